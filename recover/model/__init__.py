@@ -1,0 +1,1 @@
+"""Rows, schedules, steps, scripts and kernels: plain values, with no isl and no I/O."""

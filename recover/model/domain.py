@@ -1,0 +1,124 @@
+"""Sets of statement instances, as unions of conjunctions of constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from recover.model import limits
+from recover.model.errors import LimitError
+from recover.model.row import Atom, Floor, Row
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """`row >= 0`, or `row = 0`."""
+
+    row: Row
+    is_equality: bool = False
+
+    def holds(self, point: Sequence[int], sizes: Mapping[str, int]) -> bool:
+        value = self.row.evaluate(point, sizes)
+        return value == 0 if self.is_equality else value >= 0
+
+    def opposites(self) -> list[Constraint]:
+        """Constraints of which one holds just where this one does not."""
+        below = Constraint(-self.row - 1)
+        return [below, Constraint(self.row - 1)] if self.is_equality else [below]
+
+
+Conjunction = tuple[Constraint, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Domain:
+    """The points that meet every constraint of at least one part. Strides are floors in rows."""
+
+    parts: tuple[Conjunction, ...]
+
+    def __post_init__(self) -> None:
+        _check_part_count(len(self.parts))
+
+    @staticmethod
+    def of(*constraints: Constraint) -> Domain:
+        """One conjunction, less the constraints that are repeated or always true."""
+        if any(c.row.is_number and not c.holds((), {}) for c in constraints):
+            return NOWHERE
+        return Domain((tuple(dict.fromkeys(c for c in constraints if not c.row.is_number)),))
+
+    def __and__(self, other: Domain) -> Domain:
+        _check_part_count(len(self.parts) * len(other.parts))
+        return Domain(tuple(tuple(dict.fromkeys(a + b)) for a in self.parts for b in other.parts))
+
+    def __or__(self, other: Domain) -> Domain:
+        parts = tuple(dict.fromkeys(self.parts + other.parts))
+        return EVERYWHERE if () in parts else Domain(parts)
+
+    def __invert__(self) -> Domain:
+        outside = EVERYWHERE
+        for part in self.parts:
+            outside &= Domain(tuple((other,) for c in part for other in c.opposites()))
+        return outside
+
+    def contains(self, point: Sequence[int], sizes: Mapping[str, int]) -> bool:
+        return any(all(c.holds(point, sizes) for c in part) for part in self.parts)
+
+    def atoms(self) -> Iterator[Atom]:
+        return (atom for part in self.parts for c in part for atom in c.row.atoms())
+
+    def substitute(self, values: Mapping[int | str, Row]) -> Domain:
+        return Domain(
+            tuple(
+                tuple(Constraint(c.row.substitute(values), c.is_equality) for c in part)
+                for part in self.parts
+            )
+        )
+
+    def text(self, iterators: Sequence[str]) -> str:
+        """The condition in isl's syntax: `0 <= i < N and 0 <= j <= i`."""
+        parts = [_spell_conjunction(part, iterators) for part in self.parts]
+        if len(parts) == 1:
+            return parts[0]
+        return " or ".join(f"({part})" if " and " in part else part for part in parts) or "false"
+
+
+def _check_part_count(count: int) -> None:
+    if count > limits.DOMAIN_PARTS:
+        raise LimitError(f"a condition has more than {limits.DOMAIN_PARTS} alternatives")
+
+
+EVERYWHERE = Domain(((),))
+NOWHERE = Domain(())
+
+
+def _subject(row: Row) -> Row:
+    """What a constraint is about: its innermost iterator, with a positive weight."""
+    plain = [term for term in row.terms if not isinstance(term[0], Floor)] or list(row.terms)
+    atom, weight = ([term for term in plain if isinstance(term[0], int)] or plain)[-1]
+    return Row.atom(atom) * abs(weight)
+
+
+def _spell_conjunction(part: Conjunction, iterators: Sequence[str]) -> str:
+    # Each clause is [lower bound, subject, upper bound], so that two bounds share one chain.
+    clauses: list[list[str]] = []
+    for constraint in part:
+        row = constraint.row
+        if row.is_number:
+            clauses.append(["", "true" if constraint.holds((), {}) else "false", ""])
+            continue
+        subject = _subject(row)
+        is_lower = row.weight(subject.terms[0][0]) > 0
+        bound = subject - row if is_lower else subject + row
+        name = subject.text(iterators)
+        if constraint.is_equality:
+            clauses.append(["", f"{name} = {bound.text(iterators)}", ""])
+            continue
+        side = 0 if is_lower else 2
+        clause = next((c for c in clauses if c[1] == name and not c[side]), None)
+        if clause is None:
+            clauses.append(clause := ["", name, ""])
+        strict = bool(bound.terms) and bound.constant == (1 if is_lower else -1)
+        value = (Row(bound.terms) if strict else bound).text(iterators)
+        sign = "<" if strict else "<="
+        clause[side] = f"{value} {sign} " if is_lower else f" {sign} {value}"
+    return " and ".join("".join(clause) for clause in clauses) or "true"

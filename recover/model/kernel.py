@@ -1,0 +1,79 @@
+"""What a schedule's statements do: the arrays they touch and the values they compute."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from recover.model.body import Expression
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import Text
+from recover.model.row import Row
+from recover.model.schedule import Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """An array, or with no extents a scalar. An extent is a row of parameters, None if unknown.
+
+    `element` is a C type such as `double`, or None where the input does not tell.
+    """
+
+    name: str
+    element: str | None
+    extents: tuple[Row | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """A read or a write of an element, where `guard` holds. A None subscript is any element."""
+
+    array: str
+    subscripts: tuple[Row | None, ...]
+    is_write: bool
+    guard: Domain = EVERYWHERE
+
+
+@dataclass(frozen=True, slots=True)
+class Computation:
+    """What one whole statement does, as far as the input tells.
+
+    `body` is evaluated in order. `text` is the statement as its author spelled it in C.
+    """
+
+    statement: str
+    accesses: tuple[Access, ...] | None = None
+    body: tuple[Expression, ...] | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The file that a kernel came from, for writers that give it back with the region replaced."""
+
+    notation: str
+    text: Text
+    start: int = 0
+    end: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """A static control part: its own schedule, and whatever else its file says about it.
+
+    `context` is what is known of the parameters.
+    """
+
+    name: str
+    schedule: Schedule
+    computations: tuple[Computation, ...] = ()
+    arrays: tuple[Array, ...] = ()
+    context: Domain = EVERYWHERE
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def has_accesses(self) -> bool:
+        return bool(self.computations) and all(c.accesses is not None for c in self.computations)
+
+    @property
+    def has_bodies(self) -> bool:
+        return bool(self.computations) and all(c.body is not None for c in self.computations)

@@ -1,0 +1,146 @@
+"""Schedules in 2d+1 form: each statement has a path in the loop tree and a row per loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.linear import RowSpace
+from recover.model.row import Row
+
+Path = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A statement, or a piece of one, with the schedule `[β0, α1, β1, …, αd, βd]`.
+
+    The piece `S1.0.1` has two `cuts`: it is where the first holds and the second does not.
+    `domain` is always that of the whole statement, and None where no input gave one.
+    """
+
+    name: str
+    iterators: tuple[str, ...]
+    alpha: tuple[Row, ...]
+    beta: Path
+    domain: Domain | None = None
+    cuts: tuple[Domain, ...] = ()
+
+    @property
+    def depth(self) -> int:
+        return len(self.alpha)
+
+    @property
+    def whole(self) -> str:
+        """The name of the statement that this is, or is a piece of."""
+        return self.name.partition(".")[0]
+
+    @property
+    def guard(self) -> Domain:
+        """Where this piece applies, leaving the statement's domain aside."""
+        guard = EVERYWHERE
+        for cut, side in zip(self.cuts, self.name.split(".")[1:], strict=True):
+            guard &= cut if side == "0" else ~cut
+        return guard
+
+    @property
+    def instances(self) -> Domain:
+        """The points at which this statement or piece runs."""
+        domain = EVERYWHERE if self.domain is None else self.domain
+        return domain & self.guard if self.cuts else domain
+
+    @property
+    def vector(self) -> tuple[Row, ...]:
+        """The 2d+1 entries."""
+        entries = [Row.number(self.beta[0])]
+        for row, place in zip(self.alpha, self.beta[1:], strict=True):
+            entries += (row, Row.number(place))
+        return tuple(entries)
+
+    def real_levels(self) -> list[int]:
+        """The levels, from 0, of the loops in which the statement runs more than once."""
+        outer = RowSpace()
+        return [level for level, row in enumerate(self.alpha) if outer.add(row)]
+
+    def real_loops(self) -> tuple[Row, ...]:
+        """The rows that the outer rows do not determine."""
+        return tuple(self.alpha[level] for level in self.real_levels())
+
+    def placed(self, alpha: Sequence[Row], beta: Sequence[int]) -> Statement:
+        """The same statement with another schedule."""
+        return Statement(
+            self.name, self.iterators, tuple(alpha), tuple(beta), self.domain, self.cuts
+        )
+
+    def __str__(self) -> str:
+        entries = " ".join(row.text(self.iterators) for row in self.vector)
+        line = f"{self.name}({', '.join(self.iterators)}): [{entries}]"
+        if self.domain is None and not self.cuts:
+            return line
+        return f"{line} : {self.instances.text(self.iterators)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """A node of the loop tree. The root has the empty path and is no loop itself."""
+
+    path: Path
+    children: tuple[Loop | Statement, ...]
+    statements: tuple[Statement, ...]
+
+    @property
+    def level(self) -> int:
+        """The index of this loop's row in the `alpha` of its statements."""
+        return len(self.path) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """When each instance of each statement runs. `str` gives it in the plain notation."""
+
+    parameters: tuple[str, ...]
+    statements: tuple[Statement, ...]
+
+    def __getitem__(self, name: str) -> Statement:
+        for statement in self.statements:
+            if statement.name == name:
+                return statement
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[Statement]:
+        return iter(self.statements)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(statement.name for statement in self.statements)
+
+    @property
+    def has_domains(self) -> bool:
+        return any(statement.domain is not None for statement in self.statements)
+
+    def beneath(self, path: Path) -> list[Statement]:
+        """The statements at or under a path, in textual order."""
+        found = [s for s in self.statements if s.beta[: len(path)] == path]
+        return sorted(found, key=lambda statement: statement.beta)
+
+    def tree(self) -> Loop:
+        return _subtree((), self.beneath(()))
+
+    def with_statements(self, statements: Iterable[Statement]) -> Schedule:
+        return Schedule(self.parameters, tuple(statements))
+
+    def __str__(self) -> str:
+        header = [f"parameters: {', '.join(self.parameters)}"] if self.parameters else []
+        return "\n".join([*header, *map(str, self.statements)])
+
+
+def _subtree(path: Path, statements: list[Statement]) -> Loop:
+    groups: dict[int, list[Statement]] = {}
+    for statement in statements:
+        groups.setdefault(statement.beta[len(path)], []).append(statement)
+    children = tuple(
+        group[0] if group[0].depth == len(path) else _subtree((*path, place), group)
+        for place, group in groups.items()
+    )
+    return Loop(path, children, tuple(statements))

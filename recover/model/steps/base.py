@@ -1,0 +1,125 @@
+"""What all steps share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
+
+from recover.model.errors import StepError
+from recover.model.schedule import Path, Schedule, Statement
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
+def _is_list(value: object, item: Callable[[object], bool]) -> bool:
+    return isinstance(value, tuple) and all(map(item, value))
+
+
+# What an argument must be, by the type that its field is declared with.
+_ARGUMENTS: dict[str, tuple[str, Callable[[object], bool]]] = {
+    "int": ("an integer", _is_integer),
+    "str": ("text in quotes", lambda v: isinstance(v, str)),
+    "Sequence[int]": ("a list of integers", lambda v: _is_list(v, _is_integer)),
+    "Sequence[str | int]": (
+        "a list of statements",
+        lambda v: bool(v) and _is_list(v, lambda s: isinstance(s, str) or _is_integer(s)),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Step(ABC):
+    """One loop transformation. `str` gives the form that `Script.parse` reads."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, list | range):
+                object.__setattr__(self, field.name, value := tuple(value))
+            wanted, fits = _ARGUMENTS[str(field.type)]
+            need(fits(value), f"the argument '{field.name}' of {self.kind} must be {wanted}")
+        self._check_arguments()
+
+    def _check_arguments(self) -> None:  # noqa: B027  Most steps take any arguments of their types.
+        """Refuse arguments that no schedule could accept."""
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def apply(self, schedule: Schedule) -> Schedule:
+        """The schedule after this step. Raises `StepError` where the step does not apply."""
+
+    @abstractmethod
+    def inverse(self, before: Schedule | None = None) -> Step:
+        """The step that undoes this one. Fuse, Untile and Collapse need the schedule `before`."""
+
+    @abstractmethod
+    def describe(self, before: Schedule) -> str:
+        """What the step does to that schedule, in words."""
+
+    def _needing(self, before: Schedule | None) -> Schedule:
+        if before is None:
+            raise StepError(f"the inverse of {self} depends on the schedule: pass the source")
+        self.apply(before)
+        return before
+
+    def __str__(self) -> str:
+        values = [(getattr(self, f.name), f.default) for f in fields(self)]
+        shown = [
+            _spell(value) for value, default in values if default is MISSING or value != default
+        ]
+        return f"{self.kind}({', '.join(shown)})"
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(str, value))}]"
+    return f'"{value}"' if isinstance(value, str) else str(value)
+
+
+def need(condition: object, cause: str) -> None:
+    if not condition:
+        raise StepError(cause)
+
+
+def select(schedule: Schedule, names: Sequence[str | int]) -> list[Statement]:
+    """The statements that a step lists."""
+    by_name: dict[str | int, Statement] = {s.name: s for s in schedule.statements}
+    if any(isinstance(name, int) for name in names):
+        by_name.update(enumerate(schedule.statements))
+    chosen: dict[str, Statement] = {}
+    for name in names:
+        need(name in by_name, f"there is no statement {name}")
+        need(by_name[name].name not in chosen, f"{by_name[name].name} is listed twice")
+        chosen[by_name[name].name] = by_name[name]
+    return list(chosen.values())
+
+
+def loop_members(schedule: Schedule, path: Sequence[int]) -> list[Statement]:
+    """The statements of the loop at a path, in textual order."""
+    members = schedule.beneath(tuple(path))
+    need(path, "[] is the whole program, not a loop")
+    need(members, f"there is nothing at {list(path)}")
+    need(members[0].depth >= len(path), f"{list(path)} is {members[0].name}, not a loop")
+    return members
+
+
+def moved(schedule: Schedule, parent: Path, move: Callable[[Path], Path]) -> Schedule:
+    """The schedule with `move` applied to what follows `parent` in every path through it."""
+    length = len(parent)
+    return schedule.with_statements(
+        s.placed(s.alpha, parent + move(s.beta[length:])) if s.beta[:length] == parent else s
+        for s in schedule.statements
+    )
+
+
+def replaced(schedule: Schedule, statements: Sequence[Statement]) -> Schedule:
+    """The schedule with these in place of the statements of the same names."""
+    by_name = {statement.name: statement for statement in statements}
+    return schedule.with_statements(by_name.get(s.name, s) for s in schedule.statements)

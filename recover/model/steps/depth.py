@@ -1,0 +1,64 @@
+"""Steps that add or remove a statement's innermost, run-once loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recover.model import limits
+from recover.model.row import ZERO
+from recover.model.schedule import Schedule
+from recover.model.steps import phrases
+from recover.model.steps.base import Step, need, replaced, select
+
+
+@dataclass(frozen=True)
+class Embed(Step):
+    """Each statement gets its own innermost loop, with row 0.
+
+    for i: A   →   for i: for 0: A        Embed([A])
+    """
+
+    statements: Sequence[str | int]
+
+    def apply(self, schedule: Schedule) -> Schedule:
+        chosen = select(schedule, self.statements)
+        need(
+            all(s.depth < limits.LOOP_DEPTH for s in chosen),
+            f"loops would nest deeper than the limit, {limits.LOOP_DEPTH}",
+        )
+        return replaced(schedule, [s.placed((*s.alpha, ZERO), (*s.beta, 0)) for s in chosen])
+
+    def inverse(self, before: Schedule | None = None) -> Unembed:
+        return Unembed(self.statements)
+
+    def describe(self, before: Schedule) -> str:
+        return f"give {phrases.names(select(before, self.statements))} a run-once inner loop"
+
+
+@dataclass(frozen=True)
+class Unembed(Step):
+    """Each statement loses its innermost loop, in which it is alone and has row 0.
+
+    for i: for 0: A   →   for i: A        Unembed([A])
+    """
+
+    statements: Sequence[str | int]
+
+    def apply(self, schedule: Schedule) -> Schedule:
+        chosen = select(schedule, self.statements)
+        crowded = {
+            s.beta[:level] for s in schedule.statements for level, at in enumerate(s.beta) if at
+        }
+        for s in chosen:
+            need(s.alpha, f"{s.name} is in no loop")
+            row = s.alpha[-1]
+            need(not row, f"the innermost row of {s.name} is {row.text(s.iterators)}, not 0")
+            need(s.beta[:-1] not in crowded, f"{s.name} is not alone in its innermost loop")
+        return replaced(schedule, [s.placed(s.alpha[:-1], s.beta[:-1]) for s in chosen])
+
+    def inverse(self, before: Schedule | None = None) -> Embed:
+        return Embed(self.statements)
+
+    def describe(self, before: Schedule) -> str:
+        return f"drop the run-once inner loop of {phrases.names(select(before, self.statements))}"

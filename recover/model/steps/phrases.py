@@ -1,0 +1,40 @@
+"""Words for statements and loops, from which steps build their sentences."""
+
+from collections.abc import Iterable, Sequence
+
+from recover.model.schedule import Statement
+
+_MOST_LISTED = 6
+
+
+def listing(words: Iterable[str]) -> str:
+    """`a`, `a and b`, `a, b and c`, and a count in place of the tail of a long list."""
+    items = list(words)
+    if len(items) > _MOST_LISTED:
+        items[_MOST_LISTED - 2 :] = [f"{len(items) - _MOST_LISTED + 2} more"]
+    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+
+
+def names(statements: Iterable[Statement]) -> str:
+    return listing(statement.name for statement in statements)
+
+
+def loop_name(statements: Sequence[Statement], level: int) -> str:
+    """A loop goes by its rows: `i`, `2*t+i`, or `i|j` where its statements disagree."""
+    rows = [(s.alpha[level], s.iterators) for s in statements]
+    rows = [pair for pair in rows if pair[0].varies] or rows
+    texts = list(dict.fromkeys(row.text(iterators) for row, iterators in rows))
+    if len({(row - row.constant).text(iterators) for row, iterators in rows}) == 1:
+        return min(texts, key=len)
+    return "|".join(texts) if len(texts) <= 2 else f"{texts[0]}|…"
+
+
+def loop(statements: Sequence[Statement], level: int) -> str:
+    """`loop i`, or `the run-once loop` for one whose rows are constants."""
+    if any(statement.alpha[level].varies for statement in statements):
+        return f"loop {loop_name(statements, level)}"
+    return "the run-once loop"
+
+
+def loop_of(statements: Sequence[Statement], level: int) -> str:
+    return f"{loop(statements, level)} of {names(statements)}"

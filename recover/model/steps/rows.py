@@ -1,0 +1,251 @@
+"""Steps that change rows and leave the loop tree as it is.
+
+A `dimension` is a position in the 2d+1 vector, so loops are 1, 3, 5, …
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recover.model.injectivity import is_one_to_one
+from recover.model.row import Row
+from recover.model.schedule import Schedule, Statement
+from recover.model.steps import phrases
+from recover.model.steps.base import Step, need, replaced, select
+
+
+def dimension_of(level: int) -> int:
+    """The position in the 2d+1 vector of the loop at a level, counted from 0."""
+    return 2 * level + 1
+
+
+def _check_dimension(dimension: int) -> None:
+    need(dimension > 0 and dimension % 2, f"loops are dimensions 1, 3, 5, …, not {dimension}")
+
+
+def _row(statement: Statement, dimension: int) -> Row:
+    need(dimension // 2 < statement.depth, f"{statement.name} has no dimension {dimension}")
+    return statement.alpha[dimension // 2]
+
+
+@dataclass(frozen=True)
+class RowStep(Step):
+    """A step that gives each listed statement a new row at one dimension."""
+
+    statements: Sequence[str | int]
+    dimension: int
+
+    def _check_arguments(self) -> None:
+        _check_dimension(self.dimension)
+
+    @property
+    def level(self) -> int:
+        return self.dimension // 2
+
+    @abstractmethod
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row: ...
+
+    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
+        rows = list(statement.alpha)
+        rows[self.level] = self._changed(_row(statement, self.dimension), statement, parameters)
+        return rows
+
+    def apply(self, schedule: Schedule) -> Schedule:
+        chosen = select(schedule, self.statements)
+        return replaced(
+            schedule, [s.placed(self._rows(s, schedule.parameters), s.beta) for s in chosen]
+        )
+
+    def _subject(self, before: Schedule) -> str:
+        return phrases.loop_of(select(before, self.statements), self.level)
+
+    def _outcome(self, before: Schedule) -> str:
+        chosen = select(self.apply(before), self.statements)
+        return f"giving {phrases.loop_name(chosen, self.level)}"
+
+
+@dataclass(frozen=True)
+class Reverse(RowStep):
+    """The loop runs backwards.
+
+    for i: A   →   for -i: A        Reverse([A], 1)
+    """
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return -row
+
+    def inverse(self, before: Schedule | None = None) -> Reverse:
+        return self
+
+    def describe(self, before: Schedule) -> str:
+        return f"run {self._subject(before)} backwards"
+
+
+@dataclass(frozen=True)
+class _Scaling(RowStep):
+    factor: int
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        need(self.factor >= 2, f"the factor of {self.kind} is at least 2, not {self.factor}")
+
+
+@dataclass(frozen=True)
+class Grain(_Scaling):
+    """The loop's iterations are spread out, which leaves room for others between them.
+
+    for i: A   →   for 2*i: A        Grain([A], 1, 2)
+    """
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return row * self.factor
+
+    def inverse(self, before: Schedule | None = None) -> Densify:
+        return Densify(self.statements, self.dimension, self.factor)
+
+    def describe(self, before: Schedule) -> str:
+        return f"stretch {self._subject(before)} by a factor of {self.factor}"
+
+
+@dataclass(frozen=True)
+class Densify(_Scaling):
+    """The gaps between the loop's iterations are closed.
+
+    for 2*i: A   →   for i: A        Densify([A], 1, 2)
+    """
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        need(
+            row.content % self.factor == 0,
+            f"{self.factor} does not divide {row.text(statement.iterators)} in {statement.name}",
+        )
+        return row.divided(self.factor)
+
+    def inverse(self, before: Schedule | None = None) -> Grain:
+        return Grain(self.statements, self.dimension, self.factor)
+
+    def describe(self, before: Schedule) -> str:
+        return f"shrink {self._subject(before)} by a factor of {self.factor}"
+
+
+@dataclass(frozen=True)
+class Shift(RowStep):
+    """The statements run later in the loop: by `amount`, plus `weights` times the parameters.
+
+    for i: A   →   for i+N-1: A        Shift([A], 1, -1, [1])
+    """
+
+    amount: int
+    weights: Sequence[int] = ()
+
+    def _offset(self, parameters: Sequence[str]) -> Row:
+        need(
+            not any(self.weights[len(parameters) :]),
+            f"{len(self.weights)} weights for the parameters [{', '.join(parameters)}]",
+        )
+        return Row.of(dict(zip(parameters, self.weights, strict=False)), self.amount)
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return row + self._offset(parameters)
+
+    def inverse(self, before: Schedule | None = None) -> Shift:
+        return Shift(self.statements, self.dimension, -self.amount, [-w for w in self.weights])
+
+    def describe(self, before: Schedule) -> str:
+        return f"shift {self._subject(before)} by {self._offset(before.parameters).text(())}"
+
+
+@dataclass(frozen=True)
+class _TwoRowStep(RowStep):
+    other: int
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        _check_dimension(self.other)
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return _row(statement, self.other)
+
+
+@dataclass(frozen=True)
+class Interchange(_TwoRowStep):
+    """Two rows trade places.
+
+    for i: for j: A   →   for j: for i: A        Interchange([A], 1, 3)
+    """
+
+    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
+        rows = super()._rows(statement, parameters)
+        rows[self.other // 2] = statement.alpha[self.level]
+        return rows
+
+    def inverse(self, before: Schedule | None = None) -> Interchange:
+        return self
+
+    def describe(self, before: Schedule) -> str:
+        chosen = select(before, self.statements)
+        first, second = (phrases.loop(chosen, d // 2) for d in (self.dimension, self.other))
+        if first.startswith("loop") and second.startswith("loop"):
+            first, second = first.replace("loop", "loops", 1), second.removeprefix("loop ")
+        return f"swap {first} and {second} of {phrases.names(chosen)}"
+
+
+@dataclass(frozen=True)
+class Skew(_TwoRowStep):
+    """`factor` times the row at `other` is added to the row at `dimension`.
+
+    for t: for i: A   →   for t: for 2*t+i: A        Skew([A], 3, 1, 2)
+    """
+
+    factor: int
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        need(self.dimension != self.other, "a loop cannot be skewed by itself")
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return row + _row(statement, self.other) * self.factor
+
+    def inverse(self, before: Schedule | None = None) -> Skew:
+        return Skew(self.statements, self.dimension, self.other, -self.factor)
+
+    def describe(self, before: Schedule) -> str:
+        other = phrases.loop(select(before, self.statements), self.other // 2)
+        times = "" if self.factor == 1 else f"{self.factor} times "
+        return f"skew {self._subject(before)} by {times}{other}, {self._outcome(before)}"
+
+
+@dataclass(frozen=True)
+class Reshape(RowStep):
+    """`factor` times one of the statement's own iterators, counted from 0, is added to a row.
+
+    for i: for 0: A   →   for i: for i: A        Reshape([A], 3, 0, 1)
+    """
+
+    iterator: int
+    factor: int
+
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        need(
+            0 <= self.iterator < len(statement.iterators),
+            f"{statement.name} has no iterator {self.iterator}",
+        )
+        return row + Row.atom(self.iterator) * self.factor
+
+    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
+        rows = super()._rows(statement, parameters)
+        need(
+            is_one_to_one(rows, len(statement.iterators), statement.instances),
+            f"{statement.name} would no longer be one-to-one",
+        )
+        return rows
+
+    def inverse(self, before: Schedule | None = None) -> Reshape:
+        return Reshape(self.statements, self.dimension, self.iterator, -self.factor)
+
+    def describe(self, before: Schedule) -> str:
+        term = Row.atom(self.iterator) * self.factor
+        terms = dict.fromkeys(term.text(s.iterators) for s in select(before, self.statements))
+        return f"add {'|'.join(terms)} to {self._subject(before)}, {self._outcome(before)}"
