@@ -1,0 +1,1 @@
+"""Questions that isl answers: order, dependences, repairs, footprints."""

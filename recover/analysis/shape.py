@@ -1,0 +1,184 @@
+"""From a flat schedule to its normal form, with the checks that need isl."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import islpy as isl
+
+from recover.analysis.workspace import Workspace, domain_of
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import LimitError
+from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.injectivity import has_full_rank
+from recover.model.normal_form import normalize
+from recover.model.row import ZERO, Row
+from recover.model.schedule import Schedule, Statement
+
+
+def checked(flat: FlatSchedule) -> FlatSchedule:
+    """The schedule less its empty pieces, once each instance is seen to have a date of its own."""
+    workspace = Workspace(flat.parameters)
+    statements = []
+    for statement in flat.statements:
+        with workspace.query(f"whether the schedule of {statement.name} is one-to-one"):
+            statement = _without_empty_pieces(workspace, statement)
+            _check_one_to_one(workspace, statement)
+        statements.append(statement)
+    return FlatSchedule(flat.parameters, tuple(statements))
+
+
+def to_schedule(flat: FlatSchedule) -> Schedule:
+    """The normal form of a `checked` schedule."""
+    try:
+        placements = iter(normalize([p.rows for s in flat.statements for p in s.pieces]))
+    except LimitError as error:
+        deepest = max(flat.statements, key=lambda s: len(s.pieces[0].rows))
+        raise LimitError(error.cause, deepest.location) from None
+    workspace = Workspace(flat.parameters)
+    statements: list[Statement] = []
+    for s in flat.statements:
+        placed = [
+            (piece, Statement(s.name, s.iterators or (), *next(placements), s.domain))
+            for piece in s.pieces
+        ]
+        if len(placed) == 1:
+            statements.append(placed[0][1])
+        else:
+            with workspace.query(f"how {s.name} is cut into pieces"):
+                statements += _named_pieces(workspace, s, placed)
+    return Schedule(flat.parameters, tuple(statements))
+
+
+def _points(workspace: Workspace, statement: FlatStatement, guard: Domain) -> isl.Set:
+    domain = (statement.domain or EVERYWHERE) & guard
+    return workspace.set(statement.name, statement.iterators or (), domain)
+
+
+def _without_empty_pieces(workspace: Workspace, statement: FlatStatement) -> FlatStatement:
+    if [piece.guard for piece in statement.pieces] == [EVERYWHERE]:
+        return statement
+    merged: dict[tuple[Row, ...], Piece] = {}
+    for piece in statement.pieces:
+        if twin := merged.get(piece.rows):
+            piece = Piece(piece.rows, twin.guard | piece.guard)
+        merged[piece.rows] = piece
+    covered = {piece: _points(workspace, statement, piece.guard) for piece in merged.values()}
+    missing = _points(workspace, statement, EVERYWHERE)
+    for points in covered.values():
+        missing = missing.subtract(points)
+    if not missing.is_empty():
+        raise statement.error(f"the schedule gives no date to {_instance(statement, missing)}")
+    for one, other in combinations(covered.values(), 2):
+        if not (both := one.intersect(other)).is_empty():
+            raise statement.error(f"the schedule gives two dates to {_instance(statement, both)}")
+    pieces = [piece for piece, points in covered.items() if not points.is_empty()]
+    if len(pieces) <= 1:
+        pieces = [Piece((pieces or statement.pieces)[0].rows)]
+    return replace(statement, pieces=tuple(pieces))
+
+
+def _check_one_to_one(workspace: Workspace, statement: FlatStatement) -> None:
+    iterators, pieces = statement.iterators or (), statement.pieces
+    if len(pieces) == 1 and has_full_rank(pieces[0].rows, len(iterators)):
+        return
+    width = max(len(piece.rows) for piece in pieces)
+    first, *others = (
+        workspace.map(
+            statement.name,
+            iterators,
+            (*piece.rows, *[ZERO] * (width - len(piece.rows))),
+            (statement.domain or EVERYWHERE) & piece.guard,
+        )
+        for piece in pieces
+    )
+    for other in others:
+        first = first.union(other)
+    twins = first.apply_range(first.reverse())
+    twins = twins.intersect(isl.Map.lex_lt(twins.get_space().domain()))
+    if not twins.is_empty():
+        values, sizes = _sample(twins.wrap())
+        half = len(iterators)
+        one, two = (f"{statement.name}({', '.join(v)})" for v in (values[:half], values[half:]))
+        hint = "" if statement.span is None or statement.names_seen == () else _DECLARE_HINT
+        raise statement.error(
+            f"the schedule of {statement.name}({', '.join(iterators)}) is not one-to-one:"
+            f" {one} and {two} get the same date{sizes}{hint}"
+        )
+
+
+_DECLARE_HINT = "; if a name is a parameter, declare the iterators, as in 'S0(i, j): […]'"
+
+
+def _sample(points: isl.Set) -> tuple[list[str], str]:
+    """The coordinates of one point, and a phrase for the values of the parameters there."""
+    point = points.sample_point()
+    space = point.get_space()
+
+    def values(kind: isl.dim_type) -> list[str]:
+        return [str(point.get_coordinate_val(kind, k)) for k in range(space.dim(kind))]
+
+    sizes = [
+        f"{space.get_dim_name(isl.dim_type.param, k)} = {value}"
+        for k, value in enumerate(values(isl.dim_type.param))
+        if points.involves_dims(isl.dim_type.param, k, 1)
+    ]
+    return values(isl.dim_type.set), f" when {', '.join(sizes)}" if sizes else ""
+
+
+def _instance(statement: FlatStatement, points: isl.Set) -> str:
+    values, sizes = _sample(points)
+    return f"{statement.name}({', '.join(values)}){sizes}"
+
+
+def differing_instance(
+    parameters: Sequence[str], statement: FlatStatement, other: Domain, context: Domain
+) -> tuple[str, bool] | None:
+    """An instance in just one of two domains, and whether that one is the statement's own."""
+    workspace = Workspace(parameters)
+    with workspace.query(f"whether the two domains of {statement.name} are equal"):
+        own = _points(workspace, statement, context)
+        others = _points(workspace, replace(statement, domain=other), context)
+        for extra, is_own in ((own.subtract(others), True), (others.subtract(own), False)):
+            if not extra.is_empty():
+                return _instance(statement, extra), is_own
+    return None
+
+
+def _named_pieces(
+    workspace: Workspace, whole: FlatStatement, placed: list[tuple[Piece, Statement]]
+) -> list[Statement]:
+    """Pieces as IndexSetSplit would name them: by the file's labels, or else in textual order."""
+    labels = [piece.label for piece, _ in placed]
+    if not _is_binary_tree(labels):
+        placed.sort(key=lambda pair: pair[1].beta)
+        labels = [".1" * k + ".0" * (k < len(placed) - 1) for k in range(len(placed))]
+    points = {
+        label: _points(workspace, whole, piece.guard)
+        for label, (piece, _) in zip(labels, placed, strict=True)
+    }
+
+    def beneath(prefix: str) -> isl.Set:
+        first, *others = (part for label, part in points.items() if label.startswith(prefix))
+        for other in others:
+            first = first.union(other)
+        return first.coalesce()
+
+    cuts = {
+        prefix: domain_of(beneath(f"{prefix}.0").gist(beneath(prefix)).coalesce())
+        for prefix in {label[:end] for label in labels for end in range(0, len(label), 2)}
+    }
+    pieces = [
+        replace(
+            s, name=s.name + label, cuts=tuple(cuts[label[:e]] for e in range(0, len(label), 2))
+        )
+        for label, (_, s) in zip(labels, placed, strict=True)
+    ]
+    return sorted(pieces, key=lambda piece: piece.name)
+
+
+def _is_binary_tree(labels: list[str]) -> bool:
+    if labels == [""]:
+        return True
+    sides = [[label[2:] for label in labels if label[:2] == side] for side in (".0", ".1")]
+    return all(sides) and sum(map(len, sides)) == len(labels) and all(map(_is_binary_tree, sides))

@@ -1,0 +1,182 @@
+"""The bridge between the model's values and isl."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import islpy as isl
+
+from recover.model import limits
+from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.model.errors import UndecidedError
+from recover.model.row import ZERO, Row
+from recover.model.schedule import Schedule, Statement
+
+_KEYWORDS = frozenset(
+    [
+        "and",
+        "ceil",
+        "ceild",
+        "exists",
+        "false",
+        "floor",
+        "floord",
+        "implies",
+        "infinity",
+        "infty",
+        "max",
+        "min",
+        "mod",
+        "nan",
+        "not",
+        "or",
+        "rat",
+        "true",
+    ]
+)
+
+
+def isl_name(name: str) -> str:
+    """A name that isl's parser does not take for a keyword."""
+    return f"{name}_" if name.rstrip("_").lower() in _KEYWORDS else name
+
+
+def model_name(name: str) -> str:
+    """The inverse of `isl_name`."""
+    return name.removesuffix("_") if name.rstrip("_").lower() in _KEYWORDS else name
+
+
+class Workspace:
+    """An isl context of one's own, with fixed parameters and a budget for each query.
+
+    Objects from two contexts must not meet, and a shared context would share its budget between
+    threads, so every job makes a workspace. They cost next to nothing.
+    """
+
+    def __init__(self, parameters: Sequence[str]) -> None:
+        self.context = isl.Context()
+        self.parameters = tuple(parameters)
+        self._head = f"[{', '.join(map(isl_name, parameters))}] -> "
+        self._escaped: dict[int | str, Row] = {
+            name: Row.atom(isl_name(name)) for name in parameters if isl_name(name) != name
+        }
+        self._depth = 0
+
+    @contextmanager
+    def query(self, question: str) -> Iterator[None]:
+        """Run isl within the budget. `question` completes "isl cannot decide …"."""
+        if not self._depth:
+            self.context.reset_operations()
+            self.context.set_max_operations(limits.ISL_OPERATIONS)
+        self._depth += 1
+        try:
+            yield
+            # Some isl calls answer wrongly and raise nothing once past the budget; this one raises.
+            isl.Set.universe(isl.Space.set_alloc(self.context, 0, 0))
+        except isl.Error as error:
+            if "maximal number of operations" not in str(error) and self._has_budget():
+                raise
+            raise UndecidedError(f"isl cannot decide {question} within its work limit") from None
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self.context.set_max_operations(0)
+
+    def _has_budget(self) -> bool:
+        try:
+            isl.Set.universe(isl.Space.set_alloc(self.context, 0, 0))
+        except isl.Error:
+            return False
+        return True
+
+    def set(self, name: str, iterators: Sequence[str], domain: Domain) -> isl.Set:
+        """`{ name[iterators] : domain }`"""
+        names = self._variables(iterators)
+        text = f"{self._head}{{ {self._tuple(name, names)}{self._such_that(domain, names)} }}"
+        return isl.Set.read_from_str(self.context, text)
+
+    def map(
+        self,
+        name: str,
+        iterators: Sequence[str],
+        rows: Sequence[Row],
+        domain: Domain = EVERYWHERE,
+        range_name: str = "",
+    ) -> isl.Map:
+        """`{ name[iterators] -> range_name[rows] : domain }`"""
+        names = self._variables(iterators)
+        if self._escaped:
+            rows = [row.substitute(self._escaped) for row in rows]
+        image = self._tuple(range_name, [f"({row.text(names)})" for row in rows])
+        body = f"{self._tuple(name, names)} -> {image}{self._such_that(domain, names)}"
+        return isl.Map.read_from_str(self.context, f"{self._head}{{ {body} }}")
+
+    def instances(self, statement: Statement) -> isl.Set:
+        """The instances of a statement or piece, under the name of the whole statement."""
+        return self.set(statement.whole, statement.iterators, statement.instances)
+
+    def dates(self, schedule: Schedule) -> isl.UnionMap:
+        """Each instance's 2d+1 vector, padded to one length."""
+        width = max(2 * statement.depth + 1 for statement in schedule.statements)
+        dates = isl.UnionMap.read_from_str(self.context, f"{self._head}{{ }}")
+        for s in schedule.statements:
+            rows = (*s.vector, *[ZERO] * (width - len(s.vector)))
+            dates = dates.union(self.map(s.whole, s.iterators, rows, s.instances).to_union_map())
+        return dates
+
+    def _variables(self, iterators: Sequence[str]) -> list[str]:
+        names = [isl_name(name) for name in iterators]
+        if set(iterators) & set(self.parameters):
+            return [f"{name}'" for name in names]
+        return names
+
+    def _tuple(self, name: str, entries: Sequence[str]) -> str:
+        return f"{isl_name(name)}[{', '.join(entries)}]"
+
+    def _such_that(self, domain: Domain, names: Sequence[str]) -> str:
+        if domain == EVERYWHERE:
+            return ""
+        return f" : {(domain.substitute(self._escaped) if self._escaped else domain).text(names)}"
+
+
+def row_of(aff: isl.Aff) -> Row:
+    """An isl expression as a row. It must be an integer wherever it is used."""
+    scale = aff.get_denominator_val()
+    aff = aff.scale_val(scale)
+    return _numerator(aff).floor(scale.to_python())
+
+
+def _numerator(aff: isl.Aff) -> Row:
+    row = Row.number(aff.get_constant_val().to_python())
+    for kind in (isl.dim_type.in_, isl.dim_type.param, isl.dim_type.div):
+        for position in range(aff.dim(kind)):
+            if weight := aff.get_coefficient_val(kind, position).to_python():
+                if kind == isl.dim_type.div:
+                    term = row_of(aff.get_div(position))
+                elif kind == isl.dim_type.param:
+                    term = Row.atom(model_name(aff.get_dim_name(kind, position) or ""))
+                else:
+                    term = Row.atom(position)
+                row += term * weight
+    return row
+
+
+def domain_of(points: isl.Set) -> Domain:
+    """An isl set as a domain, its existential variables turned into floors."""
+    domain = NOWHERE
+    for part in points.compute_divs().get_basic_sets():
+        constraints = [
+            Constraint(row_of(constraint.get_aff()), constraint.is_equality())
+            for constraint in part.get_constraints()
+        ]
+        domain |= Domain.of(*(c for c in constraints if not _only_defines_floor(c)))
+    return domain
+
+
+def _only_defines_floor(constraint: Constraint) -> bool:
+    """Whether the constraint is `n*floor(e/n) <= e` or `e < n*floor(e/n) + n`."""
+    row = constraint.row
+    return not constraint.is_equality and any(
+        row in (remainder, -remainder + (floor.divisor - 1))
+        for floor in row.floors()
+        for remainder in [floor.numerator - Row.atom(floor) * floor.divisor]
+    )

@@ -1,0 +1,229 @@
+"""Lining up a source with a target: statements, iterators, parameters and domains."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from recover.analysis.shape import checked, differing_instance, to_schedule
+from recover.formats.scop import Scop
+from recover.model.domain import Domain
+from recover.model.flat import FlatSchedule, FlatStatement
+from recover.model.kernel import Kernel
+from recover.model.row import Row
+from recover.model.schedule import Schedule
+from recover.model.steps.phrases import listing
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two schedules of one kernel, both in the source's names and with the same domains."""
+
+    kernel: Kernel
+    target: Schedule
+    target_as_read: FlatSchedule
+    notes: tuple[str, ...] = ()
+    """What had to be assumed to line the two up."""
+
+    @property
+    def source(self) -> Schedule:
+        return self.kernel.schedule
+
+    @staticmethod
+    def of(kernel: Kernel, target: Schedule) -> "Pair":
+        """A kernel and another schedule of its own statements, such as a script's result."""
+        source = Schedule(target.parameters, kernel.schedule.statements)
+        return Pair(replace(kernel, schedule=source), target, FlatSchedule.of(target))
+
+
+def kernel_of(scop: Scop) -> Kernel:
+    """A SCoP read as a source, on its own."""
+    flat = _source_side(scop)
+    statements = [_declared(s, None, flat.parameters) for s in flat.statements]
+    flat = FlatSchedule(_parameters(flat.parameters, statements), tuple(statements))
+    return _kernel(scop, to_schedule(checked(flat)))
+
+
+def match(
+    source: Scop,
+    target: Scop,
+    source_form: Schedule | None = None,
+    target_form: Schedule | None = None,
+) -> Pair:
+    """Put the target in the source's terms. A given form stands in for the normal form."""
+    notes: list[str] = []
+    before, after = _source_side(source), target.stages[-1].flat
+    counterparts = _counterparts(before.statements, after.statements, notes)
+    known = before.parameters + after.parameters
+    owns = [_declared(s, t, known) for s, t in zip(before.statements, counterparts, strict=True)]
+    others = [_bound_like(t, s) for s, t in zip(owns, counterparts, strict=True)]
+
+    own_parameters = _parameters(before.parameters, owns)
+    renaming = _parameter_renaming(own_parameters, _parameters(after.parameters, others), notes)
+    values: dict[int | str, Row] = {old: Row.atom(new) for old, new in renaming.items()}
+    if values:
+        others = [statement.substitute(values) for statement in others]
+    parameters = _parameters(own_parameters, others)
+    context = source.context & target.context.substitute(values)
+
+    for k, (own, other) in enumerate(zip(owns, others, strict=True)):
+        domain = _common_domain(parameters, own, other, context)
+        owns[k] = replace(own, domain=domain)
+        others[k] = replace(other, name=own.name, iterators=own.iterators, domain=domain)
+    before, after = (checked(FlatSchedule(parameters, tuple(side))) for side in (owns, others))
+
+    start = _as_given(source_form, before, [s.name for s in owns], {})
+    end = _as_given(target_form, after, [t.name for t in counterparts], values)
+    same_names = not values and all(
+        s.name == t.name for s, t in zip(owns, counterparts, strict=True)
+    )
+    if not source.computations and same_names:
+        source = replace(source, computations=target.computations, arrays=target.arrays)
+    return Pair(_kernel(source, start), end, after, tuple(notes))
+
+
+def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
+    used = [atom for atom in scop.context.atoms() if isinstance(atom, str)]
+    schedule = Schedule(tuple(dict.fromkeys((*schedule.parameters, *used))), schedule.statements)
+    return Kernel(scop.name, schedule, scop.computations, scop.arrays, scop.context, scop.origin)
+
+
+def _source_side(scop: Scop) -> FlatSchedule:
+    """The schedule that a SCoP stands for as a source, its statements in statement order."""
+    flat = scop.stages[0 if scop.holds_source else -1].flat
+    if len({s.name.rstrip("0123456789") for s in flat.statements}) > 1:
+        return flat
+    return FlatSchedule(flat.parameters, tuple(_in_natural_order(flat.statements)))
+
+
+def _in_natural_order(statements: Iterable[FlatStatement]) -> list[FlatStatement]:
+    def key(statement: FlatStatement) -> list[tuple[int, str]]:
+        parts = re.split(r"([0-9]+)", statement.name)
+        return [(len(p.lstrip("0")), p.lstrip("0")) if p.isdigit() else (0, p) for p in parts]
+
+    return sorted(statements, key=key)
+
+
+def _counterparts(
+    owns: Sequence[FlatStatement], others: Sequence[FlatStatement], notes: list[str]
+) -> list[FlatStatement]:
+    """The target's statement for each of the source's."""
+    by_name = {other.name: other for other in others}
+    own_names = {own.name for own in owns}
+    if own_names == by_name.keys():
+        return [by_name[own.name] for own in owns]
+    lined_up = list(zip(_in_natural_order(owns), _in_natural_order(others), strict=False))
+    if len(owns) == len(others) and _is_renumbering(lined_up):
+        by_name = {own.name: other for own, other in lined_up}
+        pairs = listing(f"{other.name} as {own.name}" for own, other in lined_up)
+        notes.append(f"the statements have other names in the target; took {pairs}")
+        return [by_name[own.name] for own in owns]
+    if stranger := next((other for other in others if other.name not in own_names), None):
+        known = listing(own.name for own in owns)
+        raise stranger.error(f"{stranger.name} is not in the source, which has {known}")
+    lost = next(own for own in owns if own.name not in by_name)
+    raise lost.error(f"{lost.name} is not in the target, which has {listing(by_name)}")
+
+
+def _is_renumbering(lined_up: list[tuple[FlatStatement, FlatStatement]]) -> bool:
+    """S0… against S1… is one; a list in which a single name differs is more likely a slip."""
+    renamed = [own.name != other.name for own, other in lined_up]
+    return all(renamed)
+
+
+def _declared(
+    statement: FlatStatement, other: FlatStatement | None, parameters: Sequence[str]
+) -> FlatStatement:
+    """A source statement with its iterators: the declared ones, or else the names in its rows."""
+    if statement.iterators is not None:
+        return statement
+    names = tuple(name for name in statement.names_seen if name not in parameters)
+    if other is not None and other.iterators is not None and set(names) <= set(other.iterators):
+        names = other.iterators
+    return statement.bind(names)
+
+
+def _bound_like(other: FlatStatement, own: FlatStatement) -> FlatStatement:
+    iterators = own.iterators or ()
+    if other.iterators is None:
+        unused = [name for name in iterators if name not in other.names_seen]
+        strange = [name for name in other.names_seen if name not in iterators]
+        if unused and strange:
+            raise other.error(
+                f"{other.name} uses {listing(strange)} but not {listing(unused)}, which the source"
+                f" has; to match iterators by position, declare them: '{other.name}(…): […]'"
+            )
+        return other.bind(iterators)
+    if len(other.iterators) != len(iterators):
+        raise other.error(
+            f"{other.name} has the iterators ({', '.join(other.iterators)}) here,"
+            f" but ({', '.join(iterators)}) in the source"
+        )
+    return other
+
+
+def _parameters(declared: Sequence[str], statements: Iterable[FlatStatement]) -> tuple[str, ...]:
+    """The declared parameters, then any other that the statements use."""
+    names = dict.fromkeys(declared)
+    for statement in statements:
+        atoms = [atom for p in statement.pieces for row in p.rows for atom in row.atoms()]
+        for domain in (statement.domain, *(piece.guard for piece in statement.pieces)):
+            atoms += domain.atoms() if domain else ()
+        names.update((atom, None) for atom in atoms if isinstance(atom, str))
+    return tuple(names)
+
+
+def _parameter_renaming(
+    own: Sequence[str], others: Sequence[str], notes: list[str]
+) -> dict[str, str]:
+    """The source's name for each parameter that the target spells as a macro, or the reverse."""
+
+    def bare(name: str) -> str:
+        return name.removeprefix("_PB_").lower()
+
+    unmatched = {bare(name): name for name in own if name not in others}
+    renaming = {
+        name: unmatched.pop(bare(name))
+        for name in others
+        if name not in own and bare(name) in unmatched
+    }
+    if renaming:
+        pairs = listing(f"{old} as {new}" for old, new in renaming.items())
+        notes.append(f"the parameters have other names in the target; took {pairs}")
+    return renaming
+
+
+def _common_domain(
+    parameters: Sequence[str], own: FlatStatement, other: FlatStatement, context: Domain
+) -> Domain | None:
+    if own.domain is None or other.domain is None:
+        return own.domain or other.domain
+    spellings = [{frozenset(part) for part in d.parts} for d in (own.domain, other.domain)]
+    if spellings[0] != spellings[1]:
+        used = [atom for atom in context.atoms() if isinstance(atom, str)]
+        everything = tuple(dict.fromkeys((*parameters, *used)))
+        if difference := differing_instance(everything, own, other.domain, context):
+            instance, in_source = difference
+            side = "source" if in_source else "target"
+            raise other.error(f"the domains of {own.name} differ: only the {side} runs {instance}")
+    return own.domain
+
+
+def _as_given(
+    form: Schedule | None, flat: FlatSchedule, names: Sequence[str], values: dict[int | str, Row]
+) -> Schedule:
+    """The caller's own 2d+1 form in the terms of `flat`, or else the normal form of `flat`."""
+    if form is None:
+        return to_schedule(flat)
+    wholes = dict(zip(names, flat.statements, strict=True))
+    statements = [
+        replace(
+            s,
+            name=wholes[s.whole].name + s.name.removeprefix(s.whole),
+            iterators=wholes[s.whole].iterators or (),
+            alpha=tuple(row.substitute(values) for row in s.alpha) if values else s.alpha,
+            domain=wholes[s.whole].domain,
+            cuts=tuple(cut.substitute(values) for cut in s.cuts),
+        )
+        for s in form.statements
+    ]
+    return Schedule(flat.parameters, tuple(statements))

@@ -1,0 +1,1 @@
+"""C and affine MLIR from a schedule; compiling, running and timing it."""

@@ -1,0 +1,1 @@
+"""One module per notation, its reader beside its writer."""

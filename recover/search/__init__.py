@@ -1,0 +1,1 @@
+"""Finding short scripts, and bounds on how short one can be."""

@@ -1,0 +1,1 @@
+"""Timing scripts step by step, and searching their knobs."""
