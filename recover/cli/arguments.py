@@ -1,12 +1,15 @@
 """Arguments that several commands share."""
 
 import argparse
+import os
+import re
 import sys
 
 from recover.formats.files import decode, read_text, write_text
 from recover.formats.scop import ReadOptions
 from recover.model import limits
-from recover.model.errors import Text
+from recover.model.errors import InputError, Text
+from recover.report.console import Page, printable
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +28,45 @@ def read_options(arguments: argparse.Namespace) -> ReadOptions:
     )
 
 
+def add_search_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("searching")
+    group.add_argument("--exact", action="store_true",
+                       help="reach the target entry for entry, not just its order")  # fmt: skip
+    group.add_argument("--effort", type=positive_integer, default=1, metavar="N",
+                       help="search N times as hard for a shorter script")  # fmt: skip
+    return group
+
+
+def positive_integer(word: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", word):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 1 up")
+    return int(word)
+
+
 def text_of(path: str) -> Text:
     """A file named on the command line; `-` is standard input."""
     if path == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
         return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
     return read_text(path)
+
+
+def texts_of(source: str, target: str | None) -> tuple[Text, Text | None]:
+    one_standard_input(source, target)
+    return text_of(source), None if target is None else text_of(target)
+
+
+def script_of(word: str) -> Text:
+    """A file of steps, or the steps themselves if they name no file."""
+    if re.match(r"\s*\w+\s*\(\s*\[", word) and not os.path.exists(word):  # noqa: PTH110  May be long.
+        return Text("<script>", word)
+    return text_of(word)
+
+
+def one_standard_input(*paths: str | None) -> None:
+    if paths.count("-") > 1:
+        raise InputError("only one input can be standard input")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -43,5 +80,10 @@ def emit(arguments: argparse.Namespace, content: str) -> None:
         write_text(arguments.output, content)
 
 
+def page_for(arguments: argparse.Namespace) -> Page:
+    """A page that suits where `emit` will send it."""
+    return Page(sys.stdout if arguments.output in (None, "-") else None)
+
+
 def note(message: str) -> None:
-    print(f"note: {message}", file=sys.stderr)
+    print(f"note: {printable(message)}", file=sys.stderr)
