@@ -1,0 +1,66 @@
+"""What the dependence analysis reports, as plain values."""
+
+from dataclasses import dataclass
+
+from recover.model.schedule import Path
+
+Distance = tuple[tuple[int | None, int | None], ...]
+"""For each shared loop, the least and the most iterations between two instances, or None."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dependence:
+    """The instances of `sink` that must wait for instances of `source`, because of one array.
+
+    `distances` has a vector for each loop of the kernel that carries some of them, outermost
+    first, then one of zeros if some run in the same iteration. `relation` is in isl's syntax.
+    """
+
+    source: str
+    sink: str
+    kind: str
+    array: str
+    distances: tuple[Distance, ...]
+    relation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    statement: str
+    point: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.statement}({', '.join(map(str, self.point))})"
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """`source` must run before `sink`, as both touch `element`; a schedule runs `sink` first."""
+
+    kind: str
+    array: str
+    subscripts: tuple[int | None, ...]
+    source: Instance
+    sink: Instance
+    parameters: tuple[tuple[str, int], ...]
+
+    @property
+    def element(self) -> str:
+        return self.array + "".join(f"[{'?' if k is None else k}]" for k in self.subscripts)
+
+    def __str__(self) -> str:
+        first = "reads" if self.kind == "anti" else "writes"
+        second = "reads" if self.kind == "flow" else "overwrites"
+        sizes = ", ".join(f"{name} = {value}" for name, value in self.parameters)
+        return (
+            f"{self.source} {first} {self.element} and {self.sink} then {second} it,"
+            f" but {self.sink} now runs first{f' (when {sizes})' if sizes else ''}"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """The `count` perfectly nested loops from `path` inward, which may be permuted and tiled."""
+
+    path: Path
+    count: int

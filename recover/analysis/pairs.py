@@ -1,0 +1,140 @@
+"""Sets of pairs of instances, and how the rows of a loop order them.
+
+A pair is one point: the iterators of the first instance, then those of the second.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import islpy as isl
+
+from recover.analysis.workspace import Workspace, model_name
+from recover.model.domain import Constraint, Domain
+from recover.model.row import Row
+
+Rows = tuple[Row, Row]
+"""The row that one loop has for the first instance, and the one it has for the second."""
+
+
+class PairSpace:
+    """All pairs of an instance with `first` iterators and an instance with `second`."""
+
+    def __init__(self, workspace: Workspace, first: int, second: int) -> None:
+        self.workspace = workspace
+        self.first = first
+        self.second = second
+        self._names = [f"_i{position}" for position in range(first + second)]
+        self._moved: dict[int | str, Row] = {k: Row.atom(first + k) for k in range(second)}
+        self._sets: dict[Domain, isl.Set] = {}
+        self._signs: dict[tuple[Rows, int], isl.Set] = {}
+
+    def where(self, condition: Domain) -> isl.Set:
+        if condition not in self._sets:
+            self._sets[condition] = self.workspace.set("", self._names, condition)
+        return self._sets[condition]
+
+    def within(self, first: Domain, second: Domain) -> isl.Set:
+        """The pairs whose instances each meet a condition on their own iterators."""
+        return self.where(first).intersect(self.where(second.substitute(self._moved)))
+
+    def gap(self, rows: Rows) -> Row:
+        """By how many iterations of a loop the second instance follows the first."""
+        return rows[1].substitute(self._moved) - rows[0]
+
+    def with_sign(self, rows: Rows, sign: int) -> isl.Set:
+        """The pairs whose gap is negative (-1), zero (0) or positive (1)."""
+        if (rows, sign) not in self._signs:
+            gap = self.gap(rows)
+            constraint = Constraint(gap * sign - 1) if sign else Constraint(gap, is_equality=True)
+            self._signs[rows, sign] = self.where(Domain.of(constraint))
+        return self._signs[rows, sign]
+
+    def relation(self, points: isl.Set) -> isl.Map:
+        """The pairs as a map from the first instance to the second."""
+        kinds = isl.dim_type
+        return isl.Map.from_range(points).move_dims(kinds.in_, 0, kinds.out, 0, self.first)
+
+
+class Pairs:
+    """A set of pairs. It remembers its parts, so schedules with like outer loops share work."""
+
+    def __init__(self, space: PairSpace, points: isl.Set) -> None:
+        self.space = space
+        self.points = points
+        self._parts: dict[tuple[Rows, int], Pairs] = {}
+
+    @cached_property
+    def _exists(self) -> bool:
+        with self.space.workspace.query("whether two instances depend on each other"):
+            return not self.points.is_empty()
+
+    def __bool__(self) -> bool:
+        return self._exists
+
+    def backward(self, rows: Rows) -> Pairs:
+        """The pairs whose second instance runs in an earlier iteration of a loop."""
+        return self._part(rows, -1)
+
+    def tied(self, rows: Rows) -> Pairs:
+        return self._part(rows, 0)
+
+    def forward(self, rows: Rows) -> Pairs:
+        return self._part(rows, 1)
+
+    def _part(self, rows: Rows, sign: int) -> Pairs:
+        if not self:
+            return self
+        if (part := self._parts.get((rows, sign))) is None:
+            with self.space.workspace.query("how a loop orders dependent instances"):
+                part = Pairs(self.space, self.points.intersect(self.space.with_sign(rows, sign)))
+            self._parts[rows, sign] = part
+        return part
+
+    def extent(self, rows: Rows) -> tuple[int | None, int | None]:
+        """The least and the greatest gap, over all sizes; None where there is no bound."""
+        space = self.space
+        with space.workspace.query("the distance of a dependence"):
+            names = [f"_i{position}" for position in range(space.first + space.second)]
+            gaps = self.points.apply(space.workspace.map("", names, [space.gap(rows)]))
+            low, high = gaps.dim_min_val(0), gaps.dim_max_val(0)
+            return _finite(low), _finite(high)
+
+    def smallest(self) -> tuple[dict[str, int], tuple[int, ...], tuple[int, ...]]:
+        """The parameters and both instances of a pair that is small enough to check by hand."""
+        with self.space.workspace.query("a small example of a dependence"):
+            kinds, count = isl.dim_type, self.points.dim(isl.dim_type.param)
+            names = [
+                model_name(self.points.get_dim_name(kinds.param, k) or "") for k in range(count)
+            ]
+            values = _small_point(self.points.move_dims(kinds.set, 0, kinds.param, 0, count), count)
+        middle = count + self.space.first
+        sizes = dict(zip(names, values[:count], strict=True))
+        return sizes, tuple(values[count:middle]), tuple(values[middle:])
+
+
+def _finite(value: isl.Val) -> int | None:
+    return int(value.to_python()) if value.is_int() else None
+
+
+def _small_point(points: isl.Set, sizes: int) -> list[int]:
+    """The least point in the smallest box that has one, with positive sizes where they can be."""
+    kind, context = isl.dim_type.set, points.get_ctx()
+    positions = range(points.dim(kind))
+
+    def value(number: int) -> isl.Val:
+        return isl.Val.read_from_str(context, str(number))
+
+    for position in positions:
+        narrower = points.lower_bound_val(kind, position, value(int(position < sizes)))
+        points = points if narrower.is_empty() else narrower
+    reach = 1
+    while True:
+        box = points
+        for position in positions:
+            box = box.lower_bound_val(kind, position, value(-reach))
+            box = box.upper_bound_val(kind, position, value(reach))
+        if not box.is_empty():
+            least = box.lexmin().sample_point()
+            return [least.get_coordinate_val(kind, k).to_python() for k in positions]
+        reach *= 4

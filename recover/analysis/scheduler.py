@@ -1,0 +1,139 @@
+"""isl's scheduler, run on a kernel's dependences."""
+
+from dataclasses import dataclass
+
+import islpy as isl
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.footprints import access_map
+from recover.analysis.workspace import Workspace, model_name, row_of
+from recover.model.domain import EVERYWHERE
+from recover.model.errors import InputError
+from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.row import Row
+
+ALGORITHMS = ("isl", "feautrier")
+FUSIONS = ("smart", "max", "none")
+
+
+@dataclass(frozen=True, slots=True)
+class Scheduler:
+    """How to schedule.
+
+    `algorithm` is `isl`, isl's variant of Pluto, or `feautrier`. `fusion` is `smart`, which fuses
+    loops where that costs no band depth or parallelism, `max` or `none`. `tile` is the size of the
+    tiles put around every permutable band of two or more loops.
+    """
+
+    algorithm: str = "isl"
+    fusion: str = "smart"
+    tile: int | None = None
+
+    def __post_init__(self) -> None:
+        for value, known in ((self.algorithm, ALGORITHMS), (self.fusion, FUSIONS)):
+            if value not in known:
+                raise InputError(f"the scheduler has no {value!r}; choose from {', '.join(known)}")
+        if self.tile is not None and not (isinstance(self.tile, int) and self.tile >= 2):
+            raise InputError(f"a tile size is an integer of at least 2, not {self.tile!r}")
+
+
+def run_scheduler(dependences: Dependences, scheduler: Scheduler) -> FlatSchedule:
+    """The schedule that isl finds, tiled if asked."""
+    workspace, source = dependences.workspace, dependences.kernel.schedule
+    wholes = FlatSchedule.of(source).statements
+    _configure(workspace.context, scheduler)
+    rows: dict[str, list[Row]] = {s.name: [] for s in wholes}
+    with workspace.query("on a schedule"):
+        dates = workspace.dates(source)
+        nearest = _nearest_dependences(dependences, dates)
+        domain = isl.UnionSet.read_from_str(workspace.context, "{ }")
+        for s in wholes:
+            domain = domain.union(_instances(workspace, s).to_union_set())
+        constraints = isl.ScheduleConstraints.on_domain(domain).set_validity(nearest)
+        tree = constraints.set_proximity(nearest).set_coincidence(nearest).compute_schedule()
+        _read_tree(tree.get_root(), rows, scheduler.tile)
+    statements = (
+        FlatStatement(s.name, s.iterators, (Piece(tuple(rows[s.name])),), s.domain) for s in wholes
+    )
+    return FlatSchedule(source.parameters, tuple(statements))
+
+
+def _configure(context: isl.Context, scheduler: Scheduler) -> None:
+    algorithms = isl.schedule_algorithm
+    is_feautrier = scheduler.algorithm == "feautrier"
+    context.set_schedule_algorithm(algorithms.FEAUTRIER if is_feautrier else algorithms.ISL)
+    context.set_schedule_serialize_sccs(scheduler.fusion == "none")
+    context.set_schedule_whole_component(scheduler.fusion == "max")
+    context.set_schedule_maximize_band_depth(scheduler.fusion != "max")
+    context.set_schedule_maximize_coincidence(scheduler.fusion != "max")
+
+
+def _instances(workspace: Workspace, statement: FlatStatement) -> isl.Set:
+    return workspace.set(statement.name, statement.iterators or (), statement.domain or EVERYWHERE)
+
+
+def _nearest_dependences(dependences: Dependences, dates: isl.UnionMap) -> isl.UnionMap:
+    """The dependences with no write between their ends.
+
+    The others follow from these, and would hide from the scheduler which distances are short.
+    """
+    workspace, kernel = dependences.workspace, dependences.kernel
+    statements = {s.whole: s for s in kernel.schedule}
+    accesses = [(statements[c.statement], a) for c in kernel.computations for a in c.accesses or ()]
+    ranks: dict[str, set[int]] = {}
+    for _, access in accesses:
+        ranks.setdefault(access.array, set()).add(len(access.subscripts))
+    reads = writes = isl.UnionMap.read_from_str(workspace.context, "{ }")
+    for statement, access in accesses:
+        relation = access_map(workspace, statement, access)
+        if len(ranks[access.array]) > 1:  # Two views of one array may overlap anywhere.
+            relation = relation.project_out(isl.dim_type.out, 0, len(access.subscripts))
+            relation = relation.set_tuple_name(isl.dim_type.out, access.array)
+        if access.is_write:
+            writes = writes.union(relation.to_union_map())
+        else:
+            reads = reads.union(relation.to_union_map())
+    flow = isl.UnionAccessInfo.from_sink(reads).set_must_source(writes)
+    reuse = isl.UnionAccessInfo.from_sink(writes).set_must_source(writes).set_may_source(reads)
+    first, second = (
+        info.set_schedule_map(dates).compute_flow().get_may_dependence() for info in (flow, reuse)
+    )
+    return first.union(second).coalesce()
+
+
+def _read_tree(node: isl.ScheduleNode, rows: dict[str, list[Row]], tile: int | None) -> None:
+    """Append to each statement's rows those of a subtree."""
+    kinds = isl.schedule_node_type
+    kind = kinds(node.get_type())
+    children = [node.get_child(place) for place in range(node.n_children())]
+    if kind == kinds.band:
+        is_tiled = tile and node.band_get_permutable() and node.band_n_member() > 1
+        for name, band in _band_rows(node).items():
+            rows[name] += [row.floor(tile) for row in band] + band if tile and is_tiled else band
+    elif kind in (kinds.sequence, kinds.set):
+        groups = [_names(child.filter_get_filter()) for child in children]
+        if kind == kinds.set:  # Any order will do, so keep the source's.
+            rank = {name: place for place, name in enumerate(rows)}
+            groups.sort(key=lambda names: min(map(rank.__getitem__, names), default=0))
+        for place, names in enumerate(groups):
+            for name in names:
+                rows[name].append(Row.number(place))
+    for child in children:
+        _read_tree(child, rows, tile)
+
+
+def _names(instances: isl.UnionSet) -> list[str]:
+    sets = instances.get_set_list()
+    return [model_name(sets.get_at(k).get_tuple_name() or "") for k in range(len(sets))]
+
+
+def _band_rows(band: isl.ScheduleNode) -> dict[str, list[Row]]:
+    rows: dict[str, list[Row]] = {}
+    members = band.band_get_partial_schedule()
+    for member in range(band.band_n_member()):
+        functions = members.get_at(member).get_pw_aff_list()
+        for function in map(functions.get_at, range(len(functions))):
+            [(instances, expression)] = function.get_pieces()
+            name = model_name(instances.get_tuple_name() or "")
+            rows.setdefault(name, []).append(row_of(expression))
+    return rows
