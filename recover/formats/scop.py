@@ -1,8 +1,12 @@
 """What every reader returns."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from recover.model import limits
 from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import InputError, LimitError, RecoverError, Span
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Array, Computation, Origin
 
@@ -43,3 +47,31 @@ class ReadOptions:
     function: str | None = None
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
+
+
+@contextmanager
+def blame(span: Span) -> Iterator[None]:
+    """Give this place to any error raised within that has none."""
+    try:
+        yield
+    except RecoverError as error:
+        if error.location is None:
+            raise type(error)(error.cause, span.locate()) from None
+        raise
+
+
+def check_statement_count(count: int, span: Span | None) -> None:
+    if not count:
+        raise InputError("there is no statement in it", span.locate() if span else None)
+    if count > limits.STATEMENTS:
+        cause = f"more statements than the limit, {limits.STATEMENTS}"
+        raise LimitError(cause, span.locate() if span else None)
+
+
+def arrays_of(computations: Iterable[Computation]) -> tuple[Array, ...]:
+    """The arrays that accesses mention, for notations that give neither types nor extents."""
+    ranks: dict[str, int] = {}
+    for computation in computations:
+        for access in computation.accesses or ():
+            ranks[access.array] = max(ranks.get(access.array, 0), len(access.subscripts))
+    return tuple(Array(name, None, (None,) * rank) for name, rank in ranks.items())

@@ -81,6 +81,18 @@ class Tokens:
             raise self.unexpected(what)
         return self.take().text
 
+    def identifier(self, what: str = "a name") -> str:
+        """A name that C would take too: no piece's `.0`, and no prime."""
+        if not self.next.text.isidentifier():
+            raise self.unexpected(what)
+        return self.name(what)
+
+    def check_width(self, rows: int) -> None:
+        """Refuse the vector just read into, once it is past the limit."""
+        if rows > limits.FLAT_ROWS:
+            cause = f"a schedule has more rows than the limit, {limits.FLAT_ROWS}"
+            raise LimitError(cause, self.text.locate(self.last.start, self.last.end))
+
     def integer(self) -> int:
         sign = -1 if self.accept("-", "+") and self.last.text == "-" else 1
         if not self.next.text.isdecimal() or self.next.kind != "number":

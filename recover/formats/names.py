@@ -1,0 +1,28 @@
+"""Names of statements, iterators and parameters, as readers find and make them."""
+
+import re
+from collections.abc import Container, Sequence
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def is_identifier(name: str) -> bool:
+    return _IDENTIFIER.fullmatch(name) is not None
+
+
+def fresh(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def completed(names: Sequence[str | None], taken: Sequence[str], stem: str) -> tuple[str, ...]:
+    """The names, with one such as `i1` made up for each that is missing."""
+    used = {*names, *taken}
+    return tuple(name or fresh(f"{stem}{k}", used) for k, name in enumerate(names))
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts S2 before S10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [(len(p.lstrip("0")), p.lstrip("0")) if p.isdigit() else (0, p) for p in parts]

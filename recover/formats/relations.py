@@ -1,0 +1,228 @@
+"""From relations to rows.
+
+OpenScop and isl may define a schedule's outputs by constraints. Here the first `known` integer
+atoms of a row are the statement's iterators, and the later ones are unknowns: outputs and
+existential variables. Substitution solves nearly all of them and keeps each row as its author
+wrote it, which isl would not; isl gets the rest.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+import islpy as isl
+
+from recover.analysis.workspace import Workspace, domain_of, row_of
+from recover.model import limits
+from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.model.errors import InputError, LimitError
+from recover.model.flat import Piece
+from recover.model.row import ZERO, Floor, Row
+from recover.model.size import within_limits
+
+
+def pieces_of(known: int, outputs: Sequence[Row], condition: Domain) -> list[Piece]:
+    """The outputs as rows of the iterators, for each part of the condition."""
+    pieces = []
+    for part in condition.parts:
+        system = _System(known, outputs, part)
+        if system.has_unknowns(system.outputs):
+            pieces += system.pieces_by_isl()
+        else:
+            pieces.append(Piece(tuple(system.outputs), system.guard()))
+    return pieces
+
+
+def subscripts_of(
+    known: int, outputs: Sequence[Row], part: Conjunction
+) -> tuple[tuple[Row | None, ...], Domain]:
+    """Like `pieces_of` for an access, where an output with several values is None."""
+    system = _System(known, outputs, part)
+    rows = tuple(None if system.has_unknowns([row]) else row for row in system.outputs)
+    return rows, system.guard()
+
+
+def without_unknowns(known: int, condition: Domain) -> Domain:
+    """The points for which values of the unknowns exist."""
+    return union(_System(known, (), part).guard() for part in condition.parts)
+
+
+def union(domains: Iterable[Domain]) -> Domain:
+    parts = tuple(dict.fromkeys(part for domain in domains for part in domain.parts))
+    return EVERYWHERE if () in parts else Domain(parts)
+
+
+def disjoint(known: int, pieces: Sequence[Piece]) -> tuple[Piece, ...]:
+    """One piece per vector. Where two overlap and give the same date, the first keeps it."""
+    guards: dict[tuple[Row, ...], list[Domain]] = {}
+    for piece in pieces:
+        guards.setdefault(piece.rows, []).append(piece.guard)
+    merged = [Piece(rows, union(parts)) for rows, parts in guards.items()]
+    if len(merged) == 1:
+        return tuple(merged)
+    if len(merged) > limits.DOMAIN_PARTS:
+        raise LimitError(f"a statement has more pieces than the limit, {limits.DOMAIN_PARTS}")
+    width = max(len(piece.rows) for piece in merged)
+    workspace = workspace_for([r for p in merged for r in p.rows], [p.guard for p in merged])
+    with workspace.query("whether the pieces of a statement overlap"):
+        taken = None
+        for k, piece in enumerate(merged):
+            rows = (*piece.rows, *[ZERO] * (width - len(piece.rows)))
+            dates = workspace.map("S", anonymous(known), rows, piece.guard)
+            if taken is not None and not taken.intersect(dates).is_empty():
+                merged[k] = Piece(piece.rows, domain_of(dates.subtract(taken).domain().coalesce()))
+            taken = dates if taken is None else taken.union(dates)
+    return tuple(merged)
+
+
+def covered(known: int, pieces: Sequence[Piece]) -> Domain | None:
+    """Where any piece applies, as simply as isl can put it; None if that is everywhere."""
+    domain = union(piece.guard for piece in pieces)
+    if len(domain.parts) > 1:
+        workspace = workspace_for((), [domain])
+        with workspace.query("what the pieces of a statement cover"):
+            points = workspace.set("S", anonymous(known), domain).coalesce()
+            if points.complement().is_empty():
+                return None
+            if len(pieces) > 1:
+                domain = domain_of(points)
+    return None if domain == EVERYWHERE else domain
+
+
+def workspace_for(rows: Iterable[Row], domains: Iterable[Domain]) -> Workspace:
+    atoms = [atom for row in rows for atom in row.atoms()]
+    atoms += (atom for domain in domains for atom in domain.atoms())
+    return Workspace(tuple(dict.fromkeys(atom for atom in atoms if isinstance(atom, str))))
+
+
+def anonymous(size: int) -> list[str]:
+    """Names for variables whose names do not matter."""
+    return [f"_v{k}" for k in range(size)]
+
+
+class _System:
+    """Outputs and constraints, with every unknown gone that substitution can remove."""
+
+    def __init__(self, known: int, outputs: Sequence[Row], part: Conjunction) -> None:
+        self._known = known
+        self.outputs = list(outputs)
+        self._settled = [c for c in part if not self.has_unknowns([c.row])]
+        self._open: list[Constraint] = []
+        rows = [*outputs, *(c.row for c in part)]
+        used = [atom for row in rows for atom in row.atoms() if isinstance(atom, int)]
+        self._fresh = count(max([known - 1, *used]) + 1)
+        for c in part:
+            if self.has_unknowns([c.row]):
+                self._open.append(Constraint(self._linear(c.row), c.is_equality))
+        while solution := next(self._solutions(), None):
+            self._substitute(*solution)
+
+    def has_unknowns(self, rows: Iterable[Row]) -> bool:
+        return any(isinstance(a, int) and a >= self._known for row in rows for a in row.atoms())
+
+    def guard(self) -> Domain:
+        """The constraints on the iterators alone."""
+        if not self._open:
+            return Domain.of(*self._settled)
+        workspace = workspace_for((), [Domain.of(*self._open)])
+        with workspace.query("what the existential variables of a constraint allow"):
+            rest = domain_of(self._relation(workspace, (), self._open).domain())
+        return Domain.of(*self._settled) & rest
+
+    def pieces_by_isl(self) -> list[Piece]:
+        constraints = self._settled + self._open
+        workspace = workspace_for(self.outputs, [Domain.of(*constraints)])
+        pieces: list[Piece] = []
+        with workspace.query("which rows a relation defines"):
+            cases: list[tuple[list[Row], isl.Set]] = [
+                ([], self._relation(workspace, (), constraints).domain())
+            ]
+            for k, row in enumerate(self.outputs):
+                if not self.has_unknowns([row]):
+                    cases = [([*rows, row], points) for rows, points in cases]
+                    continue
+                values = self._relation(workspace, [row], constraints)
+                if not values.is_single_valued():
+                    raise InputError(f"nothing fixes entry {k + 1} of the schedule to one value")
+                cases = [
+                    ([*rows, within_limits(row_of(aff))], both)
+                    for where, aff in values.as_pw_multi_aff().get_pw_aff(0).get_pieces()
+                    for rows, points in cases
+                    if not (both := points.intersect(where)).is_empty()
+                ]
+            pieces += (Piece(tuple(rows), domain_of(points)) for rows, points in cases)
+        return pieces
+
+    def _relation(
+        self, workspace: Workspace, rows: Sequence[Row], constraints: list[Constraint]
+    ) -> isl.Map:
+        size = next(self._fresh)
+        relation = workspace.map("S", anonymous(size), rows, Domain.of(*constraints))
+        return relation.project_out(isl.dim_type.in_, self._known, size - self._known)
+
+    def _linear(self, row: Row) -> Row:
+        """The row with an unknown in place of each floor that holds one."""
+        for floor in row.floors():
+            if self.has_unknowns([floor.numerator]):
+                quotient = Row.atom(unknown := next(self._fresh))
+                if unknown > 2 * limits.VARIABLES:
+                    raise LimitError(f"more variables than the limit, {limits.VARIABLES}")
+                remainder = self._linear(floor.numerator) - quotient * floor.divisor
+                self._open += Constraint(remainder), Constraint(-remainder + (floor.divisor - 1))
+                row += (quotient - Row.atom(floor)) * row.weight(floor)
+        return row
+
+    def _unknowns(self, row: Row) -> list[tuple[int, int]]:
+        return [(a, w) for a, w in row.terms if isinstance(a, int) and a >= self._known]
+
+    def _solutions(self) -> Iterator[tuple[int, Row]]:
+        """Unknowns with their values: from equalities first, then from `0 <= e - n*u < n`."""
+        for c in self._open:
+            yield from self._solve(c.row, 0) if c.is_equality else ()
+        tightest: dict[tuple[tuple[int | str | Floor, int], ...], int] = {}
+        for c in self._open:
+            if not c.is_equality:
+                known = tightest.get(c.row.terms, c.row.constant)
+                tightest[c.row.terms] = min(known, c.row.constant)
+        for terms, constant in tightest.items():
+            row = Row(terms, constant)
+            if (opposite := tightest.get((-row).terms)) is not None:
+                yield from self._solve(row, constant + opposite)
+
+    def _solve(self, row: Row, slack: int) -> Iterator[tuple[int, Row]]:
+        """What `0 <= row <= slack` determines."""
+        unknowns = self._unknowns(row)
+        for unknown, weight in unknowns:
+            if slack < abs(weight) and (len(unknowns) == 1 or abs(weight) == 1):
+                rest = row - Row.atom(unknown) * weight
+                quotient = rest if abs(weight) == 1 else rest.floor(abs(weight))
+                yield unknown, within_limits(quotient if weight < 0 else -quotient)
+
+    def _substitute(self, unknown: int, value: Row) -> None:
+        change = value - Row.atom(unknown)
+        self.outputs = [
+            within_limits(row.substitute({unknown: value})) if unknown in row.atoms() else row
+            for row in self.outputs
+        ]
+        constraints, self._open = self._open, []
+        for c in constraints:
+            if weight := c.row.weight(unknown):
+                c = Constraint(within_limits(c.row + change * weight), c.is_equality)
+            if self._unknowns(c.row):
+                self._open.append(c)
+            elif not _always_holds(c):
+                self._settled.append(c)
+
+
+def _always_holds(constraint: Constraint) -> bool:
+    """Whether the constraint only says that a remainder lies between 0 and its divisor."""
+    row = constraint.row
+    if row.is_number:
+        return constraint.holds((), {})
+    if constraint.is_equality:
+        return False
+    for floor in row.floors():
+        times, rest = divmod(-row.weight(floor), floor.divisor)
+        others = row - (floor.numerator - Row.atom(floor) * floor.divisor) * times
+        if not rest and others.is_number:
+            return others.constant + min(0, times * (floor.divisor - 1)) >= 0
+    return False
