@@ -91,13 +91,13 @@ class _Freedom:
 
     def parallel_beyond(self, other: "_Freedom") -> Iterator[Loops]:
         for path in self.parallel:
-            level = len(path) - 1
-            members = [
-                s
-                for s in self.schedule.beneath(path)
-                if level in s.real_levels()
-                and not any(_same_loop(s, level, *loop) for loop in other._parallel_around(s.whole))
-            ]
+            level, members = len(path) - 1, []
+            for s in self.schedule.beneath(path):
+                # A point loop is no news once its tile loop is known to be parallel.
+                outer = [(s, k) for k in range(level) if s.beta[: k + 1] in self.parallel]
+                known = [*outer, *other._parallel_around(s.whole)]
+                if level in s.real_levels() and not any(_same_loop(s, level, *k) for k in known):
+                    members.append(s)
             if members:
                 yield Loops.at(path, 1, members)
 
@@ -110,7 +110,7 @@ class _Freedom:
                 if len(RowSpace(own)) > 1 and not any(known):
                     members.append(s)
             if members:
-                yield Loops.at(path, count, members)
+                yield Loops.at(*_point_loops(path, count, members), members)
 
     def _parallel_around(self, whole: str) -> Iterator[tuple[Statement, int]]:
         for s in self.schedule:
@@ -122,6 +122,14 @@ class _Freedom:
             for s in self.schedule:
                 if s.whole == whole and s.beta[: len(path)] == path:
                     yield RowSpace(_directions(s.alpha[len(path) - 1 :][:count]))
+
+
+def _point_loops(path: Path, count: int, members: Sequence[Statement]) -> tuple[Path, int]:
+    """A band less the tile loops that it starts with, if its point loops are in it too."""
+    tiles = 0
+    while tiles < count and any(s.alpha[len(path) - 1 + tiles].floors() for s in members):
+        tiles += 1
+    return ((*path, *[0] * tiles), count - tiles) if count >= 2 * tiles else (path, count)
 
 
 def _directions(rows: Sequence[Row]) -> list[Row]:

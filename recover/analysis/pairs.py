@@ -5,6 +5,7 @@ A pair is one point: the iterators of the first instance, then those of the seco
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import islpy as isl
@@ -38,9 +39,16 @@ class PairSpace:
         """The pairs whose instances each meet a condition on their own iterators."""
         return self.where(first).intersect(self.where(second.substitute(self._moved)))
 
+    def of_second(self, row: Row) -> Row:
+        """A row of the second instance, as a row of the pair."""
+        return row.substitute(self._moved)
+
     def gap(self, rows: Rows) -> Row:
         """By how many iterations of a loop the second instance follows the first."""
-        return rows[1].substitute(self._moved) - rows[0]
+        return self.of_second(rows[1]) - rows[0]
+
+    def function(self, rows: Sequence[Row]) -> isl.Map:
+        return self.workspace.map("", self._names, rows)
 
     def with_sign(self, rows: Rows, sign: int) -> isl.Set:
         """The pairs whose gap is negative (-1), zero (0) or positive (1)."""
@@ -91,12 +99,19 @@ class Pairs:
             self._parts[rows, sign] = part
         return part
 
+    def polyhedra(self) -> list[Pairs]:
+        """The convex sets of which this is the union."""
+        return [Pairs(self.space, part.to_set()) for part in self.points.get_basic_sets()]
+
+    def values(self, first: Sequence[Row], second: Sequence[Row]) -> isl.Set:
+        """What some rows of the first instance and some of the second come to, over all pairs."""
+        return self.points.apply(self.space.function([*first, *map(self.space.of_second, second)]))
+
     def extent(self, rows: Rows) -> tuple[int | None, int | None]:
         """The least and the greatest gap, over all sizes; None where there is no bound."""
         space = self.space
         with space.workspace.query("the distance of a dependence"):
-            names = [f"_i{position}" for position in range(space.first + space.second)]
-            gaps = self.points.apply(space.workspace.map("", names, [space.gap(rows)]))
+            gaps = self.points.apply(space.function([space.gap(rows)]))
             low, high = gaps.dim_min_val(0), gaps.dim_max_val(0)
             return _finite(low), _finite(high)
 
