@@ -1,6 +1,7 @@
 """Running compilers and other outside tools: no shell, a time limit, and nothing left behind."""
 
 import os
+import resource
 import shlex
 import shutil
 import signal
@@ -46,15 +47,19 @@ def run(
     folder: Word | None = None,
     environment: Mapping[str, str] | None = None,
     seconds: float = DEFAULT_SECONDS,
+    memory: int | None = None,
     check: bool = True,
 ) -> Finished:
     """Run a program to its end. `what` names it in messages, as in "the C compiler".
 
-    `environment` adds to the caller's. Without `check`, a status other than 0 is no error;
-    a crash always is.
+    `environment` adds to the caller's. `memory` caps the address space in bytes, on Linux.
+    Without `check`, a status other than 0 is no error; a crash always is.
     """
     words = [os.fspath(word) for word in command]
     with _started(words, what, folder, environment) as process:
+        if memory is not None and hasattr(resource, "prlimit"):
+            with suppress(OSError, ValueError):
+                resource.prlimit(process.pid, resource.RLIMIT_AS, (memory, memory))
         try:
             streams = process.communicate(stdin.encode(errors="replace"), timeout=seconds)
         except subprocess.TimeoutExpired:

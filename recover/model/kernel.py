@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from recover.model.body import Expression
 from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import Text
+from recover.model.errors import Location, Text
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 
@@ -47,6 +47,27 @@ class Computation:
 
 
 @dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What new loops must respect to take the place of a region of C."""
+
+    parameter_types: tuple[tuple[str, str], ...] = ()
+    iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """By statement."""
+    named_sizes: tuple[tuple[str, int], ...] = ()
+    """The parameters that are macros or constants, with the values that the context gives them."""
+    folded_macros: tuple[tuple[str, int], ...] = ()
+    """The macros that had to be read as numbers, such as strides."""
+    declared: tuple[str, ...] = ()
+    """The variables that the region declares and that code after it can see."""
+    declared_within: tuple[str, ...] = ()
+    """Those that it declares in an inner block."""
+    taken_names: frozenset[str] = frozenset()
+    needs_braces: bool = False
+    obstacle: tuple[str, Location] | None = None
+    """Why the region cannot be replaced, if so."""
+
+
+@dataclass(frozen=True, slots=True)
 class Origin:
     """The file that a kernel came from, for writers that give it back with the region replaced."""
 
@@ -54,6 +75,7 @@ class Origin:
     text: Text
     start: int = 0
     end: int | None = None
+    surroundings: Surroundings = Surroundings()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,46 @@
+"""The tokens of C text that has not been preprocessed."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+KEYWORDS = frozenset([
+    "auto", "break", "case", "char", "const", "continue", "default", "do", "double", "else", "enum",
+    "extern", "float", "for", "goto", "if", "inline", "int", "long", "register", "restrict",
+    "return", "short", "signed", "sizeof", "static", "struct", "switch", "typedef", "union",
+    "unsigned", "void", "volatile", "while", "_Bool", "_Complex",
+])  # fmt: skip
+TOKEN = (
+    r"""[LuU]?(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
+    r"|[^\W\d][\w$]*|\.?\d(?:[eEpP][-+]|[\w.])*"
+    r"|\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||[-+*/%&|^<>=!]=|\S"
+)
+_COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)|//(?:\\\n|.)*"
+_DIRECTIVE = rf"""#(?:{_COMMENT}|\\\n|"(?:\\.|[^"\\\n])*"|.)*"""
+_SOURCE = re.compile(rf"(?P<skipped>{_COMMENT}|\\\n)|{_DIRECTIVE}|{TOKEN}")
+
+
+def scan(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
+    """Each token, comments aside. A whole directive is one token."""
+    found = _SOURCE.finditer(text, start, len(text) if end is None else end)
+    return (token for token in found if not token["skipped"])
+
+
+def names_in(text: str) -> set[str]:
+    """Every word that is or could be an identifier."""
+    return set(re.findall(r"\b[^\W\d]\w*", text))
+
+
+def one_line(text: str, values: Mapping[str, str] | None = None) -> str:
+    """The text without comments or line breaks, and with `values` in the place of those names."""
+    tokens = list(scan(text))
+    words = ["", *(token[0] for token in tokens), ""]
+    line = ""
+    for k, token in enumerate(tokens):
+        before, word, after = words[k : k + 3]
+        if values and word in values and before not in (".", "->"):
+            word = values[word]
+            stands_alone = before == "[" and after in ("]", "+", "-")
+            if not stands_alone and not re.fullmatch(r"\w+", word):
+                word = f"({word})"
+        line += f" {word}" if k and tokens[k - 1].end() < token.start() else word
+    return line

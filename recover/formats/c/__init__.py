@@ -1,0 +1,5 @@
+"""C: the static control parts of a file, and the file again with new loops in their place."""
+
+from recover.formats.c.reader import read
+
+__all__ = ["read"]

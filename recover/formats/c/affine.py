@@ -1,0 +1,223 @@
+"""C expressions as quasi-affine values and conditions: loop bounds, tests and subscripts."""
+
+from dataclasses import dataclass
+
+from pycparser import c_ast
+
+from recover.formats.c import piecewise
+from recover.formats.c.declarations import Variable, literal
+from recover.formats.c.operators import COMPARISONS
+from recover.formats.c.piecewise import Value, at_least, equal
+from recover.formats.c.scope import NeedsValueError, Scope
+from recover.formats.c.syntax import Node, arguments_of, names_used, quoted, spelled
+from recover.model import c_types, limits
+from recover.model.domain import Domain
+from recover.model.errors import InputError
+from recover.model.row import ZERO, Row
+
+_HELPERS = ("min", "max", "floord", "ceild")
+"""Functions that loop generators use and that Clan knows, whether or not the file has them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Affine:
+    """Reads expressions at one point. `role` names them in messages, as in "the subscript".
+
+    A named constant becomes a parameter only if `keeps_names`, and otherwise its value.
+    """
+
+    scope: Scope
+    role: str
+    whole: Node
+    keeps_names: bool = False
+
+    def refusal(self, cause: str, node: Node) -> InputError:
+        return self.scope.error(f"{self.role} {quoted(self.whole)} is not affine: {cause}", node)
+
+    def within(self, condition: Domain) -> "Affine":
+        return Affine(self.scope.within(condition), self.role, self.whole, self.keeps_names)
+
+    def condition(self, node: Node) -> Domain:
+        match node:
+            case c_ast.UnaryOp(op="!"):
+                return ~self.condition(node.expr)
+            case c_ast.BinaryOp(op="&&"):
+                first = self.condition(node.left)
+                return first & self.within(first).condition(node.right)
+            case c_ast.BinaryOp(op="||"):
+                first = self.condition(node.left)
+                return first | self.within(~first).condition(node.right)
+            case c_ast.BinaryOp() if node.op in COMPARISONS:
+                return _compared(node.op, *self.operands(node))
+        return ~equal(self.value(node), ZERO)
+
+    def operands(self, node: Node) -> tuple[Value, Value]:
+        """Those of a comparison or a division, which must not wrap around if it is unsigned."""
+        values = self.value(node.left), self.value(node.right)
+        if c_types.is_unsigned(c_types.common(self.type(node.left), self.type(node.right))):
+            for value, operand in zip(values, (node.left, node.right), strict=True):
+                self.require(at_least(value, ZERO), "it is unsigned and can wrap around", operand)
+        return values
+
+    def require(self, condition: Domain, otherwise: str, node: Node) -> None:
+        """Prove the condition here, or assume it if it is about the parameters alone."""
+        if not self.scope.can_meet(~condition):
+            return
+        if any(isinstance(a, int) for a in condition.atoms()) or not self.scope.can_meet(condition):
+            raise self.refusal(otherwise, node)
+        self.scope.names.assumed &= condition
+
+    def value(self, node: Node) -> Value:
+        value = self._value(node)
+        if piecewise.size(value) > limits.DOMAIN_PARTS:
+            raise self.refusal(f"it has more than {limits.DOMAIN_PARTS} cases", node)
+        return value
+
+    def number(self, node: Node) -> int | None:
+        """The value of an expression that is one number, given the named constants."""
+        value = self.value(node)
+        if isinstance(value, Row) and value.is_number:
+            return value.constant
+        names = set(names_used(node)) - set(_HELPERS)
+        constants = {n for n in names if (v := self.scope.variable(n)) and v.value is not None}
+        if names == constants and not names <= self.scope.names.folded:
+            raise NeedsValueError(names)
+        return None
+
+    def type(self, node: Node) -> str:
+        """The type of an expression that has been read."""
+        match node:
+            case c_ast.ID():
+                return (self.scope.variable(node.name) or Variable("int")).type or "int"
+            case c_ast.Constant() if constant := literal(node.value):
+                return constant.type
+            case c_ast.Cast():
+                return self.scope.names.declarations.typed(node.to_type).type or "int"
+            case c_ast.UnaryOp(op="+" | "-"):
+                return c_types.promoted(self.type(node.expr))
+            case c_ast.BinaryOp(op="<<" | ">>"):
+                return c_types.promoted(self.type(node.left))
+            case c_ast.BinaryOp(op="+" | "-" | "*" | "/" | "%" | "&"):
+                return c_types.common(self.type(node.left), self.type(node.right))
+            case c_ast.TernaryOp():
+                return c_types.common(self.type(node.iftrue), self.type(node.iffalse))
+        return "int"
+
+    def _value(self, node: Node) -> Value:
+        match node:
+            case c_ast.ID():
+                return self._name(node)
+            case c_ast.Constant() if (c := literal(node.value)) and isinstance(c.value, int):
+                return Row.number(c.value)
+            case c_ast.UnaryOp(op="+" | "-"):
+                return piecewise.scaled(self.value(node.expr), -1 if node.op == "-" else 1)
+            case c_ast.BinaryOp(op="+"):
+                return piecewise.added(self.value(node.left), self.value(node.right))
+            case c_ast.BinaryOp(op="-"):
+                return piecewise.difference(self.value(node.left), self.value(node.right))
+            case c_ast.BinaryOp(op="*"):
+                return self._product(node)
+            case c_ast.BinaryOp(op="/" | "%"):
+                return self._division(node)
+            case c_ast.BinaryOp(op="<<" | ">>" | "&"):
+                return self._bitwise(node)
+            case c_ast.UnaryOp(op="!") | c_ast.BinaryOp() if node.op not in ("|", "^"):
+                return piecewise.choice(self.condition(node), Row.number(1), ZERO)
+            case c_ast.TernaryOp():
+                return self._choice(node)
+            case c_ast.Cast() if c_types.INTEGER_BITS.get(self.type(node), 0) >= 32:
+                return self.value(node.expr)
+            case c_ast.FuncCall(name=c_ast.ID()):
+                return self._call(node, node.name.name, arguments_of(node))
+            case c_ast.ArrayRef() | c_ast.StructRef() | c_ast.UnaryOp(op="*"):
+                raise self.refusal(f"it depends on the data in {quoted(node)}", node)
+        raise self.refusal(f"{quoted(node)} is no integer sum of counters and parameters", node)
+
+    def _name(self, node: Node) -> Row:
+        name, names = node.name, self.scope.names
+        if (position := self.scope.position(name)) is not None:
+            return Row.atom(position)
+        variable = self.scope.variable(name) or Variable("int")
+        if not variable.is_integer:
+            raise self.refusal(f"{name} is not an integer", node)
+        if name in names.assigned:
+            raise self.refusal(f"{name} is assigned in the region and is no counter here", node)
+        is_kept = name in names.parameters or (self.keeps_names and name not in names.folded)
+        if variable.value is not None and not is_kept:
+            names.folded.add(name)
+            return Row.number(variable.value)
+        names.parameters[name] = variable
+        return Row.atom(name)
+
+    def _product(self, node: Node) -> Value:
+        left, right = self.value(node.left), self.value(node.right)
+        for factor, other in ((left, right), (right, left)):
+            if isinstance(factor, Row) and factor.is_number:
+                return piecewise.scaled(other, factor.constant)
+        self.number(node.left), self.number(node.right)  # A named constant may yet be a factor.
+        raise self.refusal(f"it multiplies {quoted(node.left)} by {quoted(node.right)}", node)
+
+    def _divisor(self, node: Node) -> int:
+        divisor = self.number(node)
+        if divisor is None or divisor <= 0:
+            raise self.refusal(f"it divides by {quoted(node)}, which is no positive number", node)
+        return divisor
+
+    def _division(self, node: Node) -> Value:
+        """C rounds towards zero, which is a floor only where the dividend is not negative."""
+        (dividend, _), divisor = self.operands(node), self._divisor(node.right)
+        quotient = piecewise.floored(dividend, divisor)
+        is_natural = at_least(dividend, ZERO)
+        if self.scope.can_meet(~is_natural):
+            quotient = piecewise.choice(is_natural, quotient, piecewise.ceiled(dividend, divisor))
+        if node.op == "/":
+            return quotient
+        return piecewise.difference(dividend, piecewise.scaled(quotient, divisor))
+
+    def _bitwise(self, node: Node) -> Value:
+        (left, _), right = self.operands(node), self.number(node.right)
+        if right is not None and node.op == "&" and right >= 0 and not right & (right + 1):
+            multiple = piecewise.scaled(piecewise.floored(left, right + 1), right + 1)
+            return piecewise.difference(left, multiple)
+        if right is None or node.op == "&" or not 0 <= right < 64:
+            raise self.refusal(f"{quoted(node)} is no product, quotient or remainder", node)
+        return (piecewise.scaled if node.op == "<<" else piecewise.floored)(left, 1 << right)
+
+    def _choice(self, node: Node) -> Value:
+        test = node.cond
+        if isinstance(test, c_ast.BinaryOp) and test.op in ("<", "<=", ">", ">="):
+            sides = spelled(test.left), spelled(test.right)
+            results = spelled(node.iftrue), spelled(node.iffalse)
+            if results in (sides, sides[::-1]):
+                is_min = test.op.startswith("<") == (results == sides)
+                return piecewise.extreme(is_min, *self.operands(test))
+        holds = self.condition(test)
+        left, right = self.within(holds).value(node.iftrue), self.within(~holds).value(node.iffalse)
+        return piecewise.choice(holds, left, right)
+
+    def _call(self, node: Node, name: str, arguments: list[Node]) -> Value:
+        match name, arguments:
+            case "min" | "max", [left, right]:
+                return piecewise.extreme(name == "min", self.value(left), self.value(right))
+            case "abs" | "labs", [operand]:
+                value = self.value(operand)
+                return piecewise.extreme(False, value, piecewise.scaled(value, -1))
+            case "floord" | "ceild", [dividend, divisor]:
+                rounded = piecewise.floored if name == "floord" else piecewise.ceiled
+                return rounded(self.value(dividend), self._divisor(divisor))
+            case "floor" | "ceil", [c_ast.BinaryOp(op="/", left=c_ast.Cast()) as ratio]:
+                # Pluto's own floord and ceild: `floor((double) n / (double) d)`.
+                if self.type(ratio.left) == "double":
+                    is_cast = (
+                        isinstance(ratio.right, c_ast.Cast) and self.type(ratio.right) == "double"
+                    )
+                    parts = [ratio.left.expr, ratio.right.expr if is_cast else ratio.right]
+                    return self._call(node, f"{name}d", parts)
+        raise self.refusal(f"it calls {name}", node)
+
+
+def _compared(operator: str, left: Value, right: Value) -> Domain:
+    if operator in ("==", "!="):
+        return equal(left, right) if operator == "==" else ~equal(left, right)
+    high, low = (left, right) if operator.startswith(">") else (right, left)
+    return at_least(high, low, margin=0 if operator.endswith("=") else 1)

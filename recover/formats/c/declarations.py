@@ -1,0 +1,153 @@
+"""What the names in a region mean. A declaration is parsed only when its name is asked for."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from pycparser import c_ast
+
+from recover.codegen.c_tokens import KEYWORDS
+from recover.formats.c.regions import Function, Item, Region
+from recover.formats.c.syntax import Node, Syntax, descendants
+from recover.model import c_types
+from recover.model.body import Literal
+from recover.model.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """`type` is that of an element, None if not arithmetic. A pointer's extent is None."""
+
+    type: str | None
+    extents: tuple[Node | None, ...] = ()
+    value: int | None = None
+    """That of an integer constant: a macro, an enumerator or a `const`."""
+
+    @property
+    def is_integer(self) -> bool:
+        return not self.extents and self.type is not None and c_types.is_integer(self.type)
+
+
+class Declarations:
+    """The names that are visible where a region starts."""
+
+    def __init__(
+        self, syntax: Syntax, region: Region, functions: list[Function], macros: Mapping[str, int]
+    ) -> None:
+        self.syntax = syntax
+        self.macros = macros
+        self._functions = {function.name: function for function in functions}
+        self._items = [(item, frozenset(syntax.words(item.tokens))) for item in region.visible]
+        self._found: dict[str, Variable | None] = {}
+        for item, words in self._items:
+            if "typedef" in words:
+                syntax.type_names.update(_typedef_names(syntax.words(item.tokens)))
+
+    def variable(self, name: str) -> Variable | None:
+        """None if nothing declares the name. A type's name gives what it would declare."""
+        if name in self.macros:
+            return Variable("int", value=self.macros[name])
+        if name not in self._found:
+            self._found[name] = None
+            mentions = (item for item, words in reversed(self._items) if name in words)
+            declared = (found for item in mentions for found in self._declared(item, name))
+            self._found[name] = next(declared, None)
+        return self._found[name]
+
+    def function(self, name: str) -> tuple[Node, list[Node]] | None:
+        """The signature and the statements of a function that the file defines."""
+        if function := self._functions.get(name):
+            with suppress(InputError):
+                signature = self.syntax.parse(function.head, ";")[0]
+                return signature.type, self.syntax.parse(function.body)
+        return None
+
+    def typed(self, declarator: Node) -> Variable:
+        if isinstance(declarator, c_ast.ArrayDecl | c_ast.PtrDecl):
+            inner = self.typed(declarator.type)
+            return replace(inner, extents=(getattr(declarator, "dim", None), *inner.extents))
+        if isinstance(declarator, c_ast.TypeDecl | c_ast.Typename):
+            return self.typed(declarator.type)
+        if isinstance(declarator, c_ast.Enum):
+            return Variable("int")
+        if not isinstance(declarator, c_ast.IdentifierType):
+            return Variable(None)
+        if declarator.names[0] in self.syntax.type_names:
+            return self.variable(declarator.names[0]) or Variable(None)
+        return Variable(c_types.canonical(declarator.names))
+
+    def _declared(self, item: Item, name: str) -> Iterator[Variable]:
+        for node in self._declarations(item):
+            for inner in descendants(node):
+                if isinstance(inner, c_ast.EnumeratorList):
+                    yield from (
+                        Variable("int", value=v) for n, v in _enumerated(inner) if n == name
+                    )
+            if node.name == name:
+                variable = self.typed(node.type)
+                is_constant = "const" in node.quals and variable.is_integer
+                value = _number(getattr(node, "init", None)) if is_constant else None
+                yield replace(variable, value=value)
+
+    def _declarations(self, item: Item) -> list[Node]:
+        try:
+            nodes = self.syntax.parse(item.tokens, ";")
+        except InputError:
+            if item.is_signature:
+                raise
+            return []  # Most likely an extension in a header. Its names count as undeclared.
+        first = nodes[0] if nodes else None
+        if item.is_signature:
+            arguments = getattr(getattr(first, "type", None), "args", None)
+            nodes = arguments.params if arguments else []
+        elif isinstance(first, c_ast.For) and self.syntax.words(item.tokens)[-1] == ")":
+            nodes = getattr(first.init, "decls", [])
+        return [node for node in nodes if isinstance(node, c_ast.Decl | c_ast.Typedef)]
+
+
+def _typedef_names(words: list[str]) -> Iterator[str]:
+    """The names that a `typedef` uses or declares, which the parser must know beforehand."""
+    depth, previous = 0, ""
+    for word in filter(None, words):
+        depth += (word in ("{", "[", "(")) - (word in ("}", "]", ")"))
+        is_declarator = depth == 0 or (depth == 1 and previous == "(*")
+        is_tag = previous in ("struct", "union", "enum")
+        if is_declarator and not is_tag and word.isidentifier() and word not in KEYWORDS:
+            yield word
+        previous = "(*" if (previous, word) == ("(", "*") else word
+
+
+def _enumerated(enumerators: Node) -> Iterator[tuple[str, int | None]]:
+    value: int | None = 0
+    for enumerator in enumerators.enumerators:
+        value = value if enumerator.value is None else _number(enumerator.value)
+        yield enumerator.name, value
+        value = None if value is None else value + 1
+
+
+def _number(node: Node | None) -> int | None:
+    found = literal(node.value) if isinstance(node, c_ast.Constant) else None
+    return found.value if found and isinstance(found.value, int) else None
+
+
+def literal(text: str) -> Literal | None:
+    """A constant with its type; None for a string, or a number that no type here holds."""
+    if re.fullmatch(r"'[ -\[\]-~]'", text):
+        return Literal("int", ord(text[1]))
+    text = text.lower()
+    if found := re.fullmatch(r"(0x[0-9a-f]{1,32}|0b[01]+|0[0-7]*|[1-9][0-9]{0,32})([ul]*)", text):
+        return _integer(found[1], found[2])
+    found = re.fullmatch(r"([0-9.]+(?:e[-+]?[0-9]+)?|0x[0-9a-f.]+p[-+]?[0-9]{1,3})([fl]?)", text)
+    if not found:
+        return None
+    value = float.fromhex(found[1]) if text.startswith("0x") else float(found[1])
+    return Literal({"": "double", "f": "float", "l": "long double"}[found[2]], value)
+
+
+def _integer(digits: str, suffix: str) -> Literal | None:
+    value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
+    signs = ["unsigned "] if "u" in suffix else ["", "unsigned "] if digits[0] == "0" else [""]
+    sizes = ("int", "long", "long long")[suffix.count("l") :]
+    types = (sign + size for size in sizes for sign in signs)
+    return next((Literal(t, value) for t in types if value <= c_types.largest(t)), None)

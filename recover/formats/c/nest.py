@@ -1,0 +1,105 @@
+"""The control flow of a region: where each statement stands and which instances it has."""
+
+from collections import ChainMap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from pycparser import c_ast
+
+from recover.formats.c.affine import Affine
+from recover.formats.c.declarations import Variable
+from recover.formats.c.loop_heads import enter_loop
+from recover.formats.c.scope import Scope
+from recover.formats.c.syntax import Node, names_used, spelled
+from recover.model.row import Row
+
+_NOT_STATIC = {
+    "While": "a 'while' loop", "DoWhile": "a 'do' loop", "Switch": "'switch'", "Break": "'break'",
+    "Continue": "'continue'", "Goto": "'goto'", "Return": "'return'", "Case": "'case'",
+    "Default": "'default'", "Typedef": "'typedef'", "StaticAssert": "'_Static_assert'",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A statement with its 2d+1 vector. An initializer becomes an assignment."""
+
+    node: Node
+    scope: Scope
+    vector: tuple[Row, ...]
+    is_initializer: bool = False
+
+
+@dataclass(slots=True)
+class Nest:
+    statements: list[Placed] = field(default_factory=list)
+    declared: dict[str, Variable] = field(default_factory=dict)
+    """The variables that the region declares. Those of one name are taken for one."""
+    counters: set[str] = field(default_factory=set)
+    outer_counters: set[str] = field(default_factory=set)
+    """The counters that are declared before the region."""
+
+    def add(self, node: Node, scope: Scope, path: tuple[Row, ...], places: Iterator[int]) -> None:
+        """As in Clan, blocks and tests have no place of their own in the tree."""
+        match node:
+            case c_ast.Compound():
+                inner = scope.block()
+                for item in node.block_items or ():
+                    self.add(item, inner, path, places)
+            case c_ast.For():
+                body, row = enter_loop(node, scope)
+                self.counters.add(body.iterators[-1])
+                if not isinstance(node.init, c_ast.DeclList):
+                    self.outer_counters.add(body.iterators[-1])
+                self.add(node.stmt, body, (*path, Row.number(next(places)), row), count())
+            case c_ast.If():
+                holds = Affine(scope, "the condition", node.cond, True).condition(node.cond)
+                self.add(node.iftrue, scope.within(holds).simplified(), path, places)
+                if node.iffalse:
+                    self.add(node.iffalse, scope.within(~holds).simplified(), path, places)
+            case c_ast.Label():
+                self.add(node.stmt, scope, path, places)
+            case c_ast.Decl():
+                self._declare(node, scope)
+                if node.init:
+                    target = c_ast.ID(node.name, node.coord)
+                    store = c_ast.Assignment("=", target, node.init, node.coord)
+                    self._place(store, scope, (*path, Row.number(next(places))), True)
+            case c_ast.EmptyStatement() | c_ast.Cast(expr=c_ast.ID() | c_ast.Constant()):
+                pass  # `(void) n;` only quiets a warning.
+            case _ if what := _NOT_STATIC.get(type(node).__name__):
+                raise scope.error(f"{what} cannot be part of a static control region", node)
+            case _:
+                self._place(node, scope, (*path, Row.number(next(places))), False)
+
+    def _place(self, node: Node, scope: Scope, vector: tuple[Row, ...], is_new: bool) -> None:
+        # The statement is read later, and must not see what its block declares after it.
+        frozen = Scope(scope.names, scope.iterators, scope.domain, ChainMap(dict(scope.local)))
+        self.statements.append(Placed(node, frozen, vector, is_new))
+
+    def _declare(self, node: Node, scope: Scope) -> None:
+        """New loops declare it once, above them, so its name must mean one thing throughout."""
+        variable = scope.names.declarations.typed(node.type)
+        in_extents = {name for e in variable.extents if e for name in names_used(e)}
+        earlier = self.declared.setdefault(node.name, variable)
+        if (
+            variable.type is None
+            or None in variable.extents
+            or {"static", "extern"} & {*node.storage}
+        ):
+            cause = "only plain scalars and arrays can be declared here"
+        elif variable.extents and (node.init or in_extents & scope.names.assigned):
+            cause = "an array can be declared here only with a fixed size and no initializer"
+        elif scope.variable(node.name):
+            cause = f"{node.name} hides another variable; rename one"
+        elif _shape(earlier) != _shape(variable):
+            cause = f"{node.name} is declared twice with different types; rename one"
+        else:
+            scope.local[node.name] = variable
+            return
+        raise scope.error(cause, node)
+
+
+def _shape(variable: Variable) -> tuple[str | None, list[str]]:
+    return variable.type, [spelled(extent) for extent in variable.extents]

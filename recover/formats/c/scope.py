@@ -1,0 +1,117 @@
+"""The state of a walk through a region: its names, and the instances that reach a point."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from dataclasses import dataclass, field, replace
+
+import islpy as isl
+from pycparser import c_ast
+
+from recover.analysis.workspace import Workspace, domain_of
+from recover.formats.c.declarations import Declarations, Variable
+from recover.formats.c.syntax import Node, descendants
+from recover.model import c_types
+from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model.errors import InputError
+from recover.model.row import Row
+
+STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
+
+
+class NeedsValueError(Exception):
+    """These named constants cannot be parameters, so the region must be read again."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+
+@dataclass(slots=True)
+class Names:
+    """What holds throughout a region."""
+
+    declarations: Declarations
+    assigned: frozenset[str]
+    """Every scalar that changes in the region, loop counters included."""
+    folded: set[str]
+    """The named constants that are read as numbers."""
+    parameters: dict[str, Variable] = field(default_factory=dict)
+    assumed: Domain = EVERYWHERE
+    """What the parameters must meet for the C to mean what it seems to."""
+
+    def context(self, with_values: bool = True) -> Domain:
+        """All that is known of the parameters."""
+        context = self.assumed
+        for name, variable in self.parameters.items():
+            if variable.value is not None and with_values:
+                context &= Domain.of(Constraint(Row.atom(name) - variable.value, is_equality=True))
+            elif c_types.is_unsigned(variable.type or ""):
+                context &= Domain.of(Constraint(Row.atom(name)))
+        return context
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """A point within a region."""
+
+    names: Names
+    iterators: tuple[str, ...] = ()
+    domain: Domain = EVERYWHERE
+    local: ChainMap[str, Variable] = field(default_factory=ChainMap)
+
+    def within(self, condition: Domain) -> Scope:
+        return replace(self, domain=self.domain & condition)
+
+    def block(self) -> Scope:
+        return replace(self, local=self.local.new_child())
+
+    def variable(self, name: str) -> Variable | None:
+        return self.local.get(name) or self.names.declarations.variable(name)
+
+    def position(self, name: str) -> int | None:
+        """That of the enclosing loop which has this counter."""
+        return self.iterators.index(name) if name in self.iterators else None
+
+    def error(self, cause: str, node: Node) -> InputError:
+        return self.names.declarations.syntax.error(cause, node)
+
+    def can_meet(self, condition: Domain) -> bool:
+        """Whether any instance that gets here meets the condition."""
+        workspace = Workspace(tuple(self.names.parameters))
+        with workspace.query("which instances run"):
+            known = self._points(workspace, self.domain & self.names.context(with_values=False))
+            return not known.intersect(self._points(workspace, condition)).is_empty()
+
+    def is_bounded(self) -> bool:
+        workspace = Workspace(tuple(self.names.parameters))
+        with workspace.query("whether a loop ends"):
+            return self._points(workspace, self.domain).is_bounded()
+
+    def simplified(self) -> Scope:
+        """The same instances in fewer parts. A single part stays as its author wrote it."""
+        if len(self.domain.parts) < 2:
+            return self
+        workspace = Workspace(tuple(self.names.parameters))
+        with workspace.query("which instances run"):
+            points = self._points(workspace, self.domain).coalesce()
+            return replace(self, domain=domain_of(points))
+
+    def _points(self, workspace: Workspace, domain: Domain) -> isl.Set:
+        return workspace.set("", [f"__{k}" for k in range(len(self.iterators))], domain)
+
+
+def assigned_names(nodes: list[Node]) -> frozenset[str]:
+    names = set()
+    for node in (inner for outer in nodes for inner in descendants(outer)):
+        if isinstance(node, c_ast.Decl):
+            names.add(node.name)
+        elif isinstance(target := assigned_by(node), c_ast.ID):
+            names.add(target.name)
+    return frozenset(names)
+
+
+def assigned_by(node: Node) -> Node | None:
+    """The left side of an assignment, or the operand of `++` or `--`."""
+    if isinstance(node, c_ast.Assignment):
+        return node.lvalue
+    return node.expr if isinstance(node, c_ast.UnaryOp) and node.op in STEPS else None

@@ -1,0 +1,44 @@
+"""C's arithmetic types, as on the 64-bit systems where `long` has 64 bits."""
+
+INTEGER_BITS = {
+    "_Bool": 1, "char": 8, "signed char": 8, "unsigned char": 8, "short": 16, "unsigned short": 16,
+    "int": 32, "unsigned int": 32, "long": 64, "unsigned long": 64,
+    "long long": 64, "unsigned long long": 64,
+}  # fmt: skip
+FLOATING = ("float", "double", "long double")
+
+
+def is_integer(type_: str) -> bool:
+    return type_ in INTEGER_BITS
+
+
+def is_unsigned(type_: str) -> bool:
+    return type_.startswith("unsigned") or type_ == "_Bool"
+
+
+def largest(type_: str) -> int:
+    """The largest value of an integer type."""
+    return (1 << (INTEGER_BITS[type_] - (not is_unsigned(type_)))) - 1
+
+
+def canonical(words: list[str]) -> str | None:
+    """One spelling for the specifiers of a type, or None if it is not a real arithmetic type."""
+    if words == ["signed", "char"] or words == ["char", "signed"]:
+        return "signed char"
+    core = sorted((w for w in words if w not in ("signed", "unsigned", "int")), reverse=True)
+    name = ("unsigned " if "unsigned" in words else "") + (" ".join(core) or "int")
+    return name if name in INTEGER_BITS or name in FLOATING else None
+
+
+def promoted(type_: str) -> str:
+    return "int" if INTEGER_BITS.get(type_, 32) < 32 else type_
+
+
+def common(left: str, right: str) -> str:
+    """The type that the usual arithmetic conversions give two operands."""
+    if floating := [type_ for type_ in FLOATING if type_ in (left, right)]:
+        return floating[-1]
+    lower, higher = sorted((promoted(left), promoted(right)), key=list(INTEGER_BITS).index)
+    if is_unsigned(lower) and not is_unsigned(higher) and largest(lower) > largest(higher):
+        return f"unsigned {higher}"
+    return higher
