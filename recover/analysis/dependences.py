@@ -24,6 +24,10 @@ from recover.model.schedule import Path, Schedule, Statement
 KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 """The kind of a dependence, by whether its source writes and whether its sink does."""
 
+_Cause = tuple[str, str]
+"""A kind of dependence and an array."""
+_Collisions = list[tuple[Access, Access]]
+
 
 def shared_depth(first: Statement, second: Statement) -> int:
     """The number of loops that are around both statements."""
@@ -55,7 +59,7 @@ class Dependences:
     def _start(self, parameters: Sequence[str]) -> None:
         self.workspace = Workspace(tuple(dict.fromkeys(parameters)))
         self._spaces: dict[tuple[int, int], PairSpace] = {}
-        self._pairs: dict[tuple[str, str, Domain, Domain], Pairs] = {}
+        self._pairs: dict[tuple[str, str, Domain, Domain, _Cause | None], Pairs] = {}
 
     def is_legal(self, schedule: Schedule) -> bool:
         """Whether the schedule runs every instance after all those it depends on."""
@@ -76,19 +80,32 @@ class Dependences:
         as_before = in_order == (old_source.beta < old_sink.beta) and not (cut or cut_too)
         if as_before and rows == shared_rows(old_source, old_sink):
             return True
-        return not any(_out_of_order(self.between(source, sink), rows, in_order))
+        return not self._misplaced(source, sink, None)
 
     def violations(self, schedule: Schedule) -> Iterator[Violation]:
         """A small example for each dependence, by statements, kind and array, that is broken."""
         seen = set()
         for source, sink in self.broken(schedule):
-            rows, in_order = shared_rows(source, sink), source.beta < sink.beta
             for cause, accesses in self._causes(source.whole, sink.whole).items():
-                pairs = self._dependent(source, sink, accesses)
-                wrong = next(filter(None, _out_of_order(pairs, rows, in_order)), None)
+                wrong = self._misplaced(source, sink, cause)
                 if wrong and (source.whole, sink.whole, cause) not in seen:
                     seen.add((source.whole, sink.whole, cause))
-                    yield self._witness(source, sink, accesses, wrong)
+                    yield _witness(source, sink, accesses, wrong)
+
+    def breaks(self, schedule: Schedule, violation: Violation) -> bool:
+        """Whether a schedule breaks the dependence of which `violation` is an example."""
+        pieces = _by_whole(schedule)
+        links = product(pieces[violation.source.statement], pieces[violation.sink.statement])
+        return any(self._misplaced(*link, (violation.kind, violation.array)) for link in links)
+
+    def _misplaced(self, source: Statement, sink: Statement, cause: _Cause | None) -> Pairs | None:
+        """Some dependent pairs that run in the wrong order, if there are any."""
+        pairs = self.between(source, sink, cause)
+        for rows in shared_rows(source, sink):
+            if backward := pairs.backward(rows):
+                return backward
+            pairs = pairs.tied(rows)
+        return pairs if pairs and source.beta >= sink.beta else None
 
     def parallel_loops(self, schedule: Schedule) -> list[Path]:
         """The loops, run-once loops aside, whose iterations do not depend on each other."""
@@ -129,10 +146,10 @@ class Dependences:
         for names in self._conflicts:
             source, sink = (_whole(self._originals[name]) for name in names)
             rows = shared_rows(source, sink)
-            for (kind, array), accesses in self._causes(*names).items():
-                if pairs := self._dependent(source, sink, accesses):
+            for kind, array in self._causes(*names):
+                if pairs := self.between(source, sink, (kind, array)):
                     with self.workspace.query(f"the dependences on {array}"):
-                        text = str(self._relation(source, sink, pairs))
+                        text = str(_relation(source, sink, pairs))
                     yield Dependence(*names, kind, array, tuple(_distances(pairs, rows)), text)
 
     def relation(self) -> isl.UnionMap:
@@ -141,7 +158,7 @@ class Dependences:
         for names in self._conflicts:
             source, sink = (_whole(self._originals[name]) for name in names)
             with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
-                relation = self._relation(source, sink, self.between(source, sink))
+                relation = _relation(source, sink, self.between(source, sink))
                 total = total.union(relation.to_union_map())
         return total
 
@@ -154,12 +171,13 @@ class Dependences:
             raise InputError("the schedule and the kernel have different statements")
         return [link for a, b in self._conflicts for link in product(pieces[a], pieces[b])]
 
-    def between(self, source: Statement, sink: Statement) -> Pairs:
-        """The dependent instances of two statements or pieces."""
-        key = (source.whole, sink.whole, source.guard, sink.guard)
+    def between(self, source: Statement, sink: Statement, cause: _Cause | None = None) -> Pairs:
+        """The dependent instances of two statements or pieces, for one cause or for all."""
+        key = (source.whole, sink.whole, source.guard, sink.guard, cause)
         if key not in self._pairs:
-            causes = self._causes(source.whole, sink.whole).values()
-            self._pairs[key] = self._dependent(source, sink, [a for cause in causes for a in cause])
+            causes = self._causes(source.whole, sink.whole)
+            accesses = causes[cause] if cause else [a for each in causes.values() for a in each]
+            self._pairs[key] = self._dependent(source, sink, accesses)
         return self._pairs[key]
 
     def open_at(self, source: Statement, sink: Statement, level: int) -> Pairs:
@@ -187,18 +205,16 @@ class Dependences:
         possible = [(a, b) for a, b in found if first[a] <= last[b]]
         return sorted(possible, key=lambda names: (rank[names[0]], rank[names[1]]))
 
-    def _causes(self, source: str, sink: str) -> dict[tuple[str, str], list[tuple[Access, Access]]]:
+    def _causes(self, source: str, sink: str) -> dict[_Cause, _Collisions]:
         """The accesses that can collide, by kind of dependence and array."""
-        causes: dict[tuple[str, str], list[tuple[Access, Access]]] = {}
+        causes: dict[_Cause, _Collisions] = {}
         for writes, kind in KINDS.items():
             for a, b in product(self._accesses[source], self._accesses[sink]):
                 if a.array == b.array and (a.is_write, b.is_write) == writes:
                     causes.setdefault((kind, a.array), []).append((a, b))
         return causes
 
-    def _dependent(
-        self, source: Statement, sink: Statement, accesses: list[tuple[Access, Access]]
-    ) -> Pairs:
+    def _dependent(self, source: Statement, sink: Statement, accesses: _Collisions) -> Pairs:
         shape = (len(source.iterators), len(sink.iterators))
         if shape not in self._spaces:
             self._spaces[shape] = PairSpace(self.workspace, *shape)
@@ -223,33 +239,34 @@ class Dependences:
                     ordered = ordered.union(tied)
             return Pairs(space, ordered.intersect(space.where(self.kernel.context)).coalesce())
 
-    def _witness(
-        self,
-        source: Statement,
-        sink: Statement,
-        accesses: list[tuple[Access, Access]],
-        wrong: Pairs,
-    ) -> Violation:
-        sizes, first, second = wrong.smallest()
-        a, b = next(
-            (a, b)
-            for a, b in accesses
-            if a.guard.contains(first, sizes)
-            and b.guard.contains(second, sizes)
-            and _same_element(wrong.space, a, b).contains(first + second, sizes)
-        )
-        subscripts = tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts)
-        instances = Instance(source.whole, first), Instance(sink.whole, second)
-        kind = KINDS[a.is_write, b.is_write]
-        return Violation(kind, a.array, subscripts, *instances, tuple(sizes.items()))
 
-    def _relation(self, source: Statement, sink: Statement, pairs: Pairs) -> isl.Map:
-        relation = pairs.space.relation(pairs.points)
-        for kind, statement in ((isl.dim_type.in_, source), (isl.dim_type.out, sink)):
-            for position, name in enumerate(statement.iterators):
-                relation = relation.set_dim_name(kind, position, isl_name(name))
-            relation = relation.set_tuple_name(kind, isl_name(statement.whole))
-        return relation
+def _witness(
+    source: Statement,
+    sink: Statement,
+    accesses: _Collisions,
+    wrong: Pairs,
+) -> Violation:
+    sizes, first, second = wrong.smallest()
+    a, b = next(
+        (a, b)
+        for a, b in accesses
+        if a.guard.contains(first, sizes)
+        and b.guard.contains(second, sizes)
+        and _same_element(wrong.space, a, b).contains(first + second, sizes)
+    )
+    subscripts = tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts)
+    instances = Instance(source.whole, first), Instance(sink.whole, second)
+    kind = KINDS[a.is_write, b.is_write]
+    return Violation(kind, a.array, subscripts, *instances, tuple(sizes.items()))
+
+
+def _relation(source: Statement, sink: Statement, pairs: Pairs) -> isl.Map:
+    relation = pairs.space.relation(pairs.points)
+    for kind, statement in ((isl.dim_type.in_, source), (isl.dim_type.out, sink)):
+        for position, name in enumerate(statement.iterators):
+            relation = relation.set_dim_name(kind, position, isl_name(name))
+        relation = relation.set_tuple_name(kind, isl_name(statement.whole))
+    return relation
 
 
 def _by_whole(schedule: Schedule) -> dict[str, list[Statement]]:
@@ -279,15 +296,6 @@ def _same_element(space: PairSpace, a: Access, b: Access) -> Domain:
     known = zip(a.subscripts, b.subscripts, strict=True)
     gaps = (space.gap((x, y)) for x, y in known if x is not None and y is not None)
     return Domain.of(*(Constraint(gap, is_equality=True) for gap in gaps))
-
-
-def _out_of_order(pairs: Pairs, loops: Sequence[Rows], in_order: bool) -> Iterator[Pairs]:
-    """For each shared loop, then for the text, the pairs that it is first to order, and wrongly."""
-    for rows in loops:
-        yield pairs.backward(rows)
-        pairs = pairs.tied(rows)
-    if not in_order:
-        yield pairs
 
 
 def _distances(pairs: Pairs, loops: Sequence[Rows]) -> Iterator[Distance]:

@@ -43,18 +43,27 @@ class Violation:
     source: Instance
     sink: Instance
     parameters: tuple[tuple[str, int], ...]
+    step: int | None = None
+    """The step of a script, counting from 1, from which this dependence stays broken."""
 
     @property
     def element(self) -> str:
         return self.array + "".join(f"[{'?' if k is None else k}]" for k in self.subscripts)
 
-    def __str__(self) -> str:
+    @property
+    def verbs(self) -> tuple[str, str]:
+        """What the source does to the element, and what the sink does."""
         first = "reads" if self.kind == "anti" else "writes"
-        second = "reads" if self.kind == "flow" else "overwrites"
-        sizes = ", ".join(f"{name} = {value}" for name, value in self.parameters)
-        return (
-            f"{self.source} {first} {self.element} and {self.sink} then {second} it,"
-            f" but {self.sink} now runs first{f' (when {sizes})' if sizes else ''}"
+        return first, "reads" if self.kind == "flow" else "overwrites"
+
+    @property
+    def sizes(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.parameters)
+
+    def __str__(self) -> str:
+        first, second = self.verbs
+        return f"{self.sink} {second} {self.element} before {self.source} {first} it" + (
+            f" when {self.sizes}" if self.sizes else ""
         )
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace
-from recover.model.domain import EVERYWHERE
+from recover.analysis.workspace import Workspace, domain_of
+from recover.model.domain import EVERYWHERE, Domain
 from recover.model.kernel import Access, Kernel
 from recover.model.row import ZERO
 from recover.model.schedule import Statement
@@ -13,14 +13,15 @@ from recover.model.schedule import Statement
 
 @dataclass(frozen=True, slots=True)
 class Footprint:
-    """The elements of an array that are read and that are written, in isl's syntax; None for none.
+    """The elements of an array that are read and that are written; None if it never is.
 
-    Each set is simplified on the assumption that every statement runs at least once.
+    The subscripts stand in the place of iterators. Every statement is taken to run at least once.
     """
 
     array: str
-    read: str | None
-    written: str | None
+    rank: int
+    read: Domain | None
+    written: Domain | None
 
 
 def access_map(workspace: Workspace, statement: Statement, access: Access) -> isl.Map:
@@ -37,27 +38,26 @@ def access_map(workspace: Workspace, statement: Statement, access: Access) -> is
 def footprints(kernel: Kernel, workspace: Workspace) -> list[Footprint]:
     """A footprint for each array, in the order of first mention."""
     statements = {s.whole: s for s in kernel.schedule}
-    touched: dict[str, dict[bool, isl.UnionSet]] = {}
-    with workspace.query("which elements the kernel touches"):
+    touched: dict[tuple[str, int], dict[bool, isl.Set]] = {}
+    with workspace.query("the sizes at which every statement runs"):
         sizes = workspace.set("", (), kernel.context).params()
         for s in statements.values():
-            running = sizes.intersect(
-                workspace.set("", s.iterators, s.domain or EVERYWHERE).params()
-            )
+            running = sizes.intersect(workspace.instances(s).params())
             sizes = sizes if running.is_empty() else running
-        for computation in kernel.computations:
-            for access in computation.accesses or ():
-                relation = access_map(workspace, statements[computation.statement], access)
-                elements = relation.range().to_union_set()
-                sets = touched.setdefault(access.array, {})
+    for computation in kernel.computations:
+        for access in computation.accesses or ():
+            with workspace.query(f"which elements of {access.array} the kernel touches"):
+                elements = access_map(workspace, statements[computation.statement], access).range()
+                sets = touched.setdefault((access.array, len(access.subscripts)), {})
                 sets[access.is_write] = elements.union(sets.get(access.is_write, elements))
 
-        def spelled(elements: isl.UnionSet | None) -> str | None:
-            if elements is None:
-                return None
-            return str(elements.intersect_params(sizes).coalesce().gist_params(sizes).coalesce())
+    def simplified(elements: isl.Set | None) -> Domain | None:
+        if elements is None:
+            return None
+        with workspace.query("which elements the kernel touches"):
+            return domain_of(elements.intersect_params(sizes).coalesce().gist_params(sizes))
 
-        return [
-            Footprint(array, spelled(sets.get(False)), spelled(sets.get(True)))
-            for array, sets in touched.items()
-        ]
+    return [
+        Footprint(*array, simplified(sets.get(False)), simplified(sets.get(True)))
+        for array, sets in touched.items()
+    ]

@@ -4,8 +4,9 @@ import argparse
 
 from recover.api.inputs import load_kernels, load_pairs
 from recover.api.matching import Pair
-from recover.cli.arguments import one_standard_input, read_options, text_of
+from recover.cli.arguments import one_standard_input, read_options, script_of, text_of
 from recover.model.errors import InputError
+from recover.model.script import Script
 
 
 def add_scheduler_options(parser: argparse.ArgumentParser) -> None:
@@ -49,3 +50,22 @@ def check_target_options(arguments: argparse.Namespace) -> None:
     if arguments.scheduler is None and (arguments.fusion or arguments.tile is not None):
         raise InputError("--fusion and --tile are options of --scheduler, which is missing")
     one_standard_input(arguments.source, arguments.target, script)
+
+
+def add_change(parser: argparse.ArgumentParser) -> None:
+    """SOURCE, and TARGET or `--script`."""
+    parser.add_argument("source", metavar="SOURCE", help="the kernel, or a dump with both sides")
+    parser.add_argument("target", metavar="TARGET", nargs="?", help="the transformed schedule")
+    parser.add_argument("--script", metavar="FILE",
+                        help="in place of TARGET: a file of steps, or the steps")  # fmt: skip
+
+
+def changes_of(arguments: argparse.Namespace) -> list[tuple[Pair, Script | None]]:
+    """Each SCoP's pair, and the script if that is how the target was given."""
+    if arguments.script is None:
+        return [(pair, None) for pair in pairs_of(arguments)]
+    from recover.api.verify import load_change
+
+    check_target_options(arguments)
+    source, script = text_of(arguments.source), script_of(arguments.script)
+    return [load_change(source, None, script, read_options(arguments))]

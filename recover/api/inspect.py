@@ -1,0 +1,72 @@
+"""What a source holds: accesses, footprints, dependences, and the loops that they leave free."""
+
+from dataclasses import dataclass, replace
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.findings import Band, Dependence
+from recover.analysis.footprints import Footprint, access_map, footprints
+from recover.analysis.workspace import Workspace
+from recover.api.inputs import DEFAULTS, Input, load_kernel
+from recover.formats.scop import ReadOptions
+from recover.model.domain import Domain
+from recover.model.kernel import Access, Kernel
+from recover.model.schedule import Path, Statement
+
+
+@dataclass(frozen=True, slots=True)
+class AccessRelation:
+    """An access of a statement, and the map from its instances to elements in isl's syntax."""
+
+    statement: str
+    access: Access
+    relation: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Everything but `kernel` is empty if the source has no accesses."""
+
+    kernel: Kernel
+    accesses: tuple[AccessRelation, ...] = ()
+    footprints: tuple[Footprint, ...] = ()
+    dependences: tuple[Dependence, ...] = ()
+    parallel_loops: tuple[Path, ...] = ()
+    bands: tuple[Band, ...] = ()
+
+
+def inspect(source: Input, *, options: ReadOptions = DEFAULTS) -> Inspection:
+    """Analyse a source under its own schedule."""
+    kernel = _with_plain_domains(load_kernel(source, options))
+    if not kernel.has_accesses:
+        return Inspection(kernel)
+    dependences = Dependences(kernel)
+    workspace, statements = dependences.workspace, {s.whole: s for s in kernel.schedule}
+    with workspace.query("the access relations"):
+        accesses = tuple(
+            AccessRelation(c.statement, a, str(access_map(workspace, statements[c.statement], a)))
+            for c in kernel.computations
+            for a in dict.fromkeys(c.accesses or ())
+        )
+    return Inspection(
+        kernel,
+        accesses,
+        tuple(footprints(kernel, workspace)),
+        tuple(dependences),
+        tuple(dependences.parallel_loops(kernel.schedule)),
+        tuple(dependences.permutable_bands(kernel.schedule)),
+    )
+
+
+def _with_plain_domains(kernel: Kernel) -> Kernel:
+    """The kernel without the `1 <= N` that Clan writes beside `0 <= i < N`."""
+    workspace = Workspace(kernel.schedule.parameters)
+
+    def plain(s: Statement) -> Statement:
+        if s.domain is None:
+            return s
+        bounds = Domain(tuple(tuple(c for c in part if c.row.varies) for part in s.domain.parts))
+        with workspace.query(f"the domain of {s.name}"):
+            whole, bare = (workspace.set("", s.iterators, d) for d in (s.domain, bounds))
+            return replace(s, domain=bounds) if bare.is_subset(whole) else s
+
+    return replace(kernel, schedule=kernel.schedule.with_statements(map(plain, kernel.schedule)))

@@ -1,0 +1,174 @@
+"""Verdicts and repairs, for people and for programs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from recover.analysis.findings import Instance, Violation
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+from recover.report.console import Page
+
+if TYPE_CHECKING:
+    from recover.api.correct import Correction
+    from recover.api.verify import Verdict
+    from recover.codegen.native import NativeCheck
+
+JSON_VERSION = 1
+
+_MOST_SHOWN = 3
+_WIDEST_STEP = 34
+
+
+def violation_json(violation: Violation) -> dict[str, Any]:
+    def instance(own: Instance) -> dict[str, Any]:
+        return {"statement": own.statement, "instance": list(own.point)}
+
+    return {
+        "kind": violation.kind,
+        "array": violation.array,
+        "element": list(violation.subscripts),
+        "source": instance(violation.source),
+        "sink": instance(violation.sink),
+        "parameters": dict(violation.parameters),
+        "step": violation.step,
+        "message": str(violation),
+    }
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "version": JSON_VERSION,
+        "name": verdict.kernel.name,
+        "legal": verdict.legal,
+        "violations": [violation_json(violation) for violation in verdict.violations],
+        "script": _steps_json(verdict.script),
+        "native": None if verdict.native is None else _native_json(verdict.native),
+        "notes": list(verdict.notes),
+    }
+
+
+def _native_json(check: NativeCheck) -> dict[str, Any]:
+    return {
+        "agrees": check.agrees,
+        "method": check.method,
+        "sizes": [dict(sizes) for sizes in check.sizes],
+        "compared": check.compared,
+        "message": str(check),
+    }
+
+
+def correction_json(correction: Correction) -> dict[str, Any]:
+    return {
+        "version": JSON_VERSION,
+        "name": correction.kernel.name,
+        "parameters": list(correction.kernel.schedule.parameters),
+        "legal": correction.script is not None,
+        "script": _steps_json(correction.script),
+        "added": list(correction.added),
+        "original": _steps_json(correction.original),
+        "violations": [violation_json(violation) for violation in correction.violations],
+        "notes": list(correction.notes),
+    }
+
+
+def _steps_json(script: Script | None) -> list[str] | None:
+    return None if script is None else [str(step) for step in script]
+
+
+def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
+    since = f", broken from step {violation.step} on" if violation.step else ""
+    ends = f"{violation.source.statement} → {violation.sink.statement}"
+    heading = f"{violation.kind} dependence {ends} on {violation.array}"
+    page.add((heading, "title"), since, indent=indent)
+    source, sink = str(violation.source), str(violation.sink)
+    first, second = violation.verbs
+    width = max(len(source), len(sink))
+    page.add(f"{source:{width}}  {first} {violation.element}", indent=indent + 2)
+    page.add(
+        f"{sink:{width}}  then {second} it, ",
+        ("but now runs first", "bad"),
+        indent=indent + 2,
+    )
+    if violation.sizes:
+        page.add((f"when {violation.sizes}", "faint"), indent=indent + 2)
+
+
+def add_verdict(page: Page, verdict: Verdict) -> None:
+    title = _title(verdict.kernel.name)
+    if verdict.legal is None:
+        page.add(title, ("legality unknown", "warning"), ", as the source has no accesses")
+    elif not verdict.legal:
+        page.add(title, ("illegal", "bad"), f", it breaks {_broken(verdict.violations)}")
+    elif verdict.kernel.has_accesses:
+        page.add(title, ("legal", "good"), ", isl proves that every dependence is kept")
+    else:
+        page.add(title, ("legal", "good"), ", isl proves that the order is the source's")
+    if verdict.native is not None:
+        outcome = ("passed", "good") if verdict.native.agrees else ("failed", "bad")
+        page.add(("native check: ", "title"), outcome, f". {verdict.native}")
+    if verdict.violations and verdict.script:
+        _add_blame(page, verdict.violations, verdict.script, verdict.kernel.schedule)
+
+
+def add_correction(page: Page, correction: Correction) -> None:
+    title, source = _title(correction.kernel.name), correction.kernel.schedule
+    if correction.script is None:
+        page.add(title, ("no repair", "bad"), " by shifts and skews was found")
+        _add_blame(page, correction.violations, correction.original, source)
+    elif not correction.added:
+        page.add(title, ("legal", "good"), " as it is, so there is nothing to add")
+    else:
+        count = len(correction.added)
+        added = f" with {count} added step{'s' * (count > 1)}, now legal by isl's proof"
+        page.add(title, ("repaired", "good"), added)
+        page.gap()
+        _add_steps(page, correction.script, source, dict.fromkeys(correction.added, ("+", "good")))
+        page.gap()
+        page.add(f"Without {'them' if count > 1 else 'it'}, {correction.violations[0]}.", hang=0)
+
+
+def _title(name: str) -> tuple[str, str]:
+    return f"{name}: " if name else "", "title"
+
+
+def _broken(violations: Sequence[Violation]) -> str:
+    from recover.api.verify import MOST_VIOLATIONS
+
+    count = len(violations)
+    return f"{'at least ' * (count == MOST_VIOLATIONS)}{count} dependence{'s' * (count > 1)}"
+
+
+def _add_blame(
+    page: Page, violations: Sequence[Violation], script: Script, source: Schedule
+) -> None:
+    page.gap()
+    blamed = {v.step - 1: ("!", "bad") for v in violations if v.step}
+    _add_steps(page, script, source, blamed)
+    for violation in violations[:_MOST_SHOWN]:
+        page.gap()
+        add_violation(page, violation)
+    if violations[_MOST_SHOWN:]:
+        page.gap()
+        more = f"… and {len(violations) - _MOST_SHOWN} more; --format json lists them"
+        page.add((more, "faint"), indent=2)
+
+
+def _add_steps(
+    page: Page, script: Script, source: Schedule, marks: Mapping[int, tuple[str, str]]
+) -> None:
+    """The numbered steps with their sentences, some with a mark in the margin."""
+    calls, digits = [str(step) for step in script], len(str(len(script)))
+    indent = digits + 4
+    widest = min(_WIDEST_STEP, page.width // 2 - indent)
+    start = indent + max((len(call) for call in calls if len(call) <= widest), default=0) + 3
+    for k, (step, call, before) in enumerate(
+        zip(script, calls, script.trace(source), strict=False)
+    ):
+        mark, style = marks.get(k, (" ", "step"))
+        head = [(mark, style), (f" {k + 1:>{digits}}  ", "faint"), (call, style)]
+        sentence = page.wrap([(step.describe(before), "")], page.width - start, 2)
+        if len(call) > widest:
+            page.add(*head, hang=indent + 2)
+        page.columns([head] if len(call) <= widest else [], sentence, start)
