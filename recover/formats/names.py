@@ -1,7 +1,7 @@
 """Names of statements, iterators and parameters, as readers find and make them."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -18,8 +18,19 @@ def fresh(name: str, taken: Container[str]) -> str:
 
 def completed(names: Sequence[str | None], taken: Sequence[str], stem: str) -> tuple[str, ...]:
     """The names, with one such as `i1` made up for each that is missing."""
-    used = {*names, *taken}
+    used = {*filter(None, names), *taken}
     return tuple(name or fresh(f"{stem}{k}", used) for k, name in enumerate(names))
+
+
+def identifiers(names: Iterable[str]) -> dict[str, str]:
+    """A distinct identifier for each name, which is the name itself if it is one."""
+    spelled = {name: name for name in names}
+    taken = set(spelled)
+    for name in spelled:
+        if not is_identifier(name):
+            spelled[name] = fresh("_" + re.sub(r"\W", "_", name, flags=re.ASCII), taken)
+            taken.add(spelled[name])
+    return spelled
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

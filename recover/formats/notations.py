@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from recover.formats.scop import ReadOptions, Scop
-from recover.model.errors import InputError, Text
+from recover.model.cleaning import cleaned, retyped
+from recover.model.errors import InputError, Location, Text
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 
@@ -21,31 +22,59 @@ class Notation:
     signature: str
     """A pattern that files of this notation hold, and files of later notations do not."""
     writable: bool = True
+    is_code: bool = False
 
 
+_LINE = r"^[^\S\n]*+"
+_C = (
+    rf"{_LINE}(?:#[^\S\n]*+(?:pragma\s++scop|include\s*+[<\"])|(?:static|void|typedef)\s)"
+    r"|for\s*+\([^;]{0,200}+;[^;]{0,200}+;"
+)
 NOTATIONS = (
-    Notation("openscop", "openscop", r"^\s*<OpenScop>"),
-    Notation("graphite", "graphite", r"^\[scheduler\] ", writable=False),
-    Notation("pluto", "pluto_log", r"^\s*T\(S\d+\):", writable=False),
-    Notation("jscop", "jscop", r'"statements"\s*:'),
-    Notation("isl-tree", "isl_tree", r'\bdomain"?\s*:\s*"'),
-    Notation("mlir", "mlir", r"\bfunc\.func\b"),
-    Notation("c", "c", r"^\s*#\s*pragma\s+scop|\bfor\s*\("),
-    Notation("isl", "isl_map", r"^[^#\n]*\{"),
+    Notation("openscop", "openscop", rf"{_LINE}<OpenScop>"),
+    Notation("graphite", "graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", writable=False),
+    Notation("pluto", "pluto_log", rf"{_LINE}T\(\w++\):|^\[[pP]luto\] ", writable=False),
+    Notation("jscop", "jscop", r'"statements"\s*+:'),
+    Notation("isl-tree", "isl_tree", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),
+    Notation("mlir", "mlir", r"func\.func\b|affine\.for\b", is_code=True),
+    Notation("c", "c", _C, is_code=True),
+    Notation("isl", "isl_map", r"(?<![_^])\{"),
     Notation("text", "plain", r""),
 )
 WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writable)
+_COMMENT = re.compile(r"#(?![^\S\n]*+(?:pragma|include))[^\n]*|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 
 
 def detect(text: Text) -> Notation:
-    return next(n for n in NOTATIONS if re.search(n.signature, text.content, re.MULTILINE))
+    """The notation of a cleaned text, whatever its comments mention."""
+    first, *others = NOTATIONS
+    if re.search(first.signature, text.content, re.MULTILINE):
+        return first
+    content = _COMMENT.sub("", text.content)
+    return next(n for n in others if re.search(n.signature, content, re.MULTILINE))
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """Every SCoP of a text in any notation."""
-    module = import_module(f"recover.formats.{detect(text).module}")
-    scops: tuple[Scop, ...] = module.read(text, options)
+    text = cleaned(text)
+    if not text.content.strip():
+        raise InputError("it is empty", Location(text.name))
+    notation = detect(retyped(text))
+    if (
+        options.function
+        and notation.name in ("isl", "text")
+        and _has_function(text, options.function)
+    ):
+        notation = next(n for n in NOTATIONS if n.name == "c")
+    module = import_module(f"recover.formats.{notation.module}")
+    scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
     return scops
+
+
+def _has_function(text: Text, name: str) -> bool:
+    """Whether the text defines the function, though macros may hide its loops and its type."""
+    definition = rf"\b{re.escape(name)}\s*+\([^{{;]{{0,2000}}+(?<=[)\s])\{{"
+    return re.search(definition, text.content) is not None
 
 
 def write(kernel: Kernel, schedule: Schedule, notation: str) -> str:

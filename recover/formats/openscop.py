@@ -1,4 +1,4 @@
-"""OpenScop, as Clan, Pluto and Clay write it (Bastoul, "OpenScop: A Specification and a Library")."""
+"""OpenScop, as Clan, Pluto and Clay write it."""
 
 import re
 from collections.abc import Sequence
@@ -270,7 +270,8 @@ class _Columns:
         return union(parts) if parts[1:] else parts[0]
 
     def _constraints(self, matrix: Matrix, atoms: list[int]) -> list[Constraint]:
-        columns = [*sorted((atom, k) for k, atom in enumerate(atoms, 1)), *self._parameters]
+        columns: list[tuple[Atom, int]] = [*sorted((a, k) for k, a in enumerate(atoms, 1))]
+        columns += self._parameters
         return [Constraint(_row(numbers, columns), not numbers[0]) for numbers in matrix.rows]
 
 

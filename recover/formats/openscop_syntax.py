@@ -14,7 +14,7 @@ ACCESS_KINDS = ("READ", "WRITE", "MAY_WRITE")
 
 
 class Matrix(NamedTuple):
-    """One part of a union. Its columns are: is inequality, outputs, inputs, locals, parameters, 1."""
+    """One part of a union. Its columns: 0 or 1, outputs, inputs, locals, parameters, 1."""
 
     outputs: int
     inputs: int

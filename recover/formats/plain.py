@@ -4,11 +4,16 @@ parameters: N
 S0(i, j): [0 i 0 j 0] : 0 <= i < N and 0 <= j <= i
 """
 
+import re
 from dataclasses import replace
 
-from recover.formats.scop import ReadOptions, Scop, Stage
+from recover.formats.isl_text import simplified
+from recover.formats.relations import covered
+from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.model import limits
+from recover.model.cleaning import after_titles
 from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError, Location, Span, Text
+from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.expression import ExpressionParser
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
@@ -16,21 +21,26 @@ from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.tokens import Token, Tokens
 
+_CONTENT_LINE = re.compile(r"[\[\]]|^parameters?\s*:|^\S+\s*(?:\(.*)?[:=]\s*[-(0-9]", re.IGNORECASE)
+_VECTOR = re.compile(r"(?:#[^\n]*|[^\]:=#]+)*+")
+_SYMBOLS = tuple("φΦθΘσ")
+
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
-    tokens = Tokens(text)
+    tokens = Tokens(text, after_titles(text, _CONTENT_LINE))
     parameters: dict[str, None] = {}
     statements: dict[str, FlatStatement] = {}
     while tokens.next.kind != "end":
         if tokens.accept("\n", ";"):
             continue
-        if tokens.next.text == "parameters" and tokens.peek().text == ":":
+        if tokens.next.text.lower() == "parameters" and tokens.peek().text == ":":
             tokens.take(), tokens.take()
             parameters.update(dict.fromkeys(_names(tokens)))
             continue
         statement = _statement(tokens, parameters)
         earlier = statements.get(statement.name)
         statements[statement.name] = _joined(earlier, statement) if earlier else statement
+        check_statement_count(len(statements), statement.span)
     if not statements:
         raise InputError("there is no statement in it", Location(text.name))
     flat = FlatSchedule(tuple(parameters), tuple(map(_with_domain, statements.values())))
@@ -38,13 +48,21 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
-    return f"{schedule}\n"
+    guards = {s.name + piece.label: piece.guard for s in simplified(schedule) for piece in s.pieces}
+    statements = (
+        replace(s, domain=(s.domain or EVERYWHERE) & guards[s.name], cuts=()) if s.cuts else s
+        for s in schedule.statements
+    )
+    return f"{schedule.with_statements(statements)}\n"
 
 
 def _names(tokens: Tokens) -> tuple[str, ...]:
     names: list[str] = []
     while tokens.next.kind == "name":
-        if tokens.take().text in names:
+        if len(names) == limits.VARIABLES:
+            cause = f"more variables than the limit, {limits.VARIABLES}"
+            raise LimitError(cause, tokens.text.locate(tokens.next.start))
+        if tokens.identifier() in names:
             raise tokens.error(f"{tokens.last.text} is declared twice", tokens.last.start)
         names.append(tokens.last.text)
         tokens.accept(",")
@@ -53,15 +71,18 @@ def _names(tokens: Tokens) -> tuple[str, ...]:
 
 def _statement(tokens: Tokens, parameters: dict[str, None]) -> FlatStatement:
     start = tokens.next.start
-    name, dot, label = tokens.name("a statement, such as 'S0: [0 i 0]'").partition(".")
+    name, dot, label = _statement_name(tokens).partition(".")
     iterators = None
     if tokens.accept("("):
         iterators = _names(tokens)
         tokens.expect(")")
-    tokens.expect(":")
+    if not tokens.accept("=", "->"):
+        tokens.expect(":")
     seen: dict[str, None] = {}
 
     def resolve(token: Token) -> Row:
+        if not token.text.isidentifier():
+            raise tokens.error(f"{token.text} cannot be the name of a variable", token.start)
         if iterators is not None and token.text in iterators:
             return Row.atom(iterators.index(token.text))
         (seen if iterators is None else parameters)[token.text] = None
@@ -74,33 +95,52 @@ def _statement(tokens: Tokens, parameters: dict[str, None]) -> FlatStatement:
     return FlatStatement(name, iterators, (Piece(rows, guard, dot + label),), None, in_rows, span)
 
 
+def _statement_name(tokens: Tokens) -> str:
+    """`S0`, or as papers have it `φ_S0` or `θ_{S0}`."""
+    after_symbol = tokens.accept(*_SYMBOLS)
+    braced = after_symbol and (tokens.accept("_", "^") and tokens.accept("{"))
+    if tokens.next.text.endswith("'"):
+        raise tokens.unexpected("a name without a prime")
+    name = tokens.name("a statement, such as 'S0: [0 i 0]'")
+    if braced:
+        tokens.expect("}")
+    return name.removeprefix("_") if after_symbol and name[1:2].isalpha() else name
+
+
 def _vector(tokens: Tokens, parser: ExpressionParser) -> tuple[Row, ...]:
     has_commas = _has_commas(tokens)
-    tokens.expect("[")
+    closing = ")" if tokens.next.text == "(" else "]"
+    if not tokens.accept("("):
+        tokens.expect("[")
     rows = []
-    while not tokens.accept("]"):
+    while not tokens.accept(closing):
         if tokens.next.kind == "end" or tokens.next.text == ":":
-            raise tokens.unexpected("']'")
+            raise tokens.unexpected(repr(closing))
         rows.append(parser.row(spaces_separate=not has_commas))
+        tokens.check_width(len(rows))
         separated = tokens.accept(",") if has_commas else tokens.next.spaced
-        if not separated and tokens.next.text != "]":
-            raise tokens.unexpected("',' or ']'" if has_commas else "a space or ']'")
+        if not separated and tokens.next.text != closing:
+            raise tokens.unexpected(("','" if has_commas else "a space") + f" or '{closing}'")
     return tuple(rows)
 
 
 def _has_commas(tokens: Tokens) -> bool:
     """Whether commas separate the entries of the vector at the cursor."""
-    ahead, depth = Tokens(tokens.text, tokens.next.start), 0
-    while ahead.next.kind != "end" and (word := ahead.take().text) != "]":
-        depth += (word == "(") - (word == ")")
-        if word == "," and not depth:
-            return True
+    vector = _VECTOR.match(tokens.text.content, tokens.next.end)
+    depth = 1
+    for sign in re.findall(r"#[^\n]*|[(),]", vector[0] if vector else ""):
+        depth += (sign == "(") - (sign == ")")
+        if not depth or (sign == "," and depth == 1):
+            return bool(depth)
     return False
 
 
 def _joined(earlier: FlatStatement, piece: FlatStatement) -> FlatStatement:
     if EVERYWHERE in (earlier.pieces[0].guard, piece.pieces[0].guard):
         raise piece.error(f"{piece.name} is given twice; pieces each need a condition after ':'")
+    if len(earlier.pieces) == limits.DOMAIN_PARTS:
+        cause = f"{piece.name} has more pieces than the limit, {limits.DOMAIN_PARTS}"
+        raise LimitError(cause, piece.location)
     if earlier.iterators != piece.iterators:
         raise piece.error(f"the pieces of {piece.name} declare different iterators")
     seen = tuple(dict.fromkeys(earlier.names_seen + piece.names_seen))
@@ -109,9 +149,8 @@ def _joined(earlier: FlatStatement, piece: FlatStatement) -> FlatStatement:
 
 def _with_domain(statement: FlatStatement) -> FlatStatement:
     """A statement's domain is where any of its lines applies."""
-    first, *others = statement.pieces
-    domain = first.guard
-    for piece in others:
-        domain |= piece.guard
-    pieces = statement.pieces if others else (Piece(first.rows),)
-    return replace(statement, pieces=pieces, domain=None if domain == EVERYWHERE else domain)
+    assert statement.span
+    with blame(statement.span):
+        domain = covered(len(statement.iterators or ()), statement.pieces)
+    pieces = statement.pieces if statement.pieces[1:] else (Piece(statement.pieces[0].rows),)
+    return replace(statement, pieces=pieces, domain=domain)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
-from recover.model.errors import Span, Text
+from recover.model.errors import InputError, Location, Span, Text
 from recover.model.expression import ExpressionParser
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.row import Row
@@ -12,9 +12,9 @@ from recover.model.tokens import Token, Tokens
 
 _LINE = re.compile(
     r"""^[^\S\n]*+(?: (?P<statement>T\()
-                    | \[pluto\][^\S\n]*+(?: Number\ of\ statements:[^\S\n]*+(?P<count>[0-9]{1,9})
-                                          | (?P<title>(?:after|affine)\b[^\n\[:]*)))""",
-    re.MULTILINE | re.VERBOSE | re.IGNORECASE,
+                    | \[[pP]luto\][^\S\n]*+(?: Number\ of\ statements:[^\S\n]*+(?P<count>[0-9]{1,9})
+                                          | (?P<title>(?:After|Affine)\b[^\n\[:]*)))""",
+    re.MULTILINE | re.VERBOSE,
 )
 _OPAQUE = re.compile(r"zT[0-9]+")
 _TILE_ROW = re.compile(r"(?:\([^()]*\)|-?\w+)\s*/\s*([0-9]{1,20})")
@@ -56,13 +56,16 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
             blocks[-1].lines[line.statement.name] = line
             check_statement_count(len(blocks[-1].lines), line.statement.span)
             title = ""
+    if not any(blocks for _, blocks in runs):
+        raise InputError("this log of Pluto's holds no 'T(S1): (…)' line", Location(text.name))
     return tuple(_scop(count, blocks) for count, blocks in runs if blocks)
 
 
 def _line(text: Text, start: int) -> _Line:
     end = text.content.find("\n", start)
     tokens = Tokens(text, start, None if end < 0 else end)
-    tokens.take(), tokens.expect("(")
+    tokens.expect("T")
+    tokens.expect("(")
     name = tokens.identifier("a statement, such as S1")
     for sign in "):(":
         tokens.expect(sign)

@@ -51,6 +51,14 @@ def union(domains: Iterable[Domain]) -> Domain:
     return EVERYWHERE if () in parts else Domain(parts)
 
 
+def beyond(guard: Domain, domain: Domain) -> Domain:
+    """The guard less the constraints that the domain spells out too."""
+    if guard == EVERYWHERE or len(domain.parts) != 1:
+        return EVERYWHERE if guard == domain else guard
+    given = set(domain.parts[0])
+    return union(Domain.of(*(c for c in part if c not in given)) for part in guard.parts)
+
+
 def disjoint(known: int, pieces: Sequence[Piece]) -> tuple[Piece, ...]:
     """One piece per vector. Where two overlap and give the same date, the first keeps it."""
     guards: dict[tuple[Row, ...], list[Domain]] = {}

@@ -23,7 +23,8 @@ class Stage:
 class Scop:
     """A static control part as one file gives it. The last stage is the scheduler's result.
 
-    `holds_source` says that the first stage is the original schedule, as in GCC's dump.
+    `holds_source` says that the first stage is the original schedule, as in GCC's dump. `notes`
+    are for the user: what the reader had to assume.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Scop:
     arrays: tuple[Array, ...] = ()
     context: Domain = EVERYWHERE
     origin: Origin | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from recover.model import limits
+from recover.model.cleaning import after_titles, cleaned, retyped
 from recover.model.errors import LimitError, Span, StepError, Text
 from recover.model.steps import PRIMITIVES, Split, Step
 from recover.model.steps.base import need
@@ -16,20 +17,22 @@ _PARAMETERS = re.compile(
     re.MULTILINE | re.ASCII,
 )
 _BY_NAME = {primitive.__name__.lower(): primitive for primitive in PRIMITIVES}
+_SCRIPT_LINE = re.compile(
+    rf"[\[\]]|^\w+\(|^(?:knob|require)\b|^(?:{'|'.join(_BY_NAME)})\s*+(?![a-z])", re.IGNORECASE
+)
 
 
 def parse_script(text: Text) -> tuple[tuple[str, ...], list[Step], tuple[Span, ...]]:
     """The declared parameters, the steps, and where each step stands."""
-    declared = _PARAMETERS.search(text.content)
-    parameters = tuple(dict.fromkeys(re.findall(r"\w+", declared[1]))) if declared else ()
-    tokens = Tokens(text)
+    text, first = prepared(text)
+    tokens = Tokens(text, first)
     steps: list[Step] = []
     spans: list[Span] = []
     while tokens.next.kind != "end":
         if tokens.accept(";", "\n"):
             continue
         start = tokens.next.start
-        steps += _call(tokens)
+        steps += read_step(tokens)
         spans += [Span(text, start, tokens.last.end)] * (len(steps) - len(spans))
         if len(steps) > limits.SCRIPT_STEPS:
             raise LimitError(
@@ -37,10 +40,22 @@ def parse_script(text: Text) -> tuple[tuple[str, ...], list[Step], tuple[Span, .
             )
         if tokens.next.kind != "end" and not tokens.accept(";", "\n"):
             raise tokens.unexpected("';' or a new line after a step")
-    return parameters, steps, tuple(spans)
+    return declared_parameters(text), steps, tuple(spans)
 
 
-def _call(tokens: Tokens) -> list[Step]:
+def prepared(text: Text) -> tuple[Text, int]:
+    """The text cleaned, and where the script begins beneath any title."""
+    text = retyped(cleaned(text))
+    return text, after_titles(text, _SCRIPT_LINE)
+
+
+def declared_parameters(text: Text) -> tuple[str, ...]:
+    declared = _PARAMETERS.search(text.content)
+    return tuple(dict.fromkeys(re.findall(r"\w+", declared[1]))) if declared else ()
+
+
+def read_step(tokens: Tokens) -> list[Step]:
+    """The call at the cursor, which is one step unless it is `Split(β, level)`."""
     start, name = tokens.next.start, tokens.name("a step, such as Fuse([0])")
     primitive = _BY_NAME.get(name.lower())
     if primitive is None:
@@ -64,6 +79,8 @@ def _call(tokens: Tokens) -> list[Step]:
 def _unknown(name: str) -> str:
     from difflib import get_close_matches
 
+    if name in ("knob", "require"):
+        return "this script has knobs; read it with TunableScript, or tune it with 'recover tune'"
     close = get_close_matches(name.lower(), _BY_NAME, n=1)
     hint = f"; did you mean {_BY_NAME[close[0]].__name__}?" if close else ""
     return f"there is no step called {name}{hint}"
@@ -73,6 +90,9 @@ def _items(tokens: Tokens, closing: str) -> list[Any]:
     items = []
     while not tokens.accept(closing):
         items.append(_argument(tokens, in_list=closing == "]"))
+        if len(items) > limits.STATEMENTS * 2:
+            cause = f"a list is longer than the limit, {limits.STATEMENTS * 2}"
+            raise LimitError(cause, tokens.text.locate(tokens.last.start))
         # Papers print lists with spaces alone.
         separated = tokens.accept(",") or (closing == "]" and tokens.next.spaced)
         if not separated and tokens.next.text != closing:
@@ -95,6 +115,7 @@ def _argument(tokens: Tokens, in_list: bool) -> Any:
 def _splits_out_to(beta: Any, level: Any) -> list[Step]:
     """`Split(β, level)` as single steps, from the innermost loop outward."""
     splits = [Split(beta)]
+    need(len(beta) <= limits.LOOP_DEPTH + 1, f"loops nest at most {limits.LOOP_DEPTH} deep")
     need(
         isinstance(level, int) and 0 <= level < len(beta) - 1,
         f"the level of this Split is between 0 and {len(beta) - 2}",

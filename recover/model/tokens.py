@@ -7,16 +7,27 @@ from typing import NamedTuple
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Text
+from recover.model.size import TOO_LARGE
 
-_TOKEN = re.compile(
-    r"""(?:[^\S\n]+|(?:\#|//)[^\n]*)*+
-    (?: (?P<number>[0-9]+(?:\.[0-9]+)?)
-      | (?P<name>[A-Za-z_][A-Za-z0-9_]*(?:\.[0-9]+)*'*)
-      | (?P<string>"[^"\n]*"|'[^'\n]*')
-      | (?P<sign><=|>=|==|!=|&&|\|\||->|\.\.|[\s\S])
-      | (?P<end>\Z))""",
-    re.VERBOSE,
-)
+# `//` starts a comment, except in `i//32` and `N // 2`.
+_GAP = r"""(?: [^\S\n]+ | \#[^\n]* | /\*(?s:.*?)\*/
+            | (?!(?<=[\w)])//[0-9])
+              //(?![ \t]*+[0-9]++[ \t]*+(?:[-+*,)\]<>=]|and\b|or\b|(?m:$)))[^\n]*)*+"""
+WORDS = r"""(?: (?P<number>[0-9]+(?:\.[0-9]+)?)
+              | (?P<name>[A-Za-z_][A-Za-z0-9_]*+(?:\.[0-9]+)*+'*)
+              | (?P<string>"[^"\n]*"|'[^'\n]*')
+              | (?P<sign><=|>=|==|!=|&&|\|\||->|\.\.|//|/\\|\\/|[\s\S])
+              | (?P<end>\Z))"""
+_SYNONYMS = {
+    **dict.fromkeys("≤⩽", "<="),
+    **dict.fromkeys("≥⩾", ">="),
+    **dict.fromkeys("→↦", "->"),
+    **dict.fromkeys(("∧", "/\\"), "&&"),
+    **dict.fromkeys(("∨", "\\/"), "||"),
+    "≠": "!=",
+    "¬": "!",
+}
+_BRACKETS = {**dict.fromkeys("([{⌊⌈", 1), **dict.fromkeys(")]}⌋⌉", -1)}
 
 
 class Token(NamedTuple):
@@ -36,6 +47,8 @@ class Token(NamedTuple):
 class Tokens:
     """A cursor over part of a text. Within brackets, line breaks are white space."""
 
+    pattern = re.compile(_GAP + WORDS, re.VERBOSE)
+
     def __init__(self, text: Text, start: int = 0, end: int | None = None) -> None:
         self.text = text
         self._end = len(text.content) if end is None else end
@@ -47,21 +60,20 @@ class Tokens:
     def _scan(self, offset: int) -> Token:
         at = offset
         while True:
-            match = _TOKEN.match(self.text.content, at, self._end)
+            match = self.pattern.match(self.text.content, at, self._end)
             assert match and match.lastgroup
             start, at = match.span(match.lastgroup)
             word = match[match.lastgroup]
             if word != "\n" or self._brackets <= 0:
-                return Token(match.lastgroup, word, start, at, start > offset)
+                return Token(match.lastgroup, _SYNONYMS.get(word, word), start, at, start > offset)
 
-    def peek(self) -> Token:
-        """The token after the next."""
-        return self._scan(self.next.end)
+    def peek(self, after: Token | None = None) -> Token:
+        """The token after the next, or after a later one."""
+        return self._scan((after or self.next).end)
 
     def take(self) -> Token:
         self.last = token = self.next
-        if token.kind == "sign":
-            self._brackets += (token.text in "([{") - (token.text in ")]}")
+        self._brackets += _BRACKETS.get(token.text, 0)
         self.next = self._scan(token.end)
         return token
 
@@ -98,14 +110,12 @@ class Tokens:
         if not self.next.text.isdecimal() or self.next.kind != "number":
             raise self.unexpected("an integer")
         start, digits = self.next.start, self.take().text
-        return sign * self.bounded(int(digits[:100]), start)
+        return sign * self.bounded(int(digits.lstrip("0")[:100] or "0"), start)
 
     def bounded(self, value: int, start: int) -> int:
         """The value, unless it is past the limit on coefficients."""
         if abs(value) > limits.COEFFICIENT:
-            bits = limits.COEFFICIENT.bit_length() - 1
-            cause = f"a coefficient is larger than the limit, 2^{bits}"
-            raise LimitError(cause, self.text.locate(start, self.last.end))
+            raise LimitError(TOO_LARGE, self.text.locate(start, self.last.end))
         return value
 
     @contextmanager

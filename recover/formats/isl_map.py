@@ -1,0 +1,83 @@
+"""isl's union maps: `[N] -> { S0[i, j] -> [j, i] : 0 <= i < N and 0 <= j < N }`."""
+
+import re
+from collections.abc import Sequence
+
+from recover.formats import isl_syntax
+from recover.formats.isl_syntax import Entry, IslTokens
+from recover.formats.isl_text import map_entries, padded, union_text
+from recover.formats.names import natural_order
+from recover.formats.relations import covered, disjoint
+from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import Span, Text
+from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.tokens import Tokens
+
+UNNAMED = "S0"
+_OPENING = re.compile(
+    r"""^[^\S\n]*+(?:\w++[^\S\n]*+:?=[^\S\n]*+)?+ (?P<call>[\w.]*Map\()?+ "?+
+        (?P<map>\[[\w\s,]*+\]\s*+(?:->|→)|\{)""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    """Also reads iscc's `S := { … };` and islpy's `UnionMap("{ … }")`."""
+    opening = _OPENING.search(text.content)
+    tokens = IslTokens(text, opening.start("map") if opening else 0)
+    parameters = isl_syntax.parameters(tokens)
+    by_name = _by_statement(tokens, parameters)
+    if opening and opening["call"]:
+        tokens.expect(")")
+    tokens.accept(";")
+    if tokens.next.kind != "end":
+        raise tokens.unexpected("nothing after the closing brace, since isl would ignore it")
+    check_statement_count(len(by_name), Span(text, tokens.last.start))
+    statements = [_statement(name, by_name[name]) for name in sorted(by_name, key=natural_order)]
+    return (Scop("", (Stage("", FlatSchedule(parameters, tuple(statements))),)),)
+
+
+def write(kernel: Kernel, schedule: Schedule) -> str:
+    entries = map_entries(padded(schedule), schedule.parameters, with_domains=True)
+    return union_text(schedule.parameters, entries, one_a_line=True) + "\n"
+
+
+def _by_statement(tokens: Tokens, parameters: tuple[str, ...]) -> dict[str, list[Entry]]:
+    by_name: dict[str, list[Entry]] = {}
+    target = None
+    for entry in isl_syntax.entries(tokens, parameters):
+        if target not in (None, entry.target):
+            raise entry.error(
+                "this range has another name than the first, so the two have no order"
+            )
+        target = entry.target
+        by_name.setdefault(entry.name or UNNAMED, []).append(entry)
+        check_statement_count(len(by_name), entry.span)
+    return by_name
+
+
+def _statement(name: str, entries: Sequence[Entry]) -> FlatStatement:
+    first = entries[0]
+    size = len(first.iterators)
+    pieces = statement_pieces(entries, size)
+    with blame(first.span):
+        domain = covered(size, pieces)
+    pieces = pieces if pieces[1:] else (Piece(pieces[0].rows),)
+    return FlatStatement(name, first.iterators, pieces, domain, span=first.span)
+
+
+def statement_pieces(
+    entries: Sequence[Entry], size: int, domain: Domain = EVERYWHERE
+) -> tuple[Piece, ...]:
+    """What the entries of one statement, which has `size` iterators, say of its dates."""
+    pieces = []
+    for entry in entries:
+        entry.need_iterators(size)
+        pieces += entry.pieces(domain)
+    if not pieces:
+        raise entries[0].error("the condition is false, so this gives no instance a date")
+    with blame(entries[0].span):
+        return disjoint(size, pieces) if pieces[1:] else tuple(pieces)

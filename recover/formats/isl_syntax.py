@@ -1,0 +1,363 @@
+"""isl's notation for sets and maps, as far as schedules, domains and accesses use it.
+
+isl's own parser would be less code. But its errors have no position, it rewrites rows by the
+constraints beside them, and it takes an undeclared name or an `i/32` for what nobody means.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from recover.analysis.workspace import model_name
+from recover.formats.names import completed, fresh
+from recover.formats.relations import (
+    anonymous,
+    beyond,
+    pieces_of,
+    subscripts_of,
+    union,
+    without_unknowns,
+    workspace_for,
+)
+from recover.formats.scop import blame
+from recover.model import limits
+from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model.errors import InputError, LimitError, Span
+from recover.model.expression import (
+    KEYWORDS,
+    ExpressionParser,
+    Extremum,
+    Quotient,
+    Value,
+    conjunction,
+    negation,
+)
+from recover.model.flat import FlatStatement, Piece
+from recover.model.kernel import Access
+from recover.model.row import Row
+from recover.model.tokens import WORDS, Token, Tokens
+
+_OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
+_SYNONYMS = {"&": "and", "|": "or", "∃": "exists"}
+
+
+class IslTokens(Tokens):
+    """Line breaks are white space, and so are the quotes with which AKG breaks up long strings."""
+
+    pattern = re.compile(
+        r"""(?:[\s"]+|\#[^\n]*|/\*(?s:.*?)\*/|(?<!\S)//(?![ \t]*+[0-9])[^\n]*)*+""" + WORDS,
+        re.VERBOSE,
+    )
+
+    def _scan(self, offset: int) -> Token:
+        token = super()._scan(offset)
+        word = _SYNONYMS.get(token.text) or token.text.lower()
+        return token._replace(text=word) if word in _OPERATORS else token
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`name[iterators] -> target[outputs] : condition`; a set has no outputs.
+
+    Integer atoms past the iterators are unknowns, as in `relations`.
+    """
+
+    name: str
+    iterators: tuple[str, ...]
+    target: str
+    outputs: tuple[Row, ...] | None
+    condition: Domain
+    divisions: tuple[tuple[Constraint, Span], ...]
+    """For each output such as `i/32`, the constraint that it leaves no remainder."""
+    span: Span
+
+    def pieces(self, domain: Domain = EVERYWHERE) -> list[Piece]:
+        """The outputs as rows. `domain` is what else is known of the iterators."""
+        if self.outputs is None:
+            raise self.error("this is a set, and a schedule is a map, such as S[i] -> [i]")
+        size = len(self.iterators)
+        for exact, span in self.divisions:
+            inexact = self.condition & domain & ~Domain.of(exact)
+            workspace = workspace_for((), [inexact])
+            with blame(span), workspace.query("whether a division is exact"):
+                inexact = without_unknowns(size, inexact)
+                if not workspace.set("S", anonymous(size), inexact).is_empty():
+                    raise InputError(
+                        "in isl, / is exact division, which would drop every instance that leaves"
+                        " a remainder; for a tile, write floor(…)"
+                    )
+        with blame(self.span):
+            return pieces_of(size, self.outputs, self.condition)
+
+    def accesses(self, statement: FlatStatement, is_write: bool) -> Iterator[Access]:
+        """The entry as a statement's accesses to the array `target`."""
+        if self.outputs is None:
+            raise self.error("this is a set, and an access is a map, such as S[i] -> A[i]")
+        self.need_iterators(size := len(statement.iterators or ()))
+        with blame(self.span):
+            condition = self.condition & Domain.of(*(exact for exact, _ in self.divisions))
+            for part in condition.parts:
+                subscripts, guard = subscripts_of(size, self.outputs, part)
+                guard = beyond(guard, statement.domain or EVERYWHERE)
+                yield Access(self.target, subscripts, is_write, guard)
+
+    def need_iterators(self, size: int) -> None:
+        if len(self.iterators) != size:
+            raise self.error(f"this has {len(self.iterators)} iterators, and needs {size}")
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, self.span.locate())
+
+
+def parameters(tokens: Tokens) -> tuple[str, ...]:
+    """The `[N, M] ->` at the cursor, if there is one."""
+    if tokens.next.text != "[" or not _is_parameter_list(tokens):
+        return ()
+    names: dict[str, None] = {}
+    tokens.take()
+    while not tokens.accept("]"):
+        name = model_name(tokens.identifier("a parameter"))
+        if name in names:
+            raise tokens.error(f"{name} is declared twice", tokens.last.start)
+        names[name] = None
+        _check_variable_count(tokens, len(names))
+        tokens.accept(",")
+    tokens.expect("->")
+    return tuple(names)
+
+
+def _is_parameter_list(tokens: Tokens) -> bool:
+    after = tokens.peek()
+    return after.kind == "name" or (after.text == "]" and tokens.peek(after).text == "->")
+
+
+def entries(tokens: Tokens, declared: tuple[str, ...]) -> Iterator[Entry]:
+    """The entries of the `{ …; … }` at the cursor."""
+    tokens.expect("{")
+    while not tokens.accept("}"):
+        if tokens.accept(";"):
+            continue
+        yield _EntryParser(tokens, declared).entry()
+        if tokens.next.text not in (";", "}"):
+            raise tokens.unexpected("';' or '}'")
+
+
+def whole(span: Span) -> tuple[tuple[str, ...], list[Entry]]:
+    """The parameters and entries of a span that holds one set or map and nothing else."""
+    tokens = IslTokens(span.text, span.start, span.end)
+    declared = parameters(tokens)
+    found = list(entries(tokens, declared))
+    if tokens.next.kind != "end":
+        raise tokens.unexpected("nothing after the closing brace")
+    return declared, found
+
+
+def points(entries: Iterable[Entry], size: int) -> Domain:
+    """The union of sets that have `size` dimensions."""
+    domains = []
+    for entry in entries:
+        entry.need_iterators(size)
+        with blame(entry.span):
+            domains.append(without_unknowns(size, entry.condition))
+    return union(domains)
+
+
+def _check_variable_count(tokens: Tokens, count: int) -> None:
+    if count > limits.VARIABLES:
+        cause = f"more variables than the limit, {limits.VARIABLES}"
+        raise LimitError(cause, tokens.text.locate(tokens.last.start))
+
+
+class _EntryParser(ExpressionParser):
+    """Where isl's expressions differ from the plain notation's, this follows isl."""
+
+    def __init__(self, tokens: Tokens, declared: tuple[str, ...]) -> None:
+        super().__init__(tokens, self._lookup)
+        self._declared = declared
+        self._scope = {name: Row.atom(name) for name in declared}
+        self._variables = 0
+        self._conditions: list[Domain] = []
+        self._divisions: list[tuple[Constraint, Span]] = []
+        self._exact = self._in_condition = True
+
+    def entry(self) -> Entry:
+        tokens, start = self._tokens, self._tokens.next.start
+        name = target = ""
+        names: list[str | None] = []
+        outputs = None
+        with self._located():
+            if tokens.next.text != ":":
+                name = self._tuple_name()
+                names = [self._iterator() for _ in self._elements()]
+                if tokens.accept("->"):
+                    target, outputs = self._tuple_name(), tuple(self._outputs())
+            if tokens.accept(":") and tokens.next.text not in (";", "}"):
+                self._conditions.append(self.condition())
+            condition = conjunction(self._conditions)
+        iterators = completed(names, self._declared, "i")
+        span = Span(tokens.text, start, tokens.last.end)
+        return Entry(name, iterators, target, outputs, condition, tuple(self._divisions), span)
+
+    def _tuple_name(self) -> str:
+        named = self._tokens.next.kind == "name"
+        return model_name(self._tokens.identifier()) if named else ""
+
+    def _elements(self) -> Iterator[None]:
+        """Stops at each element of the `[…]` at the cursor."""
+        tokens = self._tokens
+        tokens.expect("[")
+        while not tokens.accept("]"):
+            yield
+            if not tokens.accept(",") and tokens.next.text != "]":
+                raise tokens.unexpected("',' or ']'")
+
+    def _is_declaration(self) -> bool:
+        token = self._tokens.next
+        is_new = token.kind == "name" and model_name(token.text) not in self._scope
+        return is_new and self._tokens.peek().text in (",", "]", "=")
+
+    def _variable(self, name: str | None = None) -> Row:
+        row = Row.atom(self._variables)
+        self._variables += 1
+        _check_variable_count(self._tokens, self._variables)
+        if name:
+            self._scope[name] = row
+        return row
+
+    def _iterator(self) -> str | None:
+        tokens = self._tokens
+        if not self._is_declaration():
+            self._fix(self._variable())
+            return None
+        name = model_name(tokens.take().text)
+        spelled = name if name.isidentifier() else fresh(re.sub(r"\W", "_", name), self._scope)
+        self._scope[spelled] = variable = self._variable(name)
+        if tokens.accept("="):
+            self._fix(variable)
+        return spelled
+
+    def _fix(self, variable: Row) -> None:
+        """Tie a variable to the value at the cursor, or to the range `0:N`."""
+        start, own, low = self._tokens.next.start, Quotient(variable), self._sum()
+        if self._tokens.accept(":"):
+            self._conditions.append(self._compare(start, low, "<=", own))
+            self._conditions.append(self._compare(start, own, "<=", self._sum()))
+        else:
+            self._conditions.append(self._compare(start, own, "=", low))
+
+    def _outputs(self) -> list[Row]:
+        """A range's entries. A nested one, `[[a, b] -> [c]]`, orders as its entries in a row do."""
+        tokens, rows = self._tokens, []
+        for _ in self._elements():
+            if self._is_nested():
+                with tokens.nested():
+                    self._tuple_name()
+                    rows += self._outputs()
+                    tokens.expect("->")
+                    self._tuple_name()
+                    rows += self._outputs()
+            else:
+                rows.append(self._output())
+            tokens.check_width(len(rows))
+        return rows
+
+    def _is_nested(self) -> bool:
+        tokens = self._tokens
+        if tokens.next.text != "[":
+            return tokens.next.kind == "name" and tokens.peek().text == "["
+        token, depth = tokens.next, 1
+        while depth and token.kind != "end":
+            token = tokens.peek(token)
+            depth += (token.text == "[") - (token.text == "]")
+        return tokens.peek(token).text == "->"
+
+    def _output(self) -> Row:
+        tokens, name = self._tokens, None
+        if self._is_declaration():
+            name = model_name(tokens.take().text)
+            if not tokens.accept("="):
+                return self._variable(name)
+        start, value = tokens.next.start, self._sum()
+        if isinstance(value, Extremum):
+            row = self._variable()
+            self._conditions.append(self._compare(start, Quotient(row), "=", value))
+        else:
+            value = self._as_quotient(start, value)
+            row = self._as_row(start, self._rounded(start, value.top, value.bottom))
+            if remainder := value.top % value.bottom:
+                span = Span(tokens.text, start, tokens.last.end)
+                self._divisions.append((Constraint(remainder, is_equality=True), span))
+        if name:
+            self._scope[name] = row
+        return row
+
+    def _lookup(self, token: Token) -> Row:
+        if (row := self._scope.get(model_name(token.text))) is None:
+            cause = (
+                f"{token.text} is not declared; a parameter goes first: [{token.text}] -> {{ … }}"
+            )
+            raise self._tokens.error(cause, token.start)
+        return row
+
+    def _disjunction(self) -> Value:
+        start, before = self._tokens.next.start, self._variables
+        value = super()._disjunction()
+        if self._tokens.next.text != "implies":
+            return value
+        self._refuse_negated_existentials(start, before)
+        with self._tokens.nested():
+            return negation(self._as_domain(start, value)) | self._operand(self._disjunction)
+
+    def _negation(self) -> Value:
+        tokens, before = self._tokens, self._variables
+        if tokens.next.text == "exists":
+            return self._exists()
+        start, is_negated = tokens.next.start, tokens.next.text in ("not", "!")
+        value = super()._negation()
+        if is_negated:
+            self._refuse_negated_existentials(start, before)
+        return value
+
+    def _refuse_negated_existentials(self, start: int, before: int) -> None:
+        if self._variables > before:
+            raise self._tokens.error("'exists' cannot be negated here; use 'mod' or 'floor'", start)
+
+    def _exists(self) -> Domain:
+        tokens, outside = self._tokens, dict(self._scope)
+        with tokens.nested():
+            tokens.take()
+            bracketed = tokens.accept("(")
+            while True:
+                name = model_name(tokens.name("a variable"))
+                start = tokens.next.start
+                is_defined = tokens.accept("=")
+                self._scope[name] = (
+                    self._as_row(start, self._sum()) if is_defined else self._variable()
+                )
+                if not tokens.accept(","):
+                    break
+            tokens.expect(":")
+            domain = self._as_domain(tokens.next.start, self._disjunction())
+            if bracketed:
+                tokens.expect(")")
+        self._scope = outside
+        return domain
+
+    def _multiplicand(self) -> Value:
+        """`2i mod 3` is `2*(i mod 3)`."""
+        with self._tokens.nested():
+            return self._product()
+
+    def _implies_product(self) -> bool:
+        following = self._tokens.next
+        is_variable = following.kind == "name" and following.text not in _OPERATORS
+        return super()._implies_product() or (self._tokens.last.kind == "number" and is_variable)
+
+    def _factor(self) -> Value:
+        tokens, token = self._tokens, self._tokens.next
+        if token.text == "[":
+            return self._bracketed(lambda: self._rounding(token._replace(text="floor")))
+        if token.text == "-" and tokens.peek().kind != "number":
+            tokens.take()  # `-i mod 4` is `-(i mod 4)`.
+            return self._multiply(token.start, Quotient(Row.number(-1)), self._multiplicand())
+        return super()._factor()
