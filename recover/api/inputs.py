@@ -1,6 +1,8 @@
 """From whatever the caller holds to kernels and to matched pairs of schedules."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +11,7 @@ import islpy as isl
 
 from recover.api.matching import Pair, kernel_of, match
 from recover.formats import notations
-from recover.formats.files import read_text
+from recover.formats.files import TOO_LONG, read_text
 from recover.formats.scop import ReadOptions, Scop, Stage
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
@@ -24,6 +26,10 @@ Input = (
 """A path, the text of a schedule, an islpy object, or one of recover's own values."""
 
 DEFAULTS = ReadOptions()
+_ISL_OBJECTS = (
+    isl.UnionMap, isl.Map, isl.BasicMap, isl.Schedule, isl.UnionPwMultiAff, isl.PwMultiAff,
+    isl.MultiAff,
+)  # fmt: skip
 
 
 def load_text(given: str | os.PathLike[str] | Text) -> Text:
@@ -32,12 +38,33 @@ def load_text(given: str | os.PathLike[str] | Text) -> Text:
         return given
     looks_like_text = isinstance(given, str) and (not given or any(c in given for c in "[{(\n"))
     if looks_like_text and not os.path.isfile(given):  # noqa: PTH113  Path raises on long text.
-        return Text("<text>", str(given))
+        if len(content := str(given)) > limits.FILE_BYTES:
+            raise LimitError(TOO_LONG, Location("<text>"))
+        return Text("<text>", content)
     return read_text(given)
 
 
 def load_script(given: Script | str | os.PathLike[str] | Text) -> Script:
-    return given if isinstance(given, Script) else Script.read(load_text(given))
+    """A script with knobs is read with the values that it states."""
+    if isinstance(given, Script):
+        return given
+    if not isinstance(given, str | os.PathLike | Text):
+        raise InputError(f"cannot read a script from a {type(given).__name__}")
+    text = load_text(given)
+    if not re.search(r"\b(?:knob|require)\b", text.content):
+        return Script.read(text)
+    from recover.model.knob_syntax import read_tunable
+
+    return read_tunable(text).selected()
+
+
+def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
+    """The normal form of a schedule in any notation. Of GCC's dump, it is the original one.
+
+    >>> print(read("S0: [j i]"))
+    S0(j, i): [0 j 0 i 0]
+    """
+    return load_kernel(source, options).schedule
 
 
 def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...]:
@@ -48,23 +75,25 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
         stages = (Stage("", FlatSchedule.of(given.schedule)),)
         details = given.computations, given.arrays, given.context, given.origin
         return (Scop(given.name, stages, False, *details),)
-    if isinstance(given, isl.UnionMap | isl.Map | isl.BasicMap | isl.Schedule):
+    if isinstance(given, isl.ScheduleNode):
+        given = given.get_schedule()
+    if isinstance(given, _ISL_OBJECTS):
         given = Text("<islpy object>", str(given))
     if not isinstance(given, str | os.PathLike | Text):
         raise InputError(f"cannot read a schedule from a {type(given).__name__}")
     text = load_text(given)
-    if not text.content.strip():
-        raise InputError("it is empty", Location(text.name))
     scops = notations.read(text, options)
     for scop in scops:
         if len(scop.stages[-1].flat.statements) > limits.STATEMENTS:
             cause = f"more statements than the limit, {limits.STATEMENTS}"
             raise LimitError(cause, Location(text.name))
     stem = "" if text.name.startswith("<") else Path(text.name).name.partition(".")[0]
-    return tuple(
-        replace(scop, name=scop.name or (f"{stem} #{number}".strip() if scops[1:] else stem))
-        for number, scop in enumerate(scops, 1)
-    )
+    names = [scop.name or stem for scop in scops]
+    uses, seen = Counter(names), Counter[str]()
+    for k, name in enumerate(names):
+        seen[name] += 1
+        names[k] = f"{name} #{seen[name]}".strip() if uses[name] > 1 else name
+    return tuple(replace(scop, name=name) for scop, name in zip(scops, names, strict=True))
 
 
 def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]:
@@ -83,20 +112,52 @@ def load_kernel(source: Input, options: ReadOptions = DEFAULTS) -> Kernel:
 
 def load_pairs(source: Input, target: Input | None, options: ReadOptions = DEFAULTS) -> list[Pair]:
     """A pair for each SCoP. Without a target, the source is a dump that holds both."""
+    chosen = _scop_pairs(source, target, options)
+    if target is None and not all(scop.holds_source for scop, _ in chosen):
+        raise InputError("a target is missing: this file holds only one side", _place(source))
+    return [match(*scops, _given_form(source), _given_form(target)) for scops in chosen]
+
+
+def load_stages(
+    source: Input, target: Input | None, options: ReadOptions = DEFAULTS
+) -> list[tuple[str, Pair]]:
+    """A titled pair from the source to the target's first stage, and from each stage to the next.
+
+    Without a target, the source is a log or a dump, and the first pair starts at its first stage.
+    """
+    titled = []
+    for start, log in _scop_pairs(source, target, options):
+        stages, title = log.stages, "source"
+        if target is None:
+            if not stages[1:]:
+                raise InputError("a target is missing: this file has one stage", _place(source))
+            start, stages, title = replace(log, stages=stages[:1]), stages[1:], stages[0].title
+        reached = None
+        for stage in stages:
+            pair = match(
+                start, replace(log, stages=(stage,)), _given_form(source), _given_form(target)
+            )
+            pair = pair if reached is None else pair.starting_from(reached)
+            titled.append((f"{title} → {stage.title or 'target'}", pair))
+            reached, title = pair.target, stage.title
+    return titled
+
+
+def _scop_pairs(
+    source: Input, target: Input | None, options: ReadOptions
+) -> list[tuple[Scop, Scop]]:
     sources = load_scops(source, options)
     targets = sources if target is None else load_scops(target, options)
-    if target is None and not all(scop.holds_source for scop in sources):
-        raise InputError("a target is missing: this file holds only one side", _place(source))
-    picked = _picked(sources, options)
+    picked = _picked(sources if sources[1:] or not targets[1:] else targets, options)
     if len(targets) == len(sources):
-        chosen = [(sources[index], targets[index]) for index in picked]
-    elif options.scop is not None and 1 in (len(sources), len(targets)):
-        other = _picked(targets, options)[0] if targets[1:] else 0
-        chosen = [(sources[picked[0]], targets[other])]
-    else:
-        cause = f"the source has {len(sources)} SCoPs and the target {len(targets)}; pick one"
-        raise InputError(f"{cause} with --scop", _place(target))
-    return [match(*scops, _given_form(source), _given_form(target)) for scops in chosen]
+        return [(sources[index], targets[index]) for index in picked]
+    if options.scop is not None and len(targets) == 1:
+        return [(sources[index], targets[0]) for index in picked]
+    if options.scop is not None and len(sources) == 1:
+        return [(sources[0], targets[index]) for index in picked]
+    cause = f"the source has {len(sources)} SCoPs and the target {len(targets)}"
+    hint = "; pick one with --scop" if 1 in (len(sources), len(targets)) else ""
+    raise InputError(cause + hint, _place(target))
 
 
 def load_pair(source: Input, target: Input | None, options: ReadOptions = DEFAULTS) -> Pair:
@@ -113,14 +174,21 @@ def _given_form(given: Input | None) -> Schedule | None:
 
 
 def _place(given: Input | None) -> Location | None:
-    return Location(load_text(given).name) if isinstance(given, str | os.PathLike | Text) else None
+    if isinstance(given, Text):
+        return Location(given.name)
+    is_file = isinstance(given, str | os.PathLike) and os.path.exists(given)  # noqa: PTH110
+    return Location(str(given)) if is_file else None
 
 
 def _picked(scops: Sequence[Scop], options: ReadOptions) -> list[int]:
     if options.scop is None:
         return list(range(len(scops)))
     wanted = str(options.scop)
-    found = [k for k, scop in enumerate(scops) if wanted in (scop.name, str(k + 1))]
+    found = [
+        k
+        for k, scop in enumerate(scops)
+        if wanted in (scop.name, scop.name.partition(" #")[0], str(k + 1))
+    ]
     if not found:
         known = ", ".join(f"{number} ({scop.name})" for number, scop in enumerate(scops, 1))
         raise InputError(f"there is no SCoP {wanted}; the input has {known}")

@@ -1,12 +1,15 @@
 """Lining up a source with a target: statements, iterators, parameters and domains."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.shape import checked, differing_instance, to_schedule
+from recover.api.renaming import as_values, parameter_renamings, renamed_array, renamed_computation
+from recover.formats.names import natural_order
+from recover.formats.relations import anonymous, workspace_for
 from recover.formats.scop import Scop
-from recover.model.domain import Domain
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import InputError
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Kernel
 from recover.model.row import Row
@@ -34,6 +37,13 @@ class Pair:
         source = Schedule(target.parameters, kernel.schedule.statements)
         return Pair(replace(kernel, schedule=source), target, FlatSchedule.of(target))
 
+    def starting_from(self, schedule: Schedule) -> "Pair":
+        """The same target, reached from another schedule of the kernel's statements."""
+        names = tuple(dict.fromkeys(self.source.parameters + schedule.parameters))
+        kernel = replace(self.kernel, schedule=replace(schedule, parameters=names))
+        target, as_read = self.target, self.target_as_read
+        return Pair(kernel, replace(target, parameters=names), replace(as_read, parameters=names))
+
 
 def kernel_of(scop: Scop) -> Kernel:
     """A SCoP read as a source, on its own."""
@@ -55,30 +65,59 @@ def match(
     counterparts = _counterparts(before.statements, after.statements, notes)
     known = before.parameters + after.parameters
     owns = [_declared(s, t, known) for s, t in zip(before.statements, counterparts, strict=True)]
-    others = [_bound_like(t, s) for s, t in zip(owns, counterparts, strict=True)]
+    others = [_bound_like(t, s, known, notes) for s, t in zip(owns, counterparts, strict=True)]
 
     own_parameters = _parameters(before.parameters, owns)
-    renaming = _parameter_renaming(own_parameters, _parameters(after.parameters, others), notes)
-    values: dict[int | str, Row] = {old: Row.atom(new) for old, new in renaming.items()}
+    renamings = parameter_renamings(own_parameters, _parameters(after.parameters, others))
+    renaming, domains = _agreement(owns, others, (source.context, target.context), renamings, notes)
+    values = as_values(renaming)
     if values:
         others = [statement.substitute(values) for statement in others]
-    parameters = _parameters(own_parameters, others)
-    context = source.context & target.context.substitute(values)
-
-    for k, (own, other) in enumerate(zip(owns, others, strict=True)):
-        domain = _common_domain(parameters, own, other, context)
+    borrows = _detail(target) > _detail(source)
+    lent = [renaming.get(name, name) for name in after.parameters if borrows]
+    parameters = _parameters((*own_parameters, *lent), others)
+    for k, (own, domain) in enumerate(zip(owns, domains, strict=True)):
         owns[k] = replace(own, domain=domain)
-        others[k] = replace(other, name=own.name, iterators=own.iterators, domain=domain)
+        others[k] = replace(others[k], name=own.name, iterators=own.iterators, domain=domain)
     before, after = (checked(FlatSchedule(parameters, tuple(side))) for side in (owns, others))
 
     start = _as_given(source_form, before, [s.name for s in owns], {})
     end = _as_given(target_form, after, [t.name for t in counterparts], values)
-    same_names = not values and all(
-        s.name == t.name for s, t in zip(owns, counterparts, strict=True)
-    )
-    if not source.computations and same_names:
-        source = replace(source, computations=target.computations, arrays=target.arrays)
+    if borrows:
+        if _detail(source):
+            notes.append("took the statements' bodies and accesses from the target, which has both")
+        source = _with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
     return Pair(_kernel(source, start), end, after, tuple(notes))
+
+
+def _detail(scop: Scop) -> int:
+    """2 if a SCoP tells what its statements compute, 1 if only what they access, else 0."""
+    computations = scop.computations
+    if not computations or any(c.accesses is None for c in computations):
+        return 0
+    return 1 + all(c.body is not None for c in computations)
+
+
+def _with_computations(
+    source: Scop,
+    target: Scop,
+    statements: Iterable[tuple[FlatStatement, FlatStatement]],
+    renaming: dict[str, str],
+) -> Scop:
+    """The source with the target's accesses, bodies and arrays, in the source's names."""
+    values = as_values(renaming)
+    by_name = {computation.statement: computation for computation in target.computations}
+    computations = []
+    for own, other in statements:
+        iterators = zip(other.iterators or (), own.iterators or (), strict=False)
+        spellings = {**renaming, **dict(iterators)}
+        computations.append(renamed_computation(by_name[other.name], own.name, values, spellings))
+    return replace(
+        source,
+        computations=tuple(computations),
+        arrays=tuple(renamed_array(array, values) for array in target.arrays),
+        context=source.context & target.context.substitute(values),
+    )
 
 
 def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
@@ -96,11 +135,7 @@ def _source_side(scop: Scop) -> FlatSchedule:
 
 
 def _in_natural_order(statements: Iterable[FlatStatement]) -> list[FlatStatement]:
-    def key(statement: FlatStatement) -> list[tuple[int, str]]:
-        parts = re.split(r"([0-9]+)", statement.name)
-        return [(len(p.lstrip("0")), p.lstrip("0")) if p.isdigit() else (0, p) for p in parts]
-
-    return sorted(statements, key=key)
+    return sorted(statements, key=lambda statement: natural_order(statement.name))
 
 
 def _counterparts(
@@ -142,11 +177,16 @@ def _declared(
     return statement.bind(names)
 
 
-def _bound_like(other: FlatStatement, own: FlatStatement) -> FlatStatement:
+def _bound_like(
+    other: FlatStatement, own: FlatStatement, parameters: Sequence[str], notes: list[str]
+) -> FlatStatement:
     iterators = own.iterators or ()
     if other.iterators is None:
         unused = [name for name in iterators if name not in other.names_seen]
-        strange = [name for name in other.names_seen if name not in iterators]
+        strange = [name for name in other.names_seen if name not in (*iterators, *parameters)]
+        if len(unused) == len(strange) == 1:
+            notes.append(f"took {strange[0]} in the target's {other.name} as {unused[0]}")
+            return other.bind(tuple(strange[0] if name in unused else name for name in iterators))
         if unused and strange:
             raise other.error(
                 f"{other.name} uses {listing(strange)} but not {listing(unused)}, which the source"
@@ -172,40 +212,67 @@ def _parameters(declared: Sequence[str], statements: Iterable[FlatStatement]) ->
     return tuple(names)
 
 
-def _parameter_renaming(
-    own: Sequence[str], others: Sequence[str], notes: list[str]
-) -> dict[str, str]:
-    """The source's name for each parameter that the target spells as a macro, or the reverse."""
+def _agreement(
+    owns: Sequence[FlatStatement],
+    others: Sequence[FlatStatement],
+    contexts: tuple[Domain, Domain],
+    renamings: Iterable[dict[str, str]],
+    notes: list[str],
+) -> tuple[dict[str, str], list[Domain | None]]:
+    """The first renaming of the target's parameters under which the domains agree, and those."""
+    mismatches = []
+    for renaming in renamings:
+        values, assumed = as_values(renaming), list[str]()
+        context = contexts[0] & contexts[1].substitute(values)
+        if contexts[1] != EVERYWHERE != contexts[0] and not _is_possible(context):
+            context = EVERYWHERE  # Under contexts that contradict, any two domains would agree.
+        try:
+            domains = [
+                _common_domain(own, other.substitute(values) if values else other, context, assumed)
+                for own, other in zip(owns, others, strict=True)
+            ]
+        except InputError as mismatch:
+            mismatches.append(mismatch)
+            continue
+        if renaming:
+            pairs = listing(f"{old} as {new}" for old, new in renaming.items())
+            notes.append(f"the parameters have other names in the target; took {pairs}")
+        notes += dict.fromkeys(assumed)
+        return renaming, domains
+    raise mismatches[0]
 
-    def bare(name: str) -> str:
-        return name.removeprefix("_PB_").lower()
 
-    unmatched = {bare(name): name for name in own if name not in others}
-    renaming = {
-        name: unmatched.pop(bare(name))
-        for name in others
-        if name not in own and bare(name) in unmatched
-    }
-    if renaming:
-        pairs = listing(f"{old} as {new}" for old, new in renaming.items())
-        notes.append(f"the parameters have other names in the target; took {pairs}")
-    return renaming
+def _is_possible(context: Domain) -> bool:
+    workspace = workspace_for((), [context])
+    with workspace.query("whether the two contexts agree"):
+        return not workspace.set("S", (), context).is_empty()
 
 
 def _common_domain(
-    parameters: Sequence[str], own: FlatStatement, other: FlatStatement, context: Domain
+    own: FlatStatement, other: FlatStatement, context: Domain, notes: list[str]
 ) -> Domain | None:
     if own.domain is None or other.domain is None:
         return own.domain or other.domain
-    spellings = [{frozenset(part) for part in d.parts} for d in (own.domain, other.domain)]
-    if spellings[0] != spellings[1]:
-        used = [atom for atom in context.atoms() if isinstance(atom, str)]
-        everything = tuple(dict.fromkeys((*parameters, *used)))
-        if difference := differing_instance(everything, own, other.domain, context):
-            instance, in_source = difference
-            side = "source" if in_source else "target"
-            raise other.error(f"the domains of {own.name} differ: only the {side} runs {instance}")
-    return own.domain
+    if {*map(frozenset, own.domain.parts)} == {*map(frozenset, other.domain.parts)}:
+        return own.domain
+    size = len(own.iterators or ())
+    workspace = workspace_for((), [own.domain, other.domain, context])
+    difference = differing_instance(workspace.parameters, own, other.domain, context)
+    if difference is None:
+        return own.domain
+    # A map may be defined beyond the domain, as one with the pieces `0 <= i < 8` and `i >= 8` is.
+    with workspace.query(f"whether the two domains of {own.name} are bounded"):
+        ours, theirs = (
+            workspace.set("S", anonymous(size), domain) for domain in (own.domain, other.domain)
+        )
+        if ours.is_bounded() and not theirs.is_bounded() and ours.is_subset(theirs):
+            notes.append(
+                "the target's conditions do not bound its loops; took the source's domains"
+            )
+            return own.domain
+    instance, in_source = difference
+    side = "source" if in_source else "target"
+    raise other.error(f"the domains of {own.name} differ: only the {side} runs {instance}")
 
 
 def _as_given(

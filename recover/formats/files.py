@@ -8,6 +8,7 @@ from pathlib import Path
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
 
+TOO_LONG = f"larger than the limit, {limits.FILE_BYTES >> 20} MiB"
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -24,7 +25,7 @@ def read_text(path: str | os.PathLike[str]) -> Text:
 
 def decode(name: str, data: bytes) -> Text:
     if len(data) > limits.FILE_BYTES:
-        raise LimitError(f"larger than the limit, {limits.FILE_BYTES >> 20} MiB", Location(name))
+        raise LimitError(TOO_LONG, Location(name))
     try:
         content = data.decode(_encoding(data))
     except UnicodeDecodeError:

@@ -23,8 +23,7 @@ class Stage:
 class Scop:
     """A static control part as one file gives it. The last stage is the scheduler's result.
 
-    `holds_source` says that the first stage is the original schedule, as in GCC's dump. `notes`
-    are for the user: what the reader had to assume.
+    `holds_source` says that the first stage is the original schedule, as in GCC's dump.
     """
 
     name: str
@@ -34,7 +33,6 @@ class Scop:
     arrays: tuple[Array, ...] = ()
     context: Domain = EVERYWHERE
     origin: Origin | None = None
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
