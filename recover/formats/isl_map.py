@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from recover.formats import isl_syntax
-from recover.formats.isl_syntax import Entry, IslTokens
+from recover.formats.isl_entries import Entry
+from recover.formats.isl_syntax import IslTokens
 from recover.formats.isl_text import map_entries, padded, union_text
 from recover.formats.names import natural_order
 from recover.formats.relations import covered, disjoint

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import product
 
 from recover.formats import isl_syntax
+from recover.formats.isl_entries import Entry, points
 from recover.formats.isl_map import UNNAMED, statement_pieces
-from recover.formats.isl_syntax import Entry, IslTokens
+from recover.formats.isl_syntax import IslTokens
 from recover.formats.names import natural_order
 from recover.formats.relations import (
     anonymous,
@@ -52,7 +53,7 @@ class Nodes:
         check_statement_count(len(by_name), value)
         for name, entries in by_name.items():
             first = entries[0]
-            domain = isl_syntax.points(entries, len(first.iterators))
+            domain = points(entries, len(first.iterators))
             self._statements[name] = FlatStatement(
                 name, first.iterators, (), domain, span=first.span
             )
@@ -63,7 +64,7 @@ class Nodes:
         entries = self._entries(value)
         if at_root:
             with blame(value):
-                self.context &= isl_syntax.points(entries, 0)
+                self.context &= points(entries, 0)
 
     def filter(self, reaching: Reaching, value: Span, place: int | None = None) -> Reaching:
         """`place` is the filter's position if it is a child of a sequence."""
@@ -71,7 +72,7 @@ class Nodes:
         passing = {}
         for name, entries in self._grouped(self._entries(value), maps=False).items():
             if name in reaching:
-                guard = isl_syntax.points(entries, _size(self._statements[name]))
+                guard = points(entries, _size(self._statements[name]))
                 if pieces := self._extended(name, reaching[name], [Piece(rows, guard)], value):
                     passing[name] = pieces
         if place is None:
@@ -181,10 +182,10 @@ class Nodes:
 
     def _has_points(self, name: str, guard: Domain) -> bool:
         statement = self._statements[name]
-        points = _domain(statement) & guard
-        workspace = workspace_for((), [points])
+        both = _domain(statement) & guard
+        workspace = workspace_for((), [both])
         with workspace.query(f"which instances of {name} a node holds"):
-            return not workspace.set("S", anonymous(_size(statement)), points).is_empty()
+            return not workspace.set("S", anonymous(_size(statement)), both).is_empty()
 
     def _entries(self, value: Span) -> list[Entry]:
         declared, entries = isl_syntax.whole(value)

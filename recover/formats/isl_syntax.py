@@ -5,24 +5,14 @@ constraints beside them, and it takes an undeclared name or an `i/32` for what n
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from recover.analysis.workspace import model_name
+from recover.formats.isl_entries import Entry
 from recover.formats.names import completed, fresh
-from recover.formats.relations import (
-    anonymous,
-    beyond,
-    pieces_of,
-    subscripts_of,
-    union,
-    without_unknowns,
-    workspace_for,
-)
-from recover.formats.scop import blame
 from recover.model import limits
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import InputError, LimitError, Span
+from recover.model.domain import Constraint, Domain
+from recover.model.errors import LimitError, Span
 from recover.model.expression import (
     KEYWORDS,
     ExpressionParser,
@@ -32,12 +22,14 @@ from recover.model.expression import (
     conjunction,
     negation,
 )
-from recover.model.flat import FlatStatement, Piece
-from recover.model.kernel import Access
 from recover.model.row import Row
 from recover.model.tokens import WORDS, Token, Tokens
 
 _OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
+_NESTED = (
+    "a statement's iterators cannot be a nested tuple; Polly adds such copy statements"
+    " to a matrix product unless it is given -polly-pattern-matching-based-opts=false"
+)
 _SYNONYMS = {"&": "and", "|": "or", "∃": "exists"}
 
 
@@ -53,60 +45,6 @@ class IslTokens(Tokens):
         token = super()._scan(offset)
         word = _SYNONYMS.get(token.text) or token.text.lower()
         return token._replace(text=word) if word in _OPERATORS else token
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """`name[iterators] -> target[outputs] : condition`; a set has no outputs.
-
-    Integer atoms past the iterators are unknowns, as in `relations`.
-    """
-
-    name: str
-    iterators: tuple[str, ...]
-    target: str
-    outputs: tuple[Row, ...] | None
-    condition: Domain
-    divisions: tuple[tuple[Constraint, Span], ...]
-    """For each output such as `i/32`, the constraint that it leaves no remainder."""
-    span: Span
-
-    def pieces(self, domain: Domain = EVERYWHERE) -> list[Piece]:
-        """The outputs as rows. `domain` is what else is known of the iterators."""
-        if self.outputs is None:
-            raise self.error("this is a set, and a schedule is a map, such as S[i] -> [i]")
-        size = len(self.iterators)
-        for exact, span in self.divisions:
-            inexact = self.condition & domain & ~Domain.of(exact)
-            workspace = workspace_for((), [inexact])
-            with blame(span), workspace.query("whether a division is exact"):
-                inexact = without_unknowns(size, inexact)
-                if not workspace.set("S", anonymous(size), inexact).is_empty():
-                    raise InputError(
-                        "in isl, / is exact division, which would drop every instance that leaves"
-                        " a remainder; for a tile, write floor(…)"
-                    )
-        with blame(self.span):
-            return pieces_of(size, self.outputs, self.condition)
-
-    def accesses(self, statement: FlatStatement, is_write: bool) -> Iterator[Access]:
-        """The entry as a statement's accesses to the array `target`."""
-        if self.outputs is None:
-            raise self.error("this is a set, and an access is a map, such as S[i] -> A[i]")
-        self.need_iterators(size := len(statement.iterators or ()))
-        with blame(self.span):
-            condition = self.condition & Domain.of(*(exact for exact, _ in self.divisions))
-            for part in condition.parts:
-                subscripts, guard = subscripts_of(size, self.outputs, part)
-                guard = beyond(guard, statement.domain or EVERYWHERE)
-                yield Access(self.target, subscripts, is_write, guard)
-
-    def need_iterators(self, size: int) -> None:
-        if len(self.iterators) != size:
-            raise self.error(f"this has {len(self.iterators)} iterators, and needs {size}")
-
-    def error(self, cause: str) -> InputError:
-        return InputError(cause, self.span.locate())
 
 
 def parameters(tokens: Tokens) -> tuple[str, ...]:
@@ -150,16 +88,6 @@ def whole(span: Span) -> tuple[tuple[str, ...], list[Entry]]:
     if tokens.next.kind != "end":
         raise tokens.unexpected("nothing after the closing brace")
     return declared, found
-
-
-def points(entries: Iterable[Entry], size: int) -> Domain:
-    """The union of sets that have `size` dimensions."""
-    domains = []
-    for entry in entries:
-        entry.need_iterators(size)
-        with blame(entry.span):
-            domains.append(without_unknowns(size, entry.condition))
-    return union(domains)
 
 
 def _check_variable_count(tokens: Tokens, count: int) -> None:
@@ -226,6 +154,8 @@ class _EntryParser(ExpressionParser):
 
     def _iterator(self) -> str | None:
         tokens = self._tokens
+        if self._is_nested():
+            raise tokens.text.error(_NESTED, tokens.next.start)
         if not self._is_declaration():
             self._fix(self._variable())
             return None

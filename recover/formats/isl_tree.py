@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from recover.formats.isl_nodes import Nodes, Reaching
 from recover.formats.isl_text import context_text, entry_text, prefix, simplified, union_text
+from recover.formats.relations import union
 from recover.formats.scop import ReadOptions, Scop, Stage
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, LimitError, Span, Text
-from recover.model.flat import FlatStatement
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Loop, Schedule, Statement
@@ -224,7 +224,9 @@ class _Writer:
         self._guards = {s.name + p.label: p.guard for s in self._wholes.values() for p in s.pieces}
 
     def lines(self) -> list[str]:
-        domains = [self._entry(s, s.domain or EVERYWHERE) for s in self._wholes.values()]
+        domains = [
+            entry_text(s, self._parameters, s.domain or EVERYWHERE) for s in self._wholes.values()
+        ]
         body = self._body(self._schedule.tree())
         if self._context != EVERYWHERE:
             # A context node is about the outer bands too, of which there are none here.
@@ -232,19 +234,20 @@ class _Writer:
             body = _with_child([f'context: "{context}"'], body)
         return _with_child([f'domain: "{union_text(self._parameters, domains)}"'], body)
 
-    def _entry(self, whole: FlatStatement, condition: Domain, row: Row | None = None) -> str:
-        return entry_text(whole, self._parameters, condition, None if row is None else [row])
-
     def _union(self, statements: Sequence[Statement], level: int | None = None) -> list[str]:
         """The statements as a set, or as a map to their row at `level`."""
-        return [
-            self._entry(
-                self._wholes[s.whole],
-                self._guards[s.name],
-                None if level is None else s.alpha[level],
+        alike: dict[tuple[str, Row | None], list[Domain]] = {}
+        for s in statements:
+            row = None if level is None else s.alpha[level]
+            alike.setdefault((s.whole, row), []).append(self._guards[s.name])
+        entries = []
+        for (name, row), guards in alike.items():
+            whole = self._wholes[name]
+            guard = EVERYWHERE if len(guards) == len(whole.pieces) else union(guards)
+            entries.append(
+                entry_text(whole, self._parameters, guard, None if row is None else [row])
             )
-            for s in statements
-        ]
+        return entries
 
     def _body(self, loop: Loop) -> list[str]:
         if len(loop.children) == 1:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recover.formats import isl_syntax
+from recover.formats.isl_entries import Entry, points
 from recover.formats.isl_map import statement_pieces
-from recover.formats.isl_syntax import Entry
 from recover.formats.isl_text import context_text, entry_text, map_entries, padded, union_text
 from recover.formats.names import identifiers, is_identifier
 from recover.formats.relations import beyond
@@ -70,7 +70,7 @@ class _Reader:
         listed = self._field(document, "statements", list)
         check_statement_count(len(listed), self._span)
         with self._isl(self._field(document, "context", str, "{ : }")) as entries:
-            context = isl_syntax.points(entries, 0)
+            context = points(entries, 0)
         name = self._field(document, "name", str, "")
         declared = {
             self._field(a, "name", str): a for a in self._field(document, "arrays", list, [])
@@ -100,7 +100,7 @@ class _Reader:
             if not entries or entries[0].outputs is not None or not entries[0].name:
                 raise InputError("a domain is a set with the statement's name and its instances")
             name, iterators = entries[0].name, entries[0].iterators
-            domain = isl_syntax.points(_of(name, entries), len(iterators))
+            domain = points(_of(name, entries), len(iterators))
         if not (schedule := self._field(description, "schedule", str)):
             cause = f"{name} has no schedule; Polly leaves it out when it has added copy statements"
             raise InputError(cause, self._span.locate())

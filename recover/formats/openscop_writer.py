@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from recover.formats.isl_text import pad, simplified
 from recover.formats.names import identifiers, natural_order
+from recover.formats.relations import union
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.flat import FlatStatement
 from recover.model.kernel import Computation, Kernel
@@ -20,7 +21,11 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
 
 class _Writer:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
-        self._context = kernel.context
+        # Polly's contexts give the range of `long`, which the OpenScop library's `long` cannot hold.
+        self._context = union(
+            Domain.of(*(c for c in part if abs(c.row.constant) < 2**63 - 1))
+            for part in kernel.context.parts
+        )
         self._parameters = schedule.parameters
         # OpenScop has no statement names, and readers line S1, S2, … up in natural order.
         self._statements = sorted(simplified(schedule), key=lambda s: natural_order(s.name))

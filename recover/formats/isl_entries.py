@@ -1,0 +1,84 @@
+"""One entry of an isl set or map, and what it means as a domain, a schedule or an access."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from recover.formats.relations import (
+    anonymous,
+    beyond,
+    pieces_of,
+    subscripts_of,
+    union,
+    without_unknowns,
+    workspace_for,
+)
+from recover.formats.scop import blame
+from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model.errors import InputError, Span
+from recover.model.flat import FlatStatement, Piece
+from recover.model.kernel import Access
+from recover.model.row import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`name[iterators] -> target[outputs] : condition`; a set has no outputs.
+
+    Integer atoms past the iterators are unknowns, as in `relations`.
+    """
+
+    name: str
+    iterators: tuple[str, ...]
+    target: str
+    outputs: tuple[Row, ...] | None
+    condition: Domain
+    divisions: tuple[tuple[Constraint, Span], ...]
+    """For each output such as `i/32`, the constraint that it leaves no remainder."""
+    span: Span
+
+    def pieces(self, domain: Domain = EVERYWHERE) -> list[Piece]:
+        """The outputs as rows. `domain` is what else is known of the iterators."""
+        if self.outputs is None:
+            raise self.error("this is a set, and a schedule is a map, such as S[i] -> [i]")
+        size = len(self.iterators)
+        for exact, span in self.divisions:
+            inexact = self.condition & domain & ~Domain.of(exact)
+            workspace = workspace_for((), [inexact])
+            with blame(span), workspace.query("whether a division is exact"):
+                inexact = without_unknowns(size, inexact)
+                if not workspace.set("S", anonymous(size), inexact).is_empty():
+                    raise InputError(
+                        "in isl, / is exact division, which would drop every instance that leaves"
+                        " a remainder; for a tile, write floor(…)"
+                    )
+        with blame(self.span):
+            return pieces_of(size, self.outputs, self.condition)
+
+    def accesses(self, statement: FlatStatement, is_write: bool) -> Iterator[Access]:
+        """The entry as a statement's accesses to the array `target`."""
+        if self.outputs is None:
+            raise self.error("this is a set, and an access is a map, such as S[i] -> A[i]")
+        self.need_iterators(size := len(statement.iterators or ()))
+        with blame(self.span):
+            condition = self.condition & Domain.of(*(exact for exact, _ in self.divisions))
+            for part in condition.parts:
+                subscripts, guard = subscripts_of(size, self.outputs, part)
+                guard = beyond(guard, statement.domain or EVERYWHERE)
+                yield Access(self.target, subscripts, is_write, guard)
+
+    def need_iterators(self, size: int) -> None:
+        if len(self.iterators) != size:
+            raise self.error(f"this has {len(self.iterators)} iterators, and needs {size}")
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, self.span.locate())
+
+
+def points(entries: Iterable[Entry], size: int) -> Domain:
+    """The union of sets that have `size` dimensions."""
+    domains = []
+    for entry in entries:
+        entry.need_iterators(size)
+        with blame(entry.span):
+            domains.append(without_unknowns(size, entry.condition))
+    return union(domains)
