@@ -1,0 +1,51 @@
+"""A recovered script that can be stopped after any step, and still be a legal schedule."""
+
+from dataclasses import dataclass, replace
+
+from recover.analysis.dependences import Dependences
+from recover.api.diff import Diff, diff_pair
+from recover.api.inputs import DEFAULTS, Input, load_pair
+from recover.api.matching import Pair
+from recover.formats.scop import ReadOptions
+from recover.model.errors import RecoverError
+from recover.model.script import Script
+from recover.search.legal_script import legal_script
+
+
+@dataclass(frozen=True)
+class LegalDiff(Diff):
+    """A diff with, for each step, whether the schedule after it is legal.
+
+    `shortest` is the length of the shortest script found, legal on the way or not.
+    """
+
+    legal_after: tuple[bool, ...] = ()
+    shortest: int = 0
+
+
+def legal_steps(
+    source: Input,
+    target: Input | None = None,
+    *,
+    exact: bool = False,
+    effort: int = 1,
+    options: ReadOptions = DEFAULTS,
+) -> LegalDiff:
+    """Like `diff`, but with every prefix of the script legal, where such a script is found."""
+    return legal_steps_pair(load_pair(source, target, options), exact=exact, effort=effort)
+
+
+def legal_steps_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> LegalDiff:
+    dependences = Dependences(pair.kernel)
+    short = diff_pair(pair, exact=exact, effort=effort)
+    steps = legal_script(dependences, pair.source, short.script.steps, effort)
+    script = Script(steps, short.script.parameters, pair.source)
+    states = list(script.trace(pair.source))
+    # The proof of the short script is about its end alone, so it holds for any script to that end.
+    if states[-1] != short.end:
+        raise RecoverError("the legal script failed its proof; please report this as a bug")
+    return LegalDiff(
+        **vars(replace(short, script=script)),
+        legal_after=tuple(map(dependences.is_legal, states[1:])),
+        shortest=min(len(short.script), len(script)),
+    )

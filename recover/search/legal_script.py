@@ -1,0 +1,119 @@
+"""From a script to one with the same ends whose every prefix is legal.
+
+Each stretch of illegal schedules is first replaced on its own. If that makes the script longer, the
+whole is searched again, since steps outside the stretches may now be spared.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from recover.analysis.dependences import Dependences
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+from recover.model.steps import Collapse, IndexSetSplit, Step
+from recover.search.legal_blend import blend
+from recover.search.legal_plan import OnLoop
+from recover.search.legal_search import LegalSearch, Work
+from recover.search.legal_trees import distributed, route
+from recover.search.recovery import recover_script
+
+WORK = 400_000
+"""The work of all searches for one script, at effort 1."""
+
+# Each round trusts the estimate less than the one before, and so finds shorter ways more slowly.
+_GREEDS = (None, 12, 6, 4)
+
+_Steps = Sequence[Step]
+
+
+def legal_script(
+    dependences: Dependences, start: Schedule, steps: _Steps, effort: int = 1
+) -> list[Step]:
+    """Steps to the same end that are all legal, as far as such are found.
+
+    If the end is illegal there are none, and the steps stay as they are.
+    """
+    if not dependences.is_legal(Script(steps).apply(start)):
+        return list(steps)
+    mender = _Mender(dependences, effort)
+    mended = mender.by_stretches(start, steps, mender.stretch)
+    if not mender.is_legal(start, mended):
+        return list(mender.searched(start, steps, None, len(steps)) or steps)
+    for plan in (steps, mended):
+        if len(mended) > len(steps):
+            mended = mender.searched(start, plan, mended, len(steps)) or mended
+    return list(mended)
+
+
+class _Mender:
+    def __init__(self, dependences: Dependences, effort: int) -> None:
+        self._dependences = dependences
+        self._work = Work(WORK * effort)
+
+    def is_legal(self, start: Schedule, steps: _Steps) -> bool:
+        return all(map(self._dependences.is_legal, Script(steps).trace(start)))
+
+    def by_stretches(
+        self, start: Schedule, steps: _Steps, mend: Callable[[Schedule, _Steps], _Steps | None]
+    ) -> _Steps:
+        """The steps, with what `mend` finds between each two legal schedules that are apart."""
+        states = list(Script(steps).trace(start))
+        legal = [k for k, state in enumerate(states) if self._dependences.is_legal(state)]
+        mended = list(steps)
+        for begin, end in reversed(list(pairwise(legal))):
+            if end > begin + 1 and (found := mend(states[begin], steps[begin:end])) is not None:
+                mended[begin:end] = found
+        return mended
+
+    def stretch(self, start: Schedule, steps: _Steps) -> _Steps | None:
+        """A legal way from the steps' own changes to rows, or from others, or else a blend."""
+        if (found := self.searched(start, steps, None, len(steps))) is not None:
+            return found
+        end = Script(steps).apply(start)
+        if start.names == end.names:
+            backward = recover_script(end, start, exact=True, effort=1).steps
+            other = Script(backward).inverse(end).steps
+            if (found := self.searched(start, other, None, len(steps))) is not None:
+                return found
+        return self.by_stretches(start, self._with_rests(start, steps), self._searched_or_blended)
+
+    def _searched_or_blended(self, start: Schedule, steps: _Steps) -> _Steps | None:
+        end = Script(steps).apply(start)
+        found = self.searched(start, steps, None, len(steps), _GREEDS[:1])
+        if found is None and start.names == end.names:
+            return blend(self._dependences, start, end)
+        return found
+
+    def _with_rests(self, start: Schedule, steps: _Steps) -> _Steps:
+        """The steps with a detour to a legal tree on each side of those that no blend can do."""
+
+        def rest(state: Schedule) -> list[Step]:
+            apart = distributed(self._dependences, state, state.names)
+            return [*route(state, apart), *route(apart, state)]
+
+        longer: list[Step] = []
+        for step, before in zip(steps, Script(steps).trace(start), strict=False):
+            if isinstance(step, OnLoop | IndexSetSplit | Collapse):
+                longer += (*rest(before), step, *rest(step.apply(before)))
+            else:
+                longer.append(step)
+        return longer
+
+    def searched(
+        self,
+        start: Schedule,
+        steps: _Steps,
+        known: _Steps | None,
+        enough: int,
+        greeds: Sequence[int | None] = _GREEDS,
+    ) -> _Steps | None:
+        """The shortest legal way found with the steps' changes to rows, `known` included."""
+        if any(isinstance(step, IndexSetSplit | Collapse) for step in steps):
+            return known
+        search = LegalSearch(self._dependences, start, steps)
+        search.best = None if known is None else tuple(known)
+        for greed in greeds:
+            part = self._work.share(self._work.left // 8)
+            search.run(part, greed, enough)
+            self._work.left += part.left
+        return search.best
