@@ -1,17 +1,25 @@
-"""Find the shortest script of loop transformations from SOURCE to TARGET, and prove it with isl.
+"""Find the shortest script of loop transformations from SOURCE to TARGET, and
+prove it with isl.
 
-Each file may be in any notation, which is found from its content. `-` is standard input.
+Each file may be in any notation, which is found from its content; - is
+standard input. If the source has array accesses, the target's legality is
+checked too. An illegal target is reported, and the exit status is still 0.
 
 examples:
   recover diff kernel.c pluto.log
+  recover diff kernel.c pluto.log --stages
   recover diff before.jscop after.jscop --format json
-  recover diff kernel.c.graphite            a dump that holds both sides
+  recover diff kernel.c.graphite
+  recover diff kernel.c --scheduler isl --tile 32
 """
 
 import argparse
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from recover.api.diff import Diff, diff_pair
-from recover.api.inputs import load_pairs
+from recover.api.inputs import load_stages
+from recover.api.matching import Pair
 from recover.cli.arguments import (
     add_output,
     add_read_options,
@@ -22,47 +30,106 @@ from recover.cli.arguments import (
     read_options,
     texts_of,
 )
-from recover.report.diff import add_diff, as_json
+from recover.cli.targets import add_scheduler_options, check_target_options, pairs_of
+from recover.model.errors import InputError
+from recover.model.kernel import Kernel
+from recover.report.console import printable
+from recover.report.diff import Legality, add_diff, as_json
+
+
+class _Section(NamedTuple):
+    stage: str
+    result: Diff
+    legality: Legality
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, (self.result.kernel.name, self.stage)))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="the original schedule, or a dump")
+    parser.add_argument("source", metavar="SOURCE",
+                        help="the original schedule, or a dump that holds both")  # fmt: skip
     parser.add_argument("target", metavar="TARGET", nargs="?", help="the transformed schedule")
     parser.add_argument("--format", choices=("text", "json", "script"), default="text",
-                        help="for people (default), for programs, or the steps alone")  # fmt: skip
+                        help="for people (default), for programs, or steps alone")  # fmt: skip
     parser.add_argument("--trace", action="store_true", help="show the schedule after each step")
+    parser.add_argument("--stages", action="store_true",
+                        help="a script from each stage of a log to the next")  # fmt: skip
     add_output(parser)
-    add_search_options(parser)
+    search = add_search_options(parser)
+    search.add_argument("--legal-steps", action="store_true",
+                        help="keep the schedule legal after every step")  # fmt: skip
+    add_scheduler_options(parser)
     add_read_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    source, target = texts_of(arguments.source, arguments.target)
-    pairs = load_pairs(source, target, read_options(arguments))
-    results = [diff_pair(p, exact=arguments.exact, effort=arguments.effort) for p in pairs]
-    for message in dict.fromkeys(message for result in results for message in result.notes):
+    if arguments.trace and arguments.format != "text":
+        raise InputError(f"--trace is for --format text, not {arguments.format}")
+    sections = list(_sections(arguments))
+    for message in dict.fromkeys(m for section in sections for m in section.result.notes):
         note(message)
     write = {"text": _text, "json": _json, "script": _script}[arguments.format]
-    emit(arguments, write(results, arguments))
+    emit(arguments, write(sections, arguments))
     return 0
 
 
-def _text(results: list[Diff], arguments: argparse.Namespace) -> str:
+def _sections(arguments: argparse.Namespace) -> Iterator[_Section]:
+    last_legal: dict[str, Kernel] = {}
+    for stage, pair in _pairs(arguments):
+        result = _diff(pair, arguments)
+        # After an illegal stage, its order is no standard for the next.
+        standard = last_legal.pop(pair.kernel.name, pair.kernel)
+        legality = Legality.of(standard, result.end)
+        if stage and legality.verdict != "legal":
+            last_legal[pair.kernel.name] = standard
+        yield _Section(stage, result, legality)
+
+
+def _pairs(arguments: argparse.Namespace) -> list[tuple[str, Pair]]:
+    if not arguments.stages:
+        return [("", pair) for pair in pairs_of(arguments)]
+    check_target_options(arguments)
+    if arguments.scheduler:
+        raise InputError("--stages reads a log, and --scheduler writes none; give one of them")
+    return load_stages(*texts_of(arguments.source, arguments.target), read_options(arguments))
+
+
+def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
+    if not arguments.legal_steps:
+        return diff_pair(pair, exact=arguments.exact, effort=arguments.effort)
+    from recover.api.legal_steps import legal_steps_pair
+
+    return legal_steps_pair(pair, exact=arguments.exact, effort=arguments.effort)
+
+
+def _text(sections: list[_Section], arguments: argparse.Namespace) -> str:
     page = page_for(arguments)
-    for result in results:
+    for section in sections:
         page.gap()
-        add_diff(page, result, trace=arguments.trace)
+        add_diff(page, section.result, section.legality, title=section.title, trace=arguments.trace)
     return str(page)
 
 
-def _json(results: list[Diff], arguments: argparse.Namespace) -> str:
+def _json(sections: list[_Section], arguments: argparse.Namespace) -> str:
     import json
 
-    documents = [as_json(result) for result in results]
-    return json.dumps(documents if documents[1:] else documents[0], indent=2) + "\n"
+    documents = [
+        as_json(result, legality) | ({"stage": stage} if stage else {})
+        for stage, result, legality in sections
+    ]
+    is_list = arguments.stages or len(documents) > 1
+    return json.dumps(documents if is_list else documents[0], indent=2) + "\n"
 
 
-def _script(results: list[Diff], arguments: argparse.Namespace) -> str:
-    if results[1:]:
-        return "\n".join(f"# {result.kernel.name}\n{result.script}\n" for result in results)
-    return f"{results[0].script}\n" if results[0].script else ""
+def _script(sections: list[_Section], arguments: argparse.Namespace) -> str:
+    lines = []
+    for section in sections:
+        if section.legality.witness:
+            where = f" of {section.title}" if sections[1:] else ""
+            note(f"the target{where} is illegal: {section.legality.witness}")
+        if sections[1:]:
+            lines.append(f"# {printable(section.title)}")
+        lines += str(section.result.script).splitlines()
+    return "".join(f"{line}\n" for line in lines)

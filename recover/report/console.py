@@ -72,6 +72,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def cells(text: str) -> int:
     if text.isascii():
         return len(text)
@@ -144,7 +148,7 @@ class Page:
         return Style.parse(STYLES[style]).render(text)
 
     def __str__(self) -> str:
-        return "".join(f"{line}\n" for line in self._lines)
+        return "\n".join(self._lines).rstrip("\n") + "\n" if self._lines else ""
 
 
 def _words(line: Line) -> Iterable[list[tuple[str, str]]]:

@@ -1,24 +1,84 @@
 """A recovered script, for people and for programs."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recover.api.diff import Diff
-from recover.model.schedule import Loop, Schedule
-from recover.report.console import Line, Page
-from recover.report.nest import nest_lines
+from recover.model.errors import UndecidedError
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+from recover.report.console import Page, counted
+from recover.report.side_by_side import add_nests
+
+if TYPE_CHECKING:
+    from recover.analysis.effects import Effects
 
 JSON_VERSION = 1
 
-_MARGIN = 2
-_GUTTER = 3
-_MOST_NEST_LINES = 120
 _WIDEST_STEP = 34
+_MOST_LOOPS = 6
+_MOST_TRACED = 20
+_EFFECTS = {
+    "became_parallel": ("now parallel", "good"),
+    "became_tileable": ("now tileable", "good"),
+    "ceased_parallel": ("no longer parallel", "warning"),
+    "ceased_tileable": ("no longer tileable", "warning"),
+}
 
 
-def as_json(result: Diff) -> dict[str, Any]:
-    return {
+class Legality(NamedTuple):
+    """`legal`, `illegal`, `undecided`, or without array accesses `unknown`."""
+
+    verdict: str = "unknown"
+    effects: Effects | None = None
+
+    @staticmethod
+    def of(kernel: Kernel, schedule: Schedule) -> Legality:
+        if not kernel.has_accesses:
+            return Legality()
+        from recover.analysis.effects import effects
+
+        try:
+            found = effects(kernel, schedule)
+        except UndecidedError:
+            return Legality("undecided")
+        return Legality("legal" if found and found.legal else "illegal", found)
+
+    @property
+    def witness(self) -> str:
+        return str(self.effects.violation or "") if self.effects else ""
+
+    def loop_count(self, effect: str) -> int | None:
+        """The number of loops that `became_parallel`, say; None unless the schedule is legal."""
+        return len(getattr(self.effects, effect)) if self.verdict == "legal" else None
+
+    def sentences(self) -> Iterator[tuple[str, str, str]]:
+        """A label, its style, and the loops that it holds for."""
+        for effect, (label, style) in _EFFECTS.items():
+            if loops := getattr(self.effects, effect, ()):
+                more = [f"{len(loops) - _MOST_LOOPS} more"] if loops[_MOST_LOOPS:] else []
+                yield label, style, "; ".join([*map(str, loops[:_MOST_LOOPS]), *more])
+
+    def as_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = {"legal": None, "legality": self.verdict, "violation": None}
+        if self.effects:
+            from recover.report.legality import violation_json
+
+            violation = self.effects.violation
+            document.update(legal=not violation, violation=violation and violation_json(violation))
+        for effect in _EFFECTS:
+            document[effect] = [
+                {"path": list(own.path), "loops": own.names, "statements": own.statements}
+                for own in getattr(self.effects, effect, ())
+            ]
+        return document
+
+
+def as_json(result: Diff, legality: Legality) -> dict[str, Any]:
+    document = {
         "version": JSON_VERSION,
         "name": result.kernel.name,
         "parameters": list(result.source.parameters),
@@ -28,12 +88,17 @@ def as_json(result: Diff) -> dict[str, Any]:
         "verified": result.verified,
         "same_order": result.same_order,
         "has_domains": result.source.has_domains,
+        **legality.as_json(),
         "notes": list(result.notes),
     }
+    if (legal_after := _legal_after(result)) is not None:
+        document["legal_after"] = list(legal_after)
+    return document
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _legal_after(result: Diff) -> Sequence[bool] | None:
+    """What a `LegalDiff` adds. Importing that class would slow down every other diff."""
+    return getattr(result, "legal_after", None)
 
 
 def remark(result: Diff) -> str:
@@ -52,128 +117,94 @@ def remark(result: Diff) -> str:
     )
 
 
-def add_diff(page: Page, result: Diff, *, title: str = "", trace: bool = False) -> None:
-    _add_headline(page, result, title or result.kernel.name)
+def add_diff(
+    page: Page,
+    result: Diff,
+    legality: Legality | None = None,
+    *,
+    title: str = "",
+    trace: bool = False,
+) -> None:
+    legality = legality or Legality()
+    _add_headline(page, result, legality, title or result.kernel.name)
     if sentence := remark(result):
         page.add((sentence, "warning"), hang=0)
-    if result.script:
-        page.gap()
-        _add_steps(page, result, trace)
-        page.gap()
-        add_nests(page, result.source, result.end)
+    if not result.script:
+        return
+    page.gap()
+    illegal = [k for k, legal in enumerate(_legal_after(result) or ()) if not legal]
+    add_steps(page, result.script, result.source, dict.fromkeys(illegal, ("!", "bad")), trace)
+    page.gap()
+    add_nests(page, result.source, result.end)
+    page.gap()
+    if _legal_after(result) is not None:
+        _add_stepwise(page, illegal, len(result.script) - getattr(result, "shortest", 0))
+    if legality.witness:
+        page.add(("illegal: ", "bad"), legality.witness)
+    for label, style, loops in legality.sentences():
+        page.add((f"{label}: ", style), loops)
 
 
-def _add_headline(page: Page, result: Diff, title: str) -> None:
+def _add_headline(page: Page, result: Diff, legality: Legality, title: str) -> None:
     length = "shortest possible" if result.is_shortest else f"lower bound {result.lower_bound}"
+    verdicts: dict[str, list[str | tuple[str, str]]] = {
+        "legal": ["; the target is ", ("legal", "good")],
+        "illegal": ["; the target is ", ("illegal", "bad")],
+        "undecided": ["; its legality is ", ("undecided", "warning"), " within the work limit"],
+    }
     page.add(
         (f"{title}: " * bool(title) + counted(len(result.script), "step"), "title"),
         f" ({length}), " if result.script else ", ",
         ("verified by isl", "good"),
         "" if result.source.has_domains else " for all integer points",
+        *verdicts.get(legality.verdict, ()),
     )
 
 
-def _add_steps(page: Page, result: Diff, trace: bool) -> None:
-    calls = [str(step) for step in result.script]
-    states = list(result.script.trace(result.source))
-    digits = len(str(len(calls)))
-    indent = _MARGIN + digits + 2
+def _add_stepwise(page: Page, illegal: Sequence[int], extra: int) -> None:
+    if illegal:
+        page.add(("!", "bad"), " marks the steps after which the schedule is illegal")
+    else:
+        cost = f", which takes {counted(extra, 'more step')}" if extra > 0 else ""
+        page.add(("legal after every step", "good"), cost)
+
+
+def add_steps(
+    page: Page,
+    script: Script,
+    source: Schedule,
+    marks: Mapping[int, tuple[str, str]],
+    trace: bool = False,
+) -> None:
+    """The numbered steps with their sentences. `marks` puts a styled sign in the margin of some."""
+    calls, digits = [str(step) for step in script], len(str(len(script)))
+    indent = digits + 4
     widest = min(_WIDEST_STEP, page.width // 2 - indent)
-    start = indent + max((len(call) for call in calls if len(call) <= widest), default=0) + _GUTTER
+    start = indent + max((len(call) for call in calls if len(call) <= widest), default=0) + 3
+    states = script.trace(source)
+    before = next(states)
     if trace:
-        page.add(("start", "faint"), indent=indent)
-        _add_state(page, states[0], states[0], indent + 2)
-    for k, (step, call) in enumerate(zip(result.script, calls, strict=True)):
-        head = [(f"{k + 1:>{_MARGIN + digits}}  ", "faint"), (call, "step")]
-        sentence = page.wrap([(step.describe(states[k]), "")], page.width - start, 2)
+        page.add(("source", "faint"), indent=indent)
+        _add_state(page, before, before, indent)
+    for k, (step, call, after) in enumerate(zip(script, calls, states, strict=True)):
+        mark, style = marks.get(k, (" ", "step"))
+        head = [(mark, style), (f" {k + 1:>{digits}}  ", "faint"), (call, style)]
+        sentence = page.wrap([(step.describe(before), "")], page.width - start, 2)
         if len(call) > widest:
             page.add(*head, hang=indent + 2)
         page.columns([head] if len(call) <= widest else [], sentence, start)
         if trace:
-            _add_state(page, states[k + 1], states[k], indent + 2)
+            _add_state(page, after, before, indent)
+        before = after
 
 
 def _add_state(page: Page, state: Schedule, previous: Schedule, indent: int) -> None:
-    """The 2d+1 vectors, with a star at those that the step changed."""
-    earlier = set(previous.statements)
+    """The 2d+1 vectors, starred where the step changed them; in a long program, only those."""
+    earlier = {s.name: (s.alpha, s.beta) for s in previous}
+    is_brief = state is not previous and len(state.statements) > _MOST_TRACED
     for s in state:
-        line = f"{s.name}: [{' '.join(row.text(s.iterators) for row in s.vector)}]"
-        page.add((f"  {line}", "faint") if s in earlier else f"* {line}", indent=indent - 2, hang=6)
+        is_same = earlier.get(s.name) == (s.alpha, s.beta)
+        if not (is_same and is_brief):
+            line = f"{s.name}: [{' '.join(row.text(s.iterators) for row in s.vector)}]"
+            page.add((f"  {line}", "faint") if is_same else f"* {line}", indent=indent, hang=6)
     page.gap()
-
-
-def add_nests(page: Page, before: Schedule, after: Schedule) -> None:
-    """Both nests side by side, with as much detail as fits; else one above the other."""
-    before, after, hidden = _changed_nests(before, after)
-    for domains in (True, False) if before.has_domains else (False,):
-        left, right = _block("before", before, domains), _block("after", after, domains)
-        if _side_by_side(page, left, right):
-            break
-    else:
-        for block in (left, right):
-            page.gap()
-            for line in block:
-                page.add(*line, hang=len(line[0][0]) + 4)
-    if hidden:
-        _add_aside(page, f"… and {counted(hidden, 'statement')} in unchanged nests")
-    if before.has_domains and not domains:
-        _add_aside(page, f"(the domains are left out, to fit {page.width} columns)")
-
-
-def _add_aside(page: Page, text: str) -> None:
-    page.gap()
-    page.add((text, "faint"), indent=_MARGIN)
-
-
-def _side_by_side(page: Page, left: list[Line], right: list[Line]) -> bool:
-    """Add both blocks if they fit, if need be without their comments."""
-    bare = [[[p for p in line if "  # " not in p[0]] for line in block] for block in (left, right)]
-    for first, second in ((left, right), bare):
-        start = max(map(page.measure, first)) + _GUTTER - _MARGIN
-        if start + max(map(page.measure, second)) <= page.width:
-            page.columns(first, second, start)
-            return True
-    return False
-
-
-def _block(title: str, schedule: Schedule, domains: bool) -> list[Line]:
-    shown = list(islice(nest_lines(schedule, domains=domains), _MOST_NEST_LINES))
-    block: list[Line] = [[(" " * _MARGIN, ""), (title, "title")]]
-    for line in shown:
-        pieces = [(" " * (_MARGIN + 2 * line.depth), "")]
-        pieces += [("for", "keyword"), (line.text[3:], "")] if line.is_loop else [(line.text, "")]
-        block.append(pieces + [(f"  # {line.meaning}", "faint")] * bool(line.meaning))
-    if rest := len(schedule.statements) - sum(not line.is_loop for line in shown):
-        block.append([(" " * _MARGIN, ""), (f"… {counted(rest, 'more statement')}", "faint")])
-    return block
-
-
-def _changed_nests(before: Schedule, after: Schedule) -> tuple[Schedule, Schedule, int]:
-    """A long program without the nests that both sides begin and end with."""
-    if len(before.statements) <= _MOST_NEST_LINES // 4:
-        return before, after, 0
-    old, new = _outer_nests(before), _outer_nests(after)
-    hidden: set[str] = set()
-    for pairs in (zip(old, new, strict=False), zip(old[::-1], new[::-1], strict=False)):
-        hidden.update(_common_names(pairs))
-    if len(hidden) == len(before.statements):
-        return before, after, 0
-    before, after = (
-        side.with_statements(s for s in side if s.name not in hidden) for side in (before, after)
-    )
-    return before, after, len(hidden)
-
-
-_Nest = Sequence[tuple[str, object]]
-
-
-def _outer_nests(schedule: Schedule) -> list[_Nest]:
-    groups = (c.statements if isinstance(c, Loop) else (c,) for c in schedule.tree().children)
-    return [[(s.name, (s.alpha, s.beta[1:], s.cuts)) for s in group] for group in groups]
-
-
-def _common_names(pairs: Iterable[tuple[_Nest, _Nest]]) -> Iterable[str]:
-    for one, other in pairs:
-        if one != other:
-            return
-        yield from (name for name, _ in one)

@@ -169,11 +169,16 @@ def _inverse(dates: isl.Map) -> list[Row] | None:
     equalities = backwards.affine_hull().to_map()
     for relation in (equalities, backwards):
         if relation.is_single_valued():
-            pieces: list[isl.MultiAff] = []
-            relation.as_pw_multi_aff().foreach_piece(lambda _, f, to=pieces: to.append(f))
-            if len(pieces) == 1:
-                return [row_of(pieces[0].get_at(k)) for k in range(dates.dim(isl.dim_type.in_))]
+            formulas = _formulas(relation)
+            if len(formulas) == 1:
+                return [row_of(formulas[0].get_at(k)) for k in range(dates.dim(isl.dim_type.in_))]
     return None
+
+
+def _formulas(function: isl.Map) -> list[isl.MultiAff]:
+    found: list[isl.MultiAff] = []
+    function.as_pw_multi_aff().foreach_piece(lambda _, formula: found.append(formula))
+    return found
 
 
 def _implicit_call(s: Statement, names: Sequence[str]) -> str:

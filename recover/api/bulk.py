@@ -1,0 +1,74 @@
+"""Diffs by the thousand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import islpy as isl
+
+from recover.api.diff import Diff, diff
+from recover.api.inputs import DEFAULTS, Input, load_text
+from recover.formats.scop import ReadOptions
+from recover.model.errors import InputError, RecoverError, Text
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from recover.api.workers import Outcome
+
+
+def diff_many(
+    pairs: Iterable[tuple[Input, Input | None]],
+    *,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    ordered: bool = True,
+    exact: bool = False,
+    effort: int = 1,
+    options: ReadOptions = DEFAULTS,
+) -> Generator[Outcome[Diff], None, None]:
+    """`diff` for each (source, target), as a stream: `pairs` may be endless.
+
+    Each outcome has the pair's `index`, the `seconds` it took, and a `result` or else an `error`.
+    A bad pair, a dead worker or a pair that takes over `timeout` seconds stops no other.
+
+    The work runs in `jobs` processes, by default one for each core, or else on `executor`, which
+    is handed up to 32 × `jobs` pairs at a time and is not shut down. Outcomes come in the order
+    of `pairs`, or without `ordered` as they finish. Closing the stream ends the processes.
+    """
+    # Imported here, so that `import recover` does not pay for processes and threads.
+    from recover.api.workers import run_all
+
+    work = partial(_diff, exact=exact, effort=effort, options=options)
+    portable = map(_portable, pairs)
+    return run_all(work, portable, executor=executor, jobs=jobs, timeout=timeout, ordered=ordered)
+
+
+_Sides = tuple[Input, Input | None]
+
+
+def _portable(pair: _Sides) -> _Sides | RecoverError:
+    """The pair as another machine can take it, which has neither our files nor our isl."""
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        return InputError("a pair is a (source, target) tuple")
+    source, target = pair
+    try:
+        return _as_value(source), None if target is None else _as_value(target)
+    except RecoverError as error:
+        return error
+
+
+def _as_value(given: Input) -> Input:
+    if isinstance(given, isl.UnionMap | isl.Map | isl.BasicMap | isl.Schedule):
+        return Text("<islpy object>", str(given))
+    return load_text(given) if isinstance(given, str | os.PathLike) else given
+
+
+def _diff(pair: _Sides | RecoverError, *, exact: bool, effort: int, options: ReadOptions) -> Diff:
+    if isinstance(pair, RecoverError):
+        raise pair
+    return diff(*pair, exact=exact, effort=effort, options=options)

@@ -1,0 +1,234 @@
+"""Many calls of one function, where a call may fail, hang or take its process down with it.
+
+A call into isl holds the interpreter, so only killing its process stops it, and the standard
+process pool breaks for good when it loses one. Here each thread drives a process of its own, and
+replaces it when it has to.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Generic, TypeVar
+
+from recover.model.errors import InputError, RecoverError, ToolError
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_CALLS_AHEAD_PER_JOB = 32
+_LONGEST_WAIT = 1_000_000  # Seconds; poll() takes no more than 24 days.
+_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Value]):
+    """What became of the input at `index`: a `result`, or else an `error`."""
+
+    index: int
+    result: Value | None
+    error: RecoverError | None = None
+    seconds: float = 0.0
+
+
+def run_all(
+    function: Callable[[Item], Value],
+    items: Iterable[Item],
+    *,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    ordered: bool = True,
+) -> Generator[Outcome[Value], None, None]:
+    """An outcome for each item. Only a bounded number of items and outcomes is held at a time."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}")
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"the time limit must be above 0 seconds, not {timeout}")
+    dispatcher = _Dispatcher(function, executor, jobs or _core_count(), timeout)
+    return dispatcher.stream(items, ordered)
+
+
+def _core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class _Dispatcher(Generic[Item, Value]):
+    def __init__(
+        self,
+        function: Callable[[Item], Value],
+        executor: Executor | None,
+        jobs: int,
+        timeout: float | None,
+    ) -> None:
+        self._function, self._executor, self._timeout = function, executor, timeout
+        self._pool = _Pool(jobs)
+        self._window = jobs * _CALLS_AHEAD_PER_JOB
+        self._pending: dict[Future[Outcome[Value]], tuple[int, Item]] = {}
+
+    def stream(self, items: Iterable[Item], ordered: bool) -> Generator[Outcome[Value], None, None]:
+        try:
+            for index, item in enumerate(items):
+                self._pending[self._submit(index, item)] = index, item
+                yield from self._collect(ordered, leave=self._window - 1)
+            yield from self._collect(ordered, leave=0)
+        finally:
+            for future in self._pending:
+                future.cancel()
+            self._pool.close()
+
+    def _submit(self, index: int, item: Item) -> Future[Outcome[Value]]:
+        if self._executor is not None:
+            try:
+                return self._executor.submit(_call_on_executor, self._function, index, item,
+                                             self._timeout)  # fmt: skip
+            except BrokenExecutor:
+                self._executor = None
+        return self._pool.submit(self._function, index, item, self._timeout)
+
+    def _collect(self, ordered: bool, leave: int) -> Generator[Outcome[Value], None, None]:
+        """The outcomes that are ready, and more until only `leave` calls are pending."""
+        while self._pending:
+            wanted = [next(iter(self._pending))] if ordered else list(self._pending)
+            patience = None if len(self._pending) > leave else 0
+            done = wait(wanted, patience, FIRST_COMPLETED).done
+            if not done:
+                return
+            for future in done:
+                yield self._outcome(future, *self._pending.pop(future))
+
+    def _outcome(self, future: Future[Outcome[Value]], index: int, item: Item) -> Outcome[Value]:
+        try:
+            return future.result()
+        except BrokenExecutor:
+            # It fails every call that it held, and only a second run tells which one was to blame.
+            return self._pool.submit(self._function, index, item, self._timeout).result()
+        except (Exception, CancelledError) as error:
+            return Outcome(index, None, ToolError(f"its worker failed: {_described(error)}"))
+
+
+def _call(function: Callable[[Item], Value], index: int, item: Item) -> Outcome[Value]:
+    start = time.perf_counter()
+    try:
+        result, error = function(item), None
+    except RecoverError as refusal:
+        result, error = None, refusal.with_traceback(None)
+    except Exception as fault:
+        result, error = None, RecoverError(f"{_described(fault)}; please report this as a bug")
+    return Outcome(index, result, error, time.perf_counter() - start)
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def _call_on_executor(
+    function: Callable[[Item], Value], index: int, item: Item, timeout: float | None
+) -> Outcome[Value]:
+    """Another's workers are not ours to kill, so a time limit costs a process for each call."""
+    if timeout is None:
+        return _call(function, index, item)
+    with closing(_Worker()) as worker:
+        return worker.call(function, index, item, timeout)
+
+
+class _Worker:
+    """A fresh interpreter: it needs no `__main__` guard, and is safe to start from any thread."""
+
+    def __init__(self) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _START, str(theirs.fileno()), *sys.path],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(
+        self, function: Callable[[Item], Value], index: int, item: Item, timeout: float | None
+    ) -> Outcome[Value]:
+        start = time.perf_counter()
+        try:
+            self._connection.send((function, index, item))
+            self._connection.recv()  # The clock starts once it has imported what it needs.
+            start = time.perf_counter()
+            if self._connection.poll(timeout and min(timeout, _LONGEST_WAIT)):
+                outcome: Outcome[Value] = self._connection.recv()
+                return outcome
+            cause = f"stopped at the time limit of {timeout:g} s"
+        except (EOFError, OSError):
+            status = self._process.wait()
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            cause = f"its worker process died ({how})"
+        self.close()
+        return Outcome(index, None, ToolError(cause), time.perf_counter() - start)
+
+    def kill(self) -> None:
+        if self.is_alive:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        self._connection.close()
+
+
+def serve() -> None:
+    """A worker's whole life. It ends when its parent closes the connection, or dies."""
+    with Connection(int(sys.argv[1])) as connection, suppress(EOFError, ConnectionError):
+        os.set_inheritable(connection.fileno(), False)
+        while True:
+            job = connection.recv()
+            connection.send("started")
+            connection.send(_call(*job))
+
+
+class _Pool:
+    def __init__(self, jobs: int) -> None:
+        self._threads = ThreadPoolExecutor(jobs, "recover-worker")
+        self._workers: dict[int, _Worker] = {}
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def submit(self, *job: Any) -> Future[Outcome[Any]]:
+        return self._threads.submit(lambda: self._own_worker().call(*job))
+
+    def _own_worker(self) -> _Worker:
+        with self._lock:
+            if self._is_closed:
+                raise CancelledError
+            thread = threading.get_ident()
+            if thread not in self._workers or not self._workers[thread].is_alive:
+                self._workers[thread] = _Worker()
+            return self._workers[thread]
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        for worker in self._workers.values():
+            worker.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers.values():
+            worker.close()

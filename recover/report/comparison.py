@@ -1,0 +1,196 @@
+"""What a report knows of each pair, and of two targets of one kernel."""
+
+import time
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+from recover.analysis.order import same_order
+from recover.api.diff import diff_pair
+from recover.api.inputs import DEFAULTS, load_pairs
+from recover.api.workers import run_all
+from recover.formats.scop import ReadOptions
+from recover.model.errors import UndecidedError
+from recover.model.flat import FlatSchedule
+from recover.model.schedule import Schedule, Statement
+from recover.model.steps import PRIMITIVES, Step
+from recover.model.steps.phrases import listing
+from recover.report.diff import Legality
+from recover.report.suite import Case
+from recover.report.walkthrough import walkthrough
+
+KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
+MOST_CONTRASTED = 16
+"""Comparing targets two by two is quadratic, so only a kernel's first targets take part."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    exact: bool = False
+    effort: int = 1
+    options: ReadOptions = DEFAULTS
+    with_walkthrough: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a report. With an `error`, only the names and `seconds` mean anything."""
+
+    kernel: str
+    target: str
+    seconds: float
+    error: str = ""
+    steps: tuple[Step, ...] = ()
+    lower_bound: int = 0
+    same_order: bool = False
+    legality: Legality = field(default_factory=Legality)
+    end: Schedule | None = None
+    notes: tuple[str, ...] = ()
+    walkthrough: dict[str, Any] | None = None
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        counts = Counter(step.kind for step in self.steps)
+        return {kind: counts[kind] for kind in KINDS if kind in counts}
+
+    @property
+    def verdict(self) -> str:
+        return "failed" if self.error else self.legality.verdict
+
+    @property
+    def parallel_gained(self) -> int | None:
+        return self.legality.loop_count("became_parallel")
+
+    @property
+    def is_shortest(self) -> bool:
+        return not self.error and len(self.steps) == self.lower_bound
+
+
+def compare(
+    cases: Sequence[Case], settings: Settings, jobs: int | None, timeout: float | None
+) -> Generator[tuple[int, list[Entry]], None, None]:
+    """Each case's position and its entries, one for each SCoP, as the workers finish them."""
+    work = partial(entries_of, settings=settings)
+    with closing(run_all(work, cases, jobs=jobs, timeout=timeout, ordered=False)) as outcomes:
+        for outcome in outcomes:
+            case = cases[outcome.index]
+            failed = Entry(case.kernel, case.label, outcome.seconds, str(outcome.error))
+            yield outcome.index, outcome.result or [failed]
+
+
+def entries_of(case: Case, settings: Settings) -> list[Entry]:
+    start = time.perf_counter()
+    pairs = load_pairs(case.source, case.target, settings.options)
+    reading = (time.perf_counter() - start) / len(pairs)
+    entries = []
+    for number, pair in enumerate(pairs, 1):
+        start = time.perf_counter()
+        result = diff_pair(pair, exact=settings.exact, effort=settings.effort)
+        seconds = reading + time.perf_counter() - start
+        entries.append(
+            Entry(
+                kernel=f"{case.kernel} #{number}" if pairs[1:] else case.kernel,
+                target=case.label,
+                seconds=seconds,
+                steps=tuple(result.script),
+                lower_bound=result.lower_bound,
+                same_order=result.same_order,
+                legality=Legality.of(result.kernel, result.end),
+                end=result.end,
+                notes=result.notes,
+                walkthrough=walkthrough(result) if settings.with_walkthrough else None,
+            )
+        )
+    return entries
+
+
+@dataclass(frozen=True, slots=True)
+class Contrast:
+    """Two targets of one kernel. They agree if they have the same real loops and one order."""
+
+    kernel: str
+    first: str
+    second: str
+    difference: str
+
+    @property
+    def agree(self) -> bool:
+        return not self.difference
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    entries: Sequence[Entry]
+    contrasts: Sequence[Contrast]
+    exact: bool = False
+    missing: int = 0
+    """The number of pairs that an interrupted run did not get to."""
+
+    @staticmethod
+    def of(title: str, entries: Sequence[Entry], exact: bool = False, missing: int = 0) -> "Report":
+        by_kernel: dict[str, list[tuple[str, Schedule]]] = {}
+        for entry in entries:
+            if entry.end is not None:
+                by_kernel.setdefault(entry.kernel, []).append((entry.target, entry.end))
+        contrasts = [
+            Contrast(kernel, first, second, _difference(one, other))
+            for kernel, ends in by_kernel.items()
+            for (first, one), (second, other) in combinations(ends[:MOST_CONTRASTED], 2)
+        ]
+        return Report(title, entries, contrasts, exact, missing)
+
+    @property
+    def done(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.error]
+
+    def by_target(self) -> dict[str, list[Entry]]:
+        groups: dict[str, list[Entry]] = {}
+        for entry in self.done:
+            groups.setdefault(entry.target, []).append(entry)
+        return groups
+
+    def by_two_targets(self) -> dict[tuple[str, str], list[Contrast]]:
+        groups: dict[tuple[str, str], list[Contrast]] = {}
+        for contrast in self.contrasts:
+            groups.setdefault((contrast.first, contrast.second), []).append(contrast)
+        return dict(sorted(groups.items()))
+
+
+def _difference(one: Schedule, other: Schedule) -> str:
+    """Where two schedules of one kernel part, in words; empty if they agree."""
+    if one.statements == other.statements:
+        return ""
+    others = {s.name: s for s in other}
+    if cut := sorted({name.partition(".")[0] for name in {*one.names} ^ {*others}}):
+        return f"{listing(cut)}: cut into other pieces"
+    if parting := [s for s in one if s.real_loops() != others[s.name].real_loops()]:
+        first, *rest = parting
+        also = f"; also {listing(s.name for s in rest)}" if rest else ""
+        return f"{first.name} runs in {_loops(first)} against {_loops(others[first.name])}{also}"
+    if recut := [s.name for s in one if s.cuts != others[s.name].cuts]:
+        return f"{listing(recut)}: cut at other places"
+    try:
+        if same_order(FlatSchedule.of(one), FlatSchedule.of(other)):
+            return ""
+    except UndecidedError:
+        return "the same loops; isl cannot decide whether they run in one order"
+    if _nests(one) == _nests(other):
+        return "the same loops and outer nests, but the statements interleave differently"
+    return f"the same loops, nested as {_nests(one)} against {_nests(other)}"
+
+
+def _loops(statement: Statement) -> str:
+    return f"({', '.join(row.text(statement.iterators) for row in statement.real_loops())})"
+
+
+def _nests(schedule: Schedule) -> str:
+    """The statements in textual order, those of one outer loop in braces."""
+    groups: dict[int, list[str]] = {}
+    for statement in schedule.beneath(()):
+        groups.setdefault(statement.beta[0], []).append(statement.name)
+    return " ".join(f"{{{' '.join(names)}}}" for names in groups.values())

@@ -1,0 +1,92 @@
+"""A report as one HTML page."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from recover.report import summary
+from recover.report.comparison import Entry, Report
+from recover.report.console import counted
+from recover.report.html import render
+
+FAMILIES = {
+    "reorder, split, fuse": ("Reorder", "Split", "Fuse"),
+    "interchange, reverse": ("Interchange", "Reverse"),
+    "skew, shift, scale": ("Skew", "Reshape", "Shift", "Grain", "Densify"),
+    "tile": ("Tile", "Stripmine", "Untile"),
+    "embed, cut": ("Embed", "Unembed", "IndexSetSplit", "Collapse"),
+}
+"""The kinds of step that share a colour."""
+
+_FAMILY_OF = {kind: k for k, kinds in enumerate(FAMILIES.values(), 1) for kind in kinds}
+
+
+def html(report: Report) -> str:
+    shared = _Shared()
+    done, entries = report.done, report.entries
+    data = {
+        "pairs": [_pair(entry, shared) for entry in entries],
+        "shared": shared.values,
+        "families": _FAMILY_OF,
+        "contrasts": [[c.kernel, c.first, c.second, c.difference] for c in report.contrasts],
+    }
+    kernels = list(dict.fromkeys(entry.kernel for entry in entries))
+    return render(
+        "report.html",
+        title=report.title,
+        report=report,
+        data=data,
+        counted=counted,
+        caveats=list(summary.caveats(report)),
+        kinds_text=summary.kinds_text,
+        kernels=kernels,
+        targets=sorted({e.target for e in entries}) if kernels[1:] else [e.target for e in entries],
+        places={(entry.kernel, entry.target): k for k, entry in enumerate(entries)},
+        families=list(FAMILIES),
+        bars=[sorted(Counter(_FAMILY_OF[s.kind] for s in e.steps).items()) for e in entries],
+        longest=max((len(entry.steps) for entry in done), default=0) or 1,
+        steps=sum(len(entry.steps) for entry in done),
+        bound=sum(entry.lower_bound for entry in done),
+        shortest=sum(entry.is_shortest for entry in done),
+        legalities=Counter(entry.verdict for entry in done),
+        gained=sum(entry.parallel_gained or 0 for entry in done),
+        agreement={
+            order: (sum(contrast.agree for contrast in group), len(group))
+            for targets, group in report.by_two_targets().items()
+            for order in (targets, targets[::-1])
+        },
+    )
+
+
+class _Shared:
+    """Values that the page holds once and refers to by position: targets have much in common."""
+
+    def __init__(self) -> None:
+        self.values: list[object] = []
+        self._positions: dict[str, int] = {}
+
+    def position(self, value: object) -> int:
+        position = self._positions.setdefault(json.dumps(value), len(self.values))
+        if position == len(self.values):
+            self.values.append(value)
+        return position
+
+
+def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
+    names = {"kernel": entry.kernel, "target": entry.target, "error": entry.error}
+    if entry.walkthrough is None:
+        return names
+    pictures = [
+        {"space": shared.position(p["space"]), "frames": [*map(shared.position, p["frames"])]}
+        for p in entry.walkthrough["pictures"]
+    ]
+    return {
+        **names,
+        **entry.walkthrough,
+        "states": [shared.position(state) for state in entry.walkthrough["states"]],
+        "pictures": pictures,
+        "bound": entry.lower_bound,
+        "legality": entry.verdict,
+        "effects": list(entry.legality.sentences()),
+        "notes": entry.notes,
+    }

@@ -1,0 +1,89 @@
+"""Two loop nests on one page."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from recover.model.schedule import Loop, Schedule
+from recover.report.console import Line, Page, counted
+from recover.report.nest import nest_lines
+
+_MARGIN = 2
+_GUTTER = 3
+_MOST_NEST_LINES = 120
+
+
+def add_nests(page: Page, before: Schedule, after: Schedule) -> None:
+    """Both nests side by side, with as much detail as fits; else one above the other."""
+    before, after, hidden = _changed_nests(before, after)
+    for domains in (True, False) if before.has_domains else (False,):
+        left, right = _block("before", before, domains), _block("after", after, domains)
+        if _side_by_side(page, left, right):
+            break
+    else:
+        for block in (left, right):
+            page.gap()
+            for line in block:
+                page.add(*line, hang=len(line[0][0]) + 4)
+    if hidden:
+        _add_aside(page, f"… and {counted(hidden, 'statement')} in unchanged nests")
+    if before.has_domains and not domains:
+        _add_aside(page, f"(the domains are left out, to fit {page.width} columns)")
+
+
+def _add_aside(page: Page, text: str) -> None:
+    page.gap()
+    page.add((text, "faint"), indent=_MARGIN)
+
+
+def _side_by_side(page: Page, left: list[Line], right: list[Line]) -> bool:
+    """Add both blocks if they fit, if need be without their comments."""
+    bare = [[[p for p in line if "  # " not in p[0]] for line in block] for block in (left, right)]
+    for first, second in ((left, right), bare):
+        start = max(map(page.measure, first)) + _GUTTER - _MARGIN
+        if start + max(map(page.measure, second)) <= page.width:
+            page.columns(first, second, start)
+            return True
+    return False
+
+
+def _block(title: str, schedule: Schedule, domains: bool) -> list[Line]:
+    shown = list(islice(nest_lines(schedule, domains=domains), _MOST_NEST_LINES))
+    block: list[Line] = [[(" " * _MARGIN, ""), (title, "title")]]
+    for line in shown:
+        pieces = [(" " * (_MARGIN + 2 * line.depth), "")]
+        pieces += [("for", "keyword"), (line.text[3:], "")] if line.is_loop else [(line.text, "")]
+        block.append(pieces + [(f"  # {line.meaning}", "faint")] * bool(line.meaning))
+    if rest := len(schedule.statements) - sum(not line.is_loop for line in shown):
+        block.append([(" " * _MARGIN, ""), (f"… {counted(rest, 'more statement')}", "faint")])
+    return block
+
+
+def _changed_nests(before: Schedule, after: Schedule) -> tuple[Schedule, Schedule, int]:
+    """A long program without the nests that both sides begin and end with."""
+    if len(before.statements) <= _MOST_NEST_LINES // 4:
+        return before, after, 0
+    old, new = _outer_nests(before), _outer_nests(after)
+    hidden: set[str] = set()
+    for pairs in (zip(old, new, strict=False), zip(old[::-1], new[::-1], strict=False)):
+        hidden.update(_common_names(pairs))
+    if len(hidden) == len(before.statements):
+        return before, after, 0
+    before, after = (
+        side.with_statements(s for s in side if s.name not in hidden) for side in (before, after)
+    )
+    return before, after, len(hidden)
+
+
+_Nest = Sequence[tuple[str, object]]
+
+
+def _outer_nests(schedule: Schedule) -> list[_Nest]:
+    groups = (c.statements if isinstance(c, Loop) else (c,) for c in schedule.tree().children)
+    return [[(s.name, (s.alpha, s.beta[1:], s.cuts)) for s in group] for group in groups]
+
+
+def _common_names(pairs: Iterable[tuple[_Nest, _Nest]]) -> Iterable[str]:
+    for one, other in pairs:
+        if one != other:
+            return
+        yield from (name for name, _ in one)

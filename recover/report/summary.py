@@ -1,0 +1,228 @@
+"""A report as tables: for the terminal, Markdown, CSV, LaTeX and JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from recover.model.steps.phrases import listing
+from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
+from recover.report.console import counted, printable
+from recover.report.diff import JSON_VERSION
+from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
+
+_STYLES = {"illegal": "bad", "failed": "bad", "undecided": "warning", "unknown": "faint"}
+
+
+def overview(report: Report) -> str:
+    done = report.done
+    steps = counted(sum(len(entry.steps) for entry in done), "step")
+    parts = [
+        f"{counted(len(report.entries), 'pair')}, {steps}{' with --exact' * report.exact}",
+        f"{sum(entry.is_shortest for entry in done):,} proved shortest",
+    ]
+    if illegal := sum(entry.verdict == "illegal" for entry in done):
+        parts.append(f"{illegal:,} illegal")
+    if failed := len(report.entries) - len(done):
+        parts.append(f"{failed:,} failed")
+    return ", ".join(parts) + "." + "".join(f" {caveat}" for caveat in caveats(report))
+
+
+def caveats(report: Report) -> Iterator[str]:
+    if report.missing:
+        yield f"The run was interrupted, with {counted(report.missing, 'pair')} left to do."
+    if any(count > MOST_CONTRASTED for count in Counter(e.kernel for e in report.done).values()):
+        yield f"Only the first {MOST_CONTRASTED} targets of a kernel are compared with each other."
+
+
+def first_line(error: str) -> str:
+    return error.partition("\n")[0]
+
+
+def kinds_text(entry: Entry) -> str:
+    return ", ".join(
+        f"{kind}×{count}" if count > 1 else kind for kind, count in entry.kinds.items()
+    )
+
+
+def _lengths(entry: Entry) -> tuple[int | None, int | None]:
+    return (None, None) if entry.error else (len(entry.steps), entry.lower_bound)
+
+
+def _pairs_table(report: Report) -> Table:
+    header = ("kernel", "target", "steps", "bound", "legality", "parallel", "ms", "steps by kind")
+    rows: list[Sequence[Cell]] = []
+    for e in report.entries:
+        figures = (*_lengths(e), e.verdict, e.parallel_gained)
+        milliseconds = round(e.seconds * 1000)
+        rows.append((e.kernel, e.target, *figures, milliseconds, kinds_text(e)))
+    return Table("Pairs", header, rows)
+
+
+def _targets_table(report: Report) -> Table:
+    rows = [
+        (
+            target,
+            len(entries),
+            sum(len(entry.steps) for entry in entries),
+            sum(entry.lower_bound for entry in entries),
+            sum(entry.verdict == "illegal" for entry in entries),
+            sum(entry.parallel_gained or 0 for entry in entries),
+        )
+        for target, entries in report.by_target().items()
+    ]
+    return Table("Totals", ("target", "pairs", "steps", "bound", "illegal", "parallel"), rows)
+
+
+def _agreement_table(report: Report) -> Table:
+    def where(contrasts: list[Contrast]) -> str:
+        parting = [contrast for contrast in contrasts if not contrast.agree]
+        if len({entry.kernel for entry in report.entries}) == 1:
+            return contrasts[0].difference
+        return listing(contrast.kernel for contrast in parting) if parting else ""
+
+    rows = [
+        (*targets, sum(c.agree for c in group), sum(not c.agree for c in group), where(group))
+        for targets, group in report.by_two_targets().items()
+    ]
+    return Table("Agreement", ("target", "other target", "agree", "part", "where they part"), rows)
+
+
+def _tables(report: Report) -> Iterator[Table]:
+    yield _pairs_table(report)
+    if len(report.by_target()) < len(report.done):
+        yield _targets_table(report)
+    if report.contrasts:
+        yield _agreement_table(report)
+
+
+def _problems(report: Report) -> Iterator[tuple[str, str]]:
+    for entry in report.entries:
+        if problem := entry.error or entry.legality.witness:
+            verdict = "failed" if entry.error else "is illegal"
+            yield f"{entry.kernel}, {entry.target} {verdict}", first_line(problem)
+
+
+_KEY = "bound: no script is shorter. parallel: loops that became parallel."
+
+
+def print_text(report: Report, console: Console) -> None:
+    console.print(Text.assemble((f"{printable(report.title)}: ", "title"), overview(report)))
+    pairs, *others = _tables(report)
+    for table in (_under_kernels(pairs), *others):
+        console.print()
+        console.print(_rich_table(table, console.width))
+    console.print()
+    console.print(_KEY, style="faint")
+    for subject, cause in _problems(report):
+        console.print(Text.assemble("\n", (f"{printable(subject)}: ", "bad"), printable(cause)))
+
+
+def _under_kernels(pairs: Table) -> Table:
+    """The table with a line for each kernel in place of its column, which leaves room at 80."""
+    rows: list[Sequence[Cell]] = []
+    for kernel, own in groupby(pairs.rows, key=lambda row: row[0]):
+        rows.append((kernel, *[""] * (len(pairs.header) - 2)))
+        rows += [(f"  {target}", *rest) for _, target, *rest in own]
+    return Table(pairs.title, ("pair", *pairs.header[2:]), rows)
+
+
+def _rich_table(table: Table, width: int) -> RichTable:
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for k, name in enumerate(table.header):
+        # The last column is prose and gives way first; names are folded only if they are long.
+        is_last = k == len(table.header) - 1
+        longest = max(len(cell_text(row[k])) for row in (table.header, *table.rows))
+        shown.add_column(
+            name,
+            justify="right" if table.is_numeric(k) else "left",
+            overflow="fold",
+            width=None if is_last or width < 80 else min(longest, width // 4),
+        )
+    for row in table.rows:
+        shown.add_row(*(Text(text, _STYLES.get(text, "")) for text in map(cell_text, row)))
+    return shown
+
+
+def markdown(report: Report) -> str:
+    parts = [f"# {markdown_text(report.title)}\n", f"{overview(report)}\n"]
+    for table in _tables(report):
+        parts += [f"## {table.title}\n", table.markdown()]
+    parts.append(f"{_KEY}\n")
+    if problems := [markdown_text(": ".join(problem)) for problem in _problems(report)]:
+        parts += ["## Problems\n", "".join(f"- {problem}\n" for problem in problems)]
+    return "\n".join(parts)
+
+
+def latex(report: Report) -> str:
+    head = f"% {latex_text(report.title)}: {overview(report)}\n% Needs \\usepackage{{booktabs}}.\n"
+    return "\n".join([head, *(table.latex() for table in _tables(report))])
+
+
+def csv(report: Report) -> str:
+    """A row for each pair, with the same columns whatever the pairs are."""
+    header = ["kernel", "target", "steps", "lower_bound", "legality", "parallel_gained"]
+    header += ["parallel_lost", "seconds", *KINDS, "agrees_with", "script", "error"]
+    agreeing = _agreeing_targets(report)
+    rows: list[Sequence[Cell]] = []
+    for e in report.entries:
+        figures = (
+            *_lengths(e),
+            e.verdict,
+            e.parallel_gained,
+            e.legality.loop_count("ceased_parallel"),
+        )
+        kinds = [None if e.error else e.kinds.get(kind, 0) for kind in KINDS]
+        lists = ("; ".join(map(str, items)) for items in (agreeing[e.kernel, e.target], e.steps))
+        row = (e.kernel, e.target, *figures, e.seconds, *kinds, *lists)
+        rows.append((*row, first_line(e.error)))
+    return Table("Pairs", header, rows).csv()
+
+
+def _agreeing_targets(report: Report) -> dict[tuple[str, str], list[str]]:
+    others: dict[tuple[str, str], list[str]] = {(e.kernel, e.target): [] for e in report.entries}
+    for contrast in report.contrasts:
+        if contrast.agree:
+            others[contrast.kernel, contrast.first].append(contrast.second)
+            others[contrast.kernel, contrast.second].append(contrast.first)
+    return others
+
+
+def as_json(report: Report) -> str:
+    document = {
+        "version": JSON_VERSION,
+        "exact": report.exact,
+        "missing": report.missing,
+        "pairs": [_entry_json(entry) for entry in report.entries],
+        "comparisons": [_contrast_json(contrast) for contrast in report.contrasts],
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _contrast_json(contrast: Contrast) -> dict[str, Any]:
+    return {
+        "kernel": contrast.kernel,
+        "targets": [contrast.first, contrast.second],
+        "agree": contrast.agree,
+        "difference": contrast.difference,
+    }
+
+
+def _entry_json(entry: Entry) -> dict[str, Any]:
+    names = {"kernel": entry.kernel, "target": entry.target, "seconds": round(entry.seconds, 4)}
+    if entry.error:
+        return names | {"error": entry.error}
+    return names | {
+        "script": [str(step) for step in entry.steps],
+        "steps_by_kind": entry.kinds,
+        "lower_bound": entry.lower_bound,
+        "same_order": entry.same_order,
+        **entry.legality.as_json(),
+        "notes": list(entry.notes),
+    }

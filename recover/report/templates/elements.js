@@ -1,0 +1,32 @@
+// Text from input files enters the page only as text nodes and attribute values.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(2).filter(Boolean));
+  return node;
+}
+
+const element = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+const shape = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS(byId("picture").namespaceURI, tag), attributes, children);
+
+const fill = (node, ...children) => node.replaceChildren(...children.flat(2).filter(Boolean));
+const badge = (text, tone = "") => element("span", { class: `badge ${tone}` }, text);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const linkTo = (kernel, target) => `#${encodeURIComponent(kernel)}/${encodeURIComponent(target)}`;
+
+/** Scroll a box, and not the page, until a child is in view. */
+function reveal(box, child) {
+  if (!child) return;
+  const lowest = child.offsetTop + child.offsetHeight - box.clientHeight;
+  if (box.scrollTop < lowest || box.scrollTop > child.offsetTop) {
+    box.scrollTop = child.offsetTop - box.clientHeight / 3;
+  }
+}

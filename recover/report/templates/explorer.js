@@ -1,0 +1,215 @@
+// One pair at one step. The address holds both, as #kernel/target/step, so a link can be shared.
+
+const picture = new Picture(byId("picture"));
+const view = { pair: null, states: [], step: 0 };
+
+function showPair(pair, step) {
+  Object.assign(view, { pair, states: (pair.states ?? []).map((at) => data.shared[at]) });
+  showHeading();
+  showSiblings();
+  byId("error").textContent = pair.error;
+  byId("error").hidden = !pair.error;
+  byId("panes").hidden = Boolean(pair.error);
+  const position = String(data.pairs.indexOf(pair));
+  for (const node of document.querySelectorAll("[data-pair]")) {
+    node.classList.toggle("chosen", node.dataset.pair === position);
+  }
+  if (pair.error) return;
+  fill(byId("steps"), view.states.map(stepItem));
+  showEffects();
+  fill(byId("window"), pair.pictures.map(({ space }) => element("option", {}, data.shared[space].title)));
+  byId("picture-pane").hidden = !pair.pictures.length;
+  showStep(step ?? view.states.length - 1);
+}
+
+function showHeading() {
+  const { pair, states } = view;
+  byId("kernel").value = pair.kernel;
+  const tab = (other) =>
+    element("a", { href: linkTo(other.kernel, other.target), "aria-current": other === pair && "true" }, other.target);
+  fill(byId("targets"), data.pairs.filter((other) => other.kernel === pair.kernel).map(tab));
+  if (pair.error) return fill(byId("badges"), badge("failed", "bad"));
+  const length = states.length - 1;
+  const tone = { legal: "good", illegal: "bad", undecided: "warning" }[pair.legality];
+  fill(
+    byId("badges"),
+    badge(`${counted(length, "step")}, ${length === pair.bound ? "shortest possible" : `lower bound ${pair.bound}`}`),
+    badge(tone && tone !== "warning" ? pair.legality : `legality ${pair.legality}`, tone),
+  );
+}
+
+function showSiblings() {
+  const { kernel, target } = view.pair;
+  const rows = data.contrasts
+    .filter(([name, first, second]) => name === kernel && (first === target || second === target))
+    .map(([, first, second, difference]) => [
+      element("dt", {}, [first, second].flatMap((name, k) =>
+        [k && " / ", name === target ? name : element("a", { href: linkTo(kernel, name) }, name)])),
+      element("dd", {}, difference || badge("the same loops, in the same order", "good")),
+    ]);
+  byId("siblings").hidden = !rows.length;
+  fill(byId("siblings").querySelector("dl"), rows);
+}
+
+function stepItem(state, k) {
+  const button = element(
+    "button",
+    {},
+    k ? element("i", { class: `family-${data.families[state.kind]}` }, String(k)) : element("i", { class: "origin" }),
+    element("code", {}, state.step || "Source", state.violation && badge("illegal", "bad"), state.undecided && badge("undecided", "warning")),
+    state.sentence && element("small", {}, state.sentence),
+  );
+  button.addEventListener("click", () => goToStep(k));
+  return element("li", {}, button);
+}
+
+function showEffects() {
+  const { remark, effects, notes } = view.pair;
+  fill(
+    byId("effects"),
+    remark && element("p", { class: "warning" }, remark),
+    effects.map(([label, tone, loops]) => element("p", {}, element("b", { class: tone }, `${label}: `), loops)),
+    notes.map((note) => element("p", {}, `Note: ${note}`)),
+  );
+}
+
+function showStep(wanted) {
+  const last = view.states.length - 1;
+  const step = (view.step = Math.max(0, Math.min(last, wanted)));
+  const state = view.states[step];
+  byId("steps").querySelectorAll("button").forEach((button, k) => {
+    if (k === step) button.setAttribute("aria-current", "step");
+    else button.removeAttribute("aria-current");
+  });
+  reveal(byId("steps"), byId("steps").children[step]);
+  byId("back").disabled = step === 0;
+  byId("forward").disabled = step === last;
+  byId("moment").textContent = step ? `Loops after step ${step} of ${last}` : "Loops of the source";
+  byId("violation").textContent = `Illegal: ${state.violation}.`;
+  byId("violation").hidden = !state.violation;
+  const rest = state.hidden && element("div", { class: "faint" }, `… and ${counted(state.hidden, "more statement")}`);
+  fill(byId("nest"), state.nest.map(nestLine), rest);
+  fill(byId("rows"), state.rows.map(scheduleLine));
+  reveal(byId("nest"), byId("nest").querySelector(".changed"));
+  reveal(byId("rows"), byId("rows").querySelector("mark")?.parentNode);
+  preferViolatedWindow();
+  showPicture();
+}
+
+function nestLine([depth, text, meaning, isParallel, isChanged]) {
+  const isLoop = text.startsWith("for ");
+  // Bounds have no spaces, so a long one is given places to break.
+  const pieces = text.slice(isLoop ? 3 : 0).split(/(?<=\.\.)/).flatMap((piece) => [piece, element("wbr")]);
+  return element(
+    "div",
+    { class: isChanged ? "changed" : false, style: `--depth:${depth}` },
+    isLoop && element("span", { class: "keyword" }, "for"),
+    pieces,
+    meaning && element("span", { class: "faint" }, ` #\u00a0${meaning}`),
+    isParallel && badge("parallel", "good"),
+  );
+}
+
+function scheduleLine([name, entries, changed]) {
+  const entry = (text, k) => [k && " ", element(changed.includes(k) ? "mark" : "span", { class: k % 2 ? false : "faint" }, text)];
+  return element("div", {}, `${name}: [`, entries.map(entry), "]");
+}
+
+function violatedArrows({ space, frames }) {
+  const { turns } = data.shared[frames[view.step]];
+  return data.shared[space].arrows.filter(([source, sink]) => turns[source] > turns[sink]).length;
+}
+
+function preferViolatedWindow() {
+  const counts = view.pair.pictures.map(violatedArrows);
+  if (!counts[byId("window").selectedIndex] && counts.some(Boolean)) {
+    byId("window").selectedIndex = counts.findIndex(Boolean);
+  }
+}
+
+function showPicture() {
+  const chosen = view.pair.pictures[byId("window").selectedIndex];
+  if (!chosen) return;
+  const space = data.shared[chosen.space];
+  const frame = data.shared[chosen.frames[view.step]];
+  const placing = byId("show-source").checked ? data.shared[chosen.frames[0]] : frame;
+  picture.show(space, frame, placing, { order: byId("show-order").checked, arrows: byId("show-arrows").checked });
+  const violated = violatedArrows(chosen);
+  const [round, square] = space.statements;
+  fill(
+    byId("caption"),
+    violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "dependence")} run backwards. `),
+    !violated && view.states[view.step].violation && "The violation lies outside this slice. ",
+    square && `● ${round}, ■ ${square}. `,
+    frame.tiles.length && `Shaded: tiles${view.pair.shrunk ? `, drawn with side ${view.pair.shrunk} to fit` : ""}. `,
+    view.pair.legality === "unknown" && "The source has no accesses, so no arrows. ",
+    space.sizes && `${space.sizes}.`,
+  );
+}
+
+function goToStep(step) {
+  showStep(step);
+  history.replaceState(null, "", `${linkTo(view.pair.kernel, view.pair.target)}/${view.step}`);
+}
+
+/** The pair that the address names, if any, at its step. */
+function followAddress() {
+  const [, link, step] = location.hash.match(/^(#[^/]*\/[^/]*)(?:\/(\d+))?$/) ?? [];
+  const decoded = (text) => text.split("/").map(decodeURIComponent).join("\n");
+  let pair;
+  try {
+    pair = link && data.pairs.find(({ kernel, target }) => decoded(link) === `#${kernel}\n${target}`);
+  } catch {
+    // A mangled address names no pair.
+  }
+  if (!pair) return false;
+  showPair(pair, step && Number(step));
+  byId("explorer").focus({ preventScroll: true });
+  byId("explorer").scrollIntoView({ block: "nearest" });
+  return true;
+}
+
+/** The pair to open with: a legal one of few statements that shows many kinds of step. */
+function mostTelling() {
+  const interest = ({ states = [], legality }) => {
+    const own = states.map((at) => data.shared[at]);
+    return new Set(own.map(({ kind }) => kind)).size - (own[0]?.rows.length ?? 99) - (legality === "illegal");
+  };
+  return data.pairs.reduce((best, pair) => (interest(pair) > interest(best) ? pair : best));
+}
+
+async function copyScript() {
+  const text = view.states.slice(1).map(({ step }) => `${step}\n`).join("");
+  const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+  byId("copy").textContent = copied ? "Copied" : "Not allowed";
+  setTimeout(() => (byId("copy").textContent = "Copy"), 1500);
+}
+
+function onKey(event) {
+  const isTyping = event.target.matches?.("select, input[type=search]");
+  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!move || isTyping || view.pair.error || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  goToStep(view.step + move);
+  if (byId("steps").contains(event.target)) byId("steps").querySelector("[aria-current]").focus();
+}
+
+const kernels = [...new Set(data.pairs.map(({ kernel }) => kernel))];
+fill(byId("kernel"), kernels.map((kernel) => element("option", { value: kernel }, kernel)));
+byId("kernel").disabled = kernels.length === 1;
+byId("kernel").addEventListener("change", ({ target: { value } }) => {
+  const own = data.pairs.filter(({ kernel }) => kernel === value);
+  const pair = own.find(({ target }) => target === view.pair.target) ?? own[0];
+  history.pushState(null, "", linkTo(pair.kernel, pair.target));
+  showPair(pair);
+});
+byId("back").addEventListener("click", () => goToStep(view.step - 1));
+byId("forward").addEventListener("click", () => goToStep(view.step + 1));
+byId("copy").addEventListener("click", copyScript);
+byId("play").addEventListener("click", () => picture.play());
+for (const id of ["window", "show-order", "show-arrows", "show-source"]) {
+  byId(id).addEventListener("change", showPicture);
+}
+addEventListener("keydown", onKey);
+addEventListener("hashchange", () => followAddress() || showPair(mostTelling()));
+if (!followAddress()) showPair(mostTelling());
