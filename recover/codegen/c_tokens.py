@@ -17,6 +17,7 @@ TOKEN = (
 _COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)|//(?:\\\n|.)*"
 _DIRECTIVE = rf"""#(?:{_COMMENT}|\\\n|"(?:\\.|[^"\\\n])*"|.)*"""
 _SOURCE = re.compile(rf"(?P<skipped>{_COMMENT}|\\\n)|{_DIRECTIVE}|{TOKEN}")
+_LAST_TWO_TERMS = re.compile(r"(?<=[\w)]) ([-+] [1-9][0-9]{0,8}) ?([-+] ?[1-9][0-9]{0,8})(?=\])")
 
 
 def scan(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
@@ -43,4 +44,10 @@ def one_line(text: str, values: Mapping[str, str] | None = None) -> str:
             if not stands_alone and not re.fullmatch(r"\w+", word):
                 word = f"({word})"
         line += f" {word}" if k and tokens[k - 1].end() < token.start() else word
-    return line
+    return _LAST_TWO_TERMS.sub(_added_up, line) if values else line
+
+
+def _added_up(terms: re.Match[str]) -> str:
+    """`A[i - 1 + 1]`, which a shifted loop leaves, as `A[i]`."""
+    total = sum(int(term.replace(" ", "")) for term in terms.groups())
+    return f" {'-' if total < 0 else '+'} {abs(total)}" if total else ""

@@ -188,7 +188,7 @@ def _loop(node: isl.AstNode, body: tuple[Node, ...]) -> For:
     condition = node.for_get_cond()
     upper = _value(condition.get_op_arg(1))
     if _kind(condition.get_op_type()) == "lt":
-        upper = _combine("-", [upper, Row.number(1)])
+        upper = combine("-", [upper, Row.number(1)])
     return For(path, lower, upper, node.for_get_inc().get_val().to_python(), body)
 
 
@@ -215,10 +215,11 @@ def _value(expression: isl.AstExpr) -> Value:
     operator = _kind(expression.get_op_type())
     if operator == "minus":
         operands.insert(0, Row())
-    return _combine(_OPERATORS[operator], operands)
+    return combine(_OPERATORS[operator], operands)
 
 
-def _combine(operator: str, operands: Sequence[Value]) -> Value:
+def combine(operator: str, operands: Sequence[Value]) -> Value:
+    """An operator applied, as a row wherever that can be."""
     match operator, operands:
         case "+", [Row() as left, Row() as right]:
             return left + right
@@ -231,7 +232,7 @@ def _combine(operator: str, operands: Sequence[Value]) -> Value:
         case "mod", [Row() as left, Row() as right]:
             return left % right.constant
         case "+" | "-", [Apply("min" | "max" as extreme, choices), Row() as right]:
-            return Apply(extreme, tuple(_combine(operator, [c, right]) for c in choices))
+            return Apply(extreme, tuple(combine(operator, [c, right]) for c in choices))
         case "min" | "max" | "and" | "or", _:
             return Apply(operator, tuple(p for o in operands for p in parts_of(o, operator)))
     return Apply(operator, tuple(operands))

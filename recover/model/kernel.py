@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recover.model.body import Expression
-from recover.model.domain import EVERYWHERE, Domain
+from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import Location, Text
 from recover.model.row import Row
 from recover.model.schedule import Schedule
@@ -99,3 +99,10 @@ class Kernel:
     @property
     def has_bodies(self) -> bool:
         return bool(self.computations) and all(c.body is not None for c in self.computations)
+
+    def for_any_size(self) -> Kernel:
+        """The kernel without the values that its file gives to sizes, as in `#define N 100`."""
+        named = self.origin.surroundings.named_sizes if self.origin else ()
+        values = {Constraint(Row.atom(name) - value, is_equality=True) for name, value in named}
+        parts = (tuple(c for c in part if c not in values) for part in self.context.parts)
+        return replace(self, context=Domain(tuple(parts)))

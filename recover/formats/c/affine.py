@@ -14,6 +14,7 @@ from recover.model import c_types, limits
 from recover.model.domain import Domain
 from recover.model.errors import InputError
 from recover.model.row import ZERO, Row
+from recover.model.size import within_limits
 
 _HELPERS = ("min", "max", "floord", "ceild")
 """Functions that loop generators use and that Clan knows, whether or not the file has them."""
@@ -71,7 +72,7 @@ class Affine:
         value = self._value(node)
         if piecewise.size(value) > limits.DOMAIN_PARTS:
             raise self.refusal(f"it has more than {limits.DOMAIN_PARTS} cases", node)
-        return value
+        return piecewise.mapped(value, within_limits)
 
     def number(self, node: Node) -> int | None:
         """The value of an expression that is one number, given the named constants."""

@@ -16,7 +16,7 @@ from recover.formats.c.preprocessor import Unit, preprocess, reached_names
 from recover.formats.c.regions import Function, Region
 from recover.formats.c.scope import Names, NeedsValueError, Scope, assigned_names
 from recover.formats.c.syntax import Node, Syntax, spelled
-from recover.formats.scop import ReadOptions, Scop, Stage
+from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
 from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Array, Computation, Origin, Surroundings
@@ -102,6 +102,7 @@ class _RegionReader:
             raise self.unit.error(
                 "there is no statement in this region", self.region.tokens.start - 1
             )
+        check_statement_count(len(nest.statements), self._span(nest.statements[0].node))
         while True:  # A subscript can show that what an earlier statement reads is a parameter.
             known = len(names.parameters)
             computations, arrays = self._computations(nest, scope)
@@ -119,7 +120,7 @@ class _RegionReader:
         )
         stage = Stage("", FlatSchedule(tuple(names.parameters), statements))
         name = self.region.function.name if self.region.function else ""
-        origin = self._origin(nest, scope)
+        origin = self._origin(nest, scope, arrays)
         return Scop(name, (stage,), False, computations, arrays, names.context(), origin)
 
     def _span(self, node: Node) -> Span:
@@ -140,8 +141,8 @@ class _RegionReader:
             computations.append(
                 Computation(f"S{number}", accesses, body if is_typed else None, text)
             )
-        for name, (_, _, node) in variables.items():
-            if name in nest.counters:
+        for name, (variable, _, node) in variables.items():
+            if name in (nest.outer_counters if variable else nest.counters):
                 raise scope.error(f"the counter {name} is used outside its loop", node)
         arrays = (self._array(name, *found[:2], scope) for name, found in variables.items())
         return tuple(computations), tuple(arrays)
@@ -151,12 +152,12 @@ class _RegionReader:
             return Array(name, None, (None,) * rank)
         return Array(name, variable.type, tuple(_extent(e, scope) for e in variable.extents))
 
-    def _origin(self, nest: Nest, scope: Scope) -> Origin:
+    def _origin(self, nest: Nest, scope: Scope, arrays: tuple[Array, ...]) -> Origin:
         names, region = scope.names, self.region
         function = region.function
         nearby = range(function.head.start, function.body.stop) if function else region.tokens
         words = {self.unit.tokens[k].text for k in nearby} | self.macros.keys()
-        counters = nest.counters - names.parameters.keys()
+        counters = nest.counters - names.parameters.keys() - {array.name for array in arrays}
         surroundings = Surroundings(
             tuple((name, v.type or "int") for name, v in names.parameters.items()),
             tuple(

@@ -1,0 +1,146 @@
+"""A C function for a kernel that was not read from C."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+
+import islpy as isl
+
+from recover.analysis.footprints import access_map
+from recover.analysis.workspace import Workspace, row_of
+from recover.codegen import loops
+from recover.codegen.c_loops import LoopWriter, fresh_name, helper_definitions
+from recover.codegen.c_tokens import KEYWORDS, one_line, scan
+from recover.codegen.c_values import HELPERS, Code, Speller, call, prefix
+from recover.codegen.sizes import parameters_of, ranks_of
+from recover.formats.c.layout import index_type, wrapped
+from recover.formats.c.math_functions import SIGNATURES
+from recover.model.body import Load
+from recover.model.kernel import Kernel
+from recover.model.row import Row
+from recover.model.schedule import Path, Schedule, Statement
+
+
+def function_for(kernel: Kernel, schedule: Schedule, parallel: Collection[Path]) -> str:
+    """Statements are their bodies or their text, or else calls of functions left to the user."""
+    return "\n".join(_Function(kernel, schedule).lines(parallel)) + "\n"
+
+
+class _Function:
+    def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
+        self.kernel = kernel
+        self.nodes = loops.generate(schedule, kernel.context)
+        self.computations = {c.statement: c for c in kernel.computations}
+        self.wholes = {statement.whole: statement for statement in schedule}
+        self.parameters = parameters_of(kernel, schedule)
+        self.has_code = kernel.has_accesses and all(
+            c.body is not None or c.text for c in kernel.computations
+        )
+        ranks = ranks_of(kernel) if self.has_code else {}
+        self.ranks = {name: rank for name, rank in ranks.items() if name not in self.parameters}
+        self.written = {
+            a.array for c in kernel.computations for a in c.accesses or () if a.is_write
+        }
+
+        self.foreign = self._foreign_names()
+        self.taken = set(self.foreign)
+        self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}
+        self.callees = {} if self.has_code else {name: self._fresh(name) for name in self.wholes}
+        self.type = index_type(self.nodes, dict.fromkeys(self.parameters, "int"))
+        variables: dict[int | str, Code] = {p: Code(self.names[p]) for p in self.parameters}
+        self.speller = Speller(variables, {name: self._fresh(name) for name in HELPERS})
+
+    def lines(self, parallel: Collection[Path]) -> Iterator[str]:
+        arguments = [f"{self.type} {self.names[name]}" for name in self.parameters]
+        for array in self.ranks:
+            arguments += self._declarations(array)
+        name = self._fresh(f"kernel_{self.kernel.name}" if self.kernel.name else "kernel")
+        taken = frozenset(self.taken)
+        writer = LoopWriter(self.speller, self._statement, self.type, taken, parallel, True)
+        body = [f"  {line}" for line in writer.lines(self.nodes)]
+        for paragraph in (self._preamble(), helper_definitions(self.speller)):
+            yield from [*paragraph, ""] if paragraph else []
+        yield from wrapped([f"void {name}({', '.join(arguments) or 'void'})", "{", *body, "}"])
+
+    def _fresh(self, wanted: str) -> str:
+        self.taken.add(name := fresh_name(wanted, self.taken))
+        return name
+
+    def _foreign_names(self) -> list[str]:
+        """The names in the statements' text that the kernel does not explain, such as macros."""
+        known = KEYWORDS | {*self.parameters, *self.ranks}
+        return sorted({
+            token[0]
+            for c in self.kernel.computations
+            if self.has_code and c.body is None
+            for token in scan(c.text or "")
+            if token[0].isidentifier() and token[0] not in known
+            and token[0] not in self.wholes[c.statement].iterators
+        })  # fmt: skip
+
+    def _preamble(self) -> list[str]:
+        if not self.has_code:
+            return [
+                f"void {self.callees[name]}({', '.join([self.type] * len(s.iterators)) or 'void'});"
+                for name, s in self.wholes.items()
+            ]
+        lines = ["#include <math.h>"]
+        typed = {array.name for array in self.kernel.arrays if array.element}
+        if self.ranks.keys() - typed:
+            lines.append("/* The source does not give every type; double stands in. */")
+        if unknown := [name for name in self.foreign if name not in SIGNATURES]:
+            lines.append(f"/* Define these first: {', '.join(unknown)}. */")
+        return lines
+
+    def _declarations(self, array: str) -> Iterator[str]:
+        """That of the array, after those of any extents that must be passed too."""
+        declared = next((a for a in self.kernel.arrays if a.name == array), None)
+        element, name = (declared.element if declared else None) or "double", self.names[array]
+        extents = ""
+        for d in range(self.ranks[array]):
+            row = declared.extents[d] if declared and d < len(declared.extents) else None
+            if row is None or not all(a in self.parameters for a in row.slopes()):
+                row = self._reach(array, d)
+            size = "" if row is None else str(self.speller.row(row))
+            if d and not size:
+                size = self._fresh(f"{name}_size{d}")
+                yield f"{self.type} {size}"
+            extents += f"[{size}]"
+        yield f"{element} {'*' * self._is_pointer(array)}{name}{extents}"
+
+    def _is_pointer(self, array: str) -> bool:
+        return array in self.written and not self.ranks[array]
+
+    def _reach(self, array: str, dimension: int) -> Row | None:
+        """One more than the largest subscript, if the same terms bound it for all sizes."""
+        workspace = Workspace(self.parameters)
+        with workspace.query(f"the extents of {array}"):
+            touched = [
+                access_map(workspace, self.wholes[c.statement], access).range()
+                for c in self.kernel.computations
+                for access in c.accesses or ()
+                if access.array == array and len(access.subscripts) == self.ranks[array]
+            ]
+            points = reduce(isl.Set.union, touched)
+            if not points.is_bounded():
+                return None
+            ends = {row_of(end) for _, end in points.dim_max(dimension).get_pieces()}
+        if len({end.terms for end in ends}) != 1:
+            return None
+        return max(ends, key=lambda end: end.constant) + 1
+
+    def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
+        if not self.has_code:
+            return [f"{call(self.callees[statement.whole], *iterators)};"]
+        computation = self.computations[statement.whole]
+        speller = self.speller.with_iterators(iterators)
+
+        def element(load: Load) -> Code:
+            subscripts = "".join(f"[{speller.row(row)}]" for row in load.subscripts)
+            code = Code(self.names[load.array] + subscripts)
+            return prefix("*", code) if self._is_pointer(load.array) else code
+
+        if computation.body is not None:
+            return [f"{speller.expression(part, element)};" for part in computation.body]
+        values = self.names | {a: f"*{self.names[a]}" for a in self.ranks if self._is_pointer(a)}
+        values |= dict(zip(statement.iterators, map(Code.as_sum, iterators), strict=True))
+        return [one_line(computation.text or "", values).removesuffix(";") + ";"]
