@@ -40,6 +40,18 @@ def simplified(schedule: Schedule) -> list[FlatStatement]:
     ]
 
 
+def instances(s: FlatStatement, piece: Piece, parameters: Sequence[str]) -> Domain:
+    """Where a piece runs. The domain of a whole statement keeps its author's words."""
+    points = (s.domain or EVERYWHERE) & piece.guard
+    if piece.guard == EVERYWHERE:
+        return points
+    workspace = Workspace(parameters)
+    with workspace.query(f"where the pieces of {s.name} apply"):
+        return domain_of(
+            workspace.set(s.name, s.iterators or (), points).coalesce().remove_redundancies()
+        )
+
+
 def entry_text(
     statement: FlatStatement,
     parameters: Sequence[str],
@@ -74,7 +86,7 @@ def map_entries(
     statements: Iterable[FlatStatement], parameters: Sequence[str], with_domains: bool
 ) -> list[str]:
     return [
-        entry_text(s, parameters, ((with_domains and s.domain) or EVERYWHERE) & p.guard, p.rows)
+        entry_text(s, parameters, instances(s, p, parameters) if with_domains else p.guard, p.rows)
         for s in statements
         for p in s.pieces
     ]

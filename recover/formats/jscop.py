@@ -49,7 +49,7 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
 
 def _json(text: Text, start: int) -> tuple[Any, int]:
     try:
-        return json.JSONDecoder().raw_decode(text.content, start)
+        return json.JSONDecoder(strict=False).raw_decode(text.content, start)
     except json.JSONDecodeError as error:
         cause = f"this is not JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"
         raise text.error(cause, error.pos, error.pos + 1) from None

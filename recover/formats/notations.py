@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from recover.formats.scop import ReadOptions, Scop
-from recover.model.cleaning import cleaned, retyped
+from recover.model.cleaning import cleaned, retyped, untitled_code
 from recover.model.errors import InputError, Location, Text
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -66,6 +66,8 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         and _has_function(text, options.function)
     ):
         notation = next(n for n in NOTATIONS if n.name == "c")
+    if notation.is_code:
+        text = untitled_code(text)
     module = import_module(f"recover.formats.{notation.module}")
     scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
     return scops

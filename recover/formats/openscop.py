@@ -136,11 +136,12 @@ def _statement(
     if tiles := next((k for k, n in enumerate(names) if not _TILE_ITERATOR.fullmatch(n)), 0):
         columns = _Columns(parameters, size, tiles)
         columns.define_tiles(domain)
+    points = columns.points(domain)
     statement = FlatStatement(
         name,
         names[tiles:],
         columns.pieces(scattering),
-        columns.points(domain),
+        None if points == EVERYWHERE else points,
         span=scattering.span,
     )
     accesses = [

@@ -21,7 +21,7 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
 
 class _Writer:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
-        # Polly's contexts give the range of `long`, which the OpenScop library's `long` cannot hold.
+        # Polly's contexts state the range of `long`, which overflows the OpenScop library's.
         self._context = union(
             Domain.of(*(c for c in part if abs(c.row.constant) < 2**63 - 1))
             for part in kernel.context.parts

@@ -7,7 +7,7 @@ S0(i, j): [0 i 0 j 0] : 0 <= i < N and 0 <= j <= i
 import re
 from dataclasses import replace
 
-from recover.formats.isl_text import simplified
+from recover.formats.isl_text import instances, simplified
 from recover.formats.relations import covered
 from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model import limits
@@ -48,10 +48,13 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
-    guards = {s.name + piece.label: piece.guard for s in simplified(schedule) for piece in s.pieces}
+    points = {
+        s.name + piece.label: instances(s, piece, schedule.parameters)
+        for s in simplified(schedule)
+        for piece in s.pieces
+    }
     statements = (
-        replace(s, domain=(s.domain or EVERYWHERE) & guards[s.name], cuts=()) if s.cuts else s
-        for s in schedule.statements
+        replace(s, domain=points[s.name], cuts=()) if s.cuts else s for s in schedule.statements
     )
     return f"{schedule.with_statements(statements)}\n"
 

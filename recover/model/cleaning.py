@@ -11,13 +11,14 @@ from recover.model.errors import Text
 _INVISIBLE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)|[\ufeff\u200b-\u200f\u2060\xad\x1a]")
 _PROMPT = re.compile(
     r"""\n(?: (?:\([\w.-]+\)\ )?
-              (?: [$%❯] | >>> | PS\ [^>\n]*+> | [A-Z]:\\[^>\n]*+>
+              (?: [$❯] | (?<=\A\n)% | >>> | PS\ [^>\n]*+> | [A-Z]:\\[^>\n]*+>
                 | \[?[\w.-]++@[\w.-]++[^\n$#%]*+[$#%] ) (?![^ \n])
             | ``` )[^\n]*""",
     re.VERBOSE,
 )
 _FOREIGN = re.compile(r"[^\x00-\x7f]")
 _FOREIGN_IN_CODE = re.compile(r'//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"?|[^\x00-\x7f]')
+_TITLE_OF_CODE = re.compile(r"(\s*+)[A-Z][a-z]++:? [^;{}\n]*+(?<![,(*\\])(?=\n\s*+[^{])")
 _LOOKALIKES = {
     **dict.fromkeys("−‐‑‒–—", "-"),
     **dict.fromkeys("×·⋅∙∗", "*"),
@@ -46,6 +47,12 @@ def retyped(text: Text, is_code: bool = False) -> Text:
         return text
     pattern = _FOREIGN_IN_CODE if is_code else _FOREIGN
     return Text(text.name, pattern.sub(_on_keyboard, text.content))
+
+
+def untitled_code(text: Text) -> Text:
+    """Code less a first line of prose, which begins with a capital and ends no declaration."""
+    title = _TITLE_OF_CODE.match(text.content)
+    return Text(text.name, title[1] + text.content[title.end() :]) if title else text
 
 
 def _on_keyboard(match: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ _GAP = r"""(?: [^\S\n]+ | \#[^\n]* | /\*(?s:.*?)\*/
 WORDS = r"""(?: (?P<number>[0-9]+(?:\.[0-9]+)?)
               | (?P<name>[A-Za-z_][A-Za-z0-9_]*+(?:\.[0-9]+)*+'*)
               | (?P<string>"[^"\n]*"|'[^'\n]*')
-              | (?P<sign><=|>=|==|!=|&&|\|\||->|\.\.|//|/\\|\\/|[\s\S])
+              | (?P<sign>\n(?:\s+|\#[^\n]*)*+|<=|>=|==|!=|&&|\|\||->|\.\.|//|/\\|\\/|[\s\S])
               | (?P<end>\Z))"""
 _SYNONYMS = {
     **dict.fromkeys("≤⩽", "<="),
@@ -64,8 +64,10 @@ class Tokens:
             assert match and match.lastgroup
             start, at = match.span(match.lastgroup)
             word = match[match.lastgroup]
-            if word != "\n" or self._brackets <= 0:
+            if word[:1] != "\n":
                 return Token(match.lastgroup, _SYNONYMS.get(word, word), start, at, start > offset)
+            if self._brackets <= 0:
+                return Token("sign", "\n", start, at, start > offset)
 
     def peek(self, after: Token | None = None) -> Token:
         """The token after the next, or after a later one."""

@@ -1,0 +1,124 @@
+import tracemalloc
+
+import pytest
+
+from recover.api.inputs import read
+from recover.model import limits
+from recover.model.errors import LimitError
+from recover.model.script import Script
+
+
+def listed(template, count, separator=", "):
+    return separator.join(template.format(k=k, next=k + 1) for k in range(count))
+
+
+def scop(context="0 2 0 0 0 0", rest="0\n1"):
+    return f"<OpenScop>\nC\nCONTEXT\n{context}\n{rest}\n</OpenScop>"
+
+
+def nested_floors(depth):
+    return "floor((j+2*" * depth + "i" + ")/5)" * depth
+
+
+MANY = limits.STATEMENTS + 1
+PAST = {
+    "more statements": [
+        listed("S{k}: []", MANY, "\n"),
+        listed("T(S{k}): ()", MANY, "\n"),
+        scop(rest=f"0\n{10**15}"),
+        '{"statements": [' + listed("{{}}", MANY) + "]}",
+    ],
+    "more rows": [
+        f"S: [{listed('0', 300)}]",
+        f"T(S1): ({listed('0', 300)})",
+        f"{{ S[] -> [{listed('0', 300)}] }}",
+        f'domain: "{{ S[] }}"\nchild:\n schedule: "[{listed("{{ S[] -> [0] }}", 300)}]"',
+    ],
+    "loops nest deeper": [f"S: [{listed('i{k}', limits.LOOP_DEPTH + 1)}]"],
+    "brackets nest deeper": [
+        f"S: [{'(' * 10**5}i]",
+        f"S: [{'-' * 10**5}i]",
+        f"S: [i] : {'not ' * 10**5}",
+        f"{{ S[i] -> [{'2*' * 10**4}i] }}",
+        f"{{ S[i] -> [i] : {'exists e : ' * 10**4} }}",
+    ],
+    "floors nest deeper": [
+        f"S(i, j): [{nested_floors(limits.FLOOR_NESTING + 1)}]",
+        "{ S[o0, j] -> [o7] : exists "
+        + listed("o{next}", 6)
+        + " : "
+        + listed("0 <= j + 2o{k} - 5o{next} < 5", 7, " and ")
+        + " }",
+    ],
+    "coefficient is larger": [
+        f"S: [{2**64 + 1}i]",
+        f"S: [{'9' * 10**5}]",
+        f"S: [{2**40}*{2**40}*i]",
+        f"S: [i/{2**40}/{2**40}]",
+        scop(f"1 2 0 0 0 0\n1 {2**64 + 1}"),
+        scop(f"1 2 0 0 0 0\n1 {'9' * 10**5}"),
+    ],
+    "more terms": [f"S: [{listed('i{k}', 10**4, '+')}]"],
+    "more variables": [
+        f"S({listed('i{k}', 10**4)}): []",
+        f"{{ S[{listed('i{k}', 10**4)}] -> [] }}",
+        scop(f"0 {10**12 + 2} 0 0 0 {10**12}"),
+    ],
+    "more constraints": [
+        f"S: [i] : {listed('i > {k}', 10**4, ' and ')}",
+        f"S: [i] : {listed('{k}', 100)} < {listed('i', 100)}",
+        scop(f"{10**12} 2 0 0 0 0"),
+    ],
+    "alternatives": [f"S: [i] : {listed('i = {k}', 10**3, ' or ')}"],
+    "union has between": [scop(f"{10**12}")],
+    "more pieces": [listed("S: [{k} i] : i = {k}", 300, "\n")],
+    "tree is deeper": ['domain: "{ S[] }"\n' + 'child: mark: "m"\n' * 10**4],
+    "JSON nests too deep": ['{"statements": ' + "[" * 10**5],
+}
+
+
+@pytest.mark.parametrize(
+    ("cause", "text"),
+    [pytest.param(c, t, id=f"{c} {k}") for c, texts in PAST.items() for k, t in enumerate(texts)],
+)
+def test_past_a_limit(cause, text):
+    with pytest.raises(LimitError, match=cause) as caught:
+        read(text)
+    assert caught.value.location is not None
+
+
+def test_at_the_limits():
+    assert read(f"S: [{2**64}i]")["S"].alpha[0].content == 2**64
+    assert read(f"S: [{listed('i{k}', limits.LOOP_DEPTH)}]")["S"].depth == limits.LOOP_DEPTH
+    assert read(f"S(i, j): [{nested_floors(limits.FLOOR_NESTING)} i j]")["S"].depth == 3
+    assert read(f"S: [i] : {'(' * 63}i > 0{')' * 63}")["S"].domain.text("i") == "1 <= i"
+    assert read(f"{{ S[i] -> [{'(' * 63}i{')' * 63}] }}")["S"].depth == 1
+
+
+def test_a_huge_file_is_not_read_whole(tmp_path):
+    with (path := tmp_path / "huge").open("wb") as file:
+        file.truncate(16 * limits.FILE_BYTES)
+    tracemalloc.start()
+    try:
+        with pytest.raises(LimitError, match="64 MiB"):
+            read(path)
+        assert tracemalloc.get_traced_memory()[1] < 2 * limits.FILE_BYTES
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_huge_string():
+    with pytest.raises(LimitError, match="64 MiB"):
+        read("[" * (limits.FILE_BYTES + 1))
+
+
+def test_a_long_script(monkeypatch):
+    monkeypatch.setattr(limits, "SCRIPT_STEPS", 10)
+    assert len(Script.parse("Fuse([0]);" * 10)) == 10
+    with pytest.raises(LimitError, match="more steps"):
+        Script.parse("Fuse([0]);" * 11)
+
+
+def test_a_long_list():
+    with pytest.raises(LimitError, match="list is longer"):
+        Script.parse(f"Embed([{'0 ' * 10**6}])")

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from recover.api.inputs import load_kernel, load_kernels, read
+from recover.formats import notations
+from recover.model.errors import InputError
+from recover.model.kernel import Access, Array
+from recover.model.row import Row
+from recover.model.script import Script
+
+SAMPLE = (Path(__file__).parents[2] / "schedules/matmul.source.jscop").read_text()
+
+
+def test_accesses_and_arrays():
+    kernel = load_kernel(SAMPLE)
+    assert kernel.computations[0].accesses == (
+        Access("MemRef_C", (Row.atom(0), Row.atom(1)), True),
+    )
+    assert kernel.arrays[0] == Array("MemRef_C", "double", (None, Row.atom("n")))
+
+
+def test_a_subscript_that_is_not_affine_is_any_element():
+    kernel = load_kernel(
+        SAMPLE.replace("MemRef_C[i0, i1] }", "MemRef_C[i0, o1] : 0 <= o1 < n }", 1)
+    )
+    assert kernel.computations[0].accesses[0].subscripts == (Row.atom(0), None)
+
+
+def test_files_in_a_row_are_several_scops():
+    assert len(load_kernels(SAMPLE * 2)) == 2
+
+
+def test_only_the_schedules_change_and_the_arrays_go():
+    kernel = load_kernel(SAMPLE)
+    schedule = Script.parse("Split([0, 0, 1])").apply(kernel.schedule)
+    written, expected = json.loads(notations.write(kernel, schedule, "jscop")), json.loads(SAMPLE)
+    del expected["arrays"]
+    for statement, vector in zip(
+        expected["statements"],
+        ["3[i0, i1] -> [0, i0, 0, i1, 0, 0, 0]", "7[i0, i1, i2] -> [0, i0, 1, i1, 0, i2, 0]"],
+        strict=True,
+    ):
+        statement["schedule"] = f"[n] -> {{ Stmt_for_body{vector} }}"
+    assert written == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "span", "cause"),
+    [
+        ("[i0, i1, 1, i2]", "[i0, i1, 1, i2*i0]", "i2*i0", "not affine"),
+        ('"kind": "write",', '"kind": "write"', '"', "not JSON"),
+        (
+            "7[i0, i1, i2] -> [i0",
+            "8[i0, i1, i2] -> [i0",
+            "Stmt_for_body8",
+            "expected Stmt_for_body7",
+        ),
+        ('"domain":', '"range":', '"schedule"', 'expected "domain"'),
+    ],
+)
+def test_faults_are_placed(old, new, span, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        read(SAMPLE.replace(old, new, 1))
+    place = caught.value.location
+    assert place.text[place.column - 1 :].startswith(span)

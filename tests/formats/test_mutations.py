@@ -1,0 +1,38 @@
+"""The fuzz targets on seeded mutations of their samples: a result or a RecoverError, no crash."""
+
+import random
+import re
+
+import pytest
+
+from fuzz.targets import TARGETS
+from recover.formats.files import decode
+
+WORDS = ["-1", "0", "2", str(2**64), "i", "N", '"', "\n", "mod", "null", *"()[]{},;:/*-<=#"]
+
+
+def mutated(seed, chance):
+    parts = re.findall(r"\w+|\s+|.", seed.decode())
+    for _ in range(chance.randint(1, 3)):
+        at, other = chance.randrange(len(parts)), chance.randrange(len(parts))
+        parts[at : at + chance.choice([0, 1, 1, 1, 4])] = chance.choice(
+            [[chance.choice(WORDS)], [parts[other]], parts[other : other + 6], [""]]
+        )
+    return "".join(parts).encode()
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_seed_is_sound(name):
+    target = TARGETS[name]
+    assert target.seeds()
+    for seed in target.seeds():
+        if name != "c" or b"#pragma scop" in seed:
+            target.use(decode("seed", seed))
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_mutations_never_crash(name):
+    target, chance = TARGETS[name], random.Random(name)
+    seeds = target.seeds()
+    for _ in range(20 if name == "c" else 120):
+        target.run(mutated(chance.choice(seeds), chance))
