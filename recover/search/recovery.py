@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from recover.model.schedule import Schedule
 from recover.model.steps import Step
+from recover.search.affine import AffineSearch
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,4 +14,6 @@ class Recovery:
 
 
 def recover_script(source: Schedule, target: Schedule, *, exact: bool, effort: int) -> Recovery:
-    raise NotImplementedError
+    search = AffineSearch(effort)
+    steps = search.steps(source, target, thorough=True)
+    return Recovery(tuple(steps), min(len(steps), search.lower_bound(source, target)))
