@@ -1,0 +1,1 @@
+"""Measurements and sweeps. A package, so that tests find it before the one that xDSL installs."""

@@ -1,0 +1,104 @@
+"""Have stock mlir-opt carry out every PolyBench target that `--ops upstream` exports.
+
+    python benchmarks/upstream_sweep.py [KERNEL ...]
+
+Two things are checked for each. The transformed payload must give the source's results, bit for
+bit. And with bodies that only hash their instance into a running total, it must give the total of
+the target as isl generates it, so that the order of instances is the target's.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from recover.api.diff import diff_pair
+from recover.api.inputs import load_pair
+from recover.api.matching import Pair
+from recover.codegen.mlir_payload import affine_module
+from recover.codegen.mlir_run import run_module
+from recover.codegen.mlir_tools import mlir_opt
+from recover.export import upstream
+from recover.model.body import Index, Literal, Load, Operation, Store
+from recover.model.errors import CheckFailedError
+from recover.model.kernel import Array, Kernel
+from recover.model.row import Row
+from recover.model.script import Script
+
+TARGETS = Path(__file__).parent.parent / "polybench_targets"
+FIRST_SIZE = 35
+"""Past Pluto's tile size, so that there are whole tiles and partial ones."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    same_results: bool
+    same_order: bool
+    has_ops: bool
+    """False where the distributed payload is the target already."""
+
+
+def carried_out(pair: Pair, script: Script, first_size: int = FIRST_SIZE) -> Verdict:
+    """Raises `CheckFailedError` if the script is not exported."""
+    sizes = {name: first_size + 2 * k for k, name in enumerate(pair.source.parameters)}
+
+    def agrees(kernel: Kernel, reference: str) -> bool:
+        transformed = mlir_opt(
+            upstream.export(kernel, script, alike=pair.target), "--transform-interpreter"
+        )
+        return run_module(transformed, kernel, sizes) == run_module(reference, kernel, sizes)
+
+    tracer = tracing(pair.kernel)
+    return Verdict(
+        agrees(pair.kernel, affine_module(pair.kernel, pair.source)),
+        agrees(tracer, affine_module(tracer, pair.target)),
+        "structured." in upstream.export(pair.kernel, script, alike=pair.target),
+    )
+
+
+def tracing(kernel: Kernel) -> Kernel:
+    """The kernel with bodies that hash their instance. The accesses, and so the route, stay."""
+    word = "unsigned long"
+    total = Load(word, "trace", ())
+    scaled = Operation(word, "*", (total, Literal(word, 6364136223846793005)))
+    ranks = {s.whole: len(s.iterators) for s in kernel.schedule}
+    computations = []
+    for number, computation in enumerate(kernel.computations, 1):
+        weights = {k: 1009 ** (k + 1) for k in range(ranks[computation.statement])}
+        instance = Index(word, Row.of(weights, number))
+        body = Store(word, total, Operation(word, "+", (scaled, instance)))
+        computations.append(replace(computation, body=(body,)))
+    return replace(kernel, computations=tuple(computations), arrays=(Array("trace", word, ()),))
+
+
+def pairs_of(kernel: str) -> Iterator[tuple[str, Pair]]:
+    for target in sorted((TARGETS / kernel).glob("pluto-*.txt")):
+        yield target.stem.removeprefix("pluto-"), load_pair(target.with_name(f"{kernel}.c"), target)
+
+
+def main(kernels: list[str]) -> int:
+    reordered: list[str] = []
+    exported = wrong = 0
+    for kernel in kernels or sorted(path.stem for path in TARGETS.glob("*/*.c")):
+        for name, pair in pairs_of(kernel):
+            found = diff_pair(pair)
+            try:
+                verdict = carried_out(pair, found.script)
+            except CheckFailedError as refusal:
+                print(f"{kernel} {name}: {str(refusal).partition(', cannot')[0]} is refused")
+                continue
+            print(f"{kernel} {name}: {verdict}", flush=True)
+            exported += 1
+            if not (verdict.same_results and verdict.same_order):
+                wrong += 1
+            elif verdict.has_ops and not found.same_order:
+                reordered.append(kernel)
+    print(
+        f"{exported} targets exported, {wrong} wrong; stock ops take {len(reordered)} targets"
+        f" of {len(set(reordered))} kernels to an order other than the source's"
+    )
+    return int(bool(wrong))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,85 @@
+"""Write the script from SOURCE to TARGET, or a given one, for another tool.
+
+--to transform writes one MLIR module: the kernel and a transform sequence.
+  --ops upstream      stock ops, which mlir-opt --transform-interpreter runs
+  --ops polymorphous  PolyMorphous's transform.validator ops
+  --ops recover       one op per step, for every script; 'recover apply' runs it
+--to irdl writes the file by which mlir-opt verifies the last of these.
+--to clay writes a Clay script.
+
+It exits with 1 if the target is illegal, or if a step cannot be expressed.
+
+examples:
+  recover export kernel.c pluto.log | mlir-opt --transform-interpreter
+  recover export kernel.c --script 'Tile([0], [32, 32])' --ops recover
+  recover export kernel.scop pluto.scop --to clay
+"""
+
+import argparse
+
+from recover.api.diff import diff_pair
+from recover.api.export import LANGUAGES, OP_SETS, Export, dialect_of, export_pair, export_script
+from recover.cli.arguments import (
+    add_output,
+    add_read_options,
+    add_search_options,
+    emit,
+    note,
+    read_options,
+    script_of,
+    text_of,
+)
+from recover.cli.targets import add_scheduler_options, check_target_options, pair_of
+from recover.model.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", nargs="?", help="the kernel to start from")
+    parser.add_argument("target", metavar="TARGET", nargs="?", help="the schedule to reach")
+    parser.add_argument("--script", metavar="FILE", help="steps to export, in place of TARGET")
+    parser.add_argument("--to", choices=(*LANGUAGES, "irdl"), default="transform",
+                        help="the language to write (default: transform)")  # fmt: skip
+    parser.add_argument("--ops", choices=OP_SETS, help="the set of ops (default: upstream)")
+    parser.add_argument("--force", action="store_true", help="export an illegal target too")
+    add_output(parser)
+    add_search_options(parser)
+    add_scheduler_options(parser)
+    add_read_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.to == "irdl":
+        emit(arguments, _irdl(arguments))
+        return 0
+    exported = _exported(arguments)
+    for message in exported.notes:
+        note(message)
+    emit(arguments, exported.text)
+    return 0
+
+
+def _irdl(arguments: argparse.Namespace) -> str:
+    from recover.export.recover_ops import irdl
+
+    if arguments.source or arguments.script or arguments.ops not in (None, "recover"):
+        raise InputError("--to irdl defines the ops of --ops recover, and takes no input")
+    return irdl()
+
+
+def _exported(arguments: argparse.Namespace) -> Export:
+    dialect = dialect_of(arguments.to, arguments.ops)
+    if arguments.source is None:
+        raise InputError("SOURCE is missing")
+    if arguments.script is None:
+        pair = pair_of(arguments)
+        found = diff_pair(pair, exact=arguments.exact, effort=arguments.effort)
+        return export_pair(pair, found.script, dialect, force=arguments.force)
+    check_target_options(arguments)
+    return export_script(
+        text_of(arguments.source),
+        script=script_of(arguments.script),
+        to=arguments.to,
+        ops=arguments.ops,
+        force=arguments.force,
+        options=read_options(arguments),
+    )
