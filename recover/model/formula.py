@@ -24,6 +24,13 @@ Formula = int | str | Compound
 RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 CONNECTIVES = ("and", "or", "not")
 KEYWORDS = frozenset({*CONNECTIVES, "in", "knob", "require", "step"})
+SMT_OPERATORS = {
+    "+": "smt.int.add", "-": "smt.int.sub", "*": "smt.int.mul", "/": "smt.int.div",
+    "%": "smt.int.mod", "<": "smt.int.cmp lt", "<=": "smt.int.cmp le", ">": "smt.int.cmp gt",
+    ">=": "smt.int.cmp ge", "==": "smt.eq", "!=": "smt.distinct",
+    "and": "smt.and", "or": "smt.or", "not": "smt.not",
+}  # fmt: skip
+"""The op of MLIR's SMT dialect that each operator means."""
 
 _ALIASES = {"&&": "and", "||": "or", "!": "not", "=": "=="}
 _LEVELS = (("or",), ("and",), ("not",), RELATIONS, ("+", "-"), ("*", "/", "%"))
@@ -45,6 +52,10 @@ _MEANINGS: dict[str, Callable[..., int]] = {
     "!=": operator.ne,
     "not": operator.not_,
 }
+
+
+def is_name(text: str) -> bool:
+    return text.isidentifier() and text.isascii() and text not in KEYWORDS
 
 
 def names_in(formula: Formula) -> Iterator[str]:
@@ -146,7 +157,7 @@ class _Parser:
         tokens, start = self._tokens, self._tokens.next.start
         if tokens.next.kind == "number":
             return tokens.integer()
-        if tokens.next.kind == "name" and tokens.next.text not in KEYWORDS:
+        if is_name(tokens.next.text):
             name = tokens.name()
             if tokens.next.text == "(":
                 raise tokens.error("a constraint cannot call a function", start)

@@ -54,7 +54,7 @@ class _KnobTokens(Tokens):
         knob = self.knobs.get(self.next.text) if self.in_step else None
         if knob is None:
             return super().integer()
-        use = _Use(knob.options[0] if knob.selected is None else knob.selected)
+        use = _Use(knob.value)
         use.token = self.take()
         self.uses.append(use.token)
         return use
@@ -116,7 +116,7 @@ def checked(tunable: TunableScript) -> TunableScript:
     used = {slot.knob for slot in tunable.slots}
     used.update(name for c in tunable.constraints for name in names_in(c.formula))
     lowest = {knob.name: knob.options[0] for knob in tunable.knobs}
-    values = {k.name: k.options[0] if k.selected is None else k.selected for k in tunable.knobs}
+    values = {knob.name: knob.value for knob in tunable.knobs}
     for knob in tunable.knobs:
         if knob.name not in used:
             raise knob.error(f"no step or constraint uses the knob {knob.name}")

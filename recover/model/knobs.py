@@ -8,7 +8,7 @@ from typing import Any
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, RecoverError, Span
-from recover.model.formula import KEYWORDS, Formula, simplified, spell
+from recover.model.formula import Formula, is_name, simplified, spell
 from recover.model.script import Script
 from recover.model.steps import Step
 
@@ -30,7 +30,7 @@ class Knob:
     span: Span | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not (self.name.isidentifier() and self.name.isascii()) or self.name in KEYWORDS:
+        if not is_name(self.name):
             raise self.error(f"{self.name!r} cannot be the name of a knob")
         if self.options[limits.KNOB_OPTIONS :]:
             cause = f"{self.name} has more options than the limit, {limits.KNOB_OPTIONS}"
@@ -40,6 +40,11 @@ class Knob:
             raise self.error(f"{self.name} has no options")
         if self.selected is not None and self.selected not in self.options:
             raise self.error(f"{self.selected} is not among the options of {self.name}")
+
+    @property
+    def value(self) -> int:
+        """The selected option, or else the lowest."""
+        return self.options[0] if self.selected is None else self.selected
 
     @property
     def stride(self) -> int | None:
@@ -92,7 +97,7 @@ class Slot:
 class TunableScript:
     """A script with knobs. `str` gives the text that `knob_syntax.read_tunable` reads.
 
-    In `script`, each knob has its selected option, or else its lowest.
+    In `script`, each knob has its `value`.
     """
 
     script: Script
@@ -148,6 +153,10 @@ class TunableScript:
             if value != ()
         ]
         return f"{step.kind}({', '.join(shown)})"
+
+    def step_lines(self) -> list[str]:
+        """The script's text without its knobs and constraints."""
+        return [*str(self.script[:0]).splitlines(), *map(self.step_text, range(len(self.script)))]
 
     def __str__(self) -> str:
         lines = [str(self.script[:0]), *map(str, (*self.knobs, *self.constraints))]

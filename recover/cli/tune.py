@@ -1,0 +1,154 @@
+"""Find the fastest legal values for a script's knobs, or for TARGET's tile sizes.
+
+A script declares knobs and constraints before its steps:
+
+  knob ti = 32 in [16, 32, 64]
+  knob tj in 8..256 step 8
+  require ti * tj <= 4096 and N % ti == 0
+  Tile([0], [ti, tj])
+
+Trials are stored as they finish: run the same command again to resume, or to
+go on with a larger budget. This runs the code in SOURCE.
+
+examples:
+  recover tune kernel.c pluto.log --budget 100 --format script -o best.txt
+  recover tune kernel.c pluto.log --require 'ti * tj <= 4096' --dry-run
+  recover tune kernel.c --script knobs.txt --search grid --size N=2000
+"""
+
+import argparse
+import json
+
+from recover.api.diff import diff_pair
+from recover.api.inputs import load_kernel
+from recover.api.knobs import TunableInput
+from recover.cli.arguments import (
+    add_output,
+    add_read_options,
+    emit,
+    note,
+    page_for,
+    positive_integer,
+    read_options,
+    script_of,
+    text_of,
+)
+from recover.cli.targets import add_change, add_scheduler_options, check_target_options, pair_of
+from recover.cli.timing import (
+    add_timing_options,
+    check_output,
+    format_of,
+    progress_bar,
+    timing_options,
+)
+from recover.model.errors import InputError, Text
+from recover.model.knob_syntax import read_options as read_knob_options
+from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
+from recover.tuning.search import SEARCHES
+from recover.tuning.task import Task, task_of
+from recover.tuning.tune import SearchOptions, Tuning, tune_task
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_change(parser)
+    parser.add_argument("--format", choices=("text", "json", "html", "script", "knobs"),
+                        help="script is the winner as a plain script; knobs keeps the knobs,"
+                        " with the winners selected (default: text)")  # fmt: skip
+    add_output(parser)
+    _add_search_options(parser.add_argument_group("searching"))
+    add_timing_options(parser)
+    add_scheduler_options(parser)
+    add_read_options(parser)
+
+
+def _add_search_options(group: "argparse._ArgumentGroup") -> None:
+    group.add_argument("--tile-sizes", metavar="OPTIONS",
+                       help="as 16,32,64 or '8..64 step 8' (default: 4,8,...,512)")  # fmt: skip
+    group.add_argument("--require", action="append", default=[], metavar="CONDITION",
+                       help="a further constraint on knobs and sizes")  # fmt: skip
+    group.add_argument("--dry-run", action="store_true",
+                       help="show the knobs and count the valid combinations")  # fmt: skip
+    group.add_argument("--search", choices=SEARCHES, default="auto",
+                       help="auto is grid if the budget covers it, else tpe")  # fmt: skip
+    group.add_argument("--budget", type=positive_integer, metavar="TRIALS",
+                       help="stored trials count too (default: 50; for grid, all)")  # fmt: skip
+    group.add_argument("--seconds", type=float, help="start no new trial after this long")
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="for the search's choices")
+    where = group.add_mutually_exclusive_group()
+    where.add_argument("--store", default=".", metavar="PATH",
+                       help="a file or a folder for the trials (default: .)")  # fmt: skip
+    where.add_argument("--no-store", action="store_true", help="neither store nor resume")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_output(arguments)
+    search = SearchOptions(arguments.search, arguments.budget, arguments.seconds, arguments.seed)
+    task = _task(arguments)
+    if arguments.dry_run:
+        emit(arguments, _written_task(task, arguments))
+        return 0
+    store = None if arguments.no_store else arguments.store
+    try:
+        with progress_bar() as progress:
+            tuning = tune_task(
+                task, search, store=store, repeats=arguments.repeats, progress=progress
+            )
+    except KeyboardInterrupt:
+        if store is not None:
+            note("the finished trials are stored; run the same command to resume")
+        raise
+    for message in tuning.notes:
+        note(message)
+    if tuning.store:
+        note(f"the trials are stored in {tuning.store}")
+    emit(arguments, _written(tuning, arguments))
+    return 0
+
+
+def _task(arguments: argparse.Namespace) -> Task:
+    check_target_options(arguments)
+    script: TunableInput
+    if arguments.script is None:
+        found = diff_pair(pair_of(arguments))
+        kernel, script = found.kernel, found.script
+        for message in found.notes:
+            note(message)
+    else:
+        kernel = load_kernel(text_of(arguments.source), read_options(arguments))
+        script = script_of(arguments.script)
+    sizes = arguments.tile_sizes
+    return task_of(
+        kernel,
+        script,
+        tile_sizes=None if sizes is None else read_knob_options(Text("--tile-sizes", sizes)),
+        require=arguments.require,
+        timing=timing_options(arguments, kernel.schedule.parameters),
+    )
+
+
+def _written_task(task: Task, arguments: argparse.Namespace) -> str:
+    match format_of(arguments):
+        case "json":
+            return json.dumps(task_json(task), indent=2) + "\n"
+        case "knobs":
+            return f"{task.tunable}\n"
+        case "html" | "script":
+            raise InputError("--dry-run goes with --format text, json or knobs")
+    page = page_for(arguments)
+    add_task(page, task)
+    return str(page)
+
+
+def _written(tuning: Tuning, arguments: argparse.Namespace) -> str:
+    match format_of(arguments):
+        case "json":
+            return json.dumps(tuning_json(tuning), indent=2) + "\n"
+        case "html":
+            return tuning_html(tuning)
+        case "script":
+            return f"{tuning.script}\n"
+        case "knobs":
+            return f"{tuning.selected}\n"
+    page = page_for(arguments)
+    add_tuning(page, tuning)
+    return str(page)

@@ -1,0 +1,155 @@
+"""A search space and a tuning run, for the terminal, for the browser and for programs."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from itertools import accumulate
+from typing import Any
+
+from recover.report import times
+from recover.report.console import Page, counted
+from recover.report.times import Bar
+from recover.tuning.task import Task
+from recover.tuning.tune import Tuning
+
+_SEARCHES = {"grid": "grid", "random": "random", "tpe": "TPE", "genetic": "genetic"}
+_CHECKED = " and, compiled, computes the source's numbers."
+
+
+def settings(values: Mapping[str, int]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def add_task(page: Page, task: Task) -> None:
+    page.add((_name(task), "title"), _space(task))
+    page.gap()
+    for line in str(task.tunable).splitlines():
+        page.add(line, indent=2)
+
+
+def add_tuning(page: Page, tuning: Tuning) -> None:
+    page.add((_name(tuning.task), "title"), _verdict(tuning))
+    page.gap()
+    times.add_chart(page, "", "vs. source", _bars(tuning))
+    page.gap()
+    page.add(("Winner: ", "title"), settings(tuning.values))
+    for step in tuning.script:
+        page.add((str(step), "step"), indent=2)
+    page.gap()
+    page.add(_search(tuning), " The winner is ", ("proved legal", "good"), _CHECKED, hang=0)
+    page.add((_method(tuning), "faint"), hang=0)
+
+
+def task_json(task: Task) -> dict[str, Any]:
+    return {
+        "version": times.JSON_VERSION,
+        "name": task.kernel.name,
+        "knobs": {knob.name: list(knob.options) for knob in task.tunable.knobs},
+        "constraints": [str(c).removeprefix("require ") for c in task.tunable.constraints],
+        "sizes": dict(task.sizes),
+        "combinations": task.space.raw_count,
+        "valid": task.space.count,
+    }
+
+
+def tuning_json(tuning: Tuning) -> dict[str, Any]:
+    return {
+        **task_json(tuning.task),
+        "search": tuning.method,
+        "conditions": asdict(tuning.conditions),
+        "winner": dict(tuning.values),
+        "script": [str(step) for step in tuning.script],
+        "source": times.outcome_json(tuning.source),
+        "untuned": tuning.untuned and times.outcome_json(tuning.untuned),
+        "tuned": times.outcome_json(tuning.tuned),
+        "over_source": times.change_json(tuning.over_source),
+        "over_untuned": times.change_json(tuning.over_untuned),
+        "trials": [trial.as_json() for trial in tuning.trials],
+        "resumed": tuning.resumed,
+        "store": tuning.store,
+        "notes": list(tuning.notes),
+    }
+
+
+def tuning_html(tuning: Tuning) -> str:
+    from recover.report.html import render
+
+    return render(
+        "tune.html",
+        title=f"Tuning of {tuning.task.kernel.name or 'the kernel'}",
+        lead=_verdict(tuning),
+        tuning=tuning,
+        bars=_bars(tuning),
+        search=f"{_search(tuning)} The winner is proved legal{_CHECKED}",
+        history=_history(tuning),
+        ranked=sorted(tuning.trials, key=lambda trial: trial.seconds or math.inf),
+        method=_method(tuning),
+        times=times,
+    )
+
+
+def _name(task: Task) -> str:
+    return f"{task.kernel.name}: " * bool(task.kernel.name)
+
+
+def _space(task: Task) -> str:
+    space, sizes = task.space, settings(task.sizes) if task.tunable.constraints else ""
+    return (
+        f"{counted(len(space.knobs), 'knob')}, {counted(space.raw_count, 'combination')},"
+        f" {space.count:,} valid{sizes and ' at ' + sizes}"
+    )
+
+
+def _verdict(tuning: Tuning) -> str:
+    over_source = times.against(tuning.over_source, "the source")
+    if tuning.values == tuning.task.tunable.selection:
+        return f"nothing beat the untuned script, which is {over_source}"
+    if tuning.over_untuned is None:
+        return f"tuned, it is {over_source}"
+    return f"tuned, it is {over_source} and {times.against(tuning.over_untuned, 'untuned')}"
+
+
+def _bars(tuning: Tuning) -> list[Bar]:
+    bars = [Bar("source", tuning.source)]
+    if tuning.untuned is not None:
+        own = tuning.task.tunable.selection or {}
+        values = set(own.values())
+        label = f"untuned ({values.pop()})" if len(values) == 1 else "untuned"
+        bars.append(Bar(label, tuning.untuned, tuning.untuned_over_source, detail=settings(own)))
+    detail, is_best = settings(tuning.values), tuning.over_source.verdict == "faster"
+    return [*bars, Bar("tuned", tuning.tuned, tuning.over_source, detail=detail, is_best=is_best)]
+
+
+def _search(tuning: Tuning) -> str:
+    counts: Counter[str] = Counter(trial.status for trial in tuning.trials)
+    remarks = [
+        f"{counts[status]:,} {word}" for status, word in times.FAILURES.items() if counts[status]
+    ]
+    remarks += [f"{tuning.resumed:,} from the store"] if tuning.resumed else []
+    trials = f"{counted(len(tuning.trials), 'trial')} by {_SEARCHES[tuning.method]} search"
+    return f"{_space(tuning.task)}; {trials}" + (f" ({', '.join(remarks)})." if remarks else ".")
+
+
+def _method(tuning: Tuning) -> str:
+    return times.method(tuning.conditions, len(tuning.tuned.samples))
+
+
+def _history(tuning: Tuning) -> dict[str, Any]:
+    """The trials in order as points of the unit square, with time on a logarithmic axis."""
+    timed = [(k, trial, trial.seconds) for k, trial in enumerate(tuning.trials) if trial.seconds]
+    extremes = [tuning.source.seconds, *(seconds for _, _, seconds in timed)]
+    low, high = min(extremes) / 1.1, max(extremes) * 1.1
+
+    def height(seconds: float) -> float:
+        return math.log(high / seconds) / math.log(high / low)
+
+    records = accumulate((seconds for _, _, seconds in timed), min)
+    return {
+        "points": [
+            ((k + 0.5) / len(tuning.trials), height(seconds), height(record), trial)
+            for (k, trial, seconds), record in zip(timed, records, strict=True)
+        ],
+        "ticks": [(k / 4, times.duration(high * (low / high) ** (k / 4))) for k in range(5)],
+        "source": height(tuning.source.seconds),
+    }
