@@ -6,6 +6,7 @@ Interchange([S0], 1, 3)
 """
 
 from recover.api.diff import Diff, diff
+from recover.api.inputs import read
 from recover.formats.scop import ReadOptions
 from recover.model.errors import RecoverError
 from recover.model.schedule import Schedule
@@ -56,4 +57,5 @@ __all__ = [
     "Unembed",
     "Untile",
     "diff",
+    "read",
 ]

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from recover.cli.main import main
 
+pytest_plugins = ["tests.mlir_fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -145,6 +145,19 @@ def differing_instance(
     return None
 
 
+def agree_on(parameters: Sequence[str], statement: Statement, one: Domain, other: Domain) -> bool:
+    """Whether two conditions pick the same instances of a statement."""
+    if one == other:
+        return True
+    workspace = Workspace(parameters)
+    with workspace.query(f"whether two pieces of {statement.name} are equal"):
+        first, second = (
+            workspace.set("", statement.iterators, statement.instances & condition)
+            for condition in (one, other)
+        )
+        return first.is_equal(second)
+
+
 def _named_pieces(
     workspace: Workspace, whole: FlatStatement, placed: list[tuple[Piece, Statement]]
 ) -> list[Statement]:

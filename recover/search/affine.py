@@ -55,15 +55,11 @@ class AffineSearch:
         self._alphas: dict[tuple[Task, ...], AlphaSearch] = {}
         self._alpha_bounds: dict[tuple[Task, ...], int] = {}
         self._betas: dict[tuple[Layout, Layout, tuple[int, ...], bool], Editor] = {}
-        self._work = 0
-
-    def work_since_last_asked(self) -> int:
-        work, self._work = self._work, 0
-        return work
+        self.work = 0
 
     def steps(self, source: Schedule, target: Schedule, thorough: bool) -> list[Step]:
         problem = _Problem(source, target)
-        self._work += 200 + 40 * len(problem.pairs)
+        self.work += 200 + 40 * len(problem.pairs)
         edits = self._beta(problem, thorough).edits
         return [
             *problem.embeds,
@@ -93,7 +89,7 @@ class AffineSearch:
         if key not in self._betas:
             budget = self._budget(_BETA_WORK if thorough else _BETA_WORK // 30)
             self._betas[key] = tree_edits(*problem.layouts, depths, budget)
-            self._work += 100 * len(depths) + budget.spent
+            self.work += 100 * len(depths) + budget.spent
         return self._betas[key]
 
     def _users(self, problem: _Problem) -> dict[Task, list[int]]:
@@ -136,7 +132,7 @@ class AffineSearch:
             search.improve(1, budget, bound=min(len(tasks), 1))
             if search.best is None:
                 search.improve(4, budget)
-            self._work += 100 * len(tasks) + budget.spent
+            self.work += 100 * len(tasks) + budget.spent
         search = self._alphas[tasks]
         if thorough:
             budget, width = self._budget(_ALPHA_WORK), 4

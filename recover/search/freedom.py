@@ -1,0 +1,142 @@
+"""Schedules near a given one that have the same real loops, and may be nearer the source.
+
+Whether one of them keeps the order depends on the domains, and is for the caller to find out.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from recover.model.row import ZERO, Row
+from recover.model.schedule import Schedule, Statement
+from recover.search.layout import Editor, Layout, shared_loops, stretches
+
+
+class Change(NamedTuple):
+    """A new layout and new rows, which can disturb the order of the `touched` leaves alone."""
+
+    layout: Layout
+    rows: Mapping[int, tuple[Row, ...]]
+    touched: Sequence[int]
+
+    def made(self, schedule: Schedule) -> Schedule:
+        alphas = [self.rows.get(leaf, s.alpha) for leaf, s in enumerate(schedule)]
+        paths = self.layout.paths([len(alpha) for alpha in alphas])
+        return schedule.with_statements(
+            s if (s.alpha is alpha and s.beta == path) else s.placed(alpha, path)
+            for s, alpha, path in zip(schedule, alphas, paths, strict=True)
+        )
+
+
+class Neighbourhood:
+    """The changes to `end`, whose statements are in the same order as the source's."""
+
+    def __init__(self, source: Schedule, end: Schedule) -> None:
+        self._owns, self._ends = source.statements, end.statements
+        self._layout = Layout.of([s.beta for s in end])
+
+    def _loops(self, depth: int, within: range | None = None) -> list[range]:
+        within = within or range(len(self._ends))
+        return stretches(self._layout.heights, within.start, within.stop, depth)
+
+    def _leaves(self, places: range) -> tuple[int, ...]:
+        return self._layout.order[places.start : places.stop]
+
+    def _around(self, place: int, depth: int) -> range:
+        heights, start, stop = self._layout.heights, place, place + 1
+        while start and heights[start - 1] >= depth:
+            start -= 1
+        while stop <= len(heights) and heights[stop - 1] >= depth:
+            stop += 1
+        return range(start, stop)
+
+    def hoists(self, leaf: int) -> Iterator[Change]:
+        """Take a statement, or a loop that it begins, out of the loops that it runs once in."""
+        statement, place = self._ends[leaf], self._layout.order.index(leaf)
+        real = statement.real_levels()
+        for level in (level for level in range(statement.depth) if level not in real):
+            loop = self._around(place, level + 1)
+            parts = [self._around(place, depth) for depth in range(level + 1, statement.depth + 2)]
+            for part in dict.fromkeys(part for part in parts if part.start == place):
+                yield from self._hoisted(part, loop, level)
+
+    def _hoisted(self, part: range, loop: range, level: int) -> Iterator[Change]:
+        order, heights = self._layout
+        leaves = self._leaves(part)
+        real = {level for leaf in leaves for level in self._ends[leaf].real_levels()}
+        if level in real:
+            return
+        shared = min(heights[part.start : part.stop - 1], default=self._ends[leaves[0]].depth)
+        idle = [k for k in range(level, shared) if k not in real]
+        rows = {
+            leaf: tuple(row for k, row in enumerate(self._ends[leaf].alpha) if k not in idle)
+            for leaf in leaves
+        }
+        inner = [height - len(idle) for height in heights[part.start : part.stop - 1]]
+        moved = Layout(leaves, tuple(inner))
+        head, tail = range(loop.start, part.start), range(part.stop, loop.stop)
+        rest = self._layout.restricted(self._leaves(head) + self._leaves(tail))
+        sides = [self._layout.restricted(self._leaves(side)) for side in (head, tail)]
+        for blocks in dict.fromkeys([(rest, moved), (moved, rest), (sides[0], moved, sides[1])]):
+            new_order = [leaf for block in blocks for leaf in block.order]
+            new_heights = [h for block in blocks if block.order for h in (*block.heights, level)]
+            layout = Layout(
+                (*order[: loop.start], *new_order, *order[loop.stop :]),
+                (*heights[: loop.start], *new_heights[:-1], *heights[loop.stop - 1 :]),
+            )
+            yield Change(layout, rows, new_order)
+
+    def other_idle_rows(self, leaf: int) -> Iterator[Change]:
+        """Give run-once loops the source's rows, or keep the source's own run-once loops."""
+        own, end = self._owns[leaf], self._ends[leaf]
+        real, place = end.real_levels(), self._layout.order.index(leaf)
+        for level, row in enumerate(end.alpha):
+            wanted = own.alpha[level] if level < own.depth else ZERO
+            if level not in real and wanted != row:
+                rows = (*end.alpha[:level], wanted, *end.alpha[level + 1 :])
+                yield from self._with_rows(leaf, rows, self._around(place, level + 1))
+        if own.depth > end.depth:
+            yield from self._with_rows(
+                leaf, end.alpha + own.alpha[end.depth :], range(place, place + 1)
+            )
+
+    def _with_rows(self, leaf: int, rows: tuple[Row, ...], loop: range) -> Iterator[Change]:
+        end = self._ends[leaf]
+        if end.placed(rows, end.beta).real_loops() == end.real_loops():
+            yield Change(self._layout, {leaf: rows}, self._leaves(loop))
+
+    def other_trees(self) -> Iterator[Change]:
+        """Split, fuse or reorder as the source does."""
+        order, heights = self._layout
+        for place, (a, b) in enumerate(pairwise(order)):
+            height = heights[place]
+            wanted = shared_loops(self._owns[a].beta, self._owns[b].beta)
+            wanted = min(wanted, self._ends[a].depth, self._ends[b].depth)
+            way = 1 if wanted > height else -1
+            for new in range(wanted, height, -way):
+                depth = min(height, new) + 1
+                touched = range(
+                    self._around(place, depth).start, self._around(place + 1, depth).stop
+                )
+                layout = Layout(order, (*heights[:place], new, *heights[place + 1 :]))
+                yield Change(layout, {}, self._leaves(touched))
+        for depth in sorted(set(heights)):
+            for loop in self._loops(depth):
+                yield from self._reorderings(depth, self._loops(depth + 1, loop))
+
+    def _reorderings(self, depth: int, children: list[range]) -> Iterator[Change]:
+        def rank(child: range) -> tuple[int, ...]:
+            return min(self._owns[leaf].beta for leaf in self._leaves(child))
+
+        swaps = [[b, a] for a, b in pairwise(children) if rank(a) > rank(b)]
+        for arrangement in (
+            [sorted(children, key=rank), *swaps] if len(swaps) and len(children) > 2 else swaps
+        ):
+            editor = Editor(self._layout)
+            editor.permute(depth, arrangement)
+            touched = [leaf for child in arrangement for leaf in self._leaves(child)]
+            yield Change(editor.layout, {}, touched)
+
+
+def has_idle_loop(statement: Statement) -> bool:
+    return len(statement.real_levels()) < statement.depth
