@@ -12,6 +12,7 @@ from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import Collapse, IndexSetSplit, Step
 from recover.search.legal_blend import blend
+from recover.search.legal_pivot import pivot
 from recover.search.legal_plan import OnLoop
 from recover.search.legal_search import LegalSearch, Work
 from recover.search.legal_trees import distributed, route
@@ -49,6 +50,7 @@ class _Mender:
     def __init__(self, dependences: Dependences, effort: int) -> None:
         self._dependences = dependences
         self._work = Work(WORK * effort)
+        self._pivots_left = 12 * effort
 
     def is_legal(self, start: Schedule, steps: _Steps) -> bool:
         return all(map(self._dependences.is_legal, Script(steps).trace(start)))
@@ -66,23 +68,34 @@ class _Mender:
         return mended
 
     def stretch(self, start: Schedule, steps: _Steps) -> _Steps | None:
-        """A legal way from the steps' own changes to rows, or from others, or else a blend."""
+        """A legal way with the steps' own changes to rows, or else with others."""
         if (found := self.searched(start, steps, None, len(steps))) is not None:
             return found
-        end = Script(steps).apply(start)
-        if start.names == end.names:
-            backward = recover_script(end, start, exact=True, effort=1).steps
-            other = Script(backward).inverse(end).steps
-            if (found := self.searched(start, other, None, len(steps))) is not None:
-                return found
-        return self.by_stretches(start, self._with_rests(start, steps), self._searched_or_blended)
+        if any(isinstance(step, OnLoop | IndexSetSplit | Collapse) for step in steps):
+            return self.by_stretches(start, self._with_rests(start, steps), self._by_pivots)
+        return self._by_pivots(start, steps)
 
-    def _searched_or_blended(self, start: Schedule, steps: _Steps) -> _Steps | None:
-        end = Script(steps).apply(start)
-        found = self.searched(start, steps, None, len(steps), _GREEDS[:1])
-        if found is None and start.names == end.names:
-            return blend(self._dependences, start, end)
-        return found
+    def _by_pivots(self, start: Schedule, steps: _Steps) -> _Steps | None:
+        if (found := self.searched(start, steps, None, len(steps), _GREEDS[:1])) is not None:
+            return found
+        states = list(Script(steps).trace(start))
+        end = states[-1]
+        if start.names != end.names:
+            return None
+        ways = [blend(self._dependences, start, end)]
+        blamed = {
+            s.name for state in states for link in self._dependences.broken(state) for s in link
+        }
+        if self._pivots_left and (turn := pivot(self._dependences, start, end, blamed)):
+            self._pivots_left -= 1
+            before, swap = turn
+            ways.append([*self._leg(start, before), swap, *self._leg(swap.apply(before), end)])
+        legal = [way for way in ways if way is not None and self.is_legal(start, way)]
+        return min(legal, key=len, default=None)
+
+    def _leg(self, start: Schedule, end: Schedule) -> _Steps:
+        steps = recover_script(start, end, exact=True, effort=1).steps
+        return self.by_stretches(start, steps, self._by_pivots)
 
     def _with_rests(self, start: Schedule, steps: _Steps) -> _Steps:
         """The steps with a detour to a legal tree on each side of those that no blend can do."""

@@ -100,10 +100,10 @@ def route(start: Schedule, goal: Schedule) -> list[Step]:
 
 
 def _child_goals(schedule: Schedule, path: Path, goal: Schedule) -> list[Path]:
-    """For each child of a loop, where the goal has its first statement."""
+    """For each child of a loop, the node at the same depth that has it in the goal."""
     firsts: dict[int, Path] = {}
     for s in schedule.beneath(path):
-        firsts.setdefault(s.beta[len(path)], goal[s.name].beta)
+        firsts.setdefault(s.beta[len(path)], goal[s.name].beta[: len(path) + 1])
     return list(firsts.values())
 
 
@@ -122,10 +122,13 @@ def _cut_along(state: Schedule, other: Schedule) -> tuple[list[Step], Schedule]:
     return steps, state
 
 
-def distributed(dependences: Dependences, schedule: Schedule, names: Collection[str]) -> Schedule:
+def distributed(
+    dependences: Dependences, schedule: Schedule, names: Collection[str], uncut: int | None = None
+) -> Schedule:
     """The schedule with the loops around these statements split as far as is legal.
 
-    If all are named, the result is legal whenever any tree over the same rows is.
+    If all are named, the result is legal whenever any tree over the same rows is. Their
+    loops at the level `uncut` are left whole.
     """
     links = dependences.links(schedule)
     paths: dict[str, Path] = {}
@@ -139,7 +142,8 @@ def distributed(dependences: Dependences, schedule: Schedule, names: Collection[
         ]
         named = {s.beta[: level + 1] for s in members if s.name in names}
         for k, (a, b) in enumerate(pairwise(members)):
-            if a.beta[: level + 1] == b.beta[: level + 1] and a.beta[: level + 1] not in named:
+            loop = a.beta[: level + 1]
+            if loop == b.beta[: level + 1] and (level == uncut or loop not in named):
                 edges += (k, k + 1), (k + 1, k)
         for place, component in enumerate(_components(len(members), edges)):
             part = [members[k] for k in component]
