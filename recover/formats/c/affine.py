@@ -6,7 +6,6 @@ from pycparser import c_ast
 
 from recover.formats.c import piecewise
 from recover.formats.c.declarations import Variable, literal
-from recover.formats.c.operators import COMPARISONS
 from recover.formats.c.piecewise import Value, at_least, equal
 from recover.formats.c.scope import NeedsValueError, Scope
 from recover.formats.c.syntax import Node, arguments_of, names_used, quoted, spelled
@@ -39,18 +38,28 @@ class Affine:
         return Affine(self.scope.within(condition), self.role, self.whole, self.keeps_names)
 
     def condition(self, node: Node) -> Domain:
+        return self.scope.tidied(self._condition(node))
+
+    def _condition(self, node: Node) -> Domain:
+        opposite = self.scope.opposite
         match node:
             case c_ast.UnaryOp(op="!"):
-                return ~self.condition(node.expr)
+                return opposite(self.condition(node.expr))
             case c_ast.BinaryOp(op="&&"):
                 first = self.condition(node.left)
                 return first & self.within(first).condition(node.right)
             case c_ast.BinaryOp(op="||"):
                 first = self.condition(node.left)
-                return first | self.within(~first).condition(node.right)
-            case c_ast.BinaryOp() if node.op in COMPARISONS:
-                return _compared(node.op, *self.operands(node))
-        return ~equal(self.value(node), ZERO)
+                return first | self.within(opposite(first)).condition(node.right)
+            case c_ast.BinaryOp(op="=="):
+                return equal(*self.operands(node))
+            case c_ast.BinaryOp(op="!="):
+                return opposite(equal(*self.operands(node)))
+            case c_ast.BinaryOp(op="<" | "<=" | ">" | ">="):
+                left, right = self.operands(node)
+                high, low = (left, right) if ">" in node.op else (right, left)
+                return at_least(high, low, margin=0 if "=" in node.op else 1)
+        return opposite(equal(self.value(node), ZERO))
 
     def operands(self, node: Node) -> tuple[Value, Value]:
         """Those of a comparison or a division, which must not wrap around if it is unsigned."""
@@ -62,7 +71,7 @@ class Affine:
 
     def require(self, condition: Domain, otherwise: str, node: Node) -> None:
         """Prove the condition here, or assume it if it is about the parameters alone."""
-        if not self.scope.can_meet(~condition):
+        if self.scope.implies(condition):
             return
         if any(isinstance(a, int) for a in condition.atoms()) or not self.scope.can_meet(condition):
             raise self.refusal(otherwise, node)
@@ -167,10 +176,14 @@ class Affine:
     def _division(self, node: Node) -> Value:
         """C rounds towards zero, which is a floor only where the dividend is not negative."""
         (dividend, _), divisor = self.operands(node), self._divisor(node.right)
-        quotient = piecewise.floored(dividend, divisor)
+        down, up = piecewise.floored(dividend, divisor), piecewise.ceiled(dividend, divisor)
         is_natural = at_least(dividend, ZERO)
-        if self.scope.can_meet(~is_natural):
-            quotient = piecewise.choice(is_natural, quotient, piecewise.ceiled(dividend, divisor))
+        if self.scope.implies(is_natural):
+            quotient = down
+        elif self.scope.implies(at_least(ZERO, dividend)):
+            quotient = up
+        else:
+            quotient = piecewise.choice(is_natural, down, up)
         if node.op == "/":
             return quotient
         return piecewise.difference(dividend, piecewise.scaled(quotient, divisor))
@@ -193,7 +206,8 @@ class Affine:
                 is_min = test.op.startswith("<") == (results == sides)
                 return piecewise.extreme(is_min, *self.operands(test))
         holds = self.condition(test)
-        left, right = self.within(holds).value(node.iftrue), self.within(~holds).value(node.iffalse)
+        left = self.within(holds).value(node.iftrue)
+        right = self.within(self.scope.opposite(holds)).value(node.iffalse)
         return piecewise.choice(holds, left, right)
 
     def _call(self, node: Node, name: str, arguments: list[Node]) -> Value:
@@ -215,10 +229,3 @@ class Affine:
                     parts = [ratio.left.expr, ratio.right.expr if is_cast else ratio.right]
                     return self._call(node, f"{name}d", parts)
         raise self.refusal(f"it calls {name}", node)
-
-
-def _compared(operator: str, left: Value, right: Value) -> Domain:
-    if operator in ("==", "!="):
-        return equal(left, right) if operator == "==" else ~equal(left, right)
-    high, low = (left, right) if operator.startswith(">") else (right, left)
-    return at_least(high, low, margin=0 if operator.endswith("=") else 1)

@@ -118,7 +118,7 @@ class BodyReader:
         if self.arguments is None and all(map(self._known_index, names_used(test))):
             with suppress(InputError):
                 holds = Affine(self.scope, "the test", test).condition(test)
-                return self._where(holds), self._where(~holds)
+                return self._where(holds), self._where(self.scope.opposite(holds))
         return self, self
 
     def _known_index(self, name: str) -> bool:

@@ -111,6 +111,6 @@ def _check_ends(loop: Node, scope: Scope, runs: Domain, step: int) -> None:
     if not scope.within(runs).is_bounded():
         raise scope.error(f"this loop can run for ever under {quoted(loop.cond)}", loop.cond)
     runs_next = runs.substitute({position: Row.atom(position) + step})
-    if scope.within(runs_next).can_meet(~runs):
+    if not scope.within(runs_next).implies(runs):
         cause = f"the loop's condition {quoted(loop.cond)} can fail and later hold again"
         raise scope.error(f"{cause}; move that part into an 'if'", loop.cond)

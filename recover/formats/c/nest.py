@@ -57,7 +57,8 @@ class Nest:
                 holds = Affine(scope, "the condition", node.cond, True).condition(node.cond)
                 self.add(node.iftrue, scope.within(holds).simplified(), path, places)
                 if node.iffalse:
-                    self.add(node.iffalse, scope.within(~holds).simplified(), path, places)
+                    rest = scope.within(scope.opposite(holds))
+                    self.add(node.iffalse, rest.simplified(), path, places)
             case c_ast.Label():
                 self.add(node.stmt, scope, path, places)
             case c_ast.Decl():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.row import Row
 
 
@@ -74,9 +74,10 @@ def at_least(left: Value, right: Value, margin: int = 0) -> Domain:
 
 
 def equal(left: Value, right: Value) -> Domain:
-    if isinstance(left, Row) and isinstance(right, Row):
-        return Domain.of(Constraint(left - right, is_equality=True))
-    return at_least(left, right) & at_least(right, left)
+    zeros = NOWHERE
+    for where, row in cases(difference(left, right)):
+        zeros |= where & Domain.of(Constraint(row, is_equality=True))
+    return zeros
 
 
 def _not_negative(value: Value) -> Domain:

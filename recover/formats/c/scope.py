@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import islpy as isl
@@ -77,27 +79,49 @@ class Scope:
 
     def can_meet(self, condition: Domain) -> bool:
         """Whether any instance that gets here meets the condition."""
-        workspace = Workspace(tuple(self.names.parameters))
-        with workspace.query("which instances run"):
-            known = self._points(workspace, self.domain & self.names.context(with_values=False))
-            return not known.intersect(self._points(workspace, condition)).is_empty()
+        with self._sets(self._known, condition) as (known, wanted):
+            return not known.is_disjoint(wanted)
+
+    def implies(self, condition: Domain) -> bool:
+        """Whether every instance that gets here meets the condition."""
+        with self._sets(self._known, condition) as (known, wanted):
+            return known.is_subset(wanted)
+
+    def opposite(self, condition: Domain) -> Domain:
+        """Where the condition fails. Negating a union term by term would multiply its parts."""
+        if len(condition.parts) < 2:
+            return ~condition
+        with self._sets(self.domain, condition) as (here, points):
+            return domain_of(here.subtract(points).coalesce().gist(here))
+
+    def tidied(self, condition: Domain) -> Domain:
+        """The condition in as few parts as isl finds for the instances that get here."""
+        if len(condition.parts) < 2:
+            return condition
+        with self._sets(self.domain, condition) as (here, points):
+            return domain_of(here.intersect(points).coalesce().gist(here))
 
     def is_bounded(self) -> bool:
-        workspace = Workspace(tuple(self.names.parameters))
-        with workspace.query("whether a loop ends"):
-            return self._points(workspace, self.domain).is_bounded()
+        with self._sets(self.domain) as (points,):
+            return points.is_bounded()
 
     def simplified(self) -> Scope:
         """The same instances in fewer parts. A single part stays as its author wrote it."""
         if len(self.domain.parts) < 2:
             return self
-        workspace = Workspace(tuple(self.names.parameters))
-        with workspace.query("which instances run"):
-            points = self._points(workspace, self.domain).coalesce()
-            return replace(self, domain=domain_of(points))
+        with self._sets(self.domain) as (points,):
+            return replace(self, domain=domain_of(points.coalesce()))
 
-    def _points(self, workspace: Workspace, domain: Domain) -> isl.Set:
-        return workspace.set("", [f"__{k}" for k in range(len(self.iterators))], domain)
+    @property
+    def _known(self) -> Domain:
+        return self.domain & self.names.context(with_values=False)
+
+    @contextmanager
+    def _sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:
+        workspace = Workspace(tuple(self.names.parameters))
+        counters = [f"__{k}" for k in range(len(self.iterators))]
+        with workspace.query("which instances of the C kernel run"):
+            yield [workspace.set("", counters, domain) for domain in domains]
 
 
 def assigned_names(nodes: list[Node]) -> frozenset[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from pycparser import c_ast, c_generator, c_parser
+from pycparser import c_ast, c_generator, c_lexer, c_parser
 
 from recover.codegen.c_tokens import KEYWORDS
 from recover.formats.c.preprocessor import Unit
@@ -22,6 +22,17 @@ _SPELLINGS = {
 _QUOTE_WIDTH = 60
 
 
+class _TrackingLexer(c_lexer.CLexer):  # type: ignore[misc, unused-ignore]
+    """Some of the parser's errors name no place; how far it had read is close enough."""
+
+    furthest_line = 0
+
+    def token(self) -> Any:
+        if token := super().token():
+            self.furthest_line = token.lineno
+        return token
+
+
 class Syntax:
     """The parser sees one token a line, so that a node's line tells which token it starts at."""
 
@@ -34,10 +45,13 @@ class Syntax:
         words = self.words(span)
         types = "".join(f"typedef int {name}; " for name in sorted(self.type_names & set(words)))
         lines = [f"{types}void __recover(void) {{", f"#line {span.start + 1}", *words, ending + "}"]
+        parser = c_parser.CParser(lexer=_TrackingLexer)
         try:
-            tree = c_parser.CParser().parse("\n".join(lines), "")
+            tree = parser.parse("\n".join(lines), "")
         except (c_parser.ParseError, AssertionError, ValueError) as error:
-            raise self._syntax_error(str(error), span) from None
+            named = re.match(r":(\d+)", str(error))
+            line = int(named[1]) if named else getattr(parser.clex, "furthest_line", 0)
+            raise self._syntax_error(min(max(line - 1, span.start), span.stop - 1), span) from None
         return list(tree.ext[-1].body.block_items or ())
 
     def words(self, span: range) -> list[str]:
@@ -61,15 +75,11 @@ class Syntax:
     def error(self, cause: str, node: Node) -> InputError:
         return self.unit.error(cause, self.position(node))
 
-    def _syntax_error(self, message: str, span: range) -> InputError:
-        found = re.match(r":(\d+)(?::\d+)?: ", message)
-        at = min(max(int(found[1]) - 1, span.start), span.stop - 1) if found else span.start
+    def _syntax_error(self, at: int, span: range) -> InputError:
         words = [token.text for token in self.unit.tokens[max(at - 1, span.start) : at + 2]]
         for first, second in pairwise(words):
             if first.isidentifier() and second.isidentifier() and self._is_unknown(first):
                 return self.unit.error(f"the type {first} is not defined; is a -D missing?", at)
-        if not found:
-            return self.unit.error("there is a syntax error in the C that starts here", at)
         return self.unit.error(f"syntax error in C, at or before {self.unit.tokens[at].text!r}", at)
 
     def _is_unknown(self, word: str) -> bool:

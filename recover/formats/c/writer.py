@@ -25,7 +25,8 @@ def with_region_replaced(
         raise InputError(f"cannot replace the region: {cause}", location)
     if new := [name for name in schedule.parameters if name not in dict(around.parameter_types)]:
         raise InputError(f"the schedule uses {new[0]}, which is no parameter of the C kernel")
-    region = _Region(kernel, origin, loops.generate(schedule, kernel.context))
+    # No context: the new loops then hold wherever the old ones did, whatever was assumed.
+    region = _Region(kernel, origin, loops.generate(schedule))
     margin, indent = _indentation(content[origin.start : origin.end])
     body = wrapped(margin + line for line in region.lines(parallel, indent))
 
