@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from math import gcd
 from typing import Any
 
@@ -125,24 +126,7 @@ class Row:
         Whole multiples move out of the floor, nested floors merge, and the leading weight is
         positive, so that `floor(floor(i/32)/8)` equals `floor(i/256)`.
         """
-        half = (divisor - 1) // 2
-        inside = {atom: (weight + half) % divisor - half for atom, weight in self.terms}
-        rest = Row.of(inside, self.constant % divisor)
-        whole = (self - rest).divided(divisor)
-        if rest.is_number:
-            return whole
-        common = gcd(divisor, *inside.values())
-        if common > 1:
-            return whole + rest.divided(common).floor(divisor // common)
-        floors = rest.floors()
-        if len(floors) == 1 and abs(sign := rest.weight(inner := floors[0])) == 1:
-            own = inner.numerator if sign > 0 else -inner.numerator + (inner.divisor - 1)
-            others = rest - Row.atom(inner) * sign
-            return whole + (own + others * inner.divisor).floor(divisor * inner.divisor)
-        leading = next((w for _, w in rest.terms if 2 * w != divisor), -rest.constant)
-        if leading < 0:
-            return whole - (-rest + (divisor - 1)).floor(divisor)
-        return whole + Row.atom(Floor(rest, divisor))
+        return _floor(self, divisor)
 
     def slopes(self) -> dict[int | str, Fraction]:
         """The row's weights were its floors exact divisions."""
@@ -190,6 +174,28 @@ class Row:
 
 
 ZERO = Row()
+
+
+@lru_cache(maxsize=4096)
+def _floor(row: Row, divisor: int) -> Row:
+    half = (divisor - 1) // 2
+    inside = {atom: (weight + half) % divisor - half for atom, weight in row.terms}
+    rest = Row.of(inside, row.constant % divisor)
+    whole = (row - rest).divided(divisor)
+    if rest.is_number:
+        return whole
+    common = gcd(divisor, *inside.values())
+    if common > 1:
+        return whole + rest.divided(common).floor(divisor // common)
+    floors = rest.floors()
+    if len(floors) == 1 and abs(sign := rest.weight(inner := floors[0])) == 1:
+        own = inner.numerator if sign > 0 else -inner.numerator + (inner.divisor - 1)
+        others = rest - Row.atom(inner) * sign
+        return whole + (own + others * inner.divisor).floor(divisor * inner.divisor)
+    leading = next((w for _, w in rest.terms if 2 * w != divisor), -rest.constant)
+    if leading < 0:
+        return whole - (-rest + (divisor - 1)).floor(divisor)
+    return whole + Row.atom(Floor(rest, divisor))
 
 
 def _spell_sum(parts: list[tuple[str, int]], constant: int) -> str:

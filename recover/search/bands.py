@@ -4,6 +4,7 @@ A target does not say how it was made, so this offers several readings and the s
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from recover.model.linear import RowSpace
@@ -25,6 +26,9 @@ class Band(NamedTuple):
     level: int
     slots: dict[str, tuple[Slot, ...]]
 
+    def __hash__(self) -> int:
+        return hash((self.level, *self.slots.values()))
+
     @property
     def sizes(self) -> list[int]:
         return [slot.size for slot in next(iter(self.slots.values()))]
@@ -43,7 +47,8 @@ def readings(source: Schedule, target: Schedule) -> Iterator[list[Band]]:
     slots = {name: found for name in goals if (found := _last_slots(owns[name], goals[name]))}
     if not slots:
         return
-    yield list(_perfect_nests(target.tree(), slots, owns))
+    if nests := list(_perfect_nests(target.tree(), owns)):
+        yield nests
 
     def in_target(name: str, slots: Sequence[Slot]) -> Hashable:
         return goals[name].beta[: slots[0].level + 1]
@@ -111,48 +116,79 @@ def _grouped(
     ]
 
 
-def _perfect_nests(
-    loop: Loop, slots: dict[str, tuple[Slot, ...]], owns: dict[str, Statement]
-) -> Iterator[Band]:
+def _perfect_nests(loop: Loop, owns: dict[str, Statement]) -> Iterator[Band]:
     """Bands as the target's tree shows them, with statements that run once in a tile loop."""
-
-    def size_at(inner: Loop) -> int | None:
-        own = (slot for s in inner.statements for slot in slots.get(s.name, ()))
-        return next((slot.size for slot in own if slot.level == inner.level), None)
-
-    sizes, last = [], loop
-    while size := size_at(last):
-        sizes.append(size)
-        if len(last.children) > 1 or not isinstance(last.children[0], Loop):
+    first = max(loop.level, 0)
+    while len(loop.children) == 1 and isinstance(loop.children[0], Loop):
+        loop = loop.children[0]
+    children = [child for child in loop.children if isinstance(child, Loop)]
+    if deeper := [band for child in children for band in _perfect_nests(child, owns)]:
+        yield from deeper
+        return
+    members = loop.statements
+    levels = [k for k in range(first, loop.level + 1) if _brings_floors(members, k, owns)]
+    columns = _unskewed({level: [s.alpha[level] for s in members] for level in levels})
+    slots: list[list[Slot]] = [[] for _ in members]
+    spaces = [RowSpace() for _ in members]
+    for level in reversed(levels):
+        column = _column_slots(members, level, columns, owns)
+        is_new = [space.add(slot.point) for space, slot in zip(spaces, column, strict=True)]
+        if slots[0] and (not any(is_new) or slots[0][0].level > level + 1):
             break
-        last = last.children[0]
-    deeper = [
-        band
-        for child in last.children
-        if isinstance(child, Loop)
-        for band in _perfect_nests(child, slots, owns)
+        for own, slot in zip(slots, column, strict=True):
+            own.insert(0, slot)
+    if slots[0]:
+        names = [member.name for member in members]
+        yield Band(slots[0][0].level, dict(zip(names, map(tuple, slots), strict=True)))
+
+
+def _brings_floors(members: Sequence[Statement], level: int, owns: dict[str, Statement]) -> bool:
+    return any(
+        not set(s.alpha[level].floors()).isdisjoint(new_floors(owns[s.name], s))
+        for s in members
+        if s.alpha[level].floors()
+    )
+
+
+def _unskewed(columns: dict[int, list[Row]]) -> dict[int, list[Row]]:
+    """Tile loops with a wavefront taken out: each less the others, while that leaves fewer floors."""
+
+    def clutter(column: list[Row]) -> int:
+        return sum(abs(row.weight(floor)) for row in column for floor in row.floors())
+
+    for level, other in permutations(columns, 2):
+        pairs = list(zip(columns[level], columns[other], strict=True))
+        factors = {
+            a.weight(floor) // b.weight(floor)
+            for a, b in pairs
+            if len(a.floors()) > 1
+            for floor in b.floors()
+        }
+        options = ([a - b * factor for a, b in pairs] for factor in sorted(factors))
+        columns[level] = min([columns[level], *options], key=clutter)
+    return columns
+
+
+def _column_slots(
+    members: Sequence[Statement],
+    level: int,
+    columns: dict[int, list[Row]],
+    owns: dict[str, Statement],
+) -> list[Slot]:
+    """One tile loop's slot for each of its statements, all of the first one's size."""
+    found = []
+    for s, row in zip(members, columns[level], strict=True):
+        own, new = owns[s.name], new_floors(owns[s.name], s)
+        rows = [r for r in s.alpha[level + 1 :] + own.alpha if set(new).isdisjoint(r.atoms())]
+        floors = [floor for floor in row.floors() if floor in new]
+        found.append((row, rows, _slot_for(level, row, floors[0], rows) if floors else None))
+    size = next((slot.size for _, _, slot in found if slot), 2)
+    return [
+        slot
+        if slot and slot.size == size
+        else Slot(level, next((point for point in rows if point.floor(size) == row), ZERO), size)
+        for row, rows, slot in found
     ]
-    yield from deeper
-    if sizes and not deeper:
-        levels = list(enumerate(sizes, loop.level))
-        yield Band(
-            loop.level,
-            {
-                s.name: tuple(
-                    _slot_at(owns[s.name], s, level, size, slots.get(s.name, ()))
-                    for level, size in levels
-                )
-                for s in loop.statements
-            },
-        )
-
-
-def _slot_at(own: Statement, goal: Statement, level: int, size: int, slots: Sequence[Slot]) -> Slot:
-    row = goal.alpha[level]
-    points = [slot.point for slot in slots if slot.level == level]
-    points += [point for point in goal.alpha[level + 1 :] + own.alpha if point.floor(size) == row]
-    points += [s.point for s in slots if set(s.point.floor(size).floors()) & set(row.floors())]
-    return Slot(level, points[0] if points else ZERO, size)
 
 
 def _last_slots(own: Statement, goal: Statement) -> tuple[Slot, ...]:

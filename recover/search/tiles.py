@@ -3,8 +3,7 @@
 Untiling is tiling read backwards, and retiling is one after the other.
 """
 
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from recover.model.errors import StepError
@@ -15,10 +14,10 @@ from recover.model.steps.tiles import tiling
 from recover.search.affine import AffineSearch
 from recover.search.bands import Band, new_floors, readings, variants
 from recover.search.bounds import tiling_bound
-from recover.search.budget import Budget
 from recover.search.untiled import untiled
 
-_WORK = 250_000
+_WORK = 120_000
+_QUICK_WORK = 6_000
 
 
 class _Route(NamedTuple):
@@ -41,93 +40,72 @@ class TileSearch:
         self._effort = effort
 
     def steps(self, source: Schedule, target: Schedule, thorough: bool) -> list[Step]:
-        budget = Budget(self._effort * (_WORK if thorough else _WORK // 20))
-        return self._steps(source, target, thorough, budget)
-
-    def _steps(
-        self, source: Schedule, target: Schedule, thorough: bool, budget: Budget
-    ) -> list[Step]:
         steps = None
         if unshared_floors(source, target):
-            steps = self._tiling(source, target, thorough, budget)
-        elif unshared_floors(target, source) and (
-            back := self._tiling(target, source, thorough, budget)
-        ):
+            steps = self._tiling(source, target, thorough)
+        elif unshared_floors(target, source) and (back := self._tiling(target, source, thorough)):
             steps = list(Script(back).inverse(target))
-        if steps is None:
-            before = self._affine.work
-            steps = self._affine.steps(source, target, thorough)
-            budget.spend(self._affine.work - before)
-        return steps
+        return self._affine.steps(source, target, thorough) if steps is None else steps
 
-    def _tiling(
-        self, source: Schedule, target: Schedule, thorough: bool, budget: Budget
-    ) -> list[Step] | None:
+    def _tiling(self, source: Schedule, target: Schedule, thorough: bool) -> list[Step] | None:
         """Price whole readings first, then change the best one band at a time."""
         bound = tiling_bound(source, target)
-        priced: list[tuple[list[Step], _Route]] = []
-        seen: set[object] = set()
+        deadline = self._affine.work + (_WORK * self._effort if thorough else _QUICK_WORK)
+        tried: set[_Route] = set()
+        priced: dict[_Route, list[Step]] = {}
 
-        def offer(route: _Route) -> None:
-            if priced and (not budget or len(best()[0]) <= bound):
-                return
-            middle = untiled(source, target, *route)
-            key = (
-                *((s.alpha, s.beta) for s in middle),
-                *((b.level, *b.sizes) for b in route.bands),
-            )
-            if key not in seen:
-                seen.add(key)
-                if steps := self._through(source, middle, route.bands, target, False, budget):
-                    priced.append((steps, route))
+        def best() -> _Route:
+            return min(priced, key=lambda route: len(priced[route]))
 
-        def best() -> tuple[list[Step], _Route]:
-            return min(priced, key=lambda pair: len(pair[0]))
+        def routes() -> Iterator[_Route]:
+            options = [
+                [variants(band, source, target) for band in reading]
+                for reading in readings(source, target)
+            ]
+            wholes = [list(zip(*reading, strict=True)) for reading in options]
+            mixed = [bands for same in zip(*wholes, strict=True) for bands in same]
+            yield from map(_Route, mixed)
+            timings = [(True, True), (True, False), (False, True)]
+            if priced:
+                leader = best()
+                yield from (_Route(leader.bands, *timing) for timing in timings)
+                for place, band in enumerate(leader.bands):
+                    for other in variants(band, source, target):
+                        bands = best().bands
+                        yield best()._replace(bands=(*bands[:place], other, *bands[place + 1 :]))
+            yield from (_Route(bands, *timing) for timing in timings for bands in mixed)
 
-        options = [[variants(b, source, target) for b in r] for r in readings(source, target)]
-        for early_rows, early_tree in product((False, True), repeat=2):
-            for reading in options:
-                for bands in zip(*reading, strict=True):
-                    offer(_Route(bands, early_rows, early_tree))
-        if not priced:
-            return None
-        for place, band in enumerate(best()[1].bands):
-            for other in variants(band, source, target):
-                route = best()[1]
-                offer(
-                    route._replace(bands=(*route.bands[:place], other, *route.bands[place + 1 :]))
-                )
-        steps, route = best()
-        if thorough and len(steps) > bound:
-            middle = untiled(source, target, *route)
-            again = self._through(source, middle, route.bands, target, True, Budget(_WORK // 4))
-            return min(steps, again or steps, key=len)
-        return steps
+        for route in routes():
+            if route not in tried:
+                tried.add(route)
+                if steps := self._through(source, route, target, thorough=False):
+                    priced[route] = steps
+                if priced and (self._affine.work > deadline or len(priced[best()]) <= bound):
+                    break
+        if thorough and priced and len(priced[best()]) > bound:
+            again = self._through(source, best(), target, thorough=True)
+            return min(priced[best()], again or priced[best()], key=len)
+        return priced[best()] if priced else None
 
     def _through(
-        self,
-        source: Schedule,
-        middle: Schedule,
-        bands: Sequence[Band],
-        target: Schedule,
-        thorough: bool,
-        budget: Budget,
+        self, source: Schedule, route: _Route, target: Schedule, thorough: bool
     ) -> list[Step] | None:
-        """The script that tiles `middle`; None if that brings the two sides no nearer."""
+        """The script that takes this route; None if it brings the two sides no nearer."""
+        self._affine.work += 300 * len(source.statements)
+        middle = untiled(source, target, *route)
         tiles: list[Step] = []
         tiled = middle
-        for band in bands:
+        for band in route.bands:
             member = tiled[next(iter(band.slots))]
             tiles.append(tiling(member.beta[: band.level + 1], band.sizes))
             try:
                 tiled = tiles[-1].apply(tiled)
             except StepError:
                 return None
-        budget.spend(150 * len(source.statements))
         legs = [(source, middle), (tiled, target)]
         if max(_distance(*leg) for leg in legs) >= _distance(source, target):
             return None
-        before, after = (self._steps(*leg, thorough, budget) for leg in legs)
+        before, after = (self.steps(*leg, thorough) for leg in legs)
         return [*before, *tiles, *after]
 
 
