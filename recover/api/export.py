@@ -1,16 +1,17 @@
 """A script in the language of another tool: MLIR's transform dialect, or Clay."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair, load_scops, load_script
+from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair, load_scops
+from recover.api.knobs import TunableInput, load_tunable
 from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
 from recover.model.errors import CheckFailedError, InputError, Text
 from recover.model.kernel import Kernel
+from recover.model.knobs import TunableScript
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 
@@ -31,7 +32,7 @@ def export_script(
     source: Input,
     target: Input | None = None,
     *,
-    script: Script | Text | str | os.PathLike[str] | None = None,
+    script: TunableInput | None = None,
     to: str = "transform",
     ops: str | None = None,
     force: bool = False,
@@ -50,9 +51,11 @@ def export_script(
         return export_pair(pair, diff_pair(pair, exact=exact).script, dialect, force=force)
     if target is not None:
         raise InputError("give a target or a script, not both")
-    kernel, steps = load_kernel(source, options), load_script(script)
+    kernel, tunable = load_kernel(source, options), load_tunable(script)
+    keeps_knobs = bool(tunable.knobs) and dialect in ("upstream", "recover")
+    steps = tunable.script if keeps_knobs and tunable.selection is None else tunable.selected()
     pair = Pair.of(kernel, steps.apply(kernel.schedule))
-    return export_pair(pair, steps, dialect, force=force)
+    return export_pair(pair, steps, dialect, force=force, knobs=tunable if keeps_knobs else None)
 
 
 def dialect_of(to: str, ops: str | None) -> str:
@@ -66,10 +69,19 @@ def dialect_of(to: str, ops: str | None) -> str:
     return "clay" if to == "clay" else ops or OP_SETS[0]
 
 
-def export_pair(pair: Pair, script: Script, dialect: str, *, force: bool = False) -> Export:
+def export_pair(
+    pair: Pair,
+    script: Script,
+    dialect: str,
+    *,
+    force: bool = False,
+    knobs: TunableScript | None = None,
+) -> Export:
     """Export a script that leads from a pair's source to its target's order."""
     notes, warning = list(pair.notes), ""
-    if not pair.kernel.has_accesses:
+    if knobs and knobs.selection is None:
+        notes.append("some knobs are not selected, so legality was not checked, and it cannot run")
+    elif not pair.kernel.has_accesses:
         notes.append("the source has no accesses, so legality was not checked")
     elif violation := next(Dependences(pair.kernel).violations(pair.target), None):
         if not force:
@@ -83,7 +95,12 @@ def export_pair(pair: Pair, script: Script, dialect: str, *, force: bool = False
         notes += _clay_notes(pair.kernel)
     elif not pair.kernel.has_bodies:
         notes.append("the source has no statement bodies, so the file has no payload")
-    text = _written(pair.kernel, script, pair.target, dialect)
+    if knobs:
+        from recover.export.knobs import export
+
+        text = export(pair.kernel, knobs, dialect)
+    else:
+        text = _written(pair.kernel, script, pair.target, dialect)
     return Export(warning + text, script, tuple(notes))
 
 

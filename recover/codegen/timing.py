@@ -76,6 +76,9 @@ class Executable:
     code: bytes
     """A hash of the machine code."""
 
+    def remove(self) -> None:
+        shutil.rmtree(self.program.path.parent, ignore_errors=True)
+
 
 class Stopwatch:
     """Builds programs of one kernel in a folder, and runs them all on the same data."""

@@ -14,7 +14,16 @@ from recover.model.schedule import Schedule
 PARAM = "!transform.param<i64>"
 
 
-def export_upstream(kernel: Kernel, tunable: TunableScript) -> str:
+def export(kernel: Kernel, tunable: TunableScript, ops: str) -> str:
+    """A module of `upstream` or `recover` ops."""
+    if not tunable.slots:
+        raise CheckFailedError("no step of the script uses a knob")
+    if ops != "upstream":
+        raise CheckFailedError("only --ops upstream takes knobs")
+    return _upstream(kernel, tunable)
+
+
+def _upstream(kernel: Kernel, tunable: TunableScript) -> str:
     """A module of stock ops whose tile sizes are knobs. It runs if every knob is selected."""
     for slot in tunable.slots:
         if slot.field not in ("sizes", "size"):

@@ -126,6 +126,8 @@ class TunableScript:
 
     def selected(self) -> Script:
         """The plain script at the selected options. Constraints on sizes are left aside."""
+        if self.knobs and not self.slots:
+            raise self.knobs[0].error("there are knobs here, but no steps that use them")
         for knob in self.knobs:
             if knob.selected is None:
                 example = replace(knob, selected=knob.options[len(knob.options) // 2])

@@ -50,6 +50,7 @@ class Bench:
         self.notes = tuple(stopwatch.notes)
         self._dependences = dependences
         self._stopwatch = stopwatch
+        self._built: dict[Script, Executable | Failure] = {}
 
     def measure(
         self, scripts: Sequence[Script], rounds: int, progress: Progress = silently
@@ -58,15 +59,21 @@ class Bench:
 
         Scripts that give the same machine code are timed as one, and share one `Timing` object.
         """
-        built: list[Executable | Failure] = []
-        for script in scripts:
-            progress("compiling", len(built), len(scripts))
-            built.append(self._build(script))
+        for done, script in enumerate(scripts):
+            progress("compiling", done, len(scripts))
+            if script not in self._built:
+                self._built[script] = self._build(script)
+        built = [self._built[script] for script in scripts]
         programs = {p.code: p for p in built if not isinstance(p, Failure)}
         outcomes = dict(
             zip(programs, self._race([*programs.values()], rounds, progress), strict=True)
         )
         return [p if isinstance(p, Failure) else outcomes[p.code] for p in built]
+
+    def discard(self, script: Script) -> None:
+        """Free the disk of a program that is unlikely to be run again."""
+        if isinstance(built := self._built.pop(script), Executable):
+            built.remove()
 
     def _build(self, script: Script) -> Executable | Failure:
         try:

@@ -18,8 +18,9 @@ from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair
 from recover.api.knobs import TunableInput
 from recover.codegen import native
 from recover.codegen.timing import Conditions, TimingOptions
+from recover.codegen.tools import MissingToolError
 from recover.formats.scop import ReadOptions
-from recover.model.errors import CheckFailedError, InputError
+from recover.model.errors import CheckFailedError, InputError, UndecidedError
 from recover.model.knobs import TunableScript
 from recover.model.script import Script
 from recover.tuning import store as stores
@@ -166,7 +167,7 @@ def tune_task(
                 kept.add(trial)
         values = _winner(task, bench, trials, progress)
         scripts = [Script(), task.tunable.bind(values)]
-        _check_natively(task, scripts[1])
+        notes = task.notes + bench.notes + _check_natively(task, scripts[1])
         scripts += [task.tunable.script] if task.tunable.selection else []
         source, tuned, *untuned = bench.measure(scripts, repeats, progress)
     return Tuning(
@@ -180,7 +181,7 @@ def tune_task(
         method,
         bench.conditions,
         path,
-        task.notes + bench.notes,
+        notes,
     )
 
 
@@ -238,6 +239,8 @@ def _new_trials(
         trials[point] = trial = _try(task, bench, task.space.values(point))
         costs[point] = trial.seconds
         yield trial
+        if sum(seconds < (trial.seconds or math.inf) for seconds in times) >= FINALISTS:
+            bench.discard(task.tunable.bind(trial.values))
         if search.seconds is not None and time.monotonic() - start > search.seconds:
             return
 
@@ -281,9 +284,15 @@ def _why_none(trials: Sequence[Trial]) -> str:
     return f"no trial could be timed ({counts}); the first: {trials[0].reason}"
 
 
-def _check_natively(task: Task, script: Script) -> None:
-    if not native.compare(task.kernel, script.apply(task.kernel.schedule)).agrees:
+def _check_natively(task: Task, script: Script) -> tuple[str, ...]:
+    """Compare with the source at other sizes than the timed one, and give what is to be noted."""
+    try:
+        check = native.compare(task.kernel, script.apply(task.kernel.schedule))
+    except (UndecidedError, MissingToolError) as error:
+        return (f"the winner was compared with the source only at the timed sizes: {error.cause}",)
+    if not check.agrees:
         raise CheckFailedError(
-            "the winner was proved legal, yet computes other numbers than the source;"
+            f"the winner was proved legal, yet {check.difference};"
             f" please report this as a bug, with the script: {'; '.join(map(str, script))}"
         )
+    return check.notes
