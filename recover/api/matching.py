@@ -62,10 +62,11 @@ def match(
     """Put the target in the source's terms. A given form stands in for the normal form."""
     notes: list[str] = []
     before, after = _source_side(source), target.stages[-1].flat
-    counterparts = _counterparts(before.statements, after.statements, notes)
+    unnamed = any(scop.origin and scop.origin.notation == "openscop" for scop in (source, target))
+    counterparts = _counterparts(before.statements, after.statements, unnamed, notes)
     known = before.parameters + after.parameters
     owns = [_declared(s, t, known) for s, t in zip(before.statements, counterparts, strict=True)]
-    others = [_bound_like(t, s, known, notes) for s, t in zip(owns, counterparts, strict=True)]
+    others = [_bound_like(t, s, known) for s, t in zip(owns, counterparts, strict=True)]
 
     own_parameters = _parameters(before.parameters, owns)
     renamings = parameter_renamings(own_parameters, _parameters(after.parameters, others))
@@ -139,15 +140,15 @@ def _in_natural_order(statements: Iterable[FlatStatement]) -> list[FlatStatement
 
 
 def _counterparts(
-    owns: Sequence[FlatStatement], others: Sequence[FlatStatement], notes: list[str]
+    owns: Sequence[FlatStatement], others: Sequence[FlatStatement], unnamed: bool, notes: list[str]
 ) -> list[FlatStatement]:
-    """The target's statement for each of the source's."""
+    """The target's statement for each of the source's. `unnamed`: one file only numbers them."""
     by_name = {other.name: other for other in others}
     own_names = {own.name for own in owns}
     if own_names == by_name.keys():
         return [by_name[own.name] for own in owns]
     lined_up = list(zip(_in_natural_order(owns), _in_natural_order(others), strict=False))
-    if len(owns) == len(others) and _is_renumbering(lined_up):
+    if len(owns) == len(others) and (unnamed or _is_renumbering(lined_up)):
         by_name = {own.name: other for own, other in lined_up}
         pairs = listing(f"{other.name} as {own.name}" for own, other in lined_up)
         notes.append(f"the statements have other names in the target; took {pairs}")
@@ -178,15 +179,12 @@ def _declared(
 
 
 def _bound_like(
-    other: FlatStatement, own: FlatStatement, parameters: Sequence[str], notes: list[str]
+    other: FlatStatement, own: FlatStatement, parameters: Sequence[str]
 ) -> FlatStatement:
     iterators = own.iterators or ()
     if other.iterators is None:
         unused = [name for name in iterators if name not in other.names_seen]
         strange = [name for name in other.names_seen if name not in (*iterators, *parameters)]
-        if len(unused) == len(strange) == 1:
-            notes.append(f"took {strange[0]} in the target's {other.name} as {unused[0]}")
-            return other.bind(tuple(strange[0] if name in unused else name for name in iterators))
         if unused and strange:
             raise other.error(
                 f"{other.name} uses {listing(strange)} but not {listing(unused)}, which the source"

@@ -30,6 +30,9 @@ def decode(name: str, data: bytes) -> Text:
         content = data.decode(_encoding(data))
     except UnicodeDecodeError:
         content = data.decode("cp1252", errors="replace")
+    if content.count("\0") == 1:
+        text, at = Text(name, content), content.index("\0")
+        raise text.error("a NUL byte: this is a binary file, or a damaged one", at, at + 1)
     if "\0" in content or len(_CONTROL.findall(content[:4096])) > 32:
         raise InputError("this is a binary file, not text", Location(name))
     return Text(name, content)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from recover.formats import isl_syntax
 from recover.formats.isl_entries import Entry
@@ -10,7 +11,7 @@ from recover.formats.isl_text import map_entries, padded, union_text
 from recover.formats.names import natural_order
 from recover.formats.relations import covered, disjoint
 from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
-from recover.model.domain import EVERYWHERE, Domain
+from recover.model.domain import EVERYWHERE, NOWHERE, Domain
 from recover.model.errors import Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
@@ -79,6 +80,7 @@ def statement_pieces(
         entry.need_iterators(size)
         pieces += entry.pieces(domain)
     if not pieces:
-        raise entries[0].error("the condition is false, so this gives no instance a date")
+        rows = replace(entries[0], condition=EVERYWHERE, divisions=()).pieces()[0].rows
+        return (Piece(rows, NOWHERE),)
     with blame(entries[0].span):
         return disjoint(size, pieces) if pieces[1:] else tuple(pieces)

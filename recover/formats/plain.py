@@ -21,7 +21,10 @@ from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.tokens import Token, Tokens
 
-_CONTENT_LINE = re.compile(r"[\[\]]|^parameters?\s*:|^\S+\s*(?:\(.*)?[:=]\s*[-(0-9]", re.IGNORECASE)
+_CONTENT_LINE = re.compile(
+    r"[\[\]]|^parameters?\s*+:|^[^\s(:=]++\s*+(?:\([^()]*+\)\s*+)?(?:[:=]|->)\s*+[-(0-9]",
+    re.IGNORECASE,
+)
 _VECTOR = re.compile(r"(?:#[^\n]*|[^\]:=#]+)*+")
 _SYMBOLS = tuple("φΦθΘσ")
 

@@ -31,9 +31,7 @@ def test_declared_iterators_match_by_position():
     assert rows(load_pair(BOX, "S0(j, i): [i j]")) == ["j", "i"]
 
 
-def test_one_other_iterator_name_is_certain_and_two_are_not():
-    pair = load_pair(BOX, "S0: [y i]")
-    assert (rows(pair), pair.notes) == (["j", "i"], ("took y in the target's S0 as j",))
+def test_other_iterator_names_must_be_declared():
     with pytest.raises(InputError, match="declare them"):
         load_pair(BOX, "S0: [y x]")
 

@@ -128,7 +128,13 @@ def test_places_are_those_that_an_editor_shows():
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"), [(b"", "empty"), (b" \r\n", "empty"), (b"\x7fELF\2\1\0\0", "binary")]
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b" \r\n", "empty"),
+        (b"\x7fELF\2\1\0\0", "binary"),
+        (b"S: [i]\n#\0", "k:2:2: a NUL"),
+    ],
 )
 def test_files_without_text(tmp_path, data, cause):
     (path := tmp_path / "k").write_bytes(data)

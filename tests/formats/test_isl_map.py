@@ -88,7 +88,8 @@ SUMS = st.recursive(
         st.builds("({}) mod {}".format, inner, SIZES),
         st.builds(
             "({}{} {} {})".format,
-            st.sampled_from(["", "-", "2", "-2", "3*"]), NAMES, st.sampled_from(["mod", "//"]), SIZES,
+            st.sampled_from(["", "-", "2", "-2", "3*"]), NAMES,
+            st.sampled_from(["mod", "//"]), SIZES,
         ),
     ),
     max_leaves=3,

@@ -115,7 +115,8 @@ def test_faults_are_placed(text, number, cause):
     assert caught.value.location.line == number
 
 
-def test_statements_are_written_in_the_order_that_matches_them_again():
-    kernel = load_kernel("update: [1 i 0]\ninit: [0 i 0 j 0]")
+@pytest.mark.parametrize("names", [("update", "init"), ("S1", "S3")])
+def test_statements_are_written_in_the_order_that_matches_them_again(names):
+    kernel = load_kernel("{}: [1 i 0]\n{}: [0 i 0 j 0]".format(*names))
     pair = load_pair(kernel, notations.write(kernel, kernel.schedule, "openscop"))
     assert pair.target == kernel.schedule

@@ -95,6 +95,15 @@ def test_names_that_are_keywords_to_isl(notation):
     )
 
 
+@pytest.mark.parametrize("notation", NOTATIONS)
+def test_a_statement_that_never_runs(notation):
+    kernel = load_kernel("S1(i): [0 i] : 1 < 0\nS2(i): [1 i] : 0 <= i < 4")
+    assert (
+        load_pair(kernel, notations.write(kernel, kernel.schedule, notation)).target
+        == kernel.schedule
+    )
+
+
 def test_the_plain_writer_simplifies_where_pieces_run():
     kernel = load_kernel("S(i): [i] : 0 <= i < 20")
     schedule = Script.parse('IndexSetSplit([S], "0 <= i <= 14")').apply(kernel.schedule)
