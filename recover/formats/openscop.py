@@ -124,7 +124,11 @@ def _entry(lines: Lines, parameters: int) -> _Entry:
 def _statement(
     name: str, entry: _Entry, parameters: tuple[str, ...], arrays: dict[int, str]
 ) -> tuple[FlatStatement, Computation]:
-    domain, scattering = (_only(name, entry, kind) for kind in ("DOMAIN", "SCATTERING"))
+    scattering = _only(name, entry, "SCATTERING")
+    if any(relation.kind == "DOMAIN" for relation in entry.relations):
+        domain = _only(name, entry, "DOMAIN")
+    else:
+        domain = Relation("DOMAIN", (Matrix(scattering.parts[0].inputs, 0, 0, ()),), entry.span)
     size = domain.parts[0].outputs
     if entry.iterators is not None and len(entry.iterators) != size:
         cause = (

@@ -97,6 +97,8 @@ class Lines:
             self.at = before
         parts = []
         for _ in range(size):
+            if size > 1 and self.peek() == kind:
+                self.take()  # The specification lets each part repeat the type.
             matrix, parameters = self._matrix(parameters)
             parts.append(matrix)
         return Relation(kind, tuple(parts), span), parameters or 0

@@ -56,6 +56,15 @@ def test_context_guard_mark_and_expansion():
     )
 
 
+def test_what_isl_groups_and_tiles_is_read_as_isl_means_it():
+    band = isl.Schedule(SAMPLE).get_root().child(0)
+    grouped = band.child(0).group(isl.Id("G")).get_schedule()
+    assert "expansion" in str(grouped)
+    assert load_pair(SAMPLE, grouped).target == read(SAMPLE)
+    tiled = band.band_tile(isl.MultiVal("{ [8, 4] }"))
+    assert str(read(tiled)).count("[0 floor(i/8) 0 floor(j/4) 0 i 0 j ") == 2
+
+
 def test_pollys_dump_agrees_with_its_jscop():
     source = ROOT / "schedules/matmul.source.jscop"
     tree, jscop = ROOT / "schedules/matmul.polly.tree", ROOT / "schedules/matmul.target.jscop"

@@ -77,6 +77,15 @@ def test_tile_iterators_go_and_strides_stay():
     )
 
 
+def test_the_domain_is_optional():
+    assert line(scop().replace(f"2\nDOMAIN\n{RANGE}", "1")) == "S1(i): [0 i 0]"
+
+
+def test_each_part_of_a_union_may_repeat_the_type():
+    domain = f"2\nDOMAIN\n{RANGE}\nDOMAIN\n1 4 1 0 0 1\n0 1 0 5"
+    assert line(scop(domain)) == "S1(i): [0 i 0] : 0 <= i < N or i = -5"
+
+
 def test_iterators_without_names():
     assert line(scop(iterators="")) == "S1(i0): [0 i0 0] : 0 <= i0 < N"
 
