@@ -13,7 +13,7 @@ from recover.model.domain import EVERYWHERE, Domain
 from recover.model.kernel import Access, Array
 from recover.model.row import Row
 from recover.model.schedule import Path, Statement
-from recover.report.console import Page
+from recover.report.console import Page, counted
 from recover.report.nest import nest_lines
 
 JSON_VERSION = 1
@@ -73,7 +73,7 @@ def add_inspection(page: Page, found: Inspection) -> None:
     counts = {"statement": len(schedule.statements)}
     if kernel.has_accesses:
         counts |= {"array": len(found.footprints), "dependence": len(found.dependences)}
-    summary = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    summary = ", ".join(counted(count, noun) for noun, count in counts.items())
     page.add((f"{kernel.name}: " * bool(kernel.name) + summary, "title"))
     if schedule.parameters:
         context = "" if kernel.context == EVERYWHERE else f", where {kernel.context.text(())}"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.analysis.findings import Instance, Violation
 from recover.model.schedule import Schedule
 from recover.model.script import Script
-from recover.report.console import Page
+from recover.report.console import Page, counted
+from recover.report.diff import add_steps
 
 if TYPE_CHECKING:
     from recover.api.correct import Correction
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 JSON_VERSION = 1
 
 _MOST_SHOWN = 3
-_WIDEST_STEP = 34
 
 
 def violation_json(violation: Violation) -> dict[str, Any]:
@@ -107,7 +107,7 @@ def add_verdict(page: Page, verdict: Verdict) -> None:
         page.add(title, ("legal", "good"), ", isl proves that the order is the source's")
     if verdict.native is not None:
         outcome = ("passed", "good") if verdict.native.agrees else ("failed", "bad")
-        page.add(("native check: ", "title"), outcome, f". {verdict.native}")
+        page.add(("native check ", "title"), outcome, f", {verdict.native}")
     if verdict.violations and verdict.script:
         _add_blame(page, verdict.violations, verdict.script, verdict.kernel.schedule)
 
@@ -121,10 +121,10 @@ def add_correction(page: Page, correction: Correction) -> None:
         page.add(title, ("legal", "good"), " as it is, so there is nothing to add")
     else:
         count = len(correction.added)
-        added = f" with {count} added step{'s' * (count > 1)}, now legal by isl's proof"
+        added = f" with {counted(count, 'added step')}, now legal by isl's proof"
         page.add(title, ("repaired", "good"), added)
         page.gap()
-        _add_steps(page, correction.script, source, dict.fromkeys(correction.added, ("+", "good")))
+        add_steps(page, correction.script, source, dict.fromkeys(correction.added, ("+", "good")))
         page.gap()
         page.add(f"Without {'them' if count > 1 else 'it'}, {correction.violations[0]}.", hang=0)
 
@@ -137,7 +137,7 @@ def _broken(violations: Sequence[Violation]) -> str:
     from recover.api.verify import MOST_VIOLATIONS
 
     count = len(violations)
-    return f"{'at least ' * (count == MOST_VIOLATIONS)}{count} dependence{'s' * (count > 1)}"
+    return f"{'at least ' * (count == MOST_VIOLATIONS)}{counted(count, 'dependence')}"
 
 
 def _add_blame(
@@ -145,7 +145,7 @@ def _add_blame(
 ) -> None:
     page.gap()
     blamed = {v.step - 1: ("!", "bad") for v in violations if v.step}
-    _add_steps(page, script, source, blamed)
+    add_steps(page, script, source, blamed)
     for violation in violations[:_MOST_SHOWN]:
         page.gap()
         add_violation(page, violation)
@@ -153,22 +153,3 @@ def _add_blame(
         page.gap()
         more = f"… and {len(violations) - _MOST_SHOWN} more; --format json lists them"
         page.add((more, "faint"), indent=2)
-
-
-def _add_steps(
-    page: Page, script: Script, source: Schedule, marks: Mapping[int, tuple[str, str]]
-) -> None:
-    """The numbered steps with their sentences, some with a mark in the margin."""
-    calls, digits = [str(step) for step in script], len(str(len(script)))
-    indent = digits + 4
-    widest = min(_WIDEST_STEP, page.width // 2 - indent)
-    start = indent + max((len(call) for call in calls if len(call) <= widest), default=0) + 3
-    for k, (step, call, before) in enumerate(
-        zip(script, calls, script.trace(source), strict=False)
-    ):
-        mark, style = marks.get(k, (" ", "step"))
-        head = [(mark, style), (f" {k + 1:>{digits}}  ", "faint"), (call, style)]
-        sentence = page.wrap([(step.describe(before), "")], page.width - start, 2)
-        if len(call) > widest:
-            page.add(*head, hang=indent + 2)
-        page.columns([head] if len(call) <= widest else [], sentence, start)

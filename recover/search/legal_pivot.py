@@ -29,9 +29,9 @@ def pivot(
     if not names or max(apart[name].depth for name in names) + 2 > limits.LOOP_DEPTH:
         return None
     swap = Interchange(names, dimension_of(level), dimension_of(level + 1))
-    for is_spare in (True, False):
+    for prune in (True, False):
         nested = apart.with_statements(
-            _nested(s, level, _row(goal[s.name], level), is_spare) if s.name in names else s
+            _nested(s, level, _row(goal[s.name], level), prune) if s.name in names else s
             for s in apart
         )
         before = distributed(dependences, nested, names, uncut=level + 1)
@@ -56,9 +56,9 @@ def _row(statement: Statement, level: int) -> Row:
     return statement.alpha[level] if level < statement.depth else ZERO
 
 
-def _nested(s: Statement, level: int, new: Row, is_spare: bool) -> Statement:
-    """The statement with a new loop inside that at `level`. `is_spare` drops those it makes idle."""
+def _nested(s: Statement, level: int, new: Row, prune: bool) -> Statement:
+    """The statement with a new loop inside that at `level`. `prune` drops those it makes idle."""
     outer = [*(_row(s, k) for k in range(level + 1)), new]
     known = RowSpace(outer)
-    rows = outer + [row for row in s.alpha[level + 1 :] if known.add(row) or not is_spare]
+    rows = outer + [row for row in s.alpha[level + 1 :] if known.add(row) or not prune]
     return s.placed(rows, (*s.beta[: level + 1], *[0] * len(rows))[: len(rows) + 1])
