@@ -24,6 +24,7 @@ from concurrent.futures import (
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
+from pickle import PicklingError
 from typing import Any, Generic, TypeVar
 
 from recover.model.errors import InputError, RecoverError, ToolError
@@ -32,6 +33,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _CALLS_AHEAD_PER_JOB = 32
+# islpy never frees a context that it has worked in, so a process grows by some kilobytes a call.
+CALLS_PER_WORKER = 500
 _LONGEST_WAIT = 1_000_000  # Seconds; poll() takes no more than 24 days.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
@@ -151,6 +154,7 @@ class _Worker:
     """A fresh interpreter: it needs no `__main__` guard, and is safe to start from any thread."""
 
     def __init__(self) -> None:
+        self._calls = 0
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -175,8 +179,13 @@ class _Worker:
             start = time.perf_counter()
             if self._connection.poll(timeout and min(timeout, _LONGEST_WAIT)):
                 outcome: Outcome[Value] = self._connection.recv()
+                self._calls += 1
+                if self._calls == CALLS_PER_WORKER:
+                    self.close()
                 return outcome
             cause = f"stopped at the time limit of {timeout:g} s"
+        except (PicklingError, TypeError, AttributeError) as error:
+            cause = f"cannot send it to a worker: {error}"
         except (EOFError, OSError):
             status = self._process.wait()
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"

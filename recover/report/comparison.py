@@ -179,18 +179,22 @@ def _difference(one: Schedule, other: Schedule) -> str:
             return ""
     except UndecidedError:
         return "the same loops; isl cannot decide whether they run in one order"
-    if _nests(one) == _nests(other):
+    nests = _nests(one), _nests(other)
+    if nests[0] == nests[1]:
         return "the same loops and outer nests, but the statements interleave differently"
-    return f"the same loops, nested as {_nests(one)} against {_nests(other)}"
+    # Nests that both have say nothing, unless the order of the nests is all that differs.
+    common = set(nests[0]) & set(nests[1]) if set(nests[0]) != set(nests[1]) else set()
+    left, right = (" ".join(nest for nest in side if nest not in common) for side in nests)
+    return f"the same loops, nested as {left} against {right}"
 
 
 def _loops(statement: Statement) -> str:
     return f"({', '.join(row.text(statement.iterators) for row in statement.real_loops())})"
 
 
-def _nests(schedule: Schedule) -> str:
+def _nests(schedule: Schedule) -> list[str]:
     """The statements in textual order, those of one outer loop in braces."""
     groups: dict[int, list[str]] = {}
     for statement in schedule.beneath(()):
         groups.setdefault(statement.beta[0], []).append(statement.name)
-    return " ".join(f"{{{' '.join(names)}}}" for names in groups.values())
+    return [f"{{{' '.join(names)}}}" for names in groups.values()]

@@ -3,27 +3,19 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recover.report.console import printable
 
-
-@dataclass(frozen=True, slots=True)
-class Strong:
-    """A number to be set in bold."""
-
-    value: int
-
-
-Cell = str | int | float | Strong | None
+Cell = str | int | float | None
 
 _LATEX = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
     **{letter: f"{{{letter}}}" for letter in "[]*"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "…": r"\ldots{}",
-    "×": r"$\times$", "–": "--", "†": r"\dag{}",
+    "×": r"$\times$", "–": "--",
 }  # fmt: skip
 
 
@@ -34,11 +26,11 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
     def is_numeric(self, column: int) -> bool:
-        return any(isinstance(row[column], int | float | Strong) for row in self.rows)
+        return any(isinstance(row[column], int | float) for row in self.rows)
 
     def markdown(self) -> str:
         rules = ["--:" if self.is_numeric(k) else "---" for k in range(len(self.header))]
-        lines = [[_styled(cell, markdown_text, "**{}**") for cell in row] for row in self.rows]
+        lines = [[markdown_text(cell_text(cell)) for cell in row] for row in self.rows]
         head = list(map(markdown_text, self.header))
         return "".join(f"| {' | '.join(line)} |\n" for line in (head, rules, *lines))
 
@@ -46,7 +38,7 @@ class Table:
         """A `tabular` that needs the booktabs package."""
         columns = "".join("r" if self.is_numeric(k) else "l" for k in range(len(self.header)))
         head, *body = (
-            " & ".join(_styled(cell, latex_text, r"\textbf{{{}}}") for cell in row) + r" \\"
+            " & ".join(latex_text(cell_text(cell)) for cell in row) + r" \\"
             for row in (self.header, *self.rows)
         )
         lines = [f"% {printable(self.title)}", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
@@ -60,8 +52,6 @@ class Table:
 
 
 def cell_text(cell: Cell) -> str:
-    if isinstance(cell, Strong):
-        return str(cell.value)
     if isinstance(cell, float):
         return f"{cell:.3f}"
     return "–" if cell is None else printable(str(cell))
@@ -74,11 +64,6 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     return "".join(_LATEX.get(letter, letter) for letter in printable(text))
-
-
-def _styled(cell: Cell, escape: Callable[[str], str], bold: str) -> str:
-    text = escape(cell_text(cell))
-    return bold.format(text) if isinstance(cell, Strong) else text
 
 
 def _csv_cell(cell: Cell) -> str:

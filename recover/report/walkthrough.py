@@ -16,7 +16,8 @@ from recover.model.steps import Step, Stripmine, Tile
 from recover.model.steps.tiles import tiling
 from recover.report.diff import remark
 from recover.report.nest import NestLine, nest_lines
-from recover.report.picture import Window, windows, witness_window
+from recover.report.picture import Window
+from recover.report.viewpoints import windows, witness_window
 
 MOST_LINES = 200
 MOST_WINDOWS = 4

@@ -14,6 +14,7 @@ function showPair(pair, step) {
   for (const node of document.querySelectorAll("[data-pair]")) {
     node.classList.toggle("chosen", node.dataset.pair === position);
   }
+  byId("effects").hidden = Boolean(pair.error);
   if (pair.error) return;
   fill(byId("steps"), view.states.map(stepItem));
   showEffects();
@@ -138,7 +139,7 @@ function showPicture() {
   const [round, square] = space.statements;
   fill(
     byId("caption"),
-    violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "dependence")} run backwards. `),
+    violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "dependence")} out of order. `),
     !violated && view.states[view.step].violation && "The violation lies outside this slice. ",
     square && `● ${round}, ■ ${square}. `,
     frame.tiles.length && `Shaded: tiles${view.pair.shrunk ? `, drawn with side ${view.pair.shrunk} to fit` : ""}. `,
