@@ -57,9 +57,9 @@ class BodyWriter:
         rows: Sequence[Row] | None = None,
     ) -> None:
         self._out, self._function, self._affine = out, function, affine
-        self._variables: dict[int | str, str] = {n: v for n, v in function.values.items()}
-        self._variables.update(enumerate(iterators))
-        self._rows: dict[int | str, Row] = {k: row for k, row in enumerate(rows or ())}
+        self._variables: dict[int | str, str] = dict(enumerate(iterators))
+        self._variables.update(function.values.items())
+        self._rows: dict[int | str, Row] = dict(enumerate(rows or ()))
         self._tags = self._store_tags = ""
 
     def statement(

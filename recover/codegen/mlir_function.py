@@ -125,7 +125,7 @@ class Function:
 
     def _define(self, out: Emitter, slot: Slot, argument: str | None) -> str:
         if argument is None:
-            variables: dict[int | str, str] = {name: v for name, v in self.values.items()}
+            variables: dict[int | str, str] = dict(self.values.items())
             operands = [
                 self.values[operand]
                 if isinstance(operand, str)

@@ -30,6 +30,8 @@ from recover.model.row import ZERO, Row
 from recover.model.schedule import Path, Schedule
 
 SCHEDULE_TAG, STATEMENT_TAG, INSTANCE_TAG = "recover.schedule", "statement", "instance"
+NAMES_TAG = "recover.names"
+"""The names of the arguments, which `mlir-opt` does not keep."""
 _LARGEST_SIZE = 2**31
 
 
@@ -67,7 +69,9 @@ def write_function(
         nodes = faithful_loops(schedule, guards=False) or loops.generate(schedule)
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
     function = Function(kernel, signature=signature)
-    with function.opened(out, f"{SCHEDULE_TAG} = {string(str(schedule))}"):
+    names = ", ".join(string(s.name) for s in function.signature.slots if s.kind == "argument")
+    attributes = f"{NAMES_TAG} = [{names}], {SCHEDULE_TAG} = {string(str(schedule))}"
+    with function.opened(out, attributes):
         _Nest(out, function, schedule.parameters, tags).nodes(nodes, {})
 
 

@@ -1,0 +1,148 @@
+"""What a script does to each statement's rows, in swaps, skews and tiles."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from recover.model.errors import CheckFailedError
+from recover.model.row import Atom, Row, atom_varies
+from recover.model.schedule import Schedule, Statement
+from recover.model.script import Script
+from recover.model.steps import (
+    Embed,
+    Fuse,
+    Interchange,
+    Reorder,
+    Reshape,
+    Shift,
+    Skew,
+    Split,
+    Step,
+    Stripmine,
+    Tile,
+)
+from recover.model.steps.base import select
+
+
+@dataclass(frozen=True, slots=True)
+class Swap:
+    level: int
+    other: int
+
+    @property
+    def reach(self) -> int:
+        """How many loops deep the move goes."""
+        return max(self.level, self.other) + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Add:
+    """The row at `level` gains `factor` times the row at `other`."""
+
+    level: int
+    other: int
+    factor: int
+
+    @property
+    def reach(self) -> int:
+        return max(self.level, self.other) + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    level: int
+    sizes: tuple[int, ...]
+
+    @property
+    def reach(self) -> int:
+        return self.level + len(self.sizes)
+
+
+Move = Swap | Add | Cut
+Program = list[tuple[Move, int]]
+"""Moves, each with the index of the step that it comes from."""
+
+
+def refusal(script: Script, index: int, reason: str) -> CheckFailedError:
+    return CheckFailedError(
+        f"--ops polymorphous cannot express step {index + 1}, {script[index]}: {reason};"
+        " --ops recover expresses every step"
+    )
+
+
+def programs_of(source: Schedule, script: Script) -> dict[str, Program]:
+    """Steps on the tree are left out, as are shifts, which only the correction can make."""
+    programs: dict[str, Program] = {name: [] for name in source.names}
+    for index, (step, before) in enumerate(zip(script, script.trace(source), strict=False)):
+        if isinstance(step, Tile | Stripmine):
+            members = before.beneath(tuple(step.beta))
+        elif isinstance(step, Interchange | Skew | Reshape):
+            members = select(before, step.statements)
+        elif isinstance(step, Reorder | Split | Fuse | Embed | Shift):
+            continue
+        else:
+            raise refusal(script, index, f"it has no op for {step.kind}")
+        for statement in members:
+            if (moves := _moves(step, statement)) is None:
+                raise refusal(script, index, f"no skews of {statement.name} add that iterator")
+            for move in moves:
+                _append(programs[statement.name], move, index)
+    return programs
+
+
+def _moves(step: Step, statement: Statement) -> list[Move] | None:
+    match step:
+        case Tile():
+            return [Cut(len(step.beta) - 1, tuple(step.sizes))]
+        case Stripmine():
+            return [Cut(len(step.beta) - 1, (step.size,))]
+        case Interchange():
+            levels = sorted((step.level, step.other // 2))
+            return [Swap(*levels)] * (levels[0] != levels[1])
+        case Skew():
+            return [Add(step.level, step.other // 2, step.factor)]
+    assert isinstance(step, Reshape)
+    others = [Row() if level == step.level else row for level, row in enumerate(statement.alpha)]
+    factors = _combination(Row.atom(step.iterator) * step.factor, others)
+    if factors is None:
+        return None
+    return [Add(step.level, level, factor) for level, factor in enumerate(factors) if factor]
+
+
+def _append(program: Program, move: Move, index: int) -> None:
+    """Skews of one row commute, so those by the same row are joined."""
+    for at in reversed(range(len(program))):
+        earlier = program[at][0]
+        if not (isinstance(move, Add) and isinstance(earlier, Add) and earlier.level == move.level):
+            break
+        if earlier.other == move.other:
+            factor = earlier.factor + move.factor
+            program[at : at + 1] = [(Add(move.level, move.other, factor), index)] * bool(factor)
+            return
+    program.append((move, index))
+
+
+def _combination(wanted: Row, rows: Sequence[Row]) -> list[int] | None:
+    """Integer factors by which the rows sum to the wanted one, constants and parameters aside."""
+    basis: list[tuple[Atom, dict[Atom, Fraction], list[Fraction]]] = []
+
+    def reduced(row: Row, factors: list[Fraction]) -> tuple[dict[Atom, Fraction], list[Fraction]]:
+        rest = {atom: Fraction(weight) for atom, weight in _varying(row)}
+        for pivot, base, own in basis:
+            times = rest.get(pivot, 0) / base[pivot]
+            rest = {a: w for a in rest | base if (w := rest.get(a, 0) - times * base.get(a, 0))}
+            factors = [a - times * b for a, b in zip(factors, own, strict=True)]
+        return rest, factors
+
+    for k, row in enumerate(rows):
+        rest, factors = reduced(row, [Fraction(j == k) for j in range(len(rows))])
+        if rest:
+            basis.append((next(iter(rest)), rest, factors))
+    rest, factors = reduced(wanted, [Fraction(0)] * len(rows))
+    if rest or any(factor.denominator != 1 for factor in factors):
+        return None
+    return [-int(factor) for factor in factors]
+
+
+def _varying(row: Row) -> Iterator[tuple[Atom, int]]:
+    return (term for term in row.terms if atom_varies(term[0]))

@@ -1,0 +1,53 @@
+"""Affine MLIR, as Polygeist and `mlir-opt` print it, with or without a transform sequence."""
+
+import re
+from dataclasses import replace
+
+from recover.analysis.dependences import Dependences
+from recover.codegen.mlir_payload import NO_TAGS, Tags, affine_module, write_function
+from recover.codegen.mlir_syntax import Emitter
+from recover.formats.mlir.module import functions_in, kernels_in, transformation_in
+from recover.formats.mlir.payload import read_function
+from recover.formats.mlir.text import blanked, region_of, sequences_in
+from recover.formats.scop import ReadOptions, Scop, Stage
+from recover.model.errors import InputError, Location, Text
+from recover.model.flat import FlatSchedule
+from recover.model.kernel import Kernel, Origin
+from recover.model.schedule import Schedule
+
+
+def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    """A SCoP for each kernel; with a sequence, one that holds both its start and its result."""
+    functions = kernels_in(text, options)
+    if (found := transformation_in(text, functions)) is None:
+        if not functions:
+            raise InputError("there is no function with a body in it", Location(text.name))
+        return tuple(read_function(function).scop for function in functions)
+    if found.is_repaired:
+        found = found.repaired(Dependences(found.kernel)) or found
+    result = FlatSchedule.of(found.script.apply(found.kernel.schedule))
+    stages = (Stage("payload", found.scop.stages[0].flat), Stage("transformed", result))
+    return (replace(found.scop, stages=stages, holds_source=True, notes=found.notes),)
+
+
+def write(kernel: Kernel, schedule: Schedule, tags: Tags = NO_TAGS) -> str:
+    """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
+    origin = kernel.origin
+    if origin is None or origin.notation != "mlir":
+        return affine_module(kernel, schedule, tags)
+    text = origin.text
+    function = next(f for f in functions_in(text) if f.span.start == origin.start)
+    out = Emitter()
+    write_function(out, kernel, schedule, tags, read_function(function).signature)
+    return _spliced(origin, out.text())
+
+
+def _spliced(origin: Origin, function: str) -> str:
+    text, start = origin.text, origin.start
+    if not text.content.startswith(("func.func", '"func.func"'), start):
+        return function  # The file's own locations hide where the function stands.
+    content = blanked(text.content, sequences_in(text))
+    indent = re.sub(r"\S", " ", content[content.rfind("\n", 0, start) + 1 : start])
+    function = function.rstrip().replace("\n", f"\n{indent}")
+    whole = content[:start] + function + content[region_of(text, start)[2] :]
+    return re.sub(r"\n(?:[ \t]*\n)*[ \t]+\n", "\n", whole).strip() + "\n"

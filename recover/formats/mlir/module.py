@@ -1,0 +1,168 @@
+"""A whole file: its functions, and what its transform sequence makes of one of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from recover.analysis.correction import correct_script
+from recover.analysis.dependences import Dependences
+from recover.analysis.shape import checked, to_schedule
+from recover.formats import plain, tune_ops
+from recover.formats.mlir import recover_ops
+from recover.formats.mlir.ops import Op, parse
+from recover.formats.mlir.payload import Payload, read_function
+from recover.formats.mlir.sequence import Directive, read_sequence
+from recover.formats.mlir.text import blanked, check_nesting, sequences_in
+from recover.formats.mlir.validator import Handle, Mark, Tagged, Validator
+from recover.formats.scop import ReadOptions, Scop
+from recover.model.errors import InputError, Location, Text
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+from recover.model.steps import Embed
+from recover.model.steps.phrases import listing
+
+_LOOPS = ("affine.for", "affine.parallel")
+_KNOBS_THEN_START = re.compile(
+    rf'^\s*%\S+ = transform\.tune\.knob(?s:.*?)(?=%\S+ = "{recover_ops.START}")', re.MULTILINE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Transformation:
+    """A sequence as a script. `is_repaired` says that correction is part of what its ops mean."""
+
+    scop: Scop
+    kernel: Kernel
+    script: Script
+    marks: tuple[Mark, ...] = ()
+    notes: tuple[str, ...] = ()
+    is_repaired: bool = False
+
+    def repaired(self, dependences: Dependences) -> "Transformation | None":
+        """With the shifts and skews that make it legal, or None if there are none."""
+        if (repair := correct_script(dependences, self.script)) is None:
+            return None
+        added = "; ".join(str(repair.script[k]) for k in repair.added)
+        note = f"the sequence breaks a dependence as written; repaired it with {added}"
+        return replace(self, script=repair.script, notes=self.notes + (note,) * bool(added))
+
+
+def functions_in(text: Text) -> list[Op]:
+    """The functions that have a body."""
+    check_nesting(text)
+    content = blanked(text.content, sequences_in(text))
+    if not re.search(r"^(?:(?!//).)*(?:func\.func|affine\.for)", content, re.MULTILINE):
+        return []
+    ops = parse(text, content).walk()
+    return [op for op in ops if op.name == "func.func" and op.blocks[0].ops]
+
+
+def kernels_in(text: Text, options: ReadOptions) -> list[Op]:
+    """The function that is asked for, or else all that have affine loops and call no other."""
+    functions = functions_in(text)
+    names = [function.properties["sym_name"] for function in functions]
+    if options.function and functions:
+        if options.function not in names:
+            cause = f"there is no function {options.function}; it has {listing(names)}"
+            raise InputError(cause, Location(text.name))
+        return [functions[names.index(options.function)]]
+    looping = [f for f in functions if any(op.name in _LOOPS for op in f.walk())]
+    callers = [f for f in looping if any(op.properties.get("callee") in names for op in f.walk())]
+    return [f for f in looping if f not in callers] or looping or functions
+
+
+def transformation_in(text: Text, functions: Sequence[Op]) -> Transformation | None:
+    """None if the text has no sequence. Where it has knobs, their selection decides the steps."""
+    spans = sequences_in(text)
+    if len(spans) > 1:
+        raise text.error("a second transform sequence; recover runs only one", spans[1][0])
+    if not spans:
+        return None
+    knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
+    root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
+    if directives and directives[0].name.startswith(f"{recover_ops.DIALECT}."):
+        found = _own(root, directives, functions)
+        return replace(found, script=tune_ops.read(text).selected()) if knobs else found
+    if not functions:
+        raise text.error("there is no function for this sequence to transform", spans[0][0])
+    function = _target(functions, directives)
+    payload = read_function(function)
+    kernel = _kernel(payload.scop)
+    if (validator := _validator(payload, kernel.schedule)) is None:
+        payload = read_function(function, as_written=True)
+        kernel = _kernel(payload.scop)
+        validator = _validator(payload, kernel.schedule)
+        assert validator is not None
+    validator.run(root, directives)
+    script, notes = Script(validator.steps), tuple(validator.notes)
+    return Transformation(payload.scop, kernel, script, tuple(validator.marks), notes, True)
+
+
+def _validator(payload: Payload, schedule: Schedule) -> Validator | None:
+    """None if the loops are not those of the schedule's tree, but for run-once ones."""
+    ops = list(_tagged(payload))
+    tags = {name: site.op.tags for site, name in payload.owners.items()}
+    if set(schedule.names) != tags.keys():
+        return None
+    validator = Validator(schedule, ops, tags)
+    for site, name in payload.owners.items():
+        while validator.schedule[name].depth < len(site.scope.loops):
+            validator.apply(Embed([name]))
+        if validator.schedule[name].depth > len(site.scope.loops):
+            return None
+    written = {op.handle for op in ops if op.handle.level is not None}
+    return validator if written <= set(validator.loops(())) else None
+
+
+def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Transformation:
+    source, script = recover_ops.read_script(root, directives)
+    (scop,) = plain.read(source, ReadOptions())
+    if any(statement.iterators is None for statement in scop.stages[0].flat.statements):
+        raise directives[0].error("every statement of 'source' must declare its iterators")
+    expected = _kernel(scop)
+    if functions:
+        scop = read_function(_target(functions, ())).scop
+    kernel = _kernel(scop)
+    if [(s.name, s.vector) for s in kernel.schedule] != [
+        (s.name, s.vector) for s in expected.schedule
+    ]:
+        raise directives[0].error("the payload does not have the schedule that these steps expect")
+    return Transformation(scop, kernel, script)
+
+
+def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
+    """The one function that has the tags which the sequence looks for."""
+    asked = [op.attributes.get("attributes") for op in directives]
+    tags = {tag for each in asked if isinstance(each, dict) for tag in each}
+    found = [f for f in functions if any(tags & op.tags.keys() for op in f.walk())] or functions
+    if len(found) > 1:
+        names = listing(function.properties["sym_name"] for function in found)
+        raise found[1].error(f"the sequence could apply to {names}; pick one with --function")
+    return found[0]
+
+
+def _kernel(scop: Scop) -> Kernel:
+    schedule = to_schedule(checked(scop.stages[0].flat))
+    return Kernel(scop.name, schedule, scop.computations, scop.arrays, origin=scop.origin)
+
+
+def _tagged(payload: Payload) -> Iterator[Tagged]:
+    """A loop stands for the statements in it, and any other op for the first that it feeds."""
+    feeds: dict[Op, str] = {}
+    levels: dict[Op, int] = {}
+    within: dict[Op, set[str]] = {}
+    for site, name in payload.owners.items():
+        for level, loop in enumerate(site.scope.loops):
+            levels.setdefault(loop, level)
+            within.setdefault(loop, set()).add(name)
+        pending = [site.op]
+        while pending:
+            if (op := pending.pop()) not in feeds:
+                feeds[op] = name
+                pending += (operand.op for operand in op.operands if operand.op)
+    for op in payload.function.walk():
+        if op in levels:
+            yield Tagged(op.name, op.tags, Handle(frozenset(within[op]), levels[op]))
+        elif op in feeds:
+            yield Tagged(op.name, op.tags, Handle(frozenset([feeds[op]]), None))

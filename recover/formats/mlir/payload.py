@@ -1,0 +1,175 @@
+"""One function of affine ops as a SCoP.
+
+Where the stores say which instance of which statement they are, as recover's own do, the statements
+get their names and iterators back. That is believed only as far as the loops bear it out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from recover.analysis.order import same_order
+from recover.analysis.workspace import Workspace
+from recover.codegen.mlir_function import Signature
+from recover.codegen.mlir_payload import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
+from recover.formats import plain
+from recover.formats.mlir.bodies import assignments
+from recover.formats.mlir.frame import Frame
+from recover.formats.mlir.nests import Nests, Site
+from recover.formats.mlir.ops import AffineMap, Op
+from recover.formats.mlir.statements import (
+    Copy,
+    computation_of,
+    functions_of,
+    restated,
+    substituted,
+    values_of,
+)
+from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
+from recover.model.body import Expression, Store
+from recover.model.domain import EVERYWHERE
+from recover.model.errors import InputError, Text
+from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.kernel import Origin
+from recover.model.row import Row
+
+_Body = tuple[Expression, ...]
+_Statements = list[tuple[FlatStatement, _Body]]
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """`owners` has the statement of each store."""
+
+    scop: Scop
+    function: Op
+    signature: Signature
+    owners: dict[Site, str]
+
+
+def read_function(function: Op, as_written: bool = False) -> Payload:
+    """`as_written` leaves aside the schedule that the function declares."""
+    frame = Frame(function)
+    stores = assignments(Nests(frame))
+    check_statement_count(len(stores), function.span)
+    declared = None if as_written else _declared_schedule(function, frame.parameters)
+    statements = declared and _as_declared(declared, frame.parameters, stores)
+    if statements:
+        owners = {site: site.op.tags[STATEMENT_TAG] for site, _ in stores}
+    else:
+        owners = dict(zip((site for site, _ in stores), _names(stores), strict=True))
+        statements = [(_as_written(owners[site], site), (store,)) for site, store in stores]
+    flat = FlatSchedule(frame.parameters, tuple(statement for statement, _ in statements))
+    if declared and _agrees(declared, flat):
+        spans = {statement.name: statement.span for statement in flat.statements}
+        own = (replace(s, span=spans[s.name]) for s in declared.statements)
+        parameters = tuple(dict.fromkeys(declared.parameters + frame.parameters))
+        flat = FlatSchedule(parameters, tuple(own))
+    scop = Scop(
+        frame.signature.name,
+        (Stage("", flat),),
+        computations=tuple(computation_of(s.name, body) for s, body in statements),
+        arrays=tuple(frame.arrays.values()),
+        origin=Origin("mlir", function.span.text, function.span.start),
+    )
+    return Payload(scop, function, frame.signature, owners)
+
+
+def _names(stores: Sequence[tuple[Site, Store]]) -> list[str]:
+    """The names that the stores are tagged with if those will do, or else S1, S2, …"""
+    names = [site.op.tags.get(STATEMENT_TAG) for site, _ in stores]
+    usable = {n for n in names if isinstance(n, str) and n.isascii() and n.isidentifier()}
+    if len(usable) == len(names):
+        return [str(name) for name in names]
+    return [f"S{k + 1}" for k in range(len(stores))]
+
+
+def _vector(site: Site) -> tuple[Row, ...]:
+    return (*site.scope.vector, Row.number(site.place))
+
+
+def _as_written(name: str, site: Site) -> FlatStatement:
+    scope = site.scope
+    return FlatStatement(
+        name, scope.iterators, (Piece(_vector(site)),), scope.domain, span=site.op.span
+    )
+
+
+def _declared_schedule(function: Op, parameters: Sequence[str]) -> FlatSchedule | None:
+    if not isinstance(content := function.tags.get(SCHEDULE_TAG), str):
+        return None
+    try:
+        flat = plain.read(Text(SCHEDULE_TAG, content), ReadOptions())[0].stages[0].flat
+    except InputError:
+        return None
+    is_complete = all(statement.iterators is not None for statement in flat.statements)
+    return flat if is_complete and set(flat.parameters) <= set(parameters) else None
+
+
+def _as_declared(
+    declared: FlatSchedule, parameters: Sequence[str], stores: Sequence[tuple[Site, Store]]
+) -> _Statements | None:
+    copies: dict[str, list[tuple[Site, Copy, _Body]]] = {s.name: [] for s in declared.statements}
+    previous = None
+    for site, store in stores:
+        name, instance = site.op.tags.get(STATEMENT_TAG), _instance(site, declared.parameters)
+        if not isinstance(name, str) or name not in copies or instance is None:
+            return None
+        if previous == (previous := (name, instance, site.scope)):
+            first, copy, body = copies[name].pop()
+            copies[name].append((first, copy, (*body, store)))
+        else:
+            copy = Copy(len(site.scope.iterators), site.scope.domain, _vector(site), instance)
+            copies[name].append((site, copy, (store,)))
+    workspace = Workspace(parameters)
+    statements = []
+    for statement in declared.statements:
+        with workspace.query(f"which instances of {statement.name} the loops run"):
+            if (whole := _whole(workspace, statement, copies[statement.name])) is None:
+                return None
+        statements.append(whole)
+    return statements
+
+
+def _instance(site: Site, parameters: Sequence[str]) -> tuple[Row, ...] | None:
+    depth = len(site.scope.iterators)
+    tag = site.op.tags.get(INSTANCE_TAG, AffineMap(depth, 0, tuple(map(Row.atom, range(depth)))))
+    if not isinstance(tag, AffineMap) or tag.dimensions != depth or tag.symbols > len(parameters):
+        return None
+    symbols: dict[int | str, Row] = {depth + k: Row.atom(p) for k, p in enumerate(parameters)}
+    return tuple(row.substitute(symbols) for row in tag.rows)
+
+
+def _whole(
+    workspace: Workspace, statement: FlatStatement, copies: list[tuple[Site, Copy, _Body]]
+) -> tuple[FlatStatement, _Body] | None:
+    """The statement, if there is one body of which every copy is an instance."""
+    count = len(statement.iterators or ())
+    if not copies or any(len(copy.instance) != count for _, copy, _ in copies):
+        return None
+    whole = restated(workspace, statement, [copy for _, copy, _ in copies])
+    for _, copy, own in copies if whole else ():
+        for _, variables in functions_of(copy.relation(workspace).reverse()):
+            body = _with(own, variables)
+            if whole and all(_with(body, c.instance) == other for _, c, other in copies):
+                return replace(whole, span=copies[0][0].op.span), body
+    return None
+
+
+def _with(body: _Body, iterators: Sequence[Row]) -> _Body:
+    return tuple(substituted(part, values_of(iterators)) for part in body)
+
+
+def _agrees(declared: FlatSchedule, found: FlatSchedule) -> bool:
+    """Whether the loops run just the declared instances, in the declared order."""
+    shapes = [[(s.name, len(s.iterators or ())) for s in f.statements] for f in (declared, found)]
+    if shapes[0] != shapes[1]:
+        return False
+    workspace = Workspace(found.parameters)
+    with workspace.query("whether the loops follow the schedule that the function declares"):
+        for pair in zip(declared.statements, found.statements, strict=True):
+            own, other = (
+                workspace.set("", s.iterators or (), s.domain or EVERYWHERE) for s in pair
+            )
+            if not own.is_equal(other):
+                return False
+    return same_order(declared, found)

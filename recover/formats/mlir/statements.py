@@ -1,0 +1,118 @@
+"""Stores as the statements of a schedule, in their own loops' terms or in other iterators."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import islpy as isl
+
+from recover.analysis.workspace import Workspace, domain_of, row_of
+from recover.formats.relations import anonymous
+from recover.model.body import Call, Cast, Expression, Index, Load, Operation, Store
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.flat import FlatStatement, Piece
+from recover.model.kernel import Access, Computation
+from recover.model.row import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """Some instances of a statement, as loops run them: `rows` over `count` loop variables.
+
+    `instance` gives the statement's iterators in terms of those variables.
+    """
+
+    count: int
+    domain: Domain
+    rows: tuple[Row, ...]
+    instance: tuple[Row, ...] = ()
+
+    def relation(self, workspace: Workspace) -> isl.Map:
+        return workspace.map("", anonymous(self.count), self.instance, self.domain)
+
+
+def functions_of(relation: isl.Map) -> list[tuple[isl.Set, tuple[Row, ...]]]:
+    """The pieces of a single-valued relation."""
+    pieces: list[tuple[isl.Set, isl.MultiAff]] = []
+    relation.as_pw_multi_aff().coalesce().foreach_piece(lambda *piece: pieces.append(piece))
+    return [
+        (where, tuple(row_of(f.get_at(k)) for k in range(f.dim(isl.dim_type.out))))
+        for where, f in pieces
+    ]
+
+
+def restated(
+    workspace: Workspace, statement: FlatStatement, copies: Sequence[Copy]
+) -> FlatStatement | None:
+    """The statement with the copies' dates and domain; None if they run some instance twice."""
+    covered = workspace.set("", statement.iterators or (), ~EVERYWHERE)
+    cases: list[tuple[isl.Set, tuple[Row, ...]]] = []
+    for copy in copies:
+        relation = copy.relation(workspace)
+        if not relation.is_injective() or not covered.is_disjoint(relation.range()):
+            return None
+        covered = covered.union(relation.range())
+        for where, variables in functions_of(relation.reverse()):
+            values = values_of(variables) | _plain_inverse(copy.instance)
+            cases.append((where, tuple(row.substitute(values) for row in copy.rows)))
+    covered = covered.coalesce()
+    if len({rows for _, rows in cases}) > 1:
+        pieces = [Piece(rows, domain_of(where.gist(covered))) for where, rows in cases]
+    else:
+        pieces = [Piece(cases[0][1] if cases else ())]
+    return replace(statement, pieces=tuple(pieces), domain=domain_of(covered.remove_redundancies()))
+
+
+def _plain_inverse(instance: Sequence[Row]) -> dict[int | str, Row]:
+    """The variables that are iterators, which isl may respell where a domain has equalities."""
+    return {
+        row.terms[0][0]: Row.atom(k)
+        for k, row in enumerate(instance)
+        if row.terms and isinstance(row.terms[0][0], int) and row == Row.atom(row.terms[0][0])
+    }
+
+
+def values_of(rows: Sequence[Row]) -> dict[int | str, Row]:
+    return {position: rows[position] for position in range(len(rows))}
+
+
+def substituted(node: Expression, values: dict[int | str, Row]) -> Expression:
+    match node:
+        case Index():
+            return replace(node, row=node.row.substitute(values))
+        case Load():
+            return replace(node, subscripts=tuple(r.substitute(values) for r in node.subscripts))
+        case Store():
+            target = substituted(node.target, values)
+            assert isinstance(target, Load)
+            return Store(node.type, target, substituted(node.value, values))
+        case Cast():
+            return replace(node, operand=substituted(node.operand, values))
+        case Operation() | Call():
+            return replace(node, operands=tuple(substituted(o, values) for o in node.operands))
+    return node
+
+
+def nodes_of(node: Expression) -> Iterator[Expression]:
+    """Every node in the order of evaluation. A store's target is not among them."""
+    match node:
+        case Store(value=inner) | Cast(operand=inner):
+            yield from nodes_of(inner)
+        case Operation(operands=operands) | Call(operands=operands):
+            for operand in operands:
+                yield from nodes_of(operand)
+    yield node
+
+
+def computation_of(name: str, body: Sequence[Expression]) -> Computation:
+    accesses: dict[Access, None] = {}
+    for node in (node for part in body for node in nodes_of(part)):
+        if isinstance(node, Load | Store):
+            element = node if isinstance(node, Load) else node.target
+            accesses[Access(element.array, element.subscripts, isinstance(node, Store))] = None
+    return Computation(name, tuple(accesses), tuple(body))
+
+
+def index_rows(computation: Computation) -> list[Row]:
+    """The rows that a statement uses as values."""
+    nodes = (node for part in computation.body or () for node in nodes_of(part))
+    return [node.row for node in nodes if isinstance(node, Index) and node.row.varies]
