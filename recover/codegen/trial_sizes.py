@@ -27,15 +27,16 @@ class Trials:
 def plan(kernel: Kernel, target: Schedule, also_at: Sequence[Sizes]) -> Trials:
     """A small size, whole tiles, and sizes that end within a second and a third tile."""
     measures, notes = Measures(kernel, parameters_of(kernel, target)), []
-    named = dict(kernel.origin.surroundings.named_sizes) if kernel.origin else {}
-    if named and not _is_affordable(measures, measures.nearest(_all(measures, 2 * _UNTILED))):
-        measures = Measures(kernel.for_any_size(), measures.workspace.parameters)
-        notes.append(f"{spelled(named)} is too much to run, so other values took its place")
     tile = max(_divisors(kernel.schedule, target), default=0)
     unit = max(tile, _UNTILED)
+    large = 2 * unit + 5
+    named = dict(kernel.origin.surroundings.named_sizes) if kernel.origin else {}
+    if named and not _is_affordable(measures, measures.nearest(_all(measures, large))):
+        measures = Measures(kernel.for_any_size(), measures.workspace.parameters)
+        notes.append(f"{spelled(named)} is too much to run, so other values took its place")
     wanted = [*also_at, _all(measures, _SMALL), _all(measures, unit, 0), _all(measures, unit + 3)]
     chosen = [measures.nearest(sizes) for sizes in wanted]
-    chosen += _large_sizes(measures, target, 2 * unit + 5)
+    chosen += _large_sizes(measures, target, large)
     affordable = [sizes for sizes in chosen if _is_affordable(measures, sizes)]
     if tile and affordable and len(affordable) < len(chosen):
         notes.append(f"sizes that cross several tiles of {tile} are too much to run")

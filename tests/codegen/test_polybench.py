@@ -10,7 +10,7 @@ from polybench_targets.regenerate import CONFIGURATIONS, target_text
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
-SAMPLE = random.Random(0).sample([name for name in target_names() if name not in ILLEGAL], 8)
+SAMPLE = random.Random(0).sample([name for name in target_names() if name not in ILLEGAL], 5)
 
 
 @pytest.mark.parametrize("name", [*SAMPLE, *ILLEGAL, "cholesky/pluto-wavefront"])

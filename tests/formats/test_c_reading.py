@@ -2,6 +2,8 @@ import shutil
 
 import islpy as isl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from recover import ReadOptions, RecoverError
 from recover.api.inputs import load_kernel, load_kernels, load_pair
@@ -15,6 +17,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C prepro
 HEAD = (
     "void f(int n, int m, unsigned u, double x, double A[n], double B[n][m], int *P)\n{ int i, j;"
 )
+STRAYS = ["", "{", "}", "(", ")", ";", "*", ",", "int", "else", "i", "1.5", "'", "[", "struct"]
 
 
 def in_function(region, above=""):
@@ -131,6 +134,25 @@ def test_a_constant_that_multiplies_is_a_number_throughout():
     assert points(kernel).is_equal(spelled_set("i, j", "0 <= i, j < 8 and i mod 2 = 0"))
 
 
+def test_a_macro_that_is_pasted_is_a_number():
+    above = "#define N 7\n#define PASTED(v) v##.0\n#define REAL(v) PASTED(v)"
+    kernel = load_kernel(in_function("for (i = 0; i < N; i++) A[i] = REAL(N);", above))
+    assert points(kernel).is_equal(spelled_set("i", "0 <= i < 7"))
+    assert kernel.origin.surroundings.folded_macros == (("N", 7),)
+
+
+@pytest.mark.parametrize(
+    ("before", "cause"),
+    [
+        ("double *Q = A + 1;", "Q and A point into one array"),
+        ("double Q[9]; if (n)", "only the first statement"),
+    ],
+)
+def test_what_precedes_a_region_can_rule_it_out(before, cause):
+    with pytest.raises(RecoverError, match=cause):
+        load_kernel(in_function("A[1] = 1; Q[0] = 2;").replace("int i, j;", before))
+
+
 def test_an_unsigned_bound_is_assumed_not_to_wrap():
     kernel = load_kernel(in_function("for (unsigned i = 0; i < u - 1; i++) A[i] = 0;"))
     assert [u for u in range(-1, 3) if kernel.context.contains((), {"u": u})] == [1, 2]
@@ -146,13 +168,16 @@ def test_a_bare_region_gives_accesses_but_no_bodies():
 
 def test_the_text_keeps_macros_unless_they_hide_a_counter():
     region = "for (i = 0; i < n; i++) { A[i] = /* twice */\n TWICE(x); HERE = 1; BOTH(x); }"
-    above = "#define TWICE(v) (2 * (v))\n#define HERE A[i]\n#define BOTH(v) v = 1; v += 2"
+    above = """#define TWICE(v) (2 * (v))
+        #define HERE A[i]
+        #define BOTH(v) do { v = 1; v += 2; } while (0)"""
     texts = [c.text for c in load_kernel(in_function(region, above)).computations]
     assert texts == ["A[i] = TWICE(x);", "A[i] = 1;", "x = 1;", "x += 2;"]
 
 
-TWO_FUNCTIONS = """
+TWO_FUNCTIONS = """#include <assert.h>
 double sum(int n, double *A) { int half = n / 2; double s = 0;
+  assert(A); if (n < 0) { return 0; }
   for (int i = 0; i < half; i++) s += A[i];
   return s; }
 void clear(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }
@@ -242,6 +267,7 @@ LOOP = "for (i = 0; i < n; i++)\n"
         ("for (unsigned k = 9; k >= 0; k--) x = 0;", 5, "wrap"),
         ("for (x = 0; x < n; x++) A[0] = 0;", 5, "counter x is not an integer"),
         ("for (i = 0, j = 0; i < n; i++) x = 0;", 5, "setting one counter"),
+        (LOOP + 'printf("%d", i);', 6, "printf is no function"),
         ("#error not ready", 5, "not ready"),
         ("", 4, "no statement"),
         ("x = 0; }", 4, "has no '#pragma endscop'"),
@@ -279,3 +305,15 @@ def test_the_limit_on_nested_loops(monkeypatch):
     monkeypatch.setattr(limits, "LOOP_DEPTH", 1)
     with pytest.raises(LimitError, match="<text>:6:1: loops nest deeper"):
         load_kernel(in_function(LOOP + "for (j = 0; j < n; j++) x = 0;"))
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 200), st.sampled_from(STRAYS)), min_size=1, max_size=2))
+def test_damaged_c_gives_a_kernel_or_a_clear_error(damage):
+    words = in_function("for ( i = 0 ; i < n ; i ++ ) if ( i > 1 ) A [ i ] += x ;").split(" ")
+    for place, stray in damage:
+        words[place % len(words)] = stray
+    try:
+        assert load_kernel(" ".join(words)).has_accesses
+    except RecoverError as error:
+        assert error.location.file == "<text>"

@@ -150,6 +150,7 @@ def test_counters_are_widened_or_refused_before_they_overflow(tmp_path):
     ("region", "after", "cause"),
     [
         ("for (i = 0; i < n; i++) F[i] = 0;", "F[0] = i;", "value that the old loops leave in i"),
+        ("#ifndef X\nF[0] = 1;\n#endif", "", "this directive would be lost"),
         ("#define ONE 1\nF[0] = ONE;", "", "this directive would be lost"),
     ],
 )

@@ -24,8 +24,12 @@ from recover.model.kernel import Access
 from recover.model.row import ZERO, Row
 
 EXPRESSION_DEPTH = 200
+_IS_NAN = "__builtin_isnan"
 _UNDECLARED = "double"
 """The type that stands in while a statement is read for its accesses alone."""
+
+Variables = dict[str, tuple[Variable | None, int, Node]]
+"""Each array or scalar, with its number of subscripts and the node that first names it."""
 
 
 @dataclass(slots=True)
@@ -33,8 +37,7 @@ class Effects:
     """What reading a statement has found so far."""
 
     accesses: dict[Access, None] = field(default_factory=dict)
-    variables: dict[str, tuple[Variable | None, int, Node]] = field(default_factory=dict)
-    """Each array or scalar, with its number of subscripts and the node that first names it."""
+    variables: Variables = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +52,7 @@ class BodyReader:
 
     def statement(self, node: Node) -> tuple[Expression, ...]:
         if _depth(node) > EXPRESSION_DEPTH:
-            cause = f"an expression nests deeper than the limit, {EXPRESSION_DEPTH}"
-            raise LimitError(cause, self.scope.error(cause, node).location)
+            raise LimitError(f"an expression nests deeper than the limit, {EXPRESSION_DEPTH}")
         if isinstance(node, c_ast.ExprList):
             return tuple(value for part in node.exprs for value in self.statement(part))
         if isinstance(node, c_ast.UnaryOp) and node.op in STEPS:
@@ -194,19 +196,23 @@ class BodyReader:
         return (variable.type if variable else None) or _UNDECLARED
 
     def _call(self, node: Node, name: str) -> Expression:
+        definition = self.scope.names.declarations.function(name)
+        if not definition and name not in (*SIGNATURES, *INFINITIES, "min", "max", _IS_NAN):
+            cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"
+            raise self.scope.error(cause, node)
         values = [self.value(argument) for argument in arguments_of(node)]
-        if definition := self.scope.names.declarations.function(name):
+        if definition:
             return self._inlined(node, *definition, values)
         if name in INFINITIES:
             return Literal(INFINITIES[name], math.inf)
-        if name in ("min", "max") and len(values) == 2:
+        wanted = len(SIGNATURES[name]) - 1 if name in SIGNATURES else 1 if name == _IS_NAN else 2
+        if len(values) != wanted:
+            raise self.scope.error(f"{name} takes {wanted} arguments, not {len(values)}", node)
+        if name == _IS_NAN:
+            return binary("!=", values[0], values[0])
+        if name in ("min", "max"):
             return conditional(binary("<" if name == "min" else ">", *values), *values)
-        if name not in SIGNATURES:
-            cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"
-            raise self.scope.error(cause, node)
         result, *types = SIGNATURES[name]
-        if len(types) != len(values):
-            raise self.scope.error(f"{name} takes {len(types)} arguments, not {len(values)}", node)
         return Call(result, name, tuple(map(converted, values, types)))
 
     def _inlined(

@@ -9,7 +9,7 @@ from pycparser import c_ast
 
 from recover.codegen.c_tokens import KEYWORDS
 from recover.formats.c.regions import Function, Item, Region
-from recover.formats.c.syntax import Node, Syntax, descendants
+from recover.formats.c.syntax import Node, Syntax, descendants, names_used
 from recover.model import c_types
 from recover.model.body import Literal
 from recover.model.errors import InputError
@@ -23,6 +23,8 @@ class Variable:
     extents: tuple[Node | None, ...] = ()
     value: int | None = None
     """That of an integer constant: a macro, an enumerator or a `const`."""
+    points_into: frozenset[str] = frozenset()
+    """The arrays that a pointer's initializer names."""
 
     @property
     def is_integer(self) -> bool:
@@ -85,10 +87,18 @@ class Declarations:
                         Variable("int", value=v) for n, v in _enumerated(inner) if n == name
                     )
             if node.name == name:
-                variable = self.typed(node.type)
-                is_constant = "const" in node.quals and variable.is_integer
-                value = _number(getattr(node, "init", None)) if is_constant else None
-                yield replace(variable, value=value)
+                yield self._initialized(self.typed(node.type), node)
+
+    def _initialized(self, variable: Variable, declaration: Node) -> Variable:
+        first = getattr(declaration, "init", None)
+        if first and isinstance(declaration.type, c_ast.PtrDecl):
+            named = ((name, self.variable(name)) for name in names_used(first))
+            arrays = [
+                {name, *other.points_into} for name, other in named if other and other.extents
+            ]
+            return replace(variable, points_into=frozenset().union(*arrays))
+        is_constant = "const" in declaration.quals and variable.is_integer
+        return replace(variable, value=_number(first)) if is_constant else variable
 
     def _declarations(self, item: Item) -> list[Node]:
         try:

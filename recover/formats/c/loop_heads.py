@@ -19,8 +19,7 @@ from recover.model.row import ZERO, Row
 def enter_loop(loop: Node, outer: Scope) -> tuple[Scope, Row]:
     """The scope of the loop's body, and the row that orders it: `i`, or `-i` if it counts down."""
     if len(outer.iterators) == limits.LOOP_DEPTH:
-        cause = f"loops nest deeper than the limit, {limits.LOOP_DEPTH}"
-        raise LimitError(cause, outer.error(cause, loop).location)
+        raise LimitError(f"loops nest deeper than the limit, {limits.LOOP_DEPTH}")
     scope = outer.block()
     name, start = _counter(loop, scope)
     is_unsigned = c_types.is_unsigned(scope.local[name].type or "")

@@ -42,6 +42,10 @@ class Nest:
 
     def add(self, node: Node, scope: Scope, path: tuple[Row, ...], places: Iterator[int]) -> None:
         """As in Clan, blocks and tests have no place of their own in the tree."""
+        with scope.blaming(node):
+            self._add(node, scope, path, places)
+
+    def _add(self, node: Node, scope: Scope, path: tuple[Row, ...], places: Iterator[int]) -> None:
         match node:
             case c_ast.Compound():
                 inner = scope.block()
@@ -59,7 +63,7 @@ class Nest:
                 if node.iffalse:
                     rest = scope.within(scope.opposite(holds))
                     self.add(node.iffalse, rest.simplified(), path, places)
-            case c_ast.Label():
+            case c_ast.Label() | c_ast.DoWhile(cond=c_ast.Constant(value="0")):
                 self.add(node.stmt, scope, path, places)
             case c_ast.Decl():
                 self._declare(node, scope)

@@ -9,7 +9,7 @@ from itertools import count
 from recover.codegen.c_tokens import names_in
 from recover.formats.c import regions, spelling
 from recover.formats.c.affine import Affine
-from recover.formats.c.bodies import BodyReader, Effects
+from recover.formats.c.bodies import BodyReader, Effects, Variables
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.nest import Nest
 from recover.formats.c.preprocessor import Unit, preprocess, reached_names
@@ -28,8 +28,6 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         return _named(text, _scops(text, options))
     except RecursionError:
         raise LimitError("its C nests too deeply to be read", Location(text.name)) from None
-    except LimitError as error:
-        raise LimitError(error.cause, error.location or Location(text.name)) from None
 
 
 def _scops(text: Text, options: ReadOptions) -> list[Scop]:
@@ -37,14 +35,18 @@ def _scops(text: Text, options: ReadOptions) -> list[Scop]:
     outline = regions.outline(unit)
     chosen = regions.chosen_regions(unit, outline, options.function)
     sizes = [_numeric_macros(unit, region) for region in chosen]
+    are_named = False
     if any(sizes):
         spans = [spelling.span_of(unit, region) for region in chosen]
         kept = [(*span, macros) for span, macros in zip(spans, sizes, strict=True) if span]
-        unit = preprocess(text, options, kept)
+        with suppress(InputError):  # A macro that is pasted to other text has to stay a number.
+            unit, are_named = preprocess(text, options, kept), True
         outline = regions.outline(unit)
         chosen = regions.chosen_regions(unit, outline, options.function)
     return [
-        _RegionReader(unit, region, outline.functions, macros).scop()
+        _RegionReader(unit, region, outline.functions, macros).scop(
+            set(() if are_named else macros)
+        )
         for region, macros in zip(chosen, sizes, strict=False)
     ]
 
@@ -86,8 +88,11 @@ class _RegionReader:
         self.line_starts = [m.end() for m in re.finditer(r"(?m)^[ \t]*", unit.text.content)]
         self.nodes = self.syntax.parse(region.tokens)
 
-    def scop(self) -> Scop:
-        folded: set[str] = set()
+    def scop(self, folded: set[str]) -> Scop:
+        """`folded` has the named constants that are known not to be parameters."""
+        if self.region.is_whole_body and self.nodes[1:]:
+            cause = "only the first statement of this region is under the loop or test before it"
+            raise self.syntax.error(f"{cause}; add braces", self.nodes[1])
         while True:
             try:
                 return self._scop(Names(self.declarations, assigned_names(self.nodes), set(folded)))
@@ -130,20 +135,19 @@ class _RegionReader:
     def _computations(
         self, nest: Nest, scope: Scope
     ) -> tuple[tuple[Computation, ...], tuple[Array, ...]]:
-        variables: dict[str, tuple[Variable | None, int, Node]] = {}
+        variables: Variables = {}
         computations = []
         for number, placed in enumerate(nest.statements, 1):
             effects = Effects(variables=variables)
-            body = BodyReader(placed.scope, effects).statement(placed.node)
+            with scope.blaming(placed.node):
+                body = BodyReader(placed.scope, effects).statement(placed.node)
             is_typed = all(variables[access.array][0] for access in effects.accesses)
             text = spelling.statement_text(self.syntax, placed, self.macros)
             accesses = tuple(effects.accesses)
             computations.append(
                 Computation(f"S{number}", accesses, body if is_typed else None, text)
             )
-        for name, (variable, _, node) in variables.items():
-            if name in (nest.outer_counters if variable else nest.counters):
-                raise scope.error(f"the counter {name} is used outside its loop", node)
+        _check_variables(variables, nest, scope)
         arrays = (self._array(name, *found[:2], scope) for name, found in variables.items())
         return tuple(computations), tuple(arrays)
 
@@ -174,6 +178,16 @@ class _RegionReader:
         )
         start, end = spelling.span_of(self.unit, region) or (0, 0)
         return Origin("c", self.unit.text, start, end, surroundings)
+
+
+def _check_variables(variables: Variables, nest: Nest, scope: Scope) -> None:
+    users: dict[str, str] = {}
+    for name, (variable, _, node) in variables.items():
+        if name in (nest.outer_counters if variable else nest.counters):
+            raise scope.error(f"the counter {name} is used outside its loop", node)
+        for memory in sorted({name, *(variable.points_into if variable else ())}):
+            if (other := users.setdefault(memory, name)) != name:
+                raise scope.error(f"{name} and {other} point into one array; use one name", node)
 
 
 def _declaration(name: str, variable: Variable) -> str:

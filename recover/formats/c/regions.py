@@ -74,20 +74,28 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
 
 
 def _body(unit: Unit, function: Function) -> Region:
-    """A function's statements, less the declarations that lead and a `return` that ends them."""
+    """A function's statements, less its opening declarations and checks, and its last `return`."""
     walker = _Walker(unit, Outline())
     outer = [Item(part) for part, _ in walker.parts(range(function.head.start))]
     visible = [*outer, Item(function.head, is_signature=True)]
     start, stop = function.body.start, function.body.stop
     parts = list(walker.parts(function.body))
     for part, block in parts:
-        if block is not None or not _is_declaration([unit.tokens[k].text for k in part]):
+        end = part.stop if block is None else block.stop + 1
+        words = walker.words[part.start : end]
+        if not _is_declaration(words) and not _is_check(words):
             break
         visible.append(Item(part))
-        start = part.stop
+        start = end
     if parts and unit.tokens[parts[-1][0].start].text == "return":
         stop = parts[-1][0].start
     return Region(range(start, stop), function, tuple(visible))
+
+
+def _is_check(words: list[str]) -> bool:
+    """An early `return`, or what `assert` expands to."""
+    leaves = words[0] == "if" and "return" in words
+    return "for" not in words and (leaves or any(word.startswith("__assert") for word in words))
 
 
 def _is_declaration(words: list[str]) -> bool:
@@ -109,7 +117,8 @@ class _Walker:
                 visible.append(Item(part))
             elif self.words[block.start - 1] == SCOP:
                 seen = (*visible, Item(part)) if part else tuple(visible)
-                self.found.regions.append(Region(block, function, seen, bool(part)))
+                is_body = bool(part) and self.words[part[-1]] in (")", "else")
+                self.found.regions.append(Region(block, function, seen, is_body))
                 visible += (Item(inner) for inner, nested in self.parts(block) if nested is None)
             else:
                 head, inner = Item(part), function

@@ -15,7 +15,7 @@ from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.syntax import Node, descendants
 from recover.model import c_types
 from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import InputError
+from recover.model.errors import InputError, RecoverError
 from recover.model.row import Row
 
 STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
@@ -76,6 +76,16 @@ class Scope:
 
     def error(self, cause: str, node: Node) -> InputError:
         return self.names.declarations.syntax.error(cause, node)
+
+    @contextmanager
+    def blaming(self, node: Node) -> Iterator[None]:
+        """Give the node's place to any error raised within that has none."""
+        try:
+            yield
+        except RecoverError as error:
+            if error.location is not None:
+                raise
+            raise type(error)(error.cause, self.error("", node).location) from None
 
     def can_meet(self, condition: Domain) -> bool:
         """Whether any instance that gets here meets the condition."""

@@ -53,14 +53,9 @@ def obstacle(unit: Unit, region: Region, counters: set[str]) -> tuple[str, Locat
     span = span_of(unit, region)
     if span is None:
         return "a macro holds the start or the end of this region", unit.locate(region.tokens.start)
-    depth = 0
     for token in scan(unit.text.content, *span):
-        directive = found[1] if (found := re.match(r"#\s*(\w+)", token[0])) else ""
-        depth += directive.startswith("if") - (directive == "endif")
-        if directive in ("define", "undef", "include") or depth < 0:
+        if re.match(r"#\s*+(?!pragma\b)", token[0]):
             return "this directive would be lost; move it out", unit.text.locate(token.start())
-    if depth:
-        return "an '#if' in this region ends outside it", unit.text.locate(span[0])
     after = range(region.tokens.stop, region.function.body.stop if region.function else 0)
     unset = set(counters)
     for at in after:

@@ -78,7 +78,10 @@ class Syntax:
     def _syntax_error(self, at: int, span: range) -> InputError:
         words = [token.text for token in self.unit.tokens[max(at - 1, span.start) : at + 2]]
         for first, second in pairwise(words):
-            if first.isidentifier() and second.isidentifier() and self._is_unknown(first):
+            declares = second.isidentifier() or (
+                second == "*" and first == self.unit.tokens[at].text
+            )
+            if first.isidentifier() and declares and self._is_unknown(first):
                 return self.unit.error(f"the type {first} is not defined; is a -D missing?", at)
         return self.unit.error(f"syntax error in C, at or before {self.unit.tokens[at].text!r}", at)
 
