@@ -11,17 +11,25 @@ from recover.model.script import Script
 
 TunableInput = TunableScript | Script | Text | str | os.PathLike[str]
 
+_KNOB_OP = re.compile(r"^[^#/\n]*transform\.tune\.knob", re.MULTILINE)
+_DECLARATION = re.compile(r"\b(?:knob|require)\b")
+
 
 def load_tunable(given: TunableInput) -> TunableScript:
-    """A script, or a transform module, with whatever knobs and constraints it has."""
+    """A script with whatever knobs and constraints it has."""
     if isinstance(given, TunableScript):
         return given
     if isinstance(given, Text | str | os.PathLike):
         given = load_text(given)
-        if re.search(r"^[^#/\n]*transform\.tune\.knob", given.content, re.MULTILINE):
-            from recover.formats import tune_ops
-
-            return tune_ops.read(given)
-        if "named_sequence" not in given.content and re.search("knob|require", given.content):
-            return read_tunable(given)
+        if _KNOB_OP.search(given.content) or _DECLARATION.search(given.content):
+            return read_knobs(given)
     return TunableScript(load_script(given))
+
+
+def read_knobs(text: Text) -> TunableScript:
+    """The text of a script, or a transform module with knobs."""
+    if _KNOB_OP.search(text.content):
+        from recover.formats import tune_ops
+
+        return tune_ops.read(text)
+    return read_tunable(text)

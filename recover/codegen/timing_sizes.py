@@ -21,6 +21,8 @@ def at_sizes(kernel: Kernel, given: Mapping[str, int] | int) -> tuple[Kernel, di
 
     The kernel comes back without its file's sizes, as in `#define N 100`, if others are given.
     """
+    if not kernel.schedule.has_domains:
+        raise InputError("a schedule alone cannot be timed; give the kernel as C, MLIR or OpenScop")
     names = parameters_of(kernel)
     fixed = dict.fromkeys(names, given) if isinstance(given, int) else _named(names, given)
     sizes = _largest(Measures(kernel, names), names, fixed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from recover.codegen.mlir_syntax import string
-from recover.export import upstream
+from recover.export import recover_ops, upstream
 from recover.model.errors import CheckFailedError
 from recover.model.formula import SMT_OPERATORS, Formula, names_in
 from recover.model.kernel import Kernel
@@ -18,8 +18,8 @@ def export(kernel: Kernel, tunable: TunableScript, ops: str) -> str:
     """A module of `upstream` or `recover` ops."""
     if not tunable.slots:
         raise CheckFailedError("no step of the script uses a knob")
-    if ops != "upstream":
-        raise CheckFailedError("only --ops upstream takes knobs")
+    if ops == "recover":
+        return recover_ops.export(kernel, tunable.script, preamble=preamble(tunable))
     return _upstream(kernel, tunable)
 
 
@@ -54,7 +54,7 @@ def preamble(tunable: TunableScript) -> list[str]:
     """The lines that open a sequence: the steps by name, the knobs, and their constraints."""
     steps = ", ".join(map(string, tunable.step_lines()))
     lines = [
-        "// 'recover tune --script' reads these steps, with the knobs and constraints below.",
+        "// recover reads the script from these steps, knobs and constraints, not from later ops.",
         f"%steps = transform.param.constant [{steps}] {{recover.steps}} -> !transform.any_param",
         "// Other options are not proved legal: 'recover verify --script' checks a selection.",
         *map(_knob, tunable.knobs),

@@ -111,7 +111,8 @@ def _figures(page: Page, bar: Bar, scale: float) -> Line:
         return [(" " * 14, ""), (words, style)]
     has_blocks = page.measure([("…", "")]) == 1  # A page that is not Unicode spells this "...".
     seconds = duration(bar.timing.seconds)
-    spread = f"{'±' if has_blocks else '~'}{min(bar.timing.spread, 0.99):.0%}"
+    spread = f"{'±' if has_blocks else '~'}{bar.timing.spread:.0%}"
+    spread = spread if bar.timing.spread < 0.995 else ">99%"
     whole, eighths = divmod(max(1, round(8 * scale * bar.timing.seconds)), 8)
     blocks = "█" * whole + " ▏▎▍▌▋▊▉"[eighths] if has_blocks else "#" * max(1, whole)
     return [

@@ -17,6 +17,7 @@ from recover.model.script import Script
 from recover.tuning.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
 
 REPEATS = 11
+_NOISY_SPREAD = 0.1
 
 Progress = Callable[[str, int, int], None]
 """Is told what is being done, how much of it is done, and how much there is."""
@@ -120,6 +121,17 @@ def bench_for(kernel: Kernel, options: TimingOptions) -> Iterator[Bench]:
 def check_repeats(repeats: int) -> None:
     if not FEWEST_ROUNDS <= repeats <= MOST_ROUNDS:
         raise InputError(f"the repeats are from {FEWEST_ROUNDS} to {MOST_ROUNDS}, not {repeats}")
+
+
+def noise_notes(outcomes: Sequence[Timing | Failure]) -> tuple[str, ...]:
+    """A warning, if the times vary so much that "no difference" says little."""
+    spreads = [outcome.spread for outcome in outcomes if isinstance(outcome, Timing)]
+    if max(spreads, default=0) <= _NOISY_SPREAD:
+        return ()
+    return (
+        f"some times vary by {max(spreads):.0%}, which may hide real differences;"
+        " use a quiet machine, or more --repeats",
+    )
 
 
 def required(outcome: Timing | Failure, what: str) -> Timing:

@@ -18,6 +18,7 @@ from recover.tuning.bench import (
     Progress,
     bench_for,
     check_repeats,
+    noise_notes,
     required,
     silently,
 )
@@ -102,8 +103,9 @@ def profile_pair(
         if script is None:
             script = legal_steps_pair(pair).script
         prefixes = [script[:length] for length in range(len(script) + 1)]
-        stages = stages_of(bench.measure(prefixes, repeats, progress))
-    return Profile(pair.kernel, script, stages, bench.conditions, repeats, pair.notes + bench.notes)
+        outcomes = bench.measure(prefixes, repeats, progress)
+    notes = pair.notes + bench.notes + noise_notes(outcomes)
+    return Profile(pair.kernel, script, stages_of(outcomes), bench.conditions, repeats, notes)
 
 
 def stages_of(outcomes: list[Timing | Failure]) -> tuple[Stage, ...]:

@@ -31,6 +31,7 @@ from recover.tuning.bench import (
     Progress,
     bench_for,
     check_repeats,
+    noise_notes,
     required,
     silently,
 )
@@ -181,7 +182,7 @@ def tune_task(
         method,
         bench.conditions,
         path,
-        notes,
+        notes + noise_notes([source, tuned, *untuned]),
     )
 
 

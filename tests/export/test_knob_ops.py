@@ -48,7 +48,7 @@ def stock():
         pytest.skip(str(error))
 
 
-@pytest.mark.parametrize("ops", ["upstream"])
+@pytest.mark.parametrize("ops", ["upstream", "recover"])
 @pytest.mark.parametrize("script", [SCRIPT, SCRIPT.replace(" = 4 in", " in")])
 def test_knobs_and_constraints_are_read_back(script, ops):
     module = export_script(GEMM, script=script, ops=ops).text

@@ -11,7 +11,7 @@ from recover.codegen.timing_sizes import at_sizes
 from recover.report.console import Page
 from recover.report.profile import add_profile, profile_html
 from recover.report.times import duration
-from recover.tuning.bench import Failure, bench_for
+from recover.tuning.bench import Failure, bench_for, noise_notes
 from recover.tuning.profile import Profile, stages_of
 from recover.tuning.statistics import Timing
 
@@ -76,6 +76,12 @@ def test_the_page_has_a_bar_for_each_time_and_escapes_names():
     assert (html.count("<rect"), html.count("<circle")) == (2, 10)
     assert "&lt;k&gt;" in html
     assert "<k>" not in html
+
+
+def test_noisy_times_are_pointed_out():
+    steady, noisy = Timing(WOBBLES[0]), Timing((1, 2, 3, 4, 5))
+    assert noise_notes([steady, Failure("failed", "")]) == ()
+    assert "some times vary by 33%" in noise_notes([steady, noisy])[0]
 
 
 def test_durations():

@@ -101,6 +101,7 @@ def test_a_targets_tile_sizes_are_the_knobs(run):
     ("words", "message"),
     [
         ([GEMM[0], "--script", "Split([0, 1])"], "there is nothing to tune"),
+        (["schedules/bicg.source.txt", "--script", "Tile([1], [4])"], "alone cannot be timed"),
         ([GEMM[0], "--script", "Tile([7], [4])"], "there is nothing at [7]"),
         ([*GEMM, "--require", "ti > 999"], "no combination meets the constraints at ni="),
         ([*GEMM, "--require", "M % ti == 0"], "M is neither a knob nor a size"),
