@@ -71,7 +71,8 @@ def _add_search_options(group: "argparse._ArgumentGroup") -> None:
     group.add_argument("--search", choices=SEARCHES, default="auto",
                        help="auto is grid if the budget covers it, else tpe")  # fmt: skip
     group.add_argument("--budget", type=positive_integer, metavar="TRIALS",
-                       help="stored trials count too (default: 50; for grid, all)")  # fmt: skip
+                       help="stored trials count too (default: 50, unless"
+                       " --search grid or --seconds is given)")  # fmt: skip
     group.add_argument("--seconds", type=float, help="start no new trial after this long")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="for the search's choices")
     where = group.add_mutually_exclusive_group()

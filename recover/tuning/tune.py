@@ -50,8 +50,8 @@ BUDGET = 50
 class SearchOptions:
     """`method` is auto, grid, random, tpe or genetic.
 
-    `budget` counts trials, those in the store too; by default it is 50, or the whole of a grid.
-    After `seconds` no new trial starts.
+    `budget` counts trials, those in the store too. After `seconds` no new trial starts. With
+    neither, a grid is tried whole and any other search makes 50 trials.
     """
 
     method: str = "auto"
@@ -65,7 +65,8 @@ class SearchOptions:
 
     def trials(self, count: int) -> int:
         """How many of `count` combinations to try."""
-        return min(count, self.budget or (count if self.method == "grid" else BUDGET))
+        is_open_ended = self.method == "grid" or self.seconds is not None
+        return min(count, self.budget or (count if is_open_ended else BUDGET))
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def tune_task(
     if not task.space.count:
         sizes = ", ".join(f"{name}={value}" for name, value in task.sizes.items())
         raise InputError(f"no combination meets the constraints{sizes and ' at ' + sizes}")
-    method = resolved(search.method, task.space.count, search.trials(task.space.count))
+    method = resolved(search.method, task.space.count, search.budget or BUDGET)
     with bench_for(task.kernel, task.timing) as bench:
         experiment = _experiment(task, bench.conditions)
         path = _store_path(store, task, experiment)
@@ -190,7 +191,7 @@ def _experiment(task: Task, conditions: Conditions) -> dict[str, object]:
     """What trials must share. Options and constraints may change: a time stays true."""
     kernel, tunable = task.kernel, task.tunable
     effects = [(c.statement, c.accesses, c.body) for c in kernel.computations]
-    digest = _digest((str(kernel.schedule), effects, kernel.arrays))
+    digest = _digest((str(kernel.schedule), effects, kernel.arrays, kernel.context))
     return {"kernel": digest, "script": tunable.step_lines(), **asdict(conditions)}
 
 

@@ -37,9 +37,14 @@ def test_only_legal_candidates_are_timed_and_the_winner_is_a_plain_script(stenci
     assert tuning_html(tuning).count(">illegal</span>") == 2
 
 
+def test_budgets():
+    given = [{}, {"budget": 7}, {"method": "grid"}, {"seconds": 9}, {"budget": 999}]
+    assert [SearchOptions(**options).trials(200) for options in given] == [50, 7, 200, 200, 200]
+
+
 def test_when_nothing_is_legal(stencil):
-    with pytest.raises(CheckFailedError, match=r"no trial could be timed \(2 illegal\).*S1"):
-        tune(stencil, script="Tile([0], [4, 4])", search=SearchOptions("random", budget=2))
+    with pytest.raises(CheckFailedError, match=r"no trial could be timed \(1 illegal\).*S1"):
+        tune(stencil, script="Tile([0], [4, 4])", search=SearchOptions(seconds=1e-9))
 
 
 def test_a_candidate_that_crashes_hangs_or_errs_is_a_failed_trial(run, stencil, spoiling_cc):
