@@ -11,14 +11,11 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from recover.analysis.pairs import Pairs
+from recover.analysis.pairs import TYPE_BOUND, Pairs
 from recover.analysis.workspace import Workspace, model_name
 from recover.model.domain import Constraint, Domain
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Statement
-
-# Bounds this large are those of a C type. They would allow a shift by 2**31 in place of one by N.
-_TYPE_BOUND = 2**30
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,8 +132,9 @@ class LoopProblem:
 
 
 def _without_type_bounds(polyhedron: isl.BasicSet) -> isl.BasicSet:
+    """Such bounds would allow a shift by 2**31 in place of one by N."""
     relaxed = isl.BasicSet.universe(polyhedron.get_space())
     for constraint in polyhedron.get_constraints():
-        if constraint.get_constant_val().to_python() < _TYPE_BOUND:
+        if constraint.get_constant_val().to_python() < TYPE_BOUND:
             relaxed = relaxed.add_constraint(constraint)
     return relaxed

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import islpy as isl
 
 from recover.analysis.workspace import Workspace, domain_of
-from recover.model.domain import EVERYWHERE, Domain
+from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.kernel import Access, Kernel
 from recover.model.row import ZERO
 from recover.model.schedule import Statement
@@ -55,9 +55,14 @@ def footprints(kernel: Kernel, workspace: Workspace) -> list[Footprint]:
         if elements is None:
             return None
         with workspace.query("which elements the kernel touches"):
-            return domain_of(elements.intersect_params(sizes).coalesce().gist_params(sizes))
+            found = domain_of(elements.intersect_params(sizes).coalesce().gist_params(sizes))
+        return Domain(tuple(tuple(sorted(part, key=_last_subscript)) for part in found.parts))
 
     return [
         Footprint(*array, simplified(sets.get(False)), simplified(sets.get(True)))
         for array, sets in touched.items()
     ]
+
+
+def _last_subscript(constraint: Constraint) -> int:
+    return max((atom for atom in constraint.row.atoms() if isinstance(atom, int)), default=-1)

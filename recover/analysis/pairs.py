@@ -17,6 +17,9 @@ from recover.model.row import Row
 Rows = tuple[Row, Row]
 """The row that one loop has for the first instance, and the one it has for the second."""
 
+TYPE_BOUND = 2**30
+"""Bounds this large come from the range of a C type, and say nothing about the kernel."""
+
 
 class PairSpace:
     """All pairs of an instance with `first` iterators and an instance with `second`."""
@@ -129,7 +132,7 @@ class Pairs:
 
 
 def _finite(value: isl.Val) -> int | None:
-    return int(value.to_python()) if value.is_int() else None
+    return value.to_python() if value.is_int() and abs(value.to_python()) < TYPE_BOUND else None
 
 
 def _small_point(points: isl.Set, sizes: int) -> list[int]:

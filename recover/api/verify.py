@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair, load_script
 from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
-from recover.model.errors import InputError, Text
+from recover.model.errors import InputError, Text, UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -89,8 +90,11 @@ def verify_pair(pair: Pair, script: Script | None = None, *, native: bool = Fals
         legal = not violations
     elif _keeps_order(pair):
         legal = True
-    if script is None and (violations or native):
+    if script is None and native:
         script = diff_pair(pair).script
+    elif script is None and violations:
+        with suppress(UndecidedError):  # The verdict stands without a step to blame.
+            script = diff_pair(pair).script
     if violations and script:
         violations = _with_steps(dependences, violations, script)
     check = None

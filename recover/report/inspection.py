@@ -171,7 +171,7 @@ def _elements(found: Inspection, footprint: Footprint, elements: Domain | None) 
 
 
 def _add_dependences(page: Page, dependences: Sequence[Dependence]) -> None:
-    _heading(page, "Dependences")
+    _heading(page, "Dependences, with their distances in the shared loops")
     if not dependences:
         page.add(("none", "faint"), indent=2)
         return
@@ -183,7 +183,7 @@ def _add_dependences(page: Page, dependences: Sequence[Dependence]) -> None:
         fill = (width - page.measure([(cell, "")]) for cell, width in zip(row, widths, strict=True))
         return "".join(cell + " " * room for cell, room in zip(row, fill, strict=True))
 
-    page.add((padded(header) + "distance in the shared loops", "faint"), indent=2)
+    page.add((padded(header) + "distance", "faint"), indent=2)
     for row, dependence in zip(rows, dependences, strict=True):
         distances = " ".join(map(_distance, filter(None, dependence.distances)))
         page.add(padded(row), distances or ("no shared loop", "faint"), indent=2, hang=sum(widths))

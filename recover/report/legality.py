@@ -108,7 +108,7 @@ def add_verdict(page: Page, verdict: Verdict) -> None:
     if verdict.native is not None:
         outcome = ("passed", "good") if verdict.native.agrees else ("failed", "bad")
         page.add(("native check ", "title"), outcome, f", {verdict.native}")
-    if verdict.violations and verdict.script:
+    if verdict.violations:
         _add_blame(page, verdict.violations, verdict.script, verdict.kernel.schedule)
 
 
@@ -141,11 +141,12 @@ def _broken(violations: Sequence[Violation]) -> str:
 
 
 def _add_blame(
-    page: Page, violations: Sequence[Violation], script: Script, source: Schedule
+    page: Page, violations: Sequence[Violation], script: Script | None, source: Schedule
 ) -> None:
     page.gap()
     blamed = {v.step - 1: ("!", "bad") for v in violations if v.step}
-    add_steps(page, script, source, blamed)
+    if script:
+        add_steps(page, script, source, blamed)
     for violation in violations[:_MOST_SHOWN]:
         page.gap()
         add_violation(page, violation)

@@ -146,3 +146,9 @@ def test_effects_without_accesses_or_of_an_illegal_schedule():
     found = effects(kernel, after(kernel, "Fuse([0, 0])"))
     assert not found.legal
     assert found == Effects(found.violation)
+
+
+def test_the_range_of_a_c_type_is_no_distance():
+    kernel = one_loop(Access("s", (), True))
+    bounded = replace(kernel, context=Domain.of(Constraint(-Row.atom("N") + 2**31 - 1)))
+    assert [d.distances for d in Dependences(bounded)] == [(((1, None),),)]
