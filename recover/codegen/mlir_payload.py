@@ -12,7 +12,7 @@ from recover.codegen import loops
 from recover.codegen.loops import Apply, For, If, Instance, Node, Value, parts_of
 from recover.codegen.magnitudes import check_fits
 from recover.codegen.mlir_body import BodyWriter
-from recover.codegen.mlir_function import Function, Signature
+from recover.codegen.mlir_function import Function, Signature, Slot, signature_of
 from recover.codegen.mlir_nests import faithful_loops
 from recover.codegen.mlir_syntax import (
     Emitter,
@@ -68,7 +68,10 @@ def write_function(
     if nodes is None:
         nodes = faithful_loops(schedule, guards=False) or loops.generate(schedule)
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
-    function = Function(kernel, signature=signature)
+    signature = signature or signature_of(kernel)
+    known = {slot.name for slot in signature.slots}
+    further = (Slot(p, "index", is_parameter=True) for p in schedule.parameters if p not in known)
+    function = Function(kernel, signature=replace(signature, slots=(*signature.slots, *further)))
     names = ", ".join(string(s.name) for s in function.signature.slots if s.kind == "argument")
     attributes = f"{NAMES_TAG} = [{names}], {SCHEDULE_TAG} = {string(str(schedule))}"
     with function.opened(out, attributes):

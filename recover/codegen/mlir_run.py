@@ -22,6 +22,7 @@ _TO_LOOPS = (
     "--convert-linalg-to-loops", "--scf-forall-to-parallel", "--expand-strided-metadata",
     "--lower-affine",
 )  # fmt: skip
+_TO_THREADS = ("--convert-scf-to-openmp", "--canonicalize")
 _PACKING = {"f32": "f", "f64": "d", "i8": "b", "i16": "h", "i32": "i", "i64": "q"}
 _ENTRY = "@recover.main"
 _PRINT = """\
@@ -55,7 +56,7 @@ def run_module(
     memrefs = [slot for slot in arguments if slot.type.startswith("memref")]
     driver = _driver(signature, sizes, shapes)
     program = f"{_payload(module, passes)}\n{_PRINT}\n{driver}"
-    lowered = mlir_opt(program, *_TO_LOOPS, *["--convert-scf-to-openmp"] * threads, *_LOWERING)
+    lowered = mlir_opt(program, *_TO_LOOPS, *_TO_THREADS * threads, *_LOWERING)
     command = [find_tool("mlir-runner"), "-e", _ENTRY[1:], "--entry-point-result=void"]
     if threads:
         command.append(f"--shared-libs={find_library('libomp.so')}")

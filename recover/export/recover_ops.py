@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from recover.codegen.mlir_payload import STATEMENT_TAG, write_function
+from recover.codegen.mlir_payload import STATEMENT_TAG
 from recover.codegen.mlir_syntax import Emitter, comment
+from recover.formats.mlir import write_payload
 from recover.formats.mlir.recover_ops import START, VERSION, attributes_of, irdl, op_name, spelled
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
@@ -38,7 +39,7 @@ def export(kernel: Kernel, script: Script, preamble: Sequence[str] = ()) -> str:
     out.line("!op = !transform.any_op")
     with out.block("module attributes {transform.with_named_sequence} {"):
         if kernel.has_bodies:
-            write_function(out, kernel, source)
+            write_payload(out, kernel, source)
         head = "transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {"
         with out.block(head):
             for line in preamble:

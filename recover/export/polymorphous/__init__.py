@@ -12,10 +12,11 @@ from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.codegen.mlir_nests import faithful_loops
-from recover.codegen.mlir_payload import Tags, write_function
+from recover.codegen.mlir_payload import Tags
 from recover.codegen.mlir_syntax import Emitter, comment
-from recover.export.polymorphous.programs import Program, programs_of, refusal
+from recover.export.polymorphous.programs import depths_of, programs_of, refusal
 from recover.export.polymorphous.route import Line, Route
+from recover.formats.mlir import write_payload
 from recover.formats.mlir.recover_ops import spelled
 from recover.formats.mlir.sequence import read_sequence
 from recover.formats.mlir.validator import MATCH, PREFIX, Handle, Tagged, Validator
@@ -35,7 +36,7 @@ _JOINERS = {"fuse": " with ", "skew": " with ", "reorder": " and "}
 def export(kernel: Kernel, script: Script) -> str:
     """One module. It raises `CheckFailedError`, naming a step, if these ops cannot get there."""
     source, end = kernel.schedule, script.apply(kernel.schedule)
-    start, route = _planned(source, end, programs_of(source, script))
+    start, route = _planned(source, end, script)
     repair = _checked(kernel, script, start, end, route)
     out = Emitter()
     for line in _preface(kernel, script, start, route, repair):
@@ -47,12 +48,12 @@ def export(kernel: Kernel, script: Script) -> str:
     return out.text()
 
 
-def _planned(
-    source: Schedule, end: Schedule, programs: dict[str, Program]
-) -> tuple[Schedule, Route]:
+def _planned(source: Schedule, end: Schedule, script: Script) -> tuple[Schedule, Route]:
     """The payload's schedule, which has every run-once loop that is needed, and the route."""
+    programs, depths = programs_of(source, script), depths_of(source, script)
     tiles = {name: sum(len(getattr(m, "sizes", ())) for m, _ in p) for name, p in programs.items()}
-    start = source.with_statements(_deepened(s, end[s.name].depth - tiles[s.name]) for s in source)
+    start = source.with_statements(_deepened(s, depths[s.name]) for s in source)
+    end = end.with_statements(_deepened(s, depths[s.name] + tiles[s.name]) for s in end)
     route = Route(start, end, programs)
     if route.unlooped:
         wrapping = Embed(route.unlooped)
@@ -119,7 +120,7 @@ def _write_payload(out: Emitter, kernel: Kernel, start: Schedule, route: Route) 
         )
     loops = {path: [_tag(path)] for path, _ in route.matches}
     sets = {name: [f"set = {number}"] for name, number in route.sets.items()}
-    write_function(out, kernel, start, Tags(loops, sets), nodes=nodes)
+    write_payload(out, kernel, start, Tags(loops, sets), nodes)
 
 
 def _write_sequence(out: Emitter, route: Route) -> None:

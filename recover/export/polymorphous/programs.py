@@ -20,6 +20,7 @@ from recover.model.steps import (
     Step,
     Stripmine,
     Tile,
+    Unembed,
 )
 from recover.model.steps.base import select
 
@@ -78,7 +79,7 @@ def programs_of(source: Schedule, script: Script) -> dict[str, Program]:
             members = before.beneath(tuple(step.beta))
         elif isinstance(step, Interchange | Skew | Reshape):
             members = select(before, step.statements)
-        elif isinstance(step, Reorder | Split | Fuse | Embed | Shift):
+        elif isinstance(step, Reorder | Split | Fuse | Embed | Unembed | Shift):
             continue
         else:
             raise refusal(script, index, f"it has no op for {step.kind}")
@@ -88,6 +89,18 @@ def programs_of(source: Schedule, script: Script) -> dict[str, Program]:
             for move in moves:
                 _append(programs[statement.name], move, index)
     return programs
+
+
+def depths_of(source: Schedule, script: Script) -> dict[str, int]:
+    """The most loops that each statement is ever in, tile loops aside."""
+    depths = {statement.name: statement.depth for statement in source}
+    peaks = dict(depths)
+    for step in script:
+        if isinstance(step, Embed | Unembed):
+            for s in select(source, step.statements):
+                depths[s.name] += 1 if isinstance(step, Embed) else -1
+                peaks[s.name] = max(peaks[s.name], depths[s.name])
+    return peaks
 
 
 def _moves(step: Step, statement: Statement) -> list[Move] | None:

@@ -42,7 +42,7 @@ class _Slot:
 
 @dataclass(slots=True)
 class _Group:
-    """Statements that fare alike, and their loops from the level at which they stand alone."""
+    """Statements that fare alike, and their loops by level. The outermost is their own."""
 
     names: tuple[str, ...]
     slots: dict[int, _Slot]
@@ -148,49 +148,42 @@ class Route:
         for move, index in program:
             origin = f"step {index + 1}, for {listing(group.names)}"
             if isinstance(move, Swap):
-                self._swap(group, move.level, move.other, origin)
+                self._swap(group, move, origin)
             elif isinstance(move, Add):
                 self._skew(group, move, origin)
             else:
                 self._tile(group, move, origin)
 
-    def _swap(self, group: _Group, one: int, other: int, origin: str) -> None:
-        """A reorder applies to the statements of its second handle, which must be our own."""
-        slots = group.slots
-        if not slots[other].own:
-            one, other = other, one
-        if not slots[other].own:
-            spare = next(level for level in slots if slots[level].own)
-            for pair in ((one, spare), (other, one), (spare, other)):
-                self._swap(group, *pair, origin)
-            return
-        comment = (
-            f"{origin}: swap the loops at depths {min(one, other) + 1} and {max(one, other) + 1}"
-        )
-        self._thread("reorder", [slots[one], slots[other]], comment)
-        slots[one], slots[other] = slots[other], slots[one]
+    def _swap(self, group: _Group, move: Swap, origin: str) -> None:
+        """A reorder applies to the statements of its second handle."""
+        slots, outer, inner = group.slots, move.level, move.other
+        if not slots[inner].own and (outer == min(slots) or not slots[outer].own):
+            self._take_handles(group)
+        pair = sorted((slots[outer], slots[inner]), key=lambda slot: slot.own)
+        self._thread("reorder", pair, f"{origin}: swap loops {outer + 1} and {inner + 1}")
+        slots[outer], slots[inner] = slots[inner], slots[outer]
 
     def _skew(self, group: _Group, move: Add, origin: str) -> None:
-        """A skew applies to the statements of its outer handle, which must be our own."""
-        slots = group.slots
-        changed, added = slots[move.level], slots[move.other]
-        outer, inner = sorted((move.level, move.other))
-        turned = not slots[outer].own and slots[inner].own
-        if turned:
-            self._swap(group, outer, inner, origin)
+        """A skew applies to the statements of its outer handle."""
+        if not group.slots[min(move.level, move.other)].own:
+            self._take_handles(group)
         times = "" if move.factor == 1 else f"{move.factor} times "
-        depths = [next(k for k in slots if slots[k] is slot) + 1 for slot in (changed, added)]
-        comment = f"{origin}: add {times}the loop at depth {depths[1]} to that at {depths[0]}"
-        self._thread("skew", [changed, added], comment, by=move.factor)
-        if turned:
-            self._swap(group, outer, inner, origin)
+        comment = f"{origin}: add {times}loop {move.other + 1} to loop {move.level + 1}"
+        pair = [group.slots[move.level], group.slots[move.other]]
+        self._thread("skew", pair, comment, by=move.factor)
+
+    def _take_handles(self, group: _Group) -> None:
+        comment = f"tile nothing, to get handles to the inner loops of {listing(group.names)} alone"
+        self._retile(group, min(group.slots), [1], comment)
 
     def _tile(self, group: _Group, move: Cut, origin: str) -> None:
-        slots = group.slots
-        start = max((k for k in slots if k <= move.level and slots[k].own), default=move.level)
-        sizes = [*[1] * (move.level - start), *move.sizes]
-        count = max(slots) + 1 - start + len(move.sizes)
+        start = max(k for k, slot in group.slots.items() if k <= move.level and slot.own)
         comment = f"{origin}: tile by {'×'.join(map(str, move.sizes))}"
+        self._retile(group, start, [*[1] * (move.level - start), *move.sizes], comment)
+
+    def _retile(self, group: _Group, start: int, sizes: list[int], comment: str) -> None:
+        slots = group.slots
+        count = max(slots) + 1 - start + sum(size > 1 for size in sizes)
         results = self._emit("tile", [slots[start]], count, comment, tile_sizes=sizes)
         slots.update((start + k, _Slot(None, True, result)) for k, result in enumerate(results))
 

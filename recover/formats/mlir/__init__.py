@@ -1,9 +1,12 @@
 """Affine MLIR, as Polygeist and `mlir-opt` print it, with or without a transform sequence."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
+from recover.codegen.loops import Node
+from recover.codegen.mlir_function import Signature
 from recover.codegen.mlir_payload import NO_TAGS, Tags, affine_module, write_function
 from recover.codegen.mlir_syntax import Emitter
 from recover.formats.mlir.module import functions_in, kernels_in, transformation_in
@@ -32,20 +35,39 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
 
 def write(kernel: Kernel, schedule: Schedule, tags: Tags = NO_TAGS) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
-    origin = kernel.origin
-    if origin is None or origin.notation != "mlir":
+    if (signature := own_signature(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule, tags)
-    text = origin.text
-    function = next(f for f in functions_in(text) if f.span.start == origin.start)
     out = Emitter()
-    write_function(out, kernel, schedule, tags, read_function(function).signature)
-    return _spliced(origin, out.text())
+    write_function(out, kernel, schedule, tags, signature)
+    return _spliced(kernel.origin, out.text())
+
+
+def write_payload(
+    out: Emitter,
+    kernel: Kernel,
+    schedule: Schedule,
+    tags: Tags = NO_TAGS,
+    nodes: Sequence[Node] | None = None,
+) -> None:
+    """The function for a module of its own, after the globals that it uses."""
+    signature = own_signature(kernel)
+    for slot in signature.slots if signature else ():
+        if (name := slot.operation.removeprefix("memref.get_global ")) != slot.operation:
+            out.line(f"memref.global {name}")
+    write_function(out, kernel, schedule, tags, signature, nodes)
+
+
+def own_signature(kernel: Kernel) -> Signature | None:
+    """The arguments and locals of the function that a kernel was read from, if it was."""
+    if kernel.origin is None or kernel.origin.notation != "mlir":
+        return None
+    origin = kernel.origin
+    function = next(f for f in functions_in(origin.text) if f.span.start == origin.start)
+    return read_function(function).signature
 
 
 def _spliced(origin: Origin, function: str) -> str:
     text, start = origin.text, origin.start
-    if not text.content.startswith(("func.func", '"func.func"'), start):
-        return function  # The file's own locations hide where the function stands.
     content = blanked(text.content, sequences_in(text))
     indent = re.sub(r"\S", " ", content[content.rfind("\n", 0, start) + 1 : start])
     function = function.rstrip().replace("\n", f"\n{indent}")

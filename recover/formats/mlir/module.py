@@ -12,7 +12,7 @@ from recover.formats.mlir import recover_ops
 from recover.formats.mlir.ops import Op, parse
 from recover.formats.mlir.payload import Payload, read_function
 from recover.formats.mlir.sequence import Directive, read_sequence
-from recover.formats.mlir.text import blanked, check_nesting, sequences_in
+from recover.formats.mlir.text import blanked, check_nesting, locations_in, sequences_in
 from recover.formats.mlir.validator import Handle, Mark, Tagged, Validator
 from recover.formats.scop import ReadOptions, Scop
 from recover.model.errors import InputError, Location, Text
@@ -51,7 +51,7 @@ class Transformation:
 def functions_in(text: Text) -> list[Op]:
     """The functions that have a body."""
     check_nesting(text)
-    content = blanked(text.content, sequences_in(text))
+    content = blanked(text.content, [*sequences_in(text), *locations_in(text)])
     if not re.search(r"^(?:(?!//).)*(?:func\.func|affine\.for)", content, re.MULTILINE):
         return []
     ops = parse(text, content).walk()

@@ -22,6 +22,11 @@ _FLAGS = (
     "--mlir-print-local-scope",
 )  # fmt: skip
 _DIAGNOSTIC = re.compile(r"^<stdin>:(\d+):(\d+): error: (.*)", re.MULTILINE)
+# xDSL gives up on the whole file at such a map, so it is made an error of the op that uses it.
+_SEMI_AFFINE = re.compile(
+    r"affine_(?:map|set)<(?=(?:->|>=|[^>\n])*?(?:\*|mod|floordiv|ceildiv) [(-]*[ds]\d)"
+    r"(?:->|>=|[^>\n])*+>"
+)
 _RESULT_NAME = re.compile(r"%([\w$.-]+)\s*=\s*$")
 _ARGUMENT_NAME = re.compile(r"%([\w$.-]+)")
 
@@ -98,15 +103,9 @@ def parse(text: Text, content: str) -> Op:
 
 
 def _generic(converter: _Converter, content: str) -> str:
-    try:
-        program = find_tool("mlir-opt")
-    except tools.MissingToolError:
-        if '"func.func"' in content:
-            return content
-        raise
-    finished = tools.run([program, *_FLAGS], "mlir-opt", stdin=content, check=False)
+    finished = tools.run([find_tool("mlir-opt"), *_FLAGS], "mlir-opt", stdin=content, check=False)
     if not finished.status:
-        return finished.out
+        return _SEMI_AFFINE.sub("unit", finished.out)
     if found := _DIAGNOSTIC.search(finished.err):
         raise converter.text.error(found[3], converter.offset(int(found[1]), int(found[2])))
     raise InputError(

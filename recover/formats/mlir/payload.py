@@ -19,7 +19,6 @@ from recover.formats.mlir.ops import AffineMap, Op
 from recover.formats.mlir.statements import (
     Copy,
     computation_of,
-    functions_of,
     restated,
     substituted,
     values_of,
@@ -148,15 +147,15 @@ def _whole(
         return None
     whole = restated(workspace, statement, [copy for _, copy, _ in copies])
     for _, copy, own in copies if whole else ():
-        for _, variables in functions_of(copy.relation(workspace).reverse()):
+        for _, variables in copy.inverses(workspace):
             body = _with(own, variables)
-            if whole and all(_with(body, c.instance) == other for _, c, other in copies):
+            if whole and all(_with(body, values_of(c.instance)) == b for _, c, b in copies):
                 return replace(whole, span=copies[0][0].op.span), body
     return None
 
 
-def _with(body: _Body, iterators: Sequence[Row]) -> _Body:
-    return tuple(substituted(part, values_of(iterators)) for part in body)
+def _with(body: _Body, values: dict[int | str, Row]) -> _Body:
+    return tuple(substituted(part, values) for part in body)
 
 
 def _agrees(declared: FlatSchedule, found: FlatSchedule) -> bool:

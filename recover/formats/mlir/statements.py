@@ -29,6 +29,11 @@ class Copy:
     def relation(self, workspace: Workspace) -> isl.Map:
         return workspace.map("", anonymous(self.count), self.instance, self.domain)
 
+    def inverses(self, workspace: Workspace) -> Iterator[tuple[isl.Set, dict[int | str, Row]]]:
+        """The loop variables in terms of the iterators, piece by piece."""
+        for where, variables in functions_of(self.relation(workspace).reverse()):
+            yield where, values_of(variables) | _solved(self.instance)
+
 
 def functions_of(relation: isl.Map) -> list[tuple[isl.Set, tuple[Row, ...]]]:
     """The pieces of a single-valued relation."""
@@ -51,8 +56,7 @@ def restated(
         if not relation.is_injective() or not covered.is_disjoint(relation.range()):
             return None
         covered = covered.union(relation.range())
-        for where, variables in functions_of(relation.reverse()):
-            values = values_of(variables) | _plain_inverse(copy.instance)
+        for where, values in copy.inverses(workspace):
             cases.append((where, tuple(row.substitute(values) for row in copy.rows)))
     covered = covered.coalesce()
     if len({rows for _, rows in cases}) > 1:
@@ -62,13 +66,15 @@ def restated(
     return replace(statement, pieces=tuple(pieces), domain=domain_of(covered.remove_redundancies()))
 
 
-def _plain_inverse(instance: Sequence[Row]) -> dict[int | str, Row]:
-    """The variables that are iterators, which isl may respell where a domain has equalities."""
-    return {
-        row.terms[0][0]: Row.atom(k)
-        for k, row in enumerate(instance)
-        if row.terms and isinstance(row.terms[0][0], int) and row == Row.atom(row.terms[0][0])
-    }
+def _solved(instance: Sequence[Row]) -> dict[int | str, Row]:
+    """The variables that substitution gives, which isl may respell on a domain with equalities."""
+    solved: dict[int | str, Row] = {}
+    for k, row in [*enumerate(instance)] * len(instance):
+        unknown = [atom for atom in row.atoms() if isinstance(atom, int) and atom not in solved]
+        if len(unknown) == 1 and abs(sign := row.weight(unknown[0])) == 1:
+            rest = row - Row.atom(unknown[0]) * sign
+            solved[unknown[0]] = (Row.atom(k) - rest.substitute(solved)) * sign
+    return solved
 
 
 def values_of(rows: Sequence[Row]) -> dict[int | str, Row]:

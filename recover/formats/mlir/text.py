@@ -13,6 +13,7 @@ _SEQUENCE = re.compile(
     rf"|{_STRING_OR_COMMENT}"
 )
 _GENERIC_TAIL = re.compile(r"\s*(?:\{[^{}]*\}\s*)?:\s*\([^()]*\)\s*->\s*\(\)")
+_LOCATIONS = re.compile(rf"(?P<head>(?:#\w++ = |(?<=[\s)]))loc\()|{_STRING_OR_COMMENT}")
 _LOCATION = re.compile(r"\s*loc\(.*\)")
 
 
@@ -62,8 +63,21 @@ def sequences_in(text: Text) -> list[tuple[int, int]]:
     return spans
 
 
+def locations_in(text: Text) -> Iterator[tuple[int, int]]:
+    """The file's own `loc(…)`, which would keep `mlir-opt` from telling its lines and columns."""
+    end = 0
+    for found in _LOCATIONS.finditer(text.content):
+        if found["head"] and found.start() >= end:
+            closings = (b for b, depth in _brackets(text.content, found.start()) if not depth)
+            end = next(closings, found).end()
+            yield found.start(), end
+
+
 def blanked(content: str, spans: list[tuple[int, int]]) -> str:
     """The text with spaces in the spans, so that everything else keeps its place."""
-    for start, end in spans:
-        content = content[:start] + re.sub(r"[^\n]", " ", content[start:end]) + content[end:]
-    return content
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            parts += content[done:start], re.sub(r"[^\n]", " ", content[start:end])
+            done = end
+    return "".join([*parts, content[done:]])

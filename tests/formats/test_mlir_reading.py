@@ -1,0 +1,262 @@
+"""Affine MLIR in: what is read must compute what stock MLIR computes from the text itself."""
+
+import pytest
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.order import same_order
+from recover.api.diff import diff
+from recover.api.inputs import load_kernel, load_pair
+from recover.codegen.mlir_run import run_module
+from recover.codegen.mlir_tools import mlir_opt
+from recover.formats import mlir, notations
+from recover.formats.scop import ReadOptions
+from recover.model import limits
+from recover.model.errors import InputError, LimitError
+from recover.model.flat import FlatSchedule
+from recover.model.script import Script
+
+pytestmark = pytest.mark.usefixtures("mlir_tools")
+
+LOOP, END = "    affine.for %i", "  }\n  return\n}\n"
+V, M = "memref<64xf64>", "memref<64x64xf64>"
+
+
+def function(body):
+    return (
+        f"func.func @f(%n: i32, %s: f64, %A: {M}, %x: {V}, %y: {V}) {{\n"
+        f"  %N = arith.index_cast %n : i32 to index\n{body}\n  return\n}}\n"
+    )
+
+
+CONTROL = function(f"""
+  affine.for %i = max affine_map<()[n] -> (1, n - 11)>()[%N] to %N step 3 {{
+    affine.parallel (%j, %k) = (0, max(0, %i - 4)) to (min(5, symbol(%N)), %i) step (1, 2) {{
+      %at = affine.apply affine_map<(j, k) -> (k * 2 + j ceildiv 2)>(%j, %k)
+      affine.if affine_set<(i, j) : (i - j - 2 >= 0, j mod 2 == 0)>(%i, %j) {{
+        %0 = memref.load %x[%at] : {V}
+        affine.store %0, %A[%j, %k] : {M}
+      }} else {{
+        %0 = arith.index_cast %at : index to i32
+        %1 = arith.sitofp %0 : i32 to f64
+        affine.store %1, %A[%j + 8, %k] : {M}
+      }}
+    }}
+  }}""")
+
+VALUES = function(f"""
+  %cell = memref.alloca() : memref<f64>
+  %undefined = llvm.mlir.undef : f64
+  affine.store %undefined, %cell[] : memref<f64>
+  affine.for %i = 0 to %N {{
+    %early = affine.load %x[%i] : {V}
+    %sum:2 = affine.for %j = 0 to %N iter_args(%a = %s, %b = %early) -> (f64, f64) {{
+      %0 = affine.load %A[%i, %j] : {M}
+      %1 = arith.addf %a, %0 : f64
+      affine.store %1, %x[%j] : {V}
+      affine.yield %b, %1 : f64, f64
+    }}
+    %2 = arith.cmpf ule, %sum#0, %sum#1 : f64
+    %3 = scf.if %2 -> f64 {{
+      %4 = math.sqrt %early : f64
+      scf.yield %4 : f64
+    }} else {{
+      %4 = arith.maximumf %early, %sum#1 : f64
+      scf.yield %4 : f64
+    }}
+    affine.store %3, %cell[] : memref<f64>
+    %5 = affine.if affine_set<(i) : (i - 3 >= 0)>(%i) -> f64 {{
+      %6 = affine.load %cell[] : memref<f64>
+      affine.yield %6 : f64
+    }} else {{
+      affine.yield %sum#0 : f64
+    }}
+    affine.store %5, %y[%i] : {V}
+  }}""")
+
+STENCIL = function(f"""
+  affine.for %t = 0 to 6 {{
+    affine.for %i = 1 to 21 {{
+      %0 = affine.load %x[%i - 1] : {V}
+      affine.store %0, %y[%i] : {V}
+    }}
+    affine.for %i = 1 to 21 {{
+      %0 = affine.load %y[%i] : {V}
+      %1 = arith.mulf %0, %s : f64
+      affine.store %1, %x[%i] : {V}
+    }}
+  }}""")
+
+ROWS = function(f"""
+  affine.for %i = 0 to %N {{
+    affine.for %j = 0 to %N {{
+      %0 = affine.load %A[%i, %j] : {M}
+      %1 = affine.load %y[%i] : {V}
+      %2 = arith.addf %0, %1 : f64
+      affine.store %2, %y[%i] : {V}
+    }}
+  }}""")
+
+
+def results(text, kernel):
+    return run_module(text, kernel, {"n": 13}, signature=mlir.own_signature(kernel))
+
+
+@pytest.mark.parametrize("text", [CONTROL, VALUES], ids=["control", "values"])
+def test_what_is_read_computes_the_same(text):
+    kernel = load_kernel(text)
+    assert results(notations.write(kernel, kernel.schedule, "mlir"), kernel) == results(
+        text, kernel
+    )
+
+
+def test_names_domains_and_accesses():
+    kernel = load_kernel(ROWS)
+    assert str(kernel.schedule) == (
+        "parameters: n\nS1(i, j): [0 i 0 j 0] : 0 <= i < n and 0 <= j < n"
+    )
+    accesses = [(access.array, access.is_write) for access in kernel.computations[0].accesses]
+    assert accesses == [("A", False), ("y", False), ("y", True)]
+
+
+def test_a_value_stored_twice_is_read_from_its_first_place():
+    twice = ROWS.replace("    }\n  }", f"      affine.store %2, %x[%j] : {V}\n    }}\n  }}")
+    _, second = load_kernel(twice).computations
+    assert [access.array for access in second.accesses] == ["y", "x"]
+
+
+@pytest.mark.parametrize("flag", ["--mlir-print-op-generic", "--mlir-print-debuginfo"])
+def test_other_printings_are_read_and_written_back(flag):
+    text = mlir_opt(ROWS, flag)
+    kernel = load_kernel(text)
+    swapped = Script.parse("Interchange([S1], 1, 3)").apply(kernel.schedule)
+    written = notations.write(kernel, swapped, "mlir")
+    assert str(diff(text, written).script) == "Interchange([S1], 1, 3)"
+
+
+def test_the_rest_of_the_file_and_the_signature_are_kept():
+    caller = f"""
+func.func @caller(%n: i32, %s: f64, %A: {M}, %x: {V}) {{
+  call @f(%n, %s, %A, %x, %x) : (i32, f64, {M}, {V}, {V}) -> ()
+  return
+}}
+"""
+    kernel = load_kernel(ROWS + caller)
+    written = notations.write(kernel, kernel.schedule, "mlir")
+    assert written.endswith(caller)
+    assert "@caller" in mlir_opt(written)
+
+
+def test_globals_dims_and_results():
+    text = """
+memref.global "private" @scale : memref<f32> = dense<2.0>
+func.func @f(%x: memref<?xf32>) -> f32 {
+  %c0 = arith.constant 0 : index
+  %n = memref.dim %x, %c0 : memref<?xf32>
+  %g = memref.get_global @scale : memref<f32>
+  %tmp = memref.alloc(%n) : memref<?xf32>
+  affine.for %i = 0 to %n {
+    %0 = affine.load %g[] : memref<f32>
+    affine.store %0, %tmp[%i] : memref<?xf32>
+    %1 = affine.load %tmp[%i] : memref<?xf32>
+    affine.store %1, %x[%i] : memref<?xf32>
+  }
+  %first = affine.load %x[0] : memref<?xf32>
+  return %first : f32
+}"""
+    kernel = load_kernel(text)
+    assert kernel.schedule.parameters == ("n",)
+    assert results(notations.write(kernel, kernel.schedule, "mlir"), kernel) == results(
+        text, kernel
+    )
+
+
+def test_a_function_is_picked_by_name():
+    both = ROWS + STENCIL.replace("@f", "@g")
+    assert load_kernel(both, ReadOptions(function="g")).schedule.names == ("S1", "S2")
+    with pytest.raises(InputError, match="there is no function h; it has f and g"):
+        load_kernel(both, ReadOptions(function="h"))
+
+
+@pytest.mark.parametrize(
+    ("source", "flag", "script"),
+    [
+        (ROWS, "affine-loop-tile{tile-size=4}", "Tile([0], [4, 4])"),
+        (ROWS, "affine-parallelize", ""),
+        (STENCIL, "affine-loop-unroll{unroll-factor=3}", ""),
+        (
+            STENCIL,
+            "affine-loop-unroll-jam{unroll-jam-factor=2}",
+            "Stripmine([0], 2); Split([0, 0, 1]); Interchange([S1, S2], 3, 5)",
+        ),
+        (STENCIL, "affine-loop-normalize", ""),
+    ],
+    ids=["tile", "parallelize", "unroll", "unroll-and-jam", "normalize"],
+)
+def test_a_target_of_mlir_opt_is_matched_by_its_accesses(source, flag, script):
+    pair = load_pair(source, mlir_opt(source, f"--pass-pipeline=builtin.module(func.func({flag}))"))
+    wanted = Script.parse(script).apply(pair.source)
+    assert same_order(FlatSchedule.of(wanted), pair.target_as_read)
+
+
+def test_loops_swapped_by_hand_are_not_taken_for_the_source():
+    swapped = ROWS.replace("for %i", "for %k").replace("for %j", "for %i").replace("%k", "%j")
+    assert str(diff(ROWS, swapped).script) == "Interchange([S1], 1, 3)"
+
+
+def test_a_declared_schedule_that_the_loops_do_not_follow_is_not_believed():
+    kernel = load_kernel(STENCIL)
+    written = notations.write(kernel, kernel.schedule, "mlir")
+    lying = written.replace("[0 t 1 i 0]", "[0 t 0 i 1]")
+    assert lying != written
+    assert load_kernel(lying).schedule["S2"].beta == (0, 1, 0)
+
+
+def test_an_illegal_target_is_found_illegal():
+    head, first, second = STENCIL.removesuffix(END).split(LOOP)
+    pair = load_pair(STENCIL, LOOP.join([head, second, first]) + END)
+    assert pair.target["S2"].beta < pair.target["S1"].beta
+    assert not Dependences(pair.kernel).is_legal(pair.target)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (("%j = 0", "%j = 1"), "does not run every instance of S1"),
+        (("%A[%i, %j]", "%A[%i + 1, %j]"), "no statement of the source accesses"),
+    ],
+)
+def test_a_target_that_does_other_work_is_refused(change, cause):
+    with pytest.raises(InputError, match=cause):
+        load_pair(ROWS, ROWS.replace(*change))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("  affine.fro %i = 0 to 4 {}", r":3:3: custom op 'affine.fro' is unknown"),
+        (
+            f"  %i = arith.muli %N, %N : index\n  memref.store %s, %x[%i] : {V}",
+            ":4:3: the result of arith.muli is not an affine function",
+        ),
+        (f"  memref.copy %x, %y : {V} to {V}", ":3:3: memref.copy cannot be part of a kernel"),
+        (
+            f"  %c = arith.cmpf olt, %s, %s : f64\n  scf.if %c {{ affine.store %s, %x[0] : {V} }}",
+            ":4:15: a store within scf.if depends on data",
+        ),
+        (
+            f"  affine.store %s, %x[symbol(%N) * symbol(%N)] : {V}",
+            ":3:3: this map is not affine",
+        ),
+        ("", ":1:1: there is no statement in it"),
+    ],
+)
+def test_what_is_not_a_kernel_is_refused_with_its_place(body, message):
+    with pytest.raises(InputError, match=message):
+        load_kernel(function(body))
+
+
+def test_a_statement_that_doubles_at_every_op_meets_the_limit():
+    sums = [f"  %v{k + 1} = arith.addf %v{k}, %v{k} : f64" for k in range(40)]
+    body = "\n".join(["  %v0 = arith.negf %s : f64", *sums, f"  affine.store %v40, %x[0] : {V}"])
+    with pytest.raises(LimitError, match=f"{limits.BODY_OPERATIONS} operations"):
+        load_kernel(function(body))
