@@ -45,7 +45,7 @@ def load_text(given: str | os.PathLike[str] | Text) -> Text:
 
 
 def load_script(given: Script | str | os.PathLike[str] | Text) -> Script:
-    """A script with knobs is read with the values that it states."""
+    """A script or a transform module with knobs is read with the values that it states."""
     if isinstance(given, Script):
         return given
     if not isinstance(given, str | os.PathLike | Text):
@@ -53,9 +53,9 @@ def load_script(given: Script | str | os.PathLike[str] | Text) -> Script:
     text = load_text(given)
     if not re.search(r"\b(?:knob|require)\b", text.content):
         return Script.read(text)
-    from recover.model.knob_syntax import read_tunable
+    from recover.api.knobs import read_knobs
 
-    return read_tunable(text).selected()
+    return read_knobs(text).selected()
 
 
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:

@@ -8,12 +8,14 @@ from recover.api.renaming import as_values, parameter_renamings, renamed_array, 
 from recover.formats.names import natural_order
 from recover.formats.relations import anonymous, workspace_for
 from recover.formats.scop import Scop
+from recover.model import limits
 from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError
+from recover.model.errors import InputError, LimitError
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule
+from recover.model.size import TOO_MANY_PARAMETERS
 from recover.model.steps.phrases import listing
 
 
@@ -60,7 +62,11 @@ def match(
     target_form: Schedule | None = None,
 ) -> Pair:
     """Put the target in the source's terms. A given form stands in for the normal form."""
-    notes: list[str] = []
+    if target is not source and target.origin and target.origin.notation == "mlir":
+        from recover.formats.mlir.matching import aligned
+
+        target = aligned(kernel_of(source), target)
+    notes = list(dict.fromkeys(source.notes + target.notes))
     before, after = _source_side(source), target.stages[-1].flat
     unnamed = any(scop.origin and scop.origin.notation == "openscop" for scop in (source, target))
     counterparts = _counterparts(before.statements, after.statements, unnamed, notes)
@@ -207,6 +213,8 @@ def _parameters(declared: Sequence[str], statements: Iterable[FlatStatement]) ->
         for domain in (statement.domain, *(piece.guard for piece in statement.pieces)):
             atoms += domain.atoms() if domain else ()
         names.update((atom, None) for atom in atoms if isinstance(atom, str))
+        if len(names) > limits.VARIABLES:
+            raise LimitError(TOO_MANY_PARAMETERS, statement.location)
     return tuple(names)
 
 

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from recover.formats.scop import ReadOptions, Scop
 from recover.model.cleaning import cleaned, retyped, untitled_code
-from recover.model.errors import InputError, Location, Text
+from recover.model.errors import InputError, LimitError, Location, Text
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 
@@ -30,13 +30,14 @@ _C = (
     rf"{_LINE}(?:#[^\S\n]*+(?:pragma\s++scop|include\s*+[<\"])|(?:static|void|typedef)\s)"
     r"|for\s*+\([^;]{0,200}+;[^;]{0,200}+;"
 )
+_MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
 NOTATIONS = (
     Notation("openscop", "openscop", rf"{_LINE}<OpenScop>"),
     Notation("graphite", "graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", writable=False),
     Notation("pluto", "pluto_log", rf"{_LINE}T\(\w++\):|^\[[pP]luto\] ", writable=False),
+    Notation("mlir", "mlir", _MLIR, is_code=True),
     Notation("jscop", "jscop", r'"statements"\s*+:'),
     Notation("isl-tree", "isl_tree", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),
-    Notation("mlir", "mlir", r"func\.func\b|affine\.for\b", is_code=True),
     Notation("c", "c", _C, is_code=True),
     Notation("isl", "isl_map", r"(?<![_^])\{"),
     Notation("text", "plain", r""),
@@ -69,7 +70,11 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     if notation.is_code:
         text = untitled_code(text)
     module = import_module(f"recover.formats.{notation.module}")
-    scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
+    try:
+        scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
+    except RecursionError:
+        # Each kind of nesting has its limit, but several kinds at once add up.
+        raise LimitError("it nests too deep to be read", Location(text.name)) from None
     return scops
 
 

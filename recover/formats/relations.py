@@ -17,7 +17,7 @@ from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.errors import InputError, LimitError
 from recover.model.flat import Piece
 from recover.model.row import ZERO, Floor, Row
-from recover.model.size import within_limits
+from recover.model.size import TOO_MANY_PARAMETERS, within_limits
 
 
 def pieces_of(known: int, outputs: Sequence[Row], condition: Domain) -> list[Piece]:
@@ -99,7 +99,10 @@ def covered(known: int, pieces: Sequence[Piece]) -> Domain | None:
 def workspace_for(rows: Iterable[Row], domains: Iterable[Domain]) -> Workspace:
     atoms = [atom for row in rows for atom in row.atoms()]
     atoms += (atom for domain in domains for atom in domain.atoms())
-    return Workspace(tuple(dict.fromkeys(atom for atom in atoms if isinstance(atom, str))))
+    parameters = tuple(dict.fromkeys(atom for atom in atoms if isinstance(atom, str)))
+    if len(parameters) > limits.VARIABLES:
+        raise LimitError(TOO_MANY_PARAMETERS)
+    return Workspace(parameters)
 
 
 def anonymous(size: int) -> list[str]:
@@ -123,6 +126,15 @@ class _System:
                 self._open.append(Constraint(self._linear(c.row), c.is_equality))
         while solution := next(self._solutions(), None):
             self._substitute(*solution)
+        # isl takes time exponential in their number, and its budget does not count all of it.
+        if (
+            len({u for c in self._open for u, _ in self._unknowns(c.row)})
+            > limits.UNSOLVED_VARIABLES
+        ):
+            raise LimitError(
+                "more variables that no equality or floor defines than the limit,"
+                f" {limits.UNSOLVED_VARIABLES}"
+            )
 
     def has_unknowns(self, rows: Iterable[Row]) -> bool:
         return any(isinstance(a, int) and a >= self._known for row in rows for a in row.atoms())

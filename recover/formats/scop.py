@@ -33,6 +33,8 @@ class Scop:
     arrays: tuple[Array, ...] = ()
     context: Domain = EVERYWHERE
     origin: Origin | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader had to assume or mend."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from recover.model.errors import LimitError
 from recover.model.row import Row
 
 TOO_LARGE = f"a coefficient is larger than the limit, 2^{limits.COEFFICIENT.bit_length() - 1}"
+TOO_MANY_PARAMETERS = f"more parameters than the limit, {limits.VARIABLES}"
 
 
 def within_limits(row: Row) -> Row:

@@ -64,6 +64,15 @@ PAST = {
         f"{{ S[{listed('i{k}', 10**4)}] -> [] }}",
         scop(f"0 {10**12 + 2} 0 0 0 {10**12}"),
     ],
+    "no equality or floor defines": [
+        f"{{ S[i] -> [i] : exists {listed('e{k}', 50)} : {listed('e{k} < e{next}', 49, ' and ')} }}"
+    ],
+    "more parameters": [listed("parameters: p{k}", 600, "\n") + "\nS(i): [i]"],
+    "nests too deep to be read": [
+        'domain: "{ S[i] }"\n'
+        + 'child: { sequence: [ { filter: "{ S[i] }", ' * 150
+        + f'child: schedule: "[{{ S[i] -> [{"(" * 63}i] }}]"'
+    ],
     "more constraints": [
         f"S: [i] : {listed('i > {k}', 10**4, ' and ')}",
         f"S: [i] : {listed('{k}', 100)} < {listed('i', 100)}",
