@@ -1,10 +1,10 @@
-"""Have stock mlir-opt carry out every PolyBench target that `--ops upstream` exports.
+"""Have stock mlir-opt carry out every legal PolyBench target that `--ops upstream` exports.
 
     python benchmarks/upstream_sweep.py [KERNEL ...]
 
-Two things are checked for each. The transformed payload must give the source's results, bit for
-bit. And with bodies that only hash their instance into a running total, it must give the total of
-the target as isl generates it, so that the order of instances is the target's.
+Two things are checked for each. The payload must give the source's results bit for bit, before the
+sequence and after it. And with bodies that only hash their instance into a running total, it must
+end with the total of the target as isl generates it, so the order of instances is the target's.
 """
 
 import sys
@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_pair
 from recover.api.matching import Pair
 from recover.codegen.mlir_payload import affine_module
 from recover.codegen.mlir_run import run_module
-from recover.codegen.mlir_tools import mlir_opt
 from recover.export import upstream
 from recover.model.body import Index, Literal, Load, Operation, Store
 from recover.model.errors import CheckFailedError
@@ -26,6 +26,7 @@ from recover.model.row import Row
 from recover.model.script import Script
 
 TARGETS = Path(__file__).parent.parent / "polybench_targets"
+INTERPRETER = ["--transform-interpreter"]
 FIRST_SIZE = 35
 """Past Pluto's tile size, so that there are whole tiles and partial ones."""
 
@@ -42,17 +43,14 @@ def carried_out(pair: Pair, script: Script, first_size: int = FIRST_SIZE) -> Ver
     """Raises `CheckFailedError` if the script is not exported."""
     sizes = {name: first_size + 2 * k for k, name in enumerate(pair.source.parameters)}
 
-    def agrees(kernel: Kernel, reference: str) -> bool:
-        transformed = mlir_opt(
-            upstream.export(kernel, script, alike=pair.target), "--transform-interpreter"
-        )
-        return run_module(transformed, kernel, sizes) == run_module(reference, kernel, sizes)
-
-    tracer = tracing(pair.kernel)
+    kernel, tracer = pair.kernel, tracing(pair.kernel)
+    module, traced = (upstream.export(k, script, alike=pair.target) for k in (kernel, tracer))
+    results = run_module(affine_module(kernel, pair.source), kernel, sizes)
+    trace = run_module(affine_module(tracer, pair.target), tracer, sizes)
     return Verdict(
-        agrees(pair.kernel, affine_module(pair.kernel, pair.source)),
-        agrees(tracer, affine_module(tracer, pair.target)),
-        "structured." in upstream.export(pair.kernel, script, alike=pair.target),
+        all(run_module(module, kernel, sizes, passes=p) == results for p in ([], INTERPRETER)),
+        run_module(traced, tracer, sizes, passes=INTERPRETER) == trace,
+        "transform.structured." in module,
     )
 
 
@@ -81,6 +79,9 @@ def main(kernels: list[str]) -> int:
     exported = wrong = 0
     for kernel in kernels or sorted(path.stem for path in TARGETS.glob("*/*.c")):
         for name, pair in pairs_of(kernel):
+            if not Dependences(pair.kernel).is_legal(pair.target):
+                print(f"{kernel} {name}: illegal")
+                continue
             found = diff_pair(pair)
             try:
                 verdict = carried_out(pair, found.script)

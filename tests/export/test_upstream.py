@@ -150,6 +150,24 @@ def test_without_bodies_the_sequence_runs_on_a_payload_with_the_tags(mlir_tools,
     assert mlir_opt(payload, preload, "--transform-interpreter").count("scf.for ") == 2
 
 
+def test_a_source_in_mlir_keeps_its_signature(mlir_tools):
+    source = """
+    func.func @scale(%A: memref<?x8xf64>, %by: f64, %n: i32) {
+      %end = arith.index_cast %n : i32 to index
+      affine.for %i = 0 to %end {
+        affine.for %j = 0 to 8 {
+          %a = affine.load %A[%i, %j] : memref<?x8xf64>
+          %b = arith.mulf %a, %by : f64
+          affine.store %b, %A[%i, %j] : memref<?x8xf64>
+        }
+      }
+      return
+    }"""
+    transformed = mlir_opt(exported(source, "Tile([0], [4, 4])"), "--transform-interpreter")
+    assert "@scale(%arg0: memref<?x8xf64>, %arg1: f64, %arg2: i32)" in transformed
+    assert transformed.count("scf.for ") == 2
+
+
 def test_tile_sizes_can_come_from_knobs(mlir_tools):
     knob = '%ti = transform.tune.knob<"ti"> = 2 from options = [2, 4] -> !transform.param<i64>'
     knobs = upstream.Knobs([knob], lambda statement, row, size: "%ti" if size == 4 else None)

@@ -68,7 +68,10 @@ class Member:
 
 def members_of(source: Schedule, target: Schedule) -> list[Member]:
     """The target's statements, in the source's textual order."""
-    sources = {s.name: _source_of(s, source) for s in target}
+    kin: dict[str, list[Statement]] = {}
+    for s in source:
+        kin.setdefault(s.whole, []).append(s)
+    sources = {s.name: _source_of(s, kin[s.whole]) for s in target}
     strides = _Strides(target.tree(), sources)
     members = []
     for s in target:
@@ -79,9 +82,8 @@ def members_of(source: Schedule, target: Schedule) -> list[Member]:
     return sorted(members, key=lambda member: member.source.beta)
 
 
-def _source_of(statement: Statement, source: Schedule) -> Statement:
+def _source_of(statement: Statement, kin: list[Statement]) -> Statement:
     """The source's statement that this is, or is cut from, or else the first that it is made of."""
-    kin = [s for s in source if s.whole == statement.whole]
     return next((s for s in kin if f"{statement.name}.".startswith(f"{s.name}.")), kin[0])
 
 

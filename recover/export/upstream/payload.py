@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from recover.codegen.mlir_body import BodyWriter
-from recover.codegen.mlir_function import Function
+from recover.codegen.mlir_function import Function, Signature
 from recover.codegen.mlir_syntax import Emitter, affine_map, applied_map, comment, string
 from recover.export.upstream.axes import ONCE, Axis, Member
 from recover.export.upstream.bands import Band, every_band
@@ -23,9 +23,24 @@ _RULER = "memref<?xi1>"
 
 
 def write_payload(out: Emitter, kernel: Kernel, bands: Sequence[Band]) -> None:
-    function = Function(kernel)
+    function = Function(kernel, signature=_own_signature(kernel))
     with function.opened(out):
         _PayloadWriter(out, function, bands).write()
+
+
+def _own_signature(kernel: Kernel) -> Signature | None:
+    """That of a kernel from MLIR, unless it lacks a parameter or needs the globals of its file."""
+    origin = kernel.origin
+    if origin is None or origin.notation != "mlir":
+        return None
+    from recover.formats.mlir.module import functions_in
+    from recover.formats.mlir.payload import read_function
+
+    function = next(f for f in functions_in(origin.text) if f.span.start == origin.start)
+    signature = read_function(function).signature
+    is_complete = set(kernel.schedule.parameters) <= {slot.name for slot in signature.slots}
+    has_globals = any("get_global" in slot.operation for slot in signature.slots)
+    return signature if is_complete and not has_globals else None
 
 
 class _PayloadWriter:
@@ -49,7 +64,8 @@ class _PayloadWriter:
             self._out.line(f"memref.dealloc {ruler} : {_RULER}")
 
     def _define(self, extent: Extent) -> None:
-        variables: dict[int | str, str] = {name: v for name, v in self._function.values.items()}
+        variables: dict[int | str, str] = {}
+        variables.update(self._function.values.items())
         if extent.starts != (ZERO,):
             least = f"affine.min {applied_map(extent.starts, variables)}"
             self._starts[extent] = variables[0] = self._out.value(least, "start")

@@ -22,6 +22,7 @@ _WITHOUT_OP = (
     *(steps.Skew, steps.Reshape, steps.Reverse, steps.Grain, steps.Densify),
     *(steps.Untile, steps.Collapse),
 )
+_NEEDING_GENERIC = (steps.Tile, steps.Stripmine, steps.Interchange)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +114,7 @@ def _out_of_reach(source: Schedule, script: Script, idle: set[str]) -> CheckFail
 
 def _indivisible(source: Schedule, script: Script, *pair: Statement) -> CheckFailedError:
     suspects = _changing(list(script.trace(source)), {s.whole for s in pair})
-    culprit = next((k for k in suspects if not isinstance(script[k], steps.Embed)), 0)
+    culprit = min(suspects, key=lambda k: not isinstance(script[k], _NEEDING_GENERIC), default=0)
     why = (
         f"{pair[0].name} and {pair[1].name} would have to come in separate linalg.generic ops,"
         " and distributing them breaks a dependence"

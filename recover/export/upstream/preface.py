@@ -73,12 +73,12 @@ def _prepared(bands: Sequence[Band], outer: tuple[Axis, ...]) -> Iterator[str]:
 
 def _changes(member: Member, axes: Sequence[Axis]) -> Iterator[str]:
     names = member.target.iterators
-    seen: set[int | None] = {None}
+    seen: set[int | None] = set()
     if member.target.cuts != member.source.cuts:
         yield f"is {member.source.name} where {member.target.guard.text(names)}"
     for axis in (axis for axis in axes if axis != ONCE):
         row, level = member.row(axis), member.source_level(axis)
-        if level in seen:
+        if level is None or level in seen:
             yield f"sits at {row.text(names)} in a loop that runs it once"
         elif row != member.source.alpha[level]:
             yield f"runs {member.source.alpha[level].text(names)} at {row.text(names)}"
