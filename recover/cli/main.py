@@ -113,10 +113,13 @@ def _discard_output() -> None:
 def main(words: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
     _tolerate_any_locale()
+    if not words:
+        _parser(None).print_help(sys.stderr)
+        return 2
     try:
         with _signals_as_exceptions():
             try:
-                arguments = _parser(words[0] if words else None).parse_args(words or ["--help"])
+                arguments = _parser(words[0]).parse_args(words)
                 status: int = arguments.run(arguments)
             finally:
                 sys.stdout.flush()

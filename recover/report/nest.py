@@ -19,6 +19,7 @@ from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.steps.phrases import loop_name
 
 _SET = isl.dim_type.set
+_LONGEST_MEANING = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,8 @@ class _Writer:
             bounds, learned = self._range(child, inner, known)
             varies = any(s.alpha[child.level].varies for s in child.statements)
             meaning = loop_name(child.statements, child.level) if varies else ""
+            if len(meaning) > _LONGEST_MEANING and "|" in meaning:
+                meaning = f"{meaning.partition('|')[0]}|…"
             header = f"for {inner[-1]}{bounds}"
             yield NestLine(child.path, True, header, "" if meaning == inner[-1] else meaning)
             yield from self.body(child, inner, known & learned)
@@ -92,11 +95,12 @@ class _Writer:
         try:
             with self._workspace.query("the bounds of a loop"):
                 context = self._set(count, known)
+                dates = [self._dates(s).range().detect_equalities() for s in distinct.values()]
                 shadows = [
-                    self._dates(s).range().project_out(_SET, count, s.depth - count).remove_divs()
-                    for s in distinct.values()
+                    own.project_out(_SET, count, own.dim(_SET) - count).remove_divs()
+                    for own in dates
                 ]
-                hull = _bounds(reduce(isl.Set.union, shadows), context)
+                hull = _needed(_bounds(reduce(isl.Set.union, shadows), context), dates, names)
                 parts = [_bounds(shadow, context) for shadow in shadows] if shadows[1:] else []
         except (UndecidedError, LimitError):
             return "", EVERYWHERE
@@ -128,6 +132,26 @@ def _bounds(points: isl.Set, context: isl.Set) -> list[Row]:
         if row.weight(last) and not row.floors():
             rows += [row, -row] if constraint.is_equality() else [row]
     return rows
+
+
+def _needed(bounds: list[Row], dates: list[isl.Set], names: Sequence[str]) -> list[Row]:
+    """The statements' own bounds. Those that only skip empty inner loops are a last resort."""
+    last = len(names) - 1
+    ends = [[row for row in bounds if row.weight(last) * side > 0] for side in (1, -1)]
+    if all(len(end) <= 1 for end in ends):
+        return bounds
+    own = {
+        (row_of(constraint.get_aff()) * sign).terms
+        for points in dates
+        for part in points.remove_divs().get_basic_sets()
+        for constraint in part.get_constraints()
+        for sign in ((1, -1) if constraint.is_equality() else (1,))
+    }
+    needed = []
+    for end in ends:
+        end.sort(key=lambda row: len(row.text(names)))
+        needed += [row for row in end if row.terms in own] or end[:1]
+    return needed
 
 
 def _end(side: int, hull: list[Row], parts: list[list[Row]], names: Sequence[str]) -> str:

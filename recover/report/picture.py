@@ -136,11 +136,8 @@ class Window:
 def _moving_levels(s: Statement, free: Sequence[int], among: Sequence[int] = ()) -> list[int]:
     """The outermost loops, tile loops aside, in which the free iterators can be told apart."""
     seen = RowSpace()
-    return [
-        level
-        for level in among or range(s.depth)
-        if seen.add(Row.of({k: s.alpha[level].weight(k) for k in free}))
-    ]
+    levels = sorted(among or range(s.depth), key=lambda level: bool(s.alpha[level].floors()))
+    return [k for k in levels if seen.add(Row.of({f: s.alpha[k].weight(f) for f in free}))]
 
 
 def _tile_depth(s: Statement) -> int:

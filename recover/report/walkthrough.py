@@ -110,7 +110,8 @@ def _marked_rows(state: Schedule, earlier: Schedule) -> Iterator[list[object]]:
 def _changed_entries(s: Statement, old: Statement | None) -> list[int]:
     new, previous = s.vector, old.vector if old else ()
     if len(new) <= len(previous) or not previous:
-        return [k for k, row in enumerate(new) if previous[k : k + 1] != (row,)]
+        changed = [k for k, row in enumerate(new) if previous[k : k + 1] != (row,)]
+        return changed or [len(new) - 1] * (len(new) < len(previous))
     # Loops were inserted, and what follows them has only moved along.
     start = next((k for k, row in enumerate(previous) if row != new[k]), len(previous))
     return list(range(start, start + len(new) - len(previous)))

@@ -25,7 +25,7 @@ const linkTo = (kernel, target) => `#${encodeURIComponent(kernel)}/${encodeURICo
 /** Scroll a box, and not the page, until a child is in view. */
 function reveal(box, child) {
   if (!child) return;
-  const lowest = child.offsetTop + child.offsetHeight - box.clientHeight;
+  const lowest = child.offsetTop + child.offsetHeight + 40 - box.clientHeight;
   if (box.scrollTop < lowest || box.scrollTop > child.offsetTop) {
     box.scrollTop = child.offsetTop - box.clientHeight / 3;
   }

@@ -29,6 +29,8 @@ function showHeading() {
   const tab = (other) =>
     element("a", { href: linkTo(other.kernel, other.target), "aria-current": other === pair && "true" }, other.target);
   fill(byId("targets"), data.pairs.filter((other) => other.kernel === pair.kernel).map(tab));
+  byId("targets").classList.toggle("many", byId("targets").children.length > 5);
+  byId("targets").scrollLeft = byId("targets").querySelector("[aria-current]").offsetLeft - 100;
   if (pair.error) return fill(byId("badges"), badge("failed", "bad"));
   const length = states.length - 1;
   const tone = { legal: "good", illegal: "bad", undecided: "warning" }[pair.legality];
@@ -141,10 +143,11 @@ function showPicture() {
     byId("caption"),
     violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "dependence")} out of order. `),
     !violated && view.states[view.step].violation && "The violation lies outside this slice. ",
+    picture.isCrowded && "Point at an instance to see its dependences. ",
     square && `● ${round}, ■ ${square}. `,
     frame.tiles.length && `Shaded: tiles${view.pair.shrunk ? `, drawn with side ${view.pair.shrunk} to fit` : ""}. `,
     view.pair.legality === "unknown" && "The source has no accesses, so no arrows. ",
-    space.sizes && `${space.sizes}.`,
+    space.sizes && `${space.sizes.replaceAll(" = ", "=")}.`,
   );
 }
 
@@ -170,11 +173,12 @@ function followAddress() {
   return true;
 }
 
-/** The pair to open with: a legal one of few statements that shows many kinds of step. */
+/** The pair to open with: a short and legal one that shows many kinds of step. */
 function mostTelling() {
   const interest = ({ states = [], legality }) => {
     const own = states.map((at) => data.shared[at]);
-    return new Set(own.map(({ kind }) => kind)).size - (own[0]?.rows.length ?? 99) - (legality === "illegal");
+    const bulk = own.length ? JSON.stringify(own.at(-1).nest).length / 250 + own.length / 2 : Infinity;
+    return new Set(own.map(({ kind }) => kind)).size - bulk - (legality === "illegal");
   };
   return data.pairs.reduce((best, pair) => (interest(pair) > interest(best) ? pair : best));
 }

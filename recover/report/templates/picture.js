@@ -77,10 +77,14 @@ class Picture {
     this.frame.tiles.forEach((tile, k) => {
       if (tile >= 0) members.set(tile, [...(members.get(tile) ?? []), this.spots[k]]);
     });
-    const width = this.layout.gap * (this.space.statements.length > 1 ? 0.5 : 0.76);
-    return [...members.values()].map((spots) =>
-      shape("path", { class: "tile", d: `M${hull(spots).join("L")}Z`, "stroke-width": width, "stroke-linecap": "round" }),
-    );
+    const width = this.layout.gap * (this.space.statements.length > 1 ? 0.6 : 0.76);
+    return [...members.values()].flatMap((spots) => {
+      const d = `M${hull(spots).join("L")}Z`;
+      return [
+        shape("path", { class: "tile-edge", d, "stroke-width": width + 1 }),
+        shape("path", { class: "tile", d, "stroke-width": width - 1 }),
+      ];
+    });
   }
 
   order() {
@@ -93,13 +97,20 @@ class Picture {
     });
   }
 
+  /** Where arrows would hide the instances, those of one instance stand for the rest. */
+  get isCrowded() {
+    return this.space.arrows.length > 1.5 * this.space.points.length;
+  }
+
   arrows() {
     const { turns } = this.frame;
+    const sample = this.isCrowded ? this.layout.central : -1;
     const drawn = this.space.arrows.map(([source, sink]) => {
-      const far = !this.layout.areNeighbours(source, sink);
+      const quiet = this.isCrowded || !this.layout.areNeighbours(source, sink);
       const violated = turns[source] > turns[sink];
       const d = arrowPath(this.spots[source], this.spots[sink], this.layout.radius + 1.5);
-      const kind = `arrow${violated ? " violated" : far ? " far" : ""}`;
+      const emphasis = [source, sink].includes(sample) ? "sample" : quiet ? "quiet" : "";
+      const kind = `arrow ${violated ? "violated" : emphasis}`;
       return { violated, path: shape("path", { class: kind, d, "data-source": source, "data-sink": sink }) };
     });
     return drawn.sort((a, b) => a.violated - b.violated).map(({ path }) => path);
@@ -134,7 +145,7 @@ function scale(values, start, end) {
   const at = (value) => (start + end) / 2 + (value - (low + high) / 2) * gap * Math.sign(end - start);
   const stride = Math.ceil(Math.max(26, 8 * String(high).length) / gap);
   const ticks = Array.from({ length: Math.floor((high - low) / stride) + 1 }, (_, k) => low + k * stride);
-  return { low, high, gap, at, ticks };
+  return { low, high, gap, at, ticks, middle: (start + end) / 2 };
 }
 
 /** Places in the picture. Two statements at one place are nudged apart. */
@@ -142,14 +153,16 @@ function layOut(space, { places, axes }) {
   const x = scale(places.map((place) => place[0]), PLOT.left, PLOT.right);
   const y = scale(places.map((place) => place[1]), PLOT.bottom, PLOT.top);
   const gap = Math.max(10, Math.min(x.gap, y.gap));
-  const nudges = space.statements.length > 1 ? [-gap * 0.17, gap * 0.17] : [0];
+  const nudges = space.statements.length > 1 ? [-1, 1] : [0];
   const spots = places.map(([across, up], k) => {
     const nudge = nudges[space.points[k][0]];
-    return [x.at(across) + nudge, y.at(up) - nudge];
+    return [x.at(across) + nudge * Math.max(2, x.gap * 0.15), y.at(up) - nudge * gap * 0.08];
   });
-  const areNeighbours = (a, b) => places[a].every((value, axis) => Math.abs(value - places[b][axis]) <= 2);
-  const radius = Math.max(2.4, Math.min(6, gap * (nudges.length > 1 ? 0.11 : 0.16)));
-  return { x, y, gap, spots, radius, areNeighbours, names: axes };
+  const areNeighbours = (a, b) => places[a].every((value, axis) => Math.abs(value - places[b][axis]) <= 3);
+  const radius = Math.max(3, Math.min(6, gap * (nudges.length > 1 ? 0.11 : 0.16)));
+  const offsets = spots.map(([across, up]) => Math.hypot(across - x.middle, up - y.middle));
+  const central = offsets.indexOf(Math.min(...offsets));
+  return { x, y, gap, spots, radius, central, areNeighbours, names: axes };
 }
 
 /** A bowed arrow, which passes beside the instances that lie between its ends. */

@@ -1,0 +1,133 @@
+import os
+import signal
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from itertools import count, islice
+from multiprocessing import get_context
+from operator import call
+
+import islpy as isl
+import pytest
+
+from recover import RecoverError
+from recover.api import workers
+from recover.api.bulk import diff_many
+from recover.api.workers import run_all
+
+SOURCE = "S0: [0 i 0 j 0]"
+PAIRS = [(SOURCE, "S0: [j i]"), (SOURCE, "S0: [i*j]"), ("missing.txt", SOURCE), (SOURCE, SOURCE)]
+# Workers cannot import a test module, so what they are to do is spelled with the library's calls.
+DIE = partial(signal.raise_signal, signal.SIGKILL)
+HANG = partial(time.sleep, 600)
+ANSWER = partial(abs, -42)
+
+
+def check(outcomes):
+    swap, product, missing, same = outcomes
+    assert str(swap.result.script) == "Interchange([S0], 1, 3)"
+    assert "not affine" in str(product.error)
+    assert product.error.location.line == 1
+    assert "missing.txt: cannot read it" in str(missing.error)
+    assert (len(same.result.script), same.error, same.index) == (0, None, 3)
+
+
+def is_gone(process):
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return True
+    return False
+
+
+def test_bad_pairs_become_error_rows():
+    check(diff_many(PAIRS, jobs=2))
+
+
+def test_islpy_objects_travel_and_a_malformed_pair_is_an_error():
+    pairs = [(SOURCE, isl.UnionMap("{ S0[i, j] -> [j, i] }")), SOURCE, (SOURCE, lambda: 0)]
+    swap, single, unsendable = diff_many(pairs, jobs=1)
+    assert len(swap.result.script) == 1
+    assert "(source, target)" in str(single.error)
+    assert "cannot send it" in str(unsendable.error)
+
+
+def test_an_endless_stream_is_read_only_a_window_ahead():
+    numbers = count()
+    with ThreadPoolExecutor(1) as executor:
+        outcomes = run_all(abs, numbers, executor=executor, jobs=1)
+        assert [outcome.result for outcome in islice(outcomes, 100)] == list(range(100))
+        outcomes.close()
+    assert next(numbers) <= 100 + 32
+
+
+def test_a_dead_worker_a_hang_and_a_bug_stop_nothing_else():
+    calls = [DIE, ANSWER, HANG, partial(int, "x"), ANSWER]
+    dead, first, hung, bug, last = run_all(call, calls, jobs=1, timeout=1)
+    assert "died (Killed" in str(dead.error)
+    assert "time limit of 1 s" in str(hung.error)
+    assert "ValueError" in str(bug.error)
+    assert first.result == last.result == 42
+
+
+def test_closing_the_stream_ends_a_busy_worker():
+    outcomes = run_all(call, [os.getpid, HANG], jobs=1)
+    process = next(outcomes).result
+    assert not is_gone(process)
+    outcomes.close()
+    assert is_gone(process)
+
+
+def test_unordered_outcomes_do_not_wait_for_a_slow_one():
+    outcomes = run_all(call, [HANG, ANSWER], jobs=2, ordered=False)
+    assert next(outcomes).index == 1
+    outcomes.close()
+
+
+def test_a_worker_retires_before_it_grows(monkeypatch):
+    monkeypatch.setattr(workers, "CALLS_PER_WORKER", 2)
+    a, b, c = (outcome.result for outcome in run_all(call, [os.getpid] * 3, jobs=1))
+    assert a == b != c
+
+
+def test_the_time_limit_holds_on_a_callers_executor():
+    with ThreadPoolExecutor(1) as executor:
+        hung, fine = run_all(call, [HANG, ANSWER], executor=executor, timeout=1)
+    assert "time limit" in str(hung.error)
+    assert fine.result == 42
+
+
+def test_the_rest_go_on_when_a_callers_pool_breaks():
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
+        dead, *rest = run_all(call, [DIE, *[ANSWER] * 40], executor=executor, jobs=1)
+    assert "died" in str(dead.error)
+    assert [outcome.result for outcome in rest] == [42] * 40
+
+
+@pytest.mark.parametrize("wrong", [{"jobs": 0}, {"timeout": 0}, {"timeout": float("nan")}])
+def test_bad_settings_are_refused_at_the_call(wrong):
+    with pytest.raises(RecoverError):
+        diff_many(PAIRS, **wrong)
+
+
+def test_a_dask_cluster_serves():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=1,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            worker_dashboard_address=None,
+            scheduler_kwargs={
+                "allowed_failures": 0,
+                "dashboard": False,
+                "dashboard_address": "127.0.0.1:0",
+            },
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        executor = client.get_executor(pure=False)
+        [dead] = run_all(call, [DIE], executor=executor)
+        check(diff_many(PAIRS, executor=executor))
+    assert "KilledWorker" in str(dead.error)

@@ -1,0 +1,130 @@
+import pytest
+
+from recover.model.errors import Text
+from recover.report.comparison import Entry, Report, Settings, entries_of
+from recover.report.page import html
+from recover.report.suite import Case
+
+STENCIL = """
+void f(int n, double A[n][n]) {
+#pragma scop
+  for (int i = 1; i < n; i++)
+    for (int j = 0; j < n - 1; j++)
+      A[i][j] = A[i - 1][j + 1];
+#pragma endscop
+}
+"""
+TARGETS = {"swapped": "S1: [j i]", "tiled": "S1: [i/32, (i+j)/32, i, i+j]", "kept": "S1: [i j]"}
+HOSTILE = "</script><img src=x onerror=alert(1)>\"'&/#%"
+
+
+def entry(kernel, label, source, target):
+    case = Case(kernel, label, Text("source", source), Text("target", target))
+    return entries_of(case, Settings(with_walkthrough=True))[0]
+
+
+@pytest.fixture(scope="module")
+def entries():
+    return {label: entry("stencil", label, STENCIL, target) for label, target in TARGETS.items()}
+
+
+@pytest.fixture(scope="module")
+def page(entries, tmp_path_factory):
+    others = [entry(HOSTILE, HOSTILE, "S: [i]", "S: [-i]"), Entry("bad", "t", 0, f"no {HOSTILE}")]
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    path.write_text(html(Report.of(HOSTILE, [*entries.values(), *others])), encoding="utf-8")
+    return path
+
+
+def test_the_picture_has_the_true_order_tiles_and_dependences(entries):
+    [picture] = entries["tiled"].walkthrough["pictures"]
+    points = [tuple(point[1:]) for point in picture["space"]["points"]]
+    assert points == [(i, j) for i in range(1, 8) for j in range(7)]
+    arrows = {(points[a], points[b]) for a, b in picture["space"]["arrows"]}
+    assert arrows == {((i, j), (i + 1, j - 1)) for i in range(1, 7) for j in range(1, 7)}
+    last = picture["frames"][-1]
+    assert last["places"] == [[i, i + j] for i, j in points]
+    dates = [(i // 4, (i + j) // 4, i, i + j) for i, j in points]
+    assert last["turns"] == [sorted(dates).index(date) for date in dates]
+    tiles = set(zip(last["tiles"], (date[:2] for date in dates), strict=True))
+    assert len(tiles) == len(set(last["tiles"])) == len({date[:2] for date in dates})
+
+
+def test_a_violation_far_from_the_origin_gets_a_window():
+    source = STENCIL.replace("A[i - 1][j + 1]", "A[i - 1][j + 1] + A[0][0]").replace(
+        "i = 1", "i = 0"
+    )
+    target = "S1(i, j): [0 i j] : i < 50\nS1(i, j): [1 j i] : i >= 50"
+    domain = " and 0 <= i < n and 0 <= j < n - 1"
+    target = "".join(f"{line}{domain}\n" for line in target.splitlines())
+    pictures = entry("k", "t", source, target).walkthrough["pictures"]
+    assert any(
+        picture["frames"][-1]["turns"][a] > picture["frames"][-1]["turns"][b]
+        for picture in pictures
+        for a, b in picture["space"]["arrows"]
+    )
+
+
+def test_stepping_through_a_script(browser, page):
+    browser.open(page, "#stencil/tiled/0")
+    assert browser.texts("#rows div") == ["S1: [0 i 0 j 0]"]
+    browser.press("ArrowRight")
+    assert browser.texts("#rows mark") == ["i+j"]
+    assert "# i+j" in browser.texts("#nest .changed")[0].replace("\xa0", " ")
+    assert not browser.texts("#picture .tile")
+    browser.click("#steps li:last-child button")
+    assert "floor(i/32)" in browser.texts("#rows mark")
+    assert browser.texts("#picture .tile")
+    assert browser.evaluate("location.hash") == "#stencil/tiled/2"
+    browser.click("#back")
+    assert browser.texts("#moment") == ["Loops after step 1 of 2"]
+    for control in ("#play", "#show-source", "#show-arrows", "#show-order", "#agreement button"):
+        browser.click(control)
+    assert (browser.errors, browser.requests) == ([], [])
+
+
+def test_violated_dependences_are_red(browser, page):
+    browser.open(page)
+    browser.click("#chart a[data-pair='0']")
+    assert len(browser.texts("#picture .arrow.violated")) == 36
+    stroke = browser.evaluate("getComputedStyle(document.querySelector('.violated')).stroke")
+    assert stroke == "rgb(196, 36, 31)"
+    assert "A[1][1]" in browser.texts("#violation")[0]
+    browser.press("ArrowLeft")
+    assert browser.texts("#picture .arrow.violated, #violation") == []
+
+
+def test_the_summary_sorts_and_filters(browser, page):
+    browser.open(page)
+    browser.click("#summary th:nth-child(3)")
+    assert browser.texts("#summary td:nth-child(3)") == ["2", "1", "1", "0", "–"]
+    browser.click("#summary th:nth-child(3)")
+    assert browser.texts("#summary td:nth-child(3)")[-1] == "2"
+    browser.click("#filter")
+    browser.send("Input.insertText", text="illegal")
+    assert browser.texts("#summary td:nth-child(2)") == ["swapped"]
+
+
+def test_names_stay_text(browser, page):
+    browser.open(page, "#%/%")
+    browser.click("#summary tr[data-pair='3'] td:nth-child(3)")
+    assert browser.texts("h1") == browser.texts("#targets a") == [HOSTILE]
+    browser.click("#summary tr[data-pair='4'] a")
+    assert browser.texts("#error") == [f"no {HOSTILE}"]
+    assert browser.evaluate("document.images.length") == 0
+    assert (browser.errors, browser.requests) == ([], [])
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 360), ("dark", 1280)])
+def test_the_page_fits_and_follows_the_colour_scheme(browser, page, scheme, width):
+    browser.open(page, "#stencil/tiled", scheme=scheme, width=width)
+    assert browser.evaluate("document.documentElement.scrollWidth") <= width
+    red = browser.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+    assert (int(red) < 128) == (scheme == "dark")
+
+
+def test_the_browser_would_notice_an_error_or_a_request(browser, tmp_path):
+    (tmp_path / "bad.html").write_text("<img src='missing.png'><script>oops()</script>")
+    browser.open(tmp_path / "bad.html")
+    assert browser.errors
+    assert browser.requests == [(tmp_path / "missing.png").as_uri()]
