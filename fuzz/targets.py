@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recover.api.inputs import load_kernel, load_kernels, load_pairs, load_script
-from recover.formats import notations
+from recover.formats import notations, tune_ops
 from recover.formats.files import decode
 from recover.model.errors import RecoverError, Text
 from recover.model.knob_syntax import read_tunable
@@ -70,4 +70,6 @@ TARGETS = {
     "graphite": Target(lambda text: load_pairs(text, None), (".graphite",)),
     "knobs": Target(lambda text: str(read_tunable(text)), (".knobs",)),
     "c": Target(_c, (".c",)),
+    "mlir": Target(_schedule("text"), (".mlir", ".tune")),
+    "mlir-knobs": Target(lambda text: str(tune_ops.read(text)), (".tune",)),
 }

@@ -6,9 +6,22 @@ import re
 import pytest
 
 from fuzz.targets import TARGETS
+from recover.codegen.mlir_tools import find_tool
 from recover.formats.files import decode
+from recover.model.errors import ToolError
 
 WORDS = ["-1", "0", "2", str(2**64), "i", "N", '"', "\n", "mod", "null", *"()[]{},;:/*-<=#"]
+SLOW = ("c", "mlir")  # Each input starts an outside tool.
+
+
+@pytest.fixture(params=TARGETS)
+def name(request):
+    if request.param == "mlir":
+        try:
+            find_tool("mlir-opt")
+        except ToolError as error:
+            pytest.skip(error.cause)
+    return request.param
 
 
 def mutated(seed, chance):
@@ -21,18 +34,15 @@ def mutated(seed, chance):
     return "".join(parts).encode()
 
 
-@pytest.mark.parametrize("name", TARGETS)
 def test_every_seed_is_sound(name):
     target = TARGETS[name]
     assert target.seeds()
     for seed in target.seeds():
-        if name != "c" or b"#pragma scop" in seed:
-            target.use(decode("seed", seed))
+        target.use(decode("seed", seed))
 
 
-@pytest.mark.parametrize("name", TARGETS)
 def test_mutations_never_crash(name):
     target, chance = TARGETS[name], random.Random(name)
     seeds = target.seeds()
-    for _ in range(20 if name == "c" else 120):
+    for _ in range(15 if name in SLOW else 120):
         target.run(mutated(chance.choice(seeds), chance))
