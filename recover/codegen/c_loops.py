@@ -100,7 +100,7 @@ class LoopWriter:
         first, last = (_negated(v) if counts_down else v for v in (loop.lower, loop.upper))
         sign, test = ("-", ">=") if counts_down else ("+", "<=")
         ends = parts_of(last, "min")
-        if not counts_down and any(isinstance(e, Row) and e.constant == -1 for e in ends):
+        if not counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends):
             test, last = "<", combine("+", [last, Row.number(1)])
         step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
         end = infix(Code(name), test, self._code(last))
