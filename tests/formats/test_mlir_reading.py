@@ -183,19 +183,20 @@ def test_a_function_is_picked_by_name():
         (ROWS, "affine-loop-tile{tile-size=4}", "Tile([0], [4, 4])"),
         (ROWS, "affine-parallelize", ""),
         (STENCIL, "affine-loop-unroll{unroll-factor=3}", ""),
-        (
-            STENCIL,
-            "affine-loop-unroll-jam{unroll-jam-factor=2}",
-            "Stripmine([0], 2); Split([0, 0, 1]); Interchange([S1, S2], 3, 5)",
-        ),
         (STENCIL, "affine-loop-normalize", ""),
     ],
-    ids=["tile", "parallelize", "unroll", "unroll-and-jam", "normalize"],
+    ids=["tile", "parallelize", "unroll", "normalize"],
 )
 def test_a_target_of_mlir_opt_is_matched_by_its_accesses(source, flag, script):
     pair = load_pair(source, mlir_opt(source, f"--pass-pipeline=builtin.module(func.func({flag}))"))
     wanted = Script.parse(script).apply(pair.source)
     assert same_order(FlatSchedule.of(wanted), pair.target_as_read)
+
+
+def test_an_unrolled_loop_that_no_subscript_shows_is_matched():
+    head, *nests = STENCIL.removesuffix(END).split(LOOP)
+    unrolled = LOOP.join([head.replace("to 6", "to 6 step 2"), *nests, *nests]) + END
+    assert diff(STENCIL, unrolled).same_order
 
 
 def test_loops_swapped_by_hand_are_not_taken_for_the_source():

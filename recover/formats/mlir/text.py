@@ -75,7 +75,8 @@ def locations_in(text: Text) -> Iterator[tuple[int, int]]:
 
 def blanked(content: str, spans: list[tuple[int, int]]) -> str:
     """The text with spaces in the spans, so that everything else keeps its place."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if start >= done:
             parts += content[done:start], re.sub(r"[^\n]", " ", content[start:end])
