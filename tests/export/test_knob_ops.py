@@ -3,7 +3,7 @@ import re
 import pytest
 
 from recover.api.export import export_script
-from recover.api.inputs import load_kernel
+from recover.api.inputs import load_kernel, load_script
 from recover.api.knobs import load_tunable
 from recover.codegen.mlir_run import run_module
 from recover.codegen.mlir_tools import find_tool, mlir_opt
@@ -67,7 +67,7 @@ def test_they_are_read_back_as_mlir_opt_prints_them(script, stock):
 def test_a_selection_runs_under_stock_mlir_opt_and_may_be_changed_there(stock):
     module = export_script(GEMM, script=SCRIPT).text
     module = module.replace('<"a"> = 4', '<"a"> = 2').replace('<"b"> = 4', '<"b"> = 5')
-    assert load_tunable(module).selected()[0].sizes == (2, 4, 5)
+    assert load_script(module)[0].sizes == (2, 4, 5)
     tiled = mlir_opt(module, "--transform-interpreter")
     assert re.findall(r"scf\.for .* step %c(\d+)", tiled) == ["2", "5", "4"]
     kernel, sizes = load_kernel(GEMM), {"n": 7}
