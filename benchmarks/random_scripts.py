@@ -8,6 +8,7 @@ import random
 from collections import Counter
 
 import recover
+from recover.model.normal_form import normal_form
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, TILE_KINDS, random_schedule, random_script
 
 MIXES = {
@@ -22,7 +23,7 @@ def run_case(seed: int, kinds: tuple[str, ...], show: bool) -> Counter[str]:
     rng = random.Random(seed)
     source = random_schedule(rng)
     made = random_script(rng, source, rng.randint(1, MOST_STEPS), kinds)
-    target = made.apply(source)
+    target = normal_form(made.apply(source))
     result = recover.diff(source, target, exact=True)
     if show and len(result.script) > len(made):
         print(f"seed {seed}", source, "made by", made, "recovered", result.script, "", sep="\n")

@@ -69,6 +69,8 @@ class OrderProver:
     def agree(self, group: Sequence[Dated]) -> bool:
         """Whether the two vectors of every item, ties broken, give one order."""
         residues = list(_residues(group, (), 0, 0))
+        # Where the orders differ, it is most often where the trees do.
+        residues.sort(key=lambda residue: len(residue[0]) == 1)
         return all(self._settles(*residue) for residue in residues)
 
     def pair_agrees(self, a: Dated, b: Dated) -> bool:

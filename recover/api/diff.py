@@ -6,11 +6,12 @@ from recover.analysis.order import same_order
 from recover.api.inputs import DEFAULTS, Input, load_pair
 from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
-from recover.model.errors import RecoverError
+from recover.model.errors import InputError, RecoverError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 from recover.model.script import Script
+from recover.model.steps import IndexSetSplit, Shift, Step
 from recover.search.recovery import recover_script
 
 
@@ -60,8 +61,12 @@ def diff(
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
+    if effort < 1:
+        raise InputError(f"the effort is at least 1, not {effort}")
     found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
-    script = Script(found.steps, source=pair.source)
+    # A target may bring parameters that the source lacks, so the script's text has to name them.
+    is_parametric = any(_may_use_parameters(step) for step in found.steps)
+    script = Script(found.steps, pair.source.parameters if is_parametric else (), pair.source)
     end = script.apply(pair.source)
     if not same_order(FlatSchedule.of(end), pair.target_as_read):
         raise RecoverError("the recovered script failed its proof; please report this as a bug")
@@ -69,3 +74,7 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
     return Diff(
         pair.kernel, pair.target, end, script, found.lower_bound, True, unchanged, pair.notes
     )
+
+
+def _may_use_parameters(step: Step) -> bool:
+    return isinstance(step, IndexSetSplit) or (isinstance(step, Shift) and bool(step.weights))

@@ -7,6 +7,7 @@ entries still wrong. A move goes to every statement that it helps, which is how 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from math import gcd
 from typing import NamedTuple
 
 from recover.search.budget import Budget
@@ -15,6 +16,7 @@ from recover.search.matrices import Kind, Move, Plan, Task
 
 # A state this far behind the best plan is dropped; one good move can make up for a few entries.
 _SLACK = 4
+_MOST_STAGES = 3
 
 
 class _Option(NamedTuple):
@@ -46,13 +48,15 @@ class AlphaSearch:
         self.tasks = tuple(tasks)
         self.best: Plan | None = None
         self._choices: dict[Task, dict[_Choice, _Option]] = {}
-        self._start = _State(tuple(_Option(t, tuple(t.differences())) for t in tasks), [], [])
+        self._start = _State(tuple(map(_option, tasks)), [], [])
         self._finish(self._start)
 
     def improve(self, width: int, budget: Budget, bound: int = 0) -> None:
-        beam = [self._start]
-        seen = {self._start.options}
-        depth = 0
+        for start in (self._start, *_staged(self._start)):
+            self._descend(start, width if start is self._start else 1, budget, bound)
+
+    def _descend(self, start: _State, width: int, budget: Budget, bound: int) -> None:
+        beam, seen, depth = [start], {start.options}, len(start.head)
         while beam and budget and not self._is_settled(depth, bound):
             depth += 1
             ranked = sorted(
@@ -131,9 +135,8 @@ class AlphaSearch:
             results = self._choices[task] = {}
             for choice, result in _results(option):
                 budget.spend(12)
-                wrong = tuple(result.differences())
-                if len(wrong) <= len(option.wrong):
-                    results[choice] = _Option(result, wrong)
+                if len((new := _option(result)).wrong) <= len(option.wrong):
+                    results[choice] = new
         return self._choices[task]
 
 
@@ -151,6 +154,45 @@ def _results(option: _Option) -> Iterator[tuple[_Choice, Task]]:
             matrix = entry.apply(task.source)
             if entry.kind == Kind.SHIFT or task.allows(matrix):
                 yield (entry, False), task.starting_at(matrix)
+
+
+def _staged(start: _State) -> Iterator[_State]:
+    """States in which a half-mended row is just what other rows need as a Skew.
+
+    Diamond tiling passes through one: `t` is `2*t+1` on its way to `2*t-i+1`. No single move
+    towards it shows a gain, so a beam would lose it.
+    """
+    stages = dict.fromkeys(stage for option in start.options for stage in _stages(option))
+    for entries in list(stages)[:_MOST_STAGES]:
+        state = start
+        for entry in entries:
+            tasks = {
+                k: option.task.starting_at(entry.apply(option.task.source))
+                for k, option in enumerate(state.options)
+                if entry in option.wrong
+            }
+            changes = {k: _option(task) for k, task in tasks.items() if task.allows(task.source)}
+            state = _advanced(state, (entry, False), changes) if changes else state
+        yield state
+
+
+def _stages(option: _Option) -> Iterator[tuple[Move, ...]]:
+    task = option.task
+    rows = list(zip(task.source, task.target, strict=True))
+    for at, (have, want) in enumerate(rows):
+        for gap in (
+            [y - x for x, y in zip(*row, strict=True)] for row in rows[:at] + rows[at + 1 :]
+        ):
+            for factor in (gcd(*gap), -gcd(*gap)) if gap.count(0) < len(gap) - 1 else ():
+                stage = tuple(x // factor for x in gap)
+                entries = task.row_differences(at, have, stage)
+                is_midway = stage != want and all(entry in option.wrong for entry in entries)
+                if len(entries) > 1 and is_midway and all(e.kind != Kind.FLOOR for e in entries):
+                    yield tuple(entries)
+
+
+def _option(task: Task) -> _Option:
+    return _Option(task, tuple(task.differences()))
 
 
 def _advanced(state: _State, choice: _Choice, changes: dict[int, _Option]) -> _State:

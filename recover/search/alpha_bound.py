@@ -68,6 +68,11 @@ def _one_move_does_all(tasks: Sequence[Task]) -> bool:
     )
 
 
+def _with_zero_rows(task: Task, depth: int) -> Task:
+    zeros = ((0,) * len(task.source[0]),) * (depth - len(task.source))
+    return task._replace(source=task.source + zeros, target=task.target + zeros)
+
+
 def _opened(row: _Open, columns: Sequence[int] | range) -> _Open:
     return tuple([None if k in columns else x for k, x in enumerate(row)])
 
@@ -83,8 +88,8 @@ class _OneStatement:
     """
 
     def __init__(self, task: Task, budget: Budget) -> None:
-        spare = ((0,) * len(task.source[0]),)  # A script may embed a row just to compute in it.
-        self._source, self._target = task.source + spare, task.target + spare
+        # A script may embed a row just to compute in it.
+        self._source, self._target = _with_zero_rows(task, len(task.source) + 1)[:2]
         self._iterators, self._varying = task.iterators, task.iterators + task.floors
         self._fewest = _new_row_count(task)
         self._budget = budget
@@ -188,10 +193,7 @@ def _may_do_jointly(tasks: Sequence[Task], steps: int, budget: Budget) -> bool:
     for row in range(depth):
         shapes += [Move(Kind.MULTIPLY, row), Move(Kind.SHIFT, row)]
         shapes += [Move(Kind.RESHAPE, row, k) for k in range(max(t.iterators for t in tasks))]
-    padded = [
-        Task(*(side + ((0,) * len(side[0]),) * (depth - len(side)) for side in task[:2]), *task[2:])
-        for task in tasks
-    ]
+    padded = [_with_zero_rows(task, depth) for task in tasks]
 
     def search(reached: list[set[_OpenMatrix]], left: int) -> bool:
         # The statement farthest from its target says how many rows must still be written.

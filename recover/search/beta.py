@@ -111,7 +111,7 @@ def _beam(
     beam, seen = [Editor(source)], {source}
     work = 25 * len(source.order) * (max(source.heights + target.heights) + 2)
     while beam:
-        ranked = []
+        ranked: list[tuple[int, int, int, Editor]] = []
         for child in (child for state in beam for child in _reordered(state, target)):
             if best.cost <= bound or not budget.spend(work):
                 return best

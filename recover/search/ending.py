@@ -40,7 +40,7 @@ def cheapest_end(source: Schedule, target: Schedule, price: Price, effort: int) 
     ):
         return source
     units = effort * (_WORK + _WORK_PER_STATEMENT * len(source.statements))
-    # Samples are nearly always right, so isl is asked once; if they were not, it is asked each time.
+    # Samples are nearly always right, so isl is asked once, and at each move only if they err.
     end = _Descent(source, target, samples, price, Budget(units), lambda end: True).run()
     if end is not target and not is_proved(end):
         budget = Budget(units)
@@ -82,7 +82,7 @@ class _Descent:
         return self._costs[key]
 
     def _gains(self, new: Schedule, old: Schedule) -> bool:
-        """A tie counts if it brings depths nearer the source's: one Embed serves many statements."""
+        """A tie counts if it brings depths nearer the source's: one Embed serves many."""
 
         def score(end: Schedule) -> tuple[int, int]:
             gaps = (abs(a.depth - b.depth) for a, b in zip(self._source, end, strict=True))

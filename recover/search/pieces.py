@@ -1,6 +1,7 @@
 """Scripts that cut and join statements: cut first, join last, and treat pieces as statements."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from recover.analysis.shape import agree_on
@@ -10,16 +11,16 @@ from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.script import Script
-from recover.model.steps import Embed, IndexSetSplit, Step
+from recover.model.steps import Collapse, Embed, IndexSetSplit, Step
 from recover.search.layout import Layout
 
 Solver = Callable[[Schedule, Schedule], list[Step]]
 """Finds a script between two schedules that have the same pieces."""
 
 
-def cuts_of(schedule: Schedule) -> dict[str, tuple[Statement, Domain]]:
+def _cuts_of(schedule: Schedule) -> dict[str, tuple[Statement, Domain]]:
     """For each statement or piece that is cut further: itself, uncut, and the condition."""
-    cuts = {}
+    cuts: dict[str, tuple[Statement, Domain]] = {}
     for piece in schedule:
         for length, cut in enumerate(piece.cuts):
             name = ".".join(piece.name.split(".")[: length + 1])
@@ -29,8 +30,8 @@ def cuts_of(schedule: Schedule) -> dict[str, tuple[Statement, Domain]]:
 
 def with_source_labels(source: Schedule, target: Schedule) -> Schedule:
     """The target with `.0` and `.1` traded wherever it has the source's pieces the other way."""
-    for name, (whole, cut) in cuts_of(source).items():
-        other = cuts_of(target).get(name)
+    for name, (whole, cut) in _cuts_of(source).items():
+        other = _cuts_of(target).get(name)
         if other and agree_on(target.parameters, whole, ~cut, other[1]):
             target = target.with_statements(_traded(piece, name, cut) for piece in target)
     return target
@@ -44,49 +45,72 @@ def _traded(piece: Statement, parent: str, cut: Domain) -> Statement:
     return replace(piece, name=name, cuts=(*piece.cuts[:length], cut, *piece.cuts[length + 1 :]))
 
 
-def clashes(source: Schedule, target: Schedule) -> list[str]:
+def _clashes(source: Schedule, target: Schedule) -> list[str]:
     """What both sides cut, but differently."""
-    others = cuts_of(target)
+    others = _cuts_of(target)
     return [
         name
-        for name, (whole, cut) in cuts_of(source).items()
+        for name, (whole, cut) in _cuts_of(source).items()
         if name in others and not agree_on(source.parameters, whole, cut, others[name][1])
     ]
 
 
+def cut_like(source: Schedule, target: Schedule) -> Schedule | None:
+    """The source in the target's pieces, if cutting alone gets it there."""
+    if _cuts_of(source).keys() - _cuts_of(target).keys() or _clashes(source, target):
+        return None
+    return Script(_index_set_splits(source, target)).apply(source)
+
+
+def rounds_of_cutting(piece: str, names: set[str]) -> int:
+    """How many IndexSetSplits lead from one of these statements to the piece."""
+    return 0 if piece in names else 1 + rounds_of_cutting(piece.rpartition(".")[0], names)
+
+
 def piecewise_steps(source: Schedule, target: Schedule, solve: Solver) -> list[Step]:
-    if clashing := clashes(source, target):
+    if clashing := _clashes(source, target):
         middle = _joined(source, target, clashing)
         return piecewise_steps(source, middle, solve) + piecewise_steps(middle, target, solve)
-    if cuts_of(target).keys() - cuts_of(source).keys():
-        scripts = [
-            opening + piecewise_steps(Script(opening).apply(source), target, solve)
-            for opening in _openings(source, target)
-        ]
-        return min(scripts, key=len)
-    if cuts_of(source).keys() - cuts_of(target).keys():
+    if _cuts_of(target).keys() - _cuts_of(source).keys():
+        return min(_cutting_scripts(source, target, solve), key=len)
+    if _cuts_of(source).keys() - _cuts_of(target).keys():
         return list(Script(piecewise_steps(target, source, solve)).inverse(target))
     return solve(source, target)
 
 
-def _openings(source: Schedule, target: Schedule) -> Iterator[list[Step]]:
-    """The cuts at once, or after the Embeds, when the pieces get to share the new loops."""
-    yield (splits := index_set_splits(source, target))
-    depths: dict[str, int] = {}
-    for goal in target:
-        depths[goal.whole] = min(goal.depth, depths.get(goal.whole, goal.depth))
-    missing = {s.name: depths[s.whole] - s.depth for s in source}
-    if any(missing.get(str(name), 0) > 0 for split in splits for name in split.statements):
-        rounds = range(max(missing.values()))
-        yield [
-            *(Embed([n for n, lack in missing.items() if lack > done]) for done in rounds),
-            *splits,
-        ]
+def _cutting_scripts(source: Schedule, target: Schedule, solve: Solver) -> Iterator[list[Step]]:
+    """Cutting first costs nothing, but for the Fuses that pieces then need to share new loops."""
+
+    def opening_with(opening: Sequence[Step]) -> list[Step]:
+        return [*opening, *piecewise_steps(Script(opening).apply(source), target, solve)]
+
+    splits = _index_set_splits(source, target)
+    yield (first := opening_with(splits))
+    cut = Script(splits).apply(source)
+    embeds: list[Step] = []
+    for embed in (step for step in first if isinstance(step, Embed)):
+        left_out = [f"{name}." for name in cut.names if name not in embed.statements]
+        wholes = [n for n in source.names if not any(o.startswith(f"{n}.") for o in left_out)]
+        if set(wholes) <= set(cut.names):
+            break
+        embeds.append(Embed(wholes))
+        yield opening_with([*embeds, *splits])
+    if embeds and (uncut := _collapsed(target, source)) is not target:
+        yield [*piecewise_steps(source, uncut, solve), *_index_set_splits(uncut, target)]
 
 
-def index_set_splits(source: Schedule, target: Schedule) -> list[IndexSetSplit]:
+def _collapsed(target: Schedule, source: Schedule) -> Schedule:
+    """The target less those of its own cuts that a Collapse can undo as it stands."""
+    for name in sorted(_cuts_of(target).keys() - _cuts_of(source).keys(), reverse=True):
+        with suppress(StepError):
+            target = Collapse([name]).apply(target)
+    return target
+
+
+def _index_set_splits(source: Schedule, target: Schedule) -> list[IndexSetSplit]:
     """Steps that make every cut that only the target has, each shared by all that it suits."""
-    waiting = {k: cut for k, cut in cuts_of(target).items() if k not in cuts_of(source)}
+    made = _cuts_of(source)
+    waiting = {name: cut for name, cut in _cuts_of(target).items() if name not in made}
     steps = []
     while ready := [name for name in source.names if name in waiting]:
         wanted = [waiting[name] for name in ready]
@@ -95,7 +119,11 @@ def index_set_splits(source: Schedule, target: Schedule) -> list[IndexSetSplit]:
             ([whole.name for whole, cut in wanted if _suits(text, source, whole, cut)], text)
             for text in conditions
         ]
-        steps.append(step := IndexSetSplit(*max(options, key=lambda option: len(option[0]))))
+        # A condition that pieces will need too can wait for them.
+        later = {cut.text(w.iterators) for n, (w, cut) in waiting.items() if n not in ready}
+        step = IndexSetSplit(*max(options, key=lambda o: (o[1] not in later, len(o[0]))))
+        steps.append(step)
+        waiting = {name: cut for name, cut in waiting.items() if name not in step.statements}
         source = step.apply(source)
     return steps
 
@@ -110,8 +138,9 @@ def _suits(condition: str, schedule: Schedule, whole: Statement, cut: Domain) ->
 
 def _joined(source: Schedule, target: Schedule, names: Sequence[str]) -> Schedule:
     """The source with the pieces of these made whole, each where its first piece was."""
-    wholes = {name: cuts_of(source)[name][0] for name in names}
-    statements, kept = [], {}
+    wholes = {name: _cuts_of(source)[name][0] for name in names}
+    statements: list[Statement] = []
+    kept: dict[int, int] = {}
     for leaf, piece in enumerate(source):
         parent = min((n for n in names if piece.name.startswith(f"{n}.")), key=len, default=None)
         if parent is None or parent in wholes:

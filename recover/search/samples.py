@@ -25,7 +25,7 @@ class Samples:
         self._dates: dict[str, list[tuple[int, ...]]] = {}
 
     def agree(self, statements: Sequence[Statement]) -> bool:
-        """Whether these statements, as they are placed here, run their samples as the target does."""
+        """Whether these statements, as placed here, run their samples as the target does."""
         dated: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
         for statement in statements:
             if statement.name not in self._dates:

@@ -12,8 +12,9 @@ from recover.model.script import Script
 from recover.model.steps import Step
 from recover.model.steps.tiles import tiling
 from recover.search.affine import AffineSearch
-from recover.search.bands import Band, new_floors, readings, variants
-from recover.search.bounds import tiling_bound
+from recover.search.bands import Band, new_floors, variants
+from recover.search.readings import first_tilings, readings
+from recover.search.tile_bound import tiling_bound
 from recover.search.untiled import untiled
 
 _WORK = 120_000
@@ -58,13 +59,14 @@ class TileSearch:
             return min(priced, key=lambda route: len(priced[route]))
 
         def routes() -> Iterator[_Route]:
-            options = [
-                [variants(band, source, target) for band in reading]
-                for reading in readings(source, target)
-            ]
-            wholes = [list(zip(*reading, strict=True)) for reading in options]
+            wholes = []
+            for reading in filter(None, readings(source, target)):
+                yield _Route(tuple(reading))
+                options = [variants(band, source, target) for band in reading]
+                wholes.append(list(zip(*options, strict=True)))
             mixed = [bands for same in zip(*wholes, strict=True) for bands in same]
             yield from map(_Route, mixed)
+            yield from (_Route((band,), True, True) for band in first_tilings(source, target))
             timings = [(True, True), (True, False), (False, True)]
             if priced:
                 leader = best()

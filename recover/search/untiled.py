@@ -40,6 +40,7 @@ def _rows(own: Statement, goal: Statement, band: Band, early: bool) -> tuple[Row
     else:
         made = {f for slot in slots for f in slot.point.floor(slot.size).floors()}
         made &= set(new_floors(own, goal))
+        made -= {atom for point in points for atom in point.atoms()}
         gone = {slot.level for slot in slots}
         rows = [_without(row, made) for level, row in enumerate(goal.alpha) if level not in gone]
     others = _beside(points, rows, band.level, len(own.iterators))

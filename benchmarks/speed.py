@@ -1,0 +1,104 @@
+"""Time and memory of `recover diff`, against the time that `python -c "import islpy"` takes.
+
+python -m benchmarks.speed [--cases FILE]
+
+The pairs are those of polybench_targets/, or those of a JSON Lines file in which each line has an
+`id`, a `source` and a list of `targets`, as paths relative to the file.
+"""
+
+import argparse
+import json
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import recover
+from recover.api.inputs import load_kernel
+from tests.strategies import AFFINE_KINDS, ALL_KINDS, random_schedule, random_script
+
+ROOT = Path(__file__).parent.parent
+Pair = tuple[str, Path | str, Path | None]
+
+
+def seconds(job: Callable[[], object], repeats: int) -> float:
+    """The median of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def process(*command: str | Path) -> Callable[[], object]:
+    return partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+
+
+def own_pairs() -> Iterator[Pair]:
+    for kernel in sorted(ROOT.glob("polybench_targets/*/*.c")):
+        source = str(load_kernel(kernel).schedule)
+        for target in sorted(kernel.parent.glob("pluto-*.txt")):
+            yield f"{kernel.stem}/{target.stem}", source, target
+
+
+def listed_pairs(cases: Path) -> Iterator[Pair]:
+    for case in map(json.loads, cases.read_text().splitlines()):
+        target = case["targets"][0]
+        yield case["id"], cases.parent / case["source"], target and cases.parent / target
+
+
+def large_pair(statements: int, steps: int, kinds: tuple[str, ...], seed: int) -> tuple[float, int]:
+    """Seconds for a random pair, read from files, and this process's peak memory in MB."""
+    rng = random.Random(seed)
+    source = random_schedule(rng, statements)
+    target = random_script(rng, source, steps, kinds).apply(source)
+    with tempfile.TemporaryDirectory() as folder:
+        files = Path(folder, "source.txt"), Path(folder, "target.txt")
+        for file, schedule in zip(files, (source, target), strict=True):
+            file.write_text(str(schedule))
+        taken = seconds(partial(recover.diff, *files), repeats=1)
+    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=Path)
+    options = parser.parse_args()
+    baseline = seconds(process(sys.executable, "-c", "import islpy"), repeats=21)
+
+    def row(what: str, taken: float) -> None:
+        print(f"| {what} | {taken * 1000:,.0f} ms | {taken / baseline:.2f} |", flush=True)
+
+    print("| Job | Time | × baseline |\n|---|--:|--:|")
+    row('Baseline: `python -c "import islpy"`', baseline)
+    pairs = listed_pairs(options.cases) if options.cases else own_pairs()
+    times = {name: seconds(partial(recover.diff, a, b), repeats=3) for name, a, b in pairs}
+    untiled = [taken for name, taken in times.items() if name.endswith("fuse")]
+    row(f"`recover.diff`, median of {len(untiled)} untiled pairs", statistics.median(untiled))
+    slowest = max(times, key=times.__getitem__)
+    row(f"`recover.diff`, slowest of {len(times)} pairs ({slowest})", times[slowest])
+    bicg = [ROOT / f"schedules/bicg.{side}.txt" for side in ("source", "target")]
+    command = process(Path(sys.executable).with_name("recover"), "diff", *bicg)
+    row("The `recover diff` process on bicg", seconds(command, repeats=21))
+    for mix, kinds in (("affine", AFFINE_KINDS), ("all", ALL_KINDS)):
+        medians = []
+        for statements, steps in ((100, 10), (1000, 100)):
+            with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+                runs = list(pool.map(partial(large_pair, statements, steps, kinds), range(5)))
+            medians.append(statistics.median(taken for taken, _ in runs))
+            worst, memory = map(max, zip(*runs, strict=True))
+            what = f"{statements:,} statements, {steps} random steps ({mix})"
+            row(f"{what}: median of 5; worst {worst:.1f} s, {memory} MB", medians[-1])
+        print(f"| The larger against the smaller ({mix}) | {medians[1] / medians[0]:.1f} times | |")
+
+
+if __name__ == "__main__":
+    main()
