@@ -51,6 +51,8 @@ def kernel_of(scop: Scop) -> Kernel:
     """A SCoP read as a source, on its own."""
     flat = _source_side(scop)
     statements = [_declared(s, None, flat.parameters) for s in flat.statements]
+    domains = _completed(statements, [s.domain for s in statements])
+    statements = [replace(s, domain=domain) for s, domain in zip(statements, domains, strict=True)]
     flat = FlatSchedule(_parameters(flat.parameters, statements), tuple(statements))
     return _kernel(scop, to_schedule(checked(flat)))
 
@@ -83,7 +85,7 @@ def match(
     borrows = _detail(target) > _detail(source)
     lent = [renaming.get(name, name) for name in after.parameters if borrows]
     parameters = _parameters((*own_parameters, *lent), others)
-    for k, (own, domain) in enumerate(zip(owns, domains, strict=True)):
+    for k, (own, domain) in enumerate(zip(owns, _completed(owns, domains), strict=True)):
         owns[k] = replace(own, domain=domain)
         others[k] = replace(others[k], name=own.name, iterators=own.iterators, domain=domain)
     before, after = (checked(FlatSchedule(parameters, tuple(side))) for side in (owns, others))
@@ -95,6 +97,17 @@ def match(
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = _with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
     return Pair(_kernel(source, start), end, after, tuple(notes))
+
+
+def _completed(
+    statements: Sequence[FlatStatement], domains: list[Domain | None]
+) -> list[Domain | None]:
+    """Where others have domains, a statement outside all loops needs no condition to have one."""
+    if not any(domains):
+        return domains
+    return [
+        d or (None if s.iterators else EVERYWHERE) for s, d in zip(statements, domains, strict=True)
+    ]
 
 
 def _detail(scop: Scop) -> int:

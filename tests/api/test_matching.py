@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from recover.api.inputs import load_pair, load_pairs
+from recover.api.inputs import load_pair, load_pairs, read
 from recover.formats.scop import ReadOptions
+from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.row import Row
 
@@ -51,6 +52,12 @@ def test_names_on_both_sides_are_never_swapped():
 
 def test_without_domains_another_parameter_is_another_parameter():
     assert load_pair("S(i): [i+N]", "S(i): [i+M]").target.parameters == ("N", "M")
+
+
+def test_a_statement_outside_all_loops_has_a_domain_where_the_others_do():
+    text = "S0: [0]\nS1(i): [1 i] : 0 <= i < 4"
+    assert read(text)["S0"].domain == load_pair(text, text).target["S0"].domain == EVERYWHERE
+    assert not read("S0: [0]\nS1: [1 i]").has_domains
 
 
 def test_domains_that_differ_give_a_witness():
