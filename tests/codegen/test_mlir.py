@@ -1,18 +1,21 @@
 """Affine MLIR out, and the tools that run it."""
 
 import struct
+from dataclasses import replace
 from math import isfinite
 
 import pytest
 
 from recover.api.diff import diff
 from recover.api.inputs import load_kernel, load_pair
-from recover.codegen import tools
-from recover.codegen.mlir_payload import affine_module
+from recover.codegen import loops, tools
+from recover.codegen.mlir_payload import affine_module, write_function
 from recover.codegen.mlir_run import run_module
+from recover.codegen.mlir_syntax import Emitter
 from recover.codegen.mlir_tools import SETTING, find_tool, mlir_opt
 from recover.model.errors import InputError, LimitError, ToolError
 from recover.model.kernel import Kernel
+from recover.model.row import Row
 from recover.model.script import Script
 
 STENCIL = """
@@ -98,6 +101,18 @@ def test_loops_without_their_tags_are_still_matched(mlir_tools):
     schedule = Script.parse(SKEWED).apply(kernel.schedule)
     bare = affine_module(kernel, schedule).replace("statement =", "was =")
     assert diff(schedule, load_pair(STENCIL, bare).target).same_order
+
+
+def test_bounds_that_affine_for_cannot_say_become_cases(mlir_tools):
+    kernel = load_kernel(STENCIL)
+    whole = loops.generate(kernel.schedule)
+    time = next(node for node in loops.walk(whole) if isinstance(node, loops.For))
+    m, n = Row.atom("m"), Row.atom("n")
+    either = loops.Apply("or", (loops.Apply(">", (m, n)), loops.Apply("==", (m, Row.number(5)))))
+    upper = loops.Apply("select", (either, loops.Apply("max", (m - 1, m - n)), Row.number(0)))
+    out = Emitter()
+    write_function(out, kernel, kernel.schedule, nodes=[replace(time, upper=upper)])
+    assert run_module(out.text(), kernel, SIZES) == under(kernel, "")
 
 
 def test_names_stay_text(mlir_tools):

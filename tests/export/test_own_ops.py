@@ -18,6 +18,7 @@ from recover.model.errors import CheckFailedError, InputError, ToolError
 from recover.model.flat import FlatSchedule
 from recover.model.script import Script
 from recover.model.steps import PRIMITIVES
+from tests.export.random_scripts import random_script
 
 ROOT = Path(__file__).parent.parent.parent
 JACOBI = ROOT / "schedules" / "jacobi-1d.mlir"
@@ -103,6 +104,14 @@ def test_polymorphous_reads_back_to_the_targets_order(mlir_tools, name):
     ops = [line.partition(" = ")[2] for line in module.splitlines() if " = transform.val" in line]
     used = [word.rstrip(",") for op in ops for word in op.split() if word.startswith("%")]
     assert len(used) == len(set(used)), "an op uses up its handles"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_polymorphous_expresses_any_script_of_tree_steps_swaps_skews_and_tiles(seed):
+    kernel = load_kernel(f"{PLAIN}\nC(i, j, k): [1 i 1 j 0 k 0]\nD(i, j): [1 i 1 j 1]")
+    kinds = ("Reorder", "Split", "Fuse", "Embed", "Unembed", "Interchange", "Skew", "Tile")
+    script = random_script(kernel.schedule, seed, 6, kinds)
+    assert "transform.validator." in polymorphous.export(kernel, script)
 
 
 def test_polymorphous_without_bodies_lists_its_tags():
@@ -206,10 +215,11 @@ def test_what_each_validator_op_does(mlir_tools, ops, vectors):
 
 @pytest.mark.parametrize(("force", "is_parallel"), [("false", False), ("true", True)])
 def test_a_parallel_mark_on_a_race_needs_force(mlir_tools, force, is_parallel):
-    applied = apply_module(with_ops(f"@parallel %last {{force = {force}}}", "@vectorize %first"))
+    applied = apply_module(with_ops(f"@parallel %last {{force = {force}}}", "@vectorize %last"))
     assert "loop i of S4 carries a dependence" in applied.notes[0]
-    assert ("affine.parallel" in applied.write()) == is_parallel
-    assert "} {vectorize}" in applied.write()
+    printed = mlir_opt(applied.write())
+    assert ("affine.parallel" in printed) == is_parallel
+    assert "} {vectorize}" in printed
 
 
 def test_what_no_shift_mends_fails_the_check(mlir_tools):

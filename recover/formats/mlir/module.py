@@ -13,7 +13,7 @@ from recover.formats.mlir.ops import Op, parse
 from recover.formats.mlir.payload import Payload, read_function
 from recover.formats.mlir.sequence import Directive, read_sequence
 from recover.formats.mlir.text import blanked, check_nesting, locations_in, sequences_in
-from recover.formats.mlir.validator import Handle, Mark, Tagged, Validator
+from recover.formats.mlir.validator import Handle, Mark, Tagged, Validator, foreign
 from recover.formats.scop import ReadOptions, Scop
 from recover.model.errors import InputError, Location, Text
 from recover.model.kernel import Kernel
@@ -23,6 +23,11 @@ from recover.model.steps import Embed
 from recover.model.steps.phrases import listing
 
 _LOOPS = ("affine.for", "affine.parallel")
+_STOCK_OP = re.compile(
+    r'^(?:[^/\n=]*=)?[ \t]*"?(transform\.(?!validator\.|structured\.match|yield|(?:named_)?sequence)'
+    r"[\w.]+)",
+    re.MULTILINE,
+)
 _KNOBS_THEN_START = re.compile(
     rf'^\s*%\S+ = transform\.tune\.knob(?s:.*?)(?=%\S+ = "{recover_ops.START}")', re.MULTILINE
 )
@@ -80,6 +85,8 @@ def transformation_in(text: Text, functions: Sequence[Op]) -> Transformation | N
     if not spans:
         return None
     knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
+    if stock := _STOCK_OP.search(text.content, knobs.end() if knobs else spans[0][0], spans[0][1]):
+        raise text.error(foreign(stock[1]), *stock.span(1))
     root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
     if directives and directives[0].name.startswith(f"{recover_ops.DIALECT}."):
         found = _own(root, directives, functions)

@@ -76,10 +76,7 @@ class Validator(Draft):
     def _run(self, op: Directive, operands: list[Handle]) -> list[Handle]:
         kind = "match" if op.name == MATCH else op.name.removeprefix(PREFIX)
         if kind not in _OPS:
-            raise InputError(
-                f"recover runs its own ops and PolyMorphous's, not {op.name};"
-                " mlir-opt --transform-interpreter runs stock ops"
-            )
+            raise InputError(foreign(op.name))
         method, count = _OPS[kind]
         if count not in (None, len(operands)):
             raise InputError(f"{kind} takes {count} handles, not {len(operands)}")
@@ -275,6 +272,13 @@ _OPS: dict[str, tuple[Callable[..., list[Handle]], int | None]] = {
     "manual_set": (Validator._unsupported, 1),
     "distributed_parallel": (Validator._unsupported, 1),
 }
+
+
+def foreign(name: str) -> str:
+    return (
+        f"recover runs its own ops and PolyMorphous's, not {name};"
+        " mlir-opt --transform-interpreter runs stock ops"
+    )
 
 
 def _tiled_level(mark: Mark, start: int, count: int) -> int:
