@@ -59,7 +59,8 @@ def texts_of(source: str, target: str | None) -> tuple[Text, Text | None]:
 
 def script_of(word: str) -> Text:
     """A file of steps, or the steps themselves if they name no file."""
-    if re.match(r"\s*\w+\s*\(\s*\[", word) and not os.path.exists(word):  # noqa: PTH110  May be long.
+    looks_like_steps = re.match(r"\s*(?:\w+\s*\(\s*\[|knob\s+\w+\s*(?:=|in\b))", word)
+    if looks_like_steps and not os.path.exists(word):  # noqa: PTH110  Path raises on long text.
         return Text("<script>", word)
     return text_of(word)
 

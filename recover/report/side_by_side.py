@@ -1,6 +1,5 @@
 """Two loop nests on one page."""
 
-from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from recover.model.schedule import Loop, Schedule
@@ -10,11 +9,12 @@ from recover.report.nest import nest_lines
 _MARGIN = 2
 _GUTTER = 3
 _MOST_NEST_LINES = 120
+_LONG_PROGRAM = 50
 
 
 def add_nests(page: Page, before: Schedule, after: Schedule) -> None:
     """Both nests side by side, with as much detail as fits; else one above the other."""
-    before, after, hidden = _changed_nests(before, after)
+    before, after, hidden = changed_nests(before, after)
     for domains in (True, False) if before.has_domains else (False,):
         left, right = _block("before", before, domains), _block("after", after, domains)
         if _side_by_side(page, left, right):
@@ -58,14 +58,15 @@ def _block(title: str, schedule: Schedule, domains: bool) -> list[Line]:
     return block
 
 
-def _changed_nests(before: Schedule, after: Schedule) -> tuple[Schedule, Schedule, int]:
-    """A long program without the nests that both sides begin and end with."""
-    if len(before.statements) <= _MOST_NEST_LINES // 4:
+def changed_nests(before: Schedule, after: Schedule) -> tuple[Schedule, Schedule, int]:
+    """A long program without the outer nests that stay as they are, and their statement count."""
+    if len(before.statements) <= _LONG_PROGRAM:
         return before, after, 0
+    from difflib import SequenceMatcher
+
     old, new = _outer_nests(before), _outer_nests(after)
-    hidden: set[str] = set()
-    for pairs in (zip(old, new, strict=False), zip(old[::-1], new[::-1], strict=False)):
-        hidden.update(_common_names(pairs))
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    hidden = {name for a, _, size in blocks for nest in old[a : a + size] for name, _ in nest}
     if len(hidden) == len(before.statements):
         return before, after, 0
     before, after = (
@@ -74,16 +75,6 @@ def _changed_nests(before: Schedule, after: Schedule) -> tuple[Schedule, Schedul
     return before, after, len(hidden)
 
 
-_Nest = Sequence[tuple[str, object]]
-
-
-def _outer_nests(schedule: Schedule) -> list[_Nest]:
+def _outer_nests(schedule: Schedule) -> list[tuple[tuple[str, object], ...]]:
     groups = (c.statements if isinstance(c, Loop) else (c,) for c in schedule.tree().children)
-    return [[(s.name, (s.alpha, s.beta[1:], s.cuts)) for s in group] for group in groups]
-
-
-def _common_names(pairs: Iterable[tuple[_Nest, _Nest]]) -> Iterable[str]:
-    for one, other in pairs:
-        if one != other:
-            return
-        yield from (name for name, _ in one)
+    return [tuple((s.name, (s.alpha, s.beta[1:], s.cuts)) for s in group) for group in groups]

@@ -9,7 +9,19 @@ from pathlib import Path
 from recover.model.errors import InputError, Location, Text
 
 _NOT_SCHEDULES = ("readme", "license", "licence", "makefile", "notice")
-_NOT_SCHEDULE_SUFFIXES = (".md", ".h", ".py", ".sh", ".html", ".csv", ".tex", ".png", ".pdf", ".o")
+_NOT_SCHEDULE_SUFFIXES = (
+    ".md",
+    ".h",
+    ".py",
+    ".sh",
+    ".html",
+    ".csv",
+    ".tex",
+    ".png",
+    ".pdf",
+    ".o",
+    ".script",
+)
 _LAYOUT = "a source is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*"
 
 
@@ -76,8 +88,11 @@ def _groups(files: list[Path]) -> Iterator[tuple[Path, list[Path]]]:
     rest = [path for path in files if path not in named]
     for source in named:
         prefix = source.name.partition(".source")[0] + "."
-        yield source, (own := [path for path in rest if path.name.startswith(prefix)])
+        own = [path for path in rest if path.name.startswith(prefix)]
         files = [path for path in files if path not in (source, *own)]
+        # One source in several notations goes with the targets in each notation.
+        is_alone = sum(path.name.startswith(prefix) for path in named) == 1
+        yield source, [path for path in own if is_alone or path.suffix == source.suffix]
     sources = [path for path in files if path.stem in ("source", path.resolve().parent.name)]
     if sources:
         source = min(sources, key=lambda path: (path.stem != "source", path.suffix != ".c"))

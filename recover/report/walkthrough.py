@@ -1,8 +1,8 @@
 """Everything that the HTML page shows of one script, step by step, as JSON values."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from difflib import SequenceMatcher
 from itertools import islice
 from typing import Any
 
@@ -10,6 +10,7 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.findings import Violation
 from recover.api.diff import Diff
 from recover.model.errors import StepError, UndecidedError
+from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Step, Stripmine, Tile
@@ -17,6 +18,7 @@ from recover.model.steps.tiles import tiling
 from recover.report.diff import remark
 from recover.report.nest import NestLine, nest_lines
 from recover.report.picture import Window
+from recover.report.side_by_side import changed_nests
 from recover.report.viewpoints import windows, witness_window
 
 MOST_LINES = 200
@@ -29,40 +31,27 @@ def walkthrough(result: Diff) -> dict[str, Any]:
     states = list(result.script.trace(result.source))
     judge = _Judge(result)
     violations = [judge.violation(state) for state in states]
-    shown = [_shown(state, result.source) for state in states] if _is_long(result) else states
-    nests = [list(islice(nest_lines(state), MOST_LINES)) for state in shown]
-    steps = [None, *result.script]
     drawn, pictures = _pictures(result, states, violations, judge)
-    return {
-        "remark": remark(result),
-        "shrunk": DRAWN_TILE if drawn != states else 0,
-        "pictures": pictures,
-        "states": [
+    moments = []
+    for k, (step, state) in enumerate(zip([None, *result.script], states, strict=True)):
+        previous = states[max(k - 1, 0)]
+        before, after, _ = changed_nests(previous, state)
+        nest = list(islice(nest_lines(after), MOST_LINES))
+        changed = _changed_paths(before, after)
+        moments.append(
             {
                 "step": str(step or ""),
                 "kind": step.kind if step else "",
-                "sentence": step.describe(states[k - 1]) if step else "",
+                "sentence": step.describe(previous) if step else "",
                 "violation": str(violations[k] or ""),
-                "nest": list(_marked_nest(nests[k], nests[max(k - 1, 0)], judge.parallel(state))),
-                "rows": list(_marked_rows(shown[k], states[max(k - 1, 0)])),
-                "hidden": len(state.statements) - sum(not line.is_loop for line in nests[k]),
                 "undecided": state in judge.undecided,
+                "nest": list(_marked_nest(nest, changed, judge.parallel(state))),
+                "rows": list(_marked_rows(after, previous)),
+                "hidden": len(state.statements) - sum(not line.is_loop for line in nest),
             }
-            for k, (step, state) in enumerate(zip(steps, states, strict=True))
-        ],
-    }
-
-
-def _is_long(result: Diff) -> bool:
-    return len(result.source.statements) > MOST_LINES // 4
-
-
-def _shown(state: Schedule, source: Schedule) -> Schedule:
-    """Of a long program, the first statements that no longer have their own loops."""
-    original = {s.name: (s.alpha, s.beta[1:]) for s in source}
-    changed = {s.beta[0] for s in state if original.get(s.name) != (s.alpha, s.beta[1:])}
-    chosen = [s for s in state.beneath(()) if s.beta[0] in changed or not changed]
-    return state.with_statements(chosen[: MOST_LINES // 4])
+        )
+    shrunk = DRAWN_TILE if drawn != states else 0
+    return {"remark": remark(result), "shrunk": shrunk, "pictures": pictures, "states": moments}
 
 
 class _Judge:
@@ -87,16 +76,38 @@ class _Judge:
 
 
 def _marked_nest(
-    nest: Sequence[NestLine], earlier: Sequence[NestLine], parallel: Sequence[Path]
+    nest: Sequence[NestLine], changed: set[Path], parallel: Sequence[Path]
 ) -> Iterator[list[object]]:
     """Each line's depth, text and meaning, whether it is parallel, and whether it changed."""
-    old, new = ([line.text + line.meaning for line in side] for side in (earlier, nest))
-    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
-    kept = {block.b + k: block.a + k for block in blocks for k in range(block.size)}
-    for k, line in enumerate(nest):
-        # A Fuse only removes a line, so the line that follows the gap stands for the change.
-        changed = k not in kept or kept[k] != kept.get(k - 1, kept[k] - 1 if k else -1) + 1
-        yield [line.depth, line.text, line.meaning, int(line.path in parallel), int(changed)]
+    for line in nest:
+        marks = int(line.path in parallel), int(line.path in changed)
+        yield [line.depth, line.text, line.meaning, *marks]
+
+
+def _changed_paths(before: Schedule, after: Schedule) -> set[Path]:
+    """The loops and statements that a step made or, if it made none, those that it moved."""
+    known = {loop for _, loop in _loops(before)}
+    unknown = [(path, loop) for path, loop in _loops(after) if loop not in known]
+    # A loop is counted from the outside and from the inside, and is new only on both counts.
+    made = {path for path, count in Counter(path for path, _ in unknown).items() if count == 2}
+    old = {s.name: s for s in before}
+    made |= {s.beta for s in after if s.name not in old}
+    if made:
+        return made
+    reshaped = {s.beta for s in after if s.depth != old[s.name].depth}
+    return reshaped or {s.beta for s in after if s.beta != old[s.name].beta}
+
+
+def _loops(schedule: Schedule) -> Iterator[tuple[Path, frozenset[tuple[str, Row, int]]]]:
+    """Each loop twice, as its statements' rows with their levels from the outside or inside."""
+    members: dict[Path, list[Statement]] = {}
+    for s in schedule:
+        for level in range(s.depth):
+            members.setdefault(s.beta[: level + 1], []).append(s)
+    for path, own in members.items():
+        level = len(path) - 1
+        yield path, frozenset((s.whole, s.alpha[level], level) for s in own)
+        yield path, frozenset((s.whole, s.alpha[level], level - s.depth) for s in own)
 
 
 def _marked_rows(state: Schedule, earlier: Schedule) -> Iterator[list[object]]:

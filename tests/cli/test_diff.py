@@ -151,9 +151,9 @@ def test_deep_tiles_and_long_names_fit_80_columns(diff):
 
 def test_a_long_program_shows_only_the_nests_that_change(diff):
     source = "".join(f"S{k}: [{k} i]\n" for k in range(200))
-    out = diff(source, source.replace("[77 i]", "[77 -i]")).out
-    assert re.findall(r"S\d+(?=\()", out) == ["S77", "S77"]
-    assert "199 statements in unchanged nests" in out
+    out = diff(source, source.replace("[77 i]", "[77 -i]").replace("[150 i]", "[150 -i]")).out
+    assert re.findall(r"S\d+(?=\()", out) == ["S77", "S77", "S150", "S150"]
+    assert "198 statements in unchanged nests" in out
 
 
 def test_colour_only_where_it_is_wanted(run, monkeypatch, tmp_path):

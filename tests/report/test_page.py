@@ -50,6 +50,20 @@ def test_the_picture_has_the_true_order_tiles_and_dependences(entries):
     assert len(tiles) == len(set(last["tiles"])) == len({date[:2] for date in dates})
 
 
+@pytest.mark.parametrize(
+    ("target", "marked"),
+    [
+        ("A: [0 j i]\nB: [1 i]", ["for j", "for i"]),
+        ("A: [i 0 j]\nB: [i 1]", ["for i"]),
+        ("A: [0 i/8 i j]\nB: [1 i]", ["for c0"]),
+        ("A: [1 i j]\nB: [0 i]", ["B(i)", "A(i, j)"]),
+    ],
+)
+def test_the_lines_that_a_step_changed_are_marked(target, marked):
+    _, after = entry("k", "t", "A: [0 i j]\nB: [1 i]", target).walkthrough["states"]
+    assert [text for _, text, _, _, changed in after["nest"] if changed] == marked
+
+
 def test_a_violation_far_from_the_origin_gets_a_window():
     source = STENCIL.replace("A[i - 1][j + 1]", "A[i - 1][j + 1] + A[0][0]").replace(
         "i = 1", "i = 0"

@@ -72,13 +72,14 @@ def test_names_stay_text():
 def test_folders(tmp_path):
     names = ["a/a.c", "a/a.h", "a/x.log", "a/x.scop", "a/README", "b/c/source.scop", "b/c/y.txt"]
     names += ["d/m.source.txt", "d/m.target.txt", "d/alone.txt", ".git/source.c", ".git/z"]
+    names += ["e/n.source.isl", "e/n.source.txt", "e/n.new.isl", "e/n.script"]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     cases, strays = cases_of_folders([tmp_path])
     found = [(case.kernel, case.label) for case in cases]
-    assert found == [("a", "x.log"), ("a", "x.scop"), ("c", "y"), ("m", "target")]
-    assert strays == [tmp_path / "d/alone.txt"]
+    assert found == [("a", "x.log"), ("a", "x.scop"), ("c", "y"), ("m", "target"), ("n", "new")]
+    assert strays == [tmp_path / "d/alone.txt", tmp_path / "e/n.source.txt"]
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="no source"):
         cases_of_folders([tmp_path / "empty"])
