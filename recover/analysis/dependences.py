@@ -7,7 +7,7 @@ schedule that differs from an earlier one by a step costs only what that step ch
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 
@@ -60,6 +60,7 @@ class Dependences:
         self.workspace = Workspace(tuple(dict.fromkeys(parameters)))
         self._spaces: dict[tuple[int, int], PairSpace] = {}
         self._pairs: dict[tuple[str, str, Domain, Domain, _Cause | None], Pairs] = {}
+        self._alike: dict[Hashable, Pairs] = {}
 
     def is_legal(self, schedule: Schedule) -> bool:
         """Whether the schedule runs every instance after all those it depends on."""
@@ -121,11 +122,13 @@ class Dependences:
 
     def permutable_bands(self, schedule: Schedule) -> list[Band]:
         """The longest runs of two or more perfectly nested loops that may run in any order."""
-        bands, links = [], self.links(schedule)
+        bands = []
+        within: dict[Path, list[tuple[Statement, Statement]]] = {}
+        for source, sink in self.links(schedule):
+            for depth in range(shared_depth(source, sink)):
+                within.setdefault(source.beta[: depth + 1], []).append((source, sink))
         for path, count in _perfect_nests(schedule):
-            inside = [
-                (a, b) for a, b in links if a.beta[: len(path)] == path == b.beta[: len(path)]
-            ]
+            inside = within.get(path, [])
             while count > 1:
                 length = self._band_length(inside, len(path) - 1, count)
                 if length > 1:
@@ -219,33 +222,41 @@ class Dependences:
         if shape not in self._spaces:
             self._spaces[shape] = PairSpace(self.workspace, *shape)
         space = self._spaces[shape]
-        with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
-            collisions = {(_same_element(space, a, b), a.guard, b.guard): 0 for a, b in accesses}
-            touching = reduce(
-                isl.Set.union,
-                (
-                    space.where(same).intersect(space.within(*guards))
-                    for same, *guards in collisions
-                ),
-            )
-            touching = touching.coalesce().intersect(space.within(source.guard, sink.guard))
-            ordered = space.where(NOWHERE)
-            for a, b in product(self._originals[source.whole], self._originals[sink.whole]):
-                tied = touching.intersect(space.within(a.instances, b.instances))
-                for rows in shared_rows(a, b):
-                    ordered = ordered.union(tied.intersect(space.with_sign(rows, 1)))
-                    tied = tied.intersect(space.with_sign(rows, 0))
-                if a.beta < b.beta:
-                    ordered = ordered.union(tied)
-            return Pairs(space, ordered.intersect(space.where(self.kernel.context)).coalesce())
+        collisions = {(_same_element(space, a, b), a.guard, b.guard): 0 for a, b in accesses}
+        orders = tuple(
+            (a.instances, b.instances, shared_rows(a, b), a.beta < b.beta)
+            for a, b in product(self._originals[source.whole], self._originals[sink.whole])
+        )
+        # Long kernels repeat themselves, and pairs of statements that look alike share one answer.
+        key = (shape, tuple(collisions), orders, source.guard, sink.guard)
+        if key not in self._alike:
+            with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
+                parts = (space.where(c).intersect(space.within(a, b)) for c, a, b in collisions)
+                points = reduce(isl.Set.union, parts).coalesce()
+                points = points.intersect(space.within(source.guard, sink.guard))
+                points = reduce(isl.Set.union, (_ordered(space, points, *o) for o in orders))
+                pairs = Pairs(space, points.intersect(space.where(self.kernel.context)).coalesce())
+            self._alike[key] = pairs
+        return self._alike[key]
 
 
-def _witness(
-    source: Statement,
-    sink: Statement,
-    accesses: _Collisions,
-    wrong: Pairs,
-) -> Violation:
+def _ordered(
+    space: PairSpace,
+    points: isl.Set,
+    first: Domain,
+    second: Domain,
+    loops: Sequence[Rows],
+    in_order: bool,
+) -> isl.Set:
+    """Those of the pairs that are instances of two domains, and of which the first runs first."""
+    ordered, tied = space.where(NOWHERE), points.intersect(space.within(first, second))
+    for rows in loops:
+        ordered = ordered.union(tied.intersect(space.with_sign(rows, 1)))
+        tied = tied.intersect(space.with_sign(rows, 0))
+    return ordered.union(tied) if in_order else ordered
+
+
+def _witness(source: Statement, sink: Statement, accesses: _Collisions, wrong: Pairs) -> Violation:
     sizes, first, second = wrong.smallest()
     a, b = next(
         (a, b)

@@ -1,5 +1,6 @@
 """What a new schedule does to a kernel: its legality, and the loops that it frees or binds."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import lcm
@@ -60,10 +61,7 @@ def effects(kernel: Kernel, schedule: Schedule) -> Effects | None:
     dependences = Dependences(kernel)
     if violation := next(dependences.violations(schedule), None):
         return Effects(violation)
-    old, new = (
-        _Freedom(side, dependences.parallel_loops(side), _bands(dependences, side))
-        for side in (source, schedule)
-    )
+    old, new = _Freedom(dependences, source), _Freedom(dependences, schedule)
     return Effects(
         None,
         tuple(new.parallel_beyond(old)),
@@ -73,55 +71,55 @@ def effects(kernel: Kernel, schedule: Schedule) -> Effects | None:
     )
 
 
-def _bands(dependences: Dependences, schedule: Schedule) -> list[tuple[Path, int]]:
-    return [(band.path, band.count) for band in dependences.permutable_bands(schedule)]
-
-
-@dataclass(frozen=True, slots=True)
 class _Freedom:
-    """A schedule with its parallel loops and its bands.
+    """A schedule's parallel loops and bands, each with the statements in it.
 
     Loops have no identity across schedules, so each statement compares the directions in which
     they move it: a shifted, reversed or tiled loop is still the same loop.
     """
 
-    schedule: Schedule
-    parallel: list[Path]
-    bands: list[tuple[Path, int]]
+    def __init__(self, dependences: Dependences, schedule: Schedule) -> None:
+        self._counts = {band.path: band.count for band in dependences.permutable_bands(schedule)}
+        self._loops: dict[Path, list[Statement]] = {
+            path: [] for path in dependences.parallel_loops(schedule)
+        }
+        self._bands: dict[Path, list[Statement]] = {path: [] for path in self._counts}
+        self._parallel_around: dict[str, list[tuple[Statement, int]]] = defaultdict(list)
+        self._bands_around: dict[str, list[RowSpace]] = defaultdict(list)
+        for s in schedule.beneath(()):
+            real = s.real_levels()
+            for level in range(s.depth):
+                path = s.beta[: level + 1]
+                if path in self._loops and level in real:
+                    self._loops[path].append(s)
+                    self._parallel_around[s.whole].append((s, level))
+                if path in self._bands:
+                    self._bands[path].append(s)
+                    self._bands_around[s.whole].append(RowSpace(self._band_directions(s, path)))
+
+    def _band_directions(self, s: Statement, path: Path) -> list[Row]:
+        return _directions(s.alpha[len(path) - 1 :][: self._counts[path]])
 
     def parallel_beyond(self, other: "_Freedom") -> Iterator[Loops]:
-        for path in self.parallel:
-            level, members = len(path) - 1, []
-            for s in self.schedule.beneath(path):
-                # A point loop is no news once its tile loop is known to be parallel.
-                outer = [(s, k) for k in range(level) if s.beta[: k + 1] in self.parallel]
-                known = [*outer, *other._parallel_around(s.whole)]
-                if level in s.real_levels() and not any(_same_loop(s, level, *k) for k in known):
-                    members.append(s)
-            if members:
+        def is_news(s: Statement, level: int) -> bool:
+            # A point loop is no news once its tile loop is known to be parallel.
+            outer = [(t, k) for t, k in self._parallel_around[s.whole] if t is s and k < level]
+            known = (*outer, *other._parallel_around[s.whole])
+            return not any(_same_loop(s, level, *loop) for loop in known)
+
+        for path, statements in self._loops.items():
+            if members := [s for s in statements if is_news(s, len(path) - 1)]:
                 yield Loops.at(path, 1, members)
 
     def tileable_beyond(self, other: "_Freedom") -> Iterator[Loops]:
-        for path, count in self.bands:
-            members = []
-            for s in self.schedule.beneath(path):
-                own = _directions(s.alpha[len(path) - 1 :][:count])
-                known = (all(d in span for d in own) for span in other._bands_around(s.whole))
-                if len(RowSpace(own)) > 1 and not any(known):
-                    members.append(s)
-            if members:
-                yield Loops.at(*_point_loops(path, count, members), members)
+        def is_news(s: Statement, path: Path) -> bool:
+            own = self._band_directions(s, path)
+            known = (all(row in span for row in own) for span in other._bands_around[s.whole])
+            return len(RowSpace(own)) > 1 and not any(known)
 
-    def _parallel_around(self, whole: str) -> Iterator[tuple[Statement, int]]:
-        for s in self.schedule:
-            if s.whole == whole:
-                yield from ((s, k) for k in s.real_levels() if s.beta[: k + 1] in self.parallel)
-
-    def _bands_around(self, whole: str) -> Iterator[RowSpace]:
-        for path, count in self.bands:
-            for s in self.schedule:
-                if s.whole == whole and s.beta[: len(path)] == path:
-                    yield RowSpace(_directions(s.alpha[len(path) - 1 :][:count]))
+        for path, statements in self._bands.items():
+            if members := [s for s in statements if is_news(s, path)]:
+                yield Loops.at(*_point_loops(path, self._counts[path], members), members)
 
 
 def _point_loops(path: Path, count: int, members: Sequence[Statement]) -> tuple[Path, int]:
