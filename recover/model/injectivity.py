@@ -14,7 +14,7 @@ from recover.model.linear import RowSpace
 from recover.model.row import Atom, Floor, Row
 
 _Vector = list[int]  # The constant, then a weight per variable.
-_BUDGET = 200_000
+_BUDGET = 100_000
 
 
 def has_full_rank(rows: Sequence[Row], iterator_count: int) -> bool:
@@ -72,11 +72,14 @@ class _Omega:
     def __init__(self) -> None:
         self._work = 0
 
-    def solvable(self, equalities: list[_Vector], inequalities: list[_Vector]) -> bool:
-        """Whether integers exist that make the equalities 0 and the inequalities at least 0."""
-        self._work += 1 + len(inequalities)
+    def _spend(self, work: int) -> None:
+        self._work += work
         if self._work > _BUDGET:
             raise UndecidedError("cannot decide within the work limit if a schedule is one-to-one")
+
+    def solvable(self, equalities: list[_Vector], inequalities: list[_Vector]) -> bool:
+        """Whether integers exist that make the equalities 0 and the inequalities at least 0."""
+        self._spend(1 + len(inequalities))
         system = [list(vector) for vector in equalities + inequalities]
         for _ in equalities:
             if not _eliminate(system.pop(0), system):
@@ -89,7 +92,12 @@ class _Omega:
                 tightest[direction] = min(bound, tightest.get(direction, bound))
             elif constant < 0:
                 return False
-        return not tightest or self._project([[c, *d] for d, c in tightest.items()])
+        system = [[bound, *direction] for direction, bound in tightest.items()]
+        for direction, bound in tightest.items():
+            opposite = tightest.get(tuple(-weight for weight in direction))
+            if opposite is not None and bound + opposite <= 0:
+                return self.solvable([[bound, *direction]], system)
+        return not system or self._project(system)
 
     def _project(self, system: list[_Vector]) -> bool:
         def difficulty(column: int) -> tuple[int, int]:
@@ -99,6 +107,7 @@ class _Omega:
 
         used = [c for c in range(1, len(system[0])) if any(v[c] for v in system)]
         column = min(used, key=difficulty)
+        self._spend(difficulty(column)[1])
         if not self.solvable([], list(_shadow(system, column, dark=False))):
             return False
         if difficulty(column)[0] <= 1:

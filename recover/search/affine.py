@@ -19,10 +19,10 @@ from recover.search.scaffold import scaffolded_rows
 from recover.search.spelling import padded, row_step, task_of, tree_steps
 
 # Allowances at an effort of 1.
-_QUICK_WORK = 150_000
-_ALPHA_WORK = 150_000
+_QUICK_WORK = 50_000
+_ALPHA_WORK = 80_000
 _BETA_WORK = 150_000
-_BOUND_WORK = 150_000
+_BOUND_WORK = 60_000
 
 
 class _Problem:

@@ -188,7 +188,7 @@ def _stages(option: _Option) -> Iterator[tuple[Move, ...]]:
                 entries = task.row_differences(at, have, stage)
                 is_midway = stage != want and all(entry in option.wrong for entry in entries)
                 if len(entries) > 1 and is_midway and all(e.kind != Kind.FLOOR for e in entries):
-                    yield tuple(entries)
+                    yield entries
 
 
 def _option(task: Task) -> _Option:

@@ -1,11 +1,14 @@
 """Finishing the α search entry by entry, with Reshapes and Shifts that statements share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
 
 from recover.search.matrices import Kind, Matrix, Move, Plan, Task, Vector
 
 _MOST_SUMMED = 7
+_MOST_WITH_GAPS = 4
+_MANY_STATEMENTS = 8
 _MOST_DETOURS = 8
 
 
@@ -22,14 +25,15 @@ def shared_entries(tasks: Sequence[Task]) -> Plan | None:
     # Inner rows first: while the outer ones are still plain iterators, a Reshape is a Skew.
     for row, kind, column in sorted(cells, key=lambda c: (c[1] == Kind.SHIFT, -c[0], c[2])):
         amounts = cells[row, kind, column]
-        for part, users in _summands(list(amounts)).items():
+        for part, users in _summands(tuple(amounts)).items():
             is_shift = kind == Kind.SHIFT
             move = Move(kind, row, offset=part) if is_shift else Move(kind, row, column, part[0])
             plan.append((move, tuple(sorted(k for amount in users for k in amounts[amount]))))
     return plan
 
 
-def _summands(amounts: list[Vector]) -> dict[Vector, list[Vector]]:
+@lru_cache(maxsize=1024)
+def _summands(amounts: tuple[Vector, ...]) -> Mapping[Vector, Sequence[Vector]]:
     """Few parts of which each amount is a sum, with the amounts that use each: 1, 2, 3 take two."""
     plain = {amount: [amount] for amount in amounts}
     if len(amounts) < 3:
@@ -40,10 +44,12 @@ def _summands(amounts: list[Vector]) -> dict[Vector, list[Vector]]:
     return min(options, key=len)
 
 
-def _small_bases(amounts: list[Vector]) -> Iterator[dict[Vector, list[Vector]]]:
+def _small_bases(amounts: Sequence[Vector]) -> Iterator[dict[Vector, list[Vector]]]:
     gaps = [_sum(a, tuple(-x for x in b)) for a in amounts for b in amounts if a != b]
     for size in range(len(amounts).bit_length(), min(len(amounts), 4)):
-        pool = list(dict.fromkeys(amounts + gaps * (len(amounts) <= 5)))
+        pool = list(
+            dict.fromkeys([*amounts, *gaps] if len(amounts) <= _MOST_WITH_GAPS else amounts)
+        )
         for base in combinations(pool, size):
             sums: dict[Vector, tuple[Vector, ...]] = {(0,) * len(base[0]): ()}
             for part in base:
@@ -53,7 +59,7 @@ def _small_bases(amounts: list[Vector]) -> Iterator[dict[Vector, list[Vector]]]:
                 return
 
 
-def _binary(amounts: list[Vector]) -> dict[Vector, list[Vector]]:
+def _binary(amounts: Sequence[Vector]) -> dict[Vector, list[Vector]]:
     """Signed powers of two, which any number of amounts can share."""
     parts: dict[Vector, list[Vector]] = {}
     for amount in amounts:
@@ -87,7 +93,7 @@ def in_safe_order(tasks: Sequence[Task], moves: Plan) -> Plan | None:
         for place, (move, users) in enumerate(pending):
             results = able(move, users)
             # With many statements some are always blocked, and looking further would be slow.
-            if len(results) == len(users) or len(results) > _MOST_SUMMED:
+            if len(results) == len(users) or len(results) >= _MANY_STATEMENTS:
                 return place, move, results
             if results and partial is None:
                 partial = place, move, results

@@ -5,6 +5,7 @@ A row's columns are the iterators, then the floors, then the offset (the paramet
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 Vector = tuple[int, ...]
@@ -86,23 +87,14 @@ class Task(NamedTuple):
 
     def differences(self) -> list[Move]:
         """The Reshapes and Shifts that would make the source the target, entry by entry."""
-        moves = []
+        moves: list[Move] = []
         for at, (have, want) in enumerate(zip(self.source, self.target, strict=True)):
             if have != want:
                 moves += self.row_differences(at, have, want)
         return moves
 
-    def row_differences(self, at: int, have: Vector, want: Vector) -> list[Move]:
-        varying = self.iterators + self.floors
-        moves = [
-            Move(Kind.RESHAPE if k < self.iterators else Kind.FLOOR, at, k, want[k] - have[k])
-            for k in range(varying)
-            if have[k] != want[k]
-        ]
-        if have[varying:] != want[varying:]:
-            offset = tuple([y - x for x, y in zip(have[varying:], want[varying:], strict=True)])
-            moves.append(Move(Kind.SHIFT, at, offset=offset))
-        return moves
+    def row_differences(self, at: int, have: Vector, want: Vector) -> tuple[Move, ...]:
+        return _row_differences(at, have, want, self.iterators, self.iterators + self.floors)
 
     def whole_row_moves(self) -> Iterator[Move]:
         """Every Interchange of two wrong rows, and every Skew or scaling that mends an entry."""
@@ -118,6 +110,21 @@ class Task(NamedTuple):
                         (y - x) // z for x, y, z in entries if z and x != y and not (y - x) % z
                     ]
                     yield from (Move(Kind.SKEW, at, other, c) for c in dict.fromkeys(factors))
+
+
+@lru_cache(maxsize=8192)
+def _row_differences(
+    at: int, have: Vector, want: Vector, iterators: int, varying: int
+) -> tuple[Move, ...]:
+    moves = [
+        Move(Kind.RESHAPE if k < iterators else Kind.FLOOR, at, k, want[k] - have[k])
+        for k in range(varying)
+        if have[k] != want[k]
+    ]
+    if have[varying:] != want[varying:]:
+        offset = tuple([y - x for x, y in zip(have[varying:], want[varying:], strict=True)])
+        moves.append(Move(Kind.SHIFT, at, offset=offset))
+    return tuple(moves)
 
 
 def _scalings(at: int, have: Vector, want: Vector) -> Iterator[Move]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from recover.model.errors import UndecidedError
 from recover.model.injectivity import has_full_rank, is_one_to_one
 from recover.model.row import ZERO, Atom, Row
 from recover.model.schedule import Path, Statement
@@ -41,7 +42,10 @@ class _OnDomain:
 
     def __call__(self, matrix: Matrix) -> bool:
         rows = [Row.of(dict(zip(self.columns, row, strict=False)), row[-1]) for row in matrix]
-        return is_one_to_one(rows, len(self.statement.iterators), self.statement.instances)
+        try:
+            return is_one_to_one(rows, len(self.statement.iterators), self.statement.instances)
+        except UndecidedError:
+            return False
 
 
 def task_of(own: Statement, goal: Statement, parameters: Sequence[str]) -> Task:

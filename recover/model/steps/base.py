@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
-from recover.model.errors import StepError
+from recover.model.errors import LimitError, StepError
+from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
+from recover.model.size import within_limits
 
 
 def _is_integer(value: object) -> bool:
@@ -86,6 +88,14 @@ def _spell(value: Any) -> str:
 def need(condition: object, cause: str) -> None:
     if not condition:
         raise StepError(cause)
+
+
+def bounded(row: Row) -> Row:
+    """The row, unless steps have grown it past what could be read back."""
+    try:
+        return within_limits(row)
+    except LimitError as error:
+        raise StepError(error.cause) from None
 
 
 def select(schedule: Schedule, names: Sequence[str | int]) -> list[Statement]:

@@ -13,7 +13,7 @@ from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, need, replaced, select
+from recover.model.steps.base import Step, bounded, need, replaced, select
 
 
 def dimension_of(level: int) -> int:
@@ -49,7 +49,8 @@ class RowStep(Step):
 
     def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
         rows = list(statement.alpha)
-        rows[self.level] = self._changed(_row(statement, self.dimension), statement, parameters)
+        changed = self._changed(_row(statement, self.dimension), statement, parameters)
+        rows[self.level] = bounded(changed)
         return rows
 
     def apply(self, schedule: Schedule) -> Schedule:

@@ -10,7 +10,7 @@ from recover.model.errors import StepError
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, loop_members, need, replaced
+from recover.model.steps.base import Step, bounded, loop_members, need, replaced
 
 
 def tile_size(pairs: Sequence[tuple[Row, Row]]) -> int | None:
@@ -63,7 +63,9 @@ class Tile(Step):
                 s.depth + count <= limits.LOOP_DEPTH,
                 f"loops would nest deeper than the limit, {limits.LOOP_DEPTH}",
             )
-            tiles = [row.floor(size) for row, size in zip(points, self.sizes, strict=False)]
+            tiles = [
+                bounded(row.floor(size)) for row, size in zip(points, self.sizes, strict=False)
+            ]
             beta = (*self.beta, *[0] * count, *s.beta[level + 1 :])
             tiled.append(s.placed((*s.alpha[:level], *tiles, *points), beta))
         return replaced(schedule, tiled)
