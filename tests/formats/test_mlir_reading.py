@@ -1,5 +1,7 @@
 """Affine MLIR in: what is read must compute what stock MLIR computes from the text itself."""
 
+import sys
+
 import pytest
 
 from recover.analysis.dependences import Dependences
@@ -254,6 +256,17 @@ def test_a_target_that_does_other_work_is_refused(change, cause):
 def test_what_is_not_a_kernel_is_refused_with_its_place(body, message):
     with pytest.raises(InputError, match=message):
         load_kernel(function(body))
+
+
+def test_without_xdsl_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xdsl.context", None)
+    with pytest.raises(InputError, match=r"needs xDSL.*\[mlir\]"):
+        load_kernel(ROWS)
+
+
+def test_brackets_nest_only_so_deep():
+    with pytest.raises(LimitError, match=f"limit, {limits.TREE_DEPTH}"):
+        load_kernel(function("(" * 1000))
 
 
 def test_a_statement_that_doubles_at_every_op_meets_the_limit():

@@ -4,6 +4,7 @@ A load joins the statement that uses it, unless its array may be written in betw
 is read from where it was stored, or failing that it is kept in a scalar by a statement of its own.
 """
 
+from bisect import bisect_left, bisect_right
 from dataclasses import replace
 
 from recover.codegen.mlir_body import ARITHMETIC, FUNCTIONS
@@ -83,11 +84,9 @@ class _Tree:
     def _is_unchanged_since(self, earlier: Site) -> bool:
         site = self._site
         entered = next((op for op in site.scope.loops if op not in earlier.scope.loops), None)
-        return not any(
-            store.element.array == earlier.element.array
-            and (earlier.place < store.place < site.place or entered in store.scope.loops)
-            for store in self._nests.stores
-        )
+        places = self._nests.store_places.get(earlier.element.array, [])
+        is_between = bisect_right(places, earlier.place) < bisect_left(places, site.place)
+        return not is_between and (entered, earlier.element.array) not in self._nests.written
 
     def _stored_copy(self, value: Value) -> Site | None:
         for store in self._nests.stores:

@@ -67,7 +67,7 @@ class Frame:
         """A value of a type that is not understood is an error only once it is used."""
         memref = _MEMREF.fullmatch(value.type)
         shape, element = (memref[1].split("x")[:-1], memref[2]) if memref else ([], value.type)
-        if element in C_TYPES and value.type != "memref<index>":
+        if element in C_TYPES and element != "index":
             dynamic = iter(sizes)
             extents = (next(dynamic, None) if n == "?" else Row.number(int(n)) for n in shape)
             self.arrays[name] = Array(name, C_TYPES[element], tuple(extents))

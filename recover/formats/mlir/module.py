@@ -24,8 +24,8 @@ from recover.model.steps.phrases import listing
 
 _LOOPS = ("affine.for", "affine.parallel")
 _STOCK_OP = re.compile(
-    r'^(?:[^/\n=]*=)?[ \t]*"?(transform\.(?!validator\.|structured\.match|yield|(?:named_)?sequence)'
-    r"[\w.]+)",
+    r'^(?:[^/\n=]*=)?[ \t]*+"?'
+    r"(transform\.(?!validator\.|structured\.match|yield|(?:named_)?sequence)[\w.]+)",
     re.MULTILINE,
 )
 _KNOBS_THEN_START = re.compile(

@@ -53,6 +53,9 @@ class Nests:
         self.frame = frame
         self.loads: dict[Value, Site] = {}
         self.stores: list[Site] = []
+        self.store_places: dict[str, list[int]] = {}
+        self.written: set[tuple[Op, str]] = set()
+        """Each loop, with each array that is written within it."""
         self._places = count()
         self._choices = 0
         first, *others = frame.function.blocks
@@ -105,7 +108,9 @@ class Nests:
     def _store(self, value: Value, op: Op, scope: Scope, element: Load) -> None:
         if self._choices:
             raise op.error("a store within scf.if depends on data; only affine.if may guard one")
-        self.stores.append(Site(op, scope, next(self._places), element, value))
+        self.stores.append(site := Site(op, scope, next(self._places), element, value))
+        self.store_places.setdefault(element.array, []).append(site.place)
+        self.written.update((loop, element.array) for loop in scope.loops)
 
     def _for(self, op: Op, scope: Scope) -> None:
         (body,), (low, high, _) = op.blocks, accumulate(op.properties["operandSegmentSizes"])
