@@ -1,5 +1,6 @@
 """The bridge between the model's values and isl."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -45,29 +46,38 @@ def model_name(name: str) -> str:
     return name.removesuffix("_") if name.rstrip("_").lower() in _KEYWORDS else name
 
 
-class Workspace:
-    """An isl context of one's own, with fixed parameters and a budget for each query.
+class _PerThread(threading.local):
+    """islpy never frees a context that it has worked in, so each thread keeps one for good.
 
-    Objects from two contexts must not meet, and a shared context would share its budget between
-    threads, so every job makes a workspace. They cost next to nothing.
+    A context that threads shared would share its budget between them too.
     """
 
-    def __init__(self, parameters: Sequence[str]) -> None:
+    def __init__(self) -> None:
         self.context = isl.Context()
+        self.open_queries = 0
+
+
+_THREAD = _PerThread()
+
+
+class Workspace:
+    """isl with fixed parameters and a budget for each query, for the thread that made it."""
+
+    def __init__(self, parameters: Sequence[str]) -> None:
+        self.context = _THREAD.context
         self.parameters = tuple(parameters)
         self._head = f"[{', '.join(map(isl_name, parameters))}] -> "
         self._escaped: dict[int | str, Row] = {
             name: Row.atom(isl_name(name)) for name in parameters if isl_name(name) != name
         }
-        self._depth = 0
 
     @contextmanager
     def query(self, question: str) -> Iterator[None]:
         """Run isl within the budget. `question` completes "isl cannot decide …"."""
-        if not self._depth:
+        if not _THREAD.open_queries:
             self.context.reset_operations()
             self.context.set_max_operations(limits.ISL_OPERATIONS)
-        self._depth += 1
+        _THREAD.open_queries += 1
         try:
             yield
             # Some isl calls answer wrongly and raise nothing once past the budget; this one raises.
@@ -77,8 +87,8 @@ class Workspace:
                 raise
             raise UndecidedError(f"isl cannot decide {question} within its work limit") from None
         finally:
-            self._depth -= 1
-            if not self._depth:
+            _THREAD.open_queries -= 1
+            if not _THREAD.open_queries:
                 self.context.set_max_operations(0)
 
     def _has_budget(self) -> bool:
