@@ -104,6 +104,6 @@ def test_the_coverage_page_is_fresh():
     """All steps, and a sample of the kernels: run benchmarks/export_coverage.py if it fails."""
     page = export_coverage.PAGE.read_text(encoding="utf-8")
     assert export_coverage.steps_table() in page
-    for kernel in ("cholesky", "gemm", "jacobi-1d"):
+    for kernel in ("gemm", "jacobi-1d", "trisolv"):
         assert export_coverage.row_of([kernel, *export_coverage.kernel_cells(kernel)]) in page
     assert all(f"| {path.stem} |" in page for path in TARGETS.glob("*/*.c"))

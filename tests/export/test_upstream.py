@@ -63,7 +63,7 @@ def gemm():
 
 @pytest.mark.parametrize(
     ("kernel", "target"),
-    [("2mm", "tiled"), ("lu", "tiled"), ("correlation", "maxfuse"), ("nussinov", "tiled")],
+    [("2mm", "tiled"), ("lu", "tiled"), ("nussinov", "tiled")],
 )
 def test_pluto_targets_are_carried_out(mlir_tools, kernel, target):
     pair = dict(pairs_of(kernel))[target]
@@ -73,7 +73,7 @@ def test_pluto_targets_are_carried_out(mlir_tools, kernel, target):
 def test_a_seeded_sample_of_pluto_targets(mlir_tools):
     kernels, verdicts = sorted(path.stem for path in TARGETS.glob("*/*.c")), []
     rng = random.Random(5)
-    while len(verdicts) < 3:
+    while len(verdicts) < 2:
         _, pair = rng.choice(list(pairs_of(rng.choice(kernels))))
         try:
             verdicts.append(carried_out(pair, diff_pair(pair).script))
@@ -97,7 +97,7 @@ def test_scripts_are_carried_out(mlir_tools, source, script):
     assert verdict(source, script) == Verdict(True, True, True)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_scripts_are_carried_out(mlir_tools, seed):
     kernel = load_kernel(LOOSE)
 

@@ -15,6 +15,7 @@ from recover.export.upstream.axes import ONCE, Axis, Member
 from recover.export.upstream.bands import Band, every_band
 from recover.export.upstream.boxes import Boxes, Extent
 from recover.export.upstream.sequence import tag_attribute
+from recover.formats.mlir import own_signature
 from recover.model.domain import EVERYWHERE
 from recover.model.kernel import Kernel
 from recover.model.row import ZERO, Row
@@ -23,21 +24,15 @@ _RULER = "memref<?xi1>"
 
 
 def write_payload(out: Emitter, kernel: Kernel, bands: Sequence[Band]) -> None:
-    function = Function(kernel, signature=_own_signature(kernel))
+    function = Function(kernel, signature=_signature(kernel))
     with function.opened(out):
         _PayloadWriter(out, function, bands).write()
 
 
-def _own_signature(kernel: Kernel) -> Signature | None:
+def _signature(kernel: Kernel) -> Signature | None:
     """That of a kernel from MLIR, unless it lacks a parameter or needs the globals of its file."""
-    origin = kernel.origin
-    if origin is None or origin.notation != "mlir":
+    if (signature := own_signature(kernel)) is None:
         return None
-    from recover.formats.mlir.module import functions_in
-    from recover.formats.mlir.payload import read_function
-
-    function = next(f for f in functions_in(origin.text) if f.span.start == origin.start)
-    signature = read_function(function).signature
     is_complete = set(kernel.schedule.parameters) <= {slot.name for slot in signature.slots}
     has_globals = any("get_global" in slot.operation for slot in signature.slots)
     return signature if is_complete and not has_globals else None
