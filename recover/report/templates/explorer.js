@@ -88,7 +88,8 @@ function showStep(wanted) {
   byId("back").disabled = step === 0;
   byId("forward").disabled = step === last;
   byId("moment").textContent = step ? `Loops after step ${step} of ${last}` : "Loops of the source";
-  byId("violation").textContent = `Illegal: ${state.violation}.`;
+  const outlook = view.pair.legality === "legal" ? " A later step mends this." : "";
+  byId("violation").textContent = `Illegal: ${state.violation}.${outlook}`;
   byId("violation").hidden = !state.violation;
   const rest = state.hidden && element("div", { class: "faint" }, `… and ${counted(state.hidden, "more statement")}`);
   fill(byId("nest"), state.nest.map(nestLine), rest);
@@ -145,7 +146,7 @@ function showPicture() {
     !violated && view.states[view.step].violation && "The violation lies outside this slice. ",
     picture.isCrowded && "Point at an instance to see its dependences. ",
     square && `● ${round}, ■ ${square}. `,
-    frame.tiles.length && `Shaded: tiles${view.pair.shrunk ? `, drawn with side ${view.pair.shrunk} to fit` : ""}. `,
+    frame.tiles.length && `Shaded: tiles${view.pair.shrunk ? `, cut down to side ${view.pair.shrunk} to fit` : ""}. `,
     view.pair.legality === "unknown" && "The source has no accesses, so no arrows. ",
     space.sizes && `${space.sizes.replaceAll(" = ", "=")}.`,
   );
@@ -177,7 +178,7 @@ function followAddress() {
 function mostTelling() {
   const interest = ({ states = [], legality }) => {
     const own = states.map((at) => data.shared[at]);
-    const bulk = own.length ? JSON.stringify(own.at(-1).nest).length / 250 + own.length / 2 : Infinity;
+    const bulk = own.length ? JSON.stringify(own.at(-1).nest).length / 250 + own.length / 2 + own[0].rows.length / 2 : Infinity;
     return new Set(own.map(({ kind }) => kind)).size - bulk - (legality === "illegal");
   };
   return data.pairs.reduce((best, pair) => (interest(pair) > interest(best) ? pair : best));

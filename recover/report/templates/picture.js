@@ -1,7 +1,7 @@
 // The iteration space. A `space` has the instances and their dependences; a `frame` has each
 // instance's place, turn and tile under one schedule.
 
-const PLOT = { left: 52, right: 378, top: 38, bottom: 322, widestGap: 56 };
+const PLOT = { left: 54, right: 368, top: 38, bottom: 322, widestGap: 56 };
 
 class Picture {
   constructor(svg) {
