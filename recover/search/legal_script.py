@@ -16,6 +16,7 @@ from recover.search.legal_pivot import pivot
 from recover.search.legal_plan import OnLoop
 from recover.search.legal_search import LegalSearch, Work
 from recover.search.legal_trees import distributed, route
+from recover.search.legal_uniform import uniform_steps
 from recover.search.recovery import recover_script
 
 WORK = 400_000
@@ -72,16 +73,20 @@ class _Mender:
         if (found := self.searched(start, steps, None, len(steps))) is not None:
             return found
         if any(isinstance(step, OnLoop | IndexSetSplit | Collapse) for step in steps):
-            return self.by_stretches(start, self._with_rests(start, steps), self._by_pivots)
-        return self._by_pivots(start, steps)
+            return self.by_stretches(start, self._with_rests(start, steps), self._detour)
+        return self._detour(start, steps)
 
-    def _by_pivots(self, start: Schedule, steps: _Steps) -> _Steps | None:
+    def _detour(self, start: Schedule, steps: _Steps) -> _Steps | None:
+        """A legal way for steps that only change rows and the tree, however long."""
         if (found := self.searched(start, steps, None, len(steps), _GREEDS[:1])) is not None:
             return found
         states = list(Script(steps).trace(start))
         end = states[-1]
         if start.names != end.names:
             return None
+        uniform = uniform_steps(start, end)
+        if uniform and (found := self.searched(start, uniform, None, len(uniform), _GREEDS[:2])):
+            return found
         ways = [blend(self._dependences, start, end)]
         blamed = {
             s.name for state in states for link in self._dependences.broken(state) for s in link
@@ -95,7 +100,7 @@ class _Mender:
 
     def _leg(self, start: Schedule, end: Schedule) -> _Steps:
         steps = recover_script(start, end, exact=True, effort=1).steps
-        return self.by_stretches(start, steps, self._by_pivots)
+        return self.by_stretches(start, steps, self._detour)
 
     def _with_rests(self, start: Schedule, steps: _Steps) -> _Steps:
         """The steps with a detour to a legal tree on each side of those that no blend can do."""

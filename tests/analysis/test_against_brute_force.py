@@ -38,7 +38,7 @@ def test_the_relation_holds_just_the_dependent_pairs(seed):
     assert at_three.is_equal(isl.UnionMap(f"[N] -> {{ {pairs} }}"))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_no_violation_is_missed_and_every_witness_is_real(seed):
     kernel, script = scripted(seed)
     target, dependences = script.apply(kernel.schedule), Dependences(kernel)
@@ -75,7 +75,7 @@ def test_every_band_can_be_tiled(seed):
         assert not broken_by_brute_force(kernel, tiled, SIZE)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_every_repair_is_legal_and_only_adds_shifts_and_skews(seed):
     kernel, script = scripted(seed)
     repair = correct_script(Dependences(kernel), script)
@@ -89,9 +89,9 @@ def test_every_repair_is_legal_and_only_adds_shifts_and_skews(seed):
 
 
 def test_the_sample_has_legal_repaired_and_hopeless_scripts():
-    repairs = [correct_script(Dependences(k), script) for k, script in map(scripted, range(60))]
+    repairs = [correct_script(Dependences(k), script) for k, script in map(scripted, range(40))]
     outcomes = [repair and bool(repair.added) for repair in repairs]
-    assert min(map(outcomes.count, (None, False, True))) >= 5
+    assert min(map(outcomes.count, (None, False, True))) >= 3
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -101,6 +101,17 @@ def test_statements_that_must_change_at_once():
     assert result.shortest < len(result.script) <= 10
 
 
+def test_reshapes_of_single_statements_become_steps_for_all():
+    kernel = polybench("fdtd-2d")
+    ready = """Embed([S1]); Interchange([S2, S3, S4], 3, 5); Skew([S1, S2, S3, S4], 3, 1, 1)
+        Shift([S4], 3, 1); Fuse([0, 0]); Fuse([0, 0]); Fuse([0, 0])"""
+    start = after(kernel, ready)
+    script = Script.parse("Reshape([S1], 1, 1, -1); Reshape([S2, S3, S4], 1, 2, -1)")
+    steps = legal_script(Dependences(kernel), start, script.steps)
+    check_way(kernel, steps, start, script.apply(start))
+    assert sorted(step.kind for step in steps) == ["Grain", "Shift", "Skew"]
+
+
 def test_an_illegal_target_keeps_its_shortest_script_and_is_marked():
     kernel = polybench("jacobi-1d")
     result = legal_steps(kernel, after(kernel, "Fuse([0, 0])"))
