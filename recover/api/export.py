@@ -113,9 +113,13 @@ def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> 
         from recover.export import upstream
 
         return upstream.export(kernel, script, alike=target)
-    from recover.export import polymorphous, recover_ops
+    if dialect == "polymorphous":
+        from recover.export import polymorphous
 
-    return (recover_ops if dialect == "recover" else polymorphous).export(kernel, script)
+        return polymorphous.export(kernel, script)
+    from recover.export import recover_ops
+
+    return recover_ops.export(kernel, script)
 
 
 def _clay_notes(kernel: Kernel) -> list[str]:
