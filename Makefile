@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint tables check-all benchmarks
 .DEFAULT_GOAL := demo
 
 $(BIN)/python:
@@ -9,14 +9,17 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@$(BIN)/python -m compileall -q recover
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@$(BIN)/python -m compileall -q recover
 	@touch $@ .venv/installed
 
 demo: .venv/installed
 	$(BIN)/recover diff schedules/bicg.source.txt schedules/bicg.target.txt
+	$(BIN)/recover diff schedules/matmul.c --scheduler isl --tile 32
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto
@@ -26,3 +29,19 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+tables: .venv/installed
+	$(BIN)/python -m paper_tables.generate
+	$(BIN)/python -m benchmarks.export_coverage
+
+# Every PolyBench target, compiled and run, natively and under MLIR. The tests run a sample.
+check-all: .venv/installed-dev
+	$(BIN)/python -m benchmarks.native_sweep
+	$(BIN)/python -m benchmarks.mlir_exports
+	$(BIN)/python -m benchmarks.upstream_sweep
+
+benchmarks: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.random_scripts
+	$(BIN)/python -m benchmarks.bulk
+	$(BIN)/python -m benchmarks.tuning

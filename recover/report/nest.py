@@ -19,7 +19,6 @@ from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.steps.phrases import loop_name
 
 _SET = isl.dim_type.set
-_LONGEST_MEANING = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +64,6 @@ class _Writer:
             bounds, learned = self._range(child, inner, known)
             varies = any(s.alpha[child.level].varies for s in child.statements)
             meaning = loop_name(child.statements, child.level) if varies else ""
-            if len(meaning) > _LONGEST_MEANING and "|" in meaning:
-                meaning = f"{meaning.partition('|')[0]}|…"
             header = f"for {inner[-1]}{bounds}"
             yield NestLine(child.path, True, header, "" if meaning == inner[-1] else meaning)
             yield from self.body(child, inner, known & learned)

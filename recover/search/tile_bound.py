@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.search.bands import new_floors
+from recover.search.beta_bound import Overlap
 from recover.search.layout import Layout, components
 
 
@@ -14,7 +15,18 @@ def tiling_bound(source: Schedule, target: Schedule) -> int:
     layouts = [Layout.of([pair[side].beta for pair in pairs]) for side in (0, 1)]
     reorders = layouts[0].order != layouts[1].order
     row_steps = max(_row_steps(own, goal) for own, goal in pairs)
-    return reorders + row_steps + _top_level_steps(pairs, *layouts)
+    inner_steps = 0
+    for side, untiled in enumerate((source, target)):
+        if not any(row.floors() for statement in untiled for row in statement.alpha):
+            inner_steps = _inner_splits(layouts[side], layouts[1 - side])
+    return reorders + row_steps + inner_steps + _top_level_steps(pairs, *layouts)
+
+
+def _inner_splits(untiled: Layout, tiled: Layout) -> int:
+    """A Tile only adds to the loops that statements share, so it spares no Split."""
+    overlap = Overlap(untiled, tiled)
+    inner = zip(overlap.other[2:], overlap.linked[2:], strict=True)
+    return sum(len(set(loops.values())) - len(set(linked.values())) for loops, linked in inner)
 
 
 def _top_level_steps(
@@ -28,14 +40,9 @@ def _top_level_steps(
     own, other = source.loops(1), target.loops(1)
     linked = components(source.order, own, other)
     counts = [len(set(labels.values())) for labels in (own, other, linked)]
-    tiled = {linked[k] for k, (a, b) in enumerate(pairs) if _has_first_floors(a, b)}
-    untiled = {linked[k] for k, (a, b) in enumerate(pairs) if _has_first_floors(b, a)}
+    tiled = {linked[k] for k, (a, b) in enumerate(pairs) if new_floors(a, b)}
+    untiled = {linked[k] for k, (a, b) in enumerate(pairs) if new_floors(b, a)}
     return counts[0] + counts[1] - 2 * counts[2] + len(tiled) + len(untiled)
-
-
-def _has_first_floors(own: Statement, goal: Statement) -> bool:
-    """Only a Tile brings in a floor that the statement's rows do not have."""
-    return bool(new_floors(own, goal))
 
 
 def _row_steps(own: Statement, goal: Statement) -> int:

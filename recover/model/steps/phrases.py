@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from recover.model.schedule import Statement
 
 _MOST_LISTED = 6
+_LONGEST_NAME = 30
 
 
 def listing(words: Iterable[str]) -> str:
@@ -26,7 +27,8 @@ def loop_name(statements: Sequence[Statement], level: int) -> str:
     texts = list(dict.fromkeys(row.text(iterators) for row, iterators in rows))
     if len({(row - row.constant).text(iterators) for row, iterators in rows}) == 1:
         return min(texts, key=len)
-    return "|".join(texts) if len(texts) <= 2 else f"{texts[0]}|…"
+    both = "|".join(texts)
+    return both if len(texts) == 2 and len(both) <= _LONGEST_NAME else f"{texts[0]}|…"
 
 
 def loop(statements: Sequence[Statement], level: int) -> str:
