@@ -201,7 +201,7 @@ def _may_do_jointly(tasks: Sequence[Task], steps: int, budget: Budget) -> bool:
             min(_wrong_row_count(matrix, task.target) for matrix in matrices)
             for task, matrices in zip(padded, reached, strict=True)
         )
-        if not budget.spend(6 * sum(map(len, reached))) or distance == 0:
+        if not budget.spend(4 * depth * sum(map(len, reached))) or distance == 0:
             return True
         return distance <= 2 * left and any(
             search(

@@ -10,8 +10,8 @@ from recover.search.budget import Budget
 from recover.search.freedom import Change, Neighbourhood, has_idle_loop
 from recover.search.samples import Samples
 
-_WORK = 400_000
-_WORK_PER_STATEMENT = 1000
+_WORK = 150_000
+_WORK_PER_STATEMENT = 2000
 _PROOF_WORK = 20_000
 
 Price = Callable[[Schedule, Budget], int]
@@ -22,6 +22,7 @@ def cheapest_end(source: Schedule, target: Schedule, price: Price, effort: int) 
     """Both schedules have the same pieces. The result is the target unless another is cheaper."""
     goals = {statement.name: statement for statement in target}
     given = target
+    # Leaves are numbered by position, so both sides need their statements in one order.
     target = source.with_statements(
         s.placed(goals[s.name].alpha, goals[s.name].beta) for s in source
     )

@@ -129,9 +129,8 @@ class Neighbourhood:
             return min(self._owns[leaf].beta for leaf in self._leaves(child))
 
         swaps = [[b, a] for a, b in pairwise(children) if rank(a) > rank(b)]
-        for arrangement in (
-            [sorted(children, key=rank), *swaps] if len(swaps) and len(children) > 2 else swaps
-        ):
+        all_at_once = [sorted(children, key=rank)] if swaps and len(children) > 2 else []
+        for arrangement in all_at_once + swaps:
             editor = Editor(self._layout)
             editor.permute(depth, arrangement)
             touched = [leaf for child in arrangement for leaf in self._leaves(child)]

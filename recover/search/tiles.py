@@ -3,7 +3,7 @@
 Untiling is tiling read backwards, and retiling is one after the other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from recover.model.errors import StepError
@@ -19,6 +19,7 @@ from recover.search.untiled import untiled
 
 _WORK = 120_000
 _QUICK_WORK = 6_000
+_OTHER_TIMINGS = ((True, True), (True, False), (False, True))
 
 
 class _Route(NamedTuple):
@@ -49,45 +50,24 @@ class TileSearch:
         return self._affine.steps(source, target, thorough) if steps is None else steps
 
     def _tiling(self, source: Schedule, target: Schedule, thorough: bool) -> list[Step] | None:
-        """Price whole readings first, then change the best one band at a time."""
         bound = tiling_bound(source, target)
         deadline = self._affine.work + (_WORK * self._effort if thorough else _QUICK_WORK)
         tried: set[_Route] = set()
-        priced: dict[_Route, list[Step]] = {}
-
-        def best() -> _Route:
-            return min(priced, key=lambda route: len(priced[route]))
-
-        def routes() -> Iterator[_Route]:
-            wholes = []
-            for reading in filter(None, readings(source, target)):
-                yield _Route(tuple(reading))
-                options = [variants(band, source, target) for band in reading]
-                wholes.append(list(zip(*options, strict=True)))
-            mixed = [bands for same in zip(*wholes, strict=True) for bands in same]
-            yield from map(_Route, mixed)
-            yield from (_Route((band,), True, True) for band in first_tilings(source, target))
-            timings = [(True, True), (True, False), (False, True)]
-            if priced:
-                leader = best()
-                yield from (_Route(leader.bands, *timing) for timing in timings)
-                for place, band in enumerate(leader.bands):
-                    for other in variants(band, source, target):
-                        bands = best().bands
-                        yield best()._replace(bands=(*bands[:place], other, *bands[place + 1 :]))
-            yield from (_Route(bands, *timing) for timing in timings for bands in mixed)
-
-        for route in routes():
+        best: tuple[_Route, list[Step]] | None = None
+        for route in _routes(source, target, lambda: best[0] if best else None):
             if route not in tried:
                 tried.add(route)
-                if steps := self._through(source, route, target, thorough=False):
-                    priced[route] = steps
-                if priced and (self._affine.work > deadline or len(priced[best()]) <= bound):
+                steps = self._through(source, route, target, thorough=False)
+                if steps and (best is None or len(steps) < len(best[1])):
+                    best = route, steps
+                if best and (self._affine.work > deadline or len(best[1]) <= bound):
                     break
-        if thorough and priced and len(priced[best()]) > bound:
-            again = self._through(source, best(), target, thorough=True)
-            return min(priced[best()], again or priced[best()], key=len)
-        return priced[best()] if priced else None
+        if best is None:
+            return None
+        route, steps = best
+        if thorough and len(steps) > bound:
+            return min(steps, self._through(source, route, target, thorough) or steps, key=len)
+        return steps
 
     def _through(
         self, source: Schedule, route: _Route, target: Schedule, thorough: bool
@@ -109,6 +89,26 @@ class TileSearch:
             return None
         before, after = (self.steps(*leg, thorough) for leg in legs)
         return [*before, *tiles, *after]
+
+
+def _routes(
+    source: Schedule, target: Schedule, leader: Callable[[], _Route | None]
+) -> Iterator[_Route]:
+    """Whole readings first, then changes to the best route so far, then all that is left."""
+    wholes = []
+    for reading in filter(None, readings(source, target)):
+        yield _Route(tuple(reading))
+        wholes.append(list(zip(*(variants(b, source, target) for b in reading), strict=True)))
+    mixed = [bands for alike in zip(*wholes, strict=True) for bands in alike]
+    yield from map(_Route, mixed)
+    yield from (_Route((band,), True, True) for band in first_tilings(source, target))
+    if first := leader():
+        yield from (_Route(first.bands, *timing) for timing in _OTHER_TIMINGS)
+        for place, band in enumerate(first.bands):
+            for other in variants(band, source, target):
+                bands, *timing = leader() or first
+                yield _Route((*bands[:place], other, *bands[place + 1 :]), *timing)
+    yield from (_Route(bands, *timing) for timing in _OTHER_TIMINGS for bands in mixed)
 
 
 def _distance(source: Schedule, target: Schedule) -> int:
