@@ -19,7 +19,7 @@ from recover.search.legal_trees import distributed, route
 from recover.search.legal_uniform import uniform_steps
 from recover.search.recovery import recover_script
 
-WORK = 400_000
+WORK = 300_000
 """The work of all searches for one script, at effort 1."""
 
 # Each round trusts the estimate less than the one before, and so finds shorter ways more slowly.

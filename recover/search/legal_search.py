@@ -19,7 +19,7 @@ from recover.search.legal_trees import distributed, paths_of, route, tree_moves
 
 @dataclass(slots=True)
 class Work:
-    """What a search may still do, counted in statements placed and not in seconds."""
+    """What a search may still do, counted in statements and links visited, not in seconds."""
 
     left: int
 
@@ -48,6 +48,7 @@ class LegalSearch:
         position = {name: k for k, name in enumerate(start.names)}
         self._links = [(position[a.name], position[b.name]) for a, b in dependences.links(start)]
         self.best: tuple[Step, ...] | None = None
+        self._work = Work(0)
 
     def run(self, work: Work, greed: int | None, enough: int) -> None:
         """Search until the work is spent or a way of `enough` steps is found.
@@ -55,7 +56,7 @@ class LegalSearch:
         `greed` is the weight, in quarters, of the steps to go against the steps taken. With None
         the search does the tasks as soon as it can, and stops at the first way.
         """
-        plan, order = self._plan, count()
+        plan, order, self._work = self._plan, count(), work
         first = self._node(plan.start, plan.pending, (), plan.start)
         queue = [((0, 0), next(order), first)]
         lengths = {(paths_of(plan.start), plan.pending): 0}
@@ -68,7 +69,6 @@ class LegalSearch:
                 if greed is None:
                     return
             for child in self._children(node, is_hasty=greed is None):
-                work.left -= len(child.pending) + 4
                 key, taken = (paths_of(child.state), child.pending), len(child.steps)
                 if taken < lengths.get(key, taken + 1):
                     lengths[key] = taken
@@ -85,6 +85,7 @@ class LegalSearch:
     def _node(
         self, state: Schedule, pending: Pending, steps: tuple[Step, ...], before: Schedule
     ) -> _Node:
+        self._work.left -= len(pending) + 4
         return _Node(state, pending, steps, self._plan.estimate(paths_of(state), pending), before)
 
     def _children(self, node: _Node, is_hasty: bool) -> Iterator[_Node]:
@@ -95,6 +96,7 @@ class LegalSearch:
             if is_hasty and not any(set(positions).isdisjoint(_needing(d, task)) for d in done):
                 # Statements in loops of their own are bound by fewer dependences.
                 apart = distributed(self._dependences, state, [state.names[k] for k in positions])
+                self._work.left -= 4 * len(self._links)
                 if apart != state:
                     steps = (*node.steps, *route(state, apart))
                     yield from self._doing(
@@ -123,6 +125,7 @@ class LegalSearch:
         """Whether `after` is legal, given that `before` is."""
         if before is after:
             return True
+        self._work.left -= len(self._links) // 2
         old, new = before.statements, after.statements
         for a, b in self._links:
             is_unchanged = (

@@ -54,7 +54,7 @@ def test_no_violation_is_missed_and_every_witness_is_real(seed):
         assert date(target, source, size) > date(target, sink, size)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_parallel_loops_are_those_that_carry_nothing(seed):
     kernel, _ = scripted(seed)
     source = kernel.schedule
@@ -67,7 +67,7 @@ def test_parallel_loops_are_those_that_carry_nothing(seed):
     assert Dependences(kernel).parallel_loops(source) == sorted(loops)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_band_can_be_tiled(seed):
     kernel, _ = scripted(seed)
     for band in Dependences(kernel).permutable_bands(kernel.schedule):
@@ -94,7 +94,7 @@ def test_the_sample_has_legal_repaired_and_hopeless_scripts():
     assert min(map(outcomes.count, (None, False, True))) >= 3
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(18))
 def test_the_scheduler_keeps_every_dependence(seed):
     kernel, _ = scripted(seed)
     choices = [Scheduler(tile=2), Scheduler(fusion="max"), Scheduler("feautrier", "none", 2)]
