@@ -15,16 +15,16 @@ import argparse
 
 from recover.api.apply import apply
 from recover.cli.arguments import (
-    add_output,
     add_read_options,
-    emit,
-    note,
     one_standard_input,
     read_options,
     script_of,
     text_of,
 )
+from recover.cli.output import add_output, emit, ending, note
 from recover.formats.notations import WRITABLE
+
+_NOTATIONS = {".c": "c", ".isl": "isl", ".jscop": "jscop", ".mlir": "mlir", ".scop": "openscop"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("script", metavar="SCRIPT", nargs="?",
                         help="a file of steps, or the steps themselves")  # fmt: skip
     parser.add_argument("--to", choices=WRITABLE, metavar="NOTATION",
-                        help=f"one of {', '.join(WRITABLE)} (default: text)")  # fmt: skip
+                        help=f"{', '.join(WRITABLE)} (default: as -o ends, or text)")  # fmt: skip
     parser.add_argument("--openmp", action="store_true",
                         help="with --to c, mark the outermost parallel loops")  # fmt: skip
     add_output(parser)
@@ -44,11 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
     applied = apply(
         text_of(arguments.source),
         None if arguments.script is None else script_of(arguments.script),
-        to=arguments.to,
+        to=arguments.to or _NOTATIONS.get(ending(arguments)),
         openmp=arguments.openmp,
         options=read_options(arguments),
     )
-    for message in applied.notes:
-        note(message)
+    note(*applied.notes)
     emit(arguments, applied.text)
     return 0

@@ -5,11 +5,10 @@ import os
 import re
 import sys
 
-from recover.formats.files import decode, read_text, write_text
+from recover.formats.files import decode, read_text
 from recover.formats.scop import ReadOptions
 from recover.model import limits
 from recover.model.errors import InputError, Text
-from recover.report.console import Page, printable
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -68,23 +67,3 @@ def script_of(word: str) -> Text:
 def one_standard_input(*paths: str | None) -> None:
     if paths.count("-") > 1:
         raise InputError("only one input can be standard input")
-
-
-def add_output(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
-
-
-def emit(arguments: argparse.Namespace, content: str) -> None:
-    if arguments.output in (None, "-"):
-        sys.stdout.write(content)
-    else:
-        write_text(arguments.output, content)
-
-
-def page_for(arguments: argparse.Namespace) -> Page:
-    """A page that suits where `emit` will send it."""
-    return Page(sys.stdout if arguments.output in (None, "-") else None)
-
-
-def note(message: str) -> None:
-    print(f"note: {printable(message)}", file=sys.stderr)

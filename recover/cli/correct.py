@@ -9,10 +9,10 @@ examples:
 """
 
 import argparse
-import json
 
 from recover.api.correct import Correction, correct_pair
-from recover.cli.arguments import add_output, add_read_options, emit, note, page_for
+from recover.cli.arguments import add_read_options
+from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import add_change, changes_of
 from recover.model.errors import CheckFailedError
 from recover.report.legality import add_correction, correction_json
@@ -20,35 +20,27 @@ from recover.report.legality import add_correction, correction_json
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
-    parser.add_argument("--format", choices=("text", "json", "script"), default="text",
-                        help="for people (default), for programs, or the steps alone")  # fmt: skip
-    add_output(parser)
+    add_output(parser, "json", "script")
     add_read_options(parser)
     parser.set_defaults(scheduler=None, fusion=None, tile=None)
 
 
 def run(arguments: argparse.Namespace) -> int:
     corrections = [correct_pair(*change) for change in changes_of(arguments)]
-    for message in dict.fromkeys(message for each in corrections for message in each.notes):
-        note(message)
+    note(*(message for correction in corrections for message in correction.notes))
     if arguments.format == "json":
-        documents = [correction_json(correction) for correction in corrections]
-        emit(arguments, json.dumps(documents if documents[1:] else documents[0], indent=2) + "\n")
+        emit_json(arguments, [correction_json(correction) for correction in corrections])
     elif arguments.format == "script":
-        emit(arguments, "\n".join(_script(c, is_named=bool(corrections[1:])) for c in corrections))
+        emit_scripts(arguments, [(each.kernel.name, _script(each)) for each in corrections])
     else:
-        page = page_for(arguments)
-        for correction in corrections:
-            page.gap()
-            add_correction(page, correction)
-        emit(arguments, str(page))
+        emit_text(arguments, add_correction, corrections)
     return 0 if all(correction.script is not None for correction in corrections) else 1
 
 
-def _script(correction: Correction, is_named: bool) -> str:
+def _script(correction: Correction) -> str:
     if correction.script is None:
         raise CheckFailedError(f"found no repair by shifts and skews: {correction.violations[0]}")
     lines = str(correction.script).splitlines()
     for position in correction.added:
         lines[position - len(correction.script)] += "  # added"
-    return "".join(f"{line}\n" for line in [f"# {correction.kernel.name}"] * is_named + lines)
+    return "\n".join(lines)

@@ -15,25 +15,18 @@ examples:
 
 import argparse
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from recover.api.diff import Diff, diff_pair
 from recover.api.inputs import load_stages
 from recover.api.matching import Pair
-from recover.cli.arguments import (
-    add_output,
-    add_read_options,
-    add_search_options,
-    emit,
-    note,
-    page_for,
-    read_options,
-    texts_of,
-)
+from recover.cli.arguments import add_read_options, add_search_options, read_options, texts_of
+from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import add_scheduler_options, check_target_options, pairs_of
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
-from recover.report.console import printable
+from recover.report.console import Page
 from recover.report.diff import Legality, add_diff, as_json
 
 
@@ -46,17 +39,18 @@ class _Section(NamedTuple):
     def title(self) -> str:
         return ", ".join(filter(None, (self.result.kernel.name, self.stage)))
 
+    def as_json(self) -> dict[str, Any]:
+        return as_json(self.result, self.legality) | ({"stage": self.stage} if self.stage else {})
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE",
                         help="the original schedule, or a dump that holds both")  # fmt: skip
     parser.add_argument("target", metavar="TARGET", nargs="?", help="the transformed schedule")
-    parser.add_argument("--format", choices=("text", "json", "script"), default="text",
-                        help="for people (default), for programs, or steps alone")  # fmt: skip
     parser.add_argument("--trace", action="store_true", help="show the schedule after each step")
     parser.add_argument("--stages", action="store_true",
                         help="a script from each stage of a log to the next")  # fmt: skip
-    add_output(parser)
+    add_output(parser, "json", "script")
     search = add_search_options(parser)
     search.add_argument("--legal-steps", action="store_true",
                         help="keep the schedule legal after every step")  # fmt: skip
@@ -68,10 +62,14 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.trace and arguments.format != "text":
         raise InputError(f"--trace is for --format text, not {arguments.format}")
     sections = list(_sections(arguments))
-    for message in dict.fromkeys(m for section in sections for m in section.result.notes):
-        note(message)
-    write = {"text": _text, "json": _json, "script": _script}[arguments.format]
-    emit(arguments, write(sections, arguments))
+    note(*(message for section in sections for message in section.result.notes))
+    if arguments.format == "json":
+        emit_json(arguments, [section.as_json() for section in sections], arguments.stages)
+    elif arguments.format == "script":
+        _note_illegal(sections)
+        emit_scripts(arguments, [(section.title, section.result.script) for section in sections])
+    else:
+        emit_text(arguments, partial(_add_section, trace=arguments.trace), sections)
     return 0
 
 
@@ -104,32 +102,12 @@ def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
     return legal_steps_pair(pair, exact=arguments.exact, effort=arguments.effort)
 
 
-def _text(sections: list[_Section], arguments: argparse.Namespace) -> str:
-    page = page_for(arguments)
-    for section in sections:
-        page.gap()
-        add_diff(page, section.result, section.legality, title=section.title, trace=arguments.trace)
-    return str(page)
+def _add_section(page: Page, section: _Section, trace: bool) -> None:
+    add_diff(page, section.result, section.legality, title=section.title, trace=trace)
 
 
-def _json(sections: list[_Section], arguments: argparse.Namespace) -> str:
-    import json
-
-    documents = [
-        as_json(result, legality) | ({"stage": stage} if stage else {})
-        for stage, result, legality in sections
-    ]
-    is_list = arguments.stages or len(documents) > 1
-    return json.dumps(documents if is_list else documents[0], indent=2) + "\n"
-
-
-def _script(sections: list[_Section], arguments: argparse.Namespace) -> str:
-    lines = []
+def _note_illegal(sections: list[_Section]) -> None:
     for section in sections:
         if section.legality.witness:
             where = f" of {section.title}" if sections[1:] else ""
             note(f"the target{where} is illegal: {section.legality.witness}")
-        if sections[1:]:
-            lines.append(f"# {printable(section.title)}")
-        lines += str(section.result.script).splitlines()
-    return "".join(f"{line}\n" for line in lines)

@@ -20,15 +20,13 @@ import argparse
 from recover.api.diff import diff_pair
 from recover.api.export import LANGUAGES, OP_SETS, Export, dialect_of, export_pair, export_script
 from recover.cli.arguments import (
-    add_output,
     add_read_options,
     add_search_options,
-    emit,
-    note,
     read_options,
     script_of,
     text_of,
 )
+from recover.cli.output import add_output, emit, note
 from recover.cli.targets import add_scheduler_options, check_target_options, pair_of
 from recover.model.errors import InputError
 
@@ -52,8 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         emit(arguments, _irdl(arguments))
         return 0
     exported = _exported(arguments)
-    for message in exported.notes:
-        note(message)
+    note(*exported.notes)
     emit(arguments, exported.text)
     return 0
 
@@ -61,7 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _irdl(arguments: argparse.Namespace) -> str:
     from recover.export.recover_ops import irdl
 
-    if arguments.source or arguments.script or arguments.ops not in (None, "recover"):
+    inputs = arguments.source, arguments.script, arguments.scheduler
+    if any(inputs) or arguments.ops not in (None, "recover"):
         raise InputError("--to irdl defines the ops of --ops recover, and takes no input")
     return irdl()
 
@@ -75,6 +73,8 @@ def _exported(arguments: argparse.Namespace) -> Export:
         found = diff_pair(pair, exact=arguments.exact, effort=arguments.effort)
         return export_pair(pair, found.script, dialect, force=arguments.force)
     check_target_options(arguments)
+    if arguments.exact or arguments.effort > 1:
+        raise InputError("--exact and --effort are for finding a script, and --script gives one")
     return export_script(
         text_of(arguments.source),
         script=script_of(arguments.script),

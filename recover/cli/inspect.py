@@ -7,26 +7,17 @@ examples:
 """
 
 import argparse
-import json
 
 from recover.api.inputs import load_kernels
 from recover.api.inspect import inspect
-from recover.cli.arguments import (
-    add_output,
-    add_read_options,
-    emit,
-    page_for,
-    read_options,
-    text_of,
-)
+from recover.cli.arguments import add_read_options, read_options, text_of
+from recover.cli.output import add_output, emit_json, emit_text
 from recover.report.inspection import add_inspection, inspection_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a kernel or a schedule, in any notation")
-    parser.add_argument("--format", choices=("text", "json"), default="text",
-                        help="for people (default) or for programs")  # fmt: skip
-    add_output(parser)
+    add_output(parser, "json")
     add_read_options(parser)
 
 
@@ -34,12 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     kernels = load_kernels(text_of(arguments.source), read_options(arguments))
     inspections = [inspect(kernel) for kernel in kernels]
     if arguments.format == "json":
-        documents = [inspection_json(found) for found in inspections]
-        emit(arguments, json.dumps(documents if documents[1:] else documents[0], indent=2) + "\n")
+        emit_json(arguments, [inspection_json(found) for found in inspections])
     else:
-        page = page_for(arguments)
-        for found in inspections:
-            page.gap()
-            add_inspection(page, found)
-        emit(arguments, str(page))
+        emit_text(arguments, add_inspection, inspections)
     return 0

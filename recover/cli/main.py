@@ -6,14 +6,15 @@ Each subcommand's module has `configure(parser)` and `run(arguments)`; its docst
 import argparse
 import codecs
 import io
-import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
-from recover.model.errors import CheckFailedError, RecoverError
+from recover.cli.output import discard, settle_output, tell
+from recover.cli.signals import StopSignals
+from recover.model.errors import CheckFailedError, InputError, RecoverError
 from recover.report.console import ASCII_SPELLINGS
 
 COMMANDS = {
@@ -39,30 +40,48 @@ _EPILOG = """\
 exit status: 0 done, 1 a check failed, 2 bad input or usage"""
 
 
-class _Terminated(KeyboardInterrupt):
-    """A signal to stop, raised so that files and child processes are cleaned up as on Ctrl-C."""
-
-
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    as_written = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
-        prog="recover", description=_DESCRIPTION, epilog=_EPILOG, formatter_class=as_written
-    )
-    version = _version() if chosen and "--version".startswith(chosen) else ""
-    parser.add_argument("--version", action="version", version=version)
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    # Only the chosen command is built and imported, which keeps start-up short.
-    if chosen in COMMANDS:
-        module = import_module(f"recover.cli.{chosen}")
-        command = commands.add_parser(
-            chosen, description=module.__doc__, formatter_class=as_written, allow_abbrev=False
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str | None, epilog: str | None = None) -> None:
+        as_written = argparse.RawDescriptionHelpFormatter
+        super().__init__(
+            prog, None, description, epilog, formatter_class=as_written, allow_abbrev=False
         )
-        module.configure(command)
-        command.set_defaults(run=module.run)
-    else:
-        for name, summary in COMMANDS.items():
-            commands.add_parser(name, help=summary)
-    return parser
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see '{self.prog} --help'")
+
+
+def _run(words: Sequence[str]) -> int:
+    if not words or words[0] not in COMMANDS:
+        return _run_without_command(words)
+    # Only the chosen command is imported, which keeps start-up short.
+    command = import_module(f"recover.cli.{words[0]}")
+    parser = _Parser(f"recover {words[0]}", command.__doc__)
+    command.configure(parser)
+    arguments = _parsed(parser, words[1:])
+    settle_output(arguments)
+    status: int = command.run(arguments)
+    return status
+
+
+def _parsed(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
+    """Options may come between SOURCE and TARGET, which `parse_args` alone does not allow."""
+    arguments, left_over = parser.parse_known_args(words)
+    return parser.parse_intermixed_args(words) if left_over else arguments
+
+
+def _run_without_command(words: Sequence[str]) -> int:
+    commands = "".join(f"\n  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    parser = _Parser("recover", f"{_DESCRIPTION}\n\ncommands:{commands}", _EPILOG)
+    parser.usage = "recover COMMAND [ARGUMENT ...]"
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    if words and not words[0].startswith("-"):
+        parser.error(f"there is no command {words[0]!r}; choose from {', '.join(COMMANDS)}")
+    if parser.parse_args(words).version:
+        print(_version())
+        return 0
+    tell(parser.format_help().rstrip())
+    return 2
 
 
 def _version() -> str:
@@ -84,57 +103,37 @@ def _tolerate_any_locale() -> None:
             stream.reconfigure(errors="recover")
 
 
-@contextmanager
-def _signals_as_exceptions() -> Iterator[None]:
-    def stop(number: int, frame: object) -> None:
-        raise _Terminated(number)
-
-    # A signal that is ignored, as under nohup, stays so. Only the main thread may set handlers.
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
-
-    def handle_with(handler: "signal._HANDLER") -> None:
-        with suppress(ValueError):
-            for number in numbers:
-                signal.signal(number, handler)
-
-    handle_with(stop)
+def _reported(words: Sequence[str]) -> int:
+    """The exit status, with a message in place of each error that is not a bug."""
     try:
-        yield
-    finally:
-        handle_with(signal.SIG_DFL)
-
-
-def _discard_output() -> None:
-    """Keep Python from failing again when it flushes standard output at exit."""
-    with suppress(OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        try:
+            return _run(words)
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except RecoverError as error:
+        tell(f"recover: {error}")
+        return 1 if isinstance(error, CheckFailedError) else 2
+    except MemoryError:
+        tell("recover: out of memory")
+        return 2
+    except BrokenPipeError:
+        discard(sys.stdout)
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        discard(sys.stdout)
+        tell(f"recover: {error}")
+        return 2
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if words is None else words
-    _tolerate_any_locale()
-    if not words:
-        _parser(None).print_help(sys.stderr)
-        return 2
+    signals = StopSignals()
     try:
-        with _signals_as_exceptions():
-            try:
-                arguments = _parser(words[0]).parse_args(words)
-                status: int = arguments.run(arguments)
-            finally:
-                sys.stdout.flush()
-    except RecoverError as error:
-        print(f"recover: {error}", file=sys.stderr)
-        return 1 if isinstance(error, CheckFailedError) else 2
-    except _Terminated as stop:
-        return 128 + int(stop.args[0])
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        _discard_output()
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        _discard_output()
-        print(f"recover: {error}", file=sys.stderr)
-        return 2
-    return status
+        with signals:
+            _tolerate_any_locale()
+            return _reported(sys.argv[1:] if words is None else words)
+    except (KeyboardInterrupt, Exception) as error:
+        # In an import or in a callback from isl, an interruption turns into another error.
+        if signals.received is None and not isinstance(error, KeyboardInterrupt):
+            raise
+        return 128 + (signals.received or signal.SIGINT)

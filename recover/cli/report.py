@@ -21,43 +21,31 @@ from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
 from recover.cli.arguments import (
-    add_output,
     add_read_options,
     add_search_options,
-    emit,
-    note,
     one_standard_input,
     positive_integer,
     read_options,
     text_of,
 )
-from recover.model.errors import InputError, Location
+from recover.cli.output import add_output, emit, emit_json, note
+from recover.cli.progress import progress_bar
+from recover.model.errors import InputError
 from recover.model.steps.phrases import listing
 from recover.report import summary
 from recover.report.comparison import Entry, Report, Settings, compare
-from recover.report.console import console, counted
+from recover.report.console import counted
 from recover.report.page import html
 from recover.report.suite import Case, cases_of_files, cases_of_folders
 
-_WRITERS = {
-    "markdown": summary.markdown,
-    "csv": summary.csv,
-    "latex": summary.latex,
-    "json": summary.as_json,
-    "html": html,
-}
-_SUFFIXES = {".md": "markdown", ".tex": "latex", ".htm": "html"} | {f".{f}": f for f in _WRITERS}
+_WRITERS = {"markdown": summary.markdown, "csv": summary.csv, "latex": summary.latex, "html": html}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH",
                         help="a source and its targets, a dump, or folders")  # fmt: skip
-    parser.add_argument("--format", choices=("text", *_WRITERS), metavar="FORMAT",
-                        help=f"text, {', '.join(_WRITERS)} (default: as -o ends)")  # fmt: skip
-    add_output(parser)
+    add_output(parser, "json", *_WRITERS)
     parser.add_argument("--title", help="the report's heading")
     parser.add_argument("--only", action="append", metavar="PATTERN",
                         help="only kernels, targets or kernel/target of this name")  # fmt: skip
@@ -70,13 +58,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    suffix = Path(arguments.output or "").suffix.lower()
-    chosen = arguments.format or _SUFFIXES.get(suffix, "text")
     title, cases = _cases(arguments.paths)
     cases = _selected(cases, arguments.only)
-    _check_writable(arguments.output)
     settings = Settings(
-        arguments.exact, arguments.effort, read_options(arguments), chosen == "html"
+        arguments.exact, arguments.effort, read_options(arguments), arguments.format == "html"
     )
     done: dict[int, list[Entry]] = {}
     interruption = None
@@ -89,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         note(f"interrupted; writing the {len(done)} of {counted(len(cases), 'pair')} that are done")
     entries = [entry for index in sorted(done) for entry in done[index]]
     report = Report.of(arguments.title or title, entries, arguments.exact, len(cases) - len(done))
-    _write(report, chosen, arguments)
+    _write(report, arguments)
     if interruption:
         raise interruption
     return 0 if len(report.done) == len(entries) else 2
@@ -122,46 +107,32 @@ def _selected(cases: list[Case], patterns: Sequence[str] | None) -> list[Case]:
     return [case for case in cases if any(matches(case, p) for p in patterns or ["*"])]
 
 
-def _check_writable(output: str | None) -> None:
-    """Refuse a mistyped name now, and not once all the work is done."""
-    if output is None or output == "-":
-        return
-    if Path(output).is_dir():
-        raise InputError("cannot write it: it is a folder", Location(output))
-    if not Path(output).parent.is_dir():
-        raise InputError("cannot write it: its folder does not exist", Location(output))
-
-
 def _fill(
     done: dict[int, list[Entry]],
     cases: Sequence[Case],
     settings: Settings,
     arguments: argparse.Namespace,
 ) -> None:
-    columns = "diffing", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    is_quiet = not sys.stderr.isatty() or len(cases) == 1
     with (
-        Progress(*columns, console=console(sys.stderr), transient=True, disable=is_quiet) as bar,
+        progress_bar("diffing") as progress,
         closing(compare(cases, settings, arguments.jobs, arguments.timeout)) as results,
     ):
-        task = bar.add_task("", total=len(cases))
+        progress("diffing", 0, len(cases))
         for index, entries in results:
             done[index] = entries
-            bar.advance(task)
+            progress("diffing", len(done), len(cases))
 
 
-def _write(report: Report, chosen: str, arguments: argparse.Namespace) -> None:
-    to_file = arguments.output not in (None, "-")
-    if chosen == "text":
-        screen = console(io.StringIO() if to_file else sys.stdout)
-        with screen.capture() as captured:
-            summary.print_text(report, screen)
-        emit(arguments, "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+def _write(report: Report, arguments: argparse.Namespace) -> None:
+    if arguments.format == "json":
+        emit_json(arguments, [summary.as_json(report)])
+    elif arguments.format == "text":
+        emit(arguments, summary.text(report, io.StringIO() if arguments.output else sys.stdout))
     else:
-        emit(arguments, _WRITERS[chosen](report))
-    if to_file:
+        emit(arguments, _WRITERS[arguments.format](report))
+    for entry in report.entries:
+        note(*(f"{entry.kernel}, {entry.target}: {message}" for message in entry.notes))
+        if entry.error and (arguments.output or arguments.format != "text"):
+            note(f"{entry.kernel}, {entry.target} failed: {summary.first_line(entry.error)}")
+    if arguments.output:
         note(f"wrote {arguments.output}: {summary.overview(report)}")
-    if to_file or chosen != "text":
-        for entry in report.entries:
-            if entry.error:
-                note(f"{entry.kernel}, {entry.target} failed: {summary.first_line(entry.error)}")

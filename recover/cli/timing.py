@@ -1,17 +1,12 @@
-"""What the commands that time a kernel share: their options, and a progress bar."""
+"""The options of the commands that time a kernel."""
 
 import argparse
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 from recover.cli.arguments import positive_integer
 from recover.codegen.timing import TimingOptions, words_of
-from recover.model.errors import InputError, Location
-from recover.report.console import console
-from recover.tuning.bench import REPEATS, Progress, silently
+from recover.model.errors import InputError
+from recover.tuning.bench import REPEATS
 
 
 def add_timing_options(parser: argparse.ArgumentParser) -> None:
@@ -43,38 +38,3 @@ def timing_options(arguments: argparse.Namespace, parameters: tuple[str, ...]) -
     sizes = {name: value for name, value in common.items() if name not in named} | named
     flags = words_of(arguments.cflags, "the flags")
     return TimingOptions(sizes, arguments.cc, flags, arguments.threads, arguments.timeout)
-
-
-def check_output(arguments: argparse.Namespace) -> None:
-    """Refuse now, and not after minutes of timing, a file that cannot be written."""
-    if arguments.output not in (None, "-"):
-        path = Path(arguments.output)
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-            raise InputError(f"cannot write it: {cause}", Location(arguments.output))
-
-
-def format_of(arguments: argparse.Namespace) -> str:
-    """`--format`, or else what the name of the output file suggests."""
-    suffix = Path(arguments.output or "").suffix.lower()
-    return str(arguments.format or {".html": "html", ".json": "json"}.get(suffix, "text"))
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal. It is drawn only between runs, so that it takes no time from them."""
-    if not sys.stderr.isatty():
-        yield silently
-        return
-    from rich import progress as bars
-
-    columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn()
-    screen = console(sys.stderr)
-    with bars.Progress(*columns, console=screen, transient=True, auto_refresh=False) as bar:
-        task = bar.add_task("compiling the source", total=None)
-        bar.refresh()
-
-        def show(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total, refresh=True)
-
-        yield show

@@ -10,6 +10,9 @@ A script declares knobs and constraints before its steps:
 Trials are stored as they finish: run the same command again to resume, or to
 go on with a larger budget. This runs the code in SOURCE.
 
+--format script writes the winner as a plain script; --format knobs keeps the
+knobs, with the winners selected.
+
 examples:
   recover tune kernel.c pluto.log --budget 100 --format script -o best.txt
   recover tune kernel.c pluto.log --require 'ti * tj <= 4096' --dry-run
@@ -17,30 +20,21 @@ examples:
 """
 
 import argparse
-import json
 
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_kernel
 from recover.api.knobs import TunableInput
 from recover.cli.arguments import (
-    add_output,
     add_read_options,
-    emit,
-    note,
-    page_for,
     positive_integer,
     read_options,
     script_of,
     text_of,
 )
+from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
+from recover.cli.progress import progress_bar
 from recover.cli.targets import add_change, add_scheduler_options, check_target_options, pair_of
-from recover.cli.timing import (
-    add_timing_options,
-    check_output,
-    format_of,
-    progress_bar,
-    timing_options,
-)
+from recover.cli.timing import add_timing_options, timing_options
 from recover.model.errors import InputError, Text
 from recover.model.knob_syntax import read_options as read_knob_options
 from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
@@ -51,10 +45,7 @@ from recover.tuning.tune import SearchOptions, Tuning, tune_task
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
-    parser.add_argument("--format", choices=("text", "json", "html", "script", "knobs"),
-                        help="script is the winner as a plain script; knobs keeps the knobs,"
-                        " with the winners selected (default: text)")  # fmt: skip
-    add_output(parser)
+    add_output(parser, "json", "html", "script", "knobs")
     _add_search_options(parser.add_argument_group("searching"))
     add_timing_options(parser)
     add_scheduler_options(parser)
@@ -82,15 +73,14 @@ def _add_search_options(group: "argparse._ArgumentGroup") -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    check_output(arguments)
     search = SearchOptions(arguments.search, arguments.budget, arguments.seconds, arguments.seed)
     task = _task(arguments)
     if arguments.dry_run:
-        emit(arguments, _written_task(task, arguments))
+        _emit_task(arguments, task)
         return 0
     store = None if arguments.no_store else arguments.store
     try:
-        with progress_bar() as progress:
+        with progress_bar("compiling the source") as progress:
             tuning = tune_task(
                 task, search, store=store, repeats=arguments.repeats, progress=progress
             )
@@ -98,11 +88,10 @@ def run(arguments: argparse.Namespace) -> int:
         if store is not None:
             note("the finished trials are stored; run the same command to resume")
         raise
-    for message in tuning.notes:
-        note(message)
+    note(*tuning.notes)
     if tuning.store:
         note(f"the trials are stored in {tuning.store}")
-    emit(arguments, _written(tuning, arguments))
+    _emit_tuning(arguments, tuning)
     return 0
 
 
@@ -111,12 +100,10 @@ def _task(arguments: argparse.Namespace) -> Task:
     script: TunableInput
     if arguments.script is None:
         found = diff_pair(pair_of(arguments))
-        kernel, script = found.kernel, found.script
-        for message in found.notes:
-            note(message)
+        kernel, script, notes = found.kernel, found.script, found.notes
     else:
         kernel = load_kernel(text_of(arguments.source), read_options(arguments))
-        script = script_of(arguments.script)
+        script, notes = script_of(arguments.script), ()
     sizes = arguments.tile_sizes
     return task_of(
         kernel,
@@ -124,32 +111,32 @@ def _task(arguments: argparse.Namespace) -> Task:
         tile_sizes=None if sizes is None else read_knob_options(Text("--tile-sizes", sizes)),
         require=arguments.require,
         timing=timing_options(arguments, kernel.schedule.parameters),
+        notes=notes,
     )
 
 
-def _written_task(task: Task, arguments: argparse.Namespace) -> str:
-    match format_of(arguments):
+def _emit_task(arguments: argparse.Namespace, task: Task) -> None:
+    note(*task.notes)
+    match arguments.format:
         case "json":
-            return json.dumps(task_json(task), indent=2) + "\n"
+            emit_json(arguments, [task_json(task)])
         case "knobs":
-            return f"{task.tunable}\n"
-        case "html" | "script":
+            emit_scripts(arguments, [(task.kernel.name, task.tunable)])
+        case "text":
+            emit_text(arguments, add_task, [task])
+        case _:
             raise InputError("--dry-run goes with --format text, json or knobs")
-    page = page_for(arguments)
-    add_task(page, task)
-    return str(page)
 
 
-def _written(tuning: Tuning, arguments: argparse.Namespace) -> str:
-    match format_of(arguments):
+def _emit_tuning(arguments: argparse.Namespace, tuning: Tuning) -> None:
+    match arguments.format:
         case "json":
-            return json.dumps(tuning_json(tuning), indent=2) + "\n"
+            emit_json(arguments, [tuning_json(tuning)])
         case "html":
-            return tuning_html(tuning)
+            emit(arguments, tuning_html(tuning))
         case "script":
-            return f"{tuning.script}\n"
+            emit_scripts(arguments, [(tuning.task.kernel.name, tuning.script)])
         case "knobs":
-            return f"{tuning.selected}\n"
-    page = page_for(arguments)
-    add_tuning(page, tuning)
-    return str(page)
+            emit_scripts(arguments, [(tuning.task.kernel.name, tuning.selected)])
+        case _:
+            emit_text(arguments, add_tuning, [tuning])

@@ -10,13 +10,12 @@ from recover.model.errors import UndecidedError
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 from recover.model.script import Script
+from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.side_by_side import add_nests
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects
-
-JSON_VERSION = 1
 
 _WIDEST_STEP = 34
 _MOST_LOOPS = 6

@@ -13,10 +13,9 @@ from recover.model.domain import EVERYWHERE, Domain
 from recover.model.kernel import Access, Array
 from recover.model.row import Row
 from recover.model.schedule import Path, Statement
+from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.nest import nest_lines
-
-JSON_VERSION = 1
 
 
 def inspection_json(found: Inspection) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from recover.analysis.findings import Instance, Violation
 from recover.model.schedule import Schedule
 from recover.model.script import Script
+from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from recover.api.correct import Correction
     from recover.api.verify import Verdict
     from recover.codegen.native import NativeCheck
-
-JSON_VERSION = 1
 
 _MOST_SHOWN = 3
 
@@ -45,8 +44,12 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "violations": [violation_json(violation) for violation in verdict.violations],
         "script": _steps_json(verdict.script),
         "native": None if verdict.native is None else _native_json(verdict.native),
-        "notes": list(verdict.notes),
+        "notes": all_notes(verdict),
     }
+
+
+def all_notes(verdict: Verdict) -> list[str]:
+    return [*verdict.notes, *(verdict.native.notes if verdict.native else ())]
 
 
 def _native_json(check: NativeCheck) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from recover.report import times
+from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.times import Bar
 from recover.tuning.profile import Profile
@@ -24,7 +24,7 @@ def add_profile(page: Page, profile: Profile) -> None:
 def profile_json(profile: Profile) -> dict[str, Any]:
     steps = [str(step) for step in profile.script]
     return {
-        "version": times.JSON_VERSION,
+        "version": JSON_VERSION,
         "name": profile.kernel.name,
         "script": steps,
         "conditions": asdict(profile.conditions),

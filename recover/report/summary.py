@@ -1,10 +1,9 @@
 """A report as tables: for the terminal, Markdown, CSV, LaTeX and JSON."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -12,9 +11,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from recover.model.steps.phrases import listing
+from recover.report import JSON_VERSION
 from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
-from recover.report.console import counted, printable
-from recover.report.diff import JSON_VERSION
+from recover.report.console import console, counted, printable
 from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
 
 _STYLES = {"illegal": "bad", "failed": "bad", "undecided": "warning", "unknown": "faint"}
@@ -112,16 +111,24 @@ def _problems(report: Report) -> Iterator[tuple[str, str]]:
 _KEY = "bound: no script is shorter. parallel: loops that became parallel."
 
 
-def print_text(report: Report, console: Console) -> None:
-    console.print(Text.assemble((f"{printable(report.title)}: ", "title"), overview(report)))
+def text(report: Report, stream: TextIO) -> str:
+    """The tables in the width and the colours that suit the stream."""
+    screen = console(stream)
+    with screen.capture() as captured:
+        _print(report, screen)
+    return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+def _print(report: Report, screen: Console) -> None:
+    screen.print(Text.assemble((f"{printable(report.title)}: ", "title"), overview(report)))
     pairs, *others = _tables(report)
     for table in (_under_kernels(pairs), *others):
-        console.print()
-        console.print(_rich_table(table, console.width))
-    console.print()
-    console.print(_KEY, style="faint")
+        screen.print()
+        screen.print(_rich_table(table, screen.width))
+    screen.print()
+    screen.print(_KEY, style="faint")
     for subject, cause in _problems(report):
-        console.print(Text.assemble("\n", (f"{printable(subject)}: ", "bad"), printable(cause)))
+        screen.print(Text.assemble("\n", (f"{printable(subject)}: ", "bad"), printable(cause)))
 
 
 def _under_kernels(pairs: Table) -> Table:
@@ -146,7 +153,7 @@ def _rich_table(table: Table, width: int) -> RichTable:
             width=None if is_last or width < 80 else min(longest, width // 4),
         )
     for row in table.rows:
-        shown.add_row(*(Text(text, _STYLES.get(text, "")) for text in map(cell_text, row)))
+        shown.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in map(cell_text, row)))
     return shown
 
 
@@ -194,15 +201,14 @@ def _agreeing_targets(report: Report) -> dict[tuple[str, str], list[str]]:
     return others
 
 
-def as_json(report: Report) -> str:
-    document = {
+def as_json(report: Report) -> dict[str, Any]:
+    return {
         "version": JSON_VERSION,
         "exact": report.exact,
         "missing": report.missing,
         "pairs": [_entry_json(entry) for entry in report.entries],
         "comparisons": [_contrast_json(contrast) for contrast in report.contrasts],
     }
-    return json.dumps(document, indent=2) + "\n"
 
 
 def _contrast_json(contrast: Contrast) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from recover.report.console import Line, Page, counted
 from recover.tuning.bench import Failure
 from recover.tuning.statistics import CONFIDENCE, SMALLEST_DIFFERENCE, Change, Timing
 
-JSON_VERSION = 1
 NOISE_RULE = (
     f"A difference counts if it is over {SMALLEST_DIFFERENCE:.0%} and the rounds bear it out"
     f" (Wilcoxon's signed-rank test, {CONFIDENCE:.0%})."

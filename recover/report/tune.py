@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
 
-from recover.report import times
+from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.times import Bar
 from recover.tuning.task import Task
@@ -43,13 +43,14 @@ def add_tuning(page: Page, tuning: Tuning) -> None:
 
 def task_json(task: Task) -> dict[str, Any]:
     return {
-        "version": times.JSON_VERSION,
+        "version": JSON_VERSION,
         "name": task.kernel.name,
         "knobs": {knob.name: list(knob.options) for knob in task.tunable.knobs},
         "constraints": [str(c).removeprefix("require ") for c in task.tunable.constraints],
         "sizes": dict(task.sizes),
         "combinations": task.space.raw_count,
         "valid": task.space.count,
+        "notes": list(task.notes),
     }
 
 

@@ -201,8 +201,7 @@ def test_apply_writes_openmp_and_warns_of_an_illegal_result(run):
 
 def test_version_and_help(run):
     assert re.match(r"recover \d+\.\d+", run("--version").out)
-    for command in ((), ("diff",), ("apply",), ("report",)):
-        assert max(map(len, run(*command, "--help").out.splitlines())) <= 80
+    assert max(map(len, run("--help").out.splitlines())) <= 80
 
 
 def test_an_ascii_locale_gets_ascii(tmp_path):

@@ -52,7 +52,7 @@ def test_a_report_says_when_it_leaves_targets_uncompared():
 def test_every_format_has_the_same_counts():
     report = report_of(TARGETS)
     rows = list(csv.DictReader(io.StringIO(summary.csv(report))))
-    pairs = json.loads(summary.as_json(report))["pairs"]
+    pairs = summary.as_json(report)["pairs"]
     assert [int(row["steps"]) for row in rows] == [len(p["script"]) for p in pairs] == [1, 1, 0, 1]
     assert (rows[0]["Fuse"], rows[0]["agrees_with"]) == ("1", "fused-too")
     assert pairs[3]["steps_by_kind"] == {"Interchange": 1}
