@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, permutations
 
-from recover.model.body import Call, Cast, Expression, Index, Load, Operation, Store
+from recover.model.body import substituted
 from recover.model.kernel import Array, Computation
 from recover.model.row import Row
 
@@ -53,7 +53,7 @@ def renamed_computation(
             for a in accesses
         )
     if values and body:
-        body = tuple(_expression(expression, values) for expression in body)
+        body = tuple(substituted(expression, values) for expression in body)
     return Computation(statement, accesses, body, text and _respelled(text, spellings))
 
 
@@ -67,22 +67,3 @@ def _respelled(text: str, spellings: Mapping[str, str]) -> str | None:
 
 def _rows(rows: Sequence[Row | None], values: Values) -> tuple[Row | None, ...]:
     return tuple(None if row is None else row.substitute(values) for row in rows)
-
-
-def _load(load: Load, values: Values) -> Load:
-    return replace(load, subscripts=tuple(row.substitute(values) for row in load.subscripts))
-
-
-def _expression(node: Expression, values: Values) -> Expression:
-    match node:
-        case Index():
-            return replace(node, row=node.row.substitute(values))
-        case Load():
-            return _load(node, values)
-        case Store():
-            return Store(node.type, _load(node.target, values), _expression(node.value, values))
-        case Cast():
-            return replace(node, operand=_expression(node.operand, values))
-        case Operation() | Call():
-            return replace(node, operands=tuple(_expression(o, values) for o in node.operands))
-    return node

@@ -47,7 +47,7 @@ def _encoding(data: bytes) -> str:
     even, odd = data[:64:2], data[1:64:2]
     if odd and all(even) and not any(odd):
         return "utf-16-le"
-    return "utf-16-be" if odd and all(odd) and not any(even) else "utf-8-sig"
+    return "utf-16-be" if odd and all(odd) and not any(even) else "utf-8"
 
 
 def write_text(path: str | os.PathLike[str], content: str) -> None:

@@ -5,7 +5,7 @@ Each module has `read(text, options) -> tuple[Scop, ...]` and, if it is `writabl
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from recover.formats.scop import ReadOptions, Scop
@@ -57,7 +57,7 @@ def detect(text: Text) -> Notation:
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """Every SCoP of a text in any notation."""
-    text = cleaned(text)
+    given, text = text.content, cleaned(text)
     if not text.content.strip():
         raise InputError("it is empty", Location(text.name))
     notation = detect(retyped(text))
@@ -75,7 +75,10 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     except RecursionError:
         # Each kind of nesting has its limit, but several kinds at once add up.
         raise LimitError("it nests too deep to be read", Location(text.name)) from None
-    return scops
+    return tuple(
+        replace(scop, origin=replace(scop.origin, as_given=given)) if scop.origin else scop
+        for scop in scops
+    )
 
 
 def _has_function(text: Text, name: str) -> bool:

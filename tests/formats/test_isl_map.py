@@ -1,7 +1,6 @@
 import islpy as isl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from recover.analysis.workspace import Workspace
 from recover.api.inputs import load_scops, read

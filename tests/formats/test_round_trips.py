@@ -6,8 +6,7 @@ from pathlib import Path
 
 import islpy as isl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from recover.analysis.workspace import Workspace
 from recover.api.inputs import load_kernel, load_pair
