@@ -6,7 +6,8 @@ operator or a comparison have one type and a writer need not know C's promotion 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from recover.model.row import Row
 
@@ -68,3 +69,38 @@ class Call:
 
 
 Expression = Literal | Index | Load | Store | Cast | Operation | Call
+
+
+def with_rows(node: Expression, change: Callable[[Row], Row]) -> Expression:
+    """The expression with every subscript and every `Index` changed."""
+
+    def element(load: Load) -> Load:
+        return replace(load, subscripts=tuple(map(change, load.subscripts)))
+
+    match node:
+        case Index():
+            return replace(node, row=change(node.row))
+        case Load():
+            return element(node)
+        case Store():
+            return Store(node.type, element(node.target), with_rows(node.value, change))
+        case Cast():
+            return replace(node, operand=with_rows(node.operand, change))
+        case Operation() | Call():
+            return replace(node, operands=tuple(with_rows(o, change) for o in node.operands))
+    return node
+
+
+def substituted(node: Expression, values: Mapping[int | str, Row]) -> Expression:
+    return with_rows(node, lambda row: row.substitute(values))
+
+
+def nodes_of(node: Expression) -> Iterator[Expression]:
+    """Every node in the order of evaluation. A store's target is not among them."""
+    match node:
+        case Store(value=inner) | Cast(operand=inner):
+            yield from nodes_of(inner)
+        case Operation(operands=operands) | Call(operands=operands):
+            for operand in operands:
+                yield from nodes_of(operand)
+    yield node

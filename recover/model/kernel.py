@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from recover.model.body import Expression
+from recover.model.body import Expression, Index, nodes_of
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import Location, Text
 from recover.model.row import Row
@@ -45,6 +46,13 @@ class Computation:
     body: tuple[Expression, ...] | None = None
     text: str | None = None
 
+    def nodes(self) -> Iterator[Expression]:
+        return (node for part in self.body or () for node in nodes_of(part))
+
+    def index_rows(self) -> list[Row]:
+        """The rows of iterators that the body uses as values, and not as subscripts."""
+        return [node.row for node in self.nodes() if isinstance(node, Index) and node.row.varies]
+
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
@@ -76,6 +84,10 @@ class Origin:
     start: int = 0
     end: int | None = None
     surroundings: Surroundings = Surroundings()
+    labels_instances: bool = False
+    """Whether the stores of an MLIR function say which instance of which statement they are."""
+    as_given: str | None = None
+    """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""
 
 
 @dataclass(frozen=True, slots=True)

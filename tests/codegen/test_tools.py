@@ -38,3 +38,9 @@ def test_a_time_out_ends_the_tools_children_too(tmp_path):
 def test_cc_may_hold_options(monkeypatch):
     monkeypatch.setenv("CC", f"'{sys.executable}' -x")
     assert tools.c_compiler() == [sys.executable, "-x"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps another process's memory")
+def test_memory_is_capped():
+    with pytest.raises(ToolError, match="MemoryError"):
+        python("input(); bytearray(2**29)", stdin="\n", memory=2**28)

@@ -1,15 +1,16 @@
+import os
 import shutil
 
 import islpy as isl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from recover import ReadOptions, RecoverError
 from recover.api.inputs import load_kernel, load_kernels, load_pair
+from recover.formats.c import bodies, preprocessor
 from recover.model import limits
 from recover.model.body import Cast, Literal, Load, Operation, Store
-from recover.model.errors import LimitError
+from recover.model.errors import LimitError, ToolError
 from recover.model.row import Row
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C preprocessor")
@@ -299,6 +300,28 @@ def test_an_error_points_into_the_users_line_after_macros():
 def test_limits(region):
     with pytest.raises(LimitError):
         load_kernel(in_function(region))
+
+
+def test_the_limit_on_the_depth_of_an_expression():
+    def with_terms(count):
+        return load_kernel(in_function(f"x = {' + '.join(['x'] * count)};"))
+
+    assert with_terms(bodies.EXPRESSION_DEPTH - 1).has_bodies
+    with pytest.raises(LimitError, match=f"deeper than the limit, {bodies.EXPRESSION_DEPTH}"):
+        with_terms(bodies.EXPRESSION_DEPTH)
+
+
+def test_the_limit_on_the_preprocessors_time(monkeypatch, tmp_path):
+    os.mkfifo(tmp_path / "endless.h")
+    monkeypatch.setattr(preprocessor, "SECONDS", 0.1)
+    with pytest.raises(ToolError, match="the C preprocessor did not finish within"):
+        load_kernel(in_function("x = 0;", f'#include "{tmp_path}/endless.h"'))
+
+
+def test_the_limit_on_what_the_preprocessor_gives(monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 2000)
+    with pytest.raises(LimitError, match="expands to more than the limit"):
+        load_kernel(in_function("x = 0;", "#include <stdio.h>"))
 
 
 def test_the_limit_on_nested_loops(monkeypatch):

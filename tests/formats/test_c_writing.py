@@ -124,6 +124,31 @@ def test_the_rest_of_the_file_stays_and_parallel_loops_get_a_pragma():
     assert rewritten(source, "Interchange([S1], 1, 3)", openmp=True) == expected
 
 
+@pytest.mark.parametrize(("mark", "end"), [("", "\r\n"), ("\ufeff", "\r\n"), ("\ufeff", "\n")])
+def test_the_rest_of_the_file_stays_byte_for_byte(mark, end, tmp_path):
+    above = "/* Build:\n$ cc -c f.c\n soft\xadhyphen */\nvoid f(int n, int *A) {\n#pragma scop\n"
+    below = "\n#pragma endscop\n}"
+    old, new = (
+        f"{mark}{above}  for (int i = {head})\n    A[i] = i;{below}".replace("\n", end) + "\n// end"
+        for head in ("0; i < n; i++", "n - 1; i >= 0; i--")
+    )
+    (tmp_path / "f.c").write_bytes(old.encode())
+    assert rewritten(tmp_path / "f.c", "Reverse([S1], 1)") == new
+
+
+def test_a_scalar_declared_in_a_loop_is_shared_so_the_loop_stays_sequential():
+    source = PROGRAM % "for (i = 0; i < n; i++) { float t = F[i]; F[i] = t * t; }"
+    result = rewritten(source, openmp=True)
+    assert "#pragma omp" not in result
+    assert result.index("float t;") < result.index("i < n")
+
+
+def test_a_function_of_its_own_includes_the_header_of_what_it_calls():
+    kernel = load_kernel("void f(int n, int *A) { for (int i = 0; i < n; i++) A[i] = abs(A[i]); }")
+    function = c.write(replace(kernel, origin=None), kernel.schedule)
+    assert "#include <stdlib.h>" in function
+
+
 def test_a_function_without_pragmas_keeps_its_declarations_and_its_return():
     head, tail = "int f(int n, int *A) {\n  int s = 0;\n", "\n  return s;\n}\n"
     source = f"{head}  for (int i = 0; i < n; i++) s += A[i];{tail}"

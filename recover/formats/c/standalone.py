@@ -14,7 +14,7 @@ from recover.codegen.c_values import HELPERS, Code, Speller, call, prefix
 from recover.codegen.sizes import parameters_of, ranks_of
 from recover.formats.c.layout import index_type, wrapped
 from recover.formats.c.math_functions import SIGNATURES
-from recover.model.body import Load
+from recover.model.body import Call, Load
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
@@ -42,7 +42,9 @@ class _Function:
         }
 
         self.foreign = self._foreign_names()
-        self.taken = set(self.foreign)
+        nodes = (node for c in kernel.computations for node in c.nodes())
+        self.called = {*self.foreign, *(n.function for n in nodes if isinstance(n, Call))}
+        self.taken = set(self.called)
         self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}
         self.callees = {} if self.has_code else {name: self._fresh(name) for name in self.wholes}
         self.type = index_type(self.nodes, dict.fromkeys(self.parameters, "int"))
@@ -84,6 +86,8 @@ class _Function:
                 for name, s in self.wholes.items()
             ]
         lines = ["#include <math.h>"]
+        if self.called & {"abs", "labs", "llabs"}:
+            lines.append("#include <stdlib.h>")
         typed = {array.name for array in self.kernel.arrays if array.element}
         if self.ranks.keys() - typed:
             lines.append("/* The source does not give every type; double stands in. */")

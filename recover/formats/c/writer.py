@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
 from recover.codegen import loops
 from recover.codegen.c_loops import LoopWriter, fresh_name, helper_definitions
@@ -10,10 +11,13 @@ from recover.codegen.c_values import HELPERS, Code, Speller, cast
 from recover.codegen.sizes import spelled
 from recover.formats.c.layout import index_type, wrapped
 from recover.model import c_types
-from recover.model.body import Cast, Expression, Index, Literal, Load, Store
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel, Origin
 from recover.model.schedule import Path, Schedule, Statement
+
+_BYTE_ORDER_MARK = "\ufeff"
+_LINE_END = r"\r\r\n|\r\n|\r|\n"
+_LINE = re.compile(rf"[^\r\n]*+(?:{_LINE_END})|[^\r\n]++")
 
 
 def with_region_replaced(
@@ -44,7 +48,25 @@ def with_region_replaced(
     ]
     rest = after[closing.end() :] if closing else after
     text = "\n".join(lines[not before[: opening.start()] if opening else 0 :])
-    return text + ("\n" if rest.partition("\n")[0].strip() else "") + rest
+    return _as_given(origin, text + ("\n" if rest.partition("\n")[0].strip() else "") + rest)
+
+
+def _as_given(origin: Origin, rewritten: str) -> str:
+    """The lines around the change as the user has them, and the new ones with like ends."""
+    if origin.as_given is None:
+        return rewritten
+    mark = _BYTE_ORDER_MARK * origin.as_given.startswith(_BYTE_ORDER_MARK)
+    given = _LINE.findall(origin.as_given.removeprefix(mark))
+    old, new = _LINE.findall(origin.text.content), _LINE.findall(rewritten)
+    above = _common_start(old, new)
+    below = _common_start(old[above:][::-1], new[above:][::-1])
+    ending = re.search(_LINE_END, origin.as_given)
+    middle = "".join(new[above : len(new) - below]).replace("\n", ending[0] if ending else "\n")
+    return "".join([mark, *given[:above], middle, *given[len(old) - below :]])
+
+
+def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, first, second)))
 
 
 def _margin_before(content: str, offset: int | None) -> str:
@@ -107,7 +129,7 @@ class _Region:
     def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
         computation = self.computations[statement.whole]
         # In arithmetic, unlike in a subscript, the type of a counter can change the result.
-        as_values = {k for part in computation.body or () for k in _iterators_as_values(part)}
+        as_values = {atom for row in computation.index_rows() for atom in row.atoms()}
         types = self.iterator_types[statement.whole]
         values = {
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
@@ -119,16 +141,3 @@ class _Region:
         is_counter = code.text.isidentifier() and code.text not in self.speller.variables
         has_type = type_ == self.index_type and (is_counter or type_ == "int")
         return code if has_type else cast(type_, code)
-
-
-def _iterators_as_values(expression: Expression) -> Iterator[int]:
-    match expression:
-        case Index():
-            yield from (atom for atom in expression.row.atoms() if isinstance(atom, int))
-        case Store(value=inner) | Cast(operand=inner):
-            yield from _iterators_as_values(inner)
-        case Literal() | Load():
-            pass
-        case _:
-            for operand in expression.operands:
-                yield from _iterators_as_values(operand)
