@@ -6,8 +6,11 @@ import pytest
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
+from recover.api.apply import apply
 from recover.api.diff import diff
 from recover.api.inputs import load_kernel, load_pair
+from recover.api.verify import verify
+from recover.codegen import tools
 from recover.codegen.mlir_run import run_module
 from recover.codegen.mlir_tools import mlir_opt
 from recover.formats import mlir, notations
@@ -111,6 +114,20 @@ def test_what_is_read_computes_the_same(text):
     )
 
 
+def test_a_source_in_mlir_is_checked_natively():
+    assert verify(VALUES, script="Stripmine([0], 4)", native=True).native.agrees
+    check = verify(STENCIL, script="Fuse([0, 0])", native=True).native
+    assert (check.method, check.agrees) == ("bodies", False)
+
+
+def test_a_source_in_mlir_is_written_as_c_that_does_the_same():
+    powers = ROWS.replace("arith.addf %0, %1", "math.powf %0, %1").replace("%y", "%pow")
+    written = apply(powers, "Interchange([S1], 1, 3)", to="c").text
+    assert "pow_[i] = pow(A[i][j], pow_[i]);" in written
+    assert str(diff(written, powers).script) == "Interchange([S1], 1, 3)"
+    tools.run([*tools.c_compiler(), "-fsyntax-only", "-x", "c", "-"], "cc", stdin=written)
+
+
 def test_names_domains_and_accesses():
     kernel = load_kernel(ROWS)
     assert str(kernel.schedule) == (
@@ -199,6 +216,38 @@ def test_an_unrolled_loop_that_no_subscript_shows_is_matched():
     head, *nests = STENCIL.removesuffix(END).split(LOOP)
     unrolled = LOOP.join([head.replace("to 6", "to 6 step 2"), *nests, *nests]) + END
     assert diff(STENCIL, unrolled).same_order
+
+
+SWEEPS = """void f(int m, int n, double A[n]) {
+  for (int t = m; t > 0; t--) for (int i = 1; i < n; i++) A[i] = A[i] * A[i - 1];
+}"""
+
+
+def sweeps(script, labels=False):
+    written = apply(SWEEPS, script, to="mlir").text
+    return written if labels else written.replace("statement =", "was =")
+
+
+@pytest.mark.parametrize("script", ["", "Reverse([S1], 1)"])
+def test_steps_that_no_subscript_tells_apart_keep_the_sources_order(script):
+    assert diff(SWEEPS, sweeps(script)).same_order
+
+
+def test_steps_in_no_plain_order_are_refused():
+    with pytest.raises(InputError, match="cannot tell which instance of S1"):
+        load_pair(SWEEPS, sweeps("Stripmine([0], 4); Reverse([S1], 3)"))
+
+
+def test_labels_are_believed_where_the_floors_in_them_cancel():
+    script = "Stripmine([0], 4); Reshape([S1], 1, 1, 2)"
+    pair = load_pair(SWEEPS, sweeps(script, labels=True))
+    assert pair.target == Script.parse(script).apply(pair.source)
+    assert not pair.notes
+
+
+def test_other_arithmetic_in_a_target_gets_a_note():
+    [note] = load_pair(ROWS, ROWS.replace("addf", "mulf")).notes
+    assert "other arithmetic in S1" in note
 
 
 def test_loops_swapped_by_hand_are_not_taken_for_the_source():

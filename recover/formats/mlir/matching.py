@@ -5,23 +5,26 @@ one of the source's if it reads and writes the same elements. An iterator that n
 such as a stencil's time step, is taken to be one of the loops, counted from where it starts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace, domain_of, row_of
+from recover.analysis.workspace import Workspace, domain_of
 from recover.codegen.sizes import parameters_of
-from recover.formats.mlir.statements import Copy, functions_of, index_rows, nodes_of, restated
+from recover.formats.mlir.statements import Copy, functions_of, restated
+from recover.formats.mlir.twins import Twins, dates_of
 from recover.formats.relations import anonymous
 from recover.formats.scop import Scop, Stage
+from recover.model import c_types
 from recover.model.body import Call, Literal, Operation
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Location
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Access, Computation, Kernel
 from recover.model.row import Row
+from recover.model.steps.phrases import listing
 
 _PAIRINGS = 16
 _Element = tuple[str, bool, tuple[Row, ...]]
@@ -29,43 +32,81 @@ _Element = tuple[str, bool, tuple[Row, ...]]
 
 def aligned(source: Kernel, target: Scop) -> Scop:
     """The target as a schedule of the source's statements, where the source has accesses."""
-    if not source.has_accesses or _says_the_same(source, target):
+    if not source.has_accesses:
         return target
+    if _says_the_same(source, target):
+        own = {computation.statement: computation for computation in source.computations}
+        pairs = [(own[c.statement], c) for c in target.computations]
+        return replace(target, notes=(*target.notes, *_arithmetic_notes(pairs)))
     flat = target.stages[-1].flat
     failure = None
     for arrays, parameters in _renamings(source, target):
         try:
-            statements = _Matcher(source, target, arrays, parameters).statements()
+            matcher = _Matcher(source, target, arrays, parameters)
+            statements = matcher.statements()
         except InputError as error:
             failure = failure or error
             continue
         known = tuple(dict.fromkeys(parameters.get(name, name) for name in flat.parameters))
         note = "matched the target's stores to the source's statements by what they access"
         stages = (Stage("", FlatSchedule(known, statements)),)
-        return Scop(target.name, stages, notes=(*target.notes, note))
+        notes = (*target.notes, note, *_arithmetic_notes(matcher.pairs))
+        return Scop(target.name, stages, notes=notes)
     raise failure or InputError("the target has other arrays", Location(target.name))
 
 
 def _says_the_same(source: Kernel, target: Scop) -> bool:
-    """Whether the statements have the source's names, accesses and domains already."""
+    """Whether the statements have the source's names, accesses and instances already."""
 
     def summary(computations: Sequence[Computation]) -> dict[str, set[_Element]]:
         return {c.statement: set(_elements(c, {}, {})) for c in computations}
 
-    domains = {s.whole: (len(s.iterators), s.domain) for s in source.schedule}
-    own = {s.name: (len(s.iterators or ()), s.domain) for s in target.stages[-1].flat.statements}
     if summary(source.computations) != summary(target.computations):
         return False
-    if any(own[name][0] != count for name, (count, _) in domains.items()):
-        return False
-    workspace = Workspace(tuple({*parameters_of(source), *target.stages[-1].flat.parameters}))
-    with workspace.query("whether the target has the source's domains"):
-        return all(
-            workspace.set("", anonymous(count), (domain or EVERYWHERE) & source.context).is_equal(
-                workspace.set("", anonymous(count), (own[name][1] or EVERYWHERE) & source.context)
+    flat = target.stages[-1].flat
+    owns, others = (
+        {s.name: s for s in side.statements} for side in (FlatSchedule.of(source.schedule), flat)
+    )
+    is_labelled = target.holds_source or bool(target.origin and target.origin.labels_instances)
+    workspace = Workspace(tuple(dict.fromkeys((*parameters_of(source), *flat.parameters))))
+
+    def has_same_instances(computation: Computation) -> bool:
+        own, other = owns[computation.statement], others[computation.statement]
+        return (
+            len(own.iterators or ()) == len(other.iterators or ())
+            and _points(workspace, own, source).is_equal(_points(workspace, other, source))
+            and (
+                is_labelled
+                or Twins(workspace, own, computation).keep_order(dates_of(workspace, other))
             )
-            for name, (count, domain) in domains.items()
         )
+
+    with workspace.query("whether the target has the source's instances"):
+        return all(map(has_same_instances, source.computations))
+
+
+def _points(workspace: Workspace, statement: FlatStatement, source: Kernel) -> isl.Set:
+    domain = (statement.domain or EVERYWHERE) & source.context
+    return workspace.set("", anonymous(len(statement.iterators or ())), domain)
+
+
+def _arithmetic_notes(pairs: Iterable[tuple[Computation, Computation]]) -> list[str]:
+    """Only orders are compared, so say where a statement and its store plainly differ."""
+
+    def arithmetic(computation: Computation) -> set[str]:
+        return {
+            node.function if isinstance(node, Call) else node.operator
+            for node in computation.nodes()
+            if isinstance(node, Call | Operation) and not c_types.is_integer(node.type)
+            if isinstance(node, Call) or len(node.operands) == 2
+        }
+
+    differing = dict.fromkeys(
+        own.statement for own, other in pairs if own.body and arithmetic(own) != arithmetic(other)
+    )
+    if not differing:
+        return []
+    return [f"the target has other arithmetic in {listing(differing)}; only its order is compared"]
 
 
 def _renamings(source: Kernel, target: Scop) -> Iterator[tuple[dict[str, str], dict[str, str]]]:
@@ -113,11 +154,18 @@ def _elements(
 
 
 def _operators(computation: Computation) -> list[str]:
-    nodes = [node for part in computation.body or () for node in nodes_of(part)]
+    nodes = list(computation.nodes())
     return sorted(
         [node.operator for node in nodes if isinstance(node, Operation)]
         + [node.function for node in nodes if isinstance(node, Call)]
         + [f"{node.value:.5g}" for node in nodes if isinstance(node, Literal)]
+    )
+
+
+def _untold(name: str) -> str:
+    return (
+        f"cannot tell which instance of {name} each store is: its subscripts leave an iterator"
+        " open, and no loop simply counts that one"
     )
 
 
@@ -130,12 +178,15 @@ class _Matcher:
         others = [parameters.get(name, name) for name in target.stages[-1].flat.parameters]
         self._workspace = Workspace(tuple(dict.fromkeys((*parameters_of(source), *others))))
         self._wholes = {s.name: s for s in FlatSchedule.of(source.schedule).statements}
-        self._unclaimed = {name: self._points(s) for name, s in self._wholes.items()}
+        self._unclaimed = {n: _points(self._workspace, s, source) for n, s in self._wholes.items()}
         self._copies: dict[str, list[Copy]] = {name: [] for name in self._wholes}
-
-    def _points(self, statement: FlatStatement) -> isl.Set:
-        domain = (statement.domain or EVERYWHERE) & self._source.context
-        return self._workspace.set("", anonymous(len(statement.iterators or ())), domain)
+        with self._workspace.query("which instances of the source look alike"):
+            self._twins = {
+                c.statement: Twins(self._workspace, self._wholes[c.statement], c)
+                for c in source.computations
+            }
+        self.pairs: list[tuple[Computation, Computation]] = []
+        """Statements of the source, each with a store that was taken for it."""
 
     def statements(self) -> tuple[FlatStatement, ...]:
         computations = {c.statement: c for c in self._target.computations}
@@ -149,43 +200,52 @@ class _Matcher:
                 found = restated(self._workspace, whole, self._copies[name])
                 if found is None or not self._unclaimed[name].is_empty():
                     raise stores[0].error(f"the target does not run every instance of {name} once")
+                if not self._twins[name].keep_order(dates_of(self._workspace, found)):
+                    raise stores[0].error(_untold(name))
             statements.append(replace(found, domain=whole.domain, span=stores[0].span))
         return tuple(statements)
 
     def _claim(self, store: FlatStatement, computation: Computation) -> None:
-        points = self._points(store)
+        points = _points(self._workspace, store, self._source)
         if points.is_empty():
             return
         operators = _operators(computation)
+        cause = "no statement of the source accesses what this store and its loads do"
         for candidate in sorted(
             self._source.computations, key=lambda c: _operators(c) != operators
         ):
             name = candidate.statement
-            if (relation := self._relation(points, computation, candidate)) is not None:
-                self._unclaimed[name] = self._unclaimed[name].subtract(relation.range())
-                for where, instance in functions_of(relation):
-                    self._copies[name] += (
-                        Copy(points.dim(_SET), domain_of(where) & p.guard, p.rows, instance)
-                        for p in store.pieces
-                    )
-                return
-        raise store.error("no statement of the source accesses what this store and its loads do")
+            for relation in self._relations(points, computation, candidate):
+                if (fixed := self._fixed(relation, store, points, self._twins[name])) is not None:
+                    self._add_copies(name, store, fixed)
+                    self.pairs.append((candidate, computation))
+                    return
+                if not relation.is_single_valued():
+                    cause = _untold(name)
+        raise store.error(cause)
 
-    def _relation(self, points: isl.Set, own: Computation, other: Computation) -> isl.Map | None:
-        """From the store's instances to unclaimed ones of the source's statement, one to one."""
+    def _add_copies(self, name: str, store: FlatStatement, relation: isl.Map) -> None:
+        self._unclaimed[name] = self._unclaimed[name].subtract(relation.range())
+        self._copies[name] += (
+            Copy(len(store.iterators or ()), domain_of(where) & piece.guard, piece.rows, instance)
+            for where, instance in functions_of(relation)
+            for piece in store.pieces
+        )
+
+    def _relations(
+        self, points: isl.Set, own: Computation, other: Computation
+    ) -> Iterator[isl.Map]:
+        """From the store's instances to unclaimed ones of the source's statement that do alike."""
         owns, others = _elements(own, self._arrays, self._values), _elements(other, {}, {})
         if {element[:2] for element in owns} != {element[:2] for element in others}:
-            return None
+            return
         anything = isl.Map.from_domain_and_range(points, self._unclaimed[other.statement])
+        values = [row.substitute(self._values) for row in own.index_rows()]
         for relation in islice(self._pairings(anything, points, owns, others, set()), _PAIRINGS):
-            if not relation.is_single_valued() and other.body is not None:
-                values = [row.substitute(self._values) for row in index_rows(own)]
-                if len(values) != len(index_rows(other)):
-                    continue
-                relation = self._equal(relation, values, index_rows(other))
-            if (fixed := self._fixed(relation, points)) is not None:
-                return fixed
-        return None
+            if relation.is_single_valued() or other.body is None:
+                yield relation
+            elif len(values) == len(other.index_rows()):
+                yield self._equal(relation, values, other.index_rows())
 
     def _equal(self, relation: isl.Map, own: Sequence[Row], other: Sequence[Row]) -> isl.Map:
         left = self._workspace.map("", anonymous(relation.dim(isl.dim_type.in_)), own)
@@ -212,31 +272,20 @@ class _Matcher:
                 if points.is_subset(narrower.domain()):
                     yield from self._pairings(narrower, points, owns, rest, used | {own})
 
-    def _fixed(self, relation: isl.Map, points: isl.Set) -> isl.Map | None:
+    def _fixed(
+        self, relation: isl.Map, store: FlatStatement, points: isl.Set, twins: Twins
+    ) -> isl.Map | None:
+        """The relation with a value for each iterator that it leaves open."""
         if not points.is_subset(relation.domain()):
             return None
         count = relation.dim(isl.dim_type.out)
         for k in range(count):
             value = self._workspace.map("", anonymous(count), [Row.atom(k)])
             if not relation.apply_range(value).is_single_valued():
-                for guess in _guesses(points, relation.range(), k):
+                for guess in twins.guesses(store, points, relation.range(), k):
                     narrower = self._equal(relation, [guess], [Row.atom(k)])
-                    if (fixed := self._fixed(narrower, points)) is not None:
+                    if (fixed := self._fixed(narrower, store, points, twins)) is not None:
                         return fixed
                 return None
-        return relation if relation.is_injective() else None
-
-
-_SET = isl.dim_type.set
-
-
-def _guesses(points: isl.Set, wanted: isl.Set, k: int) -> Iterator[Row]:
-    """Values for iterator `k`, so that a loop's first iteration is the first one still wanted."""
-    firsts = [row_of(aff) for _, aff in wanted.dim_min(k).get_pieces()]
-    starts = [
-        Row.atom(level) - row_of(aff)
-        for level in range(points.dim(_SET))
-        for _, aff in points.dim_min(level).get_pieces()
-    ]
-    shifted = [start + first for start in [*starts, Row()] for first in firsts]
-    return iter(dict.fromkeys([*shifted, *map(Row.atom, range(points.dim(_SET)))]))
+        dates = dates_of(self._workspace, store).apply_domain(relation)
+        return relation if relation.is_injective() and twins.keep_order(dates) else None

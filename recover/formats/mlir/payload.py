@@ -16,20 +16,14 @@ from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
 from recover.formats.mlir.nests import Nests, Site
 from recover.formats.mlir.ops import AffineMap, Op
-from recover.formats.mlir.statements import (
-    Copy,
-    computation_of,
-    restated,
-    substituted,
-    values_of,
-)
+from recover.formats.mlir.statements import Copy, computation_of, restated, values_of
 from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
-from recover.model.body import Expression, Store
+from recover.model.body import Expression, Store, substituted, with_rows
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Origin
-from recover.model.row import Row
+from recover.model.row import ZERO, Atom, Row
 
 _Body = tuple[Expression, ...]
 _Statements = list[tuple[FlatStatement, _Body]]
@@ -52,6 +46,7 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
     check_statement_count(len(stores), function.span)
     declared = None if as_written else _declared_schedule(function, frame.parameters)
     statements = declared and _as_declared(declared, frame.parameters, stores)
+    is_labelled = bool(statements)
     if statements:
         owners = {site: site.op.tags[STATEMENT_TAG] for site, _ in stores}
     else:
@@ -68,7 +63,9 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
         (Stage("", flat),),
         computations=tuple(computation_of(s.name, body) for s, body in statements),
         arrays=tuple(frame.arrays.values()),
-        origin=Origin("mlir", function.span.text, function.span.start),
+        origin=Origin(
+            "mlir", function.span.text, function.span.start, labels_instances=is_labelled
+        ),
     )
     return Payload(scop, function, frame.signature, owners)
 
@@ -148,10 +145,18 @@ def _whole(
     whole = restated(workspace, statement, [copy for _, copy, _ in copies])
     for _, copy, own in copies if whole else ():
         for _, variables in copy.inverses(workspace):
-            body = _with(own, variables)
-            if whole and all(_with(body, values_of(c.instance)) == b for _, c, b in copies):
-                return replace(whole, span=copies[0][0].op.span), body
+            inverted = _with(own, variables)
+            for body in (inverted, tuple(with_rows(part, _without_floors) for part in inverted)):
+                if whole and all(_with(body, values_of(c.instance)) == b for _, c, b in copies):
+                    return replace(whole, span=copies[0][0].op.span), body
     return None
+
+
+def _without_floors(row: Row) -> Row:
+    """What the row is if its floors cancel, as they can where a map is followed by its inverse."""
+    variables = [atom for atom in row.atoms() if isinstance(atom, int | str)]
+    weights: dict[Atom, int] = {variable: int(slope) for variable, slope in row.slopes().items()}
+    return Row.of(weights, row.substitute(dict.fromkeys(variables, ZERO)).constant)
 
 
 def _with(body: _Body, values: dict[int | str, Row]) -> _Body:

@@ -7,7 +7,7 @@ import islpy as isl
 
 from recover.analysis.workspace import Workspace, domain_of, row_of
 from recover.formats.relations import anonymous
-from recover.model.body import Call, Cast, Expression, Index, Load, Operation, Store
+from recover.model.body import Expression, Load, Store, nodes_of
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access, Computation
@@ -81,34 +81,6 @@ def values_of(rows: Sequence[Row]) -> dict[int | str, Row]:
     return {position: rows[position] for position in range(len(rows))}
 
 
-def substituted(node: Expression, values: dict[int | str, Row]) -> Expression:
-    match node:
-        case Index():
-            return replace(node, row=node.row.substitute(values))
-        case Load():
-            return replace(node, subscripts=tuple(r.substitute(values) for r in node.subscripts))
-        case Store():
-            target = substituted(node.target, values)
-            assert isinstance(target, Load)
-            return Store(node.type, target, substituted(node.value, values))
-        case Cast():
-            return replace(node, operand=substituted(node.operand, values))
-        case Operation() | Call():
-            return replace(node, operands=tuple(substituted(o, values) for o in node.operands))
-    return node
-
-
-def nodes_of(node: Expression) -> Iterator[Expression]:
-    """Every node in the order of evaluation. A store's target is not among them."""
-    match node:
-        case Store(value=inner) | Cast(operand=inner):
-            yield from nodes_of(inner)
-        case Operation(operands=operands) | Call(operands=operands):
-            for operand in operands:
-                yield from nodes_of(operand)
-    yield node
-
-
 def computation_of(name: str, body: Sequence[Expression]) -> Computation:
     accesses: dict[Access, None] = {}
     for node in (node for part in body for node in nodes_of(part)):
@@ -116,9 +88,3 @@ def computation_of(name: str, body: Sequence[Expression]) -> Computation:
             element = node if isinstance(node, Load) else node.target
             accesses[Access(element.array, element.subscripts, isinstance(node, Store))] = None
     return Computation(name, tuple(accesses), tuple(body))
-
-
-def index_rows(computation: Computation) -> list[Row]:
-    """The rows that a statement uses as values."""
-    nodes = (node for part in computation.body or () for node in nodes_of(part))
-    return [node.row for node in nodes if isinstance(node, Index) and node.row.varies]
