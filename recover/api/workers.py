@@ -33,8 +33,9 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _CALLS_AHEAD_PER_JOB = 32
-# islpy never frees a context that it has worked in, so a process grows by some kilobytes a call.
+# islpy leaks 32 bytes for each object that isl consumes, which is some kilobytes a diff.
 CALLS_PER_WORKER = 500
+_SECONDS_TO_STOP = 0.5
 _LONGEST_WAIT = 1_000_000  # Seconds; poll() takes no more than 24 days.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
@@ -193,25 +194,38 @@ class _Worker:
         self.close()
         return Outcome(index, None, ToolError(cause), time.perf_counter() - start)
 
-    def kill(self) -> None:
-        if self.is_alive:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+    def ask_to_stop(self) -> None:
+        """Unless it is deep in isl, it then ends any preprocessor that it has started."""
+        self._process.terminate()
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        try:
+            self._process.wait(_SECONDS_TO_STOP)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
 
     def close(self) -> None:
-        self.kill()
-        self._process.wait()
+        self.stop()
         self._connection.close()
 
 
 def serve() -> None:
-    """A worker's whole life. It ends when its parent closes the connection, or dies."""
+    """A worker's whole life. It ends on SIGTERM, or when its parent is gone."""
+    signal.signal(signal.SIGTERM, _unwind)
     with Connection(int(sys.argv[1])) as connection, suppress(EOFError, ConnectionError):
         os.set_inheritable(connection.fileno(), False)
         while True:
             job = connection.recv()
             connection.send("started")
             connection.send(_call(*job))
+
+
+def _unwind(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)
+    os.dup2(1, 2)  # Both go nowhere now: an interrupted import or callback would complain.
+    raise SystemExit(128 + number)
 
 
 class _Pool:
@@ -237,7 +251,9 @@ class _Pool:
         with self._lock:
             self._is_closed = True
         for worker in self._workers.values():
-            worker.kill()
+            worker.ask_to_stop()
+        for worker in self._workers.values():
+            worker.stop()
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers.values():
             worker.close()

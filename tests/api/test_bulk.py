@@ -14,6 +14,7 @@ from recover import RecoverError
 from recover.api import workers
 from recover.api.bulk import diff_many
 from recover.api.workers import run_all
+from recover.codegen import tools
 
 SOURCE = "S0: [0 i 0 j 0]"
 PAIRS = [(SOURCE, "S0: [j i]"), (SOURCE, "S0: [i*j]"), ("missing.txt", SOURCE), (SOURCE, SOURCE)]
@@ -88,6 +89,16 @@ def test_a_worker_retires_before_it_grows(monkeypatch):
     monkeypatch.setattr(workers, "CALLS_PER_WORKER", 2)
     a, b, c = (outcome.result for outcome in run_all(call, [os.getpid] * 3, jobs=1))
     assert a == b != c
+
+
+def test_a_stopped_worker_takes_its_tools_with_it(tmp_path):
+    os.mkfifo(tmp_path / "pid")
+    hang = partial(tools.run, ["sh", "-c", "echo $$ > pid; exec sleep 600"], "sh", folder=tmp_path)
+    outcomes = run_all(call, [ANSWER, hang], jobs=1)
+    next(outcomes)
+    tool = int((tmp_path / "pid").read_text())
+    outcomes.close()
+    assert is_gone(tool)
 
 
 def test_the_time_limit_holds_on_a_callers_executor():
