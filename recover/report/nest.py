@@ -109,6 +109,8 @@ class _Writer:
         try:
             with self._workspace.query(f"the guard of {s.name}"):
                 dates = self._dates(s)
+                if dates.is_empty():
+                    return f"{s.name}({', '.join(s.iterators)}) if false"
                 arguments = _inverse(dates)
                 guard = domain_of(dates.range().gist(self._set(s.depth, known)).coalesce())
         except (UndecidedError, LimitError):
@@ -116,7 +118,7 @@ class _Writer:
         if arguments is None:
             return _implicit_call(s, names)
         call = f"{s.name}({', '.join(_spelled(row, names) for row in arguments)})"
-        return call if guard == EVERYWHERE else f"{call} if {guard.text(names)}"
+        return call if guard == EVERYWHERE else f"{call} if {_condition(guard, names)}"
 
 
 def _bounds(points: isl.Set, context: isl.Set) -> list[Row]:
@@ -174,6 +176,30 @@ def _end(side: int, hull: list[Row], parts: list[list[Row]], names: Sequence[str
 def _spelled(row: Row, names: Sequence[str]) -> str:
     """`c1-t`, not `-t+c1`."""
     return Row(tuple(sorted(row.terms, key=lambda term: term[1] < 0)), row.constant).text(names)
+
+
+def _condition(guard: Domain, names: Sequence[str]) -> str:
+    """The guard's text, with `i mod 3 = 0` for `i = 3*floor(i/3)`."""
+    alternatives = []
+    for part in guard.parts:
+        strides = {c: text for c in part if (text := _stride(c, names))}
+        others = Domain.of(*(c for c in part if c not in strides))
+        clauses = [] if others == EVERYWHERE else [others.text(names)]
+        alternatives.append(" and ".join([*clauses, *strides.values()]))
+    if alternatives[1:]:
+        return " or ".join(f"({text})" if " and " in text else text for text in alternatives)
+    return alternatives[0] if alternatives else "false"
+
+
+def _stride(constraint: Constraint, names: Sequence[str]) -> str | None:
+    for floor in constraint.row.floors() if constraint.is_equality else ():
+        remainder = floor.numerator - Row.atom(floor) * floor.divisor
+        for value in (remainder - constraint.row, remainder + constraint.row):
+            if value.is_number:
+                dividend = _spelled(floor.numerator, names)
+                dividend = dividend if dividend.isidentifier() else f"({dividend})"
+                return f"{dividend} mod {floor.divisor} = {value.constant}"
+    return None
 
 
 def _extremum(function: str, values: list[str]) -> str:

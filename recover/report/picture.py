@@ -54,21 +54,28 @@ class Window:
         pieces = self._pieces(schedule)
         dates = self._dates(pieces)
         turns = {date: turn for turn, date in enumerate(sorted(dates))}
-        levels = self._levels(pieces)
+        axes = self._axes(pieces)
         tiles: dict[Point, int] = {}
         tile_depths = {s.name: _tile_depth(s) for s in pieces}
         places, members = [], []
-        for s, date in zip(pieces, dates, strict=True):
-            places.append([*(date[2 * level + 1] for level in levels[s.name]), 0, 0][:2])
+        for s, date, (_, point) in zip(pieces, dates, self._instances, strict=True):
+            places.append([*(row.evaluate(point, self._sizes) for row in axes[s.whole]), 0, 0][:2])
             tile = date[: 2 * tile_depths[s.name]]
             members.append(tiles.setdefault(tile, len(tiles)) if tile else -1)
-        first = pieces[0]
         return {
-            "axes": [first.alpha[level].text(first.iterators) for level in levels[first.name]],
+            "axes": [self._axis_name(axes, k) for k in range(len(axes[pieces[0].whole]))],
             "places": places,
             "turns": [turns[date] for date in dates],
             "tiles": members if tiles else [],
         }
+
+    def _axis_name(self, axes: Mapping[str, Sequence[Row]], k: int) -> str:
+        """The first statement's row, and the other's too if it is not just shifted."""
+        names: dict[str, str] = {}
+        for s in (part.statement for part in self._slices):
+            for row in axes[s.whole][k : k + 1]:
+                names.setdefault(Row(row.terms).text(s.iterators), row.text(s.iterators))
+        return "|".join(names.values())
 
     def shows_violation(self, schedule: Schedule) -> bool:
         dates = self._dates(self._pieces(schedule))
@@ -92,22 +99,24 @@ class Window:
             for s, (_, point) in zip(pieces, self._instances, strict=True)
         ]
 
-    def _levels(self, pieces: Sequence[Statement]) -> dict[str, list[int]]:
-        """The loops that serve as axes: the first statement's, for all that are in them too."""
+    def _axes(self, pieces: Sequence[Statement]) -> dict[str, list[Row]]:
+        """The rows that place each statement: the first one's loops, for all that are in them too.
+
+        A statement's first piece stands for the rest, which in their own loops might cover it.
+        """
         free = {part.statement.whole: part.free for part in self._slices}
-        distinct = {s.name: s for s in pieces}.values()
+        distinct = {s.whole: s for s in reversed(pieces)}.values()
         own = {s.name: _moving_levels(s, free[s.whole]) for s in distinct}
         lead = own[pieces[0].name]
         for s in distinct:
             shared = [level for level in lead if level < shared_depth(s, pieces[0])]
             rest = [level for level in own[s.name] if level not in shared]
-            if len(shared) == 2 and len(_moving_levels(s, free[s.whole], shared)) >= len(
-                own[s.name]
-            ):
+            moving = _moving_levels(s, free[s.whole], shared)
+            if len(shared) == 2 and len(moving) >= len(own[s.name]):
                 own[s.name] = shared
             elif len(shared) == 1 and len(rest) == 1:
                 own[s.name] = shared + rest
-        return own
+        return {s.whole: [s.alpha[level] for level in own[s.name]] for s in distinct}
 
     def _dependences(self) -> Iterator[tuple[int, int]]:
         """Enough dependences among these instances that the rest follow by transitivity."""

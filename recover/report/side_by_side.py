@@ -15,15 +15,16 @@ _LONG_PROGRAM = 50
 def add_nests(page: Page, before: Schedule, after: Schedule) -> None:
     """Both nests side by side, with as much detail as fits; else one above the other."""
     before, after, hidden = changed_nests(before, after)
-    for domains in (True, False) if before.has_domains else (False,):
-        left, right = _block("before", before, domains), _block("after", after, domains)
-        if _side_by_side(page, left, right):
-            break
-    else:
-        for block in (left, right):
-            page.gap()
-            for line in block:
-                page.add(*line, hang=len(line[0][0]) + 4)
+    domains = before.has_domains
+    blocks = _blocks(before, after, domains)
+    is_added = _side_by_side(page, *blocks)
+    if domains and not is_added:
+        bare = _blocks(before, after, domains=False)
+        is_added = _side_by_side(page, *bare)
+        if is_added or any(page.measure(line) > page.width for block in blocks for line in block):
+            blocks, domains = bare, False
+    if not is_added:
+        _one_above_the_other(page, blocks)
     if hidden:
         _add_aside(page, f"… and {counted(hidden, 'statement')} in unchanged nests")
     if before.has_domains and not domains:
@@ -44,6 +45,17 @@ def _side_by_side(page: Page, left: list[Line], right: list[Line]) -> bool:
             page.columns(first, second, start)
             return True
     return False
+
+
+def _one_above_the_other(page: Page, blocks: list[list[Line]]) -> None:
+    for block in blocks:
+        page.gap()
+        for line in block:
+            page.add(*line, hang=len(line[0][0]) + 4)
+
+
+def _blocks(before: Schedule, after: Schedule, domains: bool) -> list[list[Line]]:
+    return [_block("before", before, domains), _block("after", after, domains)]
 
 
 def _block(title: str, schedule: Schedule, domains: bool) -> list[Line]:

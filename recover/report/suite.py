@@ -1,7 +1,6 @@
 """Which pairs a list of files and folders stands for."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,18 +9,9 @@ from recover.model.errors import InputError, Location, Text
 
 _NOT_SCHEDULES = ("readme", "license", "licence", "makefile", "notice")
 _NOT_SCHEDULE_SUFFIXES = (
-    ".md",
-    ".h",
-    ".py",
-    ".sh",
-    ".html",
-    ".csv",
-    ".tex",
-    ".png",
-    ".pdf",
-    ".o",
-    ".script",
-)
+    ".csv", ".h", ".htm", ".html", ".md", ".o", ".pdf", ".png", ".py", ".script", ".sh", ".tex",
+    ".trials.jsonl",
+)  # fmt: skip
 _LAYOUT = "a source is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*"
 
 
@@ -58,13 +48,27 @@ def cases_of_folders(folders: Sequence[Path]) -> tuple[list[Case], list[Path]]:
             raise InputError(
                 f"there is no source with targets here; {_LAYOUT}", Location(str(folder))
             )
-    names = [_kernel_name(source) for source, _ in groups]
-    uses = Counter(names)
+    sources = [source for source, _ in groups]
     return [
-        Case(name if uses[name] == 1 else str(source), label, source, target)
-        for name, (source, targets) in zip(names, groups, strict=True)
-        for label, target in zip(_labels(targets, name), targets, strict=True)
+        Case(name, label, source, target)
+        for name, (source, targets) in zip(_distinct_names(sources), groups, strict=True)
+        for label, target in zip(_labels(targets, _kernel_name(source)), targets, strict=True)
     ], strays
+
+
+def _distinct_names(sources: Sequence[Path]) -> list[str]:
+    """Each kernel's name or, where sources share one, their paths from where they part."""
+    alike: dict[str, list[Path]] = {}
+    for source in sources:
+        alike.setdefault(_kernel_name(source), []).append(source.absolute())
+    names = []
+    for source in sources:
+        name = _kernel_name(source)
+        if alike[name][1:]:
+            common = os.path.commonpath([path.parent for path in alike[name]])
+            name = str(source.absolute().relative_to(common))
+        names.append(name)
+    return names
 
 
 def _listings(folder: Path) -> Iterator[list[Path]]:

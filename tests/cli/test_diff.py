@@ -139,14 +139,16 @@ def test_several_scops_are_handled_whole_and_one_can_be_picked(run, tmp_path):
     assert json.loads(run(*words, "--scop", "2").out)["name"] == "g"
 
 
-def test_deep_tiles_and_long_names_fit_80_columns(diff):
+def test_deep_tiles_and_long_names_fit_80_columns(diff, monkeypatch):
     name = "a_statement_with_a_long_name"
     source = f"{name}(t, i, j): [0 t 0 i 0 j 0] : 0 <= t < STEPS and 0 < i < N and 0 < j < N"
     target = f"{name}: [t/32+(t+i)/32, (t+i)/32, (2t+i+j)/32, t, t+i, 2t+i+j]"
     out = diff(source, target, "--trace").out
     assert max(map(len, out.splitlines())) <= 80
     assert not re.search(r" \n|\x1b", out)
-    assert "the domains are left out" in out
+    assert "\n  after\n  for c0 in 0.." in out
+    monkeypatch.setenv("COLUMNS", "64")
+    assert "the domains are left out" in diff(source, target).out
 
 
 def test_a_long_program_shows_only_the_nests_that_change(diff):
@@ -180,7 +182,9 @@ def test_a_file_name_cannot_command_the_terminal(diff):
         (("diff", *BICG, "--effort", "0"), "from 1 up"),
         (("diff", *BICG, "--trace", "--format", "json"), "--trace is for"),
         (("diff", *BICG, "--legal-steps"), "accesses"),
+        (("diff", BICG[0], ""), "name of a file is empty"),
         (("apply", BICG[0]), "a script is missing"),
+        (("apply", BICG[0], "Reverse(1, 2"), "<script>:1:"),
         (("apply", BICG[0], "Fuse([1])"), "step 1, Fuse([1]), does not apply: nothing follows"),
         (("apply", BICG[0], "Fuse([0])", "--openmp"), "--to c"),
         ((), "usage"),

@@ -30,6 +30,7 @@ SCRIPTS = [
 
 
 def value(text, variables):
+    text = text.replace(" mod ", " % ")
     code = re.sub(r"(?<![<>])=", "==", re.sub(r"/(\d+)", r"/Fraction(\1)", text))
     return eval(code, {"Fraction": Fraction, "floor": floor}, variables)
 
@@ -85,3 +86,15 @@ def test_a_loop_variable_hides_no_parameter():
 def test_rows_without_an_inverse_are_shown_as_equations():
     schedule = load_kernel("S(i, j): [10*i+j] : 0 <= j < 10").schedule
     assert nest_text(schedule, domains=False).endswith("S(i, j) where 10*i+j = c0")
+
+
+@pytest.mark.parametrize(
+    ("domain", "guard"),
+    [
+        ("0 <= i < N and i mod 3 = 0", "i mod 3 = 0"),
+        ("0 <= i < N and (i + N) mod 2 = 0", "(i+N) mod 2 = 0"),
+        ("0 <= i < 0", "false"),
+    ],
+)
+def test_guards_read_as_a_person_would_write_them(domain, guard):
+    assert nest_text(load_kernel(f"S(i): [0 i 0] : {domain}").schedule).endswith(f"S(i) if {guard}")

@@ -85,6 +85,15 @@ def test_folders(tmp_path):
         cases_of_folders([tmp_path / "empty"])
 
 
+def test_kernels_of_one_name_go_by_their_paths_and_stored_trials_are_no_target(tmp_path):
+    for folder in (tmp_path / "old" / "k", tmp_path / "new" / "k"):
+        folder.mkdir(parents=True)
+        for name in ("k.c", "t.log", "k-0123abcd.trials.jsonl"):
+            (folder / name).touch()
+    cases, _ = cases_of_folders([tmp_path])
+    assert [(case.kernel, case.label) for case in cases] == [("new/k/k.c", "t"), ("old/k/k.c", "t")]
+
+
 def test_a_bad_pair_is_a_row_and_the_rest_are_reported(run, suite, monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
     (suite / "k" / "broken.txt").write_text("A: [i*j]")
