@@ -21,7 +21,7 @@ def load_tunable(given: TunableInput) -> TunableScript:
         return given
     if isinstance(given, Text | str | os.PathLike):
         given = load_text(given)
-        if _KNOB_OP.search(given.content) or _DECLARATION.search(given.content):
+        if _DECLARATION.search(given.content):
             return read_knobs(given)
     return TunableScript(load_script(given))
 

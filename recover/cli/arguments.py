@@ -13,8 +13,10 @@ from recover.model.errors import InputError, Text
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading")
-    group.add_argument("--scop", help="one of several SCoPs, by name or counting from 1")
-    group.add_argument("--function", help="the C or MLIR function to read")
+    group.add_argument(
+        "--scop", metavar="NAME", help="one of several SCoPs, by name or counting from 1"
+    )
+    group.add_argument("--function", metavar="NAME", help="the C or MLIR function to read")
     group.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="DIR",
                        help="a folder for the C preprocessor to search")  # fmt: skip
     group.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]",
@@ -44,6 +46,8 @@ def positive_integer(word: str) -> int:
 
 def text_of(path: str) -> Text:
     """A file named on the command line; `-` is standard input."""
+    if not path:
+        raise InputError("the name of a file is empty")
     if path == "-":
         if sys.stdin is None:
             raise InputError("standard input is closed")
@@ -58,7 +62,7 @@ def texts_of(source: str, target: str | None) -> tuple[Text, Text | None]:
 
 def script_of(word: str) -> Text:
     """A file of steps, or the steps themselves if they name no file."""
-    looks_like_steps = re.match(r"\s*(?:\w+\s*\(\s*\[|knob\s+\w+\s*(?:=|in\b))", word)
+    looks_like_steps = re.match(r"\s*(?:\w+\s*\(|knob\s+\w+\s*(?:=|in\b))", word)
     if looks_like_steps and not os.path.exists(word):  # noqa: PTH110  Path raises on long text.
         return Text("<script>", word)
     return text_of(word)

@@ -34,7 +34,8 @@ from recover.model.errors import InputError
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", nargs="?", help="the kernel to start from")
     parser.add_argument("target", metavar="TARGET", nargs="?", help="the schedule to reach")
-    parser.add_argument("--script", metavar="FILE", help="steps to export, in place of TARGET")
+    parser.add_argument("--script", metavar="FILE",
+                        help="in place of TARGET: a file of steps, or the steps")  # fmt: skip
     parser.add_argument("--to", choices=(*LANGUAGES, "irdl"), default="transform",
                         help="the language to write (default: transform)")  # fmt: skip
     parser.add_argument("--ops", choices=OP_SETS, help="the set of ops (default: upstream)")

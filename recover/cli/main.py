@@ -66,6 +66,10 @@ def _run(words: Sequence[str]) -> int:
 
 def _parsed(parser: _Parser, words: Sequence[str]) -> argparse.Namespace:
     """Options may come between SOURCE and TARGET, which `parse_args` alone does not allow."""
+    words = list(words)
+    for k, word in reversed(list(enumerate(words[:-1]))):
+        if word == "--cflags":  # Its value starts with a dash, and would be taken for an option.
+            words[k : k + 2] = [f"{word}={words[k + 1]}"]
     arguments, left_over = parser.parse_known_args(words)
     return parser.parse_intermixed_args(words) if left_over else arguments
 

@@ -15,7 +15,7 @@ def add_timing_options(parser: argparse.ArgumentParser) -> None:
                        help="the value of a parameter, or of all; may be repeated")  # fmt: skip
     group.add_argument("--cc", metavar="COMMAND", help="the C compiler (default: $CC, or cc)")
     group.add_argument("--cflags", default="-O3 -march=native", metavar="FLAGS",
-                       help="its flags (default: --cflags='%(default)s')")  # fmt: skip
+                       help="its flags (default: '%(default)s')")  # fmt: skip
     group.add_argument("--threads", type=positive_integer, default=1, metavar="N",
                        help="run the outermost parallel loops on N threads")  # fmt: skip
     group.add_argument("--repeats", type=positive_integer, default=REPEATS, metavar="N",

@@ -38,6 +38,8 @@ def task_of(
     """A script's own knobs, or if it has none its tile sizes. Nothing is compiled."""
     given = load_tunable(script)
     tunable = given
+    if tile_sizes is not None and not tile_sizes:
+        raise InputError("there are no tile sizes to try")
     if not given.knobs:
         options = TILE_SIZES if tile_sizes is None else tile_sizes
         tunable = with_tile_knobs(given.script, kernel.schedule, options)

@@ -204,7 +204,7 @@ def _store_path(
 ) -> str | None:
     if store is None:
         return None
-    if not Path(store).is_dir():
+    if not (Path(store).is_dir() or os.fspath(store).endswith(os.sep)):
         return os.fspath(store)
     stem = re.sub(r"[^\w-]+", "-", task.kernel.name).strip("-")[:40] or "kernel"
     return str(Path(store, f"{stem}-{_digest(experiment)[:8]}.trials.jsonl"))

@@ -73,6 +73,12 @@ def test_options_may_come_between_the_files(run):
     assert run("diff", source, "--trace", target) == run("diff", *BICG, "--trace", "-o", "-")
 
 
+def test_compiler_flags_may_start_with_a_dash_and_an_empty_range_is_refused(run):
+    words = ("tune", MATMUL, "--script", "Stripmine([0], 8)", "--size", "64", "--dry-run")
+    assert run(*words, "--cflags", "-O2").status == 0
+    assert "no tile sizes" in run(*words, "--tile-sizes", "8..4").err
+
+
 def test_an_unknown_command_is_named(run):
     assert "there is no command 'dif'; choose from diff," in run("dif", *BICG).err
 
