@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from recover.formats import isl_syntax
-from recover.formats.isl_tree import read_tree
+from recover.formats.isl import syntax
+from recover.formats.isl.trees import read_tree
 from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of
 from recover.model.errors import InputError, Location, Span, Text
 from recover.model.flat import FlatSchedule
@@ -78,7 +78,7 @@ def _computations(flat: FlatSchedule, references: dict[str, Span]) -> tuple[Comp
     statements = {statement.name: statement for statement in flat.statements}
     accesses: dict[str, list[Access]] = {name: [] for name in statements}
     for kind, span in references.items():
-        declared, entries = isl_syntax.whole(span)
+        declared, entries = syntax.whole(span)
         if not set(declared) <= set(flat.parameters):
             return ()
         for entry in entries:

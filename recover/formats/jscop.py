@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from recover.formats import isl_syntax
-from recover.formats.isl_entries import Entry, points
-from recover.formats.isl_map import statement_pieces
-from recover.formats.isl_text import context_text, entry_text, map_entries, padded, union_text
+from recover.formats.isl import syntax
+from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.maps import statement_pieces
+from recover.formats.isl.text import context_text, entry_text, map_entries, padded, union_text
 from recover.formats.names import identifiers, is_identifier
 from recover.formats.relations import beyond
 from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of, check_statement_count
@@ -150,7 +150,7 @@ class _Reader:
     def _isl(self, string: str) -> Iterator[list[Entry]]:
         """The entries of a string. An error within is moved to the string's place in the file."""
         try:
-            declared, entries = isl_syntax.whole(Span(Text("", string), 0))
+            declared, entries = syntax.whole(Span(Text("", string), 0))
             self._parameters.update(dict.fromkeys(declared))
             yield entries
         except RecoverError as error:
@@ -180,7 +180,7 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
         document.pop("arrays", None)
         by_name = {statement.name: statement for statement in statements}
         for description in document["statements"]:
-            declared, entries = isl_syntax.whole(Span(Text("", description["domain"]), 0))
+            declared, entries = syntax.whole(Span(Text("", description["domain"]), 0))
             parameters = tuple(dict.fromkeys((*declared, *schedule.parameters)))
             description["schedule"] = _schedule(by_name[entries[0].name], parameters)
     else:

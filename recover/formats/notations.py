@@ -37,9 +37,9 @@ NOTATIONS = (
     Notation("pluto", "pluto_log", rf"{_LINE}T\(\w++\):|^\[[pP]luto\] ", writable=False),
     Notation("mlir", "mlir", _MLIR, is_code=True),
     Notation("jscop", "jscop", r'"statements"\s*+:'),
-    Notation("isl-tree", "isl_tree", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),
+    Notation("isl-tree", "isl.trees", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),
     Notation("c", "c", _C, is_code=True),
-    Notation("isl", "isl_map", r"(?<![_^])\{"),
+    Notation("isl", "isl.maps", r"(?<![_^])\{"),
     Notation("text", "plain", r""),
 )
 WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writable)

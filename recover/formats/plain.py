@@ -7,7 +7,7 @@ S0(i, j): [0 i 0 j 0] : 0 <= i < N and 0 <= j <= i
 import re
 from dataclasses import replace
 
-from recover.formats.isl_text import instances, simplified
+from recover.formats.isl.text import instances, simplified
 from recover.formats.relations import covered
 from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model import limits

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recover.formats.isl_nodes import Nodes, Reaching
-from recover.formats.isl_text import context_text, entry_text, prefix, simplified, union_text
+from recover.formats.isl.nodes import Nodes, Reaching
+from recover.formats.isl.text import context_text, entry_text, prefix, simplified, union_text
 from recover.formats.relations import union
 from recover.formats.scop import ReadOptions, Scop, Stage
 from recover.model import limits

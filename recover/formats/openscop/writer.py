@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from recover.formats.isl_text import pad, simplified
+from recover.formats.isl.text import pad, simplified
 from recover.formats.names import identifiers, natural_order
 from recover.formats.relations import union
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain

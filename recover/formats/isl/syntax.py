@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from recover.analysis.workspace import model_name
-from recover.formats.isl_entries import Entry
+from recover.formats.isl.entries import Entry
 from recover.formats.names import completed, fresh
 from recover.model import limits
 from recover.model.domain import Constraint, Domain

@@ -1,19 +1,18 @@
-"""OpenScop, as Clan, Pluto and Clay write it."""
+"""What the matrices of an OpenScop file mean."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recover.formats.names import completed, is_identifier
-from recover.formats.openscop_syntax import ACCESS_KINDS, Lines, Matrix, Relation
+from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
 from recover.formats.relations import disjoint, pieces_of, subscripts_of, union, without_unknowns
 from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of, blame, check_statement_count
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Access, Computation, Kernel, Origin
+from recover.model.kernel import Access, Computation, Origin
 from recover.model.row import Atom, Row
-from recover.model.schedule import Schedule
 
 _OPENING = re.compile(r"^[^\S\n]*+<OpenScop>", re.MULTILINE)
 _TILE_ITERATOR = re.compile(r"(?:fk|zT)[0-9]+")
@@ -26,12 +25,6 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         scops.append(_scop(lines, opening.start()))
         at = lines.at
     return tuple(scops)
-
-
-def write(kernel: Kernel, schedule: Schedule) -> str:
-    from recover.formats.openscop_writer import write
-
-    return write(kernel, schedule)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
-from recover.formats import isl_syntax
-from recover.formats.isl_entries import Entry, points
-from recover.formats.isl_map import UNNAMED, statement_pieces
-from recover.formats.isl_syntax import IslTokens
+from recover.formats.isl import syntax
+from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.maps import UNNAMED, statement_pieces
+from recover.formats.isl.syntax import IslTokens
 from recover.formats.names import natural_order
 from recover.formats.relations import (
     anonymous,
@@ -188,28 +188,28 @@ class Nodes:
             return not workspace.set("S", anonymous(_size(statement)), both).is_empty()
 
     def _entries(self, value: Span) -> list[Entry]:
-        declared, entries = isl_syntax.whole(value)
+        declared, entries = syntax.whole(value)
         self._parameters.update(dict.fromkeys(declared))
         return entries
 
     def _members(self, value: Span) -> Iterator[dict[str, list[Entry]]]:
         """The rows of a band: `[N] -> name[{ S[i] -> [(i)]; … }, …]`, perhaps with `: domain`."""
         tokens = IslTokens(value.text, value.start, value.end)
-        declared = isl_syntax.parameters(tokens)
+        declared = syntax.parameters(tokens)
         self._parameters.update(dict.fromkeys(declared))
         restricted = tokens.accept("(")
         if tokens.next.kind == "name":
             tokens.take()
         tokens.expect("[")
         while not tokens.accept("]"):
-            own = isl_syntax.parameters(tokens)
+            own = syntax.parameters(tokens)
             self._parameters.update(dict.fromkeys(own))
-            yield self._grouped(isl_syntax.entries(tokens, own or declared), maps=True)
+            yield self._grouped(syntax.entries(tokens, own or declared), maps=True)
             if not tokens.accept(",") and tokens.next.text != "]":
                 raise tokens.unexpected("',' or ']'")
         if restricted:
             tokens.expect(":")
-            list(isl_syntax.entries(tokens, declared))  # Only a band without rows has this.
+            list(syntax.entries(tokens, declared))  # Only a band without rows has this.
             tokens.expect(")")
         if tokens.next.kind != "end":
             raise tokens.unexpected("the end of the band")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recover.formats import isl_syntax
-from recover.formats.isl_entries import Entry
-from recover.formats.isl_syntax import IslTokens
-from recover.formats.isl_text import map_entries, padded, union_text
+from recover.formats.isl import syntax
+from recover.formats.isl.entries import Entry
+from recover.formats.isl.syntax import IslTokens
+from recover.formats.isl.text import map_entries, padded, union_text
 from recover.formats.names import natural_order
 from recover.formats.relations import covered, disjoint
 from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
@@ -30,7 +30,7 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """Also reads iscc's `S := { … };` and islpy's `UnionMap("{ … }")`."""
     opening = _OPENING.search(text.content)
     tokens = IslTokens(text, opening.start("map") if opening else 0)
-    parameters = isl_syntax.parameters(tokens)
+    parameters = syntax.parameters(tokens)
     by_name = _by_statement(tokens, parameters)
     if opening and opening["call"]:
         tokens.expect(")")
@@ -50,7 +50,7 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
 def _by_statement(tokens: Tokens, parameters: tuple[str, ...]) -> dict[str, list[Entry]]:
     by_name: dict[str, list[Entry]] = {}
     target = None
-    for entry in isl_syntax.entries(tokens, parameters):
+    for entry in syntax.entries(tokens, parameters):
         if target not in (None, entry.target):
             raise entry.error(
                 "this range has another name than the first, so the two have no order"

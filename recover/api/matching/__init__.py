@@ -1,0 +1,136 @@
+"""Lining up a source with a target: statements, iterators, parameters and domains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from recover.analysis.shape import checked, to_schedule
+from recover.api.matching.computations import detail, with_computations
+from recover.api.matching.domains import agreement, completed
+from recover.api.matching.statements import (
+    bound_like,
+    counterparts_of,
+    declared,
+    in_natural_order,
+    parameters_of,
+)
+from recover.api.renaming import as_values, parameter_renamings
+from recover.formats.scop import Scop
+from recover.model.flat import FlatSchedule
+from recover.model.kernel import Kernel
+from recover.model.row import Row
+from recover.model.schedule import Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two schedules of one kernel, both in the source's names and with the same domains."""
+
+    kernel: Kernel
+    target: Schedule
+    target_as_read: FlatSchedule
+    notes: tuple[str, ...] = ()
+    """What had to be assumed to line the two up."""
+
+    @property
+    def source(self) -> Schedule:
+        return self.kernel.schedule
+
+    @staticmethod
+    def of(kernel: Kernel, target: Schedule) -> "Pair":
+        """A kernel and another schedule of its own statements, such as a script's result."""
+        source = Schedule(target.parameters, kernel.schedule.statements)
+        return Pair(replace(kernel, schedule=source), target, FlatSchedule.of(target))
+
+    def starting_from(self, schedule: Schedule) -> "Pair":
+        """The same target, reached from another schedule of the kernel's statements."""
+        names = tuple(dict.fromkeys(self.source.parameters + schedule.parameters))
+        kernel = replace(self.kernel, schedule=replace(schedule, parameters=names))
+        target, as_read = self.target, self.target_as_read
+        return Pair(kernel, replace(target, parameters=names), replace(as_read, parameters=names))
+
+
+def kernel_of(scop: Scop) -> Kernel:
+    """A SCoP read as a source, on its own."""
+    flat = _source_side(scop)
+    statements = [declared(s, None, flat.parameters) for s in flat.statements]
+    domains = completed(statements, [s.domain for s in statements])
+    statements = [replace(s, domain=domain) for s, domain in zip(statements, domains, strict=True)]
+    flat = FlatSchedule(parameters_of(flat.parameters, statements), tuple(statements))
+    return _kernel(scop, to_schedule(checked(flat)))
+
+
+def match(
+    source: Scop,
+    target: Scop,
+    source_form: Schedule | None = None,
+    target_form: Schedule | None = None,
+) -> Pair:
+    """Put the target in the source's terms. A given form stands in for the normal form."""
+    if target is not source and target.origin and target.origin.notation == "mlir":
+        from recover.formats.mlir.matching import aligned
+
+        target = aligned(kernel_of(source), target)
+    notes = list(dict.fromkeys(source.notes + target.notes))
+    before, after = _source_side(source), target.stages[-1].flat
+    unnamed = any(scop.origin and scop.origin.notation == "openscop" for scop in (source, target))
+    counterparts = counterparts_of(before.statements, after.statements, unnamed, notes)
+    known = before.parameters + after.parameters
+    owns = [declared(s, t, known) for s, t in zip(before.statements, counterparts, strict=True)]
+    others = [bound_like(t, s, known) for s, t in zip(owns, counterparts, strict=True)]
+
+    own_parameters = parameters_of(before.parameters, owns)
+    renamings = parameter_renamings(own_parameters, parameters_of(after.parameters, others))
+    renaming, domains = agreement(owns, others, (source.context, target.context), renamings, notes)
+    values = as_values(renaming)
+    if values:
+        others = [statement.substitute(values) for statement in others]
+    borrows = detail(target) > detail(source)
+    lent = [renaming.get(name, name) for name in after.parameters if borrows]
+    parameters = parameters_of((*own_parameters, *lent), others)
+    for k, (own, domain) in enumerate(zip(owns, completed(owns, domains), strict=True)):
+        owns[k] = replace(own, domain=domain)
+        others[k] = replace(others[k], name=own.name, iterators=own.iterators, domain=domain)
+    before, after = (checked(FlatSchedule(parameters, tuple(side))) for side in (owns, others))
+
+    start = _as_given(source_form, before, [s.name for s in owns], {})
+    end = _as_given(target_form, after, [t.name for t in counterparts], values)
+    if borrows:
+        if detail(source):
+            notes.append("took the statements' bodies and accesses from the target, which has both")
+        source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
+    return Pair(_kernel(source, start), end, after, tuple(notes))
+
+
+def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
+    used = [atom for atom in scop.context.atoms() if isinstance(atom, str)]
+    schedule = Schedule(tuple(dict.fromkeys((*schedule.parameters, *used))), schedule.statements)
+    return Kernel(scop.name, schedule, scop.computations, scop.arrays, scop.context, scop.origin)
+
+
+def _source_side(scop: Scop) -> FlatSchedule:
+    """The schedule that a SCoP stands for as a source, its statements in statement order."""
+    flat = scop.stages[0 if scop.holds_source else -1].flat
+    if len({s.name.rstrip("0123456789") for s in flat.statements}) > 1:
+        return flat
+    return FlatSchedule(flat.parameters, tuple(in_natural_order(flat.statements)))
+
+
+def _as_given(
+    form: Schedule | None, flat: FlatSchedule, names: Sequence[str], values: dict[int | str, Row]
+) -> Schedule:
+    """The caller's own 2d+1 form in the terms of `flat`, or else the normal form of `flat`."""
+    if form is None:
+        return to_schedule(flat)
+    wholes = dict(zip(names, flat.statements, strict=True))
+    statements = [
+        replace(
+            s,
+            name=wholes[s.whole].name + s.name.removeprefix(s.whole),
+            iterators=wholes[s.whole].iterators or (),
+            alpha=tuple(row.substitute(values) for row in s.alpha) if values else s.alpha,
+            domain=wholes[s.whole].domain,
+            cuts=tuple(cut.substitute(values) for cut in s.cuts),
+        )
+        for s in form.statements
+    ]
+    return Schedule(flat.parameters, tuple(statements))
