@@ -1,5 +1,6 @@
 import io
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -137,3 +138,19 @@ def test_a_files_own_sizes_hold_unless_others_are_given(cc):
     )
     assert at_sizes(kernel, {}) == (kernel, {"N": 100, "M": 50})
     assert at_sizes(kernel, {"N": 700})[1] == {"N": 700, "M": 50}
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [
+        ("--repeats", 4, "from 5 to 200"),
+        ("--repeats", 201, "from 5 to 200"),
+        ("--threads", 1025, "from 1 to 1024"),
+        ("--timeout", 86401, "at most a day"),
+        ("--timeout", "nan", "above 0 seconds"),
+    ],
+)
+def test_the_limits_of_timing(run, option, value, cause):
+    refused = run("profile", "schedules/matmul.source.scop", "--script", os.devnull, option, value)
+    assert refused.status == 2
+    assert cause in refused.err
