@@ -3,8 +3,7 @@ from itertools import islice, product
 from math import prod
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Text
