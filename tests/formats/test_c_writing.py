@@ -175,6 +175,7 @@ def test_counters_are_widened_or_refused_before_they_overflow(tmp_path):
     ("region", "after", "cause"),
     [
         ("for (i = 0; i < n; i++) F[i] = 0;", "F[0] = i;", "value that the old loops leave in i"),
+        ("for (i = 0; i < n; i++) F[i] = 0;", "i = i + 1;", "value that the old loops leave in i"),
         ("#ifndef X\nF[0] = 1;\n#endif", "", "this directive would be lost"),
         ("#define ONE 1\nF[0] = ONE;", "", "this directive would be lost"),
     ],
@@ -183,6 +184,20 @@ def test_a_region_that_other_code_leans_on_is_not_replaced(region, after, cause)
     source = (PROGRAM % region).replace("#pragma endscop", f"#pragma endscop\n{after}")
     with pytest.raises(RecoverError, match=cause):
         rewritten(source)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        ("while (m--) { F[0] += i;", "}", "value that the old loops leave in i"),
+        ("#pragma omp parallel for", "", "this would apply to another loop"),
+    ],
+)
+def test_a_region_that_earlier_code_leans_on_is_not_replaced(before, after, cause):
+    source = PROGRAM % "for (i = 0; i < n; i++) F[i] = 0;"
+    source = source.replace("#pragma scop", f"{before}\n#pragma scop")
+    with pytest.raises(RecoverError, match=cause):
+        rewritten(source.replace("#pragma endscop", f"#pragma endscop\n{after}"))
 
 
 def test_a_schedule_without_statements_calls_a_function_for_each():

@@ -1,7 +1,7 @@
 """What the user's own text says of a region: its statements, and what replacing it must mind."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import dropwhile
 
 from recover.codegen.c_tokens import one_line, scan
@@ -10,6 +10,8 @@ from recover.formats.c.preprocessor import ENDSCOP, Macro, Unit, reached_names
 from recover.formats.c.regions import Region
 from recover.formats.c.syntax import Syntax, spelled
 from recover.model.errors import Location
+
+_LOOP_PRAGMA = re.compile(r"#\s*pragma\s+(?:omp|acc)\b.*\b(?:for|simd|loop|taskloop)\b")
 
 
 def span_of(unit: Unit, region: Region) -> tuple[int, int] | None:
@@ -56,13 +58,36 @@ def obstacle(unit: Unit, region: Region, counters: set[str]) -> tuple[str, Locat
     for token in scan(unit.text.content, *span):
         if re.match(r"#\s*+(?!pragma\b)", token[0]):
             return "this directive would be lost; move it out", unit.text.locate(token.start())
-    after = range(region.tokens.stop, region.function.body.stop if region.function else 0)
-    unset = set(counters)
-    for at in after:
-        if (name := unit.tokens[at].text) in unset:
+    above = list(scan(unit.text.content, 0, span[0]))[-2:]
+    if marking := next((token for token in above if _LOOP_PRAGMA.match(token[0])), None):
+        return "this would apply to another loop; remove it", unit.text.locate(marking.start())
+    for stretch in _run_later(unit, region):
+        if (at := _first_read(unit, stretch, counters)) is not None:
+            name = unit.tokens[at].text
+            return f"this reads the value that the old loops leave in {name}", unit.locate(at)
+    return None
+
+
+def _run_later(unit: Unit, region: Region) -> Iterator[range]:
+    """The rest of the function, and what comes before the region in a loop around it."""
+    yield range(region.tokens.stop, region.function.body.stop if region.function else 0)
+    for head in (item.tokens for item in region.visible if item.tokens):
+        first, last = unit.tokens[head[0]].text, unit.tokens[head[-1]].text
+        if first in ("for", "while", "do") and last != ";":
+            yield range(head.start, region.tokens.start)
+
+
+def _first_read(unit: Unit, stretch: range, names: set[str]) -> int | None:
+    """Where one of the names is used before it is assigned or declared anew."""
+    unset, being_set = set(names), set[str]()
+    for at in stretch:
+        word = unit.tokens[at].text
+        if word in (";", ","):
+            unset -= being_set
+        elif word in unset:
             previous = unit.tokens[at - 1].text
             is_declared = previous.isidentifier() and previous not in ("return", "else")
             if unit.tokens[at + 1].text != "=" and not is_declared:
-                return f"this reads the value that the old loops leave in {name}", unit.locate(at)
-            unset.remove(name)
+                return at
+            being_set.add(word)
     return None
