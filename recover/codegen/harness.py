@@ -84,13 +84,6 @@ class Program:
                 f"{self.what} did not print its results{tools.quoted(output)}"
             ) from None
 
-    def finite_data(self, sizes: Sizes, seconds: float = tools.DEFAULT_SECONDS) -> int | None:
-        """The first kind of data on which every output stays finite."""
-        kinds = range(len(DATA))
-        return next(
-            (k for k in kinds if not self.run(sizes, data=k, seconds=seconds).not_finite), None
-        )
-
     @property
     def dump_path(self) -> pathlib.Path:
         return self.path.with_suffix(".values")

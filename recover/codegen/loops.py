@@ -88,13 +88,8 @@ def walk(nodes: Iterable[Node]) -> Iterator[Node]:
             yield from walk(node.otherwise)
 
 
-def generate(
-    schedule: Schedule, context: Domain = EVERYWHERE, *, atomic: bool = False
-) -> tuple[Node, ...]:
-    """Loops that run every instance in the schedule's order, for parameters within `context`.
-
-    `atomic` keeps each loop of the schedule in one piece, at the price of conditions within it.
-    """
+def generate(schedule: Schedule, context: Domain = EVERYWHERE) -> tuple[Node, ...]:
+    """Loops that run every instance in the schedule's order, for parameters within `context`."""
     used = [atom for atom in context.atoms() if isinstance(atom, str)]
     workspace = Workspace(tuple(dict.fromkeys((*schedule.parameters, *used))))
     workspace.context.set_ast_build_scale_strides(0)
@@ -102,7 +97,7 @@ def generate(
     labels = {statement.name: f"S{k}" for k, statement in enumerate(schedule.statements)}
     with workspace.query("which loops run the schedule"):
         known = workspace.set("", (), context).params()
-        tree = _TreeBuilder(workspace, labels, known, atomic).sequence(schedule.tree())
+        tree = _TreeBuilder(workspace, labels, known).sequence(schedule.tree())
         build = isl.AstBuild.from_context(known).set_iterators(_variables(workspace, schedule))
         statements = {labels[s.name]: s for s in schedule.statements}
         return tuple(_nodes(build.node_from_schedule(tree), statements))
@@ -124,7 +119,6 @@ class _TreeBuilder:
     workspace: Workspace
     labels: dict[str, str]
     context: isl.Set
-    atomic: bool
 
     def sequence(self, loop: Loop) -> isl.Schedule:
         parts = [self.band(c) if isinstance(c, Loop) else self.leaf(c) for c in loop.children]
@@ -140,11 +134,7 @@ class _TreeBuilder:
             for s in loop.statements
         ]
         dates = reduce(isl.UnionMap.union, (row.to_union_map() for row in rows))
-        tree = self.sequence(loop).insert_partial_schedule(dates.as_multi_union_pw_aff())
-        if not self.atomic:
-            return tree
-        band = tree.get_root().child(0)
-        return band.band_member_set_ast_loop_type(0, isl.ast_loop_type.atomic).get_schedule()
+        return self.sequence(loop).insert_partial_schedule(dates.as_multi_union_pw_aff())
 
     def leaf(self, statement: Statement) -> isl.Schedule:
         label = self.labels[statement.name]

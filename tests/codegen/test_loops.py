@@ -1,8 +1,7 @@
 import operator
 from itertools import product
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from recover import Script
 from recover.api.inputs import load_kernel
@@ -49,10 +48,9 @@ def interpret(nodes, sizes, counters):
 @given(
     st.lists(st.sampled_from(STEPS), max_size=4, unique=True),
     st.booleans(),
-    st.booleans(),
     st.integers(0, 7),
 )
-def test_the_loops_run_every_instance_in_order(steps, fused, atomic, size):
+def test_the_loops_run_every_instance_in_order(steps, fused, size):
     schedule = Script.parse(";".join(steps + ["Fuse([0])"] * fused)).apply(SOURCE)
     sizes = {"N": size}
     expected = sorted(
@@ -61,7 +59,7 @@ def test_the_loops_run_every_instance_in_order(steps, fused, atomic, size):
         for point in product(range(-2, 8), repeat=len(s.iterators))
         if s.instances.contains(point, sizes)
     )
-    nodes = loops.generate(schedule, atomic=atomic)
+    nodes = loops.generate(schedule)
     ran = list(interpret(nodes, sizes, {}))
     assert [(s.name, point) for s, point, _ in ran] == [entry[1:] for entry in expected]
     peak = magnitudes.peak(nodes, {"N": (size, size)})
