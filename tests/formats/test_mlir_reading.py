@@ -245,6 +245,13 @@ def test_labels_are_believed_where_the_floors_in_them_cancel():
     assert not pair.notes
 
 
+def test_a_statement_on_a_diagonal_keeps_its_rows():
+    source = """void f(int n, double A[n][n]) { for (int i = 0; i < n; i++)
+      for (int j = i; j < n; j++) if (j > i) A[i][j] = 1; else A[i][j] = 2; }"""
+    written = apply(source, "Stripmine([0], 8)", to="mlir").text
+    assert str(diff(source, written).script) == "Stripmine([0], 8)"
+
+
 def test_other_arithmetic_in_a_target_gets_a_note():
     [note] = load_pair(ROWS, ROWS.replace("addf", "mulf")).notes
     assert "other arithmetic in S1" in note

@@ -57,11 +57,8 @@ def aligned(source: Kernel, target: Scop) -> Scop:
 
 def _says_the_same(source: Kernel, target: Scop) -> bool:
     """Whether the statements have the source's names, accesses and instances already."""
-
-    def summary(computations: Sequence[Computation]) -> dict[str, set[_Element]]:
-        return {c.statement: set(_elements(c, {}, {})) for c in computations}
-
-    if summary(source.computations) != summary(target.computations):
+    stores = {computation.statement: computation for computation in target.computations}
+    if stores.keys() != {computation.statement for computation in source.computations}:
         return False
     flat = target.stages[-1].flat
     owns, others = (
@@ -72,9 +69,11 @@ def _says_the_same(source: Kernel, target: Scop) -> bool:
 
     def has_same_instances(computation: Computation) -> bool:
         own, other = owns[computation.statement], others[computation.statement]
+        points = _points(workspace, own, source)
         return (
             len(own.iterators or ()) == len(other.iterators or ())
-            and _points(workspace, own, source).is_equal(_points(workspace, other, source))
+            and points.is_equal(_points(workspace, other, source))
+            and _access_alike(workspace, points, computation, stores[computation.statement])
             and (
                 is_labelled
                 or Twins(workspace, own, computation).keep_order(dates_of(workspace, other))
@@ -83,6 +82,29 @@ def _says_the_same(source: Kernel, target: Scop) -> bool:
 
     with workspace.query("whether the target has the source's instances"):
         return all(map(has_same_instances, source.computations))
+
+
+def _access_alike(
+    workspace: Workspace, points: isl.Set, own: Computation, other: Computation
+) -> bool:
+    """Where a domain has equalities, one subscript has several spellings."""
+    iterators = anonymous(points.dim(isl.dim_type.set))
+
+    def is_same(one: _Element, two: _Element) -> bool:
+        if one[:2] != two[:2] or len(one[2]) != len(two[2]):
+            return False
+        left, right = (
+            workspace.map("", iterators, element[2]).intersect_domain(points)
+            for element in (one, two)
+        )
+        return left.is_equal(right)
+
+    owns, others = _elements(own, {}, {}), _elements(other, {}, {})
+    return all(
+        one in seconds or any(is_same(one, two) for two in seconds)
+        for firsts, seconds in ((owns, others), (others, owns))
+        for one in firsts
+    )
 
 
 def _points(workspace: Workspace, statement: FlatStatement, source: Kernel) -> isl.Set:
