@@ -10,15 +10,17 @@ from pathlib import Path
 import islpy as isl
 
 from recover.api.matching import Pair, kernel_of, match
+from recover.api.matching.scops import paired, picked
 from recover.formats import notations
 from recover.formats.files import TOO_LONG, read_text
-from recover.formats.scop import ReadOptions, Scop, Stage
+from recover.formats.scop import ISL_OBJECT, ReadOptions, Scop, Stage
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 from recover.model.script import Script
+from recover.model.size import TOO_MANY_STATEMENTS
 
 Input = (
     str | os.PathLike[str] | Text | Schedule | Kernel | isl.UnionMap | isl.Map | isl.Schedule
@@ -28,7 +30,7 @@ Input = (
 DEFAULTS = ReadOptions()
 _ISL_OBJECTS = (
     isl.UnionMap, isl.Map, isl.BasicMap, isl.Schedule, isl.UnionPwMultiAff, isl.PwMultiAff,
-    isl.MultiAff,
+    isl.MultiAff, isl.MultiPwAff, isl.UnionPwAff, isl.PwAff, isl.Aff,
 )  # fmt: skip
 
 
@@ -77,16 +79,22 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
         return (Scop(given.name, stages, False, *details),)
     if isinstance(given, isl.ScheduleNode):
         given = given.get_schedule()
+    if isinstance(given, isl.MultiUnionPwAff):
+        given = isl.UnionMap.from_multi_union_pw_aff(given)
     if isinstance(given, _ISL_OBJECTS):
-        given = Text("<islpy object>", str(given))
+        given = Text(ISL_OBJECT, str(given))
     if not isinstance(given, str | os.PathLike | Text):
         raise InputError(f"cannot read a schedule from a {type(given).__name__}")
     text = load_text(given)
     scops = notations.read(text, options)
     for scop in scops:
         if len(scop.stages[-1].flat.statements) > limits.STATEMENTS:
-            cause = f"more statements than the limit, {limits.STATEMENTS}"
-            raise LimitError(cause, Location(text.name))
+            raise LimitError(TOO_MANY_STATEMENTS, Location(text.name))
+    return _named(scops, text)
+
+
+def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
+    """A SCoP without a name takes its file's, and namesakes are numbered."""
     stem = "" if text.name.startswith("<") else Path(text.name).name.partition(".")[0]
     names = [scop.name or stem for scop in scops]
     uses, seen = Counter(names), Counter[str]()
@@ -101,7 +109,7 @@ def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]
     if isinstance(source, Schedule | Kernel):
         return [source if isinstance(source, Kernel) else Kernel("", source)]
     scops = load_scops(source, options)
-    return [kernel_of(scops[index]) for index in _picked(scops, options)]
+    return [kernel_of(scops[index]) for index in picked(scops, options)]
 
 
 def load_kernel(source: Input, options: ReadOptions = DEFAULTS) -> Kernel:
@@ -148,16 +156,7 @@ def _scop_pairs(
 ) -> list[tuple[Scop, Scop]]:
     sources = load_scops(source, options)
     targets = sources if target is None else load_scops(target, options)
-    picked = _picked(sources if sources[1:] or not targets[1:] else targets, options)
-    if len(targets) == len(sources):
-        return [(sources[index], targets[index]) for index in picked]
-    if options.scop is not None and len(targets) == 1:
-        return [(sources[index], targets[0]) for index in picked]
-    if options.scop is not None and len(sources) == 1:
-        return [(sources[0], targets[index]) for index in picked]
-    cause = f"the source has {len(sources)} SCoPs and the target {len(targets)}"
-    hint = "; pick one with --scop" if 1 in (len(sources), len(targets)) else ""
-    raise InputError(cause + hint, _place(target))
+    return paired(sources, targets, options, _place(target))
 
 
 def load_pair(source: Input, target: Input | None, options: ReadOptions = DEFAULTS) -> Pair:
@@ -178,21 +177,6 @@ def _place(given: Input | None) -> Location | None:
         return Location(given.name)
     is_file = isinstance(given, str | os.PathLike) and os.path.exists(given)  # noqa: PTH110
     return Location(str(given)) if is_file else None
-
-
-def _picked(scops: Sequence[Scop], options: ReadOptions) -> list[int]:
-    if options.scop is None:
-        return list(range(len(scops)))
-    wanted = str(options.scop)
-    found = [
-        k
-        for k, scop in enumerate(scops)
-        if wanted in (scop.name, scop.name.partition(" #")[0], str(k + 1))
-    ]
-    if not found:
-        known = ", ".join(f"{number} ({scop.name})" for number, scop in enumerate(scops, 1))
-        raise InputError(f"there is no SCoP {wanted}; the input has {known}")
-    return found
 
 
 def _need_one(names: Sequence[str]) -> None:

@@ -91,6 +91,7 @@ class _Reader:
             arrays=tuple(arrays),
             context=context,
             origin=Origin("jscop", self._text, self._start, self._end),
+            region=name.replace("%", "").replace("---", " => ") if name.startswith("%") else "",
         )
 
     def _statement(self, description: Any) -> FlatStatement:

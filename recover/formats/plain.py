@@ -19,6 +19,7 @@ from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule
+from recover.model.size import TOO_MANY_VARIABLES
 from recover.model.tokens import Token, Tokens
 
 _CONTENT_LINE = re.compile(
@@ -66,8 +67,7 @@ def _names(tokens: Tokens) -> tuple[str, ...]:
     names: list[str] = []
     while tokens.next.kind == "name":
         if len(names) == limits.VARIABLES:
-            cause = f"more variables than the limit, {limits.VARIABLES}"
-            raise LimitError(cause, tokens.text.locate(tokens.next.start))
+            raise LimitError(TOO_MANY_VARIABLES, tokens.text.locate(tokens.next.start))
         if tokens.identifier() in names:
             raise tokens.error(f"{tokens.last.text} is declared twice", tokens.last.start)
         names.append(tokens.last.text)

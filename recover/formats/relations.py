@@ -17,7 +17,7 @@ from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.errors import InputError, LimitError
 from recover.model.flat import Piece
 from recover.model.row import ZERO, Floor, Row
-from recover.model.size import TOO_MANY_PARAMETERS, within_limits
+from recover.model.size import TOO_MANY_PARAMETERS, TOO_MANY_VARIABLES, within_limits
 
 
 def pieces_of(known: int, outputs: Sequence[Row], condition: Domain) -> list[Piece]:
@@ -185,7 +185,7 @@ class _System:
             if self.has_unknowns([floor.numerator]):
                 quotient = Row.atom(unknown := next(self._fresh))
                 if unknown > 2 * limits.VARIABLES:
-                    raise LimitError(f"more variables than the limit, {limits.VARIABLES}")
+                    raise LimitError(TOO_MANY_VARIABLES)
                 remainder = self._linear(floor.numerator) - quotient * floor.divisor
                 self._open += Constraint(remainder), Constraint(-remainder + (floor.divisor - 1))
                 row += (quotient - Row.atom(floor)) * row.weight(floor)

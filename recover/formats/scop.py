@@ -9,6 +9,10 @@ from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, LimitError, RecoverError, Span
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Array, Computation, Origin
+from recover.model.size import TOO_MANY_STATEMENTS
+
+ISL_OBJECT = "<islpy object>"
+"""The name of the text that islpy prints for one of its objects."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ class Scop:
     origin: Origin | None = None
     notes: tuple[str, ...] = ()
     """What the reader had to assume or mend."""
+    region: str = ""
+    """Polly's name for the blocks that the SCoP spans, as `for.cond => for.end`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +72,7 @@ def check_statement_count(count: int, span: Span | None) -> None:
     if not count:
         raise InputError("there is no statement in it", span.locate() if span else None)
     if count > limits.STATEMENTS:
-        cause = f"more statements than the limit, {limits.STATEMENTS}"
-        raise LimitError(cause, span.locate() if span else None)
+        raise LimitError(TOO_MANY_STATEMENTS, span.locate() if span else None)
 
 
 def arrays_of(computations: Iterable[Computation]) -> tuple[Array, ...]:

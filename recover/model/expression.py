@@ -19,7 +19,7 @@ Resolver = Callable[[Token], Row]
 KEYWORDS = frozenset({"and", "or", "not", "mod", "true", "false"})
 _ROUNDINGS = ("floor", "ceil", "floord", "ceild")
 _CLOSING = {"(": ")", "[": "]", "⌊": "⌋", "⌈": "⌉"}
-_RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
+RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +104,12 @@ class ExpressionParser:
     def _comparison(self) -> Value:
         tokens = self._tokens
         start, left = tokens.next.start, self._list()
-        if tokens.next.text not in _RELATIONS:
+        if tokens.next.text not in RELATIONS:
             if len(left) > 1:
                 raise tokens.unexpected("a comparison")
             return left[0]
         cases: list[Domain] = []
-        while tokens.next.text in _RELATIONS:
+        while tokens.next.text in RELATIONS:
             relation, right = tokens.take().text, self._list()
             _check_constraint_count(len(cases) + _width(left) * _width(right))
             cases += (self._compare(start, a, relation, b) for a, b in product(left, right))

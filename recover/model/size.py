@@ -7,6 +7,8 @@ from recover.model.errors import LimitError
 from recover.model.row import Row
 
 TOO_LARGE = f"a coefficient is larger than the limit, 2^{limits.COEFFICIENT.bit_length() - 1}"
+TOO_MANY_STATEMENTS = f"more statements than the limit, {limits.STATEMENTS}"
+TOO_MANY_VARIABLES = f"more variables than the limit, {limits.VARIABLES}"
 TOO_MANY_PARAMETERS = f"more parameters than the limit, {limits.VARIABLES}"
 
 

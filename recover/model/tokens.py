@@ -79,6 +79,10 @@ class Tokens:
         self.next = self._scan(token.end)
         return token
 
+    def back_to(self, token: Token) -> None:
+        """Read again from an earlier token, within the same brackets."""
+        self.next = token
+
     def accept(self, *words: str) -> bool:
         """Take the next token if it is one of these."""
         found = self.next.text in words

@@ -103,3 +103,37 @@ def test_scop_picks_on_the_side_that_has_several():
         load_pairs(one, two)
     with pytest.raises(InputError, match="there is no SCoP 3"):
         load_pairs(two, two, ReadOptions(scop=3))
+
+
+def polly(region, function, row):
+    title = f"Printing analysis 'Polly' for region: '{region}' in function '{function}':"
+    tree = f'domain: "{{ S[i] : 0 <= i < 4 }}"\nchild:\n  schedule: "[{{ S[i] -> [{row}] }}]"'
+    return f"{title}\nCalculated schedule:\n{tree if row else 'n/a'}\n"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [(("a => b", "f"), ("c => d", "f")), (("a => b", "f"), ("a => b", "g"))]
+)
+def test_scops_in_another_order_are_paired_by_region_and_name(one, other):
+    source = polly(*one, "i") + polly(*other, "i")
+    target = polly(*other, "2i") + polly(*one, "-i")
+    assert [rows(pair) for pair in load_pairs(source, target)] == [["-i"], ["2*i"]]
+
+
+def test_jscop_finds_its_tree_among_others():
+    source = (SAMPLES / "matmul.source.jscop").read_text()
+    tiled = (SAMPLES / "matmul.polly.tree").read_text()
+    other = source.replace("%for.end19", "%for.end20")
+    untiled = tiled.replace("for.end19", "for.end20").replace("64", "2")
+    first, second = load_pairs(source + other, untiled + tiled)
+    assert (rows(first)[0], rows(second)[0]) == ("floor(i0/64)", "floor(i0/2)")
+
+
+def test_a_scop_that_polly_left_alone_is_named():
+    source = polly("a => b", "f", "i") + polly("c => d", "g", "i") + polly("e => f", "h", "i")
+    target = polly("a => b", "f", "") + polly("c => d", "g", "-i") + polly("e => f", "h", "2i")
+    assert rows(load_pair(source, target, ReadOptions(scop="h"))) == ["2*i"]
+    with pytest.raises(InputError, match=r"no schedule for SCoP 1 \(f\)"):
+        load_pairs(source, target)
+    with pytest.raises(InputError, match="Polly left this SCoP as it was"):
+        read(polly("a => b", "f", ""))

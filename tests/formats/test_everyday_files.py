@@ -149,3 +149,11 @@ def test_every_sample_pair_is_the_same_pair():
             pair = load_pair(SAMPLES / f"matmul.{source}", SAMPLES / f"matmul.{target}")
             for found, wanted in ((pair.source, expected.source), (pair.target, expected.target)):
                 assert [s.vector for s in found] == [s.vector for s in wanted]
+
+
+@pytest.mark.parametrize("filler", [" ", "\n", " \n", "# note\n"], ids=repr)
+@pytest.mark.parametrize("name", [*(name for name in FILES if name != "matmul.c"), "matmul.script"])
+def test_long_runs_of_nothing(name, filler):
+    """A pattern that starts over at each of these characters would not end on them."""
+    clean, run = (SAMPLES / name).read_text(), filler * (100_000 // len(filler))
+    assert loaded(f"{run}\n{clean}\n{run}", name) == loaded(clean, name)

@@ -2,8 +2,9 @@ import islpy as isl
 import pytest
 from hypothesis import given, strategies as st
 
+from recover import diff
 from recover.analysis.workspace import Workspace
-from recover.api.inputs import load_scops, read
+from recover.api.inputs import load_pair, load_scops, read
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 
@@ -24,11 +25,37 @@ from recover.model.errors import InputError
         'UnionMap("{ S[i] -> [floor(i/32), i] }")',
         isl.UnionMap("{ S[i] -> [floor(i/32), i] }"),
         isl.MultiAff("{ S[i] -> [floor(i/32), i] }"),
+        isl.MultiPwAff("{ S[i] -> [(floor(i/32)), (i)] }"),
+        isl.MultiUnionPwAff("[{ S[i] -> [(floor(i/32))] }, { S[i] -> [(i)] }]"),
     ],
     ids=str,
 )
 def test_spellings_of_a_tile(text):
     assert str(read(text)) == "S(i): [0 floor(i/32) 0 i 0]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{ S[i] -> [i < 4 ? i : 110 - i] : 0 <= i < 10 }",
+        "[N] -> { S[i] -> [i < 0 ? 0 : i < N and i != 3 ? 1 : 2, i] }",
+        "{ S[i] -> [o = i mod 2 = 0 ? 0 : 1, i + o] }",
+        "{ S[i] -> [0, i] : not exists (e : i = 2e); S[i] -> [1, i] : exists (e : i = 2e) }",
+        "{ S[i] -> [i] : not (exists e : i = 3e and not (exists f : e = 2f)) }",
+        "{ S[i] -> [i] : (exists e : i = 2e) implies i > 0 }",
+    ],
+)
+def test_choices_and_negated_existentials_mean_what_they_do_to_isl(text):
+    ours, theirs = read(text), read(isl.UnionMap(text))
+    assert ours.has_domains == theirs.has_domains
+    assert diff(ours, theirs).same_order
+
+
+def test_exact_division_in_an_object_is_pointed_out():
+    tiled = isl.UnionMap("{ S[i] -> [i/32, i] : 0 <= i < 100 }")
+    assert "exact division" in load_pair("S(i): [i]", tiled).notes[0]
+    with pytest.raises(InputError, match=r"only the source runs .* exact division"):
+        load_pair("S(i): [i] : 0 <= i < 100", tiled)
 
 
 def test_rows_are_not_rewritten_by_the_domain():
@@ -64,7 +91,8 @@ def test_a_relation_that_only_isl_can_solve():
         ("{ S[i] -> A[i]; T[i] -> B[i] }", "T[i] -> B[i]", "another name"),
         ("{ S[i] -> [i]; S[i, j] -> [i] }", "S[i, j] -> [i]", "2 iterators"),
         ("{ S[i] -> [i]; S[i] -> [i + 1] }", "S[i] -> [i]", "two dates"),
-        ("{ S[i] -> [i] : not exists e : i = 2e }", "not exists e : i = 2e", "negated"),
+        ("{ S[i] -> [i < 4] }", "]", r"expected '\?'"),
+        ("{ S[i] -> [i < 4 ? i/2 : i] }", "i/2", "needs a floor"),
         ("{ S[[i] -> A[j]] -> [i, j] }", "[i] -> A[j]] -> [i, j] }", "nested tuple"),
         ("{ S[i] -> [i]", "", "expected ';' or '}'"),
     ],

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from recover.analysis.shape import differing_instance
 from recover.api.renaming import as_values
 from recover.formats.relations import anonymous, workspace_for
+from recover.formats.scop import ISL_OBJECT
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
 from recover.model.flat import FlatStatement
@@ -62,6 +63,9 @@ def _common_domain(
     own: FlatStatement, other: FlatStatement, context: Domain, notes: list[str]
 ) -> Domain | None:
     if own.domain is None or other.domain is None:
+        for statement in (own, other):
+            if hint := _stride_hint(statement):
+                notes.append(f"only one side gives a domain for {own.name}, with gaps{hint}")
         return own.domain or other.domain
     if {*map(frozenset, own.domain.parts)} == {*map(frozenset, other.domain.parts)}:
         return own.domain
@@ -82,4 +86,15 @@ def _common_domain(
             return own.domain
     instance, in_source = difference
     side = "source" if in_source else "target"
-    raise other.error(f"the domains of {own.name} differ: only the {side} runs {instance}")
+    hint = _stride_hint(other if in_source else own)
+    raise other.error(f"the domains of {own.name} differ: only the {side} runs {instance}{hint}")
+
+
+def _stride_hint(statement: FlatStatement) -> str:
+    """islpy has made an `i/32` into a domain with gaps before recover sees the object."""
+    if statement.domain is None or statement.span is None:
+        return ""
+    has_gaps = any(c.is_equality and any(c.row.floors()) for p in statement.domain.parts for c in p)
+    if not has_gaps or statement.span.text.name != ISL_OBJECT:
+        return ""
+    return "; if the map has a row such as i/32, that is exact division in isl: write floor(i/32)"

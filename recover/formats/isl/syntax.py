@@ -5,24 +5,26 @@ constraints beside them, and it takes an undeclared name or an `i/32` for what n
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from recover.analysis.workspace import model_name
 from recover.formats.isl.entries import Entry
 from recover.formats.names import completed, fresh
+from recover.formats.relations import without_unknowns
 from recover.model import limits
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import LimitError, Span
 from recover.model.expression import (
     KEYWORDS,
+    RELATIONS,
     ExpressionParser,
-    Extremum,
     Quotient,
     Value,
     conjunction,
     negation,
 )
 from recover.model.row import Row
+from recover.model.size import TOO_MANY_VARIABLES
 from recover.model.tokens import WORDS, Token, Tokens
 
 _OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
@@ -92,8 +94,7 @@ def whole(span: Span) -> tuple[tuple[str, ...], list[Entry]]:
 
 def _check_variable_count(tokens: Tokens, count: int) -> None:
     if count > limits.VARIABLES:
-        cause = f"more variables than the limit, {limits.VARIABLES}"
-        raise LimitError(cause, tokens.text.locate(tokens.last.start))
+        raise LimitError(TOO_MANY_VARIABLES, tokens.text.locate(tokens.last.start))
 
 
 class _EntryParser(ExpressionParser):
@@ -207,12 +208,11 @@ class _EntryParser(ExpressionParser):
             name = model_name(tokens.take().text)
             if not tokens.accept("="):
                 return self._variable(name)
-        start, value = tokens.next.start, self._sum()
-        if isinstance(value, Extremum):
+        start, value = tokens.next.start, self._value_or_test()
+        if not isinstance(value, Quotient):
             row = self._variable()
-            self._conditions.append(self._compare(start, Quotient(row), "=", value))
+            self._conditions.append(self._cases(start, row, value))
         else:
-            value = self._as_quotient(start, value)
             row = self._as_row(start, self._rounded(start, value.top, value.bottom))
             if remainder := value.top % value.bottom:
                 span = Span(tokens.text, start, tokens.last.end)
@@ -220,6 +220,30 @@ class _EntryParser(ExpressionParser):
         if name:
             self._scope[name] = row
         return row
+
+    def _value_or_test(self) -> Value:
+        """An output, or the test of a `test ? this : that`."""
+        tokens, first = self._tokens, self._tokens.next
+        if first.text not in ("not", "!", "exists"):
+            value = self._sum()
+            if not isinstance(value, Domain) and tokens.next.text not in RELATIONS:
+                return value
+            tokens.back_to(first)
+        return self._closed(self._disjunction)
+
+    def _cases(self, start: int, output: Row, value: Value) -> Domain:
+        """What ties an output to a value, or to the choices that follow a test."""
+        if isinstance(value, Quotient):
+            value = Quotient(self._as_row(start, value))
+        if not isinstance(value, Domain):
+            return self._compare(start, Quotient(output), "=", value)
+        tokens, cases = self._tokens, []
+        with tokens.nested():
+            for sign, test in (("?", value), (":", negation(value))):
+                tokens.expect(sign)
+                choice = self._cases(tokens.next.start, output, self._value_or_test())
+                cases.append(conjunction([test, choice]))
+        return cases[0] | cases[1]
 
     def _lookup(self, token: Token) -> Row:
         if (row := self._scope.get(model_name(token.text))) is None:
@@ -234,23 +258,27 @@ class _EntryParser(ExpressionParser):
         value = super()._disjunction()
         if self._tokens.next.text != "implies":
             return value
-        self._refuse_negated_existentials(start, before)
+        premise = self._projected(before, self._as_domain(start, value))
         with self._tokens.nested():
-            return negation(self._as_domain(start, value)) | self._operand(self._disjunction)
+            return negation(premise) | self._operand(self._disjunction)
 
     def _negation(self) -> Value:
-        tokens, before = self._tokens, self._variables
+        tokens = self._tokens
         if tokens.next.text == "exists":
             return self._exists()
-        start, is_negated = tokens.next.start, tokens.next.text in ("not", "!")
-        value = super()._negation()
-        if is_negated:
-            self._refuse_negated_existentials(start, before)
-        return value
+        if not tokens.accept("not", "!"):
+            return self._comparison()
+        with tokens.nested():
+            return negation(self._closed(self._negation))
 
-    def _refuse_negated_existentials(self, start: int, before: int) -> None:
-        if self._variables > before:
-            raise self._tokens.error("'exists' cannot be negated here; use 'mod' or 'floor'", start)
+    def _closed(self, parse: Callable[[], Value]) -> Domain:
+        """The condition at the cursor, in a form that can be negated."""
+        start, before = self._tokens.next.start, self._variables
+        return self._projected(before, self._as_domain(start, parse()))
+
+    def _projected(self, known: int, condition: Domain) -> Domain:
+        """The condition without the variables of its `exists`, which come after `known` others."""
+        return condition if self._variables == known else without_unknowns(known, condition)
 
     def _exists(self) -> Domain:
         tokens, outside = self._tokens, dict(self._scope)

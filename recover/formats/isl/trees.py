@@ -31,7 +31,8 @@ _STRAY = re.compile(
          (?:{"|".join(_NODES)}|child|sequence|set|permutable|coincident|extension)"?[^\S\n]*+:)""",
     re.VERBOSE,
 )
-_POLLY_TITLE = re.compile(r"in function '([^'\n]*)'")
+_POLLY_TITLE = re.compile(r"(?:for region: '([^'\n]*)' )?in function '([^'\n]*)'")
+_POLLY_UNCHANGED = re.compile(r"Calculated schedule:\s*+(n/a)")
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
@@ -41,8 +42,12 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         _refuse_stray_nodes(text, at, root.start())
         titles = _POLLY_TITLE.findall(text.content, at, root.start())
         scop, at = read_tree(text, root.start("root"))
-        scops.append(replace(scop, name=titles[-1] if titles else ""))
+        region, function = titles[-1] if titles else ("", "")
+        scops.append(replace(scop, name=function, region=region.replace("%", "")))
     if not scops:
+        if (unchanged := _POLLY_UNCHANGED.search(text.content)) is not None:
+            cause = "Polly left this SCoP as it was, and printed no schedule"
+            raise text.error(cause, unchanged.start(1))
         raise text.error("a schedule tree begins with 'domain:', at the start of a line", 0)
     _refuse_stray_nodes(text, at, len(text.content))
     return tuple(scops)
