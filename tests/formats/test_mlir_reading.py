@@ -233,6 +233,13 @@ def test_steps_that_no_subscript_tells_apart_keep_the_sources_order(script):
     assert diff(SWEEPS, sweeps(script)).same_order
 
 
+def test_a_neighbour_tells_the_iterators_that_a_store_does_not():
+    source = """void f(int n, double A[n][n], double s) { for (int i = 0; i < n; i++)
+      for (int j = 0; j < n; j++) { s = 1; A[i][j] *= s; } }"""
+    written = apply(source, "Tile([0], [4, 4])", to="mlir").text.replace("statement =", "was =")
+    assert str(diff(source, written).script) == "Tile([0], [4, 4])"
+
+
 def test_steps_in_no_plain_order_are_refused():
     with pytest.raises(InputError, match="cannot tell which instance of S1"):
         load_pair(SWEEPS, sweeps("Stripmine([0], 4); Reverse([S1], 3)"))

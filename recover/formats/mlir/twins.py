@@ -28,21 +28,29 @@ def dates_of(workspace: Workspace, statement: FlatStatement) -> isl.Map:
 
 
 class Twins:
-    """Those of one statement of the source."""
+    """Those of one source statement, given its first `known` iterators."""
 
     def __init__(
-        self, workspace: Workspace, statement: FlatStatement, computation: Computation
+        self,
+        workspace: Workspace,
+        statement: FlatStatement,
+        computation: Computation,
+        known: int = 0,
     ) -> None:
         self._statement = statement
         subscripts = [row for access in computation.accesses or () for row in access.subscripts]
         rows = [row for row in subscripts if row is not None] + computation.index_rows()
+        rows += map(Row.atom, range(known))
         dates = dates_of(workspace, statement)
         looks = workspace.map("", anonymous(len(statement.iterators or ())), rows)
         self._in_order = looks.apply_range(looks.reverse()).intersect(dates.lex_lt_map(dates))
 
+    def __bool__(self) -> bool:
+        return not self._in_order.is_empty()
+
     def keep_order(self, dates: isl.Map) -> bool:
         """Whether these dates, of some of the instances, put no twin before an earlier one."""
-        if self._in_order.is_empty():
+        if not self:
             return True
         pairs = self._in_order.apply_domain(dates).apply_range(dates)
         return pairs.is_subset(isl.Map.lex_lt(dates.get_space().range()))
