@@ -6,7 +6,13 @@ from recover.analysis.order import same_order
 from recover.api.inputs import DEFAULTS, Input, load_pair
 from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
-from recover.model.errors import InputError, RecoverError
+from recover.model.errors import (
+    InputError,
+    LimitError,
+    OutgrownError,
+    RecoverError,
+    UndecidedError,
+)
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -30,7 +36,7 @@ class Diff:
     lower_bound: int
     verified: bool
     same_order: bool
-    """Whether source and target already run in one order."""
+    """Whether source and target are proved to run in one order. A note tells if isl gave up."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -61,19 +67,29 @@ def diff(
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
-    if effort < 1:
-        raise InputError(f"the effort is at least 1, not {effort}")
-    found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
-    # A target may bring parameters that the source lacks, so the script's text has to name them.
-    is_parametric = any(_may_use_parameters(step) for step in found.steps)
-    script = Script(found.steps, pair.source.parameters if is_parametric else (), pair.source)
-    end = script.apply(pair.source)
+    if not isinstance(effort, int) or effort < 1:
+        raise InputError(f"the effort is an integer of at least 1, not {effort!r}")
+    try:
+        found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
+        script = _script_of(found.steps, pair.source)
+        end = script.apply(pair.source)
+    except OutgrownError as error:
+        raise LimitError(f"no script was found that stays within the limits: {error}") from None
     if not same_order(FlatSchedule.of(end), pair.target_as_read):
         raise RecoverError("the recovered script failed its proof; please report this as a bug")
-    unchanged = not script or same_order(FlatSchedule.of(pair.source), pair.target_as_read)
-    return Diff(
-        pair.kernel, pair.target, end, script, found.lower_bound, True, unchanged, pair.notes
-    )
+    notes = pair.notes
+    try:
+        unchanged = not script or same_order(FlatSchedule.of(pair.source), pair.target_as_read)
+    except UndecidedError:
+        # The script is proved, and is not lost over a side question.
+        unchanged = False
+        notes += ("isl cannot decide whether source and target already run in one order",)
+    return Diff(pair.kernel, pair.target, end, script, found.lower_bound, True, unchanged, notes)
+
+
+def _script_of(steps: tuple[Step, ...], source: Schedule) -> Script:
+    # A target may bring parameters that the source lacks, so the script's text has to name them.
+    return Script(steps, source.parameters if any(map(_may_use_parameters, steps)) else (), source)
 
 
 def _may_use_parameters(step: Step) -> bool:

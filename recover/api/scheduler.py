@@ -6,7 +6,7 @@ from recover.analysis.shape import checked, to_schedule
 from recover.api.inputs import DEFAULTS, Input, load_kernel
 from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
-from recover.model.errors import RecoverError
+from recover.model.errors import RecoverError, need_type
 from recover.model.schedule import Schedule
 
 __all__ = ["Scheduler", "schedule", "scheduled_pair"]
@@ -25,6 +25,7 @@ def scheduled_pair(
     source: Input, scheduler: Scheduler = DEFAULT_SCHEDULER, *, options: ReadOptions = DEFAULTS
 ) -> Pair:
     """The source with the scheduler's result as its target."""
+    need_type(scheduler, Scheduler, "the scheduler")
     kernel = load_kernel(source, options)
     dependences = Dependences(kernel)
     flat = checked(run_scheduler(dependences, scheduler))

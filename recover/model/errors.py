@@ -53,6 +53,10 @@ class StepError(RecoverError):
     """A step has bad arguments, or does not apply to the schedule that it meets."""
 
 
+class OutgrownError(StepError):
+    """A step would take a schedule past one of the stated limits."""
+
+
 class LimitError(InputError):
     """An input is past one of the stated limits."""
 
@@ -67,6 +71,13 @@ class CheckFailedError(RecoverError):
 
 class ToolError(RecoverError):
     """A compiler or another outside tool is missing, failed, or ran out of time."""
+
+
+def need_type(value: object, wanted: type, role: str, hint: str = "") -> None:
+    """Refuse an argument of another type at once, before it fails somewhere obscure."""
+    if not isinstance(value, wanted):
+        cause = f"{role} must be of type {wanted.__name__}, not {type(value).__name__}"
+        raise InputError(f"{cause}; {hint}" if hint else cause)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import overload
 
-from recover.model.errors import Span, StepError, Text
+from recover.model.errors import Span, StepError, Text, need_type
 from recover.model.schedule import Schedule
 from recover.model.script_syntax import PARAMETERS_LINE, parse_script
 from recover.model.steps import Collapse, Step
+from recover.model.steps.base import need_schedule
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,18 @@ class Script:
     _spans: tuple[Span, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        need_type(self.steps, Iterable, "the steps of a script")
         object.__setattr__(self, "steps", tuple(self.steps))
+        for step in self.steps:
+            need_type(step, Step, "a step", "Script.parse reads a script's text")
+        if isinstance(self.parameters, list):
+            object.__setattr__(self, "parameters", tuple(self.parameters))
+        need_type(self.parameters, tuple, "the parameters of a script")
 
     @staticmethod
     def parse(text: str, name: str = "<script>") -> Script:
         """Read steps separated by `;` or line breaks. `name` is for messages."""
+        need_type(text, str, "the text of a script")
         return Script.read(Text(name, text))
 
     @staticmethod
@@ -40,6 +48,7 @@ class Script:
 
     def trace(self, schedule: Schedule) -> Iterator[Schedule]:
         """The schedule before the first step, and after each."""
+        need_schedule(schedule)
         further = [name for name in self.parameters if name not in schedule.parameters]
         yield (schedule := Schedule((*schedule.parameters, *further), schedule.statements))
         for index, step in enumerate(self.steps):
@@ -48,7 +57,7 @@ class Script:
             except StepError as error:
                 location = self._spans[index].locate() if self._spans else None
                 cause = f"step {index + 1}, {step}, does not apply: {error.cause}"
-                raise StepError(cause, location) from None
+                raise type(error)(cause, location) from None
             yield schedule
 
     def apply(self, schedule: Schedule) -> Schedule:
@@ -85,13 +94,14 @@ class Script:
     @overload
     def __getitem__(self, index: slice) -> Script: ...
     def __getitem__(self, index: int | slice) -> Step | Script:
-        if isinstance(index, int):
+        if not isinstance(index, slice):
             return self.steps[index]
         is_prefix = not index.start and index.step in (None, 1)
         source = self.source if is_prefix else None
         return Script(self.steps[index], self.parameters, source, self._spans[index])
 
     def __add__(self, other: Script) -> Script:
+        need_type(other, Script, "what is added to a script")
         parameters = tuple(dict.fromkeys(self.parameters + other.parameters))
         return Script((*self.steps, *other.steps), parameters, self.source)
 

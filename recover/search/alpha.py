@@ -6,10 +6,11 @@ entries still wrong. A move goes to every statement that it helps, which is how 
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, combinations
 from math import gcd
 from typing import NamedTuple
 
+from recover.model import limits
 from recover.search.budget import Budget
 from recover.search.entries import in_familiar_moves, in_safe_order, shared_entries
 from recover.search.matrices import Kind, Move, Plan, Task
@@ -17,6 +18,8 @@ from recover.search.matrices import Kind, Move, Plan, Task
 # A state this far behind the best plan is dropped; one good move can make up for a few entries.
 _SLACK = 4
 _MOST_STAGES = 3
+# In a deeper nest the beam cannot afford to find the Interchanges one by one.
+_DEEP = 12
 
 
 class _Option(NamedTuple):
@@ -49,6 +52,8 @@ class AlphaSearch:
         self.best: Plan | None = None
         self._choices: dict[Task, dict[_Choice, _Option]] = {}
         self._start = _State(tuple(map(_option, tasks)), [], [])
+        if any(len(task.source) > _DEEP for task in tasks):
+            self._start = _interchanged(self._start)
         self._finish(self._start)
 
     def improve(self, width: int, budget: Budget, bound: int = 0) -> None:
@@ -77,7 +82,9 @@ class AlphaSearch:
 
     def _is_settled(self, depth: int, bound: int) -> bool:
         if self.best is None:
-            return depth > sum(len(option.wrong) for option in self._start.options)
+            return depth > len(self._start.head) + sum(
+                len(option.wrong) for option in self._start.options
+            )
         return depth >= len(self.best) or quality(self.best) <= (bound, 0)
 
     def _finish(self, state: _State) -> None:
@@ -88,7 +95,8 @@ class AlphaSearch:
             return
         if (ordered := in_safe_order(tasks, moves)) is not None:
             plan = in_familiar_moves(self.tasks, state.head + ordered + state.tail)
-            if self.best is None or quality(plan) < quality(self.best):
+            is_better = self.best is None or quality(plan) < quality(self.best)
+            if is_better and _stays_within_limit(self.tasks, plan):
                 self.best = plan
 
     def _children(
@@ -138,6 +146,31 @@ class AlphaSearch:
                 if len((new := _option(result)).wrong) <= len(option.wrong):
                     results[choice] = new
         return self._choices[task]
+
+
+def _stays_within_limit(tasks: Sequence[Task], plan: Plan) -> bool:
+    matrices = [task.source for task in tasks]
+    for move, users in plan:
+        for k in users:
+            matrices[k] = move.apply(matrices[k])
+            if max(map(abs, matrices[k][move.row])) > limits.COEFFICIENT:
+                return False
+    return True
+
+
+def _interchanged(state: _State) -> _State:
+    """The state after the Interchanges that bring a wrong row to where the target has it."""
+    depth = max(len(option.task.source) for option in state.options)
+    for at, other in combinations(range(depth), 2):
+        move = Move(Kind.INTERCHANGE, at, other)
+        changes = {
+            k: _option(task.starting_at(move.apply(task.source)))
+            for k, (task, _) in enumerate(state.options)
+            if other < len(task.source)
+            and task.source[at] != task.target[at] == task.source[other] != task.target[other]
+        }
+        state = _advanced(state, (move, False), changes) if changes else state
+    return state
 
 
 def _results(option: _Option) -> Iterator[tuple[_Choice, Task]]:

@@ -8,6 +8,7 @@ script can. docs/search.md has the argument in full.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
+from math import comb
 
 from recover.search.budget import Budget
 from recover.search.entries import does
@@ -99,15 +100,16 @@ class _OneStatement:
         """False only if it is certain that more steps are needed."""
         layer, seen = [self._source], {self._source}
         for swaps in range(steps - self._fewest + 1):
+            if swaps:
+                if not self._budget.spend(len(layer) * comb(len(self._source), 2)):
+                    return True
+                layer = [rows for rows in dict.fromkeys(_swapped(layer)) if rows not in seen]
+                seen.update(layer)
             for rows in layer:
                 wrong = sum(a != b for a, b in zip(rows, self._target, strict=True))
                 spare = steps - swaps - wrong
                 if spare >= 0 and self._search(tuple((row,) for row in rows), spare, set()):
                     return True
-            layer = [rows for rows in dict.fromkeys(_swapped(layer)) if rows not in seen]
-            seen.update(layer)
-            if not self._budget.spend(5 * len(layer)):
-                return True
         return False
 
     def _search(self, chains: tuple[_OpenMatrix, ...], spare: int, seen: set[object]) -> bool:

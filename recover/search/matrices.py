@@ -144,13 +144,12 @@ def rank(rows: Sequence[Sequence[int]]) -> int:
     while pending:
         pivot_row = pending.pop()
         column, pivot = next((k, x) for k, x in enumerate(pivot_row) if x)
-        reduced = (
+        reduced = [
             [pivot * x - row[column] * y for x, y in zip(row, pivot_row, strict=True)]
-            if row[column]
-            else row
             for row in pending
-        )
-        pending = [row for row in reduced if any(row)]
+            if row[column]
+        ]
+        pending = [row for row in pending if not row[column]] + [r for r in reduced if any(r)]
         count += 1
     return count
 

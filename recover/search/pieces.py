@@ -130,7 +130,7 @@ def _index_set_splits(source: Schedule, target: Schedule) -> list[IndexSetSplit]
 
 def _suits(condition: str, schedule: Schedule, whole: Statement, cut: Domain) -> bool:
     try:
-        pieces = IndexSetSplit([whole.name], condition).apply(schedule)
+        pieces = IndexSetSplit([whole.name], condition).apply(schedule.with_statements([whole]))
     except StepError:
         return False
     return agree_on(schedule.parameters, whole, pieces[f"{whole.name}.0"].cuts[-1], cut)

@@ -7,6 +7,7 @@ from recover.model.steps import Step
 from recover.search.affine import AffineSearch
 from recover.search.budget import Budget
 from recover.search.ending import cheapest_end
+from recover.search.hidden_tiles import hidden_tiling
 from recover.search.pieces import cut_like, piecewise_steps, rounds_of_cutting, with_source_labels
 from recover.search.tile_bound import tiling_bound
 from recover.search.tiles import TileSearch, unshared_floors
@@ -24,7 +25,12 @@ def recover_script(source: Schedule, target: Schedule, *, exact: bool, effort: i
     tiles = TileSearch(affine, effort)
 
     def solve(start: Schedule, end: Schedule) -> list[Step]:
-        return tiles.steps(start, end, thorough=True)
+        steps = tiles.steps(start, end, thorough=True)
+        if untile := hidden_tiling(start, end):
+            return min(steps, [*solve(start, untile.apply(end)), untile.inverse(end)], key=len)
+        if untile := hidden_tiling(end, start):
+            return min(steps, [untile, *solve(untile.apply(start), end)], key=len)
+        return steps
 
     ends = [target := with_source_labels(source, target)]
     if not exact and target.has_domains and (start := cut_like(source, target)) is not None:
@@ -54,6 +60,8 @@ def _lower_bound(source: Schedule, end: Schedule, affine: AffineSearch) -> int:
         if any(piece.depth != depths[piece.name] for piece in new_pieces):
             # Pieces cut after an Embed share its loop for nothing, so the tree tells too little.
             return cuts + 1
+        if hidden_tiling(start, cut) or hidden_tiling(cut, start):
+            return cuts + 1  # The other bounds know a Tile by the floors that it brings.
         if unshared_floors(start, cut) or unshared_floors(cut, start):
             return cuts + tiling_bound(start, cut)
         return cuts + affine.lower_bound(start, cut)

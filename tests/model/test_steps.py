@@ -157,3 +157,27 @@ def test_errors_survive_pickling():
     with pytest.raises(InputError) as caught:
         Script.parse("Fuze([0])")
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: Script([1]),
+        lambda: Script("Fuse([0])"),
+        lambda: Script(None),
+        lambda: Script([], "NM"),
+        lambda: Script.parse(1),
+        lambda: Script() + 1,
+        lambda: Script().apply(NEST),
+        lambda: Script().inverse(NEST),
+        lambda: recover.Fuse([0]).apply(NEST),
+        lambda: recover.Split([0, 1]).apply(NEST),
+        lambda: recover.Reorder([], [1, 0]).apply(NEST),
+        lambda: recover.Embed(["A"]).apply(NEST),
+        lambda: recover.Collapse(["A"]).apply(NEST),
+        lambda: recover.schedule(NEST, "feautrier"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused(misuse):
+    with pytest.raises(InputError, match="must be of type"):
+        misuse()

@@ -2,8 +2,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import recover
 from recover.model.injectivity import has_full_rank
@@ -183,3 +182,59 @@ def test_threads_get_the_same_scripts():
 def test_effort_is_positive():
     with pytest.raises(recover.RecoverError, match="at least 1"):
         recover.diff("S: [i]", "S: [i]", effort=0)
+
+
+def test_effort_is_an_integer():
+    with pytest.raises(recover.InputError, match="an integer"):
+        recover.diff("S: [i]", "S: [i]", effort="x")
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "step"),
+    [
+        ("S(i): [2*i+1]", "S(i): [i 2*i+1]", "Stripmine([0], 2)"),
+        ("S(i, j): [2*i 2*j]", "S(i, j): [i j 2*i 2*j]", "Tile([0], [2, 2])"),
+        ("S(i, j): [2*i j]", "S(i, j): [i j/2 2*i j]", "Tile([0], [2, 2])"),
+        ("S(i, j): [j+i/4 i/4 i]", "S(i, j): [j+i/4 i]", "Untile([0, 0], 1)"),
+    ],
+)
+def test_a_tile_that_brings_no_floor(source, target, step):
+    result = recover.diff(source, target, exact=True)
+    assert (str(result.script), result.lower_bound) == (step, 1)
+
+
+def nest(rows):
+    return f"S({', '.join(DEEPEST)}): [{' '.join(rows)}]"
+
+
+DEEPEST = [f"i{k}" for k in range(64)]
+
+
+def test_the_deepest_nest_is_permuted_by_interchanges():
+    assert len(recover.diff(nest(DEEPEST), nest(DEEPEST[::-1])).script) == 32
+
+
+def test_a_pair_that_needs_one_loop_too_many_is_refused():
+    with pytest.raises(recover.InputError, match="no script was found that stays within"):
+        recover.diff(nest(DEEPEST), nest([*DEEPEST[:-1], "i63+i0/3"]))
+
+
+def test_no_row_on_the_way_passes_the_largest_coefficient():
+    big = 2**64
+    source = f"S(i, j): [{big - 1}*i+j 3*i-{big - 2}*j]"
+    result = recover.diff(source, f"S(i, j): [j-{big - 7}*i i+{big - 5}*j]")
+    assert result.script.apply(result.source) == result.target
+
+
+def test_a_proved_script_outlives_an_undecided_side_question(monkeypatch):
+    answers = [True]
+
+    def same_order(first, second):
+        if not answers:
+            raise recover.UndecidedError("no more work")
+        return answers.pop()
+
+    monkeypatch.setattr("recover.api.diff.same_order", same_order)
+    result = recover.diff("S(i, j): [i j]", "S(i, j): [i i+j]")
+    assert (len(result.script), result.same_order) == (1, False)
+    assert "cannot decide" in result.notes[-1]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
-from recover.model.errors import LimitError, StepError
+from recover.model import limits
+from recover.model.errors import LimitError, OutgrownError, StepError, need_type
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.size import within_limits
@@ -95,11 +96,21 @@ def bounded(row: Row) -> Row:
     try:
         return within_limits(row)
     except LimitError as error:
-        raise StepError(error.cause) from None
+        raise OutgrownError(error.cause) from None
+
+
+def need_depth(depth: int) -> None:
+    if depth > limits.LOOP_DEPTH:
+        raise OutgrownError(f"loops would nest deeper than the limit, {limits.LOOP_DEPTH}")
+
+
+def need_schedule(schedule: object) -> None:
+    need_type(schedule, Schedule, "a schedule", "recover.read makes one from a text or a file")
 
 
 def select(schedule: Schedule, names: Sequence[str | int]) -> list[Statement]:
     """The statements that a step lists."""
+    need_schedule(schedule)
     by_name: dict[str | int, Statement] = {s.name: s for s in schedule.statements}
     if any(isinstance(name, int) for name in names):
         by_name.update(enumerate(schedule.statements))
@@ -113,6 +124,7 @@ def select(schedule: Schedule, names: Sequence[str | int]) -> list[Statement]:
 
 def loop_members(schedule: Schedule, path: Sequence[int]) -> list[Statement]:
     """The statements of the loop at a path, in textual order."""
+    need_schedule(schedule)
     members = schedule.beneath(tuple(path))
     need(path, "[] is the whole program, not a loop")
     need(members, f"there is nothing at {list(path)}")

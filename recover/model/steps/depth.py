@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recover.model import limits
 from recover.model.row import ZERO
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, need, replaced, select
+from recover.model.steps.base import Step, need, need_depth, replaced, select
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,7 @@ class Embed(Step):
 
     def apply(self, schedule: Schedule) -> Schedule:
         chosen = select(schedule, self.statements)
-        need(
-            all(s.depth < limits.LOOP_DEPTH for s in chosen),
-            f"loops would nest deeper than the limit, {limits.LOOP_DEPTH}",
-        )
+        need_depth(max(s.depth for s in chosen) + 1)
         return replaced(schedule, [s.placed((*s.alpha, ZERO), (*s.beta, 0)) for s in chosen])
 
     def inverse(self, before: Schedule | None = None) -> Unembed:

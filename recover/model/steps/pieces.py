@@ -12,7 +12,7 @@ from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, moved, need, select
+from recover.model.steps.base import Step, moved, need, need_schedule, select
 from recover.model.tokens import Token
 
 
@@ -94,6 +94,7 @@ class Collapse(Step):
 
     def _parents(self, schedule: Schedule) -> list[str]:
         """The names to restore. A position is that of either piece."""
+        need_schedule(schedule)
         parents = [
             name if isinstance(name, str) else select(schedule, [name])[0].name.rpartition(".")[0]
             for name in self.statements

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from recover.model import limits
 from recover.model.errors import StepError
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, bounded, loop_members, need, replaced
+from recover.model.steps.base import Step, bounded, loop_members, need, need_depth, replaced
 
 
 def tile_size(pairs: Sequence[tuple[Row, Row]]) -> int | None:
@@ -59,10 +58,7 @@ class Tile(Step):
         for s in loop_members(schedule, self.beta):
             points = s.alpha[level:]
             need(len(points) >= count, f"{s.name} is in only {len(points)} of the {count} loops")
-            need(
-                s.depth + count <= limits.LOOP_DEPTH,
-                f"loops would nest deeper than the limit, {limits.LOOP_DEPTH}",
-            )
+            need_depth(s.depth + count)
             tiles = [
                 bounded(row.floor(size)) for row, size in zip(points, self.sizes, strict=False)
             ]

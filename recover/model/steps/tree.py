@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, loop_members, moved, need
+from recover.model.steps.base import Step, loop_members, moved, need, need_schedule
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Reorder(Step):
         )
 
     def _members(self, schedule: Schedule) -> list[Statement]:
+        need_schedule(schedule)
         return loop_members(schedule, self.beta) if self.beta else schedule.beneath(())
 
     def apply(self, schedule: Schedule) -> Schedule:
@@ -68,6 +69,7 @@ class Split(Step):
         need(self.beta[-1] > 0, f"{list(self.beta)} is first in its loop: nothing is before it")
 
     def apply(self, schedule: Schedule) -> Schedule:
+        need_schedule(schedule)
         *parent, loop, cut = self.beta
         need(schedule.beneath(tuple(self.beta)), f"there is nothing at {list(self.beta)}")
 
