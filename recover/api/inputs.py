@@ -15,7 +15,7 @@ from recover.formats import notations
 from recover.formats.files import TOO_LONG, read_text
 from recover.formats.scop import ISL_OBJECT, ReadOptions, Scop, Stage
 from recover.model import limits
-from recover.model.errors import InputError, LimitError, Location, Text
+from recover.model.errors import InputError, LimitError, Location, Text, need_type
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -71,6 +71,7 @@ def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
 
 def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...]:
     """Every SCoP of an input, each with a name."""
+    need_type(options, ReadOptions, "options")
     if isinstance(given, Schedule):
         given = Kernel("", given)
     if isinstance(given, Kernel):

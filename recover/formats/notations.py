@@ -34,7 +34,7 @@ _MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
 NOTATIONS = (
     Notation("openscop", "openscop", rf"{_LINE}<OpenScop>"),
     Notation("graphite", "graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", writable=False),
-    Notation("pluto", "pluto_log", rf"{_LINE}T\(\w++\):|^\[[pP]luto\] ", writable=False),
+    Notation("pluto", "pluto_log", rf"{_LINE}T\(S\w*+\):|^\[[pP]luto\] ", writable=False),
     Notation("mlir", "mlir", _MLIR, is_code=True),
     Notation("jscop", "jscop", r'"statements"\s*+:'),
     Notation("isl-tree", "isl.trees", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),

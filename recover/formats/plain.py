@@ -8,6 +8,7 @@ import re
 from dataclasses import replace
 
 from recover.formats.isl.text import instances, simplified
+from recover.formats.names import fresh
 from recover.formats.relations import covered
 from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model import limits
@@ -18,7 +19,7 @@ from recover.model.expression import ExpressionParser
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.row import Row
-from recover.model.schedule import Schedule
+from recover.model.schedule import Schedule, Statement
 from recover.model.size import TOO_MANY_VARIABLES
 from recover.model.tokens import Token, Tokens
 
@@ -60,7 +61,14 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
     statements = (
         replace(s, domain=points[s.name], cuts=()) if s.cuts else s for s in schedule.statements
     )
-    return f"{schedule.with_statements(statements)}\n"
+    return f"{schedule.with_statements(_unshadowed(s, schedule.parameters) for s in statements)}\n"
+
+
+def _unshadowed(statement: Statement, parameters: tuple[str, ...]) -> Statement:
+    """The statement with other names for the iterators that are spelt as a parameter is."""
+    taken = (*parameters, *statement.iterators)
+    names = (fresh(name, taken) if name in parameters else name for name in statement.iterators)
+    return replace(statement, iterators=tuple(names))
 
 
 def _names(tokens: Tokens) -> tuple[str, ...]:

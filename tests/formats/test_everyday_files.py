@@ -157,3 +157,12 @@ def test_long_runs_of_nothing(name, filler):
     """A pattern that starts over at each of these characters would not end on them."""
     clean, run = (SAMPLES / name).read_text(), filler * (100_000 // len(filler))
     assert loaded(f"{run}\n{clean}\n{run}", name) == loaded(clean, name)
+
+
+def test_a_statement_named_t_is_not_plutos_log():
+    assert read("S(i): [0 i]\nT(i): (1, i)").names == ("S", "T")
+
+
+def test_options_of_another_type_are_refused():
+    with pytest.raises(InputError, match="options must be of type ReadOptions"):
+        load_pair("S: [i]", "S: [i]", 1)

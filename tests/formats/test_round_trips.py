@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from recover.analysis.workspace import Workspace
-from recover.api.inputs import load_kernel, load_pair
+from recover.api.inputs import load_kernel, load_pair, read
 from recover.formats import notations
 from recover.model.errors import StepError
 from recover.model.normal_form import normal_form
@@ -110,3 +110,10 @@ def test_the_plain_writer_simplifies_where_pieces_run():
         "S.0(i): [0 i 0] : 0 <= i <= 14",
         "S.1(i): [0 i 1] : 15 <= i <= 19",
     ]
+
+
+@pytest.mark.parametrize("notation", ["text", "isl", "isl-tree", "jscop", "openscop"])
+def test_an_iterator_spelt_as_a_parameter_stays_apart_from_it(notation):
+    pair = load_pair("S(N): [N]", "S(i): [2*N-i]")
+    written = read(notations.write(pair.kernel, pair.target, notation))
+    assert written.statements[0].alpha == pair.target.statements[0].alpha
