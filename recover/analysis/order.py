@@ -7,13 +7,13 @@ they part, isl compares the two orders, pair by pair, for the statements of that
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 
 import islpy as isl
 
 from recover.analysis.workspace import Workspace
 from recover.model.domain import EVERYWHERE, Domain
-from recover.model.flat import FlatSchedule, FlatStatement
+from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.row import ZERO, Row
 
 Vector = tuple[Row, ...]
@@ -33,28 +33,45 @@ class Dated:
 def same_order(first: FlatSchedule, second: FlatSchedule) -> bool:
     """Whether both run the instances in `first`'s domains in one order."""
     workspace = Workspace(tuple(dict.fromkeys(first.parameters + second.parameters)))
-    return OrderProver(workspace).agree(list(_overlay(first, second)))
+    return OrderProver(workspace).agree(list(_overlay(workspace, first, second)))
 
 
-def _overlay(first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
-    def vectors(flat: FlatSchedule) -> dict[str, list[tuple[Domain, Vector]]]:
-        width = max(len(piece.rows) for s in flat.statements for piece in s.pieces)
-        return {
-            s.name: [
-                (p.guard, (*p.rows, *[ZERO] * (width - len(p.rows)), Row.number(rank)))
-                for p in s.pieces
-            ]
-            for rank, s in enumerate(flat.statements)
-        }
+def _overlay(workspace: Workspace, first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
+    others = {s.name: s for s in _in_one_width(second)}
+    for s in _in_one_width(first):
+        for own, other in _meeting_pieces(workspace, s, others[s.name]):
+            domain = (s.domain or EVERYWHERE) & own.guard & other.guard
+            yield Dated(s.name, s.iterators or (), domain, own.rows, other.rows)
 
-    def cells(s: FlatStatement) -> Iterator[Dated]:
-        for guard, own in firsts[s.name]:
-            for other_guard, other in seconds[s.name]:
-                domain = (s.domain or EVERYWHERE) & guard & other_guard
-                yield Dated(s.name, s.iterators or (), domain, own, other)
 
-    firsts, seconds = vectors(first), vectors(second)
-    return (cell for statement in first.statements for cell in cells(statement))
+def _in_one_width(flat: FlatSchedule) -> Iterator[FlatStatement]:
+    """The statements with their vectors padded, and a last entry that breaks ties."""
+    width = max(len(piece.rows) for s in flat.statements for piece in s.pieces)
+    for rank, s in enumerate(flat.statements):
+        pieces = tuple(
+            Piece((*p.rows, *[ZERO] * (width - len(p.rows)), Row.number(rank)), p.guard)
+            for p in s.pieces
+        )
+        yield FlatStatement(s.name, s.iterators, pieces, s.domain)
+
+
+def _meeting_pieces(
+    workspace: Workspace, one: FlatStatement, other: FlatStatement
+) -> Iterator[tuple[Piece, Piece]]:
+    """Pairs of pieces, less those that share no point: cells are compared pair by pair."""
+    if 1 in (len(one.pieces), len(other.pieces)):
+        yield from product(one.pieces, other.pieces)
+        return
+    question = f"which pieces of {one.name} overlap"
+    with workspace.query(question):
+        owns, others = (
+            [(p, workspace.set("", one.iterators or (), p.guard)) for p in side.pieces]
+            for side in (one, other)
+        )
+    for own, points in owns:
+        with workspace.query(question):
+            met = [piece for piece, theirs in others if not points.is_disjoint(theirs)]
+        yield from ((own, piece) for piece in met)
 
 
 class OrderProver:

@@ -18,8 +18,8 @@ from recover.model.schedule import Path, Schedule, Statement
 from recover.model.steps import Shift, Skew, Step
 from recover.model.steps.rows import dimension_of
 
-MOST_PROBLEMS = 2_000
-"""How many integer programs one repair may solve."""
+MOST_DEMANDS = 3_000
+"""How many integer programs one repair may solve. A loop takes one for each demand on it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ def repairing_steps(
 class _Solver:
     def __init__(self, parameters: Sequence[str], band: Band | None) -> None:
         self._parameters, self._band = parameters, band
-        self._problems = 0
+        self._demands = 0
 
     def body(self, level: int, members: Sequence[Statement], edges: list[_Edge]) -> _Changes:
         """The changes to all loops at a level, and to the loops within them."""
@@ -145,8 +145,8 @@ class _Solver:
         is_met = {demand: _is_met(demand, level) for demand in demands}
         if all(is_met.values()):
             return {}
-        self._problems += 1
-        if self._problems > MOST_PROBLEMS:
+        self._demands += len(demands)
+        if self._demands > MOST_DEMANDS:
             raise UndecidedError("cannot decide within the work limit whether there is a repair")
         # What holds already goes first, so that the blame falls on what is broken.
         adjustments, unmet = problem.solve(sorted(demands, key=lambda d: not is_met[d]))

@@ -9,7 +9,7 @@ from recover.api.matching import Pair
 from recover.formats.scop import ReadOptions
 from recover.model.errors import RecoverError
 from recover.model.script import Script
-from recover.search.legal_script import legal_script
+from recover.search.legal.script import legal_script
 
 
 @dataclass(frozen=True)

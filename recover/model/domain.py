@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, product
+from math import prod
 
 from recover.model import limits
 from recover.model.errors import LimitError
@@ -46,9 +48,14 @@ class Domain:
             return NOWHERE
         return Domain((tuple(dict.fromkeys(c for c in constraints if not c.row.is_number)),))
 
+    @staticmethod
+    def intersection(*domains: Domain) -> Domain:
+        _check_part_count(prod(len(domain.parts) for domain in domains))
+        choices = product(*(domain.parts for domain in domains))
+        return Domain(tuple(tuple(dict.fromkeys(chain(*parts))) for parts in choices))
+
     def __and__(self, other: Domain) -> Domain:
-        _check_part_count(len(self.parts) * len(other.parts))
-        return Domain(tuple(tuple(dict.fromkeys(a + b)) for a in self.parts for b in other.parts))
+        return Domain.intersection(self, other)
 
     def __or__(self, other: Domain) -> Domain:
         parts = tuple(dict.fromkeys(self.parts + other.parts))

@@ -39,10 +39,8 @@ class Statement:
     @property
     def guard(self) -> Domain:
         """Where this piece applies, leaving the statement's domain aside."""
-        guard = EVERYWHERE
-        for cut, side in zip(self.cuts, self.name.split(".")[1:], strict=True):
-            guard &= cut if side == "0" else ~cut
-        return guard
+        sides = zip(self.cuts, self.name.split(".")[1:], strict=True)
+        return Domain.intersection(*(cut if side == "0" else ~cut for cut, side in sides))
 
     @property
     def instances(self) -> Domain:

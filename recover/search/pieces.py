@@ -23,17 +23,20 @@ def _cuts_of(schedule: Schedule) -> dict[str, tuple[Statement, Domain]]:
     cuts: dict[str, tuple[Statement, Domain]] = {}
     for piece in schedule:
         for length, cut in enumerate(piece.cuts):
-            name = ".".join(piece.name.split(".")[: length + 1])
-            cuts.setdefault(name, (replace(piece, name=name, cuts=piece.cuts[:length]), cut))
+            name = piece.name.rsplit(".", len(piece.cuts) - length)[0]
+            if name not in cuts:
+                cuts[name] = replace(piece, name=name, cuts=piece.cuts[:length]), cut
     return cuts
 
 
 def with_source_labels(source: Schedule, target: Schedule) -> Schedule:
     """The target with `.0` and `.1` traded wherever it has the source's pieces the other way."""
+    others = _cuts_of(target)
     for name, (whole, cut) in _cuts_of(source).items():
-        other = _cuts_of(target).get(name)
+        other = others.get(name)
         if other and agree_on(target.parameters, whole, ~cut, other[1]):
             target = target.with_statements(_traded(piece, name, cut) for piece in target)
+            others = _cuts_of(target)
     return target
 
 
@@ -138,7 +141,7 @@ def _suits(condition: str, schedule: Schedule, whole: Statement, cut: Domain) ->
 
 def _joined(source: Schedule, target: Schedule, names: Sequence[str]) -> Schedule:
     """The source with the pieces of these made whole, each where its first piece was."""
-    wholes = {name: _cuts_of(source)[name][0] for name in names}
+    wholes = {name: whole for name, (whole, _) in _cuts_of(source).items() if name in names}
     statements: list[Statement] = []
     kept: dict[int, int] = {}
     for leaf, piece in enumerate(source):

@@ -54,7 +54,11 @@ class TileSearch:
         deadline = self._affine.work + (_WORK * self._effort if thorough else _QUICK_WORK)
         tried: set[_Route] = set()
         best: tuple[_Route, list[Step]] | None = None
-        for route in _routes(source, target, lambda: best[0] if best else None):
+
+        def leader() -> _Route | None:
+            return best[0] if best else None
+
+        for route in _routes(source, target, leader):
             if route not in tried:
                 tried.add(route)
                 steps = self._through(source, route, target, thorough=False)

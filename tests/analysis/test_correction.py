@@ -92,6 +92,6 @@ def test_a_schedule_is_repaired_from_where_it_stands():
 
 
 def test_past_the_work_limit_there_is_no_answer(monkeypatch):
-    monkeypatch.setattr(repair, "MOST_PROBLEMS", 1)
+    monkeypatch.setattr(repair, "MOST_DEMANDS", 1)
     with pytest.raises(UndecidedError, match="whether there is a repair"):
         corrected(polybench("seidel-2d"), "Tile([0], [8, 8, 8])")

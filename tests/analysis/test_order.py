@@ -73,3 +73,14 @@ def test_a_proof_past_its_budget_is_undecided(monkeypatch):
     monkeypatch.setattr(limits, "ISL_OPERATIONS", 100)
     with pytest.raises(UndecidedError, match="cannot decide the order of S"):
         proved_alike(source, target)
+
+
+def test_many_pieces_on_both_sides_are_compared_only_where_they_overlap():
+    def blocks(dates):
+        cells = (
+            f"S[i] -> [{date}, i] : {3 * k} <= i < {3 * k + 3}" for k, date in enumerate(dates)
+        )
+        return FlatSchedule.of(recover.read(f"{{ {'; '.join(cells)} }}"))
+
+    assert same_order(blocks(range(30)), blocks(range(0, 60, 2)))
+    assert not same_order(blocks(range(30)), blocks([*range(28), 29, 28]))

@@ -7,10 +7,10 @@ from recover.analysis.dependences import Dependences
 from recover.api.legal_steps import legal_steps
 from recover.api.scheduler import Scheduler, schedule
 from recover.model.errors import InputError
-from recover.search import legal_script as scripts
-from recover.search.legal_blend import blend
-from recover.search.legal_script import legal_script
-from recover.search.legal_trees import distributed, route
+from recover.search.legal import script as scripts
+from recover.search.legal.blend import blend
+from recover.search.legal.script import legal_script
+from recover.search.legal.trees import distributed, route
 from tests.analysis.test_dependences import after, polybench
 from tests.conftest import ROOT
 from tests.random_kernels import broken_by_brute_force, random_kernel, random_legal_script

@@ -16,7 +16,7 @@ from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import Densify, Embed, Grain, Reshape, Shift, Skew, Step
 from recover.model.steps.rows import dimension_of
-from recover.search.legal_trees import distributed, paths_of, route, with_paths
+from recover.search.legal.trees import distributed, paths_of, route, with_paths
 
 _Differences = dict[int, dict[str, Row]]
 """For each level, what must be added to the row of each statement that changes there."""

@@ -12,7 +12,7 @@ from recover.model.schedule import Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Densify, Grain, Shift, Skew, Step
 from recover.model.steps.rows import dimension_of
-from recover.search.legal_trees import route
+from recover.search.legal.trees import route
 
 _SCALES = ((1, 1), (2, 1), (1, 2))
 """A factor for the old row, and a divisor for the result."""

@@ -15,7 +15,7 @@ from recover.model.script import Script
 from recover.model.steps import Embed, Step, Stripmine, Tile, Unembed, Untile
 from recover.model.steps.base import select
 from recover.model.steps.rows import RowStep
-from recover.search.legal_trees import Paths, distance, paths_of
+from recover.search.legal.trees import Paths, distance, paths_of
 
 OnStatements = RowStep | Embed | Unembed
 OnLoop = Tile | Stripmine | Untile

@@ -11,12 +11,12 @@ from recover.analysis.dependences import Dependences
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import Collapse, IndexSetSplit, Step
-from recover.search.legal_blend import blend
-from recover.search.legal_pivot import pivot
-from recover.search.legal_plan import OnLoop
-from recover.search.legal_search import LegalSearch, Work
-from recover.search.legal_trees import distributed, route
-from recover.search.legal_uniform import uniform_steps
+from recover.search.legal.blend import blend
+from recover.search.legal.pivot import pivot
+from recover.search.legal.plan import OnLoop
+from recover.search.legal.search import LegalSearch, Work
+from recover.search.legal.trees import distributed, route
+from recover.search.legal.uniform import uniform_steps
 from recover.search.recovery import recover_script
 
 WORK = 300_000

@@ -14,7 +14,7 @@ from recover.model.row import ZERO, Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import Interchange
 from recover.model.steps.rows import dimension_of
-from recover.search.legal_trees import distributed
+from recover.search.legal.trees import distributed
 
 
 def pivot(

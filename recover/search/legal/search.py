@@ -13,8 +13,8 @@ from recover.analysis.dependences import Dependences, shared_depth
 from recover.model.errors import StepError
 from recover.model.schedule import Schedule
 from recover.model.steps import Step
-from recover.search.legal_plan import Pending, Plan
-from recover.search.legal_trees import distributed, paths_of, route, tree_moves
+from recover.search.legal.plan import Pending, Plan
+from recover.search.legal.trees import distributed, paths_of, route, tree_moves
 
 
 @dataclass(slots=True)
