@@ -178,7 +178,7 @@ def _named_pieces(
         return first.coalesce()
 
     cuts = {
-        prefix: domain_of(beneath(f"{prefix}.0").gist(beneath(prefix)).coalesce())
+        prefix: _condition(beneath(f"{prefix}.0"), beneath(prefix))
         for prefix in {label[:end] for label in labels for end in range(0, len(label), 2)}
     }
     pieces = [
@@ -188,6 +188,14 @@ def _named_pieces(
         for label, (_, s) in zip(labels, placed, strict=True)
     ]
     return sorted(pieces, key=lambda piece: piece.name)
+
+
+def _condition(part: isl.Set, whole: isl.Set) -> Domain:
+    """What picks the part out of the whole. A gist alone would keep the whole's alternatives."""
+    if part.n_basic_set() > 1:
+        hull = isl.Set.from_basic_set(part.simple_hull())
+        part = hull if hull.intersect(whole).is_equal(part) else part
+    return domain_of(part.gist(whole).coalesce())
 
 
 def _is_binary_tree(labels: list[str]) -> bool:

@@ -153,7 +153,8 @@ def _stays_within_limit(tasks: Sequence[Task], plan: Plan) -> bool:
     for move, users in plan:
         for k in users:
             matrices[k] = move.apply(matrices[k])
-            if max(map(abs, matrices[k][move.row])) > limits.COEFFICIENT:
+            numbers = (move.factor, *move.offset, *matrices[k][move.row])
+            if max(map(abs, numbers)) > limits.COEFFICIENT:
                 return False
     return True
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
 
+from recover.model import limits
 from recover.search.matrices import Kind, Matrix, Move, Plan, Task, Vector
 
 _MOST_SUMMED = 7
@@ -26,10 +27,19 @@ def shared_entries(tasks: Sequence[Task]) -> Plan | None:
     for row, kind, column in sorted(cells, key=lambda c: (c[1] == Kind.SHIFT, -c[0], c[2])):
         amounts = cells[row, kind, column]
         for part, users in _summands(tuple(amounts)).items():
-            is_shift = kind == Kind.SHIFT
-            move = Move(kind, row, offset=part) if is_shift else Move(kind, row, column, part[0])
-            plan.append((move, tuple(sorted(k for amount in users for k in amounts[amount]))))
+            takers = tuple(sorted(k for amount in users for k in amounts[amount]))
+            for by in _within_limit(part):
+                is_shift = kind == Kind.SHIFT
+                move = Move(kind, row, offset=by) if is_shift else Move(kind, row, column, by[0])
+                plan.append((move, takers))
     return plan
+
+
+def _within_limit(amount: Vector) -> list[Vector]:
+    """The amount, or its halves: two coefficients can be further apart than a step may say."""
+    if max(map(abs, amount)) <= limits.COEFFICIENT:
+        return [amount]
+    return [tuple(x // 2 for x in amount), tuple(x - x // 2 for x in amount)]
 
 
 @lru_cache(maxsize=1024)

@@ -223,7 +223,23 @@ def test_no_row_on_the_way_passes_the_largest_coefficient():
     big = 2**64
     source = f"S(i, j): [{big - 1}*i+j 3*i-{big - 2}*j]"
     result = recover.diff(source, f"S(i, j): [j-{big - 7}*i i+{big - 5}*j]")
-    assert result.script.apply(result.source) == result.target
+    assert recover.Script.parse(str(result.script)).apply(result.source) == result.target
+
+
+def test_no_step_has_a_number_that_could_not_be_read_back():
+    with pytest.raises(recover.StepError, match="larger than the limit"):
+        recover.Shift(["S"], 1, 2**64 + 1)
+    script = recover.diff(f"S(i): [i-{2**64}]", f"S(i): [i+{2**64}]").script
+    assert recover.Script.parse(str(script)) == script
+
+
+def test_a_cut_leaves_out_the_alternatives_of_the_domain():
+    result = recover.diff(
+        "S(i, j): [i j] : 0 <= i < 8 and (j = 0 or j = 5)",
+        "S(i, j): [0 j i] : i mod 2 = 0\nS(i, j): [1 i/4 j i] : i mod 2 = 1",
+    )
+    assert " or " not in str(result.script)
+    assert not recover.diff(result.target, str(result.target)).script
 
 
 def test_a_proved_script_outlives_an_undecided_side_question(monkeypatch):

@@ -11,7 +11,7 @@ from recover.model import limits
 from recover.model.errors import LimitError, OutgrownError, StepError, need_type
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
-from recover.model.size import within_limits
+from recover.model.size import TOO_LARGE, within_limits
 
 
 def _is_integer(value: object) -> bool:
@@ -20,6 +20,13 @@ def _is_integer(value: object) -> bool:
 
 def _is_list(value: object, item: Callable[[object], bool]) -> bool:
     return isinstance(value, tuple) and all(map(item, value))
+
+
+def _need_readable(value: object) -> None:
+    """A step's text must read back, so its numbers have the limit of a coefficient."""
+    for item in value if isinstance(value, tuple) else (value,):
+        if isinstance(item, int) and abs(item) > limits.COEFFICIENT:
+            raise OutgrownError(TOO_LARGE)
 
 
 # What an argument must be, by the type that its field is declared with.
@@ -45,6 +52,7 @@ class Step(ABC):
                 object.__setattr__(self, field.name, value := tuple(value))
             wanted, fits = _ARGUMENTS[str(field.type)]
             need(fits(value), f"the argument '{field.name}' of {self.kind} must be {wanted}")
+            _need_readable(value)
         self._check_arguments()
 
     def _check_arguments(self) -> None:  # noqa: B027  Most steps take any arguments of their types.
