@@ -19,7 +19,7 @@ from recover.analysis.workspace import Workspace, isl_name
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import InputError
 from recover.model.kernel import Access, Kernel
-from recover.model.schedule import Path, Schedule, Statement
+from recover.model.schedule import Path, Schedule, Statement, shared_loops
 
 KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 """The kind of a dependence, by whether its source writes and whether its sink does."""
@@ -29,16 +29,10 @@ _Cause = tuple[str, str]
 _Collisions = list[tuple[Access, Access]]
 
 
-def shared_depth(first: Statement, second: Statement) -> int:
-    """The number of loops that are around both statements."""
-    depth, most = 0, min(first.depth, second.depth)
-    while depth < most and first.beta[depth] == second.beta[depth]:
-        depth += 1
-    return depth
-
-
 def shared_rows(first: Statement, second: Statement) -> tuple[Rows, ...]:
-    return tuple(zip(first.alpha[: shared_depth(first, second)], second.alpha, strict=False))
+    return tuple(
+        zip(first.alpha[: shared_loops(first.beta, second.beta)], second.alpha, strict=False)
+    )
 
 
 class Dependences:
@@ -125,7 +119,7 @@ class Dependences:
         bands = []
         within: dict[Path, list[tuple[Statement, Statement]]] = {}
         for source, sink in self.links(schedule):
-            for depth in range(shared_depth(source, sink)):
+            for depth in range(shared_loops(source.beta, sink.beta)):
                 within.setdefault(source.beta[: depth + 1], []).append((source, sink))
         for path, count in _perfect_nests(schedule):
             inside = within.get(path, [])

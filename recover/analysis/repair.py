@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from recover.analysis.dependences import Dependences, shared_depth
+from recover.analysis.dependences import Dependences
 from recover.analysis.farkas import Adjustment, Demand, LoopProblem
 from recover.analysis.findings import Band
 from recover.analysis.pairs import Pairs
 from recover.model.errors import UndecidedError
-from recover.model.schedule import Path, Schedule, Statement
+from recover.model.schedule import Path, Schedule, Statement, shared_loops
 from recover.model.steps import Shift, Skew, Step
 from recover.model.steps.rows import dimension_of
 
@@ -67,7 +67,7 @@ def repairing_steps(
     for source, sink in dependences.links(schedule):
         if not all(s.beta[: len(within)] == within for s in (source, sink)):
             continue
-        shared, in_order = shared_depth(source, sink), source.beta < sink.beta
+        shared, in_order = shared_loops(source.beta, sink.beta), source.beta < sink.beta
         if band and band_only:
             shared, in_order = min(shared, len(band.path)), True
         if shared:

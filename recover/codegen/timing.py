@@ -18,8 +18,7 @@ from recover.codegen import harness, tools
 from recover.codegen.sizes import Measures, parameters_of
 from recover.model.errors import InputError, ToolError
 from recover.model.kernel import Kernel
-from recover.model.schedule import Path as LoopPath
-from recover.model.schedule import Schedule
+from recover.model.schedule import Path as LoopPath, Schedule
 
 _SHORTEST_SAMPLE = 0.01
 """A kernel that takes fewer seconds than this is run several times for each sample."""

@@ -12,6 +12,14 @@ from recover.model.row import Row
 Path = tuple[int, ...]
 
 
+def shared_loops(a: Path, b: Path) -> int:
+    """The number of loops around both of the statements that have these paths."""
+    count, most = 0, min(len(a), len(b)) - 1
+    while count < most and a[count] == b[count]:
+        count += 1
+    return count
+
+
 @dataclass(frozen=True, slots=True)
 class Statement:
     """A statement, or a piece of one, with the schedule `[β0, α1, β1, …, αd, βd]`.

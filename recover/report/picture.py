@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from recover.analysis.dependences import shared_depth
 from recover.model.kernel import Kernel
 from recover.model.linear import RowSpace
 from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
+from recover.model.schedule import Schedule, Statement, shared_loops
 
 Point = tuple[int, ...]
 Sizes = Mapping[str, int]
@@ -109,7 +108,7 @@ class Window:
         own = {s.name: _moving_levels(s, free[s.whole]) for s in distinct}
         lead = own[pieces[0].name]
         for s in distinct:
-            shared = [level for level in lead if level < shared_depth(s, pieces[0])]
+            shared = [level for level in lead if level < shared_loops(s.beta, pieces[0].beta)]
             rest = [level for level in own[s.name] if level not in shared]
             moving = _moving_levels(s, free[s.whole], shared)
             if len(shared) == 2 and len(moving) >= len(own[s.name]):

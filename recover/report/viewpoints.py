@@ -5,13 +5,12 @@ from itertools import combinations, product
 
 import islpy as isl
 
-from recover.analysis.dependences import shared_depth
 from recover.analysis.findings import Violation
 from recover.analysis.workspace import Workspace
 from recover.model.domain import Constraint, Domain
 from recover.model.kernel import Kernel
 from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
+from recover.model.schedule import Schedule, Statement, shared_loops
 from recover.report.picture import Point, Sizes, Slice, Window
 
 SIDE = 8
@@ -45,7 +44,9 @@ def _companion(
     names = [s.iterators[k] for k in free]
 
     def closeness(other: Statement) -> int:
-        return shared_depth(s, other) + shared_depth(ends[s.whole], ends[other.whole])
+        return shared_loops(s.beta, other.beta) + shared_loops(
+            ends[s.whole].beta, ends[other.whole].beta
+        )
 
     others = [o for o in wholes.values() if o is not s and set(names) <= set(o.iterators)]
     best = max(others, key=closeness, default=None)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import Embed, Step, Unembed
-from recover.search.alpha import AlphaSearch
-from recover.search.alpha_bound import alpha_bound
-from recover.search.beta import tree_edits
-from recover.search.beta_bound import beta_bound, exact_search
+from recover.search.alpha.beam import AlphaSearch
+from recover.search.alpha.bound import alpha_bound
+from recover.search.alpha.matrices import Task
+from recover.search.alpha.scaffold import scaffolded_rows
+from recover.search.beta.beam import tree_edits
+from recover.search.beta.bound import beta_bound, exact_search
+from recover.search.beta.layout import Editor, Layout, representatives
 from recover.search.budget import Budget
-from recover.search.layout import Editor, Layout, representatives
-from recover.search.matrices import Task
-from recover.search.scaffold import scaffolded_rows
 from recover.search.spelling import padded, row_step, task_of, tree_steps
 
 # Allowances at an effort of 1.

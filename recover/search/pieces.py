@@ -12,7 +12,7 @@ from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Collapse, Embed, IndexSetSplit, Step
-from recover.search.layout import Layout
+from recover.search.beta.layout import Layout
 
 Solver = Callable[[Schedule, Schedule], list[Step]]
 """Finds a script between two schedules that have the same pieces."""

@@ -6,11 +6,11 @@ from recover.model.schedule import Schedule
 from recover.model.steps import Step
 from recover.search.affine import AffineSearch
 from recover.search.budget import Budget
-from recover.search.ending import cheapest_end
-from recover.search.hidden_tiles import hidden_tiling
+from recover.search.ending.descent import cheapest_end
 from recover.search.pieces import cut_like, piecewise_steps, rounds_of_cutting, with_source_labels
-from recover.search.tile_bound import tiling_bound
-from recover.search.tiles import TileSearch, unshared_floors
+from recover.search.tiles.bound import tiling_bound
+from recover.search.tiles.hidden import hidden_tiling
+from recover.search.tiles.routes import TileSearch, unshared_floors
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,8 +21,8 @@ from recover.model.steps import (
     Step,
 )
 from recover.model.steps.rows import dimension_of
-from recover.search.layout import Edit, Editor, Layout, Permute, SetHeight, stretches
-from recover.search.matrices import Kind, Matrix, Move, Task
+from recover.search.alpha.matrices import Kind, Matrix, Move, Task
+from recover.search.beta.layout import Edit, Editor, Layout, Permute, SetHeight, stretches
 
 
 def padded(statement: Statement, depth: int) -> Statement:

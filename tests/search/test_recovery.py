@@ -8,7 +8,7 @@ import recover
 from recover.model.injectivity import has_full_rank
 from recover.model.normal_form import normal_form
 from recover.model.row import Row
-from recover.search.scaffold import scaffolded_rows
+from recover.search.alpha.scaffold import scaffolded_rows
 from tests.strategies import execution_order, random_schedule, random_script, scripted
 
 

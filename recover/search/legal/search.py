@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
 
-from recover.analysis.dependences import Dependences, shared_depth
+from recover.analysis.dependences import Dependences
 from recover.model.errors import StepError
-from recover.model.schedule import Schedule
+from recover.model.schedule import Schedule, shared_loops
 from recover.model.steps import Step
 from recover.search.legal.plan import Pending, Plan
 from recover.search.legal.trees import distributed, paths_of, route, tree_moves
@@ -132,7 +132,7 @@ class LegalSearch:
                 old[a].alpha is new[a].alpha
                 and old[b].alpha is new[b].alpha
                 and (old[a].beta < old[b].beta) == (new[a].beta < new[b].beta)
-                and shared_depth(old[a], old[b]) == shared_depth(new[a], new[b])
+                and shared_loops(old[a].beta, old[b].beta) == shared_loops(new[a].beta, new[b].beta)
             )
             if not (is_unchanged or self._dependences.keeps(new[a], new[b])):
                 return False

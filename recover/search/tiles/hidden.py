@@ -6,7 +6,7 @@ from recover.model.errors import StepError
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import Untile
 from recover.model.steps.tiles import tile_size
-from recover.search.bands import new_floors
+from recover.search.tiles.bands import new_floors
 
 
 def hidden_tiling(source: Schedule, target: Schedule) -> Untile | None:

@@ -10,7 +10,7 @@ from recover.model.linear import RowSpace
 from recover.model.row import ZERO, Floor, Row
 from recover.model.schedule import Loop, Schedule, Statement
 from recover.model.steps.tiles import tile_size
-from recover.search.bands import (
+from recover.search.tiles.bands import (
     Band,
     Slot,
     aligned,

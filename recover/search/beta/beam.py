@@ -7,7 +7,7 @@ what is searched for is where to reorder, and when.
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
-from recover.search.beta_bound import (
+from recover.search.beta.bound import (
     Overlap,
     beta_bound,
     exact_search,
@@ -15,8 +15,7 @@ from recover.search.beta_bound import (
     quick_bound,
     with_one_reorder,
 )
-from recover.search.budget import Budget
-from recover.search.layout import (
+from recover.search.beta.layout import (
     Edit,
     Editor,
     Layout,
@@ -27,6 +26,7 @@ from recover.search.layout import (
     stretches,
     undone,
 )
+from recover.search.budget import Budget
 
 _BEAM = 4
 _MOST_LEAVES_FOR_EXACT = 7

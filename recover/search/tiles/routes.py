@@ -12,10 +12,10 @@ from recover.model.script import Script
 from recover.model.steps import Step
 from recover.model.steps.tiles import tiling
 from recover.search.affine import AffineSearch
-from recover.search.bands import Band, new_floors, variants
-from recover.search.readings import first_tilings, readings
-from recover.search.tile_bound import tiling_bound
-from recover.search.untiled import untiled
+from recover.search.tiles.bands import Band, new_floors, variants
+from recover.search.tiles.bound import tiling_bound
+from recover.search.tiles.readings import first_tilings, readings
+from recover.search.tiles.untiled import untiled
 
 _WORK = 120_000
 _QUICK_WORK = 6_000

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from recover.model.schedule import Path
+from recover.model.schedule import Path, shared_loops
 
 
 class Layout(NamedTuple):
@@ -49,10 +49,6 @@ class Layout(NamedTuple):
         places = [place for place, leaf in enumerate(self.order) if leaf in kept]
         heights = [min(self.heights[a:b]) for a, b in pairwise(places)]
         return Layout(tuple(self.order[place] for place in places), tuple(heights))
-
-
-def shared_loops(a: Path, b: Path) -> int:
-    return next(depth for depth, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
 
 
 def stretches(heights: Sequence[int], start: int, end: int, depth: int) -> list[range]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from recover.model import limits
-from recover.search.matrices import Kind, Matrix, Move, Plan, Task, Vector
+from recover.search.alpha.matrices import Kind, Matrix, Move, Plan, Task, Vector
 
 _MOST_SUMMED = 7
 _MOST_WITH_GAPS = 4

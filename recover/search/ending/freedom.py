@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule, Statement
-from recover.search.layout import Editor, Layout, shared_loops, stretches
+from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.search.beta.layout import Editor, Layout, stretches
 
 
 class Change(NamedTuple):

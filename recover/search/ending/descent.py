@@ -7,8 +7,8 @@ from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.schedule import Schedule
 from recover.search.budget import Budget
-from recover.search.freedom import Change, Neighbourhood, has_idle_loop
-from recover.search.samples import Samples
+from recover.search.ending.freedom import Change, Neighbourhood, has_idle_loop
+from recover.search.ending.samples import Samples
 
 _WORK = 150_000
 _WORK_PER_STATEMENT = 2000

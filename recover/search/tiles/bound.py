@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
-from recover.search.bands import new_floors
-from recover.search.beta_bound import Overlap
-from recover.search.layout import Layout, components
+from recover.search.beta.bound import Overlap
+from recover.search.beta.layout import Layout, components
+from recover.search.tiles.bands import new_floors
 
 
 def tiling_bound(source: Schedule, target: Schedule) -> int:

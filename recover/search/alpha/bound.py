@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from math import comb
 
+from recover.search.alpha.entries import does
+from recover.search.alpha.matrices import Kind, Matrix, Move, Task, Vector
 from recover.search.budget import Budget
-from recover.search.entries import does
-from recover.search.matrices import Kind, Matrix, Move, Task, Vector
 
 _Open = tuple[int | None, ...]
 _OpenMatrix = tuple[_Open, ...]

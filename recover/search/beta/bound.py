@@ -7,8 +7,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise, permutations
 
-from recover.search.budget import Budget
-from recover.search.layout import (
+from recover.search.beta.layout import (
     Edit,
     Editor,
     Layout,
@@ -17,6 +16,7 @@ from recover.search.layout import (
     components,
     stretches,
 )
+from recover.search.budget import Budget
 
 _MOST_CHILDREN = 6
 

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from recover.model.linear import RowSpace
 from recover.model.row import ZERO, Floor, Row
-from recover.model.schedule import Schedule, Statement
-from recover.search.bands import Band, new_floors
-from recover.search.layout import Layout, shared_loops
+from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.search.beta.layout import Layout
+from recover.search.tiles.bands import Band, new_floors
 
 
 def untiled(

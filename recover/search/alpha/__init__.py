@@ -1,0 +1,1 @@
+"""Row steps: the search for them, and a bound on their number."""

@@ -1,0 +1,1 @@
+"""Splits, Fuses and Reorders: the search for them, and a bound on their number."""

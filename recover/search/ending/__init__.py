@@ -1,0 +1,1 @@
+"""Where a script may end if only the target's loops and order are asked for."""
