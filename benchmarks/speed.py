@@ -25,6 +25,7 @@ from recover.api.inputs import load_kernel
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, random_schedule, random_script
 
 ROOT = Path(__file__).parent.parent
+UNTILED = ("smartfuse", "maxfuse", "nofuse")
 Pair = tuple[str, Path | str, Path | None]
 
 
@@ -80,8 +81,9 @@ def main() -> None:
     print("| Job | Time | × baseline |\n|---|--:|--:|")
     row('Baseline: `python -c "import islpy"`', baseline)
     pairs = listed_pairs(options.cases) if options.cases else own_pairs()
-    times = {name: seconds(partial(recover.diff, a, b), repeats=3) for name, a, b in pairs}
-    untiled = [taken for name, taken in times.items() if name.endswith("fuse")]
+    # Once each, so that no pair profits from what an earlier run of it left in a cache.
+    times = {name: seconds(partial(recover.diff, a, b), repeats=1) for name, a, b in pairs}
+    untiled = [taken for name, taken in times.items() if name.endswith(UNTILED)]
     row(f"`recover.diff`, median of {len(untiled)} untiled pairs", statistics.median(untiled))
     slowest = max(times, key=times.__getitem__)
     row(f"`recover.diff`, slowest of {len(times)} pairs ({slowest})", times[slowest])
