@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -26,21 +26,39 @@ from tests.strategies import AFFINE_KINDS, ALL_KINDS, random_schedule, random_sc
 
 ROOT = Path(__file__).parent.parent
 UNTILED = ("smartfuse", "maxfuse", "nofuse")
+ROUNDS = 31
 Pair = tuple[str, Path | str, Path | None]
 
 
-def seconds(job: Callable[[], object], repeats: int) -> float:
-    """The median of some runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
 
 
-def process(*command: str | Path) -> Callable[[], object]:
-    return partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+def process_seconds(*commands: Sequence[str | Path]) -> list[float]:
+    """Each command's median time. They take turns, so that a change in load meets all alike."""
+    jobs = [partial(subprocess.run, c, check=True, stdout=subprocess.DEVNULL) for c in commands]
+    rounds = [[seconds(job) for job in jobs] for _ in range(ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def start_up_seconds() -> list[float]:
+    """The baseline; the command on bicg's two schedules; the same with accesses, for legality."""
+    diff = [Path(sys.executable).with_name("recover"), "diff"]
+    plain = [ROOT / f"schedules/bicg.{side}.txt" for side in ("source", "target")]
+    bicg = ROOT / "polybench_targets/bicg"
+    with tempfile.TemporaryDirectory() as folder:
+        scop = Path(folder, "bicg.scop")
+        no_steps = Path(folder, "no-steps.txt")
+        no_steps.write_text("# no steps\n")
+        apply = [diff[0], "apply", bicg / "bicg.c", no_steps, "--to", "openscop", "-o", scop]
+        subprocess.run(apply, check=True)
+        return process_seconds(
+            [sys.executable, "-c", "import islpy"],
+            [*diff, *plain],
+            [*diff, scop, bicg / "pluto-maxfuse.txt"],
+        )
 
 
 def own_pairs() -> Iterator[Pair]:
@@ -65,7 +83,7 @@ def large_pair(statements: int, steps: int, kinds: tuple[str, ...], seed: int) -
         files = Path(folder, "source.txt"), Path(folder, "target.txt")
         for file, schedule in zip(files, (source, target), strict=True):
             file.write_text(str(schedule))
-        taken = seconds(partial(recover.diff, *files), repeats=1)
+        taken = seconds(partial(recover.diff, *files))
     return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
@@ -73,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path)
     options = parser.parse_args()
-    baseline = seconds(process(sys.executable, "-c", "import islpy"), repeats=21)
+    baseline, plain, with_accesses = start_up_seconds()
 
     def row(what: str, taken: float) -> None:
         print(f"| {what} | {taken * 1000:,.0f} ms | {taken / baseline:.2f} |", flush=True)
@@ -82,14 +100,13 @@ def main() -> None:
     row('Baseline: `python -c "import islpy"`', baseline)
     pairs = listed_pairs(options.cases) if options.cases else own_pairs()
     # Once each, so that no pair profits from what an earlier run of it left in a cache.
-    times = {name: seconds(partial(recover.diff, a, b), repeats=1) for name, a, b in pairs}
+    times = {name: seconds(partial(recover.diff, a, b)) for name, a, b in pairs}
     untiled = [taken for name, taken in times.items() if name.endswith(UNTILED)]
     row(f"`recover.diff`, median of {len(untiled)} untiled pairs", statistics.median(untiled))
     slowest = max(times, key=times.__getitem__)
     row(f"`recover.diff`, slowest of {len(times)} pairs ({slowest})", times[slowest])
-    bicg = [ROOT / f"schedules/bicg.{side}.txt" for side in ("source", "target")]
-    command = process(Path(sys.executable).with_name("recover"), "diff", *bicg)
-    row("The `recover diff` process on bicg", seconds(command, repeats=21))
+    row("The `recover diff` process on bicg", plain)
+    row("The same from OpenScop, with dependences and legality", with_accesses)
     for mix, kinds in (("affine", AFFINE_KINDS), ("all", ALL_KINDS)):
         medians = []
         for statements, steps in ((100, 10), (1000, 100)):

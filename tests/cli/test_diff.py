@@ -13,7 +13,7 @@ from recover import Script
 ROOT = Path(__file__).parents[2]
 BICG = ("schedules/bicg.source.txt", "schedules/bicg.target.txt")
 GEMM = "polybench_targets/gemm/gemm.c"
-COMMAND = [sys.executable, "-c", "import sys; from recover.cli.main import main; sys.exit(main())"]
+COMMAND = [sys.executable, "-m", "recover"]
 STENCIL = """
 void f(int n, double A[n][n]) {
 #pragma scop

@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_with_nothing_lost(run, stencil, spoiling_cc, tmp_p
     words = ["tune", stencil, "--script", script, *QUICK, "--cc", spoiling_cc, "--store", tmp_path]
     (tmp_path / "spoiling-cc.armed").touch()
     killed = subprocess.run(
-        [sys.executable, "-c", "from recover.cli.main import main; main()", *words],
+        [sys.executable, "-m", "recover", *words],
         env={**os.environ, "TMPDIR": str(tmp_path)},
         capture_output=True,
     )
