@@ -1,6 +1,6 @@
 """Time `diff_many` on one worker and on two, and watch its memory.
 
-    python benchmarks/bulk.py [--pairs 10000]
+    python -m benchmarks.bulk [--pairs 10000]
 
 Each pair is a different seeded schedule, so nothing can be answered from a cache. Memory is the
 resident size of this process and its workers, read from /proc, so this needs Linux.

@@ -1,6 +1,6 @@
 """Run `recover verify --native` on every target in polybench_targets/.
 
-    python benchmarks/native_sweep.py [--jobs N] [PATTERN ...]      # such as 'gemm/*' '*/isl-*'
+    python -m benchmarks.native_sweep [--jobs N] [PATTERN ...]      # such as 'gemm/*' '*/isl-*'
 
 A legal target must pass both the isl check and the native run, and an illegal one must fail both.
 """

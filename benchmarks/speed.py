@@ -22,6 +22,7 @@ from pathlib import Path
 
 import recover
 from recover.api.inputs import load_kernel
+from recover.model import limits
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, random_schedule, random_script
 
 ROOT = Path(__file__).parent.parent
@@ -117,6 +118,8 @@ def main() -> None:
             what = f"{statements:,} statements, {steps} random steps ({mix})"
             row(f"{what}: median of 5; worst {worst:.1f} s, {memory} MB", medians[-1])
         print(f"| The larger against the smaller ({mix}) | {medians[1] / medians[0]:.1f} times | |")
+    taken, memory = large_pair(limits.STATEMENTS, 100, AFFINE_KINDS, seed=0)
+    row(f"{limits.STATEMENTS:,} statements, 100 random steps (affine): once; {memory} MB", taken)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,17 @@
 """Measure `recover profile` and `recover tune`, and print Markdown tables.
 
-    python benchmarks/tuning.py [--quick] [profiles] [speedups] [adaptive] [counting]
+    python -m benchmarks.tuning [--quick] [profiles] [speedups] [adaptive] [counting]
 
-All four parts take about six minutes on a quiet machine. docs/tuning.md gives the method.
+All four parts take about twenty minutes on a quiet machine. docs/tuning.md gives the method.
 `--quick` only shows that the script works: its figures mean nothing.
 """
 
 import argparse
-import math
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from itertools import islice, product
+from itertools import chain, islice, product
+from operator import attrgetter
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -21,8 +21,7 @@ from recover.report import times
 from recover.report.tune import settings
 from recover.tuning.bench import bench_for, required
 from recover.tuning.profile import profile
-from recover.tuning.search import Costs, proposals
-from recover.tuning.space import Point, Space
+from recover.tuning.space import Point
 from recover.tuning.statistics import Timing
 from recover.tuning.task import task_of
 from recover.tuning.tune import FINALISTS, SearchOptions, tune, tune_task
@@ -51,6 +50,7 @@ Tile([1], [ti, tk, tj])
 """
 GRID_SIZE = 336
 SEEDS = 10
+JUDGING_ROUNDS = 41
 
 # Three levels of tiles for the product and two for the scaling, each dividing the one outside it.
 THIRTEEN_KNOBS = """
@@ -136,14 +136,6 @@ def speedups(quick: bool) -> None:
     )
 
 
-def replayed(method: str, space: Space, grid: Costs, budget: int, seed: int) -> Point:
-    """The best point of a search that is told the grid's times, one evaluation at a time."""
-    costs: dict[Point, float | None] = {}
-    for point in islice(proposals(method, space, costs, seed), budget):
-        costs[point] = grid[point]
-    return min(costs, key=lambda point: costs[point] or math.inf)
-
-
 def adaptive(quick: bool) -> None:
     task = task_of(
         load_kernel(pair("gemm")[0]),
@@ -151,22 +143,25 @@ def adaptive(quick: bool) -> None:
         require=["ti == 8 and tk <= 8"] if quick else [],
         timing=TimingOptions(40 if quick else GRID_SIZE),
     )
-    space, run = task.space, tune_task(task, SearchOptions("grid"), repeats=5)
-    grid = {space.point(trial.values): trial.seconds for trial in run.trials}
-    ranked = sorted((seconds, point) for point, seconds in grid.items() if seconds)
-    budget = space.count // 10
+    space, budget = task.space, task.space.count // 10
+    grid = tune_task(task, SearchOptions("grid"))
+    ranked = sorted((t.seconds, space.point(t.values)) for t in grid.trials if t.seconds)
     found = {
-        method: [replayed(method, space, grid, budget, seed) for seed in range(SEEDS)]
+        method: [
+            space.point(tune_task(task, SearchOptions(method, budget, seed=seed)).values)
+            for seed in range(1 if quick else SEEDS)
+        ]
         for method in ("tpe", "genetic", "random")
     }
 
     # The grid's lowest time is the luckiest of hundreds, so all are judged by new, shared rounds.
     leaders = [point for _, point in ranked[:FINALISTS]]
-    points = list(dict.fromkeys([*leaders, *(point for own in found.values() for point in own)]))
+    points = list(dict.fromkeys(chain(leaders, *found.values())))
     with bench_for(task.kernel, task.timing) as bench:
-        outcomes = bench.measure([task.tunable.bind(space.values(p)) for p in points], 11)
+        scripts = [task.tunable.bind(space.values(point)) for point in points]
+        outcomes = bench.measure(scripts, 5 if quick else JUDGING_ROUNDS)
     fresh = {p: required(outcome, str(p)) for p, outcome in zip(points, outcomes, strict=True)}
-    best = min(leaders, key=lambda point: fresh[point].seconds)
+    best = min(leaders, key=lambda point: fresh[point].fastest)
     near = sum(seconds <= 1.1 * ranked[0][0] for seconds, _ in ranked)
     print(
         f"## Adaptive search against the grid\n\ngemm at {settings(task.sizes)}: {space.count}"
@@ -175,11 +170,13 @@ def adaptive(quick: bool) -> None:
         f" best, timed again, is {settings(space.values(best))}: {shown(fresh[best])}.\n"
     )
     rows = []
-    for method, winners in found.items():
-        gaps = [fresh[point].seconds / fresh[best].seconds - 1 for point in winners]
-        within = f"{sum(gap <= 0.1 for gap in gaps)} of {SEEDS}"
-        rows.append((method, budget, f"{median(gaps):+.1%}", f"{max(gaps):+.1%}", within))
-    table(("Search", "Evaluations", "Median gap", "Worst gap", "Seeds within 10%"), rows)
+    for by, time_of in (("fastest", attrgetter("fastest")), ("median", attrgetter("seconds"))):
+        least = min(time_of(fresh[point]) for point in leaders)
+        for method, winners in found.items():
+            gaps = [time_of(fresh[point]) / least - 1 for point in winners]
+            within = f"{sum(gap <= 0.1 for gap in gaps)} of {len(gaps)}"
+            rows.append((method, budget, by, f"{median(gaps):+.1%}", f"{max(gaps):+.1%}", within))
+    table(("Search", "Trials", "By sample", "Median gap", "Worst gap", "Seeds within 10%"), rows)
 
 
 def counting(quick: bool) -> None:

@@ -1,6 +1,6 @@
 """Have stock mlir-opt carry out every legal PolyBench target that `--ops upstream` exports.
 
-    python benchmarks/upstream_sweep.py [KERNEL ...]
+    python -m benchmarks.upstream_sweep [KERNEL ...]
 
 Two things are checked for each. The payload must give the source's results bit for bit, before the
 sequence and after it. And with bodies that only hash their instance into a running total, it must
@@ -37,6 +37,13 @@ class Verdict:
     same_order: bool
     has_ops: bool
     """False where the distributed payload is the target already."""
+
+    def __str__(self) -> str:
+        if not self.same_results:
+            return "WRONG RESULTS"
+        if not self.same_order:
+            return "WRONG ORDER"
+        return "carried out" if self.has_ops else "needs no op"
 
 
 def carried_out(pair: Pair, script: Script, first_size: int = FIRST_SIZE) -> Verdict:

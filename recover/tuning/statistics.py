@@ -32,6 +32,11 @@ class Timing:
         return median(self.samples)
 
     @property
+    def fastest(self) -> float:
+        """What to choose by when rounds are few: other work can slow a run, but not speed it up."""
+        return min(self.samples)
+
+    @property
     def quartiles(self) -> tuple[float, float]:
         if len(self.samples) < 2:
             return self.seconds, self.seconds

@@ -37,7 +37,7 @@ class Trial:
 
     @property
     def seconds(self) -> float | None:
-        return Timing(self.samples).seconds if self.status == "timed" else None
+        return Timing(self.samples).fastest if self.status == "timed" else None
 
     def as_json(self) -> dict[str, Any]:
         return {

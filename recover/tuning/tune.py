@@ -37,12 +37,14 @@ from recover.tuning.bench import (
 )
 from recover.tuning.search import proposals, resolved
 from recover.tuning.space import Point
-from recover.tuning.statistics import FEWEST_ROUNDS, Change, Timing, compare
+from recover.tuning.statistics import Change, Timing, compare
 from recover.tuning.store import Store, Trial
 from recover.tuning.task import Task, task_of
 
 TRIAL_ROUNDS = 2
-FINALISTS = 4
+WORST_DISTURBANCE = 2
+"""A trial within this factor of the best may only have been unlucky, and is timed again."""
+FINALISTS = 8
 BUDGET = 50
 
 
@@ -167,7 +169,7 @@ def tune_task(
             resumed = len(trials)
             for trial in _new_trials(task, bench, trials, method, search, progress):
                 kept.add(trial)
-        values = _winner(task, bench, trials, progress)
+        values = _winner(task, bench, trials, repeats, progress)
         scripts = [Script(), task.tunable.bind(values)]
         notes = task.notes + bench.notes + _check_natively(task, scripts[1])
         scripts += [task.tunable.script] if task.tunable.selection else []
@@ -238,7 +240,7 @@ def _new_trials(
         times = [seconds for seconds in costs.values() if seconds]
         progress(f"best {min(times) * 1000:.3g} ms" if times else "searching", len(trials), total)
         point = next(points)
-        trials[point] = trial = _try(task, bench, task.space.values(point))
+        trials[point] = trial = _try(task, bench, point, min(times, default=math.inf))
         costs[point] = trial.seconds
         yield trial
         if sum(seconds < (trial.seconds or math.inf) for seconds in times) >= FINALISTS:
@@ -253,16 +255,22 @@ def _own_point(task: Task) -> list[Point]:
     return [point for point in points if point in task.space]
 
 
-def _try(task: Task, bench: Bench, values: Mapping[str, int]) -> Trial:
-    [outcome] = bench.measure([task.tunable.bind(values)], TRIAL_ROUNDS)
+def _try(task: Task, bench: Bench, point: Point, best: float) -> Trial:
+    values = task.space.values(point)
+    script = task.tunable.bind(values)
+    [outcome] = bench.measure([script], TRIAL_ROUNDS)
+    earlier: tuple[float, ...] = ()
+    if isinstance(outcome, Timing) and outcome.fastest <= WORST_DISTURBANCE * best:
+        earlier = outcome.samples
+        [outcome] = bench.measure([script], TRIAL_ROUNDS)
     if isinstance(outcome, Timing):
-        return Trial(values, "timed", outcome.samples)
+        return Trial(values, "timed", earlier + outcome.samples)
     limit = (task.timing.timeout,) if outcome.status == "timeout" else ()
     return Trial(values, outcome.status, limit, outcome.reason)
 
 
 def _winner(
-    task: Task, bench: Bench, trials: Mapping[Point, Trial], progress: Progress
+    task: Task, bench: Bench, trials: Mapping[Point, Trial], repeats: int, progress: Progress
 ) -> dict[str, int]:
     """The fastest of the best few and the script's own values, when they run side by side.
 
@@ -276,8 +284,8 @@ def _winner(
     if len(finalists) == 1:
         return task.space.values(finalists[0])
     scripts = [task.tunable.bind(task.space.values(point)) for point in finalists]
-    outcomes = bench.measure(scripts, FEWEST_ROUNDS, progress)
-    seconds = [o.seconds if isinstance(o, Timing) else math.inf for o in outcomes]
+    outcomes = bench.measure(scripts, repeats, progress)
+    seconds = [o.fastest if isinstance(o, Timing) else math.inf for o in outcomes]
     return task.space.values(finalists[seconds.index(min(seconds))])
 
 

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import cycle, islice
 
 import pytest
 
@@ -11,6 +12,8 @@ from recover.codegen.timing import TimingOptions
 from recover.model.errors import CheckFailedError
 from recover.report.console import Page
 from recover.report.tune import add_tuning, tuning_html
+from recover.tuning.bench import Bench
+from recover.tuning.statistics import Timing
 from recover.tuning.tune import SearchOptions, tune
 
 GEMM = "polybench_targets/gemm/gemm.c", "polybench_targets/gemm/pluto-tiled.txt"
@@ -35,6 +38,25 @@ def test_only_legal_candidates_are_timed_and_the_winner_is_a_plain_script(stenci
     add_tuning(page := Page(), tuning)
     assert "4 trials by grid search (2 illegal)" in " ".join(str(page).split())
     assert tuning_html(tuning).count(">illegal</span>") == 2
+
+
+def test_a_candidate_that_other_work_mostly_slows_still_wins(stencil, monkeypatch):
+    samples = {
+        "Stripmine([0], 2)": cycle([1.3]),
+        "Stripmine([0], 3)": cycle([1.9, 1.9, 1.9, 1.0]),
+        "Stripmine([0], 4)": cycle([2.1]),
+        "": cycle([3.0]),
+    }
+
+    def measure(self, scripts, rounds, progress=None):
+        return [Timing(tuple(islice(samples[str(script)], rounds))) for script in scripts]
+
+    monkeypatch.setattr(Bench, "measure", measure)
+    script = "knob t in 2..4; Stripmine([0], t)"
+    tuning = tune(stencil, script=script, repeats=5, timing=TimingOptions(20, flags="-O0"))
+    assert [(t.seconds, len(t.samples)) for t in tuning.trials] == [(1.3, 4), (1.0, 4), (2.1, 2)]
+    assert tuning.values == {"t": 3}
+    assert tuning.tuned.seconds == 1.9
 
 
 def test_budgets():
