@@ -161,6 +161,11 @@ def test_a_change_of_order_that_the_samples_miss_is_caught_by_isl():
     assert steps(source, "A: [i 0]; B: [i 1]") == "Fuse([0])"
 
 
+def test_the_samples_see_statements_interleave_within_a_triangles_last_tile(request):
+    folder = request.config.rootpath / "polybench_targets/cholesky"
+    assert len(recover.diff(folder / "cholesky.c", folder / "pluto-tiled.txt").script) <= 7
+
+
 def test_a_script_names_the_parameters_that_only_the_target_has():
     script = recover.Script.parse(str(recover.diff("S: [i]", "S: [N-i]").script))
     assert script.apply(recover.read("S: [i]"))["S"].alpha[0].text("i") == "-i+N"

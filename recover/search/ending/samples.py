@@ -69,7 +69,7 @@ def _by_last_iterator(part: Conjunction, count: int) -> list[Conjunction]:
 def _extended(
     outer: tuple[int, ...], constraints: Conjunction, sizes: Mapping[str, int]
 ) -> list[tuple[int, ...]]:
-    """The point continued with the first two values of the next iterator, and its last."""
+    """The point continued with the first two values of the next iterator, and its last two."""
     lower, upper, unsolved = [], [], []
     for constraint in constraints:
         row = constraint.row
@@ -83,5 +83,6 @@ def _extended(
                 upper.append(rest // -weight)
     first = max(lower, default=min(upper, default=0) - _UNBOUNDED_REACH)
     last = min(upper, default=first + 2 * _UNBOUNDED_REACH)
-    points = [(*outer, x) for x in dict.fromkeys((first, first + 1, last)) if first <= x <= last]
+    ends = dict.fromkeys((first, first + 1, last - 1, last))
+    points = [(*outer, x) for x in ends if first <= x <= last]
     return [point for point in points if all(c.holds(point, sizes) for c in unsolved)]
