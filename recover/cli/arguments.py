@@ -5,6 +5,7 @@ import os
 import re
 import sys
 
+from recover.cli.output import note
 from recover.formats.files import decode, read_text
 from recover.formats.scop import ReadOptions
 from recover.model import limits
@@ -65,7 +66,10 @@ def script_of(word: str) -> Text:
     looks_like_steps = re.match(r"\s*(?:\w+\s*\(|knob\s+\w+\s*(?:=|in\b))", word)
     if looks_like_steps and not os.path.exists(word):  # noqa: PTH110  Path raises on long text.
         return Text("<script>", word)
-    return text_of(word)
+    text = text_of(word)
+    if not text.content.strip():  # As a command that failed earlier in a pipe leaves it.
+        note(f"{text.name} is empty, so the script has no steps")
+    return text
 
 
 def one_standard_input(*paths: str | None) -> None:

@@ -135,3 +135,10 @@ def test_an_error_that_a_signal_caused_is_no_traceback(run, monkeypatch):
 
     monkeypatch.setattr(diff, "run", interrupted_import)
     assert run("diff", *BICG).status == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize("words", [("apply", MATMUL, "-"), ("verify", MATMUL, "--script", "-")])
+def test_an_empty_script_is_pointed_out(run, words):
+    done = run(*words, stdin="\n")
+    assert done.status == 0
+    assert done.err.count("is empty, so the script has no steps") == 1
