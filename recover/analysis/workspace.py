@@ -72,17 +72,17 @@ class Workspace:
         }
 
     @contextmanager
-    def query(self, question: str) -> Iterator[None]:
+    def query(self, question: str, operations: int | None = None) -> Iterator[None]:
         """Run isl within the budget. `question` completes "isl cannot decide …"."""
         if not _THREAD.open_queries:
             self.context.reset_operations()
-            self.context.set_max_operations(limits.ISL_OPERATIONS)
+            self.context.set_max_operations(operations or limits.ISL_OPERATIONS)
         _THREAD.open_queries += 1
         try:
             yield
             # Some isl calls answer wrongly and raise nothing once past the budget; this one raises.
             isl.Set.universe(isl.Space.set_alloc(self.context, 0, 0))
-        except isl.Error as error:
+        except Exception as error:  # Past the budget, islpy also trips over the nulls that it gets.
             if "maximal number of operations" not in str(error) and self._has_budget():
                 raise
             raise UndecidedError(f"isl cannot decide {question} within its work limit") from None

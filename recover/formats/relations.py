@@ -7,7 +7,7 @@ wrote it, which isl would not; isl gets the rest.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, zip_longest
 
 import islpy as isl
 
@@ -72,14 +72,26 @@ def disjoint(known: int, pieces: Sequence[Piece]) -> tuple[Piece, ...]:
     width = max(len(piece.rows) for piece in merged)
     workspace = workspace_for([r for p in merged for r in p.rows], [p.guard for p in merged])
     with workspace.query("whether the pieces of a statement overlap"):
-        taken = None
+        taken, kept = None, []
         for k, piece in enumerate(merged):
             rows = (*piece.rows, *[ZERO] * (width - len(piece.rows)))
             dates = workspace.map("S", anonymous(known), rows, piece.guard)
             if taken is not None and not taken.intersect(dates).is_empty():
-                merged[k] = Piece(piece.rows, domain_of(dates.subtract(taken).domain().coalesce()))
+                # Projecting `dates - taken` instead would have isl solve for every floor again.
+                points = workspace.set("S", anonymous(known), piece.guard)
+                for earlier in merged[:k]:
+                    points -= workspace.set("S", anonymous(known), _where_dated(earlier, rows))
+                kept.append(Piece(piece.rows, domain_of(points.coalesce())))
+            else:
+                kept.append(piece)
             taken = dates if taken is None else taken.union(dates)
-    return tuple(merged)
+    return tuple(kept)
+
+
+def _where_dated(piece: Piece, rows: Sequence[Row]) -> Domain:
+    """The points to which the piece gives the date that the rows give."""
+    pairs = zip_longest(piece.rows, rows, fillvalue=ZERO)
+    return piece.guard & Domain.of(*(Constraint(a - b, is_equality=True) for a, b in pairs))
 
 
 def covered(known: int, pieces: Sequence[Piece]) -> Domain | None:
@@ -87,7 +99,7 @@ def covered(known: int, pieces: Sequence[Piece]) -> Domain | None:
     domain = union(piece.guard for piece in pieces)
     if len(domain.parts) > 1:
         workspace = workspace_for((), [domain])
-        with workspace.query("what the pieces of a statement cover"):
+        with workspace.query("what the pieces of a statement cover", limits.ISL_COVER_OPERATIONS):
             points = workspace.set("S", anonymous(known), domain).coalesce()
             if points.complement().is_empty():
                 return None
@@ -144,7 +156,8 @@ class _System:
         if not self._open:
             return Domain.of(*self._settled)
         workspace = workspace_for((), [Domain.of(*self._open)])
-        with workspace.query("what the existential variables of a constraint allow"):
+        question = "what the existential variables of a constraint allow"
+        with workspace.query(question, limits.ISL_SOLVING_OPERATIONS):
             rest = domain_of(self._relation(workspace, (), self._open).domain())
         return Domain.of(*self._settled) & rest
 
@@ -152,7 +165,7 @@ class _System:
         constraints = self._settled + self._open
         workspace = workspace_for(self.outputs, [Domain.of(*constraints)])
         pieces: list[Piece] = []
-        with workspace.query("which rows a relation defines"):
+        with workspace.query("which rows a relation defines", limits.ISL_SOLVING_OPERATIONS):
             cases: list[tuple[list[Row], isl.Set]] = [
                 ([], self._relation(workspace, (), constraints).domain())
             ]

@@ -9,6 +9,9 @@ COEFFICIENT = 2**64
 DOMAIN_PARTS = 256
 SCRIPT_STEPS = 100_000
 ISL_OPERATIONS = 20_000_000
+ISL_COVER_OPERATIONS = 1_000_000
+# Solving for a variable makes isl's numbers grow, so each operation takes longer than the last.
+ISL_SOLVING_OPERATIONS = 30_000
 VARIABLES = 512
 CONSTRAINTS = 2048
 ROW_TERMS = 512

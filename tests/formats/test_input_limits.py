@@ -4,7 +4,7 @@ import pytest
 
 from recover.api.inputs import read
 from recover.model import limits
-from recover.model.errors import LimitError
+from recover.model.errors import InputError, LimitError, UndecidedError
 from recover.model.script import Script
 
 
@@ -131,3 +131,48 @@ def test_a_long_script(monkeypatch):
 def test_a_long_list():
     with pytest.raises(LimitError, match="list is longer"):
         Script.parse(f"Embed([{'0 ' * 10**6}])")
+
+
+# Matmul's tiled scattering with a few other coefficients, as the fuzzer left it.
+HARD_TO_SOLVE = """19 22 13 3 3 1
+0 -1 0 0 0 0 0 0 0 0 0 0 0 0 0 5 0 0 0 0 0 1
+0 0 -9 0 0 0 0 5 0 0 0 0 0 0 0 0 0 1 0 0 0 0
+0 0 0 -1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+0 0 0 0 -1 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 0
+0 0 0 0 0 -1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
+0 0 0 0 8 0 -2 0 0 0 0 0 0 0 0 0 0 5 0 1 0 0
+0 0 0 0 0 0 5 -1 0 0 0 0 0 0 0 0 0 0 0 0 1 0
+0 0 0 0 0 0 0 0 -1 0 0 0 0 0 1 0 0 0 5 0 0 0
+0 0 0 0 0 0 0 0 0 -1 0 0 0 0 0 0 0 0 0 0 0 0
+0 0 0 0 0 0 0 0 0 0 -1 0 0 0 0 0 1 0 0 0 0 0
+0 0 0 0 0 0 0 0 0 0 0 -1 0 0 0 0 0 0 0 0 0 0
+0 0 0 0 0 0 1 0 0 0 0 0 -1 0 0 1 0 0 0 5 0 0
+0 0 0 0 0 0 0 0 0 0 0 0 0 -1 0 0 0 0 0 0 0 0
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 -32 0 0 0 0
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 -1 0 0 32 0 0 0 31
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 -32 0 0 0
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 -1 0 0 32 0 0 31
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 0 -32 0 0
+1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 -1 0 0 32 0 31
+"""
+
+
+def test_a_relation_that_isl_would_take_minutes_to_solve():
+    statement = f"1\n2\nDOMAIN\n0 6 3 0 0 1\nSCATTERING\n{HARD_TO_SOLVE}0"
+    with pytest.raises(UndecidedError, match="cannot decide which rows a relation defines"):
+        read(scop("0 3 0 0 0 1", f"0\n{statement}"))
+
+
+def test_pieces_whose_union_has_too_many_gaps(monkeypatch):
+    monkeypatch.setattr(limits, "ISL_COVER_OPERATIONS", 100_000)
+    guards = (f"i < a{k} != b{k} and i != c{k} and d{k} < e{k} != f{k}" for k in range(12))
+    with pytest.raises(UndecidedError, match="cannot decide what the pieces of a statement cover"):
+        read("\n".join(f"S(i): [i] : {guard}" for guard in guards))
+
+
+def test_overlapping_pieces_with_many_floors_are_compared_without_solving_for_them():
+    first = "floor(j/32), floor(k/32), i mod 321, i, floor(i/32), k mod 32, floor(i/32)"
+    first += ", floor(j/32), floor(k/32), i mod 325"
+    second = "floor(i/32), floor(j/32), floor(k/32), i mod 320, i, j"
+    with pytest.raises(InputError, match="two dates"):
+        read(f"{{ S[i, j, k] -> [{first}]; S[i, j, k] -> [{second}] }}")

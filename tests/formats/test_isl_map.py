@@ -141,3 +141,9 @@ def test_a_map_means_what_it_means_to_isl(first, second, condition, as_isl_print
         domain = (s.domain or EVERYWHERE) & piece.guard
         found = found.union(workspace.map("S", s.iterators, piece.rows, domain))
     assert found.is_equal(expected)
+
+
+def test_where_two_pieces_give_one_date_the_first_keeps_it():
+    first, second = read("{ S[i] -> [i] : 0 <= i <= 5; S[i] -> [2i - 5] : 5 <= i < 9 }")
+    assert [i for i in range(10) if first.instances.contains((i,), {})] == [0, 1, 2, 3, 4, 5]
+    assert [i for i in range(10) if second.instances.contains((i,), {})] == [6, 7, 8]
