@@ -73,7 +73,10 @@ class Workspace:
 
     @contextmanager
     def query(self, question: str, operations: int | None = None) -> Iterator[None]:
-        """Run isl within the budget. `question` completes "isl cannot decide …"."""
+        """Run isl within the budget. `question` completes "isl cannot decide …".
+
+        A query inside another shares the outer one's budget, whatever its own `operations`.
+        """
         if not _THREAD.open_queries:
             self.context.reset_operations()
             self.context.set_max_operations(operations or limits.ISL_OPERATIONS)

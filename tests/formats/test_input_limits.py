@@ -176,3 +176,9 @@ def test_overlapping_pieces_with_many_floors_are_compared_without_solving_for_th
     second = "floor(i/32), floor(j/32), floor(k/32), i mod 320, i, j"
     with pytest.raises(InputError, match="two dates"):
         read(f"{{ S[i, j, k] -> [{first}]; S[i, j, k] -> [{second}] }}")
+
+
+def test_the_check_of_a_division_solves_within_the_budget_for_solving(monkeypatch):
+    monkeypatch.setattr(limits, "ISL_SOLVING_OPERATIONS", 10)
+    with pytest.raises(UndecidedError, match="existential variables"):
+        read("{ S[i] -> [i/2] : exists e : 0 <= e <= i <= 3e }")

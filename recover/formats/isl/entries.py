@@ -44,8 +44,9 @@ class Entry:
         for exact, span in self.divisions:
             inexact = self.condition & domain & ~Domain.of(exact)
             workspace = workspace_for((), [inexact])
-            with blame(span), workspace.query("whether a division is exact"):
+            with blame(span):
                 inexact = without_unknowns(size, inexact)
+            with blame(span), workspace.query("whether a division is exact"):
                 if not workspace.set("S", anonymous(size), inexact).is_empty():
                     raise InputError(
                         "in isl, / is exact division, which would drop every instance that leaves"
