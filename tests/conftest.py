@@ -1,4 +1,5 @@
 import io
+import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from recover.cli.main import main
+from recover.codegen import tools
 
 pytest_plugins = ["tests.mlir_fixtures"]
 
@@ -58,6 +60,14 @@ def run(capsys, monkeypatch):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def cc():
+    try:
+        return shlex.join(tools.c_compiler())
+    except tools.MissingToolError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

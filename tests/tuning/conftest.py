@@ -1,8 +1,4 @@
-import shlex
-
 import pytest
-
-from recover.codegen import tools
 
 STENCIL = """
 void stencil(int n, double A[n][n]) {
@@ -27,14 +23,6 @@ case $code in
 esac
 printf '%s\\n%s\\n' "$code" "$extra" | {cc} "$@"
 """
-
-
-@pytest.fixture
-def cc():
-    try:
-        return shlex.join(tools.c_compiler())
-    except tools.MissingToolError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture
