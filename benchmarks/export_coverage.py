@@ -4,15 +4,14 @@ python -m benchmarks.export_coverage
 """
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.export import OP_SETS, export_pair
 from recover.api.inputs import load_kernel, load_pair
-from recover.api.matching import Pair
-from recover.formats.files import write_text
+from recover.formats.files import write_file
+from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError
 from recover.model.normal_form import normal_form
 from recover.model.script import Script
@@ -57,6 +56,11 @@ Stripmine([1], 8)
 Tile([1], [8, 8]); Untile([1], 2)
 IndexSetSplit([S3], "i <= 3")
 IndexSetSplit([S3], "i <= 3"); Collapse([S3])
+Parallel([0])
+Parallel([0]); Unparallel([0])
+Vectorize([0, 0])
+Vectorize([0, 0]); Unvectorize([0, 0])
+Unroll([0, 0], 4)
 """
 
 HEAD = """\
@@ -106,7 +110,7 @@ def steps_table() -> str:
         start, tried = (
             (start, script[-1:]) if normal_form(start) == start else (original.schedule, script)
         )
-        pair = Pair.of(replace(original, schedule=start), tried.apply(start))
+        pair = Pair.of(original.under(start), tried)
         cells = [outcome(pair, tried, dialect) for dialect in DIALECTS]
         rows.append(row_of([f"`{'; '.join(map(str, tried))}`", *cells]))
     return table(["Step", *DIALECTS], rows)
@@ -149,4 +153,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    write_text(PAGE, page())
+    write_file(PAGE, page().encode())

@@ -16,13 +16,14 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_pair
-from recover.api.matching import Pair
-from recover.api.module import apply_module
+from recover.api.module import load_module
 from recover.codegen.mlir_function import all_parameters
 from recover.codegen.mlir_payload import affine_module
 from recover.codegen.mlir_run import run_module
 from recover.codegen.mlir_tools import mlir_opt
 from recover.export import polymorphous, recover_ops
+from recover.formats import mlir
+from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
@@ -46,10 +47,12 @@ def untransformed(kernel: Kernel) -> dict[str, tuple[int, ...]]:
 def check_recover(pair: Pair, script: Script, irdl: Path) -> str:
     module = recover_ops.export(pair.kernel, script)
     mlir_opt(module, f"--irdl-file={irdl}")
-    applied = apply_module(module)
+    applied = load_module(module)
     if applied.script != script:
         return "WRONG: another script"
-    same = results(applied.write(), pair.kernel) == untransformed(pair.kernel)
+    same = results(mlir.write(applied.kernel, applied.target), pair.kernel) == untransformed(
+        pair.kernel
+    )
     return "ok" if same else "WRONG: other results"
 
 
@@ -58,10 +61,12 @@ def check_polymorphous(pair: Pair, script: Script) -> str:
         module = polymorphous.export(pair.kernel, script)
     except CheckFailedError as error:
         return f"refused: {error}"
-    applied = apply_module(module)
-    if not same_order(FlatSchedule.of(applied.schedule), pair.target_as_read):
+    applied = load_module(module)
+    if not same_order(FlatSchedule.of(applied.target), pair.target_as_read):
         return "WRONG: another order"
-    if results(applied.write(), pair.kernel) != untransformed(pair.kernel):
+    if results(mlir.write(applied.kernel, applied.target), pair.kernel) != untransformed(
+        pair.kernel
+    ):
         return "WRONG: other results"
     return "ok, with the correction" if applied.notes else "ok"
 

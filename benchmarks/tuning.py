@@ -157,7 +157,7 @@ def adaptive(quick: bool) -> None:
     # The grid's lowest time is the luckiest of hundreds, so all are judged by new, shared rounds.
     leaders = [point for _, point in ranked[:FINALISTS]]
     points = list(dict.fromkeys(chain(leaders, *found.values())))
-    with bench_for(task.kernel, task.timing) as bench:
+    with bench_for(task.kernel, task.tunable.script, task.timing) as bench:
         scripts = [task.tunable.bind(space.values(point)) for point in points]
         outcomes = bench.measure(scripts, 5 if quick else JUDGING_ROUNDS)
     fresh = {p: required(outcome, str(p)) for p, outcome in zip(points, outcomes, strict=True)}

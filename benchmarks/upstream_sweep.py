@@ -15,10 +15,10 @@ from pathlib import Path
 from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_pair
-from recover.api.matching import Pair
 from recover.codegen.mlir_payload import affine_module
 from recover.codegen.mlir_run import run_module
 from recover.export import upstream
+from recover.matching.pair import Pair
 from recover.model.body import Index, Literal, Load, Operation, Store
 from recover.model.errors import CheckFailedError
 from recover.model.kernel import Array, Kernel

@@ -7,7 +7,7 @@ from textwrap import fill
 
 from recover.api.bulk import diff_many
 from recover.api.diff import Diff
-from recover.formats.files import write_text
+from recover.formats.files import write_file
 from recover.report.tables import Cell, Table
 
 HERE = Path(__file__).parent
@@ -183,5 +183,5 @@ def generated_files() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, content in generated_files().items():
-        write_text(HERE / name, content)
+        write_file(HERE / name, content.encode())
         print(f"wrote paper_tables/{name}")

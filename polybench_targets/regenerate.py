@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from recover import Scheduler
+from recover.analysis.scheduler import scheduled
 from recover.api.inputs import load_kernel
-from recover.api.scheduler import Scheduler, scheduled_pair
-from recover.formats.files import write_text
+from recover.formats.files import write_file
 
 CONFIGURATIONS = {
     "smartfuse": (Scheduler(), "--scheduler isl"),
@@ -18,7 +19,7 @@ CONFIGURATIONS = {
 def target_text(source: Path, configuration: str) -> str:
     scheduler, flags = CONFIGURATIONS[configuration]
     lines = [f"# isl's schedule: the target of `recover diff {source.name} {flags}`."]
-    for s in scheduled_pair(load_kernel(source), scheduler).target_as_read.statements:
+    for s in scheduled(load_kernel(source), scheduler)[1].statements:
         iterators = s.iterators or ()
         for piece in s.pieces:
             rows = ", ".join(row.text(iterators) for row in piece.rows)
@@ -30,7 +31,6 @@ def target_text(source: Path, configuration: str) -> str:
 if __name__ == "__main__":
     for source in sorted(Path(__file__).parent.glob("*/*.c")):
         for configuration in CONFIGURATIONS:
-            write_text(
-                source.with_name(f"isl-{configuration}.txt"), target_text(source, configuration)
-            )
+            text = target_text(source, configuration)
+            write_file(source.with_name(f"isl-{configuration}.txt"), text.encode())
         print(source.stem, flush=True)

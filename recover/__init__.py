@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
     from recover.api.verify import verify as verify
     from recover.codegen.timing import TimingOptions as TimingOptions
-    from recover.formats.scop import ReadOptions as ReadOptions
     from recover.model.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
         UndecidedError as UndecidedError,
     )
     from recover.model.schedule import Schedule as Schedule
+    from recover.model.scop import ReadOptions as ReadOptions
     from recover.model.script import Script as Script
     from recover.model.steps import (
         Collapse as Collapse,
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         Grain as Grain,
         IndexSetSplit as IndexSetSplit,
         Interchange as Interchange,
+        Parallel as Parallel,
         Reorder as Reorder,
         Reshape as Reshape,
         Reverse as Reverse,
@@ -51,7 +52,11 @@ if TYPE_CHECKING:
         Stripmine as Stripmine,
         Tile as Tile,
         Unembed as Unembed,
+        Unparallel as Unparallel,
+        Unroll as Unroll,
         Untile as Untile,
+        Unvectorize as Unvectorize,
+        Vectorize as Vectorize,
     )
     from recover.tuning.profile import profile as profile
     from recover.tuning.tune import SearchOptions as SearchOptions, tune as tune
@@ -69,13 +74,14 @@ else:
         "api.scheduler": "Scheduler schedule",
         "api.verify": "verify",
         "codegen.timing": "TimingOptions",
-        "formats.scop": "ReadOptions",
+        "model.scop": "ReadOptions",
         "model.errors": "CheckFailedError InputError RecoverError StepError ToolError"
         " UndecidedError",
         "model.schedule": "Schedule",
         "model.script": "Script",
         "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Reorder Reshape"
-        " Reverse Shift Skew Split Step Stripmine Tile Unembed Untile",
+        " Reverse Shift Skew Split Step Stripmine Tile Unembed Untile"
+        " Parallel Unparallel Unroll Unvectorize Vectorize",
         "tuning.profile": "profile",
         "tuning.tune": "SearchOptions tune",
     }

@@ -10,9 +10,9 @@ from recover.model.domain import Constraint, Domain
 from recover.model.errors import StepError
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
-from recover.model.steps import PRIMITIVES
+from recover.model.steps import REORDERINGS
 
-ALL_KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
+ALL_KINDS = tuple(primitive.__name__ for primitive in REORDERINGS)
 TILE_KINDS = ("Tile", "Stripmine", "Untile")
 PIECE_KINDS = ("IndexSetSplit", "Collapse")
 TREE_KINDS = ("Reorder", "Split", "Fuse")
@@ -58,8 +58,10 @@ def random_step(rng, schedule, kind):
             arguments = parent, rng.sample(range(count), count)
         case "Split":
             arguments = (statement.beta[: level + 2],)
-        case "Fuse":
+        case "Fuse" | "Parallel" | "Unparallel" | "Vectorize" | "Unvectorize":
             arguments = (loop,)
+        case "Unroll":
+            arguments = loop, rng.randint(1, 3)
         case "Embed" | "Unembed":
             arguments = (names,)
         case "Reverse":

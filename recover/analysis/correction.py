@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Band
 from recover.analysis.repair import repairing_steps
 from recover.model.errors import StepError
+from recover.model.findings import Band
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import Step, Stripmine, Tile

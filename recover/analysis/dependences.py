@@ -8,17 +8,19 @@ schedule that differs from an earlier one by a step costs only what that step ch
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 
 import islpy as isl
 
-from recover.analysis.findings import Band, Dependence, Distance, Instance, Violation
 from recover.analysis.pairs import Pairs, PairSpace, Rows
 from recover.analysis.workspace import Workspace, isl_name
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
-from recover.model.errors import InputError
+from recover.model.errors import InputError, UndecidedError
+from recover.model.findings import Band, Dependence, Distance, Instance, Violation
 from recover.model.kernel import Access, Kernel
+from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
 
 KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
@@ -48,7 +50,7 @@ class Dependences:
         self._accesses = {c.statement: c.accesses or () for c in kernel.computations}
         self._originals = _by_whole(kernel.schedule)
         self._conflicts = self._conflicting_statements()
-        self._start([*kernel.schedule.parameters, *_parameters_of_accesses(kernel)])
+        self._start(kernel.parameters)
 
     def _start(self, parameters: Sequence[str]) -> None:
         self.workspace = Workspace(tuple(dict.fromkeys(parameters)))
@@ -57,8 +59,8 @@ class Dependences:
         self._alike: dict[Hashable, Pairs] = {}
 
     def is_legal(self, schedule: Schedule) -> bool:
-        """Whether the schedule runs every instance after all those it depends on."""
-        return next(self.broken(schedule), None) is None
+        """Whether every instance runs after all those it depends on, and never beside one."""
+        return next(chain(self.broken(schedule), self._races(schedule)), None) is None
 
     def broken(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement]]:
         """The statements or pieces, source then sink, with dependent instances out of order."""
@@ -80,18 +82,42 @@ class Dependences:
     def violations(self, schedule: Schedule) -> Iterator[Violation]:
         """A small example for each dependence, by statements, kind and array, that is broken."""
         seen = set()
-        for source, sink in self.broken(schedule):
+        misordered = ((*link, None) for link in self.broken(schedule))
+        for source, sink, mark in chain(misordered, self._races(schedule)):
             for cause, accesses in self._causes(source.whole, sink.whole).items():
-                wrong = self._misplaced(source, sink, cause)
-                if wrong and (source.whole, sink.whole, cause) not in seen:
+                if (source.whole, sink.whole, cause) in seen:
+                    continue
+                if wrong := self._wrong(source, sink, cause, mark):
                     seen.add((source.whole, sink.whole, cause))
-                    yield _witness(source, sink, accesses, wrong)
+                    yield _witness(source, sink, accesses, wrong, mark)
 
     def breaks(self, schedule: Schedule, violation: Violation) -> bool:
         """Whether a schedule breaks the dependence of which `violation` is an example."""
-        pieces = _by_whole(schedule)
+        pieces, cause = _by_whole(schedule), (violation.kind, violation.array)
         links = product(pieces[violation.source.statement], pieces[violation.sink.statement])
-        return any(self._misplaced(*link, (violation.kind, violation.array)) for link in links)
+        return any(
+            self._wrong(*link, cause, mark)
+            for link in links
+            for mark in (None, *_concurrent_marks(*link))
+        )
+
+    def racing_loops(self, schedule: Schedule, kind: str) -> list[Path]:
+        """The loops that have a mark of this kind and carry a dependence."""
+        races = self._races(schedule)
+        return sorted({s.beta[: mark.level + 1] for s, _, mark in races if mark.kind == kind})
+
+    def _races(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement, Mark]]:
+        for link in self.links(schedule) if schedule.marks else ():
+            yield from ((*link, m) for m in _concurrent_marks(*link) if self._wrong(*link, None, m))
+
+    def _wrong(
+        self, source: Statement, sink: Statement, cause: _Cause | None, mark: Mark | None
+    ) -> Pairs | None:
+        """Dependent pairs that the marked loop carries or, without a mark, that are misplaced."""
+        if mark is None:
+            return self._misplaced(source, sink, cause)
+        rows = source.alpha[mark.level], sink.alpha[mark.level]
+        return self.open_at(source, sink, mark.level, cause).forward(rows)
 
     def _misplaced(self, source: Statement, sink: Statement, cause: _Cause | None) -> Pairs | None:
         """Some dependent pairs that run in the wrong order, if there are any."""
@@ -113,6 +139,21 @@ class Dependences:
                 if pairs.forward(rows[level]) or pairs.backward(rows[level]):
                     loops.remove(source.beta[: level + 1])
         return sorted(loops)
+
+    def parallelized(self, schedule: Schedule) -> Schedule:
+        """The schedule with its outermost parallel loops marked, in nests that have no threads."""
+        marks, unsafe = schedule.marks, self.kernel.thread_local_users()
+        taken = [path for path, own in marks.items() if any(m.kind == PARALLEL for m in own)]
+        for path in self.parallel_loops(schedule):
+            members = schedule.beneath(path)
+            is_nested = any(path[: len(p)] == p or p[: len(path)] == path for p in taken)
+            in_lanes = any(
+                m.kind == VECTORIZE and m.level < len(path) - 1 for m in members[0].marks
+            )
+            if not (is_nested or in_lanes or any(s.whole in unsafe for s in members)):
+                taken.append(path)
+                marks[path] = marks.get(path, UNMARKED) | {Mark(len(path) - 1, PARALLEL)}
+        return schedule.with_marks(marks)
 
     def permutable_bands(self, schedule: Schedule) -> list[Band]:
         """The longest runs of two or more perfectly nested loops that may run in any order."""
@@ -177,10 +218,12 @@ class Dependences:
             self._pairs[key] = self._dependent(source, sink, accesses)
         return self._pairs[key]
 
-    def open_at(self, source: Statement, sink: Statement, level: int) -> Pairs:
+    def open_at(
+        self, source: Statement, sink: Statement, level: int, cause: _Cause | None = None
+    ) -> Pairs:
         """The dependent instances that the loops outside a level, which both are in, leave tied."""
         outer = zip(source.alpha[:level], sink.alpha, strict=False)
-        return reduce(Pairs.tied, outer, self.between(source, sink))
+        return reduce(Pairs.tied, outer, self.between(source, sink, cause))
 
     def _conflicting_statements(self) -> list[tuple[str, str]]:
         """The statements that share a written array, where the first can run before the second."""
@@ -234,6 +277,16 @@ class Dependences:
         return self._alike[key]
 
 
+def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:
+    """Whether a schedule may be illegal at other sizes than the file's, as in `#define N 8`."""
+    try:
+        return bool(kernel.named_sizes) and not Dependences(kernel.for_any_size()).is_legal(
+            schedule
+        )
+    except UndecidedError:
+        return True
+
+
 def _ordered(
     space: PairSpace,
     points: isl.Set,
@@ -250,7 +303,14 @@ def _ordered(
     return ordered.union(tied) if in_order else ordered
 
 
-def _witness(source: Statement, sink: Statement, accesses: _Collisions, wrong: Pairs) -> Violation:
+def _concurrent_marks(source: Statement, sink: Statement) -> list[Mark]:
+    shared = shared_loops(source.beta, sink.beta)
+    return sorted(mark for mark in source.marks if mark.is_concurrent and mark.level < shared)
+
+
+def _witness(
+    source: Statement, sink: Statement, accesses: _Collisions, wrong: Pairs, mark: Mark | None
+) -> Violation:
     sizes, first, second = wrong.smallest()
     a, b = next(
         (a, b)
@@ -262,7 +322,8 @@ def _witness(source: Statement, sink: Statement, accesses: _Collisions, wrong: P
     subscripts = tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts)
     instances = Instance(source.whole, first), Instance(sink.whole, second)
     kind = KINDS[a.is_write, b.is_write]
-    return Violation(kind, a.array, subscripts, *instances, tuple(sizes.items()))
+    found = Violation(kind, a.array, subscripts, *instances, tuple(sizes.items()))
+    return replace(found, loop=source.beta[: mark.level + 1], mark=mark.kind) if mark else found
 
 
 def _relation(source: Statement, sink: Statement, pairs: Pairs) -> isl.Map:
@@ -285,14 +346,6 @@ def _whole(pieces: list[Statement]) -> Statement:
     """The statement that was cut into these pieces, placed as the first is."""
     first = pieces[0]
     return Statement(first.whole, first.iterators, first.alpha, first.beta, first.domain)
-
-
-def _parameters_of_accesses(kernel: Kernel) -> list[str]:
-    atoms = list(kernel.context.atoms())
-    for access in (a for c in kernel.computations for a in c.accesses or ()):
-        atoms += (atom for row in access.subscripts if row for atom in row.atoms())
-        atoms += access.guard.atoms()
-    return [atom for atom in atoms if isinstance(atom, str)]
 
 
 def _same_element(space: PairSpace, a: Access, b: Access) -> Domain:

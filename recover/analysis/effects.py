@@ -1,4 +1,4 @@
-"""What a new schedule does to a kernel: its legality, and the loops that it frees or binds."""
+"""What a new schedule does to a kernel: the loops that it frees or binds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from math import lcm
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Violation
-from recover.model.kernel import Kernel
 from recover.model.linear import RowSpace
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
@@ -35,35 +33,21 @@ class Loops:
 
 @dataclass(frozen=True, slots=True)
 class Effects:
-    """`violation` is a witness if the schedule is illegal, and the rest is then empty.
+    """What became parallel or tileable is named in the new schedule, the rest in the old."""
 
-    What became parallel or tileable is named in the new schedule, what ceased to be in the old.
-    """
-
-    violation: Violation | None = None
     became_parallel: tuple[Loops, ...] = ()
     ceased_parallel: tuple[Loops, ...] = ()
     became_tileable: tuple[Loops, ...] = ()
     ceased_tileable: tuple[Loops, ...] = ()
 
-    @property
-    def legal(self) -> bool:
-        return self.violation is None
 
-
-def effects(kernel: Kernel, schedule: Schedule) -> Effects | None:
-    """The effects of running a kernel under a schedule, or None if the kernel has no accesses."""
-    if not kernel.has_accesses:
-        return None
-    source = kernel.schedule
-    if schedule.statements == source.statements:
+def effects(dependences: Dependences, schedule: Schedule) -> Effects:
+    """The effects of running a kernel under a legal schedule."""
+    source = dependences.kernel.schedule
+    if schedule.with_marks({}).statements == source.with_marks({}).statements:
         return Effects()
-    dependences = Dependences(kernel)
-    if violation := next(dependences.violations(schedule), None):
-        return Effects(violation)
     old, new = _Freedom(dependences, source), _Freedom(dependences, schedule)
     return Effects(
-        None,
         tuple(new.parallel_beyond(old)),
         tuple(old.parallel_beyond(new)),
         tuple(new.tileable_beyond(old)),

@@ -36,6 +36,20 @@ def same_order(first: FlatSchedule, second: FlatSchedule) -> bool:
     return OrderProver(workspace).agree(list(_overlay(workspace, first, second)))
 
 
+def same_marks(first: FlatSchedule, second: FlatSchedule) -> bool:
+    """Whether, in two schedules of one order, each kind of mark is on the same loops.
+
+    Reversing a loop turns round just the pairs of instances that it tells apart. So the marked
+    loops are the same if the two orders are still equal with all of those reversed.
+    """
+
+    def agree_on(kind: str) -> bool:
+        return same_order(*(side.backwards(lambda m: str(m) == kind) for side in (first, second)))
+
+    pieces = (piece for side in (first, second) for s in side.statements for piece in s.pieces)
+    return all(map(agree_on, {str(mark) for piece in pieces for mark in piece.marks}))
+
+
 def _overlay(workspace: Workspace, first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
     others = {s.name: s for s in _in_one_width(second)}
     for s in _in_one_width(first):

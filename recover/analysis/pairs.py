@@ -12,13 +12,11 @@ import islpy as isl
 
 from recover.analysis.workspace import Workspace, model_name
 from recover.model.domain import Constraint, Domain
+from recover.model.limits import TYPE_BOUND
 from recover.model.row import Row
 
 Rows = tuple[Row, Row]
 """The row that one loop has for the first instance, and the one it has for the second."""
-
-TYPE_BOUND = 2**30
-"""Bounds this large come from the range of a C type, and say nothing about the kernel."""
 
 
 class PairSpace:

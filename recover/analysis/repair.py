@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.farkas import Adjustment, Demand, LoopProblem
-from recover.analysis.findings import Band
 from recover.analysis.pairs import Pairs
 from recover.model.errors import UndecidedError
+from recover.model.findings import Band
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
 from recover.model.steps import Shift, Skew, Step
 from recover.model.steps.rows import dimension_of

@@ -1,44 +1,30 @@
 """isl's scheduler, run on a kernel's dependences."""
 
-from dataclasses import dataclass
-
 import islpy as isl
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import access_map
+from recover.analysis.shape import checked, to_schedule
 from recover.analysis.workspace import Workspace, model_name, row_of
 from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError
+from recover.model.errors import RecoverError
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.kernel import Kernel
 from recover.model.row import Row
-
-ALGORITHMS = ("isl", "feautrier")
-FUSIONS = ("smart", "max", "none")
-
-
-@dataclass(frozen=True, slots=True)
-class Scheduler:
-    """How to schedule.
-
-    `algorithm` is `isl`, isl's variant of Pluto, or `feautrier`. `fusion` is `smart`, which fuses
-    loops where that costs no band depth or parallelism, `max` or `none`. `tile` is the size of the
-    tiles put around every permutable band of two or more loops.
-    """
-
-    algorithm: str = "isl"
-    fusion: str = "smart"
-    tile: int | None = None
-
-    def __post_init__(self) -> None:
-        for value, known in ((self.algorithm, ALGORITHMS), (self.fusion, FUSIONS)):
-            if value not in known:
-                raise InputError(f"the scheduler has no {value!r}; choose from {', '.join(known)}")
-        if self.tile is not None and not (isinstance(self.tile, int) and self.tile >= 2):
-            raise InputError(f"a tile size is an integer of at least 2, not {self.tile!r}")
+from recover.model.schedule import Schedule
+from recover.model.scheduler import Scheduler
 
 
-def run_scheduler(dependences: Dependences, scheduler: Scheduler) -> FlatSchedule:
-    """The schedule that isl finds, tiled if asked."""
+def scheduled(kernel: Kernel, scheduler: Scheduler) -> tuple[Schedule, FlatSchedule]:
+    """The schedule that isl finds, tiled if asked and proved legal: in normal form, and flat."""
+    dependences = Dependences(kernel)
+    flat = checked(_run(dependences, scheduler))
+    if not dependences.is_legal(target := to_schedule(flat)):
+        raise RecoverError("isl's scheduler gave an illegal schedule; please report this as a bug")
+    return target, flat
+
+
+def _run(dependences: Dependences, scheduler: Scheduler) -> FlatSchedule:
     workspace, source = dependences.workspace, dependences.kernel.schedule
     wholes = FlatSchedule.of(source).statements
     _configure(workspace.context, scheduler)

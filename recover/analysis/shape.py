@@ -30,18 +30,21 @@ def checked(flat: FlatSchedule) -> FlatSchedule:
 
 def to_schedule(flat: FlatSchedule) -> Schedule:
     """The normal form of a `checked` schedule."""
+    pieces = [piece for s in flat.statements for piece in s.pieces]
+    unplaced = [
+        Statement(s.name, s.iterators or (), (), (), s.domain)
+        for s in flat.statements
+        for _ in s.pieces
+    ]
     try:
-        placements = iter(normalize([p.rows for s in flat.statements for p in s.pieces]))
+        in_turn = iter(normalize(flat.parameters, unplaced, pieces))
     except LimitError as error:
         deepest = max(flat.statements, key=lambda s: len(s.pieces[0].rows))
         raise LimitError(error.cause, deepest.location) from None
     workspace = Workspace(flat.parameters)
     statements: list[Statement] = []
     for s in flat.statements:
-        placed = [
-            (piece, Statement(s.name, s.iterators or (), *next(placements), s.domain))
-            for piece in s.pieces
-        ]
+        placed = [(piece, next(in_turn)) for piece in s.pieces]
         if len(placed) == 1:
             statements.append(placed[0][1])
         else:
@@ -61,7 +64,7 @@ def _without_empty_pieces(workspace: Workspace, statement: FlatStatement) -> Fla
     merged: dict[tuple[Row, ...], Piece] = {}
     for piece in statement.pieces:
         if twin := merged.get(piece.rows):
-            piece = Piece(piece.rows, twin.guard | piece.guard)
+            piece = Piece(piece.rows, twin.guard | piece.guard, marks=twin.marks | piece.marks)
         merged[piece.rows] = piece
     covered = {piece: _points(workspace, statement, piece.guard) for piece in merged.values()}
     missing = _points(workspace, statement, EVERYWHERE)
@@ -74,7 +77,7 @@ def _without_empty_pieces(workspace: Workspace, statement: FlatStatement) -> Fla
             raise statement.error(f"the schedule gives two dates to {_instance(statement, both)}")
     pieces = [piece for piece, points in covered.items() if not points.is_empty()]
     if len(pieces) <= 1:
-        pieces = [Piece((pieces or statement.pieces)[0].rows)]
+        pieces = [(pieces or statement.pieces)[0].unguarded()]
     return replace(statement, pieces=tuple(pieces))
 
 

@@ -1,30 +1,42 @@
 """Replaying a script on a source, and writing the result."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_script
+from recover.api.changes import load_change
+from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.legality import legality_of
 from recover.formats import notations
-from recover.formats.scop import ReadOptions
+from recover.matching.premises import NO_PREMISES
+from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import InputError, Text, UndecidedError
 from recover.model.kernel import Kernel
+from recover.model.legality import Legality
 from recover.model.schedule import Schedule
-from recover.model.script import Script
+from recover.model.scop import ReadOptions
 
 
 @dataclass(frozen=True)
 class Applied:
-    """The new `schedule`, and its `text` in a notation. `notes` says if it is illegal."""
+    """The new `schedule`, and its `text` in a notation.
+
+    `notes` says if it is illegal, what it assumes, and what the text leaves out. `encoding` is the
+    source's, if the text is that file with new loops: in it, all the rest keeps its bytes.
+    """
 
     schedule: Schedule
     text: str
     notes: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    notation: str = "text"
+    encoding: str = "utf-8"
 
 
 def apply(
     source: Input,
-    script: Script | str | os.PathLike[str] | Text | None = None,
+    script: ScriptInput | None = None,
     *,
     to: str | None = None,
     openmp: bool = False,
@@ -38,34 +50,45 @@ def apply(
     if openmp and to != "c":
         raise InputError("OpenMP pragmas can only be written in C; add --to c")
     if script is not None:
-        kernel = load_kernel(source, options)
-        schedule = load_script(script).apply(kernel.schedule)
-        text = (
-            _with_openmp(kernel, schedule)
-            if openmp
-            else notations.write(kernel, schedule, to or "text")
-        )
-        return Applied(schedule, text, _doubts(kernel, schedule))
-    if not isinstance(source, str | os.PathLike | Text):
+        pair = load_change(source, None, script, options)
+    elif isinstance(source, str | os.PathLike | Text):
+        from recover.api.module import load_module
+
+        pair = load_module(source, options)
+        to = to or ("mlir" if pair.kernel.has_bodies else None)
+    else:
         raise InputError("a script is missing")
-    from recover.api.module import apply_module
-
-    module = apply_module(source, options)
-    text = _with_openmp(module.kernel, module.schedule) if openmp else module.write(to)
-    return Applied(module.schedule, text, module.notes)
-
-
-def _with_openmp(kernel: Kernel, schedule: Schedule) -> str:
-    from recover.formats import c
-
-    return c.write(kernel, schedule, openmp=True)
+    kernel, schedule, to = pair.kernel, pair.target, to or "text"
+    if openmp:
+        schedule = Dependences(kernel.for_any_size()).parallelized(schedule)
+    text, legality = notations.write(kernel, schedule, to), _legality(kernel, schedule)
+    notes = (*pair.notes, *_left_out(kernel, schedule, to), *_caveats(legality, to))
+    origin = kernel.origin if kernel.origin and kernel.origin.notation == to else None
+    given = origin.as_given if origin and origin.interface else None
+    encoding = given.encoding if given else "utf-8"
+    return Applied(schedule, text, notes, legality.assumptions, to, encoding)
 
 
-def _doubts(kernel: Kernel, schedule: Schedule) -> tuple[str, ...]:
-    if not kernel.has_accesses:
-        return ()
+def _legality(kernel: Kernel, schedule: Schedule) -> Legality:
     try:
-        violation = next(Dependences(kernel).violations(schedule), None)
+        if kernel.has_accesses:
+            return legality_of(Dependences(kernel), schedule, NO_PREMISES)
     except UndecidedError as error:
-        return (f"the result may be illegal: {error}",)
-    return (f"the result is illegal: {violation}",) if violation else ()
+        return Legality(doubt=Doubt(error.cause))
+    return Legality()
+
+
+def _left_out(kernel: Kernel, schedule: Schedule, to: str) -> Iterator[str]:
+    if schedule.marks and to not in notations.WITH_MARKS:
+        yield f"dropped the marks on loops, for which {to} has no place"
+    if kernel.origin and to == "c":
+        yield from kernel.origin.surroundings.dropped
+
+
+def _caveats(legality: Legality, to: str) -> Iterator[str]:
+    if legality.doubt:
+        yield f"the result may be illegal: {legality.doubt}"
+    elif legality.violations:
+        yield f"the result is illegal: {legality.witness}"
+    elif legality.assumptions and to in ("c", "mlir"):
+        yield f"the new loops assume that {'; that '.join(map(str, legality.assumptions))}"

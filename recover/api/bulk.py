@@ -11,8 +11,8 @@ import islpy as isl
 
 from recover.api.diff import Diff, diff
 from recover.api.inputs import DEFAULTS, Input, load_text
-from recover.formats.scop import ReadOptions
 from recover.model.errors import InputError, RecoverError, Text
+from recover.model.scop import ReadOptions
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

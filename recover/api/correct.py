@@ -1,16 +1,19 @@
 """Repairing an illegal target or script."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Violation
+from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input
-from recover.api.matching import Pair
-from recover.api.verify import ScriptInput, load_change, verify_pair
-from recover.formats.scop import ReadOptions
+from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.legality import legality_of
+from recover.api.verify import verify_pair
+from recover.matching.pair import Pair
+from recover.model.assumptions import Assumption
+from recover.model.findings import Violation
 from recover.model.kernel import Kernel
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 
@@ -28,21 +31,23 @@ class Correction:
     added: tuple[int, ...] = ()
     violations: tuple[Violation, ...] = ()
     notes: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
 
 def correct(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     script: ScriptInput | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Correction:
     """Add the smallest shifts and skews that make a target, or a script's result, legal."""
-    return correct_pair(*load_change(source, target, script, options))
+    return correct_pair(load_change(source, target, script, options))
 
 
-def correct_pair(pair: Pair, script: Script | None = None) -> Correction:
-    dependences = Dependences(pair.kernel)
+def correct_pair(pair: Pair) -> Correction:
+    dependences, script = Dependences(pair.kernel), pair.script
+    legality_of(dependences, pair.target, pair.premises).settled()
     original = diff_pair(pair).script if script is None else script
     repair = correct_script(dependences, original)
     if repair is None and script is None:
@@ -50,7 +55,9 @@ def correct_pair(pair: Pair, script: Script | None = None) -> Correction:
         exact = diff_pair(pair, exact=True).script
         if exact != original and (repair := correct_script(dependences, exact)):
             original = exact
-    violations = verify_pair(pair, original).violations
+    verdict = verify_pair(replace(pair, script=original))
+    found = Correction(pair.kernel, original, None, (), verdict.violations, pair.notes)
     if repair is None:
-        return Correction(pair.kernel, original, None, (), violations, pair.notes)
-    return Correction(pair.kernel, original, repair.script, repair.added, violations, pair.notes)
+        return replace(found, assumptions=verdict.assumptions)
+    assumptions = legality_of(dependences, repair.schedule, pair.premises).assumptions
+    return replace(found, script=repair.script, added=repair.added, assumptions=assumptions)

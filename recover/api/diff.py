@@ -1,11 +1,18 @@
 """The main job: a verified script from one schedule to another."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from recover.analysis.order import same_order
-from recover.api.inputs import DEFAULTS, Input, load_pair
-from recover.api.matching import Pair
-from recover.formats.scop import ReadOptions
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from recover.analysis.order import same_marks, same_order
+from recover.api.changes import Target, load_change
+from recover.api.inputs import DEFAULTS, Input
+from recover.matching.pair import Pair
+from recover.matching.premises import NO_PREMISES, Premises
+from recover.model.assumptions import Assumption
 from recover.model.errors import (
     InputError,
     LimitError,
@@ -15,10 +22,16 @@ from recover.model.errors import (
 )
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
+from recover.model.legality import Legality
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 from recover.model.steps import IndexSetSplit, Shift, Step
+from recover.model.steps.marking import lost_marks
 from recover.search.recovery import recover_script
+
+if TYPE_CHECKING:
+    from recover.analysis.effects import Effects
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,9 @@ class Diff:
     same_order: bool
     """Whether source and target are proved to run in one order. A note tells if isl gave up."""
     notes: tuple[str, ...] = ()
+    _premises: Premises = field(default=NO_PREMISES, repr=False)
+    _standard: Kernel | None = field(default=None, repr=False)
+    """The kernel whose order `end` is judged by, if that is not the source's."""
 
     @property
     def source(self) -> Schedule:
@@ -48,10 +64,37 @@ class Diff:
         """Whether it is proved that no shorter script leads from `source` to `end`."""
         return len(self.script) == self.lower_bound
 
+    @property
+    def legality(self) -> Legality:
+        return self._assessment[0]
+
+    @property
+    def legal(self) -> bool | None:
+        """Whether the target keeps every dependence; None if that is not known."""
+        return self.legality.legal
+
+    @property
+    def assumptions(self) -> tuple[Assumption, ...]:
+        return self.legality.assumptions
+
+    @property
+    def effects(self) -> Effects | None:
+        """The loops that a legal target frees or binds."""
+        return self._assessment[1] if self.legal else None
+
+    @cached_property
+    def _assessment(self) -> tuple[Legality, Effects | None]:
+        """Worked out when first asked for, since it can cost more than the script."""
+        if not self.kernel.has_accesses:
+            return Legality(), None
+        from recover.api.legality import assessed
+
+        return assessed(self._standard or self.kernel, self.end, self._premises)
+
 
 def diff(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     exact: bool = False,
     effort: int = 1,
@@ -63,7 +106,7 @@ def diff(
     `effort` multiplies the work that the search may do. Without `target`, `source` is a file that
     holds both, such as GCC's dump.
     """
-    return diff_pair(load_pair(source, target, options), exact=exact, effort=effort)
+    return diff_pair(load_change(source, target, None, options), exact=exact, effort=effort)
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
@@ -75,16 +118,31 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
         end = script.apply(pair.source)
     except OutgrownError as error:
         raise LimitError(f"no script was found that stays within the limits: {error}") from None
-    if not same_order(FlatSchedule.of(end), pair.target_as_read):
+    sides = FlatSchedule.of(end), pair.target_as_read
+    if not (same_order(*sides) and same_marks(*sides)):
         raise RecoverError("the recovered script failed its proof; please report this as a bug")
     notes = pair.notes
+    if pair.source.marks:
+        notes += (*lost_marks(script, [*script.trace(pair.source)]),)
     try:
         unchanged = not script or same_order(FlatSchedule.of(pair.source), pair.target_as_read)
     except UndecidedError:
         # The script is proved, and is not lost over a side question.
         unchanged = False
         notes += ("isl cannot decide whether source and target already run in one order",)
-    return Diff(pair.kernel, pair.target, end, script, found.lower_bound, True, unchanged, notes)
+    outcome = script, found.lower_bound, True, unchanged, notes, pair.premises
+    return Diff(pair.kernel, pair.target, end, *outcome)
+
+
+def diff_stages(stages: Iterable[Diff]) -> Iterator[Diff]:
+    """The diffs of a log's stages. After an illegal one, its order is no standard for the next."""
+    standards: dict[str, Kernel] = {}
+    for result in stages:
+        standard = standards.pop(result.kernel.name, result.kernel)
+        result = replace(result, _standard=standard)
+        if not result.legal:
+            standards[result.kernel.name] = standard
+        yield result
 
 
 def _script_of(steps: tuple[Step, ...], source: Schedule) -> Script:

@@ -1,22 +1,29 @@
 """A script in the language of another tool: MLIR's transform dialect, or Clay."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
+from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair, load_scops
+from recover.api.inputs import DEFAULTS, Input, load_kernel, load_scops
 from recover.api.knobs import TunableInput, load_tunable
-from recover.api.matching import Pair
-from recover.formats.scop import ReadOptions
+from recover.api.legality import legality_of
+from recover.matching.pair import Pair
+from recover.model.assumptions import Assumption
 from recover.model.errors import CheckFailedError, InputError, Text
+from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.knobs import TunableScript
+from recover.model.legality import Legality
+from recover.model.marks import KINDS, VECTORIZE
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 LANGUAGES = ("transform", "clay")
 OP_SETS = ("upstream", "polymorphous", "recover")
+_LACKING = {"clay": {*KINDS}, "upstream": {VECTORIZE}}
 
 
 @dataclass(frozen=True)
@@ -26,11 +33,12 @@ class Export:
     text: str
     script: Script
     notes: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
 
 def export_script(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     script: TunableInput | None = None,
     to: str = "transform",
@@ -47,15 +55,39 @@ def export_script(
     """
     dialect = dialect_of(to, ops)
     if script is None:
-        pair = load_pair(source, target, options)
-        return export_pair(pair, diff_pair(pair, exact=exact).script, dialect, force=force)
+        return export_target(load_change(source, target, None, options), dialect, force, exact)
     if target is not None:
         raise InputError("give a target or a script, not both")
     kernel, tunable = load_kernel(source, options), load_tunable(script)
     keeps_knobs = bool(tunable.knobs) and dialect in ("upstream", "recover")
     steps = tunable.script if keeps_knobs and tunable.selection is None else tunable.selected()
-    pair = Pair.of(kernel, steps.apply(kernel.schedule))
-    return export_pair(pair, steps, dialect, force=force, knobs=tunable if keeps_knobs else None)
+    [start], notes = _expressible(dialect, kernel.schedule)
+    pair = Pair.of(replace(kernel, schedule=start, notes=kernel.notes + notes), steps)
+    return export_pair(pair, steps, dialect, force, tunable if keeps_knobs else None)
+
+
+def export_target(pair: Pair, dialect: str, force: bool, exact: bool, effort: int = 1) -> Export:
+    (source, target), notes = _expressible(dialect, pair.source, pair.target)
+    if notes:
+        kernel, flat = pair.kernel.under(source), FlatSchedule.of(target)
+        pair = Pair(kernel, target, flat, pair.notes + notes, pair.premises)
+    return export_pair(pair, diff_pair(pair, exact=exact, effort=effort).script, dialect, force)
+
+
+def _expressible(dialect: str, *sides: Schedule) -> tuple[list[Schedule], tuple[str, ...]]:
+    """Marks change no order, so those that the dialect lacks are left out, with a note."""
+    lacking = {m.kind for side in sides for s in side for m in s.marks} & _LACKING.get(
+        dialect, set()
+    )
+    kept = [
+        side.with_marks(
+            {p: [m for m in own if m.kind not in lacking] for p, own in side.marks.items()}
+        )
+        for side in sides
+    ]
+    return kept, tuple(
+        f"left out the marks '{kind}', for want of an op" for kind in sorted(lacking)
+    )
 
 
 def dialect_of(to: str, ops: str | None) -> str:
@@ -73,24 +105,28 @@ def export_pair(
     pair: Pair,
     script: Script,
     dialect: str,
-    *,
     force: bool = False,
     knobs: TunableScript | None = None,
 ) -> Export:
     """Export a script that leads from a pair's source to its target's order."""
-    notes, warning = list(pair.notes), ""
+    notes, warning, legality = list(pair.notes), "", Legality()
     if knobs and knobs.selection is None:
         notes.append("some knobs are not selected, so legality was not checked, and it cannot run")
     elif not pair.kernel.has_accesses:
         notes.append("the source has no accesses, so legality was not checked")
-    elif violation := next(Dependences(pair.kernel).violations(pair.target), None):
-        if not force:
-            raise CheckFailedError(
-                f"the target is illegal: {violation}; 'recover correct' may repair it,"
-                " and --force exports it as it is"
-            )
-        notes.append(f"the target is illegal: {violation}")
-        warning = f"{'#' if dialect == 'clay' else '//'} WARNING: {notes[-1]}\n"
+    else:
+        legality = legality_of(Dependences(pair.kernel), pair.target, pair.premises)
+    if not force and legality.settled().violations:
+        raise CheckFailedError(
+            f"the target is illegal: {legality.witness}; 'recover correct' may repair it,"
+            " and --force exports it as it is"
+        )
+    if legality.violations or legality.doubt:
+        verdict = "may be illegal" if legality.doubt else "is illegal"
+        notes.append(f"the target {verdict}: {legality.doubt or legality.witness}")
+        warning = f"{'#' if dialect == 'clay' else '//'} WARNING: {' '.join(notes[-1].split())}\n"
+    elif tied := [str(a) for a in legality.assumptions if a.kind != "no-overlap"]:
+        notes.append(f"the target is legal assuming that {'; that '.join(tied)}")
     if dialect == "clay":
         notes += _clay_notes(pair.kernel)
     elif not pair.kernel.has_bodies:
@@ -101,7 +137,7 @@ def export_pair(
         text = export(pair.kernel, knobs, dialect)
     else:
         text = _written(pair.kernel, script, pair.target, dialect)
-    return Export(warning + text, script, tuple(notes))
+    return Export(warning + text, script, tuple(notes), legality.assumptions)
 
 
 def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> str:

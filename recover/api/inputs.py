@@ -9,16 +9,16 @@ from pathlib import Path
 
 import islpy as isl
 
-from recover.api.matching import Pair, kernel_of, match
-from recover.api.matching.scops import paired, picked
 from recover.formats import notations
 from recover.formats.files import TOO_LONG, read_text
-from recover.formats.scop import ISL_OBJECT, ReadOptions, Scop, Stage
+from recover.matching.pair import Pair, kernel_of, match
+from recover.matching.scops import paired, picked
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text, need_type
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
+from recover.model.scop import ISL_OBJECT, ReadOptions, Scop, Stage
 from recover.model.script import Script
 from recover.model.size import TOO_MANY_STATEMENTS
 
@@ -26,6 +26,8 @@ Input = (
     str | os.PathLike[str] | Text | Schedule | Kernel | isl.UnionMap | isl.Map | isl.Schedule
 )  # fmt: skip
 """A path, the text of a schedule, an islpy object, or one of recover's own values."""
+
+ScriptInput = Script | str | os.PathLike[str] | Text
 
 DEFAULTS = ReadOptions()
 _ISL_OBJECTS = (
@@ -46,7 +48,7 @@ def load_text(given: str | os.PathLike[str] | Text) -> Text:
     return read_text(given)
 
 
-def load_script(given: Script | str | os.PathLike[str] | Text) -> Script:
+def load_script(given: ScriptInput) -> Script:
     """A script or a transform module with knobs is read with the values that it states."""
     if isinstance(given, Script):
         return given
@@ -77,7 +79,7 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
     if isinstance(given, Kernel):
         stages = (Stage("", FlatSchedule.of(given.schedule)),)
         details = given.computations, given.arrays, given.context, given.origin
-        return (Scop(given.name, stages, False, *details),)
+        return (Scop(given.name, stages, False, *details, given.notes, "", given.assumptions),)
     if isinstance(given, isl.ScheduleNode):
         given = given.get_schedule()
     if isinstance(given, isl.MultiUnionPwAff):
@@ -115,7 +117,7 @@ def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]
 
 def load_kernel(source: Input, options: ReadOptions = DEFAULTS) -> Kernel:
     kernels = load_kernels(source, options)
-    _need_one([kernel.name for kernel in kernels])
+    need_one([kernel.name for kernel in kernels])
     return kernels[0]
 
 
@@ -162,7 +164,7 @@ def _scop_pairs(
 
 def load_pair(source: Input, target: Input | None, options: ReadOptions = DEFAULTS) -> Pair:
     pairs = load_pairs(source, target, options)
-    _need_one([pair.kernel.name for pair in pairs])
+    need_one([pair.kernel.name for pair in pairs])
     return pairs[0]
 
 
@@ -180,6 +182,6 @@ def _place(given: Input | None) -> Location | None:
     return Location(str(given)) if is_file else None
 
 
-def _need_one(names: Sequence[str]) -> None:
+def need_one(names: Sequence[str]) -> None:
     if len(names) > 1:
         raise InputError(f"there are {len(names)} SCoPs ({', '.join(names)}); pick one with --scop")

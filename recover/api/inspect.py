@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Band, Dependence
 from recover.analysis.footprints import Footprint, access_map, footprints
 from recover.analysis.workspace import Workspace
 from recover.api.inputs import DEFAULTS, Input, load_kernel
-from recover.formats.scop import ReadOptions
+from recover.model.assumptions import Assumption, of_values
 from recover.model.domain import Domain
+from recover.model.findings import Band, Dependence
 from recover.model.kernel import Access, Kernel
 from recover.model.schedule import Path, Statement
+from recover.model.scop import ReadOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,10 @@ class Inspection:
     dependences: tuple[Dependence, ...] = ()
     parallel_loops: tuple[Path, ...] = ()
     bands: tuple[Band, ...] = ()
+
+    @property
+    def assumptions(self) -> tuple[Assumption, ...]:
+        return (*of_values(self.kernel.named_sizes), *self.kernel.assumptions)
 
 
 def inspect(source: Input, *, options: ReadOptions = DEFAULTS) -> Inspection:

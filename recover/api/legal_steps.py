@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
+from recover.api.changes import Target, load_change
 from recover.api.diff import Diff, diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_pair
-from recover.api.matching import Pair
-from recover.formats.scop import ReadOptions
+from recover.api.inputs import DEFAULTS, Input
+from recover.matching.pair import Pair
 from recover.model.errors import RecoverError
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
+from recover.model.steps import MARKINGS
+from recover.model.steps.marking import marking_steps
 from recover.search.legal.script import legal_script
 
 
@@ -25,20 +28,23 @@ class LegalDiff(Diff):
 
 def legal_steps(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     exact: bool = False,
     effort: int = 1,
     options: ReadOptions = DEFAULTS,
 ) -> LegalDiff:
     """Like `diff`, but with every prefix of the script legal, where such a script is found."""
-    return legal_steps_pair(load_pair(source, target, options), exact=exact, effort=effort)
+    return legal_steps_pair(load_change(source, target, None, options), exact=exact, effort=effort)
 
 
 def legal_steps_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> LegalDiff:
     dependences = Dependences(pair.kernel)
     short = diff_pair(pair, exact=exact, effort=effort)
-    steps = legal_script(dependences, pair.source, short.script.steps, effort)
+    unmarked = pair.source.with_marks({})
+    moves = [step for step in short.script if not isinstance(step, MARKINGS)]
+    steps = legal_script(dependences, unmarked, moves, effort)
+    steps += marking_steps(Script(steps).apply(pair.source), short.end)
     script = Script(steps, short.script.parameters, pair.source)
     states = list(script.trace(pair.source))
     # The proof of the short script is about its end alone, so it holds for any script to that end.

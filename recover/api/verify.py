@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Violation
 from recover.analysis.order import same_order
+from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair, load_script
-from recover.api.matching import Pair
-from recover.formats.scop import ReadOptions
-from recover.model.errors import InputError, Text, UndecidedError
+from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.legality import legality_of
+from recover.matching.pair import Pair
+from recover.model.assumptions import Assumption
+from recover.model.errors import UndecidedError
+from recover.model.findings import Violation
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
+from recover.model.legality import Legality
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 if TYPE_CHECKING:
     from recover.codegen.native import NativeCheck
 
-ScriptInput = Script | str | os.PathLike[str] | Text
 
 MOST_VIOLATIONS = 100
 _WITNESSES_RUN = 4
@@ -45,6 +47,12 @@ class Verdict:
     script: Script | None = None
     native: NativeCheck | None = None
     notes: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+
+    @property
+    def proved(self) -> bool:
+        """Whether the schedule is legal for all sizes, under the `assumptions`."""
+        return self.legal is True
 
     @property
     def passed(self) -> bool:
@@ -54,7 +62,7 @@ class Verdict:
 
 def verify(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     script: ScriptInput | None = None,
     native: bool = False,
@@ -64,32 +72,17 @@ def verify(
 
     `native` also compiles and runs the source and the replayed script, and compares their results.
     """
-    pair, steps = load_change(source, target, script, options)
-    return verify_pair(pair, steps, native=native)
+    return verify_pair(load_change(source, target, script, options), native=native)
 
 
-def load_change(
-    source: Input, target: Input | None, script: ScriptInput | None, options: ReadOptions
-) -> tuple[Pair, Script | None]:
-    """The source with its target, and the script if the target was given as one."""
-    if script is None:
-        return load_pair(source, target, options), None
-    if target is not None:
-        raise InputError("give a target or a script, not both")
-    kernel, steps = load_kernel(source, options), load_script(script)
-    return Pair.of(kernel, steps.apply(kernel.schedule)), steps
-
-
-def verify_pair(pair: Pair, script: Script | None = None, *, native: bool = False) -> Verdict:
-    kernel = pair.kernel
-    legal: bool | None = None
-    violations: list[Violation] = []
+def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
+    kernel, script = pair.kernel, pair.script
     if kernel.has_accesses or not (native or _keeps_order(pair)):
         dependences = Dependences(kernel)
-        violations = list(islice(dependences.violations(pair.target), MOST_VIOLATIONS))
-        legal = not violations
-    elif _keeps_order(pair):
-        legal = True
+        found = legality_of(dependences, pair.target, pair.premises, MOST_VIOLATIONS).settled()
+    else:
+        found = Legality(_keeps_order(pair) or None, (), pair.premises.assumptions)
+    violations = list(found.violations)
     if script is None and native:
         script = diff_pair(pair).script
     elif script is None and violations:
@@ -104,11 +97,19 @@ def verify_pair(pair: Pair, script: Script | None = None, *, native: bool = Fals
         sizes = dict.fromkeys(violation.parameters for violation in violations)
         also_at = [dict(values) for values in islice(sizes, _WITNESSES_RUN)]
         check = compare(kernel, script.apply(pair.source), also_at=also_at)
-    return Verdict(kernel, pair.target, legal, tuple(violations), script, check, pair.notes)
+        if pair.premises.is_inferred:
+            note = (
+                "the native check ran the target's order as it was read, not the target's own file"
+            )
+            check = replace(check, notes=(*check.notes, note))
+    outcome = found.legal, tuple(violations), script, check
+    return Verdict(kernel, pair.target, *outcome, pair.notes, found.assumptions)
 
 
 def _keeps_order(pair: Pair) -> bool:
-    return same_order(FlatSchedule.of(pair.source), pair.target_as_read)
+    """Whether the target runs nothing in another order, nor at the same time."""
+    is_serial = not any(mark.is_concurrent for s in pair.target for mark in s.marks)
+    return is_serial and same_order(FlatSchedule.of(pair.source), pair.target_as_read)
 
 
 def _with_steps(
@@ -119,8 +120,8 @@ def _with_steps(
 
     def blamed(violation: Violation) -> Violation:
         step = len(script)
-        while dependences.breaks(states[step - 1], violation):
+        while step and dependences.breaks(states[step - 1], violation):
             step -= 1
-        return replace(violation, step=step)
+        return replace(violation, step=step or None)  # The source's own marks may race.
 
     return sorted(map(blamed, violations), key=lambda violation: violation.step or 0)

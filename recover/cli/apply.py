@@ -13,7 +13,7 @@ examples:
 
 import argparse
 
-from recover.api.apply import apply
+from recover.api.apply import Applied, apply
 from recover.cli.arguments import (
     add_read_options,
     one_standard_input,
@@ -21,10 +21,9 @@ from recover.cli.arguments import (
     script_of,
     text_of,
 )
-from recover.cli.output import add_output, emit, ending, note
+from recover.cli.destination import check_output, kind_by_ending
+from recover.cli.output import add_output, emit_file, note
 from recover.formats.notations import WRITABLE
-
-_NOTATIONS = {".c": "c", ".isl": "isl", ".jscop": "jscop", ".mlir": "mlir", ".scop": "openscop"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,13 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     one_standard_input(arguments.source, arguments.script)
-    applied = apply(
-        text_of(arguments.source),
-        None if arguments.script is None else script_of(arguments.script),
-        to=arguments.to or _NOTATIONS.get(ending(arguments)),
-        openmp=arguments.openmp,
-        options=read_options(arguments),
-    )
-    note(*applied.notes)
-    emit(arguments, applied.text)
+    source, to = text_of(arguments.source), arguments.to or kind_by_ending(arguments, WRITABLE)
+    script = None if arguments.script is None else script_of(arguments.script)
+    applied = apply(source, script, to=to, openmp=arguments.openmp, options=read_options(arguments))
+    check_output(arguments, applied.notation)
+    emit_applied(arguments, applied)
     return 0
+
+
+def emit_applied(arguments: argparse.Namespace, applied: Applied) -> None:
+    note(*applied.notes)
+    emit_file(arguments, applied.text.encode(applied.encoding, errors="replace"))

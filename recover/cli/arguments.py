@@ -7,9 +7,9 @@ import sys
 
 from recover.cli.output import note
 from recover.formats.files import decode, read_text
-from recover.formats.scop import ReadOptions
 from recover.model import limits
 from recover.model.errors import InputError, Text
+from recover.model.scop import ReadOptions
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -54,11 +54,6 @@ def text_of(path: str) -> Text:
             raise InputError("standard input is closed")
         return decode("<stdin>", sys.stdin.buffer.read(limits.FILE_BYTES + 1))
     return read_text(path)
-
-
-def texts_of(source: str, target: str | None) -> tuple[Text, Text | None]:
-    one_standard_input(source, target)
-    return text_of(source), None if target is None else text_of(target)
 
 
 def script_of(word: str) -> Text:

@@ -14,33 +14,32 @@ examples:
 """
 
 import argparse
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from recover.api.diff import Diff, diff_pair
+from recover.api.changes import load_changes
+from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages
-from recover.api.matching import Pair
-from recover.cli.arguments import add_read_options, add_search_options, read_options, texts_of
+from recover.cli.arguments import add_read_options, add_search_options
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
-from recover.cli.targets import add_scheduler_options, check_target_options, pairs_of
+from recover.cli.targets import add_scheduler_options, inputs_of
+from recover.matching.pair import Pair
 from recover.model.errors import InputError
-from recover.model.kernel import Kernel
+from recover.model.scheduler import Scheduler
 from recover.report.console import Page
-from recover.report.diff import Legality, add_diff, as_json
+from recover.report.diff import add_diff, as_json
 
 
 class _Section(NamedTuple):
     stage: str
     result: Diff
-    legality: Legality
 
     @property
     def title(self) -> str:
         return ", ".join(filter(None, (self.result.kernel.name, self.stage)))
 
     def as_json(self) -> dict[str, Any]:
-        return as_json(self.result, self.legality) | ({"stage": self.stage} if self.stage else {})
+        return as_json(self.result) | ({"stage": self.stage} if self.stage else {})
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.trace and arguments.format != "text":
         raise InputError(f"--trace is for --format text, not {arguments.format}")
-    sections = list(_sections(arguments))
+    sections = _sections(arguments)
     note(*(message for section in sections for message in section.result.notes))
     if arguments.format == "json":
         emit_json(arguments, [section.as_json() for section in sections], arguments.stages)
@@ -73,25 +72,15 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _sections(arguments: argparse.Namespace) -> Iterator[_Section]:
-    last_legal: dict[str, Kernel] = {}
-    for stage, pair in _pairs(arguments):
-        result = _diff(pair, arguments)
-        # After an illegal stage, its order is no standard for the next.
-        standard = last_legal.pop(pair.kernel.name, pair.kernel)
-        legality = Legality.of(standard, result.end)
-        if stage and legality.verdict != "legal":
-            last_legal[pair.kernel.name] = standard
-        yield _Section(stage, result, legality)
-
-
-def _pairs(arguments: argparse.Namespace) -> list[tuple[str, Pair]]:
+def _sections(arguments: argparse.Namespace) -> list[_Section]:
+    inputs = inputs_of(arguments)
     if not arguments.stages:
-        return [("", pair) for pair in pairs_of(arguments)]
-    check_target_options(arguments)
-    if arguments.scheduler:
+        return [_Section("", _diff(pair, arguments)) for pair in load_changes(*inputs)]
+    if isinstance(inputs.target, Scheduler):
         raise InputError("--stages reads a log, and --scheduler writes none; give one of them")
-    return load_stages(*texts_of(arguments.source, arguments.target), read_options(arguments))
+    stages = load_stages(inputs.source, inputs.target, inputs.options)
+    results = diff_stages(_diff(pair, arguments) for _, pair in stages)
+    return [_Section(title, result) for (title, _), result in zip(stages, results, strict=True)]
 
 
 def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
@@ -103,11 +92,13 @@ def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
 
 
 def _add_section(page: Page, section: _Section, trace: bool) -> None:
-    add_diff(page, section.result, section.legality, title=section.title, trace=trace)
+    add_diff(page, section.result, title=section.title, trace=trace)
 
 
 def _note_illegal(sections: list[_Section]) -> None:
     for section in sections:
-        if section.legality.witness:
-            where = f" of {section.title}" if sections[1:] else ""
-            note(f"the target{where} is illegal: {section.legality.witness}")
+        legality, where = section.result.legality, f" of {section.title}" if sections[1:] else ""
+        if legality.violations:
+            note(f"the target{where} is illegal: {legality.witness}")
+        elif legality.doubt:
+            note(f"the target{where} may be illegal: {legality.doubt}")

@@ -17,17 +17,15 @@ examples:
 
 import argparse
 
-from recover.api.diff import diff_pair
-from recover.api.export import LANGUAGES, OP_SETS, Export, dialect_of, export_pair, export_script
+from recover.api.changes import load_change
+from recover.api.export import LANGUAGES, OP_SETS, Export, dialect_of, export_script, export_target
 from recover.cli.arguments import (
     add_read_options,
     add_search_options,
-    read_options,
-    script_of,
-    text_of,
 )
+from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, note
-from recover.cli.targets import add_scheduler_options, check_target_options, pair_of
+from recover.cli.targets import add_scheduler_options, inputs_of
 from recover.model.errors import InputError
 
 
@@ -47,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    check_output(arguments, "clay" if arguments.to == "clay" else "module")
     if arguments.to == "irdl":
         emit(arguments, _irdl(arguments))
         return 0
@@ -69,18 +68,18 @@ def _exported(arguments: argparse.Namespace) -> Export:
     dialect = dialect_of(arguments.to, arguments.ops)
     if arguments.source is None:
         raise InputError("SOURCE is missing")
+    inputs = inputs_of(arguments)
     if arguments.script is None:
-        pair = pair_of(arguments)
-        found = diff_pair(pair, exact=arguments.exact, effort=arguments.effort)
-        return export_pair(pair, found.script, dialect, force=arguments.force)
-    check_target_options(arguments)
+        return export_target(
+            load_change(*inputs), dialect, arguments.force, arguments.exact, arguments.effort
+        )
     if arguments.exact or arguments.effort > 1:
         raise InputError("--exact and --effort are for finding a script, and --script gives one")
     return export_script(
-        text_of(arguments.source),
-        script=script_of(arguments.script),
+        inputs.source,
+        script=inputs.script,
         to=arguments.to,
         ops=arguments.ops,
         force=arguments.force,
-        options=read_options(arguments),
+        options=inputs.options,
     )

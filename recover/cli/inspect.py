@@ -11,7 +11,7 @@ import argparse
 from recover.api.inputs import load_kernels
 from recover.api.inspect import inspect
 from recover.cli.arguments import add_read_options, read_options, text_of
-from recover.cli.output import add_output, emit_json, emit_text
+from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.report.inspection import add_inspection, inspection_json
 
 
@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     kernels = load_kernels(text_of(arguments.source), read_options(arguments))
     inspections = [inspect(kernel) for kernel in kernels]
+    note(*(message for kernel in kernels for message in kernel.notes))
     if arguments.format == "json":
         emit_json(arguments, [inspection_json(found) for found in inspections])
     else:

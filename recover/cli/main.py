@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from recover.cli.output import discard, settle_output, tell
+from recover.cli.destination import settle_output
+from recover.cli.output import discard, tell
 from recover.cli.signals import StopSignals
 from recover.model.errors import CheckFailedError, InputError, RecoverError
 from recover.report.console import ASCII_SPELLINGS

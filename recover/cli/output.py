@@ -7,16 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TextIO, TypeVar
 
-from recover.formats.files import write_text
-from recover.model.errors import InputError, Location
+from recover.formats.files import write_file
 from recover.report.console import Page, printable
 
 Result = TypeVar("Result")
-
-_FORMATS = {
-    ".csv": "csv", ".htm": "html", ".html": "html", ".json": "json", ".md": "markdown",
-    ".script": "script", ".tex": "latex",
-}  # fmt: skip
 
 
 def add_output(parser: argparse.ArgumentParser, *formats: str) -> None:
@@ -29,43 +23,20 @@ def add_output(parser: argparse.ArgumentParser, *formats: str) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="write here, not to standard output")
 
 
-def settle_output(arguments: argparse.Namespace) -> None:
-    """Choose the format, and refuse a place that cannot be written before any work is done."""
-    if arguments.output == "-":
-        arguments.output = None
-    if arguments.output is not None:
-        _check_writable(arguments.output)
-    elif sys.stdout is None:
-        raise InputError("standard output is closed; name a file with -o")
-    if arguments.formats and arguments.format is None:
-        arguments.format = _FORMATS.get(ending(arguments), "text")
-        if arguments.format not in ("text", *arguments.formats):
-            known = ", ".join(("text", *arguments.formats))
-            cause = f"this command writes no {arguments.format}; give --format, one of {known}"
-            raise InputError(cause, Location(arguments.output))
-
-
-def _check_writable(name: str) -> None:
-    if not name:
-        raise InputError("the name after -o is empty")
-    # Unlike Path, these take any text without raising, and keep a final slash.
-    if os.path.isdir(name):  # noqa: PTH112
-        raise InputError("cannot write it: it is a folder", Location(name))
-    if not os.path.isdir(os.path.dirname(name) or "."):  # noqa: PTH112, PTH120
-        raise InputError("cannot write it: its folder does not exist", Location(name))
-
-
-def ending(arguments: argparse.Namespace) -> str:
-    """The suffix of the output file, in lower case."""
-    return str(os.path.splitext(arguments.output or "")[1].lower())  # noqa: PTH122
-
-
 def emit(arguments: argparse.Namespace, content: str) -> None:
     if arguments.output is None:
         sys.stdout.write(content)
     else:
         # A file name that is not UTF-8 reaches us with lone surrogates.
-        write_text(arguments.output, content.encode(errors="replace").decode())
+        write_file(arguments.output, content.encode(errors="replace"))
+
+
+def emit_file(arguments: argparse.Namespace, content: bytes) -> None:
+    """For the user's own file, which keeps its bytes whatever the terminal's encoding."""
+    if arguments.output is None:
+        sys.stdout.buffer.write(content)
+    else:
+        write_file(arguments.output, content)
 
 
 def emit_text(

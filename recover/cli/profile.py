@@ -14,10 +14,11 @@ examples:
 
 import argparse
 
+from recover.api.changes import load_change
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
 from recover.cli.progress import progress_bar
-from recover.cli.targets import add_change, add_scheduler_options, changes_of, pair_of
+from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.cli.timing import add_timing_options, timing_options
 from recover.report.profile import add_profile, profile_html, profile_json
 from recover.tuning.profile import profile_pair
@@ -32,13 +33,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    given = arguments.script is not None
-    pair, script = changes_of(arguments)[0] if given else (pair_of(arguments), None)
+    pair = load_change(*inputs_of(arguments))
     timing = timing_options(arguments, pair.source.parameters)
     with progress_bar("compiling the source") as progress:
-        profile = profile_pair(
-            pair, script, repeats=arguments.repeats, timing=timing, progress=progress
-        )
+        profile = profile_pair(pair, repeats=arguments.repeats, timing=timing, progress=progress)
     note(*profile.notes)
     match arguments.format:
         case "json":

@@ -29,6 +29,7 @@ from recover.cli.arguments import (
     read_options,
     text_of,
 )
+from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, emit_json, note
 from recover.cli.progress import progress_bar
 from recover.model.errors import InputError
@@ -59,6 +60,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     title, cases = _cases(arguments.paths)
+    found = (side for case in cases for side in (case.source, case.target))
+    check_output(
+        arguments, "report", [*arguments.paths, *(str(s) for s in found if isinstance(s, Path))]
+    )
     cases = _selected(cases, arguments.only)
     settings = Settings(
         arguments.exact, arguments.effort, read_options(arguments), arguments.format == "html"

@@ -11,7 +11,7 @@ Trials are stored as they finish: run the same command again to resume, or to
 go on with a larger budget. This runs the code in SOURCE.
 
 --format script writes the winner as a plain script; --format knobs keeps the
-knobs, with the winners selected.
+knobs, with the winners selected; --format c writes SOURCE with the new loops.
 
 examples:
   recover tune kernel.c pluto.log --budget 100 --format script -o best.txt
@@ -21,31 +21,28 @@ examples:
 
 import argparse
 
-from recover.api.diff import diff_pair
-from recover.api.inputs import load_kernel
-from recover.api.knobs import TunableInput
+from recover.api.apply import apply
+from recover.cli.apply import emit_applied
 from recover.cli.arguments import (
     add_read_options,
     positive_integer,
-    read_options,
-    script_of,
-    text_of,
 )
 from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
 from recover.cli.progress import progress_bar
-from recover.cli.targets import add_change, add_scheduler_options, check_target_options, pair_of
+from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.cli.timing import add_timing_options, timing_options
 from recover.model.errors import InputError, Text
 from recover.model.knob_syntax import read_options as read_knob_options
 from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
+from recover.tuning.bench import chooses_threads
 from recover.tuning.search import SEARCHES
 from recover.tuning.task import Task, task_of
-from recover.tuning.tune import SearchOptions, Tuning, tune_task
+from recover.tuning.tune import SearchOptions, Tuning, load_tuned, tune_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
-    add_output(parser, "json", "html", "script", "knobs")
+    add_output(parser, "json", "html", "script", "knobs", "c")
     _add_search_options(parser.add_argument_group("searching"))
     add_timing_options(parser)
     add_scheduler_options(parser)
@@ -96,14 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _task(arguments: argparse.Namespace) -> Task:
-    check_target_options(arguments)
-    script: TunableInput
-    if arguments.script is None:
-        found = diff_pair(pair_of(arguments))
-        kernel, script, notes = found.kernel, found.script, found.notes
-    else:
-        kernel = load_kernel(text_of(arguments.source), read_options(arguments))
-        script, notes = script_of(arguments.script), ()
+    kernel, script, notes = load_tuned(*inputs_of(arguments))
     sizes = arguments.tile_sizes
     return task_of(
         kernel,
@@ -138,5 +128,10 @@ def _emit_tuning(arguments: argparse.Namespace, tuning: Tuning) -> None:
             emit_scripts(arguments, [(tuning.task.kernel.name, tuning.script)])
         case "knobs":
             emit_scripts(arguments, [(tuning.task.kernel.name, tuning.selected)])
+        case "c":
+            is_threaded = tuning.conditions.threads > 1 and not chooses_threads(tuning.script)
+            emit_applied(
+                arguments, apply(tuning.task.kernel, tuning.script, to="c", openmp=is_threaded)
+            )
         case _:
             emit_text(arguments, add_tuning, [tuning])

@@ -11,10 +11,11 @@ examples:
 
 import argparse
 
+from recover.api.changes import load_changes
 from recover.api.verify import verify_pair
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit_json, emit_text, note
-from recover.cli.targets import add_change, add_scheduler_options, changes_of
+from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.report.legality import add_verdict, all_notes, verdict_json
 
 
@@ -28,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    verdicts = [verify_pair(*change, native=arguments.native) for change in changes_of(arguments)]
+    pairs = load_changes(*inputs_of(arguments))
+    verdicts = [verify_pair(pair, native=arguments.native) for pair in pairs]
     note(*(message for verdict in verdicts for message in all_notes(verdict)))
     if arguments.format == "json":
         emit_json(arguments, [verdict_json(verdict) for verdict in verdicts])

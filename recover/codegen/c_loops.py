@@ -6,12 +6,26 @@ from dataclasses import dataclass, field, replace
 
 from recover.codegen.c_tokens import KEYWORDS
 from recover.codegen.c_values import HELPERS, Code, Speller, infix
-from recover.codegen.loops import Apply, For, If, Instance, Node, Value, combine, parts_of
+from recover.codegen.loops import Apply, For, If, Instance, Node, Value, combine, parts_of, walk
+from recover.model.errors import InputError, LimitError
+from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
 from recover.model.row import ZERO, Row
-from recover.model.schedule import Path, Statement
+from recover.model.schedule import Statement
 
 StatementWriter = Callable[[Statement, Sequence[Code]], list[str]]
 """Gives the C statements for one instance, from the values of its iterators."""
+
+
+# GCC's own pragmas cannot be mixed with OpenMP's on one loop.
+_PRAGMAS: dict[tuple[str, ...], list[str]] = {
+    (PARALLEL,): ["omp parallel for"],
+    (VECTORIZE,): ["omp simd"],
+    (UNROLL,): ["GCC unroll {}"],
+    (PARALLEL, VECTORIZE): ["omp parallel for simd"],
+    (PARALLEL, UNROLL): ["omp parallel for", "omp unroll partial({})"],
+    (UNROLL, VECTORIZE): ["GCC ivdep", "GCC unroll {}"],
+}
+_MOST_UNROLLED = 2**16 - 2
 
 
 def fresh_name(wanted: str, taken: Collection[str]) -> str:
@@ -31,15 +45,13 @@ def helper_definitions(speller: Speller) -> list[str]:
 class LoopWriter:
     """Writes loops whose counters have `index_type` and none of the `taken` names.
 
-    The outermost of the `parallel` loops get an OpenMP pragma. Where it `borrows_names`, a loop
-    over `i` is called `i`, and one over its tiles `ii`.
+    Where it `borrows_names`, a loop over `i` is called `i`, and one over its tiles `ii`.
     """
 
     speller: Speller
     statement: StatementWriter
     index_type: str = "long"
     taken: frozenset[str] = frozenset()
-    parallel: Collection[Path] = ()
     borrows_names: bool = False
     indent: str = "  "
     flipped: dict[int | str, Row] = field(default_factory=dict)
@@ -80,20 +92,18 @@ class LoopWriter:
     def _loop(self, loop: For) -> Iterator[str]:
         wanted, counts_down = _natural_counter(loop)
         name = fresh_name(wanted if wanted and self.borrows_names else f"c{loop.level}", self.taken)
-        is_parallel = loop.path in self.parallel and loop.lower != loop.upper
         inner = replace(
             self,
             speller=replace(
                 self.speller, variables=self.speller.variables | {loop.level: Code(name)}
             ),
             taken=self.taken | {name},
-            parallel=() if is_parallel else self.parallel,
             flipped=self.flipped | {loop.level: -Row.atom(loop.level)}
             if counts_down
             else self.flipped,
         )
-        if is_parallel:
-            yield "#pragma omp parallel for"
+        if loop.lower != loop.upper:
+            yield from _pragmas(loop)
         yield from inner._block(self._head(loop, name, counts_down), loop.body)
 
     def _head(self, loop: For, name: str, counts_down: bool) -> str:
@@ -105,6 +115,19 @@ class LoopWriter:
         step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
         end = infix(Code(name), test, self._code(last))
         return f"for ({self.index_type} {name} = {self._code(first)}; {end}; {name}{step})"
+
+
+def _pragmas(loop: For) -> Iterator[str]:
+    factors = {mark.kind: mark.factor for mark in loop.marks}
+    inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)
+    if VECTORIZE in factors and any(mark.kind == PARALLEL for mark in inner):
+        raise InputError("OpenMP has no way to run a parallel loop within a vectorized one")
+    if factors.get(UNROLL, 0) > _MOST_UNROLLED:
+        raise LimitError(f"a C compiler unrolls a loop by {_MOST_UNROLLED:,} at most")
+    if factors.keys() == {*KINDS}:
+        raise InputError("OpenMP has no way to unroll a loop that is parallel and vectorized")
+    for spelling in _PRAGMAS.get(tuple(factors), ()):
+        yield f"#pragma {spelling.format(factors.get(UNROLL))}"
 
 
 def _negated(value: Value) -> Value:

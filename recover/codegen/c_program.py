@@ -3,7 +3,7 @@
 Every name in it is made here, so nothing from an input file is ever compiled as it stands.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Literal
@@ -11,13 +11,12 @@ from typing import Literal
 from recover.codegen.c_loops import LoopWriter, helper_definitions
 from recover.codegen.c_values import Code, Speller, call, chain, infix, number
 from recover.codegen.loops import Node
-from recover.codegen.sizes import ranks_of
 from recover.model import c_types
 from recover.model.body import Load
 from recover.model.domain import EVERYWHERE
-from recover.model.kernel import Access, Computation, Kernel
+from recover.model.kernel import Access, Computation, Kernel, ranks_of
 from recover.model.row import Row
-from recover.model.schedule import Path, Statement
+from recover.model.schedule import Statement
 
 Method = Literal["bodies", "stand-ins", "traces"]
 
@@ -41,7 +40,11 @@ def method_for(kernel: Kernel) -> Method:
     if not kernel.has_accesses:
         return "traces"
     typed = {array.name for array in kernel.arrays if array.element}
-    return "bodies" if kernel.has_bodies and typed >= ranks_of(kernel).keys() else "stand-ins"
+    return (
+        "bodies"
+        if kernel.has_bodies and typed >= ranks_of(kernel.computations).keys()
+        else "stand-ins"
+    )
 
 
 def buffers_of(kernel: Kernel) -> list[Buffer]:
@@ -53,7 +56,7 @@ def buffers_of(kernel: Kernel) -> list[Buffer]:
     written = {a.array for c in kernel.computations for a in c.accesses or () if a.is_write}
     buffers = [
         Buffer(name, types.get(name) or HASH, rank, name in written)
-        for name, rank in ranks_of(kernel).items()
+        for name, rank in ranks_of(kernel.computations).items()
     ]
     if method == "stand-ins" and not all(map(_always_writes, kernel.computations)):
         buffers.append(Buffer(_UNSTORED, HASH, 0, True))
@@ -68,13 +71,11 @@ def _instances_of(statement: str) -> str:
     return f"the instances of {statement}"
 
 
-def program_text(
-    kernel: Kernel, nodes: Sequence[Node], parameters: Sequence[str], parallel: Collection[Path]
-) -> str:
+def program_text(kernel: Kernel, nodes: Sequence[Node], parameters: Sequence[str]) -> str:
     buffers = buffers_of(kernel)
     speller = Speller({name: Code(f"p{k}") for k, name in enumerate(parameters)})
     statements = _Statements(kernel, buffers, speller)
-    loops = list(LoopWriter(speller, statements.lines, parallel=parallel).lines(nodes))
+    loops = list(LoopWriter(speller, statements.lines).lines(nodes))
     lines = [
         f"#define PARAMETERS {len(parameters)}",
         f"#define ARRAYS {len(buffers)}",

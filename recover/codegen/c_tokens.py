@@ -26,6 +26,16 @@ def scan(text: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
     return (token for token in found if not token["skipped"])
 
 
+def comments_in(text: str) -> Iterator[re.Match[str]]:
+    """Those at the end of a directive too."""
+    for token in _SOURCE.finditer(text):
+        if token[0].startswith("#"):
+            inner = _SOURCE.finditer(text, token.start() + 1, token.end())
+            yield from (part for part in inner if part[0].startswith(("/*", "//")))
+        elif token[0].startswith(("/*", "//")):
+            yield token
+
+
 def names_in(text: str) -> set[str]:
     """Every word that is or could be an identifier."""
     return set(re.findall(r"\b[^\W\d]\w*", text))

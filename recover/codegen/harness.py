@@ -2,20 +2,22 @@
 
 import pathlib
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recover.codegen import loops, magnitudes, tools
 from recover.codegen.c_program import Buffer, Method, buffers_of, method_for, program_text
-from recover.codegen.sizes import Box, Measures, Sizes, parameters_of, spelled, volume
+from recover.codegen.sizes import Box, Measures, Sizes, spelled, volume
 from recover.model.errors import InputError, LimitError, ToolError
 from recover.model.kernel import Kernel
-from recover.model.schedule import Path, Schedule
+from recover.model.marks import PARALLEL, VECTORIZE
+from recover.model.schedule import Schedule
 
 DATA = ("signed", "positive", "diagonally dominant", "small", "near 1")
 """The kinds of seeded data, in the order of the driver's `enum data`."""
 
 ELEMENTS = 2**29
+_OPENMP = {PARALLEL: "-fopenmp", VECTORIZE: "-fopenmp-simd"}
 _EXACT = ("-fno-fast-math", "-ffp-contract=off", "-fwrapv")
 """These follow all other flags, so that no compiler reorders or merges operations."""
 
@@ -126,24 +128,35 @@ def build(
     *,
     compiler: Sequence[str] | None = None,
     flags: Sequence[str] = ("-O2",),
-    parallel: Collection[Path] = (),
     what: str = "the compiled kernel",
     measures: Measures | None = None,
 ) -> Program:
-    """Compile, by default with `$CC`. The outermost of the `parallel` loops run under OpenMP.
+    """Compile, by default with `$CC`. Marked loops get their pragmas.
 
     Programs of one kernel may share their `measures`.
     """
     compiler = compiler or tools.c_compiler()
     nodes = loops.generate(schedule, kernel.context)
-    measures = measures or Measures(kernel, parameters_of(kernel, schedule))
+    measures = measures or Measures(kernel, kernel.under(schedule).parameters)
     parameters = measures.workspace.parameters
     magnitudes.check_fits(nodes, dict.fromkeys(parameters, (0, 0)))
     path = pathlib.Path(tempfile.mkdtemp(dir=folder)).absolute() / "kernel"
-    source = program_text(kernel, nodes, parameters, parallel)
-    openmp = ["-fopenmp"] if parallel else []
+    source = program_text(kernel, nodes, parameters)
+    openmp = {_OPENMP.get(mark.kind) for marks in schedule.marks.values() for mark in marks}
     tools.run(
-        [*compiler, *flags, *openmp, *_EXACT, "-w", "-x", "c", "-", "-o", path, "-lm"],
+        [
+            *compiler,
+            *flags,
+            *sorted(filter(None, openmp)),
+            *_EXACT,
+            "-w",
+            "-x",
+            "c",
+            "-",
+            "-o",
+            path,
+            "-lm",
+        ],
         f"the C compiler, building {what},",
         stdin=source,
         environment={"TMPDIR": str(path.parent)},  # Its own files go too, if it has to be ended.

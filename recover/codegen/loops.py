@@ -14,8 +14,9 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.workspace import Workspace, model_name
-from recover.model.domain import EVERYWHERE, Domain
+from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError
+from recover.model.marks import Mark
 from recover.model.row import Row
 from recover.model.schedule import Loop, Path, Schedule, Statement
 
@@ -60,6 +61,11 @@ class For:
     @property
     def level(self) -> int:
         return len(self.path) - 1
+
+    @property
+    def marks(self) -> list[Mark]:
+        first = next(node for node in walk(self.body) if isinstance(node, Instance))
+        return first.statement.marks_at(self.level)
 
     @property
     def statements(self) -> tuple[Statement, ...]:
@@ -231,3 +237,10 @@ def combine(operator: str, operands: Sequence[Value]) -> Value:
 def parts_of(value: Value, operator: str) -> tuple[Value, ...]:
     """The operands of a `min`, `max`, `and` or `or`; anything else is its own only part."""
     return value.operands if isinstance(value, Apply) and value.operator == operator else (value,)
+
+
+def condition_of(domain: Domain) -> Value:
+    def test(constraint: Constraint) -> Value:
+        return Apply("==" if constraint.is_equality else "<=", (Row(), constraint.row))
+
+    return Apply("or", tuple(Apply("and", tuple(map(test, part))) for part in domain.parts))

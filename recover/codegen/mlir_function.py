@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recover.codegen.mlir_syntax import Emitter, applied_map, integer, symbol, type_of
-from recover.codegen.sizes import Measures, Sizes, parameters_of, spelled
+from recover.codegen.sizes import Measures, Sizes, spelled
 from recover.model.errors import InputError
 from recover.model.kernel import Array, Kernel
 from recover.model.row import Row
@@ -66,7 +66,7 @@ def all_parameters(kernel: Kernel) -> tuple[str, ...]:
     """The parameters, those that only an array's extent has included."""
     extents = (extent for array in kernel.arrays for extent in array.extents if extent)
     further = (atom for extent in extents for atom in extent.atoms() if isinstance(atom, str))
-    return tuple(dict.fromkeys((*parameters_of(kernel), *further)))
+    return tuple(dict.fromkeys((*kernel.parameters, *further)))
 
 
 def shapes_of(kernel: Kernel, sizes: Sizes) -> dict[str, tuple[int, ...]]:

@@ -9,9 +9,9 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.workspace import Workspace, domain_of, row_of
-from recover.codegen.loops import Apply, For, If, Instance, Node, Value
+from recover.codegen.loops import Apply, For, If, Instance, Node, Value, condition_of
 from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.row import ZERO, Row
+from recover.model.row import Row
 from recover.model.schedule import Loop, Schedule, Statement
 
 
@@ -97,17 +97,10 @@ class _Builder:
             return instance
         if not self._guards:
             raise _NoSuchLoopsError
-        return If(_condition(guard), (instance,))
+        return If(condition_of(guard), (instance,))
 
 
 def _extreme(name: str, rows: Sequence[Row]) -> Value:
     if not rows:
         raise _NoSuchLoopsError
     return Apply(name, tuple(rows)) if len(rows) > 1 else rows[0]
-
-
-def _condition(domain: Domain) -> Value:
-    def test(constraint: Constraint) -> Value:
-        return Apply("==" if constraint.is_equality else "<=", (ZERO, constraint.row))
-
-    return Apply("or", tuple(Apply("and", tuple(map(test, part))) for part in domain.parts))

@@ -26,6 +26,7 @@ from recover.codegen.mlir_syntax import (
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL, UNROLL
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Path, Schedule
 
@@ -37,20 +38,19 @@ _LARGEST_SIZE = 2**31
 
 @dataclass(frozen=True)
 class Tags:
-    """Attributes for loops, and for every op of a statement; and the loops that are parallel."""
+    """Attributes for loops, and for every op of a statement."""
 
     loops: Mapping[Path, Sequence[str]] = field(default_factory=dict)
     statements: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    parallel: frozenset[Path] = frozenset()
 
 
 NO_TAGS = Tags()
 
 
-def affine_module(kernel: Kernel, schedule: Schedule, tags: Tags = NO_TAGS) -> str:
+def affine_module(kernel: Kernel, schedule: Schedule) -> str:
     out = Emitter()
     with out.block("module {"):
-        write_function(out, kernel, schedule, tags)
+        write_function(out, kernel, schedule)
     return out.text()
 
 
@@ -127,8 +127,10 @@ class _Nest:
         variables = self._variables(open_)
         index = self.out.name(_loop_name(loop))
         ends = [upper + 1 for upper in uppers]
-        attributes = ", ".join(self.tags.loops.get(loop.path, ()))
-        if loop.path in self.tags.parallel:
+        marks = {mark.kind: mark.factor for mark in loop.marks}
+        own = (f"{k} = {n}" if k == UNROLL else k for k, n in marks.items() if k != PARALLEL)
+        attributes = ", ".join([*self.tags.loops.get(loop.path, ()), *own])
+        if PARALLEL in marks:
             bounds = f"({_inline('max', lowers, variables)}) to ({_inline('min', ends, variables)})"
             step = f" step ({integer(loop.step)})" if loop.step > 1 else ""
             head = f"affine.parallel ({index}) = {bounds}{step} {{"

@@ -4,12 +4,14 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from recover.analysis.shape import to_schedule
 from recover.codegen import harness, tools, trial_sizes
 from recover.codegen.c_program import HASH, ORDER, Method
 from recover.codegen.harness import Program, Run
 from recover.codegen.sizes import Box, Sizes, spelled
 from recover.model import c_types
 from recover.model.errors import UndecidedError
+from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 
@@ -85,21 +87,25 @@ def compare(
     tools.c_compiler()
     trials = trial_sizes.plan(kernel, target, also_at)
     kernel = trials.measures.kernel
+    # Threads would make a race a matter of luck. Run backwards, its loop shows it every time.
+    runs = [(target, trials.notes)]
+    if any(mark.is_concurrent for s in target for mark in s.marks):
+        backwards = to_schedule(FlatSchedule.of(target).backwards(lambda mark: mark.is_concurrent))
+        runs.append((backwards, (*trials.notes, "the marked loops were also run backwards")))
     with tools.scratch_folder() as folder:
-        before, after = (
-            harness.build(
-                kernel, schedule, folder, flags=_FLAGS, what=what, measures=trials.measures
-            )
-            for schedule, what in (
-                (kernel.schedule, "the source's program"),
-                (target, "the target's program"),
-            )
-        )
-        check = NativeCheck(before.method, notes=trials.notes)
-        for sizes in trials.sizes:
-            check = _Trial(before, after, sizes, seconds).added_to(check)
-            if check.difference:
-                return check
+
+        def built(schedule: Schedule, what: str) -> Program:
+            plain, shared = schedule.with_marks({}), trials.measures
+            return harness.build(kernel, plain, folder, flags=_FLAGS, what=what, measures=shared)
+
+        before = built(kernel.schedule, "the source's program")
+        for schedule, notes in runs:
+            after = built(schedule, "the target's program")
+            check = NativeCheck(before.method, notes=notes)
+            for sizes in trials.sizes:
+                check = _Trial(before, after, sizes, seconds).added_to(check)
+                if check.difference:
+                    return check
     if not check.compared:
         raise UndecidedError(
             "the native run shows nothing: the kernel has no output that stays finite"

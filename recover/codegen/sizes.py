@@ -10,35 +10,15 @@ from recover.analysis.workspace import Workspace
 from recover.model import c_types
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
-from recover.model.kernel import Kernel
-from recover.model.row import ZERO, Atom
-from recover.model.schedule import Schedule, Statement
+from recover.model.kernel import Kernel, ranks_of
+from recover.model.row import ZERO
+from recover.model.schedule import Statement
 
 Sizes = Mapping[str, int]
 Box = tuple[range, ...]
 
 _UNKNOWN_EXTENT = range(4)
 """Where subscripts that are not known fall, if no other tells."""
-
-
-def parameters_of(kernel: Kernel, *schedules: Schedule) -> tuple[str, ...]:
-    """Every parameter that a run needs a value for."""
-    atoms: list[Atom] = [
-        p for schedule in (kernel.schedule, *schedules) for p in schedule.parameters
-    ]
-    atoms += kernel.context.atoms()
-    for access in (a for computation in kernel.computations for a in computation.accesses or ()):
-        atoms += access.guard.atoms()
-        atoms += (atom for row in access.subscripts if row for atom in row.atoms())
-    return tuple(dict.fromkeys(atom for atom in atoms if isinstance(atom, str)))
-
-
-def ranks_of(kernel: Kernel) -> dict[str, int]:
-    """The number of subscripts of each array that is accessed."""
-    ranks: dict[str, int] = {}
-    for access in (a for computation in kernel.computations for a in computation.accesses or ()):
-        ranks[access.array] = max(ranks.get(access.array, 0), len(access.subscripts))
-    return ranks
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +35,7 @@ class Measures:
     def __init__(self, kernel: Kernel, parameters: Iterable[str]) -> None:
         self.kernel = kernel
         self.workspace = Workspace(tuple(parameters))
-        self._ranks = ranks_of(kernel)
+        self._ranks = ranks_of(kernel.computations)
         self._touched: dict[str, list[isl.Set]] = {array: [] for array in self._ranks}
         wholes = {statement.whole: statement for statement in kernel.schedule}
         with self.workspace.query("which elements the kernel touches"):
@@ -146,14 +126,14 @@ def volume(box: Box) -> int:
 
 def nearest(kernel: Kernel, wanted: Sizes) -> dict[str, int]:
     """The values closest to the wanted ones that the kernel's context allows."""
-    return Measures(kernel, parameters_of(kernel)).nearest(wanted)
+    return Measures(kernel, kernel.parameters).nearest(wanted)
 
 
 def footprint(kernel: Kernel, sizes: Sizes) -> int:
     """The bytes that the kernel's arrays take."""
     bits = c_types.INTEGER_BITS | {"_Bool": 8, "float": 32, "long double": 128}
     widths = {array.name: bits.get(array.element or "", 64) // 8 for array in kernel.arrays}
-    boxes = Measures(kernel, parameters_of(kernel)).boxes(sizes)
+    boxes = Measures(kernel, kernel.parameters).boxes(sizes)
     return sum(widths.get(array, 8) * volume(box) for array, box in boxes.items())
 
 

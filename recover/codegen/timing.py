@@ -9,16 +9,16 @@ import platform
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 from recover.codegen import harness, tools
-from recover.codegen.sizes import Measures, parameters_of
+from recover.codegen.sizes import Measures
 from recover.model.errors import InputError, ToolError
 from recover.model.kernel import Kernel
-from recover.model.schedule import Path as LoopPath, Schedule
+from recover.model.schedule import Schedule
 
 _SHORTEST_SAMPLE = 0.01
 """A kernel that takes fewer seconds than this is run several times for each sample."""
@@ -87,7 +87,7 @@ class Stopwatch:
     ) -> None:
         self._kernel, self._sizes, self._options, self._folder = kernel, sizes, options, folder
         self._compiler = _compiler(options.compiler)
-        self._measures = Measures(kernel, parameters_of(kernel))
+        self._measures = Measures(kernel, kernel.parameters)
         self.conditions = Conditions(
             self._sizes, _version(self._compiler), (*options.flags,), options.threads, _processor()
         )
@@ -101,17 +101,13 @@ class Stopwatch:
         self._repeats = min(wanted, _MOST_REPEATS)
         self.notes = tuple(self._notes(first))
 
-    def build(
-        self, schedule: Schedule, parallel: Collection[LoopPath] = (), what: str = "the kernel"
-    ) -> Executable:
-        """A program in which the outermost of the `parallel` loops use OpenMP."""
+    def build(self, schedule: Schedule, what: str = "the kernel") -> Executable:
         program = harness.build(
             self._kernel,
             schedule,
             self._folder,
             compiler=self._compiler,
             flags=self._options.flags,
-            parallel=parallel,
             what=what,
             measures=self._measures,
         )

@@ -5,7 +5,7 @@ They follow from the kernel alone and not from a trial run, so a resumed run has
 
 from collections.abc import Mapping, Sequence
 
-from recover.codegen.sizes import Measures, parameters_of, spelled
+from recover.codegen.sizes import Measures, spelled
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
 
@@ -23,7 +23,7 @@ def at_sizes(kernel: Kernel, given: Mapping[str, int] | int) -> tuple[Kernel, di
     """
     if not kernel.schedule.has_domains:
         raise InputError("a schedule alone cannot be timed; give the kernel as C, MLIR or OpenScop")
-    names = parameters_of(kernel)
+    names = kernel.parameters
     fixed = dict.fromkeys(names, given) if isinstance(given, int) else _named(names, given)
     sizes = _largest(Measures(kernel, names), names, fixed)
     if not fixed.items() <= sizes.items():

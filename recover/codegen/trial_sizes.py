@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from recover.codegen.sizes import Measures, Sizes, parameters_of, spelled
+from recover.codegen.sizes import Measures, Sizes, spelled
 from recover.model.kernel import Kernel
 from recover.model.row import Floor
 from recover.model.schedule import Schedule
@@ -26,11 +26,11 @@ class Trials:
 
 def plan(kernel: Kernel, target: Schedule, also_at: Sequence[Sizes]) -> Trials:
     """A small size, whole tiles, and sizes that end within a second and a third tile."""
-    measures, notes = Measures(kernel, parameters_of(kernel, target)), []
+    measures, notes = Measures(kernel, kernel.under(target).parameters), []
     tile = max(_divisors(kernel.schedule, target), default=0)
     unit = max(tile, _UNTILED)
     large = 2 * unit + 5
-    named = dict(kernel.origin.surroundings.named_sizes) if kernel.origin else {}
+    named = dict(kernel.named_sizes)
     if named and not _is_affordable(measures, measures.nearest(_all(measures, large))):
         measures = Measures(kernel.for_any_size(), measures.workspace.parameters)
         notes.append(f"{spelled(named)} is too much to run, so other values took its place")

@@ -1,14 +1,18 @@
 """Text from files and to files."""
 
-import codecs
 import os
 import re
+from math import inf
 from pathlib import Path
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
 
 TOO_LONG = f"larger than the limit, {limits.FILE_BYTES >> 20} MiB"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+"""Latin-1 takes any bytes and gives them back, so a comment in Shift JIS, say, survives."""
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -26,41 +30,35 @@ def read_text(path: str | os.PathLike[str]) -> Text:
 def decode(name: str, data: bytes) -> Text:
     if len(data) > limits.FILE_BYTES:
         raise LimitError(TOO_LONG, Location(name))
-    try:
-        content = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        content = data.decode("cp1252", errors="replace")
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    reading = max(readings, key=_likeness_to_code)
+    content = "\ufeff" * (reading.bom and reading.encoding == "utf_8") + str(reading)
     if content.count("\0") == 1:
         text, at = Text(name, content), content.index("\0")
         raise text.error("a NUL byte: this is a binary file, or a damaged one", at, at + 1)
     if "\0" in content or len(_CONTROL.findall(content[:4096])) > 32:
         raise InputError("this is a binary file, not text", Location(name))
-    return Text(name, content)
+    # No compiler reads UTF-16, and nothing is lost by writing that back in UTF-8.
+    return Text(name, content, "utf-8" if reading.encoding.startswith("utf") else reading.encoding)
 
 
-def _encoding(data: bytes) -> str:
-    """PowerShell's `>` writes UTF-16, and some tools leave out its byte-order mark."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = data[:64:2], data[1:64:2]
-    if odd and all(even) and not any(odd):
-        return "utf-16-le"
-    return "utf-16-be" if odd and all(odd) and not any(even) else "utf-8"
+def _likeness_to_code(reading: CharsetMatch) -> float:
+    """The library's own ranking is for prose, and takes `2×i − j` in UTF-8 for Windows-1252."""
+    text = str(reading)
+    return (len(text.encode("ascii", "ignore")) - 2 * text.count("\0")) / (len(text) or 1)
 
 
-def write_text(path: str | os.PathLike[str], content: str) -> None:
+def write_file(path: str | os.PathLike[str], content: bytes) -> None:
     """Write the whole file or, if anything goes wrong, leave the old one as it was."""
     target = Path(path)
     try:
         if target.exists() and not target.is_file():
-            target.write_text(content, encoding="utf-8")  # A device or a pipe cannot be replaced.
+            target.write_bytes(content)  # A device or a pipe cannot be replaced.
             return
         target = target.resolve()
         scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
         try:
-            scratch.write_text(content, encoding="utf-8", newline="")
+            scratch.write_bytes(content)
             if target.exists():
                 scratch.chmod(target.stat().st_mode)
             scratch.replace(target)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from recover.formats.isl import syntax
 from recover.formats.isl.trees import read_tree
-from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of
 from recover.model.errors import InputError, Location, Span, Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Access, Computation
+from recover.model.scop import ReadOptions, Scop, Stage, arrays_of
 
 _EVENT = re.compile(
     r"""^[^\S\n]*+(?: ;;\ Function\ (?P<function>\S+)
@@ -68,6 +68,7 @@ def _scop(name: str, original: Scop, result: Scop, references: dict[str, Span]) 
         name=name,
         stages=(Stage("original schedule", before), Stage("isl transformed schedule", after)),
         holds_source=True,
+        notes=result.notes,
         computations=computations,
         arrays=arrays_of(computations),
     )

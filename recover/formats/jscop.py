@@ -7,19 +7,27 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from recover.analysis.relations import beyond
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import statement_pieces
 from recover.formats.isl.text import context_text, entry_text, map_entries, padded, union_text
 from recover.formats.names import identifiers, is_identifier
-from recover.formats.relations import beyond
-from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of, check_statement_count
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError, Location, RecoverError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.kernel import Access, Array, Computation, Kernel, Origin
+from recover.model.kernel import Access, Array, Computation, Kernel
+from recover.model.origin import Origin
 from recover.model.row import Row
 from recover.model.schedule import Schedule
+from recover.model.scop import (
+    ReadOptions,
+    Scop,
+    Stage,
+    arrays_of,
+    assumed_of,
+    check_statement_count,
+)
 
 T = TypeVar("T")
 
@@ -92,6 +100,7 @@ class _Reader:
             context=context,
             origin=Origin("jscop", self._text, self._start, self._end),
             region=name.replace("%", "").replace("---", " => ") if name.startswith("%") else "",
+            assumptions=assumed_of(computations, context),
         )
 
     def _statement(self, description: Any) -> FlatStatement:

@@ -8,11 +8,11 @@ import re
 from dataclasses import dataclass, replace
 from importlib import import_module
 
-from recover.formats.scop import ReadOptions, Scop
 from recover.model.cleaning import cleaned, retyped, untitled_code
 from recover.model.errors import InputError, LimitError, Location, Text
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,7 @@ class Notation:
     """A pattern that files of this notation hold, and files of later notations do not."""
     writable: bool = True
     is_code: bool = False
+    has_marks: bool = False
 
 
 _LINE = r"^[^\S\n]*+"
@@ -35,14 +36,15 @@ NOTATIONS = (
     Notation("openscop", "openscop", rf"{_LINE}<OpenScop>"),
     Notation("graphite", "graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", writable=False),
     Notation("pluto", "pluto_log", rf"{_LINE}T\(S\w*+\):|^\[[pP]luto\] ", writable=False),
-    Notation("mlir", "mlir", _MLIR, is_code=True),
+    Notation("mlir", "mlir", _MLIR, is_code=True, has_marks=True),
     Notation("jscop", "jscop", r'"statements"\s*+:'),
     Notation("isl-tree", "isl.trees", r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'),
-    Notation("c", "c", _C, is_code=True),
+    Notation("c", "c", _C, is_code=True, has_marks=True),
     Notation("isl", "isl.maps", r"(?<![_^])\{"),
-    Notation("text", "plain", r""),
+    Notation("text", "plain", r"", has_marks=True),
 )
 WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writable)
+WITH_MARKS = tuple(notation.name for notation in NOTATIONS if notation.has_marks)
 _COMMENT = re.compile(r"#(?![^\S\n]*+(?:pragma|include))[^\n]*|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 
 
@@ -57,7 +59,7 @@ def detect(text: Text) -> Notation:
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """Every SCoP of a text in any notation."""
-    given, text = text.content, cleaned(text)
+    given, text = text, cleaned(text)
     if not text.content.strip():
         raise InputError("it is empty", Location(text.name))
     notation = detect(retyped(text))
@@ -76,7 +78,7 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         # Each kind of nesting has its limit, but several kinds at once add up.
         raise LimitError("it nests too deep to be read", Location(text.name)) from None
     return tuple(
-        replace(scop, origin=replace(scop.origin, as_given=given)) if scop.origin else scop
+        replace(scop, origin=scop.origin._replace(as_given=given)) if scop.origin else scop
         for scop in scops
     )
 

@@ -7,10 +7,9 @@ S0(i, j): [0 i 0 j 0] : 0 <= i < N and 0 <= j <= i
 import re
 from dataclasses import replace
 
+from recover.analysis.relations import covered
 from recover.formats.isl.text import instances, simplified
 from recover.formats.names import fresh
-from recover.formats.relations import covered
-from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model import limits
 from recover.model.cleaning import after_titles
 from recover.model.domain import EVERYWHERE
@@ -18,8 +17,10 @@ from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.expression import ExpressionParser
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
+from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model.size import TOO_MANY_VARIABLES
 from recover.model.tokens import Token, Tokens
 
@@ -103,10 +104,11 @@ def _statement(tokens: Tokens, parameters: dict[str, None]) -> FlatStatement:
         return Row.atom(token.text)
 
     parser = ExpressionParser(tokens, resolve)
-    rows = _vector(tokens, parser)
+    rows, marks = _vector(tokens, parser)
     span, in_rows = Span(tokens.text, start, tokens.last.end), tuple(seen)
     guard = parser.condition() if tokens.accept(":") else EVERYWHERE
-    return FlatStatement(name, iterators, (Piece(rows, guard, dot + label),), None, in_rows, span)
+    piece = Piece(rows, guard, dot + label, marks)
+    return FlatStatement(name, iterators, (piece,), None, in_rows, span)
 
 
 def _statement_name(tokens: Tokens) -> str:
@@ -121,21 +123,35 @@ def _statement_name(tokens: Tokens) -> str:
     return name.removeprefix("_") if after_symbol and name[1:2].isalpha() else name
 
 
-def _vector(tokens: Tokens, parser: ExpressionParser) -> tuple[Row, ...]:
+def _vector(tokens: Tokens, parser: ExpressionParser) -> tuple[tuple[Row, ...], Marks]:
     has_commas = _has_commas(tokens)
     closing = ")" if tokens.next.text == "(" else "]"
     if not tokens.accept("("):
         tokens.expect("[")
-    rows = []
+    rows, marks = [], []
     while not tokens.accept(closing):
         if tokens.next.kind == "end" or tokens.next.text == ":":
             raise tokens.unexpected(repr(closing))
         rows.append(parser.row(spaces_separate=not has_commas))
         tokens.check_width(len(rows))
+        while tokens.accept("@"):
+            marks.append(_mark(tokens, len(rows) - 1))
         separated = tokens.accept(",") if has_commas else tokens.next.spaced
         if not separated and tokens.next.text != closing:
             raise tokens.unexpected(("','" if has_commas else "a space") + f" or '{closing}'")
-    return tuple(rows)
+    return tuple(rows), frozenset(marks)
+
+
+def _mark(tokens: Tokens, level: int) -> Mark:
+    if tokens.accept(PARALLEL, VECTORIZE):
+        return Mark(level, tokens.last.text)
+    if not tokens.accept(UNROLL):
+        raise tokens.unexpected("a mark: parallel, vectorize or unroll(n)")
+    tokens.expect("(")
+    if (factor := tokens.integer()) < 2:
+        raise tokens.error("a loop is unrolled by 2 at least", tokens.last.start)
+    tokens.expect(")")
+    return Mark(level, UNROLL, factor)
 
 
 def _has_commas(tokens: Tokens) -> bool:
@@ -166,5 +182,5 @@ def _with_domain(statement: FlatStatement) -> FlatStatement:
     assert statement.span
     with blame(statement.span):
         domain = covered(len(statement.iterators or ()), statement.pieces)
-    pieces = statement.pieces if statement.pieces[1:] else (Piece(statement.pieces[0].rows),)
+    pieces = statement.pieces if statement.pieces[1:] else (statement.pieces[0].unguarded(),)
     return replace(statement, pieces=pieces, domain=domain)

@@ -71,28 +71,36 @@ class Call:
 Expression = Literal | Index | Load | Store | Cast | Operation | Call
 
 
-def with_rows(node: Expression, change: Callable[[Row], Row]) -> Expression:
-    """The expression with every subscript and every `Index` changed."""
+def with_rows(
+    node: Expression, change: Callable[[Row], Row], arrays: Mapping[str, str] | None = None
+) -> Expression:
+    """The expression with every subscript and every `Index` changed, and `arrays` renamed."""
 
     def element(load: Load) -> Load:
-        return replace(load, subscripts=tuple(map(change, load.subscripts)))
+        array = (arrays or {}).get(load.array, load.array)
+        return Load(load.type, array, tuple(map(change, load.subscripts)))
 
-    match node:
-        case Index():
-            return replace(node, row=change(node.row))
-        case Load():
-            return element(node)
-        case Store():
-            return Store(node.type, element(node.target), with_rows(node.value, change))
-        case Cast():
-            return replace(node, operand=with_rows(node.operand, change))
-        case Operation() | Call():
-            return replace(node, operands=tuple(with_rows(o, change) for o in node.operands))
-    return node
+    def changed(part: Expression) -> Expression:
+        match part:
+            case Index():
+                return replace(part, row=change(part.row))
+            case Load():
+                return element(part)
+            case Store():
+                return Store(part.type, element(part.target), changed(part.value))
+            case Cast():
+                return replace(part, operand=changed(part.operand))
+            case Operation() | Call():
+                return replace(part, operands=tuple(map(changed, part.operands)))
+        return part
+
+    return changed(node)
 
 
-def substituted(node: Expression, values: Mapping[int | str, Row]) -> Expression:
-    return with_rows(node, lambda row: row.substitute(values))
+def substituted(
+    node: Expression, values: Mapping[int | str, Row], arrays: Mapping[str, str] | None = None
+) -> Expression:
+    return with_rows(node, lambda row: row.substitute(values), arrays)
 
 
 def nodes_of(node: Expression) -> Iterator[Expression]:

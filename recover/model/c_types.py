@@ -21,6 +21,11 @@ def largest(type_: str) -> int:
     return (1 << (INTEGER_BITS[type_] - (not is_unsigned(type_)))) - 1
 
 
+def span(type_: str) -> tuple[int, int]:
+    """The least value of an integer type, and the largest."""
+    return 0 if is_unsigned(type_) else -largest(type_) - 1, largest(type_)
+
+
 def canonical(words: list[str]) -> str | None:
     """One spelling for the specifiers of a type, or None if it is not a real arithmetic type."""
     if words == ["signed", "char"] or words == ["char", "signed"]:

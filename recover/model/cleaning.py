@@ -8,6 +8,7 @@ import unicodedata
 
 from recover.model.errors import Text
 
+LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
 _INVISIBLE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)|[\ufeff\u200b-\u200f\u2060\xad\x1a]")
 _PROMPT = re.compile(
     r"""\n(?: (?:\([\w.-]+\)\ )?
@@ -32,10 +33,32 @@ def cleaned(text: Text) -> Text:
     """The text with plain line ends, and without colour codes, prompts or Markdown's fences."""
     content = text.content
     if "\r" in content:
-        content = content.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        content = LINE_END.sub("\n", content)
     if not content.isascii() or "\x1b" in content or "\x1a" in content:
         content = _INVISIBLE.sub("", content)
     return Text(text.name, _PROMPT.sub("\n", f"\n{content}")[1:])
+
+
+class AsGiven:
+    """A cleaned text that, when sliced, gives that stretch as its author saved it."""
+
+    def __init__(self, text: Text, given: Text | None) -> None:
+        self._clean, self._given = text.content, (given or text).content
+        self._lines = [0, *(found.end() for found in LINE_END.finditer(self._given))]
+        self.line_end = found[0] if (found := LINE_END.search(self._given)) else "\n"
+
+    def __getitem__(self, span: slice) -> str:
+        start, stop = (self._offset(at) if at else at for at in (span.start, span.stop))
+        return self._given[start:stop]
+
+    def _offset(self, at: int) -> int:
+        start = self._lines[self._clean.count("\n", 0, at)]
+        offset = start + at - (self._clean.rfind("\n", 0, at) + 1)
+        for hidden in _INVISIBLE.finditer(self._given, start):
+            if hidden.start() > offset:
+                break
+            offset += len(hidden[0])
+        return offset
 
 
 def retyped(text: Text, is_code: bool = False) -> Text:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, product
 from math import prod
 
@@ -80,6 +81,11 @@ class Domain:
                 for part in self.parts
             )
         )
+
+    def without_type_bounds(self) -> Domain:
+        """The condition less the constraints that only state the range of a C type."""
+        kept = ([c for c in part if c.row.constant < limits.TYPE_BOUND] for part in self.parts)
+        return reduce(Domain.__or__, (Domain.of(*part) for part in kept), NOWHERE)
 
     def text(self, iterators: Sequence[str]) -> str:
         """The condition in isl's syntax: `0 <= i < N and 0 <= j <= i`."""

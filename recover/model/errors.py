@@ -86,6 +86,8 @@ class Text:
 
     name: str
     content: str
+    encoding: str = "utf-8"
+    """The one in which to write the file back."""
 
     def locate(self, start: int, end: int | None = None) -> Location:
         """The span between two offsets; without `end`, the rest of the line."""

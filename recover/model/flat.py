@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, Location, Span
+from recover.model.marks import UNMARKED, Mark, Marks, relevelled
 from recover.model.row import Row
-from recover.model.schedule import Schedule
+from recover.model.schedule import Schedule, Statement
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,11 +17,25 @@ class Piece:
     """The rows that hold for a statement where `guard` does.
 
     `label` is the piece's name after the statement's, such as `.1.0`, if the file gave one.
+    The level of each of the `marks` is a position in `rows`.
     """
 
     rows: tuple[Row, ...]
     guard: Domain = EVERYWHERE
     label: str = ""
+    marks: Marks = UNMARKED
+
+    @staticmethod
+    def of(s: Statement) -> Piece:
+        marks = relevelled(s.marks, lambda level: 2 * level + 1)
+        return Piece(s.vector, s.guard, s.name.removeprefix(s.whole), marks)
+
+    def unguarded(self) -> Piece:
+        return Piece(self.rows, marks=self.marks)
+
+    def substitute(self, values: Mapping[int | str, Row]) -> Piece:
+        rows = tuple(row.substitute(values) for row in self.rows)
+        return Piece(rows, self.guard.substitute(values), self.label, self.marks)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +55,7 @@ class FlatStatement:
     span: Span | None = field(default=None, compare=False, repr=False)
 
     def substitute(self, values: Mapping[int | str, Row]) -> FlatStatement:
-        pieces = tuple(
-            Piece(tuple(r.substitute(values) for r in p.rows), p.guard.substitute(values), p.label)
-            for p in self.pieces
-        )
+        pieces = tuple(piece.substitute(values) for piece in self.pieces)
         domain = None if self.domain is None else self.domain.substitute(values)
         return replace(self, pieces=pieces, domain=domain)
 
@@ -72,6 +84,17 @@ class FlatSchedule:
         statements: dict[str, FlatStatement] = {}
         for s in schedule.statements:
             earlier = statements[s.whole].pieces if s.whole in statements else ()
-            piece = Piece(s.vector, s.guard, s.name.removeprefix(s.whole))
-            statements[s.whole] = FlatStatement(s.whole, s.iterators, (*earlier, piece), s.domain)
+            pieces = (*earlier, Piece.of(s))
+            statements[s.whole] = FlatStatement(s.whole, s.iterators, pieces, s.domain)
         return FlatSchedule(schedule.parameters, tuple(statements.values()))
+
+    def backwards(self, is_reversed: Callable[[Mark], bool]) -> FlatSchedule:
+        """The schedule with the loops reversed that have such a mark."""
+
+        def turned(piece: Piece) -> Piece:
+            levels = {mark.level for mark in piece.marks if is_reversed(mark)}
+            rows = (-row if k in levels else row for k, row in enumerate(piece.rows))
+            return replace(piece, rows=tuple(rows))
+
+        statements = (replace(s, pieces=tuple(map(turned, s.pieces))) for s in self.statements)
+        return FlatSchedule(self.parameters, tuple(statements))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from recover.model.assumptions import Assumption, Doubt
 from recover.model.body import Expression, Index, nodes_of
 from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import Location, Text
+from recover.model.marks import PARALLEL
+from recover.model.origin import Origin
 from recover.model.row import Row
 from recover.model.schedule import Schedule
+from recover.model.steps.phrases import listing
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,8 @@ class Computation:
     accesses: tuple[Access, ...] | None = None
     body: tuple[Expression, ...] | None = None
     text: str | None = None
+    sketch: tuple[Expression, ...] | None = None
+    """The body with `double` for each undeclared variable: good to compare, but not to run."""
 
     def nodes(self) -> Iterator[Expression]:
         return (node for part in self.body or () for node in nodes_of(part))
@@ -52,42 +57,6 @@ class Computation:
     def index_rows(self) -> list[Row]:
         """The rows of iterators that the body uses as values, and not as subscripts."""
         return [node.row for node in self.nodes() if isinstance(node, Index) and node.row.varies]
-
-
-@dataclass(frozen=True, slots=True)
-class Surroundings:
-    """What new loops must respect to take the place of a region of C."""
-
-    parameter_types: tuple[tuple[str, str], ...] = ()
-    iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """By statement."""
-    named_sizes: tuple[tuple[str, int], ...] = ()
-    """The parameters that are macros or constants, with the values that the context gives them."""
-    folded_macros: tuple[tuple[str, int], ...] = ()
-    """The macros that had to be read as numbers, such as strides."""
-    declared: tuple[str, ...] = ()
-    """The variables that the region declares and that code after it can see."""
-    declared_within: tuple[str, ...] = ()
-    """Those that it declares in an inner block."""
-    taken_names: frozenset[str] = frozenset()
-    needs_braces: bool = False
-    obstacle: tuple[str, Location] | None = None
-    """Why the region cannot be replaced, if so."""
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """The file that a kernel came from, for writers that give it back with the region replaced."""
-
-    notation: str
-    text: Text
-    start: int = 0
-    end: int | None = None
-    surroundings: Surroundings = Surroundings()
-    labels_instances: bool = False
-    """Whether the stores of an MLIR function say which instance of which statement they are."""
-    as_given: str | None = None
-    """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +72,29 @@ class Kernel:
     arrays: tuple[Array, ...] = ()
     context: Domain = EVERYWHERE
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    assumptions: tuple[Assumption, ...] = field(default=(), compare=False, repr=False)
+    """What must hold for this to be a true model of its file, `named_sizes` aside."""
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """What its file says that is left out."""
+
+    @property
+    def accesses(self) -> Iterator[Access]:
+        return accesses_of(self.computations)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """Those of the schedule, then any other that the context or an access uses."""
+        atoms = list(self.context.atoms())
+        for access in self.accesses:
+            atoms += access.guard.atoms()
+            atoms += (atom for row in access.subscripts if row for atom in row.atoms())
+        further = (atom for atom in atoms if isinstance(atom, str))
+        return tuple(dict.fromkeys((*self.schedule.parameters, *further)))
+
+    @property
+    def named_sizes(self) -> tuple[tuple[str, int], ...]:
+        """The parameters to which the file gives a value, as in `#define N 100`."""
+        return self.origin.surroundings.named_sizes if self.origin else ()
 
     @property
     def has_accesses(self) -> bool:
@@ -112,9 +104,55 @@ class Kernel:
     def has_bodies(self) -> bool:
         return bool(self.computations) and all(c.body is not None for c in self.computations)
 
+    def thread_local_users(self) -> dict[str, str]:
+        """The statements that use a thread-local variable, each with such a variable."""
+        own = self.origin.surroundings.thread_local if self.origin else frozenset()
+        sizes = own.intersection(self.schedule.parameters)
+        return {
+            c.statement: min(names)
+            for c in self.computations
+            if (names := sizes | own.intersection(a.array for a in c.accesses or ()))
+        }
+
+    def thread_doubt(self, schedule: Schedule) -> Doubt | None:
+        """Why the schedule's parallel loops cannot be trusted to threads, whatever they carry."""
+        users = self.thread_local_users()
+        for s in schedule:
+            if s.whole in users and any(mark.kind == PARALLEL for mark in s.marks):
+                return Doubt(
+                    f"{s.name} is in a parallel loop, and {users[s.whole]} is thread-local"
+                )
+        return None
+
+    def under(self, schedule: Schedule) -> Kernel:
+        """The same statements with another schedule."""
+        return replace(self, schedule=schedule)
+
     def for_any_size(self) -> Kernel:
-        """The kernel without the values that its file gives to sizes, as in `#define N 100`."""
-        named = self.origin.surroundings.named_sizes if self.origin else ()
-        values = {Constraint(Row.atom(name) - value, is_equality=True) for name, value in named}
+        """The kernel without the values of its named sizes."""
+        values = {Constraint(Row.atom(name) - value, True) for name, value in self.named_sizes}
         parts = (tuple(c for c in part if c not in values) for part in self.context.parts)
         return replace(self, context=Domain(tuple(parts)))
+
+
+def accesses_of(computations: Iterable[Computation]) -> Iterator[Access]:
+    return (access for computation in computations for access in computation.accesses or ())
+
+
+def ranks_of(computations: Iterable[Computation]) -> dict[str, int]:
+    """The number of subscripts of each array that is accessed."""
+    ranks: dict[str, int] = {}
+    for access in accesses_of(computations):
+        ranks[access.array] = max(ranks.get(access.array, 0), len(access.subscripts))
+    return ranks
+
+
+def no_overlap(
+    computations: Iterable[Computation], pointers: Collection[str], exposed: Collection[str] = ()
+) -> tuple[Assumption, ...]:
+    """That `pointers` overlap neither each other nor what is `exposed`, if that matters."""
+    accesses = [a for a in accesses_of(computations) if a.array in pointers or a.array in exposed]
+    names = tuple(sorted({access.array for access in accesses}))
+    if names[1:] and any(a.is_write for a in accesses) and any(n in pointers for n in names):
+        return (Assumption("no-overlap", names, f"{listing(names)} do not overlap"),)
+    return ()

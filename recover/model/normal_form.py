@@ -4,20 +4,28 @@ from collections.abc import Iterator, Sequence
 
 from recover.model import limits
 from recover.model.errors import LimitError
+from recover.model.flat import Piece
+from recover.model.marks import Mark, Marks, relevelled
 from recover.model.row import ZERO, Row
-from recover.model.schedule import Path, Schedule
-
-Placement = tuple[tuple[Row, ...], Path]
+from recover.model.schedule import Path, Schedule, Statement
 
 
-def normalize(vectors: Sequence[Sequence[Row]]) -> list[Placement]:
-    """The rows and the path of each vector. Vectors that tie run in the order given."""
+def normalize(
+    parameters: tuple[str, ...], statements: Sequence[Statement], pieces: Sequence[Piece]
+) -> Schedule:
+    """The statements, each placed as its piece says. Those that tie run in the order given."""
+    vectors = [piece.rows for piece in pieces]
     width = max(map(len, vectors), default=0)
     if width > limits.FLAT_ROWS:
         raise LimitError(f"a schedule has {width} rows; the limit is {limits.FLAT_ROWS}")
     rows = [[*vector, *[ZERO] * (width - len(vector))] for vector in vectors]
     alphas: list[list[Row]] = [[] for _ in rows]
     betas: list[list[int]] = [[] for _ in rows]
+    marks: dict[Path, Marks] = {}
+
+    def marks_of(group: list[int], column: int) -> list[Mark]:
+        given = sorted(mark for s in group for mark in pieces[s].marks if mark.level == column)
+        return list({mark.kind: mark for mark in given}.values())
 
     def children(group: list[int], start: int) -> Iterator[tuple[list[int], int | None]]:
         """Each child of a loop: its statements, and its column if it is a loop too."""
@@ -25,7 +33,8 @@ def normalize(vectors: Sequence[Sequence[Row]]) -> list[Placement]:
             first = rows[group[0]][at]
             if not first.varies and all(rows[s][at] == first for s in group):
                 continue
-            if all(rows[s][at].is_number for s in group):
+            # As a sequence, the iterations of a marked loop could no longer be seen to race.
+            if all(rows[s][at].is_number for s in group) and not marks_of(group, at):
                 parts: dict[int, list[int]] = {}
                 for s in group:
                     parts.setdefault(rows[s][at].constant, []).append(s)
@@ -50,19 +59,20 @@ def normalize(vectors: Sequence[Sequence[Row]]) -> list[Placement]:
                 )
                 for s, row in zip(members, column, strict=True):
                     alphas[s].append(row)
+                if own := marks_of(members, at):
+                    path = tuple(betas[members[0]])
+                    marks[path] = relevelled(own, {at: len(path) - 1}.get)
                 fill(members, at + 1)
 
     if rows:
         fill(list(range(len(rows))), 0)
-    return [(tuple(alpha), tuple(beta)) for alpha, beta in zip(alphas, betas, strict=True)]
+    placed = map(Statement.placed, statements, alphas, betas)
+    return Schedule(parameters, tuple(placed)).with_marks(marks)
 
 
 def normal_form(schedule: Schedule) -> Schedule:
     """What reading the schedule back would give: loops of constants are gone, for one."""
-    placements = normalize([statement.vector for statement in schedule.statements])
-    return schedule.with_statements(
-        s.placed(*placement) for s, placement in zip(schedule.statements, placements, strict=True)
-    )
+    return normalize(schedule.parameters, schedule.statements, [*map(Piece.of, schedule)])
 
 
 def _plain_tiling(column: list[Row], outer: list[list[Row]], inner: list[list[Row]]) -> list[Row]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.linear import RowSpace
+from recover.model.marks import UNMARKED, Mark, Marks, relevelled
 from recover.model.row import Row
 
 Path = tuple[int, ...]
@@ -26,6 +27,7 @@ class Statement:
 
     The piece `S1.0.1` has two `cuts`: it is where the first holds and the second does not.
     `domain` is always that of the whole statement, and None where no input gave one.
+    `marks` are those of the loops around it, on which all statements of a loop agree.
     """
 
     name: str
@@ -34,6 +36,7 @@ class Statement:
     beta: Path
     domain: Domain | None = None
     cuts: tuple[Domain, ...] = ()
+    marks: Marks = UNMARKED
 
     @property
     def depth(self) -> int:
@@ -73,14 +76,26 @@ class Statement:
         """The rows that the outer rows do not determine."""
         return tuple(self.alpha[level] for level in self.real_levels())
 
-    def placed(self, alpha: Sequence[Row], beta: Sequence[int]) -> Statement:
-        """The same statement with another schedule."""
+    def marks_at(self, level: int) -> list[Mark]:
+        return sorted(mark for mark in self.marks if mark.level == level)
+
+    def placed(
+        self,
+        alpha: Sequence[Row],
+        beta: Sequence[int],
+        move: Callable[[int], int | None] | None = None,
+    ) -> Statement:
+        """The same statement with another schedule. `move` tells where each loop has gone."""
+        marks = relevelled(self.marks, move) if move and self.marks else self.marks
         return Statement(
-            self.name, self.iterators, tuple(alpha), tuple(beta), self.domain, self.cuts
+            self.name, self.iterators, tuple(alpha), tuple(beta), self.domain, self.cuts, marks
         )
 
     def __str__(self) -> str:
-        entries = " ".join(row.text(self.iterators) for row in self.vector)
+        words = [row.text(self.iterators) for row in self.vector]
+        for mark in sorted(self.marks):
+            words[2 * mark.level + 1] += f"@{mark}"
+        entries = " ".join(words)
         line = f"{self.name}({', '.join(self.iterators)}): [{entries}]"
         if self.domain is None and not self.cuts:
             return line
@@ -99,6 +114,17 @@ class Loop:
     def level(self) -> int:
         """The index of this loop's row in the `alpha` of its statements."""
         return len(self.path) - 1
+
+    @property
+    def marks(self) -> list[Mark]:
+        return self.statements[0].marks_at(self.level)
+
+    def loops(self) -> Iterator[Loop]:
+        """This node and the loops beneath it, in textual order."""
+        yield self
+        for child in self.children:
+            if isinstance(child, Loop):
+                yield from child.loops()
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +150,26 @@ class Schedule:
     @property
     def has_domains(self) -> bool:
         return any(statement.domain is not None for statement in self.statements)
+
+    @property
+    def marks(self) -> dict[Path, Marks]:
+        """The marks of each loop that has any, by its path."""
+        found: dict[Path, Marks] = {}
+        for s in self.statements:
+            for mark in s.marks:
+                path = s.beta[: mark.level + 1]
+                found[path] = found.get(path, UNMARKED) | {mark}
+        return dict(sorted(found.items()))
+
+    def with_marks(self, marks: Mapping[Path, Iterable[Mark]]) -> Schedule:
+        """The schedule with these marks on its loops, and no others."""
+
+        def around(s: Statement) -> Marks:
+            return frozenset(m for k in range(s.depth) for m in marks.get(s.beta[: k + 1], ()))
+
+        if not marks and not self.marks:
+            return self
+        return self.with_statements(replace(s, marks=around(s)) for s in self.statements)
 
     def beneath(self, path: Path) -> list[Statement]:
         """The statements at or under a path, in textual order."""

@@ -11,6 +11,7 @@ from recover.model.schedule import Schedule
 from recover.model.script_syntax import PARAMETERS_LINE, parse_script
 from recover.model.steps import Collapse, Step
 from recover.model.steps.base import need_schedule
+from recover.model.steps.marking import marking_steps
 
 
 @dataclass(frozen=True)
@@ -73,15 +74,16 @@ class Script:
         source; pass `source` for one that was parsed or built.
         """
         source = source or self.source
-        states = [None] * (len(self) + 1) if source is None else list(self.trace(source))
-        undoing = [
-            inverse
-            for step, before in zip(self.steps, states, strict=False)
-            for inverse in (
-                step.inverses(before) if isinstance(step, Collapse) else [step.inverse(before)]
-            )
-        ]
-        return Script(undoing[::-1], self.parameters, states[-1])
+        if source is None:
+            return Script([step.inverse() for step in reversed(self.steps)], self.parameters)
+        *befores, end = self.trace(source)
+        undoing: list[Step] = []
+        for step, before in reversed([*zip(self.steps, befores, strict=True)]):
+            own = step.inverses(before) if isinstance(step, Collapse) else [step.inverse(before)]
+            undoing += own
+            if before.marks:  # A loop that went, or was fused with an unmarked one, lost its marks.
+                undoing += marking_steps(Script([step, *own]).apply(before), before)
+        return Script(undoing, self.parameters, end)
 
     def __len__(self) -> int:
         return len(self.steps)

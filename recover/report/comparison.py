@@ -9,17 +9,18 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
-from recover.analysis.order import same_order
+from recover.analysis.effects import Effects
+from recover.analysis.order import same_marks, same_order
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, load_pairs
 from recover.api.workers import run_all
-from recover.formats.scop import ReadOptions
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
+from recover.model.legality import Legality
 from recover.model.schedule import Schedule, Statement
+from recover.model.scop import ReadOptions
 from recover.model.steps import PRIMITIVES, Step
 from recover.model.steps.phrases import listing
-from recover.report.diff import Legality
 from recover.report.suite import Case
 from recover.report.walkthrough import walkthrough
 
@@ -48,6 +49,7 @@ class Entry:
     lower_bound: int = 0
     same_order: bool = False
     legality: Legality = field(default_factory=Legality)
+    effects: Effects | None = None
     end: Schedule | None = None
     notes: tuple[str, ...] = ()
     walkthrough: dict[str, Any] | None = None
@@ -59,11 +61,11 @@ class Entry:
 
     @property
     def verdict(self) -> str:
-        return "failed" if self.error else self.legality.verdict
+        return "failed" if self.error else self.legality.word
 
     @property
     def parallel_gained(self) -> int | None:
-        return self.legality.loop_count("became_parallel")
+        return len(self.effects.became_parallel) if self.effects else None
 
     @property
     def is_shortest(self) -> bool:
@@ -99,9 +101,10 @@ def entries_of(case: Case, settings: Settings) -> list[Entry]:
                 steps=tuple(result.script),
                 lower_bound=result.lower_bound,
                 same_order=result.same_order,
-                legality=Legality.of(result.kernel, result.end),
+                legality=result.legality,
+                effects=result.effects,
                 end=result.end,
-                notes=result.notes,
+                notes=(*result.notes, *map(str, filter(None, [result.legality.doubt]))),
                 walkthrough=walkthrough(result) if settings.with_walkthrough else None,
             )
         )
@@ -175,8 +178,8 @@ def _difference(one: Schedule, other: Schedule) -> str:
     if recut := [s.name for s in one if s.cuts != others[s.name].cuts]:
         return f"{listing(recut)}: cut at other places"
     try:
-        if same_order(FlatSchedule.of(one), FlatSchedule.of(other)):
-            return ""
+        if same_order(*(flats := (FlatSchedule.of(one), FlatSchedule.of(other)))):
+            return "" if same_marks(*flats) else "the same loops and order, but other marks"
     except UndecidedError:
         return "the same loops; isl cannot decide whether they run in one order"
     nests = _nests(one), _nests(other)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from recover.api.diff import Diff
-from recover.model.errors import UndecidedError
-from recover.model.kernel import Kernel
+from recover.model.legality import Legality
 from recover.model.schedule import Schedule
 from recover.model.script import Script
+from recover.model.steps import MARKINGS
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
+from recover.report.proofs import add_assumptions, proof_json, violation_json
 from recover.report.side_by_side import add_nests
 
 if TYPE_CHECKING:
@@ -28,55 +29,31 @@ _EFFECTS = {
 }
 
 
-class Legality(NamedTuple):
-    """`legal`, `illegal`, `undecided`, or without array accesses `unknown`."""
-
-    verdict: str = "unknown"
-    effects: Effects | None = None
-
-    @staticmethod
-    def of(kernel: Kernel, schedule: Schedule) -> Legality:
-        if not kernel.has_accesses:
-            return Legality()
-        from recover.analysis.effects import effects
-
-        try:
-            found = effects(kernel, schedule)
-        except UndecidedError:
-            return Legality("undecided")
-        return Legality("legal" if found and found.legal else "illegal", found)
-
-    @property
-    def witness(self) -> str:
-        return str(self.effects.violation or "") if self.effects else ""
-
-    def loop_count(self, effect: str) -> int | None:
-        """The number of loops that `became_parallel`, say; None unless the schedule is legal."""
-        return len(getattr(self.effects, effect)) if self.verdict == "legal" else None
-
-    def sentences(self) -> Iterator[tuple[str, str, str]]:
-        """A label, its style, and the loops that it holds for."""
-        for effect, (label, style) in _EFFECTS.items():
-            if loops := getattr(self.effects, effect, ()):
-                more = [f"{len(loops) - _MOST_LOOPS} more"] if loops[_MOST_LOOPS:] else []
-                yield label, style, "; ".join([*map(str, loops[:_MOST_LOOPS]), *more])
-
-    def as_json(self) -> dict[str, Any]:
-        document: dict[str, Any] = {"legal": None, "legality": self.verdict, "violation": None}
-        if self.effects:
-            from recover.report.legality import violation_json
-
-            violation = self.effects.violation
-            document.update(legal=not violation, violation=violation and violation_json(violation))
-        for effect in _EFFECTS:
-            document[effect] = [
-                {"path": list(own.path), "loops": own.names, "statements": own.statements}
-                for own in getattr(self.effects, effect, ())
-            ]
-        return document
+def effect_sentences(effects: Effects | None) -> Iterator[tuple[str, str, str]]:
+    """A label, its style, and the loops that it holds for."""
+    for effect, (label, style) in _EFFECTS.items():
+        if loops := getattr(effects, effect, ()):
+            more = [f"{len(loops) - _MOST_LOOPS} more"] if loops[_MOST_LOOPS:] else []
+            yield label, style, "; ".join([*map(str, loops[:_MOST_LOOPS]), *more])
 
 
-def as_json(result: Diff, legality: Legality) -> dict[str, Any]:
+def legality_json(legality: Legality, effects: Effects | None) -> dict[str, Any]:
+    violation = next(iter(legality.violations), None)
+    document = {
+        **proof_json(legality.legal, legality.violations, legality.assumptions),
+        "legality": legality.word,
+        "violation": violation and violation_json(violation),
+        "doubt": legality.doubt and str(legality.doubt),
+    }
+    for effect in _EFFECTS:
+        document[effect] = [
+            {"path": list(own.path), "loops": own.names, "statements": own.statements}
+            for own in getattr(effects, effect, ())
+        ]
+    return document
+
+
+def as_json(result: Diff) -> dict[str, Any]:
     document = {
         "version": JSON_VERSION,
         "name": result.kernel.name,
@@ -87,7 +64,7 @@ def as_json(result: Diff, legality: Legality) -> dict[str, Any]:
         "verified": result.verified,
         "same_order": result.same_order,
         "has_domains": result.source.has_domains,
-        **legality.as_json(),
+        **legality_json(result.legality, result.effects),
         "notes": list(result.notes),
     }
     if (legal_after := _legal_after(result)) is not None:
@@ -104,6 +81,8 @@ def remark(result: Diff) -> str:
     """What to know about two schedules that run in one order."""
     if not result.same_order:
         return ""
+    if result.script and all(isinstance(step, MARKINGS) for step in result.script):
+        return "Only the marks on the loops change."
     if result.script:
         return (
             "Only the coordinates change: source and target run every instance in the same order."
@@ -116,19 +95,17 @@ def remark(result: Diff) -> str:
     )
 
 
-def add_diff(
-    page: Page,
-    result: Diff,
-    legality: Legality | None = None,
-    *,
-    title: str = "",
-    trace: bool = False,
-) -> None:
-    legality = legality or Legality()
-    _add_headline(page, result, legality, title or result.kernel.name)
+def add_diff(page: Page, result: Diff, *, title: str = "", trace: bool = False) -> None:
+    legality = result.legality
+    _add_headline(page, result, title or result.kernel.name)
+    if legality.legal:
+        add_assumptions(page, legality.assumptions)
+    if legality.doubt:
+        page.add(("no verdict: ", "warning"), str(legality.doubt))
     if sentence := remark(result):
         page.add((sentence, "warning"), hang=0)
     if not result.script:
+        _add_witness(page, legality)
         return
     page.gap()
     illegal = [k for k, legal in enumerate(_legal_after(result) or ()) if not legal]
@@ -138,13 +115,17 @@ def add_diff(
     page.gap()
     if _legal_after(result) is not None:
         _add_stepwise(page, illegal, len(result.script) - getattr(result, "shortest", 0))
-    if legality.witness:
-        page.add(("illegal: ", "bad"), legality.witness)
-    for label, style, loops in legality.sentences():
+    _add_witness(page, legality)
+    for label, style, loops in effect_sentences(result.effects):
         page.add((f"{label}: ", style), loops)
 
 
-def _add_headline(page: Page, result: Diff, legality: Legality, title: str) -> None:
+def _add_witness(page: Page, legality: Legality) -> None:
+    if legality.violations:
+        page.add(("illegal: ", "bad"), legality.witness)
+
+
+def _add_headline(page: Page, result: Diff, title: str) -> None:
     length = "shortest possible" if result.is_shortest else f"lower bound {result.lower_bound}"
     verdicts: dict[str, list[str | tuple[str, str]]] = {
         "legal": ["; the target is ", ("legal", "good")],
@@ -156,7 +137,7 @@ def _add_headline(page: Page, result: Diff, legality: Legality, title: str) -> N
         f" ({length}), " if result.script else ", ",
         ("verified by isl", "good"),
         "" if result.source.has_domains else " for all integer points",
-        *verdicts.get(legality.verdict, ()),
+        *verdicts.get(result.legality.word, ()),
     )
 
 

@@ -6,16 +6,17 @@ from dataclasses import asdict
 from typing import Any
 
 from recover.analysis.effects import Loops
-from recover.analysis.findings import Dependence, Distance
 from recover.analysis.footprints import Footprint
 from recover.api.inspect import Inspection
 from recover.model.domain import EVERYWHERE, Domain
+from recover.model.findings import Dependence, Distance
 from recover.model.kernel import Access, Array
 from recover.model.row import Row
 from recover.model.schedule import Path, Statement
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.nest import nest_lines
+from recover.report.proofs import add_assumptions, assumptions_json
 
 
 def inspection_json(found: Inspection) -> dict[str, Any]:
@@ -26,6 +27,7 @@ def inspection_json(found: Inspection) -> dict[str, Any]:
         "name": kernel.name,
         "parameters": list(kernel.schedule.parameters),
         "has_accesses": kernel.has_accesses,
+        "assumptions": assumptions_json(found.assumptions),
         "statements": [_statement_json(found, s) for s in kernel.schedule],
         "arrays": [
             {
@@ -75,8 +77,8 @@ def add_inspection(page: Page, found: Inspection) -> None:
     summary = ", ".join(counted(count, noun) for noun, count in counts.items())
     page.add((f"{kernel.name}: " * bool(kernel.name) + summary, "title"))
     if schedule.parameters:
-        context = "" if kernel.context == EVERYWHERE else f", where {kernel.context.text(())}"
-        page.add(f"parameters {', '.join(schedule.parameters)}{context}")
+        page.add(f"parameters {', '.join(schedule.parameters)}")
+    add_assumptions(page, found.assumptions)
     _add_loops(page, found)
     _add_statements(page, found)
     if kernel.has_accesses:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from recover.analysis.findings import Instance, Violation
+from recover.model.findings import Violation
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps
+from recover.report.proofs import add_assumptions, assumptions_json, proof_json, violation_json
 
 if TYPE_CHECKING:
     from recover.api.correct import Correction
@@ -20,27 +21,11 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 3
 
 
-def violation_json(violation: Violation) -> dict[str, Any]:
-    def instance(own: Instance) -> dict[str, Any]:
-        return {"statement": own.statement, "instance": list(own.point)}
-
-    return {
-        "kind": violation.kind,
-        "array": violation.array,
-        "element": list(violation.subscripts),
-        "source": instance(violation.source),
-        "sink": instance(violation.sink),
-        "parameters": dict(violation.parameters),
-        "step": violation.step,
-        "message": str(violation),
-    }
-
-
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "version": JSON_VERSION,
         "name": verdict.kernel.name,
-        "legal": verdict.legal,
+        **proof_json(verdict.legal, verdict.violations, verdict.assumptions),
         "violations": [violation_json(violation) for violation in verdict.violations],
         "script": _steps_json(verdict.script),
         "native": None if verdict.native is None else _native_json(verdict.native),
@@ -72,6 +57,7 @@ def correction_json(correction: Correction) -> dict[str, Any]:
         "added": list(correction.added),
         "original": _steps_json(correction.original),
         "violations": [violation_json(violation) for violation in correction.violations],
+        "assumptions": assumptions_json(correction.assumptions),
         "notes": list(correction.notes),
     }
 
@@ -89,11 +75,12 @@ def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
     first, second = violation.verbs
     width = max(len(source), len(sink))
     page.add(f"{source:{width}}  {first} {violation.element}", indent=indent + 2)
-    page.add(
-        f"{sink:{width}}  then {second} it, ",
-        ("but now runs first", "bad"),
-        indent=indent + 2,
-    )
+    fault = "but now runs first"
+    if violation.loop is not None:
+        fault = (
+            f"but may run at the same time: loop {list(violation.loop)} is marked {violation.mark}"
+        )
+    page.add(f"{sink:{width}}  then {second} it, ", (fault, "bad"), indent=indent + 2)
     if violation.sizes:
         page.add((f"when {violation.sizes}", "faint"), indent=indent + 2)
 
@@ -108,6 +95,8 @@ def add_verdict(page: Page, verdict: Verdict) -> None:
         page.add(title, ("legal", "good"), ", isl proves that every dependence is kept")
     else:
         page.add(title, ("legal", "good"), ", isl proves that the order is the source's")
+    if verdict.legal:
+        add_assumptions(page, verdict.assumptions)
     if verdict.native is not None:
         outcome = ("passed", "good") if verdict.native.agrees else ("failed", "bad")
         page.add(("native check ", "title"), outcome, f", {verdict.native}")
@@ -122,10 +111,12 @@ def add_correction(page: Page, correction: Correction) -> None:
         _add_blame(page, correction.violations, correction.original, source)
     elif not correction.added:
         page.add(title, ("legal", "good"), " as it is, so there is nothing to add")
+        add_assumptions(page, correction.assumptions)
     else:
         count = len(correction.added)
         added = f" with {counted(count, 'added step')}, now legal by isl's proof"
         page.add(title, ("repaired", "good"), added)
+        add_assumptions(page, correction.assumptions)
         page.gap()
         add_steps(page, correction.script, source, dict.fromkeys(correction.added, ("+", "good")))
         page.gap()

@@ -64,7 +64,7 @@ class _Writer:
             bounds, learned = self._range(child, inner, known)
             varies = any(s.alpha[child.level].varies for s in child.statements)
             meaning = loop_name(child.statements, child.level) if varies else ""
-            header = f"for {inner[-1]}{bounds}"
+            header = f"for {inner[-1]}{bounds}" + "".join(f" @{mark}" for mark in child.marks)
             yield NestLine(child.path, True, header, "" if meaning == inner[-1] else meaning)
             yield from self.body(child, inner, known & learned)
 

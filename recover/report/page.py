@@ -7,6 +7,7 @@ from typing import Any
 from recover.report import summary
 from recover.report.comparison import Entry, Report
 from recover.report.console import counted
+from recover.report.diff import effect_sentences
 from recover.report.html import render
 
 FAMILIES = {
@@ -15,6 +16,7 @@ FAMILIES = {
     "skew, shift, scale": ("Skew", "Reshape", "Shift", "Grain", "Densify"),
     "tile": ("Tile", "Stripmine", "Untile"),
     "embed, cut": ("Embed", "Unembed", "IndexSetSplit", "Collapse"),
+    "mark": ("Parallel", "Unparallel", "Vectorize", "Unvectorize", "Unroll"),
 }
 """The kinds of step that share a colour."""
 
@@ -87,6 +89,9 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
         "pictures": pictures,
         "bound": entry.lower_bound,
         "legality": entry.verdict,
-        "effects": list(entry.legality.sentences()),
+        "effects": [
+            *effect_sentences(entry.effects),
+            *(("assuming", "warning", str(each)) for each in entry.legality.assumptions),
+        ],
         "notes": entry.notes,
     }

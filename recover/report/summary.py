@@ -10,12 +10,15 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from recover.model.steps import MARKINGS
 from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
 from recover.report.console import console, counted, printable
+from recover.report.diff import legality_json
 from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
 
+_MOVES = len(KINDS) - len(MARKINGS)
 _STYLES = {"illegal": "bad", "failed": "bad", "undecided": "warning", "unknown": "faint"}
 
 
@@ -108,6 +111,15 @@ def _problems(report: Report) -> Iterator[tuple[str, str]]:
             yield f"{entry.kernel}, {entry.target} {verdict}", first_line(problem)
 
 
+def _assumed(report: Report) -> Iterator[str]:
+    """What the verdicts "legal" rest on, kernel by kernel."""
+    by_kernel: dict[str, dict[str, None]] = {}
+    for entry in (entry for entry in report.entries if entry.legality.legal):
+        for assumption in entry.legality.assumptions:
+            by_kernel.setdefault(entry.kernel, {})[str(assumption)] = None
+    return (f"{kernel}: assuming that {'; that '.join(own)}" for kernel, own in by_kernel.items())
+
+
 _KEY = "bound: no script is shorter. parallel: loops that became parallel."
 
 
@@ -126,7 +138,8 @@ def _print(report: Report, screen: Console) -> None:
         screen.print()
         screen.print(_rich_table(table, screen.width))
     screen.print()
-    screen.print(_KEY, style="faint")
+    for line in (_KEY, *_assumed(report)):
+        screen.print(printable(line), style="faint")
     for subject, cause in _problems(report):
         screen.print(Text.assemble("\n", (f"{printable(subject)}: ", "bad"), printable(cause)))
 
@@ -162,6 +175,8 @@ def markdown(report: Report) -> str:
     for table in _tables(report):
         parts += [f"## {table.title}\n", table.markdown()]
     parts.append(f"{_KEY}\n")
+    if assumed := [markdown_text(line) for line in _assumed(report)]:
+        parts += ["## Assumptions\n", "".join(f"- {line}\n" for line in assumed)]
     if problems := [markdown_text(": ".join(problem)) for problem in _problems(report)]:
         parts += ["## Problems\n", "".join(f"- {problem}\n" for problem in problems)]
     return "\n".join(parts)
@@ -175,7 +190,8 @@ def latex(report: Report) -> str:
 def csv(report: Report) -> str:
     """A row for each pair, with the same columns whatever the pairs are."""
     header = ["kernel", "target", "steps", "lower_bound", "legality", "parallel_gained"]
-    header += ["parallel_lost", "seconds", *KINDS, "agrees_with", "script", "error"]
+    header += ["parallel_lost", "seconds", *KINDS[:_MOVES], "agrees_with", "script", "error"]
+    header += [*KINDS[_MOVES:], "assumptions"]
     agreeing = _agreeing_targets(report)
     rows: list[Sequence[Cell]] = []
     for e in report.entries:
@@ -183,12 +199,13 @@ def csv(report: Report) -> str:
             *_lengths(e),
             e.verdict,
             e.parallel_gained,
-            e.legality.loop_count("ceased_parallel"),
+            len(e.effects.ceased_parallel) if e.effects else None,
         )
         kinds = [None if e.error else e.kinds.get(kind, 0) for kind in KINDS]
         lists = ("; ".join(map(str, items)) for items in (agreeing[e.kernel, e.target], e.steps))
-        row = (e.kernel, e.target, *figures, e.seconds, *kinds, *lists)
-        rows.append((*row, first_line(e.error)))
+        row = (e.kernel, e.target, *figures, e.seconds, *kinds[:_MOVES], *lists)
+        assumed = "; ".join(map(str, e.legality.assumptions))
+        rows.append((*row, first_line(e.error), *kinds[_MOVES:], assumed))
     return Table("Pairs", header, rows).csv()
 
 
@@ -229,6 +246,6 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "steps_by_kind": entry.kinds,
         "lower_bound": entry.lower_bound,
         "same_order": entry.same_order,
-        **entry.legality.as_json(),
+        **legality_json(entry.legality, entry.effects),
         "notes": list(entry.notes),
     }

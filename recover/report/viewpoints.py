@@ -5,9 +5,9 @@ from itertools import combinations, product
 
 import islpy as isl
 
-from recover.analysis.findings import Violation
 from recover.analysis.workspace import Workspace
 from recover.model.domain import Constraint, Domain
+from recover.model.findings import Violation
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement, shared_loops

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.findings import Violation
 from recover.api.diff import Diff
 from recover.model.errors import StepError, UndecidedError
+from recover.model.findings import Violation
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.script import Script

@@ -1,12 +1,15 @@
-"""The entry to the search. Its layers, outermost first: pieces, the end, tiles, rows and tree."""
+"""The entry to the search. Its layers, outermost first: marks, pieces, end, tiles, rows, tree."""
 
 from dataclasses import dataclass
 
 from recover.model.schedule import Schedule
+from recover.model.script import Script
 from recover.model.steps import Step
+from recover.model.steps.marking import marking_steps
 from recover.search.affine import AffineSearch
 from recover.search.budget import Budget
 from recover.search.ending.descent import cheapest_end
+from recover.search.marks import marked_like, marking_bound
 from recover.search.pieces import cut_like, piecewise_steps, rounds_of_cutting, with_source_labels
 from recover.search.tiles.bound import tiling_bound
 from recover.search.tiles.hidden import hidden_tiling
@@ -21,6 +24,21 @@ class Recovery:
 
 def recover_script(source: Schedule, target: Schedule, *, exact: bool, effort: int) -> Recovery:
     """Steps from the source to the target or, unless `exact`, to its equal in loops and order."""
+    found = _reordering(source.with_marks({}), target.with_marks({}), exact, effort)
+    if not source.marks and not target.marks:
+        return found
+    end = Script(found.steps).apply(source)
+    if (marked := marked_like(end, with_source_labels(source, target))) is None:
+        assert not exact
+        return recover_script(source, target, exact=True, effort=effort)
+    marking = marking_steps(end, marked)
+    bound = found.lower_bound + marking_bound(source, marked)
+    if not found.steps:  # Any other step that helps with the marks must be undone again.
+        bound = min(len(marking), bound + 2)
+    return Recovery((*found.steps, *marking), bound)
+
+
+def _reordering(source: Schedule, target: Schedule, exact: bool, effort: int) -> Recovery:
     affine = AffineSearch(effort)
     tiles = TileSearch(affine, effort)
 

@@ -14,6 +14,7 @@ from recover.codegen.timing_sizes import at_sizes
 from recover.model.errors import InputError, StepError, ToolError, UndecidedError
 from recover.model.kernel import Kernel
 from recover.model.script import Script
+from recover.model.steps import Parallel, Unparallel
 from recover.tuning.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
 
 REPEATS = 11
@@ -45,12 +46,13 @@ class Failure:
 class Bench:
     """Times scripts of one kernel. None is compiled before it is proved legal."""
 
-    def __init__(self, dependences: Dependences, stopwatch: Stopwatch) -> None:
+    def __init__(self, dependences: Dependences, stopwatch: Stopwatch, script: Script) -> None:
         self.kernel = dependences.kernel
         self.conditions = stopwatch.conditions
         self.notes = tuple(stopwatch.notes)
         self._dependences = dependences
         self._stopwatch = stopwatch
+        self._finds_parallel_loops = self.conditions.threads > 1 and not chooses_threads(script)
         self._built: dict[Script, Executable | Failure] = {}
 
     def measure(
@@ -81,9 +83,9 @@ class Bench:
             schedule = script.apply(self.kernel.schedule)
             if violation := next(self._dependences.violations(schedule), None):
                 return Failure("illegal", str(violation))
-            is_parallel = self.conditions.threads > 1
-            loops = self._dependences.parallel_loops(schedule) if is_parallel else ()
-            return self._stopwatch.build(schedule, loops)
+            if self._finds_parallel_loops:
+                schedule = self._dependences.parallelized(schedule)
+            return self._stopwatch.build(schedule)
         except (StepError, UndecidedError) as error:
             return Failure("failed", error.cause)
         except tools.MissingToolError:
@@ -110,12 +112,17 @@ class Bench:
 
 
 @contextmanager
-def bench_for(kernel: Kernel, options: TimingOptions) -> Iterator[Bench]:
-    """A bench whose programs are removed when the block ends."""
+def bench_for(kernel: Kernel, script: Script, options: TimingOptions) -> Iterator[Bench]:
+    """A bench for variants of a script. Its programs are removed when the block ends."""
     kernel, sizes = at_sizes(kernel, options.sizes)
     dependences = Dependences(kernel)
     with tools.scratch_folder() as folder:
-        yield Bench(dependences, Stopwatch(kernel, sizes, options, folder))
+        yield Bench(dependences, Stopwatch(kernel, sizes, options, folder), script)
+
+
+def chooses_threads(script: Script) -> bool:
+    """A script that says which loops are parallel is taken at its word."""
+    return any(isinstance(step, Parallel | Unparallel) for step in script)
 
 
 def check_repeats(repeats: int) -> None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recover.api.inputs import DEFAULTS, Input
+from recover.api.changes import Target, load_change
+from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legal_steps import legal_steps_pair
-from recover.api.matching import Pair
-from recover.api.verify import ScriptInput, load_change
 from recover.codegen.timing import Conditions, TimingOptions
-from recover.formats.scop import ReadOptions
+from recover.matching.pair import Pair
 from recover.model.kernel import Kernel
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 from recover.tuning.bench import (
     REPEATS,
@@ -74,7 +74,7 @@ class Profile:
 
 def profile(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     script: ScriptInput | None = None,
     repeats: int = REPEATS,
@@ -86,25 +86,24 @@ def profile(
     For a target, the steps are recovered so that each leaves a legal schedule. A given `script` is
     taken as it is, and is not timed where it is illegal.
     """
-    pair, steps = load_change(source, target, script, options)
-    return profile_pair(pair, steps, repeats=repeats, timing=timing)
+    return profile_pair(
+        load_change(source, target, script, options), repeats=repeats, timing=timing
+    )
 
 
 def profile_pair(
     pair: Pair,
-    script: Script | None = None,
     *,
     repeats: int = REPEATS,
     timing: TimingOptions | None = None,
     progress: Progress = silently,
 ) -> Profile:
     check_repeats(repeats)
-    with bench_for(pair.kernel, timing or TimingOptions()) as bench:
-        if script is None:
-            script = legal_steps_pair(pair).script
+    script = legal_steps_pair(pair).script if pair.script is None else pair.script
+    with bench_for(pair.kernel, script, timing or TimingOptions()) as bench:
         prefixes = [script[:length] for length in range(len(script) + 1)]
         outcomes = bench.measure(prefixes, repeats, progress)
-    notes = pair.notes + bench.notes + noise_notes(outcomes)
+    notes = pair.all_notes + bench.notes + noise_notes(outcomes)
     return Profile(pair.kernel, script, stages_of(outcomes), bench.conditions, repeats, notes)
 
 

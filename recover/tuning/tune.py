@@ -13,15 +13,17 @@ from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
+from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_pair
+from recover.api.inputs import DEFAULTS, Input, load_kernel
 from recover.api.knobs import TunableInput
 from recover.codegen import native
 from recover.codegen.timing import Conditions, TimingOptions
 from recover.codegen.tools import MissingToolError
-from recover.formats.scop import ReadOptions
 from recover.model.errors import CheckFailedError, InputError, UndecidedError
+from recover.model.kernel import Kernel
 from recover.model.knobs import TunableScript
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 from recover.tuning import store as stores
 from recover.tuning.bench import (
@@ -116,7 +118,7 @@ class Tuning:
 
 def tune(
     source: Input,
-    target: Input | None = None,
+    target: Target = None,
     *,
     script: TunableInput | None = None,
     tile_sizes: Sequence[int] | None = None,
@@ -132,18 +134,22 @@ def tune(
     `require` adds constraints such as "ti * tj <= 4096". `store` is a file to keep trials in and
     resume from, or a folder in which each experiment gets its own file.
     """
-    notes: tuple[str, ...] = ()
-    if script is None:
-        found = diff_pair(load_pair(source, target, options))
-        kernel, script, notes = found.kernel, found.script, found.notes
-    elif target is None:
-        kernel = load_kernel(source, options)
-    else:
-        raise InputError("give a target or a script, not both")
+    kernel, steps, notes = load_tuned(source, target, script, options)
     task = task_of(
-        kernel, script, tile_sizes=tile_sizes, require=require, timing=timing, notes=notes
+        kernel, steps, tile_sizes=tile_sizes, require=require, timing=timing, notes=notes
     )
     return tune_task(task, search or SearchOptions(), store=store, repeats=repeats)
+
+
+def load_tuned(
+    source: Input, target: Target, script: TunableInput | None, options: ReadOptions
+) -> tuple[Kernel, TunableInput, tuple[str, ...]]:
+    """The kernel, the script that is given or recovered, and any notes."""
+    if script is not None and target is None:
+        kernel = load_kernel(source, options)
+        return kernel, script, kernel.notes
+    pair = load_change(source, target, None if script is None else Script(), options)
+    return pair.kernel, diff_pair(pair).script, pair.all_notes
 
 
 def tune_task(
@@ -161,7 +167,7 @@ def tune_task(
         sizes = ", ".join(f"{name}={value}" for name, value in task.sizes.items())
         raise InputError(f"no combination meets the constraints{sizes and ' at ' + sizes}")
     method = resolved(search.method, task.space.count, search.budget or BUDGET)
-    with bench_for(task.kernel, task.timing) as bench:
+    with bench_for(task.kernel, task.tunable.script, task.timing) as bench:
         experiment = _experiment(task, bench.conditions)
         path = _store_path(store, task, experiment)
         with stores.opened(path, experiment) as kept:
@@ -193,7 +199,7 @@ def _experiment(task: Task, conditions: Conditions) -> dict[str, object]:
     """What trials must share. Options and constraints may change: a time stays true."""
     kernel, tunable = task.kernel, task.tunable
     effects = [(c.statement, c.accesses, c.body) for c in kernel.computations]
-    digest = _digest((str(kernel.schedule), effects, kernel.arrays, kernel.context))
+    digest = _digest((str(kernel.schedule.with_marks({})), effects, kernel.arrays, kernel.context))
     return {"kernel": digest, "script": tunable.step_lines(), **asdict(conditions)}
 
 

@@ -3,14 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from recover import Script
+from recover import Script, diff
 from recover.analysis.dependences import Dependences
-from recover.analysis.effects import Effects, effects
-from recover.analysis.findings import Band
+from recover.analysis.effects import effects
 from recover.api.inputs import load_kernel
 from recover.model import limits
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import InputError, UndecidedError
+from recover.model.findings import Band
 from recover.model.kernel import Access, Computation
 from recover.model.row import Row
 from tests.conftest import ROOT
@@ -115,7 +115,7 @@ def test_running_out_of_budget_is_undecided_and_leaves_no_wrong_answer_behind(mo
 
 def changes(name, script):
     kernel = polybench(name)
-    found = pickle.loads(pickle.dumps(effects(kernel, after(kernel, script))))
+    found = pickle.loads(pickle.dumps(effects(Dependences(kernel), after(kernel, script))))
     fields = ("became_parallel", "ceased_parallel", "became_tileable", "ceased_tileable")
     return {f: [str(loops) for loops in getattr(found, f)] for f in fields if getattr(found, f)}
 
@@ -141,11 +141,10 @@ def test_a_loop_that_is_only_respelled_is_no_news(script):
 
 
 def test_effects_without_accesses_or_of_an_illegal_schedule():
-    plain, kernel = load_kernel("S0: [0 i 0]"), polybench("jacobi-1d")
-    assert effects(plain, plain.schedule) is None
-    found = effects(kernel, after(kernel, "Fuse([0, 0])"))
-    assert not found.legal
-    assert found == Effects(found.violation)
+    kernel = polybench("jacobi-1d")
+    plain, illegal = diff("S: [i]", "S: [-i]"), diff(kernel, after(kernel, "Fuse([0, 0])"))
+    assert (plain.legal, plain.effects) == (None, None)
+    assert (illegal.legal, illegal.effects) == (False, None)
 
 
 def test_the_range_of_a_c_type_is_no_distance():

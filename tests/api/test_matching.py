@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from recover.api.inputs import load_pair, load_pairs, read
-from recover.formats.scop import ReadOptions
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.row import Row
+from recover.model.scop import ReadOptions
 
 SAMPLES = Path(__file__).parents[2] / "schedules"
 BOX = "S0(i, j): [i j] : 0 <= i < N and 0 <= j < M"

@@ -46,6 +46,8 @@ def test_an_illegal_script_as_json(run):
         "sink": {"statement": "S2", "instance": [0, 1]},
         "parameters": {"tsteps": 1, "n": 4},
         "step": 3,
+        "reason": "order",
+        "loop": None,
         "message": "S2(0, 1) reads B[2] before S1(0, 2) writes it when tsteps = 1, n = 4",
     }
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from recover import RecoverError, Script
+from recover import Parallel, RecoverError, Script
 from recover.api.inputs import load_kernel
 from recover.codegen import harness, sizes, tools, trial_sizes
 from recover.codegen.native import compare
@@ -120,7 +120,7 @@ def test_each_failure_has_its_own_message_and_leaves_no_files(monkeypatch, tmp_p
 def test_the_harness_times_parallel_loops_on_the_same_data(tmp_path):
     kernel = kernel_of("A[i][j] += s * A[i][j - 1];")
     serial = harness.build(kernel, kernel.schedule, tmp_path)
-    parallel = harness.build(kernel, kernel.schedule, tmp_path, parallel=[(0,)])
+    parallel = harness.build(kernel, Parallel([0]).apply(kernel.schedule), tmp_path)
     run = parallel.run({"n": 40}, repeats=3, threads=2)
     assert "#pragma omp parallel for" in parallel.source
     assert (len(run.seconds), run.digest) == (3, serial.run({"n": 40}).digest)

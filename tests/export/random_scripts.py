@@ -6,7 +6,7 @@ from recover.model import steps
 from recover.model.errors import StepError
 from recover.model.script import Script
 
-EVERY_KIND = tuple(kind.__name__ for kind in steps.PRIMITIVES)
+EVERY_KIND = tuple(kind.__name__ for kind in steps.REORDERINGS)
 
 
 def random_script(source, seed, length, kinds=EVERY_KIND, keep=lambda schedule: True):

@@ -7,7 +7,7 @@ import pytest
 from recover.analysis.order import same_order
 from recover.api.diff import diff, diff_pair
 from recover.api.inputs import load_kernel, load_pair
-from recover.api.module import apply_module
+from recover.api.module import load_module
 from recover.codegen.mlir_function import all_parameters
 from recover.codegen.mlir_payload import affine_module
 from recover.codegen.mlir_run import run_module
@@ -29,6 +29,7 @@ Reorder([], [1, 0]); Fuse([0]); Split([0, 1]); Embed([B]); Unembed([1]); Reverse
 Grain([B], 1, {2**63}); Densify([B], 1, {2**63}); Shift([B], 1, -1, [0, 2]); Interchange([A], 1, 3)
 Skew([A], 3, 1, 2); Reshape([A], 3, 1, -1); Tile([1], [4, 8]); Untile([1], 2); Stripmine([0], 3)
 IndexSetSplit([A], "i <= 14 or j = N"); Collapse([A])
+Parallel([0]); Vectorize([0, 0]); Unroll([1], 4); Unparallel([0]); Unvectorize([0, 0])
 """)
 
 
@@ -57,7 +58,7 @@ def test_every_primitive_verifies_and_reads_back(irdl_flag):
     module = recover_ops.export(load_kernel(PLAIN), EVERY_STEP)
     assert '{statement = "B"}' in module
     for flags in ([], ["--mlir-print-op-generic"]):
-        assert apply_module(mlir_opt(module, irdl_flag, *flags)).script == EVERY_STEP
+        assert load_module(mlir_opt(module, irdl_flag, *flags)).script == EVERY_STEP
 
 
 def test_the_irdl_file_rejects_a_bad_op(irdl_flag):
@@ -90,17 +91,19 @@ def test_a_bad_sequence_is_refused_with_its_place(run, change, cause):
 def test_own_ops_give_the_kernels_results(irdl_flag, name, configuration):
     pair = polybench(name, configuration)
     script = diff_pair(pair).script
-    applied = apply_module(mlir_opt(recover_ops.export(pair.kernel, script), irdl_flag))
+    applied = load_module(mlir_opt(recover_ops.export(pair.kernel, script), irdl_flag))
     assert applied.script == script
     reference = affine_module(pair.kernel, pair.source)
-    assert results(applied.write(), pair.kernel) == results(reference, pair.kernel)
+    assert results(mlir.write(applied.kernel, applied.target), pair.kernel) == results(
+        reference, pair.kernel
+    )
 
 
 @pytest.mark.parametrize("name", ["2mm", "bicg", "cholesky", "gramschmidt", "jacobi-1d"])
 def test_polymorphous_reads_back_to_the_targets_order(mlir_tools, name):
     pair = polybench(name, "tiled")
     module = polymorphous.export(pair.kernel, diff_pair(pair).script)
-    assert in_order(apply_module(module).schedule, pair.target)
+    assert in_order(load_module(module).target, pair.target)
     ops = [line.partition(" = ")[2] for line in module.splitlines() if " = transform.val" in line]
     used = [word.rstrip(",") for op in ops for word in op.split() if word.startswith("%")]
     assert len(used) == len(set(used)), "an op uses up its handles"
@@ -134,9 +137,9 @@ def test_polymorphous_refuses_by_step(script, cause):
 
 
 def test_a_schedule_is_repaired_marked_and_run(mlir_tools):
-    applied = apply_module(JACOBI)
+    applied = load_module(JACOBI)
     assert "repaired it with" in applied.notes[0]
-    written, kernel = applied.write(), applied.kernel
+    written, kernel = mlir.write(applied.kernel, applied.target), applied.kernel
     assert "affine.parallel" in written
     assert "{unroll = 4}" in written
     assert "transform." not in written
@@ -149,7 +152,7 @@ def test_a_schedule_is_repaired_marked_and_run(mlir_tools):
 
 def test_a_module_is_both_sides_of_a_diff(mlir_tools, run):
     found = diff(JACOBI)
-    assert in_order(found.end, apply_module(JACOBI).schedule)
+    assert in_order(found.end, load_module(JACOBI).target)
     outcome = run("verify", JACOBI, "--native")
     assert outcome.status == 0
     assert "repaired it with" in outcome.err
@@ -209,22 +212,22 @@ def with_ops(*ops):
     ],
 )
 def test_what_each_validator_op_does(mlir_tools, ops, vectors):
-    schedule = apply_module(with_ops(*ops)).schedule
+    schedule = load_module(with_ops(*ops)).target
     assert " | ".join(" ".join(r.text(s.iterators) for r in s.vector) for s in schedule) == vectors
 
 
 @pytest.mark.parametrize(("force", "is_parallel"), [("false", False), ("true", True)])
 def test_a_parallel_mark_on_a_race_needs_force(mlir_tools, force, is_parallel):
-    applied = apply_module(with_ops(f"@parallel %last {{force = {force}}}", "@vectorize %last"))
+    applied = load_module(with_ops(f"@parallel %last {{force = {force}}}", "@vectorize %last"))
     assert "loop i of S4 carries a dependence" in applied.notes[0]
-    printed = mlir_opt(applied.write())
+    printed = mlir_opt(mlir.write(applied.kernel, applied.target))
     assert ("affine.parallel" in printed) == is_parallel
     assert "} {vectorize}" in printed
 
 
 def test_what_no_shift_mends_fails_the_check(mlir_tools):
     with pytest.raises(CheckFailedError, match="no shift or skew mends it"):
-        apply_module(with_ops("@block_reorder %outer, %last {permutation = [1, 0]}"))
+        load_module(with_ops("@block_reorder %outer, %last {permutation = [1, 0]}"))
 
 
 @pytest.mark.parametrize(
@@ -239,4 +242,4 @@ def test_what_no_shift_mends_fails_the_check(mlir_tools):
 )
 def test_a_bad_validator_op_is_refused_with_its_place(mlir_tools, op, cause):
     with pytest.raises(InputError, match=f":25:3: .*{cause}"):
-        apply_module(with_ops(op))
+        load_module(with_ops(op))

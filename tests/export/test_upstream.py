@@ -7,11 +7,11 @@ from benchmarks.upstream_sweep import TARGETS, Verdict, carried_out, pairs_of
 from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_kernel
-from recover.api.matching import Pair
 from recover.codegen.mlir_tools import mlir_opt
 from recover.export import upstream
 from recover.export.upstream import plan
 from recover.export.upstream.axes import members_of
+from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError, RecoverError
 from recover.model.normal_form import normal_form
 from recover.model.script import Script
@@ -50,7 +50,7 @@ WITHIN_REACH = ("Reorder", "Split", "Fuse", "Fuse", "Embed", "Shift", "Interchan
 def verdict(source, script):
     kernel = load_kernel(source)
     script = Script.parse(script) if isinstance(script, str) else script
-    return carried_out(Pair.of(kernel, script.apply(kernel.schedule)), script, first_size=9)
+    return carried_out(Pair.of(kernel, script), script, first_size=9)
 
 
 def exported(source, script, **options):
@@ -111,7 +111,7 @@ def test_random_scripts_are_carried_out(mlir_tools, seed):
 
 def test_the_trace_tells_two_legal_orders_apart(mlir_tools):
     kernel = load_kernel(CYCLE)
-    other = Script.parse("Tile([0], [4, 4])").apply(kernel.schedule)
+    other = Script.parse("Tile([0], [4, 4])")
     found = carried_out(Pair.of(kernel, other), Script.parse("Tile([0], [4, 3])"), first_size=9)
     assert found.same_results
     assert not found.same_order

@@ -139,13 +139,13 @@ def test_a_macro_that_is_pasted_is_a_number():
     above = "#define N 7\n#define PASTED(v) v##.0\n#define REAL(v) PASTED(v)"
     kernel = load_kernel(in_function("for (i = 0; i < N; i++) A[i] = REAL(N);", above))
     assert points(kernel).is_equal(spelled_set("i", "0 <= i < 7"))
-    assert kernel.origin.surroundings.folded_macros == (("N", 7),)
+    assert kernel.origin.surroundings.folded_sizes == (("N", 7),)
 
 
 @pytest.mark.parametrize(
     ("before", "cause"),
     [
-        ("double *Q = A + 1;", "Q and A point into one array"),
+        ("double *Q = A + 1;", "Q and A may be the same memory"),
         ("double Q[9]; if (n)", "only the first statement"),
     ],
 )

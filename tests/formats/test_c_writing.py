@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from recover import RecoverError, Script
+from recover import RecoverError, apply
 from recover.api.inputs import load_kernel
 from recover.codegen import tools
 from recover.formats import c
@@ -80,9 +80,8 @@ def printed(source, folder, *flags):
     return tools.run([program], "the program").out
 
 
-def rewritten(source, script="", **options):
-    kernel = load_kernel(source)
-    return c.write(kernel, Script.parse(script).apply(kernel.schedule), **options)
+def rewritten(source, script="\n", **options):
+    return apply(source, script, to="c", **options).text
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -174,8 +173,6 @@ def test_counters_are_widened_or_refused_before_they_overflow(tmp_path):
 @pytest.mark.parametrize(
     ("region", "after", "cause"),
     [
-        ("for (i = 0; i < n; i++) F[i] = 0;", "F[0] = i;", "value that the old loops leave in i"),
-        ("for (i = 0; i < n; i++) F[i] = 0;", "i = i + 1;", "value that the old loops leave in i"),
         ("#ifndef X\nF[0] = 1;\n#endif", "", "this directive would be lost"),
         ("#define ONE 1\nF[0] = ONE;", "", "this directive would be lost"),
     ],
@@ -189,7 +186,7 @@ def test_a_region_that_other_code_leans_on_is_not_replaced(region, after, cause)
 @pytest.mark.parametrize(
     ("before", "after", "cause"),
     [
-        ("while (m--) { F[0] += i;", "}", "value that the old loops leave in i"),
+        ("#pragma GCC unroll 4", "", "this would apply to another loop"),
         ("#pragma omp parallel for", "", "this would apply to another loop"),
     ],
 )

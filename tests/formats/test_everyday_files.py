@@ -7,8 +7,8 @@ import pytest
 
 from recover.api.inputs import load_kernel, load_pair, load_script, read
 from recover.formats import notations
-from recover.formats.scop import ReadOptions
 from recover.model.errors import InputError, Text
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 SAMPLES = Path(__file__).parents[2] / "schedules"

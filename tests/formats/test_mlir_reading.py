@@ -14,10 +14,10 @@ from recover.codegen import tools
 from recover.codegen.mlir_run import run_module
 from recover.codegen.mlir_tools import mlir_opt
 from recover.formats import mlir, notations
-from recover.formats.scop import ReadOptions
 from recover.model import limits
 from recover.model.errors import InputError, LimitError
 from recover.model.flat import FlatSchedule
+from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")
@@ -259,9 +259,9 @@ def test_a_statement_on_a_diagonal_keeps_its_rows():
     assert str(diff(source, written).script) == "Stripmine([0], 8)"
 
 
-def test_other_arithmetic_in_a_target_gets_a_note():
-    [note] = load_pair(ROWS, ROWS.replace("addf", "mulf")).notes
-    assert "other arithmetic in S1" in note
+def test_other_arithmetic_in_a_target_is_refused():
+    with pytest.raises(InputError, match="accesses what S1 does, with other arithmetic"):
+        load_pair(ROWS, ROWS.replace("addf", "mulf"))
 
 
 def test_loops_swapped_by_hand_are_not_taken_for_the_source():
@@ -287,7 +287,7 @@ def test_an_illegal_target_is_found_illegal():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (("%j = 0", "%j = 1"), "does not run every instance of S1"),
+        (("%j = 0", "%j = 1"), "no match in the target for some instances of S1"),
         (("%A[%i, %j]", "%A[%i + 1, %j]"), "no statement of the source accesses"),
     ],
 )

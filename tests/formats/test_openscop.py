@@ -4,10 +4,10 @@ import pytest
 
 from recover.api.inputs import load_kernel, load_kernels, load_pair, read
 from recover.formats import notations
-from recover.formats.scop import ReadOptions
 from recover.model.errors import InputError
 from recover.model.kernel import Access
 from recover.model.row import Row
+from recover.model.scop import ReadOptions
 
 ROOT = Path(__file__).parents[2]
 RANGE = "2 4 1 0 0 1\n1 1 0 0\n1 -1 1 -1"

@@ -111,7 +111,9 @@ def test_a_given_script_is_not_timed_where_it_is_illegal(run, stencil):
 
 def test_threads_run_only_the_loops_that_are_parallel(stencil):
     wavefront = Script.parse("Skew([S1], 3, 1, 1); Skew([S1], 1, 3, 1)")
-    with bench_for(load_kernel(stencil), TimingOptions(4, flags="-O0", threads=2)) as bench:
+    with bench_for(
+        load_kernel(stencil), Script(), TimingOptions(4, flags="-O0", threads=2)
+    ) as bench:
         programs = [bench._build(script).program for script in (wavefront[:1], wavefront)]
         assert ["omp parallel" in program.source for program in programs] == [False, True]
         assert isinstance(bench.measure([wavefront], 1)[0], Timing)

@@ -5,12 +5,11 @@ run as `recover apply` would run it, and is given out only if isl proves the ord
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from textwrap import wrap
 
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
-from recover.analysis.order import same_order
+from recover.analysis.order import same_marks, same_order
 from recover.codegen.mlir_nests import faithful_loops
 from recover.codegen.mlir_payload import Tags
 from recover.codegen.mlir_syntax import Emitter, comment
@@ -35,9 +34,12 @@ _JOINERS = {"fuse": " with ", "skew": " with ", "reorder": " and "}
 
 def export(kernel: Kernel, script: Script) -> str:
     """One module. It raises `CheckFailedError`, naming a step, if these ops cannot get there."""
-    source, end = kernel.schedule, script.apply(kernel.schedule)
+    source, end = kernel.schedule.with_marks({}), script.apply(kernel.schedule)
     start, route = _planned(source, end, script)
-    repair = _checked(kernel, script, start, end, route)
+    if wavefronts := _replayed(script, start, route).wavefronts:
+        # `parallel` brings a skew of its own, so the route must come without that.
+        start, route = _planned(source, end, script + Script(wavefronts).inverse())
+    repair = _checked(kernel, script, start, end, _replayed(script, start, route))
     out = Emitter()
     for line in _preface(kernel, script, start, route, repair):
         out.line(comment(line))
@@ -71,8 +73,8 @@ def _tag(path: Path) -> str:
     return f"loop_{'_'.join(map(str, path))}"
 
 
-def _checked(kernel: Kernel, script: Script, start: Schedule, end: Schedule, route: Route) -> str:
-    """Replay the sequence from its text. The result is what the correction has to add, if any."""
+def _replayed(script: Script, start: Schedule, route: Route) -> Validator:
+    """Run the sequence from its text."""
     out = Emitter()
     _write_sequence(out, route)
     loops = [
@@ -86,14 +88,23 @@ def _checked(kernel: Kernel, script: Script, start: Schedule, end: Schedule, rou
         validator.run(*read_sequence(Text("the sequence", out.text()), 0))
     except InputError as error:
         raise _blamed(script, error.cause) from None
-    wanted = FlatSchedule.of(end)
-    if same_order(wanted, FlatSchedule.of(validator.schedule)):
+    return validator
+
+
+def _checked(
+    kernel: Kernel, script: Script, start: Schedule, end: Schedule, validator: Validator
+) -> str:
+    """What the correction has to add to the sequence, if anything."""
+
+    def arrives(schedule: Schedule) -> bool:
+        sides = FlatSchedule.of(end), FlatSchedule.of(validator.marked(schedule))
+        return same_order(*sides) and same_marks(*sides)
+
+    if arrives(validator.schedule):
         return ""
     if kernel.has_accesses:
-        repair = correct_script(
-            Dependences(replace(kernel, schedule=start)), Script(validator.steps)
-        )
-        if repair and same_order(wanted, FlatSchedule.of(repair.schedule)):
+        repair = correct_script(Dependences(kernel.under(start)), Script(validator.steps))
+        if repair and arrives(repair.schedule):
             return "; ".join(str(repair.script[k]) for k in repair.added)
     raise _blamed(script, "its ops cannot be brought to bear on just these statements")
 
@@ -138,7 +149,7 @@ def _spelled(line: Line) -> str:
     name, count = line.results[0].partition("#")[0], len(line.results)
     operands = _JOINERS.get(line.kind, ", ").join(line.operands)
     for word, value in line.attributes.items():
-        operands += f" {word} {value}" if isinstance(value, int) else f" {spelled({word: value})}"
+        operands += f" {word} {value}" if word in ("at", "by") else f" {spelled({word: value})}"
     given, results = (", ".join([_LOOP] * n) for n in (len(line.operands), count))
     defined = name if count == 1 else f"{name}:{count}"
     return f"{defined} = {PREFIX}{line.kind} {operands} : ({given}) -> ({results})"

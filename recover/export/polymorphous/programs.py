@@ -23,6 +23,7 @@ from recover.model.steps import (
     Unembed,
 )
 from recover.model.steps.base import select
+from recover.model.steps.marking import Marking
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def programs_of(source: Schedule, script: Script) -> dict[str, Program]:
             members = before.beneath(tuple(step.beta))
         elif isinstance(step, Interchange | Skew | Reshape):
             members = select(before, step.statements)
-        elif isinstance(step, Reorder | Split | Fuse | Embed | Unembed | Shift):
+        elif isinstance(step, Reorder | Split | Fuse | Embed | Unembed | Shift | Marking):
             continue
         else:
             raise refusal(script, index, f"it has no op for {step.kind}")

@@ -13,8 +13,9 @@ from itertools import groupby
 from typing import Any
 
 from recover.export.polymorphous.programs import Add, Cut, Program, Swap
+from recover.model.marks import UNROLL
 from recover.model.schedule import Loop, Path, Schedule, Statement
-from recover.model.steps.phrases import listing
+from recover.model.steps.phrases import listing, loop_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Route:
 
     def __init__(self, source: Schedule, end: Schedule, programs: Mapping[str, Program]) -> None:
         self._source, self._end, self._programs = source, end, dict(programs)
+        self._nests = end.tree().children
         self._after_fusing: dict[tuple[str, ...], tuple[Program, int]] = {}
         for nest in end.tree().children:
             self._defer_tiling(nest)
@@ -106,6 +108,21 @@ class Route:
                 late, depth = self._after_fusing[fused.names]
                 fused.slots = {0: fused.slots[0]} | {k: _Slot(None, False) for k in range(1, depth)}
                 self._transform(fused, late)
+            if not level:
+                self._mark(fused, next(n for n in self._nests if _names(n) == _names(child)))
+
+    def _mark(self, group: _Group, nest: Loop | Statement) -> None:
+        loops = [*nest.loops()] if isinstance(nest, Loop) else []
+        slots = [group.slots[0]] if loops else []
+        if any(loop.marks for loop in loops[1:]):
+            comment = f"tile nothing, to get handles to the loops of {listing(group.names)}"
+            results = self._emit("tile", slots, len(loops), comment, tile_sizes=[1])
+            slots = [_Slot(None, True, result) for result in results]
+        for loop, slot in zip(loops, slots, strict=False):
+            for mark in loop.marks:
+                factor = {"factor": mark.factor} if mark.kind == UNROLL else {}
+                comment = f"{mark}: {loop_of(loop.statements, loop.level)}"
+                self._thread(mark.kind, [slot], comment, **factor)
 
     def _is_untouched(self, names: Iterable[str], level: int) -> bool:
         return all(

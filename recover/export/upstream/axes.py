@@ -6,9 +6,10 @@ statement's axes are its source's loops, give or take a shift and loops that run
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recover.model.linear import RowSpace
+from recover.model.marks import Mark
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.steps.tiles import tile_size
@@ -26,6 +27,7 @@ class Stride:
 
     axis: Axis
     step: int
+    marks: tuple[Mark, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,7 +77,10 @@ def members_of(source: Schedule, target: Schedule) -> list[Member]:
     strides = _Strides(target.tree(), sources)
     members = []
     for s in target:
-        own = tuple(strides[s.beta[: level + 1]] for level in range(s.depth))
+        own = tuple(
+            replace(strides[s.beta[: level + 1]], marks=tuple(s.marks_at(level)))
+            for level in range(s.depth)
+        )
         # The innermost loop along an axis comes last, and tells the most.
         rows = {stride.axis: row * stride.step for stride, row in zip(own, s.alpha, strict=True)}
         members.append(Member(s, sources[s.name], own, rows))

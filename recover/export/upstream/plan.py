@@ -14,6 +14,7 @@ from recover.model import steps
 from recover.model.errors import CheckFailedError, RecoverError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL, UNROLL, VECTORIZE
 from recover.model.normal_form import normal_form
 from recover.model.schedule import Schedule, Statement
 from recover.model.script import Script
@@ -23,6 +24,10 @@ _WITHOUT_OP = (
     *(steps.Untile, steps.Collapse),
 )
 _NEEDING_GENERIC = (steps.Tile, steps.Stripmine, steps.Interchange)
+_UNFIT_MARKS = {
+    (VECTORIZE,): "stock ops cannot vectorize a body that does its own loads and stores",
+    (PARALLEL, UNROLL): "stock ops cannot unroll a parallel loop",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,7 @@ def find_plan(kernel: Kernel, script: Script, alike: Schedule | None = None) -> 
     that would run it once, but only within that loop can it share a generic with its neighbours.
     """
     end = script.apply(kernel.schedule)
+    _check_marks(script, end)
     idle = _never_run(end)
     dependences = Dependences(kernel) if kernel.has_accesses else None
     unfaithful = []
@@ -59,6 +65,14 @@ def find_plan(kernel: Kernel, script: Script, alike: Schedule | None = None) -> 
     if dependences and not dependences.is_legal(end):
         return _proved(unfaithful[0][0], end, idle, False)
     raise _indivisible(kernel.schedule, script, *unfaithful[0][1])
+
+
+def _check_marks(script: Script, end: Schedule) -> None:
+    for kinds in ({mark.kind for mark in marks} for marks in end.marks.values()):
+        for unfit, why in _UNFIT_MARKS.items():
+            if kinds.issuperset(unfit):
+                blamed = [k for k, step in enumerate(script) if step.kind.lower() in unfit]
+                raise _refusal(script, blamed[-1], why) if blamed else CheckFailedError(why)
 
 
 def _never_run(schedule: Schedule) -> set[str]:
@@ -81,7 +95,9 @@ def _running(schedule: Schedule, idle: set[str]) -> Schedule:
 
 def _with_idle(end: Schedule, running: list[Statement], idle: set[str]) -> Schedule:
     after = max((s.beta[0] for s in running), default=-1) + 1
-    rest = (s.placed((), (after + k,)) for k, s in enumerate(end) if s.name in idle)
+    rest = (
+        s.placed((), (after + k,), lambda level: None) for k, s in enumerate(end) if s.name in idle
+    )
     return end.with_statements([*running, *rest])
 
 

@@ -71,7 +71,7 @@ def _placed(body: list[_Node], loops: tuple[_Loop, ...], path: Path) -> Iterator
             yield from _placed(node.body, (*loops, node), (*path, place))
         else:
             rows: list[Row] = [node.row(loop.range.axis).floor(loop.step) for loop in loops]
-            yield node.target.placed(rows, (*path, place))
+            yield node.target.placed(rows, (*path, place), lambda level: None)
 
 
 def _expanded(body: list[_Node]) -> Iterator[_Loop | Member]:

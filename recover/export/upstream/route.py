@@ -6,6 +6,7 @@ from itertools import groupby
 
 from recover.export.upstream.axes import Axis, Stride
 from recover.export.upstream.bands import Band
+from recover.model.marks import Mark
 from recover.model.steps.phrases import listing
 
 
@@ -22,13 +23,14 @@ class Permute:
 class Walk:
     """`structured.tile_using_for`: a loop around the generic for each size that is not 0.
 
-    `level` is that of the first of these loops in the target.
+    `level` is that of the first of these loops in the target. A loop with `marks` is made alone.
     """
 
     band: Band
     sizes: tuple[int, ...]
     level: int
     comment: str
+    marks: tuple[Mark, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +110,9 @@ def _fused(units: list[_Progress], level: int) -> Iterator[Move]:
 
 
 def _alone(unit: _Progress, level: int) -> Iterator[Move]:
-    """Tile loops are pulled out of a generic; the point loops within them can stay in it."""
+    """Tile loops and marked ones are pulled out of a generic; those within them can stay in it."""
     end = level + len(unit.strides)
-    while any(stride.step > 1 for stride in unit.strides):
+    while any(stride.step > 1 or stride.marks for stride in unit.strides):
         yield _walk(unit, _walkable(unit), end - len(unit.strides))
     points = [unit.axes.index(stride.axis) for stride in unit.strides]
     if points != sorted(points):
@@ -125,17 +127,21 @@ def _alone(unit: _Progress, level: int) -> Iterator[Move]:
 
 def _walkable(unit: _Progress) -> int:
     """How many of the next loops one op can make: it takes dimensions from left to right."""
-    last_tile = max(k for k, stride in enumerate(unit.strides) if stride.step > 1)
-    places = [unit.axes.index(stride.axis) for stride in unit.strides[: last_tile + 1]]
-    return next((k for k in range(1, len(places)) if places[k] <= places[k - 1]), len(places))
+    last = max(k for k, stride in enumerate(unit.strides) if stride.step > 1 or stride.marks)
+    places = [unit.axes.index(stride.axis) for stride in unit.strides[: last + 1]]
+    is_marked = [bool(stride.marks) for stride in unit.strides]
+    stops = (k for k in range(1, last + 1) if places[k] <= places[k - 1] or any(is_marked[: k + 1]))
+    return next(stops, len(places))
 
 
 def _walk(unit: _Progress, count: int, level: int) -> Walk:
     steps = {stride.axis: stride.step for stride in unit.strides[:count]}
+    marks = unit.strides[0].marks
     del unit.strides[:count]
     loops = f"{listing(map(unit.band.axis_name, steps))} of {unit.band.tag}"
     comment = f"tile {loops} by {'x'.join(map(str, steps.values()))}"
-    return Walk(unit.band, tuple(steps.get(axis, 0) for axis in unit.axes), level, comment)
+    comment += "".join(f", {mark}" for mark in marks)
+    return Walk(unit.band, tuple(steps.get(axis, 0) for axis in unit.axes), level, comment, marks)
 
 
 def _dissolve(band: Band) -> Dissolve:

@@ -7,6 +7,7 @@ from recover.codegen.mlir_syntax import Emitter, comment, string
 from recover.export.upstream.bands import Band
 from recover.export.upstream.route import Arrange, Dissolve, Join, Move, Permute, Walk
 from recover.model.errors import CheckFailedError
+from recover.model.marks import PARALLEL, UNROLL
 from recover.model.row import Row
 
 TYPE_ALIAS = "!op = !transform.any_op"
@@ -45,6 +46,7 @@ def write_sequence(out: Emitter, moves: Sequence[Move], knobs: Knobs) -> None:
         for move in moves:
             out.line(comment(move.comment))
             writer.write(move)
+        writer.unroll()
         out.line("transform.yield")
 
 
@@ -55,6 +57,7 @@ class _MoveWriter:
         self._out = out
         self._knobs = knobs
         self._count = 0
+        self._factors: list[int] = []
 
     def write(self, move: Move) -> None:
         match move:
@@ -62,17 +65,29 @@ class _MoveWriter:
                 order = f"iterator_interchange = {list(move.order)}"
                 self._op(f"structured.interchange {self._match(move.band)} {order}")
             case Walk():
-                self._walk(move)
+                self._remember(self._walk(move), move)
             case Join():
                 if len({max(self._sizes(walk), key=lambda s: s != "0") for walk in move.walks}) > 1:
                     raise CheckFailedError(f"cannot {move.comment}: these loops need one knob")
-                self._fuse([self._walk(walk) for walk in move.walks])
+                self._remember(self._fuse([self._walk(walk) for walk in move.walks]), move.walks[0])
             case Arrange():
                 self._fuse([self._one_trip_loop(band) for band in move.bands])
                 self._clean_up("{ transform.apply_patterns.canonicalization }")
             case Dissolve():
                 self._op(f"structured.convert_to_loops {self._match(move.band)}")
                 self._clean_up("{ transform.apply_patterns.canonicalization }")
+
+    def _remember(self, loop: str, walk: Walk) -> None:
+        """Unrolling copies the generics within, so it has to wait until no op needs them."""
+        for factor in (mark.factor for mark in walk.marks if mark.kind == UNROLL):
+            self._out.line(f'transform.annotate {loop} "unroll{len(self._factors)}" : !op')
+            self._factors.append(factor)
+
+    def unroll(self) -> None:
+        for number, factor in reversed([*enumerate(self._factors)]):
+            self._out.line(comment(f"unroll by {factor}"))
+            loop = self._op(f"structured.match attributes {{unroll{number}}} in %root")
+            self._out.line(f"transform.loop.unroll {loop} {{factor = {factor}}} : !op")
 
     def _match(self, band: Band) -> str:
         tagged = f'ops{{["linalg.generic"]}} attributes {tag_attribute(band)}'
@@ -82,7 +97,9 @@ class _MoveWriter:
         """The outermost new loop."""
         sizes = self._sizes(walk)
         params = [_PARAMETER for size in sizes if size.startswith("%")]
-        text = f"structured.tile_using_for {self._match(walk.band)} tile_sizes [{', '.join(sizes)}]"
+        op = "forall" if any(mark.kind == PARALLEL for mark in walk.marks) else "for"
+        tiling = f"{self._match(walk.band)} tile_sizes [{', '.join(sizes)}]"
+        text = f"structured.tile_using_{op} {tiling}"
         return f"{self._op(text, ['!op', *params], 1 + sum(map(bool, walk.sizes)))}#1"
 
     def _sizes(self, walk: Walk) -> list[str]:
@@ -98,13 +115,14 @@ class _MoveWriter:
         text = f"structured.tile_using_forall {self._match(band)} num_threads [1]"
         return f"{self._op(text, results=2)}#1"
 
-    def _fuse(self, loops: Sequence[str]) -> None:
+    def _fuse(self, loops: Sequence[str]) -> str:
         # Folding and CSE give the loops the same values as bounds. Canonicalization would too,
         # but it also erases loops of one trip.
         self._clean_up("{}")
         fused, *others = loops
         for loop in others:
             fused = self._op(f"loop.fuse_sibling {fused} into {loop}", ["!op", "!op"])
+        return fused
 
     def _clean_up(self, patterns: str) -> None:
         self._out.line(f"transform.apply_patterns to %kernel {patterns} {{apply_cse}} : !op")

@@ -1,6 +1,6 @@
 """C expressions as quasi-affine values and conditions: loop bounds, tests and subscripts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
@@ -10,13 +10,13 @@ from recover.formats.c.piecewise import Value, at_least, equal
 from recover.formats.c.scope import NeedsValueError, Scope
 from recover.formats.c.syntax import Node, arguments_of, names_used, quoted, spelled
 from recover.model import c_types, limits
-from recover.model.domain import Domain
+from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
 from recover.model.row import ZERO, Row
 from recover.model.size import within_limits
 
 _HELPERS = ("min", "max", "floord", "ceild")
-"""Functions that loop generators use and that Clan knows, whether or not the file has them."""
+"""Functions that loop generators use and that Clan knows, for files that do not have them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +30,14 @@ class Affine:
     role: str
     whole: Node
     keeps_names: bool = False
+    postponed: list[tuple[Domain, Value, str, Node]] | None = None
+    """In a loop's condition, `need_within` must wait until it is known how far the counter gets."""
 
     def refusal(self, cause: str, node: Node) -> InputError:
         return self.scope.error(f"{self.role} {quoted(self.whole)} is not affine: {cause}", node)
 
     def within(self, condition: Domain) -> "Affine":
-        return Affine(self.scope.within(condition), self.role, self.whole, self.keeps_names)
+        return replace(self, scope=self.scope.within(condition))
 
     def condition(self, node: Node) -> Domain:
         return self.scope.tidied(self._condition(node))
@@ -63,11 +65,46 @@ class Affine:
 
     def operands(self, node: Node) -> tuple[Value, Value]:
         """Those of a comparison or a division, which must not wrap around if it is unsigned."""
-        values = self.value(node.left), self.value(node.right)
-        if c_types.is_unsigned(c_types.common(self.type(node.left), self.type(node.right))):
+        values = self._sides(node.left, node.right)
+        if c_types.is_unsigned(
+            type_ := c_types.common(self.type(node.left), self.type(node.right))
+        ):
             for value, operand in zip(values, (node.left, node.right), strict=True):
                 self.require(at_least(value, ZERO), "it is unsigned and can wrap around", operand)
+                self.need_within(value, type_, operand)
         return values
+
+    def _sides(self, left: Node, right: Node) -> tuple[Value, Value]:
+        values = self.value(left), self.value(right)
+        type_ = c_types.common(self.type(left), self.type(right))
+        return self._widened(values[0], left, type_), self._widened(values[1], right, type_)
+
+    def _widened(self, value: Value, node: Node, type_: str) -> Value:
+        """Wrapping around does no harm in a sum, until that is taken into a wider type."""
+        own = self.type(node)
+        if own == "unsigned int" and c_types.INTEGER_BITS[type_] > c_types.INTEGER_BITS[own]:
+            self.need_within(value, own, node)
+        return value
+
+    def converted(self, node: Node, type_: str) -> Value:
+        """The value of an expression that is cast or assigned to a type, which must hold it."""
+        value = self._widened(self.value(node), node, type_)
+        if self.type(node) != type_ and c_types.largest(type_) < c_types.largest("long"):
+            is_exact = type_ == "int" and c_types.promoted(self.type(node)) == "int"
+            return value if is_exact else self.need_within(value, type_, node)
+        return value
+
+    def need_within(self, value: Value, type_: str, node: Node) -> Value:
+        """Assume the sizes at which a type holds the value. No size comes near 64 bits."""
+        if self.postponed is not None:
+            self.postponed.append((self.scope.domain, value, type_, node))
+        elif c_types.INTEGER_BITS[type_] < 64:
+            low, high = map(Row.number, c_types.span(type_))
+            sizes = self.scope.sizes_that_ensure(at_least(value, low) & at_least(high, value))
+            if sizes != EVERYWHERE and not self.scope.can_meet(sizes):
+                raise self.refusal(f"{quoted(node)} does not fit the type {type_}", node)
+            self.scope.names.assumed &= sizes
+        return value
 
     def require(self, condition: Domain, otherwise: str, node: Node) -> None:
         """Prove the condition here, or assume it if it is about the parameters alone."""
@@ -111,6 +148,8 @@ class Affine:
                 return c_types.common(self.type(node.left), self.type(node.right))
             case c_ast.TernaryOp():
                 return c_types.common(self.type(node.iftrue), self.type(node.iffalse))
+            case c_ast.FuncCall(name=c_ast.ID()) if inlined := self._inlined(node):
+                return self.type(inlined)
         return "int"
 
     def _value(self, node: Node) -> Value:
@@ -122,9 +161,9 @@ class Affine:
             case c_ast.UnaryOp(op="+" | "-"):
                 return piecewise.scaled(self.value(node.expr), -1 if node.op == "-" else 1)
             case c_ast.BinaryOp(op="+"):
-                return piecewise.added(self.value(node.left), self.value(node.right))
+                return piecewise.added(*self._sides(node.left, node.right))
             case c_ast.BinaryOp(op="-"):
-                return piecewise.difference(self.value(node.left), self.value(node.right))
+                return piecewise.difference(*self._sides(node.left, node.right))
             case c_ast.BinaryOp(op="*"):
                 return self._product(node)
             case c_ast.BinaryOp(op="/" | "%"):
@@ -136,7 +175,9 @@ class Affine:
             case c_ast.TernaryOp():
                 return self._choice(node)
             case c_ast.Cast() if c_types.INTEGER_BITS.get(self.type(node), 0) >= 32:
-                return self.value(node.expr)
+                return self.converted(node.expr, self.type(node))
+            case c_ast.FuncCall(name=c_ast.ID()) if inlined := self._inlined(node):
+                return self.value(inlined)
             case c_ast.FuncCall(name=c_ast.ID()):
                 return self._call(node, node.name.name, arguments_of(node))
             case c_ast.ArrayRef() | c_ast.StructRef() | c_ast.UnaryOp(op="*"):
@@ -160,7 +201,7 @@ class Affine:
         return Row.atom(name)
 
     def _product(self, node: Node) -> Value:
-        left, right = self.value(node.left), self.value(node.right)
+        left, right = self._sides(node.left, node.right)
         for factor, other in ((left, right), (right, left)):
             if isinstance(factor, Row) and factor.is_number:
                 return piecewise.scaled(other, factor.constant)
@@ -206,9 +247,23 @@ class Affine:
                 is_min = test.op.startswith("<") == (results == sides)
                 return piecewise.extreme(is_min, *self.operands(test))
         holds = self.condition(test)
-        left = self.within(holds).value(node.iftrue)
-        right = self.within(self.scope.opposite(holds)).value(node.iffalse)
-        return piecewise.choice(holds, left, right)
+        arms = [
+            there._widened(there.value(arm), arm, self.type(node))
+            for there, arm in (
+                (self.within(holds), node.iftrue),
+                (self.within(self.scope.opposite(holds)), node.iffalse),
+            )
+        ]
+        return piecewise.choice(holds, *arms)
+
+    def _inlined(self, call: Node) -> Node | None:
+        """A call of the file's own function, whatever its name suggests, as what that returns."""
+        name, declarations = call.name.name, self.scope.names.declarations
+        if declarations.defines(name):
+            return declarations.formula(call).called_with(arguments_of(call))
+        if name in _HELPERS and self.scope.variable(name):
+            raise self.refusal(f"{name} is declared, but its code is not in this file", call)
+        return None
 
     def _call(self, node: Node, name: str, arguments: list[Node]) -> Value:
         match name, arguments:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -14,8 +14,8 @@ from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable, literal
 from recover.formats.c.math_functions import INFINITIES, SIGNATURES
 from recover.formats.c.operators import binary, conditional, converted
-from recover.formats.c.scope import STEPS, Scope, assigned_by
-from recover.formats.c.syntax import Node, arguments_of, descendants, names_used, quoted
+from recover.formats.c.scope import Scope
+from recover.formats.c.syntax import STEPS, Node, arguments_of, names_used, quoted
 from recover.model import c_types
 from recover.model.body import Call, Expression, Index, Literal, Load, Store
 from recover.model.domain import EVERYWHERE, Domain
@@ -47,8 +47,6 @@ class BodyReader:
     scope: Scope
     effects: Effects
     guard: Domain = EVERYWHERE
-    arguments: Mapping[str, Expression] | None = None
-    """Set within a function of the file's own, whose value takes the place of its call."""
 
     def statement(self, node: Node) -> tuple[Expression, ...]:
         if _depth(node) > EXPRESSION_DEPTH:
@@ -67,7 +65,7 @@ class BodyReader:
                 return known
             case c_ast.ID() | c_ast.ArrayRef() | c_ast.UnaryOp(op="*"):
                 return self._element(node, lambda load, guard: self._noted(load, guard, False))
-            case c_ast.Assignment() if self.arguments is None:
+            case c_ast.Assignment():
                 return self._assignment(node.lvalue, node.op[:-1], self.value(node.rvalue))
             case c_ast.UnaryOp(op="+" | "-" | "!" | "~"):
                 return operators.unary(node.op, *self._checked(node, self.value(node.expr)))
@@ -105,8 +103,6 @@ class BodyReader:
 
     def _known(self, name: str) -> Expression | None:
         """The value of a name that is no access to memory."""
-        if self.arguments is not None and name in self.arguments:
-            return self.arguments[name]
         variable = self.scope.variable(name) or Variable("int")
         type_ = variable.type or "int"
         if (position := self.scope.position(name)) is not None:
@@ -117,7 +113,7 @@ class BodyReader:
 
     def _branches(self, test: Node) -> tuple[BodyReader, BodyReader]:
         """Readers for what runs only if a test holds, and only if it fails."""
-        if self.arguments is None and all(map(self._known_index, names_used(test))):
+        if all(map(self._known_index, names_used(test))):
             with suppress(InputError):
                 holds = Affine(self.scope, "the test", test).condition(test)
                 return self._where(holds), self._where(self.scope.opposite(holds))
@@ -172,11 +168,11 @@ class BodyReader:
         match node:
             case c_ast.ID():
                 return node, []
-            case c_ast.ArrayRef() if self.arguments is None:
+            case c_ast.ArrayRef():
                 base, subscript = node.name, node.subscript
-            case c_ast.UnaryOp(op="*", expr=c_ast.BinaryOp(op="+")) if self.arguments is None:
+            case c_ast.UnaryOp(op="*", expr=c_ast.BinaryOp(op="+")):
                 base, subscript = node.expr.left, node.expr.right
-            case c_ast.UnaryOp(op="*") if self.arguments is None:
+            case c_ast.UnaryOp(op="*"):
                 base, subscript = node.expr, None
             case _:
                 raise self._unsupported(node)
@@ -196,13 +192,17 @@ class BodyReader:
         return (variable.type if variable else None) or _UNDECLARED
 
     def _call(self, node: Node, name: str) -> Expression:
-        definition = self.scope.names.declarations.function(name)
-        if not definition and name not in (*SIGNATURES, *INFINITIES, "min", "max", _IS_NAN):
+        declarations = self.scope.names.declarations
+        is_own = declarations.defines(name)
+        is_known = name in (*SIGNATURES, *INFINITIES, _IS_NAN) or (
+            name in ("min", "max") and not self.scope.variable(name)
+        )
+        if not is_own and not is_known:
             cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"
             raise self.scope.error(cause, node)
+        if is_own:
+            return self.value(declarations.formula(node).called_with(arguments_of(node)))
         values = [self.value(argument) for argument in arguments_of(node)]
-        if definition:
-            return self._inlined(node, *definition, values)
         if name in INFINITIES:
             return Literal(INFINITIES[name], math.inf)
         wanted = len(SIGNATURES[name]) - 1 if name in SIGNATURES else 1 if name == _IS_NAN else 2
@@ -214,32 +214,6 @@ class BodyReader:
             return conditional(binary("<" if name == "min" else ">", *values), *values)
         result, *types = SIGNATURES[name]
         return Call(result, name, tuple(map(converted, values, types)))
-
-    def _inlined(
-        self, call: Node, signature: Node, statements: list[Node], values: list[Expression]
-    ) -> Expression:
-        """The value of a function that only returns an expression of its arguments."""
-        declared = [d for d in getattr(signature.args, "params", ()) if getattr(d, "name", None)]
-        names = [declaration.name for declaration in declared]
-        types = [self._arithmetic(d.type) or "" for d in (signature, *declared)]
-        match statements:
-            case [c_ast.Return(expr=result)] if result and all(types) and len(names) == len(values):
-                called = {n.name.name for n in descendants(result) if _is_plain_call(n)}
-                has_store = any(map(assigned_by, descendants(call)))
-                if (
-                    set(names_used(result)) <= {*names, *called & SIGNATURES.keys()}
-                    and not has_store
-                ):
-                    arguments = dict(zip(names, map(converted, values, types[1:]), strict=True))
-                    return converted(replace(self, arguments=arguments).value(result), types[0])
-        cause = (
-            f"cannot follow {call.name.name}: it does more than return a formula of its arguments"
-        )
-        raise self.scope.error(cause, call)
-
-
-def _is_plain_call(node: Node) -> bool:
-    return isinstance(node, c_ast.FuncCall) and isinstance(node.name, c_ast.ID)
 
 
 def _depth(node: Node) -> int:

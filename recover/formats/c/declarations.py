@@ -3,13 +3,23 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pycparser import c_ast
 
 from recover.codegen.c_tokens import KEYWORDS
+from recover.formats.c.math_functions import SIGNATURES
 from recover.formats.c.regions import Function, Item, Region
-from recover.formats.c.syntax import Node, Syntax, descendants, names_used
+from recover.formats.c.syntax import (
+    Node,
+    Syntax,
+    arguments_of,
+    assigned_by,
+    descendants,
+    names_used,
+)
 from recover.model import c_types
 from recover.model.body import Literal
 from recover.model.errors import InputError
@@ -23,12 +33,50 @@ class Variable:
     extents: tuple[Node | None, ...] = ()
     value: int | None = None
     """That of an integer constant: a macro, an enumerator or a `const`."""
-    points_into: frozenset[str] = frozenset()
-    """The arrays that a pointer's initializer names."""
+    declaration: Node | None = None
+    home: str = "block"
+    """Where it is declared: in a `block`, as an `argument`, or at the level of the `file`."""
+
+    @property
+    def storage(self) -> set[str]:
+        return set(getattr(self.declaration, "storage", ()))
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether it ends with the call of its function."""
+        return self.home != "file" and not self.storage & {"static", "extern"}
+
+    @property
+    def is_pointer(self) -> bool:
+        """Whether its elements lie in memory that is not its own."""
+        is_array = isinstance(getattr(self.declaration, "type", None), c_ast.ArrayDecl)
+        is_own = is_array and self.home != "argument" and None not in self.extents[1:]
+        return bool(self.extents) and not is_own
+
+    @property
+    def is_restricted(self) -> bool:
+        outermost = getattr(self.declaration, "type", None)
+        qualifiers = (*getattr(outermost, "quals", ()), *getattr(outermost, "dim_quals", ()))
+        return "restrict" in qualifiers and None not in self.extents[1:]
 
     @property
     def is_integer(self) -> bool:
         return not self.extents and self.type is not None and c_types.is_integer(self.type)
+
+
+class Formula(NamedTuple):
+    """The value that a function returns, its declarator, and those of its arguments."""
+
+    result: Node
+    signature: Node
+    arguments: list[Node]
+
+    def called_with(self, values: list[Node]) -> Node:
+        """The call as an expression, with casts where C converts."""
+        casts = {d.name: _cast(d, value) for d, value in zip(self.arguments, values, strict=True)}
+        uses = (n for n in descendants(self.result) if isinstance(n, c_ast.ID) and n.name in casts)
+        result = deepcopy(self.result, {id(use): casts[use.name] for use in uses})
+        return _cast(self.signature, result)
 
 
 class Declarations:
@@ -41,6 +89,7 @@ class Declarations:
         self.macros = macros
         self._functions = {function.name: function for function in functions}
         self._items = [(item, frozenset(syntax.words(item.tokens))) for item in region.visible]
+        self._body_start = region.function.body.start if region.function else 0
         self._found: dict[str, Variable | None] = {}
         for item, words in self._items:
             if "typedef" in words:
@@ -57,13 +106,29 @@ class Declarations:
             self._found[name] = next(declared, None)
         return self._found[name]
 
-    def function(self, name: str) -> tuple[Node, list[Node]] | None:
-        """The signature and the statements of a function that the file defines."""
-        if function := self._functions.get(name):
-            with suppress(InputError):
-                signature = self.syntax.parse(function.head, ";")[0]
-                return signature.type, self.syntax.parse(function.body)
-        return None
+    def defines(self, name: str) -> bool:
+        """Whether the file gives a function of this name a body."""
+        return name in self._functions
+
+    def formula(self, call: Node) -> Formula:
+        """The file's own function that is called, which must only return a formula."""
+        function = self._functions[call.name.name]
+        with suppress(InputError):
+            signature = self.syntax.parse(function.head, ";")[0].type
+            result = _returned(self.syntax.parse(function.body))
+            declared = [d for d in getattr(signature.args, "params", ()) if getattr(d, "name", "")]
+            typed = [self.typed(d.type) for d in (signature, *declared)]
+            if result and len(declared) == len(arguments_of(call)):
+                called = {n.name.name for n in descendants(result) if _is_plain_call(n)}
+                known = {*(d.name for d in declared), *called & SIGNATURES.keys()}
+                is_pure = not any(map(assigned_by, descendants(call)))
+                is_plain = all(variable.type and not variable.extents for variable in typed)
+                if is_pure and is_plain and set(names_used(result)) <= known:
+                    return Formula(result, signature, declared)
+        cause = (
+            f"cannot follow {function.name}: it does more than return a formula of its arguments"
+        )
+        raise self.syntax.error(cause, call)
 
     def typed(self, declarator: Node) -> Variable:
         if isinstance(declarator, c_ast.ArrayDecl | c_ast.PtrDecl):
@@ -87,18 +152,19 @@ class Declarations:
                         Variable("int", value=v) for n, v in _enumerated(inner) if n == name
                     )
             if node.name == name:
-                yield self._initialized(self.typed(node.type), node)
+                is_outside = item.tokens.start < self._body_start
+                home = "argument" if item.is_signature else "file" if is_outside else "block"
+                variable = replace(self.typed(node.type), declaration=node, home=home)
+                is_constant = "const" in node.quals and variable.is_integer
+                first = _number(getattr(node, "init", None)) if is_constant else None
+                yield replace(variable, value=first)
 
-    def _initialized(self, variable: Variable, declaration: Node) -> Variable:
-        first = getattr(declaration, "init", None)
-        if first and isinstance(declaration.type, c_ast.PtrDecl):
-            named = ((name, self.variable(name)) for name in names_used(first))
-            arrays = [
-                {name, *other.points_into} for name, other in named if other and other.extents
-            ]
-            return replace(variable, points_into=frozenset().union(*arrays))
-        is_constant = "const" in declaration.quals and variable.is_integer
-        return replace(variable, value=_number(first)) if is_constant else variable
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        heads = (item for item, _ in self._items if item.is_signature)
+        with suppress(InputError):
+            return tuple(node.name for head in heads for node in self._declarations(head))
+        return ()
 
     def _declarations(self, item: Item) -> list[Node]:
         try:
@@ -114,6 +180,28 @@ class Declarations:
         elif isinstance(first, c_ast.For) and self.syntax.words(item.tokens)[-1] == ")":
             nodes = getattr(first.init, "decls", [])
         return [node for node in nodes if isinstance(node, c_ast.Decl | c_ast.Typedef)]
+
+
+def _cast(declaration: Node, value: Node) -> Node:
+    unnamed = c_ast.TypeDecl(None, [], None, declaration.type.type)
+    return c_ast.Cast(c_ast.Typename(None, [], None, unnamed), value, value.coord)
+
+
+def _returned(statements: list[Node]) -> Node | None:
+    """The value of statements that only choose what to return."""
+    match statements:
+        case [c_ast.Return(expr=result), *_]:
+            return result
+        case [c_ast.Compound(block_items=inner), *rest]:
+            return _returned([*(inner or ()), *rest])
+        case [c_ast.If(cond=test, iftrue=then, iffalse=otherwise), *rest]:
+            arms = _returned([then]), _returned([otherwise] if otherwise else rest)
+            return c_ast.TernaryOp(test, *arms, test.coord) if all(arms) else None
+    return None
+
+
+def _is_plain_call(node: Node) -> bool:
+    return isinstance(node, c_ast.FuncCall) and isinstance(node.name, c_ast.ID)
 
 
 def _typedef_names(words: list[str]) -> Iterator[str]:

@@ -53,7 +53,7 @@ def wrapped(lines: Iterable[str]) -> list[str]:
 
 def _best_break(line: str) -> int | None:
     """A space after a `;` or a `,`, or before an operator."""
-    if "'" in line or '"' in line:
+    if any(sign in line for sign in ("'", '"', "/*", "//")):
         return None
     start = len(line) - len(line.lstrip()) + _LEAST_PROGRESS
     places = [found.start() for found in _BREAK.finditer(line, start, _WIDTH + 4)]

@@ -1,6 +1,7 @@
 """The head of a `for` loop, as the values that its counter takes."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from pycparser import c_ast
 
@@ -8,25 +9,38 @@ from recover.formats.c import piecewise
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
 from recover.formats.c.piecewise import Value, at_least
-from recover.formats.c.scope import STEPS, Scope, assigned_by
-from recover.formats.c.syntax import Node, quoted
+from recover.formats.c.scope import Scope
+from recover.formats.c.syntax import STEPS, Node, assigned_by, quoted
 from recover.model import c_types, limits
 from recover.model.domain import NOWHERE, Domain
 from recover.model.errors import LimitError
 from recover.model.row import ZERO, Row
 
 
-def enter_loop(loop: Node, outer: Scope) -> tuple[Scope, Row]:
-    """The scope of the loop's body, and the row that orders it: `i`, or `-i` if it counts down."""
+class Head(NamedTuple):
+    """`row` orders the loop: it is `i`, or `-i` if that counts down.
+
+    `reached` has the values that the counter would take if the loop never ended. It ends at the
+    first of them that is not in `runs`.
+    """
+
+    body: Scope
+    row: Row
+    reached: Scope
+    runs: Domain
+
+
+def enter_loop(loop: Node, outer: Scope) -> Head:
     if len(outer.iterators) == limits.LOOP_DEPTH:
         raise LimitError(f"loops nest deeper than the limit, {limits.LOOP_DEPTH}")
     scope = outer.block()
     name, start = _counter(loop, scope)
-    is_unsigned = c_types.is_unsigned(scope.local[name].type or "")
+    is_unsigned = c_types.is_unsigned(type_ := scope.local[name].type or "int")
     bound = Affine(outer, "the loop's start", start, keeps_names=True)
     first = bound.value(start)
     if is_unsigned:
         bound.require(at_least(first, ZERO), f"{name} is unsigned and can wrap around", start)
+    bound.converted(start, type_)
 
     counter = Row.atom(len(outer.iterators))
     scope = replace(scope, iterators=(*outer.iterators, name))
@@ -34,12 +48,19 @@ def enter_loop(loop: Node, outer: Scope) -> tuple[Scope, Row]:
     scope = scope.within(_reached(counter, first, step))
     if loop.cond is None:
         raise scope.error("this loop has no condition, so it never ends", loop)
-    runs = _condition(loop.cond, scope, first, step)
+    test = Affine(scope, "the loop's condition", loop.cond, keeps_names=True, postponed=[])
+    runs = _condition(test, first, step)
     body = scope.within(runs).simplified()
     _check_ends(loop, scope, runs, step)
     if is_unsigned and step < 0 and body.can_meet(at_least(ZERO, counter + step, margin=1)):
         raise scope.error(f"{name} is unsigned and wraps around below 0", loop)
-    return body, counter if step > 0 else -counter
+    for where, value, wanted, node in test.postponed or ():
+        has_run = runs.substitute({len(outer.iterators): counter - step})
+        tested = scope.within(where & (piecewise.equal(counter, first) | has_run))
+        replace(test, scope=tested, postponed=None).need_within(value, wanted, node)
+    if is_unsigned or c_types.promoted(type_) != type_:  # Others must not overflow anyway.
+        Affine(body, "the step", loop.next).need_within(counter + step, type_, loop.next)
+    return Head(body, counter if step > 0 else -counter, scope, runs)
 
 
 def _counter(loop: Node, scope: Scope) -> tuple[str, Node]:
@@ -91,9 +112,8 @@ def _reached(counter: Row, first: Value, step: int) -> Domain:
     return onward & on_stride
 
 
-def _condition(test: Node, scope: Scope, first: Value, step: int) -> Domain:
-    affine = Affine(scope, "the loop's condition", test, keeps_names=True)
-    counter = Row.atom(len(scope.iterators) - 1)
+def _condition(affine: Affine, first: Value, step: int) -> Domain:
+    test, counter = affine.whole, Row.atom(len(affine.scope.iterators) - 1)
     if isinstance(test, c_ast.BinaryOp) and test.op == "!=" and abs(step) == 1:
         left, right = affine.value(test.left), affine.value(test.right)
         if counter in (left, right):

@@ -2,14 +2,14 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from pycparser import c_ast
 
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
-from recover.formats.c.loop_heads import enter_loop
+from recover.formats.c.loop_heads import Head, enter_loop
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import Node, names_used, spelled
 from recover.model.row import Row
@@ -25,20 +25,46 @@ _NOT_STATIC = {
 class Placed:
     """A statement with its 2d+1 vector. An initializer becomes an assignment."""
 
+    name: str
     node: Node
     scope: Scope
     vector: tuple[Row, ...]
     is_initializer: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class PlacedLoop:
+    """A loop, with the entries that the vectors of its statements begin with."""
+
+    node: Node
+    head: Head
+    vector: tuple[Row, ...]
+
+    @property
+    def counter(self) -> str:
+        return self.head.body.iterators[-1]
+
+    @property
+    def borrows_counter(self) -> bool:
+        """Whether the counter is declared before the loop."""
+        return not isinstance(self.node.init, c_ast.DeclList)
+
+    def holds(self, inner: "Placed | PlacedLoop") -> bool:
+        return inner is not self and inner.vector[: len(self.vector)] == self.vector
+
+
 @dataclass(slots=True)
 class Nest:
     statements: list[Placed] = field(default_factory=list)
+    loops: list[PlacedLoop] = field(default_factory=list)
+    locals: list[tuple[str, Variable, int]] = field(default_factory=list)
+    """Each declaration in the region, with the number of loops around it."""
     declared: dict[str, Variable] = field(default_factory=dict)
     """The variables that the region declares. Those of one name are taken for one."""
-    counters: set[str] = field(default_factory=set)
-    outer_counters: set[str] = field(default_factory=set)
-    """The counters that are declared before the region."""
+
+    def seeing(self, name: str, variable: Variable) -> Iterator[Placed]:
+        """The statements within the scope of one declaration."""
+        return (s for s in self.statements if s.scope.local.get(name) is variable)
 
     def add(self, node: Node, scope: Scope, path: tuple[Row, ...], places: Iterator[int]) -> None:
         """As in Clan, blocks and tests have no place of their own in the tree."""
@@ -52,11 +78,10 @@ class Nest:
                 for item in node.block_items or ():
                     self.add(item, inner, path, places)
             case c_ast.For():
-                body, row = enter_loop(node, scope)
-                self.counters.add(body.iterators[-1])
-                if not isinstance(node.init, c_ast.DeclList):
-                    self.outer_counters.add(body.iterators[-1])
-                self.add(node.stmt, body, (*path, Row.number(next(places)), row), count())
+                head = enter_loop(node, scope)
+                vector = (*path, Row.number(next(places)), head.row)
+                self.loops.append(PlacedLoop(node, head, vector))
+                self.add(node.stmt, head.body, vector, count())
             case c_ast.If():
                 holds = Affine(scope, "the condition", node.cond, True).condition(node.cond)
                 self.add(node.iftrue, scope.within(holds).simplified(), path, places)
@@ -81,18 +106,14 @@ class Nest:
     def _place(self, node: Node, scope: Scope, vector: tuple[Row, ...], is_new: bool) -> None:
         # The statement is read later, and must not see what its block declares after it.
         frozen = Scope(scope.names, scope.iterators, scope.domain, ChainMap(dict(scope.local)))
-        self.statements.append(Placed(node, frozen, vector, is_new))
+        self.statements.append(Placed(f"S{len(self.statements) + 1}", node, frozen, vector, is_new))
 
     def _declare(self, node: Node, scope: Scope) -> None:
         """New loops declare it once, above them, so its name must mean one thing throughout."""
-        variable = scope.names.declarations.typed(node.type)
+        variable = replace(scope.names.declarations.typed(node.type), declaration=node)
         in_extents = {name for e in variable.extents if e for name in names_used(e)}
         earlier = self.declared.setdefault(node.name, variable)
-        if (
-            variable.type is None
-            or None in variable.extents
-            or {"static", "extern"} & {*node.storage}
-        ):
+        if variable.type is None or None in variable.extents or not variable.is_automatic:
             cause = "only plain scalars and arrays can be declared here"
         elif variable.extents and (node.init or in_extents & scope.names.assigned):
             cause = "an array can be declared here only with a fixed size and no initializer"
@@ -102,6 +123,7 @@ class Nest:
             cause = f"{node.name} is declared twice with different types; rename one"
         else:
             scope.local[node.name] = variable
+            self.locals.append((node.name, variable, len(scope.iterators)))
             return
         raise scope.error(cause, node)
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from recover.codegen import tools
 from recover.codegen.c_tokens import TOKEN, names_in, scan
-from recover.formats.scop import ReadOptions
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
+from recover.model.scop import ReadOptions
 
 SCOP, ENDSCOP = "__recover_scop", "__recover_endscop"
 SECONDS = 20
@@ -48,11 +48,12 @@ class Macro:
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """A preprocessed file. `definitions` has each `#define` and `#undef`, by the next token."""
+    """A preprocessed file. Each `#define`, `#undef` and `#pragma` goes by the next token."""
 
     text: Text
     tokens: list[Token]
     definitions: list[tuple[int, str, Macro | None]]
+    pragmas: list[tuple[int, Token]]
 
     def macros_at(self, position: int) -> dict[str, Macro]:
         latest = {name: macro for at, name, macro in self.definitions if at <= position}
@@ -66,7 +67,7 @@ class Unit:
         token = self.tokens[position]
         if token.file != _MAIN:
             return Location(token.file, token.line)
-        whole = _line(self.text, token.line)
+        whole = whole_line(self.text, token.line)
         written = [found for found in scan(whole.text) if found[0] == token.text]
         if not written:
             return whole
@@ -176,7 +177,7 @@ def _failure(messages: str, text: Text) -> InputError:
     file, line, cause = found[1], int(found[2]), found[3]
     if header := re.fullmatch(r"(.*): No such file or directory|'(.*)' file not found.*", cause):
         cause = f"cannot find {header[1] or header[2]}; give its folder with -I"
-    place = _line(text, line) if file == _MAIN else Location(_path(file, text), line)
+    place = whole_line(text, line) if file == _MAIN else Location(_path(file, text), line)
     return InputError(cause, place)
 
 
@@ -185,14 +186,14 @@ def _path(file: str, text: Text) -> str:
     return file if file.startswith("<") else str(Path(text.name).parent / file)
 
 
-def _line(text: Text, number: int) -> Location:
+def whole_line(text: Text, number: int) -> Location:
     line = "".join(text.content.split("\n")[number - 1 : number])
     indent = len(line) - len(line.lstrip())
     return Location(text.name, number, indent + 1, len(line.strip()), line)
 
 
 def _unit(text: Text, output: str) -> Unit:
-    unit = Unit(text, [], [])
+    unit = Unit(text, [], [], [])
     file, number = _MAIN, 0
     for line in output.split("\n"):
         number += 1
@@ -210,4 +211,6 @@ def _unit(text: Text, output: str) -> Unit:
             unit.definitions.append((len(unit.tokens), found[1], macro))
         elif found := re.match(r"#undef (\w+)", line):
             unit.definitions.append((len(unit.tokens), found[1], None))
+        elif found := re.match(r"\s*#\s*pragma\s+(?!push_macro|pop_macro)(.*\S)", line):
+            unit.pragmas.append((len(unit.tokens), Token(found[1], file, number)))
     return unit

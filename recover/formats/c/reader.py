@@ -15,12 +15,14 @@ from recover.formats.c.nest import Nest
 from recover.formats.c.preprocessor import Unit, preprocess, reached_names
 from recover.formats.c.regions import Function, Region
 from recover.formats.c.scope import Names, NeedsValueError, Scope, assigned_names
-from recover.formats.c.syntax import Node, Syntax, spelled
-from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
+from recover.formats.c.setting import Setting
+from recover.formats.c.syntax import Node, Syntax
+from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Array, Computation, Origin, Surroundings
+from recover.model.kernel import Array, Computation
 from recover.model.row import Row
+from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
@@ -109,89 +111,58 @@ class _RegionReader:
             )
         check_statement_count(len(nest.statements), self._span(nest.statements[0].node))
         while True:  # A subscript can show that what an earlier statement reads is a parameter.
-            known = len(names.parameters)
-            computations, arrays = self._computations(nest, scope)
-            if len(names.parameters) == known:
+            count_before = len(names.parameters)
+            computations, variables = self._computations(nest, scope)
+            if len(names.parameters) == count_before:
                 break
+        if names.assumed != EVERYWHERE and not scope.can_meet(names.context() & names.assumed):
+            cause = f"a bound or a counter wraps around unless {names.assumed.text(())}"
+            raise self.unit.error(f"{cause}, which is not so", self.region.tokens.start)
+        setting = Setting(self.region, nest, scope, computations, variables)
         statements = tuple(
             FlatStatement(
-                computation.statement,
+                placed.name,
                 placed.scope.iterators,
-                (Piece(placed.vector),),
+                (Piece(placed.vector, marks=setting.pragmas.marks_of(placed)),),
                 placed.scope.domain,
                 span=self._span(placed.node),
             )
-            for placed, computation in zip(nest.statements, computations, strict=True)
+            for placed in nest.statements
         )
-        stage = Stage("", FlatSchedule(tuple(names.parameters), statements))
-        name = self.region.function.name if self.region.function else ""
-        origin = self._origin(nest, scope, arrays)
-        return Scop(name, (stage,), False, computations, arrays, names.context(), origin)
+        return Scop(
+            self.region.function.name if self.region.function else "",
+            (Stage("", FlatSchedule(tuple(names.parameters), statements)),),
+            computations=computations,
+            arrays=tuple(_array(name, *found[:2], scope) for name, found in variables.items()),
+            context=names.context(),
+            origin=setting.origin(),
+            assumptions=setting.assumptions(),
+            doubts=tuple(setting.pragmas.doubts),
+        )
 
     def _span(self, node: Node) -> Span:
         line = self.unit.tokens[self.syntax.position(node)].line
         return Span(self.unit.text, self.line_starts[min(line, len(self.line_starts)) - 1])
 
-    def _computations(
-        self, nest: Nest, scope: Scope
-    ) -> tuple[tuple[Computation, ...], tuple[Array, ...]]:
+    def _computations(self, nest: Nest, scope: Scope) -> tuple[tuple[Computation, ...], Variables]:
         variables: Variables = {}
         computations = []
-        for number, placed in enumerate(nest.statements, 1):
+        for placed in nest.statements:
             effects = Effects(variables=variables)
             with scope.blaming(placed.node):
                 body = BodyReader(placed.scope, effects).statement(placed.node)
             is_typed = all(variables[access.array][0] for access in effects.accesses)
             text = spelling.statement_text(self.syntax, placed, self.macros)
             accesses = tuple(effects.accesses)
-            computations.append(
-                Computation(f"S{number}", accesses, body if is_typed else None, text)
-            )
-        _check_variables(variables, nest, scope)
-        arrays = (self._array(name, *found[:2], scope) for name, found in variables.items())
-        return tuple(computations), tuple(arrays)
-
-    def _array(self, name: str, variable: Variable | None, rank: int, scope: Scope) -> Array:
-        if variable is None:
-            return Array(name, None, (None,) * rank)
-        return Array(name, variable.type, tuple(_extent(e, scope) for e in variable.extents))
-
-    def _origin(self, nest: Nest, scope: Scope, arrays: tuple[Array, ...]) -> Origin:
-        names, region = scope.names, self.region
-        function = region.function
-        nearby = range(function.head.start, function.body.stop) if function else region.tokens
-        words = {self.unit.tokens[k].text for k in nearby} | self.macros.keys()
-        counters = nest.counters - names.parameters.keys() - {array.name for array in arrays}
-        surroundings = Surroundings(
-            tuple((name, v.type or "int") for name, v in names.parameters.items()),
-            tuple(
-                (f"S{number}", tuple(p.scope.local[i].type or "int" for i in p.scope.iterators))
-                for number, p in enumerate(nest.statements, 1)
-            ),
-            tuple((name, v.value) for name, v in names.parameters.items() if v.value is not None),
-            tuple((n, v) for n, v in self.declarations.macros.items() if n in names.folded),
-            tuple(_declaration(n, v) for n, v in nest.declared.items() if n in scope.local),
-            tuple(_declaration(n, v) for n, v in nest.declared.items() if n not in scope.local),
-            frozenset(filter(str.isidentifier, words)) - counters,
-            region.is_whole_body,
-            spelling.obstacle(self.unit, region, nest.outer_counters),
-        )
-        start, end = spelling.span_of(self.unit, region) or (0, 0)
-        return Origin("c", self.unit.text, start, end, surroundings)
+            typed, sketch = (body, None) if is_typed else (None, body)
+            computations.append(Computation(placed.name, accesses, typed, text, sketch))
+        return tuple(computations), variables
 
 
-def _check_variables(variables: Variables, nest: Nest, scope: Scope) -> None:
-    users: dict[str, str] = {}
-    for name, (variable, _, node) in variables.items():
-        if name in (nest.outer_counters if variable else nest.counters):
-            raise scope.error(f"the counter {name} is used outside its loop", node)
-        for memory in sorted({name, *(variable.points_into if variable else ())}):
-            if (other := users.setdefault(memory, name)) != name:
-                raise scope.error(f"{name} and {other} point into one array; use one name", node)
-
-
-def _declaration(name: str, variable: Variable) -> str:
-    return f"{variable.type} {name}{''.join(f'[{spelled(e)}]' for e in variable.extents)};"
+def _array(name: str, variable: Variable | None, rank: int, scope: Scope) -> Array:
+    if variable is None:
+        return Array(name, None, (None,) * rank)
+    return Array(name, variable.type, tuple(_extent(e, scope) for e in variable.extents))
 
 
 def _extent(node: Node | None, scope: Scope) -> Row | None:

@@ -38,6 +38,8 @@ class Region:
     """Outermost first, then in the order of the text."""
     is_whole_body: bool = False
     """Whether it is the body of a loop or an `if` that has no braces."""
+    is_marked: bool = False
+    """Whether it stands between pragmas."""
 
 
 @dataclass(slots=True)
@@ -83,7 +85,7 @@ def _body(unit: Unit, function: Function) -> Region:
     for part, block in parts:
         end = part.stop if block is None else block.stop + 1
         words = walker.words[part.start : end]
-        if not _is_declaration(words) and not _is_check(words):
+        if not is_declaration(words) and not _is_check(words):
             break
         visible.append(Item(part))
         start = end
@@ -98,7 +100,7 @@ def _is_check(words: list[str]) -> bool:
     return "for" not in words and (leaves or any(word.startswith("__assert") for word in words))
 
 
-def _is_declaration(words: list[str]) -> bool:
+def is_declaration(words: list[str]) -> bool:
     if len(words) < 3 or not words[0].isidentifier() or words[0] in _STATEMENT_WORDS:
         return False
     return words[1].isidentifier() or words[1] == "*" or words[1:3] == ["(", "*"]
@@ -118,7 +120,7 @@ class _Walker:
             elif self.words[block.start - 1] == SCOP:
                 seen = (*visible, Item(part)) if part else tuple(visible)
                 is_body = bool(part) and self.words[part[-1]] in (")", "else")
-                self.found.regions.append(Region(block, function, seen, is_body))
+                self.found.regions.append(Region(block, function, seen, is_body, True))
                 visible += (Item(inner) for inner, nested in self.parts(block) if nested is None)
             else:
                 head, inner = Item(part), function

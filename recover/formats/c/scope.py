@@ -12,13 +12,11 @@ from pycparser import c_ast
 
 from recover.analysis.workspace import Workspace, domain_of
 from recover.formats.c.declarations import Declarations, Variable
-from recover.formats.c.syntax import Node, descendants
+from recover.formats.c.syntax import Node, assigned_by, descendants
 from recover.model import c_types
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, RecoverError
 from recover.model.row import Row
-
-STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
 
 
 class NeedsValueError(Exception):
@@ -43,7 +41,7 @@ class Names:
 
     def context(self, with_values: bool = True) -> Domain:
         """All that is known of the parameters."""
-        context = self.assumed
+        context = self.assumed.without_type_bounds()
         for name, variable in self.parameters.items():
             if variable.value is not None and with_values:
                 context &= Domain.of(Constraint(Row.atom(name) - variable.value, is_equality=True))
@@ -97,6 +95,19 @@ class Scope:
         with self._sets(self._known, condition) as (known, wanted):
             return known.is_subset(wanted)
 
+    def sizes_that_ensure(self, condition: Domain) -> Domain:
+        """The values of the parameters, within their types, at which `implies` would be true."""
+        bounds = [
+            Constraint(row)
+            for name, variable in self.names.parameters.items()
+            for low, high in [c_types.span(variable.type or "int")]
+            for row in (Row.atom(name) - low, -Row.atom(name) + high)
+        ]
+        typed = Domain.of(*bounds) & self.names.assumed
+        with self._sets(self.domain, typed, condition) as (here, sizes, wanted):
+            unsafe = here.subtract(wanted).params()
+            return domain_of(sizes.params().subtract(unsafe).coalesce().gist(sizes.params()))
+
     def opposite(self, condition: Domain) -> Domain:
         """Where the condition fails. Negating a union term by term would multiply its parts."""
         if len(condition.parts) < 2:
@@ -142,10 +153,3 @@ def assigned_names(nodes: list[Node]) -> frozenset[str]:
         elif isinstance(target := assigned_by(node), c_ast.ID):
             names.add(target.name)
     return frozenset(names)
-
-
-def assigned_by(node: Node) -> Node | None:
-    """The left side of an assignment, or the operand of `++` or `--`."""
-    if isinstance(node, c_ast.Assignment):
-        return node.lvalue
-    return node.expr if isinstance(node, c_ast.UnaryOp) and node.op in STEPS else None

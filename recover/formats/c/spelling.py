@@ -4,29 +4,35 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile
 
-from recover.codegen.c_tokens import one_line, scan
+from recover.codegen.c_tokens import names_in, one_line, scan
 from recover.formats.c.nest import Placed
-from recover.formats.c.preprocessor import ENDSCOP, Macro, Unit, reached_names
+from recover.formats.c.preprocessor import Macro, Unit, reached_names
 from recover.formats.c.regions import Region
 from recover.formats.c.syntax import Syntax, spelled
-from recover.model.errors import Location
+from recover.model.assumptions import Doubt
 
-_LOOP_PRAGMA = re.compile(r"#\s*pragma\s+(?:omp|acc)\b.*\b(?:for|simd|loop|taskloop)\b")
+_OF_THE_PLACE = {"__LINE__", "__COUNTER__"}
+_INTEGER_WORD = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[uUlL]*|[-+*/%()]|<<|>>")
+_LOOP_PRAGMA = re.compile(
+    r"#\s*pragma\s+(?:(?:omp|acc)\b.*\b(?:for|simd|loop|taskloop)|GCC\s+(?:ivdep|unroll))\b"
+)
 
 
 def span_of(unit: Unit, region: Region) -> tuple[int, int] | None:
     """The region in the user's text; None if a macro starts or ends it."""
     tokens = unit.tokens
-    is_marked = tokens[region.tokens.stop].text == ENDSCOP
     start = tokens[region.tokens.start - 1].offset
-    end = tokens[region.tokens.stop - (not is_marked)].offset
+    end = tokens[region.tokens.stop - (not region.is_marked)].offset
     return None if start is None or end is None else (start, end)
 
 
 def statement_text(syntax: Syntax, placed: Placed, macros: Mapping[str, Macro]) -> str:
-    """The statement with its macros, unless they hide its counters or its bounds in the text."""
+    """The statement with its macros, unless these could mean something else in other loops."""
     written = None if placed.is_initializer else _as_written(syntax, placed)
-    if written is None or reached_names(written, macros) & set(placed.scope.iterators):
+    reached = reached_names(written or "", macros)
+    used = reached | names_in(written or "")
+    pastes = any("#" in macros[name].body for name in used & macros.keys())
+    if written is None or pastes or reached & {*placed.scope.iterators} or used & _OF_THE_PLACE:
         return f"{spelled(placed.node)};"
     return one_line(written)
 
@@ -50,44 +56,38 @@ def _as_written(syntax: Syntax, placed: Placed) -> str | None:
     return content[words[0].start() : end]
 
 
-def obstacle(unit: Unit, region: Region, counters: set[str]) -> tuple[str, Location] | None:
+def obstacle(unit: Unit, region: Region) -> Doubt | None:
     """Why other loops cannot take the region's place without changing the code around it."""
     span = span_of(unit, region)
     if span is None:
-        return "a macro holds the start or the end of this region", unit.locate(region.tokens.start)
+        cause = "a macro holds the start or the end of this region"
+        return Doubt(cause, unit.locate(region.tokens.start))
     for token in scan(unit.text.content, *span):
         if re.match(r"#\s*+(?!pragma\b)", token[0]):
-            return "this directive would be lost; move it out", unit.text.locate(token.start())
+            cause = "this directive would be lost; move it out"
+            return Doubt(cause, unit.text.locate(token.start()))
     above = list(scan(unit.text.content, 0, span[0]))[-2:]
     if marking := next((token for token in above if _LOOP_PRAGMA.match(token[0])), None):
-        return "this would apply to another loop; remove it", unit.text.locate(marking.start())
-    for stretch in _run_later(unit, region):
-        if (at := _first_read(unit, stretch, counters)) is not None:
-            name = unit.tokens[at].text
-            return f"this reads the value that the old loops leave in {name}", unit.locate(at)
+        cause = "this would apply to another loop; move it into the region"
+        return Doubt(cause, unit.text.locate(marking.start()))
     return None
 
 
-def _run_later(unit: Unit, region: Region) -> Iterator[range]:
-    """The rest of the function, and what comes before the region in a loop around it."""
-    yield range(region.tokens.stop, region.function.body.stop if region.function else 0)
-    for head in (item.tokens for item in region.visible if item.tokens):
-        first, last = unit.tokens[head[0]].text, unit.tokens[head[-1]].text
-        if first in ("for", "while", "do") and last != ";":
-            yield range(head.start, region.tokens.start)
+def formula_macros(text: str, macros: Mapping[str, Macro]) -> Iterator[tuple[str, str]]:
+    """Macros such as `(2 * 8)` or `8u` in bounds, tests and subscripts: their names are lost."""
 
+    def is_formula(name: str) -> bool:
+        words = [token[0] for token in scan(macros[name].body)]
+        is_known = all(word in macros or _INTEGER_WORD.fullmatch(word) for word in words)
+        return macros[name].arguments is None and bool(words) and is_known
 
-def _first_read(unit: Unit, stretch: range, names: set[str]) -> int | None:
-    """Where one of the names is used before it is assigned or declared anew."""
-    unset, being_set = set(names), set[str]()
-    for at in stretch:
-        word = unit.tokens[at].text
-        if word in (";", ","):
-            unset -= being_set
-        elif word in unset:
-            previous = unit.tokens[at - 1].text
-            is_declared = previous.isidentifier() and previous not in ("return", "else")
-            if unit.tokens[at + 1].text != "=" and not is_declared:
-                return at
-            being_set.add(word)
-    return None
+    depth, previous, words = 0, "", []
+    for word in (token[0] for token in scan(text)):
+        is_head = word == "(" and (depth > 0 or previous in ("for", "if") or previous in macros)
+        depth += (is_head or word == "[") - (depth > 0 and word in ")]")
+        words += [word] * (depth > 0 or (word in macros and macros[word].arguments is not None))
+        previous = word
+    for name in sorted(({*words} | reached_names(" ".join(words), macros)) & macros.keys()):
+        parts = {name, *reached_names(name, macros)}
+        if macros[name].number is None and parts <= macros.keys() and all(map(is_formula, parts)):
+            yield name, macros[name].body

@@ -1,6 +1,7 @@
 """A C function for a kernel that was not read from C."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 
 import islpy as isl
@@ -11,31 +12,36 @@ from recover.codegen import loops
 from recover.codegen.c_loops import LoopWriter, fresh_name, helper_definitions
 from recover.codegen.c_tokens import KEYWORDS, one_line, scan
 from recover.codegen.c_values import HELPERS, Code, Speller, call, prefix
-from recover.codegen.sizes import parameters_of, ranks_of
 from recover.formats.c.layout import index_type, wrapped
 from recover.formats.c.math_functions import SIGNATURES
 from recover.model.body import Call, Load
-from recover.model.kernel import Kernel
+from recover.model.domain import EVERYWHERE
+from recover.model.errors import InputError
+from recover.model.kernel import Kernel, ranks_of
 from recover.model.row import Row
-from recover.model.schedule import Path, Schedule, Statement
+from recover.model.schedule import Schedule, Statement
 
 
-def function_for(kernel: Kernel, schedule: Schedule, parallel: Collection[Path]) -> str:
+def function_for(kernel: Kernel, schedule: Schedule) -> str:
     """Statements are their bodies or their text, or else calls of functions left to the user."""
-    return "\n".join(_Function(kernel, schedule).lines(parallel)) + "\n"
+    return "\n".join(_Function(kernel, schedule).lines()) + "\n"
 
 
 class _Function:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
         self.kernel = kernel
         self.nodes = loops.generate(schedule, kernel.context)
+        if (assumed := kernel.context.without_type_bounds()) != EVERYWHERE:
+            with suppress(InputError):  # The old loops may be bounded only within the context.
+                original = loops.generate(kernel.schedule)
+                self.nodes = (loops.If(loops.condition_of(assumed), self.nodes, original),)
         self.computations = {c.statement: c for c in kernel.computations}
         self.wholes = {statement.whole: statement for statement in schedule}
-        self.parameters = parameters_of(kernel, schedule)
+        self.parameters = kernel.under(schedule).parameters
         self.has_code = kernel.has_accesses and all(
             c.body is not None or c.text for c in kernel.computations
         )
-        ranks = ranks_of(kernel) if self.has_code else {}
+        ranks = ranks_of(kernel.computations) if self.has_code else {}
         self.ranks = {name: rank for name, rank in ranks.items() if name not in self.parameters}
         self.written = {
             a.array for c in kernel.computations for a in c.accesses or () if a.is_write
@@ -51,13 +57,13 @@ class _Function:
         variables: dict[int | str, Code] = {p: Code(self.names[p]) for p in self.parameters}
         self.speller = Speller(variables, {name: self._fresh(name) for name in HELPERS})
 
-    def lines(self, parallel: Collection[Path]) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         arguments = [f"{self.type} {self.names[name]}" for name in self.parameters]
         for array in self.ranks:
             arguments += self._declarations(array)
         name = self._fresh(f"kernel_{self.kernel.name}" if self.kernel.name else "kernel")
         taken = frozenset(self.taken)
-        writer = LoopWriter(self.speller, self._statement, self.type, taken, parallel, True)
+        writer = LoopWriter(self.speller, self._statement, self.type, taken, True)
         body = [f"  {line}" for line in writer.lines(self.nodes)]
         for paragraph in (self._preamble(), helper_definitions(self.speller)):
             yield from [*paragraph, ""] if paragraph else []

@@ -16,10 +16,12 @@ Node = Any
 
 _WITH_ARGUMENTS = frozenset(["__attribute__", "__attribute", "__declspec", "__asm__", "__asm"])
 _SPELLINGS = {
-    "__extension__": "", "__restrict": "", "__restrict__": "", "__inline": "", "__inline__": "",
-    "__const": "const", "__signed__": "signed", "__volatile__": "volatile", "__thread": "",
+    "__extension__": "", "__inline": "", "__inline__": "", "__const": "const",
+    "__restrict": "restrict", "__restrict__": "restrict", "__signed__": "signed",
+    "__volatile__": "volatile", "__thread": "_Thread_local", "thread_local": "_Thread_local",
 }  # fmt: skip
 _QUOTE_WIDTH = 60
+STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
 
 
 class _TrackingLexer(c_lexer.CLexer):  # type: ignore[misc, unused-ignore]
@@ -113,3 +115,10 @@ def quoted(node: Node) -> str:
 
 def arguments_of(call: Node) -> list[Node]:
     return list(call.args.exprs) if call.args else []
+
+
+def assigned_by(node: Node) -> Node | None:
+    """The left side of an assignment, or the operand of `++` or `--`."""
+    if isinstance(node, c_ast.Assignment):
+        return node.lvalue
+    return node.expr if isinstance(node, c_ast.UnaryOp) and node.op in STEPS else None

@@ -1,72 +1,58 @@
 """The user's C file with new loops in the place of its region."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from recover.analysis.dataflow import last_instance
 from recover.codegen import loops
-from recover.codegen.c_loops import LoopWriter, fresh_name, helper_definitions
-from recover.codegen.c_tokens import names_in, one_line
+from recover.codegen.c_loops import LoopWriter, StatementWriter, fresh_name, helper_definitions
+from recover.codegen.c_tokens import comments_in, names_in, one_line
 from recover.codegen.c_values import HELPERS, Code, Speller, cast
-from recover.codegen.sizes import spelled
+from recover.formats.c.guards import guards_for
 from recover.formats.c.layout import index_type, wrapped
 from recover.model import c_types
+from recover.model.assumptions import of_values
+from recover.model.cleaning import LINE_END, AsGiven
+from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
-from recover.model.kernel import Kernel, Origin
-from recover.model.schedule import Path, Schedule, Statement
-
-_BYTE_ORDER_MARK = "\ufeff"
-_LINE_END = r"\r\r\n|\r\n|\r|\n"
-_LINE = re.compile(rf"[^\r\n]*+(?:{_LINE_END})|[^\r\n]++")
+from recover.model.kernel import Kernel
+from recover.model.normal_form import normal_form
+from recover.model.origin import Origin
+from recover.model.schedule import Schedule, Statement
 
 
-def with_region_replaced(
-    kernel: Kernel, origin: Origin, schedule: Schedule, parallel: Collection[Path]
-) -> str:
+def with_region_replaced(kernel: Kernel, origin: Origin, schedule: Schedule) -> str:
     around, content = origin.surroundings, origin.text.content
-    if around.obstacle:
-        cause, location = around.obstacle
-        raise InputError(f"cannot replace the region: {cause}", location)
+    if obstacle := around.obstacle or kernel.thread_doubt(schedule):
+        raise InputError(f"cannot replace the region: {obstacle.cause}", obstacle.location)
     if new := [name for name in schedule.parameters if name not in dict(around.parameter_types)]:
         raise InputError(f"the schedule uses {new[0]}, which is no parameter of the C kernel")
-    # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-    region = _Region(kernel, origin, loops.generate(schedule))
-    margin, indent = _indentation(content[origin.start : origin.end])
-    body = wrapped(margin + line for line in region.lines(parallel, indent))
-
     # Directives go outside the pragmas, so that the result can be transformed in its turn.
-    before, after = content[: origin.start], content[origin.end :]
-    opening = re.search(r"[ \t]*#\s*pragma\s+scop\b.*\Z", before)
-    closing = re.match(r"#.*", after) if opening else None
-    lines = [
-        before[: opening.start()].removesuffix("\n") if opening else before,
-        *region.prologue(),
-        *([opening[0]] if opening else []),
-        *body,
-        *([_margin_before(content, origin.end) + closing[0]] if closing else []),
-        *region.epilogue(),
-    ]
-    rest = after[closing.end() :] if closing else after
-    text = "\n".join(lines[not before[: opening.start()] if opening else 0 :])
-    return _as_given(origin, text + ("\n" if rest.partition("\n")[0].strip() else "") + rest)
+    given, start, end = AsGiven(origin.text, origin.as_given), origin.start, origin.end or 0
+    opening = re.search(r"[ \t]*#\s*pragma\s+scop\b.*\Z", content[:start])
+    closing = re.compile(r"#.*").match(content, end)
+    pragmas = None
+    if opening and closing:
+        pragmas = (
+            given[opening.start() : start],
+            _margin_before(content, end) + given[end : closing.end()],
+        )
+        start, end = opening.start(), closing.end()
+    lines = [""] * (pragmas is None) + _Region(kernel, origin, given, schedule).lines(pragmas)
+    lines += [""] * bool(content[end:].partition("\n")[0].strip())
+    return given[:start] + LINE_END.sub(given.line_end, "\n".join(lines)) + given[end:]
 
 
-def _as_given(origin: Origin, rewritten: str) -> str:
-    """The lines around the change as the user has them, and the new ones with like ends."""
-    if origin.as_given is None:
-        return rewritten
-    mark = _BYTE_ORDER_MARK * origin.as_given.startswith(_BYTE_ORDER_MARK)
-    given = _LINE.findall(origin.as_given.removeprefix(mark))
-    old, new = _LINE.findall(origin.text.content), _LINE.findall(rewritten)
-    above = _common_start(old, new)
-    below = _common_start(old[above:][::-1], new[above:][::-1])
-    ending = re.search(_LINE_END, origin.as_given)
-    middle = "".join(new[above : len(new) - below]).replace("\n", ending[0] if ending else "\n")
-    return "".join([mark, *given[:above], middle, *given[len(old) - below :]])
-
-
-def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(str.__eq__, first, second)))
+def _comments(origin: Origin, given: AsGiven) -> dict[str, list[str]]:
+    """Each goes with the first statement from its line on, and the last ones with the name ""."""
+    found: dict[str, list[str]] = {}
+    for comment in comments_in(origin.text.content):
+        if origin.start <= comment.start() < (origin.end or 0):
+            line = origin.text.locate(comment.start()).line
+            owner = next((name for name, own in origin.surroundings.lines if own >= line), "")
+            found.setdefault(owner, []).append(given[comment.start() : comment.end()])
+    return found
 
 
 def _margin_before(content: str, offset: int | None) -> str:
@@ -82,13 +68,20 @@ def _indentation(region: str) -> tuple[str, str]:
 
 
 class _Region:
-    def __init__(self, kernel: Kernel, origin: Origin, nodes: Sequence[loops.Node]) -> None:
-        self.nodes, self.around = nodes, origin.surroundings
+    def __init__(self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule) -> None:
+        # No context: the new loops then hold wherever the old ones did, whatever was assumed.
+        self.nodes, self.around = loops.generate(schedule), origin.surroundings
+        self.original = LINE_END.sub("\n", given[origin.start : origin.end])
+        self.margin, self.indent = _indentation(self.original)
+        self.guards = guards_for(kernel, self.around, schedule)
+        self.comments = _comments(origin, given)
+        exits = [last_instance(s, schedule.parameters) for s in self.around.exits]
+        self.exits = loops.generate(normal_form(schedule.with_statements(exits))) if exits else ()
         self.computations = {c.statement: c for c in kernel.computations}
         self.iterator_types = dict(self.around.iterator_types)
         types = dict(self.around.parameter_types)
         counters = [type_ for each in self.iterator_types.values() for type_ in each]
-        self.index_type = index_type(nodes, types, counters)
+        self.index_type = index_type((*self.nodes, *self.exits), types, counters)
         casts: dict[int | str, Code] = {
             name: cast(self.index_type, Code(name))
             for name, type_ in types.items()
@@ -102,29 +95,60 @@ class _Region:
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
         self.speller = Speller(variables, helpers, casts)
 
-    def lines(self, parallel: Collection[Path], indent: str) -> Iterator[str]:
-        around = self.around
-        taken = around.taken_names | set(self.speller.helpers.values())
-        writer = LoopWriter(
-            self.speller, self._statement, self.index_type, taken, parallel, True, indent
-        )
-        lines = [*around.declared_within, *writer.lines(self.nodes)]
-        yield from around.declared
+    def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
+        around, test = self.around, self._test()
+        if test and around.declared:
+            raise InputError(
+                f"cannot replace the region: the new loops hold only if {test}, and code after it"
+                f" uses what it declares; move '{around.declared[0]}' above it"
+            )
+        body = [*around.declared_within, *self._loops(self.nodes, self._statement, True)]
+        body += (comment for left in self.comments.values() for comment in left)
         if around.declared_within or around.needs_braces:
-            yield from ("{", *(indent + line for line in lines), "}")
-        else:
-            yield from lines
+            body = ["{", *(self.indent + line for line in body), "}"]
+        margin = self.margin + self.indent * bool(test)
+        lines = wrapped(margin + line for line in (*around.declared, *body))
+        lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
+        lines += wrapped(margin + line for line in self._loops(self.exits, _final_value, False))
+        if test:
+            old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
+            lines = [f"{self.margin}if ({test}) {{", *lines, f"{self.margin}}} else {{", old]
+            lines.append(self.margin + "}")
+        if around.needs_braces and (test or self.exits):
+            lines = [self.margin + "{", *lines, self.margin + "}"]
+        used = [self.speller.helpers[name] for name in HELPERS if name in self.speller.used_helpers]
+        undefinitions = (f"#undef {name}" for name in used)
+        return [*self._errors(), *helper_definitions(self.speller), *lines, *undefinitions]
 
-    def prologue(self) -> Iterator[str]:
-        if folded := self.around.folded_macros:
-            yield f"#if {' || '.join(f'{name} != {value}' for name, value in folded)}"
-            yield f'#error "these loops were made for {spelled(dict(folded))}"'
+    def _loops(
+        self, nodes: Sequence[loops.Node], statement: StatementWriter, borrows_names: bool
+    ) -> list[str]:
+        taken = self.around.taken_names | set(self.speller.helpers.values())
+        if not borrows_names:
+            taken |= {s.iterators[-1] for s in self.around.exits}
+        writer = LoopWriter(
+            self.speller, statement, self.index_type, taken, borrows_names, self.indent
+        )
+        return list(writer.lines(nodes))
+
+    def _errors(self) -> Iterator[str]:
+        if macros := self.guards.macros:
+            tests = (
+                f"{n} != {v}" if isinstance(v, int) else f"({n}) != ({v})"
+                for n, v in macros.items()
+            )
+            yield f"#if {' || '.join(tests)}"
+            values = ", ".join(map(str, of_values(macros.items())))
+            yield f'#error "these loops were made for {values}"'
             yield "#endif"
-        yield from helper_definitions(self.speller)
 
-    def epilogue(self) -> list[str]:
-        used = (name for name in HELPERS if name in self.speller.used_helpers)
-        return [f"#undef {self.speller.helpers[name]}" for name in used]
+    def _test(self) -> str:
+        """In `long`, which holds every size and the limits of the narrower types."""
+        if (condition := self.guards.condition) == EVERYWHERE:
+            return ""
+        names = {atom for atom in condition.atoms() if isinstance(atom, str)}
+        widened: dict[int | str, Code] = {name: cast("long", Code(name)) for name in names}
+        return str(replace(self.speller, variables=widened, widened={}).membership(condition))
 
     def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
         computation = self.computations[statement.whole]
@@ -135,9 +159,13 @@ class _Region:
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
             for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
         }
-        return [one_line(computation.text or "", values)]
+        return [*self.comments.pop(statement.whole, ()), one_line(computation.text or "", values)]
 
     def _typed(self, code: Code, type_: str) -> Code:
         is_counter = code.text.isidentifier() and code.text not in self.speller.variables
         has_type = type_ == self.index_type and (is_counter or type_ == "int")
         return code if has_type else cast(type_, code)
+
+
+def _final_value(exit_: Statement, iterators: Sequence[Code]) -> list[str]:
+    return [f"{exit_.iterators[-1]} = {iterators[-1]};"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from recover.formats.relations import (
+from recover.analysis.relations import (
     anonymous,
     beyond,
     pieces_of,
@@ -12,12 +12,12 @@ from recover.formats.relations import (
     without_unknowns,
     workspace_for,
 )
-from recover.formats.scop import blame
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, Span
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access
 from recover.model.row import Row
+from recover.model.scop import blame
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,18 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recover.analysis.relations import covered, disjoint
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry
 from recover.formats.isl.syntax import IslTokens
 from recover.formats.isl.text import map_entries, padded, union_text
 from recover.formats.names import natural_order
-from recover.formats.relations import covered, disjoint
-from recover.formats.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model.domain import EVERYWHERE, NOWHERE, Domain
 from recover.model.errors import Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.model.tokens import Tokens
 
 UNNAMED = "S0"

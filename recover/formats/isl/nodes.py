@@ -5,24 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
-from recover.formats.isl import syntax
-from recover.formats.isl.entries import Entry, points
-from recover.formats.isl.maps import UNNAMED, statement_pieces
-from recover.formats.isl.syntax import IslTokens
-from recover.formats.names import natural_order
-from recover.formats.relations import (
+from recover.analysis.relations import (
     anonymous,
     beyond,
     disjoint,
     without_unknowns,
     workspace_for,
 )
-from recover.formats.scop import blame, check_statement_count
+from recover.formats.isl import syntax
+from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.maps import UNNAMED, statement_pieces
+from recover.formats.isl.syntax import IslTokens
+from recover.formats.names import natural_order
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, LimitError, Span
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.row import Row
+from recover.model.scop import blame, check_statement_count
 
 Reaching = Mapping[str, list[Piece]]
 """For each statement that reaches a node, its rows so far and where they hold."""

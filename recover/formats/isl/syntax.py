@@ -7,10 +7,10 @@ constraints beside them, and it takes an undeclared name or an `i/32` for what n
 import re
 from collections.abc import Callable, Iterator
 
+from recover.analysis.relations import without_unknowns
 from recover.analysis.workspace import model_name
 from recover.formats.isl.entries import Entry
 from recover.formats.names import completed, fresh
-from recover.formats.relations import without_unknowns
 from recover.model import limits
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import LimitError, Span

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from recover.analysis.relations import union
 from recover.formats.isl.nodes import Nodes, Reaching
 from recover.formats.isl.text import context_text, entry_text, prefix, simplified, union_text
-from recover.formats.relations import union
-from recover.formats.scop import ReadOptions, Scop, Stage
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, LimitError, Span, Text
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Loop, Schedule, Statement
+from recover.model.scop import ReadOptions, Scop, Stage, assumed_of
+from recover.model.steps.phrases import listing
 
 _ROOT = re.compile(
     r"""^[^\S\n]*+(?:\w*Schedule\w*\(["']*?)?(?P<root>(?:\{\s*+)?"?domain"?\s*+:)""", re.MULTILINE
@@ -57,7 +58,11 @@ def read_tree(text: Text, start: int) -> tuple[Scop, int]:
     """The tree that begins at an offset, and where it ends."""
     parser = _Parser(text, start)
     parser.tree()
-    scop = Scop("", (Stage("", parser.nodes.flat()),), context=parser.nodes.context)
+    stages, context = (Stage("", parser.nodes.flat()),), parser.nodes.context
+    scop = Scop("", stages, context=context, assumptions=assumed_of((), context))
+    if parser.left_out:
+        keys = listing(f"'{key}'" for key in parser.left_out)
+        scop = replace(scop, notes=(f"{text.name}: dropped the tree's {keys}, unchecked",))
     return scop, parser.end
 
 
@@ -77,6 +82,8 @@ class _Parser:
         self._kind, self._word, self._start, self._stop = "", "", start, start
         self.end = start
         self.nodes = Nodes()
+        self.left_out: dict[str, None] = {}
+        """The keys that change no order, and that a schedule has no place for."""
         self._take()
 
     def tree(self) -> None:
@@ -119,6 +126,8 @@ class _Parser:
             return self.nodes.expand(reaching, value, self._string())
         if key == "extension":
             raise self.nodes.refusal_of_extension(value)
+        if key in ("mark", "guard"):
+            self.left_out[key] = None
         return reaching
 
     def _rest(self, reaching: Reaching, braced: bool = False) -> None:
@@ -133,8 +142,10 @@ class _Parser:
             self._expect("other", "}")
 
     def _skip_attribute(self) -> bool:
+        key = self._word
         if not self._accept("key", "permutable", "coincident", "options"):
             return False
+        self.left_out[key] = None
         if self._accept("other", "["):
             while self._accept("other", "0", "1", ","):
                 pass

@@ -11,12 +11,14 @@ from recover.codegen.mlir_payload import NO_TAGS, Tags, affine_module, write_fun
 from recover.codegen.mlir_syntax import Emitter
 from recover.formats.mlir.module import functions_in, kernels_in, transformation_in
 from recover.formats.mlir.payload import read_function
-from recover.formats.mlir.text import blanked, region_of, sequences_in
-from recover.formats.scop import ReadOptions, Scop, Stage
+from recover.formats.mlir.text import comments_in, region_of, sequences_in
+from recover.model.cleaning import LINE_END, AsGiven
 from recover.model.errors import InputError, Location, Text
 from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel, Origin
+from recover.model.kernel import Kernel
+from recover.model.origin import Origin
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop, Stage
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
@@ -26,19 +28,20 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         if not functions:
             raise InputError("there is no function with a body in it", Location(text.name))
         return tuple(read_function(function).scop for function in functions)
-    if found.is_repaired:
-        found = found.repaired(Dependences(found.kernel)) or found
+    if found.validator:  # Correction is part of what PolyMorphous's ops mean.
+        dependences = Dependences(found.kernel)
+        found = (found.repaired(dependences) or found).marked(dependences)
     result = FlatSchedule.of(found.script.apply(found.kernel.schedule))
     stages = (Stage("payload", found.scop.stages[0].flat), Stage("transformed", result))
     return (replace(found.scop, stages=stages, holds_source=True, notes=found.notes),)
 
 
-def write(kernel: Kernel, schedule: Schedule, tags: Tags = NO_TAGS) -> str:
+def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
     if (signature := own_signature(kernel)) is None or kernel.origin is None:
-        return affine_module(kernel, schedule, tags)
+        return affine_module(kernel, schedule)
     out = Emitter()
-    write_function(out, kernel, schedule, tags, signature)
+    write_function(out, kernel, schedule, signature=signature)
     return _spliced(kernel.origin, out.text())
 
 
@@ -67,9 +70,15 @@ def own_signature(kernel: Kernel) -> Signature | None:
 
 
 def _spliced(origin: Origin, function: str) -> str:
-    text, start = origin.text, origin.start
-    content = blanked(text.content, sequences_in(text))
-    indent = re.sub(r"\S", " ", content[content.rfind("\n", 0, start) + 1 : start])
-    function = function.rstrip().replace("\n", f"\n{indent}")
-    whole = content[:start] + function + content[region_of(text, start)[2] :]
+    """The comments within the old function come to stand above the new one."""
+    text, given = origin.text, AsGiven(origin.text, origin.as_given)
+    start, end = origin.start, region_of(text, origin.start)[2]
+    indent = re.sub(r"\S", " ", text.content[text.content.rfind("\n", 0, start) + 1 : start])
+    comments = [given[slice(*span)] for span in comments_in(text, start, end)]
+    new = f"\n{indent}".join([*comments, *function.rstrip().split("\n")])
+    whole, done = "", 0
+    for first, last in sorted([(start, end), *sequences_in(text)]):
+        if first >= done:
+            whole, done = whole + given[done:first] + (new if first == start else " "), last
+    whole = LINE_END.sub("\n", whole + given[done:]).removeprefix("\ufeff")
     return re.sub(r"\n(?:[ \t]*\n)*[ \t]+\n", "\n", whole).strip() + "\n"

@@ -43,7 +43,7 @@ def assignments(nests: Nests) -> list[tuple[Site, Store]]:
             found.append((site, _Tree(nests, site).assignment()))
         except _StaleError as stale:
             load = nests.loads[stale.value]
-            cell = nests.frame.scalar(stale.value, load.op)
+            cell = nests.frame.scalar(stale.value, load.op, len(load.scope.loops))
             found.append((replace(load, element=cell), Store(cell.type, cell, load.element)))
             nests.loads[stale.value] = replace(load, element=cell)
             pending.append(site)

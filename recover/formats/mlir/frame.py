@@ -9,6 +9,7 @@ from recover.codegen.mlir_syntax import symbol
 from recover.formats.mlir.ops import AffineMap, Op, Value
 from recover.model.body import Load
 from recover.model.kernel import Array
+from recover.model.origin import Interface, Local
 from recover.model.row import Row
 from recover.model.size import within_limits
 
@@ -17,6 +18,7 @@ C_TYPES = {
     "i16": "short", "i32": "int", "i64": "long", "index": "long",
 }  # fmt: skip
 _MEMREF = re.compile(r"memref<((?:(?:\d+|\?)x)*)(\w+)>")
+_NEW = "memref.alloc"
 _SIZE_CASTS = ("arith.index_cast", "arith.extsi")
 _SIZE_ARITHMETIC = (*_SIZE_CASTS, "arith.addi", "arith.subi", "arith.muli", "arith.floordivsi")
 
@@ -33,6 +35,8 @@ class Frame:
         self.arrays: dict[str, Array] = {}
         self.names: dict[Value, str] = {}
         """The memrefs, and the scalars that are passed by value."""
+        self.depths: dict[str, int] = {}
+        """The number of loops around the place where each of the function's own is made."""
         self._slots: dict[str, Slot] = {}
         arguments = function.blocks[0].arguments
         names = function.tags.get(NAMES_TAG)
@@ -58,6 +62,20 @@ class Frame:
         is_private = own.get("sym_visibility") == "private"
         return Signature(own["sym_name"], tuple(self._slots.values()), is_private)
 
+    def interface(self, statements: frozenset[str]) -> Interface:
+        slots, content = self._slots.values(), self.function.span.text.content
+        declarations = []
+        for slot in slots:
+            name = re.match(r"memref\.get_global (\S+)", slot.operation)
+            line = name and re.search(rf"memref\.global.*{re.escape(name[1])}\s*:(.*)", content)
+            declarations.append((slot.name, tuple(line[1].split()) if line else (slot.type,)))
+        return Interface(
+            tuple(s.name for kind in ("argument", "result") for s in slots if s.kind == kind),
+            tuple(declarations),
+            frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_NEW)),
+            tuple(Local(name, depth, statements) for name, depth in self.depths.items() if depth),
+        )
+
     def fresh(self, name: str) -> str:
         while name in self._slots:
             name += "_"
@@ -73,7 +91,7 @@ class Frame:
             self.arrays[name] = Array(name, C_TYPES[element], tuple(extents))
             self.names[value] = name
 
-    def scalar(self, value: Value, user: Op, is_result: bool = False) -> Load:
+    def scalar(self, value: Value, user: Op, depth: int = 0, is_result: bool = False) -> Load:
         """A new variable to hold a value."""
         if value.type not in C_TYPES:
             raise user.error(f"values of type {value.type} are not supported")
@@ -81,10 +99,10 @@ class Frame:
         type_ = f"memref<{value.type.replace('index', 'i64')}>"
         slot = Slot(name, type_, "local", operation=f"memref.alloca() : {type_}")
         self._slots[name] = replace(slot, kind="result") if is_result else slot
-        self.arrays[name] = Array(name, C_TYPES[value.type], ())
+        self.arrays[name], self.depths[name] = Array(name, C_TYPES[value.type], ()), depth
         return Load(C_TYPES[value.type], name, ())
 
-    def allocate(self, op: Op) -> None:
+    def allocate(self, op: Op, depth: int) -> None:
         """Take in a `memref.alloc`, `memref.alloca` or `memref.get_global`."""
         (value,), sizes = op.results, tuple(self.row(size, op) for size in op.operands)
         if any(size.varies for size in sizes):
@@ -98,6 +116,7 @@ class Frame:
         name = self.fresh(identifier(op.properties.get("name") or value.name, "buffer"))
         self._slots[name] = Slot(name, value.type, "local", False, operation, sizes)
         self._declare(value, name, sizes)
+        self.depths[name] = 0 if op.name == "memref.get_global" else depth
 
     def array(self, value: Value, user: Op) -> Array:
         if value.op and value.op.name == "memref.cast":

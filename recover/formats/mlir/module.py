@@ -13,14 +13,16 @@ from recover.formats.mlir.ops import Op, parse
 from recover.formats.mlir.payload import Payload, read_function
 from recover.formats.mlir.sequence import Directive, read_sequence
 from recover.formats.mlir.text import blanked, check_nesting, locations_in, sequences_in
-from recover.formats.mlir.validator import Handle, Mark, Tagged, Validator, foreign
-from recover.formats.scop import ReadOptions, Scop
+from recover.formats.mlir.validator import Handle, Tagged, Validator, foreign
 from recover.model.errors import InputError, Location, Text
 from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL
 from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop
 from recover.model.script import Script
-from recover.model.steps import Embed
-from recover.model.steps.phrases import listing
+from recover.model.steps import Embed, Unparallel
+from recover.model.steps.marking import marking_steps
+from recover.model.steps.phrases import listing, loop_of
 
 _LOOPS = ("affine.for", "affine.parallel")
 _STOCK_OP = re.compile(
@@ -35,14 +37,13 @@ _KNOBS_THEN_START = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Transformation:
-    """A sequence as a script. `is_repaired` says that correction is part of what its ops mean."""
+    """A sequence as a script. PolyMorphous's ops come with the `validator` that ran them."""
 
     scop: Scop
     kernel: Kernel
     script: Script
-    marks: tuple[Mark, ...] = ()
     notes: tuple[str, ...] = ()
-    is_repaired: bool = False
+    validator: Validator | None = None
 
     def repaired(self, dependences: Dependences) -> "Transformation | None":
         """With the shifts and skews that make it legal, or None if there are none."""
@@ -51,6 +52,20 @@ class Transformation:
         added = "; ".join(str(repair.script[k]) for k in repair.added)
         note = f"the sequence breaks a dependence as written; repaired it with {added}"
         return replace(self, script=repair.script, notes=self.notes + (note,) * bool(added))
+
+    def marked(self, dependences: Dependences) -> "Transformation":
+        """With the validator's marks. A loop that would race is not parallel, unless forced."""
+        if self.validator is None or not self.validator.marks:
+            return self
+        plain = self.script.apply(self.kernel.schedule)
+        end, notes = self.validator.marked(plain), self.notes
+        for path in dependences.racing_loops(end, PARALLEL):
+            members = end.beneath(path)
+            is_forced = any(s.name in self.validator.forced for s in members)
+            outcome = "is forced to be parallel" if is_forced else "stays sequential"
+            notes += (f"{loop_of(members, len(path) - 1)} carries a dependence, and {outcome}",)
+            end = end if is_forced else Unparallel(path).apply(end)
+        return replace(self, script=self.script + Script(marking_steps(plain, end)), notes=notes)
 
 
 def functions_in(text: Text) -> list[Op]:
@@ -103,7 +118,7 @@ def transformation_in(text: Text, functions: Sequence[Op]) -> Transformation | N
         assert validator is not None
     validator.run(root, directives)
     script, notes = Script(validator.steps), tuple(validator.notes)
-    return Transformation(payload.scop, kernel, script, tuple(validator.marks), notes, True)
+    return Transformation(payload.scop, kernel, script, notes, validator)
 
 
 def _validator(payload: Payload, schedule: Schedule) -> Validator | None:
@@ -151,7 +166,7 @@ def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
 
 def _kernel(scop: Scop) -> Kernel:
     schedule = to_schedule(checked(scop.stages[0].flat))
-    return Kernel(scop.name, schedule, scop.computations, scop.arrays, origin=scop.origin)
+    return scop.kernel(schedule)
 
 
 def _tagged(payload: Payload) -> Iterator[Tagged]:

@@ -8,12 +8,13 @@ from itertools import accumulate, count
 
 from recover.formats.mlir.frame import C_TYPES, Frame, identifier
 from recover.formats.mlir.ops import Block, Op, Value
-from recover.formats.scop import blame
 from recover.model import limits
 from recover.model.body import Load
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import LimitError
+from recover.model.marks import PARALLEL, UNMARKED, UNROLL, VECTORIZE, Mark, Marks
 from recover.model.row import Row
+from recover.model.scop import blame
 
 _LOADS, _STORES = ("affine.load", "memref.load"), ("affine.store", "memref.store")
 _BUFFERS = ("memref.alloc", "memref.alloca", "memref.get_global")
@@ -33,6 +34,7 @@ class Scope:
     vector: tuple[Row, ...] = ()
     loops: tuple[Op, ...] = ()
     blocks: tuple[Block, ...] = ()
+    marks: Marks = UNMARKED
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ class Nests:
             if not value.op or value.op.name not in _UNDEFINED:
                 self._store(value, op, scope, self._element(op, op.operands[1:]))
         elif op.name in _BUFFERS:
-            self.frame.allocate(op)
+            self.frame.allocate(op, len(scope.loops))
         elif op.name == "affine.for":
             self._for(op, scope)
         elif op.name == "affine.parallel":
@@ -114,7 +116,7 @@ class Nests:
 
     def _for(self, op: Op, scope: Scope) -> None:
         (body,), (low, high, _) = op.blocks, accumulate(op.properties["operandSegmentSizes"])
-        cells = [self.frame.scalar(value, op) for value in body.arguments[1:]]
+        cells = [self.frame.scalar(value, op, len(scope.loops)) for value in body.arguments[1:]]
         for cell, value in zip(cells, op.operands[high:], strict=True):
             self._store(value, op, scope, cell)
         lowers = self._bounds(op, "lowerBoundMap", op.operands[:low], "max")
@@ -162,13 +164,15 @@ class Nests:
         while name in scope.iterators:
             name = self.frame.fresh(f"{name}_")
         vector = (*scope.vector, Row.number(next(self._places)), own)
-        return Scope((*scope.iterators, name), domain, vector, (*scope.loops, op), scope.blocks)
+        marks = scope.marks.union(_marks(op, len(vector) - 1))
+        iterators, loops = (*scope.iterators, name), (*scope.loops, op)
+        return Scope(iterators, domain, vector, loops, scope.blocks, marks)
 
     def _if(self, op: Op, scope: Scope) -> None:
         rows = self.frame.applied(op, "condition", op.operands)
         equalities = (op.tags | op.properties)["condition"].equalities
         where = Domain.of(*map(Constraint, rows, equalities))
-        cells = [self.frame.scalar(value, op) for value in op.results]
+        cells = [self.frame.scalar(value, op, len(scope.loops)) for value in op.results]
         then, otherwise = op.blocks
         self._yielding(then, replace(scope, domain=scope.domain & where), cells)
         if otherwise.ops:
@@ -195,6 +199,15 @@ def is_math_call(op: Op) -> bool:
 
     types = tuple(C_TYPES.get(value.type) for value in (*op.results, *op.operands))
     return op.name == "func.call" and SIGNATURES.get(op.properties["callee"]) == types
+
+
+def _marks(loop: Op, level: int) -> Iterator[Mark]:
+    if loop.name == "affine.parallel":
+        yield Mark(level, PARALLEL)
+    if loop.tags.get(VECTORIZE) is True:
+        yield Mark(level, VECTORIZE)
+    if type(factor := loop.tags.get(UNROLL)) is int and factor > 1:
+        yield Mark(level, UNROLL, factor)
 
 
 def _groups(rows: list[Row], sizes: list[int]) -> Iterator[list[Row]]:

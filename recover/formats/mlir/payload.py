@@ -7,7 +7,8 @@ get their names and iterators back. That is believed only as far as the loops be
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from recover.analysis.order import same_order
+from recover.analysis.copies import Copy, computation_of, restated, values_of
+from recover.analysis.order import same_marks, same_order
 from recover.analysis.workspace import Workspace
 from recover.codegen.mlir_function import Signature
 from recover.codegen.mlir_payload import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
@@ -16,14 +17,14 @@ from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
 from recover.formats.mlir.nests import Nests, Site
 from recover.formats.mlir.ops import AffineMap, Op
-from recover.formats.mlir.statements import Copy, computation_of, restated, values_of
-from recover.formats.scop import ReadOptions, Scop, Stage, check_statement_count
 from recover.model.body import Expression, Store, substituted, with_rows
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Origin
+from recover.model.kernel import no_overlap
+from recover.model.origin import Origin
 from recover.model.row import ZERO, Atom, Row
+from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
 
 _Body = tuple[Expression, ...]
 _Statements = list[tuple[FlatStatement, _Body]]
@@ -44,7 +45,8 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
     frame = Frame(function)
     stores = assignments(Nests(frame))
     check_statement_count(len(stores), function.span)
-    declared = None if as_written else _declared_schedule(function, frame.parameters)
+    is_plain = not as_written and not any(frame.depths.values())
+    declared = _declared_schedule(function, frame.parameters) if is_plain else None
     statements = declared and _as_declared(declared, frame.parameters, stores)
     is_labelled = bool(statements)
     if statements:
@@ -58,14 +60,19 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
         own = (replace(s, span=spans[s.name]) for s in declared.statements)
         parameters = tuple(dict.fromkeys(declared.parameters + frame.parameters))
         flat = FlatSchedule(parameters, tuple(own))
+    computations = tuple(computation_of(s.name, body) for s, body in statements)
+    interface = frame.interface(frozenset(owners.values()))
+    text, start = function.span.text, function.span.start
+    memrefs = [slot for slot in frame.signature.slots if slot.type.startswith("memref")]
+    passed = [slot.name for slot in memrefs if slot.kind == "argument"]
+    shared = [slot.name for slot in memrefs if slot.operation.startswith("memref.get_global")]
     scop = Scop(
         frame.signature.name,
         (Stage("", flat),),
-        computations=tuple(computation_of(s.name, body) for s, body in statements),
+        computations=computations,
         arrays=tuple(frame.arrays.values()),
-        origin=Origin(
-            "mlir", function.span.text, function.span.start, labels_instances=is_labelled
-        ),
+        origin=Origin("mlir", text, start, interface=interface, labels_instances=is_labelled),
+        assumptions=no_overlap(computations, passed, shared),
     )
     return Payload(scop, function, frame.signature, owners)
 
@@ -85,9 +92,8 @@ def _vector(site: Site) -> tuple[Row, ...]:
 
 def _as_written(name: str, site: Site) -> FlatStatement:
     scope = site.scope
-    return FlatStatement(
-        name, scope.iterators, (Piece(_vector(site)),), scope.domain, span=site.op.span
-    )
+    piece = Piece(_vector(site), marks=scope.marks)
+    return FlatStatement(name, scope.iterators, (piece,), scope.domain, span=site.op.span)
 
 
 def _declared_schedule(function: Op, parameters: Sequence[str]) -> FlatSchedule | None:
@@ -114,7 +120,8 @@ def _as_declared(
             first, copy, body = copies[name].pop()
             copies[name].append((first, copy, (*body, store)))
         else:
-            copy = Copy(len(site.scope.iterators), site.scope.domain, _vector(site), instance)
+            scope = site.scope
+            copy = Copy(len(scope.iterators), scope.domain, _vector(site), instance, scope.marks)
             copies[name].append((site, copy, (store,)))
     workspace = Workspace(parameters)
     statements = []
@@ -164,7 +171,7 @@ def _with(body: _Body, values: dict[int | str, Row]) -> _Body:
 
 
 def _agrees(declared: FlatSchedule, found: FlatSchedule) -> bool:
-    """Whether the loops run just the declared instances, in the declared order."""
+    """Whether the loops run just the declared instances, in the declared order and manner."""
     shapes = [[(s.name, len(s.iterators or ())) for s in f.statements] for f in (declared, found)]
     if shapes[0] != shapes[1]:
         return False
@@ -176,4 +183,4 @@ def _agrees(declared: FlatSchedule, found: FlatSchedule) -> bool:
             )
             if not own.is_equal(other):
                 return False
-    return same_order(declared, found)
+    return same_order(declared, found) and same_marks(declared, found)

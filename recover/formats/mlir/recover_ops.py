@@ -7,8 +7,8 @@ from typing import Any
 
 from recover.codegen.mlir_syntax import Emitter, comment, string
 from recover.formats.mlir.sequence import Directive
-from recover.formats.scop import blame
 from recover.model.errors import Text
+from recover.model.scop import blame
 from recover.model.script import Script
 from recover.model.steps import PRIMITIVES, Step
 

@@ -82,3 +82,8 @@ def blanked(content: str, spans: list[tuple[int, int]]) -> str:
             parts += content[done:start], re.sub(r"[^\n]", " ", content[start:end])
             done = end
     return "".join([*parts, content[done:]])
+
+
+def comments_in(text: Text, start: int, end: int) -> Iterator[tuple[int, int]]:
+    found = re.compile(_STRING_OR_COMMENT).finditer(text.content, start, end)
+    return (part.span() for part in found if part[0].startswith("//"))

@@ -11,9 +11,10 @@ from typing import Any
 
 from recover.formats.mlir.rearranging import Draft
 from recover.formats.mlir.sequence import Directive
-from recover.formats.scop import blame
 from recover.model.errors import InputError
-from recover.model.schedule import Loop, Path, Schedule, Statement
+from recover.model.marks import PARALLEL, UNROLL, Mark
+from recover.model.schedule import Path, Schedule, Statement
+from recover.model.scop import blame
 from recover.model.steps import Embed, Interchange, Skew
 from recover.model.steps.phrases import listing
 from recover.model.steps.rows import dimension_of
@@ -39,16 +40,6 @@ class Tagged:
     handle: Handle
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
-    """`parallel`, `unroll` or `vectorize` on a statement's loop, with its `force` or `factor`."""
-
-    kind: str
-    statement: str
-    level: int
-    value: int
-
-
 class Validator(Draft):
     """Runs a sequence. `tags` has the attributes of each statement's store."""
 
@@ -56,7 +47,11 @@ class Validator(Draft):
         self, schedule: Schedule, ops: Sequence[Tagged], tags: Mapping[str, Mapping[str, Any]]
     ) -> None:
         super().__init__(schedule)
-        self.marks: list[Mark] = []
+        self.marks: list[tuple[str, Mark]] = []
+        """By statement. They go on the loops only at the end, after any repair."""
+        self.forced: set[str] = set()
+        """The statements whose parallel loops stay so even if they carry a dependence."""
+        self.wavefronts: list[Skew] = []
         self.notes: list[str] = []
         self._ops, self._tags = ops, tags
         self._second_tile_loops: set[tuple[str, int]] = set()
@@ -72,6 +67,13 @@ class Validator(Draft):
             if len(op.results) > len(results):
                 raise op.error(f"this op has {len(results)} results here, not {len(op.results)}")
             handles.update(zip(op.results, results, strict=False))
+
+    def marked(self, schedule: Schedule) -> Schedule:
+        """A schedule that has the tree of this one, with the marks that the ops asked for."""
+        marks = {path: {m.kind: m for m in own} for path, own in schedule.marks.items()}
+        for name, mark in self.marks:
+            marks.setdefault(schedule[name].beta[: mark.level + 1], {})[mark.kind] = mark
+        return schedule.with_marks({path: own.values() for path, own in marks.items()})
 
     def _run(self, op: Directive, operands: list[Handle]) -> list[Handle]:
         kind = "match" if op.name == MATCH else op.name.removeprefix(PREFIX)
@@ -176,7 +178,7 @@ class Validator(Draft):
         return [replace(one, level=second), replace(other, level=first)]
 
     def _relevel(self, names: Sequence[str], level: Callable[[Mark], int]) -> None:
-        self.marks = [replace(m, level=level(m)) if m.statement in names else m for m in self.marks]
+        self.marks = [(s, m._replace(level=level(m)) if s in names else m) for s, m in self.marks]
 
     def _skew(self, op: Directive, one: Handle, other: Handle) -> list[Handle]:
         (_, first), (_, second) = self._members(one), self._members(other)
@@ -213,8 +215,8 @@ class Validator(Draft):
 
     def loops(self, path: Path) -> list[Handle]:
         """The loops at and beneath a path, in textual order."""
-        paths = _loops(self.schedule.tree())
-        return [self._at(inner) for inner in paths if inner[: len(path)] == path]
+        _, *loops = self.schedule.tree().loops()
+        return [self._at(loop.path) for loop in loops if loop.path[: len(path)] == path]
 
     def _tile_band(self, members: list[Statement], start: int, sizes: list[int]) -> None:
         def reach(s: Statement) -> Path:
@@ -241,13 +243,16 @@ class Validator(Draft):
     def _mark(self, op: Directive, handle: Handle) -> list[Handle]:
         kind = op.name.removeprefix(PREFIX)
         members, level = self._members(handle)
-        value = _integer(op, "factor", 4) if kind == "unroll" else op.attributes.get("force", 0)
-        if kind == "unroll" and value < 1:
+        if (factor := _integer(op, "factor", 4) if kind == UNROLL else 1) < 1:
             raise InputError("the factor of unroll is at least 1")
-        self.marks += (Mark(kind, s.name, level, value) for s in members)
+        if factor > 1 or kind != UNROLL:
+            self.marks += ((s.name, Mark(level, kind, factor)) for s in members)
+        if kind == PARALLEL and op.attributes.get("force"):
+            self.forced.update(s.name for s in members)
         front = [s.name for s in members if (s.name, level) in self._second_tile_loops]
-        if kind == "parallel" and front:
-            self.apply(Skew(front, dimension_of(level - 1), dimension_of(level), 1))
+        if kind == PARALLEL and front:
+            self.wavefronts.append(Skew(front, dimension_of(level - 1), dimension_of(level), 1))
+            self.apply(self.wavefronts[-1])
         return [handle]
 
     def _unsupported(self, op: Directive, handle: Handle) -> list[Handle]:
@@ -283,13 +288,8 @@ def foreign(name: str) -> str:
 
 def _tiled_level(mark: Mark, start: int, count: int) -> int:
     """Tiles run in parallel, and points are unrolled or vectorized."""
-    stays = mark.level < start + count * (mark.kind == "parallel")
+    stays = mark.level < start + count * (mark.kind == PARALLEL)
     return mark.level if stays else mark.level + count
-
-
-def _loops(loop: Loop) -> list[Path]:
-    inner = [child for child in loop.children if isinstance(child, Loop)]
-    return [path for child in inner for path in (child.path, *_loops(child))]
 
 
 def _integer(op: Directive, name: str, default: Any) -> int:

@@ -4,15 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recover.analysis.relations import disjoint, pieces_of, subscripts_of, union, without_unknowns
 from recover.formats.names import completed, is_identifier
 from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
-from recover.formats.relations import disjoint, pieces_of, subscripts_of, union, without_unknowns
-from recover.formats.scop import ReadOptions, Scop, Stage, arrays_of, blame, check_statement_count
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Access, Computation, Origin
+from recover.model.kernel import Access, Computation
+from recover.model.origin import Origin
 from recover.model.row import Atom, Row
+from recover.model.scop import (
+    ReadOptions,
+    Scop,
+    Stage,
+    arrays_of,
+    assumed_of,
+    blame,
+    check_statement_count,
+)
 
 _OPENING = re.compile(r"^[^\S\n]*+<OpenScop>", re.MULTILINE)
 _TILE_ITERATOR = re.compile(r"(?:fk|zT)[0-9]+")
@@ -45,6 +54,7 @@ def _scop(lines: Lines, start: int) -> Scop:
     check_statement_count(count, Span(lines.text, lines.start))
     entries = [_entry(lines, size) for _ in range(count)]
     arrays: dict[int, str] = {}
+    notes = []
     while not lines.peek().startswith("</OpenScop>"):
         if not lines.peek().startswith("<"):
             lines.take()
@@ -52,6 +62,8 @@ def _scop(lines: Lines, start: int) -> Scop:
         tag, inside = lines.extension()
         if tag == "arrays":
             arrays = _array_names(inside)
+        elif tag == "loop":
+            notes.append(f"{lines.text.name}: the directives under <loop> are not read as marks")
     lines.take()
     statements, computations = zip(
         *(_statement(f"S{k}", entry, parameters, arrays) for k, entry in enumerate(entries, 1)),
@@ -65,7 +77,9 @@ def _scop(lines: Lines, start: int) -> Scop:
         (Stage("", FlatSchedule(parameters, statements)),),
         computations=computations,
         arrays=arrays_of(computations),
-        context=_Columns(parameters, 0).points(context),
+        context=(sizes := _Columns(parameters, 0).points(context)),
+        assumptions=assumed_of(computations, sizes),
+        notes=tuple(notes),
         origin=Origin("openscop", lines.text, start, lines.at),
     )
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from recover.analysis.relations import union
 from recover.formats.isl.text import pad, simplified
 from recover.formats.names import identifiers, natural_order
-from recover.formats.relations import union
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.flat import FlatStatement
 from recover.model.kernel import Computation, Kernel

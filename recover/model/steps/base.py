@@ -153,3 +153,22 @@ def replaced(schedule: Schedule, statements: Sequence[Statement]) -> Schedule:
     """The schedule with these in place of the statements of the same names."""
     by_name = {statement.name: statement for statement in statements}
     return schedule.with_statements(by_name.get(s.name, s) for s in schedule.statements)
+
+
+def without_loops(s: Statement, level: int, count: int) -> Statement:
+    """The statement less `count` perfectly nested loops from `level` inward, and their marks."""
+    end = level + count
+    return s.placed(
+        s.alpha[:level] + s.alpha[end:],
+        s.beta[: level + 1] + s.beta[end + 1 :],
+        lambda k: k if k < level else k - count if k >= end else None,
+    )
+
+
+def with_agreed_marks(schedule: Schedule) -> Schedule:
+    """The schedule in which a loop keeps just the marks that all its statements bring along."""
+    agreed = {
+        path: marks.intersection(*(s.marks for s in schedule.beneath(path)))
+        for path, marks in schedule.marks.items()
+    }
+    return schedule.with_marks(agreed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from recover.model.row import ZERO
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, need, need_depth, replaced, select
+from recover.model.steps.base import Step, need, need_depth, replaced, select, without_loops
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Unembed(Step):
             row = s.alpha[-1]
             need(not row, f"the innermost row of {s.name} is {row.text(s.iterators)}, not 0")
             need(s.beta[:-1] not in crowded, f"{s.name} is not alone in its innermost loop")
-        return replaced(schedule, [s.placed(s.alpha[:-1], s.beta[:-1]) for s in chosen])
+        return replaced(schedule, [without_loops(s, s.depth - 1, 1) for s in chosen])
 
     def inverse(self, before: Schedule | None = None) -> Embed:
         return Embed(self.statements)

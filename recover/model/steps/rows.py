@@ -13,7 +13,7 @@ from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, bounded, need, replaced, select
+from recover.model.steps.base import Step, bounded, need, replaced, select, with_agreed_marks
 
 
 def dimension_of(level: int) -> int:
@@ -47,17 +47,16 @@ class RowStep(Step):
     @abstractmethod
     def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row: ...
 
-    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
+    def _placed(self, statement: Statement, parameters: Sequence[str]) -> Statement:
         rows = list(statement.alpha)
         changed = self._changed(_row(statement, self.dimension), statement, parameters)
         rows[self.level] = bounded(changed)
-        return rows
+        return statement.placed(rows, statement.beta)
 
     def apply(self, schedule: Schedule) -> Schedule:
-        chosen = select(schedule, self.statements)
-        return replaced(
-            schedule, [s.placed(self._rows(s, schedule.parameters), s.beta) for s in chosen]
-        )
+        placed = [self._placed(s, schedule.parameters) for s in select(schedule, self.statements)]
+        after = replaced(schedule, placed)
+        return with_agreed_marks(after) if any(s.marks for s in placed) else after
 
     def _subject(self, before: Schedule) -> str:
         return phrases.loop_of(select(before, self.statements), self.level)
@@ -166,9 +165,6 @@ class _TwoRowStep(RowStep):
         super()._check_arguments()
         _check_dimension(self.other)
 
-    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
-        return _row(statement, self.other)
-
 
 @dataclass(frozen=True)
 class Interchange(_TwoRowStep):
@@ -177,10 +173,14 @@ class Interchange(_TwoRowStep):
     for i: for j: A   →   for j: for i: A        Interchange([A], 1, 3)
     """
 
-    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
-        rows = super()._rows(statement, parameters)
-        rows[self.other // 2] = statement.alpha[self.level]
-        return rows
+    def _changed(self, row: Row, statement: Statement, parameters: Sequence[str]) -> Row:
+        return _row(statement, self.other)
+
+    def _placed(self, statement: Statement, parameters: Sequence[str]) -> Statement:
+        rows, other = list(super()._placed(statement, parameters).alpha), self.other // 2
+        rows[other] = statement.alpha[self.level]
+        swap = {self.level: other, other: self.level}
+        return statement.placed(rows, statement.beta, lambda level: swap.get(level, level))
 
     def inverse(self, before: Schedule | None = None) -> Interchange:
         return self
@@ -235,13 +235,13 @@ class Reshape(RowStep):
         )
         return row + Row.atom(self.iterator) * self.factor
 
-    def _rows(self, statement: Statement, parameters: Sequence[str]) -> list[Row]:
-        rows = super()._rows(statement, parameters)
+    def _placed(self, statement: Statement, parameters: Sequence[str]) -> Statement:
+        placed = super()._placed(statement, parameters)
         need(
-            is_one_to_one(rows, len(statement.iterators), statement.instances),
+            is_one_to_one(placed.alpha, len(statement.iterators), statement.instances),
             f"{statement.name} would no longer be one-to-one",
         )
-        return rows
+        return placed
 
     def inverse(self, before: Schedule | None = None) -> Reshape:
         return Reshape(self.statements, self.dimension, self.iterator, -self.factor)

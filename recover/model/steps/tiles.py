@@ -9,7 +9,15 @@ from recover.model.errors import StepError
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, bounded, loop_members, need, need_depth, replaced
+from recover.model.steps.base import (
+    Step,
+    bounded,
+    loop_members,
+    need,
+    need_depth,
+    replaced,
+    without_loops,
+)
 
 
 def tile_size(pairs: Sequence[tuple[Row, Row]]) -> int | None:
@@ -63,7 +71,8 @@ class Tile(Step):
                 bounded(row.floor(size)) for row, size in zip(points, self.sizes, strict=False)
             ]
             beta = (*self.beta, *[0] * count, *s.beta[level + 1 :])
-            tiled.append(s.placed((*s.alpha[:level], *tiles, *points), beta))
+            rows = (*s.alpha[:level], *tiles, *points)
+            tiled.append(s.placed(rows, beta, lambda k: k + count * (k >= level)))
         return replaced(schedule, tiled)
 
     def inverse(self, before: Schedule | None = None) -> Untile:
@@ -142,15 +151,8 @@ class Untile(Step):
 
     def apply(self, schedule: Schedule) -> Schedule:
         self._sizes(schedule)
-        level, count = len(self.beta) - 1, self.count
-        untiled = [
-            s.placed(
-                s.alpha[:level] + s.alpha[level + count :],
-                s.beta[: level + 1] + s.beta[level + 1 + count :],
-            )
-            for s in loop_members(schedule, self.beta)
-        ]
-        return replaced(schedule, untiled)
+        members, level = loop_members(schedule, self.beta), len(self.beta) - 1
+        return replaced(schedule, [without_loops(s, level, self.count) for s in members])
 
     def inverse(self, before: Schedule | None = None) -> Tile | Stripmine:
         return tiling(self.beta, self._sizes(self._needing(before)))

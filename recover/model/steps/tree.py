@@ -7,7 +7,14 @@ from dataclasses import dataclass
 
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, loop_members, moved, need, need_schedule
+from recover.model.steps.base import (
+    Step,
+    loop_members,
+    moved,
+    need,
+    need_schedule,
+    with_agreed_marks,
+)
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ class Fuse(Step):
                 return (loop, path[1] + offset, *path[2:])
             return (path[0] - 1, *path[1:]) if path[0] > loop else path
 
-        return moved(schedule, tuple(self.beta[:-1]), move)
+        return with_agreed_marks(moved(schedule, tuple(self.beta[:-1]), move))
 
     def inverse(self, before: Schedule | None = None) -> Split:
         return Split((*self.beta, self._first_length(self._needing(before))))

@@ -110,7 +110,7 @@ function nestLine([depth, text, meaning, isParallel, isChanged]) {
     isLoop && element("span", { class: "keyword" }, "for"),
     pieces,
     meaning && element("span", { class: "faint" }, ` #\u00a0${meaning}`),
-    isParallel && badge("parallel", "good"),
+    isParallel && !text.includes("@parallel") && badge("parallel", "good"),
   );
 }
 

@@ -59,7 +59,7 @@ def _disordered(paths: Paths, goal: Paths) -> set[Path]:
 def tree_moves(schedule: Schedule, goal: Paths) -> Iterator[Step]:
     """Every Split and Fuse, and the Reorders that bring a loop's children towards the goal."""
     wanted = dict(zip(schedule.names, goal, strict=True))
-    for loop in _loops(schedule.tree()):
+    for loop in schedule.tree().loops():
         for place, (first, second) in enumerate(pairwise(loop.children)):
             if loop.path:
                 yield Split((*loop.path, place + 1))
@@ -68,13 +68,6 @@ def tree_moves(schedule: Schedule, goal: Paths) -> Iterator[Step]:
         goals = [[wanted[s.name] for s in _members(child)] for child in loop.children]
         orders = (_sorting(loop.path, [pick(own) for own in goals]) for pick in (min, max))
         yield from dict.fromkeys(step for order in orders for step in order)
-
-
-def _loops(loop: Loop) -> Iterator[Loop]:
-    yield loop
-    for child in loop.children:
-        if isinstance(child, Loop):
-            yield from _loops(child)
 
 
 def _members(child: Loop | Statement) -> Sequence[Statement]:
@@ -92,7 +85,7 @@ def route(start: Schedule, goal: Schedule) -> list[Step]:
     apart, state = _cut_along(start, goal)
     together, refined = _cut_along(goal, start)
     steps = list(apart)
-    for path in [loop.path for loop in _loops(state.tree())][::-1]:
+    for path in [loop.path for loop in state.tree().loops()][::-1]:
         for step in _sorting(path, _child_goals(state, path, refined)):
             steps.append(step)
             state = step.apply(state)
@@ -111,7 +104,7 @@ def _cut_along(state: Schedule, other: Schedule) -> tuple[list[Step], Schedule]:
     """Split every loop whose statements the other schedule has in several loops."""
     steps: list[Step] = []
     # From the last loop to the first, and so from the inside out, the paths still to come stay put.
-    for path in [loop.path for loop in _loops(state.tree())][:0:-1]:
+    for path in [loop.path for loop in state.tree().loops()][:0:-1]:
         goals = _child_goals(state, path, other)
         cells = [goal[: len(path)] for goal in goals]
         own = [] if cells == sorted(cells) else _sorting(path, goals)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
+from recover.analysis.relations import anonymous
 from recover.analysis.workspace import Workspace, domain_of, row_of
-from recover.formats.relations import anonymous
 from recover.model.body import Expression, Load, Store, nodes_of
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access, Computation
+from recover.model.marks import UNMARKED, Marks
 from recover.model.row import Row
 
 
@@ -25,6 +26,7 @@ class Copy:
     domain: Domain
     rows: tuple[Row, ...]
     instance: tuple[Row, ...] = ()
+    marks: Marks = UNMARKED
 
     def relation(self, workspace: Workspace) -> isl.Map:
         return workspace.map("", anonymous(self.count), self.instance, self.domain)
@@ -50,19 +52,19 @@ def restated(
 ) -> FlatStatement | None:
     """The statement with the copies' dates and domain; None if they run some instance twice."""
     covered = workspace.set("", statement.iterators or (), ~EVERYWHERE)
-    cases: list[tuple[isl.Set, tuple[Row, ...]]] = []
+    cases: list[tuple[isl.Set, Piece]] = []
     for copy in copies:
         relation = copy.relation(workspace)
         if not relation.is_injective() or not covered.is_disjoint(relation.range()):
             return None
         covered = covered.union(relation.range())
         for where, values in copy.inverses(workspace):
-            cases.append((where, tuple(row.substitute(values) for row in copy.rows)))
+            cases.append((where, Piece(copy.rows, marks=copy.marks).substitute(values)))
     covered = covered.coalesce()
-    if len({rows for _, rows in cases}) > 1:
-        pieces = [Piece(rows, domain_of(where.gist(covered))) for where, rows in cases]
+    if len({piece for _, piece in cases}) > 1:
+        pieces = [replace(piece, guard=domain_of(where.gist(covered))) for where, piece in cases]
     else:
-        pieces = [Piece(cases[0][1] if cases else ())]
+        pieces = [cases[0][1] if cases else Piece(())]
     return replace(statement, pieces=tuple(pieces), domain=domain_of(covered.remove_redundancies()))
 
 

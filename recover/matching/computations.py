@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from recover.api.renaming import as_values, renamed_array, renamed_computation
-from recover.formats.scop import Scop
+from recover.matching.renaming import as_values, renamed_array, renamed_computation
 from recover.model.flat import FlatStatement
+from recover.model.scop import Scop
 
 
 def detail(scop: Scop) -> int:
@@ -28,11 +28,13 @@ def with_computations(
     computations = []
     for own, other in statements:
         iterators = zip(other.iterators or (), own.iterators or (), strict=False)
-        spellings = {**renaming, **dict(iterators)}
+        used = {access.array for access in by_name[other.name].accesses or ()}
+        spellings = {old: new for old, new in (*renaming.items(), *iterators) if old not in used}
         computations.append(renamed_computation(by_name[other.name], own.name, values, spellings))
     return replace(
         source,
         computations=tuple(computations),
-        arrays=tuple(renamed_array(array, values) for array in target.arrays),
+        arrays=tuple(renamed_array(array, values, {}) for array in target.arrays),
         context=source.context & target.context.substitute(values),
+        assumptions=(*source.assumptions, *target.assumptions),
     )

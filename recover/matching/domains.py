@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from recover.analysis.relations import anonymous, workspace_for
 from recover.analysis.shape import differing_instance
-from recover.api.renaming import as_values
-from recover.formats.relations import anonymous, workspace_for
-from recover.formats.scop import ISL_OBJECT
+from recover.matching.renaming import as_values
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
 from recover.model.flat import FlatStatement
+from recover.model.scop import ISL_OBJECT
 from recover.model.steps.phrases import listing
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from recover.formats.scop import ReadOptions, Scop
 from recover.model.errors import InputError, Location
+from recover.model.scop import ReadOptions, Scop
 
 
 def paired(

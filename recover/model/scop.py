@@ -1,14 +1,17 @@
 """What every reader returns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recover.model import limits
+from recover.model.assumptions import Assumption, Doubt, of_condition
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, LimitError, RecoverError, Span
 from recover.model.flat import FlatSchedule
-from recover.model.kernel import Array, Computation, Origin
+from recover.model.kernel import Array, Computation, Kernel, no_overlap, ranks_of
+from recover.model.origin import Origin
+from recover.model.schedule import Schedule
 from recover.model.size import TOO_MANY_STATEMENTS
 
 ISL_OBJECT = "<islpy object>"
@@ -41,6 +44,17 @@ class Scop:
     """What the reader had to assume or mend."""
     region: str = ""
     """Polly's name for the blocks that the SCoP spans, as `for.cond => for.end`."""
+    assumptions: tuple[Assumption, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    """What the reader left out, and a verdict on this very file would have to take in."""
+
+    def kernel(self, schedule: Schedule) -> Kernel:
+        """The SCoP as a source, given the normal form of its schedule."""
+        used = [atom for atom in self.context.atoms() if isinstance(atom, str)]
+        schedule = replace(schedule, parameters=tuple(dict.fromkeys((*schedule.parameters, *used))))
+        details = self.computations, self.arrays, self.context, self.origin, self.assumptions
+        left_out = (f"{doubt}, so the loops are read as sequential" for doubt in self.doubts)
+        return Kernel(self.name, schedule, *details, (*self.notes, *left_out))
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +91,12 @@ def check_statement_count(count: int, span: Span | None) -> None:
 
 def arrays_of(computations: Iterable[Computation]) -> tuple[Array, ...]:
     """The arrays that accesses mention, for notations that give neither types nor extents."""
-    ranks: dict[str, int] = {}
-    for computation in computations:
-        for access in computation.accesses or ():
-            ranks[access.array] = max(ranks.get(access.array, 0), len(access.subscripts))
+    ranks = ranks_of(computations)
     return tuple(Array(name, None, (None,) * rank) for name, rank in ranks.items())
+
+
+def assumed_of(computations: Sequence[Computation], context: Domain) -> tuple[Assumption, ...]:
+    """For a notation that declares no variables: its arrays are apart, and its context holds."""
+    arrays = [name for name, rank in ranks_of(computations).items() if rank]
+    stated = of_condition(context.without_type_bounds(), "as the file's context says")
+    return (*stated, *no_overlap(computations, arrays))

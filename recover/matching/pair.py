@@ -1,24 +1,29 @@
 """Lining up a source with a target: statements, iterators, parameters and domains."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recover.analysis.shape import checked, to_schedule
-from recover.api.matching.computations import detail, with_computations
-from recover.api.matching.domains import agreement, completed
-from recover.api.matching.statements import (
+from recover.matching.computations import detail, with_computations
+from recover.matching.domains import agreement, completed
+from recover.matching.premises import NO_PREMISES, Premises
+from recover.matching.renaming import as_values, parameter_renamings
+from recover.matching.statements import (
     bound_like,
     counterparts_of,
     declared,
     in_natural_order,
     parameters_of,
 )
-from recover.api.renaming import as_values, parameter_renamings
-from recover.formats.scop import Scop
+from recover.model.errors import InputError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule
+from recover.model.scop import Scop
+from recover.model.script import Script
+from recover.model.steps.marking import lost_marks
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,23 +35,34 @@ class Pair:
     target_as_read: FlatSchedule
     notes: tuple[str, ...] = ()
     """What had to be assumed to line the two up."""
+    premises: Premises = NO_PREMISES
+    script: Script | None = None
+    """The steps, if that is how the target was given."""
 
     @property
     def source(self) -> Schedule:
         return self.kernel.schedule
 
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        """For a command that goes by the two schedules alone."""
+        doubt = self.premises.doubt
+        return (*self.notes, f"{doubt}; only its schedule is used") if doubt else self.notes
+
     @staticmethod
-    def of(kernel: Kernel, target: Schedule) -> "Pair":
-        """A kernel and another schedule of its own statements, such as a script's result."""
-        source = Schedule(target.parameters, kernel.schedule.statements)
-        return Pair(replace(kernel, schedule=source), target, FlatSchedule.of(target))
+    def of(kernel: Kernel, script: Script) -> "Pair":
+        """A kernel, and what a script makes of it."""
+        states = list(script.trace(kernel.schedule))
+        target, notes = states[-1], (*kernel.notes, *lost_marks(script, states))
+        return Pair(kernel.under(states[0]), target, FlatSchedule.of(target), notes, script=script)
 
     def starting_from(self, schedule: Schedule) -> "Pair":
         """The same target, reached from another schedule of the kernel's statements."""
         names = tuple(dict.fromkeys(self.source.parameters + schedule.parameters))
-        kernel = replace(self.kernel, schedule=replace(schedule, parameters=names))
-        target, as_read = self.target, self.target_as_read
-        return Pair(kernel, replace(target, parameters=names), replace(as_read, parameters=names))
+        kernel = self.kernel.under(replace(schedule, parameters=names))
+        target = replace(self.target, parameters=names)
+        as_read = replace(self.target_as_read, parameters=names)
+        return Pair(kernel, target, as_read, premises=self.premises)
 
 
 def kernel_of(scop: Scop) -> Kernel:
@@ -56,7 +72,7 @@ def kernel_of(scop: Scop) -> Kernel:
     domains = completed(statements, [s.domain for s in statements])
     statements = [replace(s, domain=domain) for s, domain in zip(statements, domains, strict=True)]
     flat = FlatSchedule(parameters_of(flat.parameters, statements), tuple(statements))
-    return _kernel(scop, to_schedule(checked(flat)))
+    return scop.kernel(to_schedule(checked(flat)))
 
 
 def match(
@@ -66,11 +82,29 @@ def match(
     target_form: Schedule | None = None,
 ) -> Pair:
     """Put the target in the source's terms. A given form stands in for the normal form."""
-    if target is not source and target.origin and target.origin.notation == "mlir":
-        from recover.formats.mlir.matching import aligned
+    if target is source or not (source.origin and source.origin.surroundings.named_sizes):
+        return _match(source, target, source_form, target_form)
+    with suppress(InputError):
+        any_size = replace(source, context=kernel_of(source).for_any_size().context)
+        if not (pair := _match(any_size, target, source_form, target_form)).premises.doubt:
+            return replace(
+                pair, kernel=replace(pair.kernel, context=pair.kernel.context & source.context)
+            )
+    pair = _match(source, target, source_form, target_form)
+    return replace(pair, premises=pair.premises._replace(needs_sizes=True))
 
-        target = aligned(kernel_of(source), target)
-    notes = list(dict.fromkeys(source.notes + target.notes))
+
+def _match(
+    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
+) -> Pair:
+    premises = NO_PREMISES
+    is_program = target is not source and bool(target.origin and target.origin.interface)
+    if is_program:
+        from recover.matching.programs import aligned
+
+        target, premises = aligned(kernel_of(source), target)
+        target_form = target_form if target.computations else None
+    notes = list(target.notes)
     before, after = _source_side(source), target.stages[-1].flat
     unnamed = any(scop.origin and scop.origin.notation == "openscop" for scop in (source, target))
     counterparts = counterparts_of(before.statements, after.statements, unnamed, notes)
@@ -98,13 +132,17 @@ def match(
         if detail(source):
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
-    return Pair(_kernel(source, start), end, after, tuple(notes))
+    kernel = source.kernel(start)
+    if target is not source and not is_program:
+        premises = premises.with_findings(a for a in target.assumptions if a.kind == "condition")
+        if detail(target) and not borrows:
+            from recover.matching.accesses import compare_accesses
 
-
-def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
-    used = [atom for atom in scop.context.atoms() if isinstance(atom, str)]
-    schedule = Schedule(tuple(dict.fromkeys((*schedule.parameters, *used))), schedule.statements)
-    return Kernel(scop.name, schedule, scop.computations, scop.arrays, scop.context, scop.origin)
+            found = compare_accesses(
+                kernel, target, [*zip(owns, counterparts, strict=True)], renaming
+            )
+            premises = found.with_findings(premises.assumptions)
+    return Pair(kernel, end, after, tuple(dict.fromkeys((*kernel.notes, *notes))), premises)
 
 
 def _source_side(scop: Scop) -> FlatSchedule:

@@ -35,7 +35,10 @@ class Instance:
 
 @dataclass(frozen=True, slots=True)
 class Violation:
-    """`source` must run before `sink`, as both touch `element`; a schedule runs `sink` first."""
+    """`source` must run before `sink`, as both touch `element`; a schedule runs `sink` first.
+
+    In a race they are in order, but in two iterations of a `loop` whose `mark` lets both run.
+    """
 
     kind: str
     array: str
@@ -45,6 +48,12 @@ class Violation:
     parameters: tuple[tuple[str, int], ...]
     step: int | None = None
     """The step of a script, counting from 1, from which this dependence stays broken."""
+    loop: Path | None = None
+    mark: str = ""
+
+    @property
+    def reason(self) -> str:
+        return "order" if self.loop is None else "race"
 
     @property
     def element(self) -> str:
@@ -62,8 +71,12 @@ class Violation:
 
     def __str__(self) -> str:
         first, second = self.verbs
-        return f"{self.sink} {second} {self.element} before {self.source} {first} it" + (
-            f" when {self.sizes}" if self.sizes else ""
+        when = f" when {self.sizes}" if self.sizes else ""
+        if self.loop is None:
+            return f"{self.sink} {second} {self.element} before {self.source} {first} it{when}"
+        return (
+            f"{self.sink} {second} {self.element} while {self.source} {first} it{when},"
+            f" as the loop {list(self.loop)} is marked {self.mark}"
         )
 
 

@@ -9,11 +9,11 @@ from functools import reduce
 
 import islpy as isl
 
+from recover.analysis.relations import anonymous
 from recover.analysis.workspace import Workspace, row_of
-from recover.formats.relations import anonymous
+from recover.matching.work import Work
 from recover.model.domain import EVERYWHERE
 from recover.model.flat import FlatStatement
-from recover.model.kernel import Computation
 from recover.model.row import ZERO, Row
 
 
@@ -34,13 +34,11 @@ class Twins:
         self,
         workspace: Workspace,
         statement: FlatStatement,
-        computation: Computation,
+        work: Work,
         known: int = 0,
     ) -> None:
         self._statement = statement
-        subscripts = [row for access in computation.accesses or () for row in access.subscripts]
-        rows = [row for row in subscripts if row is not None] + computation.index_rows()
-        rows += map(Row.atom, range(known))
+        rows = [*work.rows, *map(Row.atom, range(known))]
         dates = dates_of(workspace, statement)
         looks = workspace.map("", anonymous(len(statement.iterators or ())), rows)
         self._in_order = looks.apply_range(looks.reverse()).intersect(dates.lex_lt_map(dates))

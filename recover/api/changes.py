@@ -1,0 +1,42 @@
+"""The one way to say what becomes of a source: a target, a script, or isl's scheduler."""
+
+from recover.api.inputs import (
+    Input,
+    ScriptInput,
+    load_kernel,
+    load_kernels,
+    load_pairs,
+    load_script,
+    need_one,
+)
+from recover.matching.pair import Pair
+from recover.model.errors import InputError
+from recover.model.scheduler import Scheduler
+from recover.model.scop import ReadOptions
+
+Target = Input | Scheduler | None
+"""Without one, the source is a file that holds both sides."""
+
+
+def load_changes(
+    source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
+) -> list[Pair]:
+    """A pair for each SCoP. A script is for one."""
+    if script is not None and target is not None:
+        raise InputError("give a target or a script, not both")
+    if script is not None:
+        return [Pair.of(load_kernel(source, options), load_script(script))]
+    if isinstance(target, Scheduler):
+        from recover.analysis.scheduler import scheduled
+
+        kernels = load_kernels(source, options)
+        return [Pair(kernel, *scheduled(kernel, target), kernel.notes) for kernel in kernels]
+    return load_pairs(source, target, options)
+
+
+def load_change(
+    source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
+) -> Pair:
+    pairs = load_changes(source, target, script, options)
+    need_one([pair.kernel.name for pair in pairs])
+    return pairs[0]

@@ -1,0 +1,65 @@
+"""The one answer to "is it legal?" that every command gives."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from recover.analysis.dependences import Dependences, needs_named_sizes
+from recover.analysis.effects import Effects, effects
+from recover.matching.premises import Premises
+from recover.model.assumptions import Doubt, of_values
+from recover.model.errors import UndecidedError
+from recover.model.findings import Violation
+from recover.model.kernel import Kernel
+from recover.model.legality import Legality
+from recover.model.schedule import Schedule
+
+
+def legality_of(
+    dependences: Dependences, schedule: Schedule, premises: Premises, most: int = 1
+) -> Legality:
+    """The verdict on running a kernel under a schedule, with up to `most` violations."""
+    kernel = dependences.kernel
+    if doubt := premises.doubt or kernel.thread_doubt(schedule):
+        return Legality(doubt=doubt)
+    violations = dependences.violations(schedule)
+    doubts: list[Doubt] = []
+    found = tuple(islice(_witnesses(kernel, violations, premises, doubts), most))
+    if doubts and not found:
+        return Legality(doubt=doubts[0])
+    is_tied = premises.needs_sizes or bool(found) or needs_named_sizes(kernel, schedule)
+    sizes = of_values(kernel.named_sizes if is_tied else ())
+    assumptions = dict.fromkeys((*sizes, *kernel.assumptions, *premises.assumptions))
+    return Legality(not found, found, tuple(assumptions))
+
+
+def assessed(kernel: Kernel, schedule: Schedule, premises: Premises) -> tuple[Legality, Effects]:
+    """For a command that gives its result whatever the verdict."""
+    try:
+        dependences = Dependences(kernel)
+        legality = legality_of(dependences, schedule, premises)
+        return legality, effects(dependences, schedule) if legality.legal else Effects()
+    except UndecidedError:
+        return Legality(is_past_limit=True), Effects()
+
+
+def _witnesses(
+    kernel: Kernel, violations: Iterator[Violation], premises: Premises, doubts: list[Doubt]
+) -> Iterator[Violation]:
+    """Those violations that are the target's own, and do not come from how recover read it."""
+    for found in violations:
+        if found.array in premises.private:
+            cause = (
+                f"the target's order needs a {found.array} for each iteration, which it may have"
+            )
+            doubts.append(Doubt(f"{cause}; recover takes that for one variable"))
+        elif premises.is_inferred and found.loop is None and _is_between_twins(kernel, found):
+            doubts.append(Doubt(f"cannot tell {found.source} from {found.sink} in the target"))
+            return
+        else:
+            yield found
+
+
+def _is_between_twins(kernel: Kernel, violation: Violation) -> bool:
+    from recover.matching.work import are_twins
+
+    return are_twins(kernel, violation.source, violation.sink, dict(violation.parameters))

@@ -1,0 +1,147 @@
+"""The pragmas of a region, as marks on its loops."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from recover.codegen.c_tokens import scan
+from recover.formats.c.declarations import Variable
+from recover.formats.c.nest import Nest, Placed, PlacedLoop
+from recover.formats.c.preprocessor import Token, whole_line
+from recover.formats.c.regions import Region
+from recover.formats.c.spelling import span_of
+from recover.formats.c.syntax import Syntax, names_used
+from recover.model.assumptions import Doubt
+from recover.model.errors import Location
+from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
+from recover.model.row import Row
+
+_OPENMP = re.compile(r"omp\s+(parallel\s+for\b)?\s*(simd\b)?(.*)")
+_IGNORE_DEPENDENCES = re.compile(r"(?:GCC\s+)?ivdep$|clang\s+loop\b.*\bassume_safety\b")
+_UNROLL = re.compile(
+    r"(?:(?:GCC\s+)?unroll|omp\s+unroll\s+partial|clang\s+loop\s+unroll_count)"
+    r"\s*\(?\s*([0-9]{1,9})\s*\)?$"
+)
+_CONCURRENT = re.compile(r"(?:omp|acc)\s+(?!unroll\b)")
+_CLAUSE = re.compile(r"(\w+)\s*(?:\(((?:[^()]|\([^()]*\))*)\))?")
+_PRIVATE = ("private", "firstprivate", "lastprivate")
+_TUNING = ("schedule", "num_threads", "if", "proc_bind", "simdlen", "order")
+
+
+class _UnreadError(Exception):
+    """A pragma means more than a mark can say."""
+
+
+@dataclass(slots=True)
+class Pragmas:
+    """If any pragma on threads or lanes cannot be read, none is, and `doubts` says why."""
+
+    syntax: Syntax
+    nest: Nest
+    written: Mapping[str, Collection[str]]
+    """What each statement writes."""
+    thread_local: Collection[str]
+    doubts: list[Doubt] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    """Notes on what is harmless to leave out."""
+    obstacle: Doubt | None = None
+    _marks: dict[tuple[Row, ...], set[Mark]] = field(default_factory=dict)
+
+    def read(self, region: Region) -> None:
+        loops = {self.syntax.position(loop.node): loop for loop in self.nest.loops}
+        first, unit = region.tokens.start, self.syntax.unit
+        span = range(first - region.is_marked, region.tokens.stop + 1)
+        own = [(max(at, first), pragma) for at, pragma in unit.pragmas if at in span]
+        for at, pragma in own:
+            try:
+                self._read(pragma, loops.get(at))
+            except _UnreadError as why:
+                self.doubts.append(Doubt(f"cannot follow this pragma: {why}", self._place(pragma)))
+        self.doubts += self._switched_off(region, {pragma.line for _, pragma in own})
+        shares = [p for _, p in own if re.match(r"omp\s+(?!simd|unroll)", p.text)]
+        if shares and not any(re.match(r"omp\s+(?:parallel|target)", p.text) for p in shares):
+            cause = "this pragma is for threads that start outside the region"
+            self.obstacle = Doubt(cause, self._place(shares[0]))
+
+    def marks_of(self, statement: Placed) -> Marks:
+        vector = statement.vector
+        marks = (m for end in range(len(vector)) for m in self._marks.get(vector[:end], ()))
+        return frozenset(mark for mark in marks if not (self.doubts and mark.is_concurrent))
+
+    def _place(self, pragma: Token) -> Location:
+        if pragma.file != "<stdin>":
+            return Location(pragma.file, pragma.line)
+        return whole_line(self.syntax.unit.text, pragma.line)
+
+    def _switched_off(self, region: Region, lines: set[int]) -> Iterator[Doubt]:
+        """Under `#ifdef _OPENMP`, a pragma is there for the user's compiler but not for us."""
+        text = self.syntax.unit.text
+        for token in scan(text.content, *span_of(self.syntax.unit, region) or (0, 0)):
+            if re.match(r"#\s*pragma\s+omp\b", token[0]):
+                place = text.locate(token.start())
+                if lines.isdisjoint(range(place.line, place.line + token[0].count("\n") + 1)):
+                    yield Doubt("an #if hides this pragma; -D_OPENMP may show it", place)
+
+    def _read(self, pragma: Token, loop: PlacedLoop | None) -> None:
+        openmp = _OPENMP.match(pragma.text)
+        if loop and openmp and (openmp[1] or openmp[2]):
+            kinds = [kind for kind, word in ((PARALLEL, openmp[1]), (VECTORIZE, openmp[2])) if word]
+            self._concurrent(loop, kinds, self._clauses(pragma, openmp[3]))
+        elif loop and _IGNORE_DEPENDENCES.match(pragma.text):
+            self._concurrent(loop, [VECTORIZE], {})
+        elif loop and (unroll := _UNROLL.match(pragma.text)) and int(unroll[1]) > 1:
+            self._mark(loop, UNROLL, int(unroll[1]))
+        elif _CONCURRENT.match(pragma.text):
+            raise _UnreadError("only 'omp parallel for' and 'omp simd' are read")
+        else:
+            self.dropped.append(f"{self._place(pragma)}: dropped '#pragma {pragma.text}'")
+
+    def _clauses(self, pragma: Token, text: str) -> dict[str, set[str]]:
+        """The words within each clause."""
+        clauses: dict[str, set[str]] = {}
+        for clause in _CLAUSE.finditer(text):
+            name, words = clause[1], set(re.findall(r"\w+", clause[2] or ""))
+            if name in _TUNING:
+                self.dropped.append(f"{self._place(pragma)}: dropped the clause {clause[0]}")
+            elif not (
+                name in (*_PRIVATE, "shared")
+                or (name == "default" and words <= {"shared", "none"})
+                or (name == "collapse" and re.fullmatch(r"\s*[0-9]{1,2}\s*", clause[2] or ""))
+            ):
+                raise _UnreadError(f"its clause {clause[0].strip()} is not read")
+            clauses.setdefault(name, set()).update(words)
+        return clauses
+
+    def _concurrent(
+        self, loop: PlacedLoop, kinds: list[str], clauses: Mapping[str, set[str]]
+    ) -> None:
+        inner = [other for other in self.nest.loops if loop.holds(other)]
+        collapsed = [loop, *inner][: max(int(min(clauses.get("collapse", ["1"]))), 1)]
+        private = {name for clause in _PRIVATE for name in clauses.get(clause, ())}
+        if copies := self._copies(loop, private, clauses.get("firstprivate", set())):
+            raise _UnreadError(f"each thread or lane has its own {min(copies)}")
+        for other in inner[len(collapsed) - 1 :] if PARALLEL in kinds else ():
+            is_own = self._is_declared_in(loop, other.head.body.local[other.counter])
+            if other.borrows_counter and not is_own and other.counter not in private:
+                raise _UnreadError(f"its threads share the counter {other.counter}")
+        for each in collapsed:
+            # Where threads take all the collapsed loops, lanes are left the innermost.
+            for kind in kinds if each is collapsed[-1] else kinds[:1]:
+                self._mark(each, kind)
+
+    def _copies(self, loop: PlacedLoop, private: set[str], initialized: set[str]) -> set[str]:
+        """The variables, counters aside, that are not one and the same in all iterations."""
+        statements = [*filter(loop.holds, self.nest.statements)]
+        counters = {loop.counter, *(o.counter for o in self.nest.loops if loop.holds(o))}
+        written = {name for s in statements for name in self.written[s.name]}
+        own = {*(private - initialized), *(private & written), *self.thread_local}
+        for s in statements:
+            own.update(n for n, v in s.scope.local.items() if self._is_declared_in(loop, v))
+        return own.intersection(names_used(loop.node)) - counters | (own & written)
+
+    def _is_declared_in(self, loop: PlacedLoop, variable: Variable) -> bool:
+        depth = len(loop.head.body.iterators)
+        return any(local is variable and within >= depth for _, local, within in self.nest.locals)
+
+    def _mark(self, loop: PlacedLoop, kind: str, factor: int = 1) -> None:
+        self._marks.setdefault(loop.vector, set()).add(Mark(len(loop.vector) - 1, kind, factor))

@@ -1,0 +1,1 @@
+"""Which instance of the target is which of the source, for every notation."""

@@ -1,0 +1,100 @@
+"""Two programs can have the same loops and still differ: in their arguments, data or other code."""
+
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+
+from recover.analysis.dataflow import is_set_before_use
+from recover.matching.renaming import array_renamings, parameter_renamings
+from recover.model.assumptions import Assumption, Doubt
+from recover.model.errors import Location
+from recover.model.kernel import Kernel, ranks_of
+from recover.model.origin import Interface, Words
+from recover.model.scop import Scop
+from recover.model.steps.phrases import listing
+
+_PARAMETER_GUESSES = 2
+
+
+def _interfaces(source: Kernel, target: Scop) -> tuple[Interface | None, Interface, bool]:
+    """That of each side, and whether they are in one language."""
+    assert target.origin and target.origin.interface
+    own = source.origin.interface if source.origin else None
+    is_alike = source.origin is not None and source.origin.notation == target.origin.notation
+    return own, target.origin.interface, is_alike
+
+
+def _by_position(source: Kernel, target: Scop) -> dict[str, str]:
+    own, other, is_alike = _interfaces(source, target)
+    if own is None or not is_alike or len(own.arguments) != len(other.arguments):
+        return {}
+    return dict(zip(other.arguments, own.arguments, strict=True))
+
+
+def renamings(source: Kernel, target: Scop) -> Iterator[dict[str, str]]:
+    """Ways to give the target's variables the source's names. Arguments go by position."""
+    given = _by_position(source, target)
+    own = [name for name in source.parameters if name not in given.values()]
+    named = dict(target.origin.surroundings.named_sizes) if target.origin else {}
+    others = [p for p in target.stages[-1].flat.parameters if p not in given and p not in named]
+    guesses = [
+        g for _, g in zip(range(_PARAMETER_GUESSES), parameter_renamings(own, others), strict=False)
+    ]
+    for k, sizes in enumerate(guesses):
+        if sizes not in guesses[:k]:
+            for names in array_renamings(source, target, given | sizes):
+                kept = [name for name in (*others, *named) if name not in names]
+                if not set(kept) & set(names.values()):  # Two variables must not become one.
+                    yield names
+
+
+def differences(
+    source: Kernel, target: Scop, names: Mapping[str, str]
+) -> Iterator[Doubt | Assumption]:
+    """What the loops do not show. `target` is as it was read, and `names` is its renaming."""
+    own, other, is_alike = _interfaces(source, target)
+    assert target.origin
+    file, given = target.origin.text.name, _by_position(source, target)
+    used = (*ranks_of(target.computations), *target.stages[-1].flat.parameters)
+    guessed = [
+        name
+        for name in used
+        if name not in given and name not in other.temporaries and names.get(name, name) != name
+    ]
+    if guessed:
+        pairs = listing(f"{name} is {names[name]}" for name in guessed)
+        if is_alike:
+            yield Doubt(f"the target would match if {pairs}, but those are apart", Location(file))
+        yield Assumption("same-work", tuple(guessed), f"the target's {pairs}")
+    if own is None:
+        return
+    for name in ranks_of(target.computations):
+        ours, theirs = names.get(name, name) in own.temporaries, name in other.temporaries
+        if theirs > ours or (is_alike and ours != theirs):
+            cause = f"{name} can be seen outside the loops on one side, but not on the other"
+            yield Doubt(cause, Location(file))
+    if not is_alike:
+        return
+    if own.arguments != other.arguments and not given:
+        yield Assumption("same-work", (), "arguments of one name get the same value")
+
+    def respelled(words: Words) -> Words:
+        return tuple(names.get(word, word) for word in words)
+
+    declared = dict(own.declarations)
+    for name, words in other.declarations:
+        if declared.get(names.get(name, name), respelled(words)) != respelled(words):
+            yield Doubt(f"{name} has another type, shape or first value here", Location(file))
+    for (ours_, _), (theirs_, line) in zip_longest(own.code, other.code, fillvalue=((), 0)):
+        if ours_ != respelled(theirs_):
+            cause = "the code around the loops is not the source's, and only loops are compared"
+            yield Doubt(cause, Location(file, line, 1))
+
+
+def unset_locals(target: Scop) -> Iterator[Doubt]:
+    """The model has one variable for all iterations, and would hand on what the program loses."""
+    assert target.origin and target.origin.interface
+    accesses = {c.statement: c.accesses or () for c in target.computations}
+    for local in target.origin.interface.locals:
+        if not is_set_before_use(local, target.stages[0].flat, accesses):
+            cause = f"{local.name} may be read before it is set"
+            yield Doubt(cause, Location(target.origin.text.name))

@@ -1,0 +1,27 @@
+"""What lining up two sides leaves for the verdict to mind."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from recover.model.assumptions import Assumption, Doubt
+
+
+class Premises(NamedTuple):
+    assumptions: tuple[Assumption, ...] = ()
+    doubt: Doubt | None = None
+    """Why the target may not be the source's statements under another schedule."""
+    needs_sizes: bool = False
+    """Whether the two line up only at the values of the source's named sizes."""
+    private: frozenset[str] = frozenset()
+    """The variables of which the target has one for each iteration of some loop."""
+    is_inferred: bool = False
+    """Whether the target's instances were told by what they do, and not by their names."""
+
+    def with_findings(self, findings: Iterable[Assumption | Doubt | None]) -> "Premises":
+        found = [*self.assumptions, self.doubt, *findings]
+        assumptions = tuple(dict.fromkeys(f for f in found if isinstance(f, Assumption)))
+        doubt = next((f for f in found if isinstance(f, Doubt)), None)
+        return self._replace(assumptions=assumptions, doubt=doubt)
+
+
+NO_PREMISES = Premises()

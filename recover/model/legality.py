@@ -1,0 +1,38 @@
+"""The answer to "is it legal?"."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from recover.model.assumptions import Assumption, Doubt
+from recover.model.errors import UndecidedError
+
+if TYPE_CHECKING:
+    from recover.model.findings import Violation
+
+
+class Legality(NamedTuple):
+    """`legal` is None if there is neither a proof nor a witness, and `doubt` may then say why."""
+
+    legal: bool | None = None
+    violations: tuple[Violation, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    doubt: Doubt | None = None
+    is_past_limit: bool = False
+    """Whether isl gave up."""
+
+    @property
+    def word(self) -> str:
+        if self.legal is None:
+            return "undecided" if self.is_past_limit else "unknown"
+        return "legal" if self.legal else "illegal"
+
+    @property
+    def witness(self) -> str:
+        return str(self.violations[0]) if self.violations else ""
+
+    def settled(self) -> Legality:
+        """For a command that cannot go on without a verdict."""
+        if self.doubt:
+            raise UndecidedError(f"no verdict: {self.doubt.cause}", self.doubt.location)
+        return self

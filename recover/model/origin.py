@@ -1,0 +1,77 @@
+"""The file that a kernel came from: what a writer must respect, and a comparison must look at."""
+
+from typing import NamedTuple
+
+from recover.model.assumptions import Doubt
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import Text
+from recover.model.schedule import Statement
+
+Words = tuple[str, ...]
+
+
+class Surroundings(NamedTuple):
+    """What new loops must respect to take the place of a region of C."""
+
+    parameter_types: tuple[tuple[str, str], ...] = ()
+    iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """By statement."""
+    lines: tuple[tuple[str, int], ...] = ()
+    """The line of each statement."""
+    named_sizes: tuple[tuple[str, int], ...] = ()
+    """The parameters that are macros or constants, with the values that the context gives them."""
+    folded_sizes: tuple[tuple[str, int | str], ...] = ()
+    """The macros and constants that had to be read as numbers, such as strides."""
+    macros: frozenset[str] = frozenset()
+    """Those of either kind that the preprocessor can test."""
+    condition: Domain = EVERYWHERE
+    """What the sizes must meet for the old loops to be what they were read as."""
+    exits: tuple[Statement, ...] = ()
+    """For each loop whose counter may be read later, the values at which it would stop."""
+    declared: tuple[str, ...] = ()
+    """The variables that the region declares and that code after it uses."""
+    declared_within: tuple[str, ...] = ()
+    thread_local: frozenset[str] = frozenset()
+    taken_names: frozenset[str] = frozenset()
+    needs_braces: bool = False
+    dropped: tuple[str, ...] = ()
+    """Notes on the pragmas that new loops do not get."""
+    obstacle: Doubt | None = None
+    """Why the region cannot be replaced, if so."""
+
+
+class Local(NamedTuple):
+    """A variable that is new in each iteration of `depth` loops, and the statements that see it."""
+
+    name: str
+    depth: int
+    statements: frozenset[str]
+
+
+class Interface(NamedTuple):
+    """How the loops of a program meet the rest of it."""
+
+    arguments: tuple[str, ...] = ()
+    declarations: tuple[tuple[str, Words], ...] = ()
+    """For each variable, what two programs must agree on: its type, shape and first value."""
+    temporaries: frozenset[str] = frozenset()
+    """The variables that nothing outside the loops can see."""
+    locals: tuple[Local, ...] = ()
+    code: tuple[tuple[Words, int], ...] = ()
+    """The function's other statements, each with its line."""
+
+
+class Origin(NamedTuple):
+    """`start` and `end` are offsets in `text`, for writers that replace just that region."""
+
+    notation: str
+    text: Text
+    start: int = 0
+    end: int | None = None
+    surroundings: Surroundings = Surroundings()
+    interface: Interface | None = None
+    """Only a program has one."""
+    labels_instances: bool = False
+    """Whether the stores of an MLIR function say which instance of which statement they are."""
+    as_given: Text | None = None
+    """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""

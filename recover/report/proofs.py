@@ -1,0 +1,50 @@
+"""What every verdict shows, whichever command gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from recover.model.assumptions import Assumption
+from recover.report.console import Page
+
+if TYPE_CHECKING:
+    from recover.model.findings import Instance, Violation
+
+
+def proof_json(
+    legal: bool | None, violations: Sequence[Violation], assumptions: Sequence[Assumption]
+) -> dict[str, Any]:
+    return {
+        "legal": legal,
+        "proved": legal is True,
+        "reason": min((violation.reason for violation in violations), default=None),
+        "assumptions": assumptions_json(assumptions),
+    }
+
+
+def assumptions_json(assumptions: Sequence[Assumption]) -> list[dict[str, Any]]:
+    return [assumption._asdict() for assumption in assumptions]
+
+
+def violation_json(violation: Violation) -> dict[str, Any]:
+    def instance(own: Instance) -> dict[str, Any]:
+        return {"statement": own.statement, "instance": list(own.point)}
+
+    return {
+        "kind": violation.kind,
+        "array": violation.array,
+        "element": list(violation.subscripts),
+        "source": instance(violation.source),
+        "sink": instance(violation.sink),
+        "parameters": dict(violation.parameters),
+        "reason": violation.reason,
+        "loop": violation.loop,
+        "step": violation.step,
+        "message": str(violation),
+    }
+
+
+def add_assumptions(page: Page, assumptions: Sequence[Assumption]) -> None:
+    for assumption in assumptions:
+        page.add(("assuming", "warning"), f" that {assumption}")
