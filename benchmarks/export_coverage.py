@@ -10,12 +10,12 @@ from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.export import OP_SETS, export_pair
 from recover.api.inputs import load_kernel, load_pair
-from recover.formats.files import write_file
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError
 from recover.model.normal_form import normal_form
 from recover.model.script import Script
 from recover.model.steps import PRIMITIVES
+from recover.system.files import write_file
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "export-coverage.md"

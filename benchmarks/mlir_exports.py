@@ -12,22 +12,24 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_pair
 from recover.api.module import load_module
-from recover.codegen.mlir_function import all_parameters
-from recover.codegen.mlir_payload import affine_module
-from recover.codegen.mlir_run import run_module
-from recover.codegen.mlir_tools import mlir_opt
-from recover.export import polymorphous, recover_ops
-from recover.formats import mlir
+from recover.dialects.polymorphous import writer as polymorphous
+from recover.dialects.recover_ops import writer as recover_ops
+from recover.dialects.recover_ops.ops import irdl as definitions
+from recover.formats.mlir import writer as mlir
+from recover.formats.mlir.loop_writer import affine_module
+from recover.formats.mlir.signature import all_parameters
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.script import Script
+from recover.system.llvm import mlir_opt
 
 TARGETS = Path(__file__).parent.parent / "polybench_targets"
 WANTED_POLYMORPHOUS = 20
@@ -78,7 +80,7 @@ def main() -> int:
     tried, passed, wrong = Counter[str](), Counter[str](), 0
     with tempfile.TemporaryDirectory() as folder:
         irdl = Path(folder, "recover.irdl.mlir")
-        irdl.write_text(recover_ops.irdl())
+        irdl.write_text(definitions())
         for target in sorted(TARGETS.glob("*/pluto-*.txt")):
             name, configuration = target.parent.name, target.stem.removeprefix("pluto-")
             if kernels and name not in kernels:

@@ -16,15 +16,16 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from recover.api.inputs import load_kernel
-from recover.codegen.timing import TimingOptions
+from recover.api.profile import profile
+from recover.api.task import task_of
+from recover.api.tune import SearchOptions, tune, tune_task
+from recover.native.bench import bench_for, required
+from recover.native.statistics import Timing
+from recover.native.timing import TimingOptions
 from recover.report import times
 from recover.report.tune import settings
-from recover.tuning.bench import bench_for, required
-from recover.tuning.profile import profile
 from recover.tuning.space import Point
-from recover.tuning.statistics import Timing
-from recover.tuning.task import task_of
-from recover.tuning.tune import FINALISTS, SearchOptions, tune, tune_task
+from recover.tuning.trials import FINALISTS
 
 TARGETS = Path(__file__).parent.parent / "polybench_targets"
 

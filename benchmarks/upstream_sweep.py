@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_pair
-from recover.codegen.mlir_payload import affine_module
-from recover.codegen.mlir_run import run_module
-from recover.export import upstream
+from recover.dialects.upstream import writer as upstream
+from recover.formats.mlir.loop_writer import affine_module
 from recover.matching.pair import Pair
 from recover.model.body import Index, Literal, Load, Operation, Store
 from recover.model.errors import CheckFailedError

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, load_pairs, load_script
-from recover.formats import notations, tune_ops
-from recover.formats.files import decode
+from recover.dialects.knobs import reader as tune_ops
 from recover.model.errors import RecoverError, Text
-from recover.model.knob_syntax import read_tunable
+from recover.model.script import Script
+from recover.system.files import decode
 
 ROOT = Path(__file__).parent.parent
 
@@ -68,7 +69,7 @@ TARGETS = {
     "isl-tree": Target(_schedule("isl-tree"), (".tree",)),
     "jscop": Target(_schedule("jscop"), (".jscop",)),
     "graphite": Target(lambda text: load_pairs(text, None), (".graphite",)),
-    "knobs": Target(lambda text: str(read_tunable(text)), (".knobs",)),
+    "knobs": Target(lambda text: str(Script.read(text)), (".knobs",)),
     "c": Target(_c, (".c",)),
     "mlir": Target(_schedule("text"), (".mlir", ".tune")),
     "mlir-knobs": Target(lambda text: str(tune_ops.read(text)), (".tune",)),

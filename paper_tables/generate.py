@@ -7,8 +7,8 @@ from textwrap import fill
 
 from recover.api.bulk import diff_many
 from recover.api.diff import Diff
-from recover.formats.files import write_file
 from recover.report.tables import Cell, Table
+from recover.system.files import write_file
 
 HERE = Path(__file__).parent
 TARGETS = HERE.parent / "polybench_targets"

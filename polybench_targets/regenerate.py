@@ -5,7 +5,7 @@ from pathlib import Path
 from recover import Scheduler
 from recover.analysis.scheduler import scheduled
 from recover.api.inputs import load_kernel
-from recover.formats.files import write_file
+from recover.system.files import write_file
 
 CONFIGURATIONS = {
     "smartfuse": (Scheduler(), "--scheduler isl"),

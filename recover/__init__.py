@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from recover.api.inputs import read as read
     from recover.api.inspect import inspect as inspect
     from recover.api.legal_steps import legal_steps as legal_steps
+    from recover.api.profile import profile as profile
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
+    from recover.api.tune import SearchOptions as SearchOptions, tune as tune
     from recover.api.verify import verify as verify
-    from recover.codegen.timing import TimingOptions as TimingOptions
     from recover.model.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
@@ -58,8 +59,7 @@ if TYPE_CHECKING:
         Unvectorize as Unvectorize,
         Vectorize as Vectorize,
     )
-    from recover.tuning.profile import profile as profile
-    from recover.tuning.tune import SearchOptions as SearchOptions, tune as tune
+    from recover.native.timing import TimingOptions as TimingOptions
 else:
     # Each name is imported on first use, so that a diff pays for no compiler driver or tuner.
     _NAMES = {
@@ -73,7 +73,7 @@ else:
         "api.legal_steps": "legal_steps",
         "api.scheduler": "Scheduler schedule",
         "api.verify": "verify",
-        "codegen.timing": "TimingOptions",
+        "native.timing": "TimingOptions",
         "model.scop": "ReadOptions",
         "model.errors": "CheckFailedError InputError RecoverError StepError ToolError"
         " UndecidedError",
@@ -82,8 +82,8 @@ else:
         "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Reorder Reshape"
         " Reverse Shift Skew Split Step Stripmine Tile Unembed Untile"
         " Parallel Unparallel Unroll Unvectorize Vectorize",
-        "tuning.profile": "profile",
-        "tuning.tune": "SearchOptions tune",
+        "api.profile": "profile",
+        "api.tune": "SearchOptions tune",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

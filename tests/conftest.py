@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from recover.cli.main import main
-from recover.codegen import tools
+from recover.system import tools
 
 pytest_plugins = ["tests.mlir_fixtures"]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from recover.codegen.mlir_tools import find_tool
 from recover.model.errors import ToolError
+from recover.system.llvm import find_tool
 
 
 @pytest.fixture(scope="session")

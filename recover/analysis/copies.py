@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.analysis.workspace import Workspace, domain_of, row_of
 from recover.model.body import Expression, Load, Store, nodes_of
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access, Computation
 from recover.model.marks import UNMARKED, Marks
 from recover.model.row import Row
+from recover.model.workspace import Workspace, domain_of, row_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,13 @@ from functools import reduce
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace, domain_of
 from recover.model.domain import EVERYWHERE
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Access
 from recover.model.origin import Local
 from recover.model.row import ZERO
 from recover.model.schedule import Statement
+from recover.model.workspace import Workspace, domain_of
 
 
 def is_set_before_use(

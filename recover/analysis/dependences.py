@@ -15,13 +15,13 @@ from itertools import chain, product
 import islpy as isl
 
 from recover.analysis.pairs import Pairs, PairSpace, Rows
-from recover.analysis.workspace import Workspace, isl_name
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import InputError, UndecidedError
 from recover.model.findings import Band, Dependence, Distance, Instance, Violation
 from recover.model.kernel import Access, Kernel
 from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
+from recover.model.workspace import Workspace, isl_name
 
 KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 """The kind of a dependence, by whether its source writes and whether its sink does."""

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import islpy as isl
 
 from recover.analysis.pairs import Pairs
-from recover.analysis.workspace import Workspace, model_name
 from recover.model.domain import Constraint, Domain
 from recover.model.limits import TYPE_BOUND
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Statement
+from recover.model.workspace import Workspace, model_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,10 @@ from itertools import combinations_with_replacement, product
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.row import ZERO, Row
+from recover.model.workspace import Workspace
 
 Vector = tuple[Row, ...]
 

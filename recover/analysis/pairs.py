@@ -10,10 +10,10 @@ from functools import cached_property
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace, model_name
 from recover.model.domain import Constraint, Domain
 from recover.model.limits import TYPE_BOUND
 from recover.model.row import Row
+from recover.model.workspace import Workspace, model_name
 
 Rows = tuple[Row, Row]
 """The row that one loop has for the first instance, and the one it has for the second."""

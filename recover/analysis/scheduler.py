@@ -5,7 +5,6 @@ import islpy as isl
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import access_map
 from recover.analysis.shape import checked, to_schedule
-from recover.analysis.workspace import Workspace, model_name, row_of
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import RecoverError
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
@@ -13,6 +12,7 @@ from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.scheduler import Scheduler
+from recover.model.workspace import Workspace, model_name, row_of
 
 
 def scheduled(kernel: Kernel, scheduler: Scheduler) -> tuple[Schedule, FlatSchedule]:

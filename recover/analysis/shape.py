@@ -6,7 +6,6 @@ from itertools import combinations
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace, domain_of
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import LimitError
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
@@ -14,6 +13,7 @@ from recover.model.injectivity import has_full_rank
 from recover.model.normal_form import normalize
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Schedule, Statement
+from recover.model.workspace import Workspace, domain_of
 
 
 def checked(flat: FlatSchedule) -> FlatSchedule:

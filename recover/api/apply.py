@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
+from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of
-from recover.formats import notations
 from recover.matching.premises import NO_PREMISES
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import InputError, Text, UndecidedError

@@ -17,7 +17,7 @@ from recover.model.scop import ReadOptions
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from recover.api.workers import Outcome
+    from recover.system.workers import Outcome
 
 
 def diff_many(
@@ -41,7 +41,7 @@ def diff_many(
     of `pairs`, or without `ordered` as they finish. Closing the stream ends the processes.
     """
     # Imported here, so that `import recover` does not pay for processes and threads.
-    from recover.api.workers import run_all
+    from recover.system.workers import run_all
 
     work = partial(_diff, exact=exact, effort=effort, options=options)
     portable = map(_portable, pairs)

@@ -9,7 +9,7 @@ from recover.api.inputs import (
     load_script,
     need_one,
 )
-from recover.matching.pair import Pair
+from recover.matching.pair import Pair as Pair
 from recover.model.errors import InputError
 from recover.model.scheduler import Scheduler
 from recover.model.scop import ReadOptions

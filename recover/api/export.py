@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, load_kernel, load_scops
-from recover.api.knobs import TunableInput, load_tunable
+from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
 from recover.api.legality import legality_of
 from recover.matching.pair import Pair
 from recover.model.assumptions import Assumption
 from recover.model.errors import CheckFailedError, InputError, Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
-from recover.model.knobs import TunableScript
 from recover.model.legality import Legality
 from recover.model.marks import KINDS, VECTORIZE
 from recover.model.schedule import Schedule
@@ -40,7 +38,7 @@ def export_script(
     source: Input,
     target: Target = None,
     *,
-    script: TunableInput | None = None,
+    script: ScriptInput | None = None,
     to: str = "transform",
     ops: str | None = None,
     force: bool = False,
@@ -63,7 +61,7 @@ def export_script(
     steps = tunable.script if keeps_knobs and tunable.selection is None else tunable.selected()
     [start], notes = _expressible(dialect, kernel.schedule)
     pair = Pair.of(replace(kernel, schedule=start, notes=kernel.notes + notes), steps)
-    return export_pair(pair, steps, dialect, force, tunable if keeps_knobs else None)
+    return export_pair(pair, tunable if keeps_knobs else steps, dialect, force)
 
 
 def export_target(pair: Pair, dialect: str, force: bool, exact: bool, effort: int = 1) -> Export:
@@ -101,16 +99,10 @@ def dialect_of(to: str, ops: str | None) -> str:
     return "clay" if to == "clay" else ops or OP_SETS[0]
 
 
-def export_pair(
-    pair: Pair,
-    script: Script,
-    dialect: str,
-    force: bool = False,
-    knobs: TunableScript | None = None,
-) -> Export:
+def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -> Export:
     """Export a script that leads from a pair's source to its target's order."""
     notes, warning, legality = list(pair.notes), "", Legality()
-    if knobs and knobs.selection is None:
+    if script.selection is None:
         notes.append("some knobs are not selected, so legality was not checked, and it cannot run")
     elif not pair.kernel.has_accesses:
         notes.append("the source has no accesses, so legality was not checked")
@@ -131,29 +123,36 @@ def export_pair(
         notes += _clay_notes(pair.kernel)
     elif not pair.kernel.has_bodies:
         notes.append("the source has no statement bodies, so the file has no payload")
-    if knobs:
-        from recover.export.knobs import export
+    text = _written(pair.kernel, script, pair.target, dialect)
+    return Export(warning + text, script.script, tuple(notes), legality.assumptions)
 
-        text = export(pair.kernel, knobs, dialect)
-    else:
-        text = _written(pair.kernel, script, pair.target, dialect)
-    return Export(warning + text, script, tuple(notes), legality.assumptions)
+
+def irdl() -> str:
+    """The definition of recover's own ops, for `mlir-opt --irdl-file`."""
+    from recover.dialects.recover_ops.ops import irdl
+
+    return irdl()
 
 
 def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> str:
+    """Only the dialect that is asked for is imported."""
+    if script.knobs:
+        from recover.dialects.knobs import writer as knobs
+
+        return knobs.export(kernel, script, dialect)
     if dialect == "clay":
-        from recover.export import clay
+        from recover.dialects import clay
 
         return clay.export(kernel.schedule, script)
     if dialect == "upstream":
-        from recover.export import upstream
+        from recover.dialects.upstream import writer as upstream
 
         return upstream.export(kernel, script, alike=target)
     if dialect == "polymorphous":
-        from recover.export import polymorphous
+        from recover.dialects.polymorphous import writer as polymorphous
 
         return polymorphous.export(kernel, script)
-    from recover.export import recover_ops
+    from recover.dialects.recover_ops import writer as recover_ops
 
     return recover_ops.export(kernel, script)
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import islpy as isl
 
-from recover.formats import notations
-from recover.formats.files import TOO_LONG, read_text
+from recover.api import notations
 from recover.matching.pair import Pair, kernel_of, match
 from recover.matching.scops import paired, picked
 from recover.model import limits
@@ -21,6 +20,7 @@ from recover.model.schedule import Schedule
 from recover.model.scop import ISL_OBJECT, ReadOptions, Scop, Stage
 from recover.model.script import Script
 from recover.model.size import TOO_MANY_STATEMENTS
+from recover.system.files import TOO_LONG, read_text
 
 Input = (
     str | os.PathLike[str] | Text | Schedule | Kernel | isl.UnionMap | isl.Map | isl.Schedule
@@ -49,17 +49,21 @@ def load_text(given: str | os.PathLike[str] | Text) -> Text:
 
 
 def load_script(given: ScriptInput) -> Script:
-    """A script or a transform module with knobs is read with the values that it states."""
+    """A plain script: any knobs have the values that it selects."""
+    return load_tunable(given).selected()
+
+
+def load_tunable(given: ScriptInput) -> Script:
+    """A script with whatever knobs it has. Those of a transform module come with their steps."""
     if isinstance(given, Script):
         return given
     if not isinstance(given, str | os.PathLike | Text):
         raise InputError(f"cannot read a script from a {type(given).__name__}")
-    text = load_text(given)
-    if not re.search(r"\b(?:knob|require)\b", text.content):
-        return Script.read(text)
-    from recover.api.knobs import read_knobs
+    if re.search(r"(?m)^[^#/\n]*transform\.tune\.knob", (text := load_text(given)).content):
+        from recover.dialects.knobs.reader import read
 
-    return read_knobs(text).selected()
+        return read(text)
+    return Script.read(text)
 
 
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import Footprint, access_map, footprints
-from recover.analysis.workspace import Workspace
 from recover.api.inputs import DEFAULTS, Input, load_kernel
 from recover.model.assumptions import Assumption, of_values
 from recover.model.domain import Domain
@@ -12,6 +11,7 @@ from recover.model.findings import Band, Dependence
 from recover.model.kernel import Access, Kernel
 from recover.model.schedule import Path, Statement
 from recover.model.scop import ReadOptions
+from recover.model.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,13 @@ import os
 from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
+from recover.api import notations
 from recover.api.inputs import DEFAULTS, load_text
-from recover.formats import notations
-from recover.formats.mlir.module import kernels_in, transformation_in
+from recover.dialects.modules import transformation_in
 from recover.matching.pair import Pair
-from recover.model.cleaning import cleaned
 from recover.model.errors import CheckFailedError, InputError, Location, Text
 from recover.model.scop import ReadOptions
+from recover.model.syntax.cleaning import cleaned
 
 
 def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DEFAULTS) -> Pair:
@@ -21,7 +21,7 @@ def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DE
     """
     text = cleaned(given := load_text(module))
     is_mlir = notations.detect(text).name == "mlir"
-    if not (found := transformation_in(text, kernels_in(text, options)) if is_mlir else None):
+    if not (found := transformation_in(text, options) if is_mlir else None):
         cause = "a script is missing: this is not an MLIR module with a transform sequence"
         raise InputError(cause, Location(text.name))
     kernel = found.kernel

@@ -25,7 +25,7 @@ from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
 if TYPE_CHECKING:
-    from recover.codegen.native import NativeCheck
+    from recover.native.comparison import NativeCheck
 
 
 MOST_VIOLATIONS = 100
@@ -92,7 +92,7 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
         violations = _with_steps(dependences, violations, script)
     check = None
     if native and script is not None:
-        from recover.codegen.native import compare
+        from recover.native.comparison import compare
 
         sizes = dict.fromkeys(violation.parameters for violation in violations)
         also_at = [dict(values) for values in islice(sizes, _WITNESSES_RUN)]

@@ -14,6 +14,7 @@ examples:
 import argparse
 
 from recover.api.apply import Applied, apply
+from recover.api.notations import WRITABLE
 from recover.cli.arguments import (
     add_read_options,
     one_standard_input,
@@ -23,7 +24,6 @@ from recover.cli.arguments import (
 )
 from recover.cli.destination import check_output, kind_by_ending
 from recover.cli.output import add_output, emit_file, note
-from recover.formats.notations import WRITABLE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,10 @@ import re
 import sys
 
 from recover.cli.output import note
-from recover.formats.files import decode, read_text
 from recover.model import limits
 from recover.model.errors import InputError, Text
 from recover.model.scop import ReadOptions
+from recover.system.files import decode, read_text
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:

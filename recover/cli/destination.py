@@ -2,16 +2,16 @@
 
 import argparse
 import os
-import re
 import stat
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from recover.formats import notations
-from recover.formats.files import read_text
-from recover.model.cleaning import cleaned
+from recover.api import notations
+from recover.api.inputs import load_tunable
 from recover.model.errors import InputError, Location
+from recover.model.syntax.cleaning import cleaned
+from recover.system.files import read_text
 
 _DOCUMENTS = {
     ".csv": "csv", ".htm": "html", ".html": "html", ".json": "json", ".md": "markdown",
@@ -70,10 +70,9 @@ def _kinds(role: str, arguments: argparse.Namespace) -> list[str]:
         return []
     text = cleaned(read_text(arguments.output))
     if role == "script":
-        has_knobs = re.search(r"(?m)^\s*(?:knob|require)\b", text.content)
-        return (
-            [] if "transform." in text.content else ["knobs"] if has_knobs else ["script", "knobs"]
-        )
+        if "transform." in text.content:
+            return []
+        return ["knobs"] if load_tunable(text).knobs else ["script", "knobs"]
     notation = notations.detect(text)
     return [notation.name] if notation.is_code or arguments.scop is None else []
 

@@ -17,13 +17,12 @@ import argparse
 from functools import partial
 from typing import Any, NamedTuple
 
-from recover.api.changes import load_changes
+from recover.api.changes import Pair, load_changes
 from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages
 from recover.cli.arguments import add_read_options, add_search_options
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import add_scheduler_options, inputs_of
-from recover.matching.pair import Pair
 from recover.model.errors import InputError
 from recover.model.scheduler import Scheduler
 from recover.report.console import Page

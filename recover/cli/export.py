@@ -18,7 +18,15 @@ examples:
 import argparse
 
 from recover.api.changes import load_change
-from recover.api.export import LANGUAGES, OP_SETS, Export, dialect_of, export_script, export_target
+from recover.api.export import (
+    LANGUAGES,
+    OP_SETS,
+    Export,
+    dialect_of,
+    export_script,
+    export_target,
+    irdl,
+)
 from recover.cli.arguments import (
     add_read_options,
     add_search_options,
@@ -56,8 +64,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _irdl(arguments: argparse.Namespace) -> str:
-    from recover.export.recover_ops import irdl
-
     inputs = arguments.source, arguments.script, arguments.scheduler
     if any(inputs) or arguments.ops not in (None, "recover"):
         raise InputError("--to irdl defines the ops of --ops recover, and takes no input")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TextIO, TypeVar
 
-from recover.formats.files import write_file
 from recover.report.console import Page, printable
+from recover.system.files import write_file
 
 Result = TypeVar("Result")
 

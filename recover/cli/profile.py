@@ -15,13 +15,13 @@ examples:
 import argparse
 
 from recover.api.changes import load_change
+from recover.api.profile import profile_pair
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
 from recover.cli.progress import progress_bar
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.cli.timing import add_timing_options, timing_options
 from recover.report.profile import add_profile, profile_html, profile_json
-from recover.tuning.profile import profile_pair
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

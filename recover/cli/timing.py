@@ -3,10 +3,10 @@
 import argparse
 import re
 
+from recover.api.profile import REPEATS, TimingOptions
 from recover.cli.arguments import positive_integer
-from recover.codegen.timing import TimingOptions, words_of
 from recover.model.errors import InputError
-from recover.tuning.bench import REPEATS
+from recover.system.tools import words_of
 
 
 def add_timing_options(parser: argparse.ArgumentParser) -> None:

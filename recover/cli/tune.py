@@ -21,7 +21,8 @@ examples:
 
 import argparse
 
-from recover.api.apply import apply
+from recover.api.task import Task, load_tuned, task_of
+from recover.api.tune import SEARCHES, SearchOptions, Tuning, tune_task, winner_as_c
 from recover.cli.apply import emit_applied
 from recover.cli.arguments import (
     add_read_options,
@@ -32,12 +33,8 @@ from recover.cli.progress import progress_bar
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.cli.timing import add_timing_options, timing_options
 from recover.model.errors import InputError, Text
-from recover.model.knob_syntax import read_options as read_knob_options
+from recover.model.syntax.scripts import read_options as read_knob_options
 from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
-from recover.tuning.bench import chooses_threads
-from recover.tuning.search import SEARCHES
-from recover.tuning.task import Task, task_of
-from recover.tuning.tune import SearchOptions, Tuning, load_tuned, tune_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -129,9 +126,6 @@ def _emit_tuning(arguments: argparse.Namespace, tuning: Tuning) -> None:
         case "knobs":
             emit_scripts(arguments, [(tuning.task.kernel.name, tuning.selected)])
         case "c":
-            is_threaded = tuning.conditions.threads > 1 and not chooses_threads(tuning.script)
-            emit_applied(
-                arguments, apply(tuning.task.kernel, tuning.script, to="c", openmp=is_threaded)
-            )
+            emit_applied(arguments, winner_as_c(tuning))
         case _:
             emit_text(arguments, add_tuning, [tuning])

@@ -12,11 +12,11 @@ from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import statement_pieces
 from recover.formats.isl.text import context_text, entry_text, map_entries, padded, union_text
-from recover.formats.names import identifiers, is_identifier
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError, Location, RecoverError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Access, Array, Computation, Kernel
+from recover.model.names import identifiers, is_identifier
 from recover.model.origin import Origin
 from recover.model.row import Row
 from recover.model.schedule import Schedule

@@ -6,7 +6,6 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.footprints import access_map
-from recover.analysis.workspace import Workspace
 from recover.matching.premises import Premises
 from recover.matching.renaming import array_renamings, as_values, renamed_computation
 from recover.matching.texts import compare_texts
@@ -15,6 +14,7 @@ from recover.model.flat import FlatStatement
 from recover.model.kernel import Access, Computation, Kernel, accesses_of
 from recover.model.schedule import Statement
 from recover.model.scop import Scop
+from recover.model.workspace import Workspace
 
 
 def compare_accesses(

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace
 from recover.matching import interfaces
 from recover.matching.premises import Premises
 from recover.matching.renaming import as_values, renamed
@@ -23,6 +22,7 @@ from recover.model.flat import FlatSchedule
 from recover.model.kernel import Computation, Kernel
 from recover.model.row import Row
 from recover.model.scop import Scop, Stage
+from recover.model.workspace import Workspace
 
 
 def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:

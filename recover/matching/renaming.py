@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, permutations
 
-from recover.formats.names import fresh
 from recover.model.body import substituted
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Access, Array, Computation, Kernel
+from recover.model.names import fresh
 from recover.model.row import Row
 from recover.model.scop import Scop, Stage
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from recover.formats.names import natural_order
 from recover.model import limits
 from recover.model.errors import LimitError
 from recover.model.flat import FlatStatement
+from recover.model.names import natural_order
 from recover.model.size import TOO_MANY_PARAMETERS
 from recover.model.steps.phrases import listing
 

@@ -8,7 +8,6 @@ import islpy as isl
 
 from recover.analysis.copies import Copy, functions_of, restated
 from recover.analysis.relations import anonymous
-from recover.analysis.workspace import Workspace, domain_of
 from recover.matching.twins import Twins, dates_of
 from recover.matching.work import Equations, Work
 from recover.model.domain import EVERYWHERE
@@ -16,6 +15,7 @@ from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.scop import Scop
+from recover.model.workspace import Workspace, domain_of
 
 _PAIRINGS = 16
 

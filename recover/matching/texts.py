@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from recover.codegen.c_tokens import scan
+from recover.formats.c.tokens import scan
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.flat import FlatStatement
 from recover.model.kernel import Computation

@@ -10,11 +10,11 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.analysis.workspace import Workspace, row_of
 from recover.matching.work import Work
 from recover.model.domain import EVERYWHERE
 from recover.model.flat import FlatStatement
 from recover.model.row import ZERO, Row
+from recover.model.workspace import Workspace, row_of
 
 
 def dates_of(workspace: Workspace, statement: FlatStatement) -> isl.Map:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.analysis.workspace import Workspace
 from recover.matching.formulas import Term, formula
 from recover.model.body import substituted
 from recover.model.findings import Instance
 from recover.model.kernel import Computation, Kernel
 from recover.model.row import Row
+from recover.model.workspace import Workspace
 
 _Element = tuple[str, bool, tuple[Row, ...]]
 

@@ -1,19 +1,14 @@
-"""Scripts in which tile sizes and coefficients are left open."""
+"""Knobs: the tile sizes and coefficients that a script leaves open, and constraints on them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, RecoverError, Span
-from recover.model.formula import Formula, is_name, simplified, spell
-from recover.model.script import Script
-from recover.model.steps import Step
-
-TUNABLE_FIELDS = ("sizes", "size", "factor", "amount", "weights")
-"""The arguments that may be knobs: tile sizes and coefficients, not paths or dimensions."""
+from recover.model.formula import Formula, is_name, spell
 
 
 def _error(cause: str, span: Span | None, kind: type[RecoverError] = InputError) -> RecoverError:
@@ -93,73 +88,9 @@ class Slot:
         return (*argument[: self.index], value, *argument[self.index + 1 :])
 
 
-@dataclass(frozen=True)
-class TunableScript:
-    """A script with knobs. `str` gives the text that `knob_syntax.read_tunable` reads.
-
-    In `script`, each knob has its `value`.
-    """
-
-    script: Script
-    knobs: tuple[Knob, ...] = ()
-    constraints: tuple[Requirement, ...] = ()
-    slots: tuple[Slot, ...] = ()
-
-    def bind(self, values: Mapping[str, int]) -> Script:
-        """The plain script with a value for each knob."""
-        steps = list(self.script.steps)
-        for slot in self.slots:
-            argument = slot.filled(getattr(steps[slot.step], slot.field), values[slot.knob])
-            steps[slot.step] = replace(steps[slot.step], **{slot.field: argument})
-        return replace(self.script, steps=steps)
-
-    def select(self, values: Mapping[str, int]) -> TunableScript:
-        """The same knobs with these options selected."""
-        knobs = tuple(replace(knob, selected=values[knob.name]) for knob in self.knobs)
-        return replace(self, script=self.bind(values), knobs=knobs)
-
-    @property
-    def selection(self) -> dict[str, int] | None:
-        """The selected option of each knob, if each has one."""
-        values = {knob.name: knob.selected for knob in self.knobs if knob.selected is not None}
-        return values if len(values) == len(self.knobs) else None
-
-    def selected(self) -> Script:
-        """The plain script at the selected options. Constraints on sizes are left aside."""
-        if self.knobs and not self.slots:
-            raise self.knobs[0].error("there are knobs here, but no steps that use them")
-        for knob in self.knobs:
-            if knob.selected is None:
-                example = replace(knob, selected=knob.options[len(knob.options) // 2])
-                raise knob.error(
-                    f"the knob {knob.name} has no value here: select one, as in '{example}',"
-                    " or let 'recover tune' choose"
-                )
-        for constraint in self.constraints:
-            if simplified(constraint.formula, self.selection or {}) == 0:
-                raise constraint.error("the selected options break this constraint")
-        return self.script
-
-    def step_text(self, position: int) -> str:
-        """One step, with the names of its knobs in place of their values."""
-        step: Step = self.script[position]
-        slots = [slot for slot in self.slots if slot.step == position]
-        if not slots:
-            return str(step)
-        arguments = {f.name: getattr(step, f.name) for f in fields(step)}
-        for slot in slots:
-            arguments[slot.field] = slot.filled(arguments[slot.field], slot.knob)
-        shown = [
-            f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)
-            for value in arguments.values()
-            if value != ()
-        ]
-        return f"{step.kind}({', '.join(shown)})"
-
-    def step_lines(self) -> list[str]:
-        """The script's text without its knobs and constraints."""
-        return [*str(self.script[:0]).splitlines(), *map(self.step_text, range(len(self.script)))]
-
-    def __str__(self) -> str:
-        lines = [str(self.script[:0]), *map(str, (*self.knobs, *self.constraints))]
-        return "\n".join(filter(None, [*lines, *map(self.step_text, range(len(self.script)))]))
+def declare(knobs: dict[str, Knob], knob: Knob) -> None:
+    if knob.name in knobs:
+        raise knob.error(f"the knob {knob.name} is declared twice")
+    if len(knobs) >= limits.KNOBS:
+        raise _error(f"more knobs than the limit, {limits.KNOBS}", knob.span, LimitError)
+    knobs[knob.name] = knob

@@ -13,7 +13,6 @@ from recover.analysis.effects import Effects
 from recover.analysis.order import same_marks, same_order
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, load_pairs
-from recover.api.workers import run_all
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.legality import Legality
@@ -23,6 +22,7 @@ from recover.model.steps import PRIMITIVES, Step
 from recover.model.steps.phrases import listing
 from recover.report.suite import Case
 from recover.report.walkthrough import walkthrough
+from recover.system.workers import run_all
 
 KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
 MOST_CONTRASTED = 16

@@ -16,7 +16,7 @@ from recover.report.proofs import add_assumptions, assumptions_json, proof_json,
 if TYPE_CHECKING:
     from recover.api.correct import Correction
     from recover.api.verify import Verdict
-    from recover.codegen.native import NativeCheck
+    from recover.native.comparison import NativeCheck
 
 _MOST_SHOWN = 3
 

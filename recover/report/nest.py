@@ -11,12 +11,12 @@ from functools import reduce
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace, domain_of, row_of
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import LimitError, UndecidedError
 from recover.model.row import Row
 from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.steps.phrases import loop_name
+from recover.model.workspace import Workspace, domain_of, row_of
 
 _SET = isl.dim_type.set
 

@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
+from recover.api.profile import Profile
 from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.times import Bar
-from recover.tuning.profile import Profile
 
 
 def add_profile(page: Page, profile: Profile) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from recover.codegen.timing import Conditions
+from recover.native.bench import Failure
+from recover.native.statistics import CONFIDENCE, SMALLEST_DIFFERENCE, Change, Timing
+from recover.native.timing import Conditions
 from recover.report.console import Line, Page, counted
-from recover.tuning.bench import Failure
-from recover.tuning.statistics import CONFIDENCE, SMALLEST_DIFFERENCE, Change, Timing
 
 NOISE_RULE = (
     f"A difference counts if it is over {SMALLEST_DIFFERENCE:.0%} and the rounds bear it out"

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from itertools import accumulate
 from typing import Any
 
+from recover.api.task import Task
+from recover.api.tune import Tuning
 from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.times import Bar
-from recover.tuning.task import Task
-from recover.tuning.tune import Tuning
 
 _SEARCHES = {"grid": "grid", "random": "random", "tpe": "TPE", "genetic": "genetic"}
 _CHECKED = " and, compiled, computes the source's numbers."

@@ -5,12 +5,12 @@ from itertools import combinations, product
 
 import islpy as isl
 
-from recover.analysis.workspace import Workspace
 from recover.model.domain import Constraint, Domain
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.model.workspace import Workspace
 from recover.report.picture import Point, Sizes, Slice, Window
 
 SIDE = 8

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, get_args
 
 from recover.model.errors import InputError, Location
-from recover.tuning.statistics import Timing
+from recover.native.statistics import Timing
 
 FORMAT = "recover-trials"
 VERSION = 1

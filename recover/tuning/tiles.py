@@ -6,10 +6,9 @@ from itertools import chain, count
 from recover.model import limits
 from recover.model.errors import LimitError
 from recover.model.formula import KEYWORDS
-from recover.model.knob_syntax import checked
-from recover.model.knobs import Knob, Slot, TunableScript
+from recover.model.knobs import Knob, Slot
 from recover.model.schedule import Schedule
-from recover.model.script import Script
+from recover.model.script import Script, with_knobs
 from recover.model.steps import Stripmine, Tile
 
 TILE_SIZES = (4, 8, 16, 32, 64, 128, 256, 512)
@@ -17,7 +16,7 @@ TILE_SIZES = (4, 8, 16, 32, 64, 128, 256, 512)
 
 def with_tile_knobs(
     script: Script, source: Schedule, options: Sequence[int] = TILE_SIZES
-) -> TunableScript:
+) -> Script:
     """A knob for each tile size, named after its loop: `ti`, `tj`, and for another i loop `ti2`.
 
     The script's own size is selected, and so is one of the options.
@@ -37,7 +36,7 @@ def with_tile_knobs(
             slots.append(Slot(position, field, entry, name))
     if len(knobs) > limits.KNOBS:
         raise LimitError(f"more tile sizes than the limit on knobs, {limits.KNOBS}")
-    return checked(TunableScript(script, tuple(knobs), (), tuple(slots)))
+    return with_knobs(script, knobs, slots)
 
 
 def _stem(before: Schedule, beta: Sequence[int], inward: int) -> str:

@@ -11,10 +11,9 @@ import islpy as isl
 import pytest
 
 from recover import RecoverError
-from recover.api import workers
 from recover.api.bulk import diff_many
-from recover.api.workers import run_all
-from recover.codegen import tools
+from recover.system import tools, workers
+from recover.system.workers import run_all
 
 SOURCE = "S0: [0 i 0 j 0]"
 PAIRS = [(SOURCE, "S0: [j i]"), (SOURCE, "S0: [i*j]"), ("missing.txt", SOURCE), (SOURCE, SOURCE)]

@@ -1,6 +1,6 @@
 import pytest
 
-from recover.codegen import tools
+from recover.system import tools
 
 
 @pytest.fixture

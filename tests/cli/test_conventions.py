@@ -10,8 +10,8 @@ import pytest
 
 from recover.cli import diff
 from recover.cli.main import COMMANDS
-from recover.codegen.tools import scratch_folder
 from recover.report import JSON_VERSION
+from recover.system.tools import scratch_folder
 
 MATMUL = "schedules/matmul.c"
 BICG = ("schedules/bicg.source.txt", "schedules/bicg.target.txt")

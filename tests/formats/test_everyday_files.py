@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from recover.api import notations
 from recover.api.inputs import load_kernel, load_pair, load_script, read
-from recover.formats import notations
 from recover.model.errors import InputError, Text
 from recover.model.scop import ReadOptions
 from recover.model.script import Script

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 from recover import diff
-from recover.analysis.workspace import Workspace
 from recover.api.inputs import load_pair, load_scops, read
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
+from recover.model.workspace import Workspace
 
 
 @pytest.mark.parametrize(

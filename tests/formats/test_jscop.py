@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, read
-from recover.formats import notations
 from recover.model.errors import InputError
 from recover.model.kernel import Access, Array
 from recover.model.row import Row

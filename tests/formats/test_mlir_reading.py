@@ -4,21 +4,22 @@ import sys
 
 import pytest
 
+from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
+from recover.api import notations
 from recover.api.apply import apply
 from recover.api.diff import diff
 from recover.api.inputs import load_kernel, load_pair
 from recover.api.verify import verify
-from recover.codegen import tools
-from recover.codegen.mlir_run import run_module
-from recover.codegen.mlir_tools import mlir_opt
-from recover.formats import mlir, notations
+from recover.formats.mlir import writer as mlir
 from recover.model import limits
 from recover.model.errors import InputError, LimitError
 from recover.model.flat import FlatSchedule
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
+from recover.system import tools
+from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")
 

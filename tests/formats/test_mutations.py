@@ -6,9 +6,9 @@ import re
 import pytest
 
 from fuzz.targets import TARGETS
-from recover.codegen.mlir_tools import find_tool
-from recover.formats.files import decode
 from recover.model.errors import ToolError
+from recover.system.files import decode
+from recover.system.llvm import find_tool
 
 WORDS = ["-1", "0", "2", str(2**64), "i", "N", '"', "\n", "mod", "null", *"()[]{},;:/*-<=#"]
 SLOW = ("c", "mlir")  # Each input starts an outside tool.

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, load_pair, read
-from recover.formats import notations
 from recover.model.errors import InputError
 from recover.model.kernel import Access
 from recover.model.row import Row

@@ -8,12 +8,12 @@ import islpy as isl
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from recover.analysis.workspace import Workspace
+from recover.api import notations
 from recover.api.inputs import load_kernel, load_pair, read
-from recover.formats import notations
 from recover.model.errors import StepError
 from recover.model.normal_form import normal_form
 from recover.model.script import Script
+from recover.model.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 NOTATIONS = ["text", "isl", "isl-tree", "openscop", "jscop"]

@@ -1,12 +1,12 @@
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from recover.analysis.workspace import Workspace
 from recover.model import injectivity
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import UndecidedError
 from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
+from recover.model.workspace import Workspace
 
 weights = st.integers(-7, 7)
 affine_rows = st.builds(lambda a, b: Row.of({0: a, 1: b}), weights, weights)

@@ -8,7 +8,7 @@ from recover.api.inputs import load_script
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Text
 from recover.model.formula import RELATIONS, Compound, simplified, spell
-from recover.model.knob_syntax import read_requirement, read_tunable
+from recover.model.syntax.scripts import read_requirement
 
 SCRIPT = """\
 # parameters: N
@@ -24,7 +24,7 @@ Stripmine([0], tj)"""
 
 
 def read(text):
-    return read_tunable(Text("knobs.txt", text))
+    return Script.read(Text("knobs.txt", text))
 
 
 def condition(text):

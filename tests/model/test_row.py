@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from recover.model.errors import Text
-from recover.model.expression import ExpressionParser
 from recover.model.row import Row
-from recover.model.tokens import Tokens
+from recover.model.syntax.expression import ExpressionParser
+from recover.model.syntax.tokens import Tokens
 
 NAMES = ("i", "j")
 I, J = Row.atom(0), Row.atom(1)  # noqa: E741

@@ -7,14 +7,14 @@ import pytest
 
 from recover import Script
 from recover.api.inputs import load_kernel
-from recover.codegen.timing import Conditions, TimingOptions
-from recover.codegen.timing_sizes import at_sizes
+from recover.api.profile import Profile, stages_of
+from recover.native.bench import Failure, bench_for, noise_notes
+from recover.native.statistics import Timing
+from recover.native.timing import Conditions, TimingOptions
+from recover.native.timing_sizes import at_sizes
 from recover.report.console import Page
 from recover.report.profile import add_profile, profile_html
 from recover.report.times import duration
-from recover.tuning.bench import Failure, bench_for, noise_notes
-from recover.tuning.profile import Profile, stages_of
-from recover.tuning.statistics import Timing
 
 QUICK = "--size", "20", "--cflags=-O0", "--repeats", "5", "--format", "json"
 WOBBLES = [(1, 1.04, 0.96, 1.02, 0.98), (0.98, 1, 1.05, 0.95, 1.02)]

@@ -5,8 +5,8 @@ from statistics import mean
 import pytest
 
 from recover.model.errors import Text, ToolError
-from recover.model.knob_syntax import read_requirement
 from recover.model.knobs import Knob
+from recover.model.syntax.scripts import read_requirement
 from recover.tuning import search
 from recover.tuning.space import Space
 

@@ -7,8 +7,8 @@ from hypothesis import given, strategies as st
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Text
-from recover.model.knob_syntax import read_requirement
 from recover.model.knobs import Knob
+from recover.model.syntax.scripts import read_requirement
 from recover.tuning.space import Space
 
 # Each constraint beside an independent statement of it.

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from recover.formats.c import piecewise
 from recover.formats.c.declarations import Variable, literal
-from recover.formats.c.piecewise import Value, at_least, equal
 from recover.formats.c.scope import NeedsValueError, Scope
 from recover.formats.c.syntax import Node, arguments_of, names_used, quoted, spelled
-from recover.model import c_types, limits
+from recover.model import c_types, limits, piecewise
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
+from recover.model.piecewise import Value, at_least, equal
 from recover.model.row import ZERO, Row
 from recover.model.size import within_limits
 

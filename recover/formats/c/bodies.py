@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 
 from pycparser import c_ast
 
-from recover.formats.c import operators, piecewise
+from recover.formats.c import operators
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable, literal
 from recover.formats.c.math_functions import INFINITIES, SIGNATURES
 from recover.formats.c.operators import binary, conditional, converted
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import STEPS, Node, arguments_of, names_used, quoted
-from recover.model import c_types
+from recover.model import c_types, piecewise
 from recover.model.body import Call, Expression, Index, Literal, Load, Store
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, LimitError

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.codegen.c_tokens import KEYWORDS
 from recover.formats.c.math_functions import SIGNATURES
 from recover.formats.c.regions import Function, Item, Region
 from recover.formats.c.syntax import (
@@ -20,6 +19,7 @@ from recover.formats.c.syntax import (
     descendants,
     names_used,
 )
+from recover.formats.c.tokens import KEYWORDS
 from recover.model import c_types
 from recover.model.body import Literal
 from recover.model.errors import InputError

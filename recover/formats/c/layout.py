@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from recover.codegen import magnitudes
-from recover.codegen.c_values import SMALL_CONSTANT
-from recover.codegen.loops import Node
+from recover.formats.c.code import SMALL_CONSTANT
+from recover.loops import magnitudes
+from recover.loops.nodes import Node
 from recover.model import c_types
 
 _LARGEST_INT_SIZE = 2**31 - SMALL_CONSTANT

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.formats.c import piecewise
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
-from recover.formats.c.piecewise import Value, at_least
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import STEPS, Node, assigned_by, quoted
-from recover.model import c_types, limits
+from recover.model import c_types, limits, piecewise
 from recover.model.domain import NOWHERE, Domain
 from recover.model.errors import LimitError
+from recover.model.piecewise import Value, at_least
 from recover.model.row import ZERO, Row
 
 

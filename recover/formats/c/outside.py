@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from recover.codegen.c_tokens import scan
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.preprocessor import ENDSCOP, SCOP
 from recover.formats.c.regions import Region, is_declaration
 from recover.formats.c.syntax import Node, spelled
+from recover.formats.c.tokens import scan
 from recover.model.origin import Words
 
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from recover.codegen.c_tokens import scan
 from recover.formats.c.declarations import Variable
 from recover.formats.c.nest import Nest, Placed, PlacedLoop
 from recover.formats.c.preprocessor import Token, whole_line
 from recover.formats.c.regions import Region
 from recover.formats.c.spelling import span_of
 from recover.formats.c.syntax import Syntax, names_used
+from recover.formats.c.tokens import scan
 from recover.model.assumptions import Doubt
 from recover.model.errors import Location
 from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from recover.codegen import tools
-from recover.codegen.c_tokens import TOKEN, names_in, scan
+from recover.formats.c.tokens import TOKEN, names_in, scan
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
 from recover.model.scop import ReadOptions
+from recover.system import tools
 
 SCOP, ENDSCOP = "__recover_scop", "__recover_endscop"
 SECONDS = 20

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from recover.codegen.c_tokens import names_in
 from recover.formats.c import regions, spelling
 from recover.formats.c.affine import Affine
 from recover.formats.c.bodies import BodyReader, Effects, Variables
@@ -17,6 +16,7 @@ from recover.formats.c.regions import Function, Region
 from recover.formats.c.scope import Names, NeedsValueError, Scope, assigned_names
 from recover.formats.c.setting import Setting
 from recover.formats.c.syntax import Node, Syntax
+from recover.formats.c.tokens import names_in
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 import islpy as isl
 from pycparser import c_ast
 
-from recover.analysis.workspace import Workspace, domain_of
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.syntax import Node, assigned_by, descendants
 from recover.model import c_types
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, RecoverError
 from recover.model.row import Row
+from recover.model.workspace import Workspace, domain_of
 
 
 class NeedsValueError(Exception):

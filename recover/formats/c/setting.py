@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from recover.codegen.c_tokens import names_in
 from recover.formats.c import spelling
 from recover.formats.c.bodies import Variables
 from recover.formats.c.declarations import Variable
@@ -13,6 +12,7 @@ from recover.formats.c.preprocessor import reached_names
 from recover.formats.c.regions import Region
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import spelled
+from recover.formats.c.tokens import names_in
 from recover.model.assumptions import Assumption, of_condition, of_values
 from recover.model.kernel import Computation, no_overlap
 from recover.model.origin import Interface, Local, Origin, Surroundings

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile
 
-from recover.codegen.c_tokens import names_in, one_line, scan
 from recover.formats.c.nest import Placed
 from recover.formats.c.preprocessor import Macro, Unit, reached_names
 from recover.formats.c.regions import Region
 from recover.formats.c.syntax import Syntax, spelled
+from recover.formats.c.tokens import names_in, one_line, scan
 from recover.model.assumptions import Doubt
 
 _OF_THE_PLACE = {"__LINE__", "__COUNTER__"}

@@ -7,19 +7,19 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.footprints import access_map
-from recover.analysis.workspace import Workspace, row_of
-from recover.codegen import loops
-from recover.codegen.c_loops import LoopWriter, fresh_name, helper_definitions
-from recover.codegen.c_tokens import KEYWORDS, one_line, scan
-from recover.codegen.c_values import HELPERS, Code, Speller, call, prefix
+from recover.formats.c.code import HELPERS, Code, Speller, call, prefix
 from recover.formats.c.layout import index_type, wrapped
+from recover.formats.c.loop_writer import LoopWriter, fresh_name, helper_definitions
 from recover.formats.c.math_functions import SIGNATURES
+from recover.formats.c.tokens import KEYWORDS, one_line, scan
+from recover.loops import nodes as loops
 from recover.model.body import Call, Load
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel, ranks_of
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
+from recover.model.workspace import Workspace, row_of
 
 
 def function_for(kernel: Kernel, schedule: Schedule) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pycparser import c_ast, c_generator, c_lexer, c_parser
 
-from recover.codegen.c_tokens import KEYWORDS
 from recover.formats.c.preprocessor import Unit
+from recover.formats.c.tokens import KEYWORDS
 from recover.model.errors import InputError
 
 Node = Any

@@ -5,21 +5,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recover.analysis.dataflow import last_instance
-from recover.codegen import loops
-from recover.codegen.c_loops import LoopWriter, StatementWriter, fresh_name, helper_definitions
-from recover.codegen.c_tokens import comments_in, names_in, one_line
-from recover.codegen.c_values import HELPERS, Code, Speller, cast
+from recover.formats.c.code import HELPERS, Code, Speller, cast
 from recover.formats.c.guards import guards_for
 from recover.formats.c.layout import index_type, wrapped
+from recover.formats.c.loop_writer import (
+    LoopWriter,
+    StatementWriter,
+    fresh_name,
+    helper_definitions,
+)
+from recover.formats.c.standalone import function_for
+from recover.formats.c.tokens import comments_in, names_in, one_line
+from recover.loops import nodes as loops
 from recover.model import c_types
 from recover.model.assumptions import of_values
-from recover.model.cleaning import LINE_END, AsGiven
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
 from recover.model.normal_form import normal_form
 from recover.model.origin import Origin
 from recover.model.schedule import Schedule, Statement
+from recover.model.syntax.cleaning import LINE_END, AsGiven
+
+
+def write(kernel: Kernel, schedule: Schedule) -> str:
+    """The kernel's own file with its region replaced or, if that was not C, a function."""
+    if kernel.origin is not None and kernel.origin.notation == "c":
+        return with_region_replaced(kernel, kernel.origin, schedule)
+    return function_for(kernel.for_any_size(), schedule)
 
 
 def with_region_replaced(kernel: Kernel, origin: Origin, schedule: Schedule) -> str:

@@ -9,14 +9,14 @@ from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry
 from recover.formats.isl.syntax import IslTokens
 from recover.formats.isl.text import map_entries, padded, union_text
-from recover.formats.names import natural_order
 from recover.model.domain import EVERYWHERE, NOWHERE, Domain
 from recover.model.errors import Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
+from recover.model.names import natural_order
 from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
-from recover.model.tokens import Tokens
+from recover.model.syntax.tokens import Tokens
 
 UNNAMED = "S0"
 _OPENING = re.compile(

@@ -16,11 +16,11 @@ from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import UNNAMED, statement_pieces
 from recover.formats.isl.syntax import IslTokens
-from recover.formats.names import natural_order
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, LimitError, Span
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.names import natural_order
 from recover.model.row import Row
 from recover.model.scop import blame, check_statement_count
 

@@ -8,13 +8,14 @@ import re
 from collections.abc import Callable, Iterator
 
 from recover.analysis.relations import without_unknowns
-from recover.analysis.workspace import model_name
 from recover.formats.isl.entries import Entry
-from recover.formats.names import completed, fresh
 from recover.model import limits
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import LimitError, Span
-from recover.model.expression import (
+from recover.model.names import completed, fresh
+from recover.model.row import Row
+from recover.model.size import TOO_MANY_VARIABLES
+from recover.model.syntax.expression import (
     KEYWORDS,
     RELATIONS,
     ExpressionParser,
@@ -23,9 +24,8 @@ from recover.model.expression import (
     conjunction,
     negation,
 )
-from recover.model.row import Row
-from recover.model.size import TOO_MANY_VARIABLES
-from recover.model.tokens import WORDS, Token, Tokens
+from recover.model.syntax.tokens import WORDS, Token, Tokens
+from recover.model.workspace import model_name
 
 _OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
 _NESTED = (

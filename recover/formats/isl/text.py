@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from recover.analysis.workspace import Workspace, domain_of, isl_name
-from recover.formats.names import fresh
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
+from recover.model.names import fresh
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Schedule
+from recover.model.workspace import Workspace, domain_of, isl_name
 
 
 def padded(schedule: Schedule) -> list[FlatStatement]:

@@ -7,7 +7,7 @@ is read from where it was stored, or failing that it is kept in a scalar by a st
 from bisect import bisect_left, bisect_right
 from dataclasses import replace
 
-from recover.codegen.mlir_body import ARITHMETIC, FUNCTIONS
+from recover.formats.mlir.body_writer import ARITHMETIC, FUNCTIONS
 from recover.formats.mlir.frame import C_TYPES
 from recover.formats.mlir.nests import Nests, Site
 from recover.formats.mlir.ops import Op, Value

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from recover.codegen.mlir_function import Signature, Slot
-from recover.codegen.mlir_payload import NAMES_TAG
-from recover.codegen.mlir_syntax import symbol
+from recover.formats.mlir.emitter import symbol
+from recover.formats.mlir.loop_writer import NAMES_TAG
 from recover.formats.mlir.ops import AffineMap, Op, Value
+from recover.formats.mlir.signature import Signature, Slot
 from recover.model.body import Load
 from recover.model.kernel import Array
 from recover.model.origin import Interface, Local

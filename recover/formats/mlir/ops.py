@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from recover.codegen import tools
-from recover.codegen.mlir_tools import find_tool
 from recover.model.errors import InputError, Location, Span, Text
 from recover.model.row import Row
 from recover.model.size import within_limits
+from recover.system import tools
+from recover.system.llvm import find_tool
 
 if TYPE_CHECKING:
     from xdsl.ir import Attribute, Operation, SSAValue

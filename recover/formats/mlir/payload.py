@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.copies import Copy, computation_of, restated, values_of
 from recover.analysis.order import same_marks, same_order
-from recover.analysis.workspace import Workspace
-from recover.codegen.mlir_function import Signature
-from recover.codegen.mlir_payload import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
 from recover.formats import plain
 from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
+from recover.formats.mlir.loop_writer import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
 from recover.formats.mlir.nests import Nests, Site
 from recover.formats.mlir.ops import AffineMap, Op
+from recover.formats.mlir.signature import Signature
 from recover.model.body import Expression, Store, substituted, with_rows
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
@@ -25,6 +24,7 @@ from recover.model.kernel import no_overlap
 from recover.model.origin import Origin
 from recover.model.row import ZERO, Atom, Row
 from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
+from recover.model.workspace import Workspace
 
 _Body = tuple[Expression, ...]
 _Statements = list[tuple[FlatStatement, _Body]]

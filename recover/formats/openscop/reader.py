@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recover.analysis.relations import disjoint, pieces_of, subscripts_of, union, without_unknowns
-from recover.formats.names import completed, is_identifier
 from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Access, Computation
+from recover.model.names import completed, is_identifier
 from recover.model.origin import Origin
 from recover.model.row import Atom, Row
 from recover.model.scop import (

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from recover.analysis.relations import union
 from recover.formats.isl.text import pad, simplified
-from recover.formats.names import identifiers, natural_order
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.flat import FlatStatement
 from recover.model.kernel import Computation, Kernel
+from recover.model.names import identifiers, natural_order
 from recover.model.row import Atom, Floor, Row
 from recover.model.schedule import Schedule
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import MISSING, dataclass, fields
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 
 from recover.model import limits
 from recover.model.errors import LimitError, OutgrownError, StepError, need_type
@@ -81,17 +80,19 @@ class Step(ABC):
         return before
 
     def __str__(self) -> str:
-        values = [(getattr(self, f.name), f.default) for f in fields(self)]
-        shown = [
-            _spell(value) for value, default in values if default is MISSING or value != default
-        ]
-        return f"{self.kind}({', '.join(shown)})"
+        return spelled(self, {})
 
 
-def _spell(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(str, value))}]"
-    return f'"{value}"' if isinstance(value, str) else str(value)
+def spelled(step: Step, named: Mapping[str, object]) -> str:
+    """The step's text, with the `named` arguments in place of its own."""
+    shown = []
+    for field in fields(step):
+        value = named.get(field.name, getattr(step, field.name))
+        if isinstance(value, tuple):
+            shown += [f"[{', '.join(map(str, value))}]"] * (value != field.default)
+        else:
+            shown.append(f'"{value}"' if field.type == "str" else str(value))
+    return f"{step.kind}({', '.join(shown)})"
 
 
 def need(condition: object, cause: str) -> None:

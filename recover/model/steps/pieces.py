@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from recover.model.domain import Domain
 from recover.model.errors import InputError, StepError, Text
-from recover.model.expression import parse_condition
 from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
 from recover.model.steps.base import Step, moved, need, need_schedule, select
-from recover.model.tokens import Token
+from recover.model.syntax.expression import parse_condition
+from recover.model.syntax.tokens import Token
 
 
 def _shift_siblings(schedule: Schedule, statement: Statement, by: int) -> Schedule:

@@ -1,0 +1,141 @@
+"""Choosing values for a kernel's parameters, and what a run at those values takes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import prod
+
+import islpy as isl
+
+from recover.model import c_types
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import InputError
+from recover.model.kernel import Kernel, ranks_of
+from recover.model.row import ZERO
+from recover.model.schedule import Statement
+from recover.model.workspace import Workspace
+
+Sizes = Mapping[str, int]
+Box = tuple[range, ...]
+
+_UNKNOWN_EXTENT = range(4)
+"""Where subscripts that are not known fall, if no other tells."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """Upper bounds."""
+
+    instances: int
+    elements: int
+
+
+class Measures:
+    """A kernel's instances and elements as isl sets. An object serves one thread."""
+
+    def __init__(self, kernel: Kernel, parameters: Iterable[str]) -> None:
+        self.kernel = kernel
+        self.workspace = Workspace(tuple(parameters))
+        self._ranks = ranks_of(kernel.computations)
+        self._touched: dict[str, list[isl.Set]] = {array: [] for array in self._ranks}
+        wholes = {statement.whole: statement for statement in kernel.schedule}
+        with self.workspace.query("which elements the kernel touches"):
+            self._domains = [self._set(s, s.instances) for s in kernel.schedule]
+            for computation in kernel.computations:
+                s = wholes[computation.statement]
+                for access in computation.accesses or ():
+                    rows = [row or ZERO for row in access.subscripts]
+                    rows += [ZERO] * (self._ranks[access.array] - len(rows))
+                    where = (s.domain or EVERYWHERE) & access.guard
+                    if rows:
+                        relation = self.workspace.map("", s.iterators, rows, where)
+                        self._touched[access.array].append(relation.range())
+
+    def nearest(self, wanted: Sizes, running: Iterable[Statement] = ()) -> dict[str, int]:
+        """Values within the context, each the least that is not below the wanted one if any is.
+
+        As many of the `running` statements as can have instances there.
+        """
+        with self.workspace.query("which sizes the kernel can have"):
+            allowed = self.workspace.set("", (), self.kernel.context).params()
+            if allowed.is_empty():
+                raise InputError("no values of the parameters meet the kernel's context")
+            for statement in running:
+                narrower = allowed.intersect(self._set(statement, statement.instances).params())
+                allowed = allowed if narrower.is_empty() else narrower.coalesce()
+            count = len(self.workspace.parameters)
+            points = allowed.from_params().move_dims(_SET, 0, _PARAMETER, 0, count)
+            sizes = {}
+            for k, name in enumerate(self.workspace.parameters):
+                above = points.lower_bound_val(_SET, k, self._value(wanted.get(name, 1)))
+                value = points.dim_max_val(k) if above.is_empty() else above.dim_min_val(k)
+                points, sizes[name] = points.fix_val(_SET, k, value), value.to_python()
+            return sizes
+
+    def boxes(self, sizes: Sizes) -> dict[str, Box]:
+        """For each array, the range of each subscript."""
+        vague = {
+            (access.array, k)
+            for computation in self.kernel.computations
+            for access in computation.accesses or ()
+            for k in range(self._ranks[access.array])
+            if k >= len(access.subscripts) or access.subscripts[k] is None
+        }
+        boxes = {}
+        with self.workspace.query("which elements the kernel touches"):
+            for array, sets in self._touched.items():
+                parts = [box for points in sets if (box := self._box(points, sizes)) is not None]
+                boxes[array] = tuple(
+                    _hull([box[k] for box in parts] + [_UNKNOWN_EXTENT] * ((array, k) in vague))
+                    for k in range(self._ranks[array])
+                )
+        return boxes
+
+    def cost(self, sizes: Sizes) -> Cost:
+        with self.workspace.query("how many instances run"):
+            domains = [self._box(points, sizes) for points in self._domains]
+        instances = sum(volume(box) for box in domains if box is not None)
+        return Cost(instances, sum(map(volume, self.boxes(sizes).values())))
+
+    def _set(self, statement: Statement, domain: Domain) -> isl.Set:
+        return self.workspace.set("", statement.iterators, domain)
+
+    def _value(self, number: int) -> isl.Val:
+        return isl.Val.read_from_str(self.workspace.context, str(number))
+
+    def _box(self, points: isl.Set, sizes: Sizes) -> Box | None:
+        for k, name in enumerate(self.workspace.parameters):
+            points = points.fix_val(_PARAMETER, k, self._value(sizes[name]))
+        if points.is_empty():
+            return None
+        if not points.is_bounded():
+            raise InputError("the kernel cannot be run: a statement has no bounded domain")
+        ends = ((points.dim_min_val(k), points.dim_max_val(k)) for k in range(points.dim(_SET)))
+        return tuple(range(low.to_python(), high.to_python() + 1) for low, high in ends)
+
+
+_SET, _PARAMETER = isl.dim_type.set, isl.dim_type.param
+
+
+def _hull(spans: list[range]) -> range:
+    return range(min(s.start for s in spans), max(s.stop for s in spans)) if spans else range(1)
+
+
+def volume(box: Box) -> int:
+    return prod(span.stop - span.start for span in box)
+
+
+def nearest(kernel: Kernel, wanted: Sizes) -> dict[str, int]:
+    """The values closest to the wanted ones that the kernel's context allows."""
+    return Measures(kernel, kernel.parameters).nearest(wanted)
+
+
+def footprint(kernel: Kernel, sizes: Sizes) -> int:
+    """The bytes that the kernel's arrays take."""
+    bits = c_types.INTEGER_BITS | {"_Bool": 8, "float": 32, "long double": 128}
+    widths = {array.name: bits.get(array.element or "", 64) // 8 for array in kernel.arrays}
+    boxes = Measures(kernel, kernel.parameters).boxes(sizes)
+    return sum(widths.get(array, 8) * volume(box) for array, box in boxes.items())
+
+
+def spelled(sizes: Sizes) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in sizes.items())

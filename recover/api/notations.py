@@ -1,0 +1,99 @@
+"""The table of notations. A module is imported only once a file turns out to need it."""
+
+import re
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from recover.model.errors import InputError, LimitError, Location, Text
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop
+from recover.model.syntax.cleaning import cleaned, retyped, untitled_code
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    name: str
+    signature: str
+    """A pattern that files of this notation hold, and files of later notations do not."""
+    reader: str
+    """The module with `read(text, options) -> tuple[Scop, ...]`."""
+    writer: str = ""
+    """The module with `write(kernel, schedule) -> str`, if there is one."""
+    is_code: bool = False
+    has_marks: bool = False
+
+
+_LINE = r"^[^\S\n]*+"
+_C = (
+    rf"{_LINE}(?:#[^\S\n]*+(?:pragma\s++scop|include\s*+[<\"])|(?:static|void|typedef)\s)"
+    r"|for\s*+\([^;]{0,200}+;[^;]{0,200}+;"
+)
+_MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
+_OPENSCOP = rf"{_LINE}<OpenScop>"
+_TREE = r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'
+NOTATIONS = (
+    Notation("openscop", _OPENSCOP, "formats.openscop.reader", "formats.openscop.writer"),
+    Notation("graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", "formats.graphite"),
+    Notation("pluto", rf"{_LINE}T\(S\w*+\):|^\[[pP]luto\] ", "formats.pluto_log"),
+    Notation("mlir", _MLIR, "dialects.modules", "formats.mlir.writer",
+             is_code=True, has_marks=True),
+    Notation("jscop", r'"statements"\s*+:', "formats.jscop", "formats.jscop"),
+    Notation("isl-tree", _TREE, "formats.isl.trees", "formats.isl.trees"),
+    Notation("c", _C, "formats.c.reader", "formats.c.writer", is_code=True, has_marks=True),
+    Notation("isl", r"(?<![_^])\{", "formats.isl.maps", "formats.isl.maps"),
+    Notation("text", r"", "formats.plain", "formats.plain", has_marks=True),
+)  # fmt: skip
+WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writer)
+WITH_MARKS = tuple(notation.name for notation in NOTATIONS if notation.has_marks)
+_COMMENT = re.compile(r"#(?![^\S\n]*+(?:pragma|include))[^\n]*|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+
+
+def detect(text: Text) -> Notation:
+    """The notation of a cleaned text, whatever its comments mention."""
+    first, *others = NOTATIONS
+    if re.search(first.signature, text.content, re.MULTILINE):
+        return first
+    content = _COMMENT.sub("", text.content)
+    return next(n for n in others if re.search(n.signature, content, re.MULTILINE))
+
+
+def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    """Every SCoP of a text in any notation."""
+    given, text = text, cleaned(text)
+    if not text.content.strip():
+        raise InputError("it is empty", Location(text.name))
+    notation = detect(retyped(text))
+    if (
+        options.function
+        and notation.name in ("isl", "text")
+        and _has_function(text, options.function)
+    ):
+        notation = next(n for n in NOTATIONS if n.name == "c")
+    if notation.is_code:
+        text = untitled_code(text)
+    module = import_module(f"recover.{notation.reader}")
+    try:
+        scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
+    except RecursionError:
+        # Each kind of nesting has its limit, but several kinds at once add up.
+        raise LimitError("it nests too deep to be read", Location(text.name)) from None
+    return tuple(
+        replace(scop, origin=scop.origin._replace(as_given=given)) if scop.origin else scop
+        for scop in scops
+    )
+
+
+def _has_function(text: Text, name: str) -> bool:
+    """Whether the text defines the function, though macros may hide its loops and its type."""
+    definition = rf"\b{re.escape(name)}\s*+\([^{{;]{{0,2000}}+(?<=[)\s])\{{"
+    return re.search(definition, text.content) is not None
+
+
+def write(kernel: Kernel, schedule: Schedule, notation: str) -> str:
+    """The kernel's statements under `schedule`."""
+    if notation not in WRITABLE:
+        raise InputError(f"cannot write {notation!r}; choose from {', '.join(WRITABLE)}")
+    module = next(n.writer for n in NOTATIONS if n.name == notation)
+    written: str = import_module(f"recover.{module}").write(kernel, schedule)
+    return written

@@ -1,0 +1,198 @@
+"""Finding the fastest legal setting of a script's knobs."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from recover.api.apply import Applied, apply
+from recover.api.changes import Target
+from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.task import load_tuned, task_of
+from recover.model.errors import CheckFailedError, InputError, UndecidedError
+from recover.model.scop import ReadOptions
+from recover.model.script import Script
+from recover.native import comparison as native
+from recover.native.bench import (
+    REPEATS,
+    Failure,
+    Progress,
+    bench_for,
+    check_repeats,
+    chooses_threads,
+    noise_notes,
+    required,
+    silently,
+)
+from recover.native.statistics import Change, Timing, compare
+from recover.native.timing import Conditions, TimingOptions
+from recover.system.tools import MissingToolError
+from recover.tuning import store as stores
+from recover.tuning.search import SEARCHES as SEARCHES, resolved
+from recover.tuning.store import Trial
+from recover.tuning.trials import (
+    BUDGET,
+    SearchOptions as SearchOptions,
+    Task,
+    new_trials,
+    usable,
+    winner,
+)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The winner, and three times from rounds that took no part in choosing it.
+
+    `untuned` is the script with its own values, which for a target are the scheduler's choice.
+    """
+
+    task: Task
+    values: Mapping[str, int]
+    source: Timing
+    untuned: Timing | Failure | None
+    tuned: Timing
+    trials: tuple[Trial, ...]
+    resumed: int
+    """How many of the trials came from the store."""
+    method: str
+    conditions: Conditions
+    store: str | None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def script(self) -> Script:
+        """The plain script with the winning values."""
+        return self.task.tunable.bind(self.values)
+
+    @property
+    def selected(self) -> Script:
+        """The script with its knobs, the winning options selected."""
+        return self.task.tunable.select(self.values)
+
+    @property
+    def over_source(self) -> Change:
+        return compare(self.source, self.tuned)
+
+    @property
+    def over_untuned(self) -> Change | None:
+        return compare(self.untuned, self.tuned) if isinstance(self.untuned, Timing) else None
+
+    @property
+    def untuned_over_source(self) -> Change | None:
+        return compare(self.source, self.untuned) if isinstance(self.untuned, Timing) else None
+
+
+def tune(
+    source: Input,
+    target: Target = None,
+    *,
+    script: ScriptInput | None = None,
+    tile_sizes: Sequence[int] | None = None,
+    require: Sequence[str] = (),
+    search: SearchOptions | None = None,
+    store: str | os.PathLike[str] | None = None,
+    repeats: int = REPEATS,
+    timing: TimingOptions | None = None,
+    options: ReadOptions = DEFAULTS,
+) -> Tuning:
+    """Search a script's knobs, or a target's tile sizes. This runs the source's code.
+
+    `require` adds constraints such as "ti * tj <= 4096". `store` is a file to keep trials in and
+    resume from, or a folder in which each experiment gets its own file.
+    """
+    kernel, steps, notes = load_tuned(source, target, script, options)
+    task = task_of(
+        kernel, steps, tile_sizes=tile_sizes, require=require, timing=timing, notes=notes
+    )
+    return tune_task(task, search or SearchOptions(), store=store, repeats=repeats)
+
+
+def tune_task(
+    task: Task,
+    search: SearchOptions,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    repeats: int = REPEATS,
+    progress: Progress = silently,
+) -> Tuning:
+    check_repeats(repeats)
+    if not task.tunable.slots:
+        raise InputError("there is nothing to tune: no step of the script uses a knob")
+    if not task.space.count:
+        sizes = ", ".join(f"{name}={value}" for name, value in task.sizes.items())
+        raise InputError(f"no combination meets the constraints{sizes and ' at ' + sizes}")
+    method = resolved(search.method, task.space.count, search.budget or BUDGET)
+    with bench_for(task.kernel, task.tunable.script, task.timing) as bench:
+        experiment = _experiment(task, bench.conditions)
+        path = _store_path(store, task, experiment)
+        with stores.opened(path, experiment) as kept:
+            trials = usable(kept, task)
+            resumed = len(trials)
+            for trial in new_trials(task, bench, trials, method, search, progress):
+                kept.add(trial)
+        values = winner(task, bench, trials, repeats, progress)
+        scripts = [Script(), task.tunable.bind(values)]
+        notes = task.notes + bench.notes + _check_natively(task, scripts[1])
+        scripts += [task.tunable.script] if task.tunable.selection else []
+        source, tuned, *untuned = bench.measure(scripts, repeats, progress)
+    return Tuning(
+        task,
+        values,
+        required(source, "the source"),
+        untuned[0] if untuned else None,
+        required(tuned, "the winner"),
+        tuple(trials.values()),
+        resumed,
+        method,
+        bench.conditions,
+        path,
+        notes + noise_notes([source, tuned, *untuned]),
+    )
+
+
+def _experiment(task: Task, conditions: Conditions) -> dict[str, object]:
+    """What trials must share. Options and constraints may change: a time stays true."""
+    kernel, tunable = task.kernel, task.tunable
+    effects = [(c.statement, c.accesses, c.body) for c in kernel.computations]
+    digest = _digest((str(kernel.schedule.with_marks({})), effects, kernel.arrays, kernel.context))
+    return {"kernel": digest, "script": tunable.step_lines(), **asdict(conditions)}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def _store_path(
+    store: str | os.PathLike[str] | None, task: Task, experiment: Mapping[str, object]
+) -> str | None:
+    if store is None:
+        return None
+    if not (Path(store).is_dir() or os.fspath(store).endswith(os.sep)):
+        return os.fspath(store)
+    stem = re.sub(r"[^\w-]+", "-", task.kernel.name).strip("-")[:40] or "kernel"
+    return str(Path(store, f"{stem}-{_digest(experiment)[:8]}.trials.jsonl"))
+
+
+def winner_as_c(tuning: Tuning) -> Applied:
+    """The source with the loops that were timed, threads and all."""
+    is_threaded = tuning.conditions.threads > 1 and not chooses_threads(tuning.script)
+    return apply(tuning.task.kernel, tuning.script, to="c", openmp=is_threaded)
+
+
+def _check_natively(task: Task, script: Script) -> tuple[str, ...]:
+    """Compare with the source at other sizes than the timed one, and give what is to be noted."""
+    try:
+        check = native.compare(task.kernel, script.apply(task.kernel.schedule))
+    except (UndecidedError, MissingToolError) as error:
+        return (f"the winner was compared with the source only at the timed sizes: {error.cause}",)
+    if not check.agrees:
+        raise CheckFailedError(
+            f"the winner was proved legal, yet {check.difference};"
+            f" please report this as a bug, with the script: {'; '.join(map(str, script))}"
+        )
+    return check.notes

@@ -1,1 +1,0 @@
-"""C and affine MLIR from a schedule; compiling, running and timing it."""

@@ -1,0 +1,1 @@
+"""Other tools' script languages, each with its reader, interpreter and writer."""

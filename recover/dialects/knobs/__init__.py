@@ -1,0 +1,1 @@
+"""Knobs as `transform.tune.knob`, and constraints as `transform.smt.constrain_params`."""

@@ -1,0 +1,181 @@
+"""An MLIR module with a transform sequence, and what that makes of one of its functions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from recover.analysis.correction import correct_script
+from recover.analysis.dependences import Dependences
+from recover.analysis.shape import checked, to_schedule
+from recover.dialects.directives import Directive, read_sequence
+from recover.dialects.knobs import reader as tune_ops
+from recover.dialects.polymorphous.validator import Handle, Tagged, Validator, foreign
+from recover.dialects.recover_ops import ops as recover_ops
+from recover.formats import plain
+from recover.formats.mlir import reader
+from recover.formats.mlir.ops import Op
+from recover.formats.mlir.payload import Payload, read_function
+from recover.formats.mlir.text import sequences_in
+from recover.model.errors import Text
+from recover.model.flat import FlatSchedule
+from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL
+from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions, Scop, Stage
+from recover.model.script import Script
+from recover.model.steps import Embed, Unparallel
+from recover.model.steps.marking import marking_steps
+from recover.model.steps.phrases import listing, loop_of
+
+_STOCK_OP = re.compile(
+    r'^(?:[^/\n=]*=)?[ \t]*+"?'
+    r"(transform\.(?!validator\.|structured\.match|yield|(?:named_)?sequence)[\w.]+)",
+    re.MULTILINE,
+)
+_KNOBS_THEN_START = re.compile(
+    rf'^\s*%\S+ = transform\.tune\.knob(?s:.*?)(?=%\S+ = "{recover_ops.START}")', re.MULTILINE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Transformation:
+    """A sequence as a script. PolyMorphous's ops come with the `validator` that ran them."""
+
+    scop: Scop
+    kernel: Kernel
+    script: Script
+    notes: tuple[str, ...] = ()
+    validator: Validator | None = None
+
+    def repaired(self, dependences: Dependences) -> "Transformation | None":
+        """With the shifts and skews that make it legal, or None if there are none."""
+        if (repair := correct_script(dependences, self.script)) is None:
+            return None
+        added = "; ".join(str(repair.script[k]) for k in repair.added)
+        note = f"the sequence breaks a dependence as written; repaired it with {added}"
+        return replace(self, script=repair.script, notes=self.notes + (note,) * bool(added))
+
+    def marked(self, dependences: Dependences) -> "Transformation":
+        """With the validator's marks. A loop that would race is not parallel, unless forced."""
+        if self.validator is None or not self.validator.marks:
+            return self
+        plain = self.script.apply(self.kernel.schedule)
+        end, notes = self.validator.marked(plain), self.notes
+        for path in dependences.racing_loops(end, PARALLEL):
+            members = end.beneath(path)
+            is_forced = any(s.name in self.validator.forced for s in members)
+            outcome = "is forced to be parallel" if is_forced else "stays sequential"
+            notes += (f"{loop_of(members, len(path) - 1)} carries a dependence, and {outcome}",)
+            end = end if is_forced else Unparallel(path).apply(end)
+        return replace(self, script=self.script + Script(marking_steps(plain, end)), notes=notes)
+
+
+def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    """A SCoP for each kernel; with a sequence, one that holds both its start and its result."""
+    if (found := transformation_in(text, options)) is None:
+        return reader.read(text, options)
+    if found.validator:  # Correction is part of what PolyMorphous's ops mean.
+        dependences = Dependences(found.kernel)
+        found = (found.repaired(dependences) or found).marked(dependences)
+    result = FlatSchedule.of(found.script.apply(found.kernel.schedule))
+    stages = (Stage("payload", found.scop.stages[0].flat), Stage("transformed", result))
+    return (replace(found.scop, stages=stages, holds_source=True, notes=found.notes),)
+
+
+def transformation_in(text: Text, options: ReadOptions) -> Transformation | None:
+    """None if the text has no sequence. Where it has knobs, their selection decides the steps."""
+    spans = sequences_in(text)
+    if len(spans) > 1:
+        raise text.error("a second transform sequence; recover runs only one", spans[1][0])
+    if not spans:
+        return None
+    functions = reader.kernels_in(text, options)
+    knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
+    if stock := _STOCK_OP.search(text.content, knobs.end() if knobs else spans[0][0], spans[0][1]):
+        raise text.error(foreign(stock[1]), *stock.span(1))
+    root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
+    if directives and directives[0].name.startswith(f"{recover_ops.DIALECT}."):
+        found = _own(root, directives, functions)
+        return replace(found, script=tune_ops.read(text).selected()) if knobs else found
+    if not functions:
+        raise text.error("there is no function for this sequence to transform", spans[0][0])
+    function = _target(functions, directives)
+    payload = read_function(function)
+    kernel = _kernel(payload.scop)
+    if (validator := _validator(payload, kernel.schedule)) is None:
+        payload = read_function(function, as_written=True)
+        kernel = _kernel(payload.scop)
+        validator = _validator(payload, kernel.schedule)
+        assert validator is not None
+    validator.run(root, directives)
+    script, notes = Script(validator.steps), tuple(validator.notes)
+    return Transformation(payload.scop, kernel, script, notes, validator)
+
+
+def _validator(payload: Payload, schedule: Schedule) -> Validator | None:
+    """None if the loops are not those of the schedule's tree, but for run-once ones."""
+    ops = list(_tagged(payload))
+    tags = {name: site.op.tags for site, name in payload.owners.items()}
+    if set(schedule.names) != tags.keys():
+        return None
+    validator = Validator(schedule, ops, tags)
+    for site, name in payload.owners.items():
+        while validator.schedule[name].depth < len(site.scope.loops):
+            validator.apply(Embed([name]))
+        if validator.schedule[name].depth > len(site.scope.loops):
+            return None
+    written = {op.handle for op in ops if op.handle.level is not None}
+    return validator if written <= set(validator.loops(())) else None
+
+
+def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Transformation:
+    source, script = recover_ops.read_script(root, directives)
+    (scop,) = plain.read(source, ReadOptions())
+    if any(statement.iterators is None for statement in scop.stages[0].flat.statements):
+        raise directives[0].error("every statement of 'source' must declare its iterators")
+    expected = _kernel(scop)
+    if functions:
+        scop = read_function(_target(functions, ())).scop
+    kernel = _kernel(scop)
+    if [(s.name, s.vector) for s in kernel.schedule] != [
+        (s.name, s.vector) for s in expected.schedule
+    ]:
+        raise directives[0].error("the payload does not have the schedule that these steps expect")
+    return Transformation(scop, kernel, script)
+
+
+def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
+    """The one function that has the tags which the sequence looks for."""
+    asked = [op.attributes.get("attributes") for op in directives]
+    tags = {tag for each in asked if isinstance(each, dict) for tag in each}
+    found = [f for f in functions if any(tags & op.tags.keys() for op in f.walk())] or functions
+    if len(found) > 1:
+        names = listing(function.properties["sym_name"] for function in found)
+        raise found[1].error(f"the sequence could apply to {names}; pick one with --function")
+    return found[0]
+
+
+def _kernel(scop: Scop) -> Kernel:
+    schedule = to_schedule(checked(scop.stages[0].flat))
+    return scop.kernel(schedule)
+
+
+def _tagged(payload: Payload) -> Iterator[Tagged]:
+    """A loop stands for the statements in it, and any other op for the first that it feeds."""
+    feeds: dict[Op, str] = {}
+    levels: dict[Op, int] = {}
+    within: dict[Op, set[str]] = {}
+    for site, name in payload.owners.items():
+        for level, loop in enumerate(site.scope.loops):
+            levels.setdefault(loop, level)
+            within.setdefault(loop, set()).add(name)
+        pending = [site.op]
+        while pending:
+            if (op := pending.pop()) not in feeds:
+                feeds[op] = name
+                pending += (operand.op for operand in op.operands if operand.op)
+    for op in payload.function.walk():
+        if op in levels:
+            yield Tagged(op.name, op.tags, Handle(frozenset(within[op]), levels[op]))
+        elif op in feeds:
+            yield Tagged(op.name, op.tags, Handle(frozenset([feeds[op]]), None))

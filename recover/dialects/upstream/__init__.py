@@ -1,0 +1,1 @@
+"""`--ops upstream`: a payload and a transform sequence that stock `mlir-opt` runs."""

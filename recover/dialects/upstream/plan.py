@@ -1,0 +1,151 @@
+"""The search for a payload and a route, and the proof that they end in the target's order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.order import same_order
+from recover.dialects.upstream.axes import members_of
+from recover.dialects.upstream.bands import RANKINGS, Band, arrange
+from recover.dialects.upstream.replay import replay
+from recover.dialects.upstream.route import Move, find_route
+from recover.model import steps
+from recover.model.errors import CheckFailedError, RecoverError
+from recover.model.flat import FlatSchedule
+from recover.model.kernel import Kernel
+from recover.model.marks import PARALLEL, UNROLL, VECTORIZE
+from recover.model.normal_form import normal_form
+from recover.model.schedule import Schedule, Statement
+from recover.model.script import Script
+from recover.model.workspace import Workspace
+
+_WITHOUT_OP = (
+    *(steps.Skew, steps.Reshape, steps.Reverse, steps.Grain, steps.Densify),
+    *(steps.Untile, steps.Collapse),
+)
+_NEEDING_GENERIC = (steps.Tile, steps.Stripmine, steps.Interchange)
+_UNFIT_MARKS = {
+    (VECTORIZE,): "stock ops cannot vectorize a body that does its own loads and stores",
+    (PARALLEL, UNROLL): "stock ops cannot unroll a parallel loop",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A payload, and the moves that take it to the target.
+
+    `is_faithful` says whether the payload keeps the kernel's dependences. It is None where they
+    are unknown, and False only for a target that breaks them too.
+    """
+
+    bands: tuple[Band, ...]
+    moves: tuple[Move, ...]
+    is_faithful: bool | None
+
+
+def find_plan(kernel: Kernel, script: Script, alike: Schedule | None = None) -> Plan:
+    """How stock ops reach the order that a script gives.
+
+    `alike` is another schedule with that order. A shortest script leaves a statement out of a loop
+    that would run it once, but only within that loop can it share a generic with its neighbours.
+    """
+    end = script.apply(kernel.schedule)
+    _check_marks(script, end)
+    idle = _never_run(end)
+    dependences = Dependences(kernel) if kernel.has_accesses else None
+    unfaithful = []
+    for bands in _payloads(kernel.schedule, [end, alike] if alike else [end], idle):
+        payload = _with_idle(end, replay(bands), idle)
+        broken = dependences and next(dependences.broken(payload), None)
+        if not broken:
+            return _proved(bands, end, idle, None if dependences is None else True)
+        unfaithful.append((bands, broken))
+    if not unfaithful:
+        raise _out_of_reach(kernel.schedule, script, idle)
+    if dependences and not dependences.is_legal(end):
+        return _proved(unfaithful[0][0], end, idle, False)
+    raise _indivisible(kernel.schedule, script, *unfaithful[0][1])
+
+
+def _check_marks(script: Script, end: Schedule) -> None:
+    for kinds in ({mark.kind for mark in marks} for marks in end.marks.values()):
+        for unfit, why in _UNFIT_MARKS.items():
+            if kinds.issuperset(unfit):
+                blamed = [k for k, step in enumerate(script) if step.kind.lower() in unfit]
+                raise _refusal(script, blamed[-1], why) if blamed else CheckFailedError(why)
+
+
+def _never_run(schedule: Schedule) -> set[str]:
+    """The statements without instances. They are left out, since MLIR may erase their ops."""
+    workspace = Workspace(schedule.parameters)
+    with workspace.query("which statements run"):
+        return {s.name for s in schedule if workspace.instances(s).is_empty()}
+
+
+def _payloads(source: Schedule, ends: Sequence[Schedule], idle: set[str]) -> Iterator[list[Band]]:
+    for end in ends:
+        members = members_of(source, _running(end, idle))
+        if not any(member.obstacle() for member in members):
+            yield from (arrange(members, end.parameters, rank) for rank in RANKINGS)
+
+
+def _running(schedule: Schedule, idle: set[str]) -> Schedule:
+    return normal_form(schedule.with_statements(s for s in schedule if s.name not in idle))
+
+
+def _with_idle(end: Schedule, running: list[Statement], idle: set[str]) -> Schedule:
+    after = max((s.beta[0] for s in running), default=-1) + 1
+    rest = (
+        s.placed((), (after + k,), lambda level: None) for k, s in enumerate(end) if s.name in idle
+    )
+    return end.with_statements([*running, *rest])
+
+
+def _proved(bands: list[Band], end: Schedule, idle: set[str], is_faithful: bool | None) -> Plan:
+    moves = find_route(bands)
+    reached = _with_idle(end, replay(bands, moves), idle)
+    if not same_order(FlatSchedule.of(end), FlatSchedule.of(reached)):
+        raise RecoverError(
+            "the route through stock ops failed its proof; please report this as a bug"
+        )
+    return Plan(tuple(bands), tuple(moves), is_faithful)
+
+
+def _out_of_reach(source: Schedule, script: Script, idle: set[str]) -> CheckFailedError:
+    """Blame the step from which on a statement's loops are none that stock ops can make."""
+
+    def obstacles(state: Schedule) -> dict[str, str]:
+        members = members_of(source, _running(state, idle))
+        return {m.target.whole: why for m in members if (why := m.obstacle())}
+
+    states = list(script.trace(source))
+    statement, why = next(iter(obstacles(states[-1]).items()))
+    first = len(script) - 1
+    while first > 0 and statement in obstacles(states[first]):
+        first -= 1
+    suspects = [k for k in _changing(states, {statement}) if k >= first]
+    culprit = next((k for k in suspects if isinstance(script[k], _WITHOUT_OP)), first)
+    return _refusal(script, culprit, f"{why}, and stock ops only permute, tile and fuse loops")
+
+
+def _indivisible(source: Schedule, script: Script, *pair: Statement) -> CheckFailedError:
+    suspects = _changing(list(script.trace(source)), {s.whole for s in pair})
+    culprit = min(suspects, key=lambda k: not isinstance(script[k], _NEEDING_GENERIC), default=0)
+    why = (
+        f"{pair[0].name} and {pair[1].name} would have to come in separate linalg.generic ops,"
+        " and distributing them breaks a dependence"
+    )
+    return _refusal(script, culprit, why)
+
+
+def _changing(states: Sequence[Schedule], wholes: set[str]) -> list[int]:
+    """The steps that change the rows or the pieces of these statements."""
+    rows = [[(s.name, s.alpha) for s in state if s.whole in wholes] for state in states]
+    return [k for k in range(len(states) - 1) if rows[k] != rows[k + 1]]
+
+
+def _refusal(script: Script, index: int, why: str) -> CheckFailedError:
+    return CheckFailedError(
+        f"step {index + 1}, {script[index]}, cannot be expressed with --ops upstream: {why};"
+        " try --ops polymorphous, or --ops recover, which takes every script"
+    )

@@ -1,0 +1,102 @@
+"""The comment at the head of the file: the script, and what the payload does in place of ops."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from recover.dialects.upstream.axes import ONCE, Axis, Member
+from recover.dialects.upstream.bands import Band, every_band
+from recover.dialects.upstream.plan import Plan
+from recover.model.kernel import Kernel
+from recover.model.script import Script
+from recover.model.steps import phrases
+
+_FAITHFULNESS = {
+    True: "The payload computes the kernel as it stands: it keeps every dependence.",
+    False: "WARNING: the payload breaks a dependence even before the sequence runs.",
+    None: "The source has no accesses, so it is unchecked that this keeps its dependences.",
+}
+
+
+def preface_lines(kernel: Kernel, script: Script, plan: Plan) -> Iterator[str]:
+    """The lines, with an empty one between paragraphs."""
+    yield from _usage(kernel)
+    yield ""
+    yield "The script:" if script else "The script is empty."
+    for number, (step, before) in enumerate(
+        zip(script, script.trace(kernel.schedule), strict=False)
+    ):
+        yield f"  {number + 1}. {step}: {step.describe(before)}"
+    yield "The sequence takes its own route, which isl proved to end in the script's order."
+    distributed = list(_distributed(plan.bands))
+    if distributed:
+        verb = "comes" if kernel.has_bodies else "must come"
+        yield from ("", f"No stock op splits a loop, so the payload {verb} already distributed:")
+        yield from (*distributed, _FAITHFULNESS[plan.is_faithful])
+    if prepared := list(_prepared(plan.bands, ())):
+        yield from ("", "No stock op shifts, sinks or cuts a statement, so boxes and guards do:")
+        yield from prepared
+    if not kernel.has_bodies:
+        yield from ("", *_expectations(plan.bands))
+
+
+def _usage(kernel: Kernel) -> Iterator[str]:
+    name = kernel.name or "A kernel"
+    if kernel.has_bodies:
+        yield f"{name} and a transform sequence of stock ops, by recover. To run the sequence:"
+        yield "  mlir-opt FILE --transform-interpreter"
+    else:
+        yield f"{name}: a transform sequence of stock ops, by recover. The source has no statement"
+        yield "bodies, so there is no payload. To run the sequence on yours:"
+        preload = "--transform-preload-library=transform-library-paths=FILE"
+        yield f"  mlir-opt PAYLOAD {preload} --transform-interpreter"
+
+
+def _distributed(bands: Sequence[Band]) -> Iterator[str]:
+    for loop, group in groupby(bands, lambda band: band.source_loop):
+        parts = list(group)
+        if loop is not None and len(parts) > 1:
+            sources = [member.source for band in parts for member in band.members]
+            ops = " | ".join(", ".join(m.name for m in band.members) for band in parts)
+            yield f"  {phrases.loop(sources, len(loop) - 1)} into {ops}"
+    for band in bands:
+        yield from _distributed(band.inner)
+
+
+def _prepared(bands: Sequence[Band], outer: tuple[Axis, ...]) -> Iterator[str]:
+    for band in bands:
+        axes = outer + band.axes
+        yield from _prepared(band.inner, axes)
+        for member in () if band.inner else band.members:
+            if changes := list(_changes(member, axes)):
+                yield f"  {member.name} {phrases.listing(changes)}"
+
+
+def _changes(member: Member, axes: Sequence[Axis]) -> Iterator[str]:
+    names = member.target.iterators
+    seen: set[int | None] = set()
+    if member.target.cuts != member.source.cuts:
+        yield f"is {member.source.name} where {member.target.guard.text(names)}"
+    for axis in (axis for axis in axes if axis != ONCE):
+        row, level = member.row(axis), member.source_level(axis)
+        if level is None or level in seen:
+            yield f"sits at {row.text(names)} in a loop that runs it once"
+        elif row != member.source.alpha[level]:
+            yield f"runs {member.source.alpha[level].text(names)} at {row.text(names)}"
+        seen.add(level)
+
+
+def _expectations(bands: Sequence[Band]) -> Iterator[str]:
+    yield "It expects linalg.generic ops on memrefs, in this order, with these tags and dimensions:"
+    yield from _outline(bands, "  ")
+    yield "Dimensions that get fused must have one extent and one start, and a tiled one must start"
+    yield "at a multiple of its tile size; an scf.if in the body leaves out the other points."
+    if any(band.inner for band in every_band(bands)):
+        yield "Give each linalg.index of an inner op an attribute, or CSE takes it for the outer's."
+
+
+def _outline(bands: Sequence[Band], indent: str) -> Iterator[str]:
+    for band in bands:
+        axes = ", ".join("one point" if a == ONCE else band.axis_name(a) for a in band.axes)
+        holds = f", whose body is {band.names}" if band.members[1:] and not band.inner else ""
+        yield f"{indent}{band.tag} ({axes}){', which holds' if band.inner else holds}"
+        yield from _outline(band.inner, indent + "  ")

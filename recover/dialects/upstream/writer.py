@@ -1,0 +1,34 @@
+"""A script as a module of stock ops.
+
+Steps are not translated one by one. `axes` reads the target's loops as walks along the dimensions
+of `linalg.generic` ops, `bands` lays the source out as such ops, `route` finds the stock ops from
+there to the target, and `plan` has isl prove the order that `replay` says they give.
+"""
+
+from recover.dialects.upstream.payload import write_payload
+from recover.dialects.upstream.plan import find_plan
+from recover.dialects.upstream.preface import preface_lines
+from recover.dialects.upstream.sequence import NO_KNOBS, TYPE_ALIAS, Knobs, write_sequence
+from recover.formats.mlir.emitter import Emitter, comment
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+
+
+def export(
+    kernel: Kernel, script: Script, *, alike: Schedule | None = None, knobs: Knobs = NO_KNOBS
+) -> str:
+    """One module. It raises `CheckFailedError`, naming a step, if stock ops cannot get there.
+
+    `alike` is another schedule with the order that the script gives, such as the target itself.
+    """
+    found = find_plan(kernel, script, alike)
+    out = Emitter()
+    for line in preface_lines(kernel, script, found):
+        out.line(comment(line))
+    out.line(TYPE_ALIAS)
+    with out.block("module attributes {transform.with_named_sequence} {"):
+        if kernel.has_bodies:
+            write_payload(out, kernel, found.bands)
+        write_sequence(out, found.moves, knobs)
+    return out.text()

@@ -1,1 +1,0 @@
-"""Scripts for other compilers."""

@@ -1,0 +1,159 @@
+"""Generated loops as lines of C."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from recover.formats.c.code import HELPERS, Code, Speller, infix
+from recover.formats.c.tokens import KEYWORDS
+from recover.loops.nodes import Apply, For, If, Instance, Node, Value, combine, parts_of, walk
+from recover.model.errors import InputError, LimitError
+from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
+from recover.model.row import ZERO, Row
+from recover.model.schedule import Statement
+
+StatementWriter = Callable[[Statement, Sequence[Code]], list[str]]
+"""Gives the C statements for one instance, from the values of its iterators."""
+
+
+# GCC's own pragmas cannot be mixed with OpenMP's on one loop.
+_PRAGMAS: dict[tuple[str, ...], list[str]] = {
+    (PARALLEL,): ["omp parallel for"],
+    (VECTORIZE,): ["omp simd"],
+    (UNROLL,): ["GCC unroll {}"],
+    (PARALLEL, VECTORIZE): ["omp parallel for simd"],
+    (PARALLEL, UNROLL): ["omp parallel for", "omp unroll partial({})"],
+    (UNROLL, VECTORIZE): ["GCC ivdep", "GCC unroll {}"],
+}
+_MOST_UNROLLED = 2**16 - 2
+
+
+def fresh_name(wanted: str, taken: Collection[str]) -> str:
+    """An identifier as close to `wanted` as is free."""
+    name = re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII) or "_"
+    while name in taken or name in KEYWORDS:
+        name += "_"
+    return name
+
+
+def helper_definitions(speller: Speller) -> list[str]:
+    used = (name for name in HELPERS if name in speller.used_helpers)
+    return [f"#define {speller.helpers[name]}{HELPERS[name]}" for name in used]
+
+
+@dataclass(frozen=True, slots=True)
+class LoopWriter:
+    """Writes loops whose counters have `index_type` and none of the `taken` names.
+
+    Where it `borrows_names`, a loop over `i` is called `i`, and one over its tiles `ii`.
+    """
+
+    speller: Speller
+    statement: StatementWriter
+    index_type: str = "long"
+    taken: frozenset[str] = frozenset()
+    borrows_names: bool = False
+    indent: str = "  "
+    flipped: dict[int | str, Row] = field(default_factory=dict)
+    """The enclosing loops that count down: their counters are minus their rows."""
+
+    def lines(self, nodes: Iterable[Node]) -> Iterator[str]:
+        for node in nodes:
+            if isinstance(node, For):
+                yield from self._loop(node)
+            elif isinstance(node, If):
+                yield from self._test(node)
+            else:
+                yield from self.statement(node.statement, [self._code(v) for v in node.iterators])
+
+    def _code(self, value: Value) -> Code:
+        return self.speller.value(self._in_counters(value))
+
+    def _in_counters(self, value: Value) -> Value:
+        if isinstance(value, Row):
+            return value.substitute(self.flipped) if self.flipped else value
+        return Apply(value.operator, tuple(map(self._in_counters, value.operands)))
+
+    def _block(self, head: str, body: Sequence[Node], needs_braces: bool = False) -> list[str]:
+        lines = [self.indent + line for line in self.lines(body)]
+        is_single = len(body) == 1 and (len(lines) == 1 or not isinstance(body[0], Instance))
+        # Without braces, an inner `else` would seem to belong to an outer `if`.
+        has_else = any(isinstance(node, If) and node.otherwise for node in body)
+        if is_single and not needs_braces and not has_else:
+            return [head, *lines]
+        return [f"{head} {{", *lines, "}"]
+
+    def _test(self, test: If) -> Iterator[str]:
+        has_else = bool(test.otherwise)
+        needs_braces = has_else or not isinstance(test.body[0], Instance)
+        lines = self._block(f"if ({self._code(test.condition)})", test.body, needs_braces)
+        yield from lines[:-1] + self._block("} else", test.otherwise, True) if has_else else lines
+
+    def _loop(self, loop: For) -> Iterator[str]:
+        wanted, counts_down = _natural_counter(loop)
+        name = fresh_name(wanted if wanted and self.borrows_names else f"c{loop.level}", self.taken)
+        inner = replace(
+            self,
+            speller=replace(
+                self.speller, variables=self.speller.variables | {loop.level: Code(name)}
+            ),
+            taken=self.taken | {name},
+            flipped=self.flipped | {loop.level: -Row.atom(loop.level)}
+            if counts_down
+            else self.flipped,
+        )
+        if loop.lower != loop.upper:
+            yield from _pragmas(loop)
+        yield from inner._block(self._head(loop, name, counts_down), loop.body)
+
+    def _head(self, loop: For, name: str, counts_down: bool) -> str:
+        first, last = (_negated(v) if counts_down else v for v in (loop.lower, loop.upper))
+        sign, test = ("-", ">=") if counts_down else ("+", "<=")
+        ends = parts_of(last, "min")
+        if not counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends):
+            test, last = "<", combine("+", [last, Row.number(1)])
+        step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
+        end = infix(Code(name), test, self._code(last))
+        return f"for ({self.index_type} {name} = {self._code(first)}; {end}; {name}{step})"
+
+
+def _pragmas(loop: For) -> Iterator[str]:
+    factors = {mark.kind: mark.factor for mark in loop.marks}
+    inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)
+    if VECTORIZE in factors and any(mark.kind == PARALLEL for mark in inner):
+        raise InputError("OpenMP has no way to run a parallel loop within a vectorized one")
+    if factors.get(UNROLL, 0) > _MOST_UNROLLED:
+        raise LimitError(f"a C compiler unrolls a loop by {_MOST_UNROLLED:,} at most")
+    if factors.keys() == {*KINDS}:
+        raise InputError("OpenMP has no way to unroll a loop that is parallel and vectorized")
+    for spelling in _PRAGMAS.get(tuple(factors), ()):
+        yield f"#pragma {spelling.format(factors.get(UNROLL))}"
+
+
+def _negated(value: Value) -> Value:
+    if isinstance(value, Apply) and value.operator in ("min", "max"):
+        other = "max" if value.operator == "min" else "min"
+        return Apply(other, tuple(map(_negated, value.operands)))
+    return combine("-", [ZERO, value])
+
+
+def _natural_counter(loop: For) -> tuple[str | None, bool]:
+    """The name that the loop's statements suggest for it, and whether they run it backwards."""
+    rows = [(s.alpha[loop.level], s.iterators) for s in loop.statements]
+    slopes = [
+        (iterators[k], slope)
+        for row, iterators in rows
+        for k, slope in row.slopes().items()
+        if isinstance(k, int)
+    ]
+    counts_down = bool(slopes) and all(slope < 0 for _, slope in slopes)
+    names = {name for name, _ in slopes}
+    if len(names) != 1:
+        return None, counts_down
+    name = names.pop()
+    if any(row.floors() for row, _ in rows):
+        return name * 2 if len(name) == 1 else f"{name}_tile", counts_down
+    is_plain = any(
+        len(r.terms) == 1 and abs(r.terms[0][1]) == 1 and not r.constant for r, _ in rows
+    )
+    return name if is_plain else None, counts_down

@@ -1,0 +1,289 @@
+"""Statement bodies as `arith` and `math` ops that round and wrap exactly as the C does."""
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import reduce
+from math import isfinite
+
+from recover.formats.mlir.emitter import Emitter, applied_map, inline, integer, type_of
+from recover.formats.mlir.signature import Function
+from recover.model.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
+from recover.model.c_types import INTEGER_BITS, is_integer, is_unsigned
+from recover.model.domain import Domain
+from recover.model.errors import InputError
+from recover.model.kernel import Computation
+from recover.model.row import Floor, Row
+
+# The op for floats, for signed and for unsigned integers.
+ARITHMETIC = {
+    "+": ("addf", "addi", "addi"), "-": ("subf", "subi", "subi"), "*": ("mulf", "muli", "muli"),
+    "/": ("divf", "divsi", "divui"), "%": ("", "remsi", "remui"), "&": ("", "andi", "andi"),
+    "|": ("", "ori", "ori"), "^": ("", "xori", "xori"), "<<": ("", "shli", "shli"),
+    ">>": ("", "shrsi", "shrui"),
+}  # fmt: skip
+COMPARISONS = {
+    "==": ("oeq", "eq", "eq"), "!=": ("une", "ne", "ne"), "<": ("olt", "slt", "ult"),
+    "<=": ("ole", "sle", "ule"), ">": ("ogt", "sgt", "ugt"), ">=": ("oge", "sge", "uge"),
+}  # fmt: skip
+# By the name of the C function for doubles.
+FUNCTIONS = {
+    "fabs": "math.absf", "pow": "math.powf", "rint": "math.roundeven", "fmod": "arith.remf",
+    "fmax": "arith.maxnumf", "fmin": "arith.minnumf",
+} | {
+    name: f"math.{name}"
+    for name in (
+        "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copysign",
+        "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fma", "log", "log10",
+        "log1p", "log2", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+    )
+}  # fmt: skip
+_SYNONYMS = {"nearbyint": "math.roundeven"} | dict.fromkeys(("abs", "labs", "llabs"), "math.absi")
+
+
+class BodyWriter:
+    """Writes ops for one instance, whose iterators have the given SSA values.
+
+    With `rows`, those values are the variables of the enclosing loops instead, and `rows` gives the
+    iterators in their terms. With `affine`, memory is reached by `affine.load` and `affine.store`.
+    Without, only `arith`, `math`, `memref` and `scf` ops are written, which any region takes.
+    """
+
+    def __init__(
+        self,
+        out: Emitter,
+        function: Function,
+        iterators: Sequence[str],
+        affine: bool = False,
+        rows: Sequence[Row] | None = None,
+    ) -> None:
+        self._out, self._function, self._affine = out, function, affine
+        self._variables: dict[int | str, str] = dict(enumerate(iterators))
+        self._variables.update(function.values.items())
+        self._rows: dict[int | str, Row] = dict(enumerate(rows or ()))
+        self._tags = self._store_tags = ""
+
+    def statement(
+        self, computation: Computation, tags: Sequence[str] = (), store_tags: Sequence[str] = ()
+    ) -> None:
+        """Every op gets the attributes `tags`, and every store `store_tags` besides."""
+        if computation.body is None:
+            raise InputError(f"the body of {computation.statement} is not known")
+        self._tags, self._store_tags = (
+            f" {{{', '.join(attributes)}}}" if attributes else ""
+            for attributes in (tags, (*tags, *store_tags))
+        )
+        for part in computation.body:
+            self.value(part)
+        self._tags = self._store_tags = ""
+
+    def row(self, row: Row) -> str:
+        """A row of the statement's iterators, as an `index`."""
+        return self._index(row.substitute(self._rows) if self._rows else row)
+
+    def condition(self, domain: Domain) -> str:
+        """Whether the instance is in `domain`, as an `i1`."""
+
+        def test(row: Row, is_equality: bool) -> str:
+            operands = f"{self.row(row)}, {self._index(Row())}"
+            return self._op(f"arith.cmpi {'eq' if is_equality else 'sge'}, {operands}", "index")
+
+        parts = [
+            self._fold("andi", [test(c.row, c.is_equality) for c in part], "true")
+            for part in domain.parts
+        ]
+        return self._fold("ori", parts, "false")
+
+    def value(self, node: Expression) -> str:
+        match node:
+            case Literal():
+                return self._literal(node.type, node.value)
+            case Index():
+                return self._op(f"arith.index_cast {self.row(node.row)}", _to("index", node.type))
+            case Load():
+                return self._load(node)
+            case Store():
+                value = self.value(node.value)
+                place, type_ = self._place(node.target), self._function.types[node.target.array]
+                dialect = "affine" if self._affine else "memref"
+                self._out.line(f"{dialect}.store {value}, {place}{self._store_tags} : {type_}")
+                return value
+            case Cast():
+                return self._cast(node)
+            case Call():
+                operands = ", ".join(map(self.value, node.operands))
+                return self._op(f"{_function_op(node.function)} {operands}", type_of(node.type))
+        return self._operation(node)
+
+    def _op(self, text: str, type_: str) -> str:
+        return self._out.value(f"{text}{self._tags} : {type_}")
+
+    def _constant(self, text: str) -> str:
+        return self._out.value(f"arith.constant{self._tags} {text}")
+
+    def _fold(self, name: str, values: list[str], empty: str) -> str:
+        if not values:
+            return self._constant(empty)
+        return reduce(lambda a, b: self._op(f"arith.{name} {a}, {b}", "i1"), values)
+
+    def _index(self, row: Row) -> str:
+        if row.is_number:
+            return self._constant(f"{integer(row.constant)} : index")
+        (atom, weight), *others = row.terms
+        if not others and not row.constant and weight == 1 and not isinstance(atom, Floor):
+            return self._variables[atom]
+        if self._affine:
+            return self._out.value(
+                f"affine.apply {applied_map([row], self._variables)}{self._tags}"
+            )
+        if others or row.constant:
+            first = Row(row.terms[:1])
+            name, left, right = "addi", first, row - first
+        elif weight != 1:
+            name, left, right = "muli", Row.atom(atom), Row.number(weight)
+        else:
+            assert isinstance(atom, Floor)
+            name, left, right = "floordivsi", atom.numerator, Row.number(atom.divisor)
+        return self._op(f"arith.{name} {self._index(left)}, {self._index(right)}", "index")
+
+    def _literal(self, type_: str, value: int | float) -> str:
+        if type_ == "_Bool":
+            return self._constant("true" if value else "false")
+        if is_integer(type_):
+            half = 1 << (INTEGER_BITS[type_] - 1)
+            return self._constant(f"{(int(value) + half) % (2 * half) - half} : {type_of(type_)}")
+        if not isfinite(value):
+            bits = struct.pack(">d", value).hex().upper()
+            return self._convert(self._constant(f"0x{bits} : f64"), "double", type_)
+        mantissa, mark, exponent = repr(float(value)).partition("e")
+        point = "" if "." in mantissa else ".0"
+        return self._constant(f"{mantissa}{point}{mark}{exponent} : {type_of(type_)}")
+
+    def _place(self, element: Load) -> str:
+        if not self._affine:
+            subscripts = [self.row(row) for row in element.subscripts]
+        else:
+            rows = (row.substitute(self._rows) for row in element.subscripts)
+            subscripts = [inline(row, self._variables) for row in rows]
+        return f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
+
+    def _load(self, load: Load) -> str:
+        type_ = self._function.types[load.array]
+        if not type_.startswith("memref"):
+            return self._function.values[load.array]
+        return self._op(f"{'affine' if self._affine else 'memref'}.load {self._place(load)}", type_)
+
+    def _cast(self, cast: Cast) -> str:
+        if cast.type == "_Bool":
+            return self._truth(cast.operand)
+        return self._convert(self.value(cast.operand), cast.operand.type, cast.type)
+
+    def _convert(self, value: str, old: str, new: str) -> str:
+        before, after = type_of(old), type_of(new)
+        if before == after:
+            return value
+        sign, widens = "ui" if is_unsigned(old) else "si", int(after[1:]) > int(before[1:])
+        match is_integer(old), is_integer(new):
+            case True, True:
+                name = f"ext{sign}" if widens else "trunci"
+            case True, False:
+                name = f"{sign}tofp"
+            case False, True:
+                name = "fptoui" if is_unsigned(new) else "fptosi"
+            case _:
+                name = "extf" if widens else "truncf"
+        return self._op(f"arith.{name} {value}", _to(before, new))
+
+    def _operation(self, node: Operation) -> str:
+        type_ = type_of(node.type)
+        match node.operator, node.operands:
+            case "?:", (test, left, right):
+                arms = (lambda: self.value(left)), (lambda: self.value(right))
+                return self._choice(self._truth(test), *arms, type_, (left, right))
+            case operator, _ if operator in COMPARISONS or operator in ("!", "&&", "||"):
+                return self._convert(self._truth(node), "_Bool", node.type)
+            case "+", (operand,):
+                return self.value(operand)
+            case "-", (operand,) if not is_integer(node.type):
+                return self._op(f"arith.negf {self.value(operand)}", type_)
+            case "-", (operand,):
+                return self.value(Operation(node.type, "-", (Literal(node.type, 0), operand)))
+            case "~", (operand,):
+                return self.value(Operation(node.type, "^", (operand, Literal(node.type, -1))))
+            case operator, (left, right) if operator in ARITHMETIC:
+                first = self.value(left)
+                second = self._convert(self.value(right), right.type, node.type)
+                name = ARITHMETIC[operator][_kind(node.type)]
+                return self._op(f"arith.{name} {first}, {second}", type_)
+        raise InputError(f"MLIR has no op for {node.operator!r}")
+
+    def _truth(self, node: Expression) -> str:
+        """Whether the value is not 0, as an `i1`."""
+        match node:
+            case Operation(_, operator, (left, right)) if operator in COMPARISONS:
+                kind = _kind(left.type)
+                head = f"arith.{'cmpi' if kind else 'cmpf'} {COMPARISONS[operator][kind]}"
+                operands = f"{self.value(left)}, {self.value(right)}"
+                return self._op(f"{head}, {operands}", type_of(left.type))
+            case Operation(_, "!", (operand,)):
+                return self._fold("xori", [self._truth(operand), self._constant("true")], "")
+            case Operation(_, "&&", (left, right)):
+                arms = (lambda: self._truth(right)), (lambda: self._constant("false"))
+                return self._choice(self._truth(left), *arms, "i1", (right,))
+            case Operation(_, "||", (left, right)):
+                arms = (lambda: self._constant("true")), (lambda: self._truth(right))
+                return self._choice(self._truth(left), *arms, "i1", (right,))
+            case Cast("int", operand) if operand.type == "_Bool":
+                return self._truth(operand)
+        if node.type == "_Bool":
+            return self.value(node)
+        return self._truth(Operation("int", "!=", (node, Literal(node.type, 0))))
+
+    def _choice(
+        self,
+        test: str,
+        chosen: Callable[[], str],
+        otherwise: Callable[[], str],
+        type_: str,
+        arms: Sequence[Expression],
+    ) -> str:
+        """C evaluates one arm only, which matters if the other could store, trap or stray."""
+        if all(map(_is_harmless, arms)):
+            return self._op(f"arith.select {test}, {chosen()}, {otherwise()}", type_)
+        result = self._out.name()
+        with self._out.block(f"{result} = scf.if {test} -> ({type_}) {{", ""):
+            self._out.line(f"scf.yield {chosen()} : {type_}")
+        with self._out.block("} else {", f"}}{self._tags}"):
+            self._out.line(f"scf.yield {otherwise()} : {type_}")
+        return result
+
+
+def _is_harmless(node: Expression) -> bool:
+    match node:
+        case Store():
+            return False
+        case Load():
+            return not node.subscripts
+        case Cast():
+            return _is_harmless(node.operand)
+        case Operation(type_, "/" | "%") if is_integer(type_):
+            return False
+        case Operation() | Call():
+            return all(map(_is_harmless, node.operands))
+    return True
+
+
+def _kind(type_: str) -> int:
+    """The column of `ARITHMETIC` and `COMPARISONS`."""
+    return is_integer(type_) + is_unsigned(type_)
+
+
+def _to(type_: str, c_type: str) -> str:
+    return f"{type_} to {type_of(c_type)}"
+
+
+def _function_op(name: str) -> str:
+    known = FUNCTIONS | _SYNONYMS
+    for stem in (name, name.removesuffix("f"), name.removesuffix("l")):
+        if stem in known:
+            return known[stem]
+    raise InputError(f"MLIR's math dialect has no op for {name}")

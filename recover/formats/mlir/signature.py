@@ -1,0 +1,141 @@
+"""The function around a kernel's loops: where its sizes, arrays and scalars come from."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from recover.analysis.sizes import Measures, Sizes, spelled
+from recover.formats.mlir.emitter import Emitter, applied_map, integer, symbol, type_of
+from recover.model.errors import InputError
+from recover.model.kernel import Array, Kernel
+from recover.model.row import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """One parameter or array, and how the function comes by it.
+
+    A `local` is the result of `operation`, which has `{}` for each of its `operands`: earlier slots
+    by name, or rows of parameters. A `result` is a scalar that the function returns.
+    """
+
+    name: str
+    type: str
+    kind: Literal["argument", "local", "result"] = "argument"
+    is_parameter: bool = False
+    operation: str = ""
+    operands: tuple[str | Row, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    name: str
+    slots: tuple[Slot, ...]
+    is_private: bool = False
+
+
+def signature_of(kernel: Kernel, sizes: Sizes | None = None) -> Signature:
+    """An `index` for each parameter, then a memref for each array and each scalar.
+
+    With `sizes` the parameters are constants, and the shapes static.
+    """
+    parameters = all_parameters(kernel)
+    if sizes is None:
+        slots = [Slot(name, "index", is_parameter=True) for name in parameters]
+        shapes = {array.name: _known_shape(array) for array in kernel.arrays}
+    else:
+        slots = [
+            Slot(name, "index", "local", True, f"arith.constant {integer(sizes[name])} : index")
+            for name in parameters
+        ]
+        shapes = {name: list(map(str, shape)) for name, shape in shapes_of(kernel, sizes).items()}
+    slots += [Slot(a.name, memref_type(shapes[a.name], type_of(a.element))) for a in kernel.arrays]
+    return Signature(kernel.name or "kernel", tuple(slots))
+
+
+def _known_shape(array: Array) -> list[str]:
+    return [integer(e.constant) if e and e.is_number else "?" for e in array.extents]
+
+
+def memref_type(shape: Sequence[str], element: str) -> str:
+    return f"memref<{'x'.join([*shape, element])}>"
+
+
+def all_parameters(kernel: Kernel) -> tuple[str, ...]:
+    """The parameters, those that only an array's extent has included."""
+    extents = (extent for array in kernel.arrays for extent in array.extents if extent)
+    further = (atom for extent in extents for atom in extent.atoms() if isinstance(atom, str))
+    return tuple(dict.fromkeys((*kernel.parameters, *further)))
+
+
+def shapes_of(kernel: Kernel, sizes: Sizes) -> dict[str, tuple[int, ...]]:
+    """Each array's declared extents at these sizes, or else just enough for what is touched."""
+    if missing := [name for name in all_parameters(kernel) if name not in sizes]:
+        raise InputError(f"there is no value for {', '.join(missing)}")
+    boxes = Measures(kernel, all_parameters(kernel)).boxes(sizes)
+    shapes = {}
+    for array in kernel.arrays:
+        box = boxes.get(array.name) or [range(1)] * len(array.extents)
+        shapes[array.name] = tuple(
+            span.stop if extent is None else max(extent.evaluate((), sizes), 1)
+            for extent, span in zip(array.extents, box, strict=True)
+        )
+        if any(s.start < 0 or s.stop > n for s, n in zip(box, shapes[array.name], strict=True)):
+            raise InputError(f"{array.name} is accessed out of bounds when {spelled(sizes)}")
+    return shapes
+
+
+class Function:
+    """A `func.func` being written. Once it is `opened`, it knows the SSA value of every slot."""
+
+    def __init__(
+        self, kernel: Kernel, sizes: Sizes | None = None, signature: Signature | None = None
+    ) -> None:
+        self.kernel = kernel
+        self.signature = signature or signature_of(kernel, sizes)
+        self.name = self.signature.name
+        self.values: dict[str, str] = {}
+        """Parameters as `index`, arrays as memrefs, and the scalars that are passed by value."""
+        self.types = {slot.name: slot.type for slot in self.signature.slots}
+
+    @contextmanager
+    def opened(self, out: Emitter, attributes: str = "") -> Iterator[None]:
+        """Write the head and the locals, and after the caller's ops the `return`."""
+        slots = self.signature.slots
+        arguments = {slot: out.name(slot.name) for slot in slots if slot.kind == "argument"}
+        results = [slot for slot in slots if slot.kind == "result"]
+        returned = ", ".join(slot.type.removeprefix("memref<")[:-1] for slot in results)
+        head = [
+            "func.func private" if self.signature.is_private else "func.func",
+            f"{symbol(self.name)}({', '.join(f'{v}: {s.type}' for s, v in arguments.items())})",
+            f"-> ({returned})" if results else "",
+            f"attributes {{{attributes}}}" if attributes else "",
+            "{",
+        ]
+        with out.block(" ".join(filter(None, head)), binds=arguments.values()):
+            for slot in slots:
+                self.values[slot.name] = self._define(out, slot, arguments.get(slot))
+            yield
+            loaded = [out.value(f"affine.load {self.values[s.name]}[] : {s.type}") for s in results]
+            for slot in slots:
+                if slot.operation.startswith("memref.alloc("):
+                    out.line(f"memref.dealloc {self.values[slot.name]} : {slot.type}")
+            out.line(f"return {', '.join(loaded)} : {returned}" if results else "return")
+
+    def _define(self, out: Emitter, slot: Slot, argument: str | None) -> str:
+        if argument is None:
+            variables: dict[int | str, str] = dict(self.values.items())
+            operands = [
+                self.values[operand]
+                if isinstance(operand, str)
+                else out.value(f"affine.apply {applied_map([operand], variables)}")
+                for operand in slot.operands
+            ]
+            operation = slot.operation
+            for operand in operands:
+                operation = operation.replace("{}", operand, 1)
+            return out.value(operation, slot.name)
+        if slot.is_parameter and slot.type != "index":
+            return out.value(f"arith.index_cast {argument} : {slot.type} to index", slot.name)
+        return argument

@@ -1,0 +1,1 @@
+"""Parsers for the text of rows, conditions, formulas and scripts."""

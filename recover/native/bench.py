@@ -1,0 +1,147 @@
+"""From scripts to times: prove, compile, and run side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from recover.analysis.dependences import Dependences
+from recover.model.errors import InputError, StepError, ToolError, UndecidedError
+from recover.model.kernel import Kernel
+from recover.model.script import Script
+from recover.model.steps import Parallel, Unparallel
+from recover.native.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
+from recover.native.timing import Executable, Stopwatch, TimingOptions
+from recover.native.timing_sizes import at_sizes
+from recover.system import tools
+
+REPEATS = 11
+_NOISY_SPREAD = 0.1
+
+Progress = Callable[[str, int, int], None]
+"""Is told what is being done, how much of it is done, and how much there is."""
+
+
+def silently(stage: str, done: int, total: int) -> None:
+    """The `Progress` that tells nobody."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a script has no time."""
+
+    status: Literal["illegal", "failed", "timeout"]
+    reason: str
+
+    @staticmethod
+    def of(error: ToolError) -> Failure:
+        status: Literal["timeout", "failed"] = "failed"
+        if isinstance(error, tools.ToolTimeoutError):
+            status = "timeout"
+        return Failure(status, error.cause)
+
+
+class Bench:
+    """Times scripts of one kernel. None is compiled before it is proved legal."""
+
+    def __init__(self, dependences: Dependences, stopwatch: Stopwatch, script: Script) -> None:
+        self.kernel = dependences.kernel
+        self.conditions = stopwatch.conditions
+        self.notes = tuple(stopwatch.notes)
+        self._dependences = dependences
+        self._stopwatch = stopwatch
+        self._finds_parallel_loops = self.conditions.threads > 1 and not chooses_threads(script)
+        self._built: dict[Script, Executable | Failure] = {}
+
+    def measure(
+        self, scripts: Sequence[Script], rounds: int, progress: Progress = silently
+    ) -> list[Timing | Failure]:
+        """Run each script once a round, after a round that only warms up.
+
+        Scripts that give the same machine code are timed as one, and share one `Timing` object.
+        """
+        for done, script in enumerate(scripts):
+            progress("compiling", done, len(scripts))
+            if script not in self._built:
+                self._built[script] = self._build(script)
+        built = [self._built[script] for script in scripts]
+        programs = {p.code: p for p in built if not isinstance(p, Failure)}
+        outcomes = dict(
+            zip(programs, self._race([*programs.values()], rounds, progress), strict=True)
+        )
+        return [p if isinstance(p, Failure) else outcomes[p.code] for p in built]
+
+    def discard(self, script: Script) -> None:
+        """Free the disk of a program that is unlikely to be run again."""
+        if isinstance(built := self._built.pop(script), Executable):
+            built.remove()
+
+    def _build(self, script: Script) -> Executable | Failure:
+        try:
+            schedule = script.apply(self.kernel.schedule)
+            if violation := next(self._dependences.violations(schedule), None):
+                return Failure("illegal", str(violation))
+            if self._finds_parallel_loops:
+                schedule = self._dependences.parallelized(schedule)
+            return self._stopwatch.build(schedule)
+        except (StepError, UndecidedError) as error:
+            return Failure("failed", error.cause)
+        except tools.MissingToolError:
+            raise
+        except ToolError as error:
+            return Failure.of(error)
+
+    def _race(
+        self, programs: Sequence[Executable], rounds: int, progress: Progress
+    ) -> list[Timing | Failure]:
+        samples: list[list[float]] = [[] for _ in programs]
+        failures: dict[int, Failure] = {}
+        for round_ in range(rounds + 1):
+            for done, k in enumerate(running_order(range(len(programs)), round_)):
+                progress("timing", round_ * len(programs) + done, (rounds + 1) * len(programs))
+                try:
+                    if k not in failures:
+                        samples[k].append(self._stopwatch.sample(programs[k]))
+                except tools.MissingToolError:
+                    raise
+                except ToolError as error:
+                    failures[k] = Failure.of(error)
+        return [failures.get(k) or Timing(tuple(taken[1:])) for k, taken in enumerate(samples)]
+
+
+@contextmanager
+def bench_for(kernel: Kernel, script: Script, options: TimingOptions) -> Iterator[Bench]:
+    """A bench for variants of a script. Its programs are removed when the block ends."""
+    kernel, sizes = at_sizes(kernel, options.sizes)
+    dependences = Dependences(kernel)
+    with tools.scratch_folder() as folder:
+        yield Bench(dependences, Stopwatch(kernel, sizes, options, folder), script)
+
+
+def chooses_threads(script: Script) -> bool:
+    """A script that says which loops are parallel is taken at its word."""
+    return any(isinstance(step, Parallel | Unparallel) for step in script)
+
+
+def check_repeats(repeats: int) -> None:
+    if not FEWEST_ROUNDS <= repeats <= MOST_ROUNDS:
+        raise InputError(f"the repeats are from {FEWEST_ROUNDS} to {MOST_ROUNDS}, not {repeats}")
+
+
+def noise_notes(outcomes: Sequence[Timing | Failure]) -> tuple[str, ...]:
+    """A warning, if the times vary so much that "no difference" says little."""
+    spreads = [outcome.spread for outcome in outcomes if isinstance(outcome, Timing)]
+    if max(spreads, default=0) <= _NOISY_SPREAD:
+        return ()
+    return (
+        f"some times vary by {max(spreads):.0%}, which may hide real differences;"
+        " use a quiet machine, or more --repeats",
+    )
+
+
+def required(outcome: Timing | Failure, what: str) -> Timing:
+    if isinstance(outcome, Failure):
+        raise ToolError(f"{what} cannot be timed: {outcome.reason}")
+    return outcome

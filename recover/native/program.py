@@ -1,0 +1,184 @@
+"""The C text of a program that runs a kernel under one schedule.
+
+Every name in it is made here, so nothing from an input file is ever compiled as it stands.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Literal
+
+from recover.formats.c.code import Code, Speller, call, chain, infix, number
+from recover.formats.c.loop_writer import LoopWriter, helper_definitions
+from recover.loops.nodes import Node
+from recover.model import c_types
+from recover.model.body import Load
+from recover.model.domain import EVERYWHERE
+from recover.model.kernel import Access, Computation, Kernel, ranks_of
+from recover.model.row import Row
+from recover.model.schedule import Statement
+
+Method = Literal["bodies", "stand-ins", "traces"]
+
+HASH = "word"
+ORDER = "the order of the instances"
+_UNSTORED = "the values read by statements that write nothing"
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """An array or a scalar of the program. Only outputs are compared."""
+
+    name: str
+    type: str
+    rank: int
+    is_output: bool
+
+
+def method_for(kernel: Kernel) -> Method:
+    """The most faithful way to run a kernel, given what its file says."""
+    if not kernel.has_accesses:
+        return "traces"
+    typed = {array.name for array in kernel.arrays if array.element}
+    return (
+        "bodies"
+        if kernel.has_bodies and typed >= ranks_of(kernel.computations).keys()
+        else "stand-ins"
+    )
+
+
+def buffers_of(kernel: Kernel) -> list[Buffer]:
+    method = method_for(kernel)
+    if method == "traces":
+        wholes = dict.fromkeys(statement.whole for statement in kernel.schedule)
+        return [Buffer(name, HASH, 0, True) for name in (*map(_instances_of, wholes), ORDER)]
+    types = {array.name: array.element for array in kernel.arrays if method == "bodies"}
+    written = {a.array for c in kernel.computations for a in c.accesses or () if a.is_write}
+    buffers = [
+        Buffer(name, types.get(name) or HASH, rank, name in written)
+        for name, rank in ranks_of(kernel.computations).items()
+    ]
+    if method == "stand-ins" and not all(map(_always_writes, kernel.computations)):
+        buffers.append(Buffer(_UNSTORED, HASH, 0, True))
+    return buffers
+
+
+def _always_writes(computation: Computation) -> bool:
+    return any(a.is_write and a.guard == EVERYWHERE for a in computation.accesses or ())
+
+
+def _instances_of(statement: str) -> str:
+    return f"the instances of {statement}"
+
+
+def program_text(kernel: Kernel, nodes: Sequence[Node], parameters: Sequence[str]) -> str:
+    buffers = buffers_of(kernel)
+    speller = Speller({name: Code(f"p{k}") for k, name in enumerate(parameters)})
+    statements = _Statements(kernel, buffers, speller)
+    loops = list(LoopWriter(speller, statements.lines).lines(nodes))
+    lines = [
+        f"#define PARAMETERS {len(parameters)}",
+        f"#define ARRAYS {len(buffers)}",
+        f"#define MAX_RANK {max([1, *(buffer.rank for buffer in buffers)])}",
+        _template("prelude.c"),
+        *helper_definitions(speller),
+        "static struct array arrays[ARRAYS + 1] = {",
+        *(f"  {{{_kind(b.type)}, sizeof({b.type}), {b.rank}, {b.is_output:d}}}," for b in buffers),
+        "  {0}};",
+        *_functions(buffers, len(parameters), loops),
+        _template("driver.c"),
+    ]
+    return "\n".join(lines)
+
+
+def _template(name: str) -> str:
+    return (resources.files("recover.native") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _kind(type_: str) -> str:
+    return (
+        "REAL"
+        if type_ in c_types.FLOATING
+        else {HASH: "HASH", "_Bool": "TRUTH"}.get(type_, "INTEGER")
+    )
+
+
+def _functions(buffers: list[Buffer], parameters: int, loops: list[str]) -> Iterator[str]:
+    """Arrays are `restrict` arguments and scalars are locals, as in a kernel written by hand."""
+    pointers = [f"{b.type} *restrict a{k}" for k, b in enumerate(buffers)]
+    yield f"__attribute__((noinline)) void kernel({', '.join(['const long *sizes', *pointers])}) {{"
+    yield from (f"  const long p{k} = sizes[{k}];" for k in range(parameters))
+    for k, buffer in enumerate(buffers):
+        yield from (f"  const long n{k}_{d} = arrays[{k}].count[{d}];" for d in range(buffer.rank))
+        if not buffer.rank:
+            yield f"  {buffer.type} s{k} = *a{k};"
+    yield from (f"  {line}" for line in loops)
+    yield from (f"  *a{k} = s{k};" for k, b in enumerate(buffers) if b.is_output and not b.rank)
+    yield "}"
+    origins = [f"arrays[{k}].origin" for k in range(len(buffers))]
+    yield f"static void launch(const long *sizes) {{ kernel({', '.join(['sizes', *origins])}); }}"
+
+
+class _Statements:
+    """Writes each instance as its body, as a stand-in for that, or as an entry in a trace."""
+
+    def __init__(self, kernel: Kernel, buffers: list[Buffer], speller: Speller) -> None:
+        self.method = method_for(kernel)
+        self.computations = {c.statement: c for c in kernel.computations}
+        self.numbers = {s.whole: k for k, s in enumerate(kernel.schedule)}
+        self.buffers = {buffer.name: (k, buffer) for k, buffer in enumerate(buffers)}
+        self.speller = speller
+
+    def lines(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
+        names = [Code(f"x{k}") for k in range(len(iterators))]
+        speller = self.speller.with_iterators(names)
+        instance = number(self.numbers[statement.whole])
+        for name in names:
+            instance = call("mix", instance, name)
+        if self.method == "bodies":
+            body = self._body(self.computations[statement.whole], speller)
+        elif self.method == "stand-ins":
+            body = self._stand_in(self.computations[statement.whole], speller, instance)
+        else:
+            total, order = (
+                self._element(n, (), speller) for n in (_instances_of(statement.whole), ORDER)
+            )
+            body = [f"{total} += mix({instance}, 0);", f"{order} = mix({order}, {instance});"]
+        heads = [f"const long {x} = {value};" for x, value in zip(names, iterators, strict=True)]
+        return ["{", *(f"  {line}" for line in (*heads, *body)), "}"]
+
+    def _body(self, computation: Computation, speller: Speller) -> list[str]:
+        def element(load: Load) -> Code:
+            return self._element(load.array, load.subscripts, speller)
+
+        return [f"{speller.expression(part, element)};" for part in computation.body or ()]
+
+    def _stand_in(self, computation: Computation, speller: Speller, instance: Code) -> list[str]:
+        """Each write is a hash of the instance, all it reads, and the value that it replaces.
+
+        Swapping any two instances that depend on each other therefore changes some output.
+        """
+        accesses = sorted(computation.accesses or (), key=lambda access: access.is_write)
+        lines = [f"const word instance = {instance};", "word state = instance;"]
+        lines += (self._touch(access, speller) for access in accesses)
+        if not _always_writes(computation):
+            lines += ["#pragma omp atomic", f"{self._element(_UNSTORED, (), speller)} += state;"]
+        return lines
+
+    def _touch(self, access: Access, speller: Speller) -> str:
+        element = self._element(access.array, access.subscripts, speller)
+        line = f"{element if access.is_write else 'state'} = mix(state, {element});"
+        if access.guard == EVERYWHERE:
+            return line
+        return f"if ({speller.membership(access.guard)}) {line}"
+
+    def _element(self, array: str, subscripts: Sequence[Row | None], speller: Speller) -> Code:
+        k, buffer = self.buffers[array]
+        if not buffer.rank:
+            return Code(f"s{k}")
+        offset: list[Code] = []
+        for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):
+            anywhere = f"(arrays[{k}].first[{d}] + (long)(mix(instance, {d}) % n{k}_{d}))"
+            outer = [infix(code, "*", Code(f"n{k}_{d}")) for code in offset]
+            offset = [chain("+", [*outer, Code(anywhere) if row is None else speller.row(row)])]
+        return Code(f"a{k}[{offset[0]}]")

@@ -1,0 +1,1 @@
+"""Files, outside tools and worker processes."""

@@ -1,0 +1,47 @@
+"""Finding and running the stock tools of LLVM and MLIR."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from recover.model.errors import ToolError
+from recover.system import tools
+
+SETTING = "RECOVER_LLVM_BIN"
+_VERSIONS = ("-22", "", "-23", "-24", "-21", "-20")
+"""Debian's suffixes. The output is written for MLIR 22, so that comes first."""
+
+
+def find_tool(name: str) -> str:
+    """The path of `mlir-opt`, `mlir-runner`, `opt` or `clang`.
+
+    If `$RECOVER_LLVM_BIN` names a folder, it is there. Otherwise it is on PATH, or in the folder
+    that `llvm-config` reports.
+    """
+    if folder := os.environ.get(SETTING):
+        if found := shutil.which(name, path=folder):
+            return str(Path(found).absolute())
+        raise tools.MissingToolError(f"{name} is not in {folder}, which {SETTING} names")
+    if found := next(filter(None, _candidates(name)), None):
+        return str(Path(found).absolute())
+    raise tools.MissingToolError(
+        f"{name} was not found on PATH or through llvm-config;"
+        f" install LLVM and MLIR 22, or set {SETTING} to their bin folder"
+    )
+
+
+def _candidates(name: str) -> Iterator[str | None]:
+    for suffix in _VERSIONS:
+        yield shutil.which(name + suffix)
+        if config := shutil.which(f"llvm-config{suffix}"):
+            try:
+                folder = tools.run([config, "--bindir"], "llvm-config").out.strip()
+            except ToolError:
+                continue
+            yield shutil.which(name, path=folder)
+
+
+def mlir_opt(module: str, *flags: str) -> str:
+    """What `mlir-opt` makes of a module. If it objects, `ToolError` quotes it."""
+    return tools.run([find_tool("mlir-opt"), *flags], "mlir-opt", stdin=module).out
