@@ -19,6 +19,7 @@ from recover.api.inputs import load_kernel
 from recover.api.profile import profile
 from recover.api.task import task_of
 from recover.api.tune import SearchOptions, tune, tune_task
+from recover.model.script import Script
 from recover.native.bench import bench_for, required
 from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions
@@ -140,7 +141,7 @@ def speedups(quick: bool) -> None:
 def adaptive(quick: bool) -> None:
     task = task_of(
         load_kernel(pair("gemm")[0]),
-        GRID,
+        Script.parse(GRID),
         require=["ti == 8 and tk <= 8"] if quick else [],
         timing=TimingOptions(40 if quick else GRID_SIZE),
     )
@@ -183,7 +184,7 @@ def adaptive(quick: bool) -> None:
 def counting(quick: bool) -> None:
     kernel = load_kernel(pair("gemm")[0])
     start = time.perf_counter()
-    space = task_of(kernel, THIRTEEN_KNOBS, timing=TimingOptions(960)).space
+    space = task_of(kernel, Script.parse(THIRTEEN_KNOBS), timing=TimingOptions(960)).space
     counted = time.perf_counter()
     sample = list(islice(space.shuffled(0), SAMPLES))
     sampled = time.perf_counter()

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from recover.loops.nodes import For, If, Node, Value
+from recover.loops.nodes import For, If, Node
+from recover.model.domain import Domain
 from recover.model.errors import LimitError
+from recover.model.piecewise import Choice, Piecewise
 from recover.model.row import Floor, Row
 
 Interval = tuple[int, int]
@@ -40,28 +42,25 @@ class _Bounds:
                 self.known[node.level] = (low, max(low, high))
                 self.nodes(node.body)
             elif isinstance(node, If):
-                self.value(node.condition)
+                self._condition(node.condition)
                 self.nodes((*node.body, *node.otherwise))
             else:
                 for iterator in node.iterators:
                     self.value(iterator)
 
-    def value(self, value: Value) -> Interval:
+    def value(self, value: Piecewise) -> Interval:
         if isinstance(value, Row):
             return self._row(value)
-        lows, highs = zip(*map(self.value, value.operands), strict=True)
-        match value.operator:
-            case "min":
-                return min(lows), min(highs)
-            case "max":
-                return max(lows), max(highs)
-            case "select":
-                return min(lows[1:]), max(highs[1:])
-            case "+" | "-" | "*" | "floor" | "mod":
-                left, right = (max(-low, high) for low, high in zip(lows, highs, strict=True))
-                most = left * right if value.operator == "*" else left + right
-                return self._seen(-most, most)
-        return 0, 1
+        lows, highs = zip(self.value(value.left), self.value(value.right), strict=True)
+        if isinstance(value, Choice):
+            self._condition(value.condition)
+            return min(lows), max(highs)
+        pick = min if value.is_min else max
+        return pick(lows), pick(highs)
+
+    def _condition(self, condition: Domain) -> None:
+        for constraint in (constraint for part in condition.parts for constraint in part):
+            self._row(constraint.row)
 
     def _row(self, row: Row) -> Interval:
         terms = [(row.constant, row.constant)]

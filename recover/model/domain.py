@@ -29,6 +29,19 @@ class Constraint:
         below = Constraint(-self.row - 1)
         return [below, Constraint(self.row - 1)] if self.is_equality else [below]
 
+    def sides(self) -> tuple[Row, str, Row]:
+        """As people write it, as in `j < N`: the innermost iterator, a relation, and the rest."""
+        row = self.row
+        plain = [term for term in row.terms if not isinstance(term[0], Floor)] or list(row.terms)
+        atom, weight = ([term for term in plain if isinstance(term[0], int)] or plain)[-1]
+        subject, sign = Row.atom(atom) * abs(weight), ">" if weight > 0 else "<"
+        bound = subject - row if weight > 0 else subject + row
+        if self.is_equality:
+            return subject, "==", bound
+        if bound.terms and bound.constant == (1 if weight > 0 else -1):
+            return subject, sign, Row(bound.terms)
+        return subject, f"{sign}=", bound
+
 
 Conjunction = tuple[Constraint, ...]
 
@@ -104,34 +117,21 @@ EVERYWHERE = Domain(((),))
 NOWHERE = Domain(())
 
 
-def _subject(row: Row) -> Row:
-    """What a constraint is about: its innermost iterator, with a positive weight."""
-    plain = [term for term in row.terms if not isinstance(term[0], Floor)] or list(row.terms)
-    atom, weight = ([term for term in plain if isinstance(term[0], int)] or plain)[-1]
-    return Row.atom(atom) * abs(weight)
-
-
 def _spell_conjunction(part: Conjunction, iterators: Sequence[str]) -> str:
     # Each clause is [lower bound, subject, upper bound], so that two bounds share one chain.
     clauses: list[list[str]] = []
     for constraint in part:
-        row = constraint.row
-        if row.is_number:
+        if constraint.row.is_number:
             clauses.append(["", "true" if constraint.holds((), {}) else "false", ""])
             continue
-        subject = _subject(row)
-        is_lower = row.weight(subject.terms[0][0]) > 0
-        bound = subject - row if is_lower else subject + row
-        name = subject.text(iterators)
+        subject, relation, bound = constraint.sides()
+        name, value = subject.text(iterators), bound.text(iterators)
         if constraint.is_equality:
-            clauses.append(["", f"{name} = {bound.text(iterators)}", ""])
+            clauses.append(["", f"{name} = {value}", ""])
             continue
-        side = 0 if is_lower else 2
+        side, sign = 0 if ">" in relation else 2, relation.replace(">", "<")
         clause = next((c for c in clauses if c[1] == name and not c[side]), None)
         if clause is None:
             clauses.append(clause := ["", name, ""])
-        strict = bool(bound.terms) and bound.constant == (1 if is_lower else -1)
-        value = (Row(bound.terms) if strict else bound).text(iterators)
-        sign = "<" if strict else "<="
-        clause[side] = f"{value} {sign} " if is_lower else f" {sign} {value}"
+        clause[side] = f" {sign} {value}" if side else f"{value} {sign} "
     return " and ".join("".join(clause) for clause in clauses) or "true"

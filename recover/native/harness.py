@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recover.analysis.sizes import Box, Measures, Sizes, spelled, volume
-from recover.loops import magnitudes, nodes as loops
+from recover.loops import magnitudes
+from recover.loops.generated import generate
+from recover.loops.nodes import Node
 from recover.model.errors import InputError, LimitError, ToolError
 from recover.model.kernel import Kernel
 from recover.model.marks import PARALLEL, VECTORIZE
@@ -47,7 +49,7 @@ class Program:
         what: str,
         source: str,
         measures: Measures,
-        nodes: Sequence[loops.Node],
+        nodes: Sequence[Node],
     ) -> None:
         self.path, self.what, self.source, self.measures = path, what, source, measures
         self.method: Method = method_for(measures.kernel)
@@ -137,7 +139,7 @@ def build(
     Programs of one kernel may share their `measures`.
     """
     compiler = compiler or tools.c_compiler()
-    nodes = loops.generate(schedule, kernel.context)
+    nodes = generate(schedule, kernel.context)
     measures = measures or Measures(kernel, kernel.under(schedule).parameters)
     parameters = measures.workspace.parameters
     magnitudes.check_fits(nodes, dict.fromkeys(parameters, (0, 0)))

@@ -170,7 +170,7 @@ class _Statements:
         line = f"{element if access.is_write else 'state'} = mix(state, {element});"
         if access.guard == EVERYWHERE:
             return line
-        return f"if ({speller.membership(access.guard)}) {line}"
+        return f"if ({speller.condition(access.guard)}) {line}"
 
     def _element(self, array: str, subscripts: Sequence[Row | None], speller: Speller) -> Code:
         k, buffer = self.buffers[array]

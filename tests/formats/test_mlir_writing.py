@@ -11,9 +11,11 @@ from recover.api.diff import diff
 from recover.api.inputs import load_kernel, load_pair
 from recover.formats.mlir.emitter import Emitter
 from recover.formats.mlir.loop_writer import affine_module, write_function
-from recover.loops import nodes as loops
+from recover.loops.generated import generate
+from recover.loops.nodes import For, walk
 from recover.model.errors import InputError, LimitError, ToolError
 from recover.model.kernel import Kernel
+from recover.model.piecewise import Choice, Extreme, at_least, equal
 from recover.model.row import Row
 from recover.model.script import Script
 from recover.system import tools
@@ -106,11 +108,11 @@ def test_loops_without_their_tags_are_still_matched(mlir_tools):
 
 def test_bounds_that_affine_for_cannot_say_become_cases(mlir_tools):
     kernel = load_kernel(STENCIL)
-    whole = loops.generate(kernel.schedule)
-    time = next(node for node in loops.walk(whole) if isinstance(node, loops.For))
+    whole = generate(kernel.schedule)
+    time = next(node for node in walk(whole) if isinstance(node, For))
     m, n = Row.atom("m"), Row.atom("n")
-    either = loops.Apply("or", (loops.Apply(">", (m, n)), loops.Apply("==", (m, Row.number(5)))))
-    upper = loops.Apply("select", (either, loops.Apply("max", (m - 1, m - n)), Row.number(0)))
+    either = at_least(m, n, margin=1) | equal(m, Row.number(5))
+    upper = Choice(either, Extreme(False, m - 1, m - n), Row.number(0))
     out = Emitter()
     write_function(out, kernel, kernel.schedule, nodes=[replace(time, upper=upper)])
     assert run_module(out.text(), kernel, SIZES) == under(kernel, "")

@@ -1,11 +1,13 @@
-import operator
 from itertools import product
 
 from hypothesis import given, strategies as st
 
 from recover import Script
 from recover.api.inputs import load_kernel
-from recover.loops import magnitudes, nodes as loops
+from recover.loops import magnitudes
+from recover.loops.generated import generate
+from recover.loops.nodes import For, If
+from recover.model.piecewise import Choice
 from recover.model.row import Row
 
 SOURCE = load_kernel("""
@@ -19,27 +21,22 @@ STEPS = [
     "Interchange([S1], 1, 3)", "Stripmine([0], 3)", "Reshape([S2], 3, 0, 5)",
 ]  # fmt: skip
 
-OPERATORS = {
-    "min": min, "max": max, "and": lambda *v: all(v), "or": lambda *v: any(v),
-    "select": lambda test, a, b: a if test else b, "floor": operator.floordiv, "mod": operator.mod,
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "==": operator.eq,
-    "<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt,
-}  # fmt: skip
-
 
 def interpret(nodes, sizes, counters):
     def value(v):
         if isinstance(v, Row):
             return v.evaluate(counters, sizes)
-        return OPERATORS[v.operator](*map(value, v.operands))
+        if isinstance(v, Choice):
+            return value(v.left if v.condition.contains(counters, sizes) else v.right)
+        return (min if v.is_min else max)(value(v.left), value(v.right))
 
     for node in nodes:
-        if isinstance(node, loops.For):
+        if isinstance(node, For):
             assert all(s.beta[: node.level + 1] == node.path for s in node.statements)
             for counter in range(value(node.lower), value(node.upper) + 1, node.step):
                 yield from interpret(node.body, sizes, counters | {node.level: counter})
-        elif isinstance(node, loops.If):
-            branch = node.body if value(node.condition) else node.otherwise
+        elif isinstance(node, If):
+            branch = node.body if node.condition.contains(counters, sizes) else node.otherwise
             yield from interpret(branch, sizes, counters)
         else:
             yield node.statement, tuple(map(value, node.iterators)), counters
@@ -59,7 +56,7 @@ def test_the_loops_run_every_instance_in_order(steps, fused, size):
         for point in product(range(-2, 8), repeat=len(s.iterators))
         if s.instances.contains(point, sizes)
     )
-    nodes = loops.generate(schedule)
+    nodes = generate(schedule)
     ran = list(interpret(nodes, sizes, {}))
     assert [(s.name, point) for s, point, _ in ran] == [entry[1:] for entry in expected]
     peak = magnitudes.peak(nodes, {"N": (size, size)})

@@ -10,7 +10,7 @@ from recover.formats.c.syntax import Node, arguments_of, names_used, quoted, spe
 from recover.model import c_types, limits, piecewise
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
-from recover.model.piecewise import Value, at_least, equal
+from recover.model.piecewise import Piecewise, at_least, equal
 from recover.model.row import ZERO, Row
 from recover.model.size import within_limits
 
@@ -29,7 +29,7 @@ class Affine:
     role: str
     whole: Node
     keeps_names: bool = False
-    postponed: list[tuple[Domain, Value, str, Node]] | None = None
+    postponed: list[tuple[Domain, Piecewise, str, Node]] | None = None
     """In a loop's condition, `need_within` must wait until it is known how far the counter gets."""
 
     def refusal(self, cause: str, node: Node) -> InputError:
@@ -62,7 +62,7 @@ class Affine:
                 return at_least(high, low, margin=0 if "=" in node.op else 1)
         return opposite(equal(self.value(node), ZERO))
 
-    def operands(self, node: Node) -> tuple[Value, Value]:
+    def operands(self, node: Node) -> tuple[Piecewise, Piecewise]:
         """Those of a comparison or a division, which must not wrap around if it is unsigned."""
         values = self._sides(node.left, node.right)
         if c_types.is_unsigned(
@@ -73,19 +73,19 @@ class Affine:
                 self.need_within(value, type_, operand)
         return values
 
-    def _sides(self, left: Node, right: Node) -> tuple[Value, Value]:
+    def _sides(self, left: Node, right: Node) -> tuple[Piecewise, Piecewise]:
         values = self.value(left), self.value(right)
         type_ = c_types.common(self.type(left), self.type(right))
         return self._widened(values[0], left, type_), self._widened(values[1], right, type_)
 
-    def _widened(self, value: Value, node: Node, type_: str) -> Value:
+    def _widened(self, value: Piecewise, node: Node, type_: str) -> Piecewise:
         """Wrapping around does no harm in a sum, until that is taken into a wider type."""
         own = self.type(node)
         if own == "unsigned int" and c_types.INTEGER_BITS[type_] > c_types.INTEGER_BITS[own]:
             self.need_within(value, own, node)
         return value
 
-    def converted(self, node: Node, type_: str) -> Value:
+    def converted(self, node: Node, type_: str) -> Piecewise:
         """The value of an expression that is cast or assigned to a type, which must hold it."""
         value = self._widened(self.value(node), node, type_)
         if self.type(node) != type_ and c_types.largest(type_) < c_types.largest("long"):
@@ -93,7 +93,7 @@ class Affine:
             return value if is_exact else self.need_within(value, type_, node)
         return value
 
-    def need_within(self, value: Value, type_: str, node: Node) -> Value:
+    def need_within(self, value: Piecewise, type_: str, node: Node) -> Piecewise:
         """Assume the sizes at which a type holds the value. No size comes near 64 bits."""
         if self.postponed is not None:
             self.postponed.append((self.scope.domain, value, type_, node))
@@ -113,7 +113,7 @@ class Affine:
             raise self.refusal(otherwise, node)
         self.scope.names.assumed &= condition
 
-    def value(self, node: Node) -> Value:
+    def value(self, node: Node) -> Piecewise:
         value = self._value(node)
         if piecewise.size(value) > limits.DOMAIN_PARTS:
             raise self.refusal(f"it has more than {limits.DOMAIN_PARTS} cases", node)
@@ -151,7 +151,7 @@ class Affine:
                 return self.type(inlined)
         return "int"
 
-    def _value(self, node: Node) -> Value:
+    def _value(self, node: Node) -> Piecewise:
         match node:
             case c_ast.ID():
                 return self._name(node)
@@ -199,7 +199,7 @@ class Affine:
         names.parameters[name] = variable
         return Row.atom(name)
 
-    def _product(self, node: Node) -> Value:
+    def _product(self, node: Node) -> Piecewise:
         left, right = self._sides(node.left, node.right)
         for factor, other in ((left, right), (right, left)):
             if isinstance(factor, Row) and factor.is_number:
@@ -213,7 +213,7 @@ class Affine:
             raise self.refusal(f"it divides by {quoted(node)}, which is no positive number", node)
         return divisor
 
-    def _division(self, node: Node) -> Value:
+    def _division(self, node: Node) -> Piecewise:
         """C rounds towards zero, which is a floor only where the dividend is not negative."""
         (dividend, _), divisor = self.operands(node), self._divisor(node.right)
         down, up = piecewise.floored(dividend, divisor), piecewise.ceiled(dividend, divisor)
@@ -228,16 +228,15 @@ class Affine:
             return quotient
         return piecewise.difference(dividend, piecewise.scaled(quotient, divisor))
 
-    def _bitwise(self, node: Node) -> Value:
+    def _bitwise(self, node: Node) -> Piecewise:
         (left, _), right = self.operands(node), self.number(node.right)
         if right is not None and node.op == "&" and right >= 0 and not right & (right + 1):
-            multiple = piecewise.scaled(piecewise.floored(left, right + 1), right + 1)
-            return piecewise.difference(left, multiple)
+            return piecewise.remainder(left, right + 1)
         if right is None or node.op == "&" or not 0 <= right < 64:
             raise self.refusal(f"{quoted(node)} is no product, quotient or remainder", node)
         return (piecewise.scaled if node.op == "<<" else piecewise.floored)(left, 1 << right)
 
-    def _choice(self, node: Node) -> Value:
+    def _choice(self, node: Node) -> Piecewise:
         test = node.cond
         if isinstance(test, c_ast.BinaryOp) and test.op in ("<", "<=", ">", ">="):
             sides = spelled(test.left), spelled(test.right)
@@ -264,7 +263,7 @@ class Affine:
             raise self.refusal(f"{name} is declared, but its code is not in this file", call)
         return None
 
-    def _call(self, node: Node, name: str, arguments: list[Node]) -> Value:
+    def _call(self, node: Node, name: str, arguments: list[Node]) -> Piecewise:
         match name, arguments:
             case "min" | "max", [left, right]:
                 return piecewise.extreme(name == "min", self.value(left), self.value(right))

@@ -146,7 +146,7 @@ class BodyReader:
         type_ = self._element_type(name, len(subscripts))
         cases: list[tuple[Domain, tuple[Row, ...]]] = [(EVERYWHERE, ())]
         for subscript in subscripts:
-            value: piecewise.Value = ZERO
+            value: piecewise.Piecewise = ZERO
             if subscript is not None:
                 value = Affine(self.scope, "the subscript", subscript).value(subscript)
             cases = [

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from recover.loops.nodes import Apply, Value
 from recover.model import c_types
 from recover.model.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
-from recover.model.domain import Domain
-from recover.model.row import ZERO, Atom, Floor, Row, atom_varies
+from recover.model.domain import Constraint, Domain
+from recover.model.piecewise import Choice, Piecewise
+from recover.model.row import Atom, Floor, Row, atom_varies
 
 HELPERS = {
     "min": "(a, b) ((a) < (b) ? (a) : (b))",
@@ -137,27 +137,25 @@ class Speller:
         self.used_helpers.add(name)
         return call(self.helpers[name], *operands)
 
-    def value(self, value: Value) -> Code:
-        match value:
-            case Row():
-                return self.row(value)
-            case Apply("==", (Row() as left, Row() as right)) if test := self._divides(
-                left - right
-            ):
-                return test
-            case Apply("min" | "max" as name, operands) if len(operands) > 1:
-                halves = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-                return self._helper(name, *(self.value(Apply(name, half)) for half in halves))
-        inner = self._wide() if value.operator in ("+", "-", "*", "mod") else self
-        codes = [inner.value(operand) for operand in value.operands]
-        match value.operator:
-            case "select":
-                return conditional(*codes)
-            case "floor":
-                return self._helper("floord", *codes)
-            case "mod":
-                return infix(codes[0], "-", infix(codes[1], "*", self._helper("floord", *codes)))
-        return chain({"and": "&&", "or": "||"}.get(value.operator, value.operator), codes)
+    def value(self, value: Piecewise) -> Code:
+        if isinstance(value, Row):
+            return self.row(value)
+        sides = self.value(value.left), self.value(value.right)
+        if isinstance(value, Choice):
+            return conditional(self.condition(value.condition), *sides)
+        return self._helper("min" if value.is_min else "max", *sides)
+
+    def condition(self, domain: Domain) -> Code:
+        parts = [chain("&&", [*map(self._test, part)] or [number(1)]) for part in domain.parts]
+        return chain("||", parts or [number(0)])
+
+    def _test(self, constraint: Constraint) -> Code:
+        if constraint.row.is_number:
+            return number(int(constraint.holds((), {})))
+        if constraint.is_equality and (test := self._divides(constraint.row)):
+            return test
+        subject, relation, bound = constraint.sides()
+        return infix(self.row(subject), relation, self.row(bound))
 
     def _divides(self, row: Row) -> Code | None:
         """`row == 0` as `e % n == 0`, if it says that."""
@@ -168,13 +166,6 @@ class Speller:
                     remainder = infix(self.row(dividend * sign), "%", number(floor.divisor))
                     return infix(remainder, "==", number(0))
         return None
-
-    def membership(self, domain: Domain) -> Code:
-        parts = [
-            [self.value(Apply("==" if c.is_equality else ">=", (c.row, ZERO))) for c in part]
-            for part in domain.parts
-        ]
-        return chain("||", [chain("&&", part or [number(1)]) for part in parts] or [number(0)])
 
     def expression(self, expression: Expression, element: Callable[[Load], Code]) -> Code:
         """Part of a statement's body. `element` spells an array element or a scalar."""

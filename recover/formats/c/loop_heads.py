@@ -12,7 +12,7 @@ from recover.formats.c.syntax import STEPS, Node, assigned_by, quoted
 from recover.model import c_types, limits, piecewise
 from recover.model.domain import NOWHERE, Domain
 from recover.model.errors import LimitError
-from recover.model.piecewise import Value, at_least
+from recover.model.piecewise import Piecewise, at_least
 from recover.model.row import ZERO, Row
 
 
@@ -100,7 +100,7 @@ def _step(loop: Node, name: str, scope: Scope) -> int:
     return step
 
 
-def _reached(counter: Row, first: Value, step: int) -> Domain:
+def _reached(counter: Row, first: Piecewise, step: int) -> Domain:
     """The values that the counter would take if the loop never ended."""
     onward = at_least(counter, first) if step > 0 else at_least(first, counter)
     if abs(step) == 1:
@@ -111,7 +111,7 @@ def _reached(counter: Row, first: Value, step: int) -> Domain:
     return onward & on_stride
 
 
-def _condition(affine: Affine, first: Value, step: int) -> Domain:
+def _condition(affine: Affine, first: Piecewise, step: int) -> Domain:
     test, counter = affine.whole, Row.atom(len(affine.scope.iterators) - 1)
     if isinstance(test, c_ast.BinaryOp) and test.op == "!=" and abs(step) == 1:
         left, right = affine.value(test.left), affine.value(test.right)

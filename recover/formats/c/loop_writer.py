@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from recover.formats.c.code import HELPERS, Code, Speller, infix
 from recover.formats.c.tokens import KEYWORDS
-from recover.loops.nodes import Apply, For, If, Instance, Node, Value, combine, parts_of, walk
+from recover.loops.nodes import For, If, Node, Visit, walk
+from recover.model import piecewise
 from recover.model.errors import InputError, LimitError
 from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
-from recover.model.row import ZERO, Row
+from recover.model.piecewise import Piecewise
+from recover.model.row import Row
 from recover.model.schedule import Statement
 
 StatementWriter = Callable[[Statement, Sequence[Code]], list[str]]
@@ -66,17 +68,12 @@ class LoopWriter:
             else:
                 yield from self.statement(node.statement, [self._code(v) for v in node.iterators])
 
-    def _code(self, value: Value) -> Code:
-        return self.speller.value(self._in_counters(value))
-
-    def _in_counters(self, value: Value) -> Value:
-        if isinstance(value, Row):
-            return value.substitute(self.flipped) if self.flipped else value
-        return Apply(value.operator, tuple(map(self._in_counters, value.operands)))
+    def _code(self, value: Piecewise) -> Code:
+        return self.speller.value(piecewise.substituted(value, self.flipped))
 
     def _block(self, head: str, body: Sequence[Node], needs_braces: bool = False) -> list[str]:
         lines = [self.indent + line for line in self.lines(body)]
-        is_single = len(body) == 1 and (len(lines) == 1 or not isinstance(body[0], Instance))
+        is_single = len(body) == 1 and (len(lines) == 1 or not isinstance(body[0], Visit))
         # Without braces, an inner `else` would seem to belong to an outer `if`.
         has_else = any(isinstance(node, If) and node.otherwise for node in body)
         if is_single and not needs_braces and not has_else:
@@ -85,8 +82,9 @@ class LoopWriter:
 
     def _test(self, test: If) -> Iterator[str]:
         has_else = bool(test.otherwise)
-        needs_braces = has_else or not isinstance(test.body[0], Instance)
-        lines = self._block(f"if ({self._code(test.condition)})", test.body, needs_braces)
+        needs_braces = has_else or not isinstance(test.body[0], Visit)
+        condition = self.speller.condition(test.condition.substitute(self.flipped))
+        lines = self._block(f"if ({condition})", test.body, needs_braces)
         yield from lines[:-1] + self._block("} else", test.otherwise, True) if has_else else lines
 
     def _loop(self, loop: For) -> Iterator[str]:
@@ -107,11 +105,13 @@ class LoopWriter:
         yield from inner._block(self._head(loop, name, counts_down), loop.body)
 
     def _head(self, loop: For, name: str, counts_down: bool) -> str:
-        first, last = (_negated(v) if counts_down else v for v in (loop.lower, loop.upper))
+        first, last = (
+            piecewise.scaled(v, -1 if counts_down else 1) for v in (loop.lower, loop.upper)
+        )
         sign, test = ("-", ">=") if counts_down else ("+", "<=")
-        ends = parts_of(last, "min")
+        ends = piecewise.operands(last, is_min=True)
         if not counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends):
-            test, last = "<", combine("+", [last, Row.number(1)])
+            test, last = "<", piecewise.added(last, Row.number(1))
         step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
         end = infix(Code(name), test, self._code(last))
         return f"for ({self.index_type} {name} = {self._code(first)}; {end}; {name}{step})"
@@ -128,13 +128,6 @@ def _pragmas(loop: For) -> Iterator[str]:
         raise InputError("OpenMP has no way to unroll a loop that is parallel and vectorized")
     for spelling in _PRAGMAS.get(tuple(factors), ()):
         yield f"#pragma {spelling.format(factors.get(UNROLL))}"
-
-
-def _negated(value: Value) -> Value:
-    if isinstance(value, Apply) and value.operator in ("min", "max"):
-        other = "max" if value.operator == "min" else "min"
-        return Apply(other, tuple(map(_negated, value.operands)))
-    return combine("-", [ZERO, value])
 
 
 def _natural_counter(loop: For) -> tuple[str | None, bool]:

@@ -12,7 +12,8 @@ from recover.formats.c.layout import index_type, wrapped
 from recover.formats.c.loop_writer import LoopWriter, fresh_name, helper_definitions
 from recover.formats.c.math_functions import SIGNATURES
 from recover.formats.c.tokens import KEYWORDS, one_line, scan
-from recover.loops import nodes as loops
+from recover.loops.generated import generate
+from recover.loops.nodes import If
 from recover.model.body import Call, Load
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
@@ -30,11 +31,11 @@ def function_for(kernel: Kernel, schedule: Schedule) -> str:
 class _Function:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
         self.kernel = kernel
-        self.nodes = loops.generate(schedule, kernel.context)
+        self.nodes = generate(schedule, kernel.context)
         if (assumed := kernel.context.without_type_bounds()) != EVERYWHERE:
             with suppress(InputError):  # The old loops may be bounded only within the context.
-                original = loops.generate(kernel.schedule)
-                self.nodes = (loops.If(loops.condition_of(assumed), self.nodes, original),)
+                original = generate(kernel.schedule)
+                self.nodes = (If(assumed, self.nodes, original),)
         self.computations = {c.statement: c for c in kernel.computations}
         self.wholes = {statement.whole: statement for statement in schedule}
         self.parameters = kernel.under(schedule).parameters

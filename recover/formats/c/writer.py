@@ -16,7 +16,8 @@ from recover.formats.c.loop_writer import (
 )
 from recover.formats.c.standalone import function_for
 from recover.formats.c.tokens import comments_in, names_in, one_line
-from recover.loops import nodes as loops
+from recover.loops.generated import generate
+from recover.loops.nodes import Node
 from recover.model import c_types
 from recover.model.assumptions import of_values
 from recover.model.domain import EVERYWHERE
@@ -83,13 +84,13 @@ def _indentation(region: str) -> tuple[str, str]:
 class _Region:
     def __init__(self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule) -> None:
         # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-        self.nodes, self.around = loops.generate(schedule), origin.surroundings
+        self.nodes, self.around = generate(schedule), origin.surroundings
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
         self.margin, self.indent = _indentation(self.original)
         self.guards = guards_for(kernel, self.around, schedule)
         self.comments = _comments(origin, given)
         exits = [last_instance(s, schedule.parameters) for s in self.around.exits]
-        self.exits = loops.generate(normal_form(schedule.with_statements(exits))) if exits else ()
+        self.exits = generate(normal_form(schedule.with_statements(exits))) if exits else ()
         self.computations = {c.statement: c for c in kernel.computations}
         self.iterator_types = dict(self.around.iterator_types)
         types = dict(self.around.parameter_types)
@@ -134,7 +135,7 @@ class _Region:
         return [*self._errors(), *helper_definitions(self.speller), *lines, *undefinitions]
 
     def _loops(
-        self, nodes: Sequence[loops.Node], statement: StatementWriter, borrows_names: bool
+        self, nodes: Sequence[Node], statement: StatementWriter, borrows_names: bool
     ) -> list[str]:
         taken = self.around.taken_names | set(self.speller.helpers.values())
         if not borrows_names:
@@ -161,7 +162,7 @@ class _Region:
             return ""
         names = {atom for atom in condition.atoms() if isinstance(atom, str)}
         widened: dict[int | str, Code] = {name: cast("long", Code(name)) for name in names}
-        return str(replace(self.speller, variables=widened, widened={}).membership(condition))
+        return str(replace(self.speller, variables=widened, widened={}).condition(condition))
 
     def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
         computation = self.computations[statement.whole]

@@ -19,8 +19,8 @@ from recover.model.syntax.expression import (
     KEYWORDS,
     RELATIONS,
     ExpressionParser,
+    Parsed,
     Quotient,
-    Value,
     conjunction,
     negation,
 )
@@ -221,7 +221,7 @@ class _EntryParser(ExpressionParser):
             self._scope[name] = row
         return row
 
-    def _value_or_test(self) -> Value:
+    def _value_or_test(self) -> Parsed:
         """An output, or the test of a `test ? this : that`."""
         tokens, first = self._tokens, self._tokens.next
         if first.text not in ("not", "!", "exists"):
@@ -231,7 +231,7 @@ class _EntryParser(ExpressionParser):
             tokens.back_to(first)
         return self._closed(self._disjunction)
 
-    def _cases(self, start: int, output: Row, value: Value) -> Domain:
+    def _cases(self, start: int, output: Row, value: Parsed) -> Domain:
         """What ties an output to a value, or to the choices that follow a test."""
         if isinstance(value, Quotient):
             value = Quotient(self._as_row(start, value))
@@ -253,7 +253,7 @@ class _EntryParser(ExpressionParser):
             raise self._tokens.error(cause, token.start)
         return row
 
-    def _disjunction(self) -> Value:
+    def _disjunction(self) -> Parsed:
         start, before = self._tokens.next.start, self._variables
         value = super()._disjunction()
         if self._tokens.next.text != "implies":
@@ -262,7 +262,7 @@ class _EntryParser(ExpressionParser):
         with self._tokens.nested():
             return negation(premise) | self._operand(self._disjunction)
 
-    def _negation(self) -> Value:
+    def _negation(self) -> Parsed:
         tokens = self._tokens
         if tokens.next.text == "exists":
             return self._exists()
@@ -271,7 +271,7 @@ class _EntryParser(ExpressionParser):
         with tokens.nested():
             return negation(self._closed(self._negation))
 
-    def _closed(self, parse: Callable[[], Value]) -> Domain:
+    def _closed(self, parse: Callable[[], Parsed]) -> Domain:
         """The condition at the cursor, in a form that can be negated."""
         start, before = self._tokens.next.start, self._variables
         return self._projected(before, self._as_domain(start, parse()))
@@ -301,7 +301,7 @@ class _EntryParser(ExpressionParser):
         self._scope = outside
         return domain
 
-    def _multiplicand(self) -> Value:
+    def _multiplicand(self) -> Parsed:
         """`2i mod 3` is `2*(i mod 3)`."""
         with self._tokens.nested():
             return self._product()
@@ -311,7 +311,7 @@ class _EntryParser(ExpressionParser):
         is_variable = following.kind == "name" and following.text not in _OPERATORS
         return super()._implies_product() or (self._tokens.last.kind == "number" and is_variable)
 
-    def _factor(self) -> Value:
+    def _factor(self) -> Parsed:
         tokens, token = self._tokens, self._tokens.next
         if token.text == "[":
             return self._bracketed(lambda: self._rounding(token._replace(text="floor")))

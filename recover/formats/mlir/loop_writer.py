@@ -4,7 +4,7 @@ Every store says which instance of which statement it is, and the function what 
 The reader checks both against the loops, and gets the author's names and rows back from them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
@@ -19,15 +19,17 @@ from recover.formats.mlir.emitter import (
     string,
 )
 from recover.formats.mlir.signature import Function, Signature, Slot, signature_of
-from recover.loops import nodes as loops
-from recover.loops.faithful import faithful_loops
+from recover.loops.generated import generate
 from recover.loops.magnitudes import check_fits
-from recover.loops.nodes import Apply, For, If, Instance, Node, Value, parts_of
-from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.loops.nodes import For, If, Node, Visit
+from recover.loops.outline import faithful_loops
+from recover.model import piecewise
+from recover.model.domain import Domain
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
 from recover.model.marks import PARALLEL, UNROLL
-from recover.model.row import ZERO, Row
+from recover.model.piecewise import Piecewise
+from recover.model.row import Row
 from recover.model.schedule import Path, Schedule
 
 SCHEDULE_TAG, STATEMENT_TAG, INSTANCE_TAG = "recover.schedule", "statement", "instance"
@@ -66,7 +68,7 @@ def write_function(
     if not kernel.has_bodies:
         raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
     if nodes is None:
-        nodes = faithful_loops(schedule, guards=False) or loops.generate(schedule)
+        nodes = faithful_loops(schedule, guards=False) or generate(schedule)
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
     signature = signature or signature_of(kernel)
     known = {slot.name for slot in signature.slots}
@@ -90,7 +92,7 @@ class _Nest:
     def nodes(self, nodes: Sequence[Node], open_: dict[int, str]) -> None:
         for node in nodes:
             if isinstance(node, If):
-                self._branch(_domain(node.condition), node.body, node.otherwise, open_)
+                self._branch(node.condition, node.body, node.otherwise, open_)
             elif isinstance(node, For):
                 self._loop(node, open_)
             else:
@@ -119,7 +121,8 @@ class _Nest:
             self._branch(where, [node], (), open_)
 
     def _loop(self, loop: For, open_: dict[int, str]) -> None:
-        lowers, uppers = _rows(parts_of(loop.lower, "max")), _rows(parts_of(loop.upper, "min"))
+        lowers = _rows(piecewise.operands(loop.lower, is_min=False))
+        uppers = _rows(piecewise.operands(loop.upper, is_min=True))
         if lowers is None or uppers is None:
             cases = _cases_of([loop.lower, loop.upper])
             self._by_cases([(w, replace(loop, lower=a, upper=b)) for w, (a, b) in cases], open_)
@@ -141,11 +144,11 @@ class _Nest:
         with self.out.block(head, f"}} {{{attributes}}}" if attributes else "}", [index]):
             self.nodes(loop.body, open_ | {loop.level: index})
 
-    def _instance(self, instance: Instance, open_: dict[int, str]) -> None:
+    def _instance(self, instance: Visit, open_: dict[int, str]) -> None:
         rows, statement = _rows(instance.iterators), instance.statement
         if rows is None:
             cases = _cases_of(instance.iterators)
-            self._by_cases([(where, Instance(statement, own)) for where, own in cases], open_)
+            self._by_cases([(where, Visit(statement, own)) for where, own in cases], open_)
             return
         depths: dict[int | str, Row] = {level: Row.atom(k) for k, level in enumerate(open_)}
         rows = [row.substitute(depths) for row in rows]
@@ -167,7 +170,7 @@ def _loop_name(loop: For) -> str:
     return name if len(names) == 1 and (name := min(names)).isidentifier() else f"c{loop.level}"
 
 
-def _rows(values: Sequence[Value]) -> list[Row] | None:
+def _rows(values: Sequence[Piecewise]) -> list[Row] | None:
     rows = [value for value in values if isinstance(value, Row)]
     return rows if len(rows) == len(values) else None
 
@@ -187,56 +190,7 @@ def _inline(extreme: str, rows: list[Row], variables: dict[int | str, str]) -> s
     return f"{extreme}({text})" if len(rows) > 1 else text
 
 
-def _cases_of(values: Sequence[Value]) -> Iterator[tuple[Domain, tuple[Row, ...]]]:
+def _cases_of(values: Sequence[Piecewise]) -> Iterator[tuple[Domain, tuple[Row, ...]]]:
     """Disjoint conditions, with the rows that the values are under each."""
-    for cases in product(*map(_cases, values)):
-        where = EVERYWHERE
-        for condition, _ in cases:
-            where &= condition
-        yield where, tuple(row for _, row in cases)
-
-
-def _cases(value: Value) -> Iterator[tuple[Domain, Row]]:
-    if isinstance(value, Row):
-        yield EVERYWHERE, value
-    elif value.operator == "select":
-        test = _domain(value.operands[0])
-        for side, arm in zip((test, ~test), value.operands[1:], strict=True):
-            yield from ((side & where, row) for where, row in _cases(arm))
-    elif value.operator in ("min", "max"):
-        sign = 1 if value.operator == "max" else -1
-        for where, rows in _cases_of(value.operands):
-            for k, row in enumerate(rows):
-                wins = (Constraint((row - other) * sign - (j < k)) for j, other in enumerate(rows))
-                yield where & Domain.of(*wins), row
-    else:
-        for where, rows in _cases_of(value.operands):
-            result = loops.combine(value.operator, rows)
-            assert isinstance(result, Row)
-            yield where, result
-
-
-def _domain(condition: Value) -> Domain:
-    match condition:
-        case Apply("and" | "or" as operator, operands):
-            total = EVERYWHERE if operator == "and" else NOWHERE
-            for part in map(_domain, operands):
-                total = total & part if operator == "and" else total | part
-            return total
-        case Apply(">=" | ">" as operator, (left, right)):
-            return _domain(Apply(operator.replace(">", "<"), (right, left)))
-        case Apply("<=" | "<" as operator, (left, right)):
-            pairs = list(product(parts_of(left, "max"), parts_of(right, "min")))
-            if len(pairs) > 1:
-                return _domain(Apply("and", tuple(Apply(operator, pair) for pair in pairs)))
-            return _compared(left, right, lambda gap: Constraint(gap - (operator == "<")))
-        case Apply("==", (left, right)):
-            return _compared(left, right, lambda gap: Constraint(gap, is_equality=True))
-    return ~_domain(Apply("==", (condition, ZERO)))
-
-
-def _compared(left: Value, right: Value, test: Callable[[Row], Constraint]) -> Domain:
-    total = NOWHERE
-    for where, (low, high) in _cases_of([left, right]):
-        total |= where & Domain.of(test(high - low))
-    return total
+    for cases in product(*map(piecewise.cases, values)):
+        yield Domain.intersection(*(where for where, _ in cases)), tuple(row for _, row in cases)

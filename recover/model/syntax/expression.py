@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from math import lcm
+from typing import cast
 
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.model import limits, piecewise
+from recover.model.domain import EVERYWHERE, NOWHERE, Domain
 from recover.model.errors import LimitError, Text
+from recover.model.piecewise import Extreme, Piecewise
 from recover.model.row import Row
 from recover.model.size import within_limits
 from recover.model.syntax.tokens import Token, Tokens
@@ -30,13 +32,7 @@ class Quotient:
     bottom: int = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Extremum:
-    function: str
-    rows: list[Row]
-
-
-Value = Quotient | Extremum | Domain
+Parsed = Quotient | Extreme | Domain
 
 
 class ExpressionParser:
@@ -73,14 +69,14 @@ class ExpressionParser:
                 error.cause, error.location or self._tokens.text.locate(start)
             ) from None
 
-    def _disjunction(self) -> Value:
+    def _disjunction(self) -> Parsed:
         start, value = self._tokens.next.start, self._conjunction()
         while self._tokens.next.text in ("or", "||"):
             value = self._as_domain(start, value) | self._operand(self._conjunction)
             _check_constraint_count(sum(map(len, value.parts)))
         return value
 
-    def _conjunction(self) -> Value:
+    def _conjunction(self) -> Parsed:
         start, value = self._tokens.next.start, self._negation()
         if self._tokens.next.text not in ("and", "&&"):
             return value
@@ -90,18 +86,18 @@ class ExpressionParser:
             _check_constraint_count(len(cases))
         return conjunction(cases)
 
-    def _negation(self) -> Value:
+    def _negation(self) -> Parsed:
         if self._tokens.next.text not in ("not", "!"):
             return self._comparison()
         with self._tokens.nested():
             return negation(self._operand(self._negation))
 
-    def _operand(self, parse: Callable[[], Value]) -> Domain:
+    def _operand(self, parse: Callable[[], Parsed]) -> Domain:
         """The condition after the operator at the cursor."""
         self._tokens.take()
         return self._as_domain(self._tokens.next.start, parse())
 
-    def _comparison(self) -> Value:
+    def _comparison(self) -> Parsed:
         tokens = self._tokens
         start, left = tokens.next.start, self._list()
         if tokens.next.text not in RELATIONS:
@@ -116,35 +112,24 @@ class ExpressionParser:
             left = right
         return conjunction(cases)
 
-    def _list(self) -> list[Value]:
+    def _list(self) -> list[Parsed]:
         values = [self._sum()]
         while self._tokens.accept(","):
             values.append(self._sum())
             _check_constraint_count(len(values))
         return values
 
-    def _compare(self, start: int, a: Value, relation: str, b: Value) -> Domain:
+    def _compare(self, start: int, a: Parsed, relation: str, b: Parsed) -> Domain:
+        (left, m), (right, n) = self._as_fraction(start, a), self._as_fraction(start, b)
+        if m != n:
+            left, right = piecewise.scaled(left, n), piecewise.scaled(right, m)
         if relation in ("=", "==", "!="):
-            if isinstance(a, Quotient) and isinstance(b, Quotient):
-                equal = Domain.of(Constraint(a.top * b.bottom - b.top * a.bottom, is_equality=True))
-            else:
-                equal = conjunction(
-                    [self._compare(start, a, "<=", b), self._compare(start, b, "<=", a)]
-                )
+            equal = piecewise.equal(left, right)
             return negation(equal) if relation == "!=" else equal
-        if relation.startswith(">"):
-            return self._compare(start, b, relation.replace(">", "<"), a)
-        if isinstance(a, Extremum):
-            cases = [self._compare(start, Quotient(row), relation, b) for row in a.rows]
-            return conjunction(cases) if a.function == "max" else _disjunction(cases)
-        if isinstance(b, Extremum):
-            cases = [self._compare(start, a, relation, Quotient(row)) for row in b.rows]
-            return conjunction(cases) if b.function == "min" else _disjunction(cases)
-        a, b = self._as_quotient(start, a), self._as_quotient(start, b)
-        gap = b.top * a.bottom - a.top * b.bottom
-        return Domain.of(Constraint(gap - (relation == "<")))
+        low, high = (left, right) if "<" in relation else (right, left)
+        return piecewise.at_least(high, low, margin="=" not in relation)
 
-    def _sum(self) -> Value:
+    def _sum(self) -> Parsed:
         tokens = self._tokens
         start, value = tokens.next.start, self._product()
         while tokens.next.text in ("+", "-"):
@@ -157,7 +142,7 @@ class ExpressionParser:
             value = self._bounded(start, top, bottom)
         return value
 
-    def _product(self) -> Value:
+    def _product(self) -> Parsed:
         tokens = self._tokens
         start, value = tokens.next.start, self._factor()
         while True:
@@ -168,10 +153,10 @@ class ExpressionParser:
             else:
                 return value
 
-    def _multiplicand(self) -> Value:
+    def _multiplicand(self) -> Parsed:
         return self._factor()
 
-    def _multiply(self, start: int, left: Value, right: Value) -> Quotient:
+    def _multiply(self, start: int, left: Parsed, right: Parsed) -> Quotient:
         a, b = self._as_quotient(start, left), self._as_quotient(start, right)
         if not (a.top.is_number or b.top.is_number):
             raise self._tokens.error("not affine: a product needs a number on one side", start)
@@ -184,7 +169,7 @@ class ExpressionParser:
             return False
         return following.kind == "name" or following.text in ("(", "⌊", "⌈")
 
-    def _divide(self, start: int, value: Value, operator: str) -> Quotient:
+    def _divide(self, start: int, value: Parsed, operator: str) -> Quotient:
         divisor = self._as_divisor(start, self._factor())
         if operator in ("%", "mod"):
             return self._bounded(start, self._as_row(start, value) % divisor, 1)
@@ -193,7 +178,7 @@ class ExpressionParser:
             return self._bounded(start, quotient.top, quotient.bottom * divisor)
         return self._rounded(start, quotient.top, quotient.bottom * divisor)
 
-    def _factor(self) -> Value:
+    def _factor(self) -> Parsed:
         tokens = self._tokens
         token = tokens.next
         if token.kind == "number":
@@ -217,17 +202,20 @@ class ExpressionParser:
             return self._call(token)
         return Quotient(self._resolve(token))
 
-    def _call(self, name: Token) -> Value:
+    def _call(self, name: Token) -> Parsed:
         tokens, start = self._tokens, name.start
         if name.text in _ROUNDINGS:
             return self._bracketed(lambda: self._rounding(name), exact=True)
         if name.text in ("min", "max") and self._in_condition:
-            return self._bracketed(
-                lambda: Extremum(name.text, [self._as_row(start, v) for v in self._list()])
-            )
+            return self._bracketed(lambda: self._extreme(name))
         if name.text == "exists":
             raise tokens.error("write strides with 'mod' or 'floor', not with 'exists'", start)
         raise tokens.error(f"not affine: {name.text}(…) cannot be part of a row", start)
+
+    def _extreme(self, name: Token) -> Parsed:
+        rows = [self._as_row(name.start, value) for value in self._list()]
+        value = piecewise.extreme_of(name.text == "min", rows)
+        return value if isinstance(value, Extreme) else Quotient(cast(Row, value))
 
     def _rounding(self, name: Token) -> Quotient:
         value = self._as_quotient(name.start, self._sum())
@@ -237,7 +225,7 @@ class ExpressionParser:
             bottom *= self._as_divisor(name.start, self._sum())
         return self._rounded(name.start, top + (bottom - 1) * ("ceil" in name.text), bottom)
 
-    def _bracketed(self, parse: Callable[[], Value], exact: bool = False) -> Value:
+    def _bracketed(self, parse: Callable[[], Parsed], exact: bool = False) -> Parsed:
         outside = self._exact, self._spaces_separate
         self._exact, self._spaces_separate = exact or self._exact, False
         with self._tokens.nested():
@@ -253,26 +241,32 @@ class ExpressionParser:
     def _bounded(self, start: int, top: Row, bottom: int) -> Quotient:
         return Quotient(within_limits(top), self._tokens.bounded(bottom, start))
 
-    def _as_divisor(self, start: int, value: Value) -> int:
+    def _as_divisor(self, start: int, value: Parsed) -> int:
         row = self._as_row(start, value)
         if not row.is_number or row.constant < 1:
             raise self._tokens.error("not affine: a divisor must be a positive number", start)
         return row.constant
 
-    def _as_quotient(self, start: int, value: Value) -> Quotient:
-        if isinstance(value, Extremum):
+    def _as_fraction(self, start: int, value: Parsed) -> tuple[Piecewise, int]:
+        if isinstance(value, Extreme):
+            return value, 1
+        quotient = self._as_quotient(start, value)
+        return quotient.top, quotient.bottom
+
+    def _as_quotient(self, start: int, value: Parsed) -> Quotient:
+        if isinstance(value, Extreme):
             raise self._tokens.error("min and max must be a whole side of a comparison", start)
         if isinstance(value, Domain):
             raise self._tokens.error("expected a value, found a condition", start)
         return value
 
-    def _as_row(self, start: int, value: Value) -> Row:
+    def _as_row(self, start: int, value: Parsed) -> Row:
         quotient = self._as_quotient(start, value)
         if quotient.bottom != 1:
             raise self._tokens.error("a fraction here needs a floor(…) of its own", start)
         return quotient.top
 
-    def _as_domain(self, start: int, value: Value) -> Domain:
+    def _as_domain(self, start: int, value: Parsed) -> Domain:
         if not isinstance(value, Domain):
             raise self._tokens.error("expected a condition, such as 'i < N'", start)
         return value
@@ -294,20 +288,13 @@ def negation(domain: Domain) -> Domain:
     return conjunction([~Domain((part,)) for part in domain.parts])
 
 
-def _width(values: list[Value]) -> int:
-    return sum(len(value.rows) if isinstance(value, Extremum) else 1 for value in values)
+def _width(values: list[Parsed]) -> int:
+    return sum(piecewise.size(value) if isinstance(value, Extreme) else 1 for value in values)
 
 
 def _check_constraint_count(count: int) -> None:
     if count > limits.CONSTRAINTS:
         raise LimitError(f"a condition has more constraints than the limit, {limits.CONSTRAINTS}")
-
-
-def _disjunction(cases: list[Domain]) -> Domain:
-    domain = NOWHERE
-    for case in cases:
-        domain |= case
-    return domain
 
 
 def parse_condition(text: Text, resolve: Resolver) -> Domain:
