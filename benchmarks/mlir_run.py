@@ -9,7 +9,13 @@ from random import Random
 
 from recover.analysis.sizes import Sizes
 from recover.formats.mlir.emitter import Emitter, integer, symbol
-from recover.formats.mlir.signature import Signature, Slot, memref_type, shapes_of, signature_of
+from recover.formats.mlir.signature import (
+    FrameSlot,
+    Signature,
+    memref_type,
+    shapes_of,
+    signature_of,
+)
 from recover.model.errors import InputError, ToolError
 from recover.model.kernel import Kernel
 from recover.system import tools
@@ -106,14 +112,14 @@ def _driver(signature: Signature, sizes: Sizes, shapes: dict[str, tuple[int, ...
     return out.text()
 
 
-def _element(slot: Slot) -> str:
+def _element(slot: FrameSlot) -> str:
     element = slot.type.removesuffix(">").replace("<", "x").rpartition("x")[2]
     if element not in _PACKING:
         raise InputError(f"cannot make data for {slot.name}, a {slot.type}")
     return element
 
 
-def _scalar(random: Random, slot: Slot) -> str:
+def _scalar(random: Random, slot: FrameSlot) -> str:
     return f"{random.uniform(0.5, 1.5):.6f}" if slot.type[0] == "f" else str(random.randint(1, 9))
 
 

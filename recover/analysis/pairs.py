@@ -13,7 +13,7 @@ import islpy as isl
 from recover.model.domain import Constraint, Domain
 from recover.model.limits import TYPE_BOUND
 from recover.model.row import Row
-from recover.model.workspace import Workspace, model_name
+from recover.model.workspace import Workspace, extent, nearest_point
 
 Rows = tuple[Row, Row]
 """The row that one loop has for the first instance, and the one it has for the second."""
@@ -113,44 +113,15 @@ class Pairs:
         space = self.space
         with space.workspace.query("the distance of a dependence"):
             gaps = self.points.apply(space.function([space.gap(rows)]))
-            low, high = gaps.dim_min_val(0), gaps.dim_max_val(0)
+            low, high = extent(gaps, 0)
             return _finite(low), _finite(high)
 
     def smallest(self) -> tuple[dict[str, int], tuple[int, ...], tuple[int, ...]]:
         """The parameters and both instances of a pair that is small enough to check by hand."""
         with self.space.workspace.query("a small example of a dependence"):
-            kinds, count = isl.dim_type, self.points.dim(isl.dim_type.param)
-            names = [
-                model_name(self.points.get_dim_name(kinds.param, k) or "") for k in range(count)
-            ]
-            values = _small_point(self.points.move_dims(kinds.set, 0, kinds.param, 0, count), count)
-        middle = count + self.space.first
-        sizes = dict(zip(names, values[:count], strict=True))
-        return sizes, tuple(values[count:middle]), tuple(values[middle:])
+            sizes, point = nearest_point(self.points, {})
+        return sizes, point[: self.space.first], point[self.space.first :]
 
 
-def _finite(value: isl.Val) -> int | None:
-    return value.to_python() if value.is_int() and abs(value.to_python()) < TYPE_BOUND else None
-
-
-def _small_point(points: isl.Set, sizes: int) -> list[int]:
-    """The least point in the smallest box that has one, with positive sizes where they can be."""
-    kind, context = isl.dim_type.set, points.get_ctx()
-    positions = range(points.dim(kind))
-
-    def value(number: int) -> isl.Val:
-        return isl.Val.read_from_str(context, str(number))
-
-    for position in positions:
-        narrower = points.lower_bound_val(kind, position, value(int(position < sizes)))
-        points = points if narrower.is_empty() else narrower
-    reach = 1
-    while True:
-        box = points
-        for position in positions:
-            box = box.lower_bound_val(kind, position, value(-reach))
-            box = box.upper_bound_val(kind, position, value(reach))
-        if not box.is_empty():
-            least = box.lexmin().sample_point()
-            return [least.get_coordinate_val(kind, k).to_python() for k in positions]
-        reach *= 4
+def _finite(value: int | None) -> int | None:
+    return value if value is not None and abs(value) < TYPE_BOUND else None

@@ -13,7 +13,7 @@ from recover.model.injectivity import has_full_rank
 from recover.model.normal_form import normalize
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Schedule, Statement
-from recover.model.workspace import Workspace, domain_of
+from recover.model.workspace import Workspace, domain_of, nearest_point
 
 
 def checked(flat: FlatSchedule) -> FlatSchedule:
@@ -115,18 +115,13 @@ _DECLARE_HINT = "; if a name is a parameter, declare the iterators, as in 'S0(i,
 
 def _sample(points: isl.Set) -> tuple[list[str], str]:
     """The coordinates of one point, and a phrase for the values of the parameters there."""
-    point = points.sample_point()
-    space = point.get_space()
-
-    def values(kind: isl.dim_type) -> list[str]:
-        return [str(point.get_coordinate_val(kind, k)) for k in range(space.dim(kind))]
-
-    sizes = [
-        f"{space.get_dim_name(isl.dim_type.param, k)} = {value}"
-        for k, value in enumerate(values(isl.dim_type.param))
+    sizes, point = nearest_point(points, {})
+    used = [
+        f"{name} = {value}"
+        for k, (name, value) in enumerate(sizes.items())
         if points.involves_dims(isl.dim_type.param, k, 1)
     ]
-    return values(isl.dim_type.set), f" when {', '.join(sizes)}" if sizes else ""
+    return [*map(str, point)], f" when {', '.join(used)}" if used else ""
 
 
 def _instance(statement: FlatStatement, points: isl.Set) -> str:

@@ -12,7 +12,7 @@ from recover.model.errors import InputError
 from recover.model.kernel import Kernel, ranks_of
 from recover.model.row import ZERO
 from recover.model.schedule import Statement
-from recover.model.workspace import Workspace
+from recover.model.workspace import Workspace, extent, nearest_point, number
 
 Sizes = Mapping[str, int]
 Box = tuple[range, ...]
@@ -62,14 +62,7 @@ class Measures:
             for statement in running:
                 narrower = allowed.intersect(self._set(statement, statement.instances).params())
                 allowed = allowed if narrower.is_empty() else narrower.coalesce()
-            count = len(self.workspace.parameters)
-            points = allowed.from_params().move_dims(_SET, 0, _PARAMETER, 0, count)
-            sizes = {}
-            for k, name in enumerate(self.workspace.parameters):
-                above = points.lower_bound_val(_SET, k, self._value(wanted.get(name, 1)))
-                value = points.dim_max_val(k) if above.is_empty() else above.dim_min_val(k)
-                points, sizes[name] = points.fix_val(_SET, k, value), value.to_python()
-            return sizes
+            return nearest_point(allowed.from_params(), wanted)[0]
 
     def boxes(self, sizes: Sizes) -> dict[str, Box]:
         """For each array, the range of each subscript."""
@@ -99,21 +92,17 @@ class Measures:
     def _set(self, statement: Statement, domain: Domain) -> isl.Set:
         return self.workspace.set("", statement.iterators, domain)
 
-    def _value(self, number: int) -> isl.Val:
-        return isl.Val.read_from_str(self.workspace.context, str(number))
-
     def _box(self, points: isl.Set, sizes: Sizes) -> Box | None:
         for k, name in enumerate(self.workspace.parameters):
-            points = points.fix_val(_PARAMETER, k, self._value(sizes[name]))
+            points = points.fix_val(isl.dim_type.param, k, number(sizes[name]))
         if points.is_empty():
             return None
-        if not points.is_bounded():
-            raise InputError("the kernel cannot be run: a statement has no bounded domain")
-        ends = ((points.dim_min_val(k), points.dim_max_val(k)) for k in range(points.dim(_SET)))
-        return tuple(range(low.to_python(), high.to_python() + 1) for low, high in ends)
-
-
-_SET, _PARAMETER = isl.dim_type.set, isl.dim_type.param
+        box = []
+        for low, high in (extent(points, k) for k in range(points.dim(isl.dim_type.set))):
+            if low is None or high is None:
+                raise InputError("the kernel cannot be run: a statement has no bounded domain")
+            box.append(range(low, high + 1))
+        return tuple(box)
 
 
 def _hull(spans: list[range]) -> range:

@@ -1,7 +1,7 @@
 """The bridge between the model's values and isl."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import islpy as isl
@@ -12,28 +12,10 @@ from recover.model.errors import UndecidedError
 from recover.model.row import ZERO, Row
 from recover.model.schedule import Schedule, Statement
 
-_KEYWORDS = frozenset(
-    [
-        "and",
-        "ceil",
-        "ceild",
-        "exists",
-        "false",
-        "floor",
-        "floord",
-        "implies",
-        "infinity",
-        "infty",
-        "max",
-        "min",
-        "mod",
-        "nan",
-        "not",
-        "or",
-        "rat",
-        "true",
-    ]
-)
+_KEYWORDS = frozenset([
+    "and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty",
+    "max", "min", "mod", "nan", "not", "or", "rat", "true",
+])  # fmt: skip
 
 
 def isl_name(name: str) -> str:
@@ -149,6 +131,46 @@ class Workspace:
         if domain == EVERYWHERE:
             return ""
         return f" : {(domain.substitute(self._escaped) if self._escaped else domain).text(names)}"
+
+
+def number(value: int) -> isl.Val:
+    return isl.Val.read_from_str(_THREAD.context, str(value))
+
+
+def extent(points: isl.Set, position: int) -> tuple[int | None, int | None]:
+    """The least and the greatest value of a coordinate; None where there is none."""
+    # Over a union, isl takes 0 for the answer of a first part that turns out to be empty.
+    parts = [part.to_set() for part in points.get_basic_sets() if not part.is_empty()]
+    lows = [part.dim_min_val(position) for part in parts]
+    highs = [part.dim_max_val(position) for part in parts]
+    return _pick(min, lows), _pick(max, highs)
+
+
+def _pick(pick: Callable[[Iterable[int]], int], values: list[isl.Val]) -> int | None:
+    is_finite = values and all(value.is_int() for value in values)
+    return pick(value.to_python() for value in values) if is_finite else None
+
+
+def nearest_point(
+    points: isl.Set, wanted: Mapping[str, int]
+) -> tuple[dict[str, int], tuple[int, ...]]:
+    """The parameters and coordinates of a point of a set that has one.
+
+    Each in turn is the least that is not below what is wanted, or else the greatest. Unless
+    `wanted` says otherwise that is 1 for a parameter, and it is 0 for a coordinate.
+    """
+    kind, count = isl.dim_type.set, points.dim(isl.dim_type.param)
+    names = [model_name(points.get_dim_name(isl.dim_type.param, k) or "") for k in range(count)]
+    points = points.flatten().move_dims(kind, 0, isl.dim_type.param, 0, count)
+    values = []
+    for k in range(points.dim(kind)):
+        least = wanted.get(names[k], 1) if k < count else 0
+        above = points.lower_bound_val(kind, k, number(least))
+        value = extent(points, k)[1] if above.is_empty() else extent(above, k)[0]
+        assert value is not None
+        points = points.fix_val(kind, k, number(value))
+        values.append(value)
+    return dict(zip(names, values, strict=False)), tuple(values[count:])
 
 
 def row_of(aff: isl.Aff) -> Row:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
-import islpy as isl
-
-from recover.model.domain import Constraint, Domain
+from recover.analysis.sizes import Measures
+from recover.model.domain import Domain
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement, shared_loops
-from recover.model.workspace import Workspace
+from recover.model.workspace import Workspace, extent
 from recover.report.picture import Point, Sizes, Slice, Window
 
 SIDE = 8
@@ -82,27 +81,7 @@ def _telling_iterators(point: Point, other: Point) -> tuple[int, ...]:
 
 def _sizes(kernel: Kernel, schedule: Schedule, s: Statement, wanted: Sizes) -> dict[str, int]:
     """The least parameters, from those wanted up if possible, at which a statement runs."""
-    accesses = [a for c in kernel.computations for a in c.accesses or ()]
-    atoms = [atom for a in accesses for row in a.subscripts if row for atom in row.atoms()]
-    atoms += [*kernel.context.atoms(), *(atom for a in accesses for atom in a.guard.atoms())]
-    names = list(dict.fromkeys([*schedule.parameters, *(a for a in atoms if isinstance(a, str))]))
-    workspace = Workspace(names)
-    with workspace.query(f"the sizes at which to draw {s.name}"):
-        for floor in (wanted, {}):
-            bounds = Domain.of(*(Constraint(Row.atom(n) - floor.get(n, 0)) for n in names))
-            possible = workspace.set(
-                "", s.iterators, s.instances & kernel.context & bounds
-            ).params()
-            values = isl.Set.from_params(possible).move_dims(
-                isl.dim_type.set, 0, isl.dim_type.param, 0, len(names)
-            )
-            if not values.is_empty():
-                least = values.lexmin().sample_point()
-                return {
-                    name: least.get_coordinate_val(isl.dim_type.set, k).to_python()
-                    for k, name in enumerate(names)
-                }
-    return dict.fromkeys(names, SIDE)
+    return Measures(kernel, kernel.under(schedule).parameters).nearest(wanted, running=[s])
 
 
 def _extents(s: Statement, sizes: Sizes) -> list[range]:
@@ -113,9 +92,8 @@ def _extents(s: Statement, sizes: Sizes) -> list[range]:
     with workspace.query(f"the extent of {s.name}"):
         points = workspace.set("", s.iterators, domain)
         for k in range(len(s.iterators)):
-            low, high = points.dim_min_val(k), points.dim_max_val(k)
-            last = high.to_python() if high.is_int() else None
-            first = low.to_python() if low.is_int() else 0 if last is None else last - SIDE + 1
+            low, last = extent(points, k)
+            first = low if low is not None else 0 if last is None else last - SIDE + 1
             extents.append(
                 range(first, first + SIDE if last is None else min(first + SIDE, last + 1))
             )
@@ -146,8 +124,8 @@ def _fullest_slices(
 
 def _slice_through(s: Statement, free: tuple[int, ...], point: Point, sizes: Sizes) -> Slice:
     extents = [
-        extent if value in extent else range(value - SIDE // 2, value + SIDE // 2)
-        for extent, value in zip(_extents(s, sizes), point, strict=True)
+        span if value in span else range(value - SIDE // 2, value + SIDE // 2)
+        for span, value in zip(_extents(s, sizes), point, strict=True)
     ]
     return _slice(s, free, point, extents, sizes)
 

@@ -30,7 +30,7 @@ from typing import Any, Generic, TypeVar
 from recover.model.errors import InputError, RecoverError, ToolError
 
 Item = TypeVar("Item")
-Value = TypeVar("Value")
+Result = TypeVar("Result")
 
 _CALLS_AHEAD_PER_JOB = 32
 # islpy leaks 32 bytes for each object that isl consumes, which is some kilobytes a diff.
@@ -41,24 +41,24 @@ _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve;
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Value]):
+class Outcome(Generic[Result]):
     """What became of the input at `index`: a `result`, or else an `error`."""
 
     index: int
-    result: Value | None
+    result: Result | None
     error: RecoverError | None = None
     seconds: float = 0.0
 
 
 def run_all(
-    function: Callable[[Item], Value],
+    function: Callable[[Item], Result],
     items: Iterable[Item],
     *,
     executor: Executor | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     ordered: bool = True,
-) -> Generator[Outcome[Value], None, None]:
+) -> Generator[Outcome[Result], None, None]:
     """An outcome for each item. Only a bounded number of items and outcomes is held at a time."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
@@ -72,10 +72,10 @@ def _core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-class _Dispatcher(Generic[Item, Value]):
+class _Dispatcher(Generic[Item, Result]):
     def __init__(
         self,
-        function: Callable[[Item], Value],
+        function: Callable[[Item], Result],
         executor: Executor | None,
         jobs: int,
         timeout: float | None,
@@ -83,9 +83,11 @@ class _Dispatcher(Generic[Item, Value]):
         self._function, self._executor, self._timeout = function, executor, timeout
         self._pool = _Pool(jobs)
         self._window = jobs * _CALLS_AHEAD_PER_JOB
-        self._pending: dict[Future[Outcome[Value]], tuple[int, Item]] = {}
+        self._pending: dict[Future[Outcome[Result]], tuple[int, Item]] = {}
 
-    def stream(self, items: Iterable[Item], ordered: bool) -> Generator[Outcome[Value], None, None]:
+    def stream(
+        self, items: Iterable[Item], ordered: bool
+    ) -> Generator[Outcome[Result], None, None]:
         try:
             for index, item in enumerate(items):
                 self._pending[self._submit(index, item)] = index, item
@@ -96,7 +98,7 @@ class _Dispatcher(Generic[Item, Value]):
                 future.cancel()
             self._pool.close()
 
-    def _submit(self, index: int, item: Item) -> Future[Outcome[Value]]:
+    def _submit(self, index: int, item: Item) -> Future[Outcome[Result]]:
         if self._executor is not None:
             try:
                 return self._executor.submit(_call_on_executor, self._function, index, item,
@@ -105,7 +107,7 @@ class _Dispatcher(Generic[Item, Value]):
                 self._executor = None
         return self._pool.submit(self._function, index, item, self._timeout)
 
-    def _collect(self, ordered: bool, leave: int) -> Generator[Outcome[Value], None, None]:
+    def _collect(self, ordered: bool, leave: int) -> Generator[Outcome[Result], None, None]:
         """The outcomes that are ready, and more until only `leave` calls are pending."""
         while self._pending:
             wanted = [next(iter(self._pending))] if ordered else list(self._pending)
@@ -116,7 +118,7 @@ class _Dispatcher(Generic[Item, Value]):
             for future in done:
                 yield self._outcome(future, *self._pending.pop(future))
 
-    def _outcome(self, future: Future[Outcome[Value]], index: int, item: Item) -> Outcome[Value]:
+    def _outcome(self, future: Future[Outcome[Result]], index: int, item: Item) -> Outcome[Result]:
         try:
             return future.result()
         except BrokenExecutor:
@@ -126,7 +128,7 @@ class _Dispatcher(Generic[Item, Value]):
             return Outcome(index, None, ToolError(f"its worker failed: {_described(error)}"))
 
 
-def _call(function: Callable[[Item], Value], index: int, item: Item) -> Outcome[Value]:
+def _call(function: Callable[[Item], Result], index: int, item: Item) -> Outcome[Result]:
     start = time.perf_counter()
     try:
         result, error = function(item), None
@@ -142,8 +144,8 @@ def _described(error: BaseException) -> str:
 
 
 def _call_on_executor(
-    function: Callable[[Item], Value], index: int, item: Item, timeout: float | None
-) -> Outcome[Value]:
+    function: Callable[[Item], Result], index: int, item: Item, timeout: float | None
+) -> Outcome[Result]:
     """Another's workers are not ours to kill, so a time limit costs a process for each call."""
     if timeout is None:
         return _call(function, index, item)
@@ -171,15 +173,15 @@ class _Worker:
         return self._process.poll() is None
 
     def call(
-        self, function: Callable[[Item], Value], index: int, item: Item, timeout: float | None
-    ) -> Outcome[Value]:
+        self, function: Callable[[Item], Result], index: int, item: Item, timeout: float | None
+    ) -> Outcome[Result]:
         start = time.perf_counter()
         try:
             self._connection.send((function, index, item))
             self._connection.recv()  # The clock starts once it has imported what it needs.
             start = time.perf_counter()
             if self._connection.poll(timeout and min(timeout, _LONGEST_WAIT)):
-                outcome: Outcome[Value] = self._connection.recv()
+                outcome: Outcome[Result] = self._connection.recv()
                 self._calls += 1
                 if self._calls == CALLS_PER_WORKER:
                     self.close()

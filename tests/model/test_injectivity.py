@@ -1,12 +1,13 @@
+from itertools import product
+
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from recover.model import injectivity
+from recover.model import limits
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import UndecidedError
 from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
-from recover.model.workspace import Workspace
 
 weights = st.integers(-7, 7)
 affine_rows = st.builds(lambda a, b: Row.of({0: a, 1: b}), weights, weights)
@@ -16,14 +17,15 @@ extents = st.integers(0, 6)
 
 @settings(max_examples=200)
 @given(rows, st.tuples(extents, extents), affine_rows)
-def test_the_integer_test_agrees_with_isl(row, extents, cut):
+def test_it_agrees_with_counting_dates(row, extents, cut):
     sides = [side for k, n in enumerate(extents) for side in (Row.atom(k), -Row.atom(k) + n)]
     domain = Domain.of(*map(Constraint, [*sides, cut + 2]))
-    by_isl = Workspace(()).map("S", "ij", [row], domain).is_injective()
-    assert is_one_to_one([row], 2, domain) == by_isl
+    points = [point for point in product(range(7), repeat=2) if domain.contains(point, {})]
+    dates = {row.evaluate(point, {}) for point in points}
+    assert is_one_to_one([row], 2, domain) == (len(dates) == len(points))
 
 
 def test_past_its_budget_it_is_undecided(monkeypatch):
-    monkeypatch.setattr(injectivity, "_BUDGET", 1)
+    monkeypatch.setattr(limits, "ISL_OPERATIONS", 1)
     with pytest.raises(UndecidedError):
         is_one_to_one([Row.atom(0) + Row.atom(0).floor(2)], 1, EVERYWHERE)

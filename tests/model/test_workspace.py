@@ -1,9 +1,10 @@
+import islpy as isl
 import pytest
 
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import UndecidedError
 from recover.model.row import Row
-from recover.model.workspace import Workspace, domain_of
+from recover.model.workspace import Workspace, domain_of, extent, number
 
 
 def test_wherever_the_budget_ends_the_answer_is_undecided():
@@ -24,3 +25,12 @@ def test_wherever_the_budget_ends_the_answer_is_undecided():
 def test_an_error_within_the_budget_stays_what_it_is():
     with pytest.raises(ZeroDivisionError), Workspace([]).query("anything"):
         raise ZeroDivisionError
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_part_without_points_does_not_widen_an_extent(order):
+    parts = ["0 <= k < j < i < 9", "0 <= k < 2 and 0 <= i < 9 and 3 <= j <= 4"][::order]
+    points = isl.Set.read_from_str(
+        Workspace(()).context, "{{ [i, j, k] : ({}) or ({}) }}".format(*parts)
+    )
+    assert extent(points.fix_val(isl.dim_type.set, 0, number(1)), 1) == (3, 4)

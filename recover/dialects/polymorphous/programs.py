@@ -1,11 +1,10 @@
 """What a script does to each statement's rows, in swaps, skews and tiles."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 from recover.model.errors import CheckFailedError
-from recover.model.row import Atom, Row, atom_varies
+from recover.model.linear import combination
+from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import (
@@ -60,8 +59,8 @@ class Cut:
         return self.level + len(self.sizes)
 
 
-Move = Swap | Add | Cut
-Program = list[tuple[Move, int]]
+LoopMove = Swap | Add | Cut
+Program = list[tuple[LoopMove, int]]
 """Moves, each with the index of the step that it comes from."""
 
 
@@ -104,7 +103,7 @@ def depths_of(source: Schedule, script: Script) -> dict[str, int]:
     return peaks
 
 
-def _moves(step: Step, statement: Statement) -> list[Move] | None:
+def _moves(step: Step, statement: Statement) -> list[LoopMove] | None:
     match step:
         case Tile():
             return [Cut(len(step.beta) - 1, tuple(step.sizes))]
@@ -117,13 +116,13 @@ def _moves(step: Step, statement: Statement) -> list[Move] | None:
             return [Add(step.level, step.other // 2, step.factor)]
     assert isinstance(step, Reshape)
     others = [Row() if level == step.level else row for level, row in enumerate(statement.alpha)]
-    factors = _combination(Row.atom(step.iterator) * step.factor, others)
+    factors = combination(Row.atom(step.iterator) * step.factor, others)
     if factors is None:
         return None
     return [Add(step.level, level, factor) for level, factor in enumerate(factors) if factor]
 
 
-def _append(program: Program, move: Move, index: int) -> None:
+def _append(program: Program, move: LoopMove, index: int) -> None:
     """Skews of one row commute, so those by the same row are joined."""
     for at in reversed(range(len(program))):
         earlier = program[at][0]
@@ -134,29 +133,3 @@ def _append(program: Program, move: Move, index: int) -> None:
             program[at : at + 1] = [(Add(move.level, move.other, factor), index)] * bool(factor)
             return
     program.append((move, index))
-
-
-def _combination(wanted: Row, rows: Sequence[Row]) -> list[int] | None:
-    """Integer factors by which the rows sum to the wanted one, constants and parameters aside."""
-    basis: list[tuple[Atom, dict[Atom, Fraction], list[Fraction]]] = []
-
-    def reduced(row: Row, factors: list[Fraction]) -> tuple[dict[Atom, Fraction], list[Fraction]]:
-        rest = {atom: Fraction(weight) for atom, weight in _varying(row)}
-        for pivot, base, own in basis:
-            times = rest.get(pivot, 0) / base[pivot]
-            rest = {a: w for a in rest | base if (w := rest.get(a, 0) - times * base.get(a, 0))}
-            factors = [a - times * b for a, b in zip(factors, own, strict=True)]
-        return rest, factors
-
-    for k, row in enumerate(rows):
-        rest, factors = reduced(row, [Fraction(j == k) for j in range(len(rows))])
-        if rest:
-            basis.append((next(iter(rest)), rest, factors))
-    rest, factors = reduced(wanted, [Fraction(0)] * len(rows))
-    if rest or any(factor.denominator != 1 for factor in factors):
-        return None
-    return [-int(factor) for factor in factors]
-
-
-def _varying(row: Row) -> Iterator[tuple[Atom, int]]:
-    return (term for term in row.terms if atom_varies(term[0]))

@@ -4,21 +4,22 @@ This follows the source of its compiler (Zhao et al., IPDPS 2025), which leaves 
 until the end. So a handle is some statements and a depth, and a match finds a loop as written.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 from typing import Any
 
 from recover.dialects.directives import Directive
-from recover.dialects.polymorphous.rearranging import Draft
 from recover.model.errors import InputError
 from recover.model.marks import PARALLEL, UNROLL, Mark
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.scop import blame
-from recover.model.steps import Embed, Interchange, Skew
+from recover.model.steps import Embed, Interchange, Skew, Step
+from recover.model.steps.base import with_agreed_marks
 from recover.model.steps.phrases import listing
 from recover.model.steps.rows import dimension_of
 from recover.model.steps.tiles import tiling
+from recover.search.legal.trees import Place, route, with_paths
 
 PREFIX, MATCH = "transform.validator.", "transform.structured.match"
 
@@ -40,13 +41,14 @@ class Tagged:
     handle: Handle
 
 
-class Validator(Draft):
+class Validator:
     """Runs a sequence. `tags` has the attributes of each statement's store."""
 
     def __init__(
         self, schedule: Schedule, ops: Sequence[Tagged], tags: Mapping[str, Mapping[str, Any]]
     ) -> None:
-        super().__init__(schedule)
+        self.schedule = schedule
+        self.steps: list[Step] = []
         self.marks: list[tuple[str, Mark]] = []
         """By statement. They go on the loops only at the end, after any repair."""
         self.forced: set[str] = set()
@@ -55,6 +57,10 @@ class Validator(Draft):
         self.notes: list[str] = []
         self._ops, self._tags = ops, tags
         self._second_tile_loops: set[tuple[str, int]] = set()
+
+    def apply(self, step: Step) -> None:
+        self.schedule = step.apply(self.schedule)
+        self.steps.append(step)
 
     def run(self, root: str, directives: Sequence[Directive]) -> None:
         handles = {root: Handle(frozenset(self.schedule.names), None)}
@@ -116,8 +122,10 @@ class Validator(Draft):
     def _at(self, path: Path) -> Handle:
         return Handle(frozenset(s.name for s in self.schedule.beneath(path)), len(path) - 1)
 
-    def _move(self, place: Callable[[Statement], Sequence[float]], moved: Iterable[str]) -> None:
-        self.rearrange({**self.paths(), **{name: place(self.schedule[name]) for name in moved}})
+    def _move(self, place: Callable[[Statement], Place], moved: Container[str]) -> None:
+        paths = [place(s) if s.name in moved else s.beta for s in self.schedule]
+        for step in route(self.schedule, with_agreed_marks(with_paths(self.schedule, paths))):
+            self.apply(step)
 
     def _distribute(self, op: Directive, handle: Handle) -> list[Handle]:
         path = self._path(handle)
@@ -227,7 +235,7 @@ class Validator(Draft):
         self._move(
             lambda s: (*s.beta[:start], s.beta[start] + rank[s.name], *s.beta[start + 1 :]), rank
         )
-        wanted: dict[str, Sequence[float]] = {}
+        wanted: dict[str, Place] = {}
         for nest in nests:
             names, count = [s.name for s in nest], len(reach(nest[0])) - start
             self.apply(tiling(self.schedule[names[0]].beta[: start + 1], sizes[:count]))

@@ -20,7 +20,7 @@ _GENERIC_ATTRIBUTES = ("doc", "indexing_maps", "iterator_types", "library_call")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Band:
+class PayloadBand:
     """One generic. Its body is the `inner` generics or, if there are none, its members.
 
     `axes` are its dimensions as the payload has them, and `strides` the target's loops that it is
@@ -32,7 +32,7 @@ class Band:
     axes: tuple[Axis, ...]
     strides: tuple[Stride, ...]
     source_loop: Path | None
-    inner: tuple[Band, ...] = ()
+    inner: tuple[PayloadBand, ...] = ()
 
     @property
     def place(self) -> Path:
@@ -48,7 +48,7 @@ class Band:
         return phrases.loop_name(placed, 0)
 
 
-def every_band(bands: Sequence[Band]) -> Iterator[Band]:
+def every_band(bands: Sequence[PayloadBand]) -> Iterator[PayloadBand]:
     for band in bands:
         yield band
         yield from every_band(band.inner)
@@ -65,7 +65,9 @@ RANKINGS: tuple[Ranking, ...] = (
 """The source's own order is the best, but a dependence may forbid it."""
 
 
-def arrange(members: Sequence[Member], parameters: Sequence[str], rank: Ranking) -> list[Band]:
+def arrange(
+    members: Sequence[Member], parameters: Sequence[str], rank: Ranking
+) -> list[PayloadBand]:
     """The generics at the top level of the payload."""
     return _Arranger(members, tuple(parameters), rank).bands(members, (), 0)
 
@@ -78,7 +80,9 @@ class _Arranger:
         self._places = {member.name: place for place, member in enumerate(in_target)}
         self._tags = (tag for k in count() if (tag := f"nest{k}") not in self._places)
 
-    def bands(self, members: Sequence[Member], outer: tuple[Axis, ...], level: int) -> list[Band]:
+    def bands(
+        self, members: Sequence[Member], outer: tuple[Axis, ...], level: int
+    ) -> list[PayloadBand]:
         """The generics for statements that share the `outer` axes and `level` target loops."""
 
         def place(member: Member) -> tuple[Path, Path]:
@@ -93,7 +97,7 @@ class _Arranger:
                 rest = rest[len(band.members) :]
         return bands
 
-    def _first_band(self, run: list[Member], outer: tuple[Axis, ...], level: int) -> Band:
+    def _first_band(self, run: list[Member], outer: tuple[Axis, ...], level: int) -> PayloadBand:
         """A generic for as many of the first statements of a run as can share one."""
         size, depth = len(run), self._shared_depth(run, outer, level)
         if depth is None:
@@ -108,11 +112,11 @@ class _Arranger:
         if depth is None:
             is_free = first.name not in _GENERIC_ATTRIBUTES
             tag = first.name if is_free else next(self._tags)
-            return Band(tag, members, axes or (ONCE,), strides, source_loop)
+            return PayloadBand(tag, members, axes or (ONCE,), strides, source_loop)
         tag, places = next(self._tags), [self._places[member.name] for member in members]
         is_plain = places == sorted(places) and all(m.target.depth == depth for m in members)
         inner = () if is_plain else self.bands(members, outer + axes, depth)
-        return Band(tag, members, axes, strides, source_loop, tuple(inner))
+        return PayloadBand(tag, members, axes, strides, source_loop, tuple(inner))
 
     def _shared_depth(self, run: list[Member], outer: tuple[Axis, ...], level: int) -> int | None:
         """The depth in the target down to which one generic can stand for all of these."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import islpy as isl
 
 from recover.dialects.upstream.axes import ONCE, Axis, Member
-from recover.dialects.upstream.bands import Band, every_band
+from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import CheckFailedError
 from recover.model.row import ZERO, Row
@@ -32,7 +32,7 @@ class Instances:
 class Boxes:
     """The extent of each axis. Fused loops share an axis, as `fuse_sibling` wants equal bounds."""
 
-    def __init__(self, bands: Sequence[Band], parameters: Sequence[str]) -> None:
+    def __init__(self, bands: Sequence[PayloadBand], parameters: Sequence[str]) -> None:
         self._workspace = Workspace(parameters)
         members = [member for band in bands for member in band.members]
         axes = dict.fromkeys(axis for band in every_band(bands) for axis in band.axes)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from recover.dialects.upstream.axes import ONCE, Axis, Member
-from recover.dialects.upstream.bands import Band, every_band
+from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.dialects.upstream.boxes import Boxes, Extent
 from recover.dialects.upstream.sequence import tag_attribute
 from recover.formats.mlir.body_writer import BodyWriter
@@ -23,7 +23,7 @@ from recover.model.row import ZERO, Row
 _RULER = "memref<?xi1>"
 
 
-def write_payload(out: Emitter, kernel: Kernel, bands: Sequence[Band]) -> None:
+def write_payload(out: Emitter, kernel: Kernel, bands: Sequence[PayloadBand]) -> None:
     function = Function(kernel, signature=_signature(kernel))
     with function.opened(out):
         _PayloadWriter(out, function, bands).write()
@@ -39,7 +39,7 @@ def _signature(kernel: Kernel) -> Signature | None:
 
 
 class _PayloadWriter:
-    def __init__(self, out: Emitter, function: Function, bands: Sequence[Band]) -> None:
+    def __init__(self, out: Emitter, function: Function, bands: Sequence[PayloadBand]) -> None:
         self._out, self._function, self._bands = out, function, bands
         self._boxes = Boxes(bands, function.kernel.schedule.parameters)
         self._computations = {c.statement: c for c in function.kernel.computations}
@@ -70,7 +70,7 @@ class _PayloadWriter:
         hint = f"box{len(self._rulers)}"
         self._rulers[extent] = self._out.value(f"memref.alloc({length}) : {_RULER}", hint)
 
-    def _generic(self, band: Band, outer: dict[Axis, str]) -> None:
+    def _generic(self, band: PayloadBand, outer: dict[Axis, str]) -> None:
         out, rank = self._out, len(band.axes)
         maps = ", ".join(affine_map([Row.atom(k)], rank) for k in range(rank))
         rulers = ", ".join(self._rulers[self._boxes.extents[axis]] for axis in band.axes)
@@ -91,7 +91,7 @@ class _PayloadWriter:
                 self._statement(member, values)
             out.line("linalg.yield")
 
-    def _index(self, band: Band, axis: Axis, mark: str) -> str:
+    def _index(self, band: PayloadBand, axis: Axis, mark: str) -> str:
         index = f"linalg.index {band.axes.index(axis)}{mark} : index"
         name = band.axis_name(axis)
         hint = name if name.isidentifier() else "at"

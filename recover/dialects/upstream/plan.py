@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.dialects.upstream.axes import members_of
-from recover.dialects.upstream.bands import RANKINGS, Band, arrange
+from recover.dialects.upstream.bands import RANKINGS, PayloadBand, arrange
 from recover.dialects.upstream.replay import replay
-from recover.dialects.upstream.route import Move, find_route
+from recover.dialects.upstream.route import StockMove, find_route
 from recover.model import steps
 from recover.model.errors import CheckFailedError, RecoverError
 from recover.model.flat import FlatSchedule
@@ -38,8 +38,8 @@ class Plan:
     are unknown, and False only for a target that breaks them too.
     """
 
-    bands: tuple[Band, ...]
-    moves: tuple[Move, ...]
+    bands: tuple[PayloadBand, ...]
+    moves: tuple[StockMove, ...]
     is_faithful: bool | None
 
 
@@ -82,7 +82,9 @@ def _never_run(schedule: Schedule) -> set[str]:
         return {s.name for s in schedule if workspace.instances(s).is_empty()}
 
 
-def _payloads(source: Schedule, ends: Sequence[Schedule], idle: set[str]) -> Iterator[list[Band]]:
+def _payloads(
+    source: Schedule, ends: Sequence[Schedule], idle: set[str]
+) -> Iterator[list[PayloadBand]]:
     for end in ends:
         members = members_of(source, _running(end, idle))
         if not any(member.obstacle() for member in members):
@@ -101,7 +103,9 @@ def _with_idle(end: Schedule, running: list[Statement], idle: set[str]) -> Sched
     return end.with_statements([*running, *rest])
 
 
-def _proved(bands: list[Band], end: Schedule, idle: set[str], is_faithful: bool | None) -> Plan:
+def _proved(
+    bands: list[PayloadBand], end: Schedule, idle: set[str], is_faithful: bool | None
+) -> Plan:
     moves = find_route(bands)
     reached = _with_idle(end, replay(bands, moves), idle)
     if not same_order(FlatSchedule.of(end), FlatSchedule.of(reached)):

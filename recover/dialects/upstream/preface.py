@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from recover.dialects.upstream.axes import ONCE, Axis, Member
-from recover.dialects.upstream.bands import Band, every_band
+from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.dialects.upstream.plan import Plan
 from recover.model.kernel import Kernel
 from recover.model.script import Script
@@ -51,7 +51,7 @@ def _usage(kernel: Kernel) -> Iterator[str]:
         yield f"  mlir-opt PAYLOAD {preload} --transform-interpreter"
 
 
-def _distributed(bands: Sequence[Band]) -> Iterator[str]:
+def _distributed(bands: Sequence[PayloadBand]) -> Iterator[str]:
     for loop, group in groupby(bands, lambda band: band.source_loop):
         parts = list(group)
         if loop is not None and len(parts) > 1:
@@ -62,7 +62,7 @@ def _distributed(bands: Sequence[Band]) -> Iterator[str]:
         yield from _distributed(band.inner)
 
 
-def _prepared(bands: Sequence[Band], outer: tuple[Axis, ...]) -> Iterator[str]:
+def _prepared(bands: Sequence[PayloadBand], outer: tuple[Axis, ...]) -> Iterator[str]:
     for band in bands:
         axes = outer + band.axes
         yield from _prepared(band.inner, axes)
@@ -85,7 +85,7 @@ def _changes(member: Member, axes: Sequence[Axis]) -> Iterator[str]:
         seen.add(level)
 
 
-def _expectations(bands: Sequence[Band]) -> Iterator[str]:
+def _expectations(bands: Sequence[PayloadBand]) -> Iterator[str]:
     yield "It expects linalg.generic ops on memrefs, in this order, with these tags and dimensions:"
     yield from _outline(bands, "  ")
     yield "Dimensions that get fused must have one extent and one start, and a tiled one must start"
@@ -94,7 +94,7 @@ def _expectations(bands: Sequence[Band]) -> Iterator[str]:
         yield "Give each linalg.index of an inner op an attribute, or CSE takes it for the outer's."
 
 
-def _outline(bands: Sequence[Band], indent: str) -> Iterator[str]:
+def _outline(bands: Sequence[PayloadBand], indent: str) -> Iterator[str]:
     for band in bands:
         axes = ", ".join("one point" if a == ONCE else band.axis_name(a) for a in band.axes)
         holds = f", whose body is {band.names}" if band.members[1:] and not band.inner else ""

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from recover.dialects.upstream.axes import Axis, Member
-from recover.dialects.upstream.bands import Band
-from recover.dialects.upstream.route import Arrange, Dissolve, Join, Move, Permute, Walk
+from recover.dialects.upstream.bands import PayloadBand
+from recover.dialects.upstream.route import Arrange, Dissolve, Join, Permute, StockMove, Walk
 from recover.model.errors import RecoverError
 from recover.model.row import Row
 from recover.model.schedule import Path, Statement
@@ -38,7 +38,7 @@ class _Loop:
 
 @dataclass(slots=True, eq=False)
 class _Generic:
-    band: Band
+    band: PayloadBand
     ranges: list[_Range]
     body: list[_Node] = field(default_factory=list)
 
@@ -52,7 +52,7 @@ class _Generic:
 _Node = _Loop | _Generic | Member
 
 
-def replay(bands: Sequence[Band], moves: Sequence[Move] = ()) -> list[Statement]:
+def replay(bands: Sequence[PayloadBand], moves: Sequence[StockMove] = ()) -> list[Statement]:
     """The statements as the payload has them after these moves."""
     function = _Function([_generic(band) for band in bands])
     for move in moves:
@@ -60,7 +60,7 @@ def replay(bands: Sequence[Band], moves: Sequence[Move] = ()) -> list[Statement]
     return list(_placed(function.body, (), ()))
 
 
-def _generic(band: Band) -> _Generic:
+def _generic(band: PayloadBand) -> _Generic:
     body: list[_Node] = [*map(_generic, band.inner)] or [*band.members]
     return _Generic(band, [_Range(axis) for axis in band.axes], body)
 
@@ -79,7 +79,7 @@ def _expanded(body: list[_Node]) -> Iterator[_Loop | Member]:
         yield from _expanded(node.as_loops()) if isinstance(node, _Generic) else [node]
 
 
-def _require(condition: bool, move: Move) -> None:
+def _require(condition: bool, move: StockMove) -> None:
     if not condition:
         raise RecoverError(f"MLIR could not {move.comment}; please report this as a bug")
 
@@ -88,7 +88,7 @@ def _require(condition: bool, move: Move) -> None:
 class _Function:
     body: list[_Node]
 
-    def apply(self, move: Move) -> None:
+    def apply(self, move: StockMove) -> None:
         match move:
             case Permute():
                 generic, _, _ = self._find(move.band, move)
@@ -138,7 +138,7 @@ class _Function:
             first.body += second.body
             del siblings[place]
 
-    def _find(self, band: Band, move: Move) -> tuple[_Generic, list[_Node], int]:
+    def _find(self, band: PayloadBand, move: StockMove) -> tuple[_Generic, list[_Node], int]:
         """A generic that is in no other, with its siblings and the number of loops around it."""
         found = None
         pending = [(self.body, 0)]

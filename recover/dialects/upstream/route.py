@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recover.dialects.upstream.axes import Axis, Stride
-from recover.dialects.upstream.bands import Band
+from recover.dialects.upstream.bands import PayloadBand
 from recover.model.marks import Mark
 from recover.model.steps.phrases import listing
 
@@ -14,7 +14,7 @@ from recover.model.steps.phrases import listing
 class Permute:
     """`structured.interchange`: dimension k of the generic becomes its former `order[k]`."""
 
-    band: Band
+    band: PayloadBand
     order: tuple[int, ...]
     comment: str
 
@@ -26,7 +26,7 @@ class Walk:
     `level` is that of the first of these loops in the target. A loop with `marks` is made alone.
     """
 
-    band: Band
+    band: PayloadBand
     sizes: tuple[int, ...]
     level: int
     comment: str
@@ -45,7 +45,7 @@ class Join:
 class Arrange:
     """Some adjacent generics in a new order: each in a loop of one trip, and those loops fused."""
 
-    bands: tuple[Band, ...]
+    bands: tuple[PayloadBand, ...]
     comment: str
 
 
@@ -53,31 +53,31 @@ class Arrange:
 class Dissolve:
     """`structured.convert_to_loops`, which lets other ops at the generics within."""
 
-    band: Band
+    band: PayloadBand
     comment: str
 
 
-Move = Permute | Walk | Join | Arrange | Dissolve
+StockMove = Permute | Walk | Join | Arrange | Dissolve
 
 
 @dataclass(slots=True)
 class _Progress:
     """A generic's dimensions as they are now, and the loops that it has yet to become."""
 
-    band: Band
+    band: PayloadBand
     axes: list[Axis]
     strides: list[Stride]
 
 
-def find_route(bands: Sequence[Band]) -> list[Move]:
+def find_route(bands: Sequence[PayloadBand]) -> list[StockMove]:
     return list(_siblings(_started(bands), 0))
 
 
-def _started(bands: Sequence[Band]) -> list[_Progress]:
+def _started(bands: Sequence[PayloadBand]) -> list[_Progress]:
     return [_Progress(band, list(band.axes), list(band.strides)) for band in bands]
 
 
-def _siblings(units: list[_Progress], level: int) -> Iterator[Move]:
+def _siblings(units: list[_Progress], level: int) -> Iterator[StockMove]:
     """Make the body of one target loop, at a level, out of adjacent generics."""
     yield from _sorting(units)
     for _, group in groupby(units, lambda unit: unit.band.place[level]):
@@ -85,7 +85,7 @@ def _siblings(units: list[_Progress], level: int) -> Iterator[Move]:
         yield from _fused([first, *others], level) if others else _alone(first, level)
 
 
-def _sorting(units: list[_Progress]) -> Iterator[Move]:
+def _sorting(units: list[_Progress]) -> Iterator[StockMove]:
     before = list(units)
     units.sort(key=lambda unit: unit.band.place)
     if displaced := [k for k, unit in enumerate(units) if unit is not before[k]]:
@@ -93,7 +93,7 @@ def _sorting(units: list[_Progress]) -> Iterator[Move]:
         yield Arrange(bands, f"reorder: run {', then '.join(band.tag for band in bands)}")
 
 
-def _fused(units: list[_Progress], level: int) -> Iterator[Move]:
+def _fused(units: list[_Progress], level: int) -> Iterator[StockMove]:
     step = units[0].strides[0].step
     loops = listing(f"{u.band.axis_name(u.strides[0].axis)} of {u.band.tag}" for u in units)
     walks = tuple(_walk(unit, 1, level) for unit in units)
@@ -109,7 +109,7 @@ def _fused(units: list[_Progress], level: int) -> Iterator[Move]:
     yield from _siblings(body, level + 1)
 
 
-def _alone(unit: _Progress, level: int) -> Iterator[Move]:
+def _alone(unit: _Progress, level: int) -> Iterator[StockMove]:
     """Tile loops and marked ones are pulled out of a generic; those within them can stay in it."""
     end = level + len(unit.strides)
     while any(stride.step > 1 or stride.marks for stride in unit.strides):
@@ -144,5 +144,5 @@ def _walk(unit: _Progress, count: int, level: int) -> Walk:
     return Walk(unit.band, tuple(steps.get(axis, 0) for axis in unit.axes), level, comment, marks)
 
 
-def _dissolve(band: Band) -> Dissolve:
+def _dissolve(band: PayloadBand) -> Dissolve:
     return Dissolve(band, f"turn {band.tag} into loops, to get at {band.names}")

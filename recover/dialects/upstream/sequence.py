@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from recover.dialects.upstream.bands import Band
-from recover.dialects.upstream.route import Arrange, Dissolve, Join, Move, Permute, Walk
+from recover.dialects.upstream.bands import PayloadBand
+from recover.dialects.upstream.route import Arrange, Dissolve, Join, Permute, StockMove, Walk
 from recover.formats.mlir.emitter import Emitter, comment, string
 from recover.model.errors import CheckFailedError
 from recover.model.marks import PARALLEL, UNROLL
@@ -29,12 +29,12 @@ class Knobs:
 NO_KNOBS = Knobs((), lambda statement, row, size: None)
 
 
-def tag_attribute(band: Band) -> str:
+def tag_attribute(band: PayloadBand) -> str:
     is_bare = band.tag.isascii() and band.tag.isidentifier()
     return f"{{{band.tag if is_bare else string(band.tag)}}}"
 
 
-def write_sequence(out: Emitter, moves: Sequence[Move], knobs: Knobs) -> None:
+def write_sequence(out: Emitter, moves: Sequence[StockMove], knobs: Knobs) -> None:
     head = "transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {"
     with out.block(head):
         for line in knobs.preamble:
@@ -59,7 +59,7 @@ class _MoveWriter:
         self._count = 0
         self._factors: list[int] = []
 
-    def write(self, move: Move) -> None:
+    def write(self, move: StockMove) -> None:
         match move:
             case Permute():
                 order = f"iterator_interchange = {list(move.order)}"
@@ -89,7 +89,7 @@ class _MoveWriter:
             loop = self._op(f"structured.match attributes {{unroll{number}}} in %root")
             self._out.line(f"transform.loop.unroll {loop} {{factor = {factor}}} : !op")
 
-    def _match(self, band: Band) -> str:
+    def _match(self, band: PayloadBand) -> str:
         tagged = f'ops{{["linalg.generic"]}} attributes {tag_attribute(band)}'
         return self._op(f"structured.match {tagged} in %root")
 
@@ -111,7 +111,7 @@ class _MoveWriter:
             level += bool(size)
         return sizes
 
-    def _one_trip_loop(self, band: Band) -> str:
+    def _one_trip_loop(self, band: PayloadBand) -> str:
         text = f"structured.tile_using_forall {self._match(band)} num_threads [1]"
         return f"{self._op(text, results=2)}#1"
 

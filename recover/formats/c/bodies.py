@@ -33,7 +33,7 @@ Variables = dict[str, tuple[Variable | None, int, Node]]
 
 
 @dataclass(slots=True)
-class Effects:
+class Uses:
     """What reading a statement has found so far."""
 
     accesses: dict[Access, None] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class BodyReader:
     """`guard` is where the expression at hand is evaluated, as far as that is affine."""
 
     scope: Scope
-    effects: Effects
+    uses: Uses
     guard: Domain = EVERYWHERE
 
     def statement(self, node: Node) -> tuple[Expression, ...]:
@@ -95,7 +95,7 @@ class BodyReader:
         return None if variable.extents else variable.type
 
     def _checked(self, node: Node, *operands: Expression) -> tuple[Expression, ...]:
-        is_typed = all(variable for variable, _, _ in self.effects.variables.values())
+        is_typed = all(variable for variable, _, _ in self.uses.variables.values())
         are_integers = all(c_types.is_integer(operand.type) for operand in operands)
         if node.op in operators.INTEGER_OPERATORS and is_typed and not are_integers:
             raise self.scope.error(f"{node.op} takes integers in {quoted(node)}", node)
@@ -137,7 +137,7 @@ class BodyReader:
         return self._element(target, store)
 
     def _noted(self, load: Load, guard: Domain, is_write: bool) -> Load:
-        self.effects.accesses[Access(load.array, load.subscripts, is_write, guard)] = None
+        self.uses.accesses[Access(load.array, load.subscripts, is_write, guard)] = None
         return load
 
     def _element(self, node: Node, use: Callable[[Load, Domain], Expression]) -> Expression:
@@ -184,7 +184,7 @@ class BodyReader:
         variable = self.scope.variable(name)
         if variable and variable.type is None:
             raise self.scope.error(f"{name} is neither a real number nor an array of them", node)
-        known = self.effects.variables.setdefault(name, (variable, rank, node))
+        known = self.uses.variables.setdefault(name, (variable, rank, node))
         wanted = len(variable.extents) if variable else known[1]
         if rank != wanted:
             takes = f"{wanted} subscript{'s' * (wanted != 1)}"

@@ -10,6 +10,7 @@ from recover.loops.nodes import For, If, Node, Visit, walk
 from recover.model import piecewise
 from recover.model.errors import InputError, LimitError
 from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
+from recover.model.names import fresh
 from recover.model.piecewise import Piecewise
 from recover.model.row import Row
 from recover.model.schedule import Statement
@@ -32,10 +33,7 @@ _MOST_UNROLLED = 2**16 - 2
 
 def fresh_name(wanted: str, taken: Collection[str]) -> str:
     """An identifier as close to `wanted` as is free."""
-    name = re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII) or "_"
-    while name in taken or name in KEYWORDS:
-        name += "_"
-    return name
+    return fresh(re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII) or "_", {*taken, *KEYWORDS})
 
 
 def helper_definitions(speller: Speller) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import count
 
 from recover.formats.c import regions, spelling
 from recover.formats.c.affine import Affine
-from recover.formats.c.bodies import BodyReader, Effects, Variables
+from recover.formats.c.bodies import BodyReader, Uses, Variables
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.nest import Nest
 from recover.formats.c.preprocessor import Unit, preprocess, reached_names
@@ -148,12 +148,12 @@ class _RegionReader:
         variables: Variables = {}
         computations = []
         for placed in nest.statements:
-            effects = Effects(variables=variables)
+            uses = Uses(variables=variables)
             with scope.blaming(placed.node):
-                body = BodyReader(placed.scope, effects).statement(placed.node)
-            is_typed = all(variables[access.array][0] for access in effects.accesses)
+                body = BodyReader(placed.scope, uses).statement(placed.node)
+            is_typed = all(variables[access.array][0] for access in uses.accesses)
             text = spelling.statement_text(self.syntax, placed, self.macros)
-            accesses = tuple(effects.accesses)
+            accesses = tuple(uses.accesses)
             typed, sketch = (body, None) if is_typed else (None, body)
             computations.append(Computation(placed.name, accesses, typed, text, sketch))
         return tuple(computations), variables

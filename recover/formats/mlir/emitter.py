@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from recover.model.c_types import INTEGER_BITS
 from recover.model.domain import Conjunction
 from recover.model.errors import InputError, LimitError
+from recover.model.names import fresh
 from recover.model.row import Floor, Row
 
 _FLOATS = {"float": "f32", "double": "f64", "long double": "f80"}
@@ -31,9 +32,8 @@ class Emitter:
         if not hint:
             self._count += 1
             return f"%{self._count - 1}"
-        name = "%" + re.sub(r"[^\w$.]|^(?=\d)", "_", hint, flags=re.ASCII)
-        while any(name in scope for scope in self._scopes):
-            name += "_"
+        wanted = "%" + re.sub(r"[^\w$.]|^(?=\d)", "_", hint, flags=re.ASCII)
+        name = fresh(wanted, set[str]().union(*self._scopes))
         self._scopes[-1].add(name)
         return name
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from recover.formats.mlir.emitter import symbol
 from recover.formats.mlir.loop_writer import NAMES_TAG
 from recover.formats.mlir.ops import AffineMap, Op, Value
-from recover.formats.mlir.signature import Signature, Slot
+from recover.formats.mlir.signature import FrameSlot, Signature
 from recover.model.body import Load
 from recover.model.kernel import Array
+from recover.model.names import fresh
 from recover.model.origin import Interface, Local
 from recover.model.row import Row
 from recover.model.size import within_limits
@@ -37,7 +38,7 @@ class Frame:
         """The memrefs, and the scalars that are passed by value."""
         self.depths: dict[str, int] = {}
         """The number of loops around the place where each of the function's own is made."""
-        self._slots: dict[str, Slot] = {}
+        self._slots: dict[str, FrameSlot] = {}
         arguments = function.blocks[0].arguments
         names = function.tags.get(NAMES_TAG)
         if not isinstance(names, list) or len(names) != len(arguments):
@@ -46,7 +47,7 @@ class Frame:
         for k, (argument, given) in enumerate(zip(arguments, names, strict=True)):
             name = self.fresh(identifier(str(given), f"arg{k}"))
             is_size = argument.type == "index" or argument in sizes
-            self._slots[name] = Slot(name, argument.type, is_parameter=is_size)
+            self._slots[name] = FrameSlot(name, argument.type, is_parameter=is_size)
             if is_size:
                 self.rows[argument] = Row.atom(name)
             else:
@@ -77,9 +78,7 @@ class Frame:
         )
 
     def fresh(self, name: str) -> str:
-        while name in self._slots:
-            name += "_"
-        return name
+        return fresh(name, self._slots)
 
     def _declare(self, value: Value, name: str, sizes: tuple[Row, ...] = ()) -> None:
         """A value of a type that is not understood is an error only once it is used."""
@@ -97,7 +96,7 @@ class Frame:
             raise user.error(f"values of type {value.type} are not supported")
         name = self.fresh("result" if is_result else identifier(value.name, "carried"))
         type_ = f"memref<{value.type.replace('index', 'i64')}>"
-        slot = Slot(name, type_, "local", operation=f"memref.alloca() : {type_}")
+        slot = FrameSlot(name, type_, "local", operation=f"memref.alloca() : {type_}")
         self._slots[name] = replace(slot, kind="result") if is_result else slot
         self.arrays[name], self.depths[name] = Array(name, C_TYPES[value.type], ()), depth
         return Load(C_TYPES[value.type], name, ())
@@ -114,7 +113,7 @@ class Frame:
                 self._declare(value, known)
                 return
         name = self.fresh(identifier(op.properties.get("name") or value.name, "buffer"))
-        self._slots[name] = Slot(name, value.type, "local", False, operation, sizes)
+        self._slots[name] = FrameSlot(name, value.type, "local", False, operation, sizes)
         self._declare(value, name, sizes)
         self.depths[name] = 0 if op.name == "memref.get_global" else depth
 
@@ -183,7 +182,9 @@ class Frame:
         if extents[axis.constant] is None:
             name = self.fresh(identifier(op.results[0].name, "dim"))
             operation = f"memref.dim {{}}, {{}} : {self._slots[array.name].type}"
-            self._slots[name] = Slot(name, "index", "local", True, operation, (array.name, axis))
+            self._slots[name] = FrameSlot(
+                name, "index", "local", True, operation, (array.name, axis)
+            )
             extents[axis.constant] = Row.atom(name)
             self.arrays[array.name] = replace(array, extents=tuple(extents))
         return extents[axis.constant]

@@ -18,7 +18,7 @@ from recover.formats.mlir.emitter import (
     integer,
     string,
 )
-from recover.formats.mlir.signature import Function, Signature, Slot, signature_of
+from recover.formats.mlir.signature import FrameSlot, Function, Signature, signature_of
 from recover.loops.generated import generate
 from recover.loops.magnitudes import check_fits
 from recover.loops.nodes import For, If, Node, Visit
@@ -72,7 +72,9 @@ def write_function(
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
     signature = signature or signature_of(kernel)
     known = {slot.name for slot in signature.slots}
-    further = (Slot(p, "index", is_parameter=True) for p in schedule.parameters if p not in known)
+    further = (
+        FrameSlot(p, "index", is_parameter=True) for p in schedule.parameters if p not in known
+    )
     function = Function(kernel, signature=replace(signature, slots=(*signature.slots, *further)))
     names = ", ".join(string(s.name) for s in function.signature.slots if s.kind == "argument")
     attributes = f"{NAMES_TAG} = [{names}], {SCHEDULE_TAG} = {string(str(schedule))}"

@@ -13,7 +13,7 @@ from recover.model.row import Row
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class FrameSlot:
     """One parameter or array, and how the function comes by it.
 
     A `local` is the result of `operation`, which has `{}` for each of its `operands`: earlier slots
@@ -31,7 +31,7 @@ class Slot:
 @dataclass(frozen=True, slots=True)
 class Signature:
     name: str
-    slots: tuple[Slot, ...]
+    slots: tuple[FrameSlot, ...]
     is_private: bool = False
 
 
@@ -42,15 +42,19 @@ def signature_of(kernel: Kernel, sizes: Sizes | None = None) -> Signature:
     """
     parameters = all_parameters(kernel)
     if sizes is None:
-        slots = [Slot(name, "index", is_parameter=True) for name in parameters]
+        slots = [FrameSlot(name, "index", is_parameter=True) for name in parameters]
         shapes = {array.name: _known_shape(array) for array in kernel.arrays}
     else:
         slots = [
-            Slot(name, "index", "local", True, f"arith.constant {integer(sizes[name])} : index")
+            FrameSlot(
+                name, "index", "local", True, f"arith.constant {integer(sizes[name])} : index"
+            )
             for name in parameters
         ]
         shapes = {name: list(map(str, shape)) for name, shape in shapes_of(kernel, sizes).items()}
-    slots += [Slot(a.name, memref_type(shapes[a.name], type_of(a.element))) for a in kernel.arrays]
+    slots += [
+        FrameSlot(a.name, memref_type(shapes[a.name], type_of(a.element))) for a in kernel.arrays
+    ]
     return Signature(kernel.name or "kernel", tuple(slots))
 
 
@@ -123,7 +127,7 @@ class Function:
                     out.line(f"memref.dealloc {self.values[slot.name]} : {slot.type}")
             out.line(f"return {', '.join(loaded)} : {returned}" if results else "return")
 
-    def _define(self, out: Emitter, slot: Slot, argument: str | None) -> str:
+    def _define(self, out: Emitter, slot: FrameSlot, argument: str | None) -> str:
         if argument is None:
             variables: dict[int | str, str] = dict(self.values.items())
             operands = [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from recover.model import limits
 from recover.search.alpha.entries import in_familiar_moves, in_safe_order, shared_entries
-from recover.search.alpha.matrices import Kind, Move, Plan, Task
+from recover.search.alpha.matrices import Kind, Move, MovePlan, Task
 from recover.search.budget import Budget
 
 # A state this far behind the best plan is dropped; one good move can make up for a few entries.
@@ -31,15 +31,15 @@ class _Option(NamedTuple):
 
 class _State(NamedTuple):
     options: tuple[_Option, ...]
-    head: Plan
-    tail: Plan
+    head: MovePlan
+    tail: MovePlan
 
 
 _Choice = tuple[Move, bool]
 """A move, and whether it is made on the target's side."""
 
 
-def quality(plan: Plan) -> tuple[int, int]:
+def quality(plan: MovePlan) -> tuple[int, int]:
     """Shorter is better, and then fewer Reshapes."""
     return len(plan), sum(move.kind == Kind.RESHAPE for move, _ in plan)
 
@@ -49,7 +49,7 @@ class AlphaSearch:
 
     def __init__(self, tasks: Sequence[Task]) -> None:
         self.tasks = tuple(tasks)
-        self.best: Plan | None = None
+        self.best: MovePlan | None = None
         self._choices: dict[Task, dict[_Choice, _Option]] = {}
         self._start = _State(tuple(map(_option, tasks)), [], [])
         if any(len(task.source) > _DEEP for task in tasks):
@@ -148,7 +148,7 @@ class AlphaSearch:
         return self._choices[task]
 
 
-def _stays_within_limit(tasks: Sequence[Task], plan: Plan) -> bool:
+def _stays_within_limit(tasks: Sequence[Task], plan: MovePlan) -> bool:
     matrices = [task.source for task in tasks]
     for move, users in plan:
         for k in users:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from recover.model import limits
-from recover.search.alpha.matrices import Kind, Matrix, Move, Plan, Task, Vector
+from recover.search.alpha.matrices import Kind, Matrix, Move, MovePlan, Task, Vector
 
 _MOST_SUMMED = 7
 _MOST_WITH_GAPS = 4
@@ -13,7 +13,7 @@ _MANY_STATEMENTS = 8
 _MOST_DETOURS = 8
 
 
-def shared_entries(tasks: Sequence[Task]) -> Plan | None:
+def shared_entries(tasks: Sequence[Task]) -> MovePlan | None:
     """Moves that mend every entry, in no order yet. None if a floor's weight is wrong."""
     cells: dict[tuple[int, Kind, int], dict[Vector, list[int]]] = {}
     for index, task in enumerate(tasks):
@@ -22,7 +22,7 @@ def shared_entries(tasks: Sequence[Task]) -> Plan | None:
                 return None
             amounts = cells.setdefault((row, kind, column), {})
             amounts.setdefault(offset or (factor,), []).append(index)
-    plan: Plan = []
+    plan: MovePlan = []
     # Inner rows first: while the outer ones are still plain iterators, a Reshape is a Skew.
     for row, kind, column in sorted(cells, key=lambda c: (c[1] == Kind.SHIFT, -c[0], c[2])):
         amounts = cells[row, kind, column]
@@ -86,11 +86,11 @@ def _sum(a: Vector, b: Vector) -> Vector:
     return tuple([x + y for x, y in zip(a, b, strict=True)])
 
 
-def in_safe_order(tasks: Sequence[Task], moves: Plan) -> Plan | None:
+def in_safe_order(tasks: Sequence[Task], moves: MovePlan) -> MovePlan | None:
     """The moves so ordered, and divided if need be, that every statement stays one-to-one."""
     matrices = [task.source for task in tasks]
     detours = [0] * len(tasks)
-    pending, plan = list(moves), Plan()
+    pending, plan = list(moves), MovePlan()
 
     def able(move: Move, users: Sequence[int]) -> dict[int, Matrix]:
         results = {k: move.apply(matrices[k]) for k in users}
@@ -129,10 +129,10 @@ def in_safe_order(tasks: Sequence[Task], moves: Plan) -> Plan | None:
     return plan
 
 
-def in_familiar_moves(tasks: Sequence[Task], plan: Plan) -> Plan:
+def in_familiar_moves(tasks: Sequence[Task], plan: MovePlan) -> MovePlan:
     """The plan with a Skew, Reverse, Grain or Densify for each Reshape that acts as one."""
     matrices = [task.source for task in tasks]
-    result: Plan = []
+    result: MovePlan = []
     for move, users in plan:
         after = {k: move.apply(matrices[k]) for k in users}
         if move.kind == Kind.RESHAPE:

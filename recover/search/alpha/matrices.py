@@ -3,10 +3,12 @@
 A row's columns are the iterators, then the floors, then the offset (the parameters and 1).
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
+
+from recover.model.linear import rank
 
 Vector = tuple[int, ...]
 Matrix = tuple[Vector, ...]
@@ -138,21 +140,5 @@ def _scalings(at: int, have: Vector, want: Vector) -> Iterator[Move]:
                 yield Move(Kind.DIVIDE, at, factor=abs(x // y))
 
 
-def rank(rows: Sequence[Sequence[int]]) -> int:
-    pending = [row for row in rows if any(row)]
-    count = 0
-    while pending:
-        pivot_row = pending.pop()
-        column, pivot = next((k, x) for k, x in enumerate(pivot_row) if x)
-        reduced = [
-            [pivot * x - row[column] * y for x, y in zip(row, pivot_row, strict=True)]
-            for row in pending
-            if row[column]
-        ]
-        pending = [row for row in pending if not row[column]] + [r for r in reduced if any(r)]
-        count += 1
-    return count
-
-
-Plan = list[tuple[Move, tuple[int, ...]]]
+MovePlan = list[tuple[Move, tuple[int, ...]]]
 """Moves in order, each with the indices of the tasks that it applies to."""

@@ -7,7 +7,7 @@ from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.schedule import Schedule
 from recover.search.budget import Budget
-from recover.search.ending.freedom import Change, Neighbourhood, has_idle_loop
+from recover.search.ending.freedom import Edit, Neighbourhood, has_idle_loop
 from recover.search.ending.samples import Samples
 
 _WORK = 150_000
@@ -110,7 +110,7 @@ class _Descent:
                 yield from self._plausible(end, near.hoists(leaf))
                 yield from self._plausible(end, near.other_idle_rows(leaf))
 
-    def _plausible(self, end: Schedule, changes: Iterator[Change]) -> Iterator[Schedule]:
+    def _plausible(self, end: Schedule, changes: Iterator[Edit]) -> Iterator[Schedule]:
         for change in changes:
             if not self._budget.spend(8 * len(end.statements) + 60 * len(change.touched)):
                 return

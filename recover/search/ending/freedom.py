@@ -12,7 +12,7 @@ from recover.model.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.layout import Editor, Layout, stretches
 
 
-class Change(NamedTuple):
+class Edit(NamedTuple):
     """A new layout and new rows, which can disturb the order of the `touched` leaves alone."""
 
     layout: Layout
@@ -50,7 +50,7 @@ class Neighbourhood:
             stop += 1
         return range(start, stop)
 
-    def hoists(self, leaf: int) -> Iterator[Change]:
+    def hoists(self, leaf: int) -> Iterator[Edit]:
         """Take a statement, or a loop that it begins, out of the loops that it runs once in."""
         statement, place = self._ends[leaf], self._layout.order.index(leaf)
         real = statement.real_levels()
@@ -60,7 +60,7 @@ class Neighbourhood:
             for part in dict.fromkeys(part for part in parts if part.start == place):
                 yield from self._hoisted(part, loop, level)
 
-    def _hoisted(self, part: range, loop: range, level: int) -> Iterator[Change]:
+    def _hoisted(self, part: range, loop: range, level: int) -> Iterator[Edit]:
         order, heights = self._layout
         leaves = self._leaves(part)
         real = {level for leaf in leaves for level in self._ends[leaf].real_levels()}
@@ -84,9 +84,9 @@ class Neighbourhood:
                 (*order[: loop.start], *new_order, *order[loop.stop :]),
                 (*heights[: loop.start], *new_heights[:-1], *heights[loop.stop - 1 :]),
             )
-            yield Change(layout, rows, new_order)
+            yield Edit(layout, rows, new_order)
 
-    def other_idle_rows(self, leaf: int) -> Iterator[Change]:
+    def other_idle_rows(self, leaf: int) -> Iterator[Edit]:
         """Give run-once loops the source's rows, or keep the source's own run-once loops."""
         own, end = self._owns[leaf], self._ends[leaf]
         real, place = end.real_levels(), self._layout.order.index(leaf)
@@ -100,12 +100,12 @@ class Neighbourhood:
                 leaf, end.alpha + own.alpha[end.depth :], range(place, place + 1)
             )
 
-    def _with_rows(self, leaf: int, rows: tuple[Row, ...], loop: range) -> Iterator[Change]:
+    def _with_rows(self, leaf: int, rows: tuple[Row, ...], loop: range) -> Iterator[Edit]:
         end = self._ends[leaf]
         if end.placed(rows, end.beta).real_loops() == end.real_loops():
-            yield Change(self._layout, {leaf: rows}, self._leaves(loop))
+            yield Edit(self._layout, {leaf: rows}, self._leaves(loop))
 
-    def other_trees(self) -> Iterator[Change]:
+    def other_trees(self) -> Iterator[Edit]:
         """Split, fuse or reorder as the source does."""
         order, heights = self._layout
         for place, (a, b) in enumerate(pairwise(order)):
@@ -119,12 +119,12 @@ class Neighbourhood:
                     self._around(place, depth).start, self._around(place + 1, depth).stop
                 )
                 layout = Layout(order, (*heights[:place], new, *heights[place + 1 :]))
-                yield Change(layout, {}, self._leaves(touched))
+                yield Edit(layout, {}, self._leaves(touched))
         for depth in sorted(set(heights)):
             for loop in self._loops(depth):
                 yield from self._reorderings(depth, self._loops(depth + 1, loop))
 
-    def _reorderings(self, depth: int, children: list[range]) -> Iterator[Change]:
+    def _reorderings(self, depth: int, children: list[range]) -> Iterator[Edit]:
         def rank(child: range) -> tuple[int, ...]:
             return min(self._owns[leaf].beta for leaf in self._leaves(child))
 
@@ -134,7 +134,7 @@ class Neighbourhood:
             editor = Editor(self._layout)
             editor.permute(depth, arrangement)
             touched = [leaf for child in arrangement for leaf in self._leaves(child)]
-            yield Change(editor.layout, {}, touched)
+            yield Edit(editor.layout, {}, touched)
 
 
 def has_idle_loop(statement: Statement) -> bool:

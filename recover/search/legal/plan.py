@@ -32,7 +32,7 @@ class Progress:
     pending: Pending
 
 
-class Plan:
+class LegalPlan:
     """The tasks of a script that cuts no statement into pieces, and joins none."""
 
     def __init__(self, start: Schedule, steps: Sequence[Step]) -> None:

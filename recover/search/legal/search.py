@@ -13,7 +13,7 @@ from recover.analysis.dependences import Dependences
 from recover.model.errors import StepError
 from recover.model.schedule import Schedule, shared_loops
 from recover.model.steps import Step
-from recover.search.legal.plan import Pending, Plan
+from recover.search.legal.plan import LegalPlan, Pending
 from recover.search.legal.trees import distributed, paths_of, route, tree_moves
 
 
@@ -44,7 +44,7 @@ class LegalSearch:
     """`best` is the shortest way found so far from the script's start to its end, if any."""
 
     def __init__(self, dependences: Dependences, start: Schedule, steps: Sequence[Step]) -> None:
-        self._dependences, self._plan = dependences, Plan(start, steps)
+        self._dependences, self._plan = dependences, LegalPlan(start, steps)
         position = {name: k for k, name in enumerate(start.names)}
         self._links = [(position[a.name], position[b.name]) for a, b in dependences.links(start)]
         self.best: tuple[Step, ...] | None = None

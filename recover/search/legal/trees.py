@@ -12,6 +12,8 @@ from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Fuse, Reorder, Split, Step
 
+Place = tuple[float, ...]
+"""A path whose numbers only tell the order."""
 Paths = Sequence[Path]
 """A tree, as the path of each statement in the schedule's order. The places may have gaps."""
 
@@ -20,10 +22,10 @@ def paths_of(schedule: Schedule) -> tuple[Path, ...]:
     return tuple(s.beta for s in schedule.statements)
 
 
-def with_paths(schedule: Schedule, paths: Paths) -> Schedule:
+def with_paths(schedule: Schedule, paths: Sequence[Place]) -> Schedule:
     """The schedule with another tree, its places renumbered."""
-    placed: dict[Path, Path] = {(): ()}
-    counts: dict[Path, int] = {}
+    placed: dict[Place, Path] = {(): ()}
+    counts: dict[Place, int] = {}
     for prefix in sorted({path[: end + 1] for path in paths for end in range(len(path))}):
         counts[prefix[:-1]] = counts.get(prefix[:-1], -1) + 1
         placed[prefix] = (*placed[prefix[:-1]], counts[prefix[:-1]])

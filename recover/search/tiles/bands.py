@@ -8,7 +8,7 @@ from recover.model.row import Floor, Row
 from recover.model.schedule import Schedule, Statement
 
 
-class Slot(NamedTuple):
+class TileSlot(NamedTuple):
     """The tile loop at `level` of the target comes from tiling `point` by `size`."""
 
     level: int
@@ -16,11 +16,11 @@ class Slot(NamedTuple):
     size: int
 
 
-class Band(NamedTuple):
+class TileBand(NamedTuple):
     """One Tile, of a loop at `level`: the slots of each statement, with sizes in one order."""
 
     level: int
-    slots: dict[str, tuple[Slot, ...]]
+    slots: dict[str, tuple[TileSlot, ...]]
 
     def __hash__(self) -> int:
         return hash((self.level, *self.slots.values()))
@@ -36,14 +36,14 @@ def new_floors(own: Statement, goal: Statement) -> list[Floor]:
     return list(dict.fromkeys(f for row in goal.alpha for f in row.floors() if f not in known))
 
 
-def source_level(own: Statement, slots: Sequence[Slot]) -> int:
+def source_level(own: Statement, slots: Sequence[TileSlot]) -> int:
     """Where the tiled rows begin in the source, if it has them all."""
     if all(slot.point in own.alpha for slot in slots):
         return min(own.alpha.index(slot.point) for slot in slots)
     return min(slot.level for slot in slots)
 
 
-def variants(band: Band, source: Schedule, target: Schedule) -> list[Band]:
+def variants(band: TileBand, source: Schedule, target: Schedule) -> list[TileBand]:
     """The band with its rows in the order of the tile loops, the point loops or the source's loops,
     each at the target's level and at the source's. An Interchange then costs one step, not two."""
     orders = [band.slots]
@@ -52,10 +52,10 @@ def variants(band: Band, source: Schedule, target: Schedule) -> list[Band]:
         orders.append(aligned({name: _ordered(band.slots[name], rows[name]) for name in rows}))
     levels = [source_level(s, band.slots[s.name]) for s in source if s.name in band.slots]
     usual = max(levels, key=levels.count)
-    return [Band(level, slots) for level in (band.level, usual) for slots in orders]
+    return [TileBand(level, slots) for level in (band.level, usual) for slots in orders]
 
 
-def _ordered(slots: tuple[Slot, ...], rows: Sequence[Row]) -> tuple[Slot, ...]:
+def _ordered(slots: tuple[TileSlot, ...], rows: Sequence[Row]) -> tuple[TileSlot, ...]:
     """The slots in the order of their points among the rows. Those not there keep their places."""
     waiting, found = list(slots), []
     for row in rows:
@@ -65,20 +65,20 @@ def _ordered(slots: tuple[Slot, ...], rows: Sequence[Row]) -> tuple[Slot, ...]:
     return tuple(slot if slot in waiting else found.pop(0) for slot in slots)
 
 
-def aligned(slots: dict[str, tuple[Slot, ...]]) -> dict[str, tuple[Slot, ...]]:
+def aligned(slots: dict[str, tuple[TileSlot, ...]]) -> dict[str, tuple[TileSlot, ...]]:
     """Every statement's slots in the first statement's order of sizes."""
     sizes = [slot.size for slot in next(iter(slots.values()))]
 
-    def fitted(own: tuple[Slot, ...]) -> tuple[Slot, ...]:
+    def fitted(own: tuple[TileSlot, ...]) -> tuple[TileSlot, ...]:
         by_size = {size: [slot for slot in own if slot.size == size] for size in sizes}
         return tuple(by_size[size].pop(0) for size in sizes)
 
     return {name: fitted(own) for name, own in slots.items()}
 
 
-def last_slots(own: Statement, goal: Statement, from_source: bool) -> tuple[Slot, ...]:
+def last_slots(own: Statement, goal: Statement, from_source: bool) -> tuple[TileSlot, ...]:
     """The innermost new tile loops that one Tile can have made, outermost first."""
-    slots: list[Slot] = []
+    slots: list[TileSlot] = []
     tiled, made = RowSpace(), set[Floor]()
     for level, floor in sorted(_homes(own, goal).items(), reverse=True):
         if any(floor in slot.point.atoms() for slot in slots):
@@ -110,13 +110,13 @@ def _homes(own: Statement, goal: Statement) -> dict[int, Floor]:
     return homes
 
 
-def slot_for(level: int, row: Row, floor: Floor, candidates: list[Row]) -> Slot:
+def slot_for(level: int, row: Row, floor: Floor, candidates: list[Row]) -> TileSlot:
     """What was tiled to give the floor: a row at hand if one fits, or else its own numerator."""
     sign = 1 if row.weight(floor) > 0 else -1
     numerator = floor.numerator if sign > 0 else -floor.numerator + (floor.divisor - 1)
     rest = Row(tuple(term for term in row.terms if not isinstance(term[0], Floor)), row.constant)
     fitting = [
-        Slot(level, point, size)
+        TileSlot(level, point, size)
         for point in candidates
         for size in sizes_giving(point, floor)
         if floor in point.floor(size).floors()
@@ -124,7 +124,7 @@ def slot_for(level: int, row: Row, floor: Floor, candidates: list[Row]) -> Slot:
     exact = [
         slot for slot in fitting if slot.point.floor(slot.size) == Row.atom(floor) * sign + rest
     ]
-    return [*exact, *fitting, Slot(level, numerator, floor.divisor)][0]
+    return [*exact, *fitting, TileSlot(level, numerator, floor.divisor)][0]
 
 
 def sizes_giving(point: Row, floor: Floor) -> list[int]:

@@ -11,8 +11,8 @@ from recover.model.row import ZERO, Floor, Row
 from recover.model.schedule import Loop, Schedule, Statement
 from recover.model.steps.tiles import tile_size
 from recover.search.tiles.bands import (
-    Band,
-    Slot,
+    TileBand,
+    TileSlot,
     aligned,
     last_slots,
     new_floors,
@@ -21,21 +21,21 @@ from recover.search.tiles.bands import (
     source_level,
 )
 
-_NestReader = Callable[[Sequence[Statement], int, int, dict[str, Statement]], Iterator[Band]]
+_NestReader = Callable[[Sequence[Statement], int, int, dict[str, Statement]], Iterator[TileBand]]
 """Reads a band off the statements of a perfect nest, given its first and last level."""
 
 
-def readings(source: Schedule, target: Schedule) -> Iterator[list[Band]]:
+def readings(source: Schedule, target: Schedule) -> Iterator[list[TileBand]]:
     """Ways in which the last Tile of each statement may have been made, likeliest first."""
     owns = {s.name: s for s in source}
     goals = {s.name: s for s in target}
     for read in (_evident, _by_floors):
         yield _innermost(target.tree(), read, owns)
 
-    def in_target(name: str, slots: Sequence[Slot]) -> Hashable:
+    def in_target(name: str, slots: Sequence[TileSlot]) -> Hashable:
         return goals[name].beta[: slots[0].level + 1]
 
-    def in_source(name: str, slots: Sequence[Slot]) -> Hashable:
+    def in_source(name: str, slots: Sequence[TileSlot]) -> Hashable:
         return owns[name].beta[: source_level(owns[name], slots) + 1]
 
     for from_source in (False, True):
@@ -47,7 +47,7 @@ def readings(source: Schedule, target: Schedule) -> Iterator[list[Band]]:
         yield _grouped(slots, lambda name, slots: None)
 
 
-def first_tilings(source: Schedule, target: Schedule) -> Iterator[Band]:
+def first_tilings(source: Schedule, target: Schedule) -> Iterator[TileBand]:
     """Tiles that apply to the source as it is, and make only floors that the target has."""
     goals = {s.name: s for s in target}
     pending = [source.tree()]
@@ -59,10 +59,12 @@ def first_tilings(source: Schedule, target: Schedule) -> Iterator[Band]:
         sizes = list(takewhile(bool, (_wanted_size(loop, level, wanted) for level in levels)))
         if sizes:
             slots = {
-                s.name: tuple(Slot(k, s.alpha[k], size) for k, size in enumerate(sizes, loop.level))
+                s.name: tuple(
+                    TileSlot(k, s.alpha[k], size) for k, size in enumerate(sizes, loop.level)
+                )
                 for s in loop.statements
             }
-            yield Band(loop.level, slots)
+            yield TileBand(loop.level, slots)
 
 
 def _wanted_size(loop: Loop, level: int, wanted: dict[str, set[Floor]]) -> int:
@@ -76,19 +78,19 @@ def _wanted_size(loop: Loop, level: int, wanted: dict[str, set[Floor]]) -> int:
 
 
 def _grouped(
-    slots: dict[str, tuple[Slot, ...]], together: Callable[[str, Sequence[Slot]], Hashable]
-) -> list[Band]:
-    groups: dict[Hashable, dict[str, tuple[Slot, ...]]] = {}
+    slots: dict[str, tuple[TileSlot, ...]], together: Callable[[str, Sequence[TileSlot]], Hashable]
+) -> list[TileBand]:
+    groups: dict[Hashable, dict[str, tuple[TileSlot, ...]]] = {}
     for name, own in slots.items():
         key = (tuple(sorted(slot.size for slot in own)), together(name, own))
         groups.setdefault(key, {})[name] = own
     return [
-        Band(min(own[0].level for own in group.values()), aligned(group))
+        TileBand(min(own[0].level for own in group.values()), aligned(group))
         for group in groups.values()
     ]
 
 
-def _innermost(loop: Loop, read: _NestReader, owns: dict[str, Statement]) -> list[Band]:
+def _innermost(loop: Loop, read: _NestReader, owns: dict[str, Statement]) -> list[TileBand]:
     """The bands that `read` finds in perfect nests, if it finds none in the nests beneath them."""
     first = max(loop.level, 0)
     while len(loop.children) == 1 and isinstance(loop.children[0], Loop):
@@ -100,7 +102,7 @@ def _innermost(loop: Loop, read: _NestReader, owns: dict[str, Statement]) -> lis
 
 def _evident(
     members: Sequence[Statement], first: int, last: int, owns: dict[str, Statement]
-) -> Iterator[Band]:
+) -> Iterator[TileBand]:
     """The widest band that an Untile would take off the nest just as it is."""
     levels = [k for k in range(first, last) if _brings_floors(members, k, owns)]
     depth = min(s.depth for s in members)
@@ -113,18 +115,18 @@ def _evident(
         }
         if len(sizes) == count:
             rows = {s.name: s.alpha[count:] for s in members}
-            slots = {n: tuple(Slot(k, rows[n][k], sizes[k]) for k in sizes) for n in rows}
-            yield Band(level, slots)
+            slots = {n: tuple(TileSlot(k, rows[n][k], sizes[k]) for k in sizes) for n in rows}
+            yield TileBand(level, slots)
             return
 
 
 def _by_floors(
     members: Sequence[Statement], first: int, last: int, owns: dict[str, Statement]
-) -> Iterator[Band]:
+) -> Iterator[TileBand]:
     """The nest's innermost tile loops, wherever their point loops have gone."""
     levels = [k for k in range(first, last + 1) if _brings_floors(members, k, owns)]
     columns = _unskewed({level: [s.alpha[level] for s in members] for level in levels})
-    slots: list[list[Slot]] = [[] for _ in members]
+    slots: list[list[TileSlot]] = [[] for _ in members]
     spaces = [RowSpace() for _ in members]
     for level in reversed(levels):
         column = _column_slots(members, level, columns, owns)
@@ -135,7 +137,7 @@ def _by_floors(
             own.insert(0, slot)
     if slots[0]:
         names = [member.name for member in members]
-        yield Band(slots[0][0].level, dict(zip(names, map(tuple, slots), strict=True)))
+        yield TileBand(slots[0][0].level, dict(zip(names, map(tuple, slots), strict=True)))
 
 
 def _brings_floors(members: Sequence[Statement], level: int, owns: dict[str, Statement]) -> bool:
@@ -170,7 +172,7 @@ def _column_slots(
     level: int,
     columns: dict[int, list[Row]],
     owns: dict[str, Statement],
-) -> list[Slot]:
+) -> list[TileSlot]:
     """One tile loop's slot for each of its statements, all of the first one's size."""
     found = []
     for s, row in zip(members, columns[level], strict=True):
@@ -182,6 +184,8 @@ def _column_slots(
     return [
         slot
         if slot and slot.size == size
-        else Slot(level, next((point for point in rows if point.floor(size) == row), ZERO), size)
+        else TileSlot(
+            level, next((point for point in rows if point.floor(size) == row), ZERO), size
+        )
         for row, rows, slot in found
     ]

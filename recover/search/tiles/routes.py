@@ -12,7 +12,7 @@ from recover.model.script import Script
 from recover.model.steps import Step
 from recover.model.steps.tiles import tiling
 from recover.search.affine import AffineSearch
-from recover.search.tiles.bands import Band, new_floors, variants
+from recover.search.tiles.bands import TileBand, new_floors, variants
 from recover.search.tiles.bound import tiling_bound
 from recover.search.tiles.readings import first_tilings, readings
 from recover.search.tiles.untiled import untiled
@@ -23,7 +23,7 @@ _OTHER_TIMINGS = ((True, True), (True, False), (False, True))
 
 
 class _Route(NamedTuple):
-    bands: tuple[Band, ...]
+    bands: tuple[TileBand, ...]
     early_rows: bool = False
     early_tree: bool = False
 

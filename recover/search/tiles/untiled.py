@@ -11,11 +11,15 @@ from recover.model.linear import RowSpace
 from recover.model.row import ZERO, Floor, Row
 from recover.model.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.layout import Layout
-from recover.search.tiles.bands import Band, new_floors
+from recover.search.tiles.bands import TileBand, new_floors
 
 
 def untiled(
-    source: Schedule, target: Schedule, bands: Sequence[Band], early_rows: bool, early_tree: bool
+    source: Schedule,
+    target: Schedule,
+    bands: Sequence[TileBand],
+    early_rows: bool,
+    early_tree: bool,
 ) -> Schedule:
     band_of = {name: band for band in bands for name in band.slots}
     by_name = {s.name: s for s in target}
@@ -32,7 +36,7 @@ def untiled(
     return source.with_statements(map(Statement.placed, source, alphas, layout.paths(depths)))
 
 
-def _rows(own: Statement, goal: Statement, band: Band, early: bool) -> tuple[Row, ...]:
+def _rows(own: Statement, goal: Statement, band: TileBand, early: bool) -> tuple[Row, ...]:
     slots = band.slots[own.name]
     points = [slot.point for slot in slots]
     if early:
@@ -71,7 +75,7 @@ def _beside(points: list[Row], rows: list[Row], level: int, iterator_count: int)
 
 
 def _layout(
-    model: Sequence[Statement], bands: Sequence[Band], depths: Sequence[int], is_tiled: bool
+    model: Sequence[Statement], bands: Sequence[TileBand], depths: Sequence[int], is_tiled: bool
 ) -> Layout:
     """The model's tree, changed as little as it takes for each band to be one loop."""
     order = sorted(range(len(model)), key=lambda leaf: model[leaf].beta)
