@@ -24,20 +24,12 @@ class Repair:
     schedule: Schedule
 
 
-def correct_schedule(dependences: Dependences, schedule: Schedule) -> Repair | None:
-    """The steps that make a schedule legal, or None. `correct_script` also mends tiles."""
-    return _corrected(dependences, schedule, Script())
-
-
 def correct_script(dependences: Dependences, script: Script) -> Repair | None:
     """A script for the kernel with steps added that make its result legal, or None.
 
     They go at the end, but those that make a band fit for tiling go before its Tile.
     """
-    return _corrected(dependences, dependences.kernel.schedule, script)
-
-
-def _corrected(dependences: Dependences, source: Schedule, script: Script) -> Repair | None:
+    source = dependences.kernel.schedule
     start = next(script.trace(source))
     for marked in _attempts(dependences, start, script, script.apply(source)):
         if _is_legal(dependences, start, marked):

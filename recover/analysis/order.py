@@ -6,8 +6,8 @@ they part, isl compares the two orders, pair by pair, for the statements of that
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
+from typing import NamedTuple
 
 import islpy as isl
 
@@ -19,8 +19,7 @@ from recover.model.workspace import Workspace
 Vector = tuple[Row, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Dated:
+class Dated(NamedTuple):
     """Some instances of a statement, with their vector under each of two schedules."""
 
     name: str

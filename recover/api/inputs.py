@@ -20,6 +20,7 @@ from recover.model.schedule import Schedule
 from recover.model.scop import ISL_OBJECT, ReadOptions, Scop, Stage
 from recover.model.script import Script
 from recover.model.size import TOO_MANY_STATEMENTS
+from recover.model.syntax.cleaning import cleaned
 from recover.system.files import TOO_LONG, read_text
 
 Input = (
@@ -64,6 +65,16 @@ def load_tunable(given: ScriptInput) -> Script:
 
         return read(text)
     return Script.read(text)
+
+
+def kind_of(path: str, is_script: bool) -> str:
+    """The notation of a file; or for a script `module`, `knobs` or `script`."""
+    text = cleaned(read_text(path))
+    if not is_script:
+        return notations.detect(text).name
+    if "transform." in text.content:
+        return "module"
+    return "knobs" if Script.read(text).knobs else "script"
 
 
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:

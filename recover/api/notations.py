@@ -1,8 +1,9 @@
 """The table of notations. A module is imported only once a file turns out to need it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
+from typing import NamedTuple
 
 from recover.model.errors import InputError, LimitError, Location, Text
 from recover.model.kernel import Kernel
@@ -11,8 +12,7 @@ from recover.model.scop import ReadOptions, Scop
 from recover.model.syntax.cleaning import cleaned, retyped, untitled_code
 
 
-@dataclass(frozen=True, slots=True)
-class Notation:
+class Notation(NamedTuple):
     name: str
     signature: str
     """A pattern that files of this notation hold, and files of later notations do not."""

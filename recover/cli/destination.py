@@ -7,11 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from recover.api import notations
-from recover.api.inputs import load_tunable
 from recover.model.errors import InputError, Location
-from recover.model.syntax.cleaning import cleaned
-from recover.system.files import read_text
 
 _DOCUMENTS = {
     ".csv": "csv", ".htm": "html", ".html": "html", ".json": "json", ".md": "markdown",
@@ -68,13 +64,16 @@ def _kinds(role: str, arguments: argparse.Namespace) -> list[str]:
     """What may replace the input that `-o` names: the same kind of thing, and all of it."""
     if role not in ("source", "script") or not os.path.isfile(arguments.output):  # noqa: PTH113
         return []
-    text = cleaned(read_text(arguments.output))
-    if role == "script":
-        if "transform." in text.content:
-            return []
-        return ["knobs"] if load_tunable(text).knobs else ["script", "knobs"]
-    notation = notations.detect(text)
-    return [notation.name] if notation.is_code or arguments.scop is None else []
+    from recover.api.inputs import kind_of  # Help needs no isl.
+
+    kind = kind_of(arguments.output, is_script=role == "script")
+    if kind == "script":
+        return [kind, "knobs"]
+    return (
+        [kind]
+        if kind in ("knobs", "c", "mlir") or (role == "source" and arguments.scop is None)
+        else []
+    )
 
 
 def _is_same_file(name: str, output: str) -> bool:

@@ -5,18 +5,16 @@ not there. Here each runs over a hull of its statements' dates, and a statement 
 whatever the hulls let in.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
 import islpy as isl
 
-from recover.loops.nodes import For, If, Node, Visit
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import LimitError, UndecidedError
-from recover.model.piecewise import Piecewise, extreme_of, operands
+from recover.model.piecewise import Piecewise, extreme_of
 from recover.model.row import Row
 from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.workspace import Workspace, domain_of, row_of
@@ -78,42 +76,7 @@ class Outline:
         return Placement(None)
 
 
-def faithful_loops(schedule: Schedule, guards: bool = True) -> tuple[Node, ...] | None:
-    """One `For` per loop and one `Visit` per statement, or None if no affine bounds do that.
-
-    Without `guards`, it is None too unless every row is an iterator, or its negation, and the
-    loops bound the statements as tightly as their domains: isl's loops are then no better.
-    """
-    if not guards and not all(_iterator(row) is not None for s in schedule for row in s.alpha):
-        return None
-    outline = Outline(schedule)
-
-    def nodes(loop: Loop) -> Iterator[Node]:
-        for child in loop.children:
-            if isinstance(child, Loop):
-                low, high = outline.ends[child.path]
-                assert low is not None and high is not None
-                yield For(child.path, low, high, 1, (*nodes(child),))
-            else:
-                iterators, guard = outline.placements[child.name]
-                visit = Visit(child, iterators or ())
-                yield visit if guard == EVERYWHERE else If(guard, (visit,))
-
-    is_whole = all(
-        _is_affine(low, False) and _is_affine(high, True) for low, high in outline.ends.values()
-    )
-    is_whole &= all(
-        iterators is not None and (guards or guard == EVERYWHERE)
-        for iterators, guard in outline.placements.values()
-    )
-    return (*nodes(schedule.tree()),) if is_whole else None
-
-
-def _is_affine(end: Piecewise | None, is_min: bool) -> bool:
-    return end is not None and all(isinstance(part, Row) for part in operands(end, is_min))
-
-
-def _iterator(row: Row) -> int | None:
+def plain_iterator(row: Row) -> int | None:
     """The position of the iterator that the row is, or is the negation of."""
     match row:
         case Row(((int(position), 1 | -1),), 0):
@@ -185,7 +148,7 @@ def _inverse(dates: isl.Map, statement: Statement) -> tuple[Row, ...] | None:
             rows = [row_of(formulas[0].get_at(k)) for k in range(len(statement.iterators))]
             # Where the domain has equalities, isl may spell an iterator by another.
             for level, row in reversed([*enumerate(statement.alpha)]):
-                if (k := _iterator(row)) is not None:
+                if (k := plain_iterator(row)) is not None:
                     rows[k] = Row.atom(level) * row.weight(k)
             return tuple(rows)
     return None

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, permutations
 
-from recover.model.body import substituted
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Access, Array, Computation, Kernel
 from recover.model.names import fresh
@@ -108,6 +107,8 @@ def renamed_computation(
         )
         for a in computation.accesses
     )
+    from recover.model.body import substituted  # Schedules alone need no bodies.
+
     body, sketch = (
         parts and tuple(substituted(part, values, names) for part in parts)
         for parts in (computation.body, computation.sketch)

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, product
 from math import prod
+from typing import NamedTuple
 
 from recover.model import limits
 from recover.model.errors import LimitError
 from recover.model.row import Atom, Floor, Row
 
 
-@dataclass(frozen=True, slots=True)
-class Constraint:
+class Constraint(NamedTuple):
     """`row >= 0`, or `row = 0`."""
 
     row: Row

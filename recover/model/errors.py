@@ -1,6 +1,7 @@
 """Every error that recover raises, and the places in input text that they point at."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _EXCERPT_WIDTH = 72
 
@@ -105,8 +106,7 @@ class Text:
         return InputError(cause, self.locate(start, end))
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """A place to blame later. It is cheap to make: lines are counted only on an error."""
 
     text: Text

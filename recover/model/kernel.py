@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from recover.model.assumptions import Assumption, Doubt
-from recover.model.body import Expression, Index, nodes_of
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.marks import PARALLEL
 from recover.model.origin import Origin
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.steps.phrases import listing
+
+if TYPE_CHECKING:
+    from recover.model.body import Expression
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +53,6 @@ class Computation:
     text: str | None = None
     sketch: tuple[Expression, ...] | None = None
     """The body with `double` for each undeclared variable: good to compare, but not to run."""
-
-    def nodes(self) -> Iterator[Expression]:
-        return (node for part in self.body or () for node in nodes_of(part))
-
-    def index_rows(self) -> list[Row]:
-        """The rows of iterators that the body uses as values, and not as subscripts."""
-        return [node.row for node in self.nodes() if isinstance(node, Index) and node.row.varies]
 
 
 @dataclass(frozen=True, slots=True)

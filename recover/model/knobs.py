@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, RecoverError, Span
-from recover.model.formula import Formula, is_name, spell
+from recover.model.formula import Formula, is_name, names_in, simplified, spell
 
 
 def _error(cause: str, span: Span | None, kind: type[RecoverError] = InputError) -> RecoverError:
@@ -69,28 +69,34 @@ class Requirement:
     def error(self, cause: str) -> RecoverError:
         return _error(cause, self.span)
 
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(names_in(self.formula)))
+
+    def is_broken_by(self, values: Mapping[str, int]) -> bool:
+        return simplified(self.formula, values) == 0
+
     def __str__(self) -> str:
         return f"require {spell(self.formula)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
-    """Where a knob's value goes: a field of a step, or the entry at `index` of a list."""
+class Slot(NamedTuple):
+    """Where a knob's value goes: a field of a step, or an entry of a list there."""
 
     step: int
     field: str
-    index: int | None
+    entry: int | None
     knob: str
 
     def filled(self, argument: Any, value: object) -> Any:
-        if self.index is None:
+        if self.entry is None:
             return value
-        return (*argument[: self.index], value, *argument[self.index + 1 :])
+        return (*argument[: self.entry], value, *argument[self.entry + 1 :])
 
 
-def declare(knobs: dict[str, Knob], knob: Knob) -> None:
-    if knob.name in knobs:
+def declare(knobs: list[Knob], knob: Knob) -> None:
+    if any(other.name == knob.name for other in knobs):
         raise knob.error(f"the knob {knob.name} is declared twice")
     if len(knobs) >= limits.KNOBS:
         raise _error(f"more knobs than the limit, {limits.KNOBS}", knob.span, LimitError)
-    knobs[knob.name] = knob
+    knobs.append(knob)

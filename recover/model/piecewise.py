@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.row import Row
 
 
-@dataclass(frozen=True, slots=True)
-class Extreme:
+class Extreme(NamedTuple):
     """A minimum or a maximum. Kept apart from `Choice` so that `i < min(a, b)` stays convex."""
 
     is_min: bool
@@ -18,8 +17,7 @@ class Extreme:
     right: Piecewise
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(NamedTuple):
     condition: Domain
     left: Piecewise
     right: Piecewise

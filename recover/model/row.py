@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache
 from math import gcd
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +132,8 @@ class Row:
 
     def slopes(self) -> dict[int | str, Fraction]:
         """The row's weights were its floors exact divisions."""
+        from fractions import Fraction
+
         total: dict[int | str, Fraction] = {}
         for atom, weight in self.terms:
             if isinstance(atom, Floor):

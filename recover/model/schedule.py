@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.linear import RowSpace
@@ -102,8 +103,7 @@ class Statement:
         return f"{line} : {self.instances.text(self.iterators)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(NamedTuple):
     """A node of the loop tree. The root has the empty path and is no loop itself."""
 
     path: Path

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from recover.model import limits
 from recover.model.assumptions import Assumption, Doubt, of_condition
@@ -18,8 +19,7 @@ ISL_OBJECT = "<islpy object>"
 """The name of the text that islpy prints for one of its objects."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stage:
+class Stage(NamedTuple):
     """One of the schedules that a file gives for a SCoP, such as Pluto's "After tiling"."""
 
     title: str

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
-from recover.model import limits
-from recover.model.errors import LimitError, Span, StepError, Text, need_type
-from recover.model.formula import names_in, simplified
-from recover.model.knobs import Knob, Requirement, Slot, declare
+from recover.model.errors import Span, StepError, Text, need_type
 from recover.model.schedule import Schedule
 from recover.model.steps import Collapse, Step
 from recover.model.steps.base import need_schedule, spelled
-from recover.model.steps.calls import BY_NAME, steps_of
 from recover.model.steps.marking import marking_steps
-from recover.model.syntax.scripts import PARAMETERS_LINE, declared_parameters, read_entries
+from recover.model.syntax import PARAMETERS_LINE
+
+if TYPE_CHECKING:
+    from recover.model.knobs import Knob, Requirement, Slot
 
 
 @dataclass(frozen=True)
@@ -52,27 +51,10 @@ class Script:
 
     @staticmethod
     def read(text: Text) -> Script:
-        """A knob is declared before the steps that use it."""
-        steps: list[Step] = []
-        spans: list[Span] = []
-        slots: list[Slot] = []
-        knobs: dict[str, Knob] = {}
-        constraints: list[Requirement] = []
-        for entry in read_entries(text, BY_NAME):
-            if isinstance(entry, Knob):
-                declare(knobs, entry)
-            elif isinstance(entry, Requirement):
-                constraints.append(entry)
-            else:
-                own, places = steps_of(entry, knobs, len(steps))
-                steps += own
-                slots += places
-                spans += [entry.span] * len(own)
-            if len(steps) + len(constraints) > limits.SCRIPT_STEPS and entry.span:
-                cause = f"more steps than the limit, {limits.SCRIPT_STEPS}"
-                raise LimitError(cause, entry.span.locate())
-        script = Script(steps, declared_parameters(text), _spans=tuple(spans))
-        return with_knobs(script, knobs.values(), slots, constraints)
+        from recover.model.steps.calls import read_calls  # A diff reads no script.
+
+        parameters, steps, spans, knobs, slots, constraints = read_calls(text)
+        return with_knobs(Script(steps, parameters, _spans=(*spans,)), knobs, slots, constraints)
 
     def trace(self, schedule: Schedule) -> Iterator[Schedule]:
         """The schedule before the first step, and after each."""
@@ -149,7 +131,7 @@ class Script:
                     " or let 'recover tune' choose"
                 )
         for constraint in self.constraints:
-            if simplified(constraint.formula, self.selection or {}) == 0:
+            if constraint.is_broken_by(self.selection or {}):
                 raise constraint.error("the selected options break this constraint")
         return self.script
 
@@ -203,7 +185,7 @@ def with_knobs(
     """The script with these knobs, once it is known that each is used and fits its steps."""
     whole = replace(script, knobs=(*knobs,), slots=(*slots,), constraints=(*constraints,))
     used = {slot.knob for slot in whole.slots}
-    used.update(name for c in whole.constraints for name in names_in(c.formula))
+    used.update(name for c in whole.constraints for name in c.names)
     values = {knob.name: knob.value for knob in whole.knobs}
     for knob in whole.knobs:
         if knob.name not in used:

@@ -1,7 +1,8 @@
 """A schedule as the text of the loops that would run it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from recover.loops.outline import Outline, Placement
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
@@ -12,8 +13,7 @@ from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.steps.phrases import loop_name
 
 
-@dataclass(frozen=True, slots=True)
-class NestLine:
+class NestLine(NamedTuple):
     """`for i in 0..N-1`, both ends included, or `S0(i, j-1) if j > 0`."""
 
     path: Path

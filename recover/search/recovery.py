@@ -1,6 +1,6 @@
 """The entry to the search. Its layers, outermost first: marks, pieces, end, tiles, rows, tree."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from recover.model.schedule import Schedule
 from recover.model.script import Script
@@ -16,8 +16,7 @@ from recover.search.tiles.hidden import hidden_tiling
 from recover.search.tiles.routes import TileSearch, unshared_floors
 
 
-@dataclass(frozen=True, slots=True)
-class Recovery:
+class Recovery(NamedTuple):
     steps: tuple[Step, ...]
     lower_bound: int
 

@@ -5,8 +5,6 @@ import re
 from math import inf
 from pathlib import Path
 
-from charset_normalizer import CharsetMatch, from_bytes
-
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Location, Text
 
@@ -28,10 +26,12 @@ def read_text(path: str | os.PathLike[str]) -> Text:
 
 
 def decode(name: str, data: bytes) -> Text:
+    from charset_normalizer import from_bytes
+
     if len(data) > limits.FILE_BYTES:
         raise LimitError(TOO_LONG, Location(name))
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
-    reading = max(readings, key=_likeness_to_code)
+    reading = max(readings, key=lambda reading: _likeness_to_code(str(reading)))
     content = "\ufeff" * (reading.bom and reading.encoding == "utf_8") + str(reading)
     if content.count("\0") == 1:
         text, at = Text(name, content), content.index("\0")
@@ -42,9 +42,8 @@ def decode(name: str, data: bytes) -> Text:
     return Text(name, content, "utf-8" if reading.encoding.startswith("utf") else reading.encoding)
 
 
-def _likeness_to_code(reading: CharsetMatch) -> float:
+def _likeness_to_code(text: str) -> float:
     """The library's own ranking is for prose, and takes `2×i − j` in UTF-8 for Windows-1252."""
-    text = str(reading)
     return (len(text.encode("ascii", "ignore")) - 2 * text.count("\0")) / (len(text) or 1)
 
 

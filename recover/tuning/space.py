@@ -121,7 +121,7 @@ def _check_names(
             raise knob.error(f"{knob.name} is a parameter of the kernel, so it cannot be a knob")
     known = [*(knob.name for knob in knobs), *sizes]
     for constraint in constraints:
-        for name in names_in(constraint.formula):
+        for name in constraint.names:
             if name not in known:
                 raise constraint.error(
                     f"{name} is neither a knob nor a size; there are {', '.join(known) or 'none'}"

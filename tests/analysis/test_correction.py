@@ -4,13 +4,13 @@ import pytest
 
 from recover import Script
 from recover.analysis import repair
-from recover.analysis.correction import correct_schedule, correct_script
+from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.api.inputs import load_kernel
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import UndecidedError
 from recover.model.row import Row
-from tests.analysis.test_dependences import after, polybench
+from tests.analysis.test_dependences import polybench
 
 TWO_LOOPS = """
 void kernel(int n, double a[n], double b[n]) {
@@ -82,13 +82,6 @@ def test_an_outer_loop_carries_what_the_inner_cannot_keep():
     assert corrected(kernel, "Embed([S1]); Reorder([0], [1, 0]); Fuse([0, 0])").endswith(
         "Fuse([0, 0]); +Shift([S2], 3, 1)"
     )
-
-
-def test_a_schedule_is_repaired_from_where_it_stands():
-    kernel = polybench("jacobi-1d")
-    found = correct_schedule(Dependences(kernel), after(kernel, "Fuse([0, 0])"))
-    assert str(found.script) == "Shift([S2], 3, 1)"
-    assert found.schedule == after(kernel, "Fuse([0, 0]); Shift([S2], 3, 1)")
 
 
 def test_past_the_work_limit_there_is_no_answer(monkeypatch):

@@ -36,7 +36,7 @@ _SIGNS = {op: sign for sign, op in SMT_OPERATORS.items()}
 
 def read(text: Text) -> Script:
     """A module that does not list its steps gives knobs and constraints only."""
-    knobs: dict[str, Knob] = {}
+    knobs: list[Knob] = []
     params: dict[str, str] = {}
     constraints: list[Requirement] = []
     steps: tuple[Any, Span] | None = None
@@ -54,7 +54,7 @@ def read(text: Text) -> Script:
             constraints += _requirements(cursor, span, params)
         else:
             steps = steps or (cursor.value(), span)
-    declared = Script(knobs=(*knobs.values(),), constraints=(*constraints,))
+    declared = Script(knobs=(*knobs,), constraints=(*constraints,))
     return _with_steps(declared, *steps) if steps else declared
 
 

@@ -7,7 +7,7 @@ from recover.dialects.upstream import writer as upstream
 from recover.dialects.upstream.sequence import Knobs
 from recover.formats.mlir.emitter import string
 from recover.model.errors import CheckFailedError
-from recover.model.formula import SMT_OPERATORS, Formula, names_in
+from recover.model.formula import SMT_OPERATORS, Formula
 from recover.model.kernel import Kernel
 from recover.model.knobs import Knob, Requirement
 from recover.model.row import Row
@@ -89,7 +89,7 @@ def _knob(knob: Knob) -> str:
 
 def _constraint(constraint: Requirement, tunable: Script) -> Iterator[str]:
     """Knobs are the operands. A size is a free symbol, since the payload takes any."""
-    names = list(dict.fromkeys(names_in(constraint.formula)))
+    names = constraint.names
     knobs = [name for name in names if any(knob.name == name for knob in tunable.knobs)]
     body = [
         f"%of.{name} = smt.declare_fun {string(name)} : !smt.int"

@@ -18,7 +18,7 @@ from recover.dialects.recover_ops.ops import spelled
 from recover.formats.mlir.emitter import Emitter, comment
 from recover.formats.mlir.loop_writer import Tags
 from recover.formats.mlir.writer import write_payload
-from recover.loops.outline import faithful_loops
+from recover.loops.faithful import faithful_loops
 from recover.model.errors import CheckFailedError, InputError, Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel

@@ -14,7 +14,7 @@ from recover.formats.c.math_functions import SIGNATURES
 from recover.formats.c.tokens import KEYWORDS, one_line, scan
 from recover.loops.generated import generate
 from recover.loops.nodes import If
-from recover.model.body import Call, Load
+from recover.model.body import Call, Load, nodes_of
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel, ranks_of
@@ -49,7 +49,9 @@ class _Function:
         }
 
         self.foreign = self._foreign_names()
-        nodes = (node for c in kernel.computations for node in c.nodes())
+        nodes = (
+            node for c in kernel.computations for part in c.body or () for node in nodes_of(part)
+        )
         self.called = {*self.foreign, *(n.function for n in nodes if isinstance(n, Call))}
         self.taken = set(self.called)
         self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}

@@ -20,6 +20,7 @@ from recover.loops.generated import generate
 from recover.loops.nodes import Node
 from recover.model import c_types
 from recover.model.assumptions import of_values
+from recover.model.body import Index, nodes_of
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
@@ -167,7 +168,9 @@ class _Region:
     def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
         computation = self.computations[statement.whole]
         # In arithmetic, unlike in a subscript, the type of a counter can change the result.
-        as_values = {atom for row in computation.index_rows() for atom in row.atoms()}
+        nodes = (node for part in computation.body or () for node in nodes_of(part))
+        rows = (node.row for node in nodes if isinstance(node, Index) and node.row.varies)
+        as_values = {atom for row in rows for atom in row.atoms()}
         types = self.iterator_types[statement.whole]
         values = {
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()

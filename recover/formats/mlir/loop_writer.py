@@ -19,10 +19,10 @@ from recover.formats.mlir.emitter import (
     string,
 )
 from recover.formats.mlir.signature import FrameSlot, Function, Signature, signature_of
+from recover.loops.faithful import faithful_loops
 from recover.loops.generated import generate
 from recover.loops.magnitudes import check_fits
 from recover.loops.nodes import For, If, Node, Visit
-from recover.loops.outline import faithful_loops
 from recover.model import piecewise
 from recover.model.domain import Domain
 from recover.model.errors import InputError

@@ -5,12 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import TypeVar, cast, dataclass_transform
 
 from recover.model import limits
 from recover.model.errors import LimitError, OutgrownError, StepError, need_type
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.size import TOO_LARGE, within_limits
+
+_Class = TypeVar("_Class", bound=type)
 
 
 def _is_integer(value: object) -> bool:
@@ -40,7 +43,13 @@ _ARGUMENTS: dict[str, tuple[str, Callable[[object], bool]]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True)
+def with_arguments(step: _Class) -> _Class:
+    """A frozen dataclass, less the methods that `Step` has: compiling them slows the start."""
+    return cast(_Class, dataclass(frozen=True, eq=False, repr=False)(step))
+
+
+@with_arguments
 class Step(ABC):
     """One loop transformation. `str` gives the form that `Script.parse` reads."""
 
@@ -81,6 +90,15 @@ class Step(ABC):
 
     def __str__(self) -> str:
         return spelled(self, {})
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({', '.join(f'{k}={value!r}' for k, value in vars(self).items())})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
 
 def spelled(step: Step, named: Mapping[str, object]) -> str:

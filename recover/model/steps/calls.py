@@ -1,23 +1,49 @@
-"""From a call in a script's text to steps."""
+"""From the calls in a script's text to steps."""
 
-from collections.abc import Mapping
 from dataclasses import MISSING, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from recover.model import limits
-from recover.model.errors import InputError, StepError
-from recover.model.knobs import Knob, Slot
+from recover.model.errors import InputError, LimitError, Span, StepError, Text
+from recover.model.knobs import Knob, Requirement, Slot, declare
 from recover.model.steps import PRIMITIVES, Split, Step
 from recover.model.steps.base import need
-from recover.model.syntax.scripts import Call, Name
+from recover.model.syntax.scripts import Call, Name, declared_parameters, read_entries
 
-BY_NAME = {primitive.__name__: primitive for primitive in PRIMITIVES}
+_BY_NAME = {primitive.__name__: primitive for primitive in PRIMITIVES}
 _TUNABLE_FIELDS = ("sizes", "size", "factor", "amount", "weights")
 
 
-def steps_of(call: Call, knobs: Mapping[str, Knob], position: int) -> tuple[list[Step], list[Slot]]:
-    """One step, unless it is `Split(β, level)`, and the places where it has knobs."""
-    primitive, slots = BY_NAME[call.name], []
+class Reading(NamedTuple):
+    parameters: tuple[str, ...]
+    steps: list[Step]
+    spans: list[Span]
+    knobs: list[Knob]
+    slots: list[Slot]
+    constraints: list[Requirement]
+
+
+def read_calls(text: Text) -> Reading:
+    """A knob is declared before the steps that use it."""
+    found = Reading(declared_parameters(text), [], [], [], [], [])
+    for entry in read_entries(text, _BY_NAME):
+        if isinstance(entry, Knob):
+            declare(found.knobs, entry)
+        elif isinstance(entry, Requirement):
+            found.constraints.append(entry)
+        else:
+            steps = _steps_of(entry, found)
+            found.steps.extend(steps)
+            found.spans.extend([entry.span] * len(steps))
+        if len(found.steps) + len(found.constraints) > limits.SCRIPT_STEPS and entry.span:
+            cause = f"more steps than the limit, {limits.SCRIPT_STEPS}"
+            raise LimitError(cause, entry.span.locate())
+    return found
+
+
+def _steps_of(call: Call, found: Reading) -> list[Step]:
+    """One step, unless it is `Split(β, level)`. The places of its knobs are noted."""
+    primitive, knobs = _BY_NAME[call.name], {knob.name: knob for knob in found.knobs}
     names = [field.name for field in fields(primitive)]
     fewest = sum(field.default is MISSING for field in fields(primitive))
     names += ["level"] * (primitive is Split and len(call.arguments) == 2)
@@ -35,7 +61,7 @@ def steps_of(call: Call, knobs: Mapping[str, Knob], position: int) -> tuple[list
         if name not in knobs:
             cause = f"{name} is not a knob; declare it first: knob {name} in […]"
             raise InputError(cause, span.locate())
-        slots.append(Slot(position, field, index, name))
+        found.slots.append(Slot(len(found.steps), field, index, name))
         return knobs[name].value
 
     try:
@@ -44,7 +70,7 @@ def steps_of(call: Call, knobs: Mapping[str, Knob], position: int) -> tuple[list
             f"{call.name} takes ({', '.join(names)}), not {len(call.arguments)} arguments",
         )
         arguments = list(map(value, call.arguments, names))
-        return _splits_out_to(*arguments) if "level" in names else [primitive(*arguments)], slots
+        return _splits_out_to(*arguments) if "level" in names else [primitive(*arguments)]
     except StepError as error:
         raise InputError(error.cause, call.span.locate()) from None
 

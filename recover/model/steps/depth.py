@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from recover.model.row import ZERO
 from recover.model.schedule import Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, need, need_depth, replaced, select, without_loops
+from recover.model.steps.base import (
+    Step,
+    need,
+    need_depth,
+    replaced,
+    select,
+    with_arguments,
+    without_loops,
+)
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Embed(Step):
     """Each statement gets its own innermost loop, with row 0.
 
@@ -32,7 +39,7 @@ class Embed(Step):
         return f"give {phrases.names(select(before, self.statements))} a run-once inner loop"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Unembed(Step):
     """Each statement loses its innermost loop, in which it is alone and has row 0.
 

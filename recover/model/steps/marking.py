@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
 
 from recover.model.marks import KINDS, PARALLEL, UNMARKED, UNROLL, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, loop_members, need
+from recover.model.steps.base import Step, loop_members, need, with_arguments
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Marking(Step):
     """A step that says whether the loop at `beta` has one kind of mark."""
 
@@ -74,7 +73,7 @@ class Unvectorize(Marking):
     _kind, _is_on, _sentence = VECTORIZE, False, "no longer vectorize {}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Unroll(Marking):
     """The loop's body is written out `factor` times. A factor of 1 takes the mark off.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from recover.model.domain import Domain
 from recover.model.errors import InputError, StepError, Text
@@ -11,7 +11,7 @@ from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, moved, need, need_schedule, select
+from recover.model.steps.base import Step, moved, need, need_schedule, select, with_arguments
 from recover.model.syntax.expression import parse_condition
 from recover.model.syntax.tokens import Token
 
@@ -39,7 +39,7 @@ def _cut(condition: str, statement: Statement, parameters: Sequence[str]) -> Dom
     return parse_condition(Text("condition", condition), resolve)
 
 
-@dataclass(frozen=True)
+@with_arguments
 class IndexSetSplit(Step):
     """S becomes S.0, where the condition holds, and beside it S.1, the rest.
 
@@ -83,7 +83,7 @@ class IndexSetSplit(Step):
         return f"cut {names} into the instances with {self.condition} and the rest"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Collapse(Step):
     """The adjacent pieces S.0 and S.1, which have equal rows, become S again.
 

@@ -7,13 +7,20 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from recover.model.injectivity import is_one_to_one
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.steps import phrases
-from recover.model.steps.base import Step, bounded, need, replaced, select, with_agreed_marks
+from recover.model.steps.base import (
+    Step,
+    bounded,
+    need,
+    replaced,
+    select,
+    with_agreed_marks,
+    with_arguments,
+)
 
 
 def dimension_of(level: int) -> int:
@@ -30,7 +37,7 @@ def _row(statement: Statement, dimension: int) -> Row:
     return statement.alpha[dimension // 2]
 
 
-@dataclass(frozen=True)
+@with_arguments
 class RowStep(Step):
     """A step that gives each listed statement a new row at one dimension."""
 
@@ -66,7 +73,6 @@ class RowStep(Step):
         return f"giving {phrases.loop_name(chosen, self.level)}"
 
 
-@dataclass(frozen=True)
 class Reverse(RowStep):
     """The loop runs backwards.
 
@@ -83,7 +89,7 @@ class Reverse(RowStep):
         return f"run {self._subject(before)} backwards"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class _Scaling(RowStep):
     factor: int
 
@@ -92,7 +98,6 @@ class _Scaling(RowStep):
         need(self.factor >= 2, f"the factor of {self.kind} is at least 2, not {self.factor}")
 
 
-@dataclass(frozen=True)
 class Grain(_Scaling):
     """The loop's iterations are spread out, which leaves room for others between them.
 
@@ -109,7 +114,6 @@ class Grain(_Scaling):
         return f"stretch {self._subject(before)} by a factor of {self.factor}"
 
 
-@dataclass(frozen=True)
 class Densify(_Scaling):
     """The gaps between the loop's iterations are closed.
 
@@ -130,7 +134,7 @@ class Densify(_Scaling):
         return f"shrink {self._subject(before)} by a factor of {self.factor}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Shift(RowStep):
     """The statements run later in the loop: by `amount`, plus `weights` times the parameters.
 
@@ -157,7 +161,7 @@ class Shift(RowStep):
         return f"shift {self._subject(before)} by {self._offset(before.parameters).text(())}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class _TwoRowStep(RowStep):
     other: int
 
@@ -166,7 +170,6 @@ class _TwoRowStep(RowStep):
         _check_dimension(self.other)
 
 
-@dataclass(frozen=True)
 class Interchange(_TwoRowStep):
     """Two rows trade places.
 
@@ -193,7 +196,7 @@ class Interchange(_TwoRowStep):
         return f"swap {first} and {second} of {phrases.names(chosen)}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Skew(_TwoRowStep):
     """`factor` times the row at `other` is added to the row at `dimension`.
 
@@ -218,7 +221,7 @@ class Skew(_TwoRowStep):
         return f"skew {self._subject(before)} by {times}{other}, {self._outcome(before)}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Reshape(RowStep):
     """`factor` times one of the statement's own iterators, counted from 0, is added to a row.
 

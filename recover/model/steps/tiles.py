@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from recover.model.errors import StepError
 from recover.model.row import Row
@@ -16,6 +15,7 @@ from recover.model.steps.base import (
     need,
     need_depth,
     replaced,
+    with_arguments,
     without_loops,
 )
 
@@ -47,7 +47,7 @@ def _possible_sizes(tile: Row, point: Row) -> Iterator[int]:
             yield from (point.constant // divisor, point.constant // divisor + 1)
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Tile(Step):
     """The loop at `beta` and the next rows inward get a tile loop each, around them all.
 
@@ -88,7 +88,7 @@ class Tile(Step):
         return f"tile loops {loops} of {phrases.names(members)} by {'×'.join(map(str, self.sizes))}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Stripmine(Step):
     """A Tile of one loop.
 
@@ -119,7 +119,7 @@ def tiling(beta: Sequence[int], sizes: Sequence[int]) -> Tile | Stripmine:
     return Stripmine(beta, sizes[0]) if len(sizes) == 1 else Tile(beta, sizes)
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Untile(Step):
     """The `count` perfectly nested tile loops from `beta` inward are removed.
 

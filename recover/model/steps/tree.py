@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.steps import phrases
@@ -14,10 +13,11 @@ from recover.model.steps.base import (
     need,
     need_schedule,
     with_agreed_marks,
+    with_arguments,
 )
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Reorder(Step):
     """Child k of the loop at `beta` moves to place `places[k]`.
 
@@ -62,7 +62,7 @@ class Reorder(Step):
         return f"{where}, run {', then '.join(shown) if len(shown) < 4 else ', '.join(shown)}"
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Split(Step):
     """The loop around `beta` becomes two, and `beta` is first in the second.
 
@@ -99,7 +99,7 @@ class Split(Step):
         )
 
 
-@dataclass(frozen=True)
+@with_arguments
 class Fuse(Step):
     """The body of the next loop is appended to the loop at `beta`.
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import product
 from math import lcm
-from typing import cast
+from typing import NamedTuple, cast
 
 from recover.model import limits, piecewise
 from recover.model.domain import EVERYWHERE, NOWHERE, Domain
@@ -24,8 +23,7 @@ _CLOSING = {"(": ")", "[": "]", "⌊": "⌋", "⌈": "⌉"}
 RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
 
 
-@dataclass(frozen=True, slots=True)
-class Quotient:
+class Quotient(NamedTuple):
     """A value on its way to being a row: division is exact within `floor(…)`."""
 
     top: Row

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from recover.model import limits
 from recover.model.errors import LimitError, Span, Text
 from recover.model.knobs import Knob, Requirement
+from recover.model.syntax import PARAMETERS_LINE
 from recover.model.syntax.cleaning import after_titles, cleaned, retyped
 from recover.model.syntax.formulas import read_condition
 from recover.model.syntax.tokens import Tokens
 
-PARAMETERS_LINE = "# parameters:"
 _PARAMETERS = re.compile(
     rf"^[ \t]*{PARAMETERS_LINE}[ \t]*([A-Za-z_]\w*(?:[ \t]*,[ \t]*[A-Za-z_]\w*)*)[ \t\r]*$",
     re.MULTILINE | re.ASCII,
