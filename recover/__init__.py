@@ -10,19 +10,28 @@ The names here are the public interface. Everything in the subpackages may chang
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.2.0"
+
 if TYPE_CHECKING:
-    from recover.api.apply import apply as apply
+    from recover.analysis.effects import Effects as Effects
+    from recover.analysis.footprints import Footprint as Footprint
+    from recover.api.apply import Applied as Applied, apply as apply
     from recover.api.bulk import diff_many as diff_many
-    from recover.api.correct import correct as correct
+    from recover.api.correct import Correction as Correction, correct as correct
     from recover.api.diff import Diff as Diff, diff as diff
-    from recover.api.export import export_script as export_script
+    from recover.api.export import Export as Export, export_script as export_script
     from recover.api.inputs import read as read
-    from recover.api.inspect import inspect as inspect
-    from recover.api.legal_steps import legal_steps as legal_steps
-    from recover.api.profile import profile as profile
+    from recover.api.inspect import (
+        AccessRelation as AccessRelation,
+        Inspection as Inspection,
+        inspect as inspect,
+    )
+    from recover.api.legal_steps import LegalDiff as LegalDiff, legal_steps as legal_steps
+    from recover.api.profile import Profile as Profile, Stage as Stage, profile as profile
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
-    from recover.api.tune import SearchOptions as SearchOptions, tune as tune
-    from recover.api.verify import verify as verify
+    from recover.api.tune import SearchOptions as SearchOptions, Tuning as Tuning, tune as tune
+    from recover.api.verify import Verdict as Verdict, verify as verify
+    from recover.model.assumptions import Assumption as Assumption
     from recover.model.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
@@ -31,7 +40,16 @@ if TYPE_CHECKING:
         ToolError as ToolError,
         UndecidedError as UndecidedError,
     )
-    from recover.model.schedule import Schedule as Schedule
+    from recover.model.findings import (
+        Band as Band,
+        Dependence as Dependence,
+        Instance as Instance,
+        Violation as Violation,
+    )
+    from recover.model.kernel import Kernel as Kernel
+    from recover.model.legality import Legality as Legality
+    from recover.model.marks import Mark as Mark
+    from recover.model.schedule import Schedule as Schedule, Statement as Statement
     from recover.model.scop import ReadOptions as ReadOptions
     from recover.model.script import Script as Script
     from recover.model.steps import (
@@ -59,31 +77,48 @@ if TYPE_CHECKING:
         Unvectorize as Unvectorize,
         Vectorize as Vectorize,
     )
-    from recover.native.timing import TimingOptions as TimingOptions
+    from recover.native.bench import Failure as Failure
+    from recover.native.comparison import NativeCheck as NativeCheck
+    from recover.native.statistics import Change as Change, Timing as Timing
+    from recover.native.timing import Conditions as Conditions, TimingOptions as TimingOptions
+    from recover.system.workers import Outcome as Outcome
+    from recover.tuning.store import Trial as Trial
 else:
     # Each name is imported on first use, so that a diff pays for no compiler driver or tuner.
     _NAMES = {
-        "api.apply": "apply",
+        "analysis.effects": "Effects",
+        "analysis.footprints": "Footprint",
+        "api.apply": "Applied apply",
         "api.bulk": "diff_many",
-        "api.correct": "correct",
+        "api.correct": "Correction correct",
         "api.diff": "Diff diff",
-        "api.export": "export_script",
+        "api.export": "Export export_script",
         "api.inputs": "read",
-        "api.inspect": "inspect",
-        "api.legal_steps": "legal_steps",
+        "api.inspect": "AccessRelation Inspection inspect",
+        "api.legal_steps": "LegalDiff legal_steps",
+        "api.profile": "Profile Stage profile",
         "api.scheduler": "Scheduler schedule",
-        "api.verify": "verify",
-        "native.timing": "TimingOptions",
-        "model.scop": "ReadOptions",
+        "api.tune": "SearchOptions Tuning tune",
+        "api.verify": "Verdict verify",
+        "model.assumptions": "Assumption",
         "model.errors": "CheckFailedError InputError RecoverError StepError ToolError"
         " UndecidedError",
-        "model.schedule": "Schedule",
+        "model.findings": "Band Dependence Instance Violation",
+        "model.kernel": "Kernel",
+        "model.legality": "Legality",
+        "model.marks": "Mark",
+        "model.schedule": "Schedule Statement",
+        "model.scop": "ReadOptions",
         "model.script": "Script",
-        "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Reorder Reshape"
-        " Reverse Shift Skew Split Step Stripmine Tile Unembed Untile"
-        " Parallel Unparallel Unroll Unvectorize Vectorize",
-        "api.profile": "profile",
-        "api.tune": "SearchOptions tune",
+        "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
+        " Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"
+        " Unparallel Unroll Untile Unvectorize Vectorize",
+        "native.bench": "Failure",
+        "native.comparison": "NativeCheck",
+        "native.statistics": "Change Timing",
+        "native.timing": "Conditions TimingOptions",
+        "system.workers": "Outcome",
+        "tuning.store": "Trial",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

@@ -34,8 +34,6 @@ def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DE
         raise CheckFailedError(
             f"the sequence is illegal, and no shift or skew mends it: {violation}"
         )
-    legal, origin = (
-        legal.marked(dependences),
-        kernel.origin and kernel.origin._replace(as_given=given),
-    )
+    legal = legal.marked(dependences)
+    origin = kernel.origin and kernel.origin._replace(as_given=given)
     return Pair.of(replace(kernel, origin=origin, notes=legal.notes), legal.script)

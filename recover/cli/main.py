@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from recover import __version__
 from recover.cli.destination import settle_output
 from recover.cli.output import discard, tell
 from recover.cli.signals import StopSignals
@@ -92,7 +93,7 @@ def _run_without_command(words: Sequence[str]) -> int:
 def _version() -> str:
     from importlib.metadata import version
 
-    return f"recover {version('schedule-recover')} (islpy {version('islpy')})"
+    return f"recover {__version__} (islpy {version('islpy')})"
 
 
 def _in_ascii(error: UnicodeError) -> tuple[str, int]:

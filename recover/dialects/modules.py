@@ -1,7 +1,7 @@
 """An MLIR module with a transform sequence, and what that makes of one of its functions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.correction import correct_script
@@ -9,21 +9,21 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.shape import checked, to_schedule
 from recover.dialects.directives import Directive, read_sequence
 from recover.dialects.knobs import reader as tune_ops
-from recover.dialects.polymorphous.validator import Handle, Tagged, Validator, foreign
+from recover.dialects.polymorphous.reader import validator_for
+from recover.dialects.polymorphous.validator import Validator, foreign
 from recover.dialects.recover_ops import ops as recover_ops
 from recover.formats import plain
 from recover.formats.mlir import reader
 from recover.formats.mlir.ops import Op
-from recover.formats.mlir.payload import Payload, read_function
+from recover.formats.mlir.payload import read_function
 from recover.formats.mlir.text import sequences_in
 from recover.model.errors import Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.marks import PARALLEL
-from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions, Scop, Stage
 from recover.model.script import Script
-from recover.model.steps import Embed, Unparallel
+from recover.model.steps import Unparallel
 from recover.model.steps.marking import marking_steps
 from recover.model.steps.phrases import listing, loop_of
 
@@ -102,30 +102,14 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
     function = _target(functions, directives)
     payload = read_function(function)
     kernel = _kernel(payload.scop)
-    if (validator := _validator(payload, kernel.schedule)) is None:
+    if (validator := validator_for(payload, kernel.schedule)) is None:
         payload = read_function(function, as_written=True)
         kernel = _kernel(payload.scop)
-        validator = _validator(payload, kernel.schedule)
+        validator = validator_for(payload, kernel.schedule)
         assert validator is not None
     validator.run(root, directives)
     script, notes = Script(validator.steps), tuple(validator.notes)
     return Transformation(payload.scop, kernel, script, notes, validator)
-
-
-def _validator(payload: Payload, schedule: Schedule) -> Validator | None:
-    """None if the loops are not those of the schedule's tree, but for run-once ones."""
-    ops = list(_tagged(payload))
-    tags = {name: site.op.tags for site, name in payload.owners.items()}
-    if set(schedule.names) != tags.keys():
-        return None
-    validator = Validator(schedule, ops, tags)
-    for site, name in payload.owners.items():
-        while validator.schedule[name].depth < len(site.scope.loops):
-            validator.apply(Embed([name]))
-        if validator.schedule[name].depth > len(site.scope.loops):
-            return None
-    written = {op.handle for op in ops if op.handle.level is not None}
-    return validator if written <= set(validator.loops(())) else None
 
 
 def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Transformation:
@@ -158,24 +142,3 @@ def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
 def _kernel(scop: Scop) -> Kernel:
     schedule = to_schedule(checked(scop.stages[0].flat))
     return scop.kernel(schedule)
-
-
-def _tagged(payload: Payload) -> Iterator[Tagged]:
-    """A loop stands for the statements in it, and any other op for the first that it feeds."""
-    feeds: dict[Op, str] = {}
-    levels: dict[Op, int] = {}
-    within: dict[Op, set[str]] = {}
-    for site, name in payload.owners.items():
-        for level, loop in enumerate(site.scope.loops):
-            levels.setdefault(loop, level)
-            within.setdefault(loop, set()).add(name)
-        pending = [site.op]
-        while pending:
-            if (op := pending.pop()) not in feeds:
-                feeds[op] = name
-                pending += (operand.op for operand in op.operands if operand.op)
-    for op in payload.function.walk():
-        if op in levels:
-            yield Tagged(op.name, op.tags, Handle(frozenset(within[op]), levels[op]))
-        elif op in feeds:
-            yield Tagged(op.name, op.tags, Handle(frozenset([feeds[op]]), None))

@@ -1,0 +1,46 @@
+"""A validator for a function of MLIR, in which a match finds the loops as they are written."""
+
+from collections.abc import Iterator
+
+from recover.dialects.polymorphous.validator import Handle, Tagged, Validator
+from recover.formats.mlir.ops import Op
+from recover.formats.mlir.payload import Payload
+from recover.model.schedule import Schedule
+from recover.model.steps import Embed
+
+
+def validator_for(payload: Payload, schedule: Schedule) -> Validator | None:
+    """None if the loops are not those of the schedule's tree, but for run-once ones."""
+    ops = list(_tagged(payload))
+    tags = {name: site.op.tags for site, name in payload.owners.items()}
+    if set(schedule.names) != tags.keys():
+        return None
+    validator = Validator(schedule, ops, tags)
+    for site, name in payload.owners.items():
+        while validator.schedule[name].depth < len(site.scope.loops):
+            validator.apply(Embed([name]))
+        if validator.schedule[name].depth > len(site.scope.loops):
+            return None
+    written = {op.handle for op in ops if op.handle.level is not None}
+    return validator if written <= set(validator.loops(())) else None
+
+
+def _tagged(payload: Payload) -> Iterator[Tagged]:
+    """A loop stands for the statements in it, and any other op for the first that it feeds."""
+    feeds: dict[Op, str] = {}
+    levels: dict[Op, int] = {}
+    within: dict[Op, set[str]] = {}
+    for site, name in payload.owners.items():
+        for level, loop in enumerate(site.scope.loops):
+            levels.setdefault(loop, level)
+            within.setdefault(loop, set()).add(name)
+        pending = [site.op]
+        while pending:
+            if (op := pending.pop()) not in feeds:
+                feeds[op] = name
+                pending += (operand.op for operand in op.operands if operand.op)
+    for op in payload.function.walk():
+        if op in levels:
+            yield Tagged(op.name, op.tags, Handle(frozenset(within[op]), levels[op]))
+        elif op in feeds:
+            yield Tagged(op.name, op.tags, Handle(frozenset([feeds[op]]), None))
