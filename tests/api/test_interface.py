@@ -22,8 +22,8 @@ def test_the_types_that_a_result_carries_are_exported(name):
 
 
 def test_the_librarys_diff_knows_legality(run):
-    source = "schedules/matmul.c"
-    for script, is_legal in (("Tile([0], [4, 4])", True), ("Reverse([S2], 5)", False)):
+    source = "polybench_targets/gemm/gemm.c"
+    for script, is_legal in (("Tile([0], [4])", True), ("Reverse([S2], 3)", False)):
         result = recover.diff(source, recover.apply(source, script).schedule)
         assert (result.legal, bool(result.legality.violations)) == (is_legal, not is_legal)
-        assert [assumption.kind for assumption in result.assumptions] == ["no-overlap"] * is_legal
+        assert [assumption.kind for assumption in result.assumptions] == ["no-overlap"]
