@@ -6,11 +6,12 @@ from functools import reduce
 
 import islpy as isl
 
-from recover.model.domain import EVERYWHERE
+from recover.analysis.relations import anonymous
+from recover.model.domain import EVERYWHERE, NOWHERE, Domain
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Access
 from recover.model.origin import Local
-from recover.model.row import ZERO
+from recover.model.row import ZERO, Row
 from recover.model.schedule import Statement
 from recover.model.workspace import Workspace, domain_of
 
@@ -53,3 +54,22 @@ def last_instance(statement: Statement, parameters: Sequence[str]) -> Statement:
         dates = workspace.map("", statement.iterators, statement.alpha, statement.instances)
         last = dates.range().lexmax().apply(dates.reverse())
         return replace(statement, domain=domain_of(last.coalesce()))
+
+
+def leave_alike(exits: Sequence[Statement], others: Sequence[Statement], context: Domain) -> bool:
+    """Whether on both sides the last instance, if any runs, has the same innermost iterator."""
+    rows = (row for s in (*exits, *others) for row in s.alpha)
+    sets = (context, *(s.instances for s in (*exits, *others)))
+    atoms = {a for row in rows for a in row.atoms()} | {a for own in sets for a in own.atoms()}
+    workspace = Workspace(sorted(atom for atom in atoms if isinstance(atom, str)))
+
+    def final(side: Sequence[Statement]) -> isl.Set:
+        width = max((len(s.vector) for s in side), default=0)
+        dated = workspace.set("", anonymous(width + 1), NOWHERE)
+        for s in side:
+            date = (*(*s.vector, *[ZERO] * width)[:width], Row.atom(len(s.iterators) - 1))
+            dated = dated.union(workspace.map("", s.iterators, date, s.instances & context).range())
+        return dated.lexmax().project_out(isl.dim_type.set, 0, width)
+
+    with workspace.query("where the loops leave a counter"):
+        return final(exits).is_equal(final(others))

@@ -2,12 +2,15 @@
 
 import argparse
 import os
+import re
 import stat
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from recover.model.errors import InputError, Location
+from recover.system.files import read_text
 
 _DOCUMENTS = {
     ".csv": "csv", ".htm": "html", ".html": "html", ".json": "json", ".md": "markdown",
@@ -58,6 +61,17 @@ def _inputs(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
     for role in ("source", "target", "script", "store"):
         if name := getattr(arguments, role, None):
             yield role, name
+            if role in ("source", "target") and Path(arguments.output).is_file():
+                yield from ((f"{role}'s header", path) for path in _headers(name, arguments))
+
+
+def _headers(name: str, arguments: argparse.Namespace) -> Iterator[str]:
+    """Where the files may be that an input itself includes."""
+    with suppress(InputError):
+        content = read_text(name).content if os.path.isfile(name) else ""  # noqa: PTH113
+        for header in re.findall(r'(?m)^\s*+#\s*+include\s*+["<]([^">\n]+)', content):
+            for folder in (Path(name).parent, *getattr(arguments, "include_dirs", ())):
+                yield str(Path(folder, header))
 
 
 def _kinds(role: str, arguments: argparse.Namespace) -> list[str]:

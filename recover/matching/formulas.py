@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from recover.model.body import (
@@ -38,6 +39,14 @@ class Term(NamedTuple):
     detail: str
     operands: tuple[Term, ...] = ()
     rows: tuple[Row, ...] = ()
+    in_32_bits: str = ""
+    """For an index: `fits` if its row is known to, or `wraps` if only that many bits are kept."""
+
+    def is_like(self, other: Term) -> bool:
+        """Whether the two compute alike, given that their operands and rows do."""
+        shapes = [(t.operator, t.detail, len(t.operands), len(t.rows)) for t in (self, other)]
+        is_cut = self.detail == "i64" and {self.in_32_bits, other.in_32_bits} == {"wraps", ""}
+        return shapes[0] == shapes[1] and not is_cut
 
     @property
     def is_commutative(self) -> bool:
@@ -49,9 +58,10 @@ class Term(NamedTuple):
             yield from operand.all_rows()
 
 
-def formula(body: Sequence[Expression]) -> Term:
+def formula(body: Sequence[Expression], wraps: bool = False) -> Term:
+    """`wraps` if signed integers do, as in MLIR."""
     stores = (store for part in body for store in _unchained(part))
-    return Term(";", "", tuple(map(_term, stores)))
+    return Term(";", "", tuple(_term(store, wraps) for store in stores))
 
 
 def _unchained(node: Expression) -> Iterator[Expression]:
@@ -67,33 +77,36 @@ def _unchained(node: Expression) -> Iterator[Expression]:
         yield node
 
 
-def _term(node: Expression) -> Term:
+def _term(node: Expression, wraps: bool) -> Term:
+    inner = partial(_term, wraps=wraps)
     match node:
         case Literal():
-            return _number(node.type, node.value)
+            return Term("digits", node.digits) if node.digits else _number(node.type, node.value)
         case Index():
-            return _index(node.type, node.row)
+            return _index(node.type, node.row, fits=node.type == "int" and not wraps)
         case Load():
             return Term("load", f"{_kind(node.type)} {node.array}", (), node.subscripts)
         case Store():
-            return Term("store", "", (_term(node.target), _term(node.value)))
+            return Term("store", "", (inner(node.target), inner(node.value)))
         case Cast():
-            return _converted(_term(node.operand), node.operand.type, node.type)
+            return _converted(inner(node.operand), node.operand.type, node.type)
         case Call():
-            return Term("call", node.function, tuple(map(_term, node.operands)))
-    return _operation(node, [*map(_term, node.operands)])
+            return Term("call", node.function, tuple(map(inner, node.operands)))
+    return _operation(node, [*map(inner, node.operands)])
 
 
 def _kind(type_: str) -> str:
     return f"i{INTEGER_BITS[type_]}" if is_integer(type_) else type_
 
 
-def _index(type_: str, row: Row) -> Term:
+def _index(type_: str, row: Row, fits: bool = False) -> Term:
     """The row, modulo 2 to the power of the type's width."""
     if row.is_number:
         half = 1 << (INTEGER_BITS[type_] - 1)
         row = Row.number((row.constant + half) % (2 * half) - half)
-    return Term("index", _kind(type_), (), (row,))
+        fits = -(2**31) <= row.constant < 2**31
+    in_32_bits = "fits" if fits else "wraps" if INTEGER_BITS[type_] <= 32 else ""
+    return Term("index", _kind(type_), (), (row,), in_32_bits)
 
 
 def _number(type_: str, value: int | float) -> Term:
@@ -123,9 +136,11 @@ def _converted(term: Term, old: str, new: str) -> Term:
         return _number(new, value)
     narrows = is_integer(old) and is_integer(new) and INTEGER_BITS[new] < INTEGER_BITS[old]
     if term.operator == "index" and (narrows or old in ("int", "long", "long long")):
+        if narrows:
+            return _index(new, term.rows[0], term.in_32_bits == "fits")
+        term = term._replace(detail="i64")
         if is_integer(new):
-            return _index(new, term.rows[0])
-        term = _index("long", term.rows[0])
+            return term
     unsigned = [is_unsigned(old) and not narrows, is_unsigned(new) and not is_integer(old)]
     return Term("cast", f"{_kind(new)} {unsigned}", (term,))
 
@@ -166,12 +181,14 @@ def _operation(node: Operation, terms: list[Term]) -> Term:
 
 
 def _binary(operator: str, type_: str, left: Term, right: Term) -> Term:
-    if left.operator == right.operator == "index":
-        [a], [b] = left.rows, right.rows
+    states = {left.in_32_bits, right.in_32_bits}
+    is_widened = left.detail == "i64" and "wraps" in states
+    if left.operator == right.operator == "index" and not is_widened:
+        [a], [b], fits = left.rows, right.rows, type_ == "int" and states == {"fits"}
         if operator in ("+", "-"):
-            return _index(type_, a + b if operator == "+" else a - b)
+            return _index(type_, a + b if operator == "+" else a - b, fits)
         if operator == "*" and (a.is_number or b.is_number):
-            return _index(type_, b * a.constant if a.is_number else a * b.constant)
+            return _index(type_, b * a.constant if a.is_number else a * b.constant, fits)
     sign = " unsigned" * (operator in _SIGNED and is_unsigned(type_))
     return Term(operator, _kind(type_) + sign, (left, right))
 

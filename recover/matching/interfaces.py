@@ -1,14 +1,18 @@
 """Two programs can have the same loops and still differ: in their arguments, data or other code."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import zip_longest
 
-from recover.analysis.dataflow import is_set_before_use
+from recover.analysis.dataflow import is_set_before_use, leave_alike
 from recover.matching.renaming import array_renamings, parameter_renamings
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import Location
 from recover.model.kernel import Kernel, ranks_of
 from recover.model.origin import Interface, Words
+from recover.model.row import Row
+from recover.model.schedule import Statement
 from recover.model.scop import Scop
 from recover.model.steps.phrases import listing
 
@@ -48,17 +52,19 @@ def renamings(source: Kernel, target: Scop) -> Iterator[dict[str, str]]:
 
 
 def differences(
-    source: Kernel, target: Scop, names: Mapping[str, str]
+    source: Kernel, target: Scop, names: Mapping[str, str], sizes: Mapping[int | str, Row]
 ) -> Iterator[Doubt | Assumption]:
-    """What the loops do not show. `target` is as it was read, and `names` is its renaming."""
+    """What the loops do not show. `target` is as it was read, to be given `names` and `sizes`."""
     own, other, is_alike = _interfaces(source, target)
     assert target.origin
     file, given = target.origin.text.name, _by_position(source, target)
     used = (*ranks_of(target.computations), *target.stages[-1].flat.parameters)
+    # A size that the target derives may have any name, where its derivation can be compared.
+    free = other.temporaries.difference(() if is_alike else target.stages[-1].flat.parameters)
     guessed = [
         name
         for name in used
-        if name not in given and name not in other.temporaries and names.get(name, name) != name
+        if name not in given and name not in free and names.get(name, name) != name
     ]
     if guessed:
         pairs = listing(f"{name} is {names[name]}" for name in guessed)
@@ -73,6 +79,7 @@ def differences(
             cause = f"{name} can be seen outside the loops on one side, but not on the other"
             yield Doubt(cause, Location(file))
     if not is_alike:
+        yield Assumption("same-work", (), "variables of one name start with the same values")
         return
     if own.arguments != other.arguments and not given:
         yield Assumption("same-work", (), "arguments of one name get the same value")
@@ -82,12 +89,30 @@ def differences(
 
     declared = dict(own.declarations)
     for name, words in other.declarations:
-        if declared.get(names.get(name, name), respelled(words)) != respelled(words):
-            yield Doubt(f"{name} has another type, shape or first value here", Location(file))
+        words = respelled(words) if name.isidentifier() else words
+        if declared.get(names.get(name, name), words) != words:
+            yield Doubt(f"{name} has another type, shape or definition here", Location(file))
     for (ours_, _), (theirs_, line) in zip_longest(own.code, other.code, fillvalue=((), 0)):
         if ours_ != respelled(theirs_):
             cause = "the code around the loops is not the source's, and only loops are compared"
             yield Doubt(cause, Location(file, line, 1))
+    yield from filter(None, (own.doubt, other.doubt))
+    for counter in _differing_counters(source, target, names, sizes):
+        cause = f"{counter} may be read after the loops, and the two leave other values in it"
+        yield Doubt(cause, Location(file))
+
+
+def _differing_counters(
+    source: Kernel, target: Scop, names: Mapping[str, str], sizes: Mapping[int | str, Row]
+) -> Iterator[str]:
+    assert source.origin and target.origin
+    exits: dict[str, tuple[list[Statement], list[Statement]]] = defaultdict(lambda: ([], []))
+    for s in source.origin.surroundings.exits:
+        exits[s.iterators[-1]][0].append(s)
+    for s in target.origin.surroundings.exits:
+        counter = names.get(s.iterators[-1], s.iterators[-1])
+        exits[counter][1].append(replace(s, domain=s.instances.substitute(sizes)))
+    return (name for name, sides in exits.items() if not leave_alike(*sides, source.context))
 
 
 def unset_locals(target: Scop) -> Iterator[Doubt]:

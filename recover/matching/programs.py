@@ -37,8 +37,9 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         return target, Premises(private=frozenset(private)).with_findings(own)
     failure = None
     for names in interfaces.renamings(source, target):
+        sizes = _sizes(source, target, names)
         try:
-            scop, findings = _aligned(source, renamed(target, names, _sizes(source, target, names)))
+            scop, findings = _aligned(source, renamed(target, names, sizes))
         except InputError as error:
             failure = failure or error
             continue
@@ -46,7 +47,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
             private=frozenset(names.get(name, name) for name in private),
             is_inferred=not (target.holds_source or target.origin.labels_instances),
         )
-        outside = interfaces.differences(source, target, names)
+        outside = interfaces.differences(source, target, names, sizes)
         return scop, premises.with_findings([*own, *findings, *outside])
     failure = failure or InputError("its variables clash", Location(target.origin.text.name))
     raise InputError(f"cannot match the target to the source: {failure.cause}", failure.location)

@@ -114,7 +114,7 @@ def renamed_computation(
         for parts in (computation.body, computation.sketch)
     )
     text = computation.text and _respelled(computation.text, names)
-    return Computation(statement, accesses, body, text, sketch)
+    return Computation(statement, accesses, body, text, sketch, computation.wraps)
 
 
 def _respelled(text: str, spellings: Mapping[str, str]) -> str | None:

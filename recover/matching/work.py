@@ -29,7 +29,9 @@ class Work(NamedTuple):
             for access in sorted(computation.accesses or (), key=lambda access: not access.is_write)
         )
         body = computation.body or computation.sketch
-        return Work(tuple(dict.fromkeys(elements)), formula(body) if body else None)
+        return Work(
+            tuple(dict.fromkeys(elements)), formula(body, computation.wraps) if body else None
+        )
 
     @property
     def rows(self) -> list[Row]:
@@ -73,8 +75,7 @@ class Equations:
             yield relation
             return
         own, other = owns[0], others[0]
-        shapes = [(t.operator, t.detail, len(t.operands), len(t.rows)) for t in (own, other)]
-        if shapes[0] != shapes[1]:
+        if not own.is_like(other):
             return
         if (start := self.equal(relation, own.rows, other.rows) if own.rows else relation) is None:
             return

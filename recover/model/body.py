@@ -7,7 +7,7 @@ operator or a comparison have one type and a writer need not know C's promotion 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from recover.model.row import Row
 
@@ -16,6 +16,8 @@ from recover.model.row import Row
 class Literal:
     type: str
     value: int | float
+    digits: str = field(default="", repr=False)
+    """Those of a `long double` that `value` only comes near."""
 
 
 @dataclass(frozen=True, slots=True)

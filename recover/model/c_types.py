@@ -26,6 +26,12 @@ def span(type_: str) -> tuple[int, int]:
     return 0 if is_unsigned(type_) else -largest(type_) - 1, largest(type_)
 
 
+def converted(value: int, type_: str) -> int:
+    """The value that an integer type makes of an integer."""
+    low, high = span(type_)
+    return int(value != 0) if type_ == "_Bool" else (value - low) % (high - low + 1) + low
+
+
 def canonical(words: list[str]) -> str | None:
     """One spelling for the specifiers of a type, or None if it is not a real arithmetic type."""
     if words == ["signed", "char"] or words == ["char", "signed"]:

@@ -53,6 +53,8 @@ class Computation:
     text: str | None = None
     sketch: tuple[Expression, ...] | None = None
     """The body with `double` for each undeclared variable: good to compare, but not to run."""
+    wraps: bool = False
+    """Whether signed integers wrap around. In C they do not overflow."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,8 @@ class Interface(NamedTuple):
     locals: tuple[Local, ...] = ()
     code: tuple[tuple[Words, int], ...] = ()
     """The function's other statements, each with its line."""
+    doubt: Doubt | None = None
+    """Why it is not known what the loops leave in their counters."""
 
 
 class Origin(NamedTuple):

@@ -124,3 +124,10 @@ def test_comments_in_mlir_keep_their_bytes(run, tmp_path):
     )
     assert run("apply", source, SWAP, "-o", result).status == 0
     assert result.read_bytes().count(b"// \xe9\xad ") == 2
+
+
+def test_a_header_of_the_source_is_an_input_too(run, files, cc):
+    code = '#include "sizes.h"\nvoid f(int *v) { for (int k = 0; k < N; k++) v[k] = 0; }\n'
+    source, header = files(k_c=code, sizes_h="#define N 8\n")
+    assert run("apply", source, "Stripmine([0], 4)", "-o", header).status == 2
+    assert header.read_text() == "#define N 8\n"

@@ -7,6 +7,7 @@ import re
 import pytest
 
 import recover
+from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.usefixtures("cc")
 
@@ -66,7 +67,7 @@ def test_the_same_work_is_proved(run, files, target):
         (BODY, f"for (int k = 0; k < 2; k++) {BODY}", "for other instances, or more often"),
         ("double P[n][n], double Q", "double Q[n][n], double P", "cannot match the target"),
         ("double Q[n][n]", "float Q[n][n]", "other arithmetic or constants"),
-        ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or first value"),
+        ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or definition"),
         (ROWS, f"if (n < 4) return;\n{ROWS}", "the code around the loops is not the source's"),
     ],
 )
@@ -300,3 +301,135 @@ def test_openscop_with_another_constant_has_no_verdict(run, files):
             "is written otherwise"
             in verdict(run, files, start, target.replace("2 * P", "3 * P"))[1]
         )
+
+
+def kernel(loops, before="", after="", top="", result="double"):
+    head = f"{top}\n{result} f(int n, double *restrict U, double V[restrict][WIDTH])"
+    lines = before, "#pragma scop", loops, "#pragma endscop", after
+    return "#include <stdlib.h>\nenum { WIDTH = 8 };\n" + function(*lines, head=head)
+
+
+UP, DOWN = "for (k = 0; k < n; k++)", "for (k = n - 1; k >= 0; k--)"
+ADD = " U[k] += V[k][1];"
+SCALE = f"{UP} U[k] *= s;"
+THREADS = "#pragma omp parallel for\n"
+HIDDEN = f"#ifdef _OPENMP\n{THREADS}#endif\n"
+MACRO = '#ifdef _OPENMP\n#define ALL _Pragma("omp parallel for")\n#else\n#define ALL\n#endif'
+DIFFERENT = {
+    "a counter that is returned": (kernel(UP + ADD, "int k;", "return k;"), UP, DOWN),
+    "a counter that threads keep": (kernel(UP + ADD, "int k = 1;", "return k;"), UP, THREADS + UP),
+    "a live variable as counter": (
+        kernel("for (int k = 0; k < n; k++)" + ADD, "int k = 3;", "return k;"), "(int k", "(k"),
+    "a global counter": (kernel(UP + ADD, top="int k;"), UP, DOWN),
+    "a counter read in a later loop": (
+        kernel(UP + ADD, "int k, m;", "for (m = 0; m < 2; m++) { U[m] = k; }"), UP, DOWN),
+    "a call that looks like a declaration": (
+        kernel(UP + ADD, "int k; clear(*V, n);"), "clear(*V, n);", ""),
+    "a hidden pragma above": (kernel(UP + ADD, "int k;"), "#pragma scop", HIDDEN + "#pragma scop"),
+    "a hidden pragma in a macro": (kernel(UP + ADD, "int k;", top=MACRO), UP, "ALL " + UP),
+    "one thread": (
+        kernel(f"{UP} U[k + 1] += U[k];", "int k;"), UP, f"{THREADS[:-1]} num_threads(1)\n{UP}"),
+    "an extent": (kernel(UP + ADD, "int k;"), "WIDTH = 8", "WIDTH = 9"),
+    "a constant behind a local": (
+        kernel(SCALE, "int k; double s = w;", top="const double w = 2;"), "w = 2", "w = 3"),
+    "an array behind a pointer": (
+        kernel(f"{UP} U[k] = p[k];", "int k;", top="double t[] = {1, 2}, *p = t;"), "1, 2", "1, 3"),
+    "a long double": (kernel(f"{UP} U[k] *= .1L;", "int k;"), ".1L", "(long double).1"),
+    "a type on the way": (
+        kernel(SCALE, "int k; double h; h = .1; double s = h;"), "double h", "float h"),
+    "a type in an earlier block": (
+        kernel(SCALE, "int k; double s; { double h; h = .1; s = h; }"), "double h", "float h"),
+    "the result's type": (kernel(UP + ADD, "int k;", "return U[0];"), "double f", "float f"),
+    "a function that is called": (
+        kernel(UP + ADD, "int k; set(U);", top="double g = 1; void set(double *p) { *p = g; }"),
+        "g = 1", "g = 2"),
+    "a member": (
+        kernel(SCALE, "int k; struct r v = {.1}; double s = v.x;", top="struct r { double x; };"),
+        "double x", "float x"),
+    "a constant too large for its type": (
+        kernel(UP.replace("n", "m") + ADD, "int k;", top="const int m = 300;"), "int m", "char m"),
+    "a constant made variable": (
+        kernel(UP.replace("n", "m") + ADD, "int k;", top="const int m = 3;"),
+        "const int m = 3", "int m"),
+    "an unsigned product": (
+        kernel(f"{UP} U[k] = (int)(k * 2000000000u);", "int k;"),
+        "(int)(k * 2000000000u)", "k * 2000000000L"),
+    "a narrowed product": (kernel(f"{UP} U[k] = (int)(k * 2000000000);", "long k;"), "(int)", ""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", DIFFERENT)
+def test_programs_that_differ_beyond_their_statements(run, files, name):
+    source, old, new = DIFFERENT[name]
+    assert verdict(run, files, source, source)[0] == 0
+    assert verdict(run, files, source, source.replace(old, new))[0] == 2
+
+
+def test_labs_does_not_undo_wrapping(run, files):
+    test = "for (k = 0; k < 8; k++) if (abs(k - u) < 2) U[k] = 0;"
+    source = kernel(test, "int k; unsigned u = n;")
+    _, answer = verdict(run, files, source, source.replace("abs", "labs"))
+    assert "u <= 0" in str(answer) or "u = 0" in str(answer)
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        (kernel(UP + ADD, f"int k; {UP} U[k] = 0;", f"if (n) {{ {UP} {{ U[k]++; }} }}"),
+         f"scop\n{UP}", f"scop\n{DOWN}"),
+        (kernel(UP + ADD, "int k;", "return k;"), "k < n", "k <= n - 1"),
+        (kernel(UP + ADD, "int k;", "exit(0);"), "int k;", "int k, spare; double more[9];"),
+        (kernel(f"{UP} U[k] = 3 * k;", "int k;"), "int k", "long k"),
+    ],
+    ids=["a counter that others set anew", "the same last value", "spare variables", "no overflow"],
+)  # fmt: skip
+def test_what_cannot_be_seen_does_not_count(run, files, source, old, new):
+    assert verdict(run, files, source, source.replace(old, new))[0] == 0
+
+
+FUNCTION = """
+memref.global constant @w : memref<2xf64> =
+  dense<[1.0, 2.0]>
+func.func @f(%u: memref<?xf64> {llvm.noalias}, %v: memref<?xf64>)
+    attributes {llvm.emit_c_interface} {
+  %zero = arith.constant 0 : index
+  %n = memref.dim %u, %zero : memref<?xf64>
+  %w = memref.get_global @w : memref<2xf64>
+  affine.for %k = 0 to %n {
+    %x = arith.index_cast %k : index to i32
+    %c = arith.constant 2000000000 : i32
+    %y = arith.muli %x, %c : i32
+    %z = arith.sitofp %y : i32 to f64
+    %a = affine.load %w[1] : memref<2xf64>
+    %b = arith.addf %a, %z : f64
+    affine.store %b, %v[%k] : memref<?xf64>
+  }
+  return
+}
+"""
+
+
+@pytest.mark.parametrize(("old", "new"), [("dim %u", "dim %v"), ("2.0", "3.0"), ("i32", "i64")])
+def test_functions_of_mlir_that_differ(run, files, mlir_tools, old, new):
+    assert (
+        verdict(run, files, FUNCTION, mlir_opt(FUNCTION, "--affine-loop-tile=tile-size=4"))[0] == 0
+    )
+    assert verdict(run, files, FUNCTION, FUNCTION.replace(old, new))[0] == 2
+
+
+def test_the_data_of_a_resource_counts(run, files, mlir_tools):
+    source = FUNCTION.replace("dense<[1.0, 2.0]>", "dense_resource<blob>")
+    source += f'{{-# dialect_resources: {{ builtin: {{ blob: "0x08000000{"0" * 31}1" }} }} #-}}\n'
+    assert verdict(run, files, source, source)[0] == 0
+    assert verdict(run, files, source, source.replace('1"', '2"'))[0] == 2
+
+
+def test_a_function_keeps_its_attributes(mlir_tools):
+    result = mlir_opt(recover.apply(FUNCTION, "Stripmine([0], 4)", to="mlir").text)
+    assert "memref<?xf64> {llvm.noalias}," in result
+    assert "attributes {llvm.emit_c_interface," in result
+
+
+def test_between_languages_the_pairing_of_variables_is_stated(mlir_tools):
+    result = recover.verify(SOURCE, recover.apply(SOURCE, "\n", to="mlir").text)
+    assert "same-work" in [assumption.kind for assumption in result.assumptions]

@@ -292,3 +292,35 @@ def test_work_shared_among_threads_from_outside_is_not_rewritten(cc):
     source = program(region, "\n#pragma omp parallel\n{", "}")
     with pytest.raises(RecoverError, match="threads that start outside the region"):
         recover.apply(source, SAME, to="c")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        program("for (int i = 1; i < 9; i++) X[i] = Y[n - 1 + i];", size="unsigned", sizes="0, 7"),
+        program("for (i = 0; i < n; i++) X[i]++;", "int i; do", "while (i > 9);"),
+        program("for (enum e i = A; i <= B; i++) X[i] = i - 1;", top="enum e { A, B };"),
+        program("for (enum e i = A; i <= B; i++) X[i] = i - 1;", top="enum e { A, B, C = -1 };"),
+        program("for (int i = 0; i < m; i++) X[i]++;", top="const unsigned char m = 300;"),
+    ],
+    ids=["a sum that wraps and comes back", "do", "an enum", "a signed enum", "a narrow constant"],
+)  # fmt: skip
+def test_types_and_places_that_new_loops_could_change(rewritten, source):
+    rewritten(source, "Stripmine([0], 4)")
+
+
+LOOP = "for (i = 0; i < n; i++) X[i]++;"
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (program(f"{LOOP} in: {LOOP}", "int i; if (n) goto in;"), "may enter the region"),
+        (program(f"#pragma omp parallel for\n{LOOP}", "int i = 0;", "Y[0] = i;"), "OpenMP changes"),
+        (program(LOOP, "int i;\n#ifdef _OPENMP\n#pragma omp for\n#endif"), "another loop"),
+        (program(LOOP, "int i; ALL", top='#define ALL _Pragma("omp for")'), "another loop"),
+    ],
+)  # fmt: skip
+def test_what_ties_a_region_to_its_surroundings_is_refused(cc, source, cause):
+    with pytest.raises(RecoverError, match=cause):
+        recover.apply(source, SAME, to="c")

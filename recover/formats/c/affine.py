@@ -31,6 +31,8 @@ class Affine:
     keeps_names: bool = False
     postponed: list[tuple[Domain, Piecewise, str, Node]] | None = None
     """In a loop's condition, `need_within` must wait until it is known how far the counter gets."""
+    is_copied: bool = False
+    """Whether the text goes into new loops as it is, where the counters may be wider."""
 
     def refusal(self, cause: str, node: Node) -> InputError:
         return self.scope.error(f"{self.role} {quoted(self.whole)} is not affine: {cause}", node)
@@ -76,7 +78,14 @@ class Affine:
     def _sides(self, left: Node, right: Node) -> tuple[Piecewise, Piecewise]:
         values = self.value(left), self.value(right)
         type_ = c_types.common(self.type(left), self.type(right))
+        if self.is_copied and type_ == "unsigned int":
+            for node, other in ((left, right), (right, left)):
+                if self._has_counter(other) and not self._has_counter(node) and node.children():
+                    self._widened(values[node is right], node, "long")
         return self._widened(values[0], left, type_), self._widened(values[1], right, type_)
+
+    def _has_counter(self, node: Node) -> bool:
+        return any(name in self.scope.iterators for name in names_used(node))
 
     def _widened(self, value: Piecewise, node: Node, type_: str) -> Piecewise:
         """Wrapping around does no harm in a sum, until that is taken into a wider type."""
@@ -149,6 +158,8 @@ class Affine:
                 return c_types.common(self.type(node.iftrue), self.type(node.iffalse))
             case c_ast.FuncCall(name=c_ast.ID()) if inlined := self._inlined(node):
                 return self.type(inlined)
+            case c_ast.FuncCall(name=c_ast.ID(name="labs")):
+                return "long"
         return "int"
 
     def _value(self, node: Node) -> Piecewise:
@@ -268,7 +279,7 @@ class Affine:
             case "min" | "max", [left, right]:
                 return piecewise.extreme(name == "min", self.value(left), self.value(right))
             case "abs" | "labs", [operand]:
-                value = self.value(operand)
+                value = self.converted(operand, "int" if name == "abs" else "long")
                 return piecewise.extreme(False, value, piecewise.scaled(value, -1))
             case "floord" | "ceild", [dividend, divisor]:
                 rounded = piecewise.floored if name == "floord" else piecewise.ceiled

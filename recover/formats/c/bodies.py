@@ -148,7 +148,9 @@ class BodyReader:
         for subscript in subscripts:
             value: piecewise.Piecewise = ZERO
             if subscript is not None:
-                value = Affine(self.scope, "the subscript", subscript).value(subscript)
+                value = Affine(self.scope, "the subscript", subscript, is_copied=True).value(
+                    subscript
+                )
             cases = [
                 (where, (*rows, row))
                 for outer, rows in cases

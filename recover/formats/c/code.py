@@ -207,7 +207,7 @@ def _literal(literal: Literal) -> Code:
     if c_types.is_integer(literal.type):
         code = Code(f"{abs(int(value))}{_SUFFIXES.get(literal.type, '')}")
     elif math.isfinite(value):
-        code = Code(f"{abs(float(value))!r}{_SUFFIXES.get(literal.type, '')}")
+        code = Code(f"{literal.digits or abs(float(value))}{_SUFFIXES.get(literal.type, '')}")
     else:
         code = cast(literal.type, Code("NAN" if math.isnan(value) else "INFINITY"))
     return prefix("-", code) if math.copysign(1, value) < 0 else code

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import NamedTuple
 
 from pycparser import c_ast
@@ -18,6 +19,7 @@ from recover.formats.c.syntax import (
     assigned_by,
     descendants,
     names_used,
+    spelled,
 )
 from recover.formats.c.tokens import KEYWORDS
 from recover.model import c_types
@@ -106,6 +108,12 @@ class Declarations:
             self._found[name] = next(declared, None)
         return self._found[name]
 
+    def local(self, name: str) -> Variable | None:
+        """What the function itself declares. This looks into no header."""
+        own = (item for item, words in reversed(self._items) if name in words)
+        own = (item for item in own if item.is_signature or item.tokens.start >= self._body_start)
+        return next((found for item in own for found in self._declared(item, name)), None)
+
     def defines(self, name: str) -> bool:
         """Whether the file gives a function of this name a body."""
         return name in self._functions
@@ -137,12 +145,18 @@ class Declarations:
         if isinstance(declarator, c_ast.TypeDecl | c_ast.Typename):
             return self.typed(declarator.type)
         if isinstance(declarator, c_ast.Enum):
-            return Variable("int")
+            return Variable("int" if self._may_be_negative(declarator) else "unsigned int")
         if not isinstance(declarator, c_ast.IdentifierType):
             return Variable(None)
         if declarator.names[0] in self.syntax.type_names:
             return self.variable(declarator.names[0]) or Variable(None)
         return Variable(c_types.canonical(declarator.names))
+
+    def _may_be_negative(self, enum: Node) -> bool:
+        """GCC and Clang make any other enumeration unsigned."""
+        texts = (" ".join(self.syntax.words(item.tokens)) for item, _ in self._items)
+        own = next((text for text in texts if f"enum {enum.name} {{" in text), "")
+        return bool({"-", "~"} & {*(spelled(enum) if enum.values else own)})
 
     def _declared(self, item: Item, name: str) -> Iterator[Variable]:
         for node in self._declarations(item):
@@ -157,6 +171,8 @@ class Declarations:
                 variable = replace(self.typed(node.type), declaration=node, home=home)
                 is_constant = "const" in node.quals and variable.is_integer
                 first = _number(getattr(node, "init", None)) if is_constant else None
+                if first is not None and variable.type:
+                    first = c_types.converted(first, variable.type)
                 yield replace(variable, value=first)
 
     @property
@@ -240,7 +256,9 @@ def literal(text: str) -> Literal | None:
     if not found:
         return None
     value = float.fromhex(found[1]) if text.startswith("0x") else float(found[1])
-    return Literal({"": "double", "f": "float", "l": "long double"}[found[2]], value)
+    is_near = found[2] == "l" and (text.startswith("0x") or Decimal(found[1]) != value)
+    type_ = {"": "double", "f": "float", "l": "long double"}[found[2]]
+    return Literal(type_, value, found[1] * is_near)
 
 
 def _integer(digits: str, suffix: str) -> Literal | None:

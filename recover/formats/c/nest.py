@@ -57,6 +57,7 @@ class PlacedLoop:
 class Nest:
     statements: list[Placed] = field(default_factory=list)
     loops: list[PlacedLoop] = field(default_factory=list)
+    labels: list[Node] = field(default_factory=list)
     locals: list[tuple[str, Variable, int]] = field(default_factory=list)
     """Each declaration in the region, with the number of loops around it."""
     declared: dict[str, Variable] = field(default_factory=dict)
@@ -89,6 +90,7 @@ class Nest:
                     rest = scope.within(scope.opposite(holds))
                     self.add(node.iffalse, rest.simplified(), path, places)
             case c_ast.Label() | c_ast.DoWhile(cond=c_ast.Constant(value="0")):
+                self.labels += [node] * isinstance(node, c_ast.Label)
                 self.add(node.stmt, scope, path, places)
             case c_ast.Decl():
                 self._declare(node, scope)

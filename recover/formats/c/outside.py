@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from recover.formats.c.declarations import Declarations, Variable
-from recover.formats.c.preprocessor import ENDSCOP, SCOP
-from recover.formats.c.regions import Region, is_declaration
-from recover.formats.c.syntax import Node, spelled
-from recover.formats.c.tokens import scan
-from recover.model.origin import Words
+from recover.formats.c.regions import Outline, Region, Walker
 
 
 class Outside:
@@ -17,7 +14,7 @@ class Outside:
         function, own = region.function, region.tokens
         whole = range(function.head.start, function.body.stop) if function else own
         self._body = function.body if function else own
-        self._region = own
+        self._region, self._walker = own, Walker(self._unit, Outline())
         self._words = declarations.syntax.words(range(whole.start, own.start))
         self._words += declarations.syntax.words(range(own.stop, whole.stop))
         self._mentions = Counter(self._words)
@@ -36,7 +33,10 @@ class Outside:
         variable = self._declarations.variable(counter)
         if variable is None:
             return not is_declared or self._mentions[counter] > 0
-        return not variable.is_automatic or self._mentions[counter] > 1
+        mentions = self._mentions[counter]
+        if mentions > 1 and variable.home == "block" and not {"goto", "case"} & {*self._mentions}:
+            mentions = [*self._unbound(self._body, frozenset())].count(counter)
+        return not variable.is_automatic or mentions > 1
 
     def is_exposed(self, name: str, variable: Variable) -> bool:
         """Whether a pointer could lead to the variable."""
@@ -80,34 +80,24 @@ class Outside:
                         sources.setdefault(name, set()).add(word)
         return sources
 
-    def code(self) -> Iterator[tuple[Words, int]]:
-        """The function's statements outside all regions, less declarations that set nothing."""
-        tokens, pragmas = self._unit.tokens, self._unit.pragmas
-        words: list[str] = []
-        is_marked = False
-        for at in self._body:
-            word = tokens[at].text
-            is_marked = (is_marked or word == SCOP) and word != ENDSCOP
-            if at == self._region.start:
-                words.append(SCOP)
-            if not (is_marked or word == ENDSCOP or at in self._region):
-                words += (pragma.text for before, pragma in pragmas if before == at)
-                words.append(word)
-            if words and words[-1] in (";", "{", "}", SCOP):
-                if words != [";"] and not (is_declaration(words) and "=" not in words):
-                    yield tuple(words), tokens[at].line
-                words = []
+    def is_jumped_to(self, label: str) -> bool:
+        return self._mentions[label] > 0 and "goto" in self._mentions
 
-
-def declared_as(variable: Variable) -> Words:
-    """What two programs must agree on. The first extent of an array moves no element."""
-    first: Node | None = getattr(variable.declaration, "init", None)
-    parts = [spelled(extent) if extent else "*" for extent in variable.extents[1:]]
-    parts += ["=", spelled(first)] if first and variable.home == "file" else []
-    parts += sorted(variable.storage & {"_Thread_local"})
-    if not variable.is_automatic:
-        parts += ["extern" if "extern" in variable.storage or variable.home == "file" else "static"]
-    return variable.type or "", *(token[0] for token in scan(" , ".join(parts)))
+    def _unbound(self, span: range, bound: frozenset[str]) -> Iterator[str]:
+        """The words outside the region, less the counters within other loops that set them."""
+        for part, block in self._walker.parts(span):
+            if part.start in self._region and part:
+                continue
+            holds_region = block is not None and self._region.start in block
+            words, inner, depth = self._walker.words[part.start : part.stop], set(bound), 0
+            for at, word in enumerate(words):
+                depth += (word == "(") - (word == ")")
+                if (word, depth) == ("for", 0) and not holds_region:
+                    start = [*takewhile(";".__ne__, words[at + 2 :])]
+                    inner.update(start[:1] * (start[1:2] == ["="] and start[0] not in start[1:]))
+                yield from [word] * (word not in inner or words[at - 1] == "&")
+            if block is not None and block != self._region:
+                yield from self._unbound(block, frozenset(inner))
 
 
 def _declarator(words: list[str], at: int) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from recover.formats.c.declarations import Variable
 from recover.formats.c.nest import Nest, Placed, PlacedLoop
@@ -24,6 +25,7 @@ _UNROLL = re.compile(
 )
 _CONCURRENT = re.compile(r"(?:omp|acc)\s+(?!unroll\b)")
 _CLAUSE = re.compile(r"(\w+)\s*(?:\(((?:[^()]|\([^()]*\))*)\))?")
+_SERIAL = re.compile(r"num_threads\s*\(\s*1\s*\)|if\s*\(\s*0\s*\)")
 _PRIVATE = ("private", "firstprivate", "lastprivate")
 _TUNING = ("schedule", "num_threads", "if", "proc_bind", "simdlen", "order")
 
@@ -45,6 +47,7 @@ class Pragmas:
     dropped: list[str] = field(default_factory=list)
     """Notes on what is harmless to leave out."""
     obstacle: Doubt | None = None
+    under_openmp: list[PlacedLoop] = field(default_factory=list)
     _marks: dict[tuple[Row, ...], set[Mark]] = field(default_factory=dict)
 
     def read(self, region: Region) -> None:
@@ -57,7 +60,7 @@ class Pragmas:
                 self._read(pragma, loops.get(at))
             except _UnreadError as why:
                 self.doubts.append(Doubt(f"cannot follow this pragma: {why}", self._place(pragma)))
-        self.doubts += self._switched_off(region, {pragma.line for _, pragma in own})
+        self.doubts += islice(self._switched_off(region, {pragma.line for _, pragma in own}), 1)
         shares = [p for _, p in own if re.match(r"omp\s+(?!simd|unroll)", p.text)]
         if shares and not any(re.match(r"omp\s+(?:parallel|target)", p.text) for p in shares):
             cause = "this pragma is for threads that start outside the region"
@@ -75,7 +78,14 @@ class Pragmas:
 
     def _switched_off(self, region: Region, lines: set[int]) -> Iterator[Doubt]:
         """Under `#ifdef _OPENMP`, a pragma is there for the user's compiler but not for us."""
-        text = self.syntax.unit.text
+        unit, text = self.syntax.unit, self.syntax.unit.text
+        body = region.function.body if region.function else region.tokens
+        first, last = (
+            unit.tokens[min(k, len(unit.tokens) - 1)].line for k in (body.start - 1, body.stop)
+        )
+        for pragma in unit.hidden_pragmas:
+            if first <= pragma.line <= last:
+                yield Doubt("an #if hides this pragma; -D_OPENMP may show it", self._place(pragma))
         for token in scan(text.content, *span_of(self.syntax.unit, region) or (0, 0)):
             if re.match(r"#\s*pragma\s+omp\b", token[0]):
                 place = text.locate(token.start())
@@ -86,6 +96,7 @@ class Pragmas:
         openmp = _OPENMP.match(pragma.text)
         if loop and openmp and (openmp[1] or openmp[2]):
             kinds = [kind for kind, word in ((PARALLEL, openmp[1]), (VECTORIZE, openmp[2])) if word]
+            self.under_openmp.append(loop)
             self._concurrent(loop, kinds, self._clauses(pragma, openmp[3]))
         elif loop and _IGNORE_DEPENDENCES.match(pragma.text):
             self._concurrent(loop, [VECTORIZE], {})
@@ -101,7 +112,7 @@ class Pragmas:
         clauses: dict[str, set[str]] = {}
         for clause in _CLAUSE.finditer(text):
             name, words = clause[1], set(re.findall(r"\w+", clause[2] or ""))
-            if name in _TUNING:
+            if name in _TUNING and not _SERIAL.fullmatch(clause[0]):
                 self.dropped.append(f"{self._place(pragma)}: dropped the clause {clause[0]}")
             elif not (
                 name in (*_PRIVATE, "shared")

@@ -6,7 +6,8 @@ between two markers in the output is thus the expansion of what lies between the
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from recover.formats.c.tokens import TOKEN, names_in, scan
@@ -21,6 +22,7 @@ _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
 _MARKER = "__recover_at_"
 _TOKEN = re.compile(TOKEN)
+_OWN_HEADER = re.compile(r'(?m)^# 1 "[^<"][^"]*" 1$')
 _KEPT_MACRO = re.compile(r"\(\s*__recover_macro_(\w+)\s*\+\s*\d+\s*\)")
 
 
@@ -54,6 +56,8 @@ class Unit:
     tokens: list[Token]
     definitions: list[tuple[int, str, Macro | None]]
     pragmas: list[tuple[int, Token]]
+    hidden_pragmas: list[Token] = field(default_factory=list)
+    """Those of the user's file that only a compiler with OpenMP sees."""
 
     def macros_at(self, position: int) -> dict[str, Macro]:
         latest = {name: macro for at, name, macro in self.definitions if at <= position}
@@ -114,8 +118,15 @@ def preprocess(
     for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
         pieces += (text.content[done:start], new)
         done = end
-    output = _run("".join(pieces) + text.content[done:] + "\n", text, options)
-    return _unit(text, _KEPT_MACRO.sub(r" \1 ", output))
+    output = _run(marked := "".join(pieces) + text.content[done:] + "\n", text, options)
+    unit = _unit(text, _KEPT_MACRO.sub(r" \1 ", output))
+    if "_OPENMP" in text.content or _OWN_HEADER.search(output):
+        with suppress(InputError):
+            threaded = replace(options, defines=(*options.defines, "_OPENMP=201511"))
+            shown = [pragma for _, pragma in unit.pragmas]
+            found = (pragma for _, pragma in _unit(text, _run(marked, text, threaded)).pragmas)
+            unit.hidden_pragmas.extend(p for p in found if p.file == _MAIN and p not in shown)
+    return unit
 
 
 def _markers(content: str) -> Iterator[tuple[int, int, str]]:

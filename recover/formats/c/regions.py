@@ -6,8 +6,10 @@ headers hold, compiler extensions included, cannot get in the way.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from recover.formats.c.preprocessor import ENDSCOP, SCOP, Unit
+from recover.formats.c.tokens import KEYWORDS
 from recover.model.errors import InputError, Location
 
 _STATEMENT_WORDS = frozenset(["for", "if", "else", "while", "do", "switch", "return", "goto"])
@@ -51,7 +53,7 @@ class Outline:
 def outline(unit: Unit) -> Outline:
     """The functions of a file, and its regions between pragmas."""
     found = Outline()
-    _Walker(unit, found).block(range(len(unit.tokens)), (), None)
+    Walker(unit, found).block(range(len(unit.tokens)), (), None)
     return found
 
 
@@ -77,7 +79,7 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
 
 def _body(unit: Unit, function: Function) -> Region:
     """A function's statements, less its opening declarations and checks, and its last `return`."""
-    walker = _Walker(unit, Outline())
+    walker = Walker(unit, Outline())
     outer = [Item(part) for part, _ in walker.parts(range(function.head.start))]
     visible = [*outer, Item(function.head, is_signature=True)]
     start, stop = function.body.start, function.body.stop
@@ -103,10 +105,12 @@ def _is_check(words: list[str]) -> bool:
 def is_declaration(words: list[str]) -> bool:
     if len(words) < 3 or not words[0].isidentifier() or words[0] in _STATEMENT_WORDS:
         return False
-    return words[1].isidentifier() or words[1] == "*" or words[1:3] == ["(", "*"]
+    if words[1:3] == ["(", "*"]:  # `T (*p)[n]`, but not `clear(*p, n)`.
+        return words[0] in KEYWORDS or (")", "[") in pairwise(words[:8])
+    return words[1].isidentifier() or words[1] == "*"
 
 
-class _Walker:
+class Walker:
     def __init__(self, unit: Unit, found: Outline) -> None:
         self.unit = unit
         self.words = [token.text for token in unit.tokens]
@@ -119,7 +123,7 @@ class _Walker:
                 visible.append(Item(part))
             elif self.words[block.start - 1] == SCOP:
                 seen = (*visible, Item(part)) if part else tuple(visible)
-                is_body = bool(part) and self.words[part[-1]] in (")", "else")
+                is_body = bool(part) and self.words[part[-1]] in (")", "else", "do")
                 self.found.regions.append(Region(block, function, seen, is_body, True))
                 visible += (Item(inner) for inner, nested in self.parts(block) if nested is None)
             else:

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from recover.formats.c import spelling
 from recover.formats.c.bodies import Variables
 from recover.formats.c.declarations import Variable
-from recover.formats.c.nest import Nest
-from recover.formats.c.outside import Outside, declared_as
+from recover.formats.c.fingerprint import Fingerprint
+from recover.formats.c.nest import Nest, PlacedLoop
+from recover.formats.c.outside import Outside
 from recover.formats.c.pragmas import Pragmas
 from recover.formats.c.preprocessor import reached_names
 from recover.formats.c.regions import Region
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import spelled
 from recover.formats.c.tokens import names_in
-from recover.model.assumptions import Assumption, of_condition, of_values
+from recover.model.assumptions import Assumption, Doubt, of_condition, of_values
 from recover.model.kernel import Computation, no_overlap
 from recover.model.origin import Interface, Local, Origin, Surroundings
 from recover.model.schedule import Statement
@@ -62,6 +63,9 @@ class Setting:
         )
 
     def _check_variables(self, written: set[str]) -> None:
+        for label in self._nest.labels:
+            if self._outside.is_jumped_to(label.name):
+                raise self._scope.error("a 'goto' may enter the region here", label)
         counters = {loop.counter for loop in self._nest.loops}
         borrowed = {loop.counter for loop in self._nest.loops if loop.borrows_counter}
         users = {name: [name] for name in (*borrowed, *self._scope.names.parameters)}
@@ -119,33 +123,49 @@ class Setting:
             taken_names=frozenset(filter(str.isidentifier, words)) - counters,
             needs_braces=region.is_whole_body,
             dropped=tuple(self.pragmas.dropped),
-            obstacle=spelling.obstacle(self._unit, region) or self.pragmas.obstacle,
+            obstacle=spelling.obstacle(self._unit, region)
+            or self.pragmas.obstacle
+            or self._threaded_exit(),
         )
+
+    def _is_seen_later(self, loop: PlacedLoop) -> bool:
+        name, body = loop.counter, loop.head.body
+        is_declared = name in self._nest.declared
+        lasts = not is_declared or self._scope.local.get(name) is body.local[name]
+        return loop.borrows_counter and lasts and self._outside.may_read(name, is_declared)
 
     def _exits(self) -> Iterator[Statement]:
         """Each has its loop's date, backwards, so that the last instance is where that stops."""
-        for number, loop in enumerate(self._nest.loops):
-            name, (body, row, reached, runs) = loop.counter, loop.head
-            is_declared = name in self._nest.declared
-            lasts = not is_declared or self._scope.local.get(name) is body.local[name]
-            if loop.borrows_counter and lasts and self._outside.may_read(name, is_declared):
-                rows = (*loop.vector[1:-1:2], -row)
-                places = (*(place.constant for place in loop.vector[::2]), 0)
-                beyond = reached.within(reached.opposite(runs)).domain
-                yield Statement(f"exit{number}", body.iterators, rows, places, beyond)
+        for number, loop in enumerate(filter(self._is_seen_later, self._nest.loops)):
+            body, row, reached, runs = loop.head
+            rows = (*loop.vector[1:-1:2], -row)
+            places = (*(place.constant for place in loop.vector[::2]), 0)
+            beyond = reached.within(reached.opposite(runs)).domain
+            yield Statement(f"exit{number}", body.iterators, rows, places, beyond)
+
+    def _threaded_exit(self) -> Doubt | None:
+        """OpenMP gives each thread or lane a counter of its own."""
+        for loop in self._nest.loops:
+            is_threaded = any(o is loop or o.holds(loop) for o in self.pragmas.under_openmp)
+            if is_threaded and self._is_seen_later(loop):
+                cause = f"{loop.counter} may be read later, and OpenMP changes what it then holds"
+                return Doubt(cause, self._scope.error("", loop.node).location)
+        return None
 
     def _interface(self) -> Interface:
         declared = {name: variable for name, variable in self._used.items() if variable}
         hidden = (n for n, v in declared.items() if not (v.is_pointer or self._outside.can_see(n)))
+        fingerprint = Fingerprint(self._scope.names.declarations, self._region)
         return Interface(
             self._scope.names.declarations.arguments,
-            tuple((name, declared_as(v)) for name, v in declared.items() if v.value is None),
+            tuple(fingerprint.declarations(declared)),
             frozenset(hidden),
             tuple(
                 Local(name, depth, frozenset(s.name for s in self._nest.seeing(name, variable)))
                 for name, variable, depth in self._nest.locals
             ),
-            tuple(self._outside.code()),
+            fingerprint.code,
+            self._threaded_exit(),
         )
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from recover.formats.c.nest import Placed
-from recover.formats.c.preprocessor import Macro, Unit, reached_names
+from recover.formats.c.preprocessor import Macro, Unit, reached_names, whole_line
 from recover.formats.c.regions import Region
 from recover.formats.c.syntax import Syntax, spelled
 from recover.formats.c.tokens import names_in, one_line, scan
@@ -66,10 +66,17 @@ def obstacle(unit: Unit, region: Region) -> Doubt | None:
         if re.match(r"#\s*+(?!pragma\b)", token[0]):
             cause = "this directive would be lost; move it out"
             return Doubt(cause, unit.text.locate(token.start()))
-    above = list(scan(unit.text.content, 0, span[0]))[-2:]
-    if marking := next((token for token in above if _LOOP_PRAGMA.match(token[0])), None):
-        cause = "this would apply to another loop; move it into the region"
-        return Doubt(cause, unit.text.locate(marking.start()))
+    cause = "this would apply to another loop; move it into the region"
+    before = reversed([*scan(unit.text.content, 0, span[0])])
+    for token in takewhile(lambda token: token[0].startswith("#"), before):
+        if _LOOP_PRAGMA.match(token[0]):
+            return Doubt(cause, unit.text.locate(token.start()))
+    opening = region.tokens.start - 1
+    lines = range(unit.tokens[max(opening - 1, 0)].line, unit.tokens[opening].line)
+    above = [pragma for at, pragma in unit.pragmas if at == opening]
+    for pragma in (*above, *(p for p in unit.hidden_pragmas if p.line in lines)):
+        if region.is_marked and _LOOP_PRAGMA.match(f"#pragma {pragma.text}"):  # From a macro.
+            return Doubt(cause, whole_line(unit.text, pragma.line))
     return None
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from recover.formats.mlir.emitter import symbol
+from recover.formats.mlir.emitter import string, symbol
 from recover.formats.mlir.loop_writer import NAMES_TAG
 from recover.formats.mlir.ops import AffineMap, Op, Value
 from recover.formats.mlir.signature import FrameSlot, Signature
@@ -19,7 +19,7 @@ C_TYPES = {
     "i16": "short", "i32": "int", "i64": "long", "index": "long",
 }  # fmt: skip
 _MEMREF = re.compile(r"memref<((?:(?:\d+|\?)x)*)(\w+)>")
-_NEW = "memref.alloc"
+_OWN = ("memref.alloc", "memref.dim")
 _SIZE_CASTS = ("arith.index_cast", "arith.extsi")
 _SIZE_ARITHMETIC = (*_SIZE_CASTS, "arith.addi", "arith.subi", "arith.muli", "arith.floordivsi")
 
@@ -39,6 +39,7 @@ class Frame:
         self.depths: dict[str, int] = {}
         """The number of loops around the place where each of the function's own is made."""
         self._slots: dict[str, FrameSlot] = {}
+        self._first_values: dict[str, str] = {}
         arguments = function.blocks[0].arguments
         names = function.tags.get(NAMES_TAG)
         if not isinstance(names, list) or len(names) != len(arguments):
@@ -61,19 +62,34 @@ class Frame:
     def signature(self) -> Signature:
         own = self.function.properties
         is_private = own.get("sym_visibility") == "private"
-        return Signature(own["sym_name"], tuple(self._slots.values()), is_private)
+        texts = dict(self.function.verbatim)
+        given = {kind: iter(texts.pop(f"{kind[:3]}_attrs", ())) for kind in ("argument", "result")}
+        slots = (
+            replace(slot, attributes=next(given[slot.kind], "")) if slot.kind in given else slot
+            for slot in self._slots.values()
+        )
+        others = (
+            f"{string(k)} = {text}" for k, text in texts.items() if not k.startswith("recover.")
+        )
+        return Signature(own["sym_name"], tuple(slots), is_private, tuple(others))
 
     def interface(self, statements: frozenset[str]) -> Interface:
-        slots, content = self._slots.values(), self.function.span.text.content
-        declarations = []
-        for slot in slots:
-            name = re.match(r"memref\.get_global (\S+)", slot.operation)
-            line = name and re.search(rf"memref\.global.*{re.escape(name[1])}\s*:(.*)", content)
-            declarations.append((slot.name, tuple(line[1].split()) if line else (slot.type,)))
+        slots = self._slots.values()
+        declarations = [
+            (
+                s.name,
+                (
+                    s.type,
+                    self._first_values.get(s.name, ""),
+                    *map(str, s.operands * s.is_parameter),
+                ),
+            )
+            for s in slots
+        ]
         return Interface(
             tuple(s.name for kind in ("argument", "result") for s in slots if s.kind == kind),
             tuple(declarations),
-            frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_NEW)),
+            frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_OWN)),
             tuple(Local(name, depth, statements) for name, depth in self.depths.items() if depth),
         )
 
@@ -115,6 +131,7 @@ class Frame:
         name = self.fresh(identifier(op.properties.get("name") or value.name, "buffer"))
         self._slots[name] = FrameSlot(name, value.type, "local", False, operation, sizes)
         self._declare(value, name, sizes)
+        self._first_values[name] = op.verbatim.get("value", "")
         self.depths[name] = 0 if op.name == "memref.get_global" else depth
 
     def array(self, value: Value, user: Op) -> Array:

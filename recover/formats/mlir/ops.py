@@ -27,6 +27,7 @@ _SEMI_AFFINE = re.compile(
     r"affine_(?:map|set)<(?=(?:->|>=|[^>\n])*?(?:\*|mod|floordiv|ceildiv) [(-]*[ds]\d)"
     r"(?:->|>=|[^>\n])*+>"
 )
+_GLOBAL = re.compile(r'"memref\.global".*?initial_value = (.*), sym_name = "(.*?)"')
 _RESULT_NAME = re.compile(r"%([\w$.-]+)\s*=\s*$")
 _ARGUMENT_NAME = re.compile(r"%([\w$.-]+)")
 
@@ -70,6 +71,8 @@ class Op:
     tags: dict[str, Any]
     results: list[Value] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    verbatim: dict[str, Any] = field(default_factory=dict)
+    """As text: a function's attributes, or under `value` the first value of a global."""
 
     def walk(self) -> Iterator[Op]:
         yield self
@@ -95,6 +98,9 @@ def parse(text: Text, content: str) -> Op:
     context.load_dialect(Builtin)
     converter = _Converter(text)
     generic = _generic(converter, content)
+    resources = "".join(content.partition("{-#")[2].split())
+    for value, name in _GLOBAL.findall(generic):
+        converter.first_values[name] = value + resources * ("dense_resource" in value)
     try:
         return converter.op(Parser(context, generic).parse_module())
     except (ParseError, DiagnosticException, NotImplementedError, RecursionError) as error:
@@ -117,6 +123,7 @@ class _Converter:
     def __init__(self, text: Text) -> None:
         self.text = text
         self._lines = [0, *(found.end() for found in re.finditer("\n", text.content))]
+        self.first_values: dict[str, str] = {}
         self._values: dict[SSAValue, Value] = {}
 
     def offset(self, line: int, column: int) -> int:
@@ -138,6 +145,12 @@ class _Converter:
             {name: _plain(attribute) for name, attribute in op.properties.items()},
             tags,
         )
+        if result.name == "memref.get_global":
+            result.verbatim["value"] = self.first_values.get(result.properties["name"], "")
+        elif result.name == "func.func":
+            result.verbatim = {name: str(op.attributes[name]) for name in tags}
+            for name in op.properties.keys() & {"arg_attrs", "res_attrs"}:
+                result.verbatim[name] = [*map(str, getattr(op.properties[name], "data", ()))]
         for region in op.regions:
             blocks = [
                 Block([self._argument(a) for a in block.args], [self.op(o) for o in block.ops])

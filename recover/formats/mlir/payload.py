@@ -60,7 +60,9 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
         own = (replace(s, span=spans[s.name]) for s in declared.statements)
         parameters = tuple(dict.fromkeys(declared.parameters + frame.parameters))
         flat = FlatSchedule(parameters, tuple(own))
-    computations = tuple(computation_of(s.name, body) for s, body in statements)
+    computations = tuple(
+        replace(computation_of(s.name, body), wraps=True) for s, body in statements
+    )
     interface = frame.interface(frozenset(owners.values()))
     text, start = function.span.text, function.span.start
     memrefs = [slot for slot in frame.signature.slots if slot.type.startswith("memref")]

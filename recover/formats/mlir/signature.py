@@ -26,6 +26,10 @@ class FrameSlot:
     is_parameter: bool = False
     operation: str = ""
     operands: tuple[str | Row, ...] = ()
+    attributes: str = ""
+
+    def attributed(self, type_: str) -> str:
+        return f"{type_} {self.attributes}" if self.attributes.strip("{}") else type_
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,7 @@ class Signature:
     name: str
     slots: tuple[FrameSlot, ...]
     is_private: bool = False
+    attributes: tuple[str, ...] = ()
 
 
 def signature_of(kernel: Kernel, sizes: Sizes | None = None) -> Signature:
@@ -109,11 +114,15 @@ class Function:
         slots = self.signature.slots
         arguments = {slot: out.name(slot.name) for slot in slots if slot.kind == "argument"}
         results = [slot for slot in slots if slot.kind == "result"]
-        returned = ", ".join(slot.type.removeprefix("memref<")[:-1] for slot in results)
+        types = {slot: slot.type.removeprefix("memref<")[:-1] for slot in results}
+        returned = ", ".join(types.values())
+        inputs = ", ".join(f"{value}: {s.attributed(s.type)}" for s, value in arguments.items())
+        outputs = ", ".join(slot.attributed(type_) for slot, type_ in types.items())
+        attributes = ", ".join(filter(None, (*self.signature.attributes, attributes)))
         head = [
             "func.func private" if self.signature.is_private else "func.func",
-            f"{symbol(self.name)}({', '.join(f'{v}: {s.type}' for s, v in arguments.items())})",
-            f"-> ({returned})" if results else "",
+            f"{symbol(self.name)}({inputs})",
+            f"-> ({outputs})" if results else "",
             f"attributes {{{attributes}}}" if attributes else "",
             "{",
         ]
