@@ -7,9 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from recover.analysis.dependences import Dependences
+from recover.api.changes import load_change
 from recover.api.diff import diff_pair
 from recover.api.export import OP_SETS, export_pair
-from recover.api.inputs import load_kernel, load_pair
+from recover.api.inputs import load_kernel
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError
 from recover.model.normal_form import normal_form
@@ -123,7 +124,7 @@ def kernel_cells(kernel: str) -> list[str]:
 def target_cell(target: Path) -> str:
     if not target.exists():
         return ""
-    pair = load_pair(target.with_name(f"{target.parent.name}.c"), target)
+    pair = load_change(target.with_name(f"{target.parent.name}.c"), target)
     if not Dependences(pair.kernel).is_legal(pair.target):
         return "illegal"
     found = diff_pair(pair)

@@ -15,8 +15,8 @@ from pathlib import Path
 from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
+from recover.api.changes import load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import load_pair
 from recover.api.module import load_module
 from recover.dialects.polymorphous import writer as polymorphous
 from recover.dialects.recover_ops import writer as recover_ops
@@ -85,7 +85,7 @@ def main() -> int:
             name, configuration = target.parent.name, target.stem.removeprefix("pluto-")
             if kernels and name not in kernels:
                 continue
-            pair = load_pair(target.with_name(f"{name}.c"), target)
+            pair = load_change(target.with_name(f"{name}.c"), target)
             if not Dependences(pair.kernel).is_legal(pair.target):
                 print(f"{name}/{configuration}: illegal, so not exported")
                 continue

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
+from recover.api.changes import load_change
 from recover.api.diff import diff_pair
-from recover.api.inputs import load_pair
 from recover.dialects.upstream import writer as upstream
 from recover.formats.mlir.loop_writer import affine_module
 from recover.matching.pair import Pair
@@ -78,7 +78,10 @@ def tracing(kernel: Kernel) -> Kernel:
 
 def pairs_of(kernel: str) -> Iterator[tuple[str, Pair]]:
     for target in sorted((TARGETS / kernel).glob("pluto-*.txt")):
-        yield target.stem.removeprefix("pluto-"), load_pair(target.with_name(f"{kernel}.c"), target)
+        yield (
+            target.stem.removeprefix("pluto-"),
+            load_change(target.with_name(f"{kernel}.c"), target),
+        )
 
 
 def main(kernels: list[str]) -> int:

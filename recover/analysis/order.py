@@ -49,6 +49,11 @@ def same_marks(first: FlatSchedule, second: FlatSchedule) -> bool:
     return all(map(agree_on, {str(mark) for piece in pieces for mark in piece.marks}))
 
 
+def run_alike(first: FlatSchedule, second: FlatSchedule) -> bool:
+    """Whether two schedules have one order, and their marks on the same loops."""
+    return same_order(first, second) and same_marks(first, second)
+
+
 def _overlay(workspace: Workspace, first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
     others = {s.name: s for s in _in_one_width(second)}
     for s in _in_one_width(first):

@@ -1,6 +1,7 @@
 """The one way to say what becomes of a source: a target, a script, or isl's scheduler."""
 
 from recover.api.inputs import (
+    DEFAULTS,
     Input,
     ScriptInput,
     load_kernel,
@@ -22,8 +23,7 @@ def load_changes(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> list[Pair]:
     """A pair for each SCoP. A script is for one."""
-    if script is not None and target is not None:
-        raise InputError("give a target or a script, not both")
+    need_one_way(target, script)
     if script is not None:
         return [Pair.of(load_kernel(source, options), load_script(script))]
     if isinstance(target, Scheduler):
@@ -35,8 +35,16 @@ def load_changes(
 
 
 def load_change(
-    source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
+    source: Input,
+    target: Target,
+    script: ScriptInput | None = None,
+    options: ReadOptions = DEFAULTS,
 ) -> Pair:
     pairs = load_changes(source, target, script, options)
     need_one([pair.kernel.name for pair in pairs])
     return pairs[0]
+
+
+def need_one_way(target: Target, script: ScriptInput | None) -> None:
+    if script is not None and target is not None:
+        raise InputError("give a target or a script, not both")

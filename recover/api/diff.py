@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from recover.analysis.order import same_marks, same_order
+from recover.analysis.order import run_alike, same_order
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input
 from recover.matching.pair import Pair
@@ -80,7 +80,7 @@ class Diff:
     @property
     def effects(self) -> Effects | None:
         """The loops that a legal target frees or binds."""
-        return self._assessment[1] if self.legal else None
+        return self._assessment[1]
 
     @cached_property
     def _assessment(self) -> tuple[Legality, Effects | None]:
@@ -118,8 +118,7 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
         end = script.apply(pair.source)
     except OutgrownError as error:
         raise LimitError(f"no script was found that stays within the limits: {error}") from None
-    sides = FlatSchedule.of(end), pair.target_as_read
-    if not (same_order(*sides) and same_marks(*sides)):
+    if not run_alike(FlatSchedule.of(end), pair.target_as_read):
         raise RecoverError("the recovered script failed its proof; please report this as a bug")
     notes = pair.notes
     if pair.source.marks:

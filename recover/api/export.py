@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
-from recover.api.changes import Target, load_change
+from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
 from recover.api.legality import legality_of
@@ -54,8 +54,7 @@ def export_script(
     dialect = dialect_of(to, ops)
     if script is None:
         return export_target(load_change(source, target, None, options), dialect, force, exact)
-    if target is not None:
-        raise InputError("give a target or a script, not both")
+    need_one_way(target, script)
     kernel, tunable = load_kernel(source, options), load_tunable(script)
     keeps_knobs = bool(tunable.knobs) and dialect in ("upstream", "recover")
     steps = tunable.script if keeps_knobs and tunable.selection is None else tunable.selected()

@@ -177,12 +177,6 @@ def _scop_pairs(
     return paired(sources, targets, options, _place(target))
 
 
-def load_pair(source: Input, target: Input | None, options: ReadOptions = DEFAULTS) -> Pair:
-    pairs = load_pairs(source, target, options)
-    need_one([pair.kernel.name for pair in pairs])
-    return pairs[0]
-
-
 def _given_form(given: Input | None) -> Schedule | None:
     """The 2d+1 form that the caller passed, which is taken as it stands."""
     if isinstance(given, Kernel):

@@ -32,14 +32,16 @@ def legality_of(
     return Legality(not found, found, tuple(assumptions))
 
 
-def assessed(kernel: Kernel, schedule: Schedule, premises: Premises) -> tuple[Legality, Effects]:
+def assessed(
+    kernel: Kernel, schedule: Schedule, premises: Premises
+) -> tuple[Legality, Effects | None]:
     """For a command that gives its result whatever the verdict."""
     try:
         dependences = Dependences(kernel)
         legality = legality_of(dependences, schedule, premises)
-        return legality, effects(dependences, schedule) if legality.legal else Effects()
+        return legality, effects(dependences, schedule) if legality.legal else None
     except UndecidedError:
-        return Legality(is_past_limit=True), Effects()
+        return Legality(is_past_limit=True), None
 
 
 def _witnesses(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recover.api.changes import Target, load_change
+from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import Input, ScriptInput, load_kernel, load_tunable
 from recover.model.errors import InputError, Text
@@ -24,10 +24,11 @@ def load_tuned(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> tuple[Kernel, Script, tuple[str, ...]]:
     """The kernel, the script that is given or recovered, and any notes."""
-    if script is not None and target is None:
+    need_one_way(target, script)
+    if script is not None:
         kernel = load_kernel(source, options)
         return kernel, load_tunable(script), kernel.notes
-    pair = load_change(source, target, None if script is None else Script(), options)
+    pair = load_change(source, target, None, options)
     return pair.kernel, diff_pair(pair).script, pair.all_notes
 
 

@@ -23,7 +23,7 @@ from recover.model.body import (
     Store,
     nodes_of,
 )
-from recover.model.c_types import INTEGER_BITS, is_integer, is_unsigned
+from recover.model.c_types import INTEGER_BITS, converted, is_integer, is_unsigned
 from recover.model.row import Row
 
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
@@ -121,8 +121,7 @@ def _value(term: Term, type_: str) -> int | float | None:
     if term.operator == "number":
         return float.fromhex(term.detail.rpartition(" ")[2])
     if term.operator == "index" and term.rows[0].is_number:
-        number = term.rows[0].constant
-        return number % (1 << INTEGER_BITS[type_]) if is_unsigned(type_) else number
+        return converted(term.rows[0].constant, type_)
     return None
 
 

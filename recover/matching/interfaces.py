@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from recover.analysis.dataflow import is_set_before_use, leave_alike
 from recover.matching.renaming import array_renamings, parameter_renamings
@@ -40,9 +40,7 @@ def renamings(source: Kernel, target: Scop) -> Iterator[dict[str, str]]:
     own = [name for name in source.parameters if name not in given.values()]
     named = dict(target.origin.surroundings.named_sizes) if target.origin else {}
     others = [p for p in target.stages[-1].flat.parameters if p not in given and p not in named]
-    guesses = [
-        g for _, g in zip(range(_PARAMETER_GUESSES), parameter_renamings(own, others), strict=False)
-    ]
+    guesses = list(islice(parameter_renamings(own, others), _PARAMETER_GUESSES))
     for k, sizes in enumerate(guesses):
         if sizes not in guesses[:k]:
             for names in array_renamings(source, target, given | sizes):
@@ -83,7 +81,16 @@ def differences(
         return
     if own.arguments != other.arguments and not given:
         yield Assumption("same-work", (), "arguments of one name get the same value")
+    yield from _other_text(own, other, names, file)
+    yield from filter(None, (own.doubt, other.doubt))
+    for counter in _differing_counters(source, target, names, sizes):
+        cause = f"{counter} may be read after the loops, and the two leave other values in it"
+        yield Doubt(cause, Location(file))
 
+
+def _other_text(
+    own: Interface, other: Interface, names: Mapping[str, str], file: str
+) -> Iterator[Doubt]:
     def respelled(words: Words) -> Words:
         return tuple(names.get(word, word) for word in words)
 
@@ -92,14 +99,10 @@ def differences(
         words = respelled(words) if name.isidentifier() else words
         if declared.get(names.get(name, name), words) != words:
             yield Doubt(f"{name} has another type, shape or definition here", Location(file))
-    for (ours_, _), (theirs_, line) in zip_longest(own.code, other.code, fillvalue=((), 0)):
-        if ours_ != respelled(theirs_):
+    for (ours, _), (theirs, line) in zip_longest(own.code, other.code, fillvalue=((), 0)):
+        if ours != respelled(theirs):
             cause = "the code around the loops is not the source's, and only loops are compared"
             yield Doubt(cause, Location(file, line, 1))
-    yield from filter(None, (own.doubt, other.doubt))
-    for counter in _differing_counters(source, target, names, sizes):
-        cause = f"{counter} may be read after the loops, and the two leave other values in it"
-        yield Doubt(cause, Location(file))
 
 
 def _differing_counters(

@@ -76,14 +76,10 @@ class Kernel:
     """What its file says that is left out."""
 
     @property
-    def accesses(self) -> Iterator[Access]:
-        return accesses_of(self.computations)
-
-    @property
     def parameters(self) -> tuple[str, ...]:
         """Those of the schedule, then any other that the context or an access uses."""
         atoms = list(self.context.atoms())
-        for access in self.accesses:
+        for access in accesses_of(self.computations):
             atoms += access.guard.atoms()
             atoms += (atom for row in access.subscripts if row for atom in row.atoms())
         further = (atom for atom in atoms if isinstance(atom, str))

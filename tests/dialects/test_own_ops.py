@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks.mlir_run import run_module
 from recover.analysis.order import same_order
+from recover.api.changes import load_change
 from recover.api.diff import diff, diff_pair
-from recover.api.inputs import load_kernel, load_pair
+from recover.api.inputs import load_kernel
 from recover.api.module import load_module
 from recover.dialects.polymorphous import writer as polymorphous
 from recover.dialects.recover_ops import writer as recover_ops
@@ -44,7 +45,7 @@ def irdl_flag(mlir_tools, tmp_path_factory):
 
 def polybench(name, configuration):
     folder = ROOT / "polybench_targets" / name
-    return load_pair(folder / f"{name}.c", folder / f"pluto-{configuration}.txt")
+    return load_change(folder / f"{name}.c", folder / f"pluto-{configuration}.txt")
 
 
 def results(module, kernel):

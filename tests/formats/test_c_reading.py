@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from recover import ReadOptions, RecoverError
-from recover.api.inputs import load_kernel, load_kernels, load_pair
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernel, load_kernels
 from recover.formats.c import bodies, preprocessor
 from recover.model import limits
 from recover.model.body import Cast, Literal, Load, Operation, Store
@@ -124,7 +125,7 @@ def test_a_macro_in_a_bound_is_a_parameter_of_known_value():
     assert points(kernel).is_equal(spelled_set("i", "0 <= i < N - 1"))
     assert kernel.context.text(()) == "N = 100"
     for domain in ("0 <= i < N - 1", "0 <= i <= 98"):
-        assert load_pair(source, f"S1(i): [-i] : {domain}").target["S1"].alpha == (-Row.atom(0),)
+        assert load_change(source, f"S1(i): [-i] : {domain}").target["S1"].alpha == (-Row.atom(0),)
 
 
 def test_a_constant_that_multiplies_is_a_number_throughout():
@@ -232,7 +233,7 @@ def test_a_kernel_in_polybenchs_style_needs_no_utilities_folder():
         #pragma endscop
         }
         int main() { POLYBENCH_2D_ARRAY_DECL(A, double, N, N, n, n); polybench_x; }"""
-    pair = load_pair(source, "S1(i): [_PB_N - i] : 0 <= i < _PB_N")
+    pair = load_change(source, "S1(i): [_PB_N - i] : 0 <= i < _PB_N")
     assert pair.target["S1"].alpha[0].text(["i"]) == "-i+n"
 
 

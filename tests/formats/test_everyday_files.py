@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from recover.api import notations
-from recover.api.inputs import load_kernel, load_pair, load_script, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernel, load_script, read
 from recover.model.errors import InputError, Text
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
@@ -143,10 +144,10 @@ def test_files_without_text(tmp_path, data, cause):
 
 
 def test_every_sample_pair_is_the_same_pair():
-    expected = load_pair(SAMPLES / "matmul.source.txt", SAMPLES / "matmul.target.txt")
+    expected = load_change(SAMPLES / "matmul.source.txt", SAMPLES / "matmul.target.txt")
     for source in ["c", "source.isl", "source.tree", "source.scop"]:
         for target in ["target.isl", "target.tree", "target.scop", "pluto.log"]:
-            pair = load_pair(SAMPLES / f"matmul.{source}", SAMPLES / f"matmul.{target}")
+            pair = load_change(SAMPLES / f"matmul.{source}", SAMPLES / f"matmul.{target}")
             for found, wanted in ((pair.source, expected.source), (pair.target, expected.target)):
                 assert [s.vector for s in found] == [s.vector for s in wanted]
 
@@ -165,4 +166,4 @@ def test_a_statement_named_t_is_not_plutos_log():
 
 def test_options_of_another_type_are_refused():
     with pytest.raises(InputError, match="options must be of type ReadOptions"):
-        load_pair("S: [i]", "S: [i]", 1)
+        load_change("S: [i]", "S: [i]", options=1)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from recover import diff
-from recover.api.inputs import load_pair, load_scops, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_scops, read
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.workspace import Workspace
@@ -53,9 +54,9 @@ def test_choices_and_negated_existentials_mean_what_they_do_to_isl(text):
 
 def test_exact_division_in_an_object_is_pointed_out():
     tiled = isl.UnionMap("{ S[i] -> [i/32, i] : 0 <= i < 100 }")
-    assert "exact division" in load_pair("S(i): [i]", tiled).notes[0]
+    assert "exact division" in load_change("S(i): [i]", tiled).notes[0]
     with pytest.raises(InputError, match=r"only the source runs .* exact division"):
-        load_pair("S(i): [i] : 0 <= i < 100", tiled)
+        load_change("S(i): [i] : 0 <= i < 100", tiled)
 
 
 def test_rows_are_not_rewritten_by_the_domain():

@@ -3,7 +3,8 @@ from pathlib import Path
 import islpy as isl
 import pytest
 
-from recover.api.inputs import load_kernel, load_kernels, load_pair, load_pairs, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernel, load_kernels, load_pairs, read
 from recover.model.errors import InputError
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +30,7 @@ def test_block_style_flow_style_and_objects_agree():
     pieces = SAMPLE.replace("; ", ';"\n           "')
     expected = read(ROOT / "schedules/matmul.source.txt")
     for form in (SAMPLE, str(tree), tree, tree.get_root(), str(tree.get_root().child(0)), pieces):
-        assert load_pair(expected, form).target == expected
+        assert load_change(expected, form).target == expected
 
 
 def test_nested_sequences():
@@ -60,7 +61,7 @@ def test_what_isl_groups_and_tiles_is_read_as_isl_means_it():
     band = isl.Schedule(SAMPLE).get_root().child(0)
     grouped = band.child(0).group(isl.Id("G")).get_schedule()
     assert "expansion" in str(grouped)
-    assert load_pair(SAMPLE, grouped).target == read(SAMPLE)
+    assert load_change(SAMPLE, grouped).target == read(SAMPLE)
     tiled = band.band_tile(isl.MultiVal("{ [8, 4] }"))
     assert str(read(tiled)).count("[0 floor(i/8) 0 floor(j/4) 0 i 0 j ") == 2
 
@@ -68,7 +69,7 @@ def test_what_isl_groups_and_tiles_is_read_as_isl_means_it():
 def test_pollys_dump_agrees_with_its_jscop():
     source = ROOT / "schedules/matmul.source.jscop"
     tree, jscop = ROOT / "schedules/matmul.polly.tree", ROOT / "schedules/matmul.target.jscop"
-    assert load_pair(source, tree).target == load_pair(source, jscop).target
+    assert load_change(source, tree).target == load_change(source, jscop).target
     assert [k.name for k in load_kernels(tree.read_text() * 2)] == ["matmul #1", "matmul #2"]
 
 
@@ -92,7 +93,7 @@ def test_faults_are_placed(old, new, number, cause):
 
 
 def test_gccs_dump_holds_both_sides_and_the_accesses():
-    pair = load_pair(GCC, None)
+    pair = load_change(GCC, None)
     assert pair.kernel.name == "scale"
     assert pair.source["S_3"].depth == 2
     assert str(pair.target).startswith("S_3(i1, i2): [0 floor(i1/51) 0 floor(i2/51) 0 i1 0 i2 0]")
@@ -115,4 +116,4 @@ def test_a_nest_that_gcc_left_alone_is_a_scop_too():
 )
 def test_a_dump_without_a_result(end, cause):
     with pytest.raises(InputError, match=cause):
-        load_pair(GCC[: GCC.index(end)], None)
+        load_change(GCC[: GCC.index(end)], None)

@@ -9,8 +9,9 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.api import notations
 from recover.api.apply import apply
+from recover.api.changes import load_change
 from recover.api.diff import diff
-from recover.api.inputs import load_kernel, load_pair
+from recover.api.inputs import load_kernel
 from recover.api.verify import verify
 from recover.formats.mlir import writer as mlir
 from recover.model import limits
@@ -208,7 +209,9 @@ def test_a_function_is_picked_by_name():
     ids=["tile", "parallelize", "unroll", "normalize"],
 )
 def test_a_target_of_mlir_opt_is_matched_by_its_accesses(source, flag, script):
-    pair = load_pair(source, mlir_opt(source, f"--pass-pipeline=builtin.module(func.func({flag}))"))
+    pair = load_change(
+        source, mlir_opt(source, f"--pass-pipeline=builtin.module(func.func({flag}))")
+    )
     wanted = Script.parse(script).apply(pair.source)
     assert same_order(FlatSchedule.of(wanted), pair.target_as_read)
 
@@ -243,12 +246,12 @@ def test_a_neighbour_tells_the_iterators_that_a_store_does_not():
 
 def test_steps_in_no_plain_order_are_refused():
     with pytest.raises(InputError, match="cannot tell which instance of S1"):
-        load_pair(SWEEPS, sweeps("Stripmine([0], 4); Reverse([S1], 3)"))
+        load_change(SWEEPS, sweeps("Stripmine([0], 4); Reverse([S1], 3)"))
 
 
 def test_labels_are_believed_where_the_floors_in_them_cancel():
     script = "Stripmine([0], 4); Reshape([S1], 1, 1, 2)"
-    pair = load_pair(SWEEPS, sweeps(script, labels=True))
+    pair = load_change(SWEEPS, sweeps(script, labels=True))
     assert pair.target == Script.parse(script).apply(pair.source)
     assert not pair.notes
 
@@ -262,7 +265,7 @@ def test_a_statement_on_a_diagonal_keeps_its_rows():
 
 def test_other_arithmetic_in_a_target_is_refused():
     with pytest.raises(InputError, match="accesses what S1 does, with other arithmetic"):
-        load_pair(ROWS, ROWS.replace("addf", "mulf"))
+        load_change(ROWS, ROWS.replace("addf", "mulf"))
 
 
 def test_loops_swapped_by_hand_are_not_taken_for_the_source():
@@ -280,7 +283,7 @@ def test_a_declared_schedule_that_the_loops_do_not_follow_is_not_believed():
 
 def test_an_illegal_target_is_found_illegal():
     head, first, second = STENCIL.removesuffix(END).split(LOOP)
-    pair = load_pair(STENCIL, LOOP.join([head, second, first]) + END)
+    pair = load_change(STENCIL, LOOP.join([head, second, first]) + END)
     assert pair.target["S2"].beta < pair.target["S1"].beta
     assert not Dependences(pair.kernel).is_legal(pair.target)
 
@@ -294,7 +297,7 @@ def test_an_illegal_target_is_found_illegal():
 )
 def test_a_target_that_does_other_work_is_refused(change, cause):
     with pytest.raises(InputError, match=cause):
-        load_pair(ROWS, ROWS.replace(*change))
+        load_change(ROWS, ROWS.replace(*change))
 
 
 @pytest.mark.parametrize(

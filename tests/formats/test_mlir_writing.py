@@ -7,8 +7,9 @@ from math import isfinite
 import pytest
 
 from benchmarks.mlir_run import run_module
+from recover.api.changes import load_change
 from recover.api.diff import diff
-from recover.api.inputs import load_kernel, load_pair
+from recover.api.inputs import load_kernel
 from recover.formats.mlir.emitter import Emitter
 from recover.formats.mlir.loop_writer import affine_module, write_function
 from recover.loops.generated import generate
@@ -90,7 +91,7 @@ def test_a_legal_schedule_gives_the_same_bits_and_reads_back(mlir_tools, script)
     assert all(map(isfinite, doubles(reference["A"])))
     assert under(kernel, script) == reference
     schedule = Script.parse(script).apply(kernel.schedule)
-    target = load_pair(STENCIL, mlir_opt(affine_module(kernel, schedule))).target
+    target = load_change(STENCIL, mlir_opt(affine_module(kernel, schedule))).target
     assert [s.vector for s in target] == [s.vector for s in schedule]
 
 
@@ -103,7 +104,7 @@ def test_loops_without_their_tags_are_still_matched(mlir_tools):
     kernel = load_kernel(STENCIL)
     schedule = Script.parse(SKEWED).apply(kernel.schedule)
     bare = affine_module(kernel, schedule).replace("statement =", "was =")
-    assert diff(schedule, load_pair(STENCIL, bare).target).same_order
+    assert diff(schedule, load_change(STENCIL, bare).target).same_order
 
 
 def test_bounds_that_affine_for_cannot_say_become_cases(mlir_tools):

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from recover.api import notations
-from recover.api.inputs import load_kernel, load_kernels, load_pair, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernel, load_kernels, read
 from recover.model.errors import InputError
 from recover.model.kernel import Access
 from recover.model.row import Row
@@ -127,5 +128,5 @@ def test_faults_are_placed(text, number, cause):
 @pytest.mark.parametrize("names", [("update", "init"), ("S1", "S3")])
 def test_statements_are_written_in_the_order_that_matches_them_again(names):
     kernel = load_kernel("{}: [1 i 0]\n{}: [0 i 0 j 0]".format(*names))
-    pair = load_pair(kernel, notations.write(kernel, kernel.schedule, "openscop"))
+    pair = load_change(kernel, notations.write(kernel, kernel.schedule, "openscop"))
     assert pair.target == kernel.schedule

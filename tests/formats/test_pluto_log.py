@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from recover.api.inputs import load_kernels, load_pair, load_stages, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernels, load_stages, read
 from recover.model.errors import InputError
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +78,6 @@ def test_stages_follow_one_another():
         "After tiling → After intra-tile optimize",
     )
     assert [pair.source for pair in pairs] == [read(source), pairs[0].target, pairs[1].target]
-    assert pairs[-1].target == load_pair(source, target).target
+    assert pairs[-1].target == load_change(source, target).target
     assert all(pair.kernel.has_accesses for pair in pairs)
     assert [title for title, _ in load_stages(target, None)] == list(titles[1:])

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from recover.api import notations
-from recover.api.inputs import load_kernel, load_pair, read
+from recover.api.changes import load_change
+from recover.api.inputs import load_kernel, read
 from recover.model.errors import StepError
 from recover.model.normal_form import normal_form
 from recover.model.script import Script
@@ -50,7 +51,7 @@ def order(dates):
 @given(schedules())
 def test_reading_gives_the_normal_form_back(notation, case):
     kernel, schedule = case
-    back = load_pair(kernel, notations.write(kernel, schedule, notation)).target
+    back = load_change(kernel, notations.write(kernel, schedule, notation)).target
     workspace = Workspace(back.parameters)
     assert workspace.dates(back).is_equal(workspace.dates(normal_form(schedule)))
 
@@ -98,7 +99,7 @@ def test_names_that_are_keywords_to_isl(notation):
 def test_a_statement_that_never_runs(notation):
     kernel = load_kernel("S1(i): [0 i] : 1 < 0\nS2(i): [1 i] : 0 <= i < 4")
     assert (
-        load_pair(kernel, notations.write(kernel, kernel.schedule, notation)).target
+        load_change(kernel, notations.write(kernel, kernel.schedule, notation)).target
         == kernel.schedule
     )
 
@@ -114,6 +115,6 @@ def test_the_plain_writer_simplifies_where_pieces_run():
 
 @pytest.mark.parametrize("notation", ["text", "isl", "isl-tree", "jscop", "openscop"])
 def test_an_iterator_spelt_as_a_parameter_stays_apart_from_it(notation):
-    pair = load_pair("S(N): [N]", "S(i): [2*N-i]")
+    pair = load_change("S(N): [N]", "S(i): [2*N-i]")
     written = read(notations.write(pair.kernel, pair.target, notation))
     assert written.statements[0].alpha == pair.target.statements[0].alpha

@@ -248,12 +248,8 @@ def test_a_cut_leaves_out_the_alternatives_of_the_domain():
 
 
 def test_a_proved_script_outlives_an_undecided_side_question(monkeypatch):
-    answers = [True]
-
     def same_order(first, second):
-        if not answers:
-            raise recover.UndecidedError("no more work")
-        return answers.pop()
+        raise recover.UndecidedError("no more work")
 
     monkeypatch.setattr("recover.api.diff.same_order", same_order)
     result = recover.diff("S(i, j): [i j]", "S(i, j): [i i+j]")

@@ -9,7 +9,7 @@ from textwrap import wrap
 
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
-from recover.analysis.order import same_marks, same_order
+from recover.analysis.order import run_alike
 from recover.dialects.directives import read_sequence
 from recover.dialects.polymorphous.programs import depths_of, programs_of, refusal
 from recover.dialects.polymorphous.route import Line, Route
@@ -97,8 +97,7 @@ def _checked(
     """What the correction has to add to the sequence, if anything."""
 
     def arrives(schedule: Schedule) -> bool:
-        sides = FlatSchedule.of(end), FlatSchedule.of(validator.marked(schedule))
-        return same_order(*sides) and same_marks(*sides)
+        return run_alike(FlatSchedule.of(end), FlatSchedule.of(validator.marked(schedule)))
 
     if arrives(validator.schedule):
         return ""

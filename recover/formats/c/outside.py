@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import takewhile
 
 from recover.formats.c.declarations import Declarations, Variable
@@ -14,7 +15,7 @@ class Outside:
         function, own = region.function, region.tokens
         whole = range(function.head.start, function.body.stop) if function else own
         self._body = function.body if function else own
-        self._region, self._walker = own, Walker(self._unit, Outline())
+        self._region = own
         self._words = declarations.syntax.words(range(whole.start, own.start))
         self._words += declarations.syntax.words(range(own.stop, whole.stop))
         self._mentions = Counter(self._words)
@@ -35,7 +36,7 @@ class Outside:
             return not is_declared or self._mentions[counter] > 0
         mentions = self._mentions[counter]
         if mentions > 1 and variable.home == "block" and not {"goto", "case"} & {*self._mentions}:
-            mentions = [*self._unbound(self._body, frozenset())].count(counter)
+            mentions = self._unbound_mentions[counter]
         return not variable.is_automatic or mentions > 1
 
     def is_exposed(self, name: str, variable: Variable) -> bool:
@@ -83,13 +84,17 @@ class Outside:
     def is_jumped_to(self, label: str) -> bool:
         return self._mentions[label] > 0 and "goto" in self._mentions
 
-    def _unbound(self, span: range, bound: frozenset[str]) -> Iterator[str]:
+    @cached_property
+    def _unbound_mentions(self) -> Counter[str]:
+        return Counter(self._unbound(Walker(self._unit, Outline()), self._body, frozenset()))
+
+    def _unbound(self, walker: Walker, span: range, bound: frozenset[str]) -> Iterator[str]:
         """The words outside the region, less the counters within other loops that set them."""
-        for part, block in self._walker.parts(span):
+        for part, block in walker.parts(span):
             if part.start in self._region and part:
                 continue
             holds_region = block is not None and self._region.start in block
-            words, inner, depth = self._walker.words[part.start : part.stop], set(bound), 0
+            words, inner, depth = walker.words[part.start : part.stop], set(bound), 0
             for at, word in enumerate(words):
                 depth += (word == "(") - (word == ")")
                 if (word, depth) == ("for", 0) and not holds_region:
@@ -97,7 +102,7 @@ class Outside:
                     inner.update(start[:1] * (start[1:2] == ["="] and start[0] not in start[1:]))
                 yield from [word] * (word not in inner or words[at - 1] == "&")
             if block is not None and block != self._region:
-                yield from self._unbound(block, frozenset(inner))
+                yield from self._unbound(walker, block, frozenset(inner))
 
 
 def _declarator(words: list[str], at: int) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from recover.formats.c.declarations import Variable
 from recover.formats.c.nest import Nest, Placed, PlacedLoop
-from recover.formats.c.preprocessor import Token, whole_line
+from recover.formats.c.preprocessor import Token
 from recover.formats.c.regions import Region
 from recover.formats.c.spelling import span_of
 from recover.formats.c.syntax import Syntax, names_used
@@ -72,9 +72,7 @@ class Pragmas:
         return frozenset(mark for mark in marks if not (self.doubts and mark.is_concurrent))
 
     def _place(self, pragma: Token) -> Location:
-        if pragma.file != "<stdin>":
-            return Location(pragma.file, pragma.line)
-        return whole_line(self.syntax.unit.text, pragma.line)
+        return self.syntax.unit.line_of(pragma)
 
     def _switched_off(self, region: Region, lines: set[int]) -> Iterator[Doubt]:
         """Under `#ifdef _OPENMP`, a pragma is there for the user's compiler but not for us."""

@@ -24,6 +24,7 @@ _MARKER = "__recover_at_"
 _TOKEN = re.compile(TOKEN)
 _OWN_HEADER = re.compile(r'(?m)^# 1 "[^<"][^"]*" 1$')
 _KEPT_MACRO = re.compile(r"\(\s*__recover_macro_(\w+)\s*\+\s*\d+\s*\)")
+_Kept = Iterable[tuple[int, int, Mapping[str, int]]]
 
 
 @dataclass(slots=True)
@@ -66,12 +67,15 @@ class Unit:
     def is_users(self, position: int) -> bool:
         return self.tokens[position].file == _MAIN
 
+    def line_of(self, token: Token) -> Location:
+        if token.file != _MAIN:
+            return Location(token.file, token.line)
+        return whole_line(self.text, token.line)
+
     def locate(self, position: int) -> Location:
         """Where the user wrote a token, or else the line of the macro that it came from."""
         token = self.tokens[position]
-        if token.file != _MAIN:
-            return Location(token.file, token.line)
-        whole = whole_line(self.text, token.line)
+        whole = self.line_of(token)
         written = [found for found in scan(whole.text) if found[0] == token.text]
         if not written:
             return whole
@@ -98,10 +102,25 @@ def reached_names(text: str, macros: Mapping[str, Macro]) -> set[str]:
     return reached
 
 
-def preprocess(
-    text: Text, options: ReadOptions, kept: Iterable[tuple[int, int, Mapping[str, int]]] = ()
-) -> Unit:
+def preprocess(text: Text, options: ReadOptions) -> Unit:
+    output = _run(marked := _marked(text), text, options)
+    unit = _unit(text, output)
+    if "_OPENMP" in text.content or _OWN_HEADER.search(output):
+        with suppress(InputError):
+            threaded = replace(options, defines=(*options.defines, "_OPENMP=201511"))
+            shown = [pragma for _, pragma in unit.pragmas]
+            found = (pragma for _, pragma in _unit(text, _run(marked, text, threaded)).pragmas)
+            unit.hidden_pragmas.extend(p for p in found if p.file == _MAIN and p not in shown)
+    return unit
+
+
+def with_names_kept(unit: Unit, options: ReadOptions, kept: _Kept) -> Unit:
     """`kept` has spans of the text, each with macros of known value to leave as names there."""
+    output = _KEPT_MACRO.sub(r" \1 ", _run(_marked(unit.text, kept), unit.text, options))
+    return replace(_unit(unit.text, output), hidden_pragmas=unit.hidden_pragmas)
+
+
+def _marked(text: Text, kept: _Kept = ()) -> str:
     edits = list(_markers(text.content))
     for start, end, values in kept:
         # The name counts as 0 in an `#if`, which therefore still sees the value.
@@ -118,15 +137,7 @@ def preprocess(
     for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
         pieces += (text.content[done:start], new)
         done = end
-    output = _run(marked := "".join(pieces) + text.content[done:] + "\n", text, options)
-    unit = _unit(text, _KEPT_MACRO.sub(r" \1 ", output))
-    if "_OPENMP" in text.content or _OWN_HEADER.search(output):
-        with suppress(InputError):
-            threaded = replace(options, defines=(*options.defines, "_OPENMP=201511"))
-            shown = [pragma for _, pragma in unit.pragmas]
-            found = (pragma for _, pragma in _unit(text, _run(marked, text, threaded)).pragmas)
-            unit.hidden_pragmas.extend(p for p in found if p.file == _MAIN and p not in shown)
-    return unit
+    return "".join(pieces) + text.content[done:] + "\n"
 
 
 def _markers(content: str) -> Iterator[tuple[int, int, str]]:

@@ -11,7 +11,7 @@ from recover.formats.c.affine import Affine
 from recover.formats.c.bodies import BodyReader, Uses, Variables
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.nest import Nest
-from recover.formats.c.preprocessor import Unit, preprocess, reached_names
+from recover.formats.c.preprocessor import Unit, preprocess, reached_names, with_names_kept
 from recover.formats.c.regions import Function, Region
 from recover.formats.c.scope import Names, NeedsValueError, Scope, assigned_names
 from recover.formats.c.setting import Setting
@@ -42,7 +42,7 @@ def _scops(text: Text, options: ReadOptions) -> list[Scop]:
         spans = [spelling.span_of(unit, region) for region in chosen]
         kept = [(*span, macros) for span, macros in zip(spans, sizes, strict=True) if span]
         with suppress(InputError):  # A macro that is pasted to other text has to stay a number.
-            unit, are_named = preprocess(text, options, kept), True
+            unit, are_named = with_names_kept(unit, options, kept), True
         outline = regions.outline(unit)
         chosen = regions.chosen_regions(unit, outline, options.function)
     return [

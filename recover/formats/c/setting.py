@@ -1,6 +1,7 @@
 """How a region that has been read sits in its file: its origin, and what had to be assumed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from recover.formats.c import spelling
 from recover.formats.c.bodies import Variables
@@ -42,6 +43,7 @@ class Setting:
             c.statement: {access.array for access in c.accesses or () if access.is_write}
             for c in computations
         }
+        self._folded = tuple(self._folded_sizes())
         self._check_variables({name for names in written.values() for name in names})
         self.pragmas = Pragmas(self._syntax, nest, written, self._thread_local())
         self.pragmas.read(region)
@@ -57,7 +59,7 @@ class Setting:
             elif variable and self._outside.is_exposed(name, variable):
                 exposed.append(name)
         return (
-            *of_values(self._folded_sizes()),
+            *of_values(self._folded),
             *of_condition(self._scope.names.assumed, "so that no bound or counter wraps around"),
             *no_overlap(self._computations, pointers, exposed),
         )
@@ -113,7 +115,7 @@ class Setting:
             named_sizes=tuple(
                 (name, v.value) for name, v in names.parameters.items() if v.value is not None
             ),
-            folded_sizes=tuple(self._folded_sizes()),
+            folded_sizes=self._folded,
             macros=frozenset(mentioned & self._macros.keys()),
             condition=names.assumed,
             exits=tuple(self._exits()),
@@ -125,7 +127,7 @@ class Setting:
             dropped=tuple(self.pragmas.dropped),
             obstacle=spelling.obstacle(self._unit, region)
             or self.pragmas.obstacle
-            or self._threaded_exit(),
+            or self._threaded_exit,
         )
 
     def _is_seen_later(self, loop: PlacedLoop) -> bool:
@@ -143,13 +145,14 @@ class Setting:
             beyond = reached.within(reached.opposite(runs)).domain
             yield Statement(f"exit{number}", body.iterators, rows, places, beyond)
 
+    @cached_property
     def _threaded_exit(self) -> Doubt | None:
         """OpenMP gives each thread or lane a counter of its own."""
         for loop in self._nest.loops:
             is_threaded = any(o is loop or o.holds(loop) for o in self.pragmas.under_openmp)
             if is_threaded and self._is_seen_later(loop):
                 cause = f"{loop.counter} may be read later, and OpenMP changes what it then holds"
-                return Doubt(cause, self._scope.error("", loop.node).location)
+                return Doubt(cause, self._unit.locate(self._syntax.position(loop.node)))
         return None
 
     def _interface(self) -> Interface:
@@ -165,7 +168,7 @@ class Setting:
                 for name, variable, depth in self._nest.locals
             ),
             fingerprint.code,
-            self._threaded_exit(),
+            self._threaded_exit,
         )
 
 

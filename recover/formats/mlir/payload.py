@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.copies import Copy, computation_of, restated, values_of
-from recover.analysis.order import same_marks, same_order
+from recover.analysis.order import run_alike
 from recover.formats import plain
 from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
@@ -185,4 +185,4 @@ def _agrees(declared: FlatSchedule, found: FlatSchedule) -> bool:
             )
             if not own.is_equal(other):
                 return False
-    return same_order(declared, found) and same_marks(declared, found)
+    return run_alike(declared, found)

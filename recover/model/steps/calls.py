@@ -8,6 +8,7 @@ from recover.model.errors import InputError, LimitError, Span, StepError, Text
 from recover.model.knobs import Knob, Requirement, Slot, declare
 from recover.model.steps import PRIMITIVES, Split, Step
 from recover.model.steps.base import need
+from recover.model.syntax.cleaning import cleaned, retyped
 from recover.model.syntax.scripts import Call, Name, declared_parameters, read_entries
 
 _BY_NAME = {primitive.__name__: primitive for primitive in PRIMITIVES}
@@ -25,6 +26,7 @@ class Reading(NamedTuple):
 
 def read_calls(text: Text) -> Reading:
     """A knob is declared before the steps that use it."""
+    text = retyped(cleaned(text))
     found = Reading(declared_parameters(text), [], [], [], [], [])
     for entry in read_entries(text, _BY_NAME):
         if isinstance(entry, Knob):

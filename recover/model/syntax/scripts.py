@@ -13,7 +13,7 @@ from recover.model import limits
 from recover.model.errors import LimitError, Span, Text
 from recover.model.knobs import Knob, Requirement
 from recover.model.syntax import PARAMETERS_LINE
-from recover.model.syntax.cleaning import after_titles, cleaned, retyped
+from recover.model.syntax.cleaning import after_titles
 from recover.model.syntax.formulas import read_condition
 from recover.model.syntax.tokens import Tokens
 
@@ -39,15 +39,14 @@ class Call(NamedTuple):
 
 
 def declared_parameters(text: Text) -> tuple[str, ...]:
-    declared = _PARAMETERS.search(retyped(cleaned(text)).content)
+    declared = _PARAMETERS.search(text.content)
     return tuple(dict.fromkeys(re.findall(r"\w+", declared[1]))) if declared else ()
 
 
 def read_entries(text: Text, steps: Collection[str]) -> Iterator[Call | Knob | Requirement]:
-    """What stands beneath any title. The names of the `steps` may be written in any case."""
+    """What stands beneath any title in a cleaned text. The `steps` may be named in any case."""
     names = {name.lower(): name for name in steps}
     line = rf"(?i)[\[\]]|^\w+\(|^(?:knob|require)\b|^(?:{'|'.join(names)})\s*+(?![a-z])"
-    text = retyped(cleaned(text))
     tokens = Tokens(text, after_titles(text, re.compile(line)))
     while tokens.next.kind != "end":
         if tokens.accept(";", "\n"):
