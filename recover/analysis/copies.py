@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.model.body import Expression, Load, Store, nodes_of
+from recover.model.body import Expression, Load, Store, certain_stores, nodes_of
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access, Computation
@@ -85,8 +85,11 @@ def values_of(rows: Sequence[Row]) -> dict[int | str, Row]:
 
 def computation_of(name: str, body: Sequence[Expression]) -> Computation:
     accesses: dict[Access, None] = {}
+    certain = set().union(*map(certain_stores, body))
     for node in (node for part in body for node in nodes_of(part)):
         if isinstance(node, Load | Store):
             element = node if isinstance(node, Load) else node.target
-            accesses[Access(element.array, element.subscripts, isinstance(node, Store))] = None
+            is_write = isinstance(node, Store)
+            is_certain = not is_write or element in certain
+            accesses[Access(element.array, element.rows, is_write, is_certain=is_certain)] = None
     return Computation(name, tuple(accesses), tuple(body))

@@ -36,7 +36,7 @@ def is_set_before_use(
         return workspace.map("", iterators, cell, where), workspace.map("", iterators, date)
 
     with workspace.query(f"whether {local.name} is set before it is read"):
-        writes = [cells_and_dates(*use) for use in uses if use[1].is_write]
+        writes = [cells_and_dates(*use) for use in uses if use[1].is_write and use[1].is_certain]
         for cells, dates in (cells_and_dates(*use) for use in uses if not use[1].is_write):
             reached = (
                 cells.apply_range(written.reverse()).intersect(dates.lex_gt_map(then)).domain()

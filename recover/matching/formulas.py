@@ -85,7 +85,10 @@ def _term(node: Expression, wraps: bool) -> Term:
         case Index():
             return _index(node.type, node.row, fits=node.type == "int" and not wraps)
         case Load():
-            return Term("load", f"{_kind(node.type)} {node.array}", (), node.subscripts)
+            rows = tuple(row for row in node.rows if row is not None)
+            shape = "".join("?" if row is None else "." for row in node.rows)
+            detail = f"{_kind(node.type)} {node.array} {shape}"
+            return Term("load", detail, tuple(map(inner, node.computed)), rows)
         case Store():
             return Term("store", "", (inner(node.target), inner(node.value)))
         case Cast():
@@ -156,6 +159,8 @@ def _truth(term: Term, type_: str) -> Term:
 def _operation(node: Operation, terms: list[Term]) -> Term:
     type_ = node.operands[0].type
     match node.operator, terms:
+        case ",", _:
+            return Term(",", "", tuple(terms))
         case "?:", [test, left, right]:
             return Term("?:", "", (_truth(test, type_), left, right))
         case "&&" | "||", [left, right]:

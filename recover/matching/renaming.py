@@ -104,6 +104,7 @@ def renamed_computation(
             _rows(a.subscripts, values),
             a.is_write,
             a.guard.substitute(values),
+            a.is_certain,
         )
         for a in computation.accesses
     )

@@ -30,11 +30,23 @@ class Index:
 
 @dataclass(frozen=True, slots=True)
 class Load:
-    """An array element, or with no subscripts a scalar."""
+    """An array element, or with no subscripts a scalar.
+
+    A subscript that is no row, as in `A[index[i]]`, is an expression of the type `long`.
+    """
 
     type: str
     array: str
-    subscripts: tuple[Row, ...]
+    subscripts: tuple[Row | Expression, ...]
+
+    @property
+    def rows(self) -> tuple[Row | None, ...]:
+        """The subscripts as an `Access` has them."""
+        return tuple(each if isinstance(each, Row) else None for each in self.subscripts)
+
+    @property
+    def computed(self) -> tuple[Expression, ...]:
+        return tuple(each for each in self.subscripts if not isinstance(each, Row))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +66,11 @@ class Cast:
 
 @dataclass(frozen=True, slots=True)
 class Operation:
-    """A C operator with one operand or two, or `?:` with three. Truth values are `int`."""
+    """A C operator with one operand or two, `?:` with three, or `,` with any number.
+
+    Truth values are `int`. As in C, `?:`, `&&` and `||` evaluate only what they need, so an `if`
+    on data is a `?:` whose arms are stores, each list of them followed by a 0.
+    """
 
     type: str
     operator: str
@@ -63,11 +79,15 @@ class Operation:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A function of C's `<math.h>`, such as `sqrt` or `expf`."""
+    """A function of C's `<math.h>`, such as `sqrt` or `expf`.
+
+    One that `is_foreign` means something only in the kernel's own file.
+    """
 
     type: str
     function: str
     operands: tuple[Expression, ...]
+    is_foreign: bool = field(default=False, repr=False)
 
 
 Expression = Literal | Index | Load | Store | Cast | Operation | Call
@@ -80,7 +100,8 @@ def with_rows(
 
     def element(load: Load) -> Load:
         array = (arrays or {}).get(load.array, load.array)
-        return Load(load.type, array, tuple(map(change, load.subscripts)))
+        subscripts = (change(s) if isinstance(s, Row) else changed(s) for s in load.subscripts)
+        return Load(load.type, array, tuple(subscripts))
 
     def changed(part: Expression) -> Expression:
         match part:
@@ -105,12 +126,35 @@ def substituted(
     return with_rows(node, lambda row: row.substitute(values), arrays)
 
 
-def nodes_of(node: Expression) -> Iterator[Expression]:
-    """Every node in the order of evaluation. A store's target is not among them."""
+def operands_of(node: Expression) -> tuple[Expression, ...]:
+    """A store's target is not among them, but what its subscripts compute is."""
     match node:
-        case Store(value=inner) | Cast(operand=inner):
-            yield from nodes_of(inner)
-        case Operation(operands=operands) | Call(operands=operands):
-            for operand in operands:
-                yield from nodes_of(operand)
+        case Load():
+            return node.computed
+        case Store():
+            return (*node.target.computed, node.value)
+        case Cast():
+            return (node.operand,)
+        case Operation() | Call():
+            return node.operands
+    return ()
+
+
+def nodes_of(node: Expression) -> Iterator[Expression]:
+    """Every node in the order of evaluation."""
+    for operand in operands_of(node):
+        yield from nodes_of(operand)
     yield node
+
+
+def certain_stores(node: Expression) -> set[Load]:
+    """The elements that are written whatever the data."""
+    found = [certain_stores(operand) for operand in operands_of(node)]
+    match node:
+        case Operation(operator="?:"):
+            return found[0] | (found[1] & found[2])
+        case Operation(operator="&&" | "||"):
+            return found[0]
+        case Store() if not node.target.computed:
+            found.append({node.target})
+    return set().union(*found)

@@ -32,12 +32,16 @@ class Array:
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """A read or a write of an element, where `guard` holds. A None subscript is any element."""
+    """A read or a write of an element, where `guard` holds. A None subscript is any element.
+
+    A write that is not `is_certain` depends on data, and may leave the old value in place.
+    """
 
     array: str
     subscripts: tuple[Row | None, ...]
     is_write: bool
     guard: Domain = EVERYWHERE
+    is_certain: bool = field(default=True, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,14 @@ class Kernel:
     @property
     def has_bodies(self) -> bool:
         return bool(self.computations) and all(c.body is not None for c in self.computations)
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its bodies can be run, or written in another language."""
+        from recover.model.body import Call, nodes_of
+
+        nodes = (n for c in self.computations for part in c.body or () for n in nodes_of(part))
+        return self.has_bodies and not any(isinstance(n, Call) and n.is_foreign for n in nodes)
 
     def thread_local_users(self) -> dict[str, str]:
         """The statements that use a thread-local variable, each with such a variable."""

@@ -10,10 +10,23 @@ from recover.model.schedule import Statement
 Words = tuple[str, ...]
 
 
+class Declaration(NamedTuple):
+    """A scalar or an array of C. Its `extents` are text that holds where the region starts."""
+
+    name: str
+    type: str
+    extents: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}{''.join(f'[{extent}]' for extent in self.extents)};"
+
+
 class Surroundings(NamedTuple):
     """What new loops must respect to take the place of a region of C."""
 
     parameter_types: tuple[tuple[str, str], ...] = ()
+    spellings: tuple[tuple[str, str], ...] = ()
+    """The C for each parameter that is no variable, such as `m->cols`. It binds as a name does."""
     iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """By statement."""
     lines: tuple[tuple[str, int], ...] = ()
@@ -28,9 +41,13 @@ class Surroundings(NamedTuple):
     """What the sizes must meet for the old loops to be what they were read as."""
     exits: tuple[Statement, ...] = ()
     """For each loop whose counter may be read later, the values at which it would stop."""
-    declared: tuple[str, ...] = ()
+    finals: tuple[str, ...] = ()
+    """Statements that leave in any other index or pointer what the old loops left in it."""
+    declared: tuple[Declaration, ...] = ()
     """The variables that the region declares and that code after it uses."""
-    declared_within: tuple[str, ...] = ()
+    declared_within: tuple[Declaration, ...] = ()
+    declared_before: tuple[Declaration, ...] = ()
+    """Those of the interface's `dead` variables that the region does not declare."""
     thread_local: frozenset[str] = frozenset()
     taken_names: frozenset[str] = frozenset()
     needs_braces: bool = False
@@ -61,6 +78,8 @@ class Interface(NamedTuple):
     """The function's other statements, each with its line."""
     doubt: Doubt | None = None
     """Why it is not known what the loops leave in their counters."""
+    dead: frozenset[str] = frozenset()
+    """The variables whose values nothing reads after the loops: the temporaries, and maybe more."""
 
 
 class Origin(NamedTuple):

@@ -42,7 +42,7 @@ def method_for(kernel: Kernel) -> Method:
     typed = {array.name for array in kernel.arrays if array.element}
     return (
         "bodies"
-        if kernel.has_bodies and typed >= ranks_of(kernel.computations).keys()
+        if kernel.is_self_contained and typed >= ranks_of(kernel.computations).keys()
         else "stand-ins"
     )
 
@@ -149,7 +149,11 @@ class _Statements:
 
     def _body(self, computation: Computation, speller: Speller) -> list[str]:
         def element(load: Load) -> Code:
-            return self._element(load.array, load.subscripts, speller)
+            subscripts = [
+                each if isinstance(each, Row) else speller.expression(each, element)
+                for each in load.subscripts
+            ]
+            return self._element(load.array, subscripts, speller)
 
         return [f"{speller.expression(part, element)};" for part in computation.body or ()]
 
@@ -172,13 +176,19 @@ class _Statements:
             return line
         return f"if ({speller.condition(access.guard)}) {line}"
 
-    def _element(self, array: str, subscripts: Sequence[Row | None], speller: Speller) -> Code:
+    def _element(
+        self, array: str, subscripts: Sequence[Row | Code | None], speller: Speller
+    ) -> Code:
+        """A subscript that is not a row is folded into the buffer, since the data is made up."""
         k, buffer = self.buffers[array]
         if not buffer.rank:
             return Code(f"s{k}")
         offset: list[Code] = []
         for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):
-            anywhere = f"(arrays[{k}].first[{d}] + (long)(mix(instance, {d}) % n{k}_{d}))"
+            value = f"mix(instance, {d})" if row is None else f"(word)({row})"
+            folded = f"(arrays[{k}].first[{d}] + (long)({value} % n{k}_{d}))"
             outer = [infix(code, "*", Code(f"n{k}_{d}")) for code in offset]
-            offset = [chain("+", [*outer, Code(anywhere) if row is None else speller.row(row)])]
+            offset = [
+                chain("+", [*outer, speller.row(row) if isinstance(row, Row) else Code(folded)])
+            ]
         return Code(f"a{k}[{offset[0]}]")

@@ -137,7 +137,7 @@ class Stopwatch:
         )
 
     def _notes(self, first: harness.Run) -> Iterator[str]:
-        if not self._kernel.has_bodies:
+        if not self._kernel.is_self_contained:
             yield "the source has no statement bodies, so stand-ins for them are timed"
         if first.not_finite:
             yield "the results overflow at these sizes, which may distort the times"

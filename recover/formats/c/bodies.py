@@ -137,7 +137,7 @@ class BodyReader:
         return self._element(target, store)
 
     def _noted(self, load: Load, guard: Domain, is_write: bool) -> Load:
-        self.uses.accesses[Access(load.array, load.subscripts, is_write, guard)] = None
+        self.uses.accesses[Access(load.array, load.rows, is_write, guard)] = None
         return load
 
     def _element(self, node: Node, use: Callable[[Load, Domain], Expression]) -> Expression:

@@ -167,6 +167,9 @@ class Speller:
                     return infix(remainder, "==", number(0))
         return None
 
+    def subscript(self, value: Row | Expression, element: Callable[[Load], Code]) -> Code:
+        return self.row(value) if isinstance(value, Row) else self.expression(value, element)
+
     def expression(self, expression: Expression, element: Callable[[Load], Code]) -> Code:
         """Part of a statement's body. `element` spells an array element or a scalar."""
 
@@ -192,6 +195,8 @@ class Speller:
 def _operation(operation: Operation, operands: list[Code]) -> Code:
     if operation.operator == "?:":
         return conditional(*operands)
+    if operation.operator == ",":
+        return Code(f"({', '.join(map(str, operands))})")
     if len(operands) == 1:
         code = prefix(operation.operator, operands[0])
     else:

@@ -17,7 +17,7 @@ from recover.formats.c.syntax import spelled
 from recover.formats.c.tokens import names_in
 from recover.model.assumptions import Assumption, Doubt, of_condition, of_values
 from recover.model.kernel import Computation, no_overlap
-from recover.model.origin import Interface, Local, Origin, Surroundings
+from recover.model.origin import Declaration, Interface, Local, Origin, Surroundings
 from recover.model.schedule import Statement
 
 
@@ -121,6 +121,11 @@ class Setting:
             exits=tuple(self._exits()),
             declared=tuple(line for name, line in declared.items() if name in lasting),
             declared_within=tuple(line for name, line in declared.items() if name not in lasting),
+            declared_before=tuple(
+                _declaration(name, variable)
+                for name, variable in self._used.items()
+                if variable and name in self._hidden and name not in declared
+            ),
             thread_local=frozenset(self.pragmas.thread_local),
             taken_names=frozenset(filter(str.isidentifier, words)) - counters,
             needs_braces=region.is_whole_body,
@@ -155,22 +160,27 @@ class Setting:
                 return Doubt(cause, self._unit.locate(self._syntax.position(loop.node)))
         return None
 
+    @cached_property
+    def _hidden(self) -> frozenset[str]:
+        own = (name for name, v in self._used.items() if v and not v.is_pointer)
+        return frozenset(name for name in own if not self._outside.can_see(name))
+
     def _interface(self) -> Interface:
         declared = {name: variable for name, variable in self._used.items() if variable}
-        hidden = (n for n, v in declared.items() if not (v.is_pointer or self._outside.can_see(n)))
         fingerprint = Fingerprint(self._scope.names.declarations, self._region)
         return Interface(
             self._scope.names.declarations.arguments,
             tuple(fingerprint.declarations(declared)),
-            frozenset(hidden),
+            self._hidden,
             tuple(
                 Local(name, depth, frozenset(s.name for s in self._nest.seeing(name, variable)))
                 for name, variable, depth in self._nest.locals
             ),
             fingerprint.code,
             self._threaded_exit,
+            self._hidden,
         )
 
 
-def _declaration(name: str, variable: Variable) -> str:
-    return f"{variable.type} {name}{''.join(f'[{spelled(e)}]' for e in variable.extents)};"
+def _declaration(name: str, variable: Variable) -> Declaration:
+    return Declaration(name, variable.type or "", tuple(map(spelled, variable.extents)))

@@ -148,7 +148,7 @@ class _Function:
         speller = self.speller.with_iterators(iterators)
 
         def element(load: Load) -> Code:
-            subscripts = "".join(f"[{speller.row(row)}]" for row in load.subscripts)
+            subscripts = "".join(f"[{speller.subscript(s, element)}]" for s in load.subscripts)
             code = Code(self.names[load.array] + subscripts)
             return prefix("*", code) if self._is_pointer(load.array) else code
 

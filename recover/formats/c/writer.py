@@ -97,13 +97,14 @@ class _Region:
         types = dict(self.around.parameter_types)
         counters = [type_ for each in self.iterator_types.values() for type_ in each]
         self.index_type = index_type((*self.nodes, *self.exits), types, counters)
+        spelled = {name: Code(dict(self.around.spellings).get(name, name)) for name in types}
         casts: dict[int | str, Code] = {
-            name: cast(self.index_type, Code(name))
+            name: cast(self.index_type, spelled[name])
             for name, type_ in types.items()
             if c_types.promoted(type_) not in (self.index_type, "long long")
         }
         variables: dict[int | str, Code] = {
-            name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else Code(name)
+            name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else spelled[name]
             for name, type_ in types.items()
         }
         in_file = names_in(origin.text.content) | self.around.taken_names
@@ -117,19 +118,20 @@ class _Region:
                 f"cannot replace the region: the new loops hold only if {test}, and code after it"
                 f" uses what it declares; move '{around.declared[0]}' above it"
             )
-        body = [*around.declared_within, *self._loops(self.nodes, self._statement, True)]
+        body = [*map(str, around.declared_within), *self._loops(self.nodes, self._statement, True)]
         body += (comment for left in self.comments.values() for comment in left)
         if around.declared_within or around.needs_braces:
             body = ["{", *(self.indent + line for line in body), "}"]
         margin = self.margin + self.indent * bool(test)
-        lines = wrapped(margin + line for line in (*around.declared, *body))
+        lines = wrapped(margin + line for line in (*map(str, around.declared), *body))
         lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
-        lines += wrapped(margin + line for line in self._loops(self.exits, _final_value, False))
+        last = (*self._loops(self.exits, _final_value, False), *around.finals)
+        lines += wrapped(margin + line for line in last)
         if test:
             old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
             lines = [f"{self.margin}if ({test}) {{", *lines, f"{self.margin}}} else {{", old]
             lines.append(self.margin + "}")
-        if around.needs_braces and (test or self.exits):
+        if around.needs_braces and (test or last):
             lines = [self.margin + "{", *lines, self.margin + "}"]
         used = [self.speller.helpers[name] for name in HELPERS if name in self.speller.used_helpers]
         undefinitions = (f"#undef {name}" for name in used)
@@ -162,7 +164,9 @@ class _Region:
         if (condition := self.guards.condition) == EVERYWHERE:
             return ""
         names = {atom for atom in condition.atoms() if isinstance(atom, str)}
-        widened: dict[int | str, Code] = {name: cast("long", Code(name)) for name in names}
+        widened: dict[int | str, Code] = {
+            name: cast("long", Code(dict(self.around.spellings).get(name, name))) for name in names
+        }
         return str(replace(self.speller, variables=widened, widened={}).condition(condition))
 
     def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:

@@ -159,10 +159,13 @@ class BodyWriter:
         return self._constant(f"{mantissa}{point}{mark}{exponent} : {type_of(type_)}")
 
     def _place(self, element: Load) -> str:
+        if element.computed:
+            raise InputError(f"a subscript of {element.array} is not affine")
+        own = [row for row in element.rows if row is not None]
         if not self._affine:
-            subscripts = [self.row(row) for row in element.subscripts]
+            subscripts = [self.row(row) for row in own]
         else:
-            rows = (row.substitute(self._rows) for row in element.subscripts)
+            rows = (row.substitute(self._rows) for row in own)
             subscripts = [inline(row, self._variables) for row in rows]
         return f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
 

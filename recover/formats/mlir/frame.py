@@ -86,11 +86,13 @@ class Frame:
             )
             for s in slots
         ]
+        own = frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_OWN))
         return Interface(
             tuple(s.name for kind in ("argument", "result") for s in slots if s.kind == kind),
             tuple(declarations),
-            frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_OWN)),
+            own,
             tuple(Local(name, depth, statements) for name, depth in self.depths.items() if depth),
+            dead=own,
         )
 
     def fresh(self, name: str) -> str:
