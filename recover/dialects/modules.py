@@ -69,17 +69,22 @@ class Transformation:
             end = end if is_forced else Unparallel(path).apply(end)
         return replace(self, script=self.script + Script(marking_steps(plain, end)), notes=notes)
 
+    def both_sides(self) -> Scop:
+        """A SCoP that holds the start and the result."""
+        found = self
+        if self.validator:  # Correction is part of what PolyMorphous's ops mean.
+            dependences = Dependences(self.kernel)
+            found = (self.repaired(dependences) or self).marked(dependences)
+        result = FlatSchedule.of(found.script.apply(self.kernel.schedule))
+        stages = (Stage("payload", self.scop.stages[0].flat), Stage("transformed", result))
+        return replace(self.scop, stages=stages, holds_source=True, notes=found.notes)
+
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """A SCoP for each kernel; with a sequence, one that holds both its start and its result."""
     if (found := transformation_in(text, options)) is None:
         return reader.read(text, options)
-    if found.validator:  # Correction is part of what PolyMorphous's ops mean.
-        dependences = Dependences(found.kernel)
-        found = (found.repaired(dependences) or found).marked(dependences)
-    result = FlatSchedule.of(found.script.apply(found.kernel.schedule))
-    stages = (Stage("payload", found.scop.stages[0].flat), Stage("transformed", result))
-    return (replace(found.scop, stages=stages, holds_source=True, notes=found.notes),)
+    return (found.both_sides(),)
 
 
 def transformation_in(text: Text, options: ReadOptions) -> Transformation | None:
@@ -101,10 +106,10 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
         raise text.error("there is no function for this sequence to transform", spans[0][0])
     function = _target(functions, directives)
     payload = read_function(function)
-    kernel = _kernel(payload.scop)
+    kernel = kernel_in(payload.scop)
     if (validator := validator_for(payload, kernel.schedule)) is None:
         payload = read_function(function, as_written=True)
-        kernel = _kernel(payload.scop)
+        kernel = kernel_in(payload.scop)
         validator = validator_for(payload, kernel.schedule)
         assert validator is not None
     validator.run(root, directives)
@@ -117,10 +122,10 @@ def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Tra
     (scop,) = plain.read(source, ReadOptions())
     if any(statement.iterators is None for statement in scop.stages[0].flat.statements):
         raise directives[0].error("every statement of 'source' must declare its iterators")
-    expected = _kernel(scop)
+    expected = kernel_in(scop)
     if functions:
         scop = read_function(_target(functions, ())).scop
-    kernel = _kernel(scop)
+    kernel = kernel_in(scop)
     if [(s.name, s.vector) for s in kernel.schedule] != [
         (s.name, s.vector) for s in expected.schedule
     ]:
@@ -139,6 +144,6 @@ def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
     return found[0]
 
 
-def _kernel(scop: Scop) -> Kernel:
+def kernel_in(scop: Scop) -> Kernel:
     schedule = to_schedule(checked(scop.stages[0].flat))
     return scop.kernel(schedule)

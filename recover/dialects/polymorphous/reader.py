@@ -1,6 +1,7 @@
 """A validator for a function of MLIR, in which a match finds the loops as they are written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from recover.dialects.polymorphous.validator import Handle, Tagged, Validator
 from recover.formats.mlir.ops import Op
@@ -15,11 +16,22 @@ def validator_for(payload: Payload, schedule: Schedule) -> Validator | None:
     tags = {name: site.op.tags for site, name in payload.owners.items()}
     if set(schedule.names) != tags.keys():
         return None
+    depths = [(name, len(site.scope.loops)) for site, name in payload.owners.items()]
+    return validator_as_written(schedule, ops, tags, depths)
+
+
+def validator_as_written(
+    schedule: Schedule,
+    ops: Sequence[Tagged],
+    tags: Mapping[str, Mapping[str, Any]],
+    depths: Iterable[tuple[str, int]],
+) -> Validator | None:
+    """`depths` has the number of loops that are written around each statement."""
     validator = Validator(schedule, ops, tags)
-    for site, name in payload.owners.items():
-        while validator.schedule[name].depth < len(site.scope.loops):
+    for name, depth in depths:
+        while validator.schedule[name].depth < depth:
             validator.apply(Embed([name]))
-        if validator.schedule[name].depth > len(site.scope.loops):
+        if validator.schedule[name].depth > depth:
             return None
     written = {op.handle for op in ops if op.handle.level is not None}
     return validator if written <= set(validator.loops(())) else None
