@@ -44,6 +44,8 @@ if TYPE_CHECKING:
         Band as Band,
         Dependence as Dependence,
         Instance as Instance,
+        Reduction as Reduction,
+        Temporary as Temporary,
         Violation as Violation,
     )
     from recover.model.kernel import Kernel as Kernel
@@ -103,7 +105,7 @@ else:
         "model.assumptions": "Assumption",
         "model.errors": "CheckFailedError InputError RecoverError StepError ToolError"
         " UndecidedError",
-        "model.findings": "Band Dependence Instance Violation",
+        "model.findings": "Band Dependence Instance Reduction Temporary Violation",
         "model.kernel": "Kernel",
         "model.legality": "Legality",
         "model.marks": "Mark",

@@ -1,40 +1,43 @@
 """A kernel's memory-based dependences, and which schedules keep them.
 
 Two instances depend on each other if they touch one element and at least one of them writes it.
+Each copy of a private variable is memory of its own, and updates that may be reassociated commute.
 Nothing is computed before it is needed and every answer is kept, by statement pair and rows, so a
 schedule that differs from an earlier one by a step costs only what that step changed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import reduce
 from itertools import chain, product
 
 import islpy as isl
 
+from recover.analysis.collisions import (
+    KINDS,
+    Collisions,
+    agreeing,
+    by_whole,
+    concurrent_marks,
+    ordered,
+    same_element,
+    shared_rows,
+    witness,
+)
 from recover.analysis.pairs import Pairs, PairSpace, Rows
-from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.analysis.sharing import Sharing
+from recover.analysis.temporaries import Webs, scratch_webs
+from recover.model.domain import Domain
 from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import Band, Dependence, Distance, Instance, Violation
-from recover.model.kernel import Access, Kernel
+from recover.model.findings import Band, Dependence, Distance, Violation
+from recover.model.kernel import Access, Computation, Kernel
 from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
 from recover.model.workspace import Workspace, isl_name
 
-KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
-"""The kind of a dependence, by whether its source writes and whether its sink does."""
-
 _Cause = tuple[str, str]
 """A kind of dependence and an array."""
-_Collisions = list[tuple[Access, Access]]
-
-
-def shared_rows(first: Statement, second: Statement) -> tuple[Rows, ...]:
-    return tuple(
-        zip(first.alpha[: shared_loops(first.beta, second.beta)], second.alpha, strict=False)
-    )
 
 
 class Dependences:
@@ -47,8 +50,11 @@ class Dependences:
                 " C, OpenScop, JSCoP and MLIR files have them"
             )
         self.kernel = kernel
+        self._computations = {c.statement: c for c in kernel.computations}
         self._accesses = {c.statement: c.accesses or () for c in kernel.computations}
-        self._originals = _by_whole(kernel.schedule)
+        self._scratch: dict[str, Webs] = {}
+        self._forgiven: dict[tuple[str, tuple[Statement, ...]], bool] = {}
+        self._originals = by_whole(kernel.schedule)
         self._conflicts = self._conflicting_statements()
         self._start(kernel.parameters)
 
@@ -60,6 +66,8 @@ class Dependences:
 
     def is_legal(self, schedule: Schedule) -> bool:
         """Whether every instance runs after all those it depends on, and never beside one."""
+        if self.kernel.origin and self.kernel.origin.interface:
+            return next(self._faults(schedule), None) is None
         return next(chain(self.broken(schedule), self._races(schedule)), None) is None
 
     def broken(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement]]:
@@ -81,24 +89,42 @@ class Dependences:
 
     def violations(self, schedule: Schedule) -> Iterator[Violation]:
         """A small example for each dependence, by statements, kind and array, that is broken."""
+        for source, sink, cause, wrong, mark in self._faults(schedule):
+            yield witness(source, sink, self._causes(source.whole, sink.whole)[cause], wrong, mark)
+
+    def _faults(
+        self, schedule: Schedule
+    ) -> Iterator[tuple[Statement, Statement, _Cause, Pairs, Mark | None]]:
         seen = set()
         misordered = ((*link, None) for link in self.broken(schedule))
         for source, sink, mark in chain(misordered, self._races(schedule)):
-            for cause, accesses in self._causes(source.whole, sink.whole).items():
+            for cause in self._causes(source.whole, sink.whole):
                 if (source.whole, sink.whole, cause) in seen:
                     continue
                 if wrong := self._wrong(source, sink, cause, mark):
                     seen.add((source.whole, sink.whole, cause))
-                    yield _witness(source, sink, accesses, wrong, mark)
+                    if mark or not self._is_forgiven(cause[1], schedule):
+                        yield source, sink, cause, wrong, mark
+
+    def _is_forgiven(self, array: str, schedule: Schedule) -> bool:
+        """Whether the array is scratch space, which the iterations only use in another order."""
+        if array not in self._scratch:
+            self._scratch[array] = scratch_webs(self.kernel, array)
+        if not (webs := self._scratch[array]):
+            return False
+        key = array, tuple(s for s in schedule if s.whole in webs)
+        if key not in self._forgiven:
+            self._forgiven[key] = Sharing(self.kernel, schedule, webs).leaves_the_same()
+        return self._forgiven[key]
 
     def breaks(self, schedule: Schedule, violation: Violation) -> bool:
         """Whether a schedule breaks the dependence of which `violation` is an example."""
-        pieces, cause = _by_whole(schedule), (violation.kind, violation.array)
+        pieces, cause = by_whole(schedule), (violation.kind, violation.array)
         links = product(pieces[violation.source.statement], pieces[violation.sink.statement])
         return any(
             self._wrong(*link, cause, mark)
             for link in links
-            for mark in (None, *_concurrent_marks(*link))
+            for mark in (None, *concurrent_marks(*link))
         )
 
     def racing_loops(self, schedule: Schedule, kind: str) -> list[Path]:
@@ -108,7 +134,7 @@ class Dependences:
 
     def _races(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement, Mark]]:
         for link in self.links(schedule) if schedule.marks else ():
-            yield from ((*link, m) for m in _concurrent_marks(*link) if self._wrong(*link, None, m))
+            yield from ((*link, m) for m in concurrent_marks(*link) if self._wrong(*link, None, m))
 
     def _wrong(
         self, source: Statement, sink: Statement, cause: _Cause | None, mark: Mark | None
@@ -190,21 +216,22 @@ class Dependences:
                         text = str(_relation(source, sink, pairs))
                     yield Dependence(*names, kind, array, tuple(_distances(pairs, rows)), text)
 
-    def relation(self) -> isl.UnionMap:
-        """All dependences as one map, in the context of `workspace`."""
+    def relation(self, arrays: Collection[str] | None = None) -> isl.UnionMap:
+        """The dependences on some arrays, or on all, as one map in the context of `workspace`."""
         total = isl.UnionMap.read_from_str(self.workspace.context, "{ }")
         for names in self._conflicts:
             source, sink = (_whole(self._originals[name]) for name in names)
-            with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
-                relation = _relation(source, sink, self.between(source, sink))
-                total = total.union(relation.to_union_map())
+            for cause in (c for c in self._causes(*names) if arrays is None or c[1] in arrays):
+                with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
+                    relation = _relation(source, sink, self.between(source, sink, cause))
+                    total = total.union(relation.to_union_map())
         return total
 
     def links(self, schedule: Schedule) -> list[tuple[Statement, Statement]]:
         """The statements or pieces of a schedule, source then sink, that may have a dependence."""
         if not set(schedule.parameters) <= set(self.workspace.parameters):
             self._start([*self.workspace.parameters, *schedule.parameters])
-        pieces = _by_whole(schedule)
+        pieces = by_whole(schedule)
         if pieces.keys() != self._originals.keys():
             raise InputError("the schedule and the kernel have different statements")
         return [link for a, b in self._conflicts for link in product(pieces[a], pieces[b])]
@@ -217,6 +244,13 @@ class Dependences:
             accesses = causes[cause] if cause else [a for each in causes.values() for a in each]
             self._pairs[key] = self._dependent(source, sink, accesses)
         return self._pairs[key]
+
+    def meet(self, source: Statement, sink: Statement, array: str) -> bool:
+        """Whether an instance of the sink overwrites what one of the source wrote in the array."""
+        cause = "output", array
+        return cause in self._causes(source.whole, sink.whole) and bool(
+            self.between(source, sink, cause)
+        )
 
     def open_at(
         self, source: Statement, sink: Statement, level: int, cause: _Cause | None = None
@@ -242,24 +276,34 @@ class Dependences:
         first = {name: min(s.beta[0] for s in own) for name, own in self._originals.items()}
         last = {name: max(s.beta[0] for s in own) for name, own in self._originals.items()}
         rank = {name: place for place, name in enumerate(self._originals)}
-        possible = [(a, b) for a, b in found if first[a] <= last[b]]
+        possible = [(a, b) for a, b in found if first[a] <= last[b] and self._causes(a, b)]
         return sorted(possible, key=lambda names: (rank[names[0]], rank[names[1]]))
 
-    def _causes(self, source: str, sink: str) -> dict[_Cause, _Collisions]:
+    def _causes(self, source: str, sink: str) -> dict[_Cause, Collisions]:
         """The accesses that can collide, by kind of dependence and array."""
-        causes: dict[_Cause, _Collisions] = {}
+        causes: dict[_Cause, Collisions] = {}
+        first, second = self._computations[source], self._computations[sink]
+        commuting = first.reduced if first.reduction == second.reduction else None
         for writes, kind in KINDS.items():
             for a, b in product(self._accesses[source], self._accesses[sink]):
-                if a.array == b.array and (a.is_write, b.is_write) == writes:
+                if a.array != b.array or (a.is_write, b.is_write) != writes:
+                    continue
+                commute = a.array == commuting == second.reduced
+                if not commute and first.web_of(a.array) == second.web_of(a.array):
                     causes.setdefault((kind, a.array), []).append((a, b))
         return causes
 
-    def _dependent(self, source: Statement, sink: Statement, accesses: _Collisions) -> Pairs:
+    def _dependent(self, source: Statement, sink: Statement, accesses: Collisions) -> Pairs:
         shape = (len(source.iterators), len(sink.iterators))
         if shape not in self._spaces:
             self._spaces[shape] = PairSpace(self.workspace, *shape)
         space = self._spaces[shape]
-        collisions = {(_same_element(space, a, b), a.guard, b.guard): 0 for a, b in accesses}
+
+        def same_cell(a: Access, b: Access) -> Domain:
+            copy = self._computations[source.whole].web_of(a.array).rows
+            return same_element(space, a, b) & agreeing(space, zip(copy, copy, strict=True))
+
+        collisions = {(same_cell(a, b), a.guard, b.guard): 0 for a, b in accesses}
         orders = tuple(
             (a.instances, b.instances, shared_rows(a, b), a.beta < b.beta)
             for a, b in product(self._originals[source.whole], self._originals[sink.whole])
@@ -271,10 +315,29 @@ class Dependences:
                 parts = (space.where(c).intersect(space.within(a, b)) for c, a, b in collisions)
                 points = reduce(isl.Set.union, parts).coalesce()
                 points = points.intersect(space.within(source.guard, sink.guard))
-                points = reduce(isl.Set.union, (_ordered(space, points, *o) for o in orders))
+                points = reduce(isl.Set.union, (ordered(space, points, *o) for o in orders))
                 pairs = Pairs(space, points.intersect(space.where(self.kernel.context)).coalesce())
             self._alike[key] = pairs
         return self._alike[key]
+
+
+def carried_reductions(kernel: Kernel, schedule: Schedule) -> dict[Path, list[Computation]]:
+    """For each parallel or vectorized loop, the updates that meet across its iterations."""
+    updates = {c.statement: c for c in kernel.computations if c.reduction}
+    if not updates or not schedule.marks:
+        return {}
+    strict = Dependences(kernel.without_reassociation().for_any_size())
+    found: dict[Path, dict[str, Computation]] = {}
+    for source, sink in strict.links(schedule):
+        a, b = updates.get(source.whole), updates.get(sink.whole)
+        if a and b and (array := a.reduced) and strict.meet(source, sink, array):
+            for mark in concurrent_marks(source, sink):
+                pairs = strict.open_at(source, sink, mark.level, ("output", array))
+                rows = source.alpha[mark.level], sink.alpha[mark.level]
+                if pairs.forward(rows) or pairs.backward(rows):
+                    own = found.setdefault(source.beta[: mark.level + 1], {})
+                    own |= {a.statement: a, b.statement: b}
+    return {path: list(own.values()) for path, own in found.items()}
 
 
 def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:
@@ -287,45 +350,6 @@ def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:
         return True
 
 
-def _ordered(
-    space: PairSpace,
-    points: isl.Set,
-    first: Domain,
-    second: Domain,
-    loops: Sequence[Rows],
-    in_order: bool,
-) -> isl.Set:
-    """Those of the pairs that are instances of two domains, and of which the first runs first."""
-    ordered, tied = space.where(NOWHERE), points.intersect(space.within(first, second))
-    for rows in loops:
-        ordered = ordered.union(tied.intersect(space.with_sign(rows, 1)))
-        tied = tied.intersect(space.with_sign(rows, 0))
-    return ordered.union(tied) if in_order else ordered
-
-
-def _concurrent_marks(source: Statement, sink: Statement) -> list[Mark]:
-    shared = shared_loops(source.beta, sink.beta)
-    return sorted(mark for mark in source.marks if mark.is_concurrent and mark.level < shared)
-
-
-def _witness(
-    source: Statement, sink: Statement, accesses: _Collisions, wrong: Pairs, mark: Mark | None
-) -> Violation:
-    sizes, first, second = wrong.smallest()
-    a, b = next(
-        (a, b)
-        for a, b in accesses
-        if a.guard.contains(first, sizes)
-        and b.guard.contains(second, sizes)
-        and _same_element(wrong.space, a, b).contains(first + second, sizes)
-    )
-    subscripts = tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts)
-    instances = Instance(source.whole, first), Instance(sink.whole, second)
-    kind = KINDS[a.is_write, b.is_write]
-    found = Violation(kind, a.array, subscripts, *instances, tuple(sizes.items()))
-    return replace(found, loop=source.beta[: mark.level + 1], mark=mark.kind) if mark else found
-
-
 def _relation(source: Statement, sink: Statement, pairs: Pairs) -> isl.Map:
     relation = pairs.space.relation(pairs.points)
     for kind, statement in ((isl.dim_type.in_, source), (isl.dim_type.out, sink)):
@@ -335,25 +359,10 @@ def _relation(source: Statement, sink: Statement, pairs: Pairs) -> isl.Map:
     return relation
 
 
-def _by_whole(schedule: Schedule) -> dict[str, list[Statement]]:
-    pieces: dict[str, list[Statement]] = {}
-    for statement in schedule:
-        pieces.setdefault(statement.whole, []).append(statement)
-    return pieces
-
-
 def _whole(pieces: list[Statement]) -> Statement:
     """The statement that was cut into these pieces, placed as the first is."""
     first = pieces[0]
     return Statement(first.whole, first.iterators, first.alpha, first.beta, first.domain)
-
-
-def _same_element(space: PairSpace, a: Access, b: Access) -> Domain:
-    if len(a.subscripts) != len(b.subscripts):
-        return EVERYWHERE  # Two views of one array may overlap anywhere.
-    known = zip(a.subscripts, b.subscripts, strict=True)
-    gaps = (space.gap((x, y)) for x, y in known if x is not None and y is not None)
-    return Domain.of(*(Constraint(gap, is_equality=True) for gap in gaps))
 
 
 def _distances(pairs: Pairs, loops: Sequence[Rows]) -> Iterator[Distance]:

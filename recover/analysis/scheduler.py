@@ -3,8 +3,8 @@
 import islpy as isl
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.footprints import access_map
 from recover.analysis.shape import checked, to_schedule
+from recover.analysis.temporaries import copy_map
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import RecoverError
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
@@ -62,16 +62,20 @@ def _nearest_dependences(dependences: Dependences, dates: isl.UnionMap) -> isl.U
     """The dependences with no write between their ends.
 
     The others follow from these, and would hide from the scheduler which distances are short.
+    That fails where updates commute, so such an array keeps all of its dependences.
     """
     workspace, kernel = dependences.workspace, dependences.kernel
     statements = {s.whole: s for s in kernel.schedule}
-    accesses = [(statements[c.statement], a) for c in kernel.computations for a in c.accesses or ()]
+    reduced = {c.reduced for c in kernel.computations if c.reduced}
+    accesses = [
+        (c, a) for c in kernel.computations for a in c.accesses or () if a.array not in reduced
+    ]
     ranks: dict[str, set[int]] = {}
     for _, access in accesses:
         ranks.setdefault(access.array, set()).add(len(access.subscripts))
     reads = writes = isl.UnionMap.read_from_str(workspace.context, "{ }")
-    for statement, access in accesses:
-        relation = access_map(workspace, statement, access)
+    for c, access in accesses:
+        relation = copy_map(workspace, statements[c.statement], access, c.web_of(access.array))
         if len(ranks[access.array]) > 1:  # Two views of one array may overlap anywhere.
             relation = relation.project_out(isl.dim_type.out, 0, len(access.subscripts))
             relation = relation.set_tuple_name(isl.dim_type.out, access.array)
@@ -84,7 +88,7 @@ def _nearest_dependences(dependences: Dependences, dates: isl.UnionMap) -> isl.U
     first, second = (
         info.set_schedule_map(dates).compute_flow().get_may_dependence() for info in (flow, reuse)
     )
-    return first.union(second).coalesce()
+    return first.union(second).union(dependences.relation(reduced)).coalesce()
 
 
 def _read_tree(node: isl.ScheduleNode, rows: dict[str, list[Row]], tile: int | None) -> None:

@@ -90,5 +90,8 @@ def _caveats(legality: Legality, to: str) -> Iterator[str]:
         yield f"the result may be illegal: {legality.doubt}"
     elif legality.violations:
         yield f"the result is illegal: {legality.witness}"
-    elif legality.assumptions and to in ("c", "mlir"):
-        yield f"the new loops assume that {'; that '.join(map(str, legality.assumptions))}"
+    elif to in ("c", "mlir"):  # These have the copies that they need.
+        if rest := [str(a) for a in legality.assumptions if a.kind != "private"]:
+            yield f"the new loops assume that {'; that '.join(rest)}"
+    elif own := [str(a) for a in legality.assumptions if a.kind in ("private", "reassociation")]:
+        yield f"the result is legal assuming that {'; that '.join(own)}"

@@ -47,7 +47,9 @@ def correct(
 
 def correct_pair(pair: Pair) -> Correction:
     dependences, script = Dependences(pair.kernel), pair.script
-    legality_of(dependences, pair.target, pair.premises).settled()
+    found = legality_of(dependences, pair.target, pair.premises).settled()
+    if found.violations and pair.premises.has_storage:  # A repair must do with that storage.
+        dependences = Dependences(pair.kernel.without_copies())
     original = diff_pair(pair).script if script is None else script
     repair = correct_script(dependences, original)
     if repair is None and script is None:
@@ -56,8 +58,8 @@ def correct_pair(pair: Pair) -> Correction:
         if exact != original and (repair := correct_script(dependences, exact)):
             original = exact
     verdict = verify_pair(replace(pair, script=original))
-    found = Correction(pair.kernel, original, None, (), verdict.violations, pair.notes)
+    outcome = Correction(pair.kernel, original, None, (), verdict.violations, pair.notes)
     if repair is None:
-        return replace(found, assumptions=verdict.assumptions)
+        return replace(outcome, assumptions=verdict.assumptions)
     assumptions = legality_of(dependences, repair.schedule, pair.premises).assumptions
-    return replace(found, script=repair.script, added=repair.added, assumptions=assumptions)
+    return replace(outcome, script=repair.script, added=repair.added, assumptions=assumptions)

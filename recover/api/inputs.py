@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import islpy as isl
 
@@ -31,6 +32,7 @@ Input = (
 ScriptInput = Script | str | os.PathLike[str] | Text
 
 DEFAULTS = ReadOptions()
+_Read = TypeVar("_Read", Scop, Kernel)
 _ISL_OBJECTS = (
     isl.UnionMap, isl.Map, isl.BasicMap, isl.Schedule, isl.UnionPwMultiAff, isl.PwMultiAff,
     isl.MultiAff, isl.MultiPwAff, isl.UnionPwAff, isl.PwAff, isl.Aff,
@@ -92,6 +94,7 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
     if isinstance(given, Schedule):
         given = Kernel("", given)
     if isinstance(given, Kernel):
+        given = as_allowed(given, options)
         stages = (Stage("", FlatSchedule.of(given.schedule)),)
         details = given.computations, given.arrays, given.context, given.origin
         return (Scop(given.name, stages, False, *details, given.notes, "", given.assumptions),)
@@ -108,7 +111,16 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
     for scop in scops:
         if len(scop.stages[-1].flat.statements) > limits.STATEMENTS:
             raise LimitError(TOO_MANY_STATEMENTS, Location(text.name))
-    return _named(scops, text)
+    return _named([as_allowed(scop, options) for scop in scops], text)
+
+
+def as_allowed(read: _Read, options: ReadOptions) -> _Read:
+    """With leave to reassociate, if the options give it."""
+    if not options.reassociate:
+        return read
+    from recover.analysis.reductions import reassociated
+
+    return replace(read, computations=reassociated(read.computations))
 
 
 def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
@@ -125,7 +137,7 @@ def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
 def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]:
     """The kernels of a source, or the one that `options.scop` picks."""
     if isinstance(source, Schedule | Kernel):
-        return [source if isinstance(source, Kernel) else Kernel("", source)]
+        return [as_allowed(source, options) if isinstance(source, Kernel) else Kernel("", source)]
     scops = load_scops(source, options)
     return [kernel_of(scops[index]) for index in picked(scops, options)]
 

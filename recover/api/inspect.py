@@ -1,13 +1,16 @@
 """What a source holds: accesses, footprints, dependences, and the loops that they leave free."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import Footprint, access_map, footprints
+from recover.analysis.reductions import reduction_of
+from recover.analysis.temporaries import temporaries
 from recover.api.inputs import DEFAULTS, Input, load_kernel
-from recover.model.assumptions import Assumption, of_values
+from recover.model.assumptions import Assumption, of_reassociation, of_values
 from recover.model.domain import Domain
-from recover.model.findings import Band, Dependence
+from recover.model.findings import Band, Dependence, Reduction, Temporary
 from recover.model.kernel import Access, Kernel
 from recover.model.schedule import Path, Statement
 from recover.model.scop import ReadOptions
@@ -33,10 +36,18 @@ class Inspection:
     dependences: tuple[Dependence, ...] = ()
     parallel_loops: tuple[Path, ...] = ()
     bands: tuple[Band, ...] = ()
+    temporaries: tuple[Temporary, ...] = ()
+    reductions: tuple[Reduction, ...] = ()
 
     @property
     def assumptions(self) -> tuple[Assumption, ...]:
-        return (*of_values(self.kernel.named_sizes), *self.kernel.assumptions)
+        free = {c.statement for c in self.kernel.computations if c.reduction}
+        reduced = (r.array for r in self.reductions if r.statement in free)
+        return (
+            *of_values(self.kernel.named_sizes),
+            *self.kernel.assumptions,
+            *of_reassociation(reduced),
+        )
 
 
 def inspect(source: Input, *, options: ReadOptions = DEFAULTS) -> Inspection:
@@ -59,7 +70,27 @@ def inspect(source: Input, *, options: ReadOptions = DEFAULTS) -> Inspection:
         tuple(dependences),
         tuple(dependences.parallel_loops(kernel.schedule)),
         tuple(dependences.permutable_bands(kernel.schedule)),
+        tuple(temporaries(kernel)),
+        tuple(_reductions(kernel)),
     )
+
+
+def _reductions(kernel: Kernel) -> Iterator[Reduction]:
+    """The updates that meet another of their kind: `A[i] += x` once for each element is none."""
+    found = [*filter(None, map(reduction_of, kernel.computations))]
+    strict = Dependences(kernel.without_reassociation())
+    for update in found:
+        fellows = {
+            r.statement for r in found if (r.array, r.operator) == (update.array, update.operator)
+        }
+        links = (
+            link for link in strict.links(kernel.schedule) if {s.whole for s in link} <= fellows
+        )
+        if any(
+            update.statement in (a.whole, b.whole) and strict.meet(a, b, update.array)
+            for a, b in links
+        ):
+            yield update
 
 
 def _with_plain_domains(kernel: Kernel) -> Kernel:

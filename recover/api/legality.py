@@ -1,7 +1,7 @@
 """The one answer to "is it legal?" that every command gives."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from recover.analysis.dependences import Dependences, needs_named_sizes
 from recover.analysis.effects import Effects, effects
@@ -11,6 +11,7 @@ from recover.model.errors import UndecidedError
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
 from recover.model.legality import Legality
+from recover.model.linear import RowSpace
 from recover.model.schedule import Schedule
 
 
@@ -22,14 +23,25 @@ def legality_of(
     if doubt := premises.doubt or kernel.thread_doubt(schedule):
         return Legality(doubt=doubt)
     violations = dependences.violations(schedule)
+    has_copies = any(c.webs for c in kernel.computations)
+    is_plain = not (has_copies or any(c.reduction for c in kernel.computations))
+    if not is_plain:
+        from recover.api import temporaries
+    if has_copies and premises.has_storage:
+        violations = chain(violations, temporaries.storage_violations(kernel, schedule, premises))
     doubts: list[Doubt] = []
     found = tuple(islice(_witnesses(kernel, violations, premises, doubts), most))
     if doubts and not found:
         return Legality(doubt=doubts[0])
     is_tied = premises.needs_sizes or bool(found) or needs_named_sizes(kernel, schedule)
+    if has_copies and premises.has_storage and kernel.named_sizes and not is_tied:
+        is_tied = any(temporaries.storage_violations(kernel.for_any_size(), schedule, premises))
     sizes = of_values(kernel.named_sizes if is_tied else ())
-    assumptions = dict.fromkeys((*sizes, *kernel.assumptions, *premises.assumptions))
-    return Legality(not found, found, tuple(assumptions))
+    assumptions = [*sizes, *kernel.assumptions, *premises.assumptions]
+    if not (found or is_plain):
+        assumptions += () if premises.has_storage else temporaries.copies_needed(kernel, schedule)
+        assumptions += temporaries.reassociation_needed(kernel, schedule)
+    return Legality(not found, found, tuple(dict.fromkeys(assumptions)))
 
 
 def assessed(
@@ -49,7 +61,7 @@ def _witnesses(
 ) -> Iterator[Violation]:
     """Those violations that are the target's own, and do not come from how recover read it."""
     for found in violations:
-        if found.array in premises.private:
+        if _may_be_apart(kernel, premises, found):
             cause = (
                 f"the target's order needs a {found.array} for each iteration, which it may have"
             )
@@ -59,6 +71,22 @@ def _witnesses(
             return
         else:
             yield found
+
+
+def _may_be_apart(kernel: Kernel, premises: Premises, violation: Violation) -> bool:
+    """Whether the target may have two variables where the violation has one."""
+    if violation.array not in premises.private:
+        return False
+    if violation.loop is not None:
+        return (violation.array, True) in premises.threaded
+    ends = (violation.source, violation.sink)
+    own = {c.statement: c for c in kernel.computations}
+    if not any(web.array == violation.array for web in own[ends[0].statement].webs):
+        return True
+    from recover.matching.work import Work
+
+    shown = (len(RowSpace(Work.of(own[end.statement]).rows)) >= len(end.point) for end in ends)
+    return premises.is_inferred and not all(shown)
 
 
 def _is_between_twins(kernel: Kernel, violation: Violation) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
 from recover.api import notations
-from recover.api.inputs import DEFAULTS, load_text
+from recover.api.inputs import DEFAULTS, as_allowed, load_text
 from recover.dialects.modules import transformation_in
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError, InputError, Location, Text
@@ -24,7 +24,7 @@ def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DE
     if not (found := transformation_in(text, options) if is_mlir else None):
         cause = "a script is missing: this is not an MLIR module with a transform sequence"
         raise InputError(cause, Location(text.name))
-    kernel = found.kernel
+    kernel = as_allowed(found.kernel, options)
     if not kernel.has_accesses:
         note = "the module has no payload, so legality was not checked"
         return Pair.of(replace(kernel, notes=(note,)), found.script)

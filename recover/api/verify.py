@@ -96,14 +96,27 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
 
         sizes = dict.fromkeys(violation.parameters for violation in violations)
         also_at = [dict(values) for values in islice(sizes, _WITNESSES_RUN)]
-        check = compare(kernel, script.apply(pair.source), also_at=also_at)
+        run = kernel.without_copies() if pair.premises.has_storage else kernel
+        check = compare(run, script.apply(pair.source), also_at=also_at)
         if pair.premises.is_inferred:
             note = (
                 "the native check ran the target's order as it was read, not the target's own file"
             )
             check = replace(check, notes=(*check.notes, note))
-    outcome = found.legal, tuple(violations), script, check
-    return Verdict(kernel, pair.target, *outcome, pair.notes, found.assumptions)
+    outcome, notes = (found.legal, tuple(violations), script, check), pair.notes
+    if violations and _only_reassociates(pair):
+        notes += ("all that it breaks is the order of reductions, which --reassociate allows",)
+    return Verdict(kernel, pair.target, *outcome, notes, found.assumptions)
+
+
+def _only_reassociates(pair: Pair) -> bool:
+    from recover.analysis.reductions import reassociated
+
+    kernel = replace(pair.kernel, computations=reassociated(pair.kernel.computations))
+    with suppress(UndecidedError):
+        if any(c.reduction for c in kernel.computations):
+            return bool(legality_of(Dependences(kernel), pair.target, pair.premises).legal)
+    return False
 
 
 def _keeps_order(pair: Pair) -> bool:
@@ -119,7 +132,7 @@ def _with_steps(
     states = list(script.trace(dependences.kernel.schedule))
 
     def blamed(violation: Violation) -> Violation:
-        step = len(script)
+        step = len(script) if dependences.breaks(states[-1], violation) else 0
         while step and dependences.breaks(states[step - 1], violation):
             step -= 1
         return replace(violation, step=step or None)  # The source's own marks may race.

@@ -22,11 +22,17 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
                        help="a folder for the C preprocessor to search")  # fmt: skip
     group.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]",
                        help="a macro for the C preprocessor")  # fmt: skip
+    group.add_argument("--reassociate", action="store_true",
+                       help="let reductions run in any order, and in parallel")  # fmt: skip
 
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
     return ReadOptions(
-        arguments.scop, arguments.function, tuple(arguments.include_dirs), tuple(arguments.defines)
+        arguments.scop,
+        arguments.function,
+        tuple(arguments.include_dirs),
+        tuple(arguments.defines),
+        arguments.reassociate,
     )
 
 

@@ -126,3 +126,17 @@ def unset_locals(target: Scop) -> Iterator[Doubt]:
         if not is_set_before_use(local, target.stages[0].flat, accesses):
             cause = f"{local.name} may be read before it is set"
             yield Doubt(cause, Location(target.origin.text.name))
+
+
+def threaded(target: Scop) -> Iterator[tuple[str, bool]]:
+    """The variables that a marked loop writes, each with whether that loop declares it."""
+    assert target.origin and target.origin.interface
+    accesses = {c.statement: c.accesses or () for c in target.computations}
+    declared = () if target.holds_source else target.origin.interface.locals
+    for s in target.stages[-1].flat.statements:
+        levels = {m.level for piece in s.pieces for m in piece.marks if m.is_concurrent}
+        for name in {access.array for access in accesses.get(s.name, ()) if access.is_write}:
+            depths = [
+                own.depth for own in declared if own.name == name and s.name in own.statements
+            ]
+            yield from ((name, level < 2 * min(depths, default=0)) for level in levels)

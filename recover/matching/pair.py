@@ -72,7 +72,20 @@ def kernel_of(scop: Scop) -> Kernel:
     domains = completed(statements, [s.domain for s in statements])
     statements = [replace(s, domain=domain) for s, domain in zip(statements, domains, strict=True)]
     flat = FlatSchedule(parameters_of(flat.parameters, statements), tuple(statements))
-    return scop.kernel(to_schedule(checked(flat)))
+    return _kernel(scop, to_schedule(checked(flat)))
+
+
+def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
+    """Private variables are found once, while the schedule is still the one that was written."""
+    kernel, origin = scop.kernel(schedule), scop.origin
+    if not (origin and origin.interface and kernel.dead) or any(
+        c.webs for c in kernel.computations
+    ):
+        return kernel
+    from recover.analysis.temporaries import with_copies
+
+    has_own_iterators = not (scop.holds_source or origin.labels_instances)
+    return with_copies(kernel, origin.interface.locals if has_own_iterators else ())
 
 
 def match(
@@ -132,7 +145,7 @@ def _match(
         if detail(source):
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
-    kernel = source.kernel(start)
+    kernel = _kernel(source, start)
     if target is not source and not is_program:
         premises = premises.with_findings(a for a in target.assumptions if a.kind == "condition")
         if detail(target) and not borrows:
@@ -142,6 +155,8 @@ def _match(
                 kernel, target, [*zip(owns, counterparts, strict=True)], renaming
             )
             premises = found.with_findings(premises.assumptions)
+    if is_program or (target is not source and detail(target)):
+        premises = premises._replace(has_storage=True)
     return Pair(kernel, end, after, tuple(dict.fromkeys((*kernel.notes, *notes))), premises)
 
 

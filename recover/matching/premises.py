@@ -16,6 +16,14 @@ class Premises(NamedTuple):
     """The variables of which the target has one for each iteration of some loop."""
     is_inferred: bool = False
     """Whether the target's instances were told by what they do, and not by their names."""
+    has_storage: bool = False
+    """Whether the target says what memory it uses, and so gets no further copies."""
+    threaded: frozenset[tuple[str, bool]] = frozenset()
+    """The variables that a marked loop writes, each with whether that loop declares it."""
+
+    def is_unshared(self, name: str) -> bool:
+        """Whether no two threads or lanes of the target write the same variable of this name."""
+        return (name, True) in self.threaded and (name, False) not in self.threaded
 
     def with_findings(self, findings: Iterable[Assumption | Doubt | None]) -> "Premises":
         found = [*self.assumptions, self.doubt, *findings]

@@ -46,6 +46,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         premises = Premises(
             private=frozenset(names.get(name, name) for name in private),
             is_inferred=not (target.holds_source or target.origin.labels_instances),
+            threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
         outside = interfaces.differences(source, target, names, sizes)
         return scop, premises.with_findings([*own, *findings, *outside])

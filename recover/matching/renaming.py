@@ -115,7 +115,9 @@ def renamed_computation(
         for parts in (computation.body, computation.sketch)
     )
     text = computation.text and _respelled(computation.text, names)
-    return Computation(statement, accesses, body, text, sketch, computation.wraps)
+    webs = tuple(web._replace(array=names.get(web.array, web.array)) for web in computation.webs)
+    details = computation.wraps, webs, computation.reduction
+    return Computation(statement, accesses, body, text, sketch, *details)
 
 
 def _respelled(text: str, spellings: Mapping[str, str]) -> str | None:

@@ -45,6 +45,7 @@ class Matcher:
         self._workspace, self._source, self._target = workspace, source, target
         self._wholes = {s.name: s for s in FlatSchedule.of(source.schedule).statements}
         self._works = {c.statement: Work.of(c) for c in source.computations}
+        self._with_copies = {c.statement for c in source.computations if c.webs}
         self._unclaimed = {n: points_of(workspace, s, source) for n, s in self._wholes.items()}
         self._copies: dict[str, list[Copy]] = {name: [] for name in self._wholes}
         with workspace.query("which instances of the source look alike"):
@@ -56,9 +57,9 @@ class Matcher:
         works = {c.statement: Work.of(c) for c in self._target.computations}
         stores = self._target.stages[-1].flat.statements
         # A store that cannot be placed alone gets a second turn, after those in the same loops.
-        waiting = [store for store in stores if not self._claim(store, works[store.name])]
+        waiting = [s for s in stores if not self._claim(s, works[s.name], can_wait=True)]
         for store in waiting:
-            if not self._claim(store, works[store.name]):
+            if not self._claim(store, works[store.name], can_wait=False):
                 raise store.error(self._mismatch(store, works[store.name]))
         statements = []
         for name, whole in self._wholes.items():
@@ -72,12 +73,12 @@ class Matcher:
             statements.append(replace(found, domain=whole.domain, span=place.span))
         return tuple(statements)
 
-    def _claim(self, store: FlatStatement, work: Work) -> bool:
+    def _claim(self, store: FlatStatement, work: Work, can_wait: bool) -> bool:
         """Take the store for some instances of a statement, if that can be done."""
         with self._workspace.query(f"which statement of the source {store.name} is"):
             points = points_of(self._workspace, store, self._source)
             return points.is_empty() or any(
-                self._place(relation, store, points, name)
+                self._place(relation, store, points, name, can_wait)
                 for name, own in self._works.items()
                 for relation in self._relations(points, self._unclaimed[name], work, own)
             )
@@ -110,9 +111,17 @@ class Matcher:
                 return f"this accesses what {near[0]} does, with other arithmetic or constants"
         return "no statement of the source accesses the elements that this one does"
 
-    def _place(self, relation: isl.Map, store: FlatStatement, points: isl.Set, name: str) -> bool:
+    def _place(
+        self, relation: isl.Map, store: FlatStatement, points: isl.Set, name: str, can_wait: bool
+    ) -> bool:
         equations = Equations(self._workspace, points)
-        for known in chain([()], self._shown_by_neighbours(name, store)):
+        shown = self._shown_by_neighbours(name, store)
+        if name in self._with_copies and self._twins[name]:
+            # Its twins set different copies, so their order in the source says nothing.
+            choices = chain(shown, [] if can_wait else [()])
+        else:
+            choices = chain([()], shown)
+        for known in choices:
             twins = self._twins[name]
             if known:
                 twins = Twins(self._workspace, self._wholes[name], self._works[name], len(known))

@@ -12,8 +12,9 @@ from recover.model.errors import Location
 class Assumption(NamedTuple):
     """Something that must hold for a verdict to be true of the user's file.
 
-    `kind` is `value`, `condition`, `no-overlap` or `same-work`. `names` are the macros, sizes,
-    arrays or statements that it is about, and `message` completes "assuming that …".
+    `kind` is `value`, `condition`, `no-overlap`, `same-work`, `private` or `reassociation`.
+    `names` are the macros, sizes, arrays or statements that it is about, and `message` completes
+    "assuming that …".
     """
 
     kind: str
@@ -42,3 +43,10 @@ def of_condition(condition: Domain, reason: str) -> tuple[Assumption, ...]:
     names = tuple(dict.fromkeys(atom for atom in condition.atoms() if isinstance(atom, str)))
     assumption = Assumption("condition", names, f"{condition.text(())}, {reason}")
     return () if condition == EVERYWHERE else (assumption,)
+
+
+def of_reassociation(arrays: Iterable[str]) -> tuple[Assumption, ...]:
+    return tuple(
+        Assumption("reassociation", (name,), f"the updates of {name} may be reassociated")
+        for name in sorted(set(arrays))
+    )

@@ -50,6 +50,8 @@ class Violation:
     """The step of a script, counting from 1, from which this dependence stays broken."""
     loop: Path | None = None
     mark: str = ""
+    are_exact: tuple[bool, bool] = (True, True)
+    """Whether the source, and the sink, touch the element whatever the data."""
 
     @property
     def reason(self) -> str:
@@ -62,8 +64,15 @@ class Violation:
     @property
     def verbs(self) -> tuple[str, str]:
         """What the source does to the element, and what the sink does."""
-        first = "reads" if self.kind == "anti" else "writes"
-        return first, "reads" if self.kind == "flow" else "overwrites"
+        verbs = (
+            "read" if self.kind == "anti" else "write",
+            "read" if self.kind == "flow" else "overwrite",
+        )
+        first, second = (
+            f"{verb}s" if is_exact else f"may {verb}"
+            for verb, is_exact in zip(verbs, self.are_exact, strict=True)
+        )
+        return first, second
 
     @property
     def sizes(self) -> str:
@@ -78,6 +87,24 @@ class Violation:
             f"{self.sink} {second} {self.element} while {self.source} {first} it{when},"
             f" as the loop {list(self.loop)} is marked {self.mark}"
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Temporary:
+    """A private variable: the `statements` have their own for each iteration of the `loops`."""
+
+    array: str
+    statements: tuple[str, ...]
+    loops: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    """A statement that only folds a value into an element of `array`."""
+
+    statement: str
+    array: str
+    operator: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.domain import EVERYWHERE, Constraint, Domain
@@ -43,6 +43,27 @@ class Access:
     guard: Domain = EVERYWHERE
     is_certain: bool = field(default=True, compare=False, repr=False)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it touches one known element, whatever the data."""
+        return self.is_certain and None not in self.subscripts
+
+
+class Web(NamedTuple):
+    """The statements that hand values on to each other in one private variable.
+
+    They have a copy of it for each value of their first `depth` iterators.
+    """
+
+    array: str
+    number: int
+    depth: int
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        """What tells its copies apart."""
+        return tuple(map(Row.atom, range(self.depth)))
+
 
 @dataclass(frozen=True, slots=True)
 class Computation:
@@ -59,6 +80,19 @@ class Computation:
     """The body with `double` for each undeclared variable: good to compare, but not to run."""
     wraps: bool = False
     """Whether signed integers wrap around. In C they do not overflow."""
+    webs: tuple[Web, ...] = field(default=(), compare=False, repr=False)
+    """One for each private variable that it uses."""
+    reduction: str | None = field(default=None, compare=False, repr=False)
+    """Its operator, if it is an update that may be reassociated."""
+
+    @property
+    def reduced(self) -> str | None:
+        """The array that it updates, if it has a `reduction`."""
+        return self.reduction and next(a.array for a in self.accesses or () if a.is_write)
+
+    def web_of(self, array: str) -> Web:
+        """All users of a variable that is not private are one web, with one copy."""
+        return next((web for web in self.webs if web.array == array), Web(array, 0, 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +127,11 @@ class Kernel:
     def named_sizes(self) -> tuple[tuple[str, int], ...]:
         """The parameters to which the file gives a value, as in `#define N 100`."""
         return self.origin.surroundings.named_sizes if self.origin else ()
+
+    @property
+    def dead(self) -> frozenset[str]:
+        """The variables whose values nothing reads after the loops."""
+        return self.origin.interface.dead if self.origin and self.origin.interface else frozenset()
 
     @property
     def has_accesses(self) -> bool:
@@ -133,6 +172,14 @@ class Kernel:
     def under(self, schedule: Schedule) -> Kernel:
         """The same statements with another schedule."""
         return replace(self, schedule=schedule)
+
+    def without_copies(self) -> Kernel:
+        """The kernel with one of each variable for all iterations."""
+        return replace(self, computations=tuple(replace(c, webs=()) for c in self.computations))
+
+    def without_reassociation(self) -> Kernel:
+        computations = (replace(c, reduction=None) for c in self.computations)
+        return replace(self, computations=tuple(computations))
 
     def for_any_size(self) -> Kernel:
         """The kernel without the values of its named sizes."""

@@ -63,12 +63,14 @@ class ReadOptions:
 
     `scop` picks one of several SCoPs, by name or counting from 1. `function` names the C or MLIR
     function to read. `include_dirs` and `defines` are the C preprocessor's `-I` and `-D`.
+    `reassociate` lets the updates of a reduction run in any order.
     """
 
     scop: str | int | None = None
     function: str | None = None
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
+    reassociate: bool = False
 
 
 @contextmanager

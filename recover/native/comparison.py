@@ -1,25 +1,22 @@
-"""The native check: run a kernel under two schedules and compare every output bit for bit."""
+"""The native check: run a kernel under two schedules and compare every output."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.shape import to_schedule
 from recover.analysis.sizes import Box, Sizes, spelled
-from recover.model import c_types
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
-from recover.native import harness, trial_sizes
+from recover.native import harness, trial_sizes, values
 from recover.native.harness import Program, Run
-from recover.native.program import HASH, ORDER, Method
+from recover.native.program import ORDER, Method, method_for
 from recover.system import tools
 
 _FLAGS = ("-O1", "-fno-builtin")
 """A compiler that works out `sin(3)` itself may round it otherwise than the library does."""
 
-_ELEMENT = struct.Struct("=QQ")
 _METHODS = {
     "bodies": "the statements' own bodies",
     "stand-ins": "order-sensitive stand-in bodies, for want of typed ones",
@@ -57,6 +54,8 @@ class NativeCheck:
     difference: Difference | None = None
     same_order: bool | None = None
     notes: tuple[str, ...] = ()
+    tolerance: float = 0
+    """By how much reals may differ, as a share of the largest in their array."""
 
     @property
     def agrees(self) -> bool:
@@ -69,6 +68,11 @@ class NativeCheck:
         elif self.method == "traces":
             order = "the same" if self.same_order else "another"
             finding = f"at {sizes}, the target runs the same instances, in {order} order"
+        elif self.tolerance:
+            finding = (
+                f"at {sizes}, all {self.compared:,} values agree: reals within {self.tolerance:g}"
+                " of the largest in their array, and integers exactly"
+            )
         else:
             finding = f"at {sizes}, all {self.compared:,} values agree bit for bit"
         return f"ran {_METHODS[self.method]}: {finding}"
@@ -88,6 +92,7 @@ def compare(
     tools.c_compiler()
     trials = trial_sizes.plan(kernel, target, also_at)
     kernel = trials.measures.kernel
+    tolerance = values.tolerance_for(kernel, target) if method_for(kernel) == "bodies" else 0
     # Threads would make a race a matter of luck. Run backwards, its loop shows it every time.
     runs = [(target, trials.notes)]
     if any(mark.is_concurrent for s in target for mark in s.marks):
@@ -102,7 +107,7 @@ def compare(
         before = built(kernel.schedule, "the source's program")
         for schedule, notes in runs:
             after = built(schedule, "the target's program")
-            check = NativeCheck(before.method, notes=notes)
+            check = NativeCheck(before.method, notes=notes, tolerance=tolerance)
             for sizes in trials.sizes:
                 check = _Trial(before, after, sizes, seconds).added_to(check)
                 if check.difference:
@@ -138,11 +143,12 @@ class _Trial:
             share = f"{expected.not_finite:,} of {expected.values:,} values"
             note = f"{where}{share} were not finite on the best data tried, and prove nothing"
             check = replace(check, notes=(*check.notes, note))
+        differences = (self._difference(name, data, check.tolerance) for name in differing)
         return replace(
             check,
             sizes=(*check.sizes, self.sizes),
             compared=check.compared + expected.values - expected.not_finite,
-            difference=self._difference(differing[0], data) if differing else None,
+            difference=next(filter(None, differences), None),
         )
 
     def _most_finite_run(self) -> tuple[int, Run]:
@@ -153,24 +159,17 @@ class _Trial:
                 break
         return min(runs, key=lambda run: run[1].not_finite)
 
-    def _difference(self, array: str, data: int) -> Difference:
+    def _difference(self, array: str, data: int, tolerance: float) -> Difference | None:
         for program in (self.source, self.target):
             program.run(self.sizes, data=data, seconds=self.seconds, dump=array)
-        pairs = enumerate(zip(_dumped(self.source), _dumped(self.target), strict=True))
-        unequal = ((k, pair) for k, pair in pairs if pair[0] != pair[1])
-        first = next(unequal, None)
-        if first is None:
+        unequal = values.unequal(self.source, self.target, array, tolerance)
+        if (first := next(unequal, None)) is None:
+            if tolerance:
+                return None
             raise UndecidedError(f"two runs of one program gave other values in {array}")
-        type_ = next(buffer.type for buffer in self.source.buffers if buffer.name == array)
         place = array + _subscripts(first[0], self.source.boxes(self.sizes)[array])
-        expected, found = (_spelled_value(words, type_) for words in first[1])
+        expected, found = (values.spelled_value(w, self.source.type_of(array)) for w in first[1:])
         return Difference(self.sizes, place, expected, found, 1 + sum(1 for _ in unequal))
-
-
-def _dumped(program: Program) -> Iterator[tuple[int, int]]:
-    with program.dump_path.open("rb") as file:
-        while chunk := file.read(_ELEMENT.size << 16):
-            yield from _ELEMENT.iter_unpack(chunk)
 
 
 def _subscripts(offset: int, box: Box) -> str:
@@ -179,13 +178,3 @@ def _subscripts(offset: int, box: Box) -> str:
         offset, within = divmod(offset, len(span))
         text = f"[{span[within]}]{text}"
     return text
-
-
-def _spelled_value(words: tuple[int, int], type_: str) -> str:
-    if type_ == HASH:
-        return f"{words[0]:#018x}"
-    if c_types.is_integer(type_):
-        is_negative = words[0] > c_types.largest(type_)
-        return str(words[0] - is_negative * 2 ** c_types.INTEGER_BITS[type_])
-    value, rest = struct.unpack("=dd", _ELEMENT.pack(*words))
-    return f"{value!r}{rest:+}" if rest else repr(value)

@@ -89,6 +89,9 @@ class Program:
                 f"{self.what} did not print its results{tools.quoted(output)}"
             ) from None
 
+    def type_of(self, array: str) -> str:
+        return next(buffer.type for buffer in self.buffers if buffer.name == array)
+
     @property
     def dump_path(self) -> pathlib.Path:
         return self.path.with_suffix(".values")
@@ -144,7 +147,7 @@ def build(
     parameters = measures.workspace.parameters
     magnitudes.check_fits(nodes, dict.fromkeys(parameters, (0, 0)))
     path = pathlib.Path(tempfile.mkdtemp(dir=folder)).absolute() / "kernel"
-    source = program_text(kernel, nodes, parameters)
+    source = program_text(kernel, schedule, nodes, parameters)
     openmp = {_OPENMP.get(mark.kind) for marks in schedule.marks.values() for mark in marks}
     tools.run(
         [

@@ -8,21 +8,29 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Literal
 
+from recover.analysis.temporaries import scratch_webs
 from recover.formats.c.code import Code, Speller, call, chain, infix, number
 from recover.formats.c.loop_writer import LoopWriter, helper_definitions
+from recover.formats.c.nest_writer import Moved, NestWriter
 from recover.loops.nodes import Node
 from recover.model import c_types
 from recover.model.body import Load
 from recover.model.domain import EVERYWHERE
 from recover.model.kernel import Access, Computation, Kernel, ranks_of
+from recover.model.origin import Declaration
 from recover.model.row import Row
-from recover.model.schedule import Statement
+from recover.model.schedule import Schedule, Statement
 
 Method = Literal["bodies", "stand-ins", "traces"]
 
 HASH = "word"
 ORDER = "the order of the instances"
 _UNSTORED = "the values read by statements that write nothing"
+_FOLDS = {
+    "+": "{0} + state", "*": "{0} * (state | 1)", "^": "{0} ^ state", "&": "{0} & state",
+    "|": "{0} | state", "min": "{0} < state ? {0} : state", "max": "{0} > state ? {0} : state",
+}  # fmt: skip
+"""How the stand-in for an update that may be reassociated takes in its hash."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +63,7 @@ def buffers_of(kernel: Kernel) -> list[Buffer]:
     types = {array.name: array.element for array in kernel.arrays if method == "bodies"}
     written = {a.array for c in kernel.computations for a in c.accesses or () if a.is_write}
     buffers = [
-        Buffer(name, types.get(name) or HASH, rank, name in written)
+        Buffer(name, types.get(name) or HASH, rank, name in written - kernel.dead)
         for name, rank in ranks_of(kernel.computations).items()
     ]
     if method == "stand-ins" and not all(map(_always_writes, kernel.computations)):
@@ -71,11 +79,12 @@ def _instances_of(statement: str) -> str:
     return f"the instances of {statement}"
 
 
-def program_text(kernel: Kernel, nodes: Sequence[Node], parameters: Sequence[str]) -> str:
+def program_text(
+    kernel: Kernel, schedule: Schedule, nodes: Sequence[Node], parameters: Sequence[str]
+) -> str:
     buffers = buffers_of(kernel)
     speller = Speller({name: Code(f"p{k}") for k, name in enumerate(parameters)})
-    statements = _Statements(kernel, buffers, speller)
-    loops = list(LoopWriter(speller, statements.lines).lines(nodes))
+    loops = _Statements(kernel, schedule, nodes, buffers, speller).loops()
     lines = [
         f"#define PARAMETERS {len(parameters)}",
         f"#define ARRAYS {len(buffers)}",
@@ -122,73 +131,113 @@ def _functions(buffers: list[Buffer], parameters: int, loops: list[str]) -> Iter
 class _Statements:
     """Writes each instance as its body, as a stand-in for that, or as an entry in a trace."""
 
-    def __init__(self, kernel: Kernel, buffers: list[Buffer], speller: Speller) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        schedule: Schedule,
+        nodes: Sequence[Node],
+        buffers: list[Buffer],
+        speller: Speller,
+    ) -> None:
         self.method = method_for(kernel)
         self.computations = {c.statement: c for c in kernel.computations}
         self.numbers = {s.whole: k for k, s in enumerate(kernel.schedule)}
         self.buffers = {buffer.name: (k, buffer) for k, buffer in enumerate(buffers)}
         self.speller = speller
+        self.nest = NestWriter(kernel, schedule, nodes, self._declaration, self._scalar)
+        arrays = ranks_of(kernel.computations) if self.method == "stand-ins" else {}
+        self.reused = {name for name in arrays if name in kernel.dead or scratch_webs(kernel, name)}
+        """The variables whose old values a write may replace in any order."""
 
-    def lines(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
+    def loops(self) -> list[str]:
+        return self.nest.lines(self._lines, lambda statement: LoopWriter(self.speller, statement))
+
+    def _declaration(self, array: str) -> Declaration:
+        k, buffer = self.buffers[array]
+        return Declaration(f"t{k}", buffer.type, tuple(f"n{k}_{d}" for d in range(buffer.rank)))
+
+    def _scalar(self, array: str) -> str:
+        return f"s{self.buffers[array][0]}"
+
+    def _lines(self, statement: Statement, iterators: Sequence[Code], moved: Moved) -> list[str]:
         names = [Code(f"x{k}") for k in range(len(iterators))]
         speller = self.speller.with_iterators(names)
         instance = number(self.numbers[statement.whole])
         for name in names:
             instance = call("mix", instance, name)
         if self.method == "bodies":
-            body = self._body(self.computations[statement.whole], speller)
+            body = self._body(self.computations[statement.whole], speller, moved)
         elif self.method == "stand-ins":
-            body = self._stand_in(self.computations[statement.whole], speller, instance)
+            body = self._stand_in(self.computations[statement.whole], speller, instance, moved)
         else:
             total, order = (
-                self._element(n, (), speller) for n in (_instances_of(statement.whole), ORDER)
+                self._element(n, (), speller, {}) for n in (_instances_of(statement.whole), ORDER)
             )
             body = [f"{total} += mix({instance}, 0);", f"{order} = mix({order}, {instance});"]
         heads = [f"const long {x} = {value};" for x, value in zip(names, iterators, strict=True)]
-        return ["{", *(f"  {line}" for line in (*heads, *body)), "}"]
+        return ["{", *(f"  {line}" for line in (*heads, *self.nest.guarded(statement, body))), "}"]
 
-    def _body(self, computation: Computation, speller: Speller) -> list[str]:
+    def _body(self, computation: Computation, speller: Speller, moved: Moved) -> list[str]:
         def element(load: Load) -> Code:
             subscripts = [
                 each if isinstance(each, Row) else speller.expression(each, element)
                 for each in load.subscripts
             ]
-            return self._element(load.array, subscripts, speller)
+            return self._element(load.array, subscripts, speller, moved)
 
         return [f"{speller.expression(part, element)};" for part in computation.body or ()]
 
-    def _stand_in(self, computation: Computation, speller: Speller, instance: Code) -> list[str]:
+    def _stand_in(
+        self, computation: Computation, speller: Speller, instance: Code, moved: Moved
+    ) -> list[str]:
         """Each write is a hash of the instance, all it reads, and the value that it replaces.
 
         Swapping any two instances that depend on each other therefore changes some output.
         """
         accesses = sorted(computation.accesses or (), key=lambda access: access.is_write)
         lines = [f"const word instance = {instance};", "word state = instance;"]
-        lines += (self._touch(access, speller) for access in accesses)
+        lines += (self._touch(computation, access, speller, moved) for access in accesses)
         if not _always_writes(computation):
-            lines += ["#pragma omp atomic", f"{self._element(_UNSTORED, (), speller)} += state;"]
+            lines += [
+                "#pragma omp atomic",
+                f"{self._element(_UNSTORED, (), speller, {})} += state;",
+            ]
         return lines
 
-    def _touch(self, access: Access, speller: Speller) -> str:
-        element = self._element(access.array, access.subscripts, speller)
-        line = f"{element if access.is_write else 'state'} = mix(state, {element});"
+    def _touch(
+        self, computation: Computation, access: Access, speller: Speller, moved: Moved
+    ) -> str:
+        element = self._element(access.array, access.subscripts, speller, moved)
+        if access.array == computation.reduced:
+            line = (
+                f"{element} = {_FOLDS[computation.reduction or ''].format(element)};"
+                if access.is_write
+                else ";"
+            )
+        elif access.is_write and access.array in self.reused:
+            line = f"{element} = state;"
+        else:
+            line = f"{element if access.is_write else 'state'} = mix(state, {element});"
         if access.guard == EVERYWHERE:
             return line
         return f"if ({speller.condition(access.guard)}) {line}"
 
     def _element(
-        self, array: str, subscripts: Sequence[Row | Code | None], speller: Speller
+        self, array: str, subscripts: Sequence[Row | Code | None], speller: Speller, moved: Moved
     ) -> Code:
         """A subscript that is not a row is folded into the buffer, since the data is made up."""
         k, buffer = self.buffers[array]
-        if not buffer.rank:
-            return Code(f"s{k}")
-        offset: list[Code] = []
+        places = []
         for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):
             value = f"mix(instance, {d})" if row is None else f"(word)({row})"
             folded = f"(arrays[{k}].first[{d}] + (long)({value} % n{k}_{d}))"
-            outer = [infix(code, "*", Code(f"n{k}_{d}")) for code in offset]
-            offset = [
-                chain("+", [*outer, speller.row(row) if isinstance(row, Row) else Code(folded)])
-            ]
-        return Code(f"a{k}[{offset[0]}]")
+            places.append(speller.row(row) if isinstance(row, Row) else Code(folded))
+        if array in moved:
+            own = (f"[{at.as_sum()} - arrays[{k}].first[{d}]]" for d, at in enumerate(places))
+            return Code("".join((*moved[array], *own)))
+        if not places:
+            return Code(f"s{k}")
+        offset = places[0]
+        for d, at in enumerate(places[1:], 1):
+            offset = chain("+", [infix(offset, "*", Code(f"n{k}_{d}")), at])
+        return Code(f"a{k}[{offset}]")

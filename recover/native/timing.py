@@ -17,7 +17,7 @@ from recover.analysis.sizes import Measures
 from recover.model.errors import InputError, ToolError
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
-from recover.native import harness
+from recover.native import harness, values
 from recover.system import tools
 from recover.system.tools import words_of
 
@@ -75,6 +75,7 @@ class Executable:
     program: harness.Program
     code: bytes
     """A hash of the machine code."""
+    tolerance: float = 0
 
     def remove(self) -> None:
         shutil.rmtree(self.program.path.parent, ignore_errors=True)
@@ -92,7 +93,8 @@ class Stopwatch:
         self.conditions = Conditions(
             self._sizes, _version(self._compiler), (*options.flags,), options.threads, _processor()
         )
-        source = self.build(kernel.schedule, what="the source").program
+        self._source = source = self.build(kernel.schedule, what="the source").program
+        self._close_enough: set[bytes] = set()
         try:
             self._data, first = self._first_run(source)
         except tools.ToolTimeoutError as error:
@@ -112,14 +114,28 @@ class Stopwatch:
             what=what,
             measures=self._measures,
         )
-        return Executable(program, hashlib.sha256(program.path.read_bytes()).digest())
+        code = hashlib.sha256(program.path.read_bytes()).digest()
+        return Executable(program, code, values.tolerance_for(self._kernel, schedule))
 
     def sample(self, executable: Executable) -> float:
         """The seconds that the kernel takes in a new process, not counting its set-up."""
         run = self._run(executable.program, self._data, self._repeats)
-        if run.digest != self._digest:
+        if run.digest != self._digest and not self._is_close(executable, run):
             raise WrongResultError("it computes other numbers than the source")
         return max(median(run.seconds), _CLOCK_TICK)
+
+    def _is_close(self, executable: Executable, run: harness.Run) -> bool:
+        """Whether reassociation explains the difference. That is looked into once a program."""
+        if not executable.tolerance or executable.code in self._close_enough:
+            return bool(executable.tolerance)
+        programs = self._source, executable.program
+        for array in run.digests:
+            for program in programs:
+                self._run(program, self._data, 1, array)
+            if next(values.unequal(*programs, array, executable.tolerance), None):
+                return False
+        self._close_enough.add(executable.code)
+        return True
 
     def _first_run(self, source: harness.Program) -> tuple[int, harness.Run]:
         """A kind of data on which the results stay finite, if any does, and a run on it."""
@@ -130,10 +146,12 @@ class Stopwatch:
                 return data, runs[data]
         return 0, runs[0]
 
-    def _run(self, program: harness.Program, data: int, repeats: int) -> harness.Run:
+    def _run(
+        self, program: harness.Program, data: int, repeats: int, dump: str | None = None
+    ) -> harness.Run:
         threads, seconds = self._options.threads, self._options.timeout
         return program.run(
-            self._sizes, data=data, repeats=repeats, threads=threads, seconds=seconds
+            self._sizes, data=data, repeats=repeats, threads=threads, seconds=seconds, dump=dump
         )
 
     def _notes(self, first: harness.Run) -> Iterator[str]:

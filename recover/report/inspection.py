@@ -13,6 +13,7 @@ from recover.model.findings import Dependence, Distance
 from recover.model.kernel import Access, Array
 from recover.model.row import Row
 from recover.model.schedule import Path, Statement
+from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.nest import nest_lines
@@ -41,6 +42,8 @@ def inspection_json(found: Inspection) -> dict[str, Any]:
         "dependences": [asdict(dependence) for dependence in found.dependences],
         "parallel_loops": [asdict(_loops(found, path, 1)) for path in found.parallel_loops],
         "bands": [asdict(_loops(found, band.path, band.count)) for band in found.bands],
+        "temporaries": [asdict(temporary) for temporary in found.temporaries],
+        "reductions": [asdict(reduction) for reduction in found.reductions],
     }
 
 
@@ -80,6 +83,7 @@ def add_inspection(page: Page, found: Inspection) -> None:
         page.add(f"parameters {', '.join(schedule.parameters)}")
     add_assumptions(page, found.assumptions)
     _add_loops(page, found)
+    _add_temporaries(page, found)
     _add_statements(page, found)
     if kernel.has_accesses:
         _add_arrays(page, found)
@@ -107,6 +111,18 @@ def _add_loops(page: Page, found: Inspection) -> None:
             page.add(f"{list(band.path)}: {_loops(found, band.path, band.count)}", indent=2)
         if not found.bands:
             page.add(("none", "faint"), indent=2)
+
+
+def _add_temporaries(page: Page, found: Inspection) -> None:
+    if found.temporaries:
+        _heading(page, "Private temporaries")
+    for own in found.temporaries:
+        each = f"one for each iteration of {listing(own.loops)}" if own.loops else "its own"
+        page.add((own.array, "step"), f" in {listing(own.statements)}: {each}", indent=2, hang=4)
+    if found.reductions:
+        _heading(page, "Reductions, which --reassociate lets run in any order")
+    for update in found.reductions:
+        page.add((update.array, "step"), f" in {update.statement}: {update.operator}", indent=2)
 
 
 def _add_statements(page: Page, found: Inspection) -> None:

@@ -119,19 +119,22 @@ class Window:
 
     def _dependences(self) -> Iterator[tuple[int, int]]:
         """Enough dependences among these instances that the rest follow by transitivity."""
-        accesses = {c.statement: c.accesses or () for c in self._kernel.computations}
+        computations = {c.statement: c for c in self._kernel.computations}
         dates = self._dates(self._pieces(self._kernel.schedule))
         writers: dict[object, int] = {}
         readers: dict[object, list[int]] = {}
         for at in sorted(range(len(dates)), key=dates.__getitem__):
             k, point = self._instances[at]
-            for access in accesses.get(self._slices[k].statement.whole, ()):
+            if (own := computations.get(self._slices[k].statement.whole)) is None:
+                continue
+            for access in (a for a in own.accesses or () if a.array != own.reduced):
                 rows = [row for row in access.subscripts if row is not None]
                 if len(rows) < len(access.subscripts) or not access.guard.contains(
                     point, self._sizes
                 ):
                     continue
-                element = (access.array, *(row.evaluate(point, self._sizes) for row in rows))
+                web = own.web_of(access.array)
+                element = (web, *(row.evaluate(point, self._sizes) for row in (*web.rows, *rows)))
                 earlier = [writers.get(element, at)]
                 if access.is_write:
                     earlier += readers.pop(element, [])

@@ -118,12 +118,12 @@ def test_a_variable_that_each_iteration_declares_hands_nothing_on(run, files):
     assert (status, "s may be read before it is set" in message) == (2, True)
 
 
-def test_an_order_that_needs_private_variables_is_not_called_wrong(run, files):
+def test_an_order_that_needs_private_variables_is_proved(run, files):
     body = "{ double t = Q[y][x]; P[y][x] = t * t; }"
-    status, message = verdict(
+    status, answer = verdict(
         run, files, function(ROWS, COLUMNS, body), function(COLUMNS, ROWS, body)
     )
-    assert (status, "a t for each iteration" in message) == (2, True)
+    assert (status, answer["proved"]) == (0, True)
 
 
 def test_two_statements_that_do_the_same_are_not_told_apart(run, files):

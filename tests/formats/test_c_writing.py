@@ -135,11 +135,10 @@ def test_the_rest_of_the_file_stays_byte_for_byte(mark, end, tmp_path):
     assert rewritten(tmp_path / "f.c", "Reverse([S1], 1)") == new
 
 
-def test_a_scalar_declared_in_a_loop_is_shared_so_the_loop_stays_sequential():
+def test_a_scalar_declared_in_a_loop_stays_there_if_the_loop_is_parallel():
     source = PROGRAM % "for (i = 0; i < n; i++) { float t = F[i]; F[i] = t * t; }"
     result = rewritten(source, openmp=True)
-    assert "#pragma omp" not in result
-    assert result.index("float t;") < result.index("i < n")
+    assert result.index("#pragma omp") < result.index("i < n") < result.index("float t;")
 
 
 def test_a_function_of_its_own_includes_the_header_of_what_it_calls():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from recover.formats.c.code import HELPERS, Code, Speller, infix
 from recover.formats.c.tokens import KEYWORDS
@@ -17,6 +18,14 @@ from recover.model.schedule import Statement
 
 StatementWriter = Callable[[Statement, Sequence[Code]], list[str]]
 """Gives the C statements for one instance, from the values of its iterators."""
+
+
+class Dressing(NamedTuple):
+    """What a loop gets beyond its own: clauses for its pragma, and lines around its body."""
+
+    clauses: Sequence[str] = ()
+    opening: Sequence[str] = ()
+    closing: Sequence[str] = ()
 
 
 # GCC's own pragmas cannot be mixed with OpenMP's on one loop.
@@ -56,6 +65,7 @@ class LoopWriter:
     indent: str = "  "
     flipped: dict[int | str, Row] = field(default_factory=dict)
     """The enclosing loops that count down: their counters are minus their rows."""
+    dressing: Callable[[For], Dressing] | None = None
 
     def lines(self, nodes: Iterable[Node]) -> Iterator[str]:
         for node in nodes:
@@ -98,9 +108,14 @@ class LoopWriter:
             if counts_down
             else self.flipped,
         )
+        clauses, opening, closing = self.dressing(loop) if self.dressing else Dressing()
         if loop.lower != loop.upper:
-            yield from _pragmas(loop)
-        yield from inner._block(self._head(loop, name, counts_down), loop.body)
+            yield from _pragmas(loop, clauses)
+        head, *lines = inner._block(self._head(loop, name, counts_down), loop.body, bool(opening))
+        if opening:
+            before, after = ([self.indent + line for line in own] for own in (opening, closing))
+            lines = [*before, *lines[:-1], *after, lines[-1]]
+        yield from (head, *lines)
 
     def _head(self, loop: For, name: str, counts_down: bool) -> str:
         first, last = (
@@ -115,7 +130,7 @@ class LoopWriter:
         return f"for ({self.index_type} {name} = {self._code(first)}; {end}; {name}{step})"
 
 
-def _pragmas(loop: For) -> Iterator[str]:
+def _pragmas(loop: For, clauses: Sequence[str]) -> Iterator[str]:
     factors = {mark.kind: mark.factor for mark in loop.marks}
     inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)
     if VECTORIZE in factors and any(mark.kind == PARALLEL for mark in inner):
@@ -125,7 +140,8 @@ def _pragmas(loop: For) -> Iterator[str]:
     if factors.keys() == {*KINDS}:
         raise InputError("OpenMP has no way to unroll a loop that is parallel and vectorized")
     for spelling in _PRAGMAS.get(tuple(factors), ()):
-        yield f"#pragma {spelling.format(factors.get(UNROLL))}"
+        yield " ".join(["#pragma", spelling.format(factors.get(UNROLL)), *clauses])
+        clauses = ()
 
 
 def _natural_counter(loop: For) -> tuple[str | None, bool]:

@@ -11,13 +11,15 @@ from recover.formats.c.code import HELPERS, Code, Speller, call, prefix
 from recover.formats.c.layout import index_type, wrapped
 from recover.formats.c.loop_writer import LoopWriter, fresh_name, helper_definitions
 from recover.formats.c.math_functions import SIGNATURES
+from recover.formats.c.nest_writer import Moved, NestWriter
 from recover.formats.c.tokens import KEYWORDS, one_line, scan
 from recover.loops.generated import generate
-from recover.loops.nodes import If
+from recover.loops.nodes import If, Node
 from recover.model.body import Call, Load, nodes_of
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel, ranks_of
+from recover.model.origin import Declaration
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.workspace import Workspace, row_of
@@ -31,11 +33,11 @@ def function_for(kernel: Kernel, schedule: Schedule) -> str:
 class _Function:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
         self.kernel = kernel
-        self.nodes = generate(schedule, kernel.context)
-        if (assumed := kernel.context.without_type_bounds()) != EVERYWHERE:
+        self.versions = [(schedule, generate(schedule, kernel.context))]
+        self.assumed = kernel.context.without_type_bounds()
+        if self.assumed != EVERYWHERE:
             with suppress(InputError):  # The old loops may be bounded only within the context.
-                original = generate(kernel.schedule)
-                self.nodes = (If(assumed, self.nodes, original),)
+                self.versions.append((kernel.schedule, generate(kernel.schedule)))
         self.computations = {c.statement: c for c in kernel.computations}
         self.wholes = {statement.whole: statement for statement in schedule}
         self.parameters = kernel.under(schedule).parameters
@@ -56,7 +58,11 @@ class _Function:
         self.taken = set(self.called)
         self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}
         self.callees = {} if self.has_code else {name: self._fresh(name) for name in self.wholes}
-        self.type = index_type(self.nodes, dict.fromkeys(self.parameters, "int"))
+        tested = [If(self.assumed, *(own for _, own in self.versions))]
+        self.type = index_type(
+            tested if self.versions[1:] else self.versions[0][1],
+            dict.fromkeys(self.parameters, "int"),
+        )
         variables: dict[int | str, Code] = {p: Code(self.names[p]) for p in self.parameters}
         self.speller = Speller(variables, {name: self._fresh(name) for name in HELPERS})
 
@@ -65,12 +71,23 @@ class _Function:
         for array in self.ranks:
             arguments += self._declarations(array)
         name = self._fresh(f"kernel_{self.kernel.name}" if self.kernel.name else "kernel")
-        taken = frozenset(self.taken)
-        writer = LoopWriter(self.speller, self._statement, self.type, taken, True)
-        body = [f"  {line}" for line in writer.lines(self.nodes)]
+        body, *fallback = (self._loops(*version) for version in self.versions)
+        if fallback:
+            test = f"if ({self.speller.condition(self.assumed)}) {{"
+            body = [f"  {line}" for line in (test, *body, "} else {", *fallback[0], "}")]
         for paragraph in (self._preamble(), helper_definitions(self.speller)):
             yield from [*paragraph, ""] if paragraph else []
         yield from wrapped([f"void {name}({', '.join(arguments) or 'void'})", "{", *body, "}"])
+
+    def _loops(self, schedule: Schedule, nodes: Sequence[Node]) -> list[str]:
+        taken = frozenset(self.taken)
+        # A scalar that is written is passed by its address, so no clause can name it.
+        nest = NestWriter(self.kernel, schedule, nodes, self._declaration, lambda _: None, taken)
+        lines = nest.lines(
+            lambda s, iterators, moved: nest.guarded(s, self._statement(s, iterators, moved)),
+            lambda statement: LoopWriter(self.speller, statement, self.type, taken, True),
+        )
+        return [f"  {line}" for line in lines]
 
     def _fresh(self, wanted: str) -> str:
         self.taken.add(name := fresh_name(wanted, self.taken))
@@ -104,21 +121,30 @@ class _Function:
             lines.append(f"/* Define these first: {', '.join(unknown)}. */")
         return lines
 
-    def _declarations(self, array: str) -> Iterator[str]:
-        """That of the array, after those of any extents that must be passed too."""
+    def _shape(self, array: str) -> tuple[str, list[str]]:
+        """The type of its elements, and each extent that is known."""
         declared = next((a for a in self.kernel.arrays if a.name == array), None)
-        element, name = (declared.element if declared else None) or "double", self.names[array]
-        extents = ""
+        extents = []
         for d in range(self.ranks[array]):
             row = declared.extents[d] if declared and d < len(declared.extents) else None
             if row is None or not all(a in self.parameters for a in row.slopes()):
                 row = self._reach(array, d)
-            size = "" if row is None else str(self.speller.row(row))
-            if d and not size:
-                size = self._fresh(f"{name}_size{d}")
-                yield f"{self.type} {size}"
-            extents += f"[{size}]"
-        yield f"{element} {'*' * self._is_pointer(array)}{name}{extents}"
+            extents.append("" if row is None else str(self.speller.row(row)))
+        return (declared.element if declared else None) or "double", extents
+
+    def _declarations(self, array: str) -> Iterator[str]:
+        """That of the array, after those of any extents that must be passed too."""
+        (element, extents), name = self._shape(array), self.names[array]
+        for d in (d for d, size in enumerate(extents) if d and not size):
+            extents[d] = self._fresh(f"{name}_size{d}")
+            yield f"{self.type} {extents[d]}"
+        yield f"{element} {'*' * self._is_pointer(array)}{name}{''.join(f'[{e}]' for e in extents)}"
+
+    def _declaration(self, array: str) -> Declaration:
+        element, extents = self._shape(array)
+        if not all(extents):
+            raise InputError(f"the new loops need copies of {array}, whose size is unknown")
+        return Declaration(self.names[array], element, tuple(extents))
 
     def _is_pointer(self, array: str) -> bool:
         return array in self.written and not self.ranks[array]
@@ -141,7 +167,9 @@ class _Function:
             return None
         return max(ends, key=lambda end: end.constant) + 1
 
-    def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
+    def _statement(
+        self, statement: Statement, iterators: Sequence[Code], moved: Moved
+    ) -> list[str]:
         if not self.has_code:
             return [f"{call(self.callees[statement.whole], *iterators)};"]
         computation = self.computations[statement.whole]
@@ -149,11 +177,14 @@ class _Function:
 
         def element(load: Load) -> Code:
             subscripts = "".join(f"[{speller.subscript(s, element)}]" for s in load.subscripts)
+            if load.array in moved:
+                return Code("".join(moved[load.array]) + subscripts)
             code = Code(self.names[load.array] + subscripts)
             return prefix("*", code) if self._is_pointer(load.array) else code
 
         if computation.body is not None:
             return [f"{speller.expression(part, element)};" for part in computation.body]
         values = self.names | {a: f"*{self.names[a]}" for a in self.ranks if self._is_pointer(a)}
+        values |= {array: "".join(copy) for array, copy in moved.items()}
         values |= dict(zip(statement.iterators, map(Code.as_sum, iterators), strict=True))
         return [one_line(computation.text or "", values).removesuffix(";") + ";"]

@@ -14,10 +14,10 @@ from recover.formats.c.loop_writer import (
     fresh_name,
     helper_definitions,
 )
+from recover.formats.c.nest_writer import Moved, NestWriter
 from recover.formats.c.standalone import function_for
 from recover.formats.c.tokens import comments_in, names_in, one_line
 from recover.loops.generated import generate
-from recover.loops.nodes import Node
 from recover.model import c_types
 from recover.model.assumptions import of_values
 from recover.model.body import Index, nodes_of
@@ -25,7 +25,7 @@ from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
 from recover.model.normal_form import normal_form
-from recover.model.origin import Origin
+from recover.model.origin import Declaration, Origin
 from recover.model.schedule import Schedule, Statement
 from recover.model.syntax.cleaning import LINE_END, AsGiven
 
@@ -85,7 +85,9 @@ def _indentation(region: str) -> tuple[str, str]:
 class _Region:
     def __init__(self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule) -> None:
         # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-        self.nodes, self.around = generate(schedule), origin.surroundings
+        nodes, self.around = generate(schedule), origin.surroundings
+        in_file = names_in(origin.text.content) | self.around.taken_names
+        self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
         self.margin, self.indent = _indentation(self.original)
         self.guards = guards_for(kernel, self.around, schedule)
@@ -96,7 +98,7 @@ class _Region:
         self.iterator_types = dict(self.around.iterator_types)
         types = dict(self.around.parameter_types)
         counters = [type_ for each in self.iterator_types.values() for type_ in each]
-        self.index_type = index_type((*self.nodes, *self.exits), types, counters)
+        self.index_type = index_type((*self.nest.storage.nodes, *self.exits), types, counters)
         spelled = {name: Code(dict(self.around.spellings).get(name, name)) for name in types}
         casts: dict[int | str, Code] = {
             name: cast(self.index_type, spelled[name])
@@ -107,7 +109,6 @@ class _Region:
             name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else spelled[name]
             for name, type_ in types.items()
         }
-        in_file = names_in(origin.text.content) | self.around.taken_names
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
         self.speller = Speller(variables, helpers, casts)
 
@@ -118,14 +119,18 @@ class _Region:
                 f"cannot replace the region: the new loops hold only if {test}, and code after it"
                 f" uses what it declares; move '{around.declared[0]}' above it"
             )
-        body = [*map(str, around.declared_within), *self._loops(self.nodes, self._statement, True)]
+        storage = self.nest.storage
+        kept = [str(d) for d in around.declared_within if not storage.is_replaced(d.name)]
+        unused = (d.name for d in (*around.declared, *around.declared_before))
+        body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
+        body += self.nest.lines(self._statement, lambda statement: self._writer(statement, True))
         body += (comment for left in self.comments.values() for comment in left)
-        if around.declared_within or around.needs_braces:
+        if kept or around.needs_braces or any(not place.home for place in storage.names):
             body = ["{", *(self.indent + line for line in body), "}"]
         margin = self.margin + self.indent * bool(test)
         lines = wrapped(margin + line for line in (*map(str, around.declared), *body))
         lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
-        last = (*self._loops(self.exits, _final_value, False), *around.finals)
+        last = (*self._writer(_final_value, False).lines(self.exits), *around.finals)
         lines += wrapped(margin + line for line in last)
         if test:
             old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
@@ -137,16 +142,20 @@ class _Region:
         undefinitions = (f"#undef {name}" for name in used)
         return [*self._errors(), *helper_definitions(self.speller), *lines, *undefinitions]
 
-    def _loops(
-        self, nodes: Sequence[Node], statement: StatementWriter, borrows_names: bool
-    ) -> list[str]:
+    def _declaration(self, name: str) -> Declaration:
+        around = self.around
+        for found in (*around.declared, *around.declared_within, *around.declared_before):
+            if found.name == name and found.type and all(found.extents):
+                return found
+        raise InputError(f"the new loops need copies of {name}, whose type or size is unknown")
+
+    def _writer(self, statement: StatementWriter, borrows_names: bool) -> LoopWriter:
         taken = self.around.taken_names | set(self.speller.helpers.values())
         if not borrows_names:
             taken |= {s.iterators[-1] for s in self.around.exits}
-        writer = LoopWriter(
+        return LoopWriter(
             self.speller, statement, self.index_type, taken, borrows_names, self.indent
         )
-        return list(writer.lines(nodes))
 
     def _errors(self) -> Iterator[str]:
         if macros := self.guards.macros:
@@ -169,7 +178,9 @@ class _Region:
         }
         return str(replace(self.speller, variables=widened, widened={}).condition(condition))
 
-    def _statement(self, statement: Statement, iterators: Sequence[Code]) -> list[str]:
+    def _statement(
+        self, statement: Statement, iterators: Sequence[Code], moved: Moved
+    ) -> list[str]:
         computation = self.computations[statement.whole]
         # In arithmetic, unlike in a subscript, the type of a counter can change the result.
         nodes = (node for part in computation.body or () for node in nodes_of(part))
@@ -180,12 +191,19 @@ class _Region:
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
             for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
         }
-        return [*self.comments.pop(statement.whole, ()), one_line(computation.text or "", values)]
+        line = one_line(computation.text or "", values | {old: moved[old][0] for old in moved})
+        for name, subscripts in moved.values():
+            line = re.sub(rf"\b{name}\b", name + subscripts, line)
+        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, [line])]
 
     def _typed(self, code: Code, type_: str) -> Code:
         is_counter = code.text.isidentifier() and code.text not in self.speller.variables
         has_type = type_ == self.index_type and (is_counter or type_ == "int")
         return code if has_type else cast(type_, code)
+
+
+def _plain_name(scalar: str) -> str | None:
+    return scalar if scalar.isidentifier() else None
 
 
 def _final_value(exit_: Statement, iterators: Sequence[Code]) -> list[str]:

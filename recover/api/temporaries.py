@@ -1,0 +1,49 @@
+"""What a verdict has to say about private variables and reassociated reductions."""
+
+from collections.abc import Iterator
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.storage import crowded
+from recover.analysis.temporaries import temporaries
+from recover.matching.premises import Premises
+from recover.model.assumptions import Assumption, of_reassociation
+from recover.model.findings import Violation
+from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
+from recover.model.steps.phrases import listing
+
+
+def storage_violations(
+    kernel: Kernel, schedule: Schedule, premises: Premises
+) -> Iterator[Violation]:
+    """Where a target that has its own variables lets two copies meet in one.
+
+    A variable that is declared in a loop is as good as one for all iterations, until they run at
+    the same time: each iteration sets it before it reads it, or the target is in doubt.
+    """
+    seen = set()
+    for sharing in crowded(kernel, schedule):
+        races = () if premises.is_unshared(sharing.array) else sharing.races
+        for found in (*sharing.misorders(), *(race.violation() for race in races)):
+            key = found.kind, found.array, found.source.statement, found.sink.statement
+            if key not in seen:
+                seen.add(key)
+                yield found
+
+
+def copies_needed(kernel: Kernel, schedule: Schedule) -> Iterator[Assumption]:
+    for sharing in crowded(kernel, schedule):
+        array, conflicts = sharing.array, (*sharing.clobbers, *sharing.races)
+        ends = {use.statement.whole for c in conflicts for use in (c.first, c.second)}
+        own = [t for t in temporaries(kernel) if t.array == array and ends & {*t.statements}]
+        owners = [f"each iteration of {listing(t.loops)}" for t in own if t.loops]
+        if own[1:]:
+            groups = "; ".join(listing(t.statements) for t in own)
+            owners = [f"each group of statements ({groups}){', in each iteration,' * bool(owners)}"]
+        yield Assumption("private", (array,), f"{owners[0]} has its own {array}")
+
+
+def reassociation_needed(kernel: Kernel, schedule: Schedule) -> tuple[Assumption, ...]:
+    reduced = {c.reduced for c in kernel.computations if c.reduced}
+    broken = Dependences(kernel.without_reassociation()).violations(schedule) if reduced else ()
+    return of_reassociation(v.array for v in broken if v.array in reduced)

@@ -1,0 +1,64 @@
+"""A schedule's loops with all that they need around them: storage, and care for reductions."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from recover.formats.c.code import Code
+from recover.formats.c.loop_writer import Dressing, LoopWriter, StatementWriter
+from recover.formats.c.storage import Storage
+from recover.formats.c.updates import Updates
+from recover.loops.nodes import For, Node
+from recover.model.kernel import Computation, Kernel, ranks_of
+from recover.model.origin import Declaration
+from recover.model.schedule import Schedule, Statement
+
+Moved = Mapping[str, tuple[str, str]]
+"""For each variable of which an instance uses a copy: the new name, and the first subscripts."""
+BodyWriter = Callable[[Statement, Sequence[Code], Moved], list[str]]
+
+
+class NestWriter:
+    """`scalar` gives the C variable for a scalar of the kernel, if it has a plain name."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        schedule: Schedule,
+        nodes: Sequence[Node],
+        declare: Callable[[str], Declaration],
+        scalar: Callable[[str], str | None],
+        taken: Collection[str] = (),
+    ) -> None:
+        self.storage = Storage(kernel, schedule, nodes, declare, taken)
+        ranks = ranks_of(kernel.computations)
+
+        def updated(update: Computation) -> str | None:
+            array = update.reduced or ""
+            for place, name in self.storage.names.items():
+                if place.array == array and update.statement in place.statements:
+                    return None if place.axes or ranks[array] else name
+            return None if ranks[array] else scalar(array)
+
+        self._updates = Updates(kernel, schedule, updated)
+
+    def lines(
+        self, body: BodyWriter, writer_for: Callable[[StatementWriter], LoopWriter]
+    ) -> list[str]:
+        """They may start with declarations."""
+
+        def statement(s: Statement, values: Sequence[Code]) -> list[str]:
+            return body(s, *self.storage.split(s, values))
+
+        writer = writer_for(statement)
+
+        def dressing(loop: For) -> Dressing:
+            return Dressing(self._updates.clauses(loop), *self.storage.scope(loop, writer.speller))
+
+        opening, closing = self.storage.scope(None, writer.speller)
+        taken = writer.taken | set(self.storage.names.values())
+        writer = replace(writer, dressing=dressing, taken=taken)
+        return [*opening, *writer.lines(self.storage.nodes), *closing]
+
+    def guarded(self, statement: Statement, lines: list[str]) -> list[str]:
+        """The lines that do an instance's work, safe from the other threads of a reduction."""
+        return self._updates.guarded(statement, lines)
