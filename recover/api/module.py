@@ -1,4 +1,4 @@
-"""Running the transform sequence of an MLIR module."""
+"""Running the transform sequence of an MLIR module, or of a PyDSL kernel."""
 
 import os
 from dataclasses import replace
@@ -7,6 +7,7 @@ from recover.analysis.dependences import Dependences
 from recover.api import notations
 from recover.api.inputs import DEFAULTS, as_allowed, load_text
 from recover.dialects.modules import transformation_in
+from recover.dialects.pydsl import reader as pydsl
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError, InputError, Location, Text
 from recover.model.scop import ReadOptions
@@ -20,9 +21,13 @@ def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DE
     raises `CheckFailedError`.
     """
     text = cleaned(given := load_text(module))
-    is_mlir = notations.detect(text).name == "mlir"
-    if not (found := transformation_in(text, options) if is_mlir else None):
+    if (notation := notations.detect(text)) is notations.PYDSL:
+        found = pydsl.transformation_in(given, options)
+        cause = "a script is missing: no kernel in here is compiled with a transform_seq"
+    else:
+        found = transformation_in(text, options) if notation.name == "mlir" else None
         cause = "a script is missing: this is not an MLIR module with a transform sequence"
+    if not found:
         raise InputError(cause, Location(text.name))
     kernel = as_allowed(found.kernel, options)
     if not kernel.has_accesses:

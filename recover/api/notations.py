@@ -32,7 +32,10 @@ _C = (
 _MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
 _OPENSCOP = rf"{_LINE}<OpenScop>"
 _TREE = r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'
+_PYTHON = rf"{_LINE}(?:(?:from|import)[^\S\n]++pydsl\b|def[^\S\n]++\w++[(\[])"
+PYDSL = Notation("pydsl", _PYTHON, "dialects.pydsl.reader", is_code=True)
 NOTATIONS = (
+    PYDSL,
     Notation("openscop", _OPENSCOP, "formats.openscop.reader", "formats.openscop.writer"),
     Notation("graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", "formats.graphite"),
     Notation("pluto", rf"{_LINE}T\(S\w*+\):|^\[[pP]luto\] ", "formats.pluto_log"),
@@ -47,11 +50,19 @@ NOTATIONS = (
 WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writer)
 WITH_MARKS = tuple(notation.name for notation in NOTATIONS if notation.has_marks)
 _COMMENT = re.compile(r"#(?![^\S\n]*+(?:pragma|include))[^\n]*|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_COMMENT_OR_STRING = (
+    r"(?:#|//)[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|(\"\"\"|''')(?s:\\.|(?!\1).)*+\1"
+    r"|([\"'])(?:\\.|(?!\2).)*+\2?"
+)
 
 
 def detect(text: Text) -> Notation:
-    """The notation of a cleaned text, whatever its comments mention."""
-    first, *others = NOTATIONS
+    """The notation of a cleaned text, whatever its comments and Python's strings mention."""
+    python, first, *others = NOTATIONS
+    if re.search(python.signature, text.content, re.MULTILINE) and re.search(
+        python.signature, re.sub(_COMMENT_OR_STRING, "", text.content), re.MULTILINE
+    ):
+        return python
     if re.search(first.signature, text.content, re.MULTILINE):
         return first
     content = _COMMENT.sub("", text.content)
@@ -70,11 +81,13 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         and _has_function(text, options.function)
     ):
         notation = next(n for n in NOTATIONS if n.name == "c")
-    if notation.is_code:
-        text = untitled_code(text)
+    if notation is PYDSL:  # Its strings and comments are not C's, so its reader tidies it.
+        text = given
+    else:
+        text = retyped(untitled_code(text) if notation.is_code else text, notation.is_code)
     module = import_module(f"recover.{notation.reader}")
     try:
-        scops: tuple[Scop, ...] = module.read(retyped(text, notation.is_code), options)
+        scops: tuple[Scop, ...] = module.read(text, options)
     except RecursionError:
         # Each kind of nesting has its limit, but several kinds at once add up.
         raise LimitError("it nests too deep to be read", Location(text.name)) from None

@@ -18,7 +18,7 @@ _DOCUMENTS = {
 }  # fmt: skip
 _CODE = {
     **dict.fromkeys((".c", ".cc", ".cpp", ".h"), "c"),
-    ".isl": "isl", ".jscop": "jscop", ".mlir": "mlir", ".scop": "openscop",
+    ".isl": "isl", ".jscop": "jscop", ".mlir": "mlir", ".py": "pydsl", ".scop": "openscop",
 }  # fmt: skip
 """Other tools go by these endings, so such a file holds nothing else."""
 

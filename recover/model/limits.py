@@ -1,6 +1,7 @@
 """The largest inputs that recover takes. docs/limits.md explains each."""
 
 FILE_BYTES = 64 * 2**20
+PYTHON_CHARACTERS = 2**20
 STATEMENTS = 10_000
 LOOP_DEPTH = 64
 FLAT_ROWS = 256

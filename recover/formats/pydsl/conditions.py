@@ -1,0 +1,42 @@
+"""The instances that loop bounds and comparisons of indices leave."""
+
+from collections.abc import Sequence
+
+from recover.model import piecewise
+from recover.model.domain import NOWHERE, Constraint, Domain
+from recover.model.row import ZERO, Row
+from recover.model.workspace import Workspace
+
+
+def counted(index: Row, lowers: Sequence[Row], uppers: Sequence[Row], step: int) -> Domain:
+    """From the largest lower bound, in steps, to just before the least upper one."""
+    start, stop = piecewise.extreme_of(False, lowers), piecewise.extreme_of(True, uppers)
+    strides = NOWHERE
+    for where, first in piecewise.cases(start if step > 1 else ZERO):
+        strides |= where & Domain.of(Constraint((index - first) % step, is_equality=True))
+    return piecewise.at_least(index, start) & piecewise.at_least(stop, index, 1) & strides
+
+
+def signed(sign: str, left: Row, right: Row) -> Domain:
+    if sign in ("==", "!="):
+        return piecewise.equal(left, right) if sign == "==" else ~piecewise.equal(left, right)
+    low, high = (left, right) if sign[0] == "<" else (right, left)
+    return piecewise.at_least(high, low, int(sign in ("<", ">")))
+
+
+def unsigned(
+    sign: str, left: Row, right: Row, depth: int, within: Domain, parameters: Sequence[str]
+) -> Domain:
+    """An `Index` has no sign: one that has gone below 0 is larger than any that has not."""
+    plain = signed(sign, left, right)
+    if sign in ("==", "!="):
+        return plain
+    workspace = Workspace(parameters)
+    within &= Domain.of(*(Constraint(Row.atom(name)) for name in parameters))
+    one, other = Domain.of(Constraint(left)), Domain.of(Constraint(right))
+    apart = (one & ~other) | (~one & other)
+    with workspace.query("whether an index is compared where it is negative"):
+        if workspace.set("", [f"i{k}" for k in range(depth)], within & apart).is_empty():
+            return plain
+    wrapped = one & ~other if sign[0] == "<" else ~one & other
+    return (plain & ((one & other) | (~one & ~other))) | wrapped
