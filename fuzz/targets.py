@@ -58,6 +58,12 @@ def _c(text: Text) -> None:
         _schedule("text")(text)
 
 
+def _pydsl(text: Text) -> None:
+    _schedule("c")(text)
+    with suppress(RecoverError):
+        load_pairs(text, None)
+
+
 _MATMUL = load_kernel(ROOT / "schedules/matmul.source.txt")
 
 TARGETS = {
@@ -72,5 +78,6 @@ TARGETS = {
     "knobs": Target(lambda text: str(Script.read(text)), (".knobs",)),
     "c": Target(_c, (".c",)),
     "mlir": Target(_schedule("text"), (".mlir", ".tune")),
+    "pydsl": Target(_pydsl, (".py",)),
     "mlir-knobs": Target(lambda text: str(tune_ops.read(text)), (".tune",)),
 }

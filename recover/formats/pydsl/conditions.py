@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from recover.analysis.relations import anonymous
 from recover.model import piecewise
 from recover.model.domain import NOWHERE, Constraint, Domain
 from recover.model.row import ZERO, Row
-from recover.model.workspace import Workspace
+from recover.model.workspace import Workspace, domain_of
 
 
 def counted(index: Row, lowers: Sequence[Row], uppers: Sequence[Row], step: int) -> Domain:
@@ -27,16 +28,21 @@ def signed(sign: str, left: Row, right: Row) -> Domain:
 def unsigned(
     sign: str, left: Row, right: Row, depth: int, within: Domain, parameters: Sequence[str]
 ) -> Domain:
-    """An `Index` has no sign: one that has gone below 0 is larger than any that has not."""
+    """An `Index` has no sign: one that has gone below 0 is larger than any that has not.
+
+    The result holds `within` a domain of `depth` loops, where no size is negative.
+    """
     plain = signed(sign, left, right)
     if sign in ("==", "!="):
         return plain
     workspace = Workspace(parameters)
     within &= Domain.of(*(Constraint(Row.atom(name)) for name in parameters))
     one, other = Domain.of(Constraint(left)), Domain.of(Constraint(right))
-    apart = (one & ~other) | (~one & other)
-    with workspace.query("whether an index is compared where it is negative"):
-        if workspace.set("", [f"i{k}" for k in range(depth)], within & apart).is_empty():
-            return plain
     wrapped = one & ~other if sign[0] == "<" else ~one & other
-    return (plain & ((one & other) | (~one & ~other))) | wrapped
+    exact = (plain & ((one & other) | (~one & ~other))) | wrapped
+    with workspace.query("whether an index is compared where it is negative"):
+        iterators = anonymous(depth)
+        reached, holds, usual = (workspace.set("", iterators, d) for d in (within, exact, plain))
+        if holds.intersect(reached).is_equal(usual.intersect(reached)):
+            return plain
+        return domain_of(holds.gist(reached).coalesce())

@@ -45,7 +45,7 @@ def kernels_in(text: Text, options: ReadOptions) -> list[Compiled]:
     found = [function for function in file.functions.values() if _is_kernel(function)]
     if not found:
         cause = f"there is no kernel in it: no function has a loop over {ARANGE.name}"
-        raise InputError(cause, Location(text.name))
+        raise InputError(f"{cause}, under a name that nothing else binds", Location(text.name))
     chosen = [function for function in found if options.function in (None, "", function.node.name)]
     if not chosen:
         names = listing(dict.fromkeys(function.node.name for function in found))

@@ -66,7 +66,7 @@ EXPORTS = {
         "get_loop", "int_attr", "match_tag", "parallel", "recursively", "reorder", "skew", "tag",
         "tile", "unroll", "vectorize",
     ),
-    "pydsl.type": ("AnyOp", *(type_.name for type_ in SCALAR_TYPES)),
+    "pydsl.type": ("AnyOp", "Bool", "F16", *(type_.name for type_ in SCALAR_TYPES)),
 }  # fmt: skip
 """What `from … import *` brings, as far as it matters here."""
 _MEANINGS: dict[str, Imported | ScalarType | float] = {

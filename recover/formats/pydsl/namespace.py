@@ -190,7 +190,7 @@ class Namespace:
         found = {d for scope in self._scopes for d in self._definitions.of(scope).get(name, ())}
         if not found and name in _BUILTINS:
             return Imported(f"builtins.{name}")
-        if not found:
+        if not found and name not in self._definitions.changing:
             raise InputError(f"{name} is not defined in this file; import or assign it")
         match list(found):
             case [Imported(full_name)]:

@@ -138,24 +138,16 @@ class Nests:
             return
         test = self._recorded(node.test, value, evaluator, "condition", scope, {})
         assert isinstance(test.meaning, Value)
-        opposite = arithmetic.unary("not", test.meaning)
-        ends = []
-        for body, holds in ((node.body, test.meaning), (node.orelse, opposite)):
-            with self.frame.variables.in_branch() as end:
-                self._block(body, _where(scope, holds, test.sources))
-            ends.append(end)
-        self.frame.variables.join(test, *ends)
+        with self.frame.variables.in_branch() as then:
+            self._block(node.body, _where(scope, test.meaning, test.sources))
+        with self.frame.variables.in_branch() as otherwise:
+            if node.orelse:
+                opposite = arithmetic.unary("not", test.meaning)
+                self._block(node.orelse, _where(scope, opposite, test.sources))
+        self.frame.variables.join(test, then, otherwise)
 
     def _return(self, node: ast.Return, scope: Scope) -> None:
-        values, types = node.value, self._function.returns
-        if values is None or (isinstance(values, ast.Constant) and values.value is None):
-            return
-        pairs = [(values, types)]
-        if isinstance(values, ast.Tuple) and isinstance(types, ast.Subscript):
-            pairs = list(
-                zip(values.elts, getattr(types.slice, "elts", [types.slice]), strict=False)
-            )
-        for value, annotation in pairs:
+        for value, annotation in _results(node, self._function.returns):
             if not isinstance((held := self._held(value, value, scope, {})).meaning, Buffer):
                 if annotation is None:
                     raise InputError("a kernel that returns a value needs its type, as in `-> F32`")
@@ -222,6 +214,17 @@ class Nests:
         self.tags[place := next(self._places)] = tags
         self.sites.append(Site(self._source.span(node), scope, place, element.array, body, sources))
         check_statement_count(len(self.sites), None)
+
+
+def _results(node: ast.Return, types: ast.expr | None) -> list[tuple[ast.expr, ast.expr | None]]:
+    """Each returned value with its type."""
+    match node.value, types:
+        case None | ast.Constant(None), _:
+            return []
+        case ast.Tuple(values), ast.Subscript(_, ast.Tuple(own)) if len(values) == len(own):
+            return list(zip(values, own, strict=True))
+    assert node.value
+    return [(node.value, types)]
 
 
 def _as(held: Held, type_: ScalarType) -> Held:

@@ -1,6 +1,7 @@
 """A Python file as a tree, and the place of each node in it."""
 
 import ast
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -62,7 +63,8 @@ def _parsed(given: Text) -> tuple[Text, ast.Module]:
         except (RecursionError, MemoryError):
             raise LimitError(_TOO_DEEP, Location(text.name)) from None
     place, cause = max(failures, key=lambda failure: failure[0].line)
-    raise InputError(f"Python cannot parse this: {cause}", place)
+    python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+    raise InputError(f"{python} cannot parse this: {cause}", place)
 
 
 def _too_deep(tree: ast.AST) -> ast.stmt | ast.expr | None:

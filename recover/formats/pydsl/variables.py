@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from recover.formats.pydsl import arithmetic
 from recover.formats.pydsl.arithmetic import Value
@@ -56,11 +57,13 @@ class Variables:
     def __getitem__(self, name: str) -> Held:
         if isinstance(held := self._held.get(name, "is used before it is assigned"), str):
             raise InputError(f"{name} {held}")
-        for loop in reversed(self._loops):
-            if name in loop.bound or isinstance(held.meaning, Buffer):
-                break
-            loop.inherited.add(name)
+        if not isinstance(held.meaning, Buffer):
+            self._note_read(name)
         return held
+
+    def _note_read(self, name: str) -> None:
+        for loop in takewhile(lambda loop: name not in loop.bound, reversed(self._loops)):
+            loop.inherited.add(name)
 
     def __setitem__(self, name: str, held: Held) -> None:
         # PyDSL compiles this, but every iteration starts from the value before the loop.
@@ -102,8 +105,8 @@ class Variables:
                     Held(Value() as left, ours),
                     Held(Value() as right, theirs),
                 ) if left.type == right.type:
-                    if not all(side is not self._held.get(name) for side in (one, other)):
-                        self[name]  # One branch hands on the old value, so it is read.
+                    if any(side is self._held.get(name) for side in (one, other)):
+                        self._note_read(name)  # That branch hands on the old value.
                     value = arithmetic.selected(condition, left, right)
                     self[name] = Held(value, test.sources | ours | theirs)
                 case _:
