@@ -44,7 +44,7 @@ def apply(
 ) -> Applied:
     """The source after the script, in the notation `to`, by default the plain one.
 
-    Without `script`, the source is an MLIR module with a transform sequence, and `to` is by
+    Without `script`, the source is MLIR or PyDSL with a transform sequence, and `to` is by
     default MLIR. `openmp` marks the outermost parallel loops in C.
     """
     if openmp and to != "c":

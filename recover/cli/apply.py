@@ -1,7 +1,7 @@
 """Replay SCRIPT on SOURCE, and write the schedule that results.
 
 - is standard input. An illegal result is written too, with a note that says
-so. Without SCRIPT, SOURCE is an MLIR module with a transform sequence, whose
+so. Without SCRIPT, SOURCE is MLIR or PyDSL with a transform sequence, whose
 result is repaired if need be and by default written as MLIR.
 
 examples:

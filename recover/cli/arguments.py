@@ -17,7 +17,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--scop", metavar="NAME", help="one of several SCoPs, by name or counting from 1"
     )
-    group.add_argument("--function", metavar="NAME", help="the C or MLIR function to read")
+    group.add_argument("--function", metavar="NAME", help="the C, MLIR or PyDSL function to read")
     group.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="DIR",
                        help="a folder for the C preprocessor to search")  # fmt: skip
     group.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]",

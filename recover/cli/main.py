@@ -34,8 +34,8 @@ COMMANDS = {
 _DESCRIPTION = """\
 Recover the loop transformations between two polyhedral schedules.
 
-Reads C, affine MLIR, OpenScop, Pluto's log, isl maps and trees, Polly's JSCoP,
-GCC's Graphite dump, and plain lines such as 'S0: [0 i 0 j 0]'."""
+Reads C, affine MLIR, PyDSL, OpenScop, Pluto's log, isl maps and trees, Polly's
+JSCoP, GCC's Graphite dump, and plain lines such as 'S0: [0 i 0 j 0]'."""
 _EPILOG = """\
 'recover COMMAND --help' describes a command.
 
