@@ -14,8 +14,9 @@ from recover.dialects.polymorphous.validator import Validator, foreign
 from recover.dialects.recover_ops import ops as recover_ops
 from recover.formats import plain
 from recover.formats.mlir import reader
+from recover.formats.mlir.loop_writer import SCHEDULE_TAG
 from recover.formats.mlir.ops import Op
-from recover.formats.mlir.payload import read_function
+from recover.formats.mlir.payload import Payload, read_region
 from recover.formats.mlir.text import sequences_in
 from recover.model.errors import Text
 from recover.model.flat import FlatSchedule
@@ -94,26 +95,28 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
         raise text.error("a second transform sequence; recover runs only one", spans[1][0])
     if not spans:
         return None
-    functions = reader.kernels_in(text, options)
+    functions: Sequence[Op] = reader.functions_in(text)
     knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
     if stock := _STOCK_OP.search(text.content, knobs.end() if knobs else spans[0][0], spans[0][1]):
         raise text.error(foreign(stock[1]), *stock.span(1))
     root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
+    tags = _sought_tags(directives)
+    tagged = [f for f in functions if _has_any(f, tags) and not options.function]
+    functions = tagged or reader.kernels_among(functions, options)
     if directives and directives[0].name.startswith(f"{recover_ops.DIALECT}."):
         found = _own(root, directives, functions)
         return replace(found, script=tune_ops.read(text).selected()) if knobs else found
     if not functions:
         raise text.error("there is no function for this sequence to transform", spans[0][0])
-    function = _target(functions, directives)
-    payload = read_function(function)
+    payload = _target(functions, tags)
     kernel = kernel_in(payload.scop)
     if (validator := validator_for(payload, kernel.schedule)) is None:
-        payload = read_function(function, as_written=True)
+        payload = read_region(payload.region, as_written=True)
         kernel = kernel_in(payload.scop)
         validator = validator_for(payload, kernel.schedule)
         assert validator is not None
     validator.run(root, directives)
-    script, notes = Script(validator.steps), tuple(validator.notes)
+    script, notes = Script(validator.steps), (*payload.scop.notes, *validator.notes)
     return Transformation(payload.scop, kernel, script, notes, validator)
 
 
@@ -124,7 +127,7 @@ def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Tra
         raise directives[0].error("every statement of 'source' must declare its iterators")
     expected = kernel_in(scop)
     if functions:
-        scop = read_function(_target(functions, ())).scop
+        scop = _target(functions, _sought_tags(directives)).scop
     kernel = kernel_in(scop)
     if [(s.name, s.vector) for s in kernel.schedule] != [
         (s.name, s.vector) for s in expected.schedule
@@ -133,14 +136,26 @@ def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Tra
     return Transformation(scop, kernel, script)
 
 
-def _target(functions: Sequence[Op], directives: Sequence[Directive]) -> Op:
-    """The one function that has the tags which the sequence looks for."""
+def _sought_tags(directives: Sequence[Directive]) -> set[str]:
+    """What the sequence matches. recover's own ops are for the loops that declare a schedule."""
     asked = [op.attributes.get("attributes") for op in directives]
-    tags = {tag for each in asked if isinstance(each, dict) for tag in each}
-    found = [f for f in functions if any(tags & op.tags.keys() for op in f.walk())] or functions
+    return {tag for each in asked if isinstance(each, dict) for tag in each} or {SCHEDULE_TAG}
+
+
+def _has_any(function: Op, tags: set[str]) -> bool:
+    return any(tags & op.tags.keys() for op in function.walk())
+
+
+def _target(functions: Sequence[Op], tags: set[str]) -> Payload:
+    """The one SCoP that has the tags which the sequence looks for."""
+    if len(functions) > 1:
+        names = listing(function.properties["sym_name"] for function in functions)
+        raise functions[1].error(f"the sequence could apply to {names}; pick one with --function")
+    payloads = reader.payloads_of(functions)
+    found = [p for p in payloads if _has_any(p.region.function, tags)] or payloads
     if len(found) > 1:
-        names = listing(function.properties["sym_name"] for function in found)
-        raise found[1].error(f"the sequence could apply to {names}; pick one with --function")
+        cause = "the sequence could apply to this SCoP and to an earlier one; tag the loops of one"
+        raise found[1].region.function.error(cause)
     return found[0]
 
 

@@ -305,17 +305,13 @@ def test_a_target_that_does_other_work_is_refused(change, cause):
     [
         ("  affine.fro %i = 0 to 4 {}", r":3:3: custom op 'affine.fro' is unknown"),
         (
-            f"  %i = arith.muli %N, %N : index\n  memref.store %s, %x[%i] : {V}",
-            ":4:3: the result of arith.muli is not an affine function",
+            "  %one = arith.constant 1 : index\n  scf.for %i = %one to %N step %N {}",
+            ":4:3: the step of this scf.for is not a positive constant",
         ),
         (f"  memref.copy %x, %y : {V} to {V}", ":3:3: memref.copy cannot be part of a kernel"),
         (
-            f"  %c = arith.cmpf olt, %s, %s : f64\n  scf.if %c {{ affine.store %s, %x[0] : {V} }}",
-            ":4:15: a store within scf.if depends on data",
-        ),
-        (
-            f"  affine.store %s, %x[symbol(%N) * symbol(%N)] : {V}",
-            ":3:3: this map is not affine",
+            f"  affine.for %i = 0 to 4 {{ affine.store %s, %x[%i * symbol(%N)] : {V} }}",
+            ":3:28: this map is not affine",
         ),
         ("", ":1:1: there is no statement in it"),
     ],

@@ -51,7 +51,7 @@ def _tagged(payload: Payload) -> Iterator[Tagged]:
             if (op := pending.pop()) not in feeds:
                 feeds[op] = name
                 pending += (operand.op for operand in op.operands if operand.op)
-    for op in payload.function.walk():
+    for op in payload.region.function.walk():
         if op in levels:
             yield Tagged(op.name, op.tags, Handle(frozenset(within[op]), levels[op]))
         elif op in feeds:

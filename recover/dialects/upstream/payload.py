@@ -15,7 +15,7 @@ from recover.dialects.upstream.sequence import tag_attribute
 from recover.formats.mlir.body_writer import BodyWriter
 from recover.formats.mlir.emitter import Emitter, affine_map, applied_map, comment, string
 from recover.formats.mlir.signature import Function, Signature
-from recover.formats.mlir.writer import own_signature
+from recover.formats.mlir.writer import own_signature, write_symbols
 from recover.model.domain import EVERYWHERE
 from recover.model.kernel import Kernel
 from recover.model.row import ZERO, Row
@@ -24,17 +24,19 @@ _RULER = "memref<?xi1>"
 
 
 def write_payload(out: Emitter, kernel: Kernel, bands: Sequence[PayloadBand]) -> None:
-    function = Function(kernel, signature=_signature(kernel))
+    function = Function(kernel, signature=_signature(out, kernel))
     with function.opened(out):
         _PayloadWriter(out, function, bands).write()
 
 
-def _signature(kernel: Kernel) -> Signature | None:
-    """That of a kernel from MLIR, unless it lacks a parameter or needs the globals of its file."""
+def _signature(out: Emitter, kernel: Kernel) -> Signature | None:
+    """That of a kernel from MLIR, unless it lacks a parameter or can do without its globals."""
+    if not kernel.is_self_contained:
+        return write_symbols(out, kernel)
     if (signature := own_signature(kernel)) is None:
         return None
     is_complete = set(kernel.schedule.parameters) <= {slot.name for slot in signature.slots}
-    has_globals = any("get_global" in slot.operation for slot in signature.slots)
+    has_globals = any(slot.is_global for slot in signature.slots)
     return signature if is_complete and not has_globals else None
 
 

@@ -5,27 +5,23 @@ is read from where it was stored, or failing that it is kept in a scalar by a st
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
 
-from recover.formats.mlir.body_writer import ARITHMETIC, FUNCTIONS
-from recover.formats.mlir.frame import C_TYPES
-from recover.formats.mlir.nests import Nests, Site
+from recover.formats.mlir import foreign
+from recover.formats.mlir.arithmetic import converted, operation
+from recover.formats.mlir.emitter import C_TYPES
+from recover.formats.mlir.nests import Nests
 from recover.formats.mlir.ops import Op, Value
-from recover.model import c_types, limits
-from recover.model.body import Call, Cast, Expression, Index, Literal, Operation, Store
+from recover.formats.mlir.sites import Arm, Element, Site
+from recover.model import limits
+from recover.model.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.model.errors import LimitError
+from recover.model.row import Row
 
-_OPERATORS = {f"arith.{name}": sign for sign, names in ARITHMETIC.items() for name in names if name}
-_FUNCTIONS = {op: name for name, op in FUNCTIONS.items()}
-_SUFFIXES = {"float": "f", "double": "", "long double": "l"}
-_UNSIGNED = ("divui", "remui", "shrui", "minui", "maxui", "extui", "uitofp", "index_castui")
-_CASTS = (
-    "extf", "truncf", "extsi", "extui", "trunci", "sitofp", "uitofp", "fptosi", "index_cast",
-    "index_castui",
-)  # fmt: skip
-# By the number of the predicate. From 6 on, those of integers are unsigned.
-_INTEGER_TESTS = ("==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">=")
-_ORDERED_TESTS = {1: "==", 2: ">", 3: ">=", 4: "<", 5: "<=", 13: "!="}
+_NOTHING = Literal("int", 0)
 
 
 class _StaleError(Exception):
@@ -33,21 +29,70 @@ class _StaleError(Exception):
         self.value = value
 
 
-def assignments(nests: Nests) -> list[tuple[Site, Store]]:
+class _Action(NamedTuple):
+    """What a site does, and the test of each arm around it."""
+
+    site: Site
+    body: Expression
+    tests: tuple[Expression, ...]
+
+    def arm(self, depth: int) -> Arm | None:
+        return next(iter(self.site.scope.arms[depth:]), None)
+
+
+def assignments(nests: Nests) -> list[tuple[Site, Expression]]:
     """Every statement, in textual order."""
     found = []
     pending = list(nests.stores)
     while pending:
         site = pending.pop()
         try:
-            found.append((site, _Tree(nests, site).assignment()))
+            found.append(_Action(site, _Tree(nests, site).action(), tuple(_tests(nests, site))))
         except _StaleError as stale:
             load = nests.loads[stale.value]
-            cell = nests.frame.scalar(stale.value, load.op, len(load.scope.loops))
-            found.append((replace(load, element=cell), Store(cell.type, cell, load.element)))
+            cell = Element(nests.frame.scalar(stale.value, load.op, len(load.scope.loops)))
             nests.loads[stale.value] = replace(load, element=cell)
-            pending.append(site)
-    return sorted(found, key=lambda pair: pair[0].place)
+            pending += site, replace(load, element=cell, original=load.element)
+    return list(_statements(sorted(found, key=lambda action: action.site.place)))
+
+
+def _tests(nests: Nests, site: Site) -> Iterator[Expression]:
+    """An `scf.if` around loops is tested anew at the start of each statement in it."""
+    start = next((arm.place for arm in site.scope.arms if arm.is_statement), site.place)
+    for arm in site.scope.arms:
+        at = replace(site, place=arm.place if arm.is_statement else start)
+        yield _Tree(nests, at).value(arm.op.operands[0])
+
+
+def _statements(actions: Sequence[_Action]) -> Iterator[tuple[Site, Expression]]:
+    def start(action: _Action) -> int:
+        return next((a.place for a in action.site.scope.arms if a.is_statement), action.site.place)
+
+    for place, group in groupby(actions, start):
+        first, *others = group
+        site, arms = first.site, first.site.scope.arms
+        outer = sum(not arm.is_statement for arm in arms)
+        (body,) = _in_order([first, *others], outer)
+        for arm, test in reversed([*zip(arms[:outer], first.tests, strict=False)]):
+            body = _branch(test, *([], [body])[:: 1 if arm.is_else else -1])
+        yield replace(site, scope=arms[outer].scope, place=place) if arms[outer:] else site, body
+
+
+def _in_order(actions: Sequence[_Action], depth: int) -> Iterator[Expression]:
+    """The actions, within the arms around them from the one at `depth` inward."""
+    for op, group in groupby(actions, lambda action: (arm := action.arm(depth)) and arm.op):
+        members = list(group)
+        if op is None:
+            yield from (action.body for action in members)
+            continue
+        otherwise = [a for a in members if a.site.scope.arms[depth].is_else]
+        sides = members[: len(members) - len(otherwise)], otherwise
+        yield _branch(members[0].tests[depth], *([*_in_order(side, depth + 1)] for side in sides))
+
+
+def _branch(test: Expression, *sides: Sequence[Expression]) -> Expression:
+    arms = (Operation("int", ",", (*side, _NOTHING)) if side else _NOTHING for side in sides)
+    return Operation("int", "?:", (test, *arms))
 
 
 class _Tree:
@@ -57,12 +102,24 @@ class _Tree:
         self._nests, self._frame, self._site = nests, nests.frame, site
         self._size = self._depth = 0
 
-    def assignment(self) -> Store:
-        target, value = self._site.element, self._site.value
-        assert value is not None
-        return Store(target.type, target, _as(target.type, self._value(value)))
+    def action(self) -> Expression:
+        site = self._site
+        if site.original:
+            value: Expression = self._element(site.original)
+        elif site.value:
+            value = self.value(site.value)
+        else:
+            value = self._foreign(site.op, [*map(foreign.touch, site.touches)])
+        if site.element is None:
+            return value
+        target = self._element(site.element)
+        return Store(target.type, target, converted(target.type, value))
 
-    def _value(self, value: Value) -> Expression:
+    def _element(self, element: Element) -> Load:
+        subscripts = (s if isinstance(s, Row) else self.value(s) for s in element.subscripts)
+        return Load(element.array.element or "", element.array.name, tuple(subscripts))
+
+    def value(self, value: Value) -> Expression:
         self._size += 1
         if self._size > limits.BODY_OPERATIONS or self._depth > limits.TREE_DEPTH:
             cause = (
@@ -76,122 +133,72 @@ class _Tree:
         except _StaleError:
             if (copy := self._stored_copy(value)) is None:
                 raise
-            node = copy.element
+            node = self._element(copy)
         finally:
             self._depth -= 1
         return Cast("int", node) if node.type == "_Bool" else node
 
-    def _is_unchanged_since(self, earlier: Site) -> bool:
-        site = self._site
+    def _is_unchanged_since(self, earlier: Site, element: Element) -> bool:
+        site, array = self._site, element.array.name
         entered = next((op for op in site.scope.loops if op not in earlier.scope.loops), None)
-        places = self._nests.store_places.get(earlier.element.array, [])
+        places = self._nests.store_places.get(array, [])
         is_between = bisect_right(places, earlier.place) < bisect_left(places, site.place)
-        return not is_between and (entered, earlier.element.array) not in self._nests.written
+        return not is_between and (entered, array) not in self._nests.written
 
-    def _stored_copy(self, value: Value) -> Site | None:
+    def _stored_copy(self, value: Value) -> Element | None:
         for store in self._nests.stores:
+            if store.value is not value or store.place >= self._site.place or not store.element:
+                continue
             dominates = store.scope.blocks[-1] in self._site.scope.blocks
-            is_earlier = store.value is value and store.place < self._site.place
-            if is_earlier and dominates and self._is_unchanged_since(store):
-                return store
+            is_affine = all(isinstance(each, Row) for each in store.element.subscripts)
+            if dominates and is_affine and self._is_unchanged_since(store, store.element):
+                return store.element
         return None
 
     def _computed(self, value: Value) -> Expression:
-        op = value.op or self._site.op
+        op, rows = value.op or self._site.op, self._frame.values.rows
         if value.type not in C_TYPES:
             raise op.error(f"values of type {value.type} are not supported")
         type_ = "int" if value.type == "i1" else C_TYPES[value.type]
-        if load := self._nests.loads.get(value):
-            if not self._is_unchanged_since(load):
+        if (load := self._nests.loads.get(value)) and load.element:
+            if not self._is_unchanged_since(load, load.element):
                 raise _StaleError(value)
-            return load.element
+            return self._element(load.element)
         if value in self._frame.names:
             return self._frame.by_value(value)
         if op.name == "arith.constant":
             number = op.properties["value"]
             return Literal(type_, number & 1 if value.type == "i1" else number)
         # Arithmetic in 32 bits wraps, which a row would not.
-        if value in self._frame.rows and (value.type == "index" or not value.op):
-            return Index(type_, self._frame.rows[value])
+        if value in rows and (value.type == "index" or not value.op):
+            return Index(type_, rows[value])
+        if op.name.startswith("affine."):
+            return Index(type_, self._frame.values.row(value, op))
         if op.name == "scf.if":
             arms = [block.ops[-1].operands[op.results.index(value)] for block in op.blocks]
-            return Operation(type_, "?:", tuple(map(self._value, [*op.operands, *arms])))
-        return _operation(op, type_, [self._value(operand) for operand in op.operands])
+            return Operation(type_, "?:", tuple(map(self.value, [*op.operands, *arms])))
+        if any(each.is_memref for each in op.operands) or not foreign.can_be_foreign(op):
+            raise op.error(f"{op.name} is not supported in a statement; move it into a function")
+        operands = [*map(self.value, op.operands)]
+        return operation(op, type_, operands) or self._foreign(op, [], operands)
 
-
-def _operation(op: Op, type_: str, operands: list[Expression]) -> Expression:
-    name = op.name.partition(".")[2]
-    if op.operands and op.operands[0].type == "i1" and name not in _ON_TRUTH_VALUES:
-        raise op.error(f"{op.name} on i1 is not supported")
-    if name in _UNSIGNED or (name == "cmpi" and op.properties["predicate"] >= 6):
-        operands = [_as(_unsigned(operand.type), operand) for operand in operands]
-    match name, operands:
-        case "trunci", [operand] if op.results[0].type == "i1":
-            return _as("int", _binary("&", operand, Literal(operand.type, 1)))
-        case "fptoui", [operand]:
-            return _as(type_, Cast(_unsigned(type_), operand))
-        case _, [operand] if name in _CASTS:
-            return _as(type_, operand)
-        case _, [left, right] if op.name in _OPERATORS:
-            return _as(type_, _binary(_OPERATORS[op.name], left, right))
-        case "negf", _:
-            return Operation(type_, "-", tuple(operands))
-        case "select", _:
-            return Operation(type_, "?:", tuple(operands))
-        case "cmpi", _:
-            return Operation("int", _INTEGER_TESTS[op.properties["predicate"]], tuple(operands))
-        case "cmpf", [left, right]:
-            return _float_test(op.properties["predicate"], left, right)
-        case "minsi" | "minui" | "maxsi" | "maxui", [left, right]:
-            test = Operation("int", "<" if name[1] == "i" else ">", (left, right))
-            return _as(type_, Operation(left.type, "?:", (test, left, right)))
-        case "minimumf" | "maximumf", [left, right]:
-            extreme = Call(type_, f"f{name[:3]}{_SUFFIXES[type_]}", (left, right))
-            not_a_number = Operation(type_, "+", (left, right))
-            return Operation(type_, "?:", (_float_test(14, left, right), not_a_number, extreme))
-        case "absi", [operand]:
-            return _as(type_, Call("long", "labs", (_as("long", operand),)))
-        case "rsqrt", _:
-            root = Call(type_, f"sqrt{_SUFFIXES[type_]}", tuple(operands))
-            return Operation(type_, "/", (Literal(type_, 1.0), root))
-        case "call", _:
-            return Call(type_, op.properties["callee"], tuple(operands))
-    if op.name in _FUNCTIONS:
-        return Call(type_, _FUNCTIONS[op.name] + _SUFFIXES[type_], tuple(operands))
-    raise op.error(f"{op.name} is not supported in a statement")
-
-
-_ON_TRUTH_VALUES = ("select", "andi", "ori", "xori", "extui", "uitofp", "index_castui")
-
-
-def _as(type_: str, node: Expression) -> Expression:
-    if isinstance(node, Index) and type_ == "int":
-        return Index(type_, node.row)
-    return node if node.type == type_ else Cast(type_, node)
-
-
-def _unsigned(type_: str) -> str:
-    return f"unsigned {type_.removeprefix('signed ')}"
-
-
-def _binary(operator: str, left: Expression, right: Expression) -> Expression:
-    type_ = c_types.promoted(left.type)
-    return Operation(type_, operator, (_as(type_, left), _as(type_, right)))
-
-
-def _float_test(predicate: int, left: Expression, right: Expression) -> Expression:
-    """From 8 on the predicates are true of NaN: each is the opposite of an earlier one."""
-
-    def test(operator: str, one: Expression = left, other: Expression = right) -> Expression:
-        return Operation("int", operator, (one, other))
-
-    if predicate in _ORDERED_TESTS:
-        return test(_ORDERED_TESTS[predicate])
-    if predicate in (0, 15):
-        return Literal("int", int(predicate == 15))
-    if predicate == 6:
-        return test("||", test("<"), test(">"))
-    if predicate == 7:
-        return test("&&", test("==", left, left), test("==", right, right))
-    opposite = 7 if predicate == 14 else 14 - predicate
-    return Operation("int", "!", (_float_test(opposite, left, right),))
+    def _foreign(
+        self, op: Op, touches: list[Store], known: Sequence[Expression] = ()
+    ) -> Expression:
+        """`touches` begins with one for each memref among the operands."""
+        operands: list[Expression] = []
+        for k, value in enumerate(op.operands):
+            if value.is_memref:
+                node: Expression = touches.pop(0)
+                if (own := self._frame.type_of(self._frame.array(value, op))) != value.type:
+                    node = foreign.conversion("memref.cast", own, value.type, node)
+            else:
+                node = converted(C_TYPES[value.type], known[k] if known else self.value(value))
+                if value.type == "index":
+                    node = foreign.conversion("arith.index_cast", "i64", "index", node)
+            operands.append(node)
+        result = op.results[0].type if op.results else "i32"
+        call = Call(C_TYPES[result], foreign.form_of(op), (*operands, *touches), is_foreign=True)
+        if result == "index":
+            return foreign.conversion("arith.index_cast", "index", "i64", call)
+        return call

@@ -5,7 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from math import isfinite
 
-from recover.formats.mlir.emitter import Emitter, applied_map, inline, integer, type_of
+from recover.formats.mlir import foreign
+from recover.formats.mlir.emitter import (
+    Emitter,
+    applied_map,
+    inline,
+    integer,
+    memref_parts,
+    type_of,
+)
 from recover.formats.mlir.signature import Function
 from recover.model.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.model.c_types import INTEGER_BITS, is_integer, is_unsigned
@@ -73,8 +81,27 @@ class BodyWriter:
             for attributes in (tags, (*tags, *store_tags))
         )
         for part in computation.body:
-            self.value(part)
+            self._perform(part)
         self._tags = self._store_tags = ""
+
+    def _perform(self, node: Expression) -> None:
+        """Write the ops for what a node does, where nothing uses its value."""
+        match node:
+            case Literal():
+                return
+            case Operation(_, ",", parts):
+                for part in parts:
+                    self._perform(part)
+            case Operation(_, "?:", (test, then, otherwise)):
+                is_last = isinstance(otherwise, Literal)
+                end = f"}}{self._tags}"
+                with self._out.block(f"scf.if {self._truth(test)} {{", end * is_last):
+                    self._perform(then)
+                if not is_last:
+                    with self._out.block("} else {", end):
+                        self._perform(otherwise)
+            case _:
+                self.value(node)
 
     def row(self, row: Row) -> str:
         """A row of the statement's iterators, as an `index`."""
@@ -102,13 +129,11 @@ class BodyWriter:
             case Load():
                 return self._load(node)
             case Store():
-                value = self.value(node.value)
-                place, type_ = self._place(node.target), self._function.types[node.target.array]
-                dialect = "affine" if self._affine else "memref"
-                self._out.line(f"{dialect}.store {value}, {place}{self._store_tags} : {type_}")
-                return value
+                return self._store(node)
             case Cast():
                 return self._cast(node)
+            case Call() if node.is_foreign:
+                return self._foreign(node)
             case Call():
                 operands = ", ".join(map(self.value, node.operands))
                 return self._op(f"{_function_op(node.function)} {operands}", type_of(node.type))
@@ -158,22 +183,55 @@ class BodyWriter:
         point = "" if "." in mantissa else ".0"
         return self._constant(f"{mantissa}{point}{mark}{exponent} : {type_of(type_)}")
 
-    def _place(self, element: Load) -> str:
-        if element.computed:
-            raise InputError(f"a subscript of {element.array} is not affine")
-        own = [row for row in element.rows if row is not None]
-        if not self._affine:
-            subscripts = [self.row(row) for row in own]
-        else:
-            rows = (row.substitute(self._rows) for row in own)
-            subscripts = [inline(row, self._variables) for row in rows]
-        return f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
+    def _place(self, element: Load) -> tuple[str, str]:
+        """The dialect that can reach the element, and the element."""
+        is_affine = self._affine and not element.computed
+        subscripts = []
+        for each in element.subscripts:
+            if not isinstance(each, Row):
+                subscripts.append(self._as_index(self.value(each), type_of(each.type)))
+            elif is_affine:
+                subscripts.append(inline(each.substitute(self._rows), self._variables))
+            else:
+                subscripts.append(self.row(each))
+        place = f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
+        return "affine" if is_affine else "memref", place
+
+    def _as_index(self, value: str, type_: str) -> str:
+        return self._op(f"arith.index_cast {value}", f"{type_} to index")
 
     def _load(self, load: Load) -> str:
         type_ = self._function.types[load.array]
         if not type_.startswith("memref"):
             return self._function.values[load.array]
-        return self._op(f"{'affine' if self._affine else 'memref'}.load {self._place(load)}", type_)
+        dialect, place = self._place(load)
+        value = self._op(f"{dialect}.load {place}", type_)
+        is_index = memref_parts(type_)[1] == "index"
+        return self._op(f"arith.index_cast {value}", "index to i64") if is_index else value
+
+    def _store(self, store: Store) -> str:
+        value, type_ = self.value(store.value), self._function.types[store.target.array]
+        stored = self._as_index(value, "i64") if memref_parts(type_)[1] == "index" else value
+        dialect, place = self._place(store.target)
+        self._out.line(f"{dialect}.store {stored}, {place}{self._store_tags} : {type_}")
+        return value
+
+    def _foreign(self, call: Call) -> str:
+        if not foreign.is_op(call):
+            raise InputError(
+                f"{call.function} has a meaning only in its own file, and none in MLIR"
+            )
+        count, has_result = foreign.arity(call)
+        operands = [
+            self._function.values[each.target.array]
+            if isinstance(each, Store)
+            else self.value(each)
+            for each in call.operands[:count]
+        ]
+        if has_result:
+            return self._out.value(foreign.spelled(call, operands, ""))
+        self._out.line(foreign.spelled(call, operands, self._store_tags))
+        return ""
 
     def _cast(self, cast: Cast) -> str:
         if cast.type == "_Bool":
@@ -199,6 +257,10 @@ class BodyWriter:
     def _operation(self, node: Operation) -> str:
         type_ = type_of(node.type)
         match node.operator, node.operands:
+            case ",", (*parts, last):
+                for part in parts:
+                    self._perform(part)
+                return self.value(last)
             case "?:", (test, left, right):
                 arms = (lambda: self.value(left)), (lambda: self.value(right))
                 return self._choice(self._truth(test), *arms, type_, (left, right))
@@ -262,7 +324,7 @@ class BodyWriter:
 
 def _is_harmless(node: Expression) -> bool:
     match node:
-        case Store():
+        case Store() | Call(is_foreign=True):
             return False
         case Load():
             return not node.subscripts

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 
 from recover.model.c_types import INTEGER_BITS
 from recover.model.domain import Conjunction
@@ -11,35 +12,48 @@ from recover.model.names import fresh
 from recover.model.row import Floor, Row
 
 _FLOATS = {"float": "f32", "double": "f64", "long double": "f80"}
+C_TYPES = {
+    "f32": "float", "f64": "double", "f80": "long double", "i1": "_Bool", "i8": "signed char",
+    "i16": "short", "i32": "int", "i64": "long", "index": "long",
+}  # fmt: skip
+_MEMREF = re.compile(r"memref<((?:(?:\d+|\?)x)*)(\w+)(?:, (.*))?>")
 
 Variables = Mapping[int | str, str]
 """The SSA value of each iterator, by position, and of each parameter."""
 
 
 class Emitter:
-    """Indented lines, and SSA names that are unique wherever they can be seen."""
+    """Indented lines, and SSA names that are unique wherever they can be seen.
 
-    def __init__(self) -> None:
+    For lines that go into a function, `in_sight` has the names defined around them, and `elsewhere`
+    all others, some of which will see what the outermost lines define.
+    """
+
+    def __init__(self, in_sight: Iterable[str] = (), elsewhere: Iterable[str] = ()) -> None:
         self._lines: list[str] = []
-        self._scopes: list[set[str]] = [set()]
-        self._count = 0
+        self._scopes: list[set[str]] = [set(in_sight)]
+        self._taken = self._scopes[0].union(elsewhere)
+        self._numbers = (name for k in count() if (name := f"%{k}") not in self._taken)
 
     def line(self, text: str = "") -> None:
         self._lines.append("  " * (len(self._scopes) - 1) + text if text else "")
 
-    def name(self, hint: str = "") -> str:
+    def name(self, hint: str = "", avoided: Iterable[str] = ()) -> str:
         """A new SSA name, as near to `hint` as MLIR and the names in sight allow."""
         if not hint:
-            self._count += 1
-            return f"%{self._count - 1}"
+            return next(self._numbers)
         wanted = "%" + re.sub(r"[^\w$.]|^(?=\d)", "_", hint, flags=re.ASCII)
-        name = fresh(wanted, set[str]().union(*self._scopes))
+        name = fresh(wanted, set(avoided).union(*self._scopes))
         self._scopes[-1].add(name)
         return name
 
+    def reserve(self, name: str) -> None:
+        """Keep a name for an op that is yet to be written."""
+        self._scopes[-1].add(name)
+
     def value(self, operation: str, hint: str = "") -> str:
         """Write an op with one result, and give that."""
-        name = self.name(hint)
+        name = self.name(hint, () if self._scopes[1:] else self._taken)
         self.line(f"{name} = {operation}")
         return name
 
@@ -89,6 +103,12 @@ def type_of(c_type: str | None) -> str:
     if c_type not in _FLOATS:
         raise InputError(f"MLIR has no type for {c_type or 'an array of unknown elements'}")
     return _FLOATS[c_type]
+
+
+def memref_parts(type_: str) -> tuple[list[str], str, str]:
+    """A ranked memref's extents, element, and layout and memory space. Any other is an element."""
+    found = _MEMREF.fullmatch(type_)
+    return (found[1].split("x")[:-1], found[2], found[3] or "") if found else ([], type_, "")
 
 
 def expression(row: Row, names: Variables) -> str:

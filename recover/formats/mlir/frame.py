@@ -1,56 +1,59 @@
-"""What a function's loops work on: its sizes, arrays and scalars, and its affine values."""
+"""What a function's loops work on: its sizes, arrays and scalars."""
 
 import re
 from dataclasses import replace
 
-from recover.formats.mlir.emitter import string, symbol
-from recover.formats.mlir.loop_writer import NAMES_TAG
-from recover.formats.mlir.ops import AffineMap, Op, Value
+from recover.formats.mlir.emitter import C_TYPES, memref_parts, string, symbol
+from recover.formats.mlir.loop_writer import NAMES_TAG, RESULT_TAG
+from recover.formats.mlir.ops import GLOBAL, LOADS, Op, Value
 from recover.formats.mlir.signature import FrameSlot, Signature
+from recover.formats.mlir.values import Values, sizes_in
 from recover.model.body import Load
 from recover.model.kernel import Array
 from recover.model.names import fresh
-from recover.model.origin import Interface, Local
+from recover.model.origin import Interface, Local, Words
 from recover.model.row import Row
-from recover.model.size import within_limits
-
-C_TYPES = {
-    "f32": "float", "f64": "double", "f80": "long double", "i1": "_Bool", "i8": "signed char",
-    "i16": "short", "i32": "int", "i64": "long", "index": "long",
-}  # fmt: skip
-_MEMREF = re.compile(r"memref<((?:(?:\d+|\?)x)*)(\w+)>")
-_OWN = ("memref.alloc", "memref.dim")
-_SIZE_CASTS = ("arith.index_cast", "arith.extsi")
-_SIZE_ARITHMETIC = (*_SIZE_CASTS, "arith.addi", "arith.subi", "arith.muli", "arith.floordivsi")
 
 
 def identifier(name: str, fallback: str) -> str:
-    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    name = re.sub(r"[^\w$]", "_", name, flags=re.ASCII)
     return f"v{name}" if name[:1].isdigit() else name or fallback
+
+
+def reads_result(op: Op) -> bool:
+    """Whether the op loads a scalar in which recover has left a result."""
+    if op.name not in LOADS or (cell := op.operands[0].op) is None:
+        return False
+    is_scalar = op.operands[0].type == f"memref<{op.results[0].type}>"
+    return is_scalar and cell.name == "memref.alloca" and RESULT_TAG in cell.tags
 
 
 class Frame:
     def __init__(self, function: Op) -> None:
         self.function = function
-        self.rows: dict[Value, Row] = {}
+        self.values = Values(self._derived)
         self.arrays: dict[str, Array] = {}
         self.names: dict[Value, str] = {}
         """The memrefs, and the scalars that are passed by value."""
         self.depths: dict[str, int] = {}
         """The number of loops around the place where each of the function's own is made."""
+        self.given_away: set[str] = set()
+        """The arrays that a foreign op gets."""
         self._slots: dict[str, FrameSlot] = {}
         self._first_values: dict[str, str] = {}
+        self._effects = ""
         arguments = function.blocks[0].arguments
         names = function.tags.get(NAMES_TAG)
         if not isinstance(names, list) or len(names) != len(arguments):
             names = [argument.name for argument in arguments]
-        sizes = _sizes(function)
+        sizes = sizes_in(function)
         for k, (argument, given) in enumerate(zip(arguments, names, strict=True)):
             name = self.fresh(identifier(str(given), f"arg{k}"))
-            is_size = argument.type == "index" or argument in sizes
+            is_size = argument.type in ("index", "i32", "i64") and argument in sizes
+            is_size |= argument.type == "index"
             self._slots[name] = FrameSlot(name, argument.type, is_parameter=is_size)
             if is_size:
-                self.rows[argument] = Row.atom(name)
+                self.values.rows[argument] = Row.atom(name)
             else:
                 self._declare(argument, name)
 
@@ -75,146 +78,119 @@ class Frame:
 
     def interface(self, statements: frozenset[str]) -> Interface:
         slots = self._slots.values()
-        declarations = [
-            (
-                s.name,
-                (
-                    s.type,
-                    self._first_values.get(s.name, ""),
-                    *map(str, s.operands * s.is_parameter),
-                ),
-            )
-            for s in slots
-        ]
-        own = frozenset(s.name for s in slots if s.kind == "local" and s.operation.startswith(_OWN))
+        own = frozenset(s.name for s in slots if s.kind == "local" and not s.is_global)
+        own -= self.given_away
         return Interface(
             tuple(s.name for kind in ("argument", "result") for s in slots if s.kind == kind),
-            tuple(declarations),
+            tuple((slot.name, self._definition(slot)) for slot in slots),
             own,
             tuple(Local(name, depth, statements) for name, depth in self.depths.items() if depth),
             dead=own,
         )
 
+    def _definition(self, slot: FrameSlot) -> Words:
+        """A size's name is a word of its own, since a target may have another for it."""
+        operands = ", ".join(
+            o if isinstance(o, str) else o.text(()) for o in slot.operands * slot.is_parameter
+        )
+        operation = slot.operation if slot.is_parameter or slot.is_global else ""
+        first = self._first_values.get(slot.name, "")
+        return (f": {slot.type}", operation, first, *re.findall(r"[\w$]+|\S", operands))
+
     def fresh(self, name: str) -> str:
-        return fresh(name, self._slots)
+        return fresh(name, self._slots.keys() | self.arrays.keys())
 
     def _declare(self, value: Value, name: str, sizes: tuple[Row, ...] = ()) -> None:
         """A value of a type that is not understood is an error only once it is used."""
-        memref = _MEMREF.fullmatch(value.type)
-        shape, element = (memref[1].split("x")[:-1], memref[2]) if memref else ([], value.type)
-        if element in C_TYPES and element != "index":
+        shape, element, _ = memref_parts(value.type)
+        if element in C_TYPES:
             dynamic = iter(sizes)
             extents = (next(dynamic, None) if n == "?" else Row.number(int(n)) for n in shape)
             self.arrays[name] = Array(name, C_TYPES[element], tuple(extents))
             self.names[value] = name
 
-    def scalar(self, value: Value, user: Op, depth: int = 0, is_result: bool = False) -> Load:
+    def scalar(self, value: Value, user: Op, depth: int = 0, name: str = "") -> Array:
         """A new variable to hold a value."""
         if value.type not in C_TYPES:
             raise user.error(f"values of type {value.type} are not supported")
-        name = self.fresh("result" if is_result else identifier(value.name, "carried"))
-        type_ = f"memref<{value.type.replace('index', 'i64')}>"
-        slot = FrameSlot(name, type_, "local", operation=f"memref.alloca() : {type_}")
-        self._slots[name] = replace(slot, kind="result") if is_result else slot
+        name, type_ = self.fresh(name or identifier(value.name, "carried")), f"memref<{value.type}>"
+        self._slots[name] = FrameSlot(name, type_, "local", False, f"memref.alloca() : {type_}")
         self.arrays[name], self.depths[name] = Array(name, C_TYPES[value.type], ()), depth
-        return Load(C_TYPES[value.type], name, ())
+        return self.arrays[name]
+
+    def make_result(self, scalar: Array) -> bool:
+        """Let a local scalar be the next of the function's results, unless it is one already."""
+        if (slot := self._slots[scalar.name]).kind != "local":
+            return False
+        del self._slots[scalar.name]
+        operation = f"memref.alloca() {{{RESULT_TAG}}} : {slot.type}"
+        self._slots[scalar.name] = replace(slot, kind="result", operation=operation)
+        return True
+
+    def effects(self) -> Array:
+        """A scalar that stands for files, counters and whatever else calls share."""
+        self._effects = self._effects or self.fresh("effects")
+        return self.arrays.setdefault(self._effects, Array(self._effects, "int", ()))
 
     def allocate(self, op: Op, depth: int) -> None:
         """Take in a `memref.alloc`, `memref.alloca` or `memref.get_global`."""
-        (value,), sizes = op.results, tuple(self.row(size, op) for size in op.operands)
+        (value,), sizes = op.results, tuple(self.values.row(size, op) for size in op.operands)
         if any(size.varies for size in sizes):
-            raise op.error("the size of this buffer depends on a loop")
+            raise op.error(
+                "the size of this buffer depends on a loop; allocate it before the loops"
+            )
+        if len(sizes) != memref_parts(value.type)[0].count("?"):
+            raise op.error("the layout of this buffer has symbols; allocate it before the loops")
         operation = f"{op.name}({', '.join(['{}'] * len(sizes))}) : {value.type}"
-        if op.name == "memref.get_global":
+        if op.name == GLOBAL:
             operation = f"{op.name} {symbol(op.properties['name'])} : {value.type}"
             if known := next((n for n, s in self._slots.items() if s.operation == operation), ""):
-                self._declare(value, known)
+                if known in self.arrays:
+                    self.names[value] = known
                 return
         name = self.fresh(identifier(op.properties.get("name") or value.name, "buffer"))
         self._slots[name] = FrameSlot(name, value.type, "local", False, operation, sizes)
         self._declare(value, name, sizes)
         self._first_values[name] = op.verbatim.get("value", "")
-        self.depths[name] = 0 if op.name == "memref.get_global" else depth
+        self.depths[name] = 0 if op.name == GLOBAL else depth
 
     def array(self, value: Value, user: Op) -> Array:
         if value.op and value.op.name == "memref.cast":
             return self.array(value.op.operands[0], user)
         if value not in self.names:
             origin = f", from {value.op.name}," if value.op else ""
-            raise user.error(f"this {value.type}{origin} is not a plain array of numbers")
+            cause = f"this {value.type}{origin} is not a plain array of numbers"
+            raise user.error(f"{cause}; use a ranked memref of integers, f32 or f64")
         return self.arrays[self.names[value]]
 
-    def applied(self, op: Op, key: str, operands: list[Value]) -> list[Row]:
-        """The results of one of an op's maps."""
-        map_ = op.properties.get(key, op.tags.get(key))
-        if not isinstance(map_, AffineMap):
-            raise op.error("this map is not affine, or is past the limits on expressions")
-        used = {atom for row in map_.rows for atom in row.atoms() if isinstance(atom, int)}
-        values: dict[int | str, Row] = {k: self.row(operands[k], op) for k in sorted(used)}
-        return [within_limits(row.substitute(values)) for row in map_.rows]
-
-    def row(self, value: Value, user: Op) -> Row:
-        if (row := self.rows.get(value)) is None:
-            origin = f"the result of {value.op.name}" if value.op else f"%{value.name}"
-            raise user.error(f"{origin} is not an affine function of the loops and the sizes")
-        return row
+    def type_of(self, array: Array) -> str:
+        return self._slots[array.name].type
 
     def by_value(self, value: Value) -> Load:
         """A scalar argument."""
         return Load(C_TYPES[value.type], self.names[value], ())
 
-    def evaluate(self, op: Op) -> None:
-        """Note the op's result if it is affine."""
-        if len(op.results) == 1 and (row := self._evaluated(op)) is not None:
-            self.rows[op.results[0]] = within_limits(row)
-
-    def _evaluated(self, op: Op) -> Row | None:
-        if op.name == "memref.dim" and op.operands[1] in self.rows:
-            return self._extent(op)
-        if op.results[0].type not in ("index", "i32", "i64"):
-            return None
-        if not all(operand in self.rows for operand in op.operands):
-            return None
-        match op.name, [self.rows[operand] for operand in op.operands]:
-            case "arith.constant", []:
-                return Row.number(op.properties["value"])
-            case "affine.apply", _:
-                return self.applied(op, "map", op.operands)[0]
-            case "arith.index_cast" | "arith.extsi", [row]:
-                return row
-            case "arith.addi", [left, right]:
-                return left + right
-            case "arith.subi", [left, right]:
-                return left - right
-            case "arith.muli", [left, right] if left.is_number or right.is_number:
-                return right * left.constant if left.is_number else left * right.constant
-            case "arith.floordivsi", [left, right] if right.is_number and right.constant > 0:
-                return left.floor(right.constant)
-        return None
-
-    def _extent(self, op: Op) -> Row | None:
-        """The size that `memref.dim` gives, which becomes a parameter if it is not known."""
-        array, axis = self.array(op.operands[0], op), self.rows[op.operands[1]]
-        if not axis.is_number or not 0 <= axis.constant < len(array.extents):
-            return None
+    def measure(self, op: Op) -> None:
+        """Note the size that `memref.dim` gives, which becomes a parameter if it is not known."""
+        array, axis = self.array(op.operands[0], op), self.values.rows.get(op.operands[1])
+        if axis is None or not axis.is_number or not 0 <= axis.constant < len(array.extents):
+            return
         extents = list(array.extents)
-        if extents[axis.constant] is None:
-            name = self.fresh(identifier(op.results[0].name, "dim"))
-            operation = f"memref.dim {{}}, {{}} : {self._slots[array.name].type}"
-            self._slots[name] = FrameSlot(
-                name, "index", "local", True, operation, (array.name, axis)
-            )
-            extents[axis.constant] = Row.atom(name)
+        if (extent := extents[axis.constant]) is None:
+            name = identifier(op.results[0].name, f"{array.name}_{axis.constant}")
+            operation = f"memref.dim {{}}, {{}} : {self.type_of(array)}"
+            extent = extents[axis.constant] = self._parameter(name, operation, (array.name, axis))
             self.arrays[array.name] = replace(array, extents=tuple(extents))
-        return extents[axis.constant]
+        self.values.rows[op.results[0]] = extent
 
+    def _derived(self, op: str, left: Row, right: Row, hint: str) -> Row:
+        name = identifier(hint, "product" if op == "arith.muli" else "size")
+        return self._parameter(name, f"{op} {{}}, {{}} : index", (left, right))
 
-def _sizes(function: Op) -> set[Value]:
-    """The integers from which an `index` is computed."""
-    pending = [r for op in function.walk() for r in op.results if r.type == "index"]
-    found: set[Value] = set()
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += value.op.operands if value.op and value.op.name in _SIZE_ARITHMETIC else ()
-    return found
+    def _parameter(self, name: str, operation: str, operands: tuple[str | Row, ...]) -> Row:
+        for slot in self._slots.values():
+            if (slot.operation, slot.operands) == (operation, operands):
+                return Row.atom(slot.name)
+        name = self.fresh(name)
+        self._slots[name] = FrameSlot(name, "index", "local", True, operation, operands)
+        return Row.atom(name)

@@ -35,6 +35,8 @@ from recover.model.schedule import Path, Schedule
 SCHEDULE_TAG, STATEMENT_TAG, INSTANCE_TAG = "recover.schedule", "statement", "instance"
 NAMES_TAG = "recover.names"
 """The names of the arguments, which `mlir-opt` does not keep."""
+RESULT_TAG = "recover.result"
+"""On a scalar that only holds a value until it is returned."""
 _LARGEST_SIZE = 2**31
 
 
@@ -65,11 +67,7 @@ def write_function(
     nodes: Sequence[Node] | None = None,
 ) -> None:
     """`nodes` are the loops of `schedule`, if the caller has them already."""
-    if not kernel.has_bodies:
-        raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
-    if nodes is None:
-        nodes = faithful_loops(schedule, guards=False) or generate(schedule)
-    check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
+    nodes = _loops(kernel, schedule, nodes)
     signature = signature or signature_of(kernel)
     known = {slot.name for slot in signature.slots}
     further = (
@@ -82,6 +80,32 @@ def write_function(
         _Nest(out, function, schedule.parameters, tags).nodes(nodes, {})
 
 
+def write_stretch(
+    out: Emitter,
+    kernel: Kernel,
+    schedule: Schedule,
+    signature: Signature,
+    arguments: list[str],
+    results: list[str],
+) -> None:
+    """The body alone, with these SSA names for its arguments and results."""
+    nodes, function = _loops(kernel, schedule, None), Function(kernel, signature=signature)
+    if unknown := [name for name in schedule.parameters if name not in function.types]:
+        raise InputError(f"the loops have no size {unknown[0]} to take from their function")
+    declaration = [f"{SCHEDULE_TAG} = {string(str(schedule))}"]
+    with function.bound(out, arguments, results):
+        _Nest(out, function, schedule.parameters, NO_TAGS, declaration).nodes(nodes, {})
+
+
+def _loops(kernel: Kernel, schedule: Schedule, nodes: Sequence[Node] | None) -> Sequence[Node]:
+    if not kernel.has_bodies:
+        raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
+    if nodes is None:
+        nodes = faithful_loops(schedule, guards=False) or generate(schedule)
+    check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
+    return nodes
+
+
 @dataclass(frozen=True)
 class _Nest:
     """`open_` holds the induction variable of each enclosing loop, by its level."""
@@ -90,6 +114,8 @@ class _Nest:
     function: Function
     parameters: tuple[str, ...]
     tags: Tags
+    first_labels: list[str] = field(default_factory=list)
+    """Those that the first statement gets besides its own."""
 
     def nodes(self, nodes: Sequence[Node], open_: dict[int, str]) -> None:
         for node in nodes:
@@ -154,7 +180,8 @@ class _Nest:
             return
         depths: dict[int | str, Row] = {level: Row.atom(k) for k, level in enumerate(open_)}
         rows = [row.substitute(depths) for row in rows]
-        labels = [f"{STATEMENT_TAG} = {string(statement.whole)}"]
+        labels = [f"{STATEMENT_TAG} = {string(statement.whole)}", *self.first_labels]
+        self.first_labels.clear()
         if rows != [Row.atom(k) for k in range(len(open_))]:
             used = any(isinstance(atom, str) for row in rows for atom in row.atoms())
             labels.append(

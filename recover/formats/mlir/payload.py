@@ -1,4 +1,4 @@
-"""One function of affine ops as a SCoP.
+"""One region as a SCoP.
 
 Where the stores say which instance of which statement they are, as recover's own do, the statements
 get their names and iterators back. That is believed only as far as the loops bear it out.
@@ -10,17 +10,20 @@ from dataclasses import dataclass, replace
 from recover.analysis.copies import Copy, computation_of, restated, values_of
 from recover.analysis.order import run_alike
 from recover.formats import plain
+from recover.formats.mlir import aliases
+from recover.formats.mlir.attributes import AffineMap
 from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
 from recover.formats.mlir.loop_writer import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
-from recover.formats.mlir.nests import Nests, Site
-from recover.formats.mlir.ops import AffineMap, Op
+from recover.formats.mlir.nests import Nests
+from recover.formats.mlir.ops import Op
+from recover.formats.mlir.regions import Region
 from recover.formats.mlir.signature import Signature
-from recover.model.body import Expression, Store, substituted, with_rows
+from recover.formats.mlir.sites import Site
+from recover.model.body import Expression, substituted, with_rows
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import no_overlap
 from recover.model.origin import Origin
 from recover.model.row import ZERO, Atom, Row
 from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
@@ -34,16 +37,29 @@ _Statements = list[tuple[FlatStatement, _Body]]
 class Payload:
     """`owners` has the statement of each store."""
 
-    scop: Scop
-    function: Op
+    alone: Scop
+    """The SCoP, as if nothing surrounded it."""
+    region: Region
     signature: Signature
     owners: dict[Site, str]
 
+    @property
+    def scop(self) -> Scop:
+        region, origin = self.region, self.alone.origin
+        assert origin and origin.interface
+        sources = dict(zip(origin.interface.arguments, region.sources.values(), strict=False))
+        declarations = tuple(
+            (name, (*words, sources.get(name, ""))) for name, words in origin.interface.declarations
+        )
+        interface = origin.interface._replace(declarations=declarations, code=region.code)
+        return replace(self.alone, origin=origin._replace(interface=interface), notes=region.notes)
 
-def read_function(function: Op, as_written: bool = False) -> Payload:
+
+def read_region(region: Region, as_written: bool = False) -> Payload:
     """`as_written` leaves aside the schedule that the function declares."""
+    function = region.function
     frame = Frame(function)
-    stores = assignments(Nests(frame))
+    stores = assignments(nests := Nests(frame))
     check_statement_count(len(stores), function.span)
     is_plain = not as_written and not any(frame.depths.values())
     declared = _declared_schedule(function, frame.parameters) if is_plain else None
@@ -64,22 +80,20 @@ def read_function(function: Op, as_written: bool = False) -> Payload:
         replace(computation_of(s.name, body), wraps=True) for s, body in statements
     )
     interface = frame.interface(frozenset(owners.values()))
-    text, start = function.span.text, function.span.start
-    memrefs = [slot for slot in frame.signature.slots if slot.type.startswith("memref")]
-    passed = [slot.name for slot in memrefs if slot.kind == "argument"]
-    shared = [slot.name for slot in memrefs if slot.operation.startswith("memref.get_global")]
+    aliases.check_apart(region, nests, computations)
+    text, start = function.span.text, region.start
     scop = Scop(
         frame.signature.name,
         (Stage("", flat),),
         computations=computations,
         arrays=tuple(frame.arrays.values()),
         origin=Origin("mlir", text, start, interface=interface, labels_instances=is_labelled),
-        assumptions=no_overlap(computations, passed, shared),
+        assumptions=tuple(dict.fromkeys(aliases.assumptions(region, nests, computations))),
     )
-    return Payload(scop, function, frame.signature, owners)
+    return Payload(scop, region, frame.signature, owners)
 
 
-def _names(stores: Sequence[tuple[Site, Store]]) -> list[str]:
+def _names(stores: Sequence[tuple[Site, Expression]]) -> list[str]:
     """The names that the stores are tagged with if those will do, or else S1, S2, …"""
     names = [site.op.tags.get(STATEMENT_TAG) for site, _ in stores]
     usable = {n for n in names if isinstance(n, str) and n.isascii() and n.isidentifier()}
@@ -99,7 +113,9 @@ def _as_written(name: str, site: Site) -> FlatStatement:
 
 
 def _declared_schedule(function: Op, parameters: Sequence[str]) -> FlatSchedule | None:
-    if not isinstance(content := function.tags.get(SCHEDULE_TAG), str):
+    """A function has it itself, and a stretch on its first store."""
+    tags = (op.tags[SCHEDULE_TAG] for op in function.walk() if SCHEDULE_TAG in op.tags)
+    if not isinstance(content := next(tags, None), str):
         return None
     try:
         flat = plain.read(Text(SCHEDULE_TAG, content), ReadOptions())[0].stages[0].flat
@@ -110,7 +126,7 @@ def _declared_schedule(function: Op, parameters: Sequence[str]) -> FlatSchedule 
 
 
 def _as_declared(
-    declared: FlatSchedule, parameters: Sequence[str], stores: Sequence[tuple[Site, Store]]
+    declared: FlatSchedule, parameters: Sequence[str], stores: Sequence[tuple[Site, Expression]]
 ) -> _Statements | None:
     copies: dict[str, list[tuple[Site, Copy, _Body]]] = {s.name: [] for s in declared.statements}
     previous = None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from recover.analysis.sizes import Measures, Sizes, spelled
 from recover.formats.mlir.emitter import Emitter, applied_map, integer, symbol, type_of
 from recover.model.errors import InputError
 from recover.model.kernel import Array, Kernel
-from recover.model.row import Row
+from recover.model.row import ZERO, Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,12 @@ class FrameSlot:
     operation: str = ""
     operands: tuple[str | Row, ...] = ()
     attributes: str = ""
+    is_clamped: bool = False
+    """Whether a row among its operands may be negative, and then stands for 0."""
+
+    @property
+    def is_global(self) -> bool:
+        return self.operation.startswith("memref.get_global")
 
     def attributed(self, type_: str) -> str:
         return f"{type_} {self.attributes}" if self.attributes.strip("{}") else type_
@@ -38,6 +44,24 @@ class Signature:
     slots: tuple[FrameSlot, ...]
     is_private: bool = False
     attributes: tuple[str, ...] = ()
+
+
+class Copies(Array):
+    """An array that holds a temporary for each iteration. The function allocates and frees it."""
+
+
+def with_copies(signature: Signature, kernel: Kernel) -> Signature:
+    """The signature with a local for each of the kernel's `Copies`."""
+    slots = list(signature.slots)
+    for array in kernel.arrays:
+        if isinstance(array, Copies):
+            if None in array.extents:
+                raise InputError(f"{array.name} cannot be allocated, for want of an extent")
+            type_ = memref_type(_known_shape(array), type_of(array.element))
+            sizes = tuple(extent for extent in array.extents if extent and not extent.is_number)
+            operation = f"memref.alloc({', '.join(['{}'] * len(sizes))}) : {type_}"
+            slots.append(FrameSlot(array.name, type_, "local", False, operation, sizes, "", True))
+    return replace(signature, slots=tuple(slots))
 
 
 def signature_of(kernel: Kernel, sizes: Sizes | None = None) -> Signature:
@@ -57,10 +81,9 @@ def signature_of(kernel: Kernel, sizes: Sizes | None = None) -> Signature:
             for name in parameters
         ]
         shapes = {name: list(map(str, shape)) for name, shape in shapes_of(kernel, sizes).items()}
-    slots += [
-        FrameSlot(a.name, memref_type(shapes[a.name], type_of(a.element))) for a in kernel.arrays
-    ]
-    return Signature(kernel.name or "kernel", tuple(slots))
+    given = (array for array in kernel.arrays if not isinstance(array, Copies))
+    slots += [FrameSlot(a.name, memref_type(shapes[a.name], type_of(a.element))) for a in given]
+    return with_copies(Signature(kernel.name or "kernel", tuple(slots)), kernel)
 
 
 def _known_shape(array: Array) -> list[str]:
@@ -127,24 +150,29 @@ class Function:
             "{",
         ]
         with out.block(" ".join(filter(None, head)), binds=arguments.values()):
-            for slot in slots:
-                self.values[slot.name] = self._define(out, slot, arguments.get(slot))
-            yield
-            loaded = [out.value(f"affine.load {self.values[s.name]}[] : {s.type}") for s in results]
-            for slot in slots:
-                if slot.operation.startswith("memref.alloc("):
-                    out.line(f"memref.dealloc {self.values[slot.name]} : {slot.type}")
+            with self.bound(out, list(arguments.values()), [""] * len(results)) as loaded:
+                yield
             out.line(f"return {', '.join(loaded)} : {returned}" if results else "return")
+
+    @contextmanager
+    def bound(self, out: Emitter, arguments: list[str], names: list[str]) -> Iterator[list[str]]:
+        """Write the locals. After the caller's ops, give the results their `names`, or any."""
+        slots, given = self.signature.slots, iter(arguments)
+        for slot in slots:
+            argument = next(given) if slot.kind == "argument" else None
+            self.values[slot.name] = self._define(out, slot, argument)
+        loaded: list[str] = []
+        yield loaded
+        for slot, name in zip((s for s in slots if s.kind == "result"), names, strict=True):
+            loaded.append(name or out.name())
+            out.line(f"{loaded[-1]} = affine.load {self.values[slot.name]}[] : {slot.type}")
+        for slot in slots:
+            if slot.operation.startswith("memref.alloc("):
+                out.line(f"memref.dealloc {self.values[slot.name]} : {slot.type}")
 
     def _define(self, out: Emitter, slot: FrameSlot, argument: str | None) -> str:
         if argument is None:
-            variables: dict[int | str, str] = dict(self.values.items())
-            operands = [
-                self.values[operand]
-                if isinstance(operand, str)
-                else out.value(f"affine.apply {applied_map([operand], variables)}")
-                for operand in slot.operands
-            ]
+            operands = [self._operand(out, each, slot.is_clamped) for each in slot.operands]
             operation = slot.operation
             for operand in operands:
                 operation = operation.replace("{}", operand, 1)
@@ -152,3 +180,14 @@ class Function:
         if slot.is_parameter and slot.type != "index":
             return out.value(f"arith.index_cast {argument} : {slot.type} to index", slot.name)
         return argument
+
+    def _operand(self, out: Emitter, operand: str | Row, is_clamped: bool) -> str:
+        if isinstance(operand, str):
+            return self.values[operand]
+        variables: dict[int | str, str] = dict(self.values.items())
+        if is_clamped:
+            return out.value(f"affine.max {applied_map([ZERO, operand], variables)}")
+        if operand.is_number:
+            return out.value(f"arith.constant {integer(operand.constant)} : index")
+        plain = (value for name, value in self.values.items() if Row.atom(name) == operand)
+        return next(plain, "") or out.value(f"affine.apply {applied_map([operand], variables)}")

@@ -87,3 +87,21 @@ def blanked(content: str, spans: list[tuple[int, int]]) -> str:
 def comments_in(text: Text, start: int, end: int) -> Iterator[tuple[int, int]]:
     found = re.compile(_STRING_OR_COMMENT).finditer(text.content, start, end)
     return (part.span() for part in found if part[0].startswith("//"))
+
+
+def block_end(text: Text, start: int) -> int:
+    """Where the region that holds the op at `start` closes."""
+    return next(found for found, depth in _brackets(text.content, start) if depth < 0).start()
+
+
+def code_end(text: Text, start: int, end: int) -> int:
+    """Where the text between the two ends, less the comments and the white space at its end."""
+    comments = [(a - start, b - start) for a, b in comments_in(text, start, end)]
+    return start + len(blanked(text.content[start:end], comments).rstrip())
+
+
+def respelled(content: str, old: str, new: str) -> str:
+    """The text with another name for an SSA value. `%a#0` may also be written `%a`."""
+    name = re.escape(old.removesuffix("#0")) + "(?:#0)?" * old.endswith("#0")
+    uses = rf"({name})(?![\w$.#-])|{_STRING_OR_COMMENT}"
+    return re.sub(uses, lambda found: new if found[1] else found[0], content)
