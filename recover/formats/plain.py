@@ -15,7 +15,7 @@ from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
-from recover.model.names import fresh
+from recover.model.names import fresh, is_identifier
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
@@ -94,16 +94,17 @@ def _statement(tokens: Tokens, parameters: dict[str, None]) -> FlatStatement:
     if not tokens.accept("=", "->"):
         tokens.expect(":")
     seen: dict[str, None] = {}
+    declared = {*parameters, *(iterators or ())}
 
     def resolve(token: Token) -> Row:
-        if not token.text.isidentifier():
+        if token.text not in declared and not is_identifier(token.text):
             raise tokens.error(f"{token.text} cannot be the name of a variable", token.start)
         if iterators is not None and token.text in iterators:
             return Row.atom(iterators.index(token.text))
         (seen if iterators is None else parameters)[token.text] = None
         return Row.atom(token.text)
 
-    parser = ExpressionParser(tokens, resolve)
+    parser = ExpressionParser(tokens, resolve, declared)
     rows, marks = _vector(tokens, parser)
     span, in_rows = Span(tokens.text, start, tokens.last.end), tuple(seen)
     guard = parser.condition() if tokens.accept(":") else EVERYWHERE
@@ -113,7 +114,7 @@ def _statement(tokens: Tokens, parameters: dict[str, None]) -> FlatStatement:
 
 def _statement_name(tokens: Tokens) -> str:
     """`S0`, or as papers have it `φ_S0` or `θ_{S0}`."""
-    after_symbol = tokens.accept(*_SYMBOLS)
+    after_symbol = tokens.accept_start(*_SYMBOLS)
     braced = after_symbol and (tokens.accept("_", "^") and tokens.accept("{"))
     if tokens.next.text.endswith("'"):
         raise tokens.unexpected("a name without a prime")

@@ -24,5 +24,6 @@ COUNTING_STEPS = 2_000_000
 TREE_DEPTH = 160
 UNSOLVED_VARIABLES = 6
 BODY_OPERATIONS = 10_000
+RANGE_ELEMENTS = 64
 TYPE_BOUND = 2**30
 """Bounds this large come from the range of a C type, and say nothing about the kernel."""

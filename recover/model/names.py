@@ -3,11 +3,18 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 
+_LETTER = r"A-Za-z_$\xc0-\xd6\xd8-\xf6\xf8-\u02af\u0386-\u1cff\u1e00-\u1fff\u3041-\ud7a3"
+NAME = rf"[{_LETTER}][{_LETTER}0-9]*+"
+"""What a program may call a variable. Signs such as `²` and `×` are no part of it."""
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def is_identifier(name: str) -> bool:
     return _IDENTIFIER.fullmatch(name) is not None
+
+
+def is_variable(name: str) -> bool:
+    return re.fullmatch(NAME, name) is not None
 
 
 def fresh(name: str, taken: Container[str]) -> str:

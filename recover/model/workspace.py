@@ -1,5 +1,6 @@
 """The bridge between the model's values and isl."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,15 +17,22 @@ _KEYWORDS = frozenset([
     "and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty",
     "max", "min", "mod", "nan", "not", "or", "rat", "true",
 ])  # fmt: skip
+_ESCAPED = "_u_"
 
 
 def isl_name(name: str) -> str:
-    """A name that isl's parser does not take for a keyword."""
+    """A name that isl's parser takes, and not for a keyword: `mod_`, or for `a$b` `_u_a_24_b`."""
+    if "$" in name or not name.isascii() or name.startswith(_ESCAPED):
+        return _ESCAPED + re.sub(r"[^A-Za-z0-9]", lambda sign: f"_{ord(sign[0]):x}_", name)
     return f"{name}_" if name.rstrip("_").lower() in _KEYWORDS else name
 
 
 def model_name(name: str) -> str:
     """The inverse of `isl_name`."""
+    if name.startswith(_ESCAPED):
+        escaped = name.removeprefix(_ESCAPED)
+        plain = re.sub(r"_([0-9a-f]{1,5})_", lambda code: chr(int(code[1], 16)), escaped)
+        return plain if plain.isprintable() and isl_name(plain) == name else name
     return name.removesuffix("_") if name.rstrip("_").lower() in _KEYWORDS else name
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, read
+from recover.api.verify import verify
 from recover.model.errors import InputError
 from recover.model.kernel import Access, Array
 from recover.model.row import Row
@@ -65,3 +66,15 @@ def test_faults_are_placed(old, new, span, cause):
         read(SAMPLE.replace(old, new, 1))
     place = caught.value.location
     assert place.text[place.column - 1 :].startswith(span)
+
+
+@pytest.mark.parametrize(("last", "is_legal"), [(3, True), (4, False)])
+def test_a_range_of_bytes_is_just_those_bytes(last, is_legal):
+    relation = f"{{ T[r, c] -> Bytes[at] : 4c <= at <= 4c + {last} }}"
+    statement = {
+        "domain": "{ T[r, c] : 0 <= r < 5 and 0 <= c < 5 }",
+        "schedule": "{ T[r, c] -> [r, c] }",
+        "accesses": [{"kind": "write", "relation": relation}],
+    }
+    source = json.dumps({"statements": [statement]})
+    assert verify(source, script="Interchange([T], 1, 3)").legal is is_legal

@@ -8,6 +8,7 @@ from typing import Any
 from recover.dialects.directives import Directive
 from recover.formats.mlir.emitter import Emitter, comment, string
 from recover.model.errors import Text
+from recover.model.names import is_variable
 from recover.model.scop import blame
 from recover.model.script import Script
 from recover.model.steps import PRIMITIVES, Step
@@ -82,7 +83,7 @@ def read_script(root: str, directives: Sequence[Directive]) -> tuple[Text, Scrip
     if version != VERSION:
         raise start.error(f"these ops are of version {version}, and this recover reads {VERSION}")
     names = parameters if isinstance(parameters, list) else [None]
-    if not isinstance(source, str) or not all(str(n).isidentifier() and n for n in names):
+    if not isinstance(source, str) or not all(is_variable(str(n)) for n in names):
         raise start.error("'source' must be a string, and 'parameters' a list of names")
     steps = [_step(op) for op in others]
     script = Script(steps, tuple(map(str, names)), _spans=tuple(op.span for op in others))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from recover.analysis.relations import (
     anonymous,
@@ -12,7 +13,8 @@ from recover.analysis.relations import (
     without_unknowns,
     workspace_for,
 )
-from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model import limits
+from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.errors import InputError, Span
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access
@@ -62,10 +64,19 @@ class Entry:
         self.need_iterators(size := len(statement.iterators or ()))
         with blame(self.span):
             condition = self.condition & Domain.of(*(exact for exact, _ in self.divisions))
-            for part in condition.parts:
+            for part in (one for whole in condition.parts for one in self._unrolled(size, whole)):
                 subscripts, guard = subscripts_of(size, self.outputs, part)
                 guard = beyond(guard, statement.domain or EVERYWHERE)
                 yield Access(self.target, subscripts, is_write, guard)
+
+    def _unrolled(self, size: int, part: Conjunction) -> list[Conjunction]:
+        """A case for each element of a short range, as Polly's `8j <= b <= 8j + 7` for bytes."""
+        cases = [part]
+        for output in self.outputs or ():
+            values = _short_range(output, size, part)
+            if values and len(cases) * len(values) <= limits.RANGE_ELEMENTS:
+                cases = [(*case, Constraint(output - v, True)) for case in cases for v in values]
+        return cases
 
     def need_iterators(self, size: int) -> None:
         if len(self.iterators) != size:
@@ -73,6 +84,24 @@ class Entry:
 
     def error(self, cause: str) -> InputError:
         return InputError(cause, self.span.locate())
+
+
+def _short_range(output: Row, size: int, part: Conjunction) -> list[Row]:
+    """The values of an unknown that lies between two rows of iterators, a constant apart."""
+
+    def is_known(row: Row) -> bool:
+        return not any(isinstance(atom, int) and atom >= size for atom in row.atoms())
+
+    if is_known(output):
+        return []
+    lows = [low for c in part if is_known(low := output - c.row)]
+    highs = [high for c in part if is_known(high := output + c.row)]
+    ranges = (
+        [low + k for k in range(width.constant + 1)]
+        for low, high in product(lows, highs)
+        if (width := high - low).is_number and width.constant < limits.RANGE_ELEMENTS
+    )
+    return min(ranges, key=len, default=[])
 
 
 def points(entries: Iterable[Entry], size: int) -> Domain:

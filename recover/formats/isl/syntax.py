@@ -12,7 +12,7 @@ from recover.formats.isl.entries import Entry
 from recover.model import limits
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import LimitError, Span
-from recover.model.names import completed, fresh
+from recover.model.names import completed, fresh, is_variable
 from recover.model.row import Row
 from recover.model.size import TOO_MANY_VARIABLES
 from recover.model.syntax.expression import (
@@ -161,7 +161,7 @@ class _EntryParser(ExpressionParser):
             self._fix(self._variable())
             return None
         name = model_name(tokens.take().text)
-        spelled = name if name.isidentifier() else fresh(re.sub(r"\W", "_", name), self._scope)
+        spelled = name if is_variable(name) else fresh(re.sub(r"\W", "_", name), self._scope)
         self._scope[spelled] = variable = self._variable(name)
         if tokens.accept("="):
             self._fix(variable)

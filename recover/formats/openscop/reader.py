@@ -10,7 +10,7 @@ from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Access, Computation
-from recover.model.names import completed, is_identifier
+from recover.model.names import completed, is_variable
 from recover.model.origin import Origin
 from recover.model.row import Atom, Row
 from recover.model.scop import (
@@ -95,7 +95,7 @@ def _parameters(lines: Lines, size: int) -> tuple[str, ...]:
 def _names(lines: Lines, names: Sequence[str], size: int, what: str) -> tuple[str, ...]:
     if len(names) != size:
         raise lines.error(f"there are {size} {what}, and {len(names)} names for them")
-    if len(set(names)) < size or not all(map(is_identifier, names)):
+    if len(set(names)) < size or not all(map(is_variable, names)):
         raise lines.error(f"the names of the {what} must be distinct identifiers")
     return tuple(names)
 

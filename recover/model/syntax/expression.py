@@ -1,6 +1,6 @@
 """The syntax of rows and of conditions on them, which is close to isl's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from itertools import product
 from math import lcm
@@ -18,6 +18,7 @@ Resolver = Callable[[Token], Row]
 """Gives the meaning of a name, or raises."""
 
 KEYWORDS = frozenset({"and", "or", "not", "mod", "true", "false"})
+_TRUTHS = {"true": EVERYWHERE, "false": NOWHERE}
 _ROUNDINGS = ("floor", "ceil", "floord", "ceild")
 _CLOSING = {"(": ")", "[": "]", "⌊": "⌋", "⌈": "⌉"}
 RELATIONS = ("<", "<=", ">", ">=", "=", "==", "!=")
@@ -36,11 +37,13 @@ Parsed = Quotient | Extreme | Domain
 class ExpressionParser:
     """Reads rows and conditions from a cursor.
 
-    A bare `/` rounds down, as in Pluto's log, and `2t` is a product.
+    A bare `/` rounds down, as in Pluto's log, and `2t` is a product. Where a value can stand, a
+    name that is `declared` is a variable, even if it is spelt as a keyword.
     """
 
-    def __init__(self, tokens: Tokens, resolve: Resolver) -> None:
+    def __init__(self, tokens: Tokens, resolve: Resolver, declared: Container[str] = ()) -> None:
         self._tokens = tokens
+        self._variable_names = declared
         self._resolve = resolve
         self._exact = False
         self._spaces_separate = False
@@ -85,7 +88,8 @@ class ExpressionParser:
         return conjunction(cases)
 
     def _negation(self) -> Parsed:
-        if self._tokens.next.text not in ("not", "!"):
+        word = self._tokens.next.text
+        if word not in ("not", "!") or word in self._variable_names:
             return self._comparison()
         with self._tokens.nested():
             return negation(self._operand(self._negation))
@@ -101,6 +105,8 @@ class ExpressionParser:
         if tokens.next.text not in RELATIONS:
             if len(left) > 1:
                 raise tokens.unexpected("a comparison")
+            if tokens.last.start == start and tokens.last.text in _TRUTHS:
+                return _TRUTHS[tokens.last.text]
             return left[0]
         cases: list[Domain] = []
         while tokens.next.text in RELATIONS:
@@ -144,6 +150,12 @@ class ExpressionParser:
         tokens = self._tokens
         start, value = tokens.next.start, self._factor()
         while True:
+            if (
+                self._spaces_separate
+                and tokens.next.spaced
+                and tokens.next.text in self._variable_names
+            ):
+                return value
             if tokens.accept("/", "//", "%", "mod"):
                 value = self._divide(start, value, tokens.last.text)
             elif tokens.accept("*") or self._implies_product():
@@ -190,8 +202,12 @@ class ExpressionParser:
         if token.text in ("⌊", "⌈"):
             name = token._replace(text="floor" if token.text == "⌊" else "ceil")
             return self._bracketed(lambda: self._rounding(name), exact=True)
-        if self._in_condition and tokens.accept("true", "false"):
-            return EVERYWHERE if token.text == "true" else NOWHERE
+        if token.text in self._variable_names:
+            following = tokens.peek()
+            if following.text != "(" or following.spaced:
+                return Quotient(self._resolve(tokens.take()))
+        if self._in_condition and tokens.accept(*_TRUTHS):
+            return _TRUTHS[token.text]
         if token.kind != "name" or token.text in KEYWORDS or "." in token.text:
             raise tokens.unexpected("a number, a name or '('")
         tokens.take()

@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 from recover.model import limits
 from recover.model.errors import LimitError, Span, Text
 from recover.model.knobs import Knob, Requirement
+from recover.model.names import NAME
 from recover.model.syntax import PARAMETERS_LINE
 from recover.model.syntax.cleaning import after_titles
 from recover.model.syntax.formulas import read_condition
 from recover.model.syntax.tokens import Tokens
 
 _PARAMETERS = re.compile(
-    rf"^[ \t]*{PARAMETERS_LINE}[ \t]*([A-Za-z_]\w*(?:[ \t]*,[ \t]*[A-Za-z_]\w*)*)[ \t\r]*$",
-    re.MULTILINE | re.ASCII,
+    rf"^[ \t]*{PARAMETERS_LINE}[ \t]*({NAME}(?:[ \t]*,[ \t]*{NAME})*)[ \t\r]*$",
+    re.MULTILINE,
 )
 
 
@@ -40,7 +41,7 @@ class Call(NamedTuple):
 
 def declared_parameters(text: Text) -> tuple[str, ...]:
     declared = _PARAMETERS.search(text.content)
-    return tuple(dict.fromkeys(re.findall(r"\w+", declared[1]))) if declared else ()
+    return tuple(dict.fromkeys(re.findall(NAME, declared[1]))) if declared else ()
 
 
 def read_entries(text: Text, steps: Collection[str]) -> Iterator[Call | Knob | Requirement]:

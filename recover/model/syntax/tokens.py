@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Text
+from recover.model.names import NAME, is_variable
 from recover.model.size import TOO_LARGE
 
 # `//` starts a comment, except in `i//32` and `N // 2`.
 _GAP = r"""(?: [^\S\n]+ | \#[^\n]* | /\*(?s:.*?)\*/
             | (?!(?<=[\w)])//[0-9])
               //(?![ \t]*+[0-9]++[ \t]*+(?:[-+*,)\]<>=]|and\b|or\b|(?m:$)))[^\n]*)*+"""
-WORDS = r"""(?: (?P<number>[0-9]+(?:\.[0-9]+)?)
-              | (?P<name>[A-Za-z_][A-Za-z0-9_]*+(?:\.[0-9]+)*+'*)
+WORDS = rf"""(?: (?P<number>[0-9]+(?:\.[0-9]+)?)
+              | (?P<name>{NAME}(?:\.[0-9]+)*+'*)
               | (?P<string>"[^"\n]*"|'[^'\n]*')
               | (?P<sign>\n(?:\s+|\#[^\n]*)*+|<=|>=|==|!=|&&|\|\||->|\.\.|//|/\\|\\/|[\s\S])
               | (?P<end>\Z))"""
@@ -79,6 +80,13 @@ class Tokens:
         self.next = self._scan(token.end)
         return token
 
+    def accept_start(self, *letters: str) -> bool:
+        """Take just the first letter of the next token, if it is one of these."""
+        if found := self.next.text.startswith(letters):
+            self.next = self.next._replace(text=self.next.text[0], end=self.next.start + 1)
+            self.take()
+        return found
+
     def back_to(self, token: Token) -> None:
         """Read again from an earlier token, within the same brackets."""
         self.next = token
@@ -101,7 +109,7 @@ class Tokens:
 
     def identifier(self, what: str = "a name") -> str:
         """A name that C would take too: no piece's `.0`, and no prime."""
-        if not self.next.text.isidentifier():
+        if not is_variable(self.next.text):
             raise self.unexpected(what)
         return self.name(what)
 
