@@ -7,7 +7,6 @@ from recover.analysis.dependences import Dependences
 from recover.api import notations
 from recover.api.inputs import DEFAULTS, as_allowed, load_text
 from recover.dialects.modules import transformation_in
-from recover.dialects.pydsl import reader as pydsl
 from recover.matching.pair import Pair
 from recover.model.errors import CheckFailedError, InputError, Location, Text
 from recover.model.scop import ReadOptions
@@ -22,6 +21,8 @@ def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DE
     """
     text = cleaned(given := load_text(module))
     if (notation := notations.detect(text)) is notations.PYDSL:
+        from recover.dialects.pydsl import reader as pydsl
+
         found = pydsl.transformation_in(given, options)
         cause = "a script is missing: no kernel in here is compiled with a transform_seq"
     else:

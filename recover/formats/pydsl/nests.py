@@ -76,18 +76,13 @@ class Nests:
                 for target in targets:
                     self._assign(target, held, scope, tags)
             case ast.AnnAssign(target, annotation, ast.expr() as value):
-                held, type_ = (
-                    self._held(value, target, scope, tags),
-                    self.frame.names.type(annotation),
-                )
-                if isinstance(type_, ScalarType) or not isinstance(held.meaning, Buffer):
+                held = self._held(value, target, scope, tags)
+                if not isinstance(held.meaning, Buffer):
                     held = _as(held, self.frame.names.scalar_type(annotation))
                 self._assign(target, held, scope, tags)
             case ast.AugAssign(target, op, value):
-                held = self._held(
-                    ast.copy_location(ast.BinOp(target, op, value), node), target, scope, tags
-                )
-                self._assign(target, held, scope, tags)
+                update = ast.copy_location(ast.BinOp(target, op, value), node)
+                self._assign(target, self._held(update, target, scope, tags), scope, tags)
             case ast.Return() if node is self._function.body[-1]:
                 self._return(node, scope)
             case ast.Expr(ast.Call(function)) if (
@@ -136,7 +131,7 @@ class Nests:
         if not isinstance(value := evaluator.test(node.test), Value):
             self._block(node.body if value else node.orelse, scope)
             return
-        test = self._recorded(node.test, value, evaluator, "condition", scope, {})
+        test = self._recorded(node.test, value, evaluator, "condition", scope, scope.tags)
         assert isinstance(test.meaning, Value)
         with self.frame.variables.in_branch() as then:
             self._block(node.body, _where(scope, test.meaning, test.sources))
