@@ -144,8 +144,6 @@ class Pragmas:
         counters = {loop.counter, *(o.counter for o in self.nest.loops if loop.holds(o))}
         written = {name for s in statements for name in self.written[s.name]}
         own = {*(private - initialized), *(private & written), *self.thread_local}
-        for s in statements:
-            own.update(n for n, v in s.scope.local.items() if self._is_declared_in(loop, v))
         return own.intersection(names_used(loop.node)) - counters | (own & written)
 
     def _is_declared_in(self, loop: PlacedLoop, variable: Variable) -> bool:
