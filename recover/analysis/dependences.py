@@ -120,6 +120,8 @@ class Dependences:
     def breaks(self, schedule: Schedule, violation: Violation) -> bool:
         """Whether a schedule breaks the dependence of which `violation` is an example."""
         pieces, cause = by_whole(schedule), (violation.kind, violation.array)
+        if cause not in self._causes(violation.source.statement, violation.sink.statement):
+            return False
         links = product(pieces[violation.source.statement], pieces[violation.sink.statement])
         return any(
             self._wrong(*link, cause, mark)

@@ -19,7 +19,7 @@ from recover.analysis.collisions import (
     witness,
 )
 from recover.analysis.pairs import Pairs, PairSpace
-from recover.analysis.temporaries import Webs
+from recover.analysis.temporaries import Webs, private_webs
 from recover.model.domain import NOWHERE
 from recover.model.findings import Violation
 from recover.model.kernel import Access, Kernel, Web
@@ -219,6 +219,14 @@ class Sharing:
     def _swapped(self, a: _Use, b: _Use, points: isl.Set) -> Pairs:
         now = self._order(b, a).reverse().wrap().flatten()
         return Pairs(self._space(a, b), self._as_written(a, b, points).intersect(now))
+
+
+def crowded(kernel: Kernel, schedule: Schedule) -> Iterator[Sharing]:
+    """The private variables of which the schedule needs more than one."""
+    for webs in private_webs(kernel).values():
+        sharing = Sharing(kernel, schedule, webs)
+        if sharing.races or sharing.clobbers:
+            yield sharing
 
 
 def _first_first(space: PairSpace, a: Statement, b: Statement, points: isl.Set) -> isl.Set:

@@ -1,6 +1,6 @@
 """The least memory with which a kernel's private variables can run under a schedule."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -73,14 +73,6 @@ def places(
             _add(own, _narrowed(place, web, schedule, conflicts), conflicts)
         found += (_bounded(place, kernel) for place in own[1:])
     return found
-
-
-def crowded(kernel: Kernel, schedule: Schedule) -> Iterator[Sharing]:
-    """The private variables of which the schedule needs more than one."""
-    for webs in private_webs(kernel).values():
-        sharing = Sharing(kernel, schedule, webs)
-        if sharing.races or sharing.clobbers:
-            yield sharing
 
 
 def _serves(place: Place, conflicts: Sequence[Conflict]) -> bool:

@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from recover.analysis.dependences import Dependences, needs_named_sizes
 from recover.analysis.effects import Effects, effects
+from recover.api import temporaries
 from recover.matching.premises import Premises
 from recover.model.assumptions import Doubt, of_values
 from recover.model.errors import UndecidedError
@@ -14,6 +15,8 @@ from recover.model.legality import Legality
 from recover.model.linear import RowSpace
 from recover.model.schedule import Schedule
 
+_REASSOCIATE = "all that it breaks is the order of reductions, which --reassociate allows"
+
 
 def legality_of(
     dependences: Dependences, schedule: Schedule, premises: Premises, most: int = 1
@@ -22,26 +25,28 @@ def legality_of(
     kernel = dependences.kernel
     if doubt := premises.doubt or kernel.thread_doubt(schedule):
         return Legality(doubt=doubt)
-    violations = dependences.violations(schedule)
-    has_copies = any(c.webs for c in kernel.computations)
-    is_plain = not (has_copies or any(c.reduction for c in kernel.computations))
-    if not is_plain:
-        from recover.api import temporaries
-    if has_copies and premises.has_storage:
-        violations = chain(violations, temporaries.storage_violations(kernel, schedule, premises))
+    violations = chain(
+        dependences.violations(schedule), temporaries.storage_violations(kernel, schedule, premises)
+    )
     doubts: list[Doubt] = []
     found = tuple(islice(_witnesses(kernel, violations, premises, doubts), most))
     if doubts and not found:
         return Legality(doubt=doubts[0])
-    is_tied = premises.needs_sizes or bool(found) or needs_named_sizes(kernel, schedule)
-    if has_copies and premises.has_storage and kernel.named_sizes and not is_tied:
-        is_tied = any(temporaries.storage_violations(kernel.for_any_size(), schedule, premises))
+    is_tied = premises.needs_sizes or bool(found) or _needs_sizes(kernel, schedule, premises)
     sizes = of_values(kernel.named_sizes if is_tied else ())
-    assumptions = [*sizes, *kernel.assumptions, *premises.assumptions]
-    if not (found or is_plain):
-        assumptions += () if premises.has_storage else temporaries.copies_needed(kernel, schedule)
-        assumptions += temporaries.reassociation_needed(kernel, schedule)
-    return Legality(not found, found, tuple(dict.fromkeys(assumptions)))
+    assumptions = tuple(dict.fromkeys((*sizes, *kernel.assumptions, *premises.assumptions)))
+    if found:
+        way_out = _REASSOCIATE if temporaries.only_reassociates(kernel, schedule, premises) else ""
+        return Legality(False, found, assumptions, way_out=way_out)
+    copies = () if premises.has_storage else temporaries.copies_needed(kernel, schedule)
+    return Legality(
+        True, (), (*assumptions, *copies, *temporaries.reassociation_needed(kernel, schedule))
+    )
+
+
+def _needs_sizes(kernel: Kernel, schedule: Schedule, premises: Premises) -> bool:
+    elsewhere = temporaries.storage_violations(kernel.for_any_size(), schedule, premises)
+    return bool(kernel.named_sizes) and (needs_named_sizes(kernel, schedule) or any(elsewhere))
 
 
 def assessed(
@@ -85,6 +90,7 @@ def _may_be_apart(kernel: Kernel, premises: Premises, violation: Violation) -> b
         return True
     from recover.matching.work import Work
 
+    # An instance whose subscripts do not show its iterators may have been taken for another.
     shown = (len(RowSpace(Work.of(own[end.statement]).rows)) >= len(end.point) for end in ends)
     return premises.is_inferred and not all(shown)
 

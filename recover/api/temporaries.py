@@ -1,12 +1,15 @@
 """What a verdict has to say about private variables and reassociated reductions."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.storage import crowded
+from recover.analysis.sharing import crowded
 from recover.analysis.temporaries import temporaries
 from recover.matching.premises import Premises
 from recover.model.assumptions import Assumption, of_reassociation
+from recover.model.errors import UndecidedError
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -22,7 +25,7 @@ def storage_violations(
     the same time: each iteration sets it before it reads it, or the target is in doubt.
     """
     seen = set()
-    for sharing in crowded(kernel, schedule):
+    for sharing in crowded(kernel, schedule) if premises.has_storage else ():
         races = () if premises.is_unshared(sharing.array) else sharing.races
         for found in (*sharing.misorders(), *(race.violation() for race in races)):
             key = found.kind, found.array, found.source.statement, found.sink.statement
@@ -47,3 +50,16 @@ def reassociation_needed(kernel: Kernel, schedule: Schedule) -> tuple[Assumption
     reduced = {c.reduced for c in kernel.computations if c.reduced}
     broken = Dependences(kernel.without_reassociation()).violations(schedule) if reduced else ()
     return of_reassociation(v.array for v in broken if v.array in reduced)
+
+
+def only_reassociates(kernel: Kernel, schedule: Schedule, premises: Premises) -> bool:
+    """Whether an illegal schedule would be legal with leave to reassociate."""
+    if not kernel.has_bodies or any(c.reduction for c in kernel.computations):
+        return False
+    from recover.analysis.reductions import reassociated
+
+    kernel = replace(kernel, computations=reassociated(kernel.computations))
+    with suppress(UndecidedError):
+        if any(c.reduction for c in kernel.computations) and Dependences(kernel).is_legal(schedule):
+            return not any(storage_violations(kernel, schedule, premises))
+    return False

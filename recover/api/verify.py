@@ -104,19 +104,8 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
             )
             check = replace(check, notes=(*check.notes, note))
     outcome, notes = (found.legal, tuple(violations), script, check), pair.notes
-    if violations and _only_reassociates(pair):
-        notes += ("all that it breaks is the order of reductions, which --reassociate allows",)
+    notes += (found.way_out,) if found.way_out else ()
     return Verdict(kernel, pair.target, *outcome, notes, found.assumptions)
-
-
-def _only_reassociates(pair: Pair) -> bool:
-    from recover.analysis.reductions import reassociated
-
-    kernel = replace(pair.kernel, computations=reassociated(pair.kernel.computations))
-    with suppress(UndecidedError):
-        if any(c.reduction for c in kernel.computations):
-            return bool(legality_of(Dependences(kernel), pair.target, pair.premises).legal)
-    return False
 
 
 def _keeps_order(pair: Pair) -> bool:

@@ -155,7 +155,7 @@ def _match(
                 kernel, target, [*zip(owns, counterparts, strict=True)], renaming
             )
             premises = found.with_findings(premises.assumptions)
-    if is_program or (target is not source and detail(target)):
+    if is_program or detail(target):
         premises = premises._replace(has_storage=True)
     return Pair(kernel, end, after, tuple(dict.fromkeys((*kernel.notes, *notes))), premises)
 

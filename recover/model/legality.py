@@ -20,6 +20,8 @@ class Legality(NamedTuple):
     doubt: Doubt | None = None
     is_past_limit: bool = False
     """Whether isl gave up."""
+    way_out: str = ""
+    """The option under which an illegal schedule would be legal, in a sentence."""
 
     @property
     def word(self) -> str:
@@ -29,7 +31,7 @@ class Legality(NamedTuple):
 
     @property
     def witness(self) -> str:
-        return str(self.violations[0]) if self.violations else ""
+        return "; ".join(filter(None, (*map(str, self.violations[:1]), self.way_out)))
 
     def settled(self) -> Legality:
         """For a command that cannot go on without a verdict."""
