@@ -31,7 +31,7 @@ from recover.analysis.temporaries import Webs, scratch_webs
 from recover.model.domain import Domain
 from recover.model.errors import InputError, UndecidedError
 from recover.model.findings import Band, Dependence, Distance, Violation
-from recover.model.kernel import Access, Computation, Kernel
+from recover.model.kernel import Access, Kernel
 from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
 from recover.model.workspace import Workspace, isl_name
@@ -321,25 +321,6 @@ class Dependences:
                 pairs = Pairs(space, points.intersect(space.where(self.kernel.context)).coalesce())
             self._alike[key] = pairs
         return self._alike[key]
-
-
-def carried_reductions(kernel: Kernel, schedule: Schedule) -> dict[Path, list[Computation]]:
-    """For each parallel or vectorized loop, the updates that meet across its iterations."""
-    updates = {c.statement: c for c in kernel.computations if c.reduction}
-    if not updates or not schedule.marks:
-        return {}
-    strict = Dependences(kernel.without_reassociation().for_any_size())
-    found: dict[Path, dict[str, Computation]] = {}
-    for source, sink in strict.links(schedule):
-        a, b = updates.get(source.whole), updates.get(sink.whole)
-        if a and b and (array := a.reduced) and strict.meet(source, sink, array):
-            for mark in concurrent_marks(source, sink):
-                pairs = strict.open_at(source, sink, mark.level, ("output", array))
-                rows = source.alpha[mark.level], sink.alpha[mark.level]
-                if pairs.forward(rows) or pairs.backward(rows):
-                    own = found.setdefault(source.beta[: mark.level + 1], {})
-                    own |= {a.statement: a, b.statement: b}
-    return {path: list(own.values()) for path, own in found.items()}
 
 
 def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:

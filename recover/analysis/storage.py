@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.analysis.dependences import carried_reductions
+from recover.analysis.reductions import carried_reductions
 from recover.analysis.sharing import Conflict, Sharing
 from recover.analysis.temporaries import private_webs
 from recover.model.body import Call, Cast, Expression, Load, Operation, Store

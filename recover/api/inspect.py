@@ -1,11 +1,10 @@
 """What a source holds: accesses, footprints, dependences, and the loops that they leave free."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import Footprint, access_map, footprints
-from recover.analysis.reductions import reduction_of
+from recover.analysis.reductions import reductions
 from recover.analysis.temporaries import temporaries
 from recover.api.inputs import DEFAULTS, Input, load_kernel
 from recover.model.assumptions import Assumption, of_reassociation, of_values
@@ -71,26 +70,8 @@ def inspect(source: Input, *, options: ReadOptions = DEFAULTS) -> Inspection:
         tuple(dependences.parallel_loops(kernel.schedule)),
         tuple(dependences.permutable_bands(kernel.schedule)),
         tuple(temporaries(kernel)),
-        tuple(_reductions(kernel)),
+        tuple(reductions(kernel)),
     )
-
-
-def _reductions(kernel: Kernel) -> Iterator[Reduction]:
-    """The updates that meet another of their kind: `A[i] += x` once for each element is none."""
-    found = [*filter(None, map(reduction_of, kernel.computations))]
-    strict = Dependences(kernel.without_reassociation())
-    for update in found:
-        fellows = {
-            r.statement for r in found if (r.array, r.operator) == (update.array, update.operator)
-        }
-        links = (
-            link for link in strict.links(kernel.schedule) if {s.whole for s in link} <= fellows
-        )
-        if any(
-            update.statement in (a.whole, b.whole) and strict.meet(a, b, update.array)
-            for a, b in links
-        ):
-            yield update
 
 
 def _with_plain_domains(kernel: Kernel) -> Kernel:

@@ -19,19 +19,28 @@ from recover.model.steps.phrases import listing
 def storage_violations(
     kernel: Kernel, schedule: Schedule, premises: Premises
 ) -> Iterator[Violation]:
-    """Where a target that has its own variables lets two copies meet in one.
+    """Where a target that has its own variables lets two copies, or two threads, meet in one.
 
     A variable that is declared in a loop is as good as one for all iterations, until they run at
     the same time: each iteration sets it before it reads it, or the target is in doubt.
     """
     seen = set()
-    for sharing in crowded(kernel, schedule) if premises.has_storage else ():
-        races = () if premises.is_unshared(sharing.array) else sharing.races
-        for found in (*sharing.misorders(), *(race.violation() for race in races)):
-            key = found.kind, found.array, found.source.statement, found.sink.statement
-            if key not in seen:
-                seen.add(key)
-                yield found
+    for found in _meetings(kernel, schedule, premises) if premises.has_storage else ():
+        key = found.kind, found.array, found.source.statement, found.sink.statement
+        if key not in seen:
+            seen.add(key)
+            yield found
+
+
+def _meetings(kernel: Kernel, schedule: Schedule, premises: Premises) -> Iterator[Violation]:
+    for sharing in crowded(kernel, schedule):
+        yield from sharing.misorders()
+        if not premises.is_unshared(sharing.array):
+            yield from (race.violation() for race in sharing.races)
+    if any(c.reduction for c in kernel.computations):
+        from recover.analysis.reductions import racing_updates
+
+        yield from racing_updates(kernel, schedule)
 
 
 def copies_needed(kernel: Kernel, schedule: Schedule) -> Iterator[Assumption]:

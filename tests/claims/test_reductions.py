@@ -102,6 +102,15 @@ def test_threads_do_not_race(printed, statement, script, expected):
     assert printed(text, "-fopenmp") == printed(source)
 
 
+def test_leave_to_reassociate_does_not_mend_a_program_that_races():
+    source = loop("x += D[i];")
+    racing = source.replace(ROWS, f"#pragma omp parallel for\n{ROWS}")
+    assert recover.verify(source, racing, options=LEAVE).violations[0].reason == "race"
+    backwards = source.replace(ROWS, "for (int i = n - 1; i >= 0; i--)")
+    assert recover.verify(source, backwards, options=LEAVE).proved
+    assert "--reassociate" in recover.diff(source, backwards).legality.witness
+
+
 def test_what_cannot_be_written_is_refused():
     source = loop("Y[0] += D[i];")
     with pytest.raises(InputError, match="cannot vectorize the reduction on Y"):

@@ -87,8 +87,17 @@ def test_a_sum_in_a_scalar_hides_no_parallel_loop(run, files):
         ("{ if (j == 0) t = 1; t += A[i][j]; C[i][j] = t; }", "unsigned t;", "0", [("i",)]),
         ("{ if (i == 0) t = 1; t += A[i][j]; C[i][j] = t; }", "unsigned t;", "0", []),
         ("{ t = A[i][j]; C[i][j] = t; }", "static unsigned t;", "0", []),
+        ("{ B[i][j] = A[i][j] & 1 ? (t = j) : 0; C[i][j] = t; }", "unsigned t;", "0", []),
     ],
-    ids=["dead", "read later", "read first", "carried by j", "carried by both", "static"],
+    ids=[
+        "dead",
+        "read later",
+        "read first",
+        "carried by j",
+        "carried by both",
+        "static",
+        "may be set",
+    ],
 )
 def test_which_scalars_are_private(region, before, result, loops):
     source = program(f"{ROWS} {COLUMNS} {region}", before, result)
@@ -209,6 +218,16 @@ def test_a_square_nest_is_matched_by_its_neighbours():
     square = PRODUCT.replace("j < m", "j < n")
     loops = ROWS, COLUMNS.replace("m", "n")
     assert recover.verify(square, square.replace(" ".join(loops), " ".join(loops[::-1]))).proved
+
+
+def test_a_program_that_mixes_two_uses_of_one_name():
+    first, second = ("t = A[i][0];", "B[i][0] = t;"), ("t = A[i][1];", "C[i][0] = t;")
+    source = program(f"{ROWS} {{ {' '.join(first + second)} }}", "unsigned t;")
+    mixed = " ".join((first[0], second[0], first[1], second[1]))
+    [violation] = recover.verify(source, program(f"{ROWS} {{ {mixed} }}", "unsigned t;")).violations
+    assert str(violation).startswith("S3(0) overwrites t before S2(0) reads it")
+    swapped = program(f"{ROWS} {{ {' '.join(second + first)} }}", "unsigned t;")
+    assert recover.verify(source, swapped).proved
 
 
 def test_a_file_with_accesses_gets_no_copies():

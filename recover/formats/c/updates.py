@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from recover.analysis.dependences import carried_reductions
+from recover.analysis.reductions import carried_reductions
 from recover.loops.nodes import For
 from recover.model.body import Operation, Store
 from recover.model.errors import InputError
