@@ -17,6 +17,7 @@ from recover.formats.c.scope import Names, NeedsValueError, Scope, assigned_name
 from recover.formats.c.setting import Setting
 from recover.formats.c.syntax import Node, Syntax
 from recover.formats.c.tokens import names_in
+from recover.model.body import certain_stores
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError, Location, Span, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
@@ -153,7 +154,11 @@ class _RegionReader:
                 body = BodyReader(placed.scope, uses).statement(placed.node)
             is_typed = all(variables[access.array][0] for access in uses.accesses)
             text = spelling.statement_text(self.syntax, placed, self.macros)
-            accesses = tuple(uses.accesses)
+            sure = {(e.array, e.rows) for part in body for e in certain_stores(part)}
+            accesses = tuple(
+                replace(a, is_certain=not a.is_write or (a.array, a.subscripts) in sure)
+                for a in uses.accesses
+            )
             typed, sketch = (body, None) if is_typed else (None, body)
             computations.append(Computation(placed.name, accesses, typed, text, sketch))
         return tuple(computations), variables
