@@ -116,7 +116,7 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
         verdict = "may be illegal" if legality.doubt else "is illegal"
         notes.append(f"the target {verdict}: {legality.doubt or legality.witness}")
         warning = f"{'#' if dialect == 'clay' else '//'} WARNING: {' '.join(notes[-1].split())}\n"
-    elif tied := [str(a) for a in legality.assumptions if a.kind != "no-overlap"]:
+    elif tied := [str(a) for a in legality.assumptions if a.kind not in ("no-overlap", "private")]:
         notes.append(f"the target is legal assuming that {'; that '.join(tied)}")
     if dialect == "clay":
         notes += _clay_notes(pair.kernel)
@@ -135,6 +135,8 @@ def irdl() -> str:
 
 def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> str:
     """Only the dialect that is asked for is imported."""
+    if any(c.webs or c.reduction for c in kernel.computations):
+        kernel = _with_storage(kernel, script, dialect)
     if script.knobs:
         from recover.dialects.knobs import writer as knobs
 
@@ -154,6 +156,25 @@ def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> 
     from recover.dialects.recover_ops import writer as recover_ops
 
     return recover_ops.export(kernel, script)
+
+
+def _with_storage(kernel: Kernel, script: Script, dialect: str) -> Kernel:
+    """No op gives a temporary its copies, so the payload has to come with them."""
+    from recover.analysis.storage import crowded
+    from recover.formats.mlir.copies import expanded_for
+
+    end = script.script.apply(kernel.schedule)
+    if dialect != "clay" and kernel.has_bodies and not script.knobs:
+        return expanded_for(kernel, end)
+    for sharing in crowded(kernel.for_any_size(), end):
+        if dialect == "clay":
+            obstacle = "Clay cannot make them; 'recover apply --to c' does"
+        elif script.knobs:
+            obstacle = "their number may depend on the knobs; export a script without knobs"
+        else:
+            obstacle = "there is no payload to hold them; give a source with its declarations"
+        raise CheckFailedError(f"the new order needs copies of {sharing.array}, and {obstacle}")
+    return kernel
 
 
 def _clay_notes(kernel: Kernel) -> list[str]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
-from recover.analysis.shape import checked, to_schedule
 from recover.dialects.directives import Directive, read_sequence
 from recover.dialects.knobs import reader as tune_ops
-from recover.dialects.polymorphous.reader import validator_for
+from recover.dialects.polymorphous.reader import expanding, unexpanded, validator_for
 from recover.dialects.polymorphous.validator import Validator, foreign
 from recover.dialects.recover_ops import ops as recover_ops
 from recover.formats import plain
@@ -18,6 +17,7 @@ from recover.formats.mlir.loop_writer import SCHEDULE_TAG
 from recover.formats.mlir.ops import Op
 from recover.formats.mlir.payload import Payload, read_region
 from recover.formats.mlir.text import sequences_in
+from recover.matching.pair import kernel_of
 from recover.model.errors import Text
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
@@ -109,15 +109,18 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
     if not functions:
         raise text.error("there is no function for this sequence to transform", spans[0][0])
     payload = _target(functions, tags)
-    kernel = kernel_in(payload.scop)
+    kernel = kernel_of(expanding(payload))
     if (validator := validator_for(payload, kernel.schedule)) is None:
         payload = read_region(payload.region, as_written=True)
-        kernel = kernel_in(payload.scop)
+        kernel = kernel_of(expanding(payload))
         validator = validator_for(payload, kernel.schedule)
         assert validator is not None
     validator.run(root, directives)
-    script, notes = Script(validator.steps), (*payload.scop.notes, *validator.notes)
-    return Transformation(payload.scop, kernel, script, notes, validator)
+    script, notes = (
+        Script(validator.steps),
+        (*kernel.notes, *unexpanded(payload, kernel), *validator.notes),
+    )
+    return Transformation(expanding(payload), kernel, script, notes, validator)
 
 
 def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Transformation:
@@ -125,10 +128,10 @@ def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Tra
     (scop,) = plain.read(source, ReadOptions())
     if any(statement.iterators is None for statement in scop.stages[0].flat.statements):
         raise directives[0].error("every statement of 'source' must declare its iterators")
-    expected = kernel_in(scop)
+    expected = kernel_of(scop)
     if functions:
         scop = _target(functions, _sought_tags(directives)).scop
-    kernel = kernel_in(scop)
+    kernel = kernel_of(scop)
     if [(s.name, s.vector) for s in kernel.schedule] != [
         (s.name, s.vector) for s in expected.schedule
     ]:
@@ -157,8 +160,3 @@ def _target(functions: Sequence[Op], tags: set[str]) -> Payload:
         cause = "the sequence could apply to this SCoP and to an earlier one; tag the loops of one"
         raise found[1].region.function.error(cause)
     return found[0]
-
-
-def kernel_in(scop: Scop) -> Kernel:
-    schedule = to_schedule(checked(scop.stages[0].flat))
-    return scop.kernel(schedule)

@@ -1,13 +1,39 @@
 """A validator for a function of MLIR, in which a match finds the loops as they are written."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from recover.dialects.polymorphous.validator import Handle, Tagged, Validator
 from recover.formats.mlir.ops import Op
 from recover.formats.mlir.payload import Payload
+from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
+from recover.model.scop import Scop
 from recover.model.steps import Embed
+
+EXPAND_TAG = "schedule.expand"
+
+
+def expanding(payload: Payload) -> Scop:
+    """The SCoP as PolyMorphous has it, where only a buffer with the tag may get copies."""
+    scop = payload.scop
+    assert scop.origin and scop.origin.interface
+    tagged = {name for v, name in payload.names.items() if v.op and EXPAND_TAG in v.op.tags}
+    interface = scop.origin.interface._replace(dead=scop.origin.interface.dead & tagged)
+    return replace(scop, origin=scop.origin._replace(interface=interface))
+
+
+def unexpanded(payload: Payload, kernel: Kernel) -> Iterator[str]:
+    """A note for each buffer with the tag whose iterations cannot have one each."""
+    private = {web.array for c in kernel.computations for web in c.webs}
+    done = {v.op.span.start for v, name in payload.names.items() if v.op and name in private}
+    for op in payload.region.host.function.walk():
+        if EXPAND_TAG in op.tags and op.span.start not in done:
+            yield (
+                f"{EXPAND_TAG} at line {op.span.locate().line} is not carried out:"
+                " the buffer hands values on between iterations, or to code outside the loops"
+            )
 
 
 def validator_for(payload: Payload, schedule: Schedule) -> Validator | None:

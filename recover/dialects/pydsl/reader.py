@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from recover.dialects.modules import Transformation, kernel_in
+from recover.dialects.modules import Transformation
 from recover.dialects.polymorphous.reader import validator_as_written
 from recover.dialects.polymorphous.validator import Handle, Tagged
 from recover.dialects.pydsl.sequence import ROOT, directives_of
 from recover.formats.pydsl.kernels import Compiled, kernels_in
 from recover.formats.pydsl.payload import Payload, read_kernel
+from recover.matching.pair import kernel_of
 from recover.matching.scops import picked
 from recover.model.errors import InputError, Location, Text
 from recover.model.scop import ReadOptions, Scop
@@ -38,7 +39,7 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
 def _transformation(compiled: Compiled) -> Transformation:
     assert compiled.sequence
     payload = read_kernel(compiled)
-    kernel, sites = kernel_in(payload.scop), payload.sites
+    kernel, sites = kernel_of(payload.scop), payload.sites
     tags = {name: payload.tags[site.place] for name, site in sites.items()}
     depths = [(name, len(site.scope.loops)) for name, site in sites.items()]
     validator = validator_as_written(kernel.schedule, [*_tagged(payload)], tags, depths)

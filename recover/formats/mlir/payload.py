@@ -16,7 +16,7 @@ from recover.formats.mlir.bodies import assignments
 from recover.formats.mlir.frame import Frame
 from recover.formats.mlir.loop_writer import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
 from recover.formats.mlir.nests import Nests
-from recover.formats.mlir.ops import Op
+from recover.formats.mlir.ops import Op, Value
 from recover.formats.mlir.regions import Region
 from recover.formats.mlir.signature import Signature
 from recover.formats.mlir.sites import Site
@@ -42,6 +42,8 @@ class Payload:
     region: Region
     signature: Signature
     owners: dict[Site, str]
+    names: dict[Value, str]
+    """Of the arrays and scalars."""
 
     @property
     def scop(self) -> Scop:
@@ -90,7 +92,7 @@ def read_region(region: Region, as_written: bool = False) -> Payload:
         origin=Origin("mlir", text, start, interface=interface, labels_instances=is_labelled),
         assumptions=tuple(dict.fromkeys(aliases.assumptions(region, nests, computations))),
     )
-    return Payload(scop, region, frame.signature, owners)
+    return Payload(scop, region, frame.signature, owners, frame.names)
 
 
 def _names(stores: Sequence[tuple[Site, Expression]]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from recover.analysis.sizes import Measures, Sizes, spelled
+from recover.formats.mlir.copies import Copies
 from recover.formats.mlir.emitter import Emitter, applied_map, integer, symbol, type_of
 from recover.model.errors import InputError
 from recover.model.kernel import Array, Kernel
@@ -44,10 +45,6 @@ class Signature:
     slots: tuple[FrameSlot, ...]
     is_private: bool = False
     attributes: tuple[str, ...] = ()
-
-
-class Copies(Array):
-    """An array that holds a temporary for each iteration. The function allocates and frees it."""
 
 
 def with_copies(signature: Signature, kernel: Kernel) -> Signature:

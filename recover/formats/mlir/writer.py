@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import dedent
 
+from recover.formats.mlir.copies import expanded_for
 from recover.formats.mlir.emitter import Emitter, symbol
 from recover.formats.mlir.foreign import is_math_call
 from recover.formats.mlir.loop_writer import NO_TAGS, Tags, affine_module, write_function
@@ -20,6 +21,7 @@ from recover.model.schedule import Schedule
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
+    kernel = expanded_for(kernel, schedule)
     if (payload := _own_payload(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule)
     signature = with_copies(payload.signature, kernel)

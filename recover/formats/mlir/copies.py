@@ -1,0 +1,23 @@
+"""The further memory that temporaries need under a new schedule."""
+
+from dataclasses import replace
+
+from recover.model.kernel import Array, Kernel
+from recover.model.schedule import Schedule
+
+
+class Copies(Array):
+    """An array that holds a temporary for each iteration. The function allocates and frees it."""
+
+
+def expanded_for(kernel: Kernel, schedule: Schedule) -> Kernel:
+    """The kernel with the `Copies` that let it run in its own order and in the schedule's."""
+    if not any(c.webs or c.reduction for c in kernel.computations):
+        return kernel
+    from recover.analysis.storage import expanded
+
+    wider = expanded(kernel, schedule)
+    arrays = (
+        a if a in kernel.arrays else Copies(a.name, a.element, a.extents) for a in wider.arrays
+    )
+    return replace(wider, arrays=tuple(arrays)).without_copies()
