@@ -207,7 +207,8 @@ def test_each_scop_is_written_back_to_the_same_effect(name):
 @pytest.mark.parametrize(
     "name", ["nests around a call", "buffers", "linalg", "a view", "a nest in a while loop",
              "products of sizes", "pure helpers", "ops that C lacks", "scf loops",
-             "results used later", "a test that its arm changes", "subscripts from data"],
+             "results used later", "a test that its arm changes", "subscripts from data",
+             "calls with effects"],
 )  # fmt: skip
 def test_what_is_written_back_is_a_legal_target(name):
     text, options = program(PROGRAMS[name]), ReadOptions(scop=1)
@@ -241,11 +242,12 @@ def test_a_buffer_that_outlives_an_enclosing_loop_is_not_dead():
 @pytest.mark.parametrize(
     ("work", "is_legal"),
     [
-        (PROGRAMS["subscripts from data"], False),
+        (PROGRAMS["subscripts from data", "calls with effects"], False),
         (PROGRAMS["pure helpers"], True),
         (PROGRAMS["products of sizes"], True),
         (each("%t = func.call @ticket() : () -> f64"), False),
         (each('"mine.log"(%s) : (f64) -> ()'), False),
+        (each('%unused = "mine.log"(%s) : (f64) -> i32'), False),
         (each(f'%d = "mine.twist"(%s) : (f64) -> f64\n affine.store %d, %x[%i] : {V}'), True),
     ],
 )

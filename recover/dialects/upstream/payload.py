@@ -14,6 +14,7 @@ from recover.dialects.upstream.boxes import Boxes, Extent
 from recover.dialects.upstream.sequence import tag_attribute
 from recover.formats.mlir.body_writer import BodyWriter
 from recover.formats.mlir.emitter import Emitter, affine_map, applied_map, comment, string
+from recover.formats.mlir.number_writer import NumberWriter
 from recover.formats.mlir.signature import Function, Signature
 from recover.formats.mlir.writer import own_signature, write_symbols
 from recover.model.domain import EVERYWHERE
@@ -110,7 +111,7 @@ class _PayloadWriter:
         for case in self._boxes.instances(member, list(values)):
             guarded: AbstractContextManager[None] = nullcontext()
             if case.guard != EVERYWHERE:
-                test = BodyWriter(out, self._function, point).condition(case.guard)
+                test = NumberWriter(out, self._function, point).condition(case.guard)
                 guarded = out.block(f"scf.if {test} {{")
             with guarded:
                 BodyWriter(out, self._function, point, rows=case.iterators).statement(computation)

@@ -24,7 +24,7 @@ def check_apart(region: Region, nests: Nests, computations: Sequence[Computation
     for value, name in frame.names.items():
         if value.op and value.op.name == GLOBAL:
             roots[name] = {value.op.properties["name"]}
-    if viewed and (call := next((site.op for site in nests.stores if site.touches), None)):
+    if viewed and (call := next((site.caller for site in nests.stores if site.touches), None)):
         cause = f"{foreign.title(call)} may change @{min(viewed)}, of which the loops use a view"
         raise call.error(f"{cause}; use the global itself")
     written = {access.array for access in accesses_of(computations) if access.is_write}
@@ -88,6 +88,6 @@ def assumptions(
     for site in nests.stores:
         beyond = [name for name in exposed if name not in (array.name for array in site.touches)]
         if site.touches and beyond:
-            name = foreign.title(site.op)
+            name = foreign.title(site.caller)
             message = f"{name} does not reach {listing(beyond)} unless as an operand"
             yield Assumption("pure", (name, *beyond), message)

@@ -106,10 +106,10 @@ class _Tree:
         site = self._site
         if site.original:
             value: Expression = self._element(site.original)
-        elif site.value:
+        elif site.value and not site.touches:
             value = self.value(site.value)
         else:
-            value = self._foreign(site.op, [*map(foreign.touch, site.touches)])
+            value = self._foreign(site.caller, [*map(foreign.touch, site.touches)])
         if site.element is None:
             return value
         target = self._element(site.element)

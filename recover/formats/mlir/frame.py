@@ -49,8 +49,7 @@ class Frame:
         sizes = sizes_in(function)
         for k, (argument, given) in enumerate(zip(arguments, names, strict=True)):
             name = self.fresh(identifier(str(given), f"arg{k}"))
-            is_size = argument.type in ("index", "i32", "i64") and argument in sizes
-            is_size |= argument.type == "index"
+            is_size = argument.type == "index" or argument in sizes
             self._slots[name] = FrameSlot(name, argument.type, is_parameter=is_size)
             if is_size:
                 self.values.rows[argument] = Row.atom(name)

@@ -1,11 +1,10 @@
 """A function's control flow: where each store happens, and for which instances."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, count
+from itertools import count, pairwise
 
 from recover.formats.mlir import foreign
-from recover.formats.mlir.attributes import operand_count
+from recover.formats.mlir.counters import Counter, counters_of, marks_of
 from recover.formats.mlir.frame import Frame, identifier, reads_result
 from recover.formats.mlir.ops import (
     ALLOCATIONS,
@@ -21,9 +20,8 @@ from recover.formats.mlir.ops import (
 )
 from recover.formats.mlir.sites import Arm, Element, Scope, Site
 from recover.model import limits
-from recover.model.domain import NOWHERE, Constraint, Domain
+from recover.model.domain import Constraint, Domain
 from recover.model.errors import LimitError
-from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark
 from recover.model.row import Row
 from recover.model.scop import blame
 
@@ -50,6 +48,9 @@ class Nests:
         """Each loop, with each array that is written within it."""
         self.taken_for_pure: list[Op] = []
         self._places = count()
+        self._used = {value for op in frame.function.walk() for value in op.operands}
+        self._stored_at_once: dict[Op, Op] = {}
+        """An op with effects is one statement with a store of its result that follows at once."""
         first, *others = frame.function.blocks
         if others:
             raise others[0].ops[0].error("branches are not supported; use affine.for and affine.if")
@@ -57,9 +58,13 @@ class Nests:
 
     def _block(self, block: Block, scope: Scope) -> None:
         scope = replace(scope, blocks=(*scope.blocks, block))
+        for op, following in pairwise(block.ops):
+            if following.name in STORES and following.operands[0] in op.results:
+                self._stored_at_once[op] = following
         for op in block.ops:
             with blame(op.span):
-                self._op(op, scope)
+                if not (self.stores and self.stores[-1].op is op):
+                    self._op(op, scope)
 
     def _op(self, op: Op, scope: Scope) -> None:
         if op.name in LOADS:
@@ -103,7 +108,7 @@ class Nests:
         if not foreign.can_be_foreign(op):
             way_out = _WAYS_OUT.get(op.name, "move it out of the loops, or into a function")
             raise op.error(f"{foreign.title(op)} cannot be part of a kernel; {way_out}")
-        if foreign.is_taken_for_pure(op):
+        if foreign.is_taken_for_pure(op) and op.results[0] in self._used:
             self.taken_for_pure.append(op)
             return
         frame = self.frame
@@ -115,10 +120,18 @@ class Nests:
         for getter in (each for each in frame.function.walk() if each.name == GLOBAL):
             frame.allocate(getter, 0)
             given.append(frame.array(getter.results[0], op))
-        cell = next(iter(self._cells(op.results, op, scope)), None)
-        self._note(Site(op, scope, next(self._places), cell, touches=(*given, frame.effects())))
-        if cell:
-            self._load(op.results[0], op, scope, cell)
+        touches = (*given, frame.effects())
+        if not op.results:
+            self._note(Site(op, scope, next(self._places), None, touches=touches))
+            return
+        (result,), store = op.results, self._stored_at_once.get(op)
+        cell = (
+            self._element(store, store.operands[1:])
+            if store
+            else self._cells([result], op, scope)[0]
+        )
+        self._note(Site(store or op, scope, next(self._places), cell, result, touches=touches))
+        self._load(result, op, scope, cell)
 
     def _element(self, op: Op, operands: list[Value]) -> Element:
         array = self.frame.array(operands[0], op)
@@ -147,73 +160,30 @@ class Nests:
         cells = self._cells(body.arguments[1:], op, scope)
         for cell, value in zip(cells, op.operands[len(op.operands) - len(cells) :], strict=True):
             self._store(value, op, scope, cell)
-        if op.name == "scf.for":
-            inner = self._counted(scope, op, body.arguments[0], *op.operands[:3])
-        else:
-            low, high, _ = accumulate(op.properties["operandSegmentSizes"])
-            lowers = self._bounds(op, "lowerBoundMap", op.operands[:low], "max")
-            uppers = self._bounds(op, "upperBoundMap", op.operands[low:high], "min")
-            inner = self._inside(
-                scope, op, body.arguments[0], lowers, uppers, op.properties["step"]
-            )
+        inner = self._inside(scope, op, *counters_of(op, self._values))
         for cell, value in zip(cells, body.arguments[1:], strict=True):
             self._load(value, op, replace(inner, blocks=(*inner.blocks, body)), cell)
         self._yielding(body, inner, cells)
         for cell, value in zip(cells, op.results, strict=True):
             self._load(value, op, scope, cell)
 
-    def _bounds(self, op: Op, key: str, operands: list[Value], extreme: str) -> list[Row]:
-        """Some tools compute a bound by `affine.min` or `affine.max` ahead of the loop."""
-        if len(operands) == 1 and getattr(op.properties[key], "rows", ()) == (Row.atom(0),):
-            return self._values.bounds(operands[0], op, extreme)
-        return self._values.applied(op, key, operands)
-
-    def _counted(self, scope: Scope, op: Op, index: Value, *range_: Value) -> Scope:
-        """The inside of a loop of `scf`."""
-        low, high, by = range_
-        step = self._values.find(by)
-        if step is None or not step.is_number or step.constant < 1:
-            raise op.error(f"the step of this {op.name} is not a positive constant; make it one")
-        if "unsignedCmp" in op.properties | op.tags or index.type not in ("index", "i32", "i64"):
-            raise op.error(f"this {op.name} may wrap around; count with a signed index")
-        lowers, uppers = self._values.bounds(low, op, "max"), self._values.bounds(high, op, "min")
-        return self._inside(scope, op, index, lowers, uppers, step.constant)
-
     def _parallel(self, op: Op, scope: Scope) -> None:
         if op.results:
             raise op.error(f"reductions of {op.name} are not supported; use a loop with iter_args")
-        own, (body,) = op.properties, op.blocks
-        if op.name == "scf.parallel":
-            for k, index in enumerate(body.arguments):
-                scope = self._counted(scope, op, index, *op.operands[k :: len(body.arguments)])
-        else:
-            lows = self._values.applied(op, "lowerBoundsMap", op.operands)
-            taken = len(op.operands) - operand_count(own["upperBoundsMap"])
-            highs = self._values.applied(op, "upperBoundsMap", op.operands[taken:])
-            ends = _groups(lows, own["lowerBoundsGroups"]), _groups(highs, own["upperBoundsGroups"])
-            for index, lowers, uppers, step in zip(
-                body.arguments, *ends, own["steps"], strict=True
-            ):
-                scope = self._inside(scope, op, index, lowers, uppers, step)
-        self._block(body, scope)
+        for counter in counters_of(op, self._values):
+            scope = self._inside(scope, op, counter)
+        self._block(op.blocks[0], scope)
 
-    def _inside(
-        self, scope: Scope, op: Op, index: Value, lowers: list[Row], uppers: list[Row], step: int
-    ) -> Scope:
+    def _inside(self, scope: Scope, op: Op, counter: Counter) -> Scope:
         if (level := len(scope.iterators)) == limits.LOOP_DEPTH:
             raise LimitError(f"loops nest deeper than the limit, {limits.LOOP_DEPTH}")
-        self._values.rows[index] = own = Row.atom(level)
-        domain = scope.domain & Domain.of(
-            *(Constraint(own - lower) for lower in lowers),
-            *(Constraint(upper - own - 1) for upper in uppers),
-        )
-        if step > 1:
-            domain &= _strides(own, lowers, step)
-        name = self.frame.fresh(identifier(index.name, f"i{level}"))
+        self._values.rows[counter.value] = own = Row.atom(level)
+        domain = scope.domain & counter.domain(own)
+        name = self.frame.fresh(identifier(counter.value.name, f"i{level}"))
         while name in scope.iterators:
             name = self.frame.fresh(f"{name}_")
         vector = (*scope.vector, Row.number(next(self._places)), own)
-        marks = scope.marks.union(_marks(op, len(vector) - 1))
+        marks = scope.marks.union(marks_of(op, len(vector) - 1))
         iterators, loops = (*scope.iterators, name), (*scope.loops, op)
         return Scope(iterators, domain, vector, loops, scope.blocks, marks, scope.arms)
 
@@ -252,27 +222,3 @@ class Nests:
         for block, is_else in zip(op.blocks, (False, True), strict=True):
             arm = Arm(op, is_else, is_statement, scope, place)
             self._block(block, replace(scope, arms=(*scope.arms, arm)))
-
-
-def _marks(loop: Op, level: int) -> Iterator[Mark]:
-    if loop.name.endswith(".parallel"):
-        yield Mark(level, PARALLEL)
-    if loop.tags.get(VECTORIZE) is True:
-        yield Mark(level, VECTORIZE)
-    if type(factor := loop.tags.get(UNROLL)) is int and factor > 1:
-        yield Mark(level, UNROLL, factor)
-
-
-def _groups(rows: list[Row], sizes: list[int]) -> Iterator[list[Row]]:
-    return (rows[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True))
-
-
-def _strides(index: Row, lowers: list[Row], step: int) -> Domain:
-    """The steps are counted from whichever lower bound is the largest."""
-    tests = [Constraint((index - lower) % step, is_equality=True) for lower in lowers]
-    if len(set(tests)) == 1:
-        return Domain.of(tests[0])
-    domain = NOWHERE
-    for lower, test in zip(lowers, tests, strict=True):
-        domain |= Domain.of(test, *(Constraint(lower - other) for other in lowers))
-    return domain

@@ -48,7 +48,7 @@ class Site:
     """A load or a store. `place` counts in textual order.
 
     A store has the `value` stored, or the `original` that it copies. A foreign op with effects
-    `touches` arrays, and stores its result, if it has one.
+    `touches` arrays, and stores its result, if it has one, as that `value`.
     """
 
     op: Op
@@ -58,3 +58,8 @@ class Site:
     value: Value | None = None
     original: Element | None = None
     touches: tuple[Array, ...] = ()
+
+    @property
+    def caller(self) -> Op:
+        """The foreign op, if it `touches` any array."""
+        return self.value.op if self.value and self.value.op else self.op

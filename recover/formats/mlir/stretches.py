@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from recover.formats.mlir.foreign import is_taken_for_pure, title
+from recover.formats.mlir.foreign import title
 from recover.formats.mlir.frame import reads_result
 from recover.formats.mlir.inlining import lower_linalg
 from recover.formats.mlir.ops import (
@@ -42,7 +42,7 @@ class Search:
         region = whole(self._host)
         for op in region.function.blocks[0].ops[:-1]:
             is_free = op.name == DEALLOCATION
-            if not (is_free or op.has_loops or _is_plain(op) or is_taken_for_pure(op)):
+            if not (is_free or op.has_loops or _is_plain(op)):
                 cause = f"{title(op)} cannot be part of a kernel outside its loops"
                 raise op.error(f"{cause}, and there is no loop to read without it")
         return read_region(region)

@@ -17,6 +17,7 @@ from recover.formats.mlir.stretches import Search
 from recover.loops.nodes import Node
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
+from recover.system.llvm import mlir_opt
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
@@ -25,7 +26,10 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
     if (payload := _own_payload(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule)
     signature = with_copies(payload.signature, kernel)
-    return Splicer(kernel.origin, payload.region, signature).file(kernel, schedule)
+    written = Splicer(kernel.origin, payload.region, signature).file(kernel, schedule)
+    if payload.region.ops:  # The ends of ops were found in the text, which `mlir-opt` knows better.
+        mlir_opt(written, "--allow-unregistered-dialect")
+    return written
 
 
 def write_payload(
