@@ -242,7 +242,7 @@ def test_a_buffer_that_outlives_an_enclosing_loop_is_not_dead():
 @pytest.mark.parametrize(
     ("work", "is_legal"),
     [
-        (PROGRAMS["subscripts from data", "calls with effects"], False),
+        (PROGRAMS["subscripts from data"], False),
         (PROGRAMS["pure helpers"], True),
         (PROGRAMS["products of sizes"], True),
         (each("%t = func.call @ticket() : () -> f64"), False),
@@ -343,3 +343,27 @@ def test_an_export_brings_the_functions_that_its_loops_call(ops):
         assert results(module, ["--transform-interpreter"]) == results(text)
     else:
         assert results(apply(module).text) == results(text)
+
+
+def test_a_foreign_op_cannot_be_written_as_c():
+    with pytest.raises(InputError, match="has a meaning only in its own file"):
+        apply(program(PROGRAMS["calls with effects"]), STRIPMINE, to="c")
+
+
+@pytest.mark.parametrize("ops", ["polymorphous", "recover"])
+def test_a_stretch_is_exported_as_a_function(ops):
+    text = program(PROGRAMS["nests around a call"])
+    module = export_script(text, script="Tile([0], [4])", ops=ops, options=ReadOptions(scop=2)).text
+    assert "floor(i/4)" in apply(module, to="text").text
+
+
+def test_a_sequence_changes_the_stretch_that_has_its_tags():
+    loop = '!transform.op<"affine.for">'
+    text = program(FILL + HALVE + each(copy("%y[%i]", "%x[%i]")) + " {second}")
+    sequence = f"""transform.sequence failures(propagate) {{ ^bb0(%all: !transform.any_op):
+      %l = transform.structured.match attributes {{second}} in %all : (!transform.any_op) -> {loop}
+      transform.validator.parallel %l : ({loop}) -> {loop}
+    }}"""
+    written = apply(text + sequence).text
+    assert FILL + HALVE + "\n  affine.parallel" in written
+    assert results(written) == results(text)
