@@ -27,6 +27,9 @@ from recover.model.workspace import Workspace, row_of
 
 def function_for(kernel: Kernel, schedule: Schedule) -> str:
     """Statements are their bodies or their text, or else calls of functions left to the user."""
+    is_from_c = kernel.origin is not None and kernel.origin.notation == "c"
+    if kernel.has_bodies and not kernel.is_self_contained and not is_from_c:
+        raise InputError("a call or an op in these loops has a meaning only in its own file")
     return "\n".join(_Function(kernel, schedule).lines()) + "\n"
 
 
