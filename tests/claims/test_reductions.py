@@ -1,5 +1,7 @@
 """Reductions are named, and are reordered only with leave."""
 
+from dataclasses import replace
+
 import pytest
 
 import recover
@@ -52,6 +54,13 @@ def test_what_is_a_reduction(type_, statement, operator):
     assert [r.operator for r in recover.inspect(source).reductions] == [operator] * bool(operator)
     verdict = recover.verify(source, script="Parallel([0])", options=LEAVE, native=bool(operator))
     assert verdict.passed == bool(operator)
+
+
+@pytest.mark.parametrize("statement", ["x *= D[i];", "x = fmin(x, D[i]);"])
+def test_stand_ins_commute_too(statement):
+    untyped = replace(load_kernel(loop(statement), LEAVE), arrays=())
+    check = recover.verify(untyped, script="Parallel([0])", native=True).native
+    assert (check.method, check.agrees) == ("stand-ins", True)
 
 
 def test_an_update_of_each_element_is_not_named():

@@ -155,6 +155,17 @@ def test_the_scheduler_tiles_through_a_scalar(rewritten):
     assert "s_copies[4][4]" in rewritten(PRODUCT, result.script, openmp=True)
 
 
+@pytest.mark.parametrize(
+    ("source", "script"),
+    [(PRODUCT, IKJ), (polybench("doitgen"), "Tile([0], [4, 4])")],
+    ids=["private", "scratch"],
+)
+def test_stand_ins_run_with_copies_too(source, script):
+    untyped = replace(load_kernel(source), arrays=())
+    check = recover.verify(untyped, script=script, native=True).native
+    assert (check.method, check.agrees) == ("stand-ins", True)
+
+
 def test_an_expanded_kernel_needs_no_copies(printed):
     kernel = load_kernel(PRODUCT)
     assert expanded(kernel, kernel.schedule) is kernel
