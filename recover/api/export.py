@@ -160,7 +160,7 @@ def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> 
 
 def _with_storage(kernel: Kernel, script: Script, dialect: str) -> Kernel:
     """No op gives a temporary its copies, so the payload has to come with them."""
-    from recover.analysis.storage import crowded
+    from recover.analysis.sharing import crowded
     from recover.formats.mlir.copies import expanded_for
 
     end = script.script.apply(kernel.schedule)
