@@ -33,9 +33,10 @@ def picked(scops: Sequence[Scop], options: ReadOptions) -> list[int]:
     if options.scop is None:
         return list(range(len(scops)))
     wanted = str(options.scop)
-    found = [k for k, scop in enumerate(scops) if wanted in (scop.name, _label(scop), str(k + 1))]
+    numbered = [(str(scop.number or k), scop) for k, scop in enumerate(scops, 1)]
+    found = [k for k, (n, scop) in enumerate(numbered) if wanted in (scop.name, _label(scop), n)]
     if not found:
-        known = ", ".join(f"{number} ({scop.name})" for number, scop in enumerate(scops, 1))
+        known = ", ".join(f"{number} ({scop.name})" for number, scop in numbered)
         raise InputError(f"there is no SCoP {wanted}; the input has {known}")
     return found
 

@@ -1,29 +1,17 @@
 """What the names in a region mean. A declaration is parsed only when its name is asked for."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.formats.c.math_functions import SIGNATURES
+from recover.formats.c.literals import literal
 from recover.formats.c.regions import Function, Item, Region
-from recover.formats.c.syntax import (
-    Node,
-    Syntax,
-    arguments_of,
-    assigned_by,
-    descendants,
-    names_used,
-    spelled,
-)
+from recover.formats.c.syntax import INFERRED, Syntax
 from recover.formats.c.tokens import KEYWORDS
+from recover.formats.c.trees import Node, descendants, spelled
 from recover.model import c_types
-from recover.model.body import Literal
 from recover.model.errors import InputError
 
 
@@ -38,6 +26,8 @@ class Variable:
     declaration: Node | None = None
     home: str = "block"
     """Where it is declared: in a `block`, as an `argument`, or at the level of the `file`."""
+    record: Node | None = None
+    """The `struct` or `union` that an element is."""
 
     @property
     def storage(self) -> set[str]:
@@ -65,20 +55,17 @@ class Variable:
     def is_integer(self) -> bool:
         return not self.extents and self.type is not None and c_types.is_integer(self.type)
 
+    @property
+    def is_address(self) -> bool:
+        """Whether it is a pointer that can be set."""
+        is_argument = self.home == "argument"
+        return bool(self.extents) and (self.extents[0] is None or is_argument)
 
-class Formula(NamedTuple):
-    """The value that a function returns, its declarator, and those of its arguments."""
-
-    result: Node
-    signature: Node
-    arguments: list[Node]
-
-    def called_with(self, values: list[Node]) -> Node:
-        """The call as an expression, with casts where C converts."""
-        casts = {d.name: _cast(d, value) for d, value in zip(self.arguments, values, strict=True)}
-        uses = (n for n in descendants(self.result) if isinstance(n, c_ast.ID) and n.name in casts)
-        result = deepcopy(self.result, {id(use): casts[use.name] for use in uses})
-        return _cast(self.signature, result)
+    @property
+    def shape(self) -> tuple[str | int | None, ...]:
+        """Equal for two variables of one type."""
+        extents = (extent and spelled(extent) for extent in self.extents)
+        return self.type, self.record and (self.record.name or id(self.record)), *extents
 
 
 class Declarations:
@@ -92,6 +79,8 @@ class Declarations:
         self._functions = {function.name: function for function in functions}
         self._items = [(item, frozenset(syntax.words(item.tokens))) for item in region.visible]
         self._body_start = region.function.body.start if region.function else 0
+        self._parsed: dict[str, tuple[Node, list[Node]]] = {}
+        self._declared_by: dict[Item, list[Node]] = {}
         self._found: dict[str, Variable | None] = {}
         for item, words in self._items:
             if "typedef" in words:
@@ -118,25 +107,24 @@ class Declarations:
         """Whether the file gives a function of this name a body."""
         return name in self._functions
 
-    def formula(self, call: Node) -> Formula:
-        """The file's own function that is called, which must only return a formula."""
-        function = self._functions[call.name.name]
-        with suppress(InputError):
-            signature = self.syntax.parse(function.head, ";")[0].type
-            result = _returned(self.syntax.parse(function.body))
-            declared = [d for d in getattr(signature.args, "params", ()) if getattr(d, "name", "")]
-            typed = [self.typed(d.type) for d in (signature, *declared)]
-            if result and len(declared) == len(arguments_of(call)):
-                called = {n.name.name for n in descendants(result) if _is_plain_call(n)}
-                known = {*(d.name for d in declared), *called & SIGNATURES.keys()}
-                is_pure = not any(map(assigned_by, descendants(call)))
-                is_plain = all(variable.type and not variable.extents for variable in typed)
-                if is_pure and is_plain and set(names_used(result)) <= known:
-                    return Formula(result, signature, declared)
-        cause = (
-            f"cannot follow {function.name}: it does more than return a formula of its arguments"
+    def function(self, name: str) -> tuple[Node, list[Node]]:
+        """The declarator and the statements of one that the file `defines`."""
+        if name not in self._parsed:
+            function = self._functions[name]
+            head = self.syntax.parse(function.head, ";")[0].type
+            self._parsed[name] = head, self.syntax.parse(function.body)
+        return self._parsed[name]
+
+    def fields(self, record: Node) -> dict[str, Node]:
+        """The declarations within a `struct`, which may be given by its tag alone."""
+        mentions = (item for item, words in reversed(self._items) if {record.name, "{"} <= words)
+        trees = (node for item in mentions for node in self._declarations(item))
+        found = (
+            inner for node in trees for inner in descendants(node) if type(inner) is type(record)
         )
-        raise self.syntax.error(cause, call)
+        named = (inner for inner in found if inner.name == record.name and inner.decls)
+        whole = record if record.decls else next(named, record)
+        return {field.name: field for field in whole.decls or () if isinstance(field, c_ast.Decl)}
 
     def typed(self, declarator: Node) -> Variable:
         if isinstance(declarator, c_ast.ArrayDecl | c_ast.PtrDecl):
@@ -146,7 +134,9 @@ class Declarations:
             return self.typed(declarator.type)
         if isinstance(declarator, c_ast.Enum):
             return Variable("int" if self._may_be_negative(declarator) else "unsigned int")
-        if not isinstance(declarator, c_ast.IdentifierType):
+        if isinstance(declarator, c_ast.Struct | c_ast.Union):
+            return Variable(None, record=declarator)
+        if not isinstance(declarator, c_ast.IdentifierType) or declarator.names == [INFERRED]:
             return Variable(None)
         if declarator.names[0] in self.syntax.type_names:
             return self.variable(declarator.names[0]) or Variable(None)
@@ -165,7 +155,7 @@ class Declarations:
                     yield from (
                         Variable("int", value=v) for n, v in _enumerated(inner) if n == name
                     )
-            if node.name == name:
+            if node.name == name and not isinstance(node.type, c_ast.Struct | c_ast.Union):
                 is_outside = item.tokens.start < self._body_start
                 home = "argument" if item.is_signature else "file" if is_outside else "block"
                 variable = replace(self.typed(node.type), declaration=node, home=home)
@@ -183,6 +173,11 @@ class Declarations:
         return ()
 
     def _declarations(self, item: Item) -> list[Node]:
+        if item not in self._declared_by:
+            self._declared_by[item] = self._parse(item)
+        return self._declared_by[item]
+
+    def _parse(self, item: Item) -> list[Node]:
         try:
             nodes = self.syntax.parse(item.tokens, ";")
         except InputError:
@@ -196,28 +191,6 @@ class Declarations:
         elif isinstance(first, c_ast.For) and self.syntax.words(item.tokens)[-1] == ")":
             nodes = getattr(first.init, "decls", [])
         return [node for node in nodes if isinstance(node, c_ast.Decl | c_ast.Typedef)]
-
-
-def _cast(declaration: Node, value: Node) -> Node:
-    unnamed = c_ast.TypeDecl(None, [], None, declaration.type.type)
-    return c_ast.Cast(c_ast.Typename(None, [], None, unnamed), value, value.coord)
-
-
-def _returned(statements: list[Node]) -> Node | None:
-    """The value of statements that only choose what to return."""
-    match statements:
-        case [c_ast.Return(expr=result), *_]:
-            return result
-        case [c_ast.Compound(block_items=inner), *rest]:
-            return _returned([*(inner or ()), *rest])
-        case [c_ast.If(cond=test, iftrue=then, iffalse=otherwise), *rest]:
-            arms = _returned([then]), _returned([otherwise] if otherwise else rest)
-            return c_ast.TernaryOp(test, *arms, test.coord) if all(arms) else None
-    return None
-
-
-def _is_plain_call(node: Node) -> bool:
-    return isinstance(node, c_ast.FuncCall) and isinstance(node.name, c_ast.ID)
 
 
 def _typedef_names(words: list[str]) -> Iterator[str]:
@@ -243,27 +216,3 @@ def _enumerated(enumerators: Node) -> Iterator[tuple[str, int | None]]:
 def _number(node: Node | None) -> int | None:
     found = literal(node.value) if isinstance(node, c_ast.Constant) else None
     return found.value if found and isinstance(found.value, int) else None
-
-
-def literal(text: str) -> Literal | None:
-    """A constant with its type; None for a string, or a number that no type here holds."""
-    if re.fullmatch(r"'[ -\[\]-~]'", text):
-        return Literal("int", ord(text[1]))
-    text = text.lower()
-    if found := re.fullmatch(r"(0x[0-9a-f]{1,32}|0b[01]+|0[0-7]*|[1-9][0-9]{0,32})([ul]*)", text):
-        return _integer(found[1], found[2])
-    found = re.fullmatch(r"([0-9.]+(?:e[-+]?[0-9]+)?|0x[0-9a-f.]+p[-+]?[0-9]{1,3})([fl]?)", text)
-    if not found:
-        return None
-    value = float.fromhex(found[1]) if text.startswith("0x") else float(found[1])
-    is_near = found[2] == "l" and (text.startswith("0x") or Decimal(found[1]) != value)
-    type_ = {"": "double", "f": "float", "l": "long double"}[found[2]]
-    return Literal(type_, value, found[1] * is_near)
-
-
-def _integer(digits: str, suffix: str) -> Literal | None:
-    value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
-    signs = ["unsigned "] if "u" in suffix else ["", "unsigned "] if digits[0] == "0" else [""]
-    sizes = ("int", "long", "long long")[suffix.count("l") :]
-    types = (sign + size for size in sizes for sign in signs)
-    return next((Literal(t, value) for t in types if value <= c_types.largest(t)), None)

@@ -8,8 +8,8 @@ from functools import cached_property
 from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.preprocessor import ENDSCOP, SCOP
 from recover.formats.c.regions import Outline, Region, Walker, is_declaration
-from recover.formats.c.syntax import Node, spelled
 from recover.formats.c.tokens import KEYWORDS, scan
+from recover.formats.c.trees import Node, spelled
 from recover.model.origin import Words
 
 _LINKAGE = ("", "extern", "inline", "static")
@@ -58,9 +58,10 @@ class Fingerprint:
             is_marked = (is_marked or word == SCOP) and word != ENDSCOP
             if at == region.tokens.start:
                 words.append(SCOP)
-            if not (is_marked or word == ENDSCOP or at in region.tokens):
+            is_loops = any(at in tokens for tokens in (region.tokens, *region.siblings))
+            if not (is_marked or word == ENDSCOP or is_loops):
                 words += (pragma.text for before, pragma in unit.pragmas if before == at)
-                words.append(word)
+                words.append(str(self._declarations.macros.get(word, word)))
             if words and words[-1] in (";", "{", "}", SCOP):
                 yield tuple(words), unit.tokens[at].line
                 words = []

@@ -1,14 +1,17 @@
-"""The head of a `for` loop, as the values that its counter takes."""
+"""The head of a loop, as the values that its counter takes."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.formats.c.affine import Affine
+from recover.formats.c import derived, trees
+from recover.formats.c.affine import Affine, is_truth
 from recover.formats.c.declarations import Variable
+from recover.formats.c.induction import UNEVEN, Loop, Steps, Walker
 from recover.formats.c.scope import Scope
-from recover.formats.c.syntax import STEPS, Node, assigned_by, quoted
+from recover.formats.c.trees import Node, names_used, quoted
+from recover.formats.c.values import Resolver, Values
 from recover.model import c_types, limits, piecewise
 from recover.model.domain import NOWHERE, Domain
 from recover.model.errors import LimitError
@@ -16,88 +19,143 @@ from recover.model.piecewise import Piecewise, at_least
 from recover.model.row import ZERO, Row
 
 
-class Head(NamedTuple):
-    """`row` orders the loop: it is `i`, or `-i` if that counts down.
+class Counter(NamedTuple):
+    """The loop's iterator: one of the file's variables if that will do, and else a new one."""
 
-    `reached` has the values that the counter would take if the loop never ended. It ends at the
-    first of them that is not in `runs`.
+    name: str
+    variable: Variable
+    first: Piecewise = ZERO
+    step: int = 1
+
+
+class Head(NamedTuple):
+    """`reached` has the values that the counter would take if the loop never ended. It ends at the
+    first of them that is not in `runs`. `values` are those with which the body starts.
     """
 
+    counter: Counter
     body: Scope
-    row: Row
     reached: Scope
     runs: Domain
+    values: Values
+
+    @property
+    def row(self) -> Row:
+        """What orders the loop: `i`, or `-i` if that counts down."""
+        own = Row.atom(len(self.body.iterators) - 1)
+        return own if self.counter.step > 0 else -own
 
 
-def enter_loop(loop: Node, outer: Scope) -> Head:
+def enter_loop(loop: Loop, steps: Steps, outer: Scope, values: Values) -> Head:
     if len(outer.iterators) == limits.LOOP_DEPTH:
         raise LimitError(f"loops nest deeper than the limit, {limits.LOOP_DEPTH}")
-    scope = outer.block()
-    name, start = _counter(loop, scope)
-    is_unsigned = c_types.is_unsigned(type_ := scope.local[name].type or "int")
-    bound = Affine(outer, "the loop's start", start, keeps_names=True)
-    first = bound.value(start)
-    if is_unsigned:
-        bound.require(at_least(first, ZERO), f"{name} is unsigned and can wrap around", start)
-    bound.converted(start, type_)
-
-    counter = Row.atom(len(outer.iterators))
-    scope = replace(scope, iterators=(*outer.iterators, name))
-    step = _step(loop, name, scope)
-    scope = scope.within(_reached(counter, first, step))
-    if loop.cond is None:
-        raise scope.error("this loop has no condition, so it never ends", loop)
-    test = Affine(scope, "the loop's condition", loop.cond, keeps_names=True, postponed=[])
-    runs = _condition(test, first, step)
-    body = scope.within(runs).simplified()
-    _check_ends(loop, scope, runs, step)
-    if is_unsigned and step < 0 and body.can_meet(at_least(ZERO, counter + step, margin=1)):
-        raise scope.error(f"{name} is unsigned and wraps around below 0", loop)
-    for where, value, wanted, node in test.postponed or ():
-        has_run = runs.substitute({len(outer.iterators): counter - step})
-        tested = scope.within(where & (piecewise.equal(counter, first) | has_run))
-        replace(test, scope=tested, postponed=None).need_within(value, wanted, node)
-    if is_unsigned or c_types.promoted(type_) != type_:  # Others must not overflow anyway.
-        Affine(body, "the step", loop.next).need_within(counter + step, type_, loop.next)
-    return Head(body, counter if step > 0 else -counter, scope, runs)
-
-
-def _counter(loop: Node, scope: Scope) -> tuple[str, Node]:
-    """Declare the counter in `scope`, and give its name and its first value."""
-    match loop.init:
-        case c_ast.DeclList(decls=[c_ast.Decl() as declaration]) if declaration.init:
-            name, start = declaration.name, declaration.init
-            variable = scope.names.declarations.typed(declaration.type)
-        case c_ast.Assignment(op="=", lvalue=c_ast.ID()):
-            name, start = loop.init.lvalue.name, loop.init.rvalue
-            variable = scope.variable(name) or Variable("int")
-        case _:
-            raise scope.error("a loop must start by setting one counter, as in 'i = 0'", loop)
-    if not variable.is_integer:
-        raise scope.error(f"the counter {name} is not an integer", loop.init)
-    if name in scope.iterators:
-        raise scope.error(f"{name} is already the counter of an enclosing loop", loop.init)
+    if loop.test is None:
+        raise outer.error("this loop has no condition, so it never ends", loop.node)
+    counter = _counter(loop, steps, outer, values)
+    name, variable, first, step = counter
+    own = Row.atom(len(outer.iterators))
+    scope = replace(outer.block(), iterators=(*outer.iterators, name))
     scope.local[name] = variable
-    return name, start
+    scope = scope.within(_reached(own, first, step))
+
+    gone = piecewise.scaled(piecewise.difference(own, first), 1 if step > 0 else -1)
+    count = piecewise.floored(gone, abs(step))
+    inner = values.copied()
+    for changed in loop.changed.intersection(values):
+        if changed == name:
+            inner.set(name, c_ast.ID(name, loop.node.coord))
+        elif walker := steps.walkers.get(changed):
+            inner.set_later(changed, lambda walker=walker: walker.after(count, scope))  # type: ignore[misc]
+        else:
+            inner.set(changed, UNEVEN)
+
+    if steps.last_test:
+        is_first = piecewise.equal(own, first)
+        later = scope.within(at_least(gone, ZERO, 1))
+        test = _as_before(steps, piecewise.added(count, Row.number(-1)), later)
+        second = counter._replace(first=piecewise.added(first, Row.number(step)))
+        runs = is_first | _runs(test, second, later)
+    else:
+        test = _strided_test(loop, steps, scope) or Resolver(inner, scope).expression(loop.test)
+        runs = _runs(test, counter, scope)
+    body = scope.within(runs).simplified()
+    _check_counter(loop, counter, body)
+    return Head(counter, body, scope, runs, inner)
 
 
-def _step(loop: Node, name: str, scope: Scope) -> int:
-    change = loop.next
-    target = assigned_by(change)
-    if not isinstance(target, c_ast.ID) or target.name != name:
-        raise scope.error(f"a loop must step its counter alone, as in '{name} += 2'", loop)
-    if change.op in STEPS:
-        return STEPS[change.op]
-    affine = Affine(scope, "the step", change)
-    step = None
-    if change.op in ("+=", "-=") and (amount := affine.number(change.rvalue)):
-        step = amount if change.op == "+=" else -amount
-    elif change.op == "=" and isinstance(after := affine.value(change.rvalue), Row):
-        difference = after - Row.atom(len(scope.iterators) - 1)
-        step = difference.constant if difference.is_number else None
-    if not step:
-        raise scope.error(f"the step {quoted(change)} does not add a fixed number", change)
-    return step
+def _counter(loop: Loop, steps: Steps, scope: Scope, values: Values) -> Counter:
+    tested = [name for name in names_used(loop.test) if name in loop.changed]
+    walking = [name for name in tested if name in steps.walkers]
+    if not walking:
+        raise scope.error(_why_uncounted(loop, tested, scope), loop.test)
+    for name in walking:
+        variable, _, step, _ = steps.walkers[name]
+        is_free = variable.is_integer and name not in (*scope.names.choices.held, *scope.iterators)
+        start = values[name].value()
+        if (
+            is_free
+            and isinstance(step, Row)
+            and step.is_number
+            and step
+            and name not in names_used(start)
+        ):
+            bound = Affine(scope, "the loop's start", start, keeps_names=True, has_products=True)
+            if derived.is_affine(first := bound.value(start)):
+                if c_types.is_unsigned(type_ := variable.type or "int"):
+                    cause = f"{name} is unsigned and can wrap around"
+                    bound.require(at_least(first, ZERO), cause, start)
+                bound.converted(start, type_)
+                return Counter(name, variable, first, step.constant)
+    return Counter(scope.names.fresh("k"), Variable("long"))
+
+
+def _why_uncounted(loop: Loop, tested: list[str], scope: Scope) -> str:
+    start = f"this loop does not count under {quoted(loop.test)}"
+    if not tested:
+        return f"{start}: nothing in that moves by a fixed step"
+    name, variable = tested[0], scope.variable(tested[0])
+    if variable and not (variable.is_integer or variable.is_address):
+        return f"the counter {name} is not an integer"
+    return f"{start}: {name} {scope.names.choices.data.get(name, UNEVEN.reason)}"
+
+
+def _as_before(steps: Steps, count: Piecewise, scope: Scope) -> Node:
+    """The test that ends a `do` loop's iteration with this number."""
+
+    def marked(walker: Walker) -> Node:
+        return (walker.offset if walker.variable.extents else walker.after)(count, scope)
+
+    marks = {walker.mark: marked(walker) for walker in steps.walkers.values()}
+    if unknown := [n for n in names_used(steps.last_test) if n in steps.marks and n not in marks]:
+        raise scope.error(
+            f"this loop does not count: {steps.marks[unknown[0]]} {UNEVEN.reason}", steps.last_test
+        )
+    return trees.substituted(steps.last_test, marks)
+
+
+def _strided_test(loop: Loop, steps: Steps, scope: Scope) -> Node | None:
+    """`i < n` with `i += stride` and fixed ends, as a test on the number of iterations."""
+    test = loop.test
+    if not (isinstance(test, c_ast.BinaryOp) and test.op in ("<", "<=")):
+        return None
+    walker = steps.walkers.get(
+        getattr(test.left, "name", "") if isinstance(test.left, c_ast.ID) else ""
+    )
+    if walker is None or not isinstance(step := walker.step, Row) or step.is_number or step.varies:
+        return None
+    is_plain = walker.variable.is_integer and derived.is_affine(step)
+    if not is_plain or not scope.names.assigned.isdisjoint(names_used(test.right)):
+        return None
+    affine = Affine(scope, "the loop's condition", test, keeps_names=True)
+    last, first = affine.operands(trees.binary(test.right, "<", walker.start))
+    width = piecewise.added(piecewise.difference(last, first), step - (test.op == "<"))
+    scope.names.assume(at_least(step, ZERO, 1), "so that the loop ends")
+    rounds = trees.binary(
+        *(derived.tree_of(width, scope, "long"), "/", derived.tree_of(step, scope, "long"))
+    )
+    if not derived.is_fixed(rounds, scope):
+        return None
+    return trees.binary(c_ast.ID(scope.iterators[-1], test.coord), "<", rounds)
 
 
 def _reached(counter: Row, first: Piecewise, step: int) -> Domain:
@@ -111,24 +169,59 @@ def _reached(counter: Row, first: Piecewise, step: int) -> Domain:
     return onward & on_stride
 
 
-def _condition(affine: Affine, first: Piecewise, step: int) -> Domain:
-    test, counter = affine.whole, Row.atom(len(affine.scope.iterators) - 1)
-    if isinstance(test, c_ast.BinaryOp) and test.op == "!=" and abs(step) == 1:
-        left, right = affine.value(test.left), affine.value(test.right)
-        if counter in (left, right):
-            end = right if left == counter else left
-            ahead = at_least(end, first) if step > 0 else at_least(first, end)
-            affine.require(ahead, "the counter can start beyond its end", test)
-            return at_least(end, counter, 1) if step > 0 else at_least(counter, end, 1)
-    return affine.condition(test)
+def _runs(test: Node, counter: Counter, scope: Scope) -> Domain:
+    position = len(scope.iterators) - 1
+    own = Row.atom(position)
+    affine = Affine(scope, "the loop's condition", test, keeps_names=True, postponed=[])
+    runs = _until_equal(affine, counter) or affine.condition(test)
+    _check_ends(test, scope, runs, counter.step)
+    for where, check in affine.postponed or ():
+        has_run = runs.substitute({position: own - counter.step})
+        tested = scope.within(where & (piecewise.equal(own, counter.first) | has_run))
+        check(replace(affine, scope=tested, postponed=None))
+    return runs
 
 
-def _check_ends(loop: Node, scope: Scope, runs: Domain, step: int) -> None:
+def _until_equal(affine: Affine, counter: Counter) -> Domain | None:
+    """`i != n`, `p != end` or a bare `n--`: the loop runs up to where the two sides meet."""
+    test, scope = affine.whole, affine.scope
+    if not is_truth(test):
+        test = trees.binary(test, "!=", trees.integer(0, test))
+    if test.op != "!=" or abs(counter.step) != 1:
+        return None
+    own = Row.atom(position := len(scope.iterators) - 1)
+    gap = replace(affine, has_products=True).value(trees.binary(test.left, "-", test.right))
+    weights = {row.weight(position) for row in derived.rows_in(gap)}
+    if len(weights) != 1 or not (weight := weights.pop()) or not derived.is_affine(gap):
+        return None
+    end = piecewise.mapped(gap, lambda row: own - row.divided(weight), weight < 0)
+    rows = [*derived.rows_in(gap)]
+    if any(row.content % weight for row in rows) or any(
+        position in row.atoms() for row in derived.rows_in(end)
+    ):
+        return None
+    first, is_rising = counter.first, counter.step > 0
+    ahead = at_least(end, first) if is_rising else at_least(first, end)
+    replace(affine, postponed=None).require(ahead, "the counter can start beyond its end", test)
+    return at_least(end, own, 1) if is_rising else at_least(own, end, 1)
+
+
+def _check_ends(test: Node, scope: Scope, runs: Domain, step: int) -> None:
     """The condition describes the iterations only if it fails at last, and then for good."""
     position = len(scope.iterators) - 1
     if not scope.within(runs).is_bounded():
-        raise scope.error(f"this loop can run for ever under {quoted(loop.cond)}", loop.cond)
+        raise scope.error(f"this loop can run for ever under {quoted(test)}", test)
     runs_next = runs.substitute({position: Row.atom(position) + step})
     if not scope.within(runs_next).implies(runs):
-        cause = f"the loop's condition {quoted(loop.cond)} can fail and later hold again"
-        raise scope.error(f"{cause}; move that part into an 'if'", loop.cond)
+        cause = f"the loop's condition {quoted(test)} can fail and later hold again"
+        raise scope.error(f"{cause}; move that part into an 'if'", test)
+
+
+def _check_counter(loop: Loop, counter: Counter, body: Scope) -> None:
+    following = Row.atom(len(body.iterators) - 1) + counter.step
+    is_unsigned = c_types.is_unsigned(type_ := counter.variable.type or "int")
+    if is_unsigned and counter.step < 0 and body.can_meet(at_least(ZERO, following, margin=1)):
+        raise body.error(f"{counter.name} is unsigned and wraps around below 0", loop.node)
+    if is_unsigned or c_types.promoted(type_) != type_:  # Others must not overflow anyway.
+        change = next(iter(loop.updates), loop.test)
+        Affine(body, "the step", change).need_within(following, type_, change)

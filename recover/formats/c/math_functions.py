@@ -31,3 +31,8 @@ INFINITIES = {
     "__builtin_inf": "double", "__builtin_huge_val": "double",
 }  # fmt: skip
 """What `INFINITY` and `HUGE_VAL` expand to."""
+
+GENERATED = ("min", "max", "floord", "ceild")
+"""Functions that loop generators use and that Clan knows, for files that do not have them."""
+
+PURE = frozenset([*SIGNATURES, *INFINITIES, *GENERATED])

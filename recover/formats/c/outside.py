@@ -1,12 +1,22 @@
 """What the rest of a function says about its region: who else sees a variable, and by what name."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise
+
+from pycparser import c_ast
 
 from recover.formats.c.declarations import Declarations, Variable
-from recover.formats.c.regions import Outline, Region, Walker
+from recover.formats.c.function_flow import FunctionFlow
+from recover.formats.c.regions import Region
+from recover.formats.c.tokens import scan
+from recover.formats.c.trees import Node, descendants
+from recover.model.errors import InputError
+
+_CHANGES = re.compile(r"\+\+|--|\w(?:[-+*/%&|^]|<<|>>)?=$")
+_UNSTRUCTURED = frozenset(["goto", "asm", "__asm", "__asm__", "setjmp", "_setjmp", "__sigsetjmp"])
 
 
 class Outside:
@@ -19,6 +29,7 @@ class Outside:
         self._words = declarations.syntax.words(range(whole.start, own.start))
         self._words += declarations.syntax.words(range(own.stop, whole.stop))
         self._mentions = Counter(self._words)
+        self._mentions.update(_UNSTRUCTURED & {self._unit.tokens[at].text for at in whole})
         self._sources = self._assignments(region)
 
     def can_see(self, name: str) -> bool:
@@ -34,10 +45,14 @@ class Outside:
         variable = self._declarations.variable(counter)
         if variable is None:
             return not is_declared or self._mentions[counter] > 0
-        mentions = self._mentions[counter]
-        if mentions > 1 and variable.home == "block" and not {"goto", "case"} & {*self._mentions}:
-            mentions = self._unbound_mentions[counter]
-        return not variable.is_automatic or mentions > 1
+        comes_back = not _is_array(variable) and bool({"for", "while", "goto"} & {*self._mentions})
+        if not variable.is_automatic or (self._mentions[counter] < 2 and not comes_back):
+            return not variable.is_automatic
+        is_followed = self._is_own(counter) and not _is_array(variable) and not variable.record
+        return not is_followed or not self._flow or self._flow.is_live_after(counter)
+
+    def mentions(self, name: str) -> bool:
+        return self._mentions[name] > 0
 
     def is_exposed(self, name: str, variable: Variable) -> bool:
         """Whether a pointer could lead to the variable."""
@@ -45,10 +60,10 @@ class Outside:
             return True
         if variable.extents:
             return self._mentions[name] > 1
-        return ("&", name) in zip(self._words, self._words[1:], strict=False)
+        return self._is_addressed(name)
 
     def targets(self, pointer: str) -> set[str]:
-        """The variables that a pointer is set from, directly or by way of others."""
+        """What a pointer is set from, directly or not: variables, and fields such as `m.data`."""
         found, waiting = set[str](), [pointer]
         while waiting:
             new = self._sources.get(waiting.pop(), set()) - found
@@ -69,40 +84,90 @@ class Outside:
                 words += own if "=" in own else ()
         sides: list[tuple[str, list[str]]] = []
         for at in (k for k, word in enumerate(words) if word == "="):
-            sides.append((_declarator(words, at), [*_right_side(words, at + 1)]))
+            sides.append((_declarator(words, at), _right_side(words, at + 1)))
         counts = Counter(name for name, _ in sides)
         sources: dict[str, set[str]] = {}
         for name, right in sides:
-            for before, word in zip(["", *right], right, strict=False):
+            for before, source in zip(["", *right], right, strict=False):
+                word = source.partition(".")[0]
                 variable = self._declarations.variable(word) if word.isidentifier() else None
-                if variable and (before == "&" or variable.extents):
+                if variable and (before == "&" or variable.extents or variable.record):
                     is_steady = counts[name] == 1 and counts[word] <= (variable.home != "argument")
                     if not variable.is_pointer or is_steady:
-                        sources.setdefault(name, set()).add(word)
+                        sources.setdefault(name, set()).add(source)
         return sources
 
     def is_jumped_to(self, label: str) -> bool:
         return self._mentions[label] > 0 and "goto" in self._mentions
 
-    @cached_property
-    def _unbound_mentions(self) -> Counter[str]:
-        return Counter(self._unbound(Walker(self._unit, Outline()), self._body, frozenset()))
+    def definition(self, name: str, is_guarded: bool = False) -> Node | None:
+        """What a variable holds where the region starts, in terms of others that hold the same.
 
-    def _unbound(self, walker: Walker, span: range, bound: frozenset[str]) -> Iterator[str]:
-        """The words outside the region, less the counters within other loops that set them."""
-        for part, block in walker.parts(span):
-            if part.start in self._region and part:
-                continue
-            holds_region = block is not None and self._region.start in block
-            words, inner, depth = walker.words[part.start : part.stop], set(bound), 0
-            for at, word in enumerate(words):
-                depth += (word == "(") - (word == ")")
-                if (word, depth) == ("for", 0) and not holds_region:
-                    start = [*takewhile(";".__ne__, words[at + 2 :])]
-                    inner.update(start[:1] * (start[1:2] == ["="] and start[0] not in start[1:]))
-                yield from [word] * (word not in inner or words[at - 1] == "&")
-            if block is not None and block != self._region:
-                yield from self._unbound(walker, block, frozenset(inner))
+        A macro's number may be another when the file is compiled, unless that `is_guarded`.
+        """
+        value: Node = (self._flow and self._is_own(name) and self._flow.definition(name)) or None
+        if value and not is_guarded and self._has_macros_number(value):
+            return None
+        for node in descendants(value) if value else ():
+            match node:
+                case c_ast.ID():
+                    variable = self._declarations.variable(node.name)
+                    is_fixed = variable and (variable.value is not None or _is_array(variable))
+                    is_plain = bool(is_fixed) or self._is_own(node.name)
+                case c_ast.ArrayRef():  # Only as `&a[i]`, which reads nothing.
+                    is_plain = getattr(value, "op", "") == "&" and value.expr is node
+                    is_plain &= isinstance(node.name, c_ast.ID)
+                case c_ast.UnaryOp() | c_ast.StructRef():
+                    is_plain = getattr(node, "op", None) in ("-", "+", "!", "~", "&")
+                    is_plain |= getattr(node, "type", "") == "."
+                case _:
+                    is_plain = not isinstance(
+                        node, c_ast.FuncCall | c_ast.Compound | c_ast.InitList
+                    )
+            if not is_plain:
+                return None
+        return value
+
+    def _has_macros_number(self, value: Node) -> bool:
+        syntax = self._declarations.syntax
+        numbers = (syntax.position(n) for n in descendants(value) if isinstance(n, c_ast.Constant))
+        tokens = (self._unit.tokens[at] for at in numbers)
+        return any(t.text not in [w[0] for w in scan(self._unit.line_of(t).text)] for t in tokens)
+
+    def is_constant(self, name: str) -> bool:
+        """Whether nothing outside the region changes the variable once it has its first value."""
+        variable = self._declarations.variable(name)
+        if variable is None or not self._is_own(name):
+            return variable is not None and variable.value is not None
+        changes = sum(
+            name in pair and _CHANGES.search("".join(pair)) is not None
+            for pair in pairwise(self._words)
+        )
+        return changes <= (variable.home == "block")
+
+    def _is_own(self, name: str) -> bool:
+        """Whether the variable changes only where the function names it."""
+        variable = self._declarations.variable(name)
+        return bool(variable and variable.is_automatic and not self._is_addressed(name))
+
+    def _is_addressed(self, name: str) -> bool:
+        words = [word for word in self._words if word not in ("(", "")]
+        triples = zip(words, words[1:], [*words[2:], ""], strict=False)
+        variable = self._declarations.variable(name)
+        through = ("[", "->") if variable and variable.is_address else ()
+        return any((a, b) == ("&", name) and c not in through for a, b, c in triples)
+
+    @cached_property
+    def _flow(self) -> FunctionFlow | None:
+        syntax = self._declarations.syntax
+        if self._body != self._region and not _UNSTRUCTURED & {*self._mentions}:
+            with suppress(InputError):
+                return FunctionFlow(syntax, syntax.parse(self._body), self._region)
+        return None
+
+
+def _is_array(variable: Variable) -> bool:
+    return bool(variable.extents) and not variable.is_address
 
 
 def _declarator(words: list[str], at: int) -> str:
@@ -115,15 +180,19 @@ def _declarator(words: list[str], at: int) -> str:
     return ""
 
 
-def _right_side(words: list[str], start: int) -> Iterator[str]:
-    """Up to the end of the expression, less the arguments of calls, `sizeof` among them."""
+def _right_side(words: list[str], start: int) -> list[str]:
+    """Up to the end of the expression, less subscripts and arguments. `m->data` is `m.data`."""
     opened: list[bool] = []
+    found: list[str] = []
     for before, word in zip(words[start - 1 :], words[start:], strict=False):
         if word == ";" or (not opened and word in (",", ")", "}")):
-            return
+            break
         if word in ("(", "{", "["):
             opened.append(word == "[" or (word == "(" and before.isidentifier()))
         elif word in (")", "}", "]"):
             del opened[-1:]
-        elif not any(opened) and before not in ("sizeof", ".", "->"):
-            yield word
+        elif not any(opened) and before in (".", "->") and found:
+            found[-1] += f".{word}"
+        elif not any(opened) and before != "sizeof" and word not in (".", "->"):
+            found.append(word)
+    return found

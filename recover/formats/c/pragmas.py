@@ -5,16 +5,19 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
-from recover.formats.c.declarations import Variable
+from pycparser import c_ast
+
 from recover.formats.c.nest import Nest, Placed, PlacedLoop
 from recover.formats.c.preprocessor import Token
 from recover.formats.c.regions import Region
 from recover.formats.c.spelling import span_of
-from recover.formats.c.syntax import Syntax, names_used
+from recover.formats.c.syntax import Syntax
 from recover.formats.c.tokens import scan
+from recover.formats.c.trees import assigned_names, names_used
 from recover.model.assumptions import Doubt
 from recover.model.errors import Location
 from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
+from recover.model.origin import Local
 from recover.model.row import Row
 
 _OPENMP = re.compile(r"omp\s+(parallel\s+for\b)?\s*(simd\b)?(.*)")
@@ -43,6 +46,10 @@ class Pragmas:
     written: Mapping[str, Collection[str]]
     """What each statement writes."""
     thread_local: Collection[str]
+    dead: Collection[str]
+    """The variables that nothing reads after the region."""
+    private: list[Local] = field(default_factory=list)
+    """Those of which a clause gives each thread or lane its own."""
     doubts: list[Doubt] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     """Notes on what is harmless to leave out."""
@@ -127,28 +134,74 @@ class Pragmas:
         inner = [other for other in self.nest.loops if loop.holds(other)]
         collapsed = [loop, *inner][: max(int(min(clauses.get("collapse", ["1"]))), 1)]
         private = {name for clause in _PRIVATE for name in clauses.get(clause, ())}
-        if copies := self._copies(loop, private, clauses.get("firstprivate", set())):
+        if not all(isinstance(each.node, c_ast.For) for each in collapsed):
+            raise _UnreadError("it is not on a 'for' loop")
+        self._check_indices(loop, collapsed, private, PARALLEL in kinds)
+        own = self._scratch(loop, collapsed[-1], clauses.get("private", set()))
+        if copies := self._copies(loop, private - own, clauses.get("firstprivate", set())):
             raise _UnreadError(f"each thread or lane has its own {min(copies)}")
-        for other in inner[len(collapsed) - 1 :] if PARALLEL in kinds else ():
-            is_own = self._is_declared_in(loop, other.head.body.local[other.counter])
-            if other.borrows_counter and not is_own and other.counter not in private:
-                raise _UnreadError(f"its threads share the counter {other.counter}")
         for each in collapsed:
             # Where threads take all the collapsed loops, lanes are left the innermost.
             for kind in kinds if each is collapsed[-1] else kinds[:1]:
                 self._mark(each, kind)
 
+    def _check_indices(
+        self, loop: PlacedLoop, collapsed: list[PlacedLoop], private: set[str], has_threads: bool
+    ) -> None:
+        """An index or a pointer is read as if its loops ran in order, and in one thread."""
+        own = {name for each in collapsed for name in assigned_names(each.node.next)}
+        counters = {other.counter for other in self.nest.loops if loop.holds(other)}
+        for each in collapsed:
+            if carried := each.walkers - own or (
+                len(assigned_names(each.node.next)) > 1 and each.walkers
+            ):
+                raise _UnreadError(f"each iteration takes {min(carried)} from the one before")
+        for name in loop.shared:
+            if name in loop.outlived:
+                raise _UnreadError(f"{name} is read after the loop, which OpenMP changes")
+            if name not in own | private and (has_threads or name not in counters):
+                what = "counter" if name in counters else "variable"
+                raise _UnreadError(f"its threads share the {what} {name}")
+
+    def _scratch(self, loop: PlacedLoop, innermost: PlacedLoop, listed: set[str]) -> set[str]:
+        """The private variables that are as good as declared in the loop."""
+        inside = frozenset(s.name for s in self.nest.statements if loop.holds(s))
+        elsewhere = {
+            name
+            for s in self.nest.statements
+            if s.name not in inside
+            for name in names_used(s.node)
+            if not self._sets_first(s, name)
+        }
+        own = listed.intersection(self.dead) - elsewhere
+        depth = len(innermost.head.body.iterators)
+        self.private += (Local(name, depth, inside) for name in sorted(own))
+        return own
+
+    def _sets_first(self, statement: Placed, name: str) -> bool:
+        """Whether the statement is in another loop that lists the variable as private."""
+        lists = (
+            (self.syntax.position(loop.node), loop)
+            for loop in self.nest.loops
+            if loop.holds(statement)
+        )
+        texts = (p.text for at, _ in lists for own, p in self.syntax.unit.pragmas if own == at)
+        return any(re.search(rf"\bprivate\s*\([^)]*\b{re.escape(name)}\b", text) for text in texts)
+
     def _copies(self, loop: PlacedLoop, private: set[str], initialized: set[str]) -> set[str]:
         """The variables, counters aside, that are not one and the same in all iterations."""
-        statements = [*filter(loop.holds, self.nest.statements)]
-        counters = {loop.counter, *(o.counter for o in self.nest.loops if loop.holds(o))}
+        statements = filter(loop.holds, self.nest.statements)
         written = {name for s in statements for name in self.written[s.name]}
         own = {*(private - initialized), *(private & written), *self.thread_local}
+<<<<<<< HEAD
         return own.intersection(names_used(loop.node)) - counters | (own & written)
 
     def _is_declared_in(self, loop: PlacedLoop, variable: Variable) -> bool:
         depth = len(loop.head.body.iterators)
         return any(local is variable and within >= depth for _, local, within in self.nest.locals)
+=======
+        return own.intersection(names_used(loop.node)) - loop.shared.keys() | (own & written)
+>>>>>>> 13bf717 (Follow indices, pointers, structs and flat arrays in C)
 
     def _mark(self, loop: PlacedLoop, kind: str, factor: int = 1) -> None:
         self._marks.setdefault(loop.vector, set()).add(Mark(len(loop.vector) - 1, kind, factor))

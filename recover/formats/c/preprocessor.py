@@ -156,9 +156,9 @@ def _markers(content: str) -> Iterator[tuple[int, int, str]]:
         elif word == "(":
             openers.append(previous)
         elif word == ")":
-            if openers and openers.pop() in ("for", "if") and not openers:
+            if openers and openers.pop() in ("for", "if", "while") and not openers:
                 yield end, end, f" {_MARKER}{end} "
-        elif word in (";", "{", "}", "else") and not openers:
+        elif word in (";", "{", "}", "else", "do") and not openers:
             yield end, end, f" {_MARKER}{end} "
         previous = word
 

@@ -42,6 +42,8 @@ class Region:
     """Whether it is the body of a loop or an `if` that has no braces."""
     is_marked: bool = False
     """Whether it stands between pragmas."""
+    siblings: tuple[range, ...] = ()
+    """All regions of a function that has several and no pragmas."""
 
 
 @dataclass(slots=True)
@@ -63,6 +65,7 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
         return found.regions
     own = [f for f in found.functions if unit.is_users(f.body.start - 1)]
     with_loops = [f for f in own if any(unit.tokens[k].text == "for" for k in f.body)]
+    with_loops = with_loops or [f for f in own if has_loop(unit, f.body)]
     candidates = with_loops if name is None else [f for f in own if f.name == name]
     if len(candidates) == 1:
         marked = [region for region in found.regions if region.function == candidates[0]]
@@ -77,6 +80,13 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
     raise InputError(cause, Location(unit.text.name))
 
 
+def has_loop(unit: Unit, span: range) -> bool:
+    """The `do … while (0)` of a macro is none."""
+    words = [token.text for token in unit.tokens[span.start : span.stop]]
+    ends = (words[k + 2 : k + 4] for k, word in enumerate(words) if word == "while")
+    return "for" in words or any(end != ["0", ")"] for end in ends)
+
+
 def _body(unit: Unit, function: Function) -> Region:
     """A function's statements, less its opening declarations and checks, and its last `return`."""
     walker = Walker(unit, Outline())
@@ -87,7 +97,9 @@ def _body(unit: Unit, function: Function) -> Region:
     for part, block in parts:
         end = part.stop if block is None else block.stop + 1
         words = walker.words[part.start : end]
-        if not is_declaration(words) and not _is_check(words):
+        if not is_declaration(words) and (
+            has_loop(unit, range(start, end)) or not _is_check(words)
+        ):
             break
         visible.append(Item(part))
         start = end
@@ -99,7 +111,7 @@ def _body(unit: Unit, function: Function) -> Region:
 def _is_check(words: list[str]) -> bool:
     """An early `return`, or what `assert` expands to."""
     leaves = words[0] == "if" and "return" in words
-    return "for" not in words and (leaves or any(word.startswith("__assert") for word in words))
+    return leaves or any(word.startswith("__assert") for word in words)
 
 
 def is_declaration(words: list[str]) -> bool:

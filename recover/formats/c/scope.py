@@ -1,4 +1,4 @@
-"""The state of a walk through a region: its names, and the instances that reach a point."""
+"""A point within a region: what it declares, and the instances that reach it."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import islpy as isl
-from pycparser import c_ast
 
-from recover.formats.c.declarations import Declarations, Variable
-from recover.formats.c.syntax import Node, assigned_by, descendants
+from recover.formats.c.declarations import Variable
+from recover.formats.c.names import Names
+from recover.formats.c.trees import Node
 from recover.model import c_types
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import InputError, RecoverError
@@ -19,48 +19,28 @@ from recover.model.row import Row
 from recover.model.workspace import Workspace, domain_of
 
 
-class NeedsValueError(Exception):
-    """These named constants cannot be parameters, so the region must be read again."""
-
-    def __init__(self, names: set[str]) -> None:
-        self.names = names
-
-
-@dataclass(slots=True)
-class Names:
-    """What holds throughout a region."""
-
-    declarations: Declarations
-    assigned: frozenset[str]
-    """Every scalar that changes in the region, loop counters included."""
-    folded: set[str]
-    """The named constants that are read as numbers."""
-    parameters: dict[str, Variable] = field(default_factory=dict)
-    assumed: Domain = EVERYWHERE
-    """What the parameters must meet for the C to mean what it seems to."""
-
-    def context(self, with_values: bool = True) -> Domain:
-        """All that is known of the parameters."""
-        context = self.assumed.without_type_bounds()
-        for name, variable in self.parameters.items():
-            if variable.value is not None and with_values:
-                context &= Domain.of(Constraint(Row.atom(name) - variable.value, is_equality=True))
-            elif c_types.is_unsigned(variable.type or ""):
-                context &= Domain.of(Constraint(Row.atom(name)))
-        return context
-
-
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """A point within a region."""
-
     names: Names
     iterators: tuple[str, ...] = ()
     domain: Domain = EVERYWHERE
     local: ChainMap[str, Variable] = field(default_factory=ChainMap)
+    is_conditional: bool = False
+    """Whether it is under an `if` or a `?:`."""
+    size_tests: Domain = EVERYWHERE
+    """What those ask of the parameters alone."""
 
     def within(self, condition: Domain) -> Scope:
         return replace(self, domain=self.domain & condition)
+
+    def branch(self, condition: Domain = EVERYWHERE) -> Scope:
+        varies = any(isinstance(atom, int) for atom in condition.atoms())
+        tests = self.size_tests if varies else self.size_tests & condition
+        return replace(self.within(condition), is_conditional=True, size_tests=tests)
+
+    def on_trial(self) -> Scope:
+        """The same point, for a reading that leaves no trace."""
+        return replace(self, names=self.names.copy(), local=self.local.new_child())
 
     def block(self) -> Scope:
         return replace(self, local=self.local.new_child())
@@ -87,12 +67,12 @@ class Scope:
 
     def can_meet(self, condition: Domain) -> bool:
         """Whether any instance that gets here meets the condition."""
-        with self._sets(self._known, condition) as (known, wanted):
+        with self.sets(self.known, condition) as (known, wanted):
             return not known.is_disjoint(wanted)
 
     def implies(self, condition: Domain) -> bool:
         """Whether every instance that gets here meets the condition."""
-        with self._sets(self._known, condition) as (known, wanted):
+        with self.sets(self.known, condition) as (known, wanted):
             return known.is_subset(wanted)
 
     def sizes_that_ensure(self, condition: Domain) -> Domain:
@@ -104,7 +84,7 @@ class Scope:
             for row in (Row.atom(name) - low, -Row.atom(name) + high)
         ]
         typed = Domain.of(*bounds) & self.names.assumed
-        with self._sets(self.domain, typed, condition) as (here, sizes, wanted):
+        with self.sets(self.domain, typed, condition) as (here, sizes, wanted):
             unsafe = here.subtract(wanted).params()
             return domain_of(sizes.params().subtract(unsafe).coalesce().gist(sizes.params()))
 
@@ -112,44 +92,34 @@ class Scope:
         """Where the condition fails. Negating a union term by term would multiply its parts."""
         if len(condition.parts) < 2:
             return ~condition
-        with self._sets(self.domain, condition) as (here, points):
+        with self.sets(self.domain, condition) as (here, points):
             return domain_of(here.subtract(points).coalesce().gist(here))
 
     def tidied(self, condition: Domain) -> Domain:
         """The condition in as few parts as isl finds for the instances that get here."""
         if len(condition.parts) < 2:
             return condition
-        with self._sets(self.domain, condition) as (here, points):
+        with self.sets(self.domain, condition) as (here, points):
             return domain_of(here.intersect(points).coalesce().gist(here))
 
     def is_bounded(self) -> bool:
-        with self._sets(self.domain) as (points,):
+        with self.sets(self.domain) as (points,):
             return points.is_bounded()
 
     def simplified(self) -> Scope:
         """The same instances in fewer parts. A single part stays as its author wrote it."""
         if len(self.domain.parts) < 2:
             return self
-        with self._sets(self.domain) as (points,):
+        with self.sets(self.domain) as (points,):
             return replace(self, domain=domain_of(points.coalesce()))
 
     @property
-    def _known(self) -> Domain:
+    def known(self) -> Domain:
         return self.domain & self.names.context(with_values=False)
 
     @contextmanager
-    def _sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:
+    def sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:
         workspace = Workspace(tuple(self.names.parameters))
         counters = [f"__{k}" for k in range(len(self.iterators))]
         with workspace.query("which instances of the C kernel run"):
             yield [workspace.set("", counters, domain) for domain in domains]
-
-
-def assigned_names(nodes: list[Node]) -> frozenset[str]:
-    names = set()
-    for node in (inner for outer in nodes for inner in descendants(outer)):
-        if isinstance(node, c_ast.Decl):
-            names.add(node.name)
-        elif isinstance(target := assigned_by(node), c_ast.ID):
-            names.add(target.name)
-    return frozenset(names)

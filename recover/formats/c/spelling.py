@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from itertools import dropwhile, takewhile
+
+from pycparser import c_ast
 
 from recover.formats.c.nest import Placed
 from recover.formats.c.preprocessor import Macro, Unit, reached_names, whole_line
 from recover.formats.c.regions import Region
-from recover.formats.c.syntax import Syntax, spelled
+from recover.formats.c.scope import Scope
+from recover.formats.c.syntax import Syntax
 from recover.formats.c.tokens import names_in, one_line, scan
+from recover.formats.c.trees import Node, Renamed, binary, descendants, spelled
 from recover.model.assumptions import Doubt
 
 _OF_THE_PLACE = {"__LINE__", "__COUNTER__"}
+_OF_OTHER_STATEMENTS = (*";:{}", "for", "if", "else", "while", "do")
 _INTEGER_WORD = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[uUlL]*|[-+*/%()]|<<|>>")
 _LOOP_PRAGMA = re.compile(
     r"#\s*pragma\s+(?:(?:omp|acc)\b.*\b(?:for|simd|loop|taskloop)|GCC\s+(?:ivdep|unroll))\b"
@@ -28,30 +34,53 @@ def span_of(unit: Unit, region: Region) -> tuple[int, int] | None:
 
 def statement_text(syntax: Syntax, placed: Placed, macros: Mapping[str, Macro]) -> str:
     """The statement with its macros, unless these could mean something else in other loops."""
-    written = None if placed.is_initializer else _as_written(syntax, placed)
+    written = placed.written and _as_written(syntax, placed.written)
     reached = reached_names(written or "", macros)
     used = reached | names_in(written or "")
     pastes = any("#" in macros[name].body for name in used & macros.keys())
-    if written is None or pastes or reached & {*placed.scope.iterators} or used & _OF_THE_PLACE:
-        return f"{spelled(placed.node)};"
-    return one_line(written)
+    values = {name: _operand(value) for name, value in placed.replaced.items()}
+    for node in descendants(placed.written) if placed.written else ():
+        if isinstance(node, Renamed):
+            values[node.written] = values.get(node.name) or node.name
+    is_hidden = any(name in values or _may_move(name, placed.scope) for name in reached)
+    if written is None or pastes or is_hidden or used & _OF_THE_PLACE:
+        text = spelled(placed.node) + ";" * (not isinstance(placed.node, c_ast.If))
+    else:
+        text = one_line(written, values)
+    tests = [guard.test for guard in placed.guards]
+    both = tests and reduce(lambda left, right: binary(left, "&&", right), tests)
+    if both and isinstance(placed.node, c_ast.If):
+        text = f"{{ {text} }}"
+    return f"if ({spelled(both)}) {text}" if both else text
 
 
-def _as_written(syntax: Syntax, placed: Placed) -> str | None:
+def _operand(value: Node) -> str:
+    """`one_line` takes a value for a sum."""
+    is_sum = not isinstance(value, c_ast.TernaryOp) and getattr(value, "op", "+") in "+-*/%"
+    return spelled(value) if is_sum else f"({spelled(value)})"
+
+
+def _may_move(name: str, scope: Scope) -> bool:
+    """Whether new loops may put something in the name's place: it is a counter or a temporary."""
+    variable = scope.variable(name)
+    is_buffer = variable and variable.extents and variable.is_automatic and not variable.is_pointer
+    return name in scope.names.assigned or bool(is_buffer)
+
+
+def _as_written(syntax: Syntax, node: Node) -> str | None:
+    """None if a macro holds the start of the statement, or its end."""
     tokens = syntax.unit.tokens
-    before = last = syntax.position(placed.node)
-    while tokens[last].text != ";":
-        last += 1
+    before = (position := syntax.position(node)) - isinstance(node, c_ast.If)
     while tokens[before].offset is None:
         before -= 1
-    start, end = tokens[before].offset, tokens[last].offset
-    expansion = {token.text for token in tokens[before + 1 : last]}
-    if start is None or end is None or expansion & {";", "{", "}", "for", "if", "else"}:
+    first = {token.text for token in tokens[before + 1 : position]}
+    start, end = tokens[before].offset, tokens[syntax.statement_end(before + 1) - 1].offset
+    is_own = not first if isinstance(node, c_ast.If) else first.isdisjoint(_OF_OTHER_STATEMENTS)
+    if start is None or end is None or not is_own:
         return None
     content = syntax.unit.text.content
     words = list(dropwhile(lambda word: word[0].startswith("#"), scan(content, start, end)))
-    is_labelled = len(words) > 1 and words[1][0] == ":"
-    if not words or is_labelled or any(word[0].startswith("#") for word in words):
+    if not words or any(word[0].startswith("#") for word in words):
         return None
     return content[words[0].start() : end]
 
@@ -90,7 +119,9 @@ def formula_macros(text: str, macros: Mapping[str, Macro]) -> Iterator[tuple[str
 
     depth, previous, words = 0, "", []
     for word in (token[0] for token in scan(text)):
-        is_head = word == "(" and (depth > 0 or previous in ("for", "if") or previous in macros)
+        is_head = word == "(" and (
+            depth > 0 or previous in ("for", "if", "while") or previous in macros
+        )
         depth += (is_head or word == "[") - (depth > 0 and word in ")]")
         words += [word] * (depth > 0 or (word in macros and macros[word].arguments is not None))
         previous = word

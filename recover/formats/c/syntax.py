@@ -1,27 +1,29 @@
 """Parsing stretches of a preprocessed file with pycparser."""
 
 import re
-from collections.abc import Iterator
-from itertools import pairwise
+import sys
+from itertools import accumulate, pairwise
 from typing import Any
 
-from pycparser import c_ast, c_generator, c_lexer, c_parser
+from pycparser import c_lexer, c_parser
 
-from recover.formats.c.preprocessor import Unit
+from recover.formats.c.preprocessor import ENDSCOP, SCOP, Unit
 from recover.formats.c.tokens import KEYWORDS
-from recover.model.errors import InputError
-
-Node = Any
-"""A node of pycparser's tree, whose fields differ from class to class."""
+from recover.formats.c.trees import Node, descendants
+from recover.model.errors import InputError, LimitError
 
 _WITH_ARGUMENTS = frozenset(["__attribute__", "__attribute", "__declspec", "__asm__", "__asm"])
 _SPELLINGS = {
     "__extension__": "", "__inline": "", "__inline__": "", "__const": "const",
     "__restrict": "restrict", "__restrict__": "restrict", "__signed__": "signed",
     "__volatile__": "volatile", "__thread": "_Thread_local", "thread_local": "_Thread_local",
+    SCOP: "", ENDSCOP: "",
 }  # fmt: skip
-_QUOTE_WIDTH = 60
-STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
+_TYPEOF = frozenset(["typeof", "__typeof", "__typeof__"])
+TREE_DEPTH = 800
+_FRAMES_A_LEVEL = 10
+INFERRED = "__auto_type"
+"""The type of a variable that takes it from its first value."""
 
 
 class _TrackingLexer(c_lexer.CLexer):  # type: ignore[misc, unused-ignore]
@@ -40,11 +42,11 @@ class Syntax:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self.type_names: set[str] = set()
+        self.type_names = {INFERRED}
 
     def parse(self, span: range, ending: str = "") -> list[Node]:
         """The statements or declarations in a stretch of tokens."""
-        words = self.words(span)
+        words = _with_inferred_types(self.words(span))
         types = "".join(f"typedef int {name}; " for name in sorted(self.type_names & set(words)))
         lines = [f"{types}void __recover(void) {{", f"#line {span.start + 1}", *words, ending + "}"]
         parser = c_parser.CParser(lexer=_TrackingLexer)
@@ -55,6 +57,16 @@ class Syntax:
             line = int(named[1]) if named else getattr(parser.clex, "furthest_line", 0)
             raise self._syntax_error(min(max(line - 1, span.start), span.stop - 1), span) from None
         return list(tree.ext[-1].body.block_items or ())
+
+    def make_room(self, node: Node) -> None:
+        """A long sum is a deep tree, and most that is done with one is recursive."""
+        depth, level = 0, [node]
+        while level:
+            depth, level = depth + 1, [child for parent in level for _, child in parent.children()]
+        if depth > TREE_DEPTH:
+            cause = f"this nests deeper than the limit, {TREE_DEPTH}; split its longest expression"
+            raise LimitError(cause, self.error("", node).location)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_A_LEVEL * depth))
 
     def words(self, span: range) -> list[str]:
         """The tokens, with GNU's extensions blank or in standard spelling."""
@@ -74,6 +86,33 @@ class Syntax:
         line: int = next(inner.coord.line for inner in descendants(node) if inner.coord)
         return min(max(line - 1, 0), len(self.unit.tokens) - 1)
 
+    def closing(self, opener: int) -> int:
+        """The bracket that closes the one at this token."""
+        depth = 0
+        for at in range(opener, len(self.unit.tokens)):
+            word = self.unit.tokens[at].text
+            if not (depth := depth + (word in ("(", "[", "{")) - (word in (")", "]", "}"))):
+                return at
+        raise self.unit.error(f"this '{self.unit.tokens[opener].text}' is never closed", opener)
+
+    def statement_end(self, start: int) -> int:
+        """The token after the statement that starts at this one."""
+        word = self._word(start)
+        if word == "{":
+            return self.closing(start) + 1
+        if word in ("if", "for", "while", "switch") and self._word(start + 1) == "(":
+            end = self.statement_end(self.closing(start + 1) + 1)
+            return self.statement_end(end + 1) if (word, self._word(end)) == ("if", "else") else end
+        if word == "do":
+            return self.statement_end(self.statement_end(start + 1))
+        ending = ":" if word == "case" or self._word(start + 1) == ":" else ";"
+        while (word := self._word(start)) not in (ending, "}", ""):
+            start = (self.closing(start) if word in ("(", "[", "{") else start) + 1
+        return start + (word == ending)
+
+    def _word(self, at: int) -> str:
+        return self.unit.tokens[at].text if at < len(self.unit.tokens) else ""
+
     def error(self, cause: str, node: Node) -> InputError:
         return self.unit.error(cause, self.position(node))
 
@@ -91,34 +130,13 @@ class Syntax:
         return word not in KEYWORDS and word not in self.type_names
 
 
-def descendants(node: Node) -> Iterator[Node]:
-    """The node and all beneath it, in the order of the text."""
-    waiting = [node]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed([child for _, child in node.children()])
-
-
-def names_used(node: Node) -> list[str]:
-    return [inner.name for inner in descendants(node) if isinstance(inner, c_ast.ID)]
-
-
-def spelled(node: Node) -> str:
-    return str(c_generator.CGenerator(reduce_parentheses=True).visit(node))
-
-
-def quoted(node: Node) -> str:
-    """An expression, for a message."""
-    text = " ".join(spelled(node).split())
-    return f"'{text}'" if len(text) <= _QUOTE_WIDTH else f"'{text[:_QUOTE_WIDTH]}…'"
-
-
-def arguments_of(call: Node) -> list[Node]:
-    return list(call.args.exprs) if call.args else []
-
-
-def assigned_by(node: Node) -> Node | None:
-    """The left side of an assignment, or the operand of `++` or `--`."""
-    if isinstance(node, c_ast.Assignment):
-        return node.lvalue
-    return node.expr if isinstance(node, c_ast.UnaryOp) and node.op in STEPS else None
+def _with_inferred_types(words: list[str]) -> list[str]:
+    """`typeof(x) y = (x)`, as macros have it, says no more than `__auto_type y = (x)`."""
+    for start in reversed([at for at, word in enumerate(words) if word in _TYPEOF]):
+        depths = accumulate((word == "(") - (word == ")") for word in words[start + 1 :])
+        end = next((at for at, depth in enumerate(depths, start + 2) if not depth), start)
+        operand, rest = words[start + 1 : end], words[end + 1 :]
+        firsts = (["=", *value, ";"] for value in (operand, operand[1:-1]))
+        if operand and any(rest[: len(first)] == first for first in firsts):
+            words[start:end] = [INFERRED, *[""] * len(operand)]
+    return words

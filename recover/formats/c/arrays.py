@@ -1,0 +1,224 @@
+"""The arrays and scalars of a region, and the element that each of their uses names.
+
+All uses of an array have to agree on its shape, so statements are read until that has settled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from recover.formats.c import derived, trees
+from recover.formats.c.affine import Affine
+from recover.formats.c.declarations import Variable
+from recover.formats.c.names import Choices, Path, RereadError
+from recover.formats.c.places import Place, Subscript
+from recover.formats.c.scope import Scope
+from recover.formats.c.trees import Node
+from recover.model import piecewise
+from recover.model.body import Expression, Load
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.kernel import Array
+from recover.model.names import fresh
+from recover.model.row import ZERO, Row
+
+if TYPE_CHECKING:
+    from recover.formats.c.flat_arrays import Layout
+
+_UNDECLARED = "double"
+"""The type that stands in while a statement is read for its accesses alone."""
+
+_Axis = tuple[Path, int]
+_Cases = list[tuple[Domain, tuple[Row | Expression, ...]]]
+
+
+class Stored(NamedTuple):
+    """An array or a scalar, by the first `place` that is in it. `root` is its path's variable."""
+
+    name: str
+    place: Place
+    root: Variable | None
+
+    @property
+    def type(self) -> str | None:
+        return self.place.variable.type if self.place.variable else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a variable with the type that it was declared with."""
+        is_view = self.root is not None and self.root.type != self.type
+        return not (is_view or self.place.path[1:])
+
+    @property
+    def is_pointer(self) -> bool:
+        """Whether it lies in memory that is not its variable's own."""
+        is_behind = any(subscript.extent is None for subscript in self.place.subscripts)
+        if self.root is None or not self.is_plain:
+            return is_behind or bool(self.root and self.root.extents and self.root.is_pointer)
+        return self.root.is_pointer
+
+
+@dataclass(slots=True)
+class Arrays:
+    scope: Scope
+    found: dict[Path, Stored] = field(default_factory=dict)
+    _uses: dict[_Axis, dict[Hashable, tuple[Scope, Row] | None]] = field(default_factory=dict)
+    _layouts: dict[_Axis, Layout | None] = field(default_factory=dict)
+    _indexed: set[_Axis] = field(default_factory=set)
+    """The pointers to structs that take subscripts. Others, as in `m->rows`, are no arrays."""
+    _settled: object = None
+
+    def elements(
+        self, place: Place, scope: Scope, statement: str, compute: Callable[[Node], Expression]
+    ) -> Iterator[tuple[Domain, Load]]:
+        """Subscripts such as `min(i + 1, n)` make a use a choice of several elements."""
+        stored = self._stored(place, scope)
+        cases: _Cases = [(EVERYWHERE, ())]
+        for level, subscript in enumerate(place.subscripts):
+            axis = place.path, level
+            self._indexed.update([axis] * bool(subscript.terms))
+            if self._counts(axis, subscript):
+                node = subscript.sum(place.root)
+                own = self._subscripts(axis, node, scope, statement)
+                cases = _combined(
+                    cases, [(EVERYWHERE, (compute(node),))] if own is None else own, scope
+                )
+        return (
+            (where, Load(stored.type or _UNDECLARED, stored.name, rows)) for where, rows in cases
+        )
+
+    def _counts(self, axis: _Axis, subscript: Subscript) -> bool:
+        return not subscript.selects_record or axis in self._indexed
+
+    def _stored(self, place: Place, scope: Scope) -> Stored:
+        variable, spelling = place.variable, ".".join(place.path)
+        if (known := self.found.get(place.path)) is None:
+            taken = {*scope.names.taken, *(other.name for other in self.found.values())}
+            name = fresh("_".join(place.path), taken) if place.path[1:] else place.path[0]
+            known = self.found[place.path] = Stored(name, place, scope.variable(place.path[0]))
+        rank = len(place.subscripts)
+        wanted = rank + len(variable.extents) if variable else len(known.place.subscripts)
+        if rank != wanted:
+            cause = f"{spelling} takes {wanted} subscript{'s' * (wanted != 1)}, but has {rank} here"
+        elif variable and variable.type is None:
+            hint = "; use its fields one by one" if variable.record else ""
+            cause = f"{spelling} is neither a real number nor an array of them{hint}"
+        elif _shape(place) != _shape(known.place):
+            cause = f"{spelling} is used with two types or shapes; keep to one"
+        else:
+            return known
+        raise scope.error(cause, place.root)
+
+    def _subscripts(self, axis: _Axis, node: Node, scope: Scope, statement: str) -> _Cases | None:
+        """None if the subscript has to be computed, and could be any."""
+        uses, value = self._uses.setdefault(axis, {}), None
+        with scope.names.attempt():
+            value = Affine(
+                scope, "the subscript", node, is_copied=True, has_products=True
+            ).converted(node, "long")
+        if value is None:
+            uses[None] = None
+            return None
+        cases = [
+            c for c in piecewise.cases(value) if isinstance(value, Row) or scope.can_meet(c[0])
+        ]
+        cases = cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
+        for where, row in cases:
+            here = scope.within(where)
+            if (other := uses.get((statement, row))) and other[0].domain != here.domain:
+                here = replace(here, domain=here.domain | other[0].domain, size_tests=EVERYWHERE)
+            uses[statement, row] = here, row
+        layout = self._layouts.get(axis)
+        if layout and all((statement, row) in layout.subscripts for _, row in cases):
+            split = ((where, layout.subscripts[statement, row]) for where, row in cases)
+            return [(where & inner, rows) for where, own in split for inner, rows in own]
+        are_affine = all(derived.is_affine(row) for _, row in cases)
+        return [(where, (row,)) for where, row in cases] if are_affine else None
+
+    def settle(self) -> bool:
+        """Whether the last reading of the statements stands. If not, another is prepared."""
+        names = self.scope.names
+        flat = {axis: uses for axis, uses in self._uses.items() if _is_flat(uses)}
+        records = {
+            axis
+            for axis in self._indexed
+            if self.found[axis[0]].place.subscripts[axis[1]].selects_record
+        }
+        keys = {
+            axis: {k: use and use[0].domain for k, use in uses.items()}
+            for axis, uses in flat.items()
+        }
+        if (keys, records) == (self._settled or ({}, set())):
+            return True
+        self._settled = keys, records
+        self._layouts = {axis: self._layout(axis, uses) for axis, uses in flat.items()}
+        is_lost = any(not self._layouts[axis] and None not in uses for axis, uses in flat.items())
+        if is_lost and names.has_uneven_steps and not names.choices.inner_loops_run:
+            names.choices.inner_loops_run = True
+            raise RereadError
+        return False
+
+    def start_reading(self) -> None:
+        self.found, self._uses = {}, {}
+
+    def _layout(self, axis: _Axis, uses: dict[Hashable, tuple[Scope, Row] | None]) -> Layout | None:
+        if None in uses:
+            return None
+        from recover.formats.c.flat_arrays import Use, layout_of  # sympy is slow to load.
+
+        layout = layout_of([Use(key, *use) for key, use in uses.items() if use], self.scope)
+        if layout and layout.condition != EVERYWHERE:
+            reason = f"so that the rows of {self.found[axis[0]].name} do not run into each other"
+            self.scope.names.assume(layout.condition, reason)
+        return layout
+
+    def layouts(self, stored: Stored) -> list[Layout]:
+        levels = range(len(stored.place.subscripts))
+        return [*filter(None, (self._layouts.get((stored.place.path, k)) for k in levels))]
+
+    def has_loose_rows(self, stored: Stored) -> bool:
+        """Whether pointers lead to its rows, which could then be anywhere."""
+        counted = [
+            s
+            for k, s in enumerate(stored.place.subscripts)
+            if self._counts((stored.place.path, k), s)
+        ]
+        return any(subscript.extent is None for subscript in counted[1:])
+
+    def array(self, stored: Stored) -> Array:
+        extents: list[Row | None] = []
+        for level, subscript in enumerate(stored.place.subscripts):
+            if layout := self._layouts.get(axis := (stored.place.path, level)):
+                extents += (None, *layout.extents)
+            elif self._counts(axis, subscript):
+                extents.append(self._extent(subscript.extent))
+        return Array(stored.name, stored.type, tuple(extents))
+
+    def _extent(self, node: Node | None) -> Row | None:
+        """In terms of the region's own parameters, if it can be put so."""
+        names = self.scope.names
+        trial, value = (
+            replace(self.scope, names=replace(names.copy(), choices=Choices(set()))),
+            None,
+        )
+        with suppress(RereadError), trial.names.attempt():
+            value = node and Affine(trial, "the extent", node).value(node)
+        is_known = trial.names.parameters == names.parameters
+        return value if is_known and isinstance(value, Row) else None
+
+
+def _shape(place: Place) -> tuple[object, ...]:
+    extents = (s.extent and trees.spelled(s.extent) for s in place.subscripts[1:])
+    return place.variable and place.variable.type, *extents
+
+
+def _is_flat(uses: dict[Hashable, tuple[Scope, Row] | None]) -> bool:
+    return not all(derived.is_affine(use[1]) for use in uses.values() if use)
+
+
+def _combined(outer: _Cases, inner: _Cases, scope: Scope) -> _Cases:
+    cases = [(one & other, (*first, *rest)) for one, first in outer for other, rest in inner]
+    are_several = len(outer) > 1 and len(inner) > 1
+    return [case for case in cases if not are_several or scope.can_meet(case[0])] or cases[:1]

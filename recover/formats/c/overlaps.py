@@ -1,0 +1,103 @@
+"""Names that may be the same memory: refused where the file shows it, and else assumed apart."""
+
+from collections.abc import Iterator, Sequence
+
+from recover.formats.c import derived, places, trees
+from recover.formats.c.arrays import Arrays
+from recover.formats.c.names import Path
+from recover.formats.c.nest import Nest
+from recover.model.assumptions import Assumption
+from recover.model.kernel import Computation, accesses_of, no_overlap
+from recover.model.steps.phrases import listing
+
+
+class Overlaps:
+    def __init__(self, nest: Nest, arrays: Arrays, computations: Sequence[Computation]) -> None:
+        self._nest, self._arrays, self._computations = nest, arrays, computations
+        self._scope, self._names = arrays.scope, arrays.scope.names
+        changed = {access.array for access in accesses_of(computations) if access.is_write}
+        self._written = [stored for stored in arrays.found.values() if stored.name in changed]
+
+    def check(self) -> None:
+        names, scope, found = self._names, self._scope, self._arrays.found
+        followed = {
+            (name,) for name in names.assigned - names.declared if names.choices.follows(name)
+        }
+        scalars = {(name,) for node in names.derived.values() for name in trees.names_used(node)}
+        scalars |= {(name,) for name in names.parameters} | {p for p in followed if p not in found}
+        changed = {stored.place.path for stored in self._written} | (followed - found.keys())
+        uses: dict[Path, Node] = dict.fromkeys(
+            sorted(p for p in scalars if not self._is_address(p)), names.anchor
+        )
+        uses |= names.steady | {path: stored.place.root for path, stored in found.items()}
+        users: dict[str, list[Path]] = {}
+        for path, node in uses.items():
+            for memory in self._memories(path):
+                for other in users.setdefault(memory, []):
+                    if other[0] != path[0] and {path, other} & changed and _may_meet(path, other):
+                        places.expand_pointers([path[0], other[0]], scope)
+                        both = f"{'.'.join(path)} and {'.'.join(other)}"
+                        raise scope.error(f"{both} may be the same memory; use one name", node)
+                users[memory].append(path)
+        self._check_tested()
+
+    def _is_address(self, path: Path) -> bool:
+        variable = self._scope.variable(path[0])
+        return bool(variable and (variable.extents or variable.record))
+
+    def _memories(self, path: Path) -> list[str]:
+        """Such as `m` and `m.data` for a field, and then what `m` is set from."""
+        roots = {path[0], *(self._names.outside.targets(path[0]) if self._is_address(path) else ())}
+        return sorted(
+            {".".join([root, *path[1:end]]) for root in roots for end in range(1, len(path) + 1)}
+        )
+
+    def _check_tested(self) -> None:
+        """New loops read their sizes first, and must not do so through a pointer that is NULL."""
+        for node in (
+            load for own in self._names.derived.values() for load in derived.loads_in(own)
+        ):
+            path = places.place(node, self._scope).path
+            for pointer, test in self._names.tested.items():
+                if (
+                    path[: len(pointer)] == pointer
+                    and node is not test
+                    and trees.spelled(node) != trees.spelled(test)
+                ):
+                    cause = f"{trees.quoted(node)} is a size, but {'.'.join(pointer)} may be NULL"
+                    raise self._scope.error(f"{cause}; test that before the region", node)
+
+    def assumptions(self) -> Iterator[Assumption]:
+        pointers, exposed = [], []
+        for path, stored in self._arrays.found.items():
+            if stored.is_pointer:
+                is_apart = stored.is_plain and stored.root and stored.root.is_restricted
+                pointers += [] if is_apart else [stored.name]
+            elif stored.root and self._names.outside.is_exposed(path[0], stored.root):
+                exposed.append(stored.name)
+        roots = {self._root(name) for name in (*pointers, *exposed)}
+        if len(roots) > 1 or any(self._has_own_pointer(name) for name in pointers):
+            yield from no_overlap(self._computations, pointers, exposed)
+        for stored in filter(self._arrays.has_loose_rows, self._written):
+            yield Assumption(
+                "no-overlap", (stored.name,), f"the rows of {stored.name} do not overlap"
+            )
+        if self._names.steady and any(stored.is_pointer for stored in self._written):
+            sizes = tuple(sorted(".".join(path) for path in self._names.steady))
+            yield Assumption("no-overlap", sizes, f"no store changes {listing(sizes)}")
+
+    def _root(self, name: str) -> str:
+        return next(path[0] for path, stored in self._arrays.found.items() if stored.name == name)
+
+    def _has_own_pointer(self, name: str) -> bool:
+        """Fields of one struct lie apart, but not what they point to."""
+        stored = next(stored for stored in self._arrays.found.values() if stored.name == name)
+        return any(
+            s.extent is None
+            for s in stored.place.subscripts[stored.root is not None and stored.root.is_pointer :]
+        )
+
+
+def _may_meet(one: Path, other: Path) -> bool:
+    """Two fields of different names are apart even in one struct."""
+    return not (one[1:] and other[1:]) or one[-1] == other[-1]

@@ -1,0 +1,178 @@
+"""Where an expression lies in memory. Pointer arithmetic becomes subscripts here."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from pycparser import c_ast
+
+from recover.formats.c import trees
+from recover.formats.c.declarations import Variable
+from recover.formats.c.names import Path, reread
+from recover.formats.c.scope import Scope
+from recover.formats.c.trees import Node, quoted
+
+
+class Subscript(NamedTuple):
+    """`terms` add up to it, as offsets of a pointer do. `extent` is None for a pointer."""
+
+    terms: tuple[Node, ...] = ()
+    extent: Node | None = None
+    selects_record: bool = False
+
+    def sum(self, beside: Node) -> Node:
+        if len(self.terms) < 2:
+            return self.terms[0] if self.terms else trees.integer(0, beside)
+        total, *others = (trees.cast("long", term) for term in self.terms)
+        for term in others:
+            total = trees.binary(total, "+", term)
+        return total
+
+
+class Place(NamedTuple):
+    """`variable` tells what is there; it is None if nothing declares the name."""
+
+    root: Node
+    path: Path
+    subscripts: tuple[Subscript, ...]
+    variable: Variable | None
+    is_indexed: bool = False
+    """Whether a subscript was the last thing on the way, so that a pointer to it can move."""
+
+
+def is_place(node: Node) -> bool:
+    is_unary = isinstance(node, c_ast.UnaryOp) and node.op == "*"
+    return is_unary or isinstance(node, c_ast.ID | c_ast.ArrayRef | c_ast.StructRef)
+
+
+def is_pointer(node: Node, scope: Scope) -> bool:
+    match node:
+        case c_ast.UnaryOp(op="&"):
+            return True
+        case c_ast.Cast():
+            return bool(scope.names.declarations.typed(node.to_type).extents)
+        case c_ast.BinaryOp(op="+" | "-"):
+            return is_pointer(node.left, scope) != is_pointer(node.right, scope)
+        case c_ast.TernaryOp():
+            return is_pointer(node.iftrue, scope) or is_pointer(node.iffalse, scope)
+    variable = place(node, scope).variable if is_place(node) else None
+    return bool(variable and variable.extents)
+
+
+def place(node: Node, scope: Scope) -> Place:
+    match node:
+        case c_ast.ID():
+            return Place(node, (node.name,), (), scope.variable(node.name))
+        case c_ast.ArrayRef():
+            return _moved(target(node.name, scope), node.subscript, scope)
+        case c_ast.UnaryOp(op="*"):
+            return target(node.expr, scope)
+        case c_ast.StructRef():
+            whole = (place if node.type == "." else target)(node.name, scope)
+            return _field(whole, node, scope)
+    cause = "only arithmetic on scalars and array elements can be analysed"
+    raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
+
+
+def target(pointer: Node, scope: Scope) -> Place:
+    """What a pointer points at."""
+    match pointer:
+        case c_ast.BinaryOp(op="+") if is_pointer(pointer.right, scope):
+            return _moved(target(pointer.right, scope), pointer.left, scope)
+        case c_ast.BinaryOp(op="+"):
+            return _moved(target(pointer.left, scope), pointer.right, scope)
+        case c_ast.BinaryOp(op="-"):
+            back = c_ast.UnaryOp("-", trees.cast("long", pointer.right), pointer.coord)
+            return _moved(target(pointer.left, scope), back, scope)
+        case c_ast.UnaryOp(op="&"):
+            return place(pointer.expr, scope)
+        case c_ast.Cast():
+            return _view(pointer, scope)
+        case c_ast.TernaryOp():
+            return _either(pointer, scope)
+    found = place(pointer, scope)
+    if found.variable and not found.variable.extents:
+        raise scope.error(f"{quoted(pointer)} is no array, and takes no further subscript", pointer)
+    return _first_element(found, found.variable)
+
+
+def distance(left: Node, right: Node, scope: Scope) -> tuple[Node, Node]:
+    """The subscripts of two pointers into one row."""
+    ends = target(left, scope), target(right, scope)
+    _need_one_row(*ends, trees.binary(left, "-", right), scope)
+    return ends[0].subscripts[-1].sum(left), ends[1].subscripts[-1].sum(right)
+
+
+def _first_element(array: Place, variable: Variable | None) -> Place:
+    subscript = Subscript((), variable.extents[0] if variable else None)
+    element = variable and replace(variable, extents=variable.extents[1:])
+    return Place(array.root, array.path, (*array.subscripts, subscript), element, True)
+
+
+def _moved(start: Place, offset: Node, scope: Scope) -> Place:
+    if not start.is_indexed:
+        cause = f"{'.'.join(start.path)} is no array, so a pointer to it cannot take a subscript"
+        raise scope.error(cause, offset)
+    *outer, last = start.subscripts
+    return start._replace(subscripts=(*outer, last._replace(terms=(*last.terms, offset))))
+
+
+def _field(whole: Place, node: Node, scope: Scope) -> Place:
+    declarations, name = scope.names.declarations, node.field.name
+    record = whole.variable.record if whole.variable and not whole.variable.extents else None
+    declared = declarations.fields(record).get(name) if record else None
+    if declared is None:
+        cause = f"no struct with the field {name} is defined for it; is a header or a -D missing?"
+    elif isinstance(record, c_ast.Union) or declared.bitsize:
+        cause = "members of a union and bit-fields share their memory; use a plain variable"
+    else:
+        subscripts = whole.subscripts
+        if whole.is_indexed:
+            subscripts = (*subscripts[:-1], subscripts[-1]._replace(selects_record=True))
+        return Place(whole.root, (*whole.path, name), subscripts, declarations.typed(declared.type))
+    raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
+
+
+def _view(node: Node, scope: Scope) -> Place:
+    """A cast to another type makes a new array of a whole buffer."""
+    wanted = scope.names.declarations.typed(node.to_type)
+    inner = node.expr
+    while isinstance(inner, c_ast.Cast) and is_pointer(inner, scope):
+        inner = inner.expr
+    if wanted.extents and is_pointer(inner, scope):
+        found = target(inner, scope)
+        if (
+            found.variable
+            and found.variable.shape == replace(wanted, extents=wanted.extents[1:]).shape
+        ):
+            return found
+        if is_place(inner) and found.variable and not found.variable.extents:
+            return _first_element(place(inner, scope), wanted)
+    cause = "only a whole buffer can be cast to another type; cast first, then add the offset"
+    raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
+
+
+def _either(node: Node, scope: Scope) -> Place:
+    one, other = target(node.iftrue, scope), target(node.iffalse, scope)
+    _need_one_row(one, other, node, scope)
+    arms = (trees.cast("long", side.subscripts[-1].sum(node)) for side in (one, other))
+    last = one.subscripts[-1]._replace(terms=(type(node)(node.cond, *arms, node.coord),))
+    return one._replace(subscripts=(*one.subscripts[:-1], last))
+
+
+def _need_one_row(one: Place, other: Place, node: Node, scope: Scope) -> None:
+    def row(found: Place) -> tuple[object, ...]:
+        outer = (trees.spelled(subscript.sum(node)) for subscript in found.subscripts[:-1])
+        return found.path, found.variable and found.variable.shape, *outer
+
+    if row(one) != row(other) or not (one.is_indexed and other.is_indexed):
+        expand_pointers([one.path[0], other.path[0]], scope)
+        cause = "these pointers are not known to point into one array; use subscripts"
+        raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
+
+
+def expand_pointers(pointers: list[str], scope: Scope) -> None:
+    """Read the region again with what these were set to before it, if that is known and new."""
+    names = scope.names
+    known = {p for p in pointers if (v := scope.variable(p)) and v.is_address}
+    if new := {p for p in known - names.choices.expanded if names.definition(p)}:
+        reread(names.choices.expanded, new)
