@@ -139,7 +139,8 @@ class Declarations:
         if not isinstance(declarator, c_ast.IdentifierType) or declarator.names == [INFERRED]:
             return Variable(None)
         if declarator.names[0] in self.syntax.type_names:
-            return self.variable(declarator.names[0]) or Variable(None)
+            named = self.variable(declarator.names[0]) or Variable(None)
+            return Variable(named.type, named.extents, record=named.record)
         return Variable(c_types.canonical(declarator.names))
 
     def _may_be_negative(self, enum: Node) -> bool:

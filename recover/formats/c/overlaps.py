@@ -6,6 +6,7 @@ from recover.formats.c import derived, places, trees
 from recover.formats.c.arrays import Arrays
 from recover.formats.c.names import Path
 from recover.formats.c.nest import Nest
+from recover.formats.c.trees import Node
 from recover.model.assumptions import Assumption
 from recover.model.kernel import Computation, accesses_of, no_overlap
 from recover.model.steps.phrases import listing

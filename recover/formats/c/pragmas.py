@@ -193,15 +193,7 @@ class Pragmas:
         statements = filter(loop.holds, self.nest.statements)
         written = {name for s in statements for name in self.written[s.name]}
         own = {*(private - initialized), *(private & written), *self.thread_local}
-<<<<<<< HEAD
-        return own.intersection(names_used(loop.node)) - counters | (own & written)
-
-    def _is_declared_in(self, loop: PlacedLoop, variable: Variable) -> bool:
-        depth = len(loop.head.body.iterators)
-        return any(local is variable and within >= depth for _, local, within in self.nest.locals)
-=======
         return own.intersection(names_used(loop.node)) - loop.shared.keys() | (own & written)
->>>>>>> 13bf717 (Follow indices, pointers, structs and flat arrays in C)
 
     def _mark(self, loop: PlacedLoop, kind: str, factor: int = 1) -> None:
         self._marks.setdefault(loop.vector, set()).add(Mark(len(loop.vector) - 1, kind, factor))
