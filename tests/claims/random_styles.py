@@ -17,12 +17,14 @@ DRIVER = """
 int printf(const char *, ...);
 int main(void) {
   static const int sizes[][3] = {
-    {0, 0, 0}, {-1, 2, 3}, {3, -2, 1}, {1, 1, 1}, {4, 5, 5}, {5, 3, 7}, {4, 6, 2}, {6, 7, 9}, {3, 2, -2}};
+    {0, 0, 0}, {-1, 2, 3}, {3, -2, 1}, {1, 1, 1}, {4, 5, 5}, {5, 3, 7}, {4, 6, 2}, {6, 7, 9},
+    {3, 2, -2}};
   enum { HALF = 2048 };
   for (int trial = 0; trial < 9; trial++) {
     static unsigned data[4][2 * HALF];
     static int pick[2 * HALF];
-    for (int k = 0; k < 8 * HALF; k++) data[k % 4][k / 4] = k * 2654435761u >> 7, pick[k / 4] = k % 5;
+    for (int k = 0; k < 8 * HALF; k++)
+      data[k % 4][k / 4] = k * 2654435761u >> 7, pick[k / 4] = k % 5;
     const int *size = sizes[trial];
     Grid g = {size[0], size[1], data[2] + HALF};
     unsigned long sum = f(size[0], size[1], size[2], data[0] + HALF, data[1] + HALF, &g,
@@ -40,7 +42,9 @@ def program(region, before="", result="0"):
 
 def random_program(rng):
     writer = _Writer(rng)
-    region = "\n".join(writer.loop([], rng.choice([1, 2, 2, 2, 3])) for _ in range(rng.randint(1, 2)))
+    region = "\n".join(
+        writer.loop([], rng.choice([1, 2, 2, 2, 3])) for _ in range(rng.randint(1, 2))
+    )
     before = "int i = 0, j = 0, l = 0, k = 0, w = m - 1, area = n * m; unsigned t = 0, *p = b;"
     result = rng.choice(["0", "0", "0", "k", "i + 100 * j", "p - b", "t"])
     return program(f"#pragma scop\n{region}\n#pragma endscop", before, result)
@@ -55,7 +59,9 @@ class _Writer:
 
     def loop(self, outer, depth):
         i = "ijl"[len(outer)]
-        ends = ["m", "m", "m", "w", "g->cols", "least(n, m)", "3", outer[-1]] if outer else ["n"] * 5
+        ends = (
+            ["m", "m", "m", "w", "g->cols", "least(n, m)", "3", outer[-1]] if outer else ["n"] * 5
+        )
         end = self.pick([*ends, "area" if depth == 1 and not outer else "g->rows"])
         style = self.pick(range(14))
         body = self.body([*outer, i], depth - 1, may_continue=style < 8)
@@ -76,7 +82,9 @@ class _Writer:
         parts = [self.statement(counters)] * (not depth or self.chance(0.2))
         if depth:
             inner = self.loop(counters, depth)
-            parts.append(f"if ({self.test(counters)}) {{ {inner} }}" if self.chance(0.15) else inner)
+            parts.append(
+                f"if ({self.test(counters)}) {{ {inner} }}" if self.chance(0.15) else inner
+            )
         parts += [self.statement(counters)] * self.chance(0.2)
         if self.walks and self.chance(0.5):
             parts.append(f"{self.walks} += {self.pick(['1', '2', 'ld', 'm', '-1'])};")
@@ -104,7 +112,8 @@ class _Writer:
             f"t = {value}; {target} += t;",
             f"if ({self.test(counters)}) t = {value}; {target} += t;",
             f"if ({self.test(counters)}) {target} = {value}; else {target} *= 7;",
-            f"if ({target} & 4) {{ unsigned {name} = {target}; {target} = 9; s[{c}].y += {name}; }}",
+            f"if ({target} & 4) {{ unsigned {name} = {target}; {target} = 9;"
+            f" s[{c}].y += {name}; }}",
             f"put(g, {r}, {c}, {value});",
             f"s[{r}].x = s[{r}].x * 3 + s[{c}].{self.pick('xy')};",
         ])  # fmt: skip
@@ -112,7 +121,9 @@ class _Writer:
     def value(self, counters):
         r, c = self.near(counters[0]), self.near(counters[-1])
         element = self.element(counters, "ab")
-        return self.pick([element] * 3 + [f"{c} * 7", f"clamp({element}, 99999)", f"get(*g, {r}, {c})"])
+        return self.pick(
+            [element] * 3 + [f"{c} * 7", f"clamp({element}, 99999)", f"get(*g, {r}, {c})"]
+        )
 
     def near(self, counter):
         return self.pick([counter] * 6 + [f"({counter} - 1)", f"({counter} + 1)"])

@@ -137,7 +137,7 @@ def test_an_unsigned_counter_that_cannot_wrap_needs_no_guard(rewritten):
 @pytest.mark.parametrize("bound", ["300", "N"])
 def test_a_counter_that_surely_wraps_is_refused(cc, bound):
     region = f"for (unsigned char i = 0; i < {bound}; i++) X[i] += 1;"
-    with pytest.raises(RecoverError, match=r"does not fit|wraps around unless"):
+    with pytest.raises(RecoverError, match=r"does not fit|can be read only if"):
         recover.read(program(region, top="#define N 300"))
 
 
@@ -172,7 +172,7 @@ def test_a_thread_local_variable_keeps_its_loop_in_one_thread(rewritten, top):
         "double s = 0, *p; p = &s;",
         "double s = 0, *q = &s, *p = (double *)q;",
         "double s = 0, *p = Y; if (n) p = &s;",
-        "double s = 0, *p; p = X + 1;",
+        "double s = 0, *p; p = Y; if (n) p = X + 1;",
     ],
 )
 def test_a_pointer_to_another_variable_of_the_region_is_refused(cc, before):

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from recover import ReadOptions, RecoverError
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels
-from recover.formats.c import bodies, preprocessor
+from recover.formats.c import preprocessor, syntax
 from recover.model import limits
 from recover.model.body import Cast, Literal, Load, Operation, Store
 from recover.model.errors import LimitError, ToolError
@@ -146,7 +146,7 @@ def test_a_macro_that_is_pasted_is_a_number():
 @pytest.mark.parametrize(
     ("before", "cause"),
     [
-        ("double *Q = A + 1;", "Q and A may be the same memory"),
+        ("double *Q = A; if (n) Q += 1;", "Q and A may be the same memory"),
         ("double Q[9]; if (n)", "only the first statement"),
     ],
 )
@@ -243,32 +243,30 @@ LOOP = "for (i = 0; i < n; i++)\n"
 @pytest.mark.parametrize(
     ("region", "line", "cause"),
     [
-        (LOOP + "A[i * i] = 0;", 6, "subscript 'i * i' is not affine: it multiplies 'i' by 'i'"),
-        (LOOP + "A[P[i]] = 0;", 6, "depends on the data in 'P[i]'"),
-        (LOOP + "A[i / m] = 0;", 6, "divides by 'm'"),
-        (LOOP + "if (A[i] > 0) x = 1;", 6, "condition 'A[i] > 0' is not affine"),
-        (LOOP + "if (x > 0) A[i] = 1;", 6, "x is not an integer"),
-        (LOOP + "if (i - 1 < u) A[i] = 1;", 6, "unsigned and can wrap around"),
-        (LOOP + "i += 1;", 6, "i is a counter"),
-        (LOOP + "{ m = i; A[m] = 0; }", 6, "m is assigned in the region"),
-        (LOOP + "x = 0;\nA[0] = i;", 7, "counter i is used outside its loop"),
-        (LOOP + "for (i = 0; i < n; i++) x = 0;", 6, "already the counter"),
-        (LOOP + "break;", 6, "'break' cannot be part"),
+        (LOOP + "for (j = 0; j < i * m; j++) x = 0;", 6, "it multiplies 'i' by 'm'"),
+        (LOOP + "for (j = 0; j < P[i]; j++) x = 0;", 6, "depends on the data in 'P[i]'"),
+        (LOOP + "for (j = P[i]; j < n; j++) x = 0;", 6, "j depends on data, in 'j = P[i]'"),
+        (LOOP + "for (j = 0; j < i / m; j++) x = 0;", 6, "divides by 'm'"),
+        (LOOP + "for (j = 0; j < x; j++) A[j] = 0;", 6, "x is not an integer"),
+        (LOOP + "for (j = 0; i - j < u; j--) x = 0;", 6, "unsigned and can wrap around"),
+        (LOOP + "if (A[i] > 0) i++;", 5, "does not count under 'i < n'"),
+        (LOOP + "{ if (x > 0) P++; *P = 0; }", 6, "cannot follow the pointer P"),
+        (LOOP + "{ x = 0; break; }", 6, "move its test into the loop's condition"),
+        (LOOP + "switch (m) { case 0: x = 1; case 1: x = 2; }", 6, "runs on into the next"),
         (LOOP + "x = rand();", 6, "rand is no function of <math.h>"),
         (LOOP + "x = A[i]++ + 1;", 6, "a statement of its own"),
-        (LOOP + "P = 0;", 6, "P takes 1 subscript, but has 0"),
+        (LOOP + "x = B[i];", 6, "B takes 2 subscripts, but has 1"),
         (LOOP + "x = x % 2;", 6, "% takes integers"),
-        (LOOP + "{ double x = 0; }", 6, "x hides another variable"),
+        (LOOP + "{ static double y; y = 0; }", 6, "static variable cannot be declared"),
+        (LOOP + "{ double y[2] = {0}; }", 6, "set them in a loop"),
         (LOOP + "{ real y = 0; }", 6, "the type real is not defined"),
         (LOOP + "A[i] = = 0;", 6, "syntax error"),
-        ("x = 0;\nwhile (n) x = 1;", 6, "'while' loop cannot be part"),
-        ("for (i = 1; i < n; i *= 2) x = 0;", 5, "does not add a fixed number"),
-        ("for (i = 0; i < n; i += m) x = 0;", 5, "does not add a fixed number"),
+        ("x = 0;\nwhile (n) x = 1;", 6, "nothing in that moves by a fixed step"),
+        ("for (i = 1; i < n; i *= 2) x = 0;", 5, "i does not change by a fixed step"),
         ("for (i = 0; i < n; i--) x = 0;", 5, "can run for ever"),
         ("for (i = 0; i < n && i != 3; i++) x = 0;", 5, "can fail and later hold again"),
         ("for (unsigned k = 9; k >= 0; k--) x = 0;", 5, "wrap"),
         ("for (x = 0; x < n; x++) A[0] = 0;", 5, "counter x is not an integer"),
-        ("for (i = 0, j = 0; i < n; i++) x = 0;", 5, "setting one counter"),
         (LOOP + 'printf("%d", i);', 6, "printf is no function"),
         ("#error not ready", 5, "not ready"),
         ("", 4, "no statement"),
@@ -292,9 +290,9 @@ def test_an_error_points_into_the_users_line_after_macros():
 @pytest.mark.parametrize(
     "region",
     [
-        "x = " + " + ".join(["x"] * 300) + ";",
+        "x = " + " + ".join(["x"] * 900) + ";",
         "x = " + "(" * 2000 + "x" + ")" * 2000 + ";",
-        "A[4000000000000 * 4000000000000] = 0;",
+        "for (i = 0; i < 4000000000000 * 4000000000000; i++) x = 0;",
     ],
     ids=["terms", "parentheses", "coefficient"],
 )
@@ -307,9 +305,9 @@ def test_the_limit_on_the_depth_of_an_expression():
     def with_terms(count):
         return load_kernel(in_function(f"x = {' + '.join(['x'] * count)};"))
 
-    assert with_terms(bodies.EXPRESSION_DEPTH - 1).has_bodies
-    with pytest.raises(LimitError, match=f"deeper than the limit, {bodies.EXPRESSION_DEPTH}"):
-        with_terms(bodies.EXPRESSION_DEPTH)
+    assert with_terms(syntax.TREE_DEPTH - 1).has_bodies
+    with pytest.raises(LimitError, match=f"deeper than the limit, {syntax.TREE_DEPTH}"):
+        with_terms(syntax.TREE_DEPTH)
 
 
 def test_the_limit_on_the_preprocessors_time(monkeypatch, tmp_path):

@@ -82,7 +82,7 @@ class Affine:
         """`p` or `p != NULL`, as a condition on a parameter that says whether `p` is set."""
         pointer, relation = node, "!="
         if isinstance(node, c_ast.BinaryOp) and node.op in ("==", "!="):
-            nulls = [side for side in (node.left, node.right) if _is_null(side)]
+            nulls = [side for side in (node.left, node.right) if trees.is_zero(side)]
             pointer = node.left if node.right in nulls else node.right if nulls else node
             relation = node.op
         while isinstance(pointer, c_ast.Cast) and places.is_pointer(pointer.expr, self.scope):
@@ -431,12 +431,6 @@ class Affine:
 def is_truth(node: Node) -> bool:
     """Whether an expression is 0 or 1."""
     return getattr(node, "op", "") in ("!", "&&", "||", *COMPARISONS)
-
-
-def _is_null(node: Node) -> bool:
-    return (
-        _is_null(node.expr) if isinstance(node, c_ast.Cast) else getattr(node, "value", "") == "0"
-    )
 
 
 def _without_division_by_zero(node: Node) -> Node:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _UNDECLARED = "double"
 """The type that stands in while a statement is read for its accesses alone."""
 
+_MOST_CASES = 32
 _Axis = tuple[Path, int]
 _Cases = list[tuple[Domain, tuple[Row | Expression, ...]]]
 
@@ -113,18 +114,12 @@ class Arrays:
 
     def _subscripts(self, axis: _Axis, node: Node, scope: Scope, statement: str) -> _Cases | None:
         """None if the subscript has to be computed, and could be any."""
-        uses, value = self._uses.setdefault(axis, {}), None
+        uses, cases = self._uses.setdefault(axis, {}), None
         with scope.names.attempt():
-            value = Affine(
-                scope, "the subscript", node, is_copied=True, has_products=True
-            ).converted(node, "long")
-        if value is None:
+            cases = _cases(node, scope)
+        if cases is None:
             uses[None] = None
             return None
-        cases = [
-            c for c in piecewise.cases(value) if isinstance(value, Row) or scope.can_meet(c[0])
-        ]
-        cases = cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
         for where, row in cases:
             here = scope.within(where)
             if (other := uses.get((statement, row))) and other[0].domain != here.domain:
@@ -168,11 +163,16 @@ class Arrays:
             return None
         from recover.formats.c.flat_arrays import Use, layout_of  # sympy is slow to load.
 
-        layout = layout_of([Use(key, *use) for key, use in uses.items() if use], self.scope)
-        if layout and layout.condition != EVERYWHERE:
-            reason = f"so that the rows of {self.found[axis[0]].name} do not run into each other"
-            self.scope.names.assume(layout.condition, reason)
-        return layout
+        names = self.scope.names
+        with names.attempt():  # isl may find too many cases.
+            layout = layout_of([Use(key, *use) for key, use in uses.items() if use], self.scope)
+            if layout and layout.condition != EVERYWHERE:
+                reason = (
+                    f"so that the rows of {self.found[axis[0]].name} do not run into each other"
+                )
+                names.assume(layout.condition, reason)
+            return layout
+        return None
 
     def layouts(self, stored: Stored) -> list[Layout]:
         levels = range(len(stored.place.subscripts))
@@ -207,6 +207,16 @@ class Arrays:
             value = node and Affine(trial, "the extent", node).value(node)
         is_known = trial.names.parameters == names.parameters
         return value if is_known and isinstance(value, Row) else None
+
+
+def _cases(node: Node, scope: Scope) -> list[tuple[Domain, Row]] | None:
+    affine = Affine(scope, "the subscript", node, is_copied=True, has_products=True)
+    if isinstance(value := affine.converted(node, "long"), Row):
+        return [(EVERYWHERE, value)]
+    if piecewise.size(value) > _MOST_CASES:
+        return None
+    cases = [case for case in piecewise.cases(value) if scope.can_meet(case[0])]
+    return cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
 
 
 def _shape(place: Place) -> tuple[object, ...]:

@@ -81,13 +81,20 @@ class Declarations:
         self._body_start = region.function.body.start if region.function else 0
         self._parsed: dict[str, tuple[Node, list[Node]]] = {}
         self._declared_by: dict[Item, list[Node]] = {}
+        self._types: dict[str, Variable] = {}
         self._found: dict[str, Variable | None] = {}
         for item, words in self._items:
             if "typedef" in words:
                 syntax.type_names.update(_typedef_names(syntax.words(item.tokens)))
+            elif region.function and item.tokens.start >= region.function.head.start:
+                for node in self._declarations(item) if words & syntax.type_names else ():
+                    where = range(item.tokens.stop, region.function.body.stop)
+                    syntax.hidden_types.update(
+                        {node.name: where} if node.name in syntax.type_names else {}
+                    )
 
     def variable(self, name: str) -> Variable | None:
-        """None if nothing declares the name. A type's name gives what it would declare."""
+        """None if nothing declares the name."""
         if name in self.macros:
             return Variable("int", value=self.macros[name])
         if name not in self._found:
@@ -139,9 +146,17 @@ class Declarations:
         if not isinstance(declarator, c_ast.IdentifierType) or declarator.names == [INFERRED]:
             return Variable(None)
         if declarator.names[0] in self.syntax.type_names:
-            named = self.variable(declarator.names[0]) or Variable(None)
+            named = self._type_named(declarator.names[0])
             return Variable(named.type, named.extents, record=named.record)
         return Variable(c_types.canonical(declarator.names))
+
+    def _type_named(self, name: str) -> Variable:
+        if name not in self._types:
+            self._types[name] = Variable(None)
+            mentions = (item for item, words in reversed(self._items) if {name, "typedef"} <= words)
+            declared = (found for item in mentions for found in self._declared(item, name))
+            self._types[name] = next(declared, Variable(None))
+        return self._types[name]
 
     def _may_be_negative(self, enum: Node) -> bool:
         """GCC and Clang make any other enumeration unsigned."""

@@ -12,7 +12,7 @@ from recover.formats.c.places import is_place, place
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, binary
 from recover.model import c_types, piecewise
-from recover.model.domain import Domain
+from recover.model.domain import EVERYWHERE, Domain
 from recover.model.piecewise import Choice, Piecewise, at_least
 from recover.model.row import ZERO, Atom, Floor, Row, atom_order, atom_varies
 
@@ -142,7 +142,7 @@ def may_read_early(node: Node, scope: Scope) -> bool:
         terms = [term for subscript in found.subscripts for term in subscript.terms]
         if any(map(trees.names_used, terms)) and (scope.iterators or scope.is_conditional):
             return False
-        if found.subscripts and scope.is_conditional and found.path[0] not in known:
+        if found.subscripts and scope.size_tests != EVERYWHERE and found.path[0] not in known:
             return False
     return True
 

@@ -74,7 +74,7 @@ def layout_of(uses: Sequence[Use], scope: Scope) -> Layout | None:
     for leeway, algebra in product(_Leeway, algebras):
         parts = [_Part(use, EVERYWHERE, algebra.polynomial(use.row)) for use in uses]
         start = Layout((), (), {}, EVERYWHERE)
-        if layout := _Division(algebra, facts, leeway).finished(parts, start):
+        if layout := _Division(algebra, scope, facts, leeway).finished(parts, start):
             return layout
     return None
 
@@ -144,11 +144,11 @@ class _Algebra:
 
 
 class _Division:
-    def __init__(self, algebra: _Algebra, facts: Domain, leeway: _Leeway) -> None:
-        self._algebra, self._facts, self._leeway = algebra, facts, leeway
+    def __init__(self, algebra: _Algebra, scope: Scope, facts: Domain, leeway: _Leeway) -> None:
+        self._algebra, self._scope, self._facts, self._leeway = algebra, scope, facts, leeway
 
     def finished(self, parts: list[_Part], so_far: Layout) -> Layout | None:
-        algebra, scope = self._algebra, parts[0].use.scope
+        algebra, scope = self._algebra, self._scope
         if all(algebra.is_affine(part.left) for part in parts):
             subscripts: dict[Hashable, Cases] = {}
             for use, where, left, done in parts:
@@ -195,7 +195,7 @@ class _Division:
             rest, size = algebra.row(remainder, here), algebra.row(length, here)
             if (fit := self._fit(here, rest, size)) is None:
                 return None
-            condition &= fit[1]
+            condition = self._scope.tidied(condition & fit[1])
             for carry in fit[0]:
                 where = _in_rows(rest, size, carry, carry) if fit[0][1:] else EVERYWHERE
                 if here.can_meet(where & condition) or len(fit[0]) == 1:

@@ -60,7 +60,7 @@ class Walker(NamedTuple):
 
     def after(self, count: Piecewise, scope: Scope) -> Node:
         offset = self.offset(count, scope)
-        total = offset if trees.spelled(self.start) == "0" else _sum(self.start, offset)
+        total = offset if trees.is_zero(self.start) else _sum(self.start, offset)
         type_ = self.variable.type or "int"
         is_typed = self.variable.extents or Affine(scope, "", total).type(total) == type_
         return total if is_typed else derived.converted(total, type_)
@@ -91,7 +91,7 @@ def steps_of(loop: Loop, scope: Scope, values: Values, walk: Walk) -> Steps:
             variable = values[name].variable
             starts[name], marks[name] = start, trial.names.fresh(f"{name}_now")
             trial.local[marks[name]] = Variable("long" if variable.extents else variable.type)
-            mark = c_ast.ID(marks[name], loop.node.coord)
+            mark = trees.Renamed(marks[name], loop.node.coord, name)
             inner.set(name, trees.binary(start, "+", mark) if variable.extents else mark)
     before = inner.copied()
     last_test = _run_once(loop, trial, inner, walk, {*starts})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.formats.c import trees
+from recover.formats.c import jumps, trees
 from recover.formats.c.declarations import Declarations
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import INFERRED
@@ -132,6 +132,8 @@ class _Inliner:
                     break
                 case c_ast.Return():
                     return self._returned(self._value(node.expr, own))
+                case c_ast.Switch() if tests := jumps.as_tests(node):
+                    waiting.insert(0, tests)
                 case c_ast.If() if not _only_sets(node, own):
                     arms = (
                         self.outcome([*filter(None, [arm]), *waiting], own)
@@ -289,4 +291,4 @@ def _reads_memory(node: Node, counts_fields: bool) -> bool:
 def _described(node: Node) -> str:
     if isinstance(node, trees.LOOPS):
         return "a loop"
-    return "a 'switch'" if isinstance(node, c_ast.Switch) else quoted(node)
+    return "a 'switch' whose cases run on" if isinstance(node, c_ast.Switch) else quoted(node)

@@ -1,4 +1,6 @@
-"""`continue`, and a `break` that opens a loop's body, as tests."""
+"""`continue`, `switch`, and a `break` that opens a loop's body, as tests."""
+
+from functools import reduce
 
 from pycparser import c_ast
 
@@ -12,6 +14,36 @@ def test_and_body(loop: Node) -> tuple[Node | None, list[Node]]:
         goes_on = trees.negation(body.pop(0).cond)
         test = trees.binary(test, "&&", goes_on) if test else goes_on
     return test, _without_continue(body)
+
+
+def as_tests(switch: Node) -> Node | None:
+    """A chain of `if`s, provided that no case with statements runs on into the next."""
+    arms: list[tuple[list[Node], list[Node]]] = []
+    labels: list[Node] = []
+    cases = _statements(switch.stmt)
+    for case in cases:
+        if not isinstance(case, c_ast.Case | c_ast.Default) or trees.has_effects(switch.cond):
+            return None
+        labels.append(case)
+        body = [inner for node in case.stmts or () for inner in _statements(node)]
+        if body and not isinstance(body[-1], c_ast.Break | c_ast.Return) and case is not cases[-1]:
+            return None
+        if body:
+            arms.append((labels, body[:-1] if isinstance(body[-1], c_ast.Break) else body))
+            labels = []
+    if any(_breaks(node) for _, body in arms for node in body) or labels:
+        return None
+    defaults = [arm for arm in arms if any(isinstance(label, c_ast.Default) for label in arm[0])]
+    chain = _block(defaults[0][1] if defaults else [], switch, True)
+    for own, body in reversed([arm for arm in arms if arm not in defaults]):
+        tests = (trees.binary(switch.cond, "==", label.expr) for label in own)
+        test = reduce(lambda left, right: trees.binary(left, "||", right), tests)
+        chain = trees.Rebuilt(test, _block(body, switch, True), chain, own[0].coord)
+    return chain
+
+
+def _breaks(node: Node) -> bool:
+    return any(isinstance(n, c_ast.Break | c_ast.Continue) for n in trees.descendants(node))
 
 
 def _statements(node: Node | None) -> list[Node]:

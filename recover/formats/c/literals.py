@@ -6,11 +6,15 @@ from decimal import Decimal
 from recover.model import c_types
 from recover.model.body import Literal
 
+_ESCAPES = {f"\\{a}": b for a, b in zip("0abtnvfr\\'\"", "\0\a\b\t\n\v\f\r\\'\"", strict=True)}
+
 
 def literal(text: str) -> Literal | None:
     """A constant with its type; None for a string, or a number that no type here holds."""
     if re.fullmatch(r"'[ -\[\]-~]'", text):
         return Literal("int", ord(text[1]))
+    if text[1:-1] in _ESCAPES and text[0] == "'":
+        return Literal("int", ord(_ESCAPES[text[1:-1]]))
     text = text.lower()
     if found := re.fullmatch(r"(0x[0-9a-f]{1,32}|0b[01]+|0[0-7]*|[1-9][0-9]{0,32})([ul]*)", text):
         return _integer(found[1], found[2])

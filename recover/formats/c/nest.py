@@ -31,7 +31,7 @@ _CONTROL = (
     c_ast.Goto,
 )
 _REFUSED = {
-    "Switch": "'switch' cannot be part of a region; use 'if'",
+    "Switch": "this 'switch' has a case that runs on into the next, or leaves early; use 'if'",
     "Break": "'break' cannot be part of a region; move its test into the loop's condition",
     "Continue": "this 'continue' cannot be part of a region; use 'if'",
     "Goto": "'goto' cannot be part of a region; use 'if'",
@@ -139,6 +139,8 @@ class Nest:
                 self._loop(node, at)
             case c_ast.If():
                 self._branch(node, at)
+            case c_ast.Switch() if tests := jumps.as_tests(node):
+                self.add(tests, at)
             case c_ast.Decl():
                 self._declare(node, at)
             case _ if trees.is_idle(node):

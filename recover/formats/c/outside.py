@@ -89,12 +89,15 @@ class Outside:
         sources: dict[str, set[str]] = {}
         for name, right in sides:
             for before, source in zip(["", *right], right, strict=False):
-                word = source.partition(".")[0]
+                word = re.split(r"[.[]", source)[0]
                 variable = self._declarations.variable(word) if word.isidentifier() else None
-                if variable and (before == "&" or variable.extents or variable.record):
+                is_element = source.endswith("[") and variable and len(variable.extents) == 1
+                if variable and (
+                    before == "&" or variable.record or (variable.extents and not is_element)
+                ):
                     is_steady = counts[name] == 1 and counts[word] <= (variable.home != "argument")
                     if not variable.is_pointer or is_steady:
-                        sources.setdefault(name, set()).add(source)
+                        sources.setdefault(name, set()).add(source.replace("[", ""))
         return sources
 
     def is_jumped_to(self, label: str) -> bool:
@@ -181,13 +184,15 @@ def _declarator(words: list[str], at: int) -> str:
 
 
 def _right_side(words: list[str], start: int) -> list[str]:
-    """Up to the end of the expression, less subscripts and arguments. `m->data` is `m.data`."""
+    """Up to the end of the expression, less arguments. `m->data[i]` is `m.data[`."""
     opened: list[bool] = []
     found: list[str] = []
     for before, word in zip(words[start - 1 :], words[start:], strict=False):
         if word == ";" or (not opened and word in (",", ")", "}")):
             break
         if word in ("(", "{", "["):
+            if word == "[" and found and not any(opened):
+                found[-1] += word
             opened.append(word == "[" or (word == "(" and before.isidentifier()))
         elif word in (")", "}", "]"):
             del opened[-1:]

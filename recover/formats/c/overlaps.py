@@ -83,9 +83,9 @@ class Overlaps:
             yield Assumption(
                 "no-overlap", (stored.name,), f"the rows of {stored.name} do not overlap"
             )
-        if self._names.steady and any(stored.is_pointer for stored in self._written):
-            sizes = tuple(sorted(".".join(path) for path in self._names.steady))
-            yield Assumption("no-overlap", sizes, f"no store changes {listing(sizes)}")
+        if sizes := tuple(sorted({*map(trees.spelled, self._names.steady.values())})):
+            message = f"no store changes {listing(sizes)}, which can be read from the start"
+            yield Assumption("no-overlap", sizes, message)
 
     def _root(self, name: str) -> str:
         return next(path[0] for path, stored in self._arrays.found.items() if stored.name == name)

@@ -43,7 +43,7 @@ def _scops(text: Text, options: ReadOptions) -> list[Scop | Refused]:
     try:
         return [scop(region, macros) for region, macros in zip(chosen, sizes, strict=False)]
     except InputError as error:
-        if isinstance(error, LimitError) or chosen[0].is_marked:
+        if chosen[0].is_marked:
             raise
         parts = Splitter(Syntax(unit), chosen[0], lambda part: scop(part, sizes[0])).parts()
         if not any(isinstance(part, Region) for part in parts):

@@ -78,9 +78,10 @@ class RegionReader:
         choices = Choices({*_indices(inner), *pointers}, folded=folded)
         anchor = next(node for node in inner if node.coord)
         while True:
-            with suppress(RereadError):
-                parts = {*assigned}, declared, choices, {*self._taken}, anchor
-                return self._read(Scope(Names(self._declarations, self._outside, *parts)))
+            parts = {*assigned}, declared, choices, {*self._taken}, anchor
+            scope = Scope(Names(self._declarations, self._outside, *parts))
+            with suppress(RereadError), scope.blaming(anchor):
+                return self._read(scope)
 
     def _read(self, scope: Scope) -> Scop:
         names, nest, region = scope.names, Nest(), self._region

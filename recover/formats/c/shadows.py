@@ -59,9 +59,7 @@ def _walk(
         free.update([node.name] * (node.name not in visible))
         if visible.get(node.name, node.name) == node.name:
             return node
-        new = Renamed(visible[node.name], node.coord)
-        new.written = node.name
-        return new
+        return Renamed(visible[node.name], node.coord, node.name)
     if isinstance(node, c_ast.Decl) and node.name:
         visible[node.name] = name = name_for(node, visible, is_head)
         if name != node.name:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recover.formats.c.regions import Item, Region, has_loop, is_declaration
 from recover.formats.c.syntax import Syntax
-from recover.model.errors import InputError, LimitError
+from recover.model.errors import InputError
 
 _LOOP_WORDS = ("for", "while", "do")
 
@@ -65,8 +65,6 @@ class Splitter:
     def _error(self, region: Region) -> InputError | None:
         try:
             self._read(region)
-        except LimitError:
-            raise
         except InputError as error:
             return error
         return None
@@ -90,6 +88,6 @@ class Splitter:
             and word != "do"
         ):
             hint = "; to read inner loops alone, put '#pragma scop' round them"
-            yield Refused(InputError(error.cause + hint, error.location))
+            yield Refused(type(error)(error.cause + hint, error.location))
         else:
             yield Refused(error)

@@ -43,11 +43,14 @@ class Syntax:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.type_names = {INFERRED}
+        self.hidden_types: dict[str, range] = {}
+        """Those that are the names of variables within some tokens."""
 
     def parse(self, span: range, ending: str = "") -> list[Node]:
         """The statements or declarations in a stretch of tokens."""
         words = _with_inferred_types(self.words(span))
-        types = "".join(f"typedef int {name}; " for name in sorted(self.type_names & set(words)))
+        hidden = {name for name, where in self.hidden_types.items() if span.start in where}
+        types = "".join(f"typedef int {n}; " for n in sorted(self.type_names & {*words} - hidden))
         lines = [f"{types}void __recover(void) {{", f"#line {span.start + 1}", *words, ending + "}"]
         parser = c_parser.CParser(lexer=_TrackingLexer)
         try:

@@ -39,6 +39,10 @@ class Renamed(c_ast.ID):  # type: ignore[misc, unused-ignore]
 
     __slots__ = ("written",)
 
+    def __init__(self, name: str, coord: object, written: str) -> None:
+        super().__init__(name, coord)
+        self.written = written
+
 
 class _Printer(c_generator.CGenerator):  # type: ignore[misc, unused-ignore]
     def visit_TernaryOp(self, node: Node) -> str:
@@ -136,6 +140,11 @@ def is_idle(node: Node) -> bool:
     return is_cast or isinstance(node, c_ast.EmptyStatement)
 
 
+def is_zero(node: Node) -> bool:
+    """Or NULL."""
+    return is_zero(node.expr) if isinstance(node, c_ast.Cast) else getattr(node, "value", "") == "0"
+
+
 def is_once(node: Node) -> bool:
     """Whether a statement is the `do … while (0)` of a macro."""
     return isinstance(node, c_ast.DoWhile) and getattr(node.cond, "value", "") == "0"
@@ -200,5 +209,6 @@ def spelled(node: Node) -> str:
 
 def quoted(node: Node) -> str:
     """An expression, for a message."""
-    text = spelled(node)
+    renamed = (inner for inner in descendants(node) if isinstance(inner, Renamed))
+    text = spelled(substituted(node, {each.name: c_ast.ID(each.written) for each in renamed}))
     return f"'{text}'" if len(text) <= _QUOTE_WIDTH else f"'{text[:_QUOTE_WIDTH]}…'"

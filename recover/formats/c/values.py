@@ -194,7 +194,7 @@ class Resolver:
     def _as_pointer(self, name: str, value: Node, node: Node) -> Node | Unknown:
         """With the cast that C makes from `void *`."""
         variable = self._values[name].variable
-        if not is_pointer(value, self._scope) or trees.spelled(value).endswith("(void *) 0"):
+        if not is_pointer(value, self._scope) or trees.is_zero(value):
             return Unknown(f"is set to no array, in {quoted(node)}")
         return as_declared(value, variable, self._scope)
 

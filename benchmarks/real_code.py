@@ -1,0 +1,95 @@
+"""How much of a project's C recover reads.
+
+    python -m benchmarks.real_code [-I DIR] [-D NAME] FILE…
+
+A function counts if it is *plain*, which is told from its tokens alone: it has a loop with a
+subscript or a `*` in it, and its loops hold no `break`, `return`, `goto` or `switch`, and call only
+<math.h> and functions of the same file that have no loop and no other call. It is *read* if all
+its nests are, and each is written back as C.
+"""
+
+import argparse
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+import recover
+from recover.api.inputs import load_kernels
+from recover.formats.c import regions
+from recover.formats.c.math_functions import PURE
+from recover.formats.c.preprocessor import Unit, preprocess
+from recover.formats.c.syntax import Syntax
+from recover.formats.c.tokens import KEYWORDS
+from recover.model.syntax.cleaning import cleaned
+from recover.system.files import read_text
+
+_JUMPS = {"break", "return", "goto", "switch"}
+
+
+def _loop_words(unit: Unit, function: regions.Function) -> list[str]:
+    syntax, words, at = Syntax(unit), [], function.body.start
+    while at < function.body.stop:
+        is_loop = unit.tokens[at].text in ("for", "while", "do")
+        end = syntax.statement_end(at) if is_loop else at + 1
+        words += syntax.words(range(at, end)) if regions.has_loop(unit, range(at, end)) else []
+        at = end
+    return words
+
+
+def _calls(words: list[str]) -> set[str]:
+    called = {a for a, b in pairwise(words) if b == "(" and a.isidentifier()}
+    return {name for name in called - KEYWORDS - PURE if not name.startswith("__")}
+
+
+def plain_functions(unit: Unit) -> Iterator[str]:
+    functions = {f.name: f for f in regions.outline(unit).functions}
+
+    def is_simple(name: str, callers: frozenset[str]) -> bool:
+        own = functions.get(name)
+        if own is None or name in callers or regions.has_loop(unit, own.body):
+            return False
+        return all(is_simple(n, callers | {name}) for n in _calls(Syntax(unit).words(own.body)))
+
+    for name, function in functions.items():
+        if unit.is_users(function.body.start - 1) and (words := _loop_words(unit, function)):
+            is_counted = not _JUMPS.intersection(words) and bool({"[", "*"}.intersection(words))
+            if is_counted and all(is_simple(n, frozenset()) for n in _calls(words)):
+                yield name
+
+
+def refusal(path: str, options: recover.ReadOptions) -> str | None:
+    try:
+        kernels = load_kernels(path, options)
+        for kernel in kernels:
+            recover.apply(kernel, recover.Script(()), to="c")
+    except recover.RecoverError as error:
+        return f"{error.location}: {error.cause}"
+    return next((n.partition(": ")[2] for n in kernels[0].notes if n.startswith("left out")), None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("-I", dest="folders", action="append", default=[])
+    parser.add_argument("-D", dest="defines", action="append", default=[])
+    given = parser.parse_args()
+    flags, total, causes = (tuple(given.folders), tuple(given.defines)), 0, Counter[str]()
+    for path in given.files:
+        try:
+            unit = preprocess(cleaned(read_text(path)), recover.ReadOptions(None, None, *flags))
+        except recover.RecoverError as error:
+            print(f"skipped {path}: {error.cause}")
+            continue
+        for name in plain_functions(unit):
+            total += 1
+            if why := refusal(path, recover.ReadOptions(None, name, *flags)):
+                print(f"{name}: {why}", flush=True)
+                causes[re.sub(r"'[^']*'", "…", why.partition(": ")[2])[:70]] += 1
+    print(f"read {total - causes.total()} of {total} plain functions")
+    for cause, count in causes.most_common():
+        print(f"{count:4} {cause}")
+
+
+if __name__ == "__main__":
+    main()
