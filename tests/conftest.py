@@ -62,6 +62,14 @@ def run(capsys, monkeypatch):
     return run
 
 
+@pytest.fixture(autouse=True)
+def usual_recursion_limit():
+    """Reading a very long expression raises it."""
+    limit = sys.getrecursionlimit()
+    yield
+    sys.setrecursionlimit(limit)
+
+
 @pytest.fixture
 def cc():
     try:

@@ -134,8 +134,8 @@ def _ends(workspace: Workspace, values: isl.Set, side: int) -> tuple[Row, ...]:
     return rows
 
 
-def expanded(kernel: Kernel, schedule: Schedule) -> Kernel:
-    """The kernel with new arrays, so that the schedule keeps its memory-based dependences.
+def expanded(kernel: Kernel, schedule: Schedule, keeps_order: bool = True) -> Kernel:
+    """The kernel with new arrays, for the `places` that the schedule needs.
 
     Their subscripts start at 0. An extent may be below 1 at sizes at which nothing uses the array.
     A variable that nothing uses any more is left in `arrays`.
@@ -146,7 +146,7 @@ def expanded(kernel: Kernel, schedule: Schedule) -> Kernel:
             f"the marked loop {list(path)} carries a reduction on {array}, which only C output can"
             " run; write C, or leave the loop unmarked"
         )
-    if not (needed := places(kernel, schedule, keeps_order=True)):
+    if not (needed := places(kernel, schedule, keeps_order=keeps_order)):
         return kernel
     arrays = {array.name: array for array in kernel.arrays}
     computations, ranks = kernel.computations, ranks_of(kernel.computations)

@@ -12,7 +12,7 @@ from recover.model.errors import Location
 class Assumption(NamedTuple):
     """Something that must hold for a verdict to be true of the user's file.
 
-    `kind` is `value`, `condition`, `no-overlap`, `same-work`, `private`, `pure` or
+    `kind` is `value`, `condition`, `no-wrap`, `no-overlap`, `same-work`, `private`, `pure` or
     `reassociation`. `names` are the macros, sizes, arrays or statements that it is about, and
     `message` completes "assuming that …".
     """

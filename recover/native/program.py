@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Literal
 
-from recover.analysis.temporaries import scratch_webs
+from recover.analysis.temporaries import private_webs, scratch_webs
 from recover.formats.c.code import Code, Speller, call, chain, infix, number
 from recover.formats.c.loop_writer import LoopWriter, helper_definitions
 from recover.formats.c.nest_writer import Moved, NestWriter
@@ -63,7 +63,7 @@ def buffers_of(kernel: Kernel) -> list[Buffer]:
     types = {array.name: array.element for array in kernel.arrays if method == "bodies"}
     written = {a.array for c in kernel.computations for a in c.accesses or () if a.is_write}
     buffers = [
-        Buffer(name, types.get(name) or HASH, rank, name in written - kernel.dead)
+        Buffer(name, types.get(name) or HASH, rank, name in written - private_webs(kernel).keys())
         for name, rank in ranks_of(kernel.computations).items()
     ]
     if method == "stand-ins" and not all(map(_always_writes, kernel.computations)):

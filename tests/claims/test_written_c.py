@@ -324,3 +324,33 @@ LOOP = "for (i = 0; i < n; i++) X[i]++;"
 def test_what_ties_a_region_to_its_surroundings_is_refused(cc, source, cause):
     with pytest.raises(RecoverError, match=cause):
         recover.apply(source, SAME, to="c")
+
+
+@pytest.mark.parametrize(
+    ("before", "region", "after"),
+    [
+        ("int k = 3;", "for (int i = 0; i < n; i++) X[k += 2] += 1;", "Y[0] = k;"),
+        ("double *p = X;", "while (n-- > 0) *p++ *= 2;", "*p = n;"),
+        ("int k = 1, last = 9;", "for (int i = 0; i < n; i++) { last = k++; X[last] = 2; }",
+         "Y[last] = k;"),
+        ("int k = 0; for (int t = 0; t < 3; t++) {", "for (int i = 0; i < n; i++) X[k++] = t;",
+         "}"),
+        ("", "int k = 5; for (int i = 0; i < n; i++) X[k++] = 0;", "Y[k] = 0;"),
+        ("int i;", "for (i = 0; i + 2 < n; i += 3) X[i] = 5; for (; i < n; i++) X[i]--;",
+         "Y[i] = 0;"),
+    ],
+)  # fmt: skip
+def test_an_index_or_a_pointer_gets_its_final_value(rewritten, before, region, after):
+    rewritten(program(region, before, after))
+
+
+def test_rows_that_overlap_at_some_sizes_keep_the_old_loops_there(rewritten):
+    region = "for (int i = 0; i < 4; i++) for (int j = 0; j < 5; j++) X[i * n + j + 9] *= i + 2.1;"
+    assert "} else {" in rewritten(program(region), "Interchange([S1], 1, 3); Reverse([S1], 3)")
+
+
+def test_threads_that_list_a_temporary_as_private_keep_it_so(rewritten):
+    loop = "for (int i = 0; i < n; i++) { t = X[i]; at = 2 * i; Y[at] += t * t; }"
+    source = program(f"#pragma omp parallel for private(t, at)\n{loop}", "double t; int at;")
+    assert "omp parallel for" in rewritten(source, "Shift([S1, S2], 1, 5)", "-fopenmp")
+    assert recover.verify(program(loop, "double t; int at;"), source).proved

@@ -248,7 +248,7 @@ LOOP = "for (i = 0; i < n; i++)\n"
         (LOOP + "for (j = P[i]; j < n; j++) x = 0;", 6, "j depends on data, in 'j = P[i]'"),
         (LOOP + "for (j = 0; j < i / m; j++) x = 0;", 6, "divides by 'm'"),
         (LOOP + "for (j = 0; j < x; j++) A[j] = 0;", 6, "x is not an integer"),
-        (LOOP + "for (j = 0; i - j < u; j--) x = 0;", 6, "unsigned and can wrap around"),
+        (LOOP + "for (j = 0; i - j < u; j++) x = 0;", 6, "unsigned and can wrap around"),
         (LOOP + "if (A[i] > 0) i++;", 5, "does not count under 'i < n'"),
         (LOOP + "{ if (x > 0) P++; *P = 0; }", 6, "cannot follow the pointer P"),
         (LOOP + "{ x = 0; break; }", 6, "move its test into the loop's condition"),

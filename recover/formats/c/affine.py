@@ -127,6 +127,8 @@ class Affine:
 
     def _sides(self, left: Node, right: Node) -> tuple[Piecewise, Piecewise]:
         values = self.value(left), self.value(right)
+        if not all(map(derived.is_affine, values)):
+            values = derived.as_choices(values[0]), derived.as_choices(values[1])
         type_ = c_types.common(self.type(left), self.type(right))
         if self.is_copied and type_ == "unsigned int":
             for node, other in ((left, right), (right, left)):
@@ -297,10 +299,11 @@ class Affine:
         scope = self.scope
         if not derived.is_fixed(node, scope):
             raise self.refusal(cause or f"it depends on the data in {quoted(node)}", node)
-        if scope.names.name_of(node) is None and not derived.may_read_early(node, scope):
+        key = derived.key_of(node, scope)
+        if key not in scope.names.derived_by_key and not derived.may_read_early(node, scope):
             cause = f"{quoted(node)} is not always read; read it into a variable before the loops"
             raise self.refusal(cause, node)
-        return Row.atom(scope.names.derive(node, name, type_))
+        return Row.atom(scope.names.derive(node, name, type_, key))
 
     def _name(self, node: Node) -> Piecewise:
         name, names = node.name, self.scope.names

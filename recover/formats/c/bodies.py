@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from pycparser import c_ast
 
-from recover.formats.c import inlining, operators, places, trees
+from recover.formats.c import derived, inlining, operators, places, trees
 from recover.formats.c.affine import Affine
 from recover.formats.c.arrays import Arrays
 from recover.formats.c.declarations import Variable
@@ -188,7 +188,7 @@ class BodyReader:
 
     def _read(self, node: Node) -> Expression:
         names = self.scope.names
-        if not isinstance(node, c_ast.ID) and names.derived and (size := names.name_of(node)):
+        if size := names.derived and names.derived_by_key.get(derived.key_of(node, self.scope)):
             return Index(names.parameters[size].type or "int", Row.atom(size))
         return self._element(node, lambda load, guard: self._noted(load, guard, False))
 

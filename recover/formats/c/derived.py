@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from pycparser import c_ast
 
@@ -31,17 +31,19 @@ def product(left: Piecewise, right: Piecewise, scope: Scope) -> Piecewise:
                 total += monomial(factors, scope) * (first * second)
         return total
 
-    def by_cases(value: Piecewise, other: Piecewise) -> Piecewise:
-        if isinstance(value, Row):
-            return of_rows(value, other) if isinstance(other, Row) else by_cases(other, value)
-        is_left = value.condition if isinstance(value, Choice) else _takes_left(value)
-        return piecewise.choice(is_left, by_cases(value.left, other), by_cases(value.right, other))
-
-    return by_cases(left, right)
+    return piecewise.mapped(
+        as_choices(left), lambda one: piecewise.mapped(as_choices(right), partial(of_rows, one))
+    )
 
 
-def _takes_left(value: piecewise.Extreme) -> Domain:
-    return at_least(*((value.right, value.left) if value.is_min else (value.left, value.right)))
+def as_choices(value: Piecewise) -> Piecewise:
+    """A minimum has to become a test before products join it, since no test can hold these."""
+    if isinstance(value, Row):
+        return value
+    sides = as_choices(value.left), as_choices(value.right)
+    if isinstance(value, Choice):
+        return Choice(value.condition, *sides)
+    return Choice(at_least(*(sides[::-1] if value.is_min else sides)), *sides)
 
 
 def factors_of(atom: Atom, names: Names) -> tuple[Atom, ...]:
@@ -73,6 +75,15 @@ def rows_in(value: Piecewise) -> Iterator[Row]:
 def is_affine(value: Piecewise) -> bool:
     atoms = (atom for row in rows_in(value) for atom, _ in row.terms)
     return not any(isinstance(atom, str) and atom.startswith("*") for atom in atoms)
+
+
+def key_of(node: Node, scope: Scope) -> str:
+    """The same for `m->w` and `(*m).w`."""
+    if not is_place(node):
+        return trees.spelled(node)
+    found = place(node, scope)
+    subscripts = [trees.spelled(subscript.sum(node)) for subscript in found.subscripts]
+    return f"{found.path} {subscripts} {found.variable and found.variable.type}"
 
 
 def name_for(node: Node) -> str:
@@ -174,10 +185,9 @@ def _type_of(atom: Atom, scope: Scope) -> str:
 
 
 def _value_tree(value: Piecewise, scope: Scope, type_: str) -> Node:
-    if isinstance(value, Row):
-        return _row_tree(value, scope, type_)
-    holds = value.condition if isinstance(value, Choice) else _takes_left(value)
-    test = _condition_tree(holds, scope)
+    if not isinstance(value := as_choices(value), Choice):
+        return _row_tree(next(rows_in(value)), scope, type_)
+    test = _condition_tree(value.condition, scope)
     sides = (_value_tree(side, scope, type_) for side in (value.left, value.right))
     return trees.Merged(test, *sides, test.coord)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from recover.formats.c.code import SMALL_CONSTANT
+from recover.formats.c.tokens import scan
 from recover.loops import magnitudes
 from recover.loops.nodes import Node
 from recover.model import c_types
@@ -30,6 +31,24 @@ def index_type(
     magnitudes.check_fits(nodes, sizes)
     fits = magnitudes.peak(nodes, sizes) <= c_types.largest("int")
     return "int" if fits and all(map(is_narrow, (*parameters.values(), *counters))) else "long"
+
+
+def statement_lines(text: str, indent: str) -> list[str]:
+    """An `if` that is on one line, with a line for each test and statement."""
+    lines: list[str] = []
+    tokens = [*scan(text)]
+    start, depth, level, hanging = 0, 0, 0, 0
+    for token, following in zip(tokens, [*(t[0] for t in tokens[1:]), ""], strict=True):
+        word, line = token[0], text[start : token.end()].strip()
+        depth += (word == "(") - (word == ")")
+        is_head = word == "else" or (word == ")" and re.match(r"(} )?(else )?if\b", line))
+        is_open = following == "{" or (word, following) in (("else", "if"), ("}", "else"))
+        if not depth and not is_open and (is_head or word in ";{}" or not following):
+            level -= line.startswith("}")
+            lines.append(indent * (level + hanging) + line)
+            level += word == "{"
+            start, hanging = token.end(), hanging + 1 if is_head else 0
+    return lines if text.startswith("if") else [text]
 
 
 def wrapped(lines: Iterable[str]) -> list[str]:

@@ -74,6 +74,7 @@ class Names:
     parameters: dict[str, Variable] = field(default_factory=dict)
     derived: dict[str, Node] = field(default_factory=dict)
     """The parameters that are no variables, such as `m->cols` and `w * h`."""
+    derived_by_key: dict[str, str] = field(default_factory=dict)
     products: dict[str, tuple[Atom, ...]] = field(default_factory=dict)
     """The factors of each atom that is a product. One with a counter in it is no parameter."""
     constants: dict[str, int] = field(default_factory=dict)
@@ -118,17 +119,12 @@ class Names:
         self.taken.add(name := fresh(wanted, self.taken))
         return name
 
-    def name_of(self, node: Node) -> str | None:
-        """That of the parameter which stands for an expression, if there is one."""
-        text = spelled(node)
-        return next((name for name, own in self.derived.items() if spelled(own) == text), None)
-
-    def derive(self, node: Node, wanted: str, type_: str) -> str:
+    def derive(self, node: Node, wanted: str, type_: str, key: str = "") -> str:
         """The parameter for an expression that has one value throughout the region."""
-        if (name := self.name_of(node)) is None:
-            name = self.fresh(wanted)
+        if (key := key or spelled(node)) not in self.derived_by_key:
+            self.derived_by_key[key] = name = self.fresh(wanted)
             self.derived[name], self.parameters[name] = node, Variable(type_)
-        return name
+        return self.derived_by_key[key]
 
     def copy(self) -> Names:
         """For a reading that is to leave no trace, but for its choices."""

@@ -175,7 +175,7 @@ class Resolver:
     def _check(self, name: str, value: Node, node: Node) -> None:
         """A value can take a variable's place only if it would be the same there."""
         scope, is_index = self._scope, not self._values[name].variable.extents
-        if trees.is_huge(value) or trees.has_effects(value):
+        if trees.is_huge(value):
             self._give_up(name, "is set by too much code to follow", node)
         meant = _inlined(value, scope)
         if meant is None:
@@ -187,7 +187,11 @@ class Resolver:
             reread(choices.followed, more)
         loaded = (n for load in derived.loads_in(meant) for n in names_used(load))
         varies = bool(changing) or any(other in scope.iterators for other in loaded)
-        if (is_index and varies) or not derived.reads_steady(meant, scope):
+        if (
+            (is_index and varies)
+            or trees.has_effects(value)
+            or not derived.reads_steady(meant, scope)
+        ):
             self._give_up(name, f"depends on data, in {quoted(node)}", node)
         self._hold(used)
 

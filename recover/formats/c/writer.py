@@ -7,7 +7,7 @@ from dataclasses import replace
 from recover.analysis.dataflow import last_instance
 from recover.formats.c.code import HELPERS, Code, Speller, cast
 from recover.formats.c.guards import guards_for
-from recover.formats.c.layout import index_type, wrapped
+from recover.formats.c.layout import index_type, statement_lines, wrapped
 from recover.formats.c.loop_writer import (
     LoopWriter,
     StatementWriter,
@@ -194,7 +194,8 @@ class _Region:
         line = one_line(computation.text or "", values | {old: moved[old][0] for old in moved})
         for name, subscripts in moved.values():
             line = re.sub(rf"\b{name}\b", name + subscripts, line)
-        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, [line])]
+        lines = statement_lines(line, self.indent)
+        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, lines)]
 
     def _typed(self, code: Code, type_: str) -> Code:
         is_counter = code.text.isidentifier() and code.text not in self.speller.variables

@@ -22,7 +22,7 @@ from recover.system.llvm import mlir_opt
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
-    kernel = expanded_for(kernel, schedule)
+    kernel = expanded_for(kernel, schedule, keeps_order=False)
     if (payload := _own_payload(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule)
     signature = with_copies(payload.signature, kernel)
