@@ -1,9 +1,12 @@
 """What lining up two sides leaves for the verdict to mind."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from recover.model.assumptions import Assumption, Doubt
+from recover.model.domain import Domain
+from recover.model.errors import Location
+from recover.model.findings import Instance
 
 
 class Premises(NamedTuple):
@@ -20,6 +23,12 @@ class Premises(NamedTuple):
     """Whether the target says what memory it uses, and so gets no further copies."""
     threaded: frozenset[tuple[str, bool]] = frozenset()
     """The variables that a marked loop writes, each with whether that loop declares it."""
+    places: tuple[tuple[str, Domain, Location], ...] = ()
+    """Where the target runs some instances of a statement of the source."""
+
+    def place_of(self, instance: Instance, sizes: Mapping[str, int]) -> Location | None:
+        own = (place for place in self.places if place[0] == instance.statement)
+        return next((at for _, where, at in own if where.contains(instance.point, sizes)), None)
 
     def is_unshared(self, name: str) -> bool:
         """Whether no two threads or lanes of the target write the same variable of this name."""

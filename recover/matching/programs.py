@@ -11,6 +11,7 @@ import islpy as isl
 
 from recover.matching import interfaces
 from recover.matching.premises import Premises
+from recover.matching.refutation import refute
 from recover.matching.renaming import as_values, renamed
 from recover.matching.stores import Matcher, points_of
 from recover.matching.texts import Spelled, compare_texts
@@ -20,6 +21,7 @@ from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import InputError, Location
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Computation, Kernel
+from recover.model.mismatch import UnmatchedError
 from recover.model.row import Row
 from recover.model.scop import Scop, Stage
 from recover.model.workspace import Workspace
@@ -35,23 +37,26 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         message = "the source's statements are the target's, with their iterators in that order"
         own.append(Assumption("same-work", (), message))
         return target, Premises(private=frozenset(private)).with_findings(own)
-    failure = None
+    failures = []
     for names in interfaces.renamings(source, target):
         sizes = _sizes(source, target, names)
+        alike = renamed(target, names, sizes)
+        outside = [*own, *interfaces.differences(source, target, names, sizes)]
         try:
-            scop, findings = _aligned(source, renamed(target, names, sizes))
+            scop, findings = _aligned(source, alike)
         except InputError as error:
-            failure = failure or error
+            suspects = error.suspects if isinstance(error, UnmatchedError) else ()
+            failures.append((alike, UnmatchedError(error.cause, error.location, suspects), outside))
             continue
         premises = Premises(
             private=frozenset(names.get(name, name) for name in private),
             is_inferred=not (target.holds_source or target.origin.labels_instances),
             threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
-        outside = interfaces.differences(source, target, names, sizes)
         return scop, premises.with_findings([*own, *findings, *outside])
-    failure = failure or InputError("its variables clash", Location(target.origin.text.name))
-    raise InputError(f"cannot match the target to the source: {failure.cause}", failure.location)
+    if not failures:
+        raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
+    refute(source, *failures[0])
 
 
 def _sizes(source: Kernel, target: Scop, names: dict[str, str]) -> dict[int | str, Row]:

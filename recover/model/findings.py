@@ -1,7 +1,8 @@
 """What the dependence analysis reports, as plain values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from recover.model.errors import Location
 from recover.model.schedule import Path
 
 Distance = tuple[tuple[int | None, int | None], ...]
@@ -52,6 +53,10 @@ class Violation:
     mark: str = ""
     are_exact: tuple[bool, bool] = (True, True)
     """Whether the source, and the sink, touch the element whatever the data."""
+    places: tuple[Location | None, Location | None] = field(default=(None, None), compare=False)
+    """Where a target that is a program runs the source, and the sink."""
+    pragma: Location | None = field(default=None, compare=False)
+    """Where such a target marks the racing `loop`."""
 
     @property
     def reason(self) -> str:
