@@ -56,7 +56,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         return scop, premises.with_findings([*own, *findings, *outside])
     if not failures:
         raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
-    refute(source, *failures[0])
+    return refute(source, *failures[0])
 
 
 def _sizes(source: Kernel, target: Scop, names: dict[str, str]) -> dict[int | str, Row]:

@@ -84,6 +84,21 @@ class Domain:
     def contains(self, point: Sequence[int], sizes: Mapping[str, int]) -> bool:
         return any(all(c.holds(point, sizes) for c in part) for part in self.parts)
 
+    def plainly_implies(self, other: Domain) -> bool:
+        """Whether each constraint of a conjunction is one of these, or a looser form of one."""
+
+        def covers(own: Constraint, wanted: Constraint) -> bool:
+            is_tighter = (
+                own.row.terms == wanted.row.terms and own.row.constant <= wanted.row.constant
+            )
+            return own == wanted or (is_tighter and not wanted.is_equality)
+
+        return len(other.parts) == 1 and all(
+            any(covers(own, wanted) for own in part)
+            for part in self.parts
+            for wanted in other.parts[0]
+        )
+
     def atoms(self) -> Iterator[Atom]:
         return (atom for part in self.parts for c in part for atom in c.row.atoms())
 

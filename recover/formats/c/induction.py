@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from pycparser import c_ast
@@ -25,7 +26,7 @@ UNEVEN = Unknown("does not change by a fixed step from one iteration to the next
 _LARGE_SIZE = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Loop:
     """Any of C's loops, after its first clause. The `updates` are the last clause of a `for`."""
 
@@ -38,7 +39,7 @@ class Loop:
     def tests_last(self) -> bool:
         return isinstance(self.node, c_ast.DoWhile)
 
-    @property
+    @cached_property
     def changed(self) -> frozenset[str]:
         return assigned_names(self.test, *self.body, *self.updates)
 
@@ -107,20 +108,18 @@ def steps_of(loop: Loop, scope: Scope, values: Values, walk: Walk) -> Steps:
 
 
 def _self_updated(loop: Loop) -> Iterator[str]:
-    """Less the counters of inner loops, which start anew."""
-    changes = [*trees.assignments(loop.test, *loop.updates, *loop.body)]
-    inner = (n for part in loop.body for n in trees.descendants(part) if isinstance(n, c_ast.For))
-    restarted = {
-        node
-        for other in inner
-        for name, node in trees.assignments(other.next)
-        if name in assigned_names(other.init)
-    }
-    for name, node in changes:
-        is_plain = isinstance(node, c_ast.Decl) or (
-            node.op == "=" and name not in names_used(node.rvalue)
-        )
-        yield from [name] * (not is_plain and node not in restarted)
+    """Less those that the body first sets anew, as it does the counters of inner loops."""
+    own = assigned_names(loop.test, *loop.updates)
+    firsts: dict[str, Node] = {}
+    for name, node in trees.assignments(loop.test, *loop.updates, *loop.body):
+        first = firsts.setdefault(name, node)
+        is_set = isinstance(node, c_ast.Decl) or _starts_anew(node)
+        yield from [name] * (not is_set and (name in own or not _starts_anew(first)))
+
+
+def _starts_anew(node: Node) -> bool:
+    is_plain = isinstance(node, c_ast.Assignment) and node.op == "="
+    return is_plain and getattr(node.lvalue, "name", None) not in names_used(node.rvalue)
 
 
 def _run_once(

@@ -185,7 +185,7 @@ class Nest:
             self._statement(c_ast.Assignment("=", target, node.init, node.coord), at, True)
 
     def _branch(self, node: Node, at: Point) -> None:
-        scope, inside = at.scope, [*trees.descendants(node)]
+        scope, inside = at.scope, trees.descendants(node)
         before = at.values.copied()
         test = Resolver(at.values, scope).expression(node.cond)
         holds = None

@@ -108,6 +108,14 @@ class Outside:
 
         A macro's number may be another when the file is compiled, unless that `is_guarded`.
         """
+        is_set = (name, "=") in pairwise(self._words)
+        if not (
+            is_set
+            or getattr(
+                getattr(self._declarations.variable(name), "declaration", None), "init", None
+            )
+        ):
+            return None
         value: Node = (self._flow and self._is_own(name) and self._flow.definition(name)) or None
         if value and not is_guarded and self._has_macros_number(value):
             return None

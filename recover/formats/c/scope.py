@@ -72,6 +72,8 @@ class Scope:
 
     def implies(self, condition: Domain) -> bool:
         """Whether every instance that gets here meets the condition."""
+        if self.domain.plainly_implies(condition):
+            return True
         with self.sets(self.known, condition) as (known, wanted):
             return known.is_subset(wanted)
 

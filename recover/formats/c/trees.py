@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pycparser import c_ast, c_generator
 
@@ -14,6 +15,7 @@ STEPS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
 LOOPS = (c_ast.For, c_ast.While, c_ast.DoWhile)
 _QUOTE_WIDTH = 60
 _MOST_NODES = 20_000
+_ASSIGNMENTS: WeakKeyDictionary[Node, list[tuple[str, Node]]] = WeakKeyDictionary()
 
 
 class Merged(c_ast.TernaryOp):  # type: ignore[misc, unused-ignore]
@@ -112,11 +114,28 @@ def assigned_by(node: Node) -> Node | None:
 
 def assignments(*nodes: Node | None) -> Iterator[tuple[str, Node]]:
     """Each name that is declared or assigned within the nodes, with the node that does it."""
-    for node in (inner for outer in nodes if outer for inner in descendants(outer)):
-        if isinstance(node, c_ast.Decl):
-            yield node.name, node
-        elif isinstance(target := assigned_by(node), c_ast.ID):
-            yield target.name, node
+    return (each for node in nodes if node for each in _assignments(node))
+
+
+def _assignments(node: Node) -> list[tuple[str, Node]]:
+    """Each loop asks again about all those within it, and macros can make these long."""
+    if node in _ASSIGNMENTS:
+        return _ASSIGNMENTS[node]
+    found: list[tuple[str, Node]] = []
+    waiting = [node]
+    while waiting:
+        inner = waiting.pop()
+        if inner is not node and isinstance(inner, (c_ast.If, *LOOPS)):
+            found += _assignments(inner)
+            continue
+        if isinstance(inner, c_ast.Decl):
+            found.append((inner.name, inner))
+        elif isinstance(target := assigned_by(inner), c_ast.ID):
+            found.append((target.name, inner))
+        waiting += reversed([child for _, child in children(inner)])
+    if isinstance(node, (c_ast.If, *LOOPS)):
+        _ASSIGNMENTS[node] = found
+    return found
 
 
 def assigned_names(*nodes: Node | None) -> frozenset[str]:
