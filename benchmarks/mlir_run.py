@@ -19,18 +19,9 @@ from recover.formats.mlir.signature import (
 from recover.model.errors import InputError, ToolError
 from recover.model.kernel import Kernel
 from recover.system import tools
-from recover.system.llvm import find_tool, mlir_opt
+from recover.system.llvm import find_tool, lowered, mlir_opt
 from recover.system.tools import MissingToolError
 
-_LOWERING = (
-    "--convert-scf-to-cf", "--arith-expand", "--convert-math-to-libm", "--convert-to-llvm",
-    "--reconcile-unrealized-casts",
-)  # fmt: skip
-_TO_LOOPS = (
-    "--convert-linalg-to-loops", "--scf-forall-to-parallel", "--expand-strided-metadata",
-    "--lower-affine",
-)  # fmt: skip
-_TO_THREADS = ("--convert-scf-to-openmp", "--canonicalize")
 _PACKING = {"f32": "f", "f64": "d", "i8": "b", "i16": "h", "i32": "i", "i64": "q"}
 _ENTRY = "@recover.main"
 _PRINT = """\
@@ -64,11 +55,11 @@ def run_module(
     memrefs = [slot for slot in arguments if slot.type.startswith("memref")]
     driver = _driver(signature, sizes, shapes)
     program = f"{_payload(module, passes)}\n{_PRINT}\n{driver}"
-    lowered = mlir_opt(program, *_TO_LOOPS, *_TO_THREADS * threads, *_LOWERING)
+    ready = lowered(program, threads)
     command = [find_tool("mlir-runner"), "-e", _ENTRY[1:], "--entry-point-result=void"]
     if threads:
         command.append(f"--shared-libs={find_library('libomp.so')}")
-    words = [int(word) for word in tools.run(command, "mlir-runner", stdin=lowered).out.split()]
+    words = [int(word) for word in tools.run(command, "mlir-runner", stdin=ready).out.split()]
     if len(words) != sum(prod(shapes[slot.name]) for slot in memrefs):
         raise ToolError("mlir-runner did not print every element")
     rest = iter(words)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.shape import to_schedule
-from recover.analysis.sizes import Box, Sizes, spelled
+from recover.analysis.sizes import Sizes, spelled
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
@@ -21,21 +21,30 @@ _METHODS = {
     "bodies": "the statements' own bodies",
     "stand-ins": "order-sensitive stand-in bodies, for want of typed ones",
     "traces": "traces of instances, for want of accesses",
+    "files": "the two files as they are written",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """The first element that differs, with both its values. `count` is of its whole array."""
+    """The first element that differs, with both its values. `count` is of its whole array.
+
+    A target that left no values to compare has a `fault` instead, such as "crashes".
+    """
 
     sizes: dict[str, int]
     place: str
     source: str
     target: str
     count: int
+    fault: str = ""
+    threads: int = 1
 
     def __str__(self) -> str:
         where = f"at {spelled(self.sizes)}, " if self.sizes else ""
+        where += f"with {self.threads} threads, " * (self.threads > 1)
+        if self.fault:
+            return f"{where}the target {self.fault}"
         others = f"; {self.count:,} elements of that array differ" if self.count > 1 else ""
         values = f"{self.source} from the source and {self.target} from the target"
         return f"{where}{self.place} is {values}{others}"
@@ -63,6 +72,8 @@ class NativeCheck:
 
     def __str__(self) -> str:
         sizes = f"{len(self.sizes)} size{'s' * (len(self.sizes) != 1)}"
+        if self.method == "files":
+            sizes = f"{sizes} ({_ranges(self.sizes)})" if any(self.sizes) else "their own sizes"
         if self.difference:
             finding = str(self.difference)
         elif self.method == "traces":
@@ -76,6 +87,14 @@ class NativeCheck:
         else:
             finding = f"at {sizes}, all {self.compared:,} values agree bit for bit"
         return f"ran {_METHODS[self.method]}: {finding}"
+
+
+def _ranges(sizes: Sequence[Sizes]) -> str:
+    ends = {n: (min(s[n] for s in sizes), max(s[n] for s in sizes)) for n in sizes[0]}
+    return ", ".join(
+        f"{name} = {low}" if low == high else f"{name} from {low} to {high}"
+        for name, (low, high) in ends.items()
+    )
 
 
 def compare(
@@ -167,14 +186,6 @@ class _Trial:
             if tolerance:
                 return None
             raise UndecidedError(f"two runs of one program gave other values in {array}")
-        place = array + _subscripts(first[0], self.source.boxes(self.sizes)[array])
+        place = array + values.spelled_subscripts(first[0], self.source.boxes(self.sizes)[array])
         expected, found = (values.spelled_value(w, self.source.type_of(array)) for w in first[1:])
         return Difference(self.sizes, place, expected, found, 1 + sum(1 for _ in unequal))
-
-
-def _subscripts(offset: int, box: Box) -> str:
-    text = ""
-    for span in reversed(box):
-        offset, within = divmod(offset, len(span))
-        text = f"[{span[within]}]{text}"
-    return text

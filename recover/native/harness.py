@@ -21,7 +21,7 @@ DATA = ("signed", "positive", "diagonally dominant", "small", "near 1")
 
 ELEMENTS = 2**29
 _OPENMP = {PARALLEL: "-fopenmp", VECTORIZE: "-fopenmp-simd"}
-_EXACT = ("-fno-fast-math", "-ffp-contract=off", "-fwrapv")
+EXACT = ("-fno-fast-math", "-ffp-contract=off", "-fwrapv")
 """These follow all other flags, so that no compiler reorders or merges operations."""
 
 
@@ -154,7 +154,7 @@ def build(
             *compiler,
             *flags,
             *sorted(filter(None, openmp)),
-            *_EXACT,
+            *EXACT,
             "-w",
             "-x",
             "c",

@@ -21,7 +21,7 @@ from recover.model.origin import Declaration
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 
-Method = Literal["bodies", "stand-ins", "traces"]
+Method = Literal["bodies", "stand-ins", "traces", "files"]
 
 HASH = "word"
 ORDER = "the order of the instances"
@@ -89,18 +89,19 @@ def program_text(
         f"#define PARAMETERS {len(parameters)}",
         f"#define ARRAYS {len(buffers)}",
         f"#define MAX_RANK {max([1, *(buffer.rank for buffer in buffers)])}",
-        _template("prelude.c"),
+        template("prelude.c"),
         *helper_definitions(speller),
         "static struct array arrays[ARRAYS + 1] = {",
         *(f"  {{{_kind(b.type)}, sizeof({b.type}), {b.rank}, {b.is_output:d}}}," for b in buffers),
         "  {0}};",
         *_functions(buffers, len(parameters), loops),
-        _template("driver.c"),
+        template("data.c"),
+        template("driver.c"),
     ]
     return "\n".join(lines)
 
 
-def _template(name: str) -> str:
+def template(name: str) -> str:
     return (resources.files("recover.native") / "templates" / name).read_text(encoding="utf-8")
 
 

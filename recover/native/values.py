@@ -2,9 +2,11 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.sizes import Box
 from recover.model import c_types
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
@@ -25,19 +27,31 @@ def tolerance_for(kernel: Kernel, schedule: Schedule) -> float:
     if Dependences(kernel.without_reassociation()).is_legal(schedule):
         return 0
     written = (a.array for c in kernel.computations for a in c.accesses or () if a.is_write)
-    return max(_TOLERANCES.get(types.get(name) or "", 0) for name in written)
+    return tolerance_of(types.get(name) or "" for name in written)
+
+
+def tolerance_of(types: Iterable[str]) -> float:
+    """That of the narrowest real type, or 0 if there is none."""
+    return max((_TOLERANCES.get(type_, 0) for type_ in types), default=0)
 
 
 def unequal(
     source: Program, target: Program, array: str, tolerance: float
 ) -> Iterator[tuple[int, Words, Words]]:
-    """Each offset at which the two last dumps differ, with both values.
+    """Where the two programs' last dumps differ."""
+    return unequal_dumps(source.dump_path, target.dump_path, source.type_of(array), tolerance)
+
+
+def unequal_dumps(
+    source: Path, target: Path, type_: str, tolerance: float
+) -> Iterator[tuple[int, Words, Words]]:
+    """Each offset at which two dumps of an array differ, with both values.
 
     Reals may differ by the `tolerance` times the largest finite magnitude in the source's array.
     """
     pairs = enumerate(zip(_dumped(source), _dumped(target), strict=True))
     found = ((k, *pair) for k, pair in pairs if pair[0] != pair[1])
-    if not tolerance or source.type_of(array) not in c_types.FLOATING:
+    if not tolerance or type_ not in c_types.FLOATING:
         return found
     sizes = filter(math.isfinite, (abs(_real(words)) for words in _dumped(source)))
     room = tolerance * max(sizes, default=0)
@@ -58,11 +72,20 @@ def spelled_value(words: Words, type_: str) -> str:
     return f"{value!r}{rest:+}" if rest else repr(value)
 
 
+def spelled_subscripts(offset: int, box: Box) -> str:
+    """Those of the element at an offset. Outside the box, it is the first that is out of range."""
+    text = ""
+    for span in reversed(box[1:]):
+        offset, within = divmod(offset, len(span))
+        text = f"[{span[within]}]{text}"
+    return f"[{box[0].start + offset}]{text}" if box else ""
+
+
 def _real(words: Words) -> float:
     return float(struct.unpack("=dd", _ELEMENT.pack(*words))[0])
 
 
-def _dumped(program: Program) -> Iterator[Words]:
-    with program.dump_path.open("rb") as file:
+def _dumped(dump: Path) -> Iterator[Words]:
+    with dump.open("rb") as file:
         while chunk := file.read(_ELEMENT.size << 16):
             yield from _ELEMENT.iter_unpack(chunk)

@@ -12,9 +12,19 @@ SETTING = "RECOVER_LLVM_BIN"
 _VERSIONS = ("-22", "", "-23", "-24", "-21", "-20")
 """Debian's suffixes. The output is written for MLIR 22, so that comes first."""
 
+_TO_LOOPS = (
+    "--convert-linalg-to-loops", "--scf-forall-to-parallel", "--expand-strided-metadata",
+    "--lower-affine",
+)  # fmt: skip
+_TO_THREADS = ("--convert-scf-to-openmp", "--canonicalize")
+_TO_LLVM = (
+    "--convert-scf-to-cf", "--arith-expand", "--convert-math-to-libm", "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+)  # fmt: skip
+
 
 def find_tool(name: str) -> str:
-    """The path of `mlir-opt`, `mlir-runner`, `opt` or `clang`.
+    """The path of a tool such as `mlir-opt`, `opt` or `clang`.
 
     If `$RECOVER_LLVM_BIN` names a folder, it is there. Otherwise it is on PATH, or in the folder
     that `llvm-config` reports.
@@ -45,3 +55,13 @@ def _candidates(name: str) -> Iterator[str | None]:
 def mlir_opt(module: str, *flags: str) -> str:
     """What `mlir-opt` makes of a module. If it objects, `ToolError` quotes it."""
     return tools.run([find_tool("mlir-opt"), *flags], "mlir-opt", stdin=module).out
+
+
+def lowered(module: str, threads: bool = False) -> str:
+    """A module in the LLVM dialect. With `threads`, OpenMP runs its parallel loops."""
+    return mlir_opt(module, *_TO_LOOPS, *_TO_THREADS * threads, *_TO_LLVM)
+
+
+def llvm_ir(module: str, threads: bool = False) -> str:
+    command = [find_tool("mlir-translate"), "--mlir-to-llvmir"]
+    return tools.run(command, "mlir-translate", stdin=lowered(module, threads)).out

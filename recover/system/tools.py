@@ -29,7 +29,9 @@ class ToolTimeoutError(ToolError):
 
 
 class ToolCrashError(ToolError):
-    """The program was ended by a signal."""
+    """The program was ended by the signal with this `number`."""
+
+    number = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,9 @@ def run(
     finished = Finished(process.returncode, *(s.decode(errors="replace") for s in streams))
     if finished.status < 0:
         cause = signal.strsignal(-finished.status) or f"signal {-finished.status}"
-        raise ToolCrashError(f"{what} crashed ({cause}){quoted(finished.err)}")
+        crash = ToolCrashError(f"{what} crashed ({cause}){quoted(finished.err)}")
+        crash.number = -finished.status
+        raise crash
     if check and finished.status:
         raise ToolError(f"{what} failed with status {finished.status}{quoted(finished.err)}")
     return finished

@@ -14,6 +14,7 @@ struct array {
   enum { REAL, INTEGER, TRUTH, HASH } kind;
   int width, rank, is_output;
   long first[MAX_RANK], count[MAX_RANK], length;
+  long least, choices; /* The values of integers, unless `choices` is 0. */
   void *memory;
   void *origin; /* Where the element with all subscripts 0 is, or would be. */
 };

@@ -1,0 +1,1 @@
+"""Compiling two programs as they are written, and calling both on the same data."""

@@ -1,0 +1,72 @@
+"""The C that hands the caller's arrays to a function. Its own names all begin with `recover_`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from recover.native.files.function import Function, Variable
+
+ENTRIES = ("recover_prepare", "recover_call")
+_HEAD = "void {}(void **recover_at, long **recover_counts) {{"
+
+
+def adapter(
+    function: Function, slots: Sequence[Variable], pairs: Mapping[Variable, Variable]
+) -> str:
+    """`pairs` gives the slot of each of the function's variables. `slots` has them in order."""
+    places = {variable: _Place(slots.index(own), own) for variable, own in pairs.items()}
+    held = {v: place for v, place in places.items() if v.is_global and v.passing == "value"}
+    seeded = [place.copy(v.name, inwards=not v.is_preset) for v, place in held.items()]
+    before = [line for v, place in places.items() if v.passing == "rows" for line in place.rows()]
+    before += [
+        f"{v.name} = {place.values(v)[0][1]};"
+        for v, place in places.items()
+        if v.is_global and v not in held
+    ]
+    typed = [pair for variable in function.arguments for pair in places[variable].values(variable)]
+    callee, declaration = function.name, ""
+    if function.notation == "mlir":
+        callee, returned = "recover_function", function.result.type if function.result else "void"
+        label = "".join(f"\\{byte:03o}" for byte in function.name.encode())
+        types = ", ".join(type_ for type_, _ in typed) or "void"
+        declaration = f'{returned} {callee}({types}) __asm__("{label}");'
+    call = f"{callee}({', '.join(value for _, value in typed)});"
+    if function.result in places:
+        call = f"{places[function.result].scalar} = {call}"
+    after = [place.copy(variable.name, inwards=False) for variable, place in held.items()]
+    prepare, run = (_HEAD.format(name) for name in ENTRIES)
+    lines = [declaration, prepare, *seeded, "}", run, *before, call, *after, "}"]
+    return "\n".join(lines) + "\n"
+
+
+class _Place:
+    """Where the caller keeps one of the source's variables."""
+
+    def __init__(self, number: int, variable: Variable) -> None:
+        self._number, self._type = number, variable.type
+        self._address = f"recover_at[{number}]"
+        self._counts = [f"recover_counts[{number}][{d}]" for d in range(len(variable.extents))]
+        self.scalar = f"*({variable.type} *){self._address}"
+
+    def values(self, variable: Variable) -> list[tuple[str, str]]:
+        """The type and the value of each argument that stands for it in a call."""
+        if variable.passing == "value":
+            return [(variable.type, self.scalar)]
+        if variable.passing == "pointer":
+            return [("void *", self._address)]
+        if variable.passing == "rows":
+            return [("void *", f"(void *)recover_rows_{self._number}")]
+        strides = [" * ".join(["1", *self._counts[d + 1 :]]) for d in range(len(self._counts))]
+        numbers = ("0", *self._counts, *strides)
+        return [("void *", self._address)] * 2 + [("long", number) for number in numbers]
+
+    def rows(self) -> Iterator[str]:
+        table, (height, width) = f"recover_rows_{self._number}", self._counts
+        yield f"void *{table}[{height} + 1];"
+        yield f"for (long recover_k = 0; recover_k <= {height}; recover_k++)"
+        yield f"  {table}[recover_k] = ({self._type} *){self._address} + recover_k * {width};"
+
+    def copy(self, name: str, inwards: bool) -> str:
+        """Between a global and the caller's array. The shorter of the two sets the length."""
+        ends = (f"(void *)&{name}", self._address)[:: 1 if inwards else -1]
+        size = " * ".join([f"sizeof({self._type})", *self._counts])
+        length = f"{size} < sizeof {name} ? {size} : sizeof {name}"
+        return f"__builtin_memcpy({ends[0]}, {ends[1]}, {length});"

@@ -1,0 +1,195 @@
+"""What it takes to call a function of a C file. Only its head and its globals are parsed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+from pycparser import c_ast
+
+from recover.formats.c import declarations, math_functions, regions
+from recover.formats.c.code import HELPERS
+from recover.formats.c.literals import literal
+from recover.formats.c.preprocessor import preprocess
+from recover.formats.c.syntax import Syntax
+from recover.formats.c.tokens import KEYWORDS
+from recover.formats.c.trees import Node
+from recover.model import c_types
+from recover.model.errors import InputError, Text
+from recover.model.scop import ReadOptions
+from recover.native.files import formula, library
+from recover.native.files.function import RESULT, Function, Passing, Variable, refusal
+
+_GENERATED = HELPERS | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
+_SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/")
+
+
+class CFile:
+    def __init__(self, text: Text, options: ReadOptions) -> None:
+        defines = (*library.predefined_macros(), *options.defines)
+        self._unit = unit = preprocess(text, replace(options, defines=defines))
+        self._words = [token.text for token in unit.tokens]
+        self._outline = regions.outline(unit)
+        self._functions = {function.name: function for function in self._outline.functions}
+        self.names = [f.name for f in self._functions.values() if unit.is_users(f.body.start - 1)]
+        """Those of the functions that the file itself defines."""
+
+    def name_at(self, offset: int) -> str | None:
+        """The function that holds this place of the text."""
+        ends = ((name, self._unit.tokens[self._functions[name].body.stop]) for name in self.names)
+        return next((name for name, brace in ends if (brace.offset or 0) > offset), None)
+
+    def candidates(self) -> list[str]:
+        """The functions with a SCoP, or else those that reach a loop and only `main` calls."""
+        if marked := [r.function.name for r in self._outline.regions if r.function]:
+            return list(dict.fromkeys(marked))
+        reached = {name: self._reached(name) for name in self.names if name != "main"}
+        called = {inner.name for functions in reached.values() for inner in functions[1:]}
+        roots = [name for name in reached if name not in called]
+        looping = [
+            n for n in roots if any(regions.has_loop(self._unit, f.body) for f in reached[n])
+        ]
+        return looping or roots or self.names
+
+    def function(self, name: str, shared: Sequence[str] = ()) -> Function:
+        """`shared` names globals to take in, though the function may not use them."""
+        own, reached = self._functions[name], self._reached(name)
+        words = [word for f in reached for word in self._words[f.body.start : f.body.stop]]
+        outer = self._declarations(own, self._items)
+        inner = self._declarations(own, (*self._items, regions.Item(own.head, is_signature=True)))
+        head = inner.syntax.parse(own.head, ";")[0].type
+        names = [getattr(node, "name", None) for node in (head.args.params if head.args else ())]
+        if any(isinstance(node, c_ast.EllipsisParam) for node in head.args or ()):
+            raise self._refusal(own, "it takes any number of arguments")
+        arguments = [self._variable(own, n, inner.local(n), inner) for n in names if n]
+        used = self._free_names(reached) | set(shared)
+        mentioned = sorted(filter(str.isidentifier, used & self._own_names - KEYWORDS - {*names}))
+        found = [(n, variable) for n in mentioned if (variable := outer.variable(n))]
+        values = [v.value for _, v in found if v.value is not None]
+        pragmas = (p.text for at, p in self._unit.pragmas if any(at in f.body for f in reached))
+        return Function(
+            name,
+            self._unit.text,
+            "c",
+            tuple(arguments),
+            self._result(own, inner.typed(head.type), head.type),
+            tuple(self._variable(own, n, v, outer) for n, v in found if _is_mutable(v)),
+            (*_constants(words), *values),
+            any(word.startswith(("omp ", "omp_")) for word in (*pragmas, *words)),
+            frozenset(filter(None, names)).difference(self._words[own.body.start : own.body.stop]),
+            self._preamble(words),
+        )
+
+    def _reached(self, name: str) -> list[regions.Function]:
+        """The function, and then those that it calls, directly or not."""
+        names = [name]
+        for caller in names:
+            body = self._functions[caller].body
+            called = self._functions.keys() & self._words[body.start : body.stop]
+            names += sorted(called.difference(names))
+        return [self._functions[name] for name in names]
+
+    @cached_property
+    def _items(self) -> tuple[regions.Item, ...]:
+        """The declarations of the file and its headers, less those of functions."""
+        parts = regions.Walker(self._unit, regions.Outline()).parts(range(len(self._words)))
+        return tuple(regions.Item(part) for part, block in parts if block is None)
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        """The words of those that are not the system's."""
+        tokens = (self._unit.tokens[at] for item in self._items for at in item.tokens)
+        return {token.text for token in tokens if not _SYSTEM_HEADER.match(token.file)}
+
+    def _free_names(self, functions: list[regions.Function]) -> set[str]:
+        """The words of each function that are not its arguments' names."""
+        return {
+            word
+            for f in functions
+            for word in {*self._words[f.body.start : f.body.stop]}
+            if word not in self._words[f.head.start : f.head.stop]
+        }
+
+    def _declarations(
+        self, function: regions.Function, visible: tuple[regions.Item, ...]
+    ) -> declarations.Declarations:
+        region = regions.Region(function.body, function, visible)
+        return declarations.Declarations(Syntax(self._unit), region, [], {})
+
+    def _variable(
+        self,
+        function: regions.Function,
+        name: str,
+        declared: declarations.Variable | None,
+        scope: declarations.Declarations,
+    ) -> Variable:
+        def constant(word: str) -> int | None:
+            variable = scope.variable(word)
+            return variable.value if variable else None
+
+        if declared is None or declared.type is None:
+            what = "a struct" if declared and declared.record else "neither integers nor reals"
+            raise self._refusal(function, f"{name} holds {what}, for which it has no data")
+        is_global = declared.home != "argument"
+        extents = [formula.from_tree(extent, constant) for extent in declared.extents]
+        passing: Passing = "pointer" if declared.is_address else "value"
+        if None in declared.extents[1:]:
+            passing = "rows"
+            if extents[2:] or not declared.is_address:
+                raise self._refusal(function, f"{name} holds pointers, and is no pointer to rows")
+        first = getattr(declared.declaration, "init", None)
+        if isinstance(first, c_ast.InitList) and declared.extents[:1] == (None,):
+            extents[0], passing = formula.Formula.number(len(first.exprs)), "value"
+        if first is not None and passing != "value":
+            raise self._refusal(function, f"the global pointer {name} has a value of its own")
+        value = formula.from_tree(first, constant) if c_types.is_integer(declared.type) else None
+        preset = (first is not None, value.constant if value else None)
+        return Variable(name, declared.type, passing, tuple(extents), is_global, *preset)
+
+    def _result(
+        self, function: regions.Function, returned: declarations.Variable, declarator: Node
+    ) -> Variable | None:
+        """What `main` returns says nothing of its work."""
+        if getattr(declarator.type, "names", None) == ["void"] or function.name == "main":
+            return None
+        if returned.type is None or returned.extents:
+            raise self._refusal(function, "it returns neither an integer nor a real")
+        return Variable(RESULT, returned.type)
+
+    def _preamble(self, words: list[str]) -> str:
+        """Loop generators leave it to their users to declare `floord` or `sqrt`."""
+        declared = {self._words[at] for item in self._items for at in item.tokens}
+        called = {word for word, after in pairwise(words) if after == "("}
+        missing = sorted(called - declared - self._functions.keys())
+        lines = [f"#define {name}{_GENERATED[name]}\n" for name in missing if name in _GENERATED]
+        for name in math_functions.SIGNATURES.keys() & missing:
+            result, *arguments = math_functions.SIGNATURES[name]
+            lines.append(f"{result} {name}({', '.join(arguments)});\n")
+        return "".join(lines)
+
+    def _refusal(self, function: regions.Function, cause: str) -> InputError:
+        line = self._unit.line_of(self._unit.tokens[function.head.start])
+        return refusal(function.name, cause, line)
+
+
+def _is_mutable(variable: declarations.Variable) -> bool:
+    """Whether it is a variable, and no constant, type or function."""
+    node = variable.declaration
+    if not isinstance(node, c_ast.Decl) or isinstance(node.type, c_ast.FuncDecl):
+        return False
+    return "const" not in node.quals or (variable.is_address and node.init is None)
+
+
+def _constants(words: list[str]) -> Iterator[int]:
+    """The integers, and what `4 * 32`, `1 << 6` and `i >> 5` stand for."""
+    words = [word for word in words if word not in ("(", ")")]
+    found = {word: literal(word) for word in {*words} if word.isalnum() and word[0].isdigit()}
+    numbers = {w: n.value for w, n in found.items() if n and isinstance(n.value, int)}
+    for left, sign, word in zip(["", "", *words], ["", *words], words, strict=False):
+        if word in numbers:
+            yield numbers[word]
+            if sign in ("<<", ">>"):
+                yield numbers.get(left, 1) << min(numbers[word], 32)
+            elif sign == "*" and left in numbers:
+                yield numbers[left] * numbers[word]

@@ -1,0 +1,118 @@
+"""A function as its caller sees it, and which of its variables is which of another's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from recover.model import c_types
+from recover.model.errors import InputError, Location, Text
+from recover.native.files.formula import Formula
+
+RESULT = "the returned value"
+
+Passing = Literal["value", "pointer", "rows", "memref"]
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """An argument, a global or the result. `type` is an element's; an unknown extent is None."""
+
+    name: str
+    type: str
+    passing: Passing = "value"
+    extents: tuple[Formula | None, ...] = ()
+    is_global: bool = False
+    is_preset: bool = False
+    """Whether the file gives a global its first value, which then stays."""
+    value: int | None = None
+    """That value, for an integer."""
+
+    @property
+    def is_size(self) -> bool:
+        """Whether it is an integer that the caller chooses."""
+        is_chosen = self.passing == "value" and not self.is_preset and self.name != RESULT
+        return is_chosen and not self.extents and c_types.is_integer(self.type)
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    text: Text
+    notation: Literal["c", "mlir"]
+    arguments: tuple[Variable, ...]
+    result: Variable | None = None
+    globals: tuple[Variable, ...] = ()
+    """Those that it may use and change."""
+    constants: tuple[int, ...] = ()
+    """Each integer in its code, as often as it stands there."""
+    has_threads: bool = False
+    unused: frozenset[str] = frozenset()
+    """The arguments that its code never mentions."""
+    preamble: str = ""
+    """C that declares what the file uses and leaves undeclared."""
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return (*self.arguments, *self.globals, *filter(None, [self.result]))
+
+    def refusal(self, cause: str) -> InputError:
+        return refusal(self.name, cause, Location(self.text.name))
+
+
+def refusal(function: str, cause: str, location: Location) -> InputError:
+    return InputError(f"--native cannot run {function}: {cause}", location)
+
+
+def bound(source: Function, target: Function) -> dict[Variable, Variable]:
+    """The source's variable for each of the target's arguments, its result, and shared globals."""
+    pairs = dict(zip(target.arguments, _arguments_for(source, target), strict=True))
+    theirs = {variable.name: variable for variable in target.globals}
+    for own in source.globals:
+        if own.name in theirs:
+            pairs[theirs[own.name]] = own
+        elif not own.is_preset:
+            raise target.refusal(f"it lacks the source's global {own.name}")
+    if source.result:
+        if not target.result:
+            raise target.refusal("it returns nothing, and the source returns a value")
+        pairs[target.result] = source.result
+    for other, own in pairs.items():
+        if cause := _misfit(own, other):
+            raise target.refusal(cause)
+    return pairs
+
+
+def _arguments_for(source: Function, target: Function) -> Sequence[Variable]:
+    """By position. Across languages, whose habits of order differ, equal names count for more."""
+    own = {variable.name: variable for variable in source.arguments}
+    names = [variable.name for variable in target.arguments]
+    if source.notation != target.notation and sorted(names) == sorted(own):
+        return [own[name] for name in names]
+    if len(names) != len(own):
+        raise target.refusal(f"it has {len(names)} arguments, and the source has {len(own)}")
+    return source.arguments
+
+
+def _misfit(own: Variable, other: Variable) -> str | None:
+    """Why one block of memory cannot serve as both."""
+    if bool(own.extents) != bool(other.extents):
+        kinds = ("an array", "a scalar") if other.extents else ("a scalar", "an array")
+        return f"{other.name} is {kinds[0]}, and the source's {own.name} is {kinds[1]}"
+    is_converted = other.passing == "value" and not other.is_global
+    if _layout(own.type, is_converted) != _layout(other.type, is_converted):
+        return f"{other.name} holds {other.type}, and the source's {own.name} holds {own.type}"
+    has_own_shape = other.passing == "memref" or (other.is_global and other.passing == "value")
+    if (has_own_shape or other.passing == "rows") and len(own.extents) != len(other.extents):
+        return f"{other.name} has another number of subscripts than the source's {own.name}"
+    for ours, theirs in zip(own.extents, other.extents, strict=False):
+        if has_own_shape and theirs and theirs.constant != (ours and ours.constant):
+            return (
+                f"{other.name} has an extent of {theirs.constant}, unlike the source's {own.name}"
+            )
+    return None
+
+
+def _layout(type_: str, is_converted: bool) -> str | int:
+    if not c_types.is_integer(type_):
+        return "real" if is_converted else type_
+    return "integer" if is_converted else c_types.INTEGER_BITS[type_]

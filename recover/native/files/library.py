@@ -1,0 +1,101 @@
+"""Compiling a file and its adapter to a shared library, and the program that calls one.
+
+A library shows only the adapter's names. The file's own therefore clash with nothing, and the
+linker drops whatever the function does not reach: `main`, say, with all that it lacks.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from recover.formats import c
+from recover.model.errors import InputError, Location
+from recover.model.scop import ReadOptions
+from recover.native.files.adapter import ENTRIES
+from recover.native.files.function import Function
+from recover.native.harness import EXACT
+from recover.native.program import template
+from recover.system import llvm, tools
+
+_SHARED = ("-w", "-fno-builtin", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
+_THREADED = ("-fopenmp", "-fsanitize-coverage=trace-pc")
+_NATIVE = "-march=native"
+_MANY_CONSTANTS = 2000
+"""Generated code with more of them takes longer to optimize than to run."""
+
+
+def build_caller(rank: int, folder: Path) -> Path:
+    """For arrays of up to `rank` subscripts."""
+    parts = [template(name) for name in ("prelude.c", "data.c", "caller.c")]
+    text = "\n".join(["#define _DEFAULT_SOURCE", f"#define MAX_RANK {max(rank, 1)}", *parts])
+    path = folder / "caller"
+    flags = ["-O1", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
+    what = "the C compiler, building the caller,"
+    tools.run([*tools.c_compiler(), *flags], what, stdin=text, environment={"TMPDIR": str(folder)})
+    return path
+
+
+def build(function: Function, adapter: str, options: ReadOptions, path: Path) -> Path:
+    """Threads get no optimization, which would hide a shared variable in a register."""
+    exports = path.with_suffix(".map")
+    exports.write_text(f"{{ global: {'; '.join(ENTRIES)}; local: *; }};\n")
+    is_plain = function.has_threads or len(function.constants) > _MANY_CONSTANTS
+    flags: list[tools.Word] = ["-O0" if is_plain else "-O1", *_SHARED, *EXACT, "-o", path]
+    flags += ["-Xlinker", "--gc-sections", "-Xlinker", f"--version-script={exports}"]
+    flags += _THREADED * function.has_threads
+    if function.notation == "c":
+        command, text = _c_command(function, options), function.text.content
+        name = "".join(f"\\{byte:03o}" for byte in function.text.name.encode(errors="replace"))
+        text = f'{function.preamble}#line 1 "{name}"\n{text}\n\n#line 1 "<call>"\n{adapter}'
+    else:
+        command, text = _mlir_command(function, path.with_suffix(".ll")), adapter
+    folder = Path(function.text.name).parent
+    finished = tools.run(
+        [*command, *flags, "-x", "c", "-", "-lm"],
+        f"the compiler, building {function.text.name},",
+        stdin=text,
+        folder=folder if folder.is_dir() else None,
+        environment={"TMPDIR": str(path.parent), "LC_ALL": "C"},
+        check=False,
+    )
+    if finished.status:
+        cause = f"it does not compile{tools.quoted(finished.err)}"
+        raise InputError(cause, Location(function.text.name))
+    return path
+
+
+def _c_command(function: Function, options: ReadOptions) -> list[tools.Word]:
+    compiler = tuple(tools.c_compiler())
+    return [
+        compiler[0], *_machine_flags(compiler), *compiler[1:],
+        "-fgnu89-inline",  # Else an `inline` function that is not inlined has no definition.
+        "-fno-strict-aliasing",
+        *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
+        *(f"-D{define}" for define in options.defines),
+        "-idirafter", ".", "-idirafter", Path(c.__file__).with_name("templates"),
+    ]  # fmt: skip
+
+
+def _mlir_command(function: Function, path: Path) -> list[tools.Word]:
+    path.write_text(llvm.llvm_ir(function.text.content, function.has_threads), encoding="utf-8")
+    clang = llvm.find_tool("clang")
+    libraries = Path(clang).resolve().parent.parent / "lib"
+    return [clang, path, "-Xlinker", f"-rpath={libraries}"]
+
+
+def predefined_macros() -> list[str]:
+    """Those such as `__AVX2__` that a build has and a plain preprocessor lacks, as for `-D`."""
+    compiler = tuple(tools.c_compiler())
+    gained = _macros(compiler, _machine_flags(compiler)) - _macros(compiler, ())
+    return sorted(line.removeprefix("#define ").replace(" ", "=", 1) for line in gained)
+
+
+def _machine_flags(compiler: tuple[str, ...]) -> tuple[str, ...]:
+    """Intrinsics need the processor's own instructions, if the compiler knows which those are."""
+    return (_NATIVE,) if _macros(compiler, (_NATIVE,)) else ()
+
+
+@cache
+def _macros(compiler: tuple[str, ...], flags: Sequence[str]) -> frozenset[str]:
+    command = [compiler[0], *flags, *compiler[1:], "-E", "-dM", "-x", "c", "-"]
+    return frozenset(tools.run(command, "the C preprocessor", check=False).out.splitlines())

@@ -1,0 +1,66 @@
+"""What it takes to call a function of an MLIR file."""
+
+import re
+from collections.abc import Sequence
+
+from recover.formats.mlir.emitter import C_TYPES, memref_parts
+from recover.formats.mlir.frame import Frame
+from recover.formats.mlir.ops import GLOBAL, Op, symbols_reached, walk
+from recover.formats.mlir.reader import functions_in, kernels_among
+from recover.model.errors import Text
+from recover.model.scop import ReadOptions
+from recover.native.files.formula import Formula
+from recover.native.files.function import RESULT, Function, Variable, refusal
+
+_PARALLEL = ("affine.parallel", "scf.parallel", "scf.forall", "omp.parallel")
+_INTEGER = re.compile(r"(?<![\w.%^#])\d{1,9}(?![\w.])")
+
+
+class MlirFile:
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._functions = {op.properties["sym_name"]: op for op in functions_in(text)}
+        self.names: list[str] = list(self._functions)
+
+    def name_at(self, offset: int) -> str | None:
+        """The function that holds this place of the text."""
+        begun = [name for name, op in self._functions.items() if op.start <= offset]
+        return begun[-1] if begun else None
+
+    def candidates(self) -> list[str]:
+        kernels = kernels_among([*self._functions.values()], ReadOptions())
+        return [op.properties["sym_name"] for op in kernels]
+
+    def function(self, name: str, shared: Sequence[str] = ()) -> Function:
+        """No global can be `shared`: a function that may change one is refused."""
+        own = self._functions[name]
+        ops = list(walk([own, *symbols_reached([own])]))
+        for op in ops:
+            if op.name == GLOBAL and not all("constant" in s.properties for s in op.symbols):
+                raise refusal(name, "this global is not constant", op.span.locate())
+        slots = [slot for slot in Frame(own).signature.slots if slot.kind == "argument"]
+        returns = [op for block in own.blocks for op in block.ops if op.name == "func.return"]
+        results = [_variable(own, RESULT, v.type) for op in returns[:1] for v in op.operands]
+        if results[1:] or any(result.passing != "value" for result in results):
+            raise refusal(name, "it returns more than one number", own.span.locate())
+        arguments = zip(slots, own.blocks[0].arguments, strict=True)
+        used = {value for op in own.walk() for value in op.operands}
+        return Function(
+            name,
+            self._text,
+            "mlir",
+            tuple(_variable(own, slot.name, slot.type) for slot in slots),
+            results[0] if results else None,
+            constants=tuple(int(n) for op in ops for n in _INTEGER.findall(op.form)),
+            has_threads=any(op.name in _PARALLEL for op in ops),
+            unused=frozenset(slot.name for slot, value in arguments if value not in used),
+        )
+
+
+def _variable(function: Op, name: str, type_: str) -> Variable:
+    shape, element, layout = memref_parts(type_)
+    if element not in C_TYPES or layout:
+        cause = f"{name} is a {type_}, for which it has no data"
+        raise refusal(function.properties["sym_name"], cause, function.span.locate())
+    extents = tuple(None if extent == "?" else Formula.number(int(extent)) for extent in shape)
+    return Variable(name, C_TYPES[element], "value" if element == type_ else "memref", extents)

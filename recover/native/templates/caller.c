@@ -1,0 +1,150 @@
+/* Calls a user's function once on seeded data, and says what came of it.
+
+   Arguments: the shared library that has the function, and a file for the dump.
+   Standard input: the kind of data, a seed for the guard zones, a limit in seconds of processor
+   time, whether threads doze, the array to dump or -1, and the number of arrays. Then for each its
+   kind, width, least integer, choices of integers and rank, and each subscript's range.
+   Standard output: "called", and the seconds that took. For each array a digest, how many values
+   changed, how many of those are not finite, and the offset of a store outside it, or "-". */
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+/* Around an array lie bytes of data that must stay, and then addresses that fault. */
+enum { GUARD = 1 << 14, FENCE = 1 << 26, STACK = 96 << 20 };
+
+typedef void entry(void **origins, long **counts);
+
+static int dozes;
+
+/* The compiler calls this in each block of a function that has threads. Naps make them take turns
+   in mid-loop, even on one core. They grow rarer, so that a long run has only some hundreds. */
+void __sanitizer_cov_trace_pc(void) {
+  static _Thread_local word blocks, next_nap;
+  static _Atomic word naps;
+  if (!dozes || ++blocks < next_nap) return;
+  next_nap = blocks + 1 + mix(blocks, naps++) % (8 + blocks / 4);
+  nanosleep(&(struct timespec){0, 1}, NULL);
+}
+
+static void *needed(void *result, const char *cause) {
+  if (result) return result;
+  fprintf(stderr, "%s\n", cause ? cause : dlerror());
+  exit(2);
+}
+
+static long bytes(const struct array *array) { return array->length * array->width; }
+
+static void allocate_guarded(struct array *array) {
+  array->kind = take();
+  array->width = take();
+  array->least = take();
+  array->choices = take();
+  array->rank = take();
+  long start = take_shape(array), open = bytes(array) + 2 * GUARD;
+  char *fenced = mmap(NULL, open + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (fenced == MAP_FAILED || mprotect(fenced + FENCE, open, PROT_READ | PROT_WRITE))
+    needed(NULL, "out of memory");
+  array->memory = fenced + FENCE + GUARD;
+  array->origin = (void *)((uintptr_t)array->memory - start * array->width);
+}
+
+static void fill_guards(const struct array *array, word seed) {
+  struct array guard = {array->kind, array->width, .length = GUARD / array->width};
+  guard.memory = (char *)array->memory - GUARD;
+  fill(&guard, POSITIVE, mix(seed, 0), 1);
+  guard.memory = (char *)array->memory + bytes(array);
+  fill(&guard, POSITIVE, mix(seed, 1), 1);
+}
+
+/* A copy of the elements and of the guard zones around them. */
+static struct array snapshot(const struct array *array) {
+  struct array copy = *array;
+  long size = bytes(array) + 2 * GUARD;
+  char *memory = needed(malloc(size), "out of memory");
+  copy.memory = (char *)memcpy(memory, (char *)array->memory - GUARD, size) + GUARD;
+  return copy;
+}
+
+static int has_changed(const struct array *array, const struct array *old, long k, long count) {
+  long at = k * array->width;
+  return memcmp((char *)array->memory + at, (char *)old->memory + at, count * array->width) != 0;
+}
+
+/* Prints the store that is nearest to the array. */
+static void report_guards(const struct array *array, const struct array *old, FILE *out) {
+  long reach = GUARD / array->width;
+  if (has_changed(array, old, -reach, reach) || has_changed(array, old, array->length, reach))
+    for (long step = 0;; step++) {
+      long k = step % 2 ? -1 - step / 2 : array->length + step / 2;
+      if (has_changed(array, old, k, 1)) {
+        fprintf(out, "%ld\n", k);
+        return;
+      }
+    }
+  fputs("-\n", out);
+}
+
+static void report(const struct array *array, const struct array *old, FILE *out, FILE *dump) {
+  word digest = 0, words[2];
+  long changed = 0, not_finite = 0;
+  for (long k = 0; k < array->length; k++) {
+    int is_finite = bits(array, k, words), is_new = has_changed(array, old, k, 1);
+    changed += is_new;
+    not_finite += is_new && !is_finite;
+    digest = mix(mix(digest, words[0]), words[1]);
+    if (dump) fwrite(words, sizeof words, 1, dump);
+  }
+  if (dump && (ferror(dump) || fclose(dump))) needed(NULL, "cannot write the values");
+  fprintf(out, "%llx %ld %ld ", (unsigned long long)digest, changed, not_finite);
+  report_guards(array, old, out);
+}
+
+static void set_limit(int resource, rlim_t wanted) {
+  struct rlimit limit;
+  getrlimit(resource, &limit);
+  limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+  setrlimit(resource, &limit);
+}
+
+int main(int word_count, char **words) {
+  enum data data = take();
+  long guard_seed = take(), seconds = take();
+  dozes = take();
+  long dumped = take(), count = take(), *counts[count];
+  struct array arrays[count], old[count];
+  void *origins[count];
+  for (int a = 0; a < count; a++) allocate_guarded(&arrays[a]);
+  for (int a = 0; a < count; a++) {
+    fill(&arrays[a], data, mix(data, a), longest_extent(arrays, count));
+    fill_guards(&arrays[a], mix(guard_seed, a));
+    origins[a] = arrays[a].origin;
+    counts[a] = arrays[a].count;
+  }
+  set_limit(RLIMIT_STACK, STACK);
+  set_limit(RLIMIT_CORE, 0);
+  /* Whatever the function prints must not pass for results. */
+  FILE *out = needed(fdopen(dup(STDOUT_FILENO), "w"), "cannot write the results");
+  needed(freopen("/dev/null", "w", stdout), "cannot open /dev/null");
+  void *library = needed(dlopen(words[1], RTLD_NOW), NULL);
+  entry *prepare = (entry *)needed(dlsym(library, "recover_prepare"), NULL);
+  entry *call = (entry *)needed(dlsym(library, "recover_call"), NULL);
+  prepare(origins, counts);
+  for (int a = 0; a < count; a++) old[a] = snapshot(&arrays[a]);
+  FILE *dump = dumped < 0 ? NULL : needed(fopen(words[2], "wb"), "cannot write the values");
+
+  fputs("called\n", out);
+  fflush(out);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {seconds, 0}}, NULL);
+  clock_t start = clock();
+  call(origins, counts);
+  setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+
+  fprintf(out, "%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
+  for (int a = 0; a < count; a++) report(&arrays[a], &old[a], out, a == dumped ? dump : NULL);
+  _exit(fclose(out) != 0);
+}
