@@ -3,10 +3,33 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from recover.analysis.relations import anonymous
 from recover.model.assumptions import Assumption, Doubt
-from recover.model.domain import Domain
+from recover.model.domain import Constraint, Domain
 from recover.model.errors import Location
 from recover.model.findings import Instance
+from recover.model.flat import FlatStatement
+from recover.model.row import Row
+from recover.model.workspace import Workspace
+
+
+class Place(NamedTuple):
+    """Where `domain` holds, a `store` of the target runs this `instance`, by default its own."""
+
+    store: FlatStatement
+    statement: str
+    domain: Domain
+    instance: tuple[Row, ...] | None = None
+
+    def runs(self, wanted: Instance, sizes: Mapping[str, int]) -> bool:
+        count = len(self.store.iterators or ())
+        rows = [*map(Row.atom, range(count))] if self.instance is None else self.instance
+        gaps = [row - value for row, value in zip(rows, wanted.point, strict=True)]
+        gaps += (Row.atom(name) - value for name, value in sizes.items())
+        where = self.domain & Domain.of(*(Constraint(gap, is_equality=True) for gap in gaps))
+        workspace = Workspace(sorted({atom for atom in where.atoms() if isinstance(atom, str)}))
+        with workspace.query(f"where the target runs {wanted}"):
+            return not workspace.set("", anonymous(count), where).is_empty()
 
 
 class Premises(NamedTuple):
@@ -23,12 +46,12 @@ class Premises(NamedTuple):
     """Whether the target says what memory it uses, and so gets no further copies."""
     threaded: frozenset[tuple[str, bool]] = frozenset()
     """The variables that a marked loop writes, each with whether that loop declares it."""
-    places: tuple[tuple[str, Domain, Location], ...] = ()
+    places: tuple[Place, ...] = ()
     """Where the target runs some instances of a statement of the source."""
 
     def place_of(self, instance: Instance, sizes: Mapping[str, int]) -> Location | None:
-        own = (place for place in self.places if place[0] == instance.statement)
-        return next((at for _, where, at in own if where.contains(instance.point, sizes)), None)
+        own = (place for place in self.places if place.statement == instance.statement)
+        return next((place.store.location for place in own if place.runs(instance, sizes)), None)
 
     def is_unshared(self, name: str) -> bool:
         """Whether no two threads or lanes of the target write the same variable of this name."""

@@ -7,22 +7,24 @@ not show, such as a stencil's time step, is taken to be one of the loops, counte
 
 from collections.abc import Iterator, Sequence
 
-import islpy as isl
-
+from recover.analysis.dependences import Dependences
 from recover.matching import interfaces
-from recover.matching.premises import Premises
+from recover.matching.dates import dated
+from recover.matching.premises import Place, Premises
 from recover.matching.refutation import refute
 from recover.matching.renaming import as_values, renamed
-from recover.matching.stores import Matcher, points_of
+from recover.matching.sides import Member, members_of
 from recover.matching.texts import Spelled, compare_texts
-from recover.matching.twins import Twins, dates_of
-from recover.matching.work import Equations, Work
+from recover.matching.twins import keep_order
+from recover.matching.work import pairings
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import InputError, Location
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Computation, Kernel
-from recover.model.mismatch import UnmatchedError
+from recover.model.marks import PARALLEL, VECTORIZE
+from recover.model.mismatch import MismatchError, UnmatchedError
 from recover.model.row import Row
+from recover.model.schedule import Schedule
 from recover.model.scop import Scop, Stage
 from recover.model.workspace import Workspace
 
@@ -43,13 +45,20 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         alike = renamed(target, names, sizes)
         outside = [*own, *interfaces.differences(source, target, names, sizes)]
         try:
-            scop, findings = _aligned(source, alike)
+            scop, findings, places = _aligned(source, alike)
         except InputError as error:
             suspects = error.suspects if isinstance(error, UnmatchedError) else ()
             failures.append((alike, UnmatchedError(error.cause, error.location, suspects), outside))
             continue
+        except MismatchError as error:
+            if not any(isinstance(finding, Doubt) for finding in outside):
+                raise
+            suspects = (error.mismatch.parameters,)  # Other code may make up for it.
+            failures.append((alike, UnmatchedError(error.cause, error.location, suspects), outside))
+            continue
         premises = Premises(
             private=frozenset(names.get(name, name) for name in private),
+            places=places,
             is_inferred=not (target.holds_source or target.origin.labels_instances),
             threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
@@ -67,46 +76,51 @@ def _sizes(source: Kernel, target: Scop, names: dict[str, str]) -> dict[int | st
     return values | {name: Row.number(value) for name, value in named}
 
 
-def _aligned(source: Kernel, target: Scop) -> tuple[Scop, list[Doubt | Assumption | None]]:
-    flat = target.stages[-1].flat
+def _aligned(
+    source: Kernel, target: Scop
+) -> tuple[Scop, list[Doubt | Assumption | None], tuple[Place, ...]]:
+    flat, context = target.stages[-1].flat, source.context & target.context
     workspace = Workspace(tuple(dict.fromkeys((*source.parameters, *flat.parameters))))
-    if _says_the_same(workspace, source, target):
-        pairs = [(c.statement, c.statement) for c in target.computations]
-        return target, [*_unshown_work(source, target, pairs, True)]
-    matcher = Matcher(workspace, source, target)
-    stages = (Stage("", FlatSchedule(flat.parameters, matcher.statements())),)
+    owns = members_of(FlatSchedule.of(source.schedule), source.computations, workspace, context)
+    others = members_of(flat, target.computations, workspace, context)
+    if _says_the_same(owns, others, target):
+        pairs = [(other.name, other.name) for other in others]
+        places = tuple(Place(other.flat, other.name, other.domain) for other in others)
+        return target, [*_unshown_work(source, target, pairs, True)], places
+
+    def may_race(schedule: Schedule) -> bool:
+        dependences = Dependences(source)
+        return any(dependences.racing_loops(schedule, kind) for kind in (PARALLEL, VECTORIZE))
+
+    matched, matches = dated(owns, others, may_race)
     notes = (*target.notes, "matched the target's statements to the source's by what they do")
-    findings = _unshown_work(source, target, matcher.pairs, False)
-    return Scop(target.name, stages, notes=notes), [*findings]
+    pairs = [*dict.fromkeys((match.statement.name, match.store.name) for match in matches)]
+    places = tuple(Place(m.store.flat, m.statement.name, m.domain, m.instance) for m in matches)
+    findings = [*_unshown_work(source, target, pairs, False)]
+    return Scop(target.name, (Stage("", matched),), notes=notes), findings, places
 
 
-def _says_the_same(workspace: Workspace, source: Kernel, target: Scop) -> bool:
+def _says_the_same(owns: Sequence[Member], others: Sequence[Member], target: Scop) -> bool:
     """Whether the statements have the source's names, work and instances already."""
-    works = {c.statement: Work.of(c) for c in target.computations}
-    if works.keys() != {c.statement for c in source.computations}:
-        return False
-    flats = FlatSchedule.of(source.schedule), target.stages[-1].flat
-    owns, others = ({s.name: s for s in flat.statements} for flat in flats)
+    by_name = {other.name: other for other in others}
     is_labelled = target.holds_source or bool(target.origin and target.origin.labels_instances)
 
-    def is_same(name: str, work: Work) -> bool:
-        own, other = owns[name], others[name]
-        if len(own.iterators or ()) != len(other.iterators or ()):
+    def is_same(own: Member, other: Member) -> bool:
+        if own.count != other.count:
             return False
-        with workspace.query(f"whether the target has the instances of {name}"):
-            points = points_of(workspace, own, source)
-            identity = isl.Map.identity(points.get_space().map_from_set()).intersect_domain(points)
-            ways = Equations(workspace, points).alike(identity, works[name], work)
-            return (
-                points.is_equal(points_of(workspace, other, source))
-                and (works[name] == work or next(ways, None) is not None)
-                and (
-                    is_labelled
-                    or Twins(workspace, own, work).keep_order(dates_of(workspace, other))
-                )
-            )
+        iterators = [Row.atom(k) for k in range(own.count)]
+        ways = (
+            p.with_equal(iterators, iterators) for p in pairings(other.work, own.count, own.work)
+        )
+        with own.workspace.query(f"whether the target has the instances of {own.name}"):
+            if not own.points.is_equal(other.points):
+                return False
+            if not any(way and own.points.is_subset(own.where(way.condition)) for way in ways):
+                return False
+        return is_labelled or keep_order(own, other.flat)
 
-    return all(is_same(c.statement, Work.of(c)) for c in source.computations)
+    has_names = by_name.keys() == {own.name for own in owns}
+    return has_names and all(is_same(own, by_name[own.name]) for own in owns)
 
 
 def _unshown_work(

@@ -1,175 +1,254 @@
-"""Taking each statement of a target for some instances of one of the source's statements."""
+"""Taking each statement of a target for some instances of the source's statements.
+
+Equal subscripts mostly tell which. The rest is a guess, from neighbours or from counting twins, and
+what follows has to prove that the guesses run each instance once.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice, takewhile
+from functools import reduce
+from itertools import combinations, takewhile
+from typing import NamedTuple
 
 import islpy as isl
 
-from recover.analysis.copies import Copy, functions_of, restated
+from recover.analysis.copies import functions_of, values_of
 from recover.analysis.relations import anonymous
-from recover.matching.twins import Twins, dates_of
-from recover.matching.work import Equations, Work
-from recover.model.domain import EVERYWHERE
-from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.kernel import Kernel
+from recover.matching.counts import check_counts
+from recover.matching.sides import Match, Member
+from recover.matching.twins import Visit, census
+from recover.matching.work import Pairing, Work, pairings
+from recover.model.domain import Constraint, Domain
+from recover.model.mismatch import UnmatchedError
 from recover.model.row import Row
-from recover.model.scop import Scop
-from recover.model.workspace import Workspace, domain_of
-
-_PAIRINGS = 16
+from recover.model.workspace import domain_of, nearest_point
 
 
-def points_of(workspace: Workspace, statement: FlatStatement, source: Kernel) -> isl.Set:
-    domain = (statement.domain or EVERYWHERE) & source.context
-    return workspace.set("", anonymous(len(statement.iterators or ())), domain)
+class _Option(NamedTuple):
+    """The instances of a statement that do what a store does. It can `reach` these of the store's.
 
+    `instance` is None unless the equations alone give it.
+    """
 
-def _shared_loops(first: Sequence[Row], second: Sequence[Row]) -> int:
-    """The number of iterators in the rows that two vectors both start with."""
-    common = takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))
-    return len({atom for row, _ in common for atom in row.atoms() if isinstance(atom, int)})
-
-
-def _untold(name: str) -> str:
-    return (
-        f"cannot tell which instance of {name} each one here is: its subscripts leave an iterator"
-        " open, and no loop simply counts that one"
-    )
+    statement: Member
+    pairing: Pairing
+    relation: isl.Map
+    reach: isl.Set
+    instance: tuple[Row, ...] | None
 
 
 class Matcher:
     """The target must already have the source's names for its arrays and sizes."""
 
-    def __init__(self, workspace: Workspace, source: Kernel, target: Scop) -> None:
-        self._workspace, self._source, self._target = workspace, source, target
-        self._wholes = {s.name: s for s in FlatSchedule.of(source.schedule).statements}
-        self._works = {c.statement: Work.of(c) for c in source.computations}
-        self._with_copies = {c.statement for c in source.computations if c.webs}
-        self._unclaimed = {n: points_of(workspace, s, source) for n, s in self._wholes.items()}
-        self._copies: dict[str, list[Copy]] = {name: [] for name in self._wholes}
-        with workspace.query("which instances of the source look alike"):
-            self._twins = {n: Twins(workspace, s, self._works[n]) for n, s in self._wholes.items()}
-        self.pairs: list[tuple[str, str]] = []
-        """Statements of the source, each with one of the target that was taken for it."""
+    def __init__(self, source: Sequence[Member], target: Sequence[Member]) -> None:
+        self._source, self._workspace = source, source[0].workspace
+        self.stores = [store for store in target if self._runs(store)]
+        self._options = {store: self._options_for(store) for store in self.stores}
+        self._plain = {store: found for store in self.stores if (found := self._told(store))}
+        self.by_neighbours: set[Member] = set()
+        """The statements of which some instances were told by their neighbours."""
 
-    def statements(self) -> tuple[FlatStatement, ...]:
-        works = {c.statement: Work.of(c) for c in self._target.computations}
-        stores = self._target.stages[-1].flat.statements
-        # A store that cannot be placed alone gets a second turn, after those in the same loops.
-        waiting = [s for s in stores if not self._claim(s, works[s.name], can_wait=True)]
-        for store in waiting:
-            if not self._claim(store, works[store.name], can_wait=False):
-                raise store.error(self._mismatch(store, works[store.name]))
-        statements = []
-        for name, whole in self._wholes.items():
-            place = next((s for s in stores if (name, s.name) in self.pairs), stores[0])
-            with self._workspace.query(f"when the target runs {name}"):
-                found = restated(self._workspace, whole, self._copies[name])
-                if found is None or not self._unclaimed[name].is_empty():
-                    raise place.error(f"found no match in the target for some instances of {name}")
-                if not self._twins[name].keep_order(dates_of(self._workspace, found)):
-                    raise place.error(_untold(name))
-            statements.append(replace(found, domain=whole.domain, span=place.span))
-        return tuple(statements)
+    def _runs(self, store: Member) -> bool:
+        with self._workspace.query(f"whether {store.name} of the target runs"):
+            return not store.points.is_empty()
 
-    def _claim(self, store: FlatStatement, work: Work, can_wait: bool) -> bool:
-        """Take the store for some instances of a statement, if that can be done."""
+    def matches(self, asks_neighbours: bool) -> list[Match]:
+        found: list[Match] = []
+        for store in self.stores:
+            with self._workspace.query(f"which instances {store.name} of the target runs"):
+                shown = self._plain.get(store) or (asks_neighbours and self._by_neighbours(store))
+                found += shown or self._as_before(store, found) or self._counted(store)
+        return found
+
+    def _options_for(self, store: Member) -> list[_Option]:
         with self._workspace.query(f"which statement of the source {store.name} is"):
-            points = points_of(self._workspace, store, self._source)
-            return points.is_empty() or any(
-                self._place(relation, store, points, name, can_wait)
-                for name, own in self._works.items()
-                for relation in self._relations(points, self._unclaimed[name], work, own)
-            )
+            options = [o for s in self._source if (o := self._best(store, store.work, s))]
+            stray = reduce(isl.Set.subtract, (option.reach for option in options), store.points)
+            if not stray.is_empty():
+                sizes = tuple(nearest_point(stray, {})[0].items())
+                raise UnmatchedError(self._why_stray(store), store.flat.location, (sizes,))
+        return options
 
-    def _relations(
-        self, points: isl.Set, instances: isl.Set, own: Work, other: Work
-    ) -> Iterator[isl.Map]:
-        anything = isl.Map.from_domain_and_range(points, instances)
-        return islice(Equations(self._workspace, points).alike(anything, own, other), _PAIRINGS)
-
-    def _mismatch(self, store: FlatStatement, work: Work) -> str:
-        """Why a store could not be claimed, by the statement that comes nearest to it."""
-        with self._workspace.query(f"how {store.name} differs from the source"):
-            points = points_of(self._workspace, store, self._source)
-
-            def nearest(own: Work, anywhere: bool) -> tuple[str, isl.Map] | None:
-                found = (
-                    (name, relation)
-                    for name, free in self._unclaimed.items()
-                    for among in [isl.Set.universe(free.get_space()) if anywhere else free]
-                    for relation in self._relations(points, among, own, self._works[name])
+    def _why_stray(self, store: Member) -> str:
+        for statement in self._source:
+            if any(pairings(store.work, store.count, statement.work)):
+                return f"this does what {statement.name} does, but not for the same instances"
+        for statement in self._source:
+            if any(pairings(store.work.accesses_only(), store.count, statement.work)):
+                return (
+                    f"this accesses what {statement.name} does, with other arithmetic or constants"
                 )
-                return next(found, None)
-
-            if (near := nearest(work, False)) and not near[1].is_single_valued():
-                return _untold(near[0])
-            if near := near or nearest(work, True):
-                return f"this does what {near[0]} does, but for other instances, or more often"
-            if near := nearest(work.accesses_only(), True):
-                return f"this accesses what {near[0]} does, with other arithmetic or constants"
         return "no statement of the source accesses the elements that this one does"
 
-    def _place(
-        self, relation: isl.Map, store: FlatStatement, points: isl.Set, name: str, can_wait: bool
-    ) -> bool:
-        equations = Equations(self._workspace, points)
-        shown = self._shown_by_neighbours(name, store)
-        if name in self._with_copies and self._twins[name]:
-            # Its twins set different copies, so their order in the source says nothing.
-            choices = chain(shown, [] if can_wait else [()])
+    def _best(self, store: Member, work: Work, statement: Member) -> _Option | None:
+        best = None
+        for pairing in pairings(work, store.count, statement.work):
+            option = self._option(store, statement, pairing)
+            if store.points.is_subset(option.reach):
+                return option
+            best = best or (None if option.reach.is_empty() else option)
+        return best
+
+    def _option(self, store: Member, statement: Member, pairing: Pairing) -> _Option:
+        instance, count = pairing.instance(statement.count), store.count
+        within = statement.domain.substitute(values_of(instance)) & pairing.condition
+        if len(pairing.solved) == statement.count:
+            relation = self._workspace.map("", anonymous(count), instance, within)
         else:
-            choices = chain([()], shown)
-        for known in choices:
-            twins = self._twins[name]
-            if known:
-                twins = Twins(self._workspace, self._wholes[name], self._works[name], len(known))
-            narrower = equations.equal(relation, known, [*map(Row.atom, range(len(known)))])
-            if (fixed := self._fixed(narrower, store, points, twins)) is not None:
-                self._twins[name] = twins
-                self._add_copies(name, store, fixed)
-                return True
-        return False
-
-    def _shown_by_neighbours(self, name: str, store: FlatStatement) -> Iterator[tuple[Row, ...]]:
-        """Outer iterators, from stores in the same loops whose subscripts leave no doubt.
-
-        `sum = 0` does not tell its `i`, but the `sum += A[i][j]` that follows does.
-        """
-        own = self._wholes[name].pieces[0].rows
-        for other in (other for other, twins in self._twins.items() if not twins):
-            shared = _shared_loops(own, self._wholes[other].pieces[0].rows)
-            for copy in self._copies[other]:
-                known = copy.instance[:shared]
-                levels = {a for row in known for a in row.atoms() if isinstance(a, int)}
-                if levels and levels <= set(range(_shared_loops(copy.rows, store.pieces[0].rows))):
-                    yield known
-
-    def _add_copies(self, name: str, store: FlatStatement, relation: isl.Map) -> None:
-        self._unclaimed[name] = self._unclaimed[name].subtract(relation.range())
-        self.pairs.append((name, store.name))
-        count = len(store.iterators or ())
-        self._copies[name] += (
-            Copy(count, domain_of(where) & piece.guard, piece.rows, instance, piece.marks)
-            for where, instance in functions_of(relation)
-            for piece in store.pieces
+            names, kinds = anonymous(count + statement.count), isl.dim_type
+            relation = self._workspace.map("", names, instance, within)
+            relation = relation.project_out(kinds.in_, count, statement.count)
+        relation = relation.intersect_domain(store.points)
+        is_solved = len(pairing.solved) == statement.count
+        return _Option(
+            statement, pairing, relation, relation.domain(), instance if is_solved else None
         )
 
-    def _fixed(
-        self, relation: isl.Map | None, store: FlatStatement, points: isl.Set, twins: Twins
-    ) -> isl.Map | None:
-        """The relation with a value for each iterator that it leaves open."""
-        if relation is None:
-            return None
-        count, equations = relation.dim(isl.dim_type.out), Equations(self._workspace, points)
-        for k in range(count):
-            value = self._workspace.map("", anonymous(count), [Row.atom(k)])
-            if not relation.apply_range(value).is_single_valued():
-                for guess in twins.guesses(store, points, relation.range(), k):
-                    narrower = equations.equal(relation, [guess], [Row.atom(k)])
-                    if (fixed := self._fixed(narrower, store, points, twins)) is not None:
-                        return fixed
-                return None
-        dates = dates_of(self._workspace, store).apply_domain(relation)
-        return relation if relation.is_injective() and twins.keep_order(dates) else None
+    def _told(self, store: Member) -> list[Match]:
+        """Nothing if the store has twins to choose from."""
+        options = self._options[store]
+        with self._workspace.query(f"which instances {store.name} of the target runs"):
+            if any(not a.reach.is_disjoint(b.reach) for a, b in combinations(options, 2)):
+                return []
+            if not all(o.instance is not None or o.relation.is_single_valued() for o in options):
+                return []
+            return [match for option in options for match in self._as_matches(store, option)]
+
+    def _as_matches(self, store: Member, option: _Option) -> Iterator[Match]:
+        pieces = [(option.reach, option.instance)]
+        for where, instance in (
+            pieces if option.instance is not None else functions_of(option.relation)
+        ):
+            domain = store.domain
+            if not store.points.is_subset(where):
+                domain &= domain_of(where.gist(store.points))
+            yield Match(store, option.statement, domain, instance or ())
+
+    def _guessed(self, store: Member, option: _Option, rows: Sequence[Row | None]) -> list[Match]:
+        """The store as these iterators of the option's statement, if it can be."""
+        given = [(row, Row.atom(k)) for k, row in enumerate(rows) if row is not None]
+        pairing = option.pairing.with_equal(*zip(*given, strict=True)) if given else option.pairing
+        narrow = pairing and self._option(store, option.statement, pairing)
+        if not narrow or not store.points.is_subset(narrow.reach):
+            return []
+        is_told = narrow.instance is not None or narrow.relation.is_single_valued()
+        return [*self._as_matches(store, narrow)] if is_told else []
+
+    def _by_neighbours(self, store: Member) -> list[Match]:
+        """`sum = 0` does not tell its `i`, but the `sum += A[i][j]` that follows does.
+
+        Its twins set different copies of a temporary, so their order in the source says nothing.
+        """
+        place, own = (
+            self.stores.index(store),
+            {array for array, is_write, _ in store.work.elements if is_write},
+        )
+        later = [*self.stores[place + 1 :], *reversed(self.stores[:place])]
+        sharing = (other for other in later if other in self._plain and _reads(other, own))
+        for other in sorted(sharing, key=lambda other: -_shared_loops(store, other)):
+            match, common = self._plain[other][0], _shared_loops(store, other)
+            options = sorted(
+                self._options[store], key=lambda o: -_shared_loops(o.statement, match.statement)
+            )
+            known = match.instance[: _shared_loops(options[0].statement, match.statement)]
+            is_shown = all(a < common for row in known for a in row.atoms() if isinstance(a, int))
+            if known and is_shown and (found := self._guessed(store, options[0], known)):
+                self.by_neighbours.add(options[0].statement)
+                return found
+        return []
+
+    def _as_before(self, store: Member, earlier: Sequence[Match]) -> list[Match]:
+        """Within the loop that counts the time steps, all copies count them alike."""
+        [option, *others] = self._options[store]
+        open_ = [
+            k for k in range(option.statement.count) if store.count + k not in option.pairing.solved
+        ]
+        for match in () if others else reversed(earlier):
+            if match.statement is option.statement and match.store not in self._plain:
+                rows = [row if k in open_ else None for k, row in enumerate(match.instance)]
+                used = [a for row in rows if row for a in row.atoms() if isinstance(a, int)]
+                is_apart = [*match.store.work.rows] != [*store.work.rows]
+                if used and max(used) < _shared_loops(store, match.store) and is_apart:
+                    return self._guessed(store, option, rows) if _is_plain(match, rows) else []
+        return []
+
+    def _counted(self, store: Member) -> list[Match]:
+        """The affine hull of some pairs, each found by counting the twins that run before it."""
+        statements = [option.statement for option in self._options[store]]
+        stores = [
+            s for s in self.stores if any(o.statement in statements for o in self._options[s])
+        ]
+        open_, hull, option = store.points, None, None
+        while not open_.is_empty():
+            sizes, point = nearest_point(open_, {})
+            found = census(Visit(store, point), sizes, statements, stores)
+            check_counts(found)
+            pairs = [
+                pair
+                for pair in zip(found.target, found.source, strict=True)
+                if pair[0].member is store
+            ]
+            option = option or next(
+                o for o in self._options[store] if o.statement is pairs[0][1].member
+            )
+            if any(theirs.member is not option.statement for _, theirs in pairs):
+                raise _untold(store, option.statement, sizes)
+            for ours, theirs in (
+                *pairs[:3],
+                *pairs[3:][-2:],
+                *(p for p in pairs if p[0].point == point),
+            ):
+                pair = self._pair(ours.point, theirs.point, sizes)
+                hull = (pair if hull is None else hull.union(pair)).affine_hull().to_map()
+            assert hull is not None
+            if not hull.is_single_valued():
+                raise _untold(store, option.statement, sizes)
+            open_ = store.points.subtract(hull.domain())
+        assert hull is not None and option is not None
+        [(_, rows)] = functions_of(hull)
+        is_open = (store.count + k not in option.pairing.solved for k in range(len(rows)))
+        if matches := self._guessed(
+            store, option, [r if o else None for r, o in zip(rows, is_open, strict=True)]
+        ):
+            return matches
+        raise _untold(store, option.statement, sizes)
+
+    def _pair(self, own: Sequence[int], other: Sequence[int], sizes: dict[str, int]) -> isl.Map:
+        values: list[tuple[int | str, int]] = [*enumerate(own), *sizes.items()]
+        where = Domain.of(*(Constraint(Row.atom(atom) - value, True) for atom, value in values))
+        return self._workspace.map("", anonymous(len(own)), [*map(Row.number, other)], where)
+
+
+def _is_plain(match: Match, rows: Sequence[Row | None]) -> bool:
+    """Whether each row is a loop that goes one by one, so that no copy can be a step ahead."""
+    return all(
+        row is None
+        or (
+            len(row.terms) == 1 and abs(row.terms[0][1]) == 1 and not _has_stride(match.domain, row)
+        )
+        for row in rows
+    )
+
+
+def _has_stride(domain: Domain, row: Row) -> bool:
+    return any(
+        c.is_equality and row.terms[0][0] in c.row.atoms() for part in domain.parts for c in part
+    )
+
+
+def _reads(member: Member, arrays: set[str]) -> bool:
+    return any(array in arrays and not is_write for array, is_write, _ in member.work.elements)
+
+
+def _shared_loops(one: Member, other: Member) -> int:
+    """The number of iterators in the rows that two statements both start with."""
+    rows = zip(one.flat.pieces[0].rows, other.flat.pieces[0].rows, strict=False)
+    common = takewhile(lambda pair: pair[0] == pair[1], rows)
+    return len({atom for row, _ in common for atom in row.atoms() if isinstance(atom, int)})
+
+
+def _untold(store: Member, statement: Member, sizes: dict[str, int]) -> UnmatchedError:
+    cause = (
+        f"cannot tell which instance of {statement.name} each one here is: its subscripts leave"
+        " an iterator open, and no sum of the loops counts that one"
+    )
+    return UnmatchedError(cause, store.flat.location, (tuple(sizes.items()),))

@@ -1,18 +1,18 @@
 """Which instances of two statements do the same work."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
-import islpy as isl
-
-from recover.analysis.relations import anonymous
 from recover.matching.formulas import Term, formula
 from recover.model.body import substituted
+from recover.model.domain import Constraint, Domain
 from recover.model.findings import Instance
 from recover.model.kernel import Computation, Kernel
-from recover.model.row import Row
-from recover.model.workspace import Workspace
+from recover.model.row import Atom, Row
 
+_MOST_PAIRINGS = 32
 _Element = tuple[str, bool, tuple[Row, ...]]
 
 
@@ -43,65 +43,105 @@ class Work(NamedTuple):
     def accesses_only(self) -> "Work":
         return Work(self.elements, None)
 
+    def at(self, point: Sequence[int], sizes: Mapping[str, int]) -> "Work":
+        """That of one instance."""
 
-class Equations:
-    """Narrows a relation from the `points` of one statement to the instances of another.
+        def numbers(rows: Sequence[Row]) -> tuple[Row, ...]:
+            return tuple(Row.number(row.evaluate(point, sizes)) for row in rows)
 
-    A relation that no longer has all the points is given up.
+        def fixed(term: Term) -> Term:
+            return term._replace(operands=tuple(map(fixed, term.operands)), rows=numbers(term.rows))
+
+        elements = ((array, is_write, numbers(rows)) for array, is_write, rows in self.elements)
+        return Work(tuple(dict.fromkeys(elements)), self.formula and fixed(self.formula))
+
+
+class Pairing(NamedTuple):
+    """What it takes for two statements to do the same, each row of one being a row of the other.
+
+    The other's iterators are numbered after the `offset` own ones. Some are `solved`, and the rows
+    that are `left` must be 0.
     """
 
-    def __init__(self, workspace: Workspace, points: isl.Set) -> None:
-        self._workspace, self._points = workspace, points
+    offset: int
+    solved: Mapping[int | str, Row]
+    left: tuple[Row, ...] = ()
 
-    def alike(self, relation: isl.Map, own: Work, other: Work) -> Iterator[isl.Map]:
-        """Each way for both to do the same: by their formulas, or else by their accesses."""
-        if {element[:2] for element in own.elements} != {element[:2] for element in other.elements}:
-            return iter(())
-        if own.formula and other.formula:
-            return self._terms(relation, [own.formula], [other.formula])
-        return self._elements(relation, own.elements, other.elements, set())
+    def with_equal(self, own: Sequence[Row], other: Sequence[Row]) -> "Pairing | None":
+        solved, left = dict(self.solved), list(self.left)
+        for ours, theirs in zip(own, other, strict=True):
+            gap = ours - _moved(theirs, self.offset).substitute(solved)
+            unknown = next((a for a, w in gap.terms if self._can_solve(gap, a, w)), None)
+            if isinstance(unknown, int):
+                value: dict[int | str, Row] = {
+                    unknown: Row.atom(unknown) - gap * gap.weight(unknown)
+                }
+                solved = {k: row.substitute(value) for k, row in solved.items()} | value
+                left = [row.substitute(value) for row in left]
+            else:
+                left.append(gap)
+        if any(row.is_number and row for row in left):
+            return None
+        return Pairing(self.offset, solved, tuple(dict.fromkeys(filter(None, left))))
 
-    def equal(self, relation: isl.Map, own: Sequence[Row], other: Sequence[Row]) -> isl.Map | None:
-        if own or other:
-            left = self._workspace.map("", anonymous(relation.dim(isl.dim_type.in_)), own)
-            right = self._workspace.map("", anonymous(relation.dim(isl.dim_type.out)), other)
-            relation = relation.intersect(left.apply_range(right.reverse()))
-        return relation if self._points.is_subset(relation.domain()) else None
+    def _can_solve(self, gap: Row, atom: Atom, weight: int) -> bool:
+        is_unknown = isinstance(atom, int) and atom >= self.offset
+        return is_unknown and abs(weight) == 1 and [*gap.atoms()].count(atom) == 1
 
-    def _terms(
-        self, relation: isl.Map, owns: Sequence[Term], others: Sequence[Term]
-    ) -> Iterator[isl.Map]:
-        if not owns:
-            yield relation
-            return
-        own, other = owns[0], others[0]
-        if not own.is_like(other):
-            return
-        if (start := self.equal(relation, own.rows, other.rows) if own.rows else relation) is None:
-            return
-        turned = [other.operands[::-1]] * other.is_commutative
-        for operands in dict.fromkeys([other.operands, *turned]):
-            for narrower in self._terms(start, own.operands, operands):
-                yield from self._terms(narrower, owns[1:], others[1:])
+    def instance(self, count: int) -> tuple[Row, ...]:
+        """The other's iterators. Those that are not solved stand for themselves."""
+        places = range(self.offset, self.offset + count)
+        return tuple(self.solved.get(k, Row.atom(k)) for k in places)
 
-    def _elements(
-        self,
-        relation: isl.Map,
-        owns: Sequence[_Element],
-        others: Sequence[_Element],
-        used: set[_Element],
-    ) -> Iterator[isl.Map]:
-        """The relations under which each of the other's accesses is one of the own."""
-        if not others:
-            yield from [relation] if len(used) == len(owns) else []
-            return
-        (array, is_write, subscripts), *rest = others
-        for own in sorted(owns, key=lambda element: element in used):
-            fits = own[:2] == (array, is_write) and len(own[2]) == len(subscripts)
-            if fits and len(used | {own}) + len(rest) >= len(owns):
-                narrower = self.equal(relation, own[2], subscripts)
-                if narrower is not None:
-                    yield from self._elements(narrower, owns, rest, used | {own})
+    @property
+    def condition(self) -> Domain:
+        return Domain.of(*(Constraint(row, is_equality=True) for row in self.left))
+
+
+@lru_cache(maxsize=4096)
+def _moved(row: Row, count: int) -> Row:
+    return row.substitute({a: Row.atom(a + count) for a in row.atoms() if isinstance(a, int)})
+
+
+def pairings(own: Work, count: int, other: Work) -> Iterator[Pairing]:
+    """Each way for both to do the same: by their formulas, or else by their accesses."""
+    if {element[:2] for element in own.elements} != {element[:2] for element in other.elements}:
+        return iter(())
+    start = Pairing(count, {})
+    if own.formula and other.formula:
+        return islice(_terms(start, [own.formula], [other.formula]), _MOST_PAIRINGS)
+    return islice(_elements(start, own.elements, other.elements, set()), _MOST_PAIRINGS)
+
+
+def _terms(start: Pairing, owns: Sequence[Term], others: Sequence[Term]) -> Iterator[Pairing]:
+    if not owns:
+        yield start
+        return
+    own, other = owns[0], others[0]
+    if own.is_like(other) and (
+        first := start.with_equal(own.rows, other.rows) if own.rows else start
+    ):
+        turned = [other.operands[::-1]] * (
+            other.is_commutative and other.operands[0] != other.operands[-1]
+        )
+        for operands in (other.operands, *turned):
+            for narrower in _terms(first, own.operands, operands):
+                yield from _terms(narrower, owns[1:], others[1:])
+
+
+def _elements(
+    start: Pairing, owns: Sequence[_Element], others: Sequence[_Element], used: set[_Element]
+) -> Iterator[Pairing]:
+    """Those under which each of the other's accesses is one of the own."""
+    if not others:
+        yield from [start] if len(used) == len(owns) else []
+        return
+    (array, is_write, subscripts), *rest = others
+    for own in sorted(owns, key=lambda element: element in used):
+        fits = own[:2] == (array, is_write) and len(own[2]) == len(subscripts)
+        has_room = len(used | {own}) + len(rest) >= len(owns)
+        if fits and has_room and (narrower := start.with_equal(own[2], subscripts)):
+            yield from _elements(narrower, owns, rest, used | {own})
 
 
 def are_twins(kernel: Kernel, one: Instance, other: Instance, sizes: Mapping[str, int]) -> bool:

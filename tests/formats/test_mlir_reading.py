@@ -15,7 +15,7 @@ from recover.api.inputs import load_kernel
 from recover.api.verify import verify
 from recover.formats.mlir import writer as mlir
 from recover.model import limits
-from recover.model.errors import InputError, LimitError
+from recover.model.errors import InputError, LimitError, RecoverError
 from recover.model.flat import FlatSchedule
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
@@ -291,12 +291,12 @@ def test_an_illegal_target_is_found_illegal():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (("%j = 0", "%j = 1"), "no match in the target for some instances of S1"),
+        (("%j = 0", "%j = 1"), "the target never runs S1"),
         (("%A[%i, %j]", "%A[%i + 1, %j]"), "no statement of the source accesses"),
     ],
 )
 def test_a_target_that_does_other_work_is_refused(change, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(RecoverError, match=cause):
         load_change(ROWS, ROWS.replace(*change))
 
 

@@ -1,0 +1,226 @@
+"""Finding the rows of each statement, one column of the flat schedule after the other.
+
+Siblings that hold the same statement are parts of one loop, which a code generator cut up. Where
+that loop has a single iteration it left the loop out, and the row is a function of the outer loops.
+Each row is checked against every copy, so the dates that the nodes get are true.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+import islpy as isl
+
+from recover.analysis.copies import functions_of
+from recover.matching.gluing.order import Siblings, is_outer
+from recover.matching.gluing.tree import GlueError, Leaf, Node, Unit
+from recover.model.injectivity import has_full_rank
+from recover.model.linear import RowSpace
+from recover.model.marks import Mark
+from recover.model.row import ZERO, Row
+
+_LEAVES_ASKED = 4
+
+
+class Columns:
+    """`rows` and `marks` are those of each unit's flat schedule."""
+
+    def __init__(self, root: Node, unit_of: Callable[[Leaf], Unit], siblings: Siblings) -> None:
+        self._unit_of, self._siblings = unit_of, siblings
+        self._units = {node: [*dict.fromkeys(map(unit_of, node.leaves()))] for node in root.nodes()}
+        self._parents = {child: node for node in root.nodes() for child in node.children}
+        self.rows: dict[Unit, list[Row]] = {unit: [] for unit in self._units[root]}
+        self.marks: dict[Unit, set[Mark]] = {unit: set() for unit in self.rows}
+        self.has_uneven_marks = False
+        """Whether a loop that is marked for threads or lanes was put together from several."""
+        self._sequence(root.children)
+
+    def _sequence(self, nodes: list[Node]) -> None:
+        for place, group in enumerate(self._groups(nodes)):
+            members = [node for node in nodes if self._units[node][0] in group]
+            for each in (*(node.dates for node in members), *(self.rows[unit] for unit in group)):
+                each.append(Row.number(place))
+            if rows := self._loop(members, group):
+                self._sequence(self._entered(members, rows))
+
+    def _groups(self, nodes: list[Node]) -> list[list[Unit]]:
+        """Units that take turns are one group. Groups come in the order in which they run."""
+        tied = [(a, b) for node in nodes for a in self._units[node][:1] for b in self._units[node]]
+        tied += [(b, a) for a, b in tied]
+        pairs = [(a, b) for a, b in combinations(nodes, 2) if self._parents[a] is self._parents[b]]
+        units = [*dict.fromkeys(unit for node in nodes for unit in self._units[node])]
+        edges = {(self._units[a][0], self._units[b][0]) for a, b in pairs}
+        certain, groups = _components(units, tied), _components(units, [*tied, *edges])
+        if len(groups) < len(certain):
+            group_of = {unit: group[0] for group in certain for unit in group}
+            edges = set()
+            for a, b in pairs:
+                edge = group_of[self._units[a][0]], group_of[self._units[b][0]]
+                is_new = edge[0] != edge[1] and edge not in edges
+                if is_new and self._siblings.may_tie(a, b, self._parents[a].depth):
+                    edges.add(edge)
+            groups = _components(units, [*tied, *edges])
+        return groups
+
+    def _loop(self, nodes: list[Node], group: list[Unit]) -> dict[Unit, Row]:
+        """The rows of the group's next loop; none if it needs no more."""
+        loops = [node for node in nodes if not node.leaf]
+        if not loops:
+            return self._unrolled(nodes, group)
+        rows: dict[Unit, Row] = {}
+        while waiting := [
+            (n, leaf) for n in loops for leaf in n.leaves() if self._unit_of(leaf) not in rows
+        ]:
+            shared = [(n, leaf) for n, leaf in waiting if self._runs_column(n, rows)]
+            node, leaf = max(
+                shared or waiting, key=lambda pair: (pair[1].count - pair[0].depth, pair[1].freedom)
+            )
+            unit = self._unit_of(leaf)
+            homes = [
+                n
+                for n in loops
+                if unit in self._units[n] and (n is node or self._runs_column(n, rows))
+            ]
+            rows[unit] = self._row(
+                unit, [(n, self._runs_column(n, rows) or Row.atom(n.depth - 1)) for n in homes]
+            )
+        for unit in group:
+            if unit not in rows:
+                rows[unit] = self._between(unit, nodes, rows)
+        return rows
+
+    def _known(self, node: Node, rows: dict[Unit, Row]) -> list[tuple[Leaf, Row]]:
+        units = ((leaf, self._unit_of(leaf)) for leaf in node.leaves())
+        return [(leaf, leaf.value_of(rows[unit])) for leaf, unit in units if unit in rows]
+
+    def _runs_column(self, node: Node, rows: dict[Unit, Row]) -> Row | None:
+        """What the rows come to in a loop, if that rises with the loop's variable."""
+        own, known = node.depth - 1, self._known(node, rows)
+        plain = (
+            v
+            for _, v in known
+            if v.weight(own) > 0 and is_outer(v - Row.atom(own) * v.weight(own), own)
+        )
+        for value in dict.fromkeys([*plain, Row.atom(own)]) if known else ():
+            if all(leaf.agrees(row, value) for leaf, row in known):
+                return value
+        return None
+
+    def _row(self, unit: Unit, homes: list[tuple[Node, Row]]) -> Row:
+        """One that has these values in these loops: the source's own if it can, or else isl's."""
+        wanted = [(leaf, v) for n, v in homes for leaf in n.leaves() if self._unit_of(leaf) == unit]
+        wanted.sort(key=lambda pair: -pair[0].freedom)
+        own = unit.statement.flat.pieces[0].rows[1::2]
+        level = sum(not row.is_number for row in self.rows[unit])
+
+        def candidates() -> Iterator[Row]:
+            yield from (*own[level:], *own[:level])
+            for leaf, value in wanted[:_LEAVES_ASKED]:
+                yield from _in_iterators(leaf, value)
+
+        for row in candidates():
+            if all(leaf.agrees(leaf.value_of(row), value) for leaf, value in wanted):
+                return row
+        raise GlueError
+
+    def _between(self, unit: Unit, nodes: list[Node], rows: dict[Unit, Row]) -> Row:
+        """A unit that is in none of the parts of a loop runs just before the part after it."""
+        own = [node for node in nodes if node.leaf and self._unit_of(node.leaf) == unit]
+        for node in sorted(own, key=lambda node: -next(node.leaves()).freedom):
+            after = (
+                n for n in nodes[nodes.index(node) :] if self._parents[n] is self._parents[node]
+            )
+            for other in (other for other in after if self._known(other, rows)):
+                leaf, value = self._known(other, rows)[0]
+                shared, here = self._parents[node].depth, next(node.leaves())
+                values = leaf.image([value]).project_out(
+                    isl.dim_type.in_, shared, leaf.count - shared
+                )
+                for _, [first] in functions_of(values.intersect_domain(here.points).lexmin()):
+                    return next(_in_iterators(here, first - 1))
+        raise GlueError
+
+    def _unrolled(self, nodes: list[Node], group: list[Unit]) -> dict[Unit, Row]:
+        """Copies with no loop left around them follow the source's own loops."""
+        rows = {}
+        for unit in group:
+            space, statement = RowSpace(self.rows[unit]), unit.statement
+            is_done = has_full_rank(self.rows[unit], statement.count) or not nodes[1:]
+            own = (row for row in statement.flat.pieces[0].rows if row.varies and row not in space)
+            rows[unit] = ZERO if is_done else next(own, ZERO)
+        if not any(rows.values()) and group[1:]:
+            raise GlueError
+        return rows if any(rows.values()) else {}
+
+    def _entered(self, nodes: list[Node], rows: dict[Unit, Row]) -> list[Node]:
+        """The nodes for the next column, each with its date in this one."""
+        inner: list[Node] = []
+        marked: list[Mark] = []
+        for node in nodes:
+            value = None if node.leaf else self._runs_column(node, rows)
+            node.dates.append(value or self._fixed(node, rows))
+            for child in node.children if value else ():
+                child.dates = [*node.dates]
+            inner += node.children if value else [node]
+            marked += node.marks if value else ()
+        for unit, row in rows.items():
+            self.marks[unit].update(mark._replace(level=len(self.rows[unit])) for mark in marked)
+            self.rows[unit].append(row)
+        self.has_uneven_marks |= len(nodes) > 1 and any(mark.is_concurrent for mark in marked)
+        return inner
+
+    def _fixed(self, node: Node, rows: dict[Unit, Row]) -> Row:
+        """What the rows come to in a node that is within one iteration of their loop."""
+        known, outer = self._known(node, rows), self._parents[node].depth
+        leaf, value = max(known, key=lambda pair: pair[0].freedom)
+
+        def candidates() -> Iterator[Row]:
+            yield from (row for _, row in known if is_outer(row, outer))
+            values = leaf.image([value]).project_out(isl.dim_type.in_, outer, leaf.count - outer)
+            if values.is_single_valued():
+                yield from (row for _, [row] in functions_of(values))
+
+        for row in candidates():
+            if all(each.agrees(own, row) for each, own in known):
+                return row
+        raise GlueError
+
+
+def _in_iterators(leaf: Leaf, value: Row) -> Iterator[Row]:
+    """Rows of the statement's iterators that have this value, each at least in part of the leaf."""
+    solved = value.substitute(solved_for(leaf.instance, leaf.count))
+    if all(atom >= leaf.count for atom in solved.atoms() if isinstance(atom, int)):
+        yield solved.substitute({k + leaf.count: Row.atom(k) for k in range(len(leaf.instance))})
+    values = leaf.image(leaf.instance).reverse().apply_range(leaf.image([value]))
+    if not values.is_single_valued():
+        raise GlueError
+    yield from (row for _, [row] in functions_of(values))
+
+
+def solved_for(instance: Sequence[Row], count: int) -> dict[int | str, Row]:
+    """Those of `count` variables that the iterators give by substitution, which come after them."""
+    iterators = [Row.atom(count + k) for k in range(len(instance))]
+    solved: dict[int | str, Row] = {}
+    for iterator, row in [*zip(iterators, instance, strict=True)] * len(instance):
+        rest = row.substitute(solved) - iterator
+        unknown = [atom for atom in rest.atoms() if isinstance(atom, int) and atom < count]
+        if len(unknown) == 1 and abs(sign := rest.weight(unknown[0])) == 1:
+            solved[unknown[0]] = Row.atom(unknown[0]) - rest * sign
+    return solved
+
+
+def _components(units: list[Unit], edges: Sequence[tuple[Unit, Unit]]) -> list[list[Unit]]:
+    """The strongly connected ones, each after all that lead to it, and else in the given order."""
+    reach = {unit: {unit} for unit in units}
+    for a, b in edges:
+        reach[a].add(b)
+    for via in units:
+        for unit in units:
+            if via in reach[unit]:
+                reach[unit] |= reach[via]
+    groups: list[list[Unit]] = []
+    left = list(units)
+    while left:
+        first = next(u for u in left if all(o in reach[u] for o in left if u in reach[o]))
+        groups.append([unit for unit in left if unit in reach[first] and first in reach[unit]])
+        left = [unit for unit in left if unit not in groups[-1]]
+    return groups
