@@ -31,10 +31,11 @@ if TYPE_CHECKING:
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
     from recover.api.tune import SearchOptions as SearchOptions, Tuning as Tuning, tune as tune
     from recover.api.verify import Verdict as Verdict, verify as verify
-    from recover.model.assumptions import Assumption as Assumption
+    from recover.model.assumptions import Assumption as Assumption, Doubt as Doubt
     from recover.model.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
+        Location as Location,
         RecoverError as RecoverError,
         StepError as StepError,
         ToolError as ToolError,
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from recover.model.kernel import Kernel as Kernel
     from recover.model.legality import Legality as Legality
     from recover.model.marks import Mark as Mark
+    from recover.model.mismatch import Mismatch as Mismatch, MismatchError as MismatchError
     from recover.model.schedule import Schedule as Schedule, Statement as Statement
     from recover.model.scop import ReadOptions as ReadOptions
     from recover.model.script import Script as Script
@@ -102,13 +104,14 @@ else:
         "api.scheduler": "Scheduler schedule",
         "api.tune": "SearchOptions Tuning tune",
         "api.verify": "Verdict verify",
-        "model.assumptions": "Assumption",
-        "model.errors": "CheckFailedError InputError RecoverError StepError ToolError"
+        "model.assumptions": "Assumption Doubt",
+        "model.errors": "CheckFailedError InputError Location RecoverError StepError ToolError"
         " UndecidedError",
         "model.findings": "Band Dependence Instance Reduction Temporary Violation",
         "model.kernel": "Kernel",
         "model.legality": "Legality",
         "model.marks": "Mark",
+        "model.mismatch": "Mismatch MismatchError",
         "model.schedule": "Schedule Statement",
         "model.scop": "ReadOptions",
         "model.script": "Script",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from recover.analysis.order import run_alike, same_order
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input
+from recover.api.places import located
 from recover.matching.pair import Pair
 from recover.matching.premises import NO_PREMISES, Premises
 from recover.model.assumptions import Assumption
@@ -89,7 +90,8 @@ class Diff:
             return Legality(), None
         from recover.api.legality import assessed
 
-        return assessed(self._standard or self.kernel, self.end, self._premises)
+        legality, effects = assessed(self._standard or self.kernel, self.end, self._premises)
+        return legality._replace(violations=located(legality.violations, self._premises)), effects
 
 
 def diff(

@@ -111,7 +111,8 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
     for scop in scops:
         if len(scop.stages[-1].flat.statements) > limits.STATEMENTS:
             raise LimitError(TOO_MANY_STATEMENTS, Location(text.name))
-    return _named([as_allowed(scop, options) for scop in scops], text)
+    allowed = (replace(scop, may_reassociate=options.reassociate) for scop in scops)
+    return _named([as_allowed(scop, options) for scop in allowed], text)
 
 
 def as_allowed(read: _Read, options: ReadOptions) -> _Read:
@@ -152,8 +153,8 @@ def load_pairs(source: Input, target: Input | None, options: ReadOptions = DEFAU
     """A pair for each SCoP. Without a target, the source is a dump that holds both."""
     chosen = _scop_pairs(source, target, options)
     if target is None and not all(scop.holds_source for scop, _ in chosen):
-        raise InputError("a target is missing: this file holds only one side", _place(source))
-    return [match(*scops, _given_form(source), _given_form(target)) for scops in chosen]
+        raise InputError("a target is missing: this file holds only one side", place_of(source))
+    return [match(*scops, given_form(source), given_form(target)) for scops in chosen]
 
 
 def load_stages(
@@ -168,12 +169,12 @@ def load_stages(
         stages, title = log.stages, "source"
         if target is None:
             if not stages[1:]:
-                raise InputError("a target is missing: this file has one stage", _place(source))
+                raise InputError("a target is missing: this file has one stage", place_of(source))
             start, stages, title = replace(log, stages=stages[:1]), stages[1:], stages[0].title
         reached = None
         for stage in stages:
             pair = match(
-                start, replace(log, stages=(stage,)), _given_form(source), _given_form(target)
+                start, replace(log, stages=(stage,)), given_form(source), given_form(target)
             )
             pair = pair if reached is None else pair.starting_from(reached)
             titled.append((f"{title} → {stage.title or 'target'}", pair))
@@ -186,17 +187,17 @@ def _scop_pairs(
 ) -> list[tuple[Scop, Scop]]:
     sources = load_scops(source, options)
     targets = sources if target is None else load_scops(target, options)
-    return paired(sources, targets, options, _place(target))
+    return paired(sources, targets, options, place_of(target))
 
 
-def _given_form(given: Input | None) -> Schedule | None:
+def given_form(given: Input | None) -> Schedule | None:
     """The 2d+1 form that the caller passed, which is taken as it stands."""
     if isinstance(given, Kernel):
         return given.schedule
     return given if isinstance(given, Schedule) else None
 
 
-def _place(given: Input | None) -> Location | None:
+def place_of(given: Input | None) -> Location | None:
     if isinstance(given, Text):
         return Location(given.name)
     is_file = isinstance(given, str | os.PathLike) and os.path.exists(given)  # noqa: PTH110

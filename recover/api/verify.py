@@ -2,62 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
-from recover.api.changes import Target, load_change
+from recover.api.changes import Target
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.inputs import DEFAULTS, Input, ScriptInput, need_one
 from recover.api.legality import legality_of
+from recover.api.outcomes import Unpaired, load_outcomes, runnable, with_way_out
+from recover.api.places import located
+from recover.api.verdict import Verdict as Verdict
 from recover.matching.pair import Pair
-from recover.model.assumptions import Assumption
-from recover.model.errors import UndecidedError
+from recover.model.assumptions import Doubt
+from recover.model.errors import InputError, RecoverError, Text, ToolError, UndecidedError
 from recover.model.findings import Violation
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.legality import Legality
+from recover.model.mismatch import MismatchError
 from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
 
-if TYPE_CHECKING:
-    from recover.native.comparison import NativeCheck
-
-
 MOST_VIOLATIONS = 100
 _WITNESSES_RUN = 4
+_MOST_PIECES_BLAMED = 24
+"""With more further pieces than these, the search for a script costs far more than the verdict."""
+_UNREAD = Kernel("", Schedule((), ()))
+_CONTRADICTION = Doubt(
+    "isl proves the target legal, but the run contradicts that: an assumption does not hold for"
+    " these files, or recover has a bug"
+)
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What is known of running `kernel` under `schedule`.
+class _Files(NamedTuple):
+    """Two programs, and how to run them."""
 
-    `legal` is None if the kernel has no accesses and the order changes. `script` leads to the
-    schedule: it is the caller's, or a recovered one where violations or `native` call for it.
-    """
-
-    kernel: Kernel
-    schedule: Schedule
-    legal: bool | None
-    violations: tuple[Violation, ...] = ()
-    script: Script | None = None
-    native: NativeCheck | None = None
-    notes: tuple[str, ...] = ()
-    assumptions: tuple[Assumption, ...] = ()
-
-    @property
-    def proved(self) -> bool:
-        """Whether the schedule is legal for all sizes, under the `assumptions`."""
-        return self.legal is True
-
-    @property
-    def passed(self) -> bool:
-        """Whether no check that was made failed."""
-        return self.legal is not False and (self.native is None or self.native.agrees)
+    source: Text
+    target: Text
+    options: ReadOptions
+    extents: Mapping[str, str]
 
 
 def verify(
@@ -66,13 +55,90 @@ def verify(
     *,
     script: ScriptInput | None = None,
     native: bool = False,
+    extents: Mapping[str, str] | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Verdict:
-    """Check a target, or the result of a script, against the source's dependences.
+    """Check a target, or the result of a script, against the source.
 
-    `native` also compiles and runs the source and the replayed script, and compares their results.
+    `native` also compiles and runs both, and compares their results. Two programs are run as they
+    are written, even if there is no proof. `extents` then gives the number of elements behind a
+    pointer, as a formula in the other arguments.
     """
-    return verify_pair(load_change(source, target, script, options), native=native)
+    outcomes = load_outcomes(source, target, script, options)
+    need_one([(outcome.kernel or _UNREAD).name for outcome in outcomes])
+    return verify_all(outcomes, source, target, native, extents or {}, options)[0]
+
+
+def verify_all(
+    outcomes: Iterable[Pair | Unpaired],
+    source: Input,
+    target: Target,
+    native: bool,
+    extents: Mapping[str, str],
+    options: ReadOptions,
+) -> list[Verdict]:
+    texts = runnable(source, target) if native else None
+    if extents and not texts:
+        raise InputError("--extent is for --native with two programs that it can run")
+    if texts:
+        return [_tested(outcome, _Files(*texts, options, extents)) for outcome in outcomes]
+    verdicts, errors = [], []
+    for outcome in outcomes:
+        try:
+            verdicts.append(_verdict(outcome, native))
+        except (InputError, UndecidedError) as error:
+            errors.append(error)
+    if errors and all(verdict.passed for verdict in verdicts):
+        raise with_way_out(errors[0], source, target)
+    skipped = tuple(f"another SCoP has no verdict: {Doubt(e.cause, e.location)}" for e in errors)
+    return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
+
+
+def _verdict(outcome: Pair | Unpaired, native: bool = False) -> Verdict:
+    if isinstance(outcome, Pair):
+        return verify_pair(outcome, native=native)
+    if not isinstance(outcome.error, MismatchError):
+        raise outcome.error
+    return refuted(outcome.kernel, outcome.error)
+
+
+def refuted(kernel: Kernel | None, error: MismatchError) -> Verdict:
+    kernel = kernel or _UNREAD
+    found = kernel.notes, kernel.assumptions, error.mismatch
+    return Verdict(kernel, None, False, (), None, None, *found)
+
+
+def _tested(outcome: Pair | Unpaired, files: _Files) -> Verdict:
+    """The verdict, after the two files have been run."""
+    from recover.api.native import run_files
+
+    try:
+        verdict = _verdict(outcome)
+    except (InputError, UndecidedError) as error:
+        doubt = Doubt(error.cause.removeprefix("no verdict: "), error.location)
+        verdict = Verdict(outcome.kernel or _UNREAD, None, None, doubt=doubt)
+    source, target, options, extents = files
+    try:
+        sizes = _witness_sizes(verdict)
+        check = run_files(
+            source, target, options, kernel=outcome.kernel, also_at=sizes, extents=extents
+        )
+    except (InputError, ToolError, UndecidedError) as error:
+        if verdict.legal is None or (extents and isinstance(error, InputError)):
+            raise
+        verdict = replace(verdict, notes=(*verdict.notes, f"the files were not run: {error.cause}"))
+        return _replayed(verdict, outcome) if isinstance(outcome, Pair) else verdict
+    verdict = replace(verdict, native=check)
+    # A run is of a whole function, and so does not speak of one region among several.
+    if check.agrees or verdict.legal is False or (verdict.legal and " #" in verdict.kernel.name):
+        return verdict
+    return replace(verdict, legal=False, doubt=verdict.doubt or _CONTRADICTION)
+
+
+def _witness_sizes(verdict: Verdict) -> list[dict[str, int]]:
+    witnesses = [verdict.mismatch] if verdict.mismatch else verdict.violations
+    sizes = dict.fromkeys(witness.parameters for witness in witnesses)
+    return [dict(values) for values in islice(sizes, _WITNESSES_RUN)]
 
 
 def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
@@ -82,30 +148,30 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
         found = legality_of(dependences, pair.target, pair.premises, MOST_VIOLATIONS).settled()
     else:
         found = Legality(_keeps_order(pair) or None, (), pair.premises.assumptions)
-    violations = list(found.violations)
-    if script is None and native:
-        script = diff_pair(pair).script
-    elif script is None and violations:
-        with suppress(UndecidedError):  # The verdict stands without a step to blame.
-            script = diff_pair(pair).script
-    if violations and script:
-        violations = _with_steps(dependences, violations, script)
-    check = None
-    if native and script is not None:
-        from recover.native.comparison import compare
+    violations = located(found.violations, pair.premises)
+    if violations:
+        pieces = len(pair.target.statements) - len(pair.source.statements)
+        with suppress(RecoverError):  # The verdict stands without a step to blame.
+            if script is None and pieces <= _MOST_PIECES_BLAMED:
+                script = diff_pair(pair).script
+            violations = _with_steps(dependences, violations, script) if script else violations
+    notes = (*pair.notes, *filter(None, [found.way_out]))
+    outcome = found.legal, violations, script, None, notes, found.assumptions
+    verdict = Verdict(kernel, pair.target, *outcome)
+    return _replayed(verdict, pair) if native else verdict
 
-        sizes = dict.fromkeys(violation.parameters for violation in violations)
-        also_at = [dict(values) for values in islice(sizes, _WITNESSES_RUN)]
-        run = kernel.without_copies() if pair.premises.has_storage else kernel
-        check = compare(run, script.apply(pair.source), also_at=also_at)
-        if pair.premises.is_inferred:
-            note = (
-                "the native check ran the target's order as it was read, not the target's own file"
-            )
-            check = replace(check, notes=(*check.notes, note))
-    outcome, notes = (found.legal, tuple(violations), script, check), pair.notes
-    notes += (found.way_out,) if found.way_out else ()
-    return Verdict(kernel, pair.target, *outcome, notes, found.assumptions)
+
+def _replayed(verdict: Verdict, pair: Pair) -> Verdict:
+    """The verdict, after the source's statements have been run in both orders."""
+    from recover.native.comparison import compare
+
+    script = diff_pair(pair).script if verdict.script is None else verdict.script
+    kernel = pair.kernel.without_copies() if pair.premises.has_storage else pair.kernel
+    check = compare(kernel, script.apply(pair.source), also_at=_witness_sizes(verdict))
+    if pair.premises.is_inferred:
+        note = "the native check ran the target's order as it was read, not the target's own file"
+        check = replace(check, notes=(*check.notes, note))
+    return replace(verdict, script=script, native=check)
 
 
 def _keeps_order(pair: Pair) -> bool:
@@ -115,8 +181,8 @@ def _keeps_order(pair: Pair) -> bool:
 
 
 def _with_steps(
-    dependences: Dependences, violations: list[Violation], script: Script
-) -> list[Violation]:
+    dependences: Dependences, violations: Iterable[Violation], script: Script
+) -> tuple[Violation, ...]:
     """Each violation with the step from which it stays broken, the earliest first."""
     states = list(script.trace(dependences.kernel.schedule))
 
@@ -126,4 +192,4 @@ def _with_steps(
             step -= 1
         return replace(violation, step=step or None)  # The source's own marks may race.
 
-    return sorted(map(blamed, violations), key=lambda violation: violation.step or 0)
+    return tuple(sorted(map(blamed, violations), key=lambda violation: violation.step or 0))

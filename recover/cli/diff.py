@@ -4,8 +4,11 @@ prove it with isl.
 Each file may be in any notation, which is found from its content; - is
 standard input. If the source has array accesses, the target's legality is
 checked too. An illegal target is reported, and the exit status is still 0.
+A program that does other work has no script: the status is then 1 if it is
+shown to be wrong, and 2 if there is no verdict.
 
 examples:
+  recover diff before.c after.c
   recover diff kernel.c pluto.log
   recover diff kernel.c pluto.log --stages
   recover diff before.jscop after.jscop --format json
@@ -17,16 +20,20 @@ import argparse
 from functools import partial
 from typing import Any, NamedTuple
 
-from recover.api.changes import Pair, load_changes
+from recover.api.changes import Pair
 from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages
+from recover.api.outcomes import Unpaired, load_outcomes, program_text, with_way_out
 from recover.cli.arguments import add_read_options, add_search_options
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
-from recover.cli.targets import add_scheduler_options, inputs_of
-from recover.model.errors import InputError
+from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
+from recover.model.errors import InputError, UndecidedError
+from recover.model.mismatch import Mismatch, MismatchError
 from recover.model.scheduler import Scheduler
+from recover.report import JSON_VERSION
 from recover.report.console import Page
-from recover.report.diff import add_diff, as_json
+from recover.report.diff import add_diff, as_json, wrong_json
+from recover.report.witnesses import add_mismatch
 
 
 class _Section(NamedTuple):
@@ -39,6 +46,16 @@ class _Section(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         return as_json(self.result) | ({"stage": self.stage} if self.stage else {})
+
+
+class _Wrong(NamedTuple):
+    """A program that does other work, to which no script leads."""
+
+    title: str
+    mismatch: Mismatch
+
+    def as_json(self) -> dict[str, Any]:
+        return {"version": JSON_VERSION, "name": self.title, **wrong_json(self.mismatch)}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,22 +76,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.trace and arguments.format != "text":
         raise InputError(f"--trace is for --format text, not {arguments.format}")
-    sections = _sections(arguments)
+    inputs = inputs_of(arguments)
+    outcomes = [*_stages(inputs, arguments)] if arguments.stages else _diffs(inputs, arguments)
+    sections = [outcome for outcome in outcomes if isinstance(outcome, _Section)]
+    wrong = [outcome for outcome in outcomes if isinstance(outcome, _Wrong)]
     note(*(message for section in sections for message in section.result.notes))
     if arguments.format == "json":
-        emit_json(arguments, [section.as_json() for section in sections], arguments.stages)
+        emit_json(arguments, [outcome.as_json() for outcome in outcomes], arguments.stages)
     elif arguments.format == "script":
+        if wrong:
+            raise MismatchError(wrong[0].mismatch)
         _note_illegal(sections)
         emit_scripts(arguments, [(section.title, section.result.script) for section in sections])
     else:
-        emit_text(arguments, partial(_add_section, trace=arguments.trace), sections)
-    return 0
+        emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
+    if not wrong and program_text(inputs.target):
+        _need_verdicts(sections, inputs)
+    return 1 if wrong else 0
 
 
-def _sections(arguments: argparse.Namespace) -> list[_Section]:
-    inputs = inputs_of(arguments)
-    if not arguments.stages:
-        return [_Section("", _diff(pair, arguments)) for pair in load_changes(*inputs)]
+def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wrong]:
+    def section(outcome: Pair | Unpaired) -> _Section | _Wrong:
+        if isinstance(outcome, Pair):
+            return _Section("", _diff(outcome, arguments))
+        if outcome.kernel and isinstance(outcome.error, MismatchError):
+            return _Wrong(outcome.kernel.name, outcome.error.mismatch)
+        raise with_way_out(outcome.error, inputs.source, inputs.target)
+
+    return [*map(section, load_outcomes(*inputs))]
+
+
+def _need_verdicts(sections: list[_Section], inputs: Inputs) -> None:
+    """A script between the loops of two programs says nothing yet of the programs."""
+    for legality in (section.result.legality for section in sections):
+        if legality.doubt or legality.is_past_limit:
+            cause, location = legality.doubt or ("isl cannot decide within its work limit", None)
+            error = UndecidedError(f"no verdict: {cause}", location)
+            raise with_way_out(error, inputs.source, inputs.target)
+
+
+def _stages(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section]:
     if isinstance(inputs.target, Scheduler):
         raise InputError("--stages reads a log, and --scheduler writes none; give one of them")
     stages = load_stages(inputs.source, inputs.target, inputs.options)
@@ -90,8 +131,15 @@ def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
     return legal_steps_pair(pair, exact=arguments.exact, effort=arguments.effort)
 
 
-def _add_section(page: Page, section: _Section, trace: bool) -> None:
-    add_diff(page, section.result, title=section.title, trace=trace)
+def _add_section(page: Page, section: _Section | _Wrong, trace: bool) -> None:
+    if isinstance(section, _Section):
+        add_diff(page, section.result, title=section.title, trace=trace)
+        return
+    title = f"{section.title}: " * bool(section.title) + "no script"
+    page.add(
+        (title, "title"), "; the target is ", ("wrong", "bad"), f", {section.mismatch.message}"
+    )
+    add_mismatch(page, section.mismatch)
 
 
 def _note_illegal(sections: list[_Section]) -> None:

@@ -82,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
     _write(report, arguments)
     if interruption:
         raise interruption
-    return 0 if len(report.done) == len(entries) else 2
+    return 2 if report.count("failed") else 0
 
 
 def _cases(paths: Sequence[str]) -> tuple[str, list[Case]]:
@@ -138,6 +138,7 @@ def _write(report: Report, arguments: argparse.Namespace) -> None:
     for entry in report.entries:
         note(*(f"{entry.kernel}, {entry.target}: {message}" for message in entry.notes))
         if entry.error and (arguments.output or arguments.format != "text"):
-            note(f"{entry.kernel}, {entry.target} failed: {summary.first_line(entry.error)}")
+            failed = " failed" * (entry.mismatch is None)
+            note(f"{entry.kernel}, {entry.target}{failed}: {summary.first_line(entry.error)}")
     if arguments.output:
         note(f"wrote {arguments.output}: {summary.overview(report)}")

@@ -1,9 +1,13 @@
 """Check that TARGET, or the result of a script, keeps every dependence of SOURCE.
 
 If it does not, show two instances that run in the wrong order and the step from
-which they do, and exit with status 1.
+which they do, and exit with status 1. A TARGET that is a program must also do
+the work of SOURCE; if it does not, show the instance or the element at fault.
+With neither a proof nor a witness the status is 2, unless --native tests it.
 
 examples:
+  recover verify before.c after.c
+  recover verify before.c after.c --native --extent 'out=rows*cols'
   recover verify kernel.c pluto.log
   recover verify kernel.c --script 'Tile([0], [32, 32])'
   recover verify kernel.c --scheduler isl --tile 32 --native
@@ -11,8 +15,8 @@ examples:
 
 import argparse
 
-from recover.api.changes import load_changes
-from recover.api.verify import verify_pair
+from recover.api.outcomes import load_outcomes
+from recover.api.verify import verify_all
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
@@ -23,14 +27,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
     parser.add_argument("--native", action="store_true",
                         help="also compile both with $CC, run them and compare")  # fmt: skip
+    parser.add_argument("--extent", type=_extent, action="append", default=[],
+                        metavar="NAME=FORMULA",
+                        help="for --native: how many elements a pointer leads to")  # fmt: skip
     add_output(parser, "json")
     add_scheduler_options(parser)
     add_read_options(parser)
 
 
+def _extent(word: str) -> tuple[str, str]:
+    name, _, formula = (part.strip() for part in word.partition("="))
+    if not (name and formula):
+        raise argparse.ArgumentTypeError(f"{word!r} is not NAME=FORMULA, as in 'out=rows*cols'")
+    return name, formula
+
+
 def run(arguments: argparse.Namespace) -> int:
-    pairs = load_changes(*inputs_of(arguments))
-    verdicts = [verify_pair(pair, native=arguments.native) for pair in pairs]
+    source, target, script, options = inputs_of(arguments)
+    outcomes = load_outcomes(source, target, script, options)
+    extents = dict(arguments.extent)
+    verdicts = verify_all(outcomes, source, target, arguments.native, extents, options)
     note(*(message for verdict in verdicts for message in all_notes(verdict)))
     if arguments.format == "json":
         emit_json(arguments, [verdict_json(verdict) for verdict in verdicts])

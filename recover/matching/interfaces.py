@@ -73,7 +73,8 @@ def differences(
         return
     for name in ranks_of(target.computations):
         ours, theirs = names.get(name, name) in own.temporaries, name in other.temporaries
-        if theirs > ours or (is_alike and ours != theirs):
+        is_new = names.get(name, name) not in (*ranks_of(source.computations), *own.arguments)
+        if not (theirs and is_new) and (theirs > ours or (is_alike and ours != theirs)):
             cause = f"{name} can be seen outside the loops on one side, but not on the other"
             yield Doubt(cause, Location(file))
     if not is_alike:

@@ -1,10 +1,18 @@
 """Why a program is not the source's statements in some order."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from recover.model.errors import CheckFailedError, InputError, Location
 
 Sizes = tuple[tuple[str, int], ...]
+
+COMPUTED = "'"
+"""In a formula, it follows an element that holds what an earlier statement computed."""
+
+
+def spelled_sizes(sizes: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in sizes)
 
 
 class Mismatch(NamedTuple):
@@ -22,13 +30,19 @@ class Mismatch(NamedTuple):
     formulas: tuple[str, ...] = ()
     """For `differs`: the source's and the target's, where they part."""
 
+    def __str__(self) -> str:
+        sizes = spelled_sizes(self.parameters)
+        text = self.message + f", when {sizes}" * bool(sizes)
+        if self.formulas:
+            text += "; in the source {}, but in the target {}".format(*self.formulas)
+        return text
+
 
 class MismatchError(CheckFailedError):
     """The target is wrong."""
 
     def __init__(self, mismatch: Mismatch) -> None:
-        sizes = ", ".join(f"{name} = {value}" for name, value in mismatch.parameters)
-        super().__init__(mismatch.message + f", when {sizes}" * bool(sizes), mismatch.location)
+        super().__init__(f"the target is wrong: {mismatch}", mismatch.location)
         self.args, self.mismatch = (mismatch,), mismatch
 
 

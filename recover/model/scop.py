@@ -49,6 +49,8 @@ class Scop:
     """What the reader left out, and a verdict on this very file would have to take in."""
     number: int = 0
     """Its place among the file's SCoPs, from 1, where those that cannot be read count too."""
+    may_reassociate: bool = False
+    """Whether the caller takes results that differ by rounding for the same."""
 
     def kernel(self, schedule: Schedule) -> Kernel:
         """The SCoP as a source, given the normal form of its schedule."""

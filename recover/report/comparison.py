@@ -12,10 +12,12 @@ from typing import Any
 from recover.analysis.effects import Effects
 from recover.analysis.order import same_marks, same_order
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, load_pairs
+from recover.api.inputs import DEFAULTS
+from recover.api.outcomes import Unpaired, load_outcomes
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.legality import Legality
+from recover.model.mismatch import Mismatch, MismatchError
 from recover.model.schedule import Schedule, Statement
 from recover.model.scop import ReadOptions
 from recover.model.steps import PRIMITIVES, Step
@@ -39,7 +41,10 @@ class Settings:
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of a report. With an `error`, only the names and `seconds` mean anything."""
+    """One row of a report. With an `error`, there is no script.
+
+    If the target is a program that is wrong, the error is its `mismatch` in words.
+    """
 
     kernel: str
     target: str
@@ -53,6 +58,7 @@ class Entry:
     end: Schedule | None = None
     notes: tuple[str, ...] = ()
     walkthrough: dict[str, Any] | None = None
+    mismatch: Mismatch | None = None
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -61,6 +67,8 @@ class Entry:
 
     @property
     def verdict(self) -> str:
+        if self.mismatch:
+            return "wrong"
         return "failed" if self.error else self.legality.word
 
     @property
@@ -86,16 +94,21 @@ def compare(
 
 def entries_of(case: Case, settings: Settings) -> list[Entry]:
     start = time.perf_counter()
-    pairs = load_pairs(case.source, case.target, settings.options)
+    pairs = load_outcomes(case.source, case.target, None, settings.options)
     reading = (time.perf_counter() - start) / len(pairs)
     entries = []
     for number, pair in enumerate(pairs, 1):
+        kernel = f"{case.kernel} #{number}" if pairs[1:] else case.kernel
+        if isinstance(pair, Unpaired):
+            mismatch = pair.error.mismatch if isinstance(pair.error, MismatchError) else None
+            entries.append(Entry(kernel, case.label, reading, str(pair.error), mismatch=mismatch))
+            continue
         start = time.perf_counter()
         result = diff_pair(pair, exact=settings.exact, effort=settings.effort)
         seconds = reading + time.perf_counter() - start
         entries.append(
             Entry(
-                kernel=f"{case.kernel} #{number}" if pairs[1:] else case.kernel,
+                kernel=kernel,
                 target=case.label,
                 seconds=seconds,
                 steps=tuple(result.script),
@@ -150,6 +163,9 @@ class Report:
     @property
     def done(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.error]
+
+    def count(self, verdict: str) -> int:
+        return sum(entry.verdict == verdict for entry in self.entries)
 
     def by_target(self) -> dict[str, list[Entry]]:
         groups: dict[str, list[Entry]] = {}

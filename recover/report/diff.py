@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from recover.api.diff import Diff
 from recover.model.legality import Legality
+from recover.model.mismatch import Mismatch
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import MARKINGS
@@ -14,6 +15,7 @@ from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.proofs import add_assumptions, proof_json, violation_json
 from recover.report.side_by_side import add_nests
+from recover.report.witnesses import add_place, mismatch_json
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects
@@ -51,6 +53,17 @@ def legality_json(legality: Legality, effects: Effects | None) -> dict[str, Any]
             for own in getattr(effects, effect, ())
         ]
     return document
+
+
+def wrong_json(mismatch: Mismatch) -> dict[str, Any]:
+    """In place of a script and its legality, for a program that does other work."""
+    return {
+        "script": None,
+        **legality_json(Legality(legal=False), None),
+        "legality": "wrong",
+        "reason": mismatch.reason,
+        "mismatch": mismatch_json(mismatch),
+    }
 
 
 def as_json(result: Diff) -> dict[str, Any]:
@@ -123,6 +136,9 @@ def add_diff(page: Page, result: Diff, *, title: str = "", trace: bool = False) 
 def _add_witness(page: Page, legality: Legality) -> None:
     if legality.violations:
         page.add(("illegal: ", "bad"), legality.witness)
+        first = legality.violations[0]
+        for place in dict.fromkeys((first.pragma, *first.places)):
+            add_place(page, place, 2)
 
 
 def _add_headline(page: Page, result: Diff, title: str) -> None:

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.model.findings import Violation
+from recover.model.mismatch import spelled_sizes
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps
 from recover.report.proofs import add_assumptions, assumptions_json, proof_json, violation_json
+from recover.report.witnesses import add_mismatch, add_violation, mismatch_json
 
 if TYPE_CHECKING:
     from recover.api.correct import Correction
-    from recover.api.verify import Verdict
+    from recover.api.verdict import Verdict
     from recover.native.comparison import NativeCheck
 
 _MOST_SHOWN = 3
@@ -26,7 +28,10 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "version": JSON_VERSION,
         "name": verdict.kernel.name,
         **proof_json(verdict.legal, verdict.violations, verdict.assumptions),
+        "reason": verdict.reason,
         "violations": [violation_json(violation) for violation in verdict.violations],
+        "mismatch": verdict.mismatch and mismatch_json(verdict.mismatch),
+        "doubt": verdict.doubt and str(verdict.doubt),
         "script": _steps_json(verdict.script),
         "native": None if verdict.native is None else _native_json(verdict.native),
         "notes": all_notes(verdict),
@@ -66,42 +71,44 @@ def _steps_json(script: Script | None) -> list[str] | None:
     return None if script is None else [str(step) for step in script]
 
 
-def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
-    since = f", broken from step {violation.step} on" if violation.step else ""
-    ends = f"{violation.source.statement} → {violation.sink.statement}"
-    heading = f"{violation.kind} dependence {ends} on {violation.array}"
-    page.add((heading, "title"), since, indent=indent)
-    source, sink = str(violation.source), str(violation.sink)
-    first, second = violation.verbs
-    width = max(len(source), len(sink))
-    page.add(f"{source:{width}}  {first} {violation.element}", indent=indent + 2)
-    fault = "but now runs first"
-    if violation.loop is not None:
-        fault = (
-            f"but may run at the same time: loop {list(violation.loop)} is marked {violation.mark}"
-        )
-    page.add(f"{sink:{width}}  then {second} it, ", (fault, "bad"), indent=indent + 2)
-    if violation.sizes:
-        page.add((f"when {violation.sizes}", "faint"), indent=indent + 2)
-
-
 def add_verdict(page: Page, verdict: Verdict) -> None:
-    title = _title(verdict.kernel.name)
-    if verdict.legal is None:
-        page.add(title, ("legality unknown", "warning"), ", as the source has no accesses")
-    elif not verdict.legal:
-        page.add(title, ("illegal", "bad"), f", it breaks {_broken(verdict.violations)}")
-    elif verdict.kernel.has_accesses:
-        page.add(title, ("legal", "good"), ", isl proves that every dependence is kept")
-    else:
-        page.add(title, ("legal", "good"), ", isl proves that the order is the source's")
+    page.add(_title(verdict.kernel.name), *_headline(verdict))
+    if verdict.mismatch:
+        add_mismatch(page, verdict.mismatch)
+        page.gap()
     if verdict.legal:
         add_assumptions(page, verdict.assumptions)
     if verdict.native is not None:
-        outcome = ("passed", "good") if verdict.native.agrees else ("failed", "bad")
-        page.add(("native check ", "title"), outcome, f", {verdict.native}")
+        _add_native(page, verdict, verdict.native)
+    if verdict.doubt:
+        page.add(("no proof: ", "warning"), str(verdict.doubt))
     if verdict.violations:
         _add_blame(page, verdict.violations, verdict.script, verdict.kernel.schedule)
+
+
+def _headline(verdict: Verdict) -> tuple[tuple[str, str], str]:
+    if verdict.mismatch:
+        return ("wrong", "bad"), f", {verdict.mismatch.message}"
+    if verdict.violations:
+        return ("illegal", "bad"), f", it breaks {_broken(verdict.violations)}"
+    if verdict.legal is False:
+        return ("wrong", "bad"), ", the two files give other results"
+    if verdict.doubt:
+        return ("tested", "warning"), ", but not proved"
+    if verdict.legal is None:
+        return ("legality unknown", "warning"), ", as the source has no accesses"
+    if verdict.kernel.has_accesses:
+        return ("legal", "good"), ", isl proves that every dependence is kept"
+    return ("legal", "good"), ", isl proves that the order is the source's"
+
+
+def _add_native(page: Page, verdict: Verdict, check: NativeCheck) -> None:
+    outcome = ("passed", "good") if check.agrees else ("failed", "bad")
+    if check.agrees and verdict.legal is False:
+        outcome = ("did not show the fault", "warning")
+    page.add(("native check ", "title"), outcome, f", {check}")
+    if verdict.doubt and check.agrees and any(check.sizes):
+        page.add("tested at ", "; ".join(spelled_sizes(each.items()) for each in check.sizes))
 
 
 def add_correction(page: Page, correction: Correction) -> None:

@@ -77,7 +77,7 @@ class _Shared:
 def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
     names = {"kernel": entry.kernel, "target": entry.target, "error": entry.error}
     if entry.walkthrough is None:
-        return names
+        return names | {"legality": entry.verdict}
     pictures = [
         {"space": shared.position(p["space"]), "frames": [*map(shared.position, p["frames"])]}
         for p in entry.walkthrough["pictures"]

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from recover.model.assumptions import Assumption
 from recover.report.console import Page
+from recover.report.witnesses import place_json
 
 if TYPE_CHECKING:
+    from recover.model.errors import Location
     from recover.model.findings import Instance, Violation
 
 
@@ -28,18 +30,20 @@ def assumptions_json(assumptions: Sequence[Assumption]) -> list[dict[str, Any]]:
 
 
 def violation_json(violation: Violation) -> dict[str, Any]:
-    def instance(own: Instance) -> dict[str, Any]:
-        return {"statement": own.statement, "instance": list(own.point)}
+    def instance(own: Instance, place: Location | None) -> dict[str, Any]:
+        found = {"statement": own.statement, "instance": list(own.point)}
+        return found | ({"place": place_json(place)} if place else {})
 
     return {
         "kind": violation.kind,
         "array": violation.array,
         "element": list(violation.subscripts),
-        "source": instance(violation.source),
-        "sink": instance(violation.sink),
+        "source": instance(violation.source, violation.places[0]),
+        "sink": instance(violation.sink, violation.places[1]),
         "parameters": dict(violation.parameters),
         "reason": violation.reason,
         "loop": violation.loop,
+        **({"pragma": place_json(violation.pragma)} if violation.pragma else {}),
         "step": violation.step,
         "message": str(violation),
     }

@@ -15,11 +15,12 @@ from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
 from recover.report.console import console, counted, printable
-from recover.report.diff import legality_json
+from recover.report.diff import legality_json, wrong_json
 from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
 
 _MOVES = len(KINDS) - len(MARKINGS)
-_STYLES = {"illegal": "bad", "failed": "bad", "undecided": "warning", "unknown": "faint"}
+_FAULTS = ("illegal", "wrong", "failed")
+_STYLES = {**dict.fromkeys(_FAULTS, "bad"), "undecided": "warning", "unknown": "faint"}
 
 
 def overview(report: Report) -> str:
@@ -29,10 +30,7 @@ def overview(report: Report) -> str:
         f"{counted(len(report.entries), 'pair')}, {steps}{' with --exact' * report.exact}",
         f"{sum(entry.is_shortest for entry in done):,} proved shortest",
     ]
-    if illegal := sum(entry.verdict == "illegal" for entry in done):
-        parts.append(f"{illegal:,} illegal")
-    if failed := len(report.entries) - len(done):
-        parts.append(f"{failed:,} failed")
+    parts += (f"{report.count(fault):,} {fault}" for fault in _FAULTS if report.count(fault))
     return ", ".join(parts) + "." + "".join(f" {caveat}" for caveat in caveats(report))
 
 
@@ -107,7 +105,8 @@ def _tables(report: Report) -> Iterator[Table]:
 def _problems(report: Report) -> Iterator[tuple[str, str]]:
     for entry in report.entries:
         if problem := entry.error or entry.legality.witness:
-            verdict = "failed" if entry.error else "is illegal"
+            verdict = "failed" if entry.verdict == "failed" else f"is {entry.verdict}"
+            problem = problem.replace("the target is wrong: ", "", 1)
             yield f"{entry.kernel}, {entry.target} {verdict}", first_line(problem)
 
 
@@ -239,6 +238,8 @@ def _contrast_json(contrast: Contrast) -> dict[str, Any]:
 
 def _entry_json(entry: Entry) -> dict[str, Any]:
     names = {"kernel": entry.kernel, "target": entry.target, "seconds": round(entry.seconds, 4)}
+    if entry.mismatch:
+        return names | wrong_json(entry.mismatch)
     if entry.error:
         return names | {"error": entry.error}
     return names | {

@@ -54,23 +54,34 @@ def test_the_same_work_is_proved(run, files, target):
 
 
 @pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("2 *", "3 *"),
+        ("+ Q", "- Q"),
+        ("2 * P[y - 1][x + 1]", "(float)(2 * P[y - 1][x + 1])"),
+        ("Q[y][x]", "Q[y][x] + x"),
+        ("x + 1]", "x]"),
+        ("Q[y][x]", "Q[x][y]"),
+        ("y = 1", "y = 2"),
+        ("y < n", "y <= n"),
+        ("double P[n][n], double Q", "double Q[n][n], double P"),
+    ],
+)
+def test_other_results_are_wrong(run, files, old, new):
+    status, answer = verdict(run, files, SOURCE, SOURCE.replace(old, new))
+    assert (status, answer["legal"]) == (1, False)
+
+
+@pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("2 *", "3 *", "other arithmetic or constants"),
-        ("+ Q", "- Q", "other arithmetic or constants"),
-        ("2 * P[y - 1][x + 1]", "(float)(2 * P[y - 1][x + 1])", "other arithmetic or constants"),
-        ("Q[y][x]", "Q[y][x] + x", "other arithmetic or constants"),
-        ("x + 1]", "x]", "no statement of the source accesses the elements"),
-        ("Q[y][x]", "Q[x][y]", "but not for the same instances"),
-        ("y < n", "y <= n", "but not for the same instances"),
-        ("double P[n][n], double Q", "double Q[n][n], double P", "cannot match the target"),
         ("double Q[n][n]", "float Q[n][n]", "other arithmetic or constants"),
         ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or definition"),
         (ROWS, f"if (n < 4) return;\n{ROWS}", "the code around the loops is not the source's"),
     ],
 )
 def test_other_work_is_refused(run, files, old, new, cause):
-    status, message = verdict(run, files, SOURCE, SOURCE.replace(old, new), "--native")
+    status, message = verdict(run, files, SOURCE, SOURCE.replace(old, new))
     assert status == 2
     assert cause in message
     assert (
@@ -163,12 +174,11 @@ def test_regions_without_declarations_are_compared_by_their_arithmetic(run, file
 )
 def test_a_pragma_on_a_loop_that_carries_a_dependence(run, files, pragma, status, found):
     target = function(f"#pragma {pragma}", ROWS, COLUMNS, BODY)
-    outcome, answer = verdict(run, files, SOURCE, target, "--native")
+    outcome, answer = verdict(run, files, SOURCE, target)
     assert outcome == status
     assert found in (answer["script"] if status == 1 else answer)
     if status == 1:
         assert (answer["reason"], answer["violations"][0]["loop"]) == ("race", [0])
-        assert not answer["native"]["agrees"]
 
 
 def test_a_pragma_on_a_free_loop_is_proved(run, files):
@@ -254,9 +264,9 @@ MLIR = """func.func @f(%A: memref<9xf32>, %B: memref<9xf32>) {
         ("%a, %half", "%half, %a", 0),
         ("affine.for %j = 0 to 9", "affine.parallel (%j) = (0) to (9)", 0),
         ("affine.for %i = 1 to 9", "affine.parallel (%i) = (1) to (9)", 1),
-        ("0.5", "0.75", 2),
-        ("mulf", "divf", 2),
-        ("(%A: memref<9xf32>, %B:", "(%B: memref<9xf32>, %A:", 2),
+        ("0.5", "0.75", 1),
+        ("mulf", "divf", 1),
+        ("(%A: memref<9xf32>, %B:", "(%B: memref<9xf32>, %A:", 1),
         (", %B: memref<9xf32>) {", ") {\n%B = memref.alloca() : memref<9xf32>", 2),
     ],
 )
@@ -372,7 +382,7 @@ DIFFERENT = {
 def test_programs_that_differ_beyond_their_statements(run, files, name):
     source, old, new = DIFFERENT[name]
     assert verdict(run, files, source, source)[0] == 0
-    assert verdict(run, files, source, source.replace(old, new))[0] == 2
+    assert verdict(run, files, source, source.replace(old, new))[0] in (1, 2)
 
 
 def test_labs_does_not_undo_wrapping(run, files):

@@ -31,7 +31,7 @@ function showHeading() {
   fill(byId("targets"), data.pairs.filter((other) => other.kernel === pair.kernel).map(tab));
   byId("targets").classList.toggle("many", byId("targets").children.length > 5);
   byId("targets").scrollLeft = byId("targets").querySelector("[aria-current]").offsetLeft - 100;
-  if (pair.error) return fill(byId("badges"), badge("failed", "bad"));
+  if (pair.error) return fill(byId("badges"), badge(pair.legality, "bad"));
   const length = states.length - 1;
   const tone = { legal: "good", illegal: "bad", undecided: "warning" }[pair.legality];
   fill(

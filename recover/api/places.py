@@ -1,0 +1,21 @@
+"""Where a target that is a program runs the two instances of a violation."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from recover.matching.premises import Premises
+from recover.model.findings import Violation
+
+
+def located(violations: Iterable[Violation], premises: Premises) -> tuple[Violation, ...]:
+    def with_places(violation: Violation) -> Violation:
+        sizes = dict(violation.parameters)
+        source, sink = (
+            known or premises.place_of(instance, sizes)
+            for known, instance in zip(
+                violation.places, (violation.source, violation.sink), strict=True
+            )
+        )
+        return replace(violation, places=(source, sink))
+
+    return tuple(map(with_places, violations))

@@ -1,0 +1,59 @@
+"""All that one check of a target has found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from recover.model.assumptions import Assumption, Doubt
+from recover.model.findings import Violation
+from recover.model.kernel import Kernel
+from recover.model.mismatch import Mismatch
+from recover.model.schedule import Schedule
+from recover.model.script import Script
+
+if TYPE_CHECKING:
+    from recover.native.comparison import NativeCheck
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is known of running `kernel` under `schedule`.
+
+    `legal` is None without a proof or a witness. `script` leads to the schedule: it is the
+    caller's, or a recovered one where violations or `native` call for it. A program that is not
+    the kernel's statements in some order has no `schedule`, and a source that could not be read
+    gives a kernel without statements.
+    """
+
+    kernel: Kernel
+    schedule: Schedule | None
+    legal: bool | None
+    violations: tuple[Violation, ...] = ()
+    script: Script | None = None
+    native: NativeCheck | None = None
+    notes: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    mismatch: Mismatch | None = None
+    """The witness that a program does other work, and is wrong."""
+    doubt: Doubt | None = None
+    """What stopped the proof for a program that was only tested, or spoke against it."""
+
+    @property
+    def proved(self) -> bool:
+        """Whether the schedule is legal for all sizes, under the `assumptions`."""
+        return self.legal is True
+
+    @property
+    def passed(self) -> bool:
+        """Whether no check that was made failed."""
+        return self.legal is not False and (self.native is None or self.native.agrees)
+
+    @property
+    def reason(self) -> str | None:
+        """`order`, `race`, `missing`, `repeated` or `differs`, if the target is not legal."""
+        if self.legal is not False:
+            return None
+        if self.mismatch:
+            return self.mismatch.reason
+        return min((violation.reason for violation in self.violations), default="differs")

@@ -1,0 +1,111 @@
+"""The search for sizes and data on which two programs give other results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from recover.evaluation.arithmetic import NoValueError
+from recover.evaluation.comparison import Comparison, Difference, Side
+from recover.evaluation.instances import Budget, TooMuchWorkError
+from recover.evaluation.machine import Program
+from recover.evaluation.memory import LARGE, POSITIVE, SIGNED, TIED, Data, Start, Variables
+from recover.evaluation.rows import Sizes
+from recover.evaluation.sizes import SizeSpace
+
+# In operations, of which some millions take a second.
+_FOR_SMALL_SIZES = 3_000_000
+_FOR_SUSPECTS = 12_000_000
+_FOR_TILES = 3_000_000
+_FOR_LOWERING = 12_000_000
+_CHEAP = 50_000
+"""Beyond this cost, a run that shows nothing is not repeated on other data."""
+
+
+class Witness(NamedTuple):
+    sizes: Sizes
+    difference: Difference
+    comparison: Comparison
+
+
+class Search:
+    """`agreeing` collects the sizes at which no difference was seen."""
+
+    def __init__(
+        self,
+        source: Program,
+        target: Program,
+        variables: Variables,
+        space: SizeSpace,
+        forgives_rounding: bool,
+    ) -> None:
+        self._programs, self._variables, self._space = (source, target), variables, space
+        self._forgives_rounding = forgives_rounding
+        # Where sums tie, rounding decides which way a test goes.
+        self._data = (
+            (POSITIVE, SIGNED, LARGE) if forgives_rounding else (POSITIVE, SIGNED, TIED, LARGE)
+        )
+        self._outcomes: dict[tuple[int, ...], Witness | None] = {}
+        self.agreeing: list[Sizes] = []
+        self.hindrance = "the smallest sizes are too much work"
+        """Why the last trial that told nothing did not."""
+
+    def witness(self, suspects: Iterable[Sizes]) -> Witness | None:
+        space = self._space
+        rounds: list[tuple[Iterator[Sizes], int]] = [
+            (space.small(), _FOR_SMALL_SIZES),
+            ((sizes for each in suspects for sizes in space.around(each)), _FOR_SUSPECTS),
+            (space.past_tiles(self._programs[1].flat), _FOR_TILES),
+        ]
+        for candidates, operations in rounds:
+            budget = Budget(operations)
+            for sizes in map(space.near, candidates):
+                if sizes is not None and (found := self._tried(sizes, budget)):
+                    return self._lowered(found)
+        return None
+
+    def _lowered(self, found: Witness) -> Witness:
+        budget = Budget(_FOR_LOWERING)
+
+        def shows(sizes: Sizes) -> bool:
+            nonlocal found
+            lower = self._tried(sizes, budget)
+            # A plain fault is not given up for one of rounding.
+            if lower is None or lower.difference.is_slight > found.difference.is_slight:
+                return False
+            found = lower
+            return True
+
+        self._space.least(found.sizes, shows)
+        return found
+
+    def _tried(self, sizes: Sizes, budget: Budget) -> Witness | None:
+        if (key := tuple(sizes.values())) not in self._outcomes:
+            self._outcomes[key] = None
+            with suppress(TooMuchWorkError):
+                sides = [Side(p, *p.instances(sizes, budget)) for p in self._programs]
+                self._outcomes[key] = self._compared(sides, sizes, budget)
+        return self._outcomes[key]
+
+    def _compared(self, sides: Sequence[Side], sizes: Sizes, budget: Budget) -> Witness | None:
+        cost = sum(side.cost for side in sides)
+        for data in self._data:
+            if data is not self._data[0]:
+                budget.spend(cost)
+            try:
+                if found := self._on(data, sides, sizes, budget):
+                    return found
+            except NoValueError as error:
+                self.hindrance = str(error)
+                continue
+            if sizes not in self.agreeing and any(side.instances for side in sides):
+                self.agreeing.append(sizes)
+            if cost > _CHEAP:
+                break
+        return None
+
+    def _on(
+        self, data: Data, sides: Sequence[Side], sizes: Sizes, budget: Budget
+    ) -> Witness | None:
+        comparison = Comparison(sides[0], sides[1], Start(self._variables, sizes, data))
+        difference = comparison.difference(budget, self._forgives_rounding)
+        return difference and Witness(sizes, difference, comparison)

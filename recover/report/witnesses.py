@@ -1,0 +1,66 @@
+"""What shows that a target is wrong, set out so that its author can act on it."""
+
+from typing import Any
+
+from recover.model.errors import Location
+from recover.model.findings import Violation
+from recover.model.mismatch import COMPUTED, Mismatch, spelled_sizes
+from recover.report.console import Page
+
+
+def place_json(place: Location | None) -> dict[str, Any] | None:
+    return None if place is None else {"file": place.file, "line": place.line or None}
+
+
+def mismatch_json(mismatch: Mismatch) -> dict[str, Any]:
+    return {
+        "reason": mismatch.reason,
+        "subject": mismatch.subject,
+        "parameters": dict(mismatch.parameters),
+        "place": place_json(mismatch.location),
+        "formulas": dict(zip(("source", "target"), mismatch.formulas, strict=False)) or None,
+        "message": str(mismatch),
+    }
+
+
+def add_place(page: Page, place: Location | None, indent: int) -> None:
+    """The file and the line, as an editor takes them, and the text there."""
+    if place and place.line:
+        page.add((f"{place.file}:{place.line}:", "faint"), f" {place.text.strip()}", indent=indent)
+
+
+def add_mismatch(page: Page, mismatch: Mismatch) -> None:
+    if mismatch.parameters:
+        page.add((f"when {spelled_sizes(mismatch.parameters)}", "faint"), indent=2)
+    page.gap()
+    add_place(page, mismatch.location, 2)
+    if not mismatch.formulas:
+        return
+    source, target = mismatch.formulas
+    page.add(("source  ", "faint"), source, indent=4, hang=10)
+    page.add(("target  ", "faint"), (target, "bad"), indent=4, hang=10)
+    if COMPUTED in source + target:
+        page.add((f"{COMPUTED} marks a value that was computed earlier", "faint"), indent=4)
+
+
+def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
+    since = f", broken from step {violation.step} on" if violation.step else ""
+    ends = f"{violation.source.statement} → {violation.sink.statement}"
+    heading = f"{violation.kind} dependence {ends} on {violation.array}"
+    page.add((heading, "title"), since, indent=indent)
+    source, sink = str(violation.source), str(violation.sink)
+    first, second = violation.verbs
+    width = max(len(source), len(sink))
+    page.add(f"{source:{width}}  {first} {violation.element}", indent=indent + 2)
+    if violation.places[0] != violation.places[1]:
+        add_place(page, violation.places[0], indent + 4)
+    fault = "but now runs first"
+    if violation.loop is not None:
+        fault = (
+            f"but may run at the same time: loop {list(violation.loop)} is marked {violation.mark}"
+        )
+    page.add(f"{sink:{width}}  then {second} it, ", (fault, "bad"), indent=indent + 2)
+    add_place(page, violation.pragma, indent + 4)
+    add_place(page, violation.places[1], indent + 4)
+    if violation.sizes:
+        page.add((f"when {violation.sizes}", "faint"), indent=indent + 2)
