@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 
 import islpy as isl
 
@@ -45,6 +46,42 @@ def is_set_before_use(
             if not reduce(isl.Set.subtract, reached, cells.domain()).is_empty():
                 return False
     return True
+
+
+def cells_of(workspace: Workspace, statement: FlatStatement, access: Access) -> isl.Map:
+    """From each instance to the elements that the access may touch."""
+    where = (statement.domain or EVERYWHERE) & access.guard
+    known = [row for row in access.subscripts if row is not None]
+    cells = workspace.map("", anonymous(len(statement.iterators or ())), known, where)
+    for k in (k for k, row in enumerate(access.subscripts) if row is None):
+        cells = cells.insert_dims(isl.dim_type.out, k, 1)
+    return cells
+
+
+def meet_across(
+    workspace: Workspace,
+    position: int,
+    uses: Sequence[tuple[FlatStatement, Access]],
+    context: Domain = EVERYWHERE,
+) -> bool:
+    """Whether two iterations of a loop around all the uses touch one element, and one writes it."""
+    known = workspace.set("", (), context).params()
+    written: list[isl.Map] = []
+    touched: list[isl.Map] = []
+    for statement, access in uses:
+        iterators = anonymous(len(statement.iterators or ()))
+        for piece in statement.pieces:
+            dates = workspace.map("", iterators, piece.rows[: position + 1], piece.guard)
+            touched.append(cells_of(workspace, statement, access).apply_domain(dates))
+            written += touched[-1:] * access.is_write
+    for first, second in product(written, touched):
+        pairs = first.apply_range(second.reverse()).intersect_params(known)
+        for k in range(position):
+            pairs = pairs.equate(isl.dim_type.in_, k, isl.dim_type.out, k)
+        ends = isl.dim_type.in_, position, isl.dim_type.out, position
+        if not (pairs.order_lt(*ends).is_empty() and pairs.order_gt(*ends).is_empty()):
+            return True
+    return False
 
 
 def last_instance(statement: Statement, parameters: Sequence[str]) -> Statement:

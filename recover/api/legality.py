@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from recover.analysis.dependences import Dependences, needs_named_sizes
 from recover.analysis.effects import Effects, effects
-from recover.api import temporaries
+from recover.api import races, temporaries
 from recover.matching.premises import Premises
 from recover.model.assumptions import Doubt, of_values
 from recover.model.errors import UndecidedError
@@ -25,22 +25,33 @@ def legality_of(
     kernel = dependences.kernel
     if doubt := premises.doubt or kernel.thread_doubt(schedule):
         return Legality(doubt=doubt)
+    exact = races.exact_folds(kernel, premises)
+    if exact:
+        dependences = Dependences(kernel := races.with_leave(kernel, exact))
     violations = chain(
         dependences.violations(schedule), temporaries.storage_violations(kernel, schedule, premises)
     )
     doubts: list[Doubt] = []
-    found = tuple(islice(_witnesses(kernel, violations, premises, doubts), most))
+    placed = (races.with_pragma(violation, schedule, premises) for violation in violations)
+    witnesses = chain(
+        races.unseen_races(kernel, schedule, premises, doubts),
+        _witnesses(kernel, placed, premises, doubts),
+    )
+    found = tuple(islice(witnesses, most))
     if doubts and not found:
         return Legality(doubt=doubts[0])
     is_tied = premises.needs_sizes or bool(found) or _needs_sizes(kernel, schedule, premises)
     sizes = of_values(kernel.named_sizes if is_tied else ())
     assumptions = tuple(dict.fromkeys((*sizes, *kernel.assumptions, *premises.assumptions)))
     if found:
-        way_out = _REASSOCIATE if temporaries.only_reassociates(kernel, schedule, premises) else ""
+        is_mended = not any(loop.shared for loop in premises.threads)
+        is_mended = is_mended and temporaries.only_reassociates(kernel, schedule, premises)
+        way_out = _REASSOCIATE if is_mended else ""
         return Legality(False, found, assumptions, way_out=way_out)
     copies = () if premises.has_storage else temporaries.copies_needed(kernel, schedule)
+    rounded = temporaries.reassociation_needed(kernel, schedule)
     return Legality(
-        True, (), (*assumptions, *copies, *temporaries.reassociation_needed(kernel, schedule))
+        True, (), (*assumptions, *copies, *(a for a in rounded if a.names[0] not in exact))
     )
 
 
@@ -66,7 +77,11 @@ def _witnesses(
 ) -> Iterator[Violation]:
     """Those violations that are the target's own, and do not come from how recover read it."""
     for found in violations:
-        if _may_be_apart(kernel, premises, found):
+        if found.loop is not None and found.array in premises.kept:
+            continue
+        if doubt := races.doubt_about(kernel, found, premises):
+            doubts.append(doubt)
+        elif _may_be_apart(kernel, premises, found):
             cause = (
                 f"the target's order needs a {found.array} for each iteration, which it may have"
             )

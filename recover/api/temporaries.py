@@ -40,7 +40,8 @@ def _meetings(kernel: Kernel, schedule: Schedule, premises: Premises) -> Iterato
     if any(c.reduction for c in kernel.computations):
         from recover.analysis.reductions import racing_updates
 
-        yield from racing_updates(kernel, schedule)
+        races = racing_updates(kernel, schedule)
+        yield from (race for race in races if race.array not in premises.folded)
 
 
 def copies_needed(kernel: Kernel, schedule: Schedule) -> Iterator[Assumption]:
@@ -63,12 +64,14 @@ def reassociation_needed(kernel: Kernel, schedule: Schedule) -> tuple[Assumption
 
 def only_reassociates(kernel: Kernel, schedule: Schedule, premises: Premises) -> bool:
     """Whether an illegal schedule would be legal with leave to reassociate."""
-    if not kernel.has_bodies or any(c.reduction for c in kernel.computations):
+    if not kernel.has_bodies:
         return False
     from recover.analysis.reductions import reassociated
 
+    before = [c.reduction for c in kernel.computations]
     kernel = replace(kernel, computations=reassociated(kernel.computations))
+    is_freer = before != [c.reduction for c in kernel.computations]
     with suppress(UndecidedError):
-        if any(c.reduction for c in kernel.computations) and Dependences(kernel).is_legal(schedule):
+        if is_freer and Dependences(kernel).is_legal(schedule):
             return not any(storage_violations(kernel, schedule, premises))
     return False

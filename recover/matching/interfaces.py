@@ -10,7 +10,7 @@ from recover.matching.renaming import array_renamings, parameter_renamings
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import Location
 from recover.model.kernel import Kernel, ranks_of
-from recover.model.origin import Interface, Words
+from recover.model.origin import Interface, Local, Words
 from recover.model.row import Row
 from recover.model.schedule import Statement
 from recover.model.scop import Scop
@@ -123,7 +123,12 @@ def unset_locals(target: Scop) -> Iterator[Doubt]:
     """The model has one variable for all iterations, and would hand on what the program loses."""
     assert target.origin and target.origin.interface
     accesses = {c.statement: c.accesses or () for c in target.computations}
-    for local in target.origin.interface.locals:
+    kept = (
+        Local(name, loop.position // 2 + 1, loop.statements)
+        for loop in target.origin.interface.marked
+        for name in sorted(loop.kept)
+    )
+    for local in (*target.origin.interface.locals, *kept):
         if not is_set_before_use(local, target.stages[0].flat, accesses):
             cause = f"{local.name} may be read before it is set"
             yield Doubt(cause, Location(target.origin.text.name))
@@ -134,10 +139,16 @@ def threaded(target: Scop) -> Iterator[tuple[str, bool]]:
     assert target.origin and target.origin.interface
     accesses = {c.statement: c.accesses or () for c in target.computations}
     declared = () if target.holds_source else target.origin.interface.locals
+    marked = target.origin.interface.marked
     for s in target.stages[-1].flat.statements:
         levels = {m.level for piece in s.pieces for m in piece.marks if m.is_concurrent}
         for name in {access.array for access in accesses.get(s.name, ()) if access.is_write}:
             depths = [
                 own.depth for own in declared if own.name == name and s.name in own.statements
             ]
-            yield from ((name, level < 2 * min(depths, default=0)) for level in levels)
+            open_ = levels - {
+                loop.position
+                for loop in marked
+                if s.name in loop.statements and name in loop.folded
+            }
+            yield from ((name, level < 2 * min(depths, default=0)) for level in open_)

@@ -10,7 +10,7 @@ from recover.model.errors import Location
 from recover.model.findings import Instance
 from recover.model.flat import FlatStatement
 from recover.model.row import Row
-from recover.model.workspace import Workspace
+from recover.model.workspace import Workspace, domain_of
 
 
 class Place(NamedTuple):
@@ -21,6 +21,16 @@ class Place(NamedTuple):
     domain: Domain
     instance: tuple[Row, ...] | None = None
 
+    def instances(self) -> Domain:
+        """Those of the source's statement."""
+        if self.instance is None:
+            return self.domain
+        atoms = {*self.domain.atoms(), *(atom for row in self.instance for atom in row.atoms())}
+        workspace = Workspace(sorted(atom for atom in atoms if isinstance(atom, str)))
+        iterators = anonymous(len(self.store.iterators or ()))
+        with workspace.query(f"which instances of {self.statement} a statement of the target runs"):
+            return domain_of(workspace.map("", iterators, self.instance, self.domain).range())
+
     def runs(self, wanted: Instance, sizes: Mapping[str, int]) -> bool:
         count = len(self.store.iterators or ())
         rows = [*map(Row.atom, range(count))] if self.instance is None else self.instance
@@ -30,6 +40,20 @@ class Place(NamedTuple):
         workspace = Workspace(sorted({atom for atom in where.atoms() if isinstance(atom, str)}))
         with workspace.query(f"where the target runs {wanted}"):
             return not workspace.set("", anonymous(count), where).is_empty()
+
+
+class Threads(NamedTuple):
+    """A marked loop of the target, in the source's names."""
+
+    kind: str
+    pragma: Location
+    places: frozenset[Location | None]
+    """Those of its statements."""
+    written: frozenset[str]
+    racing: frozenset[str] = frozenset()
+    """The variables for which it lacks the clause or lock that another loop has."""
+    shared: tuple[tuple[str, frozenset[Location | None]], ...] = ()
+    """What two of its iterations write though no access shows it, with statements that they run."""
 
 
 class Premises(NamedTuple):
@@ -48,6 +72,14 @@ class Premises(NamedTuple):
     """The variables that a marked loop writes, each with whether that loop declares it."""
     places: tuple[Place, ...] = ()
     """Where the target runs some instances of a statement of the source."""
+    threads: tuple[Threads, ...] = ()
+    """In the order of the text."""
+    folded: frozenset[str] = frozenset()
+    """The variables whose updates meet only under a reduction clause or a lock."""
+    partly_folded: frozenset[str] = frozenset()
+    """Those that have such a clause or lock on some loop, and need one on another."""
+    kept: frozenset[str] = frozenset()
+    """The variables that are `lastprivate` wherever threads write them."""
 
     def place_of(self, instance: Instance, sizes: Mapping[str, int]) -> Location | None:
         own = (place for place in self.places if place.statement == instance.statement)

@@ -15,6 +15,7 @@ from recover.matching.refutation import refute
 from recover.matching.renaming import as_values, renamed
 from recover.matching.sides import Member, members_of
 from recover.matching.texts import Spelled, compare_texts
+from recover.matching.threads import with_threads
 from recover.matching.twins import keep_order
 from recover.matching.work import pairings
 from recover.model.assumptions import Assumption, Doubt
@@ -62,6 +63,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
             is_inferred=not (target.holds_source or target.origin.labels_instances),
             threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
+        premises = with_threads(premises, alike, names)
         return scop, premises.with_findings([*own, *findings, *outside])
     if not failures:
         raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from recover.model.assumptions import Doubt
 from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import Text
+from recover.model.errors import Location, Text
 from recover.model.schedule import Statement
 
 Words = tuple[str, ...]
@@ -65,6 +65,22 @@ class Local(NamedTuple):
     statements: frozenset[str]
 
 
+class MarkedLoop(NamedTuple):
+    """A loop whose iterations may run at the same time, with its `position` in the vectors."""
+
+    position: int
+    kind: str
+    pragma: Location
+    statements: frozenset[str]
+    shared: tuple[tuple[str, frozenset[str]], ...] = ()
+    """What its threads all write though no access shows it, as an inner counter. Each comes with
+    the statements that run only after it is written."""
+    folded: frozenset[str] = frozenset()
+    """The variables that it only updates, under a reduction clause or a lock."""
+    kept: frozenset[str] = frozenset()
+    """The private scalars that it leaves as its last iteration sets them."""
+
+
 class Interface(NamedTuple):
     """How the loops of a program meet the rest of it."""
 
@@ -80,6 +96,8 @@ class Interface(NamedTuple):
     """Why it is not known what the loops leave in their counters."""
     dead: frozenset[str] = frozenset()
     """The variables whose values nothing reads after the loops: the temporaries, and maybe more."""
+    marked: tuple[MarkedLoop, ...] = ()
+    """In the order of the text."""
 
 
 class Origin(NamedTuple):

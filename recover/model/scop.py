@@ -57,7 +57,14 @@ class Scop:
         used = [atom for atom in self.context.atoms() if isinstance(atom, str)]
         schedule = replace(schedule, parameters=tuple(dict.fromkeys((*schedule.parameters, *used))))
         details = self.computations, self.arrays, self.context, self.origin, self.assumptions
-        left_out = (f"{doubt}, so the loops are read as sequential" for doubt in self.doubts)
+        marked = self.origin.interface.marked if self.origin and self.origin.interface else ()
+        kept = [Doubt("no mark says lastprivate", loop.pragma) for loop in marked if loop.kept]
+        if kept:
+            serial = {
+                p: [m for m in own if not m.is_concurrent] for p, own in schedule.marks.items()
+            }
+            schedule = schedule.with_marks(serial)
+        left_out = (f"{d}, so the loops are read as sequential" for d in (*self.doubts, *kept[:1]))
         return Kernel(self.name, schedule, *details, (*self.notes, *left_out))
 
 

@@ -168,8 +168,9 @@ def test_regions_without_declarations_are_compared_by_their_arithmetic(run, file
         ("GCC ivdep", 1, "Vectorize([0])"),
         ("omp parallel for collapse(2)", 1, "Parallel([0, 0])"),
         ("omp parallel for ordered", 2, "its clause ordered is not read"),
-        ("omp parallel for firstprivate(P)", 2, "each thread or lane has its own P"),
-        ("omp taskloop", 2, "only 'omp parallel for' and 'omp simd' are read"),
+        ("omp parallel for firstprivate(P)", 1, "Parallel([0])"),
+        ("omp parallel for private(P)", 2, "each thread or lane has its own P"),
+        ("omp taskloop", 2, "'atomic' and 'critical' are read"),
     ],
 )
 def test_a_pragma_on_a_loop_that_carries_a_dependence(run, files, pragma, status, found):
@@ -192,7 +193,7 @@ def test_a_pragma_on_a_free_loop_is_proved(run, files):
     [
         (["#pragma omp parallel for private(x)"], 0),
         (["#pragma omp parallel for collapse(2)"], 0),
-        (["#pragma omp parallel for"], 2),
+        (["#pragma omp parallel for"], 1),
         (["#pragma omp parallel for private(x, n)"], 2),
         (["#ifdef _OPENMP", "#pragma omp parallel for", "#endif"], 2),
     ],
@@ -204,11 +205,11 @@ def test_threads_may_not_share_a_counter(run, files, lines, status):
 
 
 def test_a_pragma_that_cannot_be_read_is_noted_in_a_source():
-    lines = "#pragma omp parallel for reduction(+: s)", "for (int i = 0; i < n; i++) s += A[i];"
+    lines = "#pragma omp parallel for linear(s)", "for (int i = 0; i < n; i++) s += A[i];"
     source = function("double s = 0;", *lines, "return s;", head="double f(int n, double A[n])")
     applied = recover.apply(source, "Stripmine([0], 4)", to="c")
     assert "#pragma" not in applied.text
-    assert "its clause reduction(+: s) is not read" in applied.notes[0]
+    assert "its clause linear(s) is not read" in applied.notes[0]
 
 
 def test_a_slip_that_changes_the_results_never_passes(run, files, printed):

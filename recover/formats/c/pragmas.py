@@ -1,40 +1,34 @@
 """The pragmas of a region, as marks on its loops."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
-from pycparser import c_ast
-
+from recover.formats.c.data_sharing import DataSharing, Variables
+from recover.formats.c.directives import Directive, UnreadError, directive_of, lock_of
 from recover.formats.c.nest import Nest, Placed, PlacedLoop
 from recover.formats.c.preprocessor import Token
 from recover.formats.c.regions import Region
 from recover.formats.c.spelling import span_of
 from recover.formats.c.syntax import Syntax
 from recover.formats.c.tokens import scan
-from recover.formats.c.trees import assigned_names, names_used
+from recover.formats.c.trees import Node
 from recover.model.assumptions import Doubt
 from recover.model.errors import Location
+from recover.model.kernel import Computation
 from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
-from recover.model.origin import Local
+from recover.model.origin import Local, MarkedLoop
 from recover.model.row import Row
 
-_OPENMP = re.compile(r"omp\s+(parallel\s+for\b)?\s*(simd\b)?(.*)")
 _IGNORE_DEPENDENCES = re.compile(r"(?:GCC\s+)?ivdep$|clang\s+loop\b.*\bassume_safety\b")
 _UNROLL = re.compile(
     r"(?:(?:GCC\s+)?unroll|omp\s+unroll\s+partial|clang\s+loop\s+unroll_count)"
     r"\s*\(?\s*([0-9]{1,9})\s*\)?$"
 )
 _CONCURRENT = re.compile(r"(?:omp|acc)\s+(?!unroll\b)")
-_CLAUSE = re.compile(r"(\w+)\s*(?:\(((?:[^()]|\([^()]*\))*)\))?")
-_SERIAL = re.compile(r"num_threads\s*\(\s*1\s*\)|if\s*\(\s*0\s*\)")
-_PRIVATE = ("private", "firstprivate", "lastprivate")
-_TUNING = ("schedule", "num_threads", "if", "proc_bind", "simdlen", "order")
-
-
-class _UnreadError(Exception):
-    """A pragma means more than a mark can say."""
+_KINDS = {"for": PARALLEL, "simd": VECTORIZE}
 
 
 @dataclass(slots=True)
@@ -43,31 +37,42 @@ class Pragmas:
 
     syntax: Syntax
     nest: Nest
-    written: Mapping[str, Collection[str]]
-    """What each statement writes."""
-    thread_local: Collection[str]
-    dead: Collection[str]
-    """The variables that nothing reads after the region."""
+    variables: Variables
     private: list[Local] = field(default_factory=list)
-    """Those of which a clause gives each thread or lane its own."""
+    """The variables of which a clause gives each thread or lane its own."""
+    marked: list[MarkedLoop] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     """Notes on what is harmless to leave out."""
     obstacle: Doubt | None = None
     under_openmp: list[PlacedLoop] = field(default_factory=list)
+    _loops: dict[int, PlacedLoop] = field(default_factory=dict)
+    """By their first tokens."""
+    _concurrent: list[tuple[Token, PlacedLoop, Directive]] = field(default_factory=list)
+    _teams: list[tuple[Token, range, Directive]] = field(default_factory=list)
+    """Each `omp parallel` that is apart from its loops, with the tokens under it."""
+    _locks: dict[str, str] = field(default_factory=dict)
+    """By statement."""
     _marks: dict[tuple[Row, ...], set[Mark]] = field(default_factory=dict)
 
     def read(self, region: Region) -> None:
-        loops = {self.syntax.position(loop.node): loop for loop in self.nest.loops}
+        self._loops = {self.syntax.position(loop.node): loop for loop in self.nest.loops}
         first, unit = region.tokens.start, self.syntax.unit
         span = range(first - region.is_marked, region.tokens.stop + 1)
         own = [(max(at, first), pragma) for at, pragma in unit.pragmas if at in span]
         for at, pragma in own:
-            try:
-                self._read(pragma, loops.get(at))
-            except _UnreadError as why:
-                self.doubts.append(Doubt(f"cannot follow this pragma: {why}", self._place(pragma)))
+            with self._doubting(pragma):
+                self._read(pragma, at, region)
+        for pragma, tokens, team in self._teams:
+            with self._doubting(pragma):
+                self._read_team(tokens, team)
+        directives = {loop.node: d for _, loop, d in self._concurrent if d.construct}
+        for pragma, loop, directive in self._concurrent:
+            with self._doubting(pragma):
+                self._read_loop(pragma, loop, directive, directives)
         self.doubts += islice(self._switched_off(region, {pragma.line for _, pragma in own}), 1)
+        if self.doubts:
+            self.marked.clear()
         shares = [p for _, p in own if re.match(r"omp\s+(?!simd|unroll)", p.text)]
         if shares and not any(re.match(r"omp\s+(?:parallel|target)", p.text) for p in shares):
             cause = "this pragma is for threads that start outside the region"
@@ -78,8 +83,25 @@ class Pragmas:
         marks = (m for end in range(len(vector)) for m in self._marks.get(vector[:end], ()))
         return frozenset(mark for mark in marks if not (self.doubts and mark.is_concurrent))
 
+    def with_leave(self, computation: Computation) -> Computation:
+        """A file whose threads fold values into a variable lets these come in any order."""
+        around = (loop for loop in self.marked if computation.statement in loop.statements)
+        folded = {name for loop in around for name in loop.folded}
+        if folded.isdisjoint(access.array for access in computation.accesses or ()):
+            return computation
+        from recover.analysis.reductions import reassociated
+
+        return reassociated([computation])[0]
+
     def _place(self, pragma: Token) -> Location:
         return self.syntax.unit.line_of(pragma)
+
+    @contextmanager
+    def _doubting(self, pragma: Token) -> Iterator[None]:
+        try:
+            yield
+        except UnreadError as why:
+            self.doubts.append(Doubt(f"cannot follow this pragma: {why}", self._place(pragma)))
 
     def _switched_off(self, region: Region, lines: set[int]) -> Iterator[Doubt]:
         """Under `#ifdef _OPENMP`, a pragma is there for the user's compiler but not for us."""
@@ -97,103 +119,100 @@ class Pragmas:
                 if lines.isdisjoint(range(place.line, place.line + token[0].count("\n") + 1)):
                     yield Doubt("an #if hides this pragma; -D_OPENMP may show it", place)
 
-    def _read(self, pragma: Token, loop: PlacedLoop | None) -> None:
-        openmp = _OPENMP.match(pragma.text)
-        if loop and openmp and (openmp[1] or openmp[2]):
-            kinds = [kind for kind, word in ((PARALLEL, openmp[1]), (VECTORIZE, openmp[2])) if word]
+    def _read(self, pragma: Token, at: int, region: Region) -> None:
+        loop, place = self._loops.get(at), self._place(pragma)
+        if loop and re.match(r"omp\s.*\b(?:for|simd)\b", pragma.text):
             self.under_openmp.append(loop)
-            self._concurrent(loop, kinds, self._clauses(pragma, openmp[3]))
-        elif loop and _IGNORE_DEPENDENCES.match(pragma.text):
-            self._concurrent(loop, [VECTORIZE], {})
+        if directive := directive_of(pragma.text):
+            self.dropped += (f"{place}: dropped the clause {each}" for each in directive.tuning)
+        if directive and directive.construct == ("parallel",):
+            self._teams.append((pragma, self._under(at, region), directive))
+        elif loop and (directive or _IGNORE_DEPENDENCES.match(pragma.text)):
+            self._concurrent.append((pragma, loop, directive or Directive()))
         elif loop and (unroll := _UNROLL.match(pragma.text)) and int(unroll[1]) > 1:
-            self._mark(loop, UNROLL, int(unroll[1]))
+            self._mark(loop.vector, UNROLL, int(unroll[1]))
+        elif lock := lock_of(pragma.text):
+            self._read_lock(lock, self._under(at, region))
         elif _CONCURRENT.match(pragma.text):
-            raise _UnreadError("only 'omp parallel for' and 'omp simd' are read")
+            raise UnreadError("only 'parallel', 'for', 'simd', 'atomic' and 'critical' are read")
         else:
-            self.dropped.append(f"{self._place(pragma)}: dropped '#pragma {pragma.text}'")
+            self.dropped.append(f"{place}: dropped '#pragma {pragma.text}'")
 
-    def _clauses(self, pragma: Token, text: str) -> dict[str, set[str]]:
-        """The words within each clause."""
-        clauses: dict[str, set[str]] = {}
-        for clause in _CLAUSE.finditer(text):
-            name, words = clause[1], set(re.findall(r"\w+", clause[2] or ""))
-            if name in _TUNING and not _SERIAL.fullmatch(clause[0]):
-                self.dropped.append(f"{self._place(pragma)}: dropped the clause {clause[0]}")
-            elif not (
-                name in (*_PRIVATE, "shared")
-                or (name == "default" and words <= {"shared", "none"})
-                or (name == "collapse" and re.fullmatch(r"\s*[0-9]{1,2}\s*", clause[2] or ""))
-            ):
-                raise _UnreadError(f"its clause {clause[0].strip()} is not read")
-            clauses.setdefault(name, set()).update(words)
-        return clauses
+    def _under(self, at: int, region: Region) -> range:
+        """The tokens of the statement that a pragma stands above."""
+        if (end := self.syntax.statement_end(at)) > region.tokens.stop:
+            raise UnreadError("it reaches past the region")
+        return range(at, end)
 
-    def _concurrent(
-        self, loop: PlacedLoop, kinds: list[str], clauses: Mapping[str, set[str]]
+    def _statements_in(self, tokens: range) -> list[Placed]:
+        return [s for s in self.nest.statements if self.syntax.position(s.position) in tokens]
+
+    def _read_lock(self, lock: str, tokens: range) -> None:
+        statements = self._statements_in(tokens)
+        is_whole = statements and not any(s.guards or s.name in self._locks for s in statements)
+        if not is_whole or any(at in tokens for at in self._loops):
+            raise UnreadError("a lock is read only around whole statements, with no loop")
+        if not any(
+            loop.holds(statements[0]) for _, loop, d in self._concurrent if "for" in d.construct
+        ):
+            raise UnreadError("it is in no parallel loop")
+        self._locks |= {s.name: lock for s in statements}
+
+    def _read_team(self, tokens: range, team: Directive) -> None:
+        """Threads that only share loops, and wait after each, might as well start for each."""
+        within = [
+            (loop, directive)
+            for _, loop, directive in self._concurrent
+            if self.syntax.position(loop.node) in tokens and "for" in directive.construct
+        ]
+        loops = [loop for loop, _ in within]
+        is_flat = not any(a.holds(b) for a in loops for b in loops)
+        if not (loops and is_flat and self._only_shares(tokens, loops)):
+            raise UnreadError("its threads do more than share loops by 'omp for'")
+        repeated = [o for at, o in self._loops.items() if at in tokens and o.holds(loops[-1])]
+        if not all(directive.waits for _, directive in within[: None if repeated else -1]):
+            raise UnreadError("with nowait, its threads may be in two loops at once")
+        if team.reductions and (repeated or loops[1:] or within[0][1].reductions):
+            raise UnreadError("its reduction spans more than one loop")
+        for _, directive in within:
+            if "parallel" in directive.construct:
+                raise UnreadError("each of its threads runs all of a 'parallel for'")
+            directive.take_from(team)
+            directive.reductions |= team.reductions
+            directive.construct = ("parallel", *directive.construct)
+
+    def _only_shares(self, tokens: range, shared: Sequence[PlacedLoop]) -> bool:
+        """Whether these tokens are such loops, in blocks and in loops that declare a counter."""
+        syntax, at = self.syntax, tokens.start
+        while at < tokens.stop:
+            end, loop = syntax.statement_end(at), self._loops.get(at)
+            if syntax.unit.tokens[at].text == "{":
+                if not self._only_shares(range(at + 1, end - 1), shared):
+                    return False
+            elif not any(loop is each for each in shared):
+                if not loop or loop.counter in loop.shared or loop.walkers:
+                    return False
+                body = syntax.closing(at + 1) + 1
+                head = set(syntax.words(range(at, body)))
+                is_plain = "for" in head and head.isdisjoint(loop.shared)
+                if not is_plain or self._statements_in(range(at, body)):
+                    return False
+                if not self._only_shares(range(body, end), shared):
+                    return False
+            at = end
+        return True
+
+    def _read_loop(
+        self, pragma: Token, loop: PlacedLoop, directive: Directive, all_: dict[Node, Directive]
     ) -> None:
-        inner = [other for other in self.nest.loops if loop.holds(other)]
-        collapsed = [loop, *inner][: max(int(min(clauses.get("collapse", ["1"]))), 1)]
-        private = {name for clause in _PRIVATE for name in clauses.get(clause, ())}
-        if not all(isinstance(each.node, c_ast.For) for each in collapsed):
-            raise _UnreadError("it is not on a 'for' loop")
-        self._check_indices(loop, collapsed, private, PARALLEL in kinds)
-        own = self._scratch(loop, collapsed[-1], clauses.get("private", set()))
-        if copies := self._copies(loop, private - own, clauses.get("firstprivate", set())):
-            raise _UnreadError(f"each thread or lane has its own {min(copies)}")
-        for each in collapsed:
-            # Where threads take all the collapsed loops, lanes are left the innermost.
-            for kind in kinds if each is collapsed[-1] else kinds[:1]:
-                self._mark(each, kind)
+        if directive.construct[:1] == ("for",):
+            raise UnreadError("no 'omp parallel' that is read starts its threads")
+        kinds = [_KINDS[word] for word in directive.construct if word in _KINDS] or [VECTORIZE]
+        sharing = DataSharing(self.nest, self.variables, loop, directive, all_, self._locks)
+        self.private += sharing.locals
+        for marked in sharing.marked(kinds, self._place(pragma)):
+            self.marked.append(marked)
+            self._mark(sharing.collapsed[-1].vector[: marked.position + 1], marked.kind)
 
-    def _check_indices(
-        self, loop: PlacedLoop, collapsed: list[PlacedLoop], private: set[str], has_threads: bool
-    ) -> None:
-        """An index or a pointer is read as if its loops ran in order, and in one thread."""
-        own = {name for each in collapsed for name in assigned_names(each.node.next)}
-        counters = {other.counter for other in self.nest.loops if loop.holds(other)}
-        for each in collapsed:
-            if carried := each.walkers - own or (
-                len(assigned_names(each.node.next)) > 1 and each.walkers
-            ):
-                raise _UnreadError(f"each iteration takes {min(carried)} from the one before")
-        for name in loop.shared:
-            if name in loop.outlived:
-                raise _UnreadError(f"{name} is read after the loop, which OpenMP changes")
-            if name not in own | private and (has_threads or name not in counters):
-                what = "counter" if name in counters else "variable"
-                raise _UnreadError(f"its threads share the {what} {name}")
-
-    def _scratch(self, loop: PlacedLoop, innermost: PlacedLoop, listed: set[str]) -> set[str]:
-        """The private variables that are as good as declared in the loop."""
-        inside = frozenset(s.name for s in self.nest.statements if loop.holds(s))
-        elsewhere = {
-            name
-            for s in self.nest.statements
-            if s.name not in inside
-            for name in names_used(s.node)
-            if not self._sets_first(s, name)
-        }
-        own = listed.intersection(self.dead) - elsewhere
-        depth = len(innermost.head.body.iterators)
-        self.private += (Local(name, depth, inside) for name in sorted(own))
-        return own
-
-    def _sets_first(self, statement: Placed, name: str) -> bool:
-        """Whether the statement is in another loop that lists the variable as private."""
-        lists = (
-            (self.syntax.position(loop.node), loop)
-            for loop in self.nest.loops
-            if loop.holds(statement)
-        )
-        texts = (p.text for at, _ in lists for own, p in self.syntax.unit.pragmas if own == at)
-        return any(re.search(rf"\bprivate\s*\([^)]*\b{re.escape(name)}\b", text) for text in texts)
-
-    def _copies(self, loop: PlacedLoop, private: set[str], initialized: set[str]) -> set[str]:
-        """The variables, counters aside, that are not one and the same in all iterations."""
-        statements = filter(loop.holds, self.nest.statements)
-        written = {name for s in statements for name in self.written[s.name]}
-        own = {*(private - initialized), *(private & written), *self.thread_local}
-        return own.intersection(names_used(loop.node)) - loop.shared.keys() | (own & written)
-
-    def _mark(self, loop: PlacedLoop, kind: str, factor: int = 1) -> None:
-        self._marks.setdefault(loop.vector, set()).add(Mark(len(loop.vector) - 1, kind, factor))
+    def _mark(self, vector: tuple[Row, ...], kind: str, factor: int = 1) -> None:
+        self._marks.setdefault(vector, set()).add(Mark(len(vector) - 1, kind, factor))

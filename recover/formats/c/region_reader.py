@@ -113,7 +113,7 @@ class RegionReader:
         return Scop(
             region.function.name if region.function else "",
             (Stage("", FlatSchedule(tuple(setting.parameters), statements)),),
-            computations=computations,
+            computations=tuple(map(setting.pragmas.with_leave, computations)),
             arrays=shapes,
             context=setting.context(),
             origin=setting.origin(),

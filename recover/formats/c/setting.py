@@ -8,6 +8,7 @@ from pycparser import c_ast
 
 from recover.formats.c import spelling
 from recover.formats.c.arrays import Arrays
+from recover.formats.c.data_sharing import Variables
 from recover.formats.c.declarations import Variable
 from recover.formats.c.finals import Finals
 from recover.formats.c.fingerprint import Fingerprint
@@ -47,17 +48,17 @@ class Setting:
         self._macros = unit.macros_at(region.tokens.start - 1)
         self.parameters = self._parameters()
         self._used = self._variables()
-        written = {
-            c.statement: {access.array for access in c.accesses or () if access.is_write}
-            for c in computations
-        }
         self._folded = tuple(self._folded_sizes())
         self._overlaps = Overlaps(nest, arrays, computations)
         self._overlaps.check()
         for label in nest.labels:
             if self._outside.is_jumped_to(label.name):
                 raise scope.error("a 'goto' may enter the region here", label)
-        self.pragmas = Pragmas(self._syntax, nest, written, self._thread_local(), self._dead)
+        held = (s for s in arrays.found.values() if not (s.is_plain and s.root and s.is_pointer))
+        holders = {stored.name: stored.place.path[0] for stored in held}
+        by_name = {c.statement: c for c in computations}
+        variables = Variables(by_name, holders, self._dead, self._thread_local())
+        self.pragmas = Pragmas(self._syntax, nest, variables)
         self.pragmas.read(region)
 
     def _parameters(self) -> dict[str, Variable]:
@@ -160,7 +161,7 @@ class Setting:
                 for name, variable in self._used.items()
                 if variable and name in self._dead and name not in declared
             ),
-            thread_local=frozenset(self.pragmas.thread_local),
+            thread_local=frozenset(self.pragmas.variables.thread_local),
             taken_names=frozenset(filter(str.isidentifier, names.taken - KEYWORDS)) - counters,
             needs_braces=region.is_whole_body,
             dropped=tuple(self.pragmas.dropped),
@@ -241,6 +242,7 @@ class Setting:
             (*fingerprint.code, *finals),
             self._threaded_exit,
             self._dead,
+            tuple(self.pragmas.marked),
         )
 
     def _addresses(self) -> Iterator[tuple[str, Words]]:

@@ -24,7 +24,8 @@ from recover.model.body import Expression, substituted, with_rows
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.origin import Origin
+from recover.model.marks import Mark
+from recover.model.origin import MarkedLoop, Origin
 from recover.model.row import ZERO, Atom, Row
 from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
 from recover.model.workspace import Workspace
@@ -81,7 +82,7 @@ def read_region(region: Region, as_written: bool = False) -> Payload:
     computations = tuple(
         replace(computation_of(s.name, body), wraps=True) for s, body in statements
     )
-    interface = frame.interface(frozenset(owners.values()))
+    interface = frame.interface(frozenset(owners.values()))._replace(marked=_marked(owners))
     aliases.check_apart(region, nests, computations)
     text, start = function.span.text, region.start
     scop = Scop(
@@ -93,6 +94,17 @@ def read_region(region: Region, as_written: bool = False) -> Payload:
         assumptions=tuple(dict.fromkeys(aliases.assumptions(region, nests, computations))),
     )
     return Payload(scop, region, frame.signature, owners, frame.names)
+
+
+def _marked(owners: dict[Site, str]) -> tuple[MarkedLoop, ...]:
+    within: dict[tuple[Mark, Op], set[str]] = {}
+    for site, name in owners.items():
+        for mark in sorted(mark for mark in site.scope.marks if mark.is_concurrent):
+            within.setdefault((mark, site.scope.loops[mark.level // 2]), set()).add(name)
+    return tuple(
+        MarkedLoop(mark.level, mark.kind, loop.span.locate(), frozenset(names))
+        for (mark, loop), names in within.items()
+    )
 
 
 def _names(stores: Sequence[tuple[Site, Expression]]) -> list[str]:
