@@ -1,8 +1,7 @@
-/* Halves a block of a matrix whose rows are `ld` apart. */
+double A[400][400], B[400][400];
 
-void scale(int rows, int cols, float *a, int ld)
-{
-  for (int c = 0; c < cols; c++)
-    for (int r = 0; r < rows; r++)
-      a[r * ld + c] *= 0.5f;
+void scale(void) {
+  for (int j = 0; j < 400; j++)
+    for (int i = 0; i < 400; i++)
+      B[i][j] = 2 * A[i][j];
 }

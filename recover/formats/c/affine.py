@@ -7,10 +7,10 @@ from pycparser import c_ast
 
 from recover.formats.c import derived, inlining, places, trees
 from recover.formats.c.declarations import Variable
+from recover.formats.c.expression_types import is_truth, type_of
 from recover.formats.c.literals import literal
 from recover.formats.c.math_functions import GENERATED
 from recover.formats.c.names import RereadError, reread
-from recover.formats.c.operators import COMPARISONS
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, arguments_of, names_used, quoted, spelled
 from recover.model import c_types, limits, piecewise
@@ -163,7 +163,9 @@ class Affine:
         elif c_types.INTEGER_BITS[type_] < 64:
             low, high = map(Row.number, c_types.span(type_))
             sizes = self.scope.sizes_that_ensure(at_least(value, low) & at_least(high, value))
-            if sizes != EVERYWHERE and not self.scope.can_meet(sizes):
+            if sizes != EVERYWHERE and (
+                not self.scope.can_meet(sizes) or (self.is_copied and _is_hash(value))
+            ):
                 raise self.refusal(f"{quoted(node)} does not fit the type {type_}", node)
             self.scope.names.assume(sizes)
         return value
@@ -218,31 +220,7 @@ class Affine:
         return value is not None and all(map(self._is_constant, names_used(value)))
 
     def type(self, node: Node) -> str:
-        """The type of an expression that has been read."""
-        match node:
-            case c_ast.ID():
-                return (self.scope.variable(node.name) or Variable("int")).type or "int"
-            case _ if places.is_place(node):
-                return (places.place(node, self.scope).variable or Variable("int")).type or "int"
-            case c_ast.BinaryOp(op="-") if places.is_pointer(node.right, self.scope):
-                return "long"
-            case c_ast.Constant() if constant := literal(node.value):
-                return constant.type
-            case c_ast.Cast():
-                return self.scope.names.declarations.typed(node.to_type).type or "int"
-            case c_ast.UnaryOp(op="+" | "-" | "~"):
-                return c_types.promoted(self.type(node.expr))
-            case c_ast.BinaryOp(op="<<" | ">>"):
-                return c_types.promoted(self.type(node.left))
-            case c_ast.BinaryOp(op="+" | "-" | "*" | "/" | "%" | "&" | "|" | "^"):
-                return c_types.common(self.type(node.left), self.type(node.right))
-            case c_ast.TernaryOp():
-                return c_types.common(self.type(node.iftrue), self.type(node.iffalse))
-            case c_ast.FuncCall(name=c_ast.ID()) if inlined := self._inlined(node):
-                return self.type(inlined)
-            case c_ast.FuncCall(name=c_ast.ID(name="labs")):
-                return "long"
-        return "int"
+        return type_of(node, self.scope)
 
     def _value(self, node: Node) -> Piecewise:
         match node:
@@ -406,7 +384,7 @@ class Affine:
         name, declarations = call.name.name, self.scope.names.declarations
         if declarations.defines(name):
             return inlining.inlined(call, self.scope)
-        if name in GENERATED and self.scope.variable(name):
+        if declarations.is_hidden(name) or (name in GENERATED and self.scope.variable(name)):
             raise self.refusal(f"{name} is declared, but its code is not in this file", call)
         return None
 
@@ -422,18 +400,19 @@ class Affine:
                 return rounded(self.value(dividend), self._divisor(divisor))
             case "floor" | "ceil", [c_ast.BinaryOp(op="/", left=c_ast.Cast()) as ratio]:
                 # Pluto's own floord and ceild: `floor((double) n / (double) d)`.
-                if self.type(ratio.left) == "double":
-                    is_cast = (
-                        isinstance(ratio.right, c_ast.Cast) and self.type(ratio.right) == "double"
-                    )
-                    parts = [ratio.left.expr, ratio.right.expr if is_cast else ratio.right]
-                    return self._call(node, f"{name}d", parts)
+                if self._is_made_real(ratio.left):
+                    divisor = ratio.right.expr if self._is_made_real(ratio.right) else ratio.right
+                    return self._call(node, f"{name}d", [ratio.left.expr, divisor])
         raise self.refusal(f"it calls {name}", node)
 
+    def _is_made_real(self, node: Node) -> bool:
+        return isinstance(node, c_ast.Cast) and self.type(node) == "double"
 
-def is_truth(node: Node) -> bool:
-    """Whether an expression is 0 or 1."""
-    return getattr(node, "op", "") in ("!", "&&", "||", *COMPARISONS)
+
+def _is_hash(value: Piecewise) -> bool:
+    """Whether a few iterations take it past 32 bits: its author then means it to wrap around."""
+    slopes = (slope for row in derived.rows_in(value) for slope in row.slopes().values())
+    return any(abs(slope) >= 2**24 for slope in slopes)
 
 
 def _without_division_by_zero(node: Node) -> Node:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,12 +15,13 @@ from recover.formats.c import derived, trees
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
 from recover.formats.c.names import Choices, Path, RereadError
-from recover.formats.c.places import Place, Subscript
+from recover.formats.c.places import Place, Subscript, are_of_one_type
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node
 from recover.model import piecewise
 from recover.model.body import Expression, Load
 from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import InputError
 from recover.model.kernel import Array
 from recover.model.names import fresh
 from recover.model.row import ZERO, Row
@@ -77,12 +79,14 @@ class Arrays:
         """Subscripts such as `min(i + 1, n)` make a use a choice of several elements."""
         stored = self._stored(place, scope)
         cases: _Cases = [(EVERYWHERE, ())]
+        levels = range(1, len(place.subscripts))
+        last_unknown = max((k for k in levels if _may_leave_row(place, k, scope)), default=-1)
         for level, subscript in enumerate(place.subscripts):
             axis = place.path, level
             self._indexed.update([axis] * bool(subscript.terms))
             if self._counts(axis, subscript):
                 node = subscript.sum(place.root)
-                own = self._subscripts(axis, node, scope, statement)
+                own = self._subscripts(axis, node, scope, statement, level > last_unknown)
                 cases = _combined(
                     cases, [(EVERYWHERE, (compute(node),))] if own is None else own, scope
                 )
@@ -106,17 +110,19 @@ class Arrays:
         elif variable and variable.type is None:
             hint = "; use its fields one by one" if variable.record else ""
             cause = f"{spelling} is neither a real number nor an array of them{hint}"
-        elif _shape(place) != _shape(known.place):
+        elif _shape(place) != _shape(known.place) or not are_of_one_type(place, known.place):
             cause = f"{spelling} is used with two types or shapes; keep to one"
         else:
             return known
         raise scope.error(cause, place.root)
 
-    def _subscripts(self, axis: _Axis, node: Node, scope: Scope, statement: str) -> _Cases | None:
+    def _subscripts(
+        self, axis: _Axis, node: Node, scope: Scope, statement: str, is_telling: bool
+    ) -> _Cases | None:
         """None if the subscript has to be computed, and could be any."""
         uses, cases = self._uses.setdefault(axis, {}), None
         with scope.names.attempt():
-            cases = _cases(node, scope)
+            cases = _cases(node, scope) if is_telling else None
         if cases is None:
             uses[None] = None
             return None
@@ -217,6 +223,26 @@ def _cases(node: Node, scope: Scope) -> list[tuple[Domain, Row]] | None:
         return None
     cases = [case for case in piecewise.cases(value) if scope.can_meet(case[0])]
     return cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
+
+
+def _may_leave_row(place: Place, level: int, scope: Scope) -> bool:
+    """`p = &A[0][0]` is mostly meant to walk the whole matrix, and `p = A[i]` only its row."""
+    outer, own = place.subscripts[level - 1 : level + 1]
+    if not own.is_walked or own.extent is None or outer.selects_record:
+        return False
+    picks_row = any(map(trees.names_used, outer.terms))
+    names = replace(scope.names.copy(), choices=deepcopy(scope.names.choices))
+    trial = replace(scope, names=names)
+    affine = Affine(trial, "the subscript", node := own.sum(place.root), has_products=True)
+    with suppress(RereadError, InputError):
+        value, extent = affine.value(node), affine.value(own.extent)
+        if not derived.is_affine(value):
+            return True
+        inside = piecewise.at_least(value, ZERO) & piecewise.at_least(extent, value, 1)
+        if picks_row:
+            return not trial.can_meet(trial.sizes_that_ensure(inside))
+        return not trial.implies(inside)
+    return not picks_row
 
 
 def _shape(place: Place) -> tuple[object, ...]:

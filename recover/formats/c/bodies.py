@@ -13,7 +13,7 @@ from recover.formats.c.affine import Affine
 from recover.formats.c.arrays import Arrays
 from recover.formats.c.declarations import Variable
 from recover.formats.c.literals import literal
-from recover.formats.c.math_functions import INFINITIES, SIGNATURES
+from recover.formats.c.math_functions import INFINITIES, IS_INFINITE, IS_NAN, NAN, SIGNATURES
 from recover.formats.c.operators import binary, conditional, converted
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import STEPS, Node, arguments_of, names_used, quoted
@@ -33,7 +33,6 @@ from recover.model.errors import InputError
 from recover.model.kernel import Access
 from recover.model.row import Row
 
-_IS_NAN, _IS_INFINITE, _NAN = "__builtin_isnan", "__builtin_isinf_sign", "__builtin_nanf"
 _NOTHING = Literal("int", 0)
 
 
@@ -68,6 +67,8 @@ class BodyReader:
                 return (self._assignment(node.expr, node.op[-1], Literal("int", 1)),)
             case _ if node is None or trees.is_idle(node):
                 return ()
+            case c_ast.Assignment() if node.op != "=" and (parts := _steps_apart(node)):
+                return self.statement(c_ast.ExprList(parts))
             case _ if inlining.is_own_call(node, self.scope):
                 return self._stores(inlining.inlined(node, self.scope, may_store=True))
         return (self.value(node),)
@@ -231,8 +232,11 @@ class BodyReader:
         return converted(value, "long")
 
     def _call(self, node: Node, name: str) -> Expression:
+        if self.scope.names.declarations.is_hidden(name):
+            cause = f"{name} is a pointer, so what it reads and writes is unknown"
+            raise self.scope.error(f"{cause}; call the function by its name", node)
         is_own = inlining.is_own_call(node, self.scope)
-        is_known = name in (*SIGNATURES, *INFINITIES, _IS_NAN, _IS_INFINITE, _NAN) or (
+        is_known = name in (*SIGNATURES, *INFINITIES, IS_NAN, IS_INFINITE, NAN) or (
             name in ("min", "max") and not self.scope.variable(name)
         )
         if not is_own and not is_known:
@@ -241,7 +245,7 @@ class BodyReader:
             raise self.scope.error(cause, node)
         if is_own:
             return self.value(inlining.inlined(node, self.scope))
-        if name == _NAN:
+        if name == NAN:
             return Literal("float", math.nan)
         values = [self.value(argument) for argument in arguments_of(node)]
         if name in INFINITIES:
@@ -249,15 +253,27 @@ class BodyReader:
         wanted = len(SIGNATURES[name]) - 1 if name in SIGNATURES else 1 + (name in ("min", "max"))
         if len(values) != wanted:
             raise self.scope.error(f"{name} takes {wanted} arguments, not {len(values)}", node)
-        if name == _IS_NAN:
+        if name == IS_NAN:
             return binary("!=", values[0], values[0])
-        if name == _IS_INFINITE:
+        if name == IS_INFINITE:
             ends = (binary("==", values[0], Literal("float", end)) for end in (math.inf, -math.inf))
             return binary("-", *ends)
         if name in ("min", "max"):
             return conditional(binary("<" if name == "min" else ">", *values), *values)
         result, *types = SIGNATURES[name]
         return Call(result, name, tuple(map(converted, values, types)))
+
+
+def _steps_apart(update: Node) -> list[Node] | None:
+    """`x[k++] += v` as `x[k] += v, k++`, since an update names its element twice."""
+    match update.lvalue:
+        case c_ast.ArrayRef(subscript=c_ast.UnaryOp(expr=c_ast.ID() as index) as step) if (
+            step.op in STEPS and names_used(update).count(index.name) == 1
+        ):
+            element = c_ast.ArrayRef(update.lvalue.name, index, update.coord)
+            plain = c_ast.Assignment(update.op, element, update.rvalue, update.coord)
+            return [plain, step] if step.op.startswith("p") else [step, plain]
+    return None
 
 
 def _in_turn(parts: Sequence[Expression]) -> Expression:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pycparser import c_ast
 
 from recover.formats.c.literals import literal
+from recover.formats.c.math_functions import PURE
 from recover.formats.c.regions import Function, Item, Region
 from recover.formats.c.syntax import INFERRED, Syntax
 from recover.formats.c.tokens import KEYWORDS
@@ -28,6 +29,7 @@ class Variable:
     """Where it is declared: in a `block`, as an `argument`, or at the level of the `file`."""
     record: Node | None = None
     """The `struct` or `union` that an element is."""
+    is_volatile: bool = False
 
     @property
     def storage(self) -> set[str]:
@@ -65,7 +67,12 @@ class Variable:
     def shape(self) -> tuple[str | int | None, ...]:
         """Equal for two variables of one type."""
         extents = (extent and spelled(extent) for extent in self.extents)
-        return self.type, self.record and (self.record.name or id(self.record)), *extents
+        return self.type, self.record and identity(self.record), *extents
+
+
+def identity(record: Node) -> str | int:
+    """Equal for two mentions of one `struct`."""
+    return record.name or id(record)
 
 
 class Declarations:
@@ -79,6 +86,11 @@ class Declarations:
         self._functions = {function.name: function for function in functions}
         self._items = [(item, frozenset(syntax.words(item.tokens))) for item in region.visible]
         self._body_start = region.function.body.start if region.function else 0
+        self._own_items = [
+            (item, words)
+            for item, words in self._items
+            if item.is_signature or item.tokens.start >= self._body_start
+        ]
         self._parsed: dict[str, tuple[Node, list[Node]]] = {}
         self._declared_by: dict[Item, list[Node]] = {}
         self._types: dict[str, Variable] = {}
@@ -106,13 +118,23 @@ class Declarations:
 
     def local(self, name: str) -> Variable | None:
         """What the function itself declares. This looks into no header."""
-        own = (item for item, words in reversed(self._items) if name in words)
-        own = (item for item in own if item.is_signature or item.tokens.start >= self._body_start)
+        own = (item for item, words in reversed(self._own_items) if name in words)
         return next((found for item in own for found in self._declared(item, name)), None)
 
     def defines(self, name: str) -> bool:
         """Whether the file gives a function of this name a body."""
-        return name in self._functions
+        return name in self._functions and not self.is_hidden(name)
+
+    def is_pure(self, name: str) -> bool:
+        """Whether a call of this name is one of the library's that only compute a value."""
+        return name in PURE and not self.is_hidden(name)
+
+    def is_hidden(self, function: str) -> bool:
+        """Whether the name is that of a pointer here."""
+        if (variable := self.local(function)) is None:
+            return False
+        is_prototype = isinstance(getattr(variable.declaration, "type", None), c_ast.FuncDecl)
+        return variable.home == "argument" or not is_prototype
 
     def function(self, name: str) -> tuple[Node, list[Node]]:
         """The declarator and the statements of one that the file `defines`."""
@@ -138,7 +160,8 @@ class Declarations:
             inner = self.typed(declarator.type)
             return replace(inner, extents=(getattr(declarator, "dim", None), *inner.extents))
         if isinstance(declarator, c_ast.TypeDecl | c_ast.Typename):
-            return self.typed(declarator.type)
+            inner = self.typed(declarator.type)
+            return replace(inner, is_volatile=True) if "volatile" in declarator.quals else inner
         if isinstance(declarator, c_ast.Enum):
             return Variable("int" if self._may_be_negative(declarator) else "unsigned int")
         if isinstance(declarator, c_ast.Struct | c_ast.Union):
@@ -147,7 +170,7 @@ class Declarations:
             return Variable(None)
         if declarator.names[0] in self.syntax.type_names:
             named = self._type_named(declarator.names[0])
-            return Variable(named.type, named.extents, record=named.record)
+            return replace(named, value=None, declaration=None, home="block")
         return Variable(c_types.canonical(declarator.names))
 
     def _type_named(self, name: str) -> Variable:

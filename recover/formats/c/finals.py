@@ -45,11 +45,17 @@ class Finals:
             for name in trees.assigned_names(getattr(loop.node, "next", None))
             if name != loop.counter
         }
+        others |= {
+            loop.counter for loop in nest.loops if loop.is_guarded and loop.counter in loop.shared
+        }
         by_isl = plain.intersection(self.seen_later) - others
         self.counted = [
             loop for loop in nest.loops if loop.counter in by_isl.intersection(loop.shared)
         ]
-        self.statements = tuple(self._assignments([n for n in self.seen_later if n not in by_isl]))
+        last = {name: self._last_value(name) for name in self.seen_later if name not in by_isl}
+        self.statements = tuple(self._assignments(last))
+        self.used = {name for value in last.values() for name in names_used(value)}
+        """The names in those. A pointer may be left to lead to an array among them."""
 
     def _may_be_read(self, name: str) -> bool:
         names = self._scope.names
@@ -62,10 +68,9 @@ class Finals:
         for number, loop in enumerate(self.counted):
             yield _exit(f"exit{number}", loop)
 
-    def _assignments(self, wanted: list[str]) -> Iterator[str]:
+    def _assignments(self, last: dict[str, Node]) -> Iterator[str]:
         """Each value is in terms of first values, so a variable is set after all that need it."""
-        last = {name: self._last_value(name) for name in wanted}
-        needs = {n: [o for o in wanted if o != n and n in names_used(last[o])] for n in wanted}
+        needs = {n: [o for o in last if o != n and n in names_used(last[o])] for n in last}
         try:
             order = [*TopologicalSorter(needs).static_order()]
         except CycleError as cycle:

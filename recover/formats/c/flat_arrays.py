@@ -16,6 +16,7 @@ from sympy import ZZ, ring
 
 from recover.formats.c import derived, trees
 from recover.formats.c.affine import Affine
+from recover.formats.c.expression_types import type_of
 from recover.formats.c.scope import Scope
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.piecewise import at_least, equal
@@ -92,7 +93,7 @@ def _definitions(scope: Scope) -> dict[str, Row]:
             row = Affine(scope, "", value, keeps_names=True).converted(value, "long")
             used = [names.parameters.get(n) for n in (name, *trees.names_used(value))]
             is_exact = all(v is None or v.type in ("int", "long", "long long") for v in used)
-            is_wide = Affine(scope, "", value).type(value) in ("int", names.parameters[name].type)
+            is_wide = type_of(value, scope) in ("int", names.parameters[name].type)
             if not (isinstance(row, Row) and is_exact and is_wide and names.assumed == assumed):
                 raise scope.error("", value)
             found[name] = row

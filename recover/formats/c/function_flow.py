@@ -49,14 +49,17 @@ class FunctionFlow:
 
         def live(node: Node | None, after: bool, jumps: _Jumps) -> bool:
             found.extend([after] * (node is last))
-            if node is None or (
-                node not in self._trail and node is not last and _hides(node, name)
-            ):
-                return after or (node is not None and _jumps(node) and any(jumps))
+            if node is None:
+                return after
+            if node not in self._trail and node is not last and _hides(node, name):
+                return after or (any(jumps) and _jumps(node))
             match node:
                 case c_ast.Compound() | c_ast.ExprList() | c_ast.DeclList():
+                    beyond = after or (any(jumps) and _jumps(node))
                     for _, part in reversed(node.children()):
                         after = live(part, after, jumps)
+                        # What follows a declaration of the name sets another variable.
+                        after |= beyond and isinstance(part, c_ast.Decl) and part.name == name
                     return after
                 case c_ast.If():
                     arms = [live(arm, after, jumps) for arm in (node.iftrue, node.iffalse)]
@@ -64,9 +67,8 @@ class FunctionFlow:
                 case c_ast.For() | c_ast.While() | c_ast.DoWhile():
                     return loop(node, after)
                 case c_ast.Switch():
-                    live(
-                        node.stmt, is_used := name in names_used(node) or after, _Jumps(True, True)
-                    )
+                    is_used = after or name in names_used(node)
+                    live(node.stmt, is_used, _Jumps(True, True))
                     return is_used or jumps.after_continue
                 case c_ast.Case() | c_ast.Default():
                     return live(c_ast.Compound(node.stmts), True, jumps)

@@ -11,6 +11,7 @@ from pycparser import c_ast
 from recover.formats.c import derived, trees
 from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
+from recover.formats.c.expression_types import type_of
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, assigned_names, names_used, parts_of
 from recover.formats.c.values import Binding, Resolver, Unknown, Values, typed
@@ -63,7 +64,7 @@ class Walker(NamedTuple):
         offset = self.offset(count, scope)
         total = offset if trees.is_zero(self.start) else _sum(self.start, offset)
         type_ = self.variable.type or "int"
-        is_typed = self.variable.extents or Affine(scope, "", total).type(total) == type_
+        is_typed = self.variable.extents or type_of(total, scope) == type_
         return total if is_typed else derived.converted(total, type_)
 
 
@@ -88,8 +89,9 @@ def steps_of(loop: Loop, scope: Scope, values: Values, walk: Walk) -> Steps:
         inner.set(name, UNEVEN)
     starts, marks = {}, {}
     for name in dict.fromkeys(filter(values.__contains__, _self_updated(loop))):
-        if not isinstance(start := typed(values[name], scope), Unknown):
-            variable = values[name].variable
+        variable = values[name].variable
+        saturates = variable.is_integer and variable.type == "_Bool"
+        if not saturates and not isinstance(start := typed(values[name], scope), Unknown):
             starts[name], marks[name] = start, trial.names.fresh(f"{name}_now")
             trial.local[marks[name]] = Variable("long" if variable.extents else variable.type)
             mark = trees.Renamed(marks[name], loop.node.coord, name)

@@ -1,7 +1,7 @@
 """The file's own functions, and GNU's statement expressions, as plain expressions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pycparser import c_ast
@@ -41,7 +41,9 @@ def is_own_call(node: Node, scope: Scope) -> bool:
 def inlined(call: Node, scope: Scope, may_store: bool = False) -> Node:
     """What a call of the file's own function comes to. Only a whole statement `may_store`."""
     try:
-        return _Inliner(scope.names.declarations, scope, may_store).call(call)
+        inliner = _Inliner(scope.names.declarations, scope, may_store)
+        inliner.called.update(trees.names_called(*trees.arguments_of(call)))
+        return inliner.complete(inliner.call(call))
     except _UnfollowedError as why:
         cause = f"cannot follow {call.name.name}: {why}; write out what it does here"
         raise scope.error(cause, call) from None
@@ -56,7 +58,8 @@ def without_statement_expressions(node: Node, declarations: Declarations) -> Nod
         if isinstance(part, c_ast.Compound) and not is_statement:
             *first, last = [plain(item, True) for item in part.block_items or [part]]
             try:
-                return _Inliner(declarations).outcome([*first, c_ast.Return(last)], {})
+                inliner = _Inliner(declarations)
+                return inliner.complete(inliner.outcome([*first, c_ast.Return(last)], {}))
             except _UnfollowedError as why:
                 cause = f"cannot follow this statement expression: {why}"
                 raise declarations.syntax.error(cause, part) from None
@@ -76,6 +79,15 @@ class _Inliner:
     may_store: bool = False
     result: Node | None = None
     callers: tuple[str, ...] = ()
+    called: set[str] = field(default_factory=set)
+    """The functions whose calls were left as they are."""
+
+    def complete(self, value: Node) -> Node:
+        """A call whose value goes unused is no part of the result, yet may do anything."""
+        lost = self.called and self.called - trees.names_called(value)
+        if unknown := [name for name in sorted(lost) if not self.declarations.is_pure(name)]:
+            raise _UnfollowedError(f"it calls {unknown[0]} and leaves the value unused")
+        return value
 
     def call(self, call: Node) -> Node:
         name, arguments = call.name.name, trees.arguments_of(call)
@@ -87,7 +99,8 @@ class _Inliner:
             raise _UnfollowedError("its arguments are not those that it declares")
         if any(map(trees.has_effects, arguments)):
             raise _UnfollowedError("an argument assigns to a variable")
-        own = {d.name: self._local(d.type, v) for d, v in zip(declared, arguments, strict=True)}
+        given = {d.name: value for d, value in zip(declared, arguments, strict=True)}
+        own = {d.name: self._argument(d, given) for d in declared}
         inner = replace(self, result=head.type, callers=(*self.callers, name))
         value = inner.outcome(body, own)
         if trees.is_huge(value):
@@ -101,26 +114,29 @@ class _Inliner:
     def _returned(self, value: Node) -> Node:
         return self._local(self.result, value).value if self.result else value
 
+    def _argument(self, declaration: Node, given: dict[str, Node]) -> _Local:
+        """An array is a pointer, and earlier arguments may give the extents of its rows."""
+        declarator, value = declaration.type, given[declaration.name]
+        if isinstance(declarator, c_ast.ArrayDecl):
+            declarator = c_ast.PtrDecl([], declarator.type)
+        if not any(self.declarations.typed(declarator).extents):
+            return self._local(declarator, value)
+        declarator = self._value(declarator, {n: _Local(None, v) for n, v in given.items()})
+        return _Local(declarator, trees.cast_as(declarator, value))
+
     def _local(self, declarator: Node, value: Node | None) -> _Local:
         """With the cast by which C converts the value."""
         variable = self.declarations.typed(declarator)
-        if isinstance(declarator, c_ast.ArrayDecl) and value:
-            declarator = c_ast.PtrDecl([], declarator.type)
-        if any(variable.extents[not isinstance(declarator, c_ast.ArrayDecl) :]):
+        if isinstance(declarator, c_ast.ArrayDecl) or any(variable.extents[1:]):
             raise _UnfollowedError("it declares an array")
         if value is None or not (variable.type or variable.extents):
-            if not (
-                variable.record
-                or variable.type
-                or variable.extents
-                or INFERRED in trees.spelled(declarator)
-            ):
+            is_known = variable.record or variable.type or variable.extents
+            if not is_known and INFERRED not in trees.spelled(declarator):
                 raise _UnfollowedError("it has a variable of a type that is not read")
             return _Local(declarator, value)
         converted = trees.cast_as(declarator, value)
-        is_done = isinstance(value, c_ast.Cast) and trees.spelled(value.to_type) == trees.spelled(
-            converted.to_type
-        )
+        wanted = trees.spelled(converted.to_type)
+        is_done = isinstance(value, c_ast.Cast) and trees.spelled(value.to_type) == wanted
         return _Local(declarator, value if is_done else converted)
 
     def outcome(self, statements: Sequence[Node | _EndOfBlock], own: _Locals) -> Node:
@@ -171,11 +187,7 @@ class _Inliner:
                     raise _UnfollowedError(f"it changes {target.name}, whose type is inferred")
                 own[target.name] = self._local(declarator, self._value(_new_value(node), own))
             case c_ast.FuncCall(name=c_ast.ID()) if self.may_store and self._is_own(node):
-                return self.call(
-                    trees.with_children(
-                        node, lambda n: n if n is node.name else self._value(n, own)
-                    )
-                )
+                return self.call(self._with_values(node, own))
             case _ if target and self.may_store and self._is_callers(target, own):
                 return trees.with_children(node, lambda part: self._value(part, own))
             case _:
@@ -203,9 +215,8 @@ class _Inliner:
             whole = whole.name
         if not isinstance(whole, c_ast.ID):
             return True
-        variable = (
-            self.declarations.typed(own[whole.name].declarator) if whole.name in own else None
-        )
+        local = own.get(whole.name)
+        variable = local and self.declarations.typed(local.declarator)
         if variable and variable.record and not variable.extents:
             member = getattr(getattr(target, "name", None), "field", None)
             declared = member and self.declarations.fields(variable.record).get(member.name)
@@ -217,11 +228,16 @@ class _Inliner:
     def _after(self, store: Node, own: _Locals) -> _Locals:
         """What was read from memory cannot be read again after a store."""
         sets_field = any(isinstance(assigned_by(n), c_ast.StructRef) for n in descendants(store))
+        addressed = self.scope.names.addressed if self.scope else frozenset()
 
         def lasts(local: _Local) -> bool:
             variable = self.declarations.typed(local.declarator)
-            reads = (n for n in descendants(local.value) if _reads_memory(n, sets_field))
-            return not (sets_field and variable.record and not variable.extents) and not any(reads)
+            is_struct = variable.record and not variable.extents
+            return not (
+                (sets_field and is_struct)
+                or _reads_memory(local.value, sets_field)
+                or addressed.intersection(trees.names_read(local.value))
+            )
 
         return {n: v if v.value and lasts(v) else v._replace(value=None) for n, v in own.items()}
 
@@ -234,23 +250,24 @@ class _Inliner:
             case c_ast.ID() if self.scope:
                 self._need_global(node.name, self.scope)
             case c_ast.FuncCall(name=c_ast.ID()) if node.name.name not in own:
-                call = trees.with_children(
-                    node, lambda n: n if n is node.name else self._value(n, own)
-                )
-                is_followed = self.scope and self._is_own(node)
-                return replace(self, may_store=False).call(call) if is_followed else call
+                call = self._with_values(node, own)
+                if self.scope and self._is_own(node):
+                    return replace(self, may_store=False).call(call)
+                self.called.add(node.name.name)
+                return call
+            case c_ast.FuncCall():
+                raise _UnfollowedError(f"it calls through a pointer, in {quoted(node)}")
             case c_ast.Compound():
-                return self._value(
-                    without_statement_expressions(c_ast.ExprList([node]), self.declarations).exprs[
-                        0
-                    ],
-                    own,
-                )
+                plain = without_statement_expressions(c_ast.ExprList([node]), self.declarations)
+                return self._value(plain.exprs[0], own)
             case c_ast.UnaryOp(op="&", expr=c_ast.ID()) | None:
                 raise _UnfollowedError("it takes the address of a variable, or returns nothing")
             case _ if assigned_by(node):
                 raise _UnfollowedError(f"it assigns within an expression, in {quoted(node)}")
         return trees.with_children(node, lambda part: self._value(part, own))
+
+    def _with_values(self, call: Node, own: _Locals) -> Node:
+        return trees.with_children(call, lambda n: n if n is call.name else self._value(n, own))
 
     def _need_global(self, name: str, scope: Scope) -> None:
         variable = self.declarations.variable(name)
@@ -283,9 +300,18 @@ def _new_value(change: Node) -> Node:
 
 
 def _reads_memory(node: Node, counts_fields: bool) -> bool:
-    is_unary = isinstance(node, c_ast.UnaryOp) and node.op == "*"
-    is_field = counts_fields and isinstance(node, c_ast.StructRef)
-    return is_unary or is_field or isinstance(node, c_ast.ArrayRef | c_ast.FuncCall)
+    match node:
+        case c_ast.UnaryOp(op="&"):  # No store changes a pointer, so only subscripts count.
+            place, subscripts = node.expr, []
+            while isinstance(place, c_ast.ArrayRef | c_ast.StructRef):
+                subscripts += [place.subscript] if isinstance(place, c_ast.ArrayRef) else []
+                place = place.name
+            return any(_reads_memory(part, counts_fields) for part in (place, *subscripts))
+        case c_ast.UnaryOp(op="*") | c_ast.ArrayRef() | c_ast.FuncCall():
+            return True
+        case c_ast.StructRef() if counts_fields:
+            return True
+    return any(_reads_memory(part, counts_fields) for _, part in trees.children(node))
 
 
 def _described(node: Node) -> str:

@@ -34,6 +34,8 @@ def as_tests(switch: Node) -> Node | None:
     if any(_breaks(node) for _, body in arms for node in body) or labels:
         return None
     defaults = [arm for arm in arms if any(isinstance(label, c_ast.Default) for label in arm[0])]
+    if arms == defaults and trees.names_called(switch.cond):  # No test would make the call.
+        return None
     chain = _block(defaults[0][1] if defaults else [], switch, True)
     for own, body in reversed([arm for arm in arms if arm not in defaults]):
         tests = (trees.binary(switch.cond, "==", label.expr) for label in own)

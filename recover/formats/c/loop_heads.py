@@ -6,8 +6,9 @@ from typing import NamedTuple
 from pycparser import c_ast
 
 from recover.formats.c import derived, trees
-from recover.formats.c.affine import Affine, is_truth
+from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
+from recover.formats.c.expression_types import is_truth
 from recover.formats.c.induction import UNEVEN, Loop, Steps, Walker
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, names_used, quoted
@@ -76,7 +77,7 @@ def enter_loop(loop: Loop, steps: Steps, outer: Scope, values: Values) -> Head:
         second = counter._replace(first=piecewise.added(first, Row.number(step)))
         runs = is_first | _runs(test, second, later)
     else:
-        test = _strided_test(loop, steps, scope) or Resolver(inner, scope).expression(loop.test)
+        test = _strided_test(loop, steps, scope) or _plain_test(loop, steps, scope, inner)
         runs = _runs(test, counter, scope)
     body = scope.within(runs).simplified()
     _check_counter(loop, counter, body)
@@ -116,7 +117,8 @@ def _why_uncounted(loop: Loop, tested: list[str], scope: Scope) -> str:
     name, variable = tested[0], scope.variable(tested[0])
     if variable and not (variable.is_integer or variable.is_address):
         return f"the counter {name} is not an integer"
-    return f"{start}: {name} {scope.names.choices.data.get(name, UNEVEN.reason)}"
+    reason = scope.names.choices.data.get(name, UNEVEN.reason)
+    return f"{start}: {name} {reason}; give the loop a counter that only its head sets"
 
 
 def _as_before(steps: Steps, count: Piecewise, scope: Scope) -> Node:
@@ -158,6 +160,18 @@ def _strided_test(loop: Loop, steps: Steps, scope: Scope) -> Node | None:
     return trees.binary(c_ast.ID(scope.iterators[-1], test.coord), "<", rounds)
 
 
+def _plain_test(loop: Loop, steps: Steps, scope: Scope, values: Values) -> Node:
+    test = Resolver(values, scope).expression(loop.test)
+    for name in names_used(loop.test):
+        if (walker := steps.walkers.get(name)) and not isinstance(walker.step, Row):
+            with scope.names.attempt():
+                Affine(scope.on_trial(), "", test, keeps_names=True, postponed=[]).condition(test)
+                continue
+            cause = f"this loop does not count under {quoted(loop.test)}: the step of {name}"
+            raise scope.error(f"{cause} has several cases; set it in a variable first", loop.test)
+    return test
+
+
 def _reached(counter: Row, first: Piecewise, step: int) -> Domain:
     """The values that the counter would take if the loop never ended."""
     onward = at_least(counter, first) if step > 0 else at_least(first, counter)
@@ -174,11 +188,11 @@ def _runs(test: Node, counter: Counter, scope: Scope) -> Domain:
     own = Row.atom(position)
     affine = Affine(scope, "the loop's condition", test, keeps_names=True, postponed=[])
     runs = _until_equal(affine, counter) or affine.condition(test)
-    _check_ends(test, scope, runs, counter.step)
     for where, check in affine.postponed or ():
         has_run = runs.substitute({position: own - counter.step})
         tested = scope.within(where & (piecewise.equal(own, counter.first) | has_run))
         check(replace(affine, scope=tested, postponed=None))
+    _check_ends(test, scope, runs, counter.step)
     return runs
 
 

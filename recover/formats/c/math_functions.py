@@ -35,4 +35,7 @@ INFINITIES = {
 GENERATED = ("min", "max", "floord", "ceild")
 """Functions that loop generators use and that Clan knows, for files that do not have them."""
 
-PURE = frozenset([*SIGNATURES, *INFINITIES, *GENERATED])
+IS_NAN, IS_INFINITE, NAN = "__builtin_isnan", "__builtin_isinf_sign", "__builtin_nanf"
+"""What `isnan`, `isinf` and `NAN` expand to."""
+
+PURE = frozenset([*SIGNATURES, *INFINITIES, *GENERATED, IS_NAN, IS_INFINITE, NAN])

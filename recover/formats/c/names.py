@@ -71,6 +71,8 @@ class Names:
     """The words that a new name must not be."""
     anchor: Node
     """The region's first node, where those that are made up are said to be."""
+    addressed: frozenset[str] = frozenset()
+    """The scalars whose address it takes. They count as `assigned`, at unknown points."""
     parameters: dict[str, Variable] = field(default_factory=dict)
     derived: dict[str, Node] = field(default_factory=dict)
     """The parameters that are no variables, such as `m->cols` and `w * h`."""

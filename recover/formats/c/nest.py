@@ -17,7 +17,7 @@ from recover.formats.c.loop_ends import Ending
 from recover.formats.c.loop_heads import Head, enter_loop
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, assigned_names, names_used, parts_of
-from recover.formats.c.values import Resolver, Unknown, Values
+from recover.formats.c.values import Resolver, Unknown, Values, without_own_calls
 from recover.model.domain import Domain
 from recover.model.row import Row
 
@@ -93,6 +93,8 @@ class PlacedLoop:
     """The indices and pointers that it changes, and that are declared before it."""
     walkers: frozenset[str]
     """Those that one iteration hands to the next, the counter aside."""
+    is_guarded: bool
+    """Whether it is under an `if` on data."""
     outlived: set[str] = field(default_factory=set)
     """Those that are read after it."""
 
@@ -215,7 +217,8 @@ class Nest:
     def _guard(self, node: Node, test: Node, at: Point) -> Node:
         """Each statement makes the test again, unless it could come out otherwise then."""
         names = at.scope.names
-        if node.coord.line not in names.choices.saved_tests and not trees.has_effects(test):
+        is_pure = not trees.has_effects(test) and without_own_calls(test, at.scope) is not None
+        if is_pure and node.coord.line not in names.choices.saved_tests:
             return test
         flag = c_ast.ID(names.fresh("holds"), node.coord)
         names.assigned.add(flag.name)
@@ -231,9 +234,10 @@ class Nest:
     def _loop(self, node: Node, around: Point) -> None:
         at, outer_names = around.block(), {*around.values}
         for part in parts_of(getattr(node, "init", None)):
-            self._declare(part, at) if isinstance(part, c_ast.Decl) else self._statement(
-                part, at, True
-            )
+            if isinstance(part, c_ast.Decl):
+                self._declare(part, at)
+            else:
+                self._statement(part, at, True)
         loop = Loop(node, *jumps.test_and_body(node), parts_of(getattr(node, "next", None)))
         scope, values = at.scope, at.values
         values.forget(loop.changed - values.keys())
@@ -241,9 +245,8 @@ class Nest:
         head = enter_loop(loop, steps, scope, values)
         shared = {n: values[n].variable for n in sorted(loop.changed) if n in outer_names}
         vector = (*at.path, Row.number(next(at.places)), head.row)
-        placed = PlacedLoop(
-            node, head, vector, shared, frozenset(steps.walkers) - {head.counter.name}
-        )
+        walkers = frozenset(steps.walkers) - {head.counter.name}
+        placed = PlacedLoop(node, head, vector, shared, walkers, bool(at.guards))
         self.loops.append(placed)
         inside = Point(head.body, head.values.copied(), vector, count(), at.guards)
         self._add_block(loop.body, inside)

@@ -12,7 +12,7 @@ from recover.formats.c.declarations import Declarations, Variable
 from recover.formats.c.function_flow import FunctionFlow
 from recover.formats.c.regions import Region
 from recover.formats.c.tokens import scan
-from recover.formats.c.trees import Node, descendants
+from recover.formats.c.trees import Node, descendants, names_used
 from recover.model.errors import InputError
 
 _CHANGES = re.compile(r"\+\+|--|\w(?:[-+*/%&|^]|<<|>>)?=$")
@@ -25,12 +25,11 @@ class Outside:
         function, own = region.function, region.tokens
         whole = range(function.head.start, function.body.stop) if function else own
         self._body = function.body if function else own
-        self._region = own
+        self._region, self._visible = own, region.visible
         self._words = declarations.syntax.words(range(whole.start, own.start))
         self._words += declarations.syntax.words(range(own.stop, whole.stop))
         self._mentions = Counter(self._words)
         self._mentions.update(_UNSTRUCTURED & {self._unit.tokens[at].text for at in whole})
-        self._sources = self._assignments(region)
 
     def can_see(self, name: str) -> bool:
         """Whether code outside the region may read the variable, or give it a value."""
@@ -71,21 +70,22 @@ class Outside:
             waiting += new
         return found - {pointer}
 
-    def _assignments(self, region: Region) -> dict[str, set[str]]:
+    @cached_property
+    def _sources(self) -> dict[str, set[str]]:
         """For each name on the left of an `=`, the addresses on its right.
 
         Buffers that trade places, as in `t = a; a = b; b = t`, stay apart. So a pointer counts
-        only on the right of a pointer that is set once.
+        only on the right of one that is set once, or whose last value is known.
         """
         words = [*self._words]
-        for item in region.visible:
+        for item in self._visible:
             if item.tokens.start < self._body.start and not item.is_signature:
                 own = self._declarations.syntax.words(item.tokens)
                 words += own if "=" in own else ()
         sides: list[tuple[str, list[str]]] = []
         for at in (k for k, word in enumerate(words) if word == "="):
             sides.append((_declarator(words, at), _right_side(words, at + 1)))
-        counts = Counter(name for name, _ in sides)
+        counts = Counter(name for name, right in sides if not _is_null(right))
         sources: dict[str, set[str]] = {}
         for name, right in sides:
             for before, source in zip(["", *right], right, strict=False):
@@ -96,9 +96,13 @@ class Outside:
                     before == "&" or variable.record or (variable.extents and not is_element)
                 ):
                     is_steady = counts[name] == 1 and counts[word] <= (variable.home != "argument")
-                    if not variable.is_pointer or is_steady:
+                    if not variable.is_pointer or is_steady or self._is_set_from(name, word):
                         sources.setdefault(name, set()).add(source.replace("[", ""))
         return sources
+
+    def _is_set_from(self, pointer: str, source: str) -> bool:
+        value = self.definition(pointer, is_guarded=True)
+        return value is not None and source in names_used(value)
 
     def is_jumped_to(self, label: str) -> bool:
         return self._mentions[label] > 0 and "goto" in self._mentions
@@ -116,7 +120,7 @@ class Outside:
             )
         ):
             return None
-        value: Node = (self._flow and self._is_own(name) and self._flow.definition(name)) or None
+        value: Node = (self._is_own(name) and self._flow and self._flow.definition(name)) or None
         if value and not is_guarded and self._has_macros_number(value):
             return None
         for node in descendants(value) if value else ():
@@ -179,6 +183,10 @@ class Outside:
 
 def _is_array(variable: Variable) -> bool:
     return bool(variable.extents) and not variable.is_address
+
+
+def _is_null(right_side: list[str]) -> bool:
+    return right_side in (["0"], ["void", "*", "0"])
 
 
 def _declarator(words: list[str], at: int) -> str:

@@ -1,6 +1,7 @@
 """Names that may be the same memory: refused where the file shows it, and else assumed apart."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from recover.formats.c import derived, places, trees
 from recover.formats.c.arrays import Arrays
@@ -40,7 +41,17 @@ class Overlaps:
                         both = f"{'.'.join(path)} and {'.'.join(other)}"
                         raise scope.error(f"{both} may be the same memory; use one name", node)
                 users[memory].append(path)
+        self._check_views()
         self._check_tested()
+
+    def _check_views(self) -> None:
+        """Fields lie apart only as long as no cast takes their memory for something else."""
+        sizes = (places.place(node, self._scope) for node in self._names.steady.values())
+        uses = [*sizes, *(stored.place for stored in self._arrays.found.values())]
+        for written, other in product((stored.place for stored in self._written), uses):
+            if written.path[0] == other.path[0] and not places.are_of_one_type(written, other):
+                cause = f"{written.path[0]} is used with two types or shapes; keep to one"
+                raise self._scope.error(cause, other.root)
 
     def _is_address(self, path: Path) -> bool:
         variable = self._scope.variable(path[0])
@@ -60,11 +71,7 @@ class Overlaps:
         ):
             path = places.place(node, self._scope).path
             for pointer, test in self._names.tested.items():
-                if (
-                    path[: len(pointer)] == pointer
-                    and node is not test
-                    and trees.spelled(node) != trees.spelled(test)
-                ):
+                if path[: len(pointer)] == pointer and trees.spelled(node) != trees.spelled(test):
                     cause = f"{trees.quoted(node)} is a size, but {'.'.join(pointer)} may be NULL"
                     raise self._scope.error(f"{cause}; test that before the region", node)
 

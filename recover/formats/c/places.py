@@ -1,12 +1,13 @@
 """Where an expression lies in memory. Pointer arithmetic becomes subscripts here."""
 
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from pycparser import c_ast
 
 from recover.formats.c import trees
-from recover.formats.c.declarations import Variable
+from recover.formats.c.declarations import Variable, identity
 from recover.formats.c.names import Path, reread
 from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node, quoted
@@ -18,6 +19,13 @@ class Subscript(NamedTuple):
     terms: tuple[Node, ...] = ()
     extent: Node | None = None
     selects_record: bool = False
+    is_of_pointer: bool = False
+    """Whether the array became a pointer before it took any term."""
+
+    @property
+    def is_walked(self) -> bool:
+        """Whether a pointer moves along it, and so perhaps on into the next row."""
+        return len(self.terms) + self.is_of_pointer > 1
 
     def sum(self, beside: Node) -> Node:
         if len(self.terms) < 2:
@@ -37,6 +45,8 @@ class Place(NamedTuple):
     variable: Variable | None
     is_indexed: bool = False
     """Whether a subscript was the last thing on the way, so that a pointer to it can move."""
+    records: tuple[Node, ...] = ()
+    """The `struct` that each field of the path is taken from."""
 
 
 def is_place(node: Node) -> bool:
@@ -77,22 +87,33 @@ def target(pointer: Node, scope: Scope) -> Place:
     """What a pointer points at."""
     match pointer:
         case c_ast.BinaryOp(op="+") if is_pointer(pointer.right, scope):
-            return _moved(target(pointer.right, scope), pointer.left, scope)
+            return _moved(_decayed(target(pointer.right, scope)), pointer.left, scope)
         case c_ast.BinaryOp(op="+"):
-            return _moved(target(pointer.left, scope), pointer.right, scope)
+            return _moved(_decayed(target(pointer.left, scope)), pointer.right, scope)
         case c_ast.BinaryOp(op="-"):
             back = c_ast.UnaryOp("-", trees.cast("long", pointer.right), pointer.coord)
-            return _moved(target(pointer.left, scope), back, scope)
+            return _moved(_decayed(target(pointer.left, scope)), back, scope)
         case c_ast.UnaryOp(op="&"):
             return place(pointer.expr, scope)
         case c_ast.Cast():
-            return _view(pointer, scope)
+            return _decayed(_view(pointer, scope))
         case c_ast.TernaryOp():
             return _either(pointer, scope)
     found = place(pointer, scope)
     if found.variable and not found.variable.extents:
         raise scope.error(f"{quoted(pointer)} is no array, and takes no further subscript", pointer)
-    return _first_element(found, found.variable)
+    first = _first_element(found, found.variable)
+    return _decayed(first) if isinstance(pointer, trees.Decayed) else first
+
+
+def are_of_one_type(one: Place, other: Place) -> bool:
+    """Whether two places in one variable take its memory for the same structs, until they part."""
+    for depth, records in enumerate(zip_longest(one.records, other.records), 1):
+        if None in records or identity(records[0]) != identity(records[1]):
+            return False
+        if one.path[depth] != other.path[depth]:
+            break
+    return True
 
 
 def distance(left: Node, right: Node, scope: Scope) -> tuple[Node, Node]:
@@ -105,7 +126,14 @@ def distance(left: Node, right: Node, scope: Scope) -> tuple[Node, Node]:
 def _first_element(array: Place, variable: Variable | None) -> Place:
     subscript = Subscript((), variable.extents[0] if variable else None)
     element = variable and replace(variable, extents=variable.extents[1:])
-    return Place(array.root, array.path, (*array.subscripts, subscript), element, True)
+    subscripts = (*array.subscripts, subscript)
+    return array._replace(subscripts=subscripts, variable=element, is_indexed=True)
+
+
+def _decayed(start: Place) -> Place:
+    if not start.is_indexed or (last := start.subscripts[-1]).terms:
+        return start
+    return start._replace(subscripts=(*start.subscripts[:-1], last._replace(is_of_pointer=True)))
 
 
 def _moved(start: Place, offset: Node, scope: Scope) -> Place:
@@ -128,7 +156,8 @@ def _field(whole: Place, node: Node, scope: Scope) -> Place:
         subscripts = whole.subscripts
         if whole.is_indexed:
             subscripts = (*subscripts[:-1], subscripts[-1]._replace(selects_record=True))
-        return Place(whole.root, (*whole.path, name), subscripts, declarations.typed(declared.type))
+        path, variable = (*whole.path, name), declarations.typed(declared.type)
+        return Place(whole.root, path, subscripts, variable, records=(*whole.records, record))
     raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
 
 
@@ -140,11 +169,13 @@ def _view(node: Node, scope: Scope) -> Place:
         inner = inner.expr
     if wanted.extents and is_pointer(inner, scope):
         found = target(inner, scope)
-        if (
-            found.variable
-            and found.variable.shape == replace(wanted, extents=wanted.extents[1:]).shape
-        ):
-            return found
+        element = replace(wanted, extents=wanted.extents[1:])
+        if found.variable and found.variable.shape == element.shape:
+            return found._replace(variable=element) if element.is_volatile else found
+        sizes = (name for extent in wanted.extents if extent for name in trees.names_used(extent))
+        if changing := next((name for name in sizes if name in scope.names.assigned), None):
+            cause = f"the length of its rows changes with {changing}; use a flat subscript"
+            raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
         if is_place(inner) and found.variable and not found.variable.extents:
             return _first_element(place(inner, scope), wanted)
     cause = "only a whole buffer can be cast to another type; cast first, then add the offset"

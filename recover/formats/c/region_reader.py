@@ -69,7 +69,8 @@ class RegionReader:
         """`folded` has the named constants that are known not to be parameters."""
         inner = [n for node in self._nodes for n in descendants(node)]
         declared = frozenset(n.name for n in inner if isinstance(n, c_ast.Decl))
-        assigned = assigned_names(*self._nodes)
+        addressed = frozenset(self._addressed(inner))
+        assigned = assigned_names(*self._nodes) | addressed
         pointers = {
             n
             for n in assigned & self._free
@@ -78,10 +79,19 @@ class RegionReader:
         choices = Choices({*_indices(inner), *pointers}, folded=folded)
         anchor = next(node for node in inner if node.coord)
         while True:
-            parts = {*assigned}, declared, choices, {*self._taken}, anchor
+            parts = {*assigned}, declared, choices, {*self._taken}, anchor, addressed
             scope = Scope(Names(self._declarations, self._outside, *parts))
             with suppress(RereadError), scope.blaming(anchor):
                 return self._read(scope)
+
+    def _addressed(self, inner: list[Node]) -> Iterator[str]:
+        declarations = self._declarations
+        own = {n.name: declarations.typed(n.type) for n in inner if isinstance(n, c_ast.Decl)}
+        for name in set().union(*map(trees.names_addressed, self._nodes)):
+            variable = own.get(name) or declarations.variable(name) or Variable("int")
+            is_number = variable.type and not variable.extents and variable.value is None
+            if is_number or variable.is_address:
+                yield name
 
     def _read(self, scope: Scope) -> Scop:
         names, nest, region = scope.names, Nest(), self._region

@@ -117,6 +117,8 @@ def _is_check(words: list[str]) -> bool:
 def is_declaration(words: list[str]) -> bool:
     if len(words) < 3 or not words[0].isidentifier() or words[0] in _STATEMENT_WORDS:
         return False
+    if words[0] in ("struct", "union", "enum"):
+        return True
     if words[1:3] == ["(", "*"]:  # `T (*p)[n]`, but not `clear(*p, n)`.
         return words[0] in KEYWORDS or (")", "[") in pairwise(words[:8])
     return words[1].isidentifier() or words[1] == "*"

@@ -104,6 +104,16 @@ class Setting:
                 for type_ in sorted(self._names.narrow_products)
             ),
             *self._overlaps.assumptions(),
+            *(
+                Assumption("pure", (name,), f"nothing else reads or changes the volatile {name}")
+                for name in self._volatile()
+            ),
+        )
+
+    def _volatile(self) -> list[str]:
+        elements = {s.name: s.place.variable for s in self._arrays.found.values()}
+        return sorted(
+            {n for n, v in (*self._used.items(), *elements.items()) if v and v.is_volatile}
         )
 
     def notes(self) -> Iterator[str]:
@@ -193,10 +203,11 @@ class Setting:
 
     @cached_property
     def _own(self) -> list[str]:
-        """The variables that are not reached through a pointer."""
+        """The variables that are not reached through a pointer, in the region or after it."""
         plain = (s for s in self._arrays.found.values() if s.is_plain and s.root)
         sizes = (name for name in self.parameters if name not in self._names.derived)
-        return [*(stored.name for stored in plain if not stored.is_pointer), *sizes]
+        direct = (s.name for s in plain if not s.is_pointer and s.name not in self._finals.used)
+        return [*direct, *sizes]
 
     def _is_local(self, name: str) -> bool:
         """Whether the region declares the variable, and only the region uses it."""

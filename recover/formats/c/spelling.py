@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
 from pycparser import c_ast
 
@@ -43,6 +43,8 @@ def statement_text(syntax: Syntax, placed: Placed, macros: Mapping[str, Macro]) 
         if isinstance(node, Renamed):
             values[node.written] = values.get(node.name) or node.name
     is_hidden = any(name in values or _may_move(name, placed.scope) for name in reached)
+    if any("{" in macros[name].body for name in used & macros.keys()):  # It may declare names.
+        is_hidden |= not reached.isdisjoint(names_in(" ".join(values.values())))
     if written is None or pastes or is_hidden or used & _OF_THE_PLACE:
         text = spelled(placed.node) + ";" * (not isinstance(placed.node, c_ast.If))
     else:
@@ -68,7 +70,7 @@ def _may_move(name: str, scope: Scope) -> bool:
 
 
 def _as_written(syntax: Syntax, node: Node) -> str | None:
-    """None if a macro holds the start of the statement, or its end."""
+    """None if a macro holds its start or its end, or if it has variables of its own."""
     tokens = syntax.unit.tokens
     before = (position := syntax.position(node)) - isinstance(node, c_ast.If)
     while tokens[before].offset is None:
@@ -80,7 +82,8 @@ def _as_written(syntax: Syntax, node: Node) -> str | None:
         return None
     content = syntax.unit.text.content
     words = list(dropwhile(lambda word: word[0].startswith("#"), scan(content, start, end)))
-    if not words or any(word[0].startswith("#") for word in words):
+    declares = ("(", "{") in pairwise(word[0] for word in words)
+    if not words or declares or any(word[0].startswith("#") for word in words):
         return None
     return content[words[0].start() : end]
 

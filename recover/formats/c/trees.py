@@ -36,6 +36,12 @@ class Rebuilt(c_ast.If):  # type: ignore[misc, unused-ignore]
     __slots__ = ()
 
 
+class Decayed(c_ast.ArrayRef):  # type: ignore[misc, unused-ignore]
+    """A row such as `A[0]`, where it stands for a pointer that was set to it."""
+
+    __slots__ = ()
+
+
 class Renamed(c_ast.ID):  # type: ignore[misc, unused-ignore]
     """A variable that is `written` with the name of another."""
 
@@ -56,6 +62,7 @@ class _Printer(c_generator.CGenerator):  # type: ignore[misc, unused-ignore]
     visit_Merged = visit_TernaryOp
     visit_Exact = c_generator.CGenerator.visit_Cast
     visit_Rebuilt = c_generator.CGenerator.visit_If
+    visit_Decayed = c_generator.CGenerator.visit_ArrayRef
     visit_Renamed = c_generator.CGenerator.visit_ID
 
 
@@ -99,6 +106,31 @@ def substituted(node: Node, values: Mapping[str, Node]) -> Node:
 
 def names_used(node: Node) -> list[str]:
     return [inner.name for inner in descendants(node) if isinstance(inner, c_ast.ID)]
+
+
+def names_read(node: Node) -> list[str]:
+    """Less those of which only the address is taken."""
+    if isinstance(node, c_ast.ID):
+        return [node.name]
+    parts = () if _addressed(node) else children(node)
+    return [name for _, part in parts for name in names_read(part)]
+
+
+def names_addressed(node: Node) -> set[str]:
+    """Each `x` of an `&x`."""
+    return {*filter(None, map(_addressed, descendants(node)))}
+
+
+def _addressed(node: Node) -> str | None:
+    match node:
+        case c_ast.UnaryOp(op="&", expr=c_ast.ID(name=str(name))):
+            return name
+    return None
+
+
+def names_called(*nodes: Node) -> set[str]:
+    calls = (n for node in nodes for n in descendants(node) if isinstance(n, c_ast.FuncCall))
+    return {spelled(call.name) for call in calls}
 
 
 def arguments_of(call: Node) -> list[Node]:

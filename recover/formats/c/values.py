@@ -14,9 +14,8 @@ from typing import NamedTuple, NoReturn
 from pycparser import c_ast
 
 from recover.formats.c import derived, inlining, trees
-from recover.formats.c.affine import Affine
 from recover.formats.c.declarations import Variable
-from recover.formats.c.math_functions import PURE
+from recover.formats.c.expression_types import type_of
 from recover.formats.c.names import RereadError, reread
 from recover.formats.c.places import is_pointer, target
 from recover.formats.c.scope import Scope
@@ -71,14 +70,16 @@ class Values(dict[str, Binding]):
 
         def unless_stale(value: Value) -> Node | Unknown:
             node = value()
-            stale = (
-                [] if isinstance(node, Unknown) else [n for n in names_used(node) if n in changed]
-            )
-            return Unknown(f"is set from {stale[0]}, which then changes") if stale else node
+            read = [] if isinstance(node, Unknown) else trees.names_read(node)
+            return next((_stale(name) for name in read if name in changed), node)
 
         for name, binding in [*self.items()] if changed else ():
             if binding.variable.extents:
                 self.set_later(name, lambda value=binding.value: unless_stale(value))  # type: ignore[misc]
+
+
+def _stale(source: str) -> Unknown:
+    return Unknown(f"is set from {source}, which then changes")
 
 
 def either(test: Node, one: Node | Unknown, other: Node | Unknown) -> Node | Unknown:
@@ -92,7 +93,7 @@ def typed(binding: Binding, scope: Scope) -> Node | Unknown:
     if isinstance(node, Unknown) or variable.extents:
         return node
     type_ = variable.type or "int"
-    return node if Affine(scope, "", node).type(node) == type_ else trees.cast(type_, node)
+    return node if type_of(node, scope) == type_ else trees.cast(type_, node)
 
 
 def give_up(name: str, binding: Binding, reason: str, node: Node, scope: Scope) -> NoReturn:
@@ -115,12 +116,26 @@ class Resolver:
     def statement(self, node: Node) -> Node | None:
         if isinstance(node, c_ast.ExprList):
             parts = [left for part in node.exprs if (left := self.statement(part))]
-            return c_ast.ExprList(parts, node.coord) if parts[1:] else next(iter(parts), None)
+            if not parts[1:]:
+                return next(iter(parts), None)
+            return self._unless_stale(c_ast.ExprList(parts, node.coord))
         is_change = self._changed_by(node) is not None
         left = self.expression(node)
         return None if is_change else left
 
-    def expression(self, node: Node, is_certain: bool = True) -> Node:
+    def expression(self, node: Node) -> Node:
+        return self._unless_stale(self._resolved(node))
+
+    def _unless_stale(self, left: Node) -> Node:
+        """What a pointer was set from must not change on the way to its use."""
+        parts = (part for _, part in trees.children(left))
+        early = trees.assigned_names(*parts) if self.replaced else frozenset()
+        for name, value in self.replaced.items() if early else ():
+            if stale := early.intersection(trees.names_read(value)):
+                self._give_up(name, _stale(min(stale)).reason, left)
+        return left
+
+    def _resolved(self, node: Node, is_certain: bool = True) -> Node:
         if isinstance(node, c_ast.ID) and node.name in self._values:
             return self._read(node)
         if (name := self._changed_by(node)) is not None:
@@ -133,7 +148,7 @@ class Resolver:
         if is_unread and isinstance(node.expr, c_ast.ID) and node.expr.name in self._values:
             self._give_up(node.expr.name, f"is used in {quoted(node)}", node)
         return trees.with_children(
-            node, lambda part: self.expression(part, is_certain and (not branches or part is first))
+            node, lambda part: self._resolved(part, is_certain and (not branches or part is first))
         )
 
     def _changed_by(self, node: Node) -> str | None:
@@ -177,7 +192,7 @@ class Resolver:
         scope, is_index = self._scope, not self._values[name].variable.extents
         if trees.is_huge(value):
             self._give_up(name, "is set by too much code to follow", node)
-        meant = _inlined(value, scope)
+        meant = without_own_calls(value, scope)
         if meant is None:
             self._give_up(name, f"is set by a call, in {quoted(node)}", node)
         used, choices = names_used(meant), scope.names.choices
@@ -189,6 +204,7 @@ class Resolver:
         varies = bool(changing) or any(other in scope.iterators for other in loaded)
         if (
             (is_index and varies)
+            or not scope.names.addressed.isdisjoint(trees.names_read(meant))
             or trees.has_effects(value)
             or not derived.reads_steady(meant, scope)
         ):
@@ -205,6 +221,8 @@ class Resolver:
 
 def as_declared(pointer: Node, variable: Variable, scope: Scope) -> Node:
     element = target(pointer, scope).variable
+    if isinstance(pointer, c_ast.ArrayRef):
+        pointer = trees.Decayed(pointer.name, pointer.subscript, pointer.coord)
     wanted = replace(variable, extents=variable.extents[1:])
     if element is None or element.shape == wanted.shape or variable.declaration is None:
         return pointer
@@ -216,7 +234,7 @@ def _is_integer(name: str, scope: Scope) -> bool:
     return variable is None or variable.is_integer
 
 
-def _inlined(node: Node, scope: Scope) -> Node | None:
+def without_own_calls(node: Node, scope: Scope) -> Node | None:
     """With the code of the file's own functions; None if some other call could do anything."""
 
     def expanded(part: Node) -> Node:
@@ -225,6 +243,5 @@ def _inlined(node: Node, scope: Scope) -> Node | None:
         return trees.with_children(part, expanded)
 
     meant = expanded(node)
-    calls = (inner.name for inner in trees.descendants(meant) if isinstance(inner, c_ast.FuncCall))
-    are_pure = all(getattr(call, "name", None) in PURE for call in calls)
+    are_pure = all(map(scope.names.declarations.is_pure, trees.names_called(meant)))
     return meant if are_pure else None

@@ -1,0 +1,61 @@
+"""The type that C gives an expression whose value is a number."""
+
+from pycparser import c_ast
+
+from recover.formats.c import inlining, places, trees
+from recover.formats.c.declarations import Variable
+from recover.formats.c.literals import literal
+from recover.formats.c.math_functions import INFINITIES, SIGNATURES
+from recover.formats.c.operators import COMPARISONS
+from recover.formats.c.scope import Scope
+from recover.formats.c.trees import Node
+from recover.model import c_types
+
+
+def is_truth(node: Node) -> bool:
+    """Whether an expression is 0 or 1."""
+    return getattr(node, "op", "") in ("!", "&&", "||", *COMPARISONS)
+
+
+def type_of(node: Node, scope: Scope) -> str:
+    """What nothing declares is an `int`."""
+
+    def common(*operands: Node) -> str:
+        return c_types.common(*(type_of(operand, scope) for operand in operands))
+
+    match node:
+        case c_ast.ID():
+            return _declared(scope.variable(node.name))
+        case _ if places.is_place(node):
+            return _declared(places.place(node, scope).variable)
+        case c_ast.BinaryOp(op="-") if places.is_pointer(node.right, scope):
+            return "long"
+        case c_ast.Constant() if constant := literal(node.value):
+            return constant.type
+        case c_ast.Cast():
+            return _declared(scope.names.declarations.typed(node.to_type))
+        case c_ast.UnaryOp(op="+" | "-" | "~"):
+            return c_types.promoted(type_of(node.expr, scope))
+        case c_ast.UnaryOp(op="sizeof" | "_Alignof"):
+            return "unsigned long"
+        case c_ast.BinaryOp(op="<<" | ">>"):
+            return c_types.promoted(type_of(node.left, scope))
+        case c_ast.BinaryOp() if not is_truth(node):
+            return common(node.left, node.right)
+        case c_ast.TernaryOp():
+            return common(node.iftrue, node.iffalse)
+        case c_ast.ExprList():
+            return type_of(node.exprs[-1], scope)
+        case c_ast.FuncCall() if inlining.is_own_call(node, scope):
+            return type_of(inlining.inlined(node, scope), scope)
+        case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in SIGNATURES:
+            return SIGNATURES[name][0]
+        case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in INFINITIES:
+            return INFINITIES[name]
+        case c_ast.FuncCall(name=c_ast.ID(name="min" | "max"), args=c_ast.ExprList(exprs=[_, _])):
+            return common(*trees.arguments_of(node))
+    return "int"
+
+
+def _declared(variable: Variable | None) -> str:
+    return (variable and variable.type) or "int"
