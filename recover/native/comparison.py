@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from recover.analysis.shape import to_schedule
-from recover.analysis.sizes import Sizes, spelled
+from recover.analysis.sizes import Box, Sizes, spelled
 from recover.model.errors import UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
@@ -39,6 +40,19 @@ class Difference:
     count: int
     fault: str = ""
     threads: int = 1
+    is_rounding: bool = False
+    """Whether it is known to be within the tolerance that `--reassociate` would grant."""
+
+    @classmethod
+    def between(
+        cls, dumps: values.Dumps, sizes: dict[str, int], array: str, box: Box, tolerance: float
+    ) -> Self | None:
+        unequal = dumps.unequal(tolerance)
+        if (first := next(unequal, None)) is None:
+            return None
+        place = array + values.spelled_subscripts(first[0], box)
+        source, target = (values.spelled_value(words, dumps.type) for words in first[1:])
+        return cls(sizes, place, source, target, 1 + sum(1 for _ in unequal))
 
     def __str__(self) -> str:
         where = f"at {spelled(self.sizes)}, " if self.sizes else ""
@@ -46,8 +60,9 @@ class Difference:
         if self.fault:
             return f"{where}the target {self.fault}"
         others = f"; {self.count:,} elements of that array differ" if self.count > 1 else ""
-        values = f"{self.source} from the source and {self.target} from the target"
-        return f"{where}{self.place} is {values}{others}"
+        both = f"{self.source} from the source and {self.target} from the target"
+        advice = "; no difference seen is more than rounding, which --reassociate allows"
+        return f"{where}{self.place} is {both}{others}{advice * self.is_rounding}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,11 +196,9 @@ class _Trial:
     def _difference(self, array: str, data: int, tolerance: float) -> Difference | None:
         for program in (self.source, self.target):
             program.run(self.sizes, data=data, seconds=self.seconds, dump=array)
-        unequal = values.unequal(self.source, self.target, array, tolerance)
-        if (first := next(unequal, None)) is None:
-            if tolerance:
-                return None
+        paths = self.source.dump_path, self.target.dump_path
+        dumps, box = values.Dumps(*paths, self.source.type_of(array)), self.source.boxes(self.sizes)
+        difference = Difference.between(dumps, self.sizes, array, box[array], tolerance)
+        if not (difference or tolerance):
             raise UndecidedError(f"two runs of one program gave other values in {array}")
-        place = array + values.spelled_subscripts(first[0], self.source.boxes(self.sizes)[array])
-        expected, found = (values.spelled_value(w, self.source.type_of(array)) for w in first[1:])
-        return Difference(self.sizes, place, expected, found, 1 + sum(1 for _ in unequal))
+        return difference

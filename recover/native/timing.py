@@ -132,7 +132,9 @@ class Stopwatch:
         for array in run.digests:
             for program in programs:
                 self._run(program, self._data, 1, array)
-            if next(values.unequal(*programs, array, executable.tolerance), None):
+            source, target = programs
+            dumps = values.Dumps(source.dump_path, target.dump_path, source.type_of(array))
+            if any(dumps.unequal(executable.tolerance)):
                 return False
         self._close_enough.add(executable.code)
         return True

@@ -1,6 +1,6 @@
 """The parameter values at which two schedules are compared natively."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from recover.analysis.sizes import Measures, Sizes, spelled
@@ -30,11 +30,12 @@ def plan(kernel: Kernel, target: Schedule, also_at: Sequence[Sizes]) -> Trials:
     tile = max(_divisors(kernel.schedule, target), default=0)
     unit = max(tile, _UNTILED)
     large = 2 * unit + 5
+    names = measures.workspace.parameters
     named = dict(kernel.named_sizes)
-    if named and not _is_affordable(measures, measures.nearest(_all(measures, large))):
+    if named and not _is_affordable(measures, measures.nearest(spread(names, large))):
         measures = Measures(kernel.for_any_size(), measures.workspace.parameters)
         notes.append(f"{spelled(named)} is too much to run, so other values took its place")
-    wanted = [*also_at, _all(measures, _SMALL), _all(measures, unit, 0), _all(measures, unit + 3)]
+    wanted = [*also_at, spread(names, _SMALL), dict.fromkeys(names, unit), spread(names, unit + 3)]
     chosen = [measures.nearest(sizes) for sizes in wanted]
     chosen += _large_sizes(measures, target, large)
     affordable = [sizes for sizes in chosen if _is_affordable(measures, sizes)]
@@ -47,17 +48,18 @@ def plan(kernel: Kernel, target: Schedule, also_at: Sequence[Sizes]) -> Trials:
     return Trials(measures, tuple(distinct.values()), tuple(notes))
 
 
-def _all(measures: Measures, size: int, spread: int = 1) -> dict[str, int]:
-    """Parameters differ a little, so that taking one for another would show."""
-    return {name: size + spread * (k % 5) for k, name in enumerate(measures.workspace.parameters)}
+def spread(names: Iterable[str], size: int) -> dict[str, int]:
+    """Sizes that differ a little, so that taking one for another would show."""
+    return {name: size + k % 5 for k, name in enumerate(names)}
 
 
 def _large_sizes(measures: Measures, target: Schedule, size: int) -> list[dict[str, int]]:
     """All parameters large if that can be run, or else one at a time. Every piece gets to run."""
-    together = measures.nearest(_all(measures, size), running=target)
+    names = measures.workspace.parameters
+    together = measures.nearest(spread(names, size), running=target)
     if _is_affordable(measures, together):
         return [together]
-    small = _all(measures, _SMALL)
+    small = spread(names, _SMALL)
     return [measures.nearest(small | {name: size}, running=target) for name in small] or [together]
 
 

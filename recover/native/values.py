@@ -3,6 +3,8 @@
 import math
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from recover.analysis.dependences import Dependences
@@ -10,12 +12,12 @@ from recover.analysis.sizes import Box
 from recover.model import c_types
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
-from recover.native.harness import Program
 from recover.native.program import HASH
 
 Words = tuple[int, int]
 
 _ELEMENT = struct.Struct("=QQ")
+_CHUNK = 4096
 _TOLERANCES = {"float": 1e-3, "double": 1e-9, "long double": 1e-9}
 
 
@@ -35,31 +37,41 @@ def tolerance_of(types: Iterable[str]) -> float:
     return max((_TOLERANCES.get(type_, 0) for type_ in types), default=0)
 
 
-def unequal(
-    source: Program, target: Program, array: str, tolerance: float
-) -> Iterator[tuple[int, Words, Words]]:
-    """Where the two programs' last dumps differ."""
-    return unequal_dumps(source.dump_path, target.dump_path, source.type_of(array), tolerance)
+@dataclass(frozen=True, slots=True)
+class Dumps:
+    """The files in which two runs have left an array of this `type`."""
 
+    source: Path
+    target: Path
+    type: str
 
-def unequal_dumps(
-    source: Path, target: Path, type_: str, tolerance: float
-) -> Iterator[tuple[int, Words, Words]]:
-    """Each offset at which two dumps of an array differ, with both values.
+    def unequal(self, tolerance: float) -> Iterator[tuple[int, Words, Words]]:
+        """Each offset at which they differ, with both values.
 
-    Reals may differ by the `tolerance` times the largest finite magnitude in the source's array.
-    """
-    pairs = enumerate(zip(_dumped(source), _dumped(target), strict=True))
-    found = ((k, *pair) for k, pair in pairs if pair[0] != pair[1])
-    if not tolerance or type_ not in c_types.FLOATING:
-        return found
-    sizes = filter(math.isfinite, (abs(_real(words)) for words in _dumped(source)))
-    room = tolerance * max(sizes, default=0)
-    return (
-        (k, a, b)
-        for k, a, b in found
-        if math.isfinite(_real(a)) and not abs(_real(a) - _real(b)) <= room
-    )
+        Reals may differ by the `tolerance` times the largest finite magnitude in the source's.
+        """
+        if not tolerance or self.type not in c_types.FLOATING:
+            return self._unequal_bits()
+        reals = chain.from_iterable(memoryview(c).cast("d")[::2] for c in _chunks(self.source))
+        room = tolerance * max(filter(math.isfinite, map(abs, reals)), default=0)
+        return (
+            (k, a, b)
+            for k, a, b in self._unequal_bits()
+            if math.isfinite(_real(a)) and not abs(_real(a) - _real(b)) <= room
+        )
+
+    def gap(self) -> float:
+        """The widest between two values. Integers are equal, or else 1 apart."""
+        if self.type not in c_types.FLOATING:
+            return float(any(self._unequal_bits()))
+        gaps = (abs(_real(a) - _real(b)) for _, a, b in self._unequal_bits())
+        return max((math.inf if math.isnan(gap) else gap for gap in gaps), default=0)
+
+    def _unequal_bits(self) -> Iterator[tuple[int, Words, Words]]:
+        for n, chunks in enumerate(zip(_chunks(self.source), _chunks(self.target), strict=True)):
+            if chunks[0] != chunks[1]:
+                pairs = enumerate(zip(*map(_ELEMENT.iter_unpack, chunks), strict=True), n * _CHUNK)
+                yield from ((k, a, b) for k, (a, b) in pairs if a != b)
 
 
 def spelled_value(words: Words, type_: str) -> str:
@@ -85,7 +97,7 @@ def _real(words: Words) -> float:
     return float(struct.unpack("=dd", _ELEMENT.pack(*words))[0])
 
 
-def _dumped(dump: Path) -> Iterator[Words]:
+def _chunks(dump: Path) -> Iterator[bytes]:
     with dump.open("rb") as file:
-        while chunk := file.read(_ELEMENT.size << 16):
-            yield from _ELEMENT.iter_unpack(chunk)
+        while chunk := file.read(_ELEMENT.size * _CHUNK):
+            yield chunk

@@ -1,6 +1,7 @@
 """What it takes to call a function of a C file. Only its head and its globals are parsed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from recover.native.files import formula, library
 from recover.native.files.function import RESULT, Function, Passing, Variable, refusal
 
 _GENERATED = HELPERS | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
+_THREADS = re.compile(r"omp_|omp\s+(?!simd|declare|unroll|tile)")
 _SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/")
 
 
@@ -76,8 +78,9 @@ class CFile:
             self._result(own, inner.typed(head.type), head.type),
             tuple(self._variable(own, n, v, outer) for n, v in found if _is_mutable(v)),
             (*_constants(words), *values),
-            any(word.startswith(("omp ", "omp_")) for word in (*pragmas, *words)),
+            any(map(_THREADS.match, (*pragmas, *words))),
             frozenset(filter(None, names)).difference(self._words[own.body.start : own.body.stop]),
+            tuple(_definitions(self._words[own.body.start : own.body.stop])),
             self._preamble(words),
         )
 
@@ -179,6 +182,18 @@ def _is_mutable(variable: declarations.Variable) -> bool:
     if not isinstance(node, c_ast.Decl) or isinstance(node.type, c_ast.FuncDecl):
         return False
     return "const" not in node.quals or (variable.is_address and node.init is None)
+
+
+def _definitions(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Those such as `last = n - 1`. They only help to find extents, which are then checked."""
+    places = [at for at, word in enumerate(words) if word == "="]
+    counts = Counter(words[at - 1] for at in places)
+    for at in (at for at in places if counts[words[at - 1]] == 1):
+        depth, end = 0, at + 1
+        while end < len(words) and (depth or words[end] not in (",", ";", ")")):
+            depth += (words[end] == "(") - (words[end] == ")")
+            end += 1
+        yield words[at - 1], " ".join(words[at + 1 : end])
 
 
 def _constants(words: list[str]) -> Iterator[int]:

@@ -12,10 +12,13 @@ from recover.native.files import library
 from recover.native.files.adapter import adapter
 from recover.native.files.caller import Caller
 from recover.native.files.contest import THREADS, Contest, Result
+from recover.native.files.data import rounds
 from recover.native.files.function import Function, Variable, bound
-from recover.native.files.layout import Layout
+from recover.native.files.layout import Layout, Trial, extent_options
 from recover.native.files.sizes import plan
 from recover.system import tools
+
+_MOST_LATE = 2
 
 
 def compare_functions(
@@ -38,35 +41,50 @@ def compare_functions(
             "no sizes that are small enough to run keep it within its arrays;"
             " see --extent, and -D for sizes that are macros"
         )
-    ignored = _ignored(source, pairs, kernel)
     with tools.scratch_folder() as folder:
-        callers = _callers(source, target, pairs, options, folder.absolute())
-        contest = Contest(*callers, layout, ignored, options.reassociate)
-        results = []
-        for turn, trial in enumerate(planned.trials):
-            results.append(result := contest.at(trial, turn))
-            if result.difference:
-                results[-1] = contest.smallest(result, turn)
-            if result.difference or result.source.is_late:
-                break
+        callers = _callers(source, target, pairs, kernel, options, folder.absolute())
+        contest = Contest(*callers, layout, options.reassociate)
+        results = _results(contest, planned.trials)
     run = [result for result in results if not result.source.fault]
-    difference = results[-1].difference
-    if not difference:
-        _check_worth(source, layout, results)
+    differing = sorted((r for r in run if r.difference), key=lambda result: not result.is_wrong)
+    left_out = _left_out(planned.trials, results)
+    if not differing:
+        _check_worth(source, layout, planned.trials, left_out, run)
     return NativeCheck(
         "files",
-        tuple(result.trial.sizes for result in run),
+        tuple({tuple(r.trial.sizes.values()): r.trial.sizes for r in run}.values()),
         sum(result.source.finite for result in run),
-        difference,
-        notes=() if difference else (*planned.notes, *_notes(target, results)),
-        tolerance=max(contest.tolerance(result.source) for result in run),
+        differing[0].difference if differing else None,
+        notes=() if differing else (*planned.notes, *_notes(target, left_out, run)),
+        tolerance=max(contest.tolerance(result.source) for result in run) * options.reassociate,
     )
+
+
+def _results(contest: Contest, trials: Sequence[Trial]) -> list[Result]:
+    """Up to the first that differs by more than rounding, which is then made smaller."""
+    results: list[Result] = []
+    for trial, data in rounds(trials):
+        if any(result.trial is trial and result.source.fault for result in results):
+            continue
+        result = contest.at(trial, data)
+        results.append(contest.smallest(result) if result.is_wrong else result)
+        if result.is_wrong or sum(r.source.is_late for r in results) == _MOST_LATE:
+            break
+    return results
+
+
+def _left_out(trials: Sequence[Trial], results: Sequence[Result]) -> list[Result]:
+    """The reason for each size that is not compared in full. A source that is late ends all."""
+    faulty = [result for result in results if result.source.fault]
+    unreached = [trial for trial in trials if all(r.trial is not trial for r in results)]
+    return faulty + faulty[-1:] * len(unreached)
 
 
 def _callers(
     source: Function,
     target: Function,
     pairs: Mapping[Variable, Variable],
+    kernel: Kernel | None,
     options: ReadOptions,
     folder: Path,
 ) -> tuple[Caller, Caller]:
@@ -75,7 +93,7 @@ def _callers(
 
     def caller(function: Function, own: Mapping[Variable, Variable], name: str) -> Caller:
         built = library.build(function, adapter(function, slots, own), options, folder / name)
-        return Caller(program, built, function, slots)
+        return Caller(program, built, function, slots, _ignored(source, pairs, kernel))
 
     return caller(source, {v: v for v in slots}, "source.so"), caller(target, pairs, "target.so")
 
@@ -88,26 +106,32 @@ def _ignored(
     return frozenset(v.name for v in source.globals if v.name in dead or v.name not in shared)
 
 
-def _check_worth(source: Function, layout: Layout, results: Sequence[Result]) -> None:
+def _check_worth(
+    source: Function,
+    layout: Layout,
+    trials: Sequence[Trial],
+    left_out: Sequence[Result],
+    run: Sequence[Result],
+) -> None:
     """Agreement is no pass if the source could hardly be run, or left nothing to compare."""
-    faulty = [result for result in results if result.source.fault]
-    if 2 * len(faulty) > len(results):
-        worst = faulty[-1]
-        advice = "see --extent" if not worst.source.is_late else "make its sizes smaller with -D"
-        raise source.refusal(f"{_where(worst)}it {worst.source.fault}; {advice}")
-    if not any(result.source.finite for result in results):
+    faulty = [result for result in left_out if not (result.source.gives_up and run)]
+    if 2 * len(faulty) > len(trials):
+        worst, guessed = faulty[-1], layout.guessed.values()
+        advice = f"; try {extent_options(guessed)}" * bool(guessed and not worst.source.is_late)
+        raise source.refusal(f"{_where(worst)}it {worst.source.fault}{advice}")
+    if not any(result.source.finite for result in run):
         raise UndecidedError(
             f"the native run shows nothing: on no data tried does {source.name}"
             " leave a new and finite value in an array, a global or its result"
         )
 
 
-def _notes(target: Function, results: Sequence[Result]) -> Iterator[str]:
-    if faulty := [result for result in results if result.source.fault]:
-        example = f"{_where(faulty[0])}it {faulty[0].source.fault}"
-        yield f"left out {len(faulty)} of the sizes for the source's sake: {example}"
-    if not_finite := sum(result.source.not_finite for result in results):
-        share = f"{not_finite:,} of {not_finite + sum(r.source.finite for r in results):,} values"
+def _notes(target: Function, left_out: Sequence[Result], run: Sequence[Result]) -> Iterator[str]:
+    if left_out:
+        example = f"{_where(left_out[0])}it {left_out[0].source.fault}"
+        yield f"left out {len(left_out)} of the sizes for the source's sake: {example}"
+    if not_finite := sum(result.source.not_finite for result in run):
+        share = f"{not_finite:,} of {not_finite + sum(r.source.finite for r in run):,} values"
         yield f"{share} were not finite on the best data tried, and prove nothing"
     if target.has_threads:
         yield f"the target ran with {THREADS[0]} to {THREADS[-1]} threads"

@@ -1,13 +1,14 @@
 """The source against the target at one size, and the smallest size at which they part."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from math import ceil
 
-from recover.native import values
 from recover.native.comparison import Difference
-from recover.native.files.caller import Call, Caller, Data
+from recover.native.files.caller import Call, Caller
+from recover.native.files.data import Data
 from recover.native.files.layout import Layout, Trial
-from recover.native.harness import DATA
+from recover.native.values import Dumps, tolerance_of
 from recover.system import tools
 
 THREADS = (1, 2, 3, 4)
@@ -16,18 +17,27 @@ _MUCH_WORK = 10**6
 _PATIENCE = 5
 _SLOWDOWN = 200
 """A target may take `_PATIENCE` seconds, and this many times the source's."""
+_LEAST_WORK_A_SECOND = 10**7
+_AS_FAR = 1000
+_UNSTEADY = "reads outside its arrays, or what it never set"
 _SHRINKS = 60
 _WORK_TO_SHRINK = 3 * 10**8
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """If the source's call has a fault, the target was not called."""
+    """If the source's call has a fault, it says nothing of the target."""
 
     trial: Trial
+    data: Data
     source: Call
     difference: Difference | None = None
     is_late: bool = False
+
+    @property
+    def is_wrong(self) -> bool:
+        """Whether the two part by more than rounding."""
+        return self.difference is not None and not self.difference.is_rounding
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,28 +45,22 @@ class Contest:
     source: Caller
     target: Caller
     layout: Layout
-    ignored: frozenset[str]
-    """The variables whose last values do not count."""
     reassociates: bool
 
-    def at(self, trial: Trial, turn: int) -> Result:
-        """`turn` picks the kind of data to try first."""
-        data, expected = self._reference(trial, turn)
-        if expected.fault:
-            return Result(trial, expected)
-        seconds = _PATIENCE + ceil(_SLOWDOWN * expected.seconds - 0.5)
+    def at(self, trial: Trial, wanted: Data) -> Result:
+        """On the wanted data, or on another kind if the source does better with that."""
+        result = self._reference(trial, wanted)
+        if result.source.fault:
+            return result
         counts = THREADS if trial.work < _MUCH_WORK else _FEW_THREADS
         for threads in counts if self.target.function.has_threads else (1,):
-            found = self.target.call(trial, data, seconds, threads=threads)
-            if found.fault:
-                fault = Difference(trial.sizes, found.place, "", "", 0, found.fault, threads)
-                return Result(trial, expected, fault, found.is_late)
-            for k in self._differing(expected, found):
-                if difference := self._difference(trial, data, seconds, threads, k, expected):
-                    return Result(trial, expected, difference)
-        return Result(trial, expected)
+            found = self._against_target(result, threads)
+            if found.is_wrong or found.source.fault:
+                return found
+            result = result if result.difference else found
+        return result
 
-    def smallest(self, failed: Result, turn: int) -> Result:
+    def smallest(self, failed: Result) -> Result:
         """Bisect each size in turn, for as long as that helps and costs little."""
         tries, work, start = _SHRINKS, _WORK_TO_SHRINK, None
         while start is not failed and not failed.is_late:
@@ -68,60 +72,82 @@ class Contest:
                     trial = self.layout.trial(failed.trial.sizes | {name: middle})
                     low, tries = middle, tries - 1
                     if trial and sum(trial.sizes.values()) < sum(failed.trial.sizes.values()):
-                        result, work = self.at(trial, turn), work - trial.work
-                        if result.is_late:
+                        result, work = self.at(trial, failed.data), work - trial.cost
+                        if result.is_late or result.source.is_late:
                             return failed
-                        if result.difference:
+                        if result.is_wrong:
                             failed, low = result, 0
         return failed
 
     def tolerance(self, call: Call) -> float:
-        pairs = zip(self.layout.variables, call.outcomes, strict=True)
-        return values.tolerance_of(v.type for v, o in pairs if o.changed) * self.reassociates
+        """What counts as rounding, given the types that a call of the source has written."""
+        return tolerance_of(o.variable.type for o in call.outcomes if o.changed)
 
-    def _reference(self, trial: Trial, turn: int) -> tuple[Data, Call]:
+    def _reference(self, trial: Trial, wanted: Data) -> Result:
         """The source's call on the first data that leaves all finite, or else the most."""
-        seconds = int(tools.DEFAULT_SECONDS)
-        calls: list[tuple[Data, Call]] = []
-        for step in range(len(DATA)):
-            # Indices may be 0, so a source that divides by its integers needs the others.
-            data = Data(
-                (turn + step) % len(DATA),
-                self.layout.has_indices and not any(call.fault for _, call in calls[-1:]),
-            )
-            calls.append((data, call := self.source.call(trial, data, seconds)))
+        results = []
+        for data in wanted.and_others(self.layout.has_indices):
+            call = self._call_source(trial, data)
+            if not call.fault and self._call_source(trial, data, surroundings=2) != call:
+                call = Call(fault=_UNSTEADY)
+            results.append(Result(trial, data, call))
             if call.is_late or not (call.fault or call.not_finite):
                 break
-        data, best = min(calls, key=lambda pair: (bool(pair[1].fault), pair[1].not_finite))
-        if not best.fault:
-            again = self.source.call(trial, data, seconds, surroundings=2)
-            if again.outcomes != best.outcomes:
-                return data, Call(fault="reads outside its arrays, or what it never set")
-        return data, best
+        return min(
+            results, key=lambda result: (bool(result.source.fault), result.source.not_finite)
+        )
 
-    def _differing(self, expected: Call, found: Call) -> list[int]:
-        outcomes = zip(self.layout.variables, expected.outcomes, found.outcomes, strict=True)
-        return [
-            k
-            for k, (variable, ours, theirs) in enumerate(outcomes)
-            if ours.digest != theirs.digest and variable.name not in self.ignored
-        ]
+    def _call_source(
+        self, trial: Trial, data: Data, surroundings: int = 1, unlike: Call | None = None
+    ) -> Call:
+        seconds = int(tools.DEFAULT_SECONDS)
+        if self.layout.names:
+            seconds = min(seconds, _PATIENCE + trial.work // _LEAST_WORK_A_SECOND)
+        return self.source.call(trial, data, seconds, surroundings=surroundings, unlike=unlike)
 
-    def _difference(
-        self, trial: Trial, data: Data, seconds: int, threads: int, k: int, expected: Call
-    ) -> Difference | None:
-        variable, tolerance = self.layout.variables[k], self.tolerance(expected)
-        self.source.call(trial, data, int(tools.DEFAULT_SECONDS), dump=k)
-        found = self.target.call(trial, data, seconds, threads=threads, dump=k)
+    def _against_target(self, reference: Result, threads: int) -> Result:
+        trial, data, expected = reference.trial, reference.data, reference.source
+        seconds = _PATIENCE + ceil(_SLOWDOWN * expected.seconds - 0.5)
+        found = self.target.call(trial, data, seconds, threads=threads, unlike=expected)
         if found.fault:
-            return Difference(trial.sizes, found.place, "", "", 0, found.fault, threads)
-        dumps = self.source.dump_path, self.target.dump_path
-        unequal = values.unequal_dumps(*dumps, variable.type, tolerance)
-        if (first := next(unequal, None)) is None:
-            fault = f"leaves other values in {variable.name} from one run to the next"
-            varying = Difference(trial.sizes, variable.name, "", "", 0, fault, threads)
-            return None if tolerance else varying
-        place = variable.name + values.spelled_subscripts(first[0], trial.boxes[k])
-        ours, theirs = (values.spelled_value(words, variable.type) for words in first[1:])
-        count = 1 + sum(1 for _ in unequal)
-        return Difference(trial.sizes, place, ours, theirs, count, threads=threads)
+            fault = Difference(trial.sizes, found.place, "", "", 0, found.fault, threads)
+            return Result(trial, data, expected, fault, found.is_late)
+        if found == expected:
+            return Result(trial, data, expected)
+        if (again := self._call_source(trial, data, unlike=found)) != expected:
+            return Result(trial, data, Call(fault=again.fault or _UNSTEADY))
+        unlike = _dumps(again, found)
+        far = dict(self._differences(trial, unlike, self.tolerance(expected)))
+        if far and self.reassociates and self._are_ill_conditioned(reference, unlike, far):
+            return Result(trial, data, Call(fault="is too sensitive to rounding for a tolerance"))
+        differences = [*far.values()]
+        if not (far or self.reassociates):
+            near = self._differences(trial, unlike, 0)
+            differences = [replace(difference, is_rounding=True) for _, difference in near]
+        first = replace(differences[0], threads=threads) if differences else None
+        return Result(trial, data, expected, first)
+
+    def _differences(
+        self, trial: Trial, unlike: Mapping[int, Dumps], tolerance: float
+    ) -> Iterator[tuple[int, Difference]]:
+        for k, dumps in unlike.items():
+            name, box = self.layout.variables[k].name, trial.boxes[k]
+            if difference := Difference.between(dumps, trial.sizes, name, box, tolerance):
+                yield k, difference
+
+    def _are_ill_conditioned(
+        self, reference: Result, unlike: Mapping[int, Dumps], numbers: Iterable[int]
+    ) -> bool:
+        """Whether the last bits of the data move these variables about as far as the target did."""
+        data, expected = replace(reference.data, is_nudged=True), reference.source
+        moved = _dumps(expected, self._call_source(reference.trial, data, unlike=expected))
+        return all(k in moved and unlike[k].gap() <= _AS_FAR * moved[k].gap() for k in numbers)
+
+
+def _dumps(one: Call, other: Call) -> dict[int, Dumps]:
+    """By its number, each variable that two calls leave unlike."""
+    return {
+        ours.number: Dumps(ours.dump, theirs.dump, ours.variable.type)
+        for ours, theirs in zip(one.outcomes, other.outcomes, strict=False)
+        if ours.digest != theirs.digest
+    }

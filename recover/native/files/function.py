@@ -48,6 +48,8 @@ class Function:
     has_threads: bool = False
     unused: frozenset[str] = frozenset()
     """The arguments that its code never mentions."""
+    definitions: tuple[tuple[str, str], ...] = ()
+    """Each local variable that is given a value just once, with the C for that."""
     preamble: str = ""
     """C that declares what the file uses and leaves undeclared."""
 

@@ -1,6 +1,6 @@
 """The memory that a call needs at given sizes: each of the source's variables and its extents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from recover.analysis.sizes import Box, Sizes, volume
@@ -27,6 +27,11 @@ class Trial:
     def elements(self) -> int:
         return sum(map(volume, self.boxes))
 
+    @property
+    def cost(self) -> int:
+        """In instances. To seed and digest an element takes as long as several."""
+        return self.work + 8 * self.elements
+
 
 class Layout:
     """An extent is the one that is given, or else declared, or else touched in the model."""
@@ -45,7 +50,7 @@ class Layout:
         if strangers := sorted(given.keys() - {v.name for v in source.variables if v.extents}):
             raise InputError(f"--extent names {strangers[0]}, which is no array of {source.name}")
         self.variables = tuple(_with_extents(v, known, given.get(v.name)) for v in source.variables)
-        self.guessed = [v.name for v in self.variables if None in v.extents]
+        self.guessed = {v.name: v for v in self.variables if None in v.extents}
         """The arrays whose extents rest on the model."""
         self._model = None
         if kernel and values is not None:
@@ -74,13 +79,15 @@ class Layout:
     def _model_dimensions(self, source: Function) -> dict[str, tuple[Row | None, ...]]:
         """The model's extents of each array that lacks some of its own."""
         arrays = self._model.arrays if self._model else {}
+        missing = []
         for v in self.variables:
             rank = len(arrays[v.name].extents) if v.name in arrays else 0
             is_told = rank == len(v.extents) or (rank > 0 and len(v.extents) == 1)
             if None in v.extents and not is_told and v.name not in source.unused:
-                example = ",".join(["FORMULA"] * max(len(v.extents) * (None in v.extents[1:]), 1))
-                cause = f"the extent of {v.name} is not known"
-                raise source.refusal(f"{cause}; give it with --extent {v.name}={example}")
+                missing.append(v)
+        if missing:
+            cause = f"it cannot tell the extent of {listing([v.name for v in missing])}"
+            raise source.refusal(f"{cause}; give {extent_options(missing)}")
         return {name: arrays[name].extents for name in self.guessed if name in arrays}
 
     def _box(self, variable: Variable, sizes: Sizes, touched: Mapping[str, Box]) -> Box:
@@ -100,6 +107,12 @@ class Layout:
                 start = min(span.start, 0) if variable.passing == "pointer" and not d else 0
                 box.append(range(start, max(span.stop, room)))
         return tuple(box)
+
+
+def extent_options(variables: Iterable[Variable]) -> str:
+    """The options that would give these arrays their extents."""
+    counts = {v.name: len(v.extents) if None in v.extents[1:] else 1 for v in variables}
+    return " ".join(f"--extent {name}={','.join(['FORMULA'] * n)}" for name, n in counts.items())
 
 
 def _with_extents(variable: Variable, known: Mapping[str, Formula], given: str | None) -> Variable:

@@ -20,6 +20,9 @@ from recover.system import llvm, tools
 _SHARED = ("-w", "-fno-builtin", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
 _THREADED = ("-fopenmp", "-fsanitize-coverage=trace-pc")
 _NATIVE = "-march=native"
+"""Intrinsics need the processor's own instructions."""
+_POISON = "-ftrivial-auto-var-init=pattern"
+"""Else a sum that was never set to 0 may well start there."""
 _MANY_CONSTANTS = 2000
 """Generated code with more of them takes longer to optimize than to run."""
 
@@ -67,9 +70,10 @@ def build(function: Function, adapter: str, options: ReadOptions, path: Path) ->
 def _c_command(function: Function, options: ReadOptions) -> list[tools.Word]:
     compiler = tuple(tools.c_compiler())
     return [
-        compiler[0], *_machine_flags(compiler), *compiler[1:],
+        compiler[0], *_if_known(compiler, _NATIVE), *compiler[1:],
         "-fgnu89-inline",  # Else an `inline` function that is not inlined has no definition.
         "-fno-strict-aliasing",
+        *_if_known(compiler, _POISON),
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
         "-idirafter", ".", "-idirafter", Path(c.__file__).with_name("templates"),
@@ -86,13 +90,12 @@ def _mlir_command(function: Function, path: Path) -> list[tools.Word]:
 def predefined_macros() -> list[str]:
     """Those such as `__AVX2__` that a build has and a plain preprocessor lacks, as for `-D`."""
     compiler = tuple(tools.c_compiler())
-    gained = _macros(compiler, _machine_flags(compiler)) - _macros(compiler, ())
+    gained = _macros(compiler, _if_known(compiler, _NATIVE)) - _macros(compiler, ())
     return sorted(line.removeprefix("#define ").replace(" ", "=", 1) for line in gained)
 
 
-def _machine_flags(compiler: tuple[str, ...]) -> tuple[str, ...]:
-    """Intrinsics need the processor's own instructions, if the compiler knows which those are."""
-    return (_NATIVE,) if _macros(compiler, (_NATIVE,)) else ()
+def _if_known(compiler: tuple[str, ...], flag: str) -> tuple[str, ...]:
+    return (flag,) if _macros(compiler, (flag,)) else ()
 
 
 @cache

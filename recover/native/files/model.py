@@ -28,7 +28,10 @@ def parameter_values(kernel: Kernel, function: Function) -> dict[str, Formula] |
     extents = [e for array in kernel.arrays if array.name in memrefs for e in array.extents]
     known |= {p: Formula.named(p) for p in parameters if Row.atom(p) in extents}
     addresses = {v.name: Formula.number(1) for v in function.variables if v.extents}
-    for name, text in kernel.origin.surroundings.spellings if kernel.origin else ():
+    spellings = kernel.origin.surroundings.spellings if kernel.origin else ()
+    is_known = {*known, *dict(spellings)}.issuperset(kernel.parameters)
+    local = () if is_known else (pair for pair in function.definitions if pair[0] not in known)
+    for name, text in (*local, *spellings):
         if (parsed := formula.parse(text)) and (value := parsed[0].within(known | addresses)):
             known[name] = value
     if any(name not in known for name in kernel.parameters):

@@ -7,6 +7,7 @@ from random import Random
 
 from recover.analysis.sizes import Sizes
 from recover.native.files.layout import Layout, Trial
+from recover.native.trial_sizes import spread
 
 _USUAL_TILE = 32
 _TILES = 3
@@ -16,6 +17,7 @@ _ELEMENTS = 2**24
 _WORK = 3 * 10**7
 _WORK_IN_ALL = 6 * 10**7
 _WORK_PAST_A_TILE = 3 * 10**8
+_WORK_AT_FIXED_SIZES = 4 * 10**9
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +43,9 @@ def plan(layout: Layout, constants: Iterable[int], also_at: Sequence[Sizes]) -> 
     for wanted in (*also_at, *_small(names, random)):
         add(wanted, _WORK_PAST_A_TILE)
     largest, notes = max(tiles, default=_USUAL_TILE), []
-    if not add(_spread(names, largest + 5), _WORK):
+    if not add(spread(names, largest + 5), _WORK):
         for name in names:
-            if not add(_spread(names, 5) | {name: largest + 5}, _WORK_PAST_A_TILE) and tiles:
+            if not add(spread(names, 5) | {name: largest + 5}, _WORK_PAST_A_TILE) and tiles:
                 notes.append(f"{name} past {largest}, a constant in the code, is too much to run")
     spent = sum(trial.work for trial in chosen.values())
     rounds = zip(*(_around(t, names, random) for t in {*tiles, _USUAL_TILE}), strict=True)
@@ -54,8 +56,8 @@ def plan(layout: Layout, constants: Iterable[int], also_at: Sequence[Sizes]) -> 
             one = random.choice(names)
             add(_drawn(names, 3, 9, random) | {one: wanted[one]}, work)
     if not chosen:
-        add(_spread(names, 3), 2**63)  # The file fixes its sizes, so only the time limit is left.
-    return Plan(sorted(chosen.values(), key=lambda trial: trial.work + trial.elements), (*notes,))
+        add(spread(names, 3), _WORK_AT_FIXED_SIZES)
+    return Plan(sorted(chosen.values(), key=lambda trial: trial.cost), (*notes,))
 
 
 def _tiles(constants: Iterable[int]) -> list[int]:
@@ -72,7 +74,7 @@ def _tiles(constants: Iterable[int]) -> list[int]:
 def _small(names: Sequence[str], random: Random) -> Iterator[dict[str, int]]:
     yield from (dict.fromkeys(names, size) for size in (1, 2, 3, 4, 5, 6, 7, 8, 16))
     for name in names:
-        yield from (_spread(names, 4) | {name: size} for size in (0, 1, 2))
+        yield from (spread(names, 4) | {name: size} for size in (0, 1, 2))
     for low, high, count in ((1, 4, 4), (2, 9, 6), (9, 24, 6)):
         yield from (_drawn(names, low, high, random) for _ in range(count))
 
@@ -87,11 +89,6 @@ def _around(tile: int, names: Sequence[str], random: Random) -> Iterator[dict[st
         yield _drawn(names, tile // 2, 2 * tile + 12, random)
         yield _drawn(names, 2 * tile + 1, 2 * tile + 12, random)
     yield _drawn(names, 3 * tile + 1, 4 * tile + 12, random)
-
-
-def _spread(names: Sequence[str], size: int) -> dict[str, int]:
-    """Sizes differ a little, so that taking one for another would show."""
-    return {name: size + k % 5 for k, name in enumerate(names)}
 
 
 def _drawn(names: Sequence[str], low: int, high: int, random: Random) -> dict[str, int]:

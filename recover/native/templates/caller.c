@@ -1,13 +1,15 @@
 /* Calls a user's function once on seeded data, and says what came of it.
 
-   Arguments: the shared library that has the function, and a file for the dump.
-   Standard input: the kind of data, a seed for the guard zones, a limit in seconds of processor
-   time, whether threads doze, the array to dump or -1, and the number of arrays. Then for each its
-   kind, width, least integer, choices of integers and rank, and each subscript's range.
+   Arguments: the shared library that has the function, the start of the names of dumps, and for
+   each array "-", or a digest. An array that ends up with another digest is dumped.
+   Standard input: the kind of data, its seed, whether to nudge it, a seed for the guard zones, a
+   limit in seconds of processor time, whether threads doze, and the number of arrays. Then for each
+   its kind, width, least integer, choices of integers and rank, and each subscript's range.
    Standard output: "called", and the seconds that took. For each array a digest, how many values
    changed, how many of those are not finite, and the offset of a store outside it, or "-". */
 
 #include <dlfcn.h>
+#include <float.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -88,19 +90,39 @@ static void report_guards(const struct array *array, const struct array *old, FI
   fputs("-\n", out);
 }
 
-static void report(const struct array *array, const struct array *old, FILE *out, FILE *dump) {
-  word digest = 0, words[2];
-  long changed = 0, not_finite = 0;
-  for (long k = 0; k < array->length; k++) {
-    int is_finite = bits(array, k, words), is_new = has_changed(array, old, k, 1);
-    changed += is_new;
-    not_finite += is_new && !is_finite;
-    digest = mix(mix(digest, words[0]), words[1]);
-    if (dump) fwrite(words, sizeof words, 1, dump);
+/* Changes each real in its last bit, or nearly so. */
+static void nudge(const struct array *array, word seed) {
+  for (long k = 0; array->kind == REAL && k < array->length; k++) {
+    int sign = mix(seed, k) % 2 ? 1 : -1;
+    if (array->width == sizeof(float)) ((float *)array->memory)[k] *= 1 + sign * FLT_EPSILON;
+    else if (array->width == sizeof(double)) ((double *)array->memory)[k] *= 1 + sign * DBL_EPSILON;
+    else ((long double *)array->memory)[k] *= 1 + sign * DBL_EPSILON;
   }
-  if (dump && (ferror(dump) || fclose(dump))) needed(NULL, "cannot write the values");
+}
+
+/* Coarse data is full of zeros, and `0 + x` differs from `x` in nothing but their sign. */
+static void unsign_zeros(const struct array *array) {
+  for (long k = 0; array->kind == REAL && k < array->length; k++)
+    if (array->width == sizeof(float)) ((float *)array->memory)[k] += 0.0f;
+    else if (array->width == sizeof(double)) ((double *)array->memory)[k] += 0.0;
+    else ((long double *)array->memory)[k] += 0.0L;
+}
+
+static void dump(const struct array *array, const char *start, int number) {
+  char path[strlen(start) + 16];
+  sprintf(path, "%s.%d", start, number);
+  digest_of(array, needed(fopen(path, "wb"), "cannot write the values"));
+}
+
+/* Returns the digest. */
+static word report(const struct array *array, const struct array *old, FILE *out) {
+  word digest = digest_of(array, NULL), words[2];
+  long changed = 0, not_finite = 0;
+  for (long k = 0; k < array->length; k++)
+    if (has_changed(array, old, k, 1)) changed++, not_finite += !bits(array, k, words);
   fprintf(out, "%llx %ld %ld ", (unsigned long long)digest, changed, not_finite);
   report_guards(array, old, out);
+  return digest;
 }
 
 static void set_limit(int resource, rlim_t wanted) {
@@ -112,14 +134,15 @@ static void set_limit(int resource, rlim_t wanted) {
 
 int main(int word_count, char **words) {
   enum data data = take();
-  long guard_seed = take(), seconds = take();
+  long seed = take(), is_nudged = take(), guard_seed = take(), seconds = take();
   dozes = take();
-  long dumped = take(), count = take(), *counts[count];
+  long count = take(), *counts[count];
   struct array arrays[count], old[count];
   void *origins[count];
   for (int a = 0; a < count; a++) allocate_guarded(&arrays[a]);
   for (int a = 0; a < count; a++) {
-    fill(&arrays[a], data, mix(data, a), longest_extent(arrays, count));
+    fill(&arrays[a], data, mix(mix(seed, data), a), longest_extent(arrays, count));
+    if (is_nudged) nudge(&arrays[a], a);
     fill_guards(&arrays[a], mix(guard_seed, a));
     origins[a] = arrays[a].origin;
     counts[a] = arrays[a].count;
@@ -134,17 +157,23 @@ int main(int word_count, char **words) {
   entry *call = (entry *)needed(dlsym(library, "recover_call"), NULL);
   prepare(origins, counts);
   for (int a = 0; a < count; a++) old[a] = snapshot(&arrays[a]);
-  FILE *dump = dumped < 0 ? NULL : needed(fopen(words[2], "wb"), "cannot write the values");
 
   fputs("called\n", out);
   fflush(out);
+  int errors = dup(STDERR_FILENO);
   dup2(STDOUT_FILENO, STDERR_FILENO);
   setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {seconds, 0}}, NULL);
   clock_t start = clock();
   call(origins, counts);
   setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
 
+  dup2(errors, STDERR_FILENO);
   fprintf(out, "%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
-  for (int a = 0; a < count; a++) report(&arrays[a], &old[a], out, a == dumped ? dump : NULL);
+  for (int a = 0; a < count && data == COARSE; a++) unsign_zeros(&arrays[a]);
+  for (int a = 0; a < count; a++) {
+    word digest = report(&arrays[a], &old[a], out);
+    const char *usual = words[3 + a];
+    if (*usual != '-' && digest != strtoull(usual, NULL, 16)) dump(&arrays[a], words[2], a);
+  }
   _exit(fclose(out) != 0);
 }

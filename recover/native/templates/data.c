@@ -1,6 +1,6 @@
 /* Seeded data, and the bits that a run leaves: what both drivers need. */
 
-enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE };
+enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE };
 
 static long take(void) {
   long number;
@@ -36,6 +36,7 @@ static double real_value(enum data data, word random, int on_diagonal, long long
   case POSITIVE: return 0.1 + 0.9 * unit;
   case HEAVY_DIAGONAL: return on_diagonal + (0.1 + 0.9 * unit) / (2 * longest);
   case SMALL: return (0.1 + 0.9 * unit) / (8 * longest);
+  case COARSE: return (double)(random % 5) - 2;
   default: return 1 + (unit - 0.5) / (4 * longest);
   }
 }
@@ -95,4 +96,19 @@ static int bits(const struct array *array, long k, word words[2]) {
   if (isnan(parts[0])) parts[0] = NAN;
   memcpy(words, parts, sizeof parts);
   return isfinite(parts[0]) != 0;
+}
+
+/* A digest of the elements' bits, which also go to the dump if there is one. */
+static word digest_of(const struct array *array, FILE *dump) {
+  word digest = 0, words[2];
+  for (long k = 0; k < array->length; k++) {
+    bits(array, k, words);
+    digest = mix(mix(digest, words[0]), words[1]);
+    if (dump) fwrite(words, sizeof words, 1, dump);
+  }
+  if (dump && (ferror(dump) || fclose(dump))) {
+    perror("cannot write the values");
+    exit(1);
+  }
+  return digest;
 }

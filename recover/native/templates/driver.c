@@ -9,18 +9,10 @@
    What precedes this text defines PARAMETERS, ARRAYS, the table `arrays`, and `launch`. */
 
 static void report(const struct array *array, FILE *dump) {
-  word digest = 0, words[2];
+  word words[2];
   long not_finite = 0;
-  for (long k = 0; k < array->length; k++) {
-    not_finite += !bits(array, k, words);
-    digest = mix(mix(digest, words[0]), words[1]);
-    if (dump) fwrite(words, sizeof words, 1, dump);
-  }
-  printf("%llx %ld\n", (unsigned long long)digest, not_finite);
-  if (dump && (ferror(dump) || fclose(dump))) {
-    perror("cannot write the values");
-    exit(1);
-  }
+  for (long k = 0; k < array->length; k++) not_finite += !bits(array, k, words);
+  printf("%llx %ld\n", (unsigned long long)digest_of(array, dump), not_finite);
 }
 
 static void allocate(struct array *array) {
