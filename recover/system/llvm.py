@@ -13,13 +13,13 @@ _VERSIONS = ("-22", "", "-23", "-24", "-21", "-20")
 """Debian's suffixes. The output is written for MLIR 22, so that comes first."""
 
 _TO_LOOPS = (
-    "--convert-linalg-to-loops", "--scf-forall-to-parallel", "--expand-strided-metadata",
-    "--lower-affine",
+    "--convert-linalg-to-loops", "--scf-forall-to-parallel", "--convert-vector-to-scf",
+    "--expand-strided-metadata", "--lower-affine",
 )  # fmt: skip
 _TO_THREADS = ("--convert-scf-to-openmp", "--canonicalize")
 _TO_LLVM = (
-    "--convert-scf-to-cf", "--arith-expand", "--convert-math-to-libm", "--convert-to-llvm",
-    "--reconcile-unrealized-casts",
+    "--convert-scf-to-cf", "--arith-expand", "--convert-math-to-libm", "--convert-vector-to-llvm",
+    "--convert-to-llvm", "--reconcile-unrealized-casts",
 )  # fmt: skip
 
 

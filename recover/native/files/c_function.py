@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 from pycparser import c_ast
@@ -16,11 +16,11 @@ from recover.formats.c.preprocessor import preprocess
 from recover.formats.c.syntax import Syntax
 from recover.formats.c.tokens import KEYWORDS
 from recover.formats.c.trees import Node
-from recover.model import c_types
 from recover.model.errors import InputError, Text
 from recover.model.scop import ReadOptions
-from recover.native.files import formula, library
-from recover.native.files.function import RESULT, Function, Passing, Variable, refusal
+from recover.native.files import library
+from recover.native.files.c_variables import Scope
+from recover.native.files.function import RESULT, Function, Variable, refusal
 
 _GENERATED = HELPERS | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
 _THREADS = re.compile(r"omp_|omp\s+(?!simd|declare|unroll|tile)")
@@ -64,7 +64,10 @@ class CFile:
         names = [getattr(node, "name", None) for node in (head.args.params if head.args else ())]
         if any(isinstance(node, c_ast.EllipsisParam) for node in head.args or ()):
             raise self._refusal(own, "it takes any number of arguments")
-        arguments = [self._variable(own, n, inner.local(n), inner) for n in names if n]
+        refuse = partial(self._refusal, own)
+        arrows = {word for word, after in pairwise(words) if after == "->"}
+        arguments = [v for n in names if n for v in Scope(inner, refuse).argument(n, n in arrows)]
+        body = self._words[own.body.start : own.body.stop]
         used = self._free_names(reached) | set(shared)
         mentioned = sorted(filter(str.isidentifier, used & self._own_names - KEYWORDS - {*names}))
         found = [(n, variable) for n in mentioned if (variable := outer.variable(n))]
@@ -76,11 +79,11 @@ class CFile:
             "c",
             tuple(arguments),
             self._result(own, inner.typed(head.type), head.type),
-            tuple(self._variable(own, n, v, outer) for n, v in found if _is_mutable(v)),
+            tuple(Scope(outer, refuse).variable(n, v) for n, v in found if _is_mutable(v)),
             (*_constants(words), *values),
             any(map(_THREADS.match, (*pragmas, *words))),
-            frozenset(filter(None, names)).difference(self._words[own.body.start : own.body.stop]),
-            tuple(_definitions(self._words[own.body.start : own.body.stop])),
+            frozenset(v.name for v in arguments if not _is_mentioned(v, words if v.home else body)),
+            tuple(_definitions(body)),
             self._preamble(words),
         )
 
@@ -120,36 +123,6 @@ class CFile:
         region = regions.Region(function.body, function, visible)
         return declarations.Declarations(Syntax(self._unit), region, [], {})
 
-    def _variable(
-        self,
-        function: regions.Function,
-        name: str,
-        declared: declarations.Variable | None,
-        scope: declarations.Declarations,
-    ) -> Variable:
-        def constant(word: str) -> int | None:
-            variable = scope.variable(word)
-            return variable.value if variable else None
-
-        if declared is None or declared.type is None:
-            what = "a struct" if declared and declared.record else "neither integers nor reals"
-            raise self._refusal(function, f"{name} holds {what}, for which it has no data")
-        is_global = declared.home != "argument"
-        extents = [formula.from_tree(extent, constant) for extent in declared.extents]
-        passing: Passing = "pointer" if declared.is_address else "value"
-        if None in declared.extents[1:]:
-            passing = "rows"
-            if extents[2:] or not declared.is_address:
-                raise self._refusal(function, f"{name} holds pointers, and is no pointer to rows")
-        first = getattr(declared.declaration, "init", None)
-        if isinstance(first, c_ast.InitList) and declared.extents[:1] == (None,):
-            extents[0], passing = formula.Formula.number(len(first.exprs)), "value"
-        if first is not None and passing != "value":
-            raise self._refusal(function, f"the global pointer {name} has a value of its own")
-        value = formula.from_tree(first, constant) if c_types.is_integer(declared.type) else None
-        preset = (first is not None, value.constant if value else None)
-        return Variable(name, declared.type, passing, tuple(extents), is_global, *preset)
-
     def _result(
         self, function: regions.Function, returned: declarations.Variable, declarator: Node
     ) -> Variable | None:
@@ -174,6 +147,10 @@ class CFile:
     def _refusal(self, function: regions.Function, cause: str) -> InputError:
         line = self._unit.line_of(self._unit.tokens[function.head.start])
         return refusal(function.name, cause, line)
+
+
+def _is_mentioned(argument: Variable, words: list[str]) -> bool:
+    return (argument.home.rpartition(".")[2] or argument.name) in words
 
 
 def _is_mutable(variable: declarations.Variable) -> bool:

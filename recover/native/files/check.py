@@ -30,17 +30,16 @@ def compare_functions(
     extents: Mapping[str, str],
 ) -> NativeCheck:
     pairs = bound(source, target)
-    if all(variable.passing == "value" for variable in source.arguments) and not (
+    if all(v.passing == "value" and not v.home for v in source.arguments) and not (
         source.globals or source.result
     ):
         raise source.refusal("it has no array, global or returned value to compare")
     layout = Layout(source, kernel, extents)
     planned = plan(layout, (*target.constants, *source.constants), also_at)
     if not planned.trials:
-        raise source.refusal(
-            "no sizes that are small enough to run keep it within its arrays;"
-            " see --extent, and -D for sizes that are macros"
-        )
+        cause = "no sizes are both small enough to run and within its arrays"
+        cause = cause if layout.names else "its own sizes are too large"
+        raise source.refusal(f"{cause}; sizes that are macros can be set with -D")
     with tools.scratch_folder() as folder:
         callers = _callers(source, target, pairs, kernel, options, folder.absolute())
         contest = Contest(*callers, layout, options.reassociate)

@@ -138,10 +138,10 @@ class Contest:
     def _are_ill_conditioned(
         self, reference: Result, unlike: Mapping[int, Dumps], numbers: Iterable[int]
     ) -> bool:
-        """Whether the last bits of the data move these variables about as far as the target did."""
+        """Whether the last bits of the data move one of these about as far as the target did."""
         data, expected = replace(reference.data, is_nudged=True), reference.source
         moved = _dumps(expected, self._call_source(reference.trial, data, unlike=expected))
-        return all(k in moved and unlike[k].gap() <= _AS_FAR * moved[k].gap() for k in numbers)
+        return any(k in moved and unlike[k].gap() <= _AS_FAR * moved[k].gap() for k in numbers)
 
 
 def _dumps(one: Call, other: Call) -> dict[int, Dumps]:

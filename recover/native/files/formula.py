@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from pycparser import c_ast, c_parser
 
@@ -35,6 +36,12 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 }  # fmt: skip
 
 
+@cache
+def _value_of(name: str) -> Callable[[Sizes], int]:
+    """One function a name, so that formulas of just that name are equal."""
+    return operator.itemgetter(name)
+
+
 @dataclass(frozen=True, slots=True)
 class Formula:
     names: frozenset[str]
@@ -46,7 +53,7 @@ class Formula:
 
     @staticmethod
     def named(name: str) -> Formula:
-        return Formula(frozenset([name]), lambda sizes: sizes[name])
+        return Formula(frozenset([name]), _value_of(name))
 
     @property
     def constant(self) -> int | None:

@@ -1,8 +1,7 @@
 """A function as its caller sees it, and which of its variables is which of another's."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recover.model import c_types
 from recover.model.errors import InputError, Location, Text
@@ -13,6 +12,14 @@ RESULT = "the returned value"
 Passing = Literal["value", "pointer", "rows", "memref"]
 
 
+class Record(NamedTuple):
+    """A struct that the caller declares, to pass it or its address."""
+
+    name: str
+    type: str
+    is_pointed_at: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Variable:
     """An argument, a global or the result. `type` is an element's; an unknown extent is None."""
@@ -21,11 +28,14 @@ class Variable:
     type: str
     passing: Passing = "value"
     extents: tuple[Formula | None, ...] = ()
-    is_global: bool = False
+    home: str = ""
+    """The C for where a global or a struct's member lives."""
     is_preset: bool = False
     """Whether the file gives a global its first value, which then stays."""
     value: int | None = None
     """That value, for an integer."""
+    record: Record | None = None
+    """The argument of which it is a member."""
 
     @property
     def is_size(self) -> bool:
@@ -53,6 +63,13 @@ class Function:
     preamble: str = ""
     """C that declares what the file uses and leaves undeclared."""
 
+    def extent_of(self, size: Variable) -> tuple[Variable, int] | None:
+        """An argument that has just this size for an extent, and the number of that extent."""
+        named = Formula.named(size.name)
+        return next(
+            ((v, v.extents.index(named)) for v in self.arguments if named in v.extents), None
+        )
+
     @property
     def variables(self) -> tuple[Variable, ...]:
         return (*self.arguments, *self.globals, *filter(None, [self.result]))
@@ -67,7 +84,7 @@ def refusal(function: str, cause: str, location: Location) -> InputError:
 
 def bound(source: Function, target: Function) -> dict[Variable, Variable]:
     """The source's variable for each of the target's arguments, its result, and shared globals."""
-    pairs = dict(zip(target.arguments, _arguments_for(source, target), strict=True))
+    pairs = _arguments_for(source, target)
     theirs = {variable.name: variable for variable in target.globals}
     for own in source.globals:
         if own.name in theirs:
@@ -84,15 +101,24 @@ def bound(source: Function, target: Function) -> dict[Variable, Variable]:
     return pairs
 
 
-def _arguments_for(source: Function, target: Function) -> Sequence[Variable]:
-    """By position. Across languages, whose habits of order differ, equal names count for more."""
-    own = {variable.name: variable for variable in source.arguments}
-    names = [variable.name for variable in target.arguments]
-    if source.notation != target.notation and sorted(names) == sorted(own):
-        return [own[name] for name in names]
-    if len(names) != len(own):
-        raise target.refusal(f"it has {len(names)} arguments, and the source has {len(own)}")
-    return source.arguments
+def _arguments_for(source: Function, target: Function) -> dict[Variable, Variable]:
+    """By position. Across languages, whose habits differ, equal names count for more.
+
+    A memref carries its extents, so C's arguments for them may have no counterpart.
+    """
+    ours, theirs = source.arguments, target.arguments
+    if source.notation != target.notation:
+        if len(ours) > len(theirs):
+            ours = tuple(v for v in ours if not source.extent_of(v))
+        elif len(ours) < len(theirs):
+            theirs = tuple(v for v in theirs if not target.extent_of(v))
+        own = {variable.name: variable for variable in ours}
+        if sorted(own) == sorted(variable.name for variable in theirs):
+            return {variable: own[variable.name] for variable in theirs}
+    if len(ours) != len(theirs):
+        counts = len(target.arguments), len(source.arguments)
+        raise target.refusal("it has {} arguments, and the source has {}".format(*counts))
+    return dict(zip(theirs, ours, strict=True))
 
 
 def _misfit(own: Variable, other: Variable) -> str | None:
@@ -100,10 +126,10 @@ def _misfit(own: Variable, other: Variable) -> str | None:
     if bool(own.extents) != bool(other.extents):
         kinds = ("an array", "a scalar") if other.extents else ("a scalar", "an array")
         return f"{other.name} is {kinds[0]}, and the source's {own.name} is {kinds[1]}"
-    is_converted = other.passing == "value" and not other.is_global
+    is_converted = other.passing == "value" and not other.home
     if _layout(own.type, is_converted) != _layout(other.type, is_converted):
         return f"{other.name} holds {other.type}, and the source's {own.name} holds {own.type}"
-    has_own_shape = other.passing == "memref" or (other.is_global and other.passing == "value")
+    has_own_shape = other.passing == "memref" or (bool(other.home) and other.passing == "value")
     if (has_own_shape or other.passing == "rows") and len(own.extents) != len(other.extents):
         return f"{other.name} has another number of subscripts than the source's {own.name}"
     for ours, theirs in zip(own.extents, other.extents, strict=False):

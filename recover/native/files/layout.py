@@ -43,6 +43,8 @@ class Layout:
         self._types |= {
             n: "long" for f in (values or {}).values() for n in sorted(f.names - {*self._types})
         }
+        if values is None and not self._types and any(map(_is_dynamic, source.arguments)):
+            self._types = {"dim": "long"}
         self.names = tuple(self._types)
         """Those of the sizes."""
         known = {name: Formula.named(name) for name in self.names}
@@ -83,7 +85,7 @@ class Layout:
         for v in self.variables:
             rank = len(arrays[v.name].extents) if v.name in arrays else 0
             is_told = rank == len(v.extents) or (rank > 0 and len(v.extents) == 1)
-            if None in v.extents and not is_told and v.name not in source.unused:
+            if None in v.extents and not (is_told or _is_dynamic(v) or v.name in source.unused):
                 missing.append(v)
         if missing:
             cause = f"it cannot tell the extent of {listing([v.name for v in missing])}"
@@ -107,6 +109,11 @@ class Layout:
                 start = min(span.start, 0) if variable.passing == "pointer" and not d else 0
                 box.append(range(start, max(span.stop, room)))
         return tuple(box)
+
+
+def _is_dynamic(variable: Variable) -> bool:
+    """A memref tells the function its extents, so those of the largest size will do."""
+    return variable.passing == "memref" and None in variable.extents
 
 
 def extent_options(variables: Iterable[Variable]) -> str:

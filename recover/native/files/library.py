@@ -11,14 +11,16 @@ from pathlib import Path
 from recover.formats import c
 from recover.model.errors import InputError, Location
 from recover.model.scop import ReadOptions
-from recover.native.files.adapter import ENTRIES
+from recover.native.files.adapter import ENTRIES, c_string
 from recover.native.files.function import Function
 from recover.native.harness import EXACT
 from recover.native.program import template
 from recover.system import llvm, tools
 
 _SHARED = ("-w", "-fno-builtin", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
-_THREADED = ("-fopenmp", "-fsanitize-coverage=trace-pc")
+_CLANG_HOOKS = "-fsanitize-coverage=trace-pc,trace-stores"
+_GCC_HOOKS = ("-fsanitize-coverage=trace-pc", "-Wp,-fsanitize=thread")
+"""For `naps.c`. By way of `-Wp`, GCC calls the sanitizer's hooks but does not link its library."""
 _NATIVE = "-march=native"
 """Intrinsics need the processor's own instructions."""
 _POISON = "-ftrivial-auto-var-init=pattern"
@@ -29,7 +31,7 @@ _MANY_CONSTANTS = 2000
 
 def build_caller(rank: int, folder: Path) -> Path:
     """For arrays of up to `rank` subscripts."""
-    parts = [template(name) for name in ("prelude.c", "data.c", "caller.c")]
+    parts = [template(name) for name in ("prelude.c", "data.c", "naps.c", "caller.c")]
     text = "\n".join(["#define _DEFAULT_SOURCE", f"#define MAX_RANK {max(rank, 1)}", *parts])
     path = folder / "caller"
     flags = ["-O1", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
@@ -45,11 +47,11 @@ def build(function: Function, adapter: str, options: ReadOptions, path: Path) ->
     is_plain = function.has_threads or len(function.constants) > _MANY_CONSTANTS
     flags: list[tools.Word] = ["-O0" if is_plain else "-O1", *_SHARED, *EXACT, "-o", path]
     flags += ["-Xlinker", "--gc-sections", "-Xlinker", f"--version-script={exports}"]
-    flags += _THREADED * function.has_threads
+    flags += ["-fopenmp"] * function.has_threads
     if function.notation == "c":
         command, text = _c_command(function, options), function.text.content
-        name = "".join(f"\\{byte:03o}" for byte in function.text.name.encode(errors="replace"))
-        text = f'{function.preamble}#line 1 "{name}"\n{text}\n\n#line 1 "<call>"\n{adapter}'
+        name = c_string(function.text.name)
+        text = f'{function.preamble}#line 1 {name}\n{text}\n\n#line 1 "<call>"\n{adapter}'
     else:
         command, text = _mlir_command(function, path.with_suffix(".ll")), adapter
     folder = Path(function.text.name).parent
@@ -74,6 +76,7 @@ def _c_command(function: Function, options: ReadOptions) -> list[tools.Word]:
         "-fgnu89-inline",  # Else an `inline` function that is not inlined has no definition.
         "-fno-strict-aliasing",
         *_if_known(compiler, _POISON),
+        *((_if_known(compiler, _CLANG_HOOKS) or _GCC_HOOKS) if function.has_threads else ()),
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
         "-idirafter", ".", "-idirafter", Path(c.__file__).with_name("templates"),
@@ -84,7 +87,7 @@ def _mlir_command(function: Function, path: Path) -> list[tools.Word]:
     path.write_text(llvm.llvm_ir(function.text.content, function.has_threads), encoding="utf-8")
     clang = llvm.find_tool("clang")
     libraries = Path(clang).resolve().parent.parent / "lib"
-    return [clang, path, "-Xlinker", f"-rpath={libraries}"]
+    return [clang, path, *[_CLANG_HOOKS] * function.has_threads, "-Xlinker", f"-rpath={libraries}"]
 
 
 def predefined_macros() -> list[str]:

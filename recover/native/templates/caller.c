@@ -20,18 +20,6 @@ enum { GUARD = 1 << 14, FENCE = 1 << 26, STACK = 96 << 20 };
 
 typedef void entry(void **origins, long **counts);
 
-static int dozes;
-
-/* The compiler calls this in each block of a function that has threads. Naps make them take turns
-   in mid-loop, even on one core. They grow rarer, so that a long run has only some hundreds. */
-void __sanitizer_cov_trace_pc(void) {
-  static _Thread_local word blocks, next_nap;
-  static _Atomic word naps;
-  if (!dozes || ++blocks < next_nap) return;
-  next_nap = blocks + 1 + mix(blocks, naps++) % (8 + blocks / 4);
-  nanosleep(&(struct timespec){0, 1}, NULL);
-}
-
 static void *needed(void *result, const char *cause) {
   if (result) return result;
   fprintf(stderr, "%s\n", cause ? cause : dlerror());

@@ -58,7 +58,7 @@ static int is_on_diagonal(const struct array *array, long k) {
 
 static void fill(struct array *array, enum data data, word seed, long longest) {
   for (long k = 0; k < array->length; k++) {
-    word random = mix(seed, k);
+    word random = mix(mix(seed, k), 0); /* After one round, neighbours would be evenly spaced. */
     if (array->kind == REAL) {
       double value = real_value(data, random, is_on_diagonal(array, k), longest);
       if (array->width == sizeof(float)) ((float *)array->memory)[k] = (float)value;
