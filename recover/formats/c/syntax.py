@@ -13,6 +13,7 @@ from recover.formats.c.trees import Node, descendants
 from recover.model.errors import InputError, LimitError
 
 _WITH_ARGUMENTS = frozenset(["__attribute__", "__attribute", "__declspec", "__asm__", "__asm"])
+_RETYPING = frozenset(["vector_size", "ext_vector_type", "matrix_type", "mode"])
 _SPELLINGS = {
     "__extension__": "", "__inline": "", "__inline__": "", "__const": "const",
     "__restrict": "restrict", "__restrict__": "restrict", "__signed__": "signed",
@@ -78,7 +79,8 @@ class Syntax:
             word = self.unit.tokens[position].text
             if skipping:
                 depth += (word == "(") - (word == ")")
-                word, skipping = "", depth > 0
+                # A declaration whose type is not what it seems must not parse.
+                word, skipping = "?" * (depth == 2 and word.strip("_") in _RETYPING), depth > 0
             elif word in _WITH_ARGUMENTS:
                 word, skipping = "", True
             words.append(_SPELLINGS.get(word, word))

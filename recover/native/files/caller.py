@@ -78,12 +78,12 @@ class Caller:
         `seconds` are the processor's. Each variable that ends up `unlike` it does in
         another call is dumped.
         """
-        numbers = [data.kind, data.seed, int(data.is_nudged), surroundings]
+        numbers = [data.kind, data.seed, data.nudge, surroundings]
         numbers += [seconds, int(threads > 1), len(self.variables)]
         numbers += self._arrays(trial, data)
         digests = {o.number: o.digest for o in (unlike.outcomes if unlike else ())}
         usual = [digests.get(k, "-") for k in range(len(self.variables))]
-        dumps = self.library.with_suffix(".nudged" if data.is_nudged else ".values")
+        dumps = self.library.with_suffix(".nudged" if data.nudge else ".values")
         environment = {
             "OMP_NUM_THREADS": str(threads), "OMP_DYNAMIC": "false", "OMP_WAIT_POLICY": "passive",
             "OMP_STACKSIZE": "64M", "MALLOC_PERTURB_": str(0x40 + surroundings),

@@ -18,7 +18,9 @@ _PATIENCE = 5
 _SLOWDOWN = 200
 """A target may take `_PATIENCE` seconds, and this many times the source's."""
 _LEAST_WORK_A_SECOND = 10**7
-_AS_FAR = 1000
+_NUDGES = (1, 2, 3, 4)
+"""One alone may happen to cancel out."""
+_AS_FAR = 100
 _UNSTEADY = "reads outside its arrays, or what it never set"
 _SHRINKS = 60
 _WORK_TO_SHRINK = 3 * 10**8
@@ -139,9 +141,13 @@ class Contest:
         self, reference: Result, unlike: Mapping[int, Dumps], numbers: Iterable[int]
     ) -> bool:
         """Whether the last bits of the data move one of these about as far as the target did."""
-        data, expected = replace(reference.data, is_nudged=True), reference.source
-        moved = _dumps(expected, self._call_source(reference.trial, data, unlike=expected))
-        return any(k in moved and unlike[k].gap() <= _AS_FAR * moved[k].gap() for k in numbers)
+        trial, expected = reference.trial, reference.source
+        for nudge in _NUDGES:
+            nudged = self._call_source(trial, replace(reference.data, nudge=nudge), unlike=expected)
+            moved = _dumps(expected, nudged)
+            if any(k in moved and unlike[k].gap() <= _AS_FAR * moved[k].gap() for k in numbers):
+                return True
+        return False
 
 
 def _dumps(one: Call, other: Call) -> dict[int, Dumps]:

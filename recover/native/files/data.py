@@ -26,8 +26,8 @@ class Data:
     seed: int
     are_indices: bool = False
     """Whether integers stay below every extent."""
-    is_nudged: bool = False
-    """Whether each real is changed in its last bit."""
+    nudge: int = 0
+    """Unless it is 0, this seeds a change to the last bits of each real."""
 
     def and_others(self, may_index: bool) -> Iterator[Data]:
         """This data, and then the other kinds. If integers may be subscripts, they are by turns."""

@@ -2,7 +2,7 @@
 
    Arguments: the shared library that has the function, the start of the names of dumps, and for
    each array "-", or a digest. An array that ends up with another digest is dumped.
-   Standard input: the kind of data, its seed, whether to nudge it, a seed for the guard zones, a
+   Standard input: the kind of data, its seed, a seed to nudge it or 0, a seed for the guard zones, a
    limit in seconds of processor time, whether threads doze, and the number of arrays. Then for each
    its kind, width, least integer, choices of integers and rank, and each subscript's range.
    Standard output: "called", and the seconds that took. For each array a digest, how many values
@@ -78,13 +78,13 @@ static void report_guards(const struct array *array, const struct array *old, FI
   fputs("-\n", out);
 }
 
-/* Changes each real in its last bit, or nearly so. */
+/* Changes each real in its last bits. */
 static void nudge(const struct array *array, word seed) {
   for (long k = 0; array->kind == REAL && k < array->length; k++) {
-    int sign = mix(seed, k) % 2 ? 1 : -1;
-    if (array->width == sizeof(float)) ((float *)array->memory)[k] *= 1 + sign * FLT_EPSILON;
-    else if (array->width == sizeof(double)) ((double *)array->memory)[k] *= 1 + sign * DBL_EPSILON;
-    else ((long double *)array->memory)[k] *= 1 + sign * DBL_EPSILON;
+    int steps = (int)(mix(seed, k) % 9) - 4;
+    if (array->width == sizeof(float)) ((float *)array->memory)[k] *= 1 + steps * FLT_EPSILON;
+    else if (array->width == sizeof(double)) ((double *)array->memory)[k] *= 1 + steps * DBL_EPSILON;
+    else ((long double *)array->memory)[k] *= 1 + steps * DBL_EPSILON;
   }
 }
 
@@ -122,7 +122,7 @@ static void set_limit(int resource, rlim_t wanted) {
 
 int main(int word_count, char **words) {
   enum data data = take();
-  long seed = take(), is_nudged = take(), guard_seed = take(), seconds = take();
+  long seed = take(), nudge_seed = take(), guard_seed = take(), seconds = take();
   dozes = take();
   long count = take(), *counts[count];
   struct array arrays[count], old[count];
@@ -130,7 +130,7 @@ int main(int word_count, char **words) {
   for (int a = 0; a < count; a++) allocate_guarded(&arrays[a]);
   for (int a = 0; a < count; a++) {
     fill(&arrays[a], data, mix(mix(seed, data), a), longest_extent(arrays, count));
-    if (is_nudged) nudge(&arrays[a], a);
+    if (nudge_seed) nudge(&arrays[a], mix(nudge_seed, a));
     fill_guards(&arrays[a], mix(guard_seed, a));
     origins[a] = arrays[a].origin;
     counts[a] = arrays[a].count;
