@@ -7,7 +7,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
-from recover.api.legality import legality_of
+from recover.api.legality import legality_of, refuting
 from recover.api.verify import verify_pair
 from recover.matching.pair import Pair
 from recover.model.assumptions import Assumption
@@ -46,8 +46,9 @@ def correct(
 
 
 def correct_pair(pair: Pair) -> Correction:
-    dependences, script = Dependences(pair.kernel), pair.script
-    found = legality_of(dependences, pair.target, pair.premises).settled()
+    with refuting(pair.premises):
+        dependences, script = Dependences(pair.kernel), pair.script
+        found = legality_of(dependences, pair.target, pair.premises).settled()
     if found.violations and pair.premises.has_storage:  # A repair must do with that storage.
         dependences = Dependences(pair.kernel.without_copies())
     original = diff_pair(pair).script if script is None else script

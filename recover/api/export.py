@@ -7,7 +7,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
-from recover.api.legality import legality_of
+from recover.api.legality import legality_of, refuting
 from recover.matching.pair import Pair
 from recover.model.assumptions import Assumption
 from recover.model.errors import CheckFailedError, InputError, Text
@@ -107,7 +107,10 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
         notes.append("the source has no accesses, so legality was not checked")
     else:
         legality = legality_of(Dependences(pair.kernel), pair.target, pair.premises)
-    if not force and legality.settled().violations:
+    if not force:
+        with refuting(pair.premises):
+            legality.settled()
+    if not force and legality.violations:
         raise CheckFailedError(
             f"the target is illegal: {legality.witness}; 'recover correct' may repair it,"
             " and --force exports it as it is"

@@ -1,6 +1,7 @@
 """The one answer to "is it legal?" that every command gives."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 
 from recover.analysis.dependences import Dependences, needs_named_sizes
@@ -58,6 +59,19 @@ def legality_of(
 def _needs_sizes(kernel: Kernel, schedule: Schedule, premises: Premises) -> bool:
     elsewhere = temporaries.storage_violations(kernel.for_any_size(), schedule, premises)
     return bool(kernel.named_sizes) and (needs_named_sizes(kernel, schedule) or any(elsewhere))
+
+
+@contextmanager
+def refuting(premises: Premises) -> Iterator[None]:
+    """Where no verdict on a program can be reached within, look for an element that differs."""
+    try:
+        yield
+    except UndecidedError as error:
+        if premises.programs is None:
+            raise
+        raise UndecidedError(
+            *premises.programs.explained(Doubt(error.cause, error.location))
+        ) from None
 
 
 def assessed(

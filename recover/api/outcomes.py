@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from recover.api import notations
 from recover.api.changes import Target, load_changes
+from recover.api.diff import Diff
 from recover.api.inputs import Input, ScriptInput, given_form, load_scops, load_text, place_of
 from recover.matching.pair import Pair, kernel_of, match
+from recover.matching.premises import Premises
 from recover.matching.scops import paired, picked
 from recover.model.errors import InputError, RecoverError, Text, UndecidedError
 from recover.model.kernel import Kernel
@@ -74,11 +76,19 @@ def _matched(source: Scop, target: Scop, given: Input) -> Pair | Unpaired:
 
 
 def with_way_out(error: RecoverError, source: Input, target: Target) -> RecoverError:
-    """The error, which now says that the two programs can still be tested, if they can."""
+    """The error, with a note that the two programs can still be tested, if they can."""
     if not isinstance(error, MismatchError) and runnable(source, target):
-        error.cause += ". 'verify --native' can test the target by running both files"
-        error.args = (error.cause, *error.args[1:])
+        error.add_note("'verify --native' can test the target by compiling and running both files")
     return error
+
+
+def need_verdict(result: Diff, premises: Premises) -> None:
+    """A script between the loops of two programs says nothing yet of the programs."""
+    from recover.api.legality import refuting
+
+    with refuting(premises):
+        if result.legality.settled().is_past_limit:
+            raise UndecidedError("no verdict: isl cannot decide within its work limit")
 
 
 def runnable(source: Input, target: Target) -> tuple[Text, Text] | None:

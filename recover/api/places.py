@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from recover.matching.premises import Premises
+from recover.model.clock import time_limit
 from recover.model.findings import Violation
 
 
@@ -18,4 +19,5 @@ def located(violations: Iterable[Violation], premises: Premises) -> tuple[Violat
         )
         return replace(violation, places=(source, sink))
 
-    return tuple(map(with_places, violations))
+    with time_limit(None):  # Each of these is quick, and the witness is of little use without.
+        return tuple(map(with_places, violations))

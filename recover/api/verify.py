@@ -13,12 +13,13 @@ from recover.analysis.order import same_order
 from recover.api.changes import Target
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, need_one
-from recover.api.legality import legality_of
-from recover.api.outcomes import Unpaired, load_outcomes, runnable, with_way_out
+from recover.api.legality import legality_of, refuting
+from recover.api.outcomes import Unpaired, load_outcomes, program_text, runnable, with_way_out
 from recover.api.places import located
 from recover.api.verdict import Verdict as Verdict
 from recover.matching.pair import Pair
 from recover.model.assumptions import Doubt
+from recover.model.clock import TIMEOUT, time_limit
 from recover.model.errors import InputError, RecoverError, Text, ToolError, UndecidedError
 from recover.model.findings import Violation
 from recover.model.flat import FlatSchedule
@@ -56,17 +57,20 @@ def verify(
     script: ScriptInput | None = None,
     native: bool = False,
     extents: Mapping[str, str] | None = None,
+    timeout: float | None = TIMEOUT,
     options: ReadOptions = DEFAULTS,
 ) -> Verdict:
     """Check a target, or the result of a script, against the source.
 
     `native` also compiles and runs both, and compares their results. Two programs are run as they
     are written, even if there is no proof. `extents` then gives the number of elements behind a
-    pointer, as a formula in the other arguments.
+    pointer, as a formula in the other arguments. For a program, the search for a proof or a witness
+    ends within `timeout` seconds.
     """
-    outcomes = load_outcomes(source, target, script, options)
-    need_one([(outcome.kernel or _UNREAD).name for outcome in outcomes])
-    return verify_all(outcomes, source, target, native, extents or {}, options)[0]
+    with time_limit(timeout if program_text(target) else None):
+        outcomes = load_outcomes(source, target, script, options)
+        need_one([(outcome.kernel or _UNREAD).name for outcome in outcomes])
+        return verify_all(outcomes, source, target, native, extents or {}, options)[0]
 
 
 def verify_all(
@@ -81,7 +85,9 @@ def verify_all(
     if extents and not texts:
         raise InputError("--extent is for --native with two programs that it can run")
     if texts:
-        return [_tested(outcome, _Files(*texts, options, extents)) for outcome in outcomes]
+        found = [(outcome, _found(outcome)) for outcome in outcomes]  # Runs are not on the clock.
+        with time_limit(None):
+            return [_tested(*each, _Files(*texts, options, extents)) for each in found]
     verdicts, errors = [], []
     for outcome in outcomes:
         try:
@@ -95,28 +101,29 @@ def verify_all(
 
 
 def _verdict(outcome: Pair | Unpaired, native: bool = False) -> Verdict:
-    if isinstance(outcome, Pair):
-        return verify_pair(outcome, native=native)
-    if not isinstance(outcome.error, MismatchError):
+    try:
+        if isinstance(outcome, Pair):
+            return verify_pair(outcome, native=native)
         raise outcome.error
-    return refuted(outcome.kernel, outcome.error)
+    except MismatchError as error:
+        kernel = outcome.kernel or _UNREAD
+        found = kernel.notes, kernel.assumptions, error.mismatch
+        return Verdict(kernel, None, False, (), None, None, *found)
 
 
-def refuted(kernel: Kernel | None, error: MismatchError) -> Verdict:
-    kernel = kernel or _UNREAD
-    found = kernel.notes, kernel.assumptions, error.mismatch
-    return Verdict(kernel, None, False, (), None, None, *found)
+def _found(outcome: Pair | Unpaired) -> Verdict:
+    """A verdict, if only that there is no proof."""
+    try:
+        return _verdict(outcome)
+    except (InputError, UndecidedError) as error:
+        doubt = Doubt(error.cause.removeprefix("no verdict: "), error.location)
+        return Verdict(outcome.kernel or _UNREAD, None, None, doubt=doubt)
 
 
-def _tested(outcome: Pair | Unpaired, files: _Files) -> Verdict:
+def _tested(outcome: Pair | Unpaired, verdict: Verdict, files: _Files) -> Verdict:
     """The verdict, after the two files have been run."""
     from recover.api.native import run_files
 
-    try:
-        verdict = _verdict(outcome)
-    except (InputError, UndecidedError) as error:
-        doubt = Doubt(error.cause.removeprefix("no verdict: "), error.location)
-        verdict = Verdict(outcome.kernel or _UNREAD, None, None, doubt=doubt)
     source, target, options, extents = files
     try:
         sizes = _witness_sizes(verdict)
@@ -144,8 +151,9 @@ def _witness_sizes(verdict: Verdict) -> list[dict[str, int]]:
 def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
     kernel, script = pair.kernel, pair.script
     if kernel.has_accesses or not (native or _keeps_order(pair)):
-        dependences = Dependences(kernel)
-        found = legality_of(dependences, pair.target, pair.premises, MOST_VIOLATIONS).settled()
+        with refuting(pair.premises):
+            dependences = Dependences(kernel)
+            found = legality_of(dependences, pair.target, pair.premises, MOST_VIOLATIONS).settled()
     else:
         found = Legality(_keeps_order(pair) or None, (), pair.premises.assumptions)
     violations = located(found.violations, pair.premises)
@@ -158,7 +166,8 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
     notes = (*pair.notes, *filter(None, [found.way_out]))
     outcome = found.legal, violations, script, None, notes, found.assumptions
     verdict = Verdict(kernel, pair.target, *outcome)
-    return _replayed(verdict, pair) if native else verdict
+    with time_limit(None):
+        return _replayed(verdict, pair) if native else verdict
 
 
 def _replayed(verdict: Verdict, pair: Pair) -> Verdict:

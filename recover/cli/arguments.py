@@ -7,6 +7,7 @@ import sys
 
 from recover.cli.output import note
 from recover.model import limits
+from recover.model.clock import TIMEOUT
 from recover.model.errors import InputError, Text
 from recover.model.scop import ReadOptions
 from recover.system.files import decode, read_text
@@ -43,6 +44,11 @@ def add_search_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     group.add_argument("--effort", type=positive_integer, default=1, metavar="N",
                        help="search N times as hard for a shorter script")  # fmt: skip
     return group
+
+
+def add_timeout(parser: "argparse._ActionsContainer") -> None:
+    meaning = f"when to give up on a target that is a program (default: {TIMEOUT:g})"
+    parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS", help=meaning)
 
 
 def positive_integer(word: str) -> int:

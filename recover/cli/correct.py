@@ -14,7 +14,7 @@ from recover.api.changes import load_changes
 from recover.api.correct import Correction, correct_pair
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
-from recover.cli.targets import add_change, inputs_of
+from recover.cli.targets import add_change, inputs_of, telling_outcomes
 from recover.model.errors import CheckFailedError
 from recover.report.legality import add_correction, correction_json
 
@@ -26,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    corrections = [correct_pair(pair) for pair in load_changes(*inputs_of(arguments))]
+    with telling_outcomes(arguments, inputs := inputs_of(arguments)):
+        corrections = [correct_pair(pair) for pair in load_changes(*inputs)]
     note(*(message for correction in corrections for message in correction.notes))
     if arguments.format == "json":
         emit_json(arguments, [correction_json(correction) for correction in corrections])

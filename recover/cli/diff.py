@@ -23,11 +23,13 @@ from typing import Any, NamedTuple
 from recover.api.changes import Pair
 from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages
-from recover.api.outcomes import Unpaired, load_outcomes, program_text, with_way_out
-from recover.cli.arguments import add_read_options, add_search_options
+from recover.api.outcomes import Unpaired, load_outcomes, need_verdict, program_text, with_way_out
+from recover.cli.arguments import add_read_options, add_search_options, add_timeout
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
+from recover.model.clock import time_limit
 from recover.model.errors import InputError, UndecidedError
+from recover.model.kernel import Kernel
 from recover.model.mismatch import Mismatch, MismatchError
 from recover.model.scheduler import Scheduler
 from recover.report import JSON_VERSION
@@ -39,6 +41,8 @@ from recover.report.witnesses import add_mismatch
 class _Section(NamedTuple):
     stage: str
     result: Diff
+    no_verdict: UndecidedError | None = None
+    """For a program, why the script says nothing of its results."""
 
     @property
     def title(self) -> str:
@@ -51,11 +55,12 @@ class _Section(NamedTuple):
 class _Wrong(NamedTuple):
     """A program that does other work, to which no script leads."""
 
-    title: str
+    kernel: Kernel
     mismatch: Mismatch
 
     def as_json(self) -> dict[str, Any]:
-        return {"version": JSON_VERSION, "name": self.title, **wrong_json(self.mismatch)}
+        found = wrong_json(self.mismatch, self.kernel.assumptions)
+        return {"version": JSON_VERSION, "name": self.kernel.name, **found}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,6 +74,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     search = add_search_options(parser)
     search.add_argument("--legal-steps", action="store_true",
                         help="keep the schedule legal after every step")  # fmt: skip
+    add_timeout(search)
     add_scheduler_options(parser)
     add_read_options(parser)
 
@@ -90,29 +96,36 @@ def run(arguments: argparse.Namespace) -> int:
         emit_scripts(arguments, [(section.title, section.result.script) for section in sections])
     else:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
-    if not wrong and program_text(inputs.target):
-        _need_verdicts(sections, inputs)
+    for error in () if wrong else filter(None, (section.no_verdict for section in sections)):
+        raise with_way_out(error, inputs.source, inputs.target)
     return 1 if wrong else 0
 
 
 def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wrong]:
+    is_program = program_text(inputs.target) is not None
+
     def section(outcome: Pair | Unpaired) -> _Section | _Wrong:
-        if isinstance(outcome, Pair):
-            return _Section("", _diff(outcome, arguments))
-        if outcome.kernel and isinstance(outcome.error, MismatchError):
-            return _Wrong(outcome.kernel.name, outcome.error.mismatch)
-        raise with_way_out(outcome.error, inputs.source, inputs.target)
+        try:
+            if isinstance(outcome, Pair):
+                return _section(outcome, is_program, arguments)
+            raise with_way_out(outcome.error, inputs.source, inputs.target)
+        except MismatchError as error:
+            assert outcome.kernel
+            return _Wrong(outcome.kernel, error.mismatch)
 
-    return [*map(section, load_outcomes(*inputs))]
+    with time_limit(arguments.timeout if is_program else None):
+        outcomes = load_outcomes(*inputs)
+    return [*map(section, outcomes)]
 
 
-def _need_verdicts(sections: list[_Section], inputs: Inputs) -> None:
-    """A script between the loops of two programs says nothing yet of the programs."""
-    for legality in (section.result.legality for section in sections):
-        if legality.doubt or legality.is_past_limit:
-            cause, location = legality.doubt or ("isl cannot decide within its work limit", None)
-            error = UndecidedError(f"no verdict: {cause}", location)
-            raise with_way_out(error, inputs.source, inputs.target)
+def _section(pair: Pair, is_program: bool, arguments: argparse.Namespace) -> _Section:
+    result = _diff(pair, arguments)
+    try:
+        if is_program:
+            need_verdict(result, pair.premises)
+    except UndecidedError as error:
+        return _Section("", result, error)
+    return _Section("", result)
 
 
 def _stages(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section]:
@@ -135,11 +148,11 @@ def _add_section(page: Page, section: _Section | _Wrong, trace: bool) -> None:
     if isinstance(section, _Section):
         add_diff(page, section.result, title=section.title, trace=trace)
         return
-    title = f"{section.title}: " * bool(section.title) + "no script"
+    title = f"{section.kernel.name}: " * bool(section.kernel.name) + "no script"
     page.add(
         (title, "title"), "; the target is ", ("wrong", "bad"), f", {section.mismatch.message}"
     )
-    add_mismatch(page, section.mismatch)
+    add_mismatch(page, section.mismatch, section.kernel)
 
 
 def _note_illegal(sections: list[_Section]) -> None:

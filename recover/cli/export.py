@@ -33,7 +33,7 @@ from recover.cli.arguments import (
 )
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, note
-from recover.cli.targets import add_scheduler_options, inputs_of
+from recover.cli.targets import add_scheduler_options, inputs_of, telling_outcomes
 from recover.model.errors import InputError
 
 
@@ -76,9 +76,9 @@ def _exported(arguments: argparse.Namespace) -> Export:
         raise InputError("SOURCE is missing")
     inputs = inputs_of(arguments)
     if arguments.script is None:
-        return export_target(
-            load_change(*inputs), dialect, arguments.force, arguments.exact, arguments.effort
-        )
+        with telling_outcomes(arguments, inputs):
+            pair = load_change(*inputs)
+            return export_target(pair, dialect, arguments.force, arguments.exact, arguments.effort)
     if arguments.exact or arguments.effort > 1:
         raise InputError("--exact and --effort are for finding a script, and --script gives one")
     return export_script(

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from recover import __version__
 from recover.cli.destination import settle_output
-from recover.cli.output import discard, tell
+from recover.cli.output import discard, note, tell
 from recover.cli.signals import StopSignals
 from recover.model.errors import CheckFailedError, InputError, RecoverError
 from recover.report.console import ASCII_SPELLINGS
@@ -119,6 +119,7 @@ def _reported(words: Sequence[str]) -> int:
                 sys.stdout.flush()
     except RecoverError as error:
         tell(f"recover: {error}")
+        note(*getattr(error, "__notes__", ()))
         return 1 if isinstance(error, CheckFailedError) else 2
     except MemoryError:
         tell("recover: out of memory")

@@ -19,7 +19,7 @@ from recover.api.profile import profile_pair
 from recover.cli.arguments import add_read_options
 from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
 from recover.cli.progress import progress_bar
-from recover.cli.targets import add_change, add_scheduler_options, inputs_of
+from recover.cli.targets import add_change, add_scheduler_options, inputs_of, telling_outcomes
 from recover.cli.timing import add_timing_options, timing_options
 from recover.report.profile import add_profile, profile_html, profile_json
 
@@ -33,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    pair = load_change(*inputs_of(arguments))
+    with telling_outcomes(arguments, inputs := inputs_of(arguments)):
+        pair = load_change(*inputs)
     timing = timing_options(arguments, pair.source.parameters)
     with progress_bar("compiling the source") as progress:
         profile = profile_pair(pair, repeats=arguments.repeats, timing=timing, progress=progress)

@@ -1,13 +1,18 @@
 """The ways in which a command can be told its target: a file, a script, or isl's scheduler."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from recover.api.changes import Target
 from recover.cli.arguments import one_standard_input, read_options, script_of, text_of
-from recover.model.errors import InputError, Text
+from recover.cli.output import emit_json
+from recover.model.errors import InputError, Text, UndecidedError
+from recover.model.mismatch import MismatchError, UnmatchedError
 from recover.model.scheduler import Scheduler
 from recover.model.scop import ReadOptions
+from recover.report import JSON_VERSION
 
 
 def add_scheduler_options(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +51,23 @@ def inputs_of(arguments: argparse.Namespace) -> Inputs:
         target = Scheduler(scheduler, arguments.fusion or "smart", arguments.tile)
     steps = None if script is None else script_of(script)
     return Inputs(source, target, steps, read_options(arguments))
+
+
+@contextmanager
+def telling_outcomes(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[None]:
+    """For a command that has nothing to give if a program is wrong, or has no verdict."""
+    try:
+        yield
+    except MismatchError as error:
+        if getattr(arguments, "format", None) == "json":
+            from recover.report.diff import wrong_json
+
+            emit_json(arguments, [{"version": JSON_VERSION, **wrong_json(error.mismatch)}])
+        raise
+    except (UnmatchedError, UndecidedError) as error:
+        from recover.api.outcomes import with_way_out
+
+        raise with_way_out(error, inputs.source, inputs.target) from None
 
 
 def add_change(parser: argparse.ArgumentParser) -> None:

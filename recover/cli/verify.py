@@ -14,12 +14,14 @@ examples:
 """
 
 import argparse
+from functools import partial
 
-from recover.api.outcomes import load_outcomes
+from recover.api.outcomes import load_outcomes, program_text
 from recover.api.verify import verify_all
-from recover.cli.arguments import add_read_options
+from recover.cli.arguments import add_read_options, add_timeout
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
+from recover.model.clock import time_limit
 from recover.report.legality import add_verdict, all_notes, verdict_json
 
 
@@ -30,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--extent", type=_extent, action="append", default=[],
                         metavar="NAME=FORMULA",
                         help="for --native: how many elements a pointer leads to")  # fmt: skip
+    add_timeout(parser)
     add_output(parser, "json")
     add_scheduler_options(parser)
     add_read_options(parser)
@@ -44,12 +47,16 @@ def _extent(word: str) -> tuple[str, str]:
 
 def run(arguments: argparse.Namespace) -> int:
     source, target, script, options = inputs_of(arguments)
-    outcomes = load_outcomes(source, target, script, options)
-    extents = dict(arguments.extent)
-    verdicts = verify_all(outcomes, source, target, arguments.native, extents, options)
+    program, extents = program_text(target), dict(arguments.extent)
+    with time_limit(arguments.timeout if program else None):
+        outcomes = load_outcomes(source, target, script, options)
+        verdicts = verify_all(outcomes, source, target, arguments.native, extents, options)
     note(*(message for verdict in verdicts for message in all_notes(verdict)))
     if arguments.format == "json":
         emit_json(arguments, [verdict_json(verdict) for verdict in verdicts])
     else:
-        emit_text(arguments, add_verdict, verdicts)
+        add = partial(
+            add_verdict, program=program.name if program else None, is_alone=not verdicts[1:]
+        )
+        emit_text(arguments, add, verdicts)
     return 0 if all(verdict.passed for verdict in verdicts) else 1

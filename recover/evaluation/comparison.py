@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 from recover.evaluation.arithmetic import NoValueError, Number
 from recover.evaluation.instances import Budget, Instance
 from recover.evaluation.machine import Machine, Program
-from recover.evaluation.memory import Element, Start, is_within
+from recover.evaluation.memory import Data, Element, Start
 from recover.evaluation.parting import Parting, parting
+from recover.evaluation.rows import Sizes
 from recover.evaluation.terms import Term, Tracer, are_equal, rounding_error
 
 _Machine = TypeVar("_Machine", bound=Machine)
@@ -31,11 +32,12 @@ class Difference(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Side:
     program: Program
+    sizes: Sizes
     instances: Sequence[Instance]
     cost: int
 
-    def run(self, kind: type[_Machine], start: Start, carries: bool = False) -> _Machine:
-        machine = kind(self.program, start, carries)
+    def run(self, kind: type[_Machine], data: Data, carries: bool = False) -> _Machine:
+        machine = kind(self.program, Start(self.program.variables, self.sizes, data), carries)
         machine.run(self.instances)
         return machine
 
@@ -43,22 +45,22 @@ class Side:
 class Comparison:
     """`NoValueError` means that these sizes and data tell nothing."""
 
-    def __init__(self, source: Side, target: Side, start: Start) -> None:
-        self._source, self._target, self._start = source, target, start
+    def __init__(self, source: Side, target: Side, data: Data) -> None:
+        self._source, self._target, self._data = source, target, data
+        self._visible = source.program.variables.visible
         self._carries = False
 
     def difference(self, budget: Budget, forgives_rounding: bool) -> Difference | None:
-        start, visible = self._start, self._start.variables.visible
-        before = self._source.run(Machine, start)
-        if any(self._outside(before)):
+        before = self._source.run(Machine, self._data)
+        if any(before.strays()):
             raise NoValueError("the source leaves an array")
-        after = self._target.run(Machine, start)
-        if any(self._outside(after)):
+        after = self._target.run(Machine, self._data)
+        if any(after.strays()):
             budget.spend(self._target.cost)
             self._carries = True
-            after = self._target.run(Machine, start, carries=True)
-        for array, subscripts in self._outside(after):
-            if array not in visible:
+            after = self._target.run(Machine, self._data, carries=True)
+        for array, subscripts in after.strays():
+            if array not in self._visible:
                 raise NoValueError("the target leaves a temporary")
             if (writer := after.memory[array].writers.get(subscripts)) is not None:
                 return Difference(Element(array, subscripts), stray=writer)
@@ -72,23 +74,19 @@ class Comparison:
         return next((d for d in examined if _is_past_rounding(*_terms(traces, d.element))), None)
 
     def parting(self, element: Element) -> Parting:
-        variables = self._start.variables
-        return parting(
-            *_terms(self._traces(), element), variables.arrays.keys() - variables.visible
-        )
+        arrays = (side.program.variables.arrays for side in (self._source, self._target))
+        temporaries = {name for own in arrays for name in own} - self._visible
+        one, other = _terms(self._traces(), element)
+        is_rounding = _are_close(one.value, other.value) and not _is_past_rounding(one, other)
+        return parting(one, other, temporaries)._replace(is_rounding=is_rounding)
 
     def _traces(self) -> tuple[Tracer, Tracer]:
-        start = self._start
-        return self._source.run(Tracer, start), self._target.run(Tracer, start, self._carries)
-
-    def _outside(self, machine: Machine) -> Iterator[Element]:
-        for array, cells in machine.memory.items():
-            extents = self._start.extents(array)
-            yield from (Element(array, at) for at in cells if not is_within(at, extents))
+        data = self._data
+        return self._source.run(Tracer, data), self._target.run(Tracer, data, self._carries)
 
     def _unequal(self, before: Machine, after: Machine) -> Iterator[Difference]:
         for array, ours in before.memory.items():
-            if array in self._start.variables.visible:
+            if array in self._visible:
                 theirs = after.memory[array]
                 for at in ours.writers | theirs.writers:
                     if not are_equal(one := ours[at], other := theirs[at]):

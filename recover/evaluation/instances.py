@@ -13,6 +13,7 @@ import islpy as isl
 
 from recover.evaluation.arithmetic import NoValueError
 from recover.evaluation.rows import Point, Sizes, value_of, vector_of
+from recover.model import clock
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.flat import FlatSchedule
 from recover.model.row import ZERO, Row
@@ -23,7 +24,7 @@ Instance = tuple[Point, int, Point]
 
 
 class TooMuchWorkError(Exception):
-    """A `Budget` is spent."""
+    """A `Budget` is spent, or the time is up."""
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class Budget:
     left: int
 
     def spend(self, operations: int) -> None:
-        if operations > self.left:
+        if operations > self.left or clock.seconds_left() < 0:
             raise TooMuchWorkError
         self.left -= operations
 

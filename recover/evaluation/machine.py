@@ -1,11 +1,11 @@
 """Running statement bodies on numbers. Each node becomes a closure that takes the instance."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from recover.evaluation.arithmetic import Function, conversion, function_of
 from recover.evaluation.instances import Budget, Instance, Instances
-from recover.evaluation.memory import Start, carried
+from recover.evaluation.memory import Element, Start, Variables, address, carried, is_within
 from recover.evaluation.rows import Point, Sizes, gathered, value_of
 from recover.model.body import (
     Call,
@@ -27,9 +27,19 @@ Code = Callable[[Point], Any]
 
 
 class Program:
-    """Statements with bodies, and their order. `computations` follows `flat.statements`."""
+    """Statements with bodies, and their order. `computations` follows `flat.statements`.
 
-    def __init__(self, flat: FlatSchedule, computations: Iterable[Computation]) -> None:
+    At sizes that meet one of the `guards`, it does nothing.
+    """
+
+    def __init__(
+        self,
+        flat: FlatSchedule,
+        computations: Iterable[Computation],
+        variables: Variables,
+        guards: Sequence[Callable[[Sizes], int]] = (),
+    ) -> None:
+        self.variables, self._guards = variables, guards
         by_name = {c.statement: c for c in computations}
         self.flat, self.computations = flat, [by_name[s.name] for s in flat.statements]
         costs = [
@@ -39,6 +49,8 @@ class Program:
         self._instances = Instances(flat, costs)
 
     def instances(self, sizes: Sizes, budget: Budget) -> tuple[list[Instance], int]:
+        if any(guard(sizes) for guard in self._guards):
+            return [], 0
         return self._instances.at(sizes, budget)
 
 
@@ -76,6 +88,12 @@ class Machine:
         for _, position, point in instances:
             bodies[position](point)
 
+    def strays(self) -> Iterator[Element]:
+        """The elements that it has touched, and that lie outside their arrays."""
+        for array, cells in self.memory.items():
+            extents = self._start.extents(array)
+            yield from (Element(array, at) for at in cells if not is_within(at, extents))
+
     def _code(self, node: Expression) -> Code:
         match node:
             case Literal():
@@ -103,10 +121,11 @@ class Machine:
         plain = gathered(
             [value_of(s, sizes) if isinstance(s, Row) else self._plain(s) for s in load.subscripts]
         )
-        if not self._carries:
-            return plain
         extents = self._start.extents(load.array)
-        return lambda point: carried(plain(point), extents)
+        if (view := self._start.variables.views.get(load.array)) is not None:
+            rows, zeros = [row.evaluate((), sizes) for row in view], (0,) * (len(extents) - 1)
+            return lambda point: carried((*zeros, address(plain(point), rows)), extents)
+        return (lambda point: carried(plain(point), extents)) if self._carries else plain
 
     def _store(self, node: Store) -> Code:
         cells, subscripts = self.memory[node.target.array], self._subscripts(node.target)

@@ -1,6 +1,6 @@
 """The variables of a run, and the data that they start with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from zlib import crc32
@@ -9,6 +9,7 @@ from recover.evaluation.arithmetic import NoValueError, Number, conversion
 from recover.evaluation.rows import Point, Sizes
 from recover.model import c_types
 from recover.model.kernel import Array
+from recover.model.row import Row
 
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
@@ -39,7 +40,7 @@ class Element(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Variables:
-    """What two kernels work on. Only the `visible` ones count once they have run."""
+    """What a kernel works on. Only the `visible` ones count once they have run."""
 
     arrays: Mapping[str, Array]
     visible: frozenset[str]
@@ -47,6 +48,8 @@ class Variables:
     """Those that may start with any value."""
     constants: Mapping[str, Number] = field(default_factory=dict)
     """The scalars that start with a known one. Reading any other before it is set is an error."""
+    views: Mapping[str, tuple[Row, ...]] = field(default_factory=dict)
+    """For an array that the statements see in another shape, its extents after the first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,14 @@ class Start:
 def is_within(subscripts: Point, extents: tuple[int | None, ...]) -> bool:
     pairs = zip(subscripts, extents, strict=True)
     return all(extent is None or 0 <= k < extent for k, extent in pairs)
+
+
+def address(subscripts: Point, rows: Sequence[int]) -> int:
+    """How many elements lie before this one, given the extents after the first."""
+    found = subscripts[0]
+    for subscript, extent in zip(subscripts[1:], rows, strict=True):
+        found = found * extent + subscript
+    return found
 
 
 def carried(subscripts: Point, extents: tuple[int | None, ...]) -> Point:

@@ -17,10 +17,12 @@ _Pair = tuple[Term, Term]
 
 
 class Parting(NamedTuple):
-    """`position` is that of the target's statement, if one has stored the value."""
+    """For the source and the target. A position is that of the statement that stored the value."""
 
     formulas: tuple[str, str]
-    position: int | None
+    positions: tuple[int | None, int | None]
+    is_rounding: bool = False
+    """Whether the final values are no further apart than rounding can account for."""
 
 
 def parting(source: Term, target: Term, temporaries: Collection[str]) -> Parting:
@@ -31,9 +33,9 @@ def parting(source: Term, target: Term, temporaries: Collection[str]) -> Parting
         if not causes or causes[0] == (source, target):
             break
         source, target = causes[0]
-    position = target.position if isinstance(target, Stored) else None
+    own, other = (term.position if isinstance(term, Stored) else None for term in (source, target))
     formulas = _assignment(source, _formula(target)), _assignment(target, _formula(source))
-    return Parting(formulas, position)
+    return Parting(formulas, (own, other))
 
 
 def _formula(term: Term) -> Term:

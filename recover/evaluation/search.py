@@ -1,14 +1,13 @@
 """The search for sizes and data on which two programs give other results."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from recover.evaluation.arithmetic import NoValueError
 from recover.evaluation.comparison import Comparison, Difference, Side
 from recover.evaluation.instances import Budget, TooMuchWorkError
 from recover.evaluation.machine import Program
-from recover.evaluation.memory import LARGE, POSITIVE, SIGNED, TIED, Data, Start, Variables
+from recover.evaluation.memory import LARGE, POSITIVE, SIGNED, TIED, Data
 from recover.evaluation.rows import Sizes
 from recover.evaluation.sizes import SizeSpace
 
@@ -31,40 +30,41 @@ class Search:
     """`agreeing` collects the sizes at which no difference was seen."""
 
     def __init__(
-        self,
-        source: Program,
-        target: Program,
-        variables: Variables,
-        space: SizeSpace,
-        forgives_rounding: bool,
+        self, programs: Sequence[Program], space: SizeSpace, forgives_rounding: bool
     ) -> None:
-        self._programs, self._variables, self._space = (source, target), variables, space
-        self._forgives_rounding = forgives_rounding
+        self._programs, self._space, self.forgives_rounding = programs, space, forgives_rounding
         # Where sums tie, rounding decides which way a test goes.
         self._data = (
             (POSITIVE, SIGNED, LARGE) if forgives_rounding else (POSITIVE, SIGNED, TIED, LARGE)
         )
         self._outcomes: dict[tuple[int, ...], Witness | None] = {}
+        self._too_large: list[tuple[int, ...]] = []
         self.agreeing: list[Sizes] = []
-        self.hindrance = "the smallest sizes are too much work"
+        self.hindrance = "even the smallest sizes take too long"
         """Why the last trial that told nothing did not."""
 
-    def witness(self, suspects: Iterable[Sizes]) -> Witness | None:
+    def witness(self, suspects: Sequence[Sizes]) -> Witness | None:
         space = self._space
         rounds: list[tuple[Iterator[Sizes], int]] = [
             (space.small(), _FOR_SMALL_SIZES),
-            ((sizes for each in suspects for sizes in space.around(each)), _FOR_SUSPECTS),
+            ((s for each in suspects or [{}] for s in space.around(each)), _FOR_SUSPECTS),
             (space.past_tiles(self._programs[1].flat), _FOR_TILES),
         ]
         for candidates, operations in rounds:
-            budget = Budget(operations)
+            budget = self._budget(operations)
             for sizes in map(space.near, candidates):
                 if sizes is not None and (found := self._tried(sizes, budget)):
                     return self._lowered(found)
         return None
 
+    def _budget(self, operations: int) -> Budget:
+        """A new one, which gives what was too large for the last another chance."""
+        while self._too_large:
+            del self._outcomes[self._too_large.pop()]
+        return Budget(operations)
+
     def _lowered(self, found: Witness) -> Witness:
-        budget = Budget(_FOR_LOWERING)
+        budget = self._budget(_FOR_LOWERING)
 
         def shows(sizes: Sizes) -> bool:
             nonlocal found
@@ -81,9 +81,13 @@ class Search:
     def _tried(self, sizes: Sizes, budget: Budget) -> Witness | None:
         if (key := tuple(sizes.values())) not in self._outcomes:
             self._outcomes[key] = None
-            with suppress(TooMuchWorkError):
-                sides = [Side(p, *p.instances(sizes, budget)) for p in self._programs]
+            try:
+                sides = [Side(p, sizes, *p.instances(sizes, budget)) for p in self._programs]
                 self._outcomes[key] = self._compared(sides, sizes, budget)
+            except NoValueError as error:
+                self.hindrance = str(error)
+            except TooMuchWorkError:
+                self._too_large.append(key)
         return self._outcomes[key]
 
     def _compared(self, sides: Sequence[Side], sizes: Sizes, budget: Budget) -> Witness | None:
@@ -106,6 +110,6 @@ class Search:
     def _on(
         self, data: Data, sides: Sequence[Side], sizes: Sizes, budget: Budget
     ) -> Witness | None:
-        comparison = Comparison(sides[0], sides[1], Start(self._variables, sizes, data))
-        difference = comparison.difference(budget, self._forgives_rounding)
+        comparison = Comparison(sides[0], sides[1], data)
+        difference = comparison.difference(budget, self.forgives_rounding)
         return difference and Witness(sizes, difference, comparison)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from recover.analysis.dataflow import is_set_before_use, leave_alike
-from recover.matching.renaming import array_renamings, parameter_renamings
+from recover.matching.renaming import array_renamings, parameter_renamings, renamed_array
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import Location
 from recover.model.kernel import Kernel, ranks_of
@@ -17,6 +17,10 @@ from recover.model.scop import Scop
 from recover.model.steps.phrases import listing
 
 _PARAMETER_GUESSES = 2
+
+
+class OtherText(Doubt):
+    """The loops are what they were read as, but the text around them is not the source's."""
 
 
 def _interfaces(source: Kernel, target: Scop) -> tuple[Interface | None, Interface, bool]:
@@ -82,28 +86,56 @@ def differences(
         return
     if own.arguments != other.arguments and not given:
         yield Assumption("same-work", (), "arguments of one name get the same value")
-    yield from _other_text(own, other, names, file)
-    yield from filter(None, (own.doubt, other.doubt))
+    same = {*_same_shapes(source, target, names, sizes)}
+    for name in unlike_declarations(own, other, names):
+        if name not in same:
+            yield OtherText(f"{name} has another type, shape or definition here", Location(file))
+    yield from _other_code(own, other, names, file)
+    yield from (OtherText(*doubt) for doubt in (own.doubt, other.doubt) if doubt)
     for counter in _differing_counters(source, target, names, sizes):
         cause = f"{counter} may be read after the loops, and the two leave other values in it"
-        yield Doubt(cause, Location(file))
+        yield OtherText(cause, Location(file))
 
 
-def _other_text(
-    own: Interface, other: Interface, names: Mapping[str, str], file: str
-) -> Iterator[Doubt]:
-    def respelled(words: Words) -> Words:
-        return tuple(names.get(word, word) for word in words)
-
+def unlike_declarations(
+    own: Interface, other: Interface, names: Mapping[str, str]
+) -> Iterator[str]:
+    """In the target's names."""
     declared = dict(own.declarations)
     for name, words in other.declarations:
-        words = respelled(words) if name.isidentifier() else words
+        words = _respelled(words, names) if name.isidentifier() else words
         if declared.get(names.get(name, name), words) != words:
-            yield Doubt(f"{name} has another type, shape or definition here", Location(file))
+            yield name
+
+
+def _same_shapes(
+    source: Kernel, target: Scop, names: Mapping[str, str], sizes: Mapping[int | str, Row]
+) -> Iterator[str]:
+    """`A[i][j]` of `double A[n][m]` is `A[i * m + j]` of `double *A`."""
+    own, other, _ = _interfaces(source, target)
+    assert own
+    ours = {array.name: array for array in source.arrays if array.name in dict(own.contiguous)}
+    elsewhere = {word for words, _ in own.code for word in words}
+    for array in target.arrays:
+        new = renamed_array(array, sizes, names)
+        if array.name in dict(other.contiguous) and (old := ours.get(new.name)):
+            rows = old.extents[1:]
+            is_same = (old.element, rows) == (new.element, new.extents[1:])
+            if is_same and None not in rows and old.name not in elsewhere:
+                yield array.name
+
+
+def _other_code(
+    own: Interface, other: Interface, names: Mapping[str, str], file: str
+) -> Iterator[Doubt]:
     for (ours, _), (theirs, line) in zip_longest(own.code, other.code, fillvalue=((), 0)):
-        if ours != respelled(theirs):
+        if ours != _respelled(theirs, names):
             cause = "the code around the loops is not the source's, and only loops are compared"
-            yield Doubt(cause, Location(file, line, 1))
+            yield OtherText(cause, Location(file, line, 1))
+
+
+def _respelled(words: Words, names: Mapping[str, str]) -> Words:
+    return tuple(names.get(word, word) for word in words)
 
 
 def _differing_counters(

@@ -8,6 +8,7 @@ from recover.analysis.shape import checked, to_schedule
 from recover.matching.computations import detail, with_computations
 from recover.matching.domains import agreement, completed
 from recover.matching.premises import NO_PREMISES, Premises
+from recover.matching.refutation import UnprovedError
 from recover.matching.renaming import as_values, parameter_renamings
 from recover.matching.statements import (
     bound_like,
@@ -19,6 +20,7 @@ from recover.matching.statements import (
 from recover.model.errors import InputError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
+from recover.model.mismatch import MismatchError
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.scop import Scop
@@ -94,10 +96,27 @@ def match(
     source_form: Schedule | None = None,
     target_form: Schedule | None = None,
 ) -> Pair:
-    """Put the target in the source's terms. A given form stands in for the normal form."""
+    """Put the target in the source's terms. A given form stands in for the normal form.
+
+    A program that is left without a proof is evaluated, and `MismatchError` has the witness.
+    """
+    try:
+        pair = _match_at_sizes(source, target, source_form, target_form)
+    except UnprovedError as failure:
+        raise failure.explained() from None
+    if (doubt := pair.premises.doubt) and (programs := pair.premises.programs):
+        premises = pair.premises._replace(doubt=programs.explained(doubt), programs=None)
+        return replace(pair, premises=premises)
+    return pair
+
+
+def _match_at_sizes(
+    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
+) -> Pair:
+    """At any value of the source's named sizes, or else at those that its file gives them."""
     if target is source or not (source.origin and source.origin.surroundings.named_sizes):
         return _match(source, target, source_form, target_form)
-    with suppress(InputError):
+    with suppress(InputError, MismatchError):
         any_size = replace(source, context=kernel_of(source).for_any_size().context)
         if not (pair := _match(any_size, target, source_form, target_form)).premises.doubt:
             return replace(

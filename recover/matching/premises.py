@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from recover.analysis.relations import anonymous
+from recover.matching.refutation import Programs
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import Location
@@ -80,6 +81,8 @@ class Premises(NamedTuple):
     """Those that have such a clause or lock on some loop, and need one on another."""
     kept: frozenset[str] = frozenset()
     """The variables that are `lastprivate` wherever threads write them."""
+    programs: Programs | None = None
+    """The two as they were read, to be evaluated if there is no proof."""
 
     def place_of(self, instance: Instance, sizes: Mapping[str, int]) -> Location | None:
         own = (place for place in self.places if place.statement == instance.statement)

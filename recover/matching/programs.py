@@ -11,7 +11,7 @@ from recover.analysis.dependences import Dependences
 from recover.matching import interfaces
 from recover.matching.dates import dated
 from recover.matching.premises import Place, Premises
-from recover.matching.refutation import refute
+from recover.matching.refutation import Programs, UnprovedError
 from recover.matching.renaming import as_values, renamed
 from recover.matching.sides import Member, members_of
 from recover.matching.texts import Spelled, compare_texts
@@ -19,7 +19,7 @@ from recover.matching.threads import with_threads
 from recover.matching.twins import keep_order
 from recover.matching.work import pairings
 from recover.model.assumptions import Assumption, Doubt
-from recover.model.errors import InputError, Location
+from recover.model.errors import InputError, Location, UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Computation, Kernel
 from recover.model.marks import PARALLEL, VECTORIZE
@@ -45,21 +45,18 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         sizes = _sizes(source, target, names)
         alike = renamed(target, names, sizes)
         outside = [*own, *interfaces.differences(source, target, names, sizes)]
+        programs = Programs(source, alike, tuple(names.items()), tuple(outside))
         try:
             scop, findings, places = _aligned(source, alike)
-        except InputError as error:
-            suspects = error.suspects if isinstance(error, UnmatchedError) else ()
-            failures.append((alike, UnmatchedError(error.cause, error.location, suspects), outside))
-            continue
-        except MismatchError as error:
-            if not any(isinstance(finding, Doubt) for finding in outside):
+        except (InputError, UndecidedError, MismatchError) as error:
+            if isinstance(error, MismatchError) and programs.is_refuted_by(error.mismatch):
                 raise
-            suspects = (error.mismatch.parameters,)  # Other code may make up for it.
-            failures.append((alike, UnmatchedError(error.cause, error.location, suspects), outside))
+            failures.append(UnprovedError(error, programs))
             continue
         premises = Premises(
             private=frozenset(names.get(name, name) for name in private),
             places=places,
+            programs=programs,
             is_inferred=not (target.holds_source or target.origin.labels_instances),
             threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
@@ -67,7 +64,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         return scop, premises.with_findings([*own, *findings, *outside])
     if not failures:
         raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
-    return refute(source, *failures[0])
+    raise failures[0]
 
 
 def _sizes(source: Kernel, target: Scop, names: dict[str, str]) -> dict[int | str, Row]:

@@ -1,73 +1,133 @@
-"""What is left to say of a target that could not be matched: a witness, or that none was found."""
+"""What is left to say of a target that has no proof: a witness, or that none was found."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from recover.model import clock
 from recover.model.assumptions import Assumption, Doubt
-from recover.model.errors import LimitError, Location, UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.mismatch import Mismatch, MismatchError, UnmatchedError, spelled_sizes
+from recover.model.errors import LimitError, Location, RecoverError, UndecidedError
+from recover.model.flat import FlatSchedule
+from recover.model.kernel import Kernel, accesses_of
+from recover.model.mismatch import Mismatch, MismatchError, Sizes, UnmatchedError, spelled_sizes
 from recover.model.scop import Scop
 
 if TYPE_CHECKING:
-    from recover.evaluation.rows import Sizes
+    from recover.evaluation import rows
     from recover.evaluation.search import Witness
 
 _MOST_NAMED = 3
 
 
-def refute(
-    source: Kernel, target: Scop, failure: UnmatchedError, outside: Sequence[Doubt | Assumption]
-) -> NoReturn:
-    """`target` has the source's names, and `outside` is what its loops do not show."""
-    # A target that is proved needs none of this.
-    from recover.evaluation.arithmetic import NoValueError
-    from recover.evaluation.machine import Program
-    from recover.evaluation.search import Search
-    from recover.matching.common_ground import CommonGround
+class Programs(NamedTuple):
+    """`target` has been given the source's `names`, and `outside` is what its loops do not show."""
 
-    try:
-        ground = CommonGround(source, target, outside)
-        ours, theirs = map(Program, ground.flats, (source.computations, target.computations))
+    source: Kernel
+    target: Scop
+    names: tuple[tuple[str, str], ...]
+    outside: tuple[Doubt | Assumption, ...]
+
+    def is_refuted_by(self, counted: Mismatch) -> bool:
+        """Other code may make up for an instance, and one that sets a temporary may be idle."""
+        statement = counted.subject.partition("(")[0]
+        own = (c for c in self.source.computations if c.statement == statement)
+        written = {access.array for access in accesses_of(own) if access.is_write}
+        is_idle = written <= self.source.dead
+        return not (is_idle or any(isinstance(finding, Doubt) for finding in self.outside))
+
+    def explained(self, doubt: Doubt, suspects: Iterable[Sizes] = ()) -> Doubt:
+        """The doubt, with what evaluating both has shown. If that is a witness, it is raised."""
+        from recover.evaluation.arithmetic import NoValueError  # A proof needs none of this.
+
+        try:
+            with clock.overtime():
+                seen = self._compared([*map(dict, suspects)], doubt.location)
+        except (NoValueError, LimitError, UndecidedError) as error:
+            hindrance = getattr(error, "cause", str(error))
+            seen = "Their results were not compared" + f": {hindrance}" * (hindrance != doubt.cause)
+        return Doubt(f"{doubt.cause}. {seen}", doubt.location)
+
+    def _compared(self, suspects: Sequence[rows.Sizes], place: Location | None) -> str:
+        from recover.evaluation.arithmetic import NoValueError
+        from recover.evaluation.search import Search
+        from recover.matching.common_ground import CommonGround
+
+        source, target = self.source, self.target
+        ground = CommonGround(source, target, dict(self.names), self.outside)
+        programs, named = [*ground.programs()], dict(source.named_sizes)
         reduces = any(c.reduction for c in (*source.computations, *target.computations))
-        space = ground.sizes()
-        search = Search(ours, theirs, ground.variables(), space, reduces or target.may_reassociate)
-        if witness := search.witness(map(dict, failure.suspects)):
-            named = {name for name, _ in source.named_sizes}
-            shown = [name for name in witness.sizes if name in space.free or name in named]
-            raise MismatchError(_mismatch(witness, shown, target, failure.location))
-        if not search.agreeing:
-            raise NoValueError(search.hindrance)
-        outcome = f"No difference was seen{_at(search.agreeing, space.free)}"
-    except NoValueError as error:
-        outcome = f"Their results were not compared: {error}"
-    except (LimitError, UndecidedError) as error:
-        outcome = f"Their results were not compared: {error.cause}"
-    cause = f"cannot match the target to the source: {failure.cause}. {outcome}"
-    raise UnmatchedError(cause, failure.location, failure.suspects)
+        space = ground.sizes.space(ground.first_values, frees_named=False)
+        search = Search(programs, space, reduces or target.may_reassociate)
+        shown = [name for name in ground.sizes.names if name in space.free or name in named]
+        if witness := search.witness(suspects):
+            raise MismatchError(self._mismatch(witness, shown, place))
+        if search.agreeing:
+            return f"No difference was seen{_at(search.agreeing, shown)}"
+        if named:  # The file may rely on their values, so what shows at others is only a hint.
+            space = ground.sizes.space(ground.first_values, frees_named=True)
+            if witness := Search(programs, space, search.forgives_rounding).witness(()):
+                hint = self._mismatch(witness, shown, place)
+                return f"At other sizes than the file's, {hint}"
+        raise NoValueError(search.hindrance)
+
+    def _mismatch(self, witness: Witness, shown: Sequence[str], place: Location | None) -> Mismatch:
+        element, stray, _ = witness.difference
+        sizes = tuple((name, witness.sizes[name]) for name in shown)
+        statements = self.target.stages[-1].flat.statements
+        if stray is not None:
+            message = f"the target writes {element}, which is outside the array"
+            return Mismatch("differs", str(element), message, sizes, statements[stray].location)
+        parting = witness.comparison.parting(element)
+        message = f"{element} ends up with another value"
+        if parting.is_rounding:
+            message += ", by no more than rounding, which --reassociate lets pass"
+        own, other = parting.positions
+        location = self._copy_of(own) or place if other is None else statements[other].location
+        return Mismatch("differs", str(element), message, sizes, location, parting.formulas)
+
+    def _copy_of(self, position: int | None) -> Location | None:
+        """A statement of the target that looks like the source's, and should have run."""
+        from recover.matching.work import Work, pairings
+
+        if position is None:
+            return None
+        name = FlatSchedule.of(self.source.schedule).statements[position].name
+        [own] = (Work.of(c) for c in self.source.computations if c.statement == name)
+        others = {c.statement: Work.of(c) for c in self.target.computations}
+        for s in self.target.stages[-1].flat.statements:
+            if any(pairings(others[s.name], len(s.iterators or ()), own)):
+                return s.location
+        return None
 
 
-def _mismatch(
-    witness: "Witness", shown: Sequence[str], target: Scop, suspect: Location | None
-) -> Mismatch:
-    element, stray, is_slight = witness.difference
-    sizes = tuple((name, witness.sizes[name]) for name in shown)
-    statements = target.stages[-1].flat.statements
-    if stray is not None:
-        message = f"the target writes {element}, which is outside the array"
-        return Mismatch("differs", str(element), message, sizes, statements[stray].location)
-    formulas, position = witness.comparison.parting(element)
-    message = f"{element} ends up with another value"
-    if is_slight:
-        message += ", if only slightly (--reassociate lets rounding pass)"
-    location = suspect if position is None else statements[position].location
-    return Mismatch("differs", str(element), message, sizes, location, formulas)
+class UnprovedError(UnmatchedError):
+    """The `programs` could not be matched, and have yet to be evaluated.
+
+    A `MismatchError` as the `failure` is one that need not change any result.
+    """
+
+    def __init__(self, failure: RecoverError, programs: Programs) -> None:
+        super().__init__(failure.cause, failure.location, getattr(failure, "suspects", ()))
+        self._failure, self._programs = failure, programs
+
+    def explained(self) -> RecoverError:
+        counted = self._failure.mismatch if isinstance(self._failure, MismatchError) else None
+        suspects = (counted.parameters,) if counted else self.suspects
+        doubt = Doubt(
+            f"cannot match the target to the source: {counted or self.cause}", self.location
+        )
+        try:
+            return UnmatchedError(*self._programs.explained(doubt, suspects), suspects)
+        except MismatchError as error:
+            is_borne_out = counted and dict(counted.parameters) == dict(error.mismatch.parameters)
+            return self._failure if is_borne_out else error
 
 
-def _at(agreeing: Sequence["Sizes"], free: Sequence[str]) -> str:
-    if not free:
+def _at(agreeing: Sequence[rows.Sizes], shown: Sequence[str]) -> str:
+    if not shown:
         return ""
-    largest = sorted(agreeing, key=lambda sizes: -sum(sizes[name] for name in free))
-    named = (spelled_sizes((name, sizes[name]) for name in free) for sizes in largest[:_MOST_NAMED])
+    largest = sorted(agreeing, key=lambda sizes: -sum(sizes[name] for name in shown))
+    named = (spelled_sizes((name, own[name]) for name in shown) for own in largest[:_MOST_NAMED])
     others = len(largest) - _MOST_NAMED
-    return f" at {'; '.join(named)}" + f" or at {others} smaller sizes" * (others > 0)
+    return f" at {'; '.join(named)}" + f"; or at {others} smaller sizes" * (others > 0)

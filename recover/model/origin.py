@@ -98,6 +98,8 @@ class Interface(NamedTuple):
     """The variables whose values nothing reads after the loops: the temporaries, and maybe more."""
     marked: tuple[MarkedLoop, ...] = ()
     """In the order of the text."""
+    contiguous: tuple[tuple[str, int], ...] = ()
+    """The arguments of C that point to their array's first element, with their declared ranks."""
 
 
 class Origin(NamedTuple):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import islpy as isl
 
-from recover.model import limits
+from recover.model import clock, limits
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.model.errors import UndecidedError
 from recover.model.row import ZERO, Row
@@ -18,6 +18,7 @@ _KEYWORDS = frozenset([
     "max", "min", "mod", "nan", "not", "or", "rat", "true",
 ])  # fmt: skip
 _ESCAPED = "_u_"
+_OPERATIONS_A_SECOND = 1_000_000
 
 
 def isl_name(name: str) -> str:
@@ -45,6 +46,7 @@ class _PerThread(threading.local):
     def __init__(self) -> None:
         self.context = isl.Context()
         self.open_queries = 0
+        self.is_hurried = False
 
 
 _THREAD = _PerThread()
@@ -68,8 +70,7 @@ class Workspace:
         A query inside another shares the outer one's budget, whatever its own `operations`.
         """
         if not _THREAD.open_queries:
-            self.context.reset_operations()
-            self.context.set_max_operations(operations or limits.ISL_OPERATIONS)
+            self._start_budget(question, operations or limits.ISL_OPERATIONS)
         _THREAD.open_queries += 1
         try:
             yield
@@ -78,11 +79,21 @@ class Workspace:
         except Exception as error:  # Past the budget, islpy also trips over the nulls that it gets.
             if "maximal number of operations" not in str(error) and self._has_budget():
                 raise
-            raise UndecidedError(f"isl cannot decide {question} within its work limit") from None
+            limit = "the time limit" if _THREAD.is_hurried else "its work limit"
+            raise UndecidedError(f"isl cannot decide {question} within {limit}") from None
         finally:
             _THREAD.open_queries -= 1
             if not _THREAD.open_queries:
                 self.context.set_max_operations(0)
+
+    def _start_budget(self, question: str, operations: int) -> None:
+        """isl cannot be interrupted, so it gets no more work than there should be time for."""
+        affordable = clock.seconds_left() * _OPERATIONS_A_SECOND
+        if affordable < 1:
+            raise UndecidedError(f"isl cannot decide {question} within the time limit")
+        _THREAD.is_hurried = affordable < operations
+        self.context.reset_operations()
+        self.context.set_max_operations(int(min(operations, affordable)))
 
     def _has_budget(self) -> bool:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.api.diff import Diff
+from recover.model.assumptions import Assumption
 from recover.model.legality import Legality
 from recover.model.mismatch import Mismatch
 from recover.model.schedule import Schedule
@@ -55,11 +56,11 @@ def legality_json(legality: Legality, effects: Effects | None) -> dict[str, Any]
     return document
 
 
-def wrong_json(mismatch: Mismatch) -> dict[str, Any]:
+def wrong_json(mismatch: Mismatch, assumptions: tuple[Assumption, ...] = ()) -> dict[str, Any]:
     """In place of a script and its legality, for a program that does other work."""
     return {
         "script": None,
-        **legality_json(Legality(legal=False), None),
+        **legality_json(Legality(False, (), assumptions), None),
         "legality": "wrong",
         "reason": mismatch.reason,
         "mismatch": mismatch_json(mismatch),

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.model.findings import Violation
+from recover.model.kernel import Kernel
 from recover.model.mismatch import spelled_sizes
-from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps
 from recover.report.proofs import add_assumptions, assumptions_json, proof_json, violation_json
-from recover.report.witnesses import add_mismatch, add_violation, mismatch_json
+from recover.report.witnesses import add_legend, add_mismatch, add_violation, mismatch_json
 
 if TYPE_CHECKING:
     from recover.api.correct import Correction
@@ -58,6 +58,7 @@ def correction_json(correction: Correction) -> dict[str, Any]:
         "name": correction.kernel.name,
         "parameters": list(correction.kernel.schedule.parameters),
         "legal": correction.script is not None,
+        "proved": correction.script is not None,
         "script": _steps_json(correction.script),
         "added": list(correction.added),
         "original": _steps_json(correction.original),
@@ -71,22 +72,26 @@ def _steps_json(script: Script | None) -> list[str] | None:
     return None if script is None else [str(step) for step in script]
 
 
-def add_verdict(page: Page, verdict: Verdict) -> None:
-    page.add(_title(verdict.kernel.name), *_headline(verdict))
+def add_verdict(
+    page: Page, verdict: Verdict, program: str | None = None, is_alone: bool = True
+) -> None:
+    """`program` is the name of the target's file, if that is one."""
+    names = [program, not (program and is_alone) and verdict.kernel.name]
+    page.add(_title(", ".join(name for name in names if name)), *_headline(verdict, bool(program)))
     if verdict.mismatch:
-        add_mismatch(page, verdict.mismatch)
+        add_mismatch(page, verdict.mismatch, verdict.kernel)
         page.gap()
     if verdict.legal:
         add_assumptions(page, verdict.assumptions)
     if verdict.native is not None:
         _add_native(page, verdict, verdict.native)
-    if verdict.doubt:
+    if verdict.doubt and (verdict.legal is None or verdict.schedule):
         page.add(("no proof: ", "warning"), str(verdict.doubt))
     if verdict.violations:
-        _add_blame(page, verdict.violations, verdict.script, verdict.kernel.schedule)
+        _add_blame(page, verdict.violations, verdict.script, verdict.kernel)
 
 
-def _headline(verdict: Verdict) -> tuple[tuple[str, str], str]:
+def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]:
     if verdict.mismatch:
         return ("wrong", "bad"), f", {verdict.mismatch.message}"
     if verdict.violations:
@@ -97,6 +102,10 @@ def _headline(verdict: Verdict) -> tuple[tuple[str, str], str]:
         return ("tested", "warning"), ", but not proved"
     if verdict.legal is None:
         return ("legality unknown", "warning"), ", as the source has no accesses"
+    if is_program and verdict.kernel.has_bodies:
+        is_tied = any(assumption.kind == "value" for assumption in verdict.assumptions)
+        extent = " for all sizes" * bool(verdict.kernel.parameters and not is_tied)
+        return ("legal", "good"), f", proved{extent}: the same work, and every dependence is kept"
     if verdict.kernel.has_accesses:
         return ("legal", "good"), ", isl proves that every dependence is kept"
     return ("legal", "good"), ", isl proves that the order is the source's"
@@ -115,7 +124,7 @@ def add_correction(page: Page, correction: Correction) -> None:
     title, source = _title(correction.kernel.name), correction.kernel.schedule
     if correction.script is None:
         page.add(title, ("no repair", "bad"), " by shifts and skews was found")
-        _add_blame(page, correction.violations, correction.original, source)
+        _add_blame(page, correction.violations, correction.original, correction.kernel)
     elif not correction.added:
         page.add(title, ("legal", "good"), " as it is, so there is nothing to add")
         add_assumptions(page, correction.assumptions)
@@ -142,16 +151,26 @@ def _broken(violations: Sequence[Violation]) -> str:
 
 
 def _add_blame(
-    page: Page, violations: Sequence[Violation], script: Script | None, source: Schedule
+    page: Page, violations: Sequence[Violation], script: Script | None, kernel: Kernel
 ) -> None:
     page.gap()
     blamed = {v.step - 1: ("!", "bad") for v in violations if v.step}
     if script:
-        add_steps(page, script, source, blamed)
-    for violation in violations[:_MOST_SHOWN]:
+        add_steps(page, script, kernel.schedule, blamed)
+    shown = _told_apart(violations)[:_MOST_SHOWN]
+    for violation in shown:
         page.gap()
         add_violation(page, violation)
-    if violations[_MOST_SHOWN:]:
+    if rest := len(violations) - len(shown):
         page.gap()
-        more = f"… and {len(violations) - _MOST_SHOWN} more; --format json lists them"
-        page.add((more, "faint"), indent=2)
+        page.add((f"… and {rest} more; --format json lists them", "faint"), indent=2)
+    ends = (end for v in shown if any(v.places) for end in (v.source, v.sink))
+    add_legend(page, kernel, (end.statement for end in ends))
+
+
+def _told_apart(violations: Sequence[Violation]) -> list[Violation]:
+    """In a program, two updates of one element are one fault, though three dependences."""
+    first: dict[object, Violation] = {}
+    for k, v in enumerate(violations):
+        first.setdefault((v.source, v.sink, v.element, v.loop) if any(v.places) else k, v)
+    return [*first.values()]

@@ -1,11 +1,15 @@
 """What shows that a target is wrong, set out so that its author can act on it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from recover.model.errors import Location
 from recover.model.findings import Violation
+from recover.model.kernel import Kernel
 from recover.model.mismatch import COMPUTED, Mismatch, spelled_sizes
 from recover.report.console import Page
+
+_MOST_LINES = 3
 
 
 def place_json(place: Location | None) -> dict[str, Any] | None:
@@ -26,14 +30,34 @@ def mismatch_json(mismatch: Mismatch) -> dict[str, Any]:
 def add_place(page: Page, place: Location | None, indent: int) -> None:
     """The file and the line, as an editor takes them, and the text there."""
     if place and place.line:
-        page.add((f"{place.file}:{place.line}:", "faint"), f" {place.text.strip()}", indent=indent)
+        head, text = f"{place.file}:{place.line}:", " ".join(place.text.split())
+        if len(head) + len(text) < page.width - indent:
+            page.add((head, "faint"), f" {text}", indent=indent)
+        else:
+            page.add((head, "faint"), indent=indent)
+            room = _MOST_LINES * (page.width - indent)
+            page.add(text if len(text) <= room else f"{text[:room]} …", indent=indent + 2)
 
 
-def add_mismatch(page: Page, mismatch: Mismatch) -> None:
+def add_legend(page: Page, kernel: Kernel, names: Iterable[str]) -> None:
+    """What the statements of a witness are, for an author who has never seen their names."""
+    texts = {c.statement: c.text for c in kernel.computations}
+    lines = dict(kernel.origin.surroundings.lines) if kernel.origin else {}
+    heads = {s.whole: f"{s.whole}({', '.join(s.iterators)})" for s in kernel.schedule}
+    page.gap()
+    for name in dict.fromkeys(names):
+        if kernel.origin and name in lines and texts.get(name):
+            place = f"{kernel.origin.text.name}:{lines[name]}:"
+            page.add((f"{heads[name]} is {place}", "faint"), f" {texts[name]}", indent=2)
+
+
+def add_mismatch(page: Page, mismatch: Mismatch, kernel: Kernel) -> None:
     if mismatch.parameters:
         page.add((f"when {spelled_sizes(mismatch.parameters)}", "faint"), indent=2)
     page.gap()
     add_place(page, mismatch.location, 2)
+    if mismatch.reason != "differs":
+        add_legend(page, kernel, [mismatch.subject.partition("(")[0]])
     if not mismatch.formulas:
         return
     source, target = mismatch.formulas

@@ -34,7 +34,7 @@ def evaluated(source, sizes, data=SIGNED, kind=Machine):
     arrays = {array.name: array for array in kernel.arrays}
     sizes = {name: sizes[name] for name in kernel.parameters}
     start = Start(Variables(arrays, frozenset(arrays), frozenset(arrays)), sizes, data)
-    program = Program(FlatSchedule.of(kernel.schedule), kernel.computations)
+    program = Program(FlatSchedule.of(kernel.schedule), kernel.computations, start.variables)
     machine = kind(program, start)
     machine.run(program.instances(sizes, Budget(10**7))[0])
     return start, machine.memory

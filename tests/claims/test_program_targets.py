@@ -77,7 +77,7 @@ def test_other_results_are_wrong(run, files, old, new):
     [
         ("double Q[n][n]", "float Q[n][n]", "other arithmetic or constants"),
         ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or definition"),
-        (ROWS, f"if (n < 4) return;\n{ROWS}", "the code around the loops is not the source's"),
+        (ROWS, f"if (n < 1) return;\n{ROWS}", "the code around the loops is not the source's"),
     ],
 )
 def test_other_work_is_refused(run, files, old, new, cause):

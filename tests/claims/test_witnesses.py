@@ -1,12 +1,9 @@
 """A program that does other work is called wrong just if an element really ends up different."""
 
-import json
-import pickle
-
 import pytest
 
 import recover
-from recover import InputError, MismatchError, ReadOptions
+from recover import InputError, ReadOptions
 
 pytestmark = pytest.mark.usefixtures("cc")
 
@@ -136,6 +133,35 @@ RIGHT = {
     "rows run together": (
         function(ROWS, "for (int j = 0; j < 4; j++) A[i][j] *= 2;", head=NARROW),
         function("for (int k = 0; k < 4 * n; k++) A[0][k] *= 2;", head=NARROW)),
+    "a guard that both have": tuple(
+        function("if (n < 1 || n % 2 != 0) { return; }", loops)
+        for loops in (f"{ROWS} y[i] *= 2;", PAIRS)),
+    "a guard for empty input": (SOURCE, function("if (n <= 0) return;", ROWS, COLUMNS, ADD)),
+    "a guard on data": tuple(
+        marked("if (x[0] != 2) return;", f"{ROWS} y[i] *= {w};") for w in ("x[0]", "2")),
+    "the remainder after the region": (
+        marked("", f"{ROWS} y[i] *= 2;"),
+        marked("", PAIRS.replace("i < n", "i + 1 < n")).replace(
+            "endscop", "endscop\nif (n % 2) y[n - 1] *= 2;")),
+    "a factor left to later code": tuple(
+        marked(f"double w = {w}, v = {v};", SCALE).replace("endscop", "endscop\nscale(y, n, v);")
+        for w, v in ((2, 1), (1, 2))),
+    "a shadowed first value": (
+        marked("double w = 2;", SCALE), marked("double w = 2; { double w = 3; }", SCALE)),
+    "whole tiles of a fixed size": tuple(
+        "#define n 64\n" + function(loops, head="void f(double y[n])") for loops in (
+            f"{ROWS} y[i] *= 2;",
+            "for (int t = 0; t < n / 8; t++) for (int i = 0; i < 8; i++) y[8 * t + i] *= 2;")),
+    "a dead store left out": (
+        function("double t;", ROWS, "{ t = 0; t = x[0] + 1; y[i] = t * t; }"),
+        function("double t;", ROWS, "{ t = x[0] + 1; y[i] = t * t; }")),
+    "a temporary worked out once": (
+        function("double t;", ROWS, "{ t = x[0] + 1; y[i] *= t; }"),
+        function("double t = x[0] + 1;", ROWS, "y[i] *= t;")),
+    "a temporary worked out again": (
+        function("double t = x[0] + 1;", ROWS, "y[i] *= t;"),
+        function("double t;", ROWS, "{ t = x[0] + 1; y[i] *= t; }")),
+    "padded rows": (SOURCE, SOURCE.replace("A[n][m]", "A[n][m + 1]")),
     "renamed arguments": (
         function(ROWS, "y[i] *= 2;"),
         function("for (int i = 0; i < m; i++) x[i] += x[i];",
@@ -156,84 +182,49 @@ def test_sizes_that_follow_from_others_get_their_true_values():
     assert found.subject == "p[6]"
 
 
-def test_no_proof_names_the_sizes_and_the_way_out(run, files):
-    source, target = RIGHT["doubled by a sum"]
-    for command in ("verify", "diff"):
-        outcome = run(command, *files(a_c=source, b_c=target), "--format", "json")
-        assert (outcome.status, outcome.out) == (2, "")
-        assert "No difference was seen at n = 7" in outcome.err
-        assert "--native" in outcome.err
+def test_a_size_that_the_file_fixes_is_kept_and_others_give_only_a_hint():
+    def fixed(size, target=SOURCE):
+        head = "void f(double y[n], double A[n][m], double x[m])"
+        return f"#define n {size}\n#define m {size}\n" + target.replace(HEAD, head)
+
+    assert dict(witness(fixed(20), fixed(20, SUBTRACTS)).parameters) == {"n": 20, "m": 20}
+    with pytest.raises(InputError, match=r"At other sizes than the file's, y\[0\] .* n = 1, m = 1"):
+        recover.verify(fixed(9000), fixed(9000, SUBTRACTS))
 
 
-@pytest.mark.parametrize("command", ["verify", "diff"])
-def test_the_json_of_a_wrong_program(run, files, command):
-    outcome = run(command, *files(a_c=SOURCE, b_c=SUBTRACTS), "--format", "json")
-    answer = json.loads(outcome.out)
-    assert (outcome.status, answer["legal"], answer["proved"]) == (1, False, False)
-    assert (answer["reason"], answer["script"], "assumptions" in answer) == ("differs", None, True)
-    assert answer["mismatch"]["place"]["line"] == 4
+BY_POINTER = HEAD.replace("double A[n][m]", "double *A")
+FLAT_SOURCE = function(ROWS, COLUMNS, ADD.replace("[i][j]", "[i * m + j]"), head=BY_POINTER)
 
 
-@pytest.mark.parametrize("command", ["verify", "diff", "correct", "export", "profile"])
-def test_each_command_tells_a_wrong_program(run, files, command):
-    outcome = run(command, *files(a_c=SOURCE, b_c=SUBTRACTS))
-    assert outcome.status == 1
-    for part in ("wrong", "b.c:4", "n = 1, m = 1", "y[0] = y[0] - A[0][0] * x[0]"):
-        assert part in outcome.out + outcome.err
-
-
-def test_a_report_has_a_row_for_a_wrong_program(run, files):
-    paths = files(a_c=SOURCE, b_c=SUBTRACTS, c_c=function(COLUMNS, ROWS, ADD))
-    outcome = run("report", *paths, "-j", "1", "--format", "json")
-    rows = [(pair["legality"], pair["reason"]) for pair in json.loads(outcome.out)["pairs"]]
-    assert (outcome.status, rows) == (0, [("wrong", "differs"), ("legal", None)])
-    assert "1 wrong" in run("report", *paths, "-j", "1").out
-
-
-def test_a_witness_comes_back_from_a_worker():
-    [outcome] = recover.diff_many([(SOURCE, SUBTRACTS)], jobs=1)
-    assert isinstance(outcome.error, MismatchError)
-    verdict = recover.verify(SOURCE, SUBTRACTS)
-    assert outcome.error.mismatch == pickle.loads(pickle.dumps(verdict)).mismatch
-
-
-UNREADABLE = function(ROWS, "{ int j = 0; again: if (j < m) {", ADD, "j++; goto again; } }")
+def test_a_pointer_is_compared_by_the_addresses_that_it_reaches():
+    assert recover.verify(SOURCE, FLAT_SOURCE).proved
+    assert recover.verify(FLAT_SOURCE, SOURCE).proved
+    transposed = FLAT_SOURCE.replace("i * m + j", "j * n + i")
+    assert witness(SOURCE, transposed).formulas[1] == "y[0] = y[0]' + A[1][0] * x[1]"
+    assert witness(FLAT_SOURCE, transposed).formulas[1] == "y[0] = y[0]' + A[2] * x[1]"
 
 
 @pytest.mark.parametrize(
-    ("source", "target"),
-    [RIGHT["doubled by a sum"], (SOURCE, UNREADABLE), (UNREADABLE, SOURCE)],
-    ids=["other work", "an unreadable target", "an unreadable source"],
+    ("source", "target", "formula"),
+    [
+        (marked("double w = 2;", SCALE), marked("double w = 3;", SCALE), "y[0] = y[0] * w"),
+        (
+            marked("double w = .1;", SCALE),
+            marked("float w = .1;", SCALE),
+            "y[0] = y[0] * (double)w",
+        ),
+        (*(marked("", SCALE, f"const double w = {w};\n") for w in (2, 3)), "y[0] = y[0] * w"),
+        (SOURCE, function("if (n < 4) return;", ROWS, COLUMNS, ADD), "y[0] keeps its first value"),
+    ],
+    ids=["a first value", "a type", "a constant", "a guard"],
 )
-def test_without_a_proof_a_run_only_tests(run, files, source, target):
-    paths = files(a_c=source, b_c=target)
-    refusal = run("verify", *paths)
-    assert (refusal.status, "--native" in refusal.err) == (2, True)
-    outcome = run("verify", *paths, "--native", "--format", "json")
-    answer = json.loads(outcome.out)
-    assert (outcome.status, answer["legal"], answer["proved"]) == (0, None, False)
-    assert answer["doubt"]
-    shown = run("verify", *paths, "--native").out
-    assert all(words in shown for words in ("tested, but not proved", "n = ", "no proof: "))
+def test_the_code_before_the_loops_can_give_the_witness(source, target, formula):
+    assert witness(source, target).formulas[1] == formula
 
 
-def test_a_run_that_differs_is_a_witness():
-    verdict = recover.verify(SOURCE, UNREADABLE.replace("j = 0", "j = 1"), native=True)
-    assert (verdict.legal, verdict.reason, verdict.native.agrees) == (False, "differs", False)
-
-
-def test_a_run_neither_overrides_a_witness_nor_yields_to_a_proof(run, files, monkeypatch):
-    paths = files(a_c=SOURCE, b_c=SUBTRACTS, c_c=function(COLUMNS, ROWS, ADD))
-    agreeing, differing = (recover.verify(*paths[::k][:2], native=True).native for k in (2, 1))
-    monkeypatch.setattr("recover.api.native.run_files", lambda *_, **__: agreeing)
-    outcome = run("verify", paths[0], paths[1], "--native")
-    assert (outcome.status, "did not show the fault" in outcome.out) == (1, True)
-    monkeypatch.setattr("recover.api.native.run_files", lambda *_, **__: differing)
-    outcome = run("verify", paths[0], paths[2], "--native")
-    assert (outcome.status, "contradicts" in outcome.out) == (1, True)
-
-
-@pytest.mark.parametrize("more", [("--extent", "y=n"), ("--native", "--extent", "y")])
-def test_a_misplaced_extent_is_refused(run, files, more):
-    outcome = run("verify", *files(a_c=SOURCE, b_c=SOURCE), *more)
-    assert (outcome.status, "--extent" in outcome.err) == (2, True)
+def test_a_statement_that_should_have_run_is_the_place():
+    target = function(COLUMNS, "x[j] *= 3;", "for (int i = 1; i < n; i++)", "y[i] = 0;")
+    found = witness(
+        function(COLUMNS, "x[j] += 2 * x[j];", ROWS, "y[i] = 0;"), target, reassociate=True
+    )
+    assert (found.formulas[1], found.location.line) == ("y[0] keeps its first value", 5)

@@ -25,6 +25,7 @@ from recover.model.body import with_rows
 from recover.model.domain import Domain
 from recover.model.kernel import Computation, accesses_of
 from recover.model.origin import Declaration, Interface, Local, Origin, Surroundings, Words
+from recover.model.row import ZERO
 from recover.model.steps.phrases import listing
 
 
@@ -254,7 +255,17 @@ class Setting:
             self._threaded_exit,
             self._dead,
             tuple(self.pragmas.marked),
+            tuple(self._contiguous()),
         )
+
+    def _contiguous(self) -> Iterator[tuple[str, int]]:
+        arrays, arguments = self._arrays, self._names.declarations.arguments
+        for stored in arrays.found.values():
+            layouts, rank = arrays.layouts(stored), len(stored.place.subscripts)
+            is_moved = any(offset != ZERO for layout in layouts for offset in layout.offsets)
+            is_whole = not (is_moved or arrays.has_loose_rows(stored) or (layouts and rank > 1))
+            if stored.name in arguments and stored.is_plain and rank and is_whole:
+                yield stored.name, rank
 
     def _addresses(self) -> Iterator[tuple[str, Words]]:
         """What the model's arrays and parameters stand for, where that is not just a variable."""

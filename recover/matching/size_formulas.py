@@ -1,4 +1,5 @@
-"""The values of sizes that are no variables of a C file, such as `w * h` or `m->rows / 2`."""
+"""The values of sizes that are no variables of a C file, such as `w * h` or `m->rows / 2`, and
+of tests on sizes."""
 
 import ast
 import operator
@@ -16,6 +17,10 @@ _OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
     ast.Div: quotient, ast.Mod: remainder,
 }  # fmt: skip
+_COMPARISONS: dict[type[ast.cmpop], Callable[[int, int], bool]] = {
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne,
+}  # fmt: skip
 
 
 def formula_of(spelling: str, names: Mapping[str, str]) -> tuple[Formula, list[str]]:
@@ -24,7 +29,7 @@ def formula_of(spelling: str, names: Mapping[str, str]) -> tuple[Formula, list[s
     Python's grammar is C's for these operators. The text is only parsed.
     """
     used: list[str] = []
-    unknown = NoValueError(f"the size {spelling} depends on more than other sizes")
+    unknown = NoValueError(f"{spelling} depends on more than sizes")
 
     def compiled(node: ast.expr) -> Formula:
         match node:
@@ -36,9 +41,19 @@ def formula_of(spelling: str, names: Mapping[str, str]) -> tuple[Formula, list[s
             case ast.BinOp() if function := _OPERATORS.get(type(node.op)):
                 left, right = compiled(node.left), compiled(node.right)
                 return lambda sizes: _natural(function(left(sizes), right(sizes)))
+            case ast.Compare(ops=[sign], comparators=[other]) if type(sign) in _COMPARISONS:
+                test, left, right = _COMPARISONS[type(sign)], compiled(node.left), compiled(other)
+                return lambda sizes: test(left(sizes), right(sizes))
+            case ast.BoolOp():
+                join, parts = (
+                    all if isinstance(node.op, ast.And) else any,
+                    [*map(compiled, node.values)],
+                )
+                return lambda sizes: join(part(sizes) for part in parts)
         raise unknown
 
     text = FIELD.sub(lambda field: names.get(field[0], "?"), _SIGNED_CAST.sub("", spelling))
+    text = text.replace("&&", " and ").replace("||", " or ")
     try:
         return compiled(ast.parse(text.strip(), mode="eval").body), used
     except SyntaxError:
