@@ -30,6 +30,8 @@ class Columns:
         self._parents = {child: node for node in root.nodes() for child in node.children}
         self.rows: dict[Unit, list[Row]] = {unit: [] for unit in self._units[root]}
         self.marks: dict[Unit, set[Mark]] = {unit: set() for unit in self.rows}
+        self._strays: set[Node] = set()
+        """The leaves that were taken into a loop that they are not in."""
         self.has_uneven_marks = False
         """Whether a loop that is marked for threads or lanes was put together from several."""
         self._sequence(root.children)
@@ -46,7 +48,11 @@ class Columns:
         """Units that take turns are one group. Groups come in the order in which they run."""
         tied = [(a, b) for node in nodes for a in self._units[node][:1] for b in self._units[node]]
         tied += [(b, a) for a, b in tied]
-        pairs = [(a, b) for a, b in combinations(nodes, 2) if self._parents[a] is self._parents[b]]
+        pairs = [
+            (a, b)
+            for a, b in combinations(nodes, 2)
+            if self._parents[a] is self._parents[b] or not self._strays.isdisjoint((a, b))
+        ]
         units = [*dict.fromkeys(unit for node in nodes for unit in self._units[node])]
         edges = {(self._units[a][0], self._units[b][0]) for a, b in pairs}
         certain, groups = _components(units, tied), _components(units, [*tied, *edges])
@@ -56,10 +62,18 @@ class Columns:
             for a, b in pairs:
                 edge = group_of[self._units[a][0]], group_of[self._units[b][0]]
                 is_new = edge[0] != edge[1] and edge not in edges
-                if is_new and self._siblings.may_tie(a, b, self._parents[a].depth):
+                if is_new and self._siblings.may_tie(a, b, self._shared(a, b)):
                     edges.add(edge)
             groups = _components(units, [*tied, *edges])
         return groups
+
+    def _shared(self, one: Node, other: Node) -> int:
+        """How many loops are around both."""
+        return len(self._around(one) & self._around(other)) - 1
+
+    def _around(self, node: Node) -> set[Node]:
+        parent = self._parents.get(node)
+        return {parent, *self._around(parent)} if parent else set()
 
     def _loop(self, nodes: list[Node], group: list[Unit]) -> dict[Unit, Row]:
         """The rows of the group's next loop; none if it needs no more."""
@@ -67,26 +81,30 @@ class Columns:
         if not loops:
             return self._unrolled(nodes, group)
         rows: dict[Unit, Row] = {}
-        while waiting := [
-            (n, leaf) for n in loops for leaf in n.leaves() if self._unit_of(leaf) not in rows
-        ]:
-            shared = [(n, leaf) for n, leaf in waiting if self._runs_column(n, rows)]
-            node, leaf = max(
-                shared or waiting, key=lambda pair: (pair[1].count - pair[0].depth, pair[1].freedom)
+        while waiting := [unit for unit in group if unit not in rows]:
+            values = ((node, self._value(node, rows)) for node in loops)
+            homes = [(node, value) for node, value in values if value is not None]
+            if not homes:
+                fresh = [node for node in loops if not self._known(node, rows)]
+                if not fresh:
+                    rows[waiting[0]] = self._between(waiting[0], nodes, rows)
+                    continue
+                deepest = max(fresh, key=lambda n: max(_fullness(n, leaf) for leaf in n.leaves()))
+                homes = [(deepest, Row.atom(deepest.depth - 1))]
+            leaves = ((n, leaf) for n, _ in homes for leaf in n.leaves())
+            _, leaf = max(
+                (pair for pair in leaves if self._unit_of(pair[1]) not in rows),
+                key=lambda pair: _fullness(*pair),
             )
             unit = self._unit_of(leaf)
-            homes = [
-                n
-                for n in loops
-                if unit in self._units[n] and (n is node or self._runs_column(n, rows))
-            ]
-            rows[unit] = self._row(
-                unit, [(n, self._runs_column(n, rows) or Row.atom(n.depth - 1)) for n in homes]
-            )
-        for unit in group:
-            if unit not in rows:
-                rows[unit] = self._between(unit, nodes, rows)
+            rows[unit] = self._row(unit, homes, rows)
         return rows
+
+    def _value(self, node: Node, rows: dict[Unit, Row]) -> Row | None:
+        """What the rows that are known so far come to in a node, if that can tell any other."""
+        if not self._known(node, rows) or rows.keys() >= {*self._units[node]}:
+            return None
+        return self._runs_column(node, rows) or self._fixed(node, rows)
 
     def _known(self, node: Node, rows: dict[Unit, Row]) -> list[tuple[Leaf, Row]]:
         units = ((leaf, self._unit_of(leaf)) for leaf in node.leaves())
@@ -105,39 +123,62 @@ class Columns:
                 return value
         return None
 
-    def _row(self, unit: Unit, homes: list[tuple[Node, Row]]) -> Row:
-        """One that has these values in these loops: the source's own if it can, or else isl's."""
+    def _row(self, unit: Unit, homes: list[tuple[Node, Row]], rows: dict[Unit, Row]) -> Row:
+        """One that has these values in these nodes."""
         wanted = [(leaf, v) for n, v in homes for leaf in n.leaves() if self._unit_of(leaf) == unit]
         wanted.sort(key=lambda pair: -pair[0].freedom)
         own = unit.statement.flat.pieces[0].rows[1::2]
         level = sum(not row.is_number for row in self.rows[unit])
 
         def candidates() -> Iterator[Row]:
+            """Where equalities let several rows do, the familiar ones make the shortest script."""
+            yield from (row for other, row in rows.items() if other.statement is unit.statement)
             yield from (*own[level:], *own[:level])
+            yield from (row for row in rows.values() if is_outer(row, unit.statement.count))
             for leaf, value in wanted[:_LEAVES_ASKED]:
                 yield from _in_iterators(leaf, value)
 
         for row in candidates():
             if all(leaf.agrees(leaf.value_of(row), value) for leaf, value in wanted):
                 return row
-        raise GlueError
+        raise GlueError(
+            unit.statement.name,
+            [*self.rows[unit]],
+            [*candidates()],
+            [(l.instance, v, str(l.points)) for l, v in wanted[:3]],
+        )
 
     def _between(self, unit: Unit, nodes: list[Node], rows: dict[Unit, Row]) -> Row:
-        """A unit that is in none of the parts of a loop runs just before the part after it."""
+        """A unit that is in no part of a loop shares an iteration with the part after or before."""
         own = [node for node in nodes if node.leaf and self._unit_of(node.leaf) == unit]
+        self._strays.update(own)
         for node in sorted(own, key=lambda node: -next(node.leaves()).freedom):
-            after = (
-                n for n in nodes[nodes.index(node) :] if self._parents[n] is self._parents[node]
+            siblings = [other for other in nodes if self._parents[other] is self._parents[node]]
+            place = siblings.index(node)
+            ends = (
+                *self._ends(node, siblings[place:], rows, isl.Map.lexmin),
+                *self._ends(node, siblings[:place][::-1], rows, isl.Map.lexmax),
             )
-            for other in (other for other in after if self._known(other, rows)):
-                leaf, value = self._known(other, rows)[0]
-                shared, here = self._parents[node].depth, next(node.leaves())
-                values = leaf.image([value]).project_out(
-                    isl.dim_type.in_, shared, leaf.count - shared
-                )
-                for _, [first] in functions_of(values.intersect_domain(here.points).lexmin()):
-                    return next(_in_iterators(here, first - 1))
+            if found := [self._row(unit, [(node, end)], rows) for end in ends]:
+                return min(found, key=lambda row: row not in unit.statement.flat.pieces[0].rows)
         raise GlueError
+
+    def _ends(
+        self,
+        node: Node,
+        others: list[Node],
+        rows: dict[Unit, Row],
+        end: Callable[[isl.Map], isl.Map],
+    ) -> list[Row]:
+        """The first or last value of the rows in the nearest of the others that runs with it."""
+        for other in others:
+            for leaf, value in self._known(other, rows)[:1]:
+                values = leaf.outer_image(value, self._parents[node].depth)
+                for _, [row] in functions_of(
+                    end(values.intersect_domain(next(node.leaves()).points))
+                ):
+                    return [row]
+        return []
 
     def _unrolled(self, nodes: list[Node], group: list[Unit]) -> dict[Unit, Row]:
         """Copies with no loop left around them follow the source's own loops."""
@@ -175,7 +216,7 @@ class Columns:
 
         def candidates() -> Iterator[Row]:
             yield from (row for _, row in known if is_outer(row, outer))
-            values = leaf.image([value]).project_out(isl.dim_type.in_, outer, leaf.count - outer)
+            values = leaf.outer_image(value, outer)
             if values.is_single_valued():
                 yield from (row for _, [row] in functions_of(values))
 
@@ -183,6 +224,10 @@ class Columns:
             if all(each.agrees(own, row) for each, own in known):
                 return row
         raise GlueError
+
+
+def _fullness(node: Node, leaf: Leaf) -> tuple[int, int]:
+    return leaf.count - node.depth, leaf.freedom
 
 
 def _in_iterators(leaf: Leaf, value: Row) -> Iterator[Row]:

@@ -55,6 +55,10 @@ class Leaf:
         function = self.statement.workspace.map("", anonymous(self.count), rows)
         return function.intersect_domain(self.points)
 
+    def outer_image(self, row: Row, depth: int) -> isl.Map:
+        """The values that a row takes within each iteration of the first `depth` loops."""
+        return self.image([row]).project_out(isl.dim_type.in_, depth, self.count - depth)
+
     def value_of(self, row: Row) -> Row:
         """A row of the statement's iterators, in terms of the loops."""
         return row.substitute(values_of(self.instance))
