@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
+from sys import maxsize
 from typing import NamedTuple
 
 from recover.matching.formulas import Term, formula
@@ -10,7 +11,8 @@ from recover.model.body import substituted
 from recover.model.domain import Constraint, Domain
 from recover.model.findings import Instance
 from recover.model.kernel import Computation, Kernel
-from recover.model.row import Atom, Row
+from recover.model.linear import Solution
+from recover.model.row import Row
 
 _MOST_PAIRINGS = 32
 _Element = tuple[str, bool, tuple[Row, ...]]
@@ -68,25 +70,10 @@ class Pairing(NamedTuple):
     left: tuple[Row, ...] = ()
 
     def with_equal(self, own: Sequence[Row], other: Sequence[Row]) -> "Pairing | None":
-        solved, left = dict(self.solved), list(self.left)
-        for ours, theirs in zip(own, other, strict=True):
-            gap = ours - _moved(theirs, self.offset).substitute(solved)
-            unknown = next((a for a, w in gap.terms if self._can_solve(gap, a, w)), None)
-            if isinstance(unknown, int):
-                value: dict[int | str, Row] = {
-                    unknown: Row.atom(unknown) - gap * gap.weight(unknown)
-                }
-                solved = {k: row.substitute(value) for k, row in solved.items()} | value
-                left = [row.substitute(value) for row in left]
-            else:
-                left.append(gap)
-        if any(row.is_number and row for row in left):
-            return None
-        return Pairing(self.offset, solved, tuple(dict.fromkeys(filter(None, left))))
-
-    def _can_solve(self, gap: Row, atom: Atom, weight: int) -> bool:
-        is_unknown = isinstance(atom, int) and atom >= self.offset
-        return is_unknown and abs(weight) == 1 and [*gap.atoms()].count(atom) == 1
+        gaps = (ours - moved(theirs, self.offset) for ours, theirs in zip(own, other, strict=True))
+        unknowns = range(self.offset, maxsize)
+        _, solved, left = Solution(unknowns, self.solved, self.left).with_zero(gaps)
+        return None if any(row.is_number for row in left) else Pairing(self.offset, solved, left)
 
     def instance(self, count: int) -> tuple[Row, ...]:
         """The other's iterators. Those that are not solved stand for themselves."""
@@ -99,7 +86,8 @@ class Pairing(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _moved(row: Row, count: int) -> Row:
+def moved(row: Row, count: int) -> Row:
+    """With its iterators so many places further on."""
     return row.substitute({a: Row.atom(a + count) for a in row.atoms() if isinstance(a, int)})
 
 

@@ -5,20 +5,20 @@ that loop has a single iteration it left the loop out, and the row is a function
 Each row is checked against every copy, so the dates that the nodes get are true.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import islpy as isl
 
 from recover.analysis.copies import functions_of
+from recover.analysis.graphs import components
+from recover.matching.gluing.fitting import fitted
 from recover.matching.gluing.order import Siblings, is_outer
 from recover.matching.gluing.tree import GlueError, Leaf, Node, Unit
 from recover.model.injectivity import has_full_rank
 from recover.model.linear import RowSpace
 from recover.model.marks import Mark
 from recover.model.row import ZERO, Row
-
-_LEAVES_ASKED = 4
 
 
 class Columns:
@@ -45,27 +45,31 @@ class Columns:
                 self._sequence(self._entered(members, rows))
 
     def _groups(self, nodes: list[Node]) -> list[list[Unit]]:
-        """Units that take turns are one group. Groups come in the order in which they run."""
-        tied = [(a, b) for node in nodes for a in self._units[node][:1] for b in self._units[node]]
-        tied += [(b, a) for a, b in tied]
-        pairs = [
-            (a, b)
-            for a, b in combinations(nodes, 2)
-            if self._parents[a] is self._parents[b] or not self._strays.isdisjoint((a, b))
-        ]
-        units = [*dict.fromkeys(unit for node in nodes for unit in self._units[node])]
-        edges = {(self._units[a][0], self._units[b][0]) for a, b in pairs}
-        certain, groups = _components(units, tied), _components(units, [*tied, *edges])
-        if len(groups) < len(certain):
-            group_of = {unit: group[0] for group in certain for unit in group}
-            edges = set()
-            for a, b in pairs:
-                edge = group_of[self._units[a][0]], group_of[self._units[b][0]]
-                is_new = edge[0] != edge[1] and edge not in edges
-                if is_new and self._siblings.may_tie(a, b, self._shared(a, b)):
-                    edges.add(edge)
-            groups = _components(units, [*tied, *edges])
-        return groups
+        """Units that take turns are one group. Groups come in the order in which they run.
+
+        Where nothing tells that order, it is the source's.
+        """
+        certain: list[list[Unit]] = []
+        for own in (self._units[node] for node in nodes):
+            apart = [group for group in certain if set(own).isdisjoint(group)]
+            joined = (unit for group in certain if group not in apart for unit in group)
+            certain = [*apart, sorted(dict.fromkeys([*joined, *own]), key=_rank)]
+        certain.sort(key=lambda group: _rank(group[0]))
+        group_of = {unit: k for k, group in enumerate(certain) for unit in group}
+        pairs: dict[tuple[int, int], list[tuple[Node, Node]]] = {}
+        for a, b in combinations(nodes, 2):
+            edge = group_of[self._units[a][0]], group_of[self._units[b][0]]
+            are_near = self._parents[a] is self._parents[b] or not self._strays.isdisjoint((a, b))
+            if edge[0] != edge[1] and are_near:
+                pairs.setdefault(edge, []).append((a, b))
+
+        def is_real(edge: tuple[int, int]) -> bool:
+            return any(self._siblings.may_tie(a, b, self._shared(a, b)) for a, b in pairs[edge])
+
+        backward = [edge for edge in pairs if edge[0] > edge[1] and is_real(edge)]
+        forward = [edge for edge in pairs if edge[0] < edge[1] and backward and is_real(edge)]
+        merged = components(len(certain), [*backward, *forward])
+        return [[unit for k in places for unit in certain[k]] for places in merged]
 
     def _shared(self, one: Node, other: Node) -> int:
         """How many loops are around both."""
@@ -124,29 +128,9 @@ class Columns:
         return None
 
     def _row(self, unit: Unit, homes: list[tuple[Node, Row]], rows: dict[Unit, Row]) -> Row:
-        """One that has these values in these nodes."""
         wanted = [(leaf, v) for n, v in homes for leaf in n.leaves() if self._unit_of(leaf) == unit]
-        wanted.sort(key=lambda pair: -pair[0].freedom)
-        own = unit.statement.flat.pieces[0].rows[1::2]
         level = sum(not row.is_number for row in self.rows[unit])
-
-        def candidates() -> Iterator[Row]:
-            """Where equalities let several rows do, the familiar ones make the shortest script."""
-            yield from (row for other, row in rows.items() if other.statement is unit.statement)
-            yield from (*own[level:], *own[:level])
-            yield from (row for row in rows.values() if is_outer(row, unit.statement.count))
-            for leaf, value in wanted[:_LEAVES_ASKED]:
-                yield from _in_iterators(leaf, value)
-
-        for row in candidates():
-            if all(leaf.agrees(leaf.value_of(row), value) for leaf, value in wanted):
-                return row
-        raise GlueError(
-            unit.statement.name,
-            [*self.rows[unit]],
-            [*candidates()],
-            [(l.instance, v, str(l.points)) for l, v in wanted[:3]],
-        )
+        return fitted(unit.statement, level, wanted, rows)
 
     def _between(self, unit: Unit, nodes: list[Node], rows: dict[Unit, Row]) -> Row:
         """A unit that is in no part of a loop shares an iteration with the part after or before."""
@@ -230,42 +214,5 @@ def _fullness(node: Node, leaf: Leaf) -> tuple[int, int]:
     return leaf.count - node.depth, leaf.freedom
 
 
-def _in_iterators(leaf: Leaf, value: Row) -> Iterator[Row]:
-    """Rows of the statement's iterators that have this value, each at least in part of the leaf."""
-    solved = value.substitute(solved_for(leaf.instance, leaf.count))
-    if all(atom >= leaf.count for atom in solved.atoms() if isinstance(atom, int)):
-        yield solved.substitute({k + leaf.count: Row.atom(k) for k in range(len(leaf.instance))})
-    values = leaf.image(leaf.instance).reverse().apply_range(leaf.image([value]))
-    if not values.is_single_valued():
-        raise GlueError
-    yield from (row for _, [row] in functions_of(values))
-
-
-def solved_for(instance: Sequence[Row], count: int) -> dict[int | str, Row]:
-    """Those of `count` variables that the iterators give by substitution, which come after them."""
-    iterators = [Row.atom(count + k) for k in range(len(instance))]
-    solved: dict[int | str, Row] = {}
-    for iterator, row in [*zip(iterators, instance, strict=True)] * len(instance):
-        rest = row.substitute(solved) - iterator
-        unknown = [atom for atom in rest.atoms() if isinstance(atom, int) and atom < count]
-        if len(unknown) == 1 and abs(sign := rest.weight(unknown[0])) == 1:
-            solved[unknown[0]] = Row.atom(unknown[0]) - rest * sign
-    return solved
-
-
-def _components(units: list[Unit], edges: Sequence[tuple[Unit, Unit]]) -> list[list[Unit]]:
-    """The strongly connected ones, each after all that lead to it, and else in the given order."""
-    reach = {unit: {unit} for unit in units}
-    for a, b in edges:
-        reach[a].add(b)
-    for via in units:
-        for unit in units:
-            if via in reach[unit]:
-                reach[unit] |= reach[via]
-    groups: list[list[Unit]] = []
-    left = list(units)
-    while left:
-        first = next(u for u in left if all(o in reach[u] for o in left if u in reach[o]))
-        groups.append([unit for unit in left if unit in reach[first] and first in reach[unit]])
-        left = [unit for unit in left if unit not in groups[-1]]
-    return groups
+def _rank(unit: Unit) -> tuple[int, ...]:
+    return tuple(row.constant for row in unit.statement.flat.pieces[0].rows[::2])

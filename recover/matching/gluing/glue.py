@@ -9,6 +9,7 @@ import islpy as isl
 
 from recover.matching.counts import refuse
 from recover.matching.gluing.columns import Columns
+from recover.matching.gluing.fitting import MisfitError
 from recover.matching.gluing.order import Siblings, left_out
 from recover.matching.gluing.rolling import roll
 from recover.matching.gluing.tree import GlueError, Leaf, Node, Unit, tree_of
@@ -17,8 +18,10 @@ from recover.model import limits
 from recover.model.domain import EVERYWHERE
 from recover.model.flat import FlatStatement, Piece
 from recover.model.injectivity import has_full_rank
-from recover.model.workspace import domain_of
+from recover.model.workspace import Workspace, domain_of
 
+_Cut = Callable[[Leaf], Unit]
+_MOST_ATTEMPTS = 4
 _OPERATIONS = 10 * limits.ISL_OPERATIONS
 """These questions are about all copies at once."""
 
@@ -39,32 +42,49 @@ def glued(source: Sequence[Member], matches: Sequence[Match]) -> Glued | None:
         return None
     with workspace.query("which loops were unrolled", _OPERATIONS):
         roll(root)
-    for unit_of in _cuts(root):
+    for unit_of, attempts in _cuts(root):
+        if columns := _columns(root, unit_of, attempts, workspace):
+            leaves = [node for node in root.nodes() if node.leaf]
+            statements = (_dated(s, columns, unit_of, leaves, source, matches) for s in source)
+            return Glued(tuple(statements), columns.has_uneven_marks)
+    return None
+
+
+def _columns(root: Node, unit_of: _Cut, attempts: int, workspace: Workspace) -> Columns | None:
+    """Each further attempt is with the leaves cut where no one row would fit them."""
+    for attempt in range(attempts):
         for node in root.nodes():
             node.dates = []
         try:
             siblings = Siblings(workspace)
             with workspace.query("which rows the copies follow", _OPERATIONS):
-                columns = Columns(root, unit_of, siblings)
+                try:
+                    columns = Columns(root, unit_of, siblings)
+                except MisfitError as misfit:
+                    if attempt + 1 < attempts:
+                        root.replace_leaves(misfit.pieces())
+                    continue
             for node in root.nodes():
                 siblings.check(node)
         except GlueError:
-            continue
-        leaves = [node for node in root.nodes() if node.leaf]
-        statements = (_dated(s, columns, unit_of, leaves, source, matches) for s in source)
-        return Glued(tuple(statements), columns.has_uneven_marks)
+            return None
+        return columns
     return None
 
 
-def _cuts(root: Node) -> Iterator[Callable[[Leaf], Unit]]:
+def _cuts(root: Node) -> Iterator[tuple[_Cut, int]]:
+    """Ever finer pieces."""
     peeled = {
         leaf: k for nest in _peeled(root) for k, node in enumerate(nest) for leaf in node.leaves()
     }
-    yield lambda leaf: Unit(leaf.statement, (peeled.get(leaf),))
-    if any(leaf.jams for leaf in root.leaves()):
-        yield lambda leaf: Unit(leaf.statement, leaf.jams)
-    nests = {leaf: k for k, node in enumerate(root.children) for leaf in node.leaves()}
-    yield lambda leaf: Unit(leaf.statement, (nests[leaf], *leaf.jams))
+    yield (lambda leaf: Unit(leaf.statement, (peeled.get(leaf),))), 1
+    yield (lambda leaf: Unit(leaf.statement, (leaf.jams, leaf.cuts))), _MOST_ATTEMPTS
+    for depth in range(1, max(node.depth for node in root.nodes()) + 2):
+        yield _by_place(depth), _MOST_ATTEMPTS
+
+
+def _by_place(depth: int) -> _Cut:
+    return lambda leaf: Unit(leaf.statement, (leaf.jams, leaf.cuts, leaf.place[:depth]))
 
 
 def _peeled(root: Node) -> Iterator[list[Node]]:
@@ -90,7 +110,7 @@ def _peeled(root: Node) -> Iterator[list[Node]]:
 def _dated(
     statement: Member,
     columns: Columns,
-    unit_of: Callable[[Leaf], Unit],
+    unit_of: _Cut,
     leaves: Sequence[Node],
     source: Sequence[Member],
     matches: Sequence[Match],

@@ -12,7 +12,7 @@ from functools import reduce
 import islpy as isl
 
 from recover.matching.gluing.tree import Leaf, Node
-from recover.model.domain import NOWHERE, Constraint, Domain
+from recover.model.domain import Constraint, Domain
 from recover.model.marks import UNROLL, Mark
 from recover.model.row import Row
 from recover.model.workspace import domain_of
@@ -24,22 +24,21 @@ _Step = tuple[tuple[Row, ...], ...]
 def roll(node: Node) -> None:
     for child in node.children:
         roll(child)
-    while node.depth and _roll_once(node):
+    while node.depth and any(_roll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
         pass
 
 
-def _roll_once(node: Node) -> bool:
-    children = node.children
-    for width in range(1, len(children) // 2 + 1):
-        for start in range(len(children) - 2 * width + 1):
-            if found := _run(children[start:], width, node.depth):
-                blocks, level, stride = found
-                loop = _as_loop(blocks, node.depth)
-                children[start : start + width * len(blocks)] = [loop]
-                if len(children) == 1 and level == node.depth - 1:
-                    _absorb(node, len(blocks), stride)
-                return True
-    return False
+def _roll_runs(node: Node, width: int) -> bool:
+    """Roll all runs of blocks that are so wide, and say whether there was one."""
+    children, start, before = node.children, 0, len(node.children)
+    while start + 2 * width <= len(children):
+        if found := _run(children[start:], width, node.depth):
+            blocks, level, stride = found
+            children[start : start + width * len(blocks)] = [_as_loop(blocks, node.depth)]
+            if len(children) == 1 and level == node.depth - 1:
+                _absorb(node, len(blocks), stride)
+        start += 1
+    return len(children) < before
 
 
 def _run(nodes: Sequence[Node], width: int, depth: int) -> tuple[list[list[Node]], int, int] | None:
@@ -112,7 +111,7 @@ def _as_loop(blocks: list[list[Node]], depth: int) -> Node:
             r.substitute(inward) + own * m.constant
             for r, m in zip(first.instance, moves, strict=True)
         )
-        rolled = Leaf(first.statement, first.count + 1, NOWHERE, tuple(rows), (*first.jams, moves))
+        rolled = replace(first, count=first.count + 1, instance=(*rows,), jams=(*first.jams, moves))
         domains = [leaf.domain.substitute(inward) for leaf in alike]
         if len(set(domains)) == 1:
             domain = domains[0] & Domain.of(Constraint(own), Constraint(-own + (len(alike) - 1)))
@@ -137,13 +136,8 @@ def _absorb(node: Node, count: int, stride: int) -> None:
         outward: dict[int | str, Row] = {k: Row.atom(k - 1) for k in range(level + 2, leaf.count)}
         rest = outward | {level: Row.number(0), level + 1: own}
         domain = domain_of(leaf.image(rows).range().coalesce())
-        return Leaf(
-            leaf.statement,
-            leaf.count - 1,
-            domain,
-            tuple(r.substitute(rest) for r in leaf.instance),
-            leaf.jams[:-1],
-        )
+        instance = tuple(row.substitute(rest) for row in leaf.instance)
+        return Leaf(leaf.statement, leaf.count - 1, domain, instance, leaf.place, leaf.jams[:-1])
 
     if not inner.marks and not any(mark.is_concurrent for mark in node.marks):
         node.children = [*_rebuilt(inner.children, -1, absorbed)]

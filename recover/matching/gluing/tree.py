@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -31,13 +31,18 @@ class Unit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """A copy within `count` loops, which all count up. `jams` has the directions rolled into it."""
+    """A copy at a `place` in the text, within `count` loops that all count up.
+
+    `jams` has the directions rolled into it, and `cuts` the rows by which it was cut off another.
+    """
 
     statement: Member
     count: int
     domain: Domain
     instance: tuple[Row, ...]
+    place: tuple[int, ...]
     jams: tuple[tuple[Row, ...], ...] = ()
+    cuts: tuple[Row, ...] = ()
 
     @cached_property
     def points(self) -> isl.Set:
@@ -47,6 +52,14 @@ class Leaf:
     def freedom(self) -> int:
         """The more, the fewer accidents can make two different rows equal here."""
         return self.count - self.points.affine_hull().n_constraint()
+
+    @cached_property
+    def _sample(self) -> tuple[list[int], dict[str, int]]:
+        point, kinds = self.points.sample_point(), isl.dim_type
+        names = self.statement.workspace.parameters
+        sizes = (point.get_coordinate_val(kinds.param, k).to_python() for k in range(len(names)))
+        loops = [point.get_coordinate_val(kinds.set, k).to_python() for k in range(self.count)]
+        return loops, dict(zip(names, sizes, strict=True))
 
     def where(self, condition: Domain) -> isl.Set:
         return self.statement.workspace.set("", anonymous(self.count), condition)
@@ -67,6 +80,8 @@ class Leaf:
         gap = one - other
         if gap.is_number:
             return not gap
+        if gap.evaluate(*self._sample):
+            return False
         return self.points.is_subset(self.where(Domain.of(Constraint(gap, is_equality=True))))
 
 
@@ -94,27 +109,35 @@ class Node:
         for child in self.children:
             yield from child.nodes()
 
+    def replace_leaves(self, pieces: Mapping[Leaf, list[Leaf]]) -> None:
+        children = self.children
+        self.children = []
+        for child in children:
+            child.replace_leaves(pieces)
+            own = pieces.get(child.leaf) if child.leaf else None
+            self.children += [Node(child.depth, leaf=leaf) for leaf in own] if own else [child]
+
 
 def tree_of(matches: Sequence[Match]) -> Node:
     """`GlueError` if the target's vectors are not those of plain loops."""
-    placed = sorted(map(_placed, matches), key=lambda each: each[0])
+    placed = sorted(map(_placed, matches), key=lambda each: each[0].place)
 
     def children(group: list[_Placed], depth: int) -> Iterator[Node]:
-        for _, together in groupby(group, lambda each: each[0][depth]):
+        for _, together in groupby(group, lambda each: each[0].place[depth]):
             members = [*together]
-            if all(leaf.count == depth for _, leaf, _ in members):
-                yield from (Node(depth, leaf=leaf) for _, leaf, _ in members)
-            elif any(leaf.count == depth for _, leaf, _ in members):
+            if all(leaf.count == depth for leaf, _ in members):
+                yield from (Node(depth, leaf=leaf) for leaf, _ in members)
+            elif any(leaf.count == depth for leaf, _ in members):
                 raise GlueError
             else:
-                own = (m for _, _, marks in members for m in marks if m.level == 2 * depth + 1)
+                own = (m for _, marks in members for m in marks if m.level == 2 * depth + 1)
                 marks = frozenset(mark._replace(level=0) for mark in own)
                 yield Node(depth + 1, [*children(members, depth + 1)], marks=marks)
 
     return Node(0, [*children(placed, 0)])
 
 
-_Placed = tuple[tuple[int, ...], Leaf, frozenset[Mark]]
+_Placed = tuple[Leaf, frozenset[Mark]]
 
 
 def _placed(match: Match) -> _Placed:
@@ -132,5 +155,5 @@ def _placed(match: Match) -> _Placed:
         raise GlueError
     rising = values_of(loops)
     instance = tuple(row.substitute(rising) for row in match.instance)
-    leaf = Leaf(match.statement, count, match.domain.substitute(rising), instance)
-    return tuple(place.constant for place in places), leaf, piece.marks
+    domain, path = match.domain.substitute(rising), tuple(place.constant for place in places)
+    return Leaf(match.statement, count, domain, instance, path), piece.marks

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.graphs import components
 from recover.model.schedule import Loop, Path, Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Fuse, Reorder, Split, Step
@@ -140,7 +141,7 @@ def distributed(
             loop = a.beta[: level + 1]
             if loop == b.beta[: level + 1] and (level == uncut or loop not in named):
                 edges += (k, k + 1), (k + 1, k)
-        for place, component in enumerate(_components(len(members), edges)):
+        for place, component in enumerate(components(len(members), edges)):
             part = [members[k] for k in component]
             for offset, s in enumerate(s for s in part if s.depth == level):
                 paths[s.name] = (*path, place * (len(members) + 1) + offset)
@@ -149,15 +150,3 @@ def distributed(
 
     fill(schedule.beneath(()), ())
     return with_paths(schedule, [paths[name] for name in schedule.names])
-
-
-def _components(count: int, edges: list[tuple[int, int]]) -> list[list[int]]:
-    """The strongly connected components, in the topological order that is nearest to 0, 1, 2, …"""
-    import networkx
-
-    graph = networkx.empty_graph(count, networkx.DiGraph)
-    graph.add_edges_from(edges)
-    condensed = networkx.condensation(graph)
-    parts = condensed.nodes(data="members")
-    order = networkx.lexicographical_topological_sort(condensed, key=lambda n: min(parts[n]))
-    return [sorted(parts[node]) for node in order]
