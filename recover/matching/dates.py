@@ -22,12 +22,12 @@ def dated(
     """The target as a schedule of the source's statements, and which statement runs what."""
     matcher = Matcher(source, target)
     try:
-        matches = matcher.matches(asks_neighbours=True)
+        matches = matcher.matches(may_cut_short=True)
         return _schedule(source, matches, may_race, matcher.by_neighbours), matches
     except UnmatchedError:
-        if not matcher.by_neighbours:
+        if not matcher.took_shortcut:
             raise
-    matches = matcher.matches(asks_neighbours=False)
+    matches = matcher.matches(may_cut_short=False)
     return _schedule(source, matches, may_race, set()), matches
 
 

@@ -1,7 +1,7 @@
 """Taking each statement of a target for some instances of the source's statements.
 
-Equal subscripts mostly tell which. The rest is a guess, from neighbours or from counting twins, and
-what follows has to prove that the guesses run each instance once.
+Equal subscripts mostly tell which. The rest is a guess, from neighbours, sizes or counting twins,
+and what follows has to prove that the guesses run each instance once.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from recover.analysis.copies import functions_of, values_of
 from recover.analysis.relations import anonymous
 from recover.matching.counts import check_counts
 from recover.matching.sides import Match, Member
-from recover.matching.twins import Visit, census
+from recover.matching.twins import Visit, by_least_size, census
 from recover.matching.work import Pairing, Work, pairings
 from recover.model.domain import Constraint, Domain
 from recover.model.mismatch import UnmatchedError
@@ -46,17 +46,21 @@ class Matcher:
         self._plain = {store: found for store in self.stores if (found := self._told(store))}
         self.by_neighbours: set[Member] = set()
         """The statements of which some instances were told by their neighbours."""
+        self.took_shortcut = False
 
     def _runs(self, store: Member) -> bool:
         with self._workspace.query(f"whether {store.name} of the target runs"):
             return not store.points.is_empty()
 
-    def matches(self, asks_neighbours: bool) -> list[Match]:
+    def matches(self, may_cut_short: bool) -> list[Match]:
         found: list[Match] = []
         for store in self.stores:
             with self._workspace.query(f"which instances {store.name} of the target runs"):
-                shown = self._plain.get(store) or (asks_neighbours and self._by_neighbours(store))
-                found += shown or self._as_before(store, found) or self._counted(store)
+                shown = self._plain.get(store)
+                if may_cut_short and not shown:
+                    shown = self._by_neighbours(store) or self._by_size(store)
+                    self.took_shortcut |= bool(shown)
+                found += shown or self._counted(store)
         return found
 
     def _options_for(self, store: Member) -> list[_Option]:
@@ -156,20 +160,15 @@ class Matcher:
                 return found
         return []
 
-    def _as_before(self, store: Member, earlier: Sequence[Match]) -> list[Match]:
-        """Within the loop that counts the time steps, all copies count them alike."""
+    def _by_size(self, store: Member) -> list[Match]:
+        """Time step `t` is the one that runs from `tsteps = t + 1` on."""
         [option, *others] = self._options[store]
-        open_ = [
-            k for k in range(option.statement.count) if store.count + k not in option.pairing.solved
+        rows = [
+            None if option.pairing.gives(k) else by_least_size(option.statement, k, store)
+            for k in range(option.statement.count)
         ]
-        for match in () if others else reversed(earlier):
-            if match.statement is option.statement and match.store not in self._plain:
-                rows = [row if k in open_ else None for k, row in enumerate(match.instance)]
-                used = [a for row in rows if row for a in row.atoms() if isinstance(a, int)]
-                is_apart = [*match.store.work.rows] != [*store.work.rows]
-                if used and max(used) < _shared_loops(store, match.store) and is_apart:
-                    return self._guessed(store, option, rows) if _is_plain(match, rows) else []
-        return []
+        is_told = not others and any(row is not None for row in rows)
+        return self._guessed(store, option, rows) if is_told else []
 
     def _counted(self, store: Member) -> list[Match]:
         """The affine hull of some pairs, each found by counting the twins that run before it."""
@@ -205,10 +204,8 @@ class Matcher:
             open_ = store.points.subtract(hull.domain())
         assert hull is not None and option is not None
         [(_, rows)] = functions_of(hull)
-        is_open = (store.count + k not in option.pairing.solved for k in range(len(rows)))
-        if matches := self._guessed(
-            store, option, [r if o else None for r, o in zip(rows, is_open, strict=True)]
-        ):
+        open_rows = [None if option.pairing.gives(k) else row for k, row in enumerate(rows)]
+        if matches := self._guessed(store, option, open_rows):
             return matches
         raise _untold(store, option.statement, sizes)
 
@@ -216,23 +213,6 @@ class Matcher:
         values: list[tuple[int | str, int]] = [*enumerate(own), *sizes.items()]
         where = Domain.of(*(Constraint(Row.atom(atom) - value, True) for atom, value in values))
         return self._workspace.map("", anonymous(len(own)), [*map(Row.number, other)], where)
-
-
-def _is_plain(match: Match, rows: Sequence[Row | None]) -> bool:
-    """Whether each row is a loop that goes one by one, so that no copy can be a step ahead."""
-    return all(
-        row is None
-        or (
-            len(row.terms) == 1 and abs(row.terms[0][1]) == 1 and not _has_stride(match.domain, row)
-        )
-        for row in rows
-    )
-
-
-def _has_stride(domain: Domain, row: Row) -> bool:
-    return any(
-        c.is_equality and row.terms[0][0] in c.row.atoms() for part in domain.parts for c in part
-    )
 
 
 def _reads(member: Member, arrays: set[str]) -> bool:

@@ -6,10 +6,12 @@ Any other reading would find a broken dependence in loops that compute the right
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import islpy as isl
 
+from recover.analysis.copies import functions_of
 from recover.analysis.relations import anonymous
 from recover.matching.sides import Member
 from recover.matching.work import Work, pairings
@@ -46,17 +48,16 @@ def _doing(work: Work, sizes: Mapping[str, int], members: Sequence[Member]) -> l
     values: dict[int | str, Row] = {name: Row.number(value) for name, value in sizes.items()}
     visits: list[Visit] = []
     for member in members:
-        condition = NOWHERE
-        for pairing in pairings(work, 0, member.work):
-            gaps = (*pairing.left, *(Row.atom(k) - row for k, row in pairing.solved.items()))
-            condition |= Domain.of(*(Constraint(gap.substitute(values), True) for gap in gaps))
-        if condition != NOWHERE:
-            with member.workspace.query(f"which instances of {member.name} look alike"):
-                points = member.points
-                for k, name in enumerate(member.workspace.parameters):
-                    points = points.fix_val(isl.dim_type.param, k, number(sizes[name]))
-                if not points.is_empty():
-                    visits += (Visit(member, p) for p in _listed(points & member.where(condition)))
+        with member.workspace.query(f"which instances of {member.name} look alike"):
+            points = member.points
+            for k, name in enumerate(member.workspace.parameters):
+                points = points.fix_val(isl.dim_type.param, k, number(sizes[name]))
+            condition = NOWHERE
+            for pairing in () if points.is_empty() else pairings(work, 0, member.work):
+                gaps = (*pairing.left, *(Row.atom(k) - row for k, row in pairing.solved.items()))
+                condition |= Domain.of(*(Constraint(gap.substitute(values), True) for gap in gaps))
+            if condition != NOWHERE:
+                visits += (Visit(member, p) for p in _listed(points & member.where(condition)))
     return sorted(visits, key=lambda visit: visit.member.date(visit.point, sizes))
 
 
@@ -69,6 +70,21 @@ def _listed(points: isl.Set) -> Iterator[tuple[int, ...]]:
     return (
         tuple(p.get_coordinate_val(isl.dim_type.set, k).to_python() for k in axes) for p in found
     )
+
+
+def by_least_size(statement: Member, iterator: int, store: Member) -> Row | None:
+    """An iterator that a size bounds, guessed from the least such size at which a store runs."""
+    parameters = statement.workspace.parameters
+    bounds = (c.row + Row.atom(iterator) for part in statement.domain.parts for c in part)
+    for bound, (position, size) in product(bounds, enumerate(parameters)):
+        if (offset := bound - Row.atom(size)).is_number:
+            sizes = isl.Map.from_domain(store.points)
+            sizes = sizes.move_dims(isl.dim_type.out, 0, isl.dim_type.param, position, 1)
+            larger = sizes.apply_range(isl.Map.lex_le(sizes.get_space().range()))
+            if larger.is_subset(sizes):
+                rows = {row for _, [row] in functions_of(sizes.lexmin())}
+                return rows.pop() + offset if len(rows) == 1 else None
+    return None
 
 
 def keep_order(statement: Member, dated: FlatStatement) -> bool:

@@ -75,6 +75,9 @@ class Pairing(NamedTuple):
         _, solved, left = Solution(unknowns, self.solved, self.left).with_zero(gaps)
         return None if any(row.is_number for row in left) else Pairing(self.offset, solved, left)
 
+    def gives(self, iterator: int) -> bool:
+        return self.offset + iterator in self.solved
+
     def instance(self, count: int) -> tuple[Row, ...]:
         """The other's iterators. Those that are not solved stand for themselves."""
         places = range(self.offset, self.offset + count)

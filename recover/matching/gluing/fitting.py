@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, combinations, islice, product
 
 import islpy as isl
 
@@ -16,6 +16,7 @@ from recover.model.workspace import domain_of
 
 _LEAVES_ASKED = 4
 _LEAVES_READ = 12
+_MOST_FLOORS = 3
 _MOST_RESPELLINGS = 64
 
 
@@ -63,8 +64,11 @@ def fitted(
         for leaf, value in wanted[:_LEAVES_ASKED]:
             yield from (row for _, row in _by_isl(leaf, value))
 
+    tried = set()
     for row in candidates():
-        if all(leaf.agrees(leaf.value_of(row), value) for leaf, value in wanted):
+        is_new = row not in tried
+        tried.add(row)
+        if is_new and all(leaf.agrees(leaf.value_of(row), value) for leaf, value in wanted):
             return row
     raise MisfitError(wanted)
 
@@ -78,28 +82,24 @@ def _respelled(row: Row, count: int) -> Iterator[Row]:
 
 
 def _by_equations(wanted: Sequence[tuple[Leaf, Row]]) -> Iterator[Row]:
-    """The iterators give the point loops, and a tile's loop is a floor of those."""
+    """The iterators give the point loops, and a tile's loop is a floor of those, or a sum."""
     first, value = wanted[0]
-    alike = [leaf for leaf, _ in wanted if leaf.instance == first.instance]
+    alike = [leaf for leaf, _ in wanted if leaf.instance == first.instance][:_LEAVES_READ]
     count = first.count
-    iterators = {count + k: row for k, row in enumerate(first.instance)}
+    iterators: dict[int | str, Row] = {count + k: row for k, row in enumerate(first.instance)}
     known = Solution(range(count)).with_zero(Row.atom(k) - row for k, row in iterators.items())
-    points = known.solved
-    sides = dict.fromkeys(_tile_side(row.substitute(points), count) for row in _bounds(alike))
-    for side in filter(None, sides):
-        if not _has_loops(value.substitute(known.solved), count):
-            break
-        in_loops = side.substitute(dict(iterators.items()))
-        is_new = _has_loops(side.substitute(known.solved), count)
-        if is_new and all(leaf.agrees(in_loops, ZERO) for leaf in alike):
-            known = known.with_zero([side])
-    if not _has_loops(row := value.substitute(known.solved), count):
-        yield moved(row, -count)
-
-
-def _bounds(leaves: Sequence[Leaf]) -> Iterator[Row]:
-    for leaf in leaves[:_LEAVES_READ]:
-        yield from (c.row for part in domain_of(leaf.points).parts for c in part)
+    value = value.substitute(known.solved)
+    bounds = (c.row for leaf in alike for part in domain_of(leaf.points).parts for c in part)
+    sides = (_tile_side(row.substitute(known.solved), count) for row in bounds)
+    true = [
+        side
+        for side in (dict.fromkeys(filter(None, sides)) if _has_loops(value, count) else ())
+        if all(leaf.agrees(side.substitute(iterators), ZERO) for leaf in alike)
+    ]
+    for chosen in chain.from_iterable(combinations(true, k) for k in range(_MOST_FLOORS + 1)):
+        row = value.substitute(known.with_zero(chosen).solved)
+        if not _has_loops(row, count):
+            yield moved(row, -count)
 
 
 def _tile_side(bound: Row, count: int) -> Row | None:
