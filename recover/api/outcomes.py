@@ -14,7 +14,7 @@ from recover.matching.premises import Premises
 from recover.matching.scops import paired, picked
 from recover.model.errors import InputError, RecoverError, Text, UndecidedError
 from recover.model.kernel import Kernel
-from recover.model.mismatch import MismatchError
+from recover.model.mismatch import MismatchError, UnorderedError
 from recover.model.scheduler import Scheduler
 from recover.model.scop import ReadOptions, Scop
 from recover.model.syntax.cleaning import cleaned, retyped
@@ -77,7 +77,7 @@ def _matched(source: Scop, target: Scop, given: Input) -> Pair | Unpaired:
 
 def with_way_out(error: RecoverError, source: Input, target: Target) -> RecoverError:
     """The error, with a note that the two programs can still be tested, if they can."""
-    if not isinstance(error, MismatchError) and runnable(source, target):
+    if not isinstance(error, MismatchError | UnorderedError) and runnable(source, target):
         error.add_note("'verify --native' can test the target by compiling and running both files")
     return error
 

@@ -25,7 +25,7 @@ from recover.model.findings import Violation
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.legality import Legality
-from recover.model.mismatch import MismatchError
+from recover.model.mismatch import MismatchError, UnorderedError
 from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
@@ -109,6 +109,9 @@ def _verdict(outcome: Pair | Unpaired, native: bool = False) -> Verdict:
         kernel = outcome.kernel or _UNREAD
         found = kernel.notes, kernel.assumptions, error.mismatch
         return Verdict(kernel, None, False, (), None, None, *found)
+    except UnorderedError as error:
+        kernel = outcome.kernel or _UNREAD
+        return Verdict(kernel, None, True, notes=error.notes, assumptions=error.assumptions)
 
 
 def _found(outcome: Pair | Unpaired) -> Verdict:

@@ -23,15 +23,15 @@ def dated(
     matcher = Matcher(source, target)
     try:
         matches = matcher.matches(may_cut_short=True)
-        return _schedule(source, matches, may_race, matcher.by_neighbours), matches
+        return schedule_of(source, matches, may_race, matcher.by_neighbours), matches
     except UnmatchedError:
         if not matcher.took_shortcut:
             raise
     matches = matcher.matches(may_cut_short=False)
-    return _schedule(source, matches, may_race, set()), matches
+    return schedule_of(source, matches, may_race, set()), matches
 
 
-def _schedule(
+def schedule_of(
     source: Sequence[Member],
     matches: list[Match],
     may_race: Callable[[Schedule], bool],

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from recover.analysis.dataflow import is_set_before_use, leave_alike
-from recover.matching.renaming import array_renamings, parameter_renamings, renamed_array
+from recover.matching.renaming import array_renamings, as_values, parameter_renamings, renamed_array
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import Location
 from recover.model.kernel import Kernel, ranks_of
@@ -51,6 +51,14 @@ def renamings(source: Kernel, target: Scop) -> Iterator[dict[str, str]]:
                 kept = [name for name in (*others, *named) if name not in names]
                 if not set(kept) & set(names.values()):  # Two variables must not become one.
                     yield names
+
+
+def sizes(source: Kernel, target: Scop, names: Mapping[str, str]) -> dict[int | str, Row]:
+    """A named size of the target stays a name only if the source gives it that value too."""
+    assert target.origin
+    values = as_values({p: names[p] for p in target.stages[-1].flat.parameters if p in names})
+    named = set(target.origin.surroundings.named_sizes) - set(source.named_sizes)
+    return values | {name: Row.number(value) for name, value in named}
 
 
 def differences(
@@ -151,7 +159,13 @@ def _differing_counters(
     return (name for name, sides in exits.items() if not leave_alike(*sides, source.context))
 
 
-def unset_locals(target: Scop) -> Iterator[Doubt]:
+def premises_of(source: Kernel, target: Scop) -> list[Doubt | Assumption]:
+    """What the reading of the target rests on, whatever its statements turn out to be."""
+    further = (a for a in target.assumptions if a.kind != "no-overlap" or not source.assumptions)
+    return [*target.doubts, *_unset_locals(target), *further]
+
+
+def _unset_locals(target: Scop) -> Iterator[Doubt]:
     """The model has one variable for all iterations, and would hand on what the program loses."""
     assert target.origin and target.origin.interface
     accesses = {c.statement: c.accesses or () for c in target.computations}

@@ -175,7 +175,7 @@ def _match(
             )
             premises = found.with_findings(premises.assumptions)
     if is_program or detail(target):
-        premises = premises._replace(has_storage=True)
+        premises = premises._replace(has_storage=not premises.is_forwarded)
     return Pair(kernel, end, after, tuple(dict.fromkeys((*kernel.notes, *notes))), premises)
 
 

@@ -69,6 +69,8 @@ class Premises(NamedTuple):
     """Whether the target's instances were told by what they do, and not by their names."""
     has_storage: bool = False
     """Whether the target says what memory it uses, and so gets no further copies."""
+    is_forwarded: bool = False
+    """Whether the target's values were proved on their own, so that its memory may be any."""
     threaded: frozenset[tuple[str, bool]] = frozenset()
     """The variables that a marked loop writes, each with whether that loop declares it."""
     places: tuple[Place, ...] = ()

@@ -12,7 +12,7 @@ from recover.matching import interfaces
 from recover.matching.dates import dated
 from recover.matching.premises import Place, Premises
 from recover.matching.refutation import Programs, UnprovedError
-from recover.matching.renaming import as_values, renamed
+from recover.matching.renaming import renamed
 from recover.matching.sides import Member, members_of
 from recover.matching.texts import Spelled, compare_texts
 from recover.matching.threads import with_threads
@@ -34,15 +34,14 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
     """The target as a schedule of the source's statements. `InputError` says why it is none."""
     assert target.origin and target.origin.interface
     private = {local.name for local in target.origin.interface.locals if local.depth}
-    own: list[Doubt | Assumption] = [*target.doubts, *interfaces.unset_locals(target)]
-    own += (a for a in target.assumptions if a.kind != "no-overlap" or not source.assumptions)
+    own = interfaces.premises_of(source, target)
     if not source.has_accesses:
         message = "the source's statements are the target's, with their iterators in that order"
         own.append(Assumption("same-work", (), message))
         return target, Premises(private=frozenset(private)).with_findings(own)
     failures = []
     for names in interfaces.renamings(source, target):
-        sizes = _sizes(source, target, names)
+        sizes = interfaces.sizes(source, target, names)
         alike = renamed(target, names, sizes)
         outside = [*own, *interfaces.differences(source, target, names, sizes)]
         programs = Programs(source, alike, tuple(names.items()), tuple(outside))
@@ -50,8 +49,11 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
             scop, findings, places = _aligned(source, alike)
         except (InputError, UndecidedError, MismatchError) as error:
             if isinstance(error, MismatchError) and programs.is_refuted_by(error.mismatch):
+                # Nothing needs a value that is overwritten before it is read.
+                if error.mismatch.reason == "missing" and (found := _by_values(source, target)):
+                    return found
                 raise
-            failures.append(UnprovedError(error, programs))
+            failures.append((error, programs))
             continue
         premises = Premises(
             private=frozenset(names.get(name, name) for name in private),
@@ -61,18 +63,32 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
             threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
         )
         premises = with_threads(premises, alike, names)
+        # The two may differ in their temporaries alone.
+        if any(isinstance(finding, Doubt) for finding in outside[len(own) :]) and (
+            found := _by_values(source, target)
+        ):
+            return found
         return scop, premises.with_findings([*own, *findings, *outside])
     if not failures:
         raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
-    raise failures[0]
+    failure, programs = failures[0]
+    if isinstance(other := _forwarded(source, target), Doubt):
+        failure = UnmatchedError(*other, getattr(failure, "suspects", ()))
+    elif other:
+        return other[0], other[1]._replace(programs=programs)
+    raise UnprovedError(failure, programs)
 
 
-def _sizes(source: Kernel, target: Scop, names: dict[str, str]) -> dict[int | str, Row]:
-    """A named size of the target stays a name only if the source gives it that value too."""
-    assert target.origin
-    values = as_values({p: names[p] for p in target.stages[-1].flat.parameters if p in names})
-    named = set(target.origin.surroundings.named_sizes) - set(source.named_sizes)
-    return values | {name: Row.number(value) for name, value in named}
+def _forwarded(source: Kernel, target: Scop) -> tuple[Scop, Premises] | Doubt | None:
+    from recover.matching.forwarding.attempt import forwarded  # Most targets need none of it.
+
+    return forwarded(source, target)
+
+
+def _by_values(source: Kernel, target: Scop) -> tuple[Scop, Premises] | None:
+    """Only what leaves no doubt."""
+    found = _forwarded(source, target)
+    return None if found is None or isinstance(found, Doubt) or found[1].doubt else found
 
 
 def _aligned(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from recover.model.assumptions import Assumption
 from recover.model.errors import CheckFailedError, InputError, Location
 
 Sizes = tuple[tuple[str, int], ...]
@@ -44,6 +45,20 @@ class MismatchError(CheckFailedError):
     def __init__(self, mismatch: Mismatch) -> None:
         super().__init__(f"the target is wrong: {mismatch}", mismatch.location)
         self.args, self.mismatch = (mismatch,), mismatch
+
+
+class UnorderedError(InputError):
+    """The target is proved to leave the source's values, but no script leads to it."""
+
+    def __init__(
+        self, location: Location, assumptions: tuple[Assumption, ...], notes: tuple[str, ...]
+    ) -> None:
+        cause = (
+            "the target computes the same values, as 'verify' proves, but no script was found:"
+            " in its order, the source's statements would overwrite values that they still need"
+        )
+        super().__init__(cause, location)
+        self.args, self.assumptions, self.notes = (location, assumptions, notes), assumptions, notes
 
 
 class UnmatchedError(InputError):

@@ -102,6 +102,14 @@ class Interface(NamedTuple):
     """The arguments of C that point to their array's first element, with their declared ranks."""
 
 
+class Reading(NamedTuple):
+    """What it takes to read a function of C again."""
+
+    function: str
+    include_dirs: tuple[str, ...]
+    defines: tuple[str, ...]
+
+
 class Origin(NamedTuple):
     """`start` and `end` are offsets in `text`, for writers that replace just that region."""
 
@@ -116,3 +124,5 @@ class Origin(NamedTuple):
     """Whether the stores of an MLIR function say which instance of which statement they are."""
     as_given: Text | None = None
     """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""
+    reading: Reading | None = None
+    """For the whole body of a function, whose opening declarations are left out."""

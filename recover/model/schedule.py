@@ -171,6 +171,11 @@ class Schedule:
             return self
         return self.with_statements(replace(s, marks=around(s)) for s in self.statements)
 
+    def sequential(self) -> Schedule:
+        """The schedule without threads and lanes."""
+        marks = self.marks.items()
+        return self.with_marks({p: [m for m in own if not m.is_concurrent] for p, own in marks})
+
     def beneath(self, path: Path) -> list[Statement]:
         """The statements at or under a path, in textual order."""
         found = [s for s in self.statements if s.beta[: len(path)] == path]

@@ -60,10 +60,7 @@ class Scop:
         marked = self.origin.interface.marked if self.origin and self.origin.interface else ()
         kept = [Doubt("no mark says lastprivate", loop.pragma) for loop in marked if loop.kept]
         if kept:
-            serial = {
-                p: [m for m in own if not m.is_concurrent] for p, own in schedule.marks.items()
-            }
-            schedule = schedule.with_marks(serial)
+            schedule = schedule.sequential()
         left_out = (f"{d}, so the loops are read as sequential" for d in (*self.doubts, *kept[:1]))
         return Kernel(self.name, schedule, *details, (*self.notes, *left_out))
 

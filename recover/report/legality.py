@@ -105,6 +105,8 @@ def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]
     if is_program and verdict.kernel.has_bodies:
         is_tied = any(assumption.kind == "value" for assumption in verdict.assumptions)
         extent = " for all sizes" * bool(verdict.kernel.parameters and not is_tied)
+        if verdict.schedule is None:
+            return ("legal", "good"), f", proved{extent}: the results are the same"
         return ("legal", "good"), f", proved{extent}: the same work, and every dependence is kept"
     if verdict.kernel.has_accesses:
         return ("legal", "good"), ", isl proves that every dependence is kept"

@@ -82,7 +82,7 @@ class DataSharing:
             for s in self.nest.statements
             if not self.loop.holds(s)
             for name in own.intersection(names_used(s.node))
-            if not self._is_private_around(s, name)
+            if not (self._only_sets(s, name) or self._is_private_around(s, name))
         }
         depth = len(self.collapsed[-1].head.body.iterators)
         inside = frozenset(s.name for s in self._statements)
@@ -117,6 +117,11 @@ class DataSharing:
     @property
     def _kept(self) -> frozenset[str]:
         return frozenset(self._set_each_time - {local.name for local in self.locals})
+
+    def _only_sets(self, statement: Placed, name: str) -> bool:
+        accesses = self.variables.computations[statement.name].accesses or ()
+        uses = [a for a in accesses if self.variables.holders.get(a.array, a.array) == name]
+        return bool(uses) and all(access.is_write for access in uses)
 
     def _is_private_around(self, statement: Placed, name: str) -> bool:
         around = (

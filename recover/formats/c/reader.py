@@ -7,11 +7,12 @@ from dataclasses import replace
 from recover.formats.c import regions, spelling
 from recover.formats.c.preprocessor import Unit, preprocess, reached_names, with_names_kept
 from recover.formats.c.region_reader import RegionReader
-from recover.formats.c.regions import Region
+from recover.formats.c.regions import Outline, Region
 from recover.formats.c.stretches import Refused, Splitter
 from recover.formats.c.syntax import Syntax
 from recover.formats.c.tokens import names_in
 from recover.model.errors import InputError, LimitError, Location, Text
+from recover.model.origin import Reading
 from recover.model.scop import ReadOptions, Scop
 
 
@@ -22,10 +23,24 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         raise LimitError("its C nests too deeply to be read", Location(text.name)) from None
 
 
-def _scops(text: Text, options: ReadOptions) -> list[Scop | Refused]:
+def read_with_opening(text: Text, reading: Reading, line: int) -> Scop | None:
+    """The body with its opening declarations from this line on, if that is still one SCoP."""
+    options = ReadOptions(None, *reading)
+    with suppress(InputError, RecursionError):
+        first, *others = _scops(text, options, line)
+        return first if isinstance(first, Scop) and not others else None
+    return None
+
+
+def _chosen(unit: Unit, outline: Outline, options: ReadOptions, line: int | None) -> list[Region]:
+    chosen = regions.chosen_regions(unit, outline, options.function)
+    return chosen if line is None else [regions.with_opening(unit, chosen[0], line)]
+
+
+def _scops(text: Text, options: ReadOptions, line: int | None = None) -> list[Scop | Refused]:
     unit = preprocess(text, options)
     outline = regions.outline(unit)
-    chosen = regions.chosen_regions(unit, outline, options.function)
+    chosen = _chosen(unit, outline, options, line)
     sizes = [_numeric_macros(unit, region) for region in chosen]
     are_named = False
     if any(sizes):
@@ -34,11 +49,15 @@ def _scops(text: Text, options: ReadOptions) -> list[Scop | Refused]:
         with suppress(InputError):  # A macro that is pasted to other text has to stay a number.
             unit, are_named = with_names_kept(unit, options, kept), True
         outline = regions.outline(unit)
-        chosen = regions.chosen_regions(unit, outline, options.function)
+        chosen = _chosen(unit, outline, options, line)
 
     def scop(region: Region, macros: Mapping[str, int]) -> Scop:
         reader = RegionReader(unit, region, outline.functions, macros)
-        return reader.scop(set(() if are_named else macros))
+        found = reader.scop(set(() if are_named else macros))
+        if region.is_marked or region is not chosen[0] or not (found.origin and region.function):
+            return found
+        reading = Reading(region.function.name, options.include_dirs, options.defines)
+        return replace(found, origin=found.origin._replace(reading=reading))
 
     try:
         return [scop(region, macros) for region, macros in zip(chosen, sizes, strict=False)]

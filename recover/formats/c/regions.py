@@ -80,6 +80,20 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
     raise InputError(cause, Location(unit.text.name))
 
 
+def with_opening(unit: Unit, region: Region, line: int) -> Region:
+    """A function's body, from the opening declaration that reaches this line."""
+    assert region.function
+    body = region.function.body
+    kept = [
+        item
+        for item in region.visible
+        if item.tokens.start not in body or unit.tokens[item.tokens.stop - 1].line < line
+    ]
+    taken = region.visible[len(kept) :]
+    start = taken[0].tokens.start if taken else region.tokens.start
+    return replace(region, tokens=range(start, region.tokens.stop), visible=tuple(kept))
+
+
 def has_loop(unit: Unit, span: range) -> bool:
     """The `do … while (0)` of a macro is none."""
     words = [token.text for token in unit.tokens[span.start : span.stop]]
