@@ -47,6 +47,8 @@ def promoted(type_: str) -> str:
 
 def common(left: str, right: str) -> str:
     """The type that the usual arithmetic conversions give two operands."""
+    if left == right:
+        return promoted(left)
     if floating := [type_ for type_ in FLOATING if type_ in (left, right)]:
         return floating[-1]
     lower, higher = sorted((promoted(left), promoted(right)), key=list(INTEGER_BITS).index)

@@ -114,6 +114,32 @@ def test_names_mean_what_they_did_where_they_were_written(kept, top, before, reg
     kept(program(region, before, top=top))
 
 
+LEAST = "#define min(a, b) ((a) < (b) ? (a) : (b))\n#define max(a, b) ((a) < (b) ? (b) : (a))"
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        "for (int i = max(1, min(n, 2)); i < min(max(n, 3), min(9, 2 * n)); i++) X[i] += i;",
+        f"{LOOP} X[max(i - 2, 0)] += min(Y[i], max(X[i], 2));",
+        f"{LOOP} {{ double *p = min(X + i, X + 3); *p += i; }}",
+        f"int k = 0; {LOOP} Y[i] = min(k++, 4);",
+        f"int k = 0; {LOOP} Y[i] = max(3, k += 2);",
+        f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 40} X[k] += i; }}",
+    ],
+)
+def test_the_macros_min_and_max_evaluate_an_argument_twice(kept, region):
+    kept(program(region, top=LEAST))
+
+
+IMAGE = "struct { int w; union { double *real; char *bytes; }; } im = {3, {X}}, *copy = &im;"
+
+
+def test_one_member_of_a_union_is_an_array(kept):
+    region = f"{LOOP} for (int j = 0; j < im.w; j++) im.real[i * im.w + j] += j;"
+    assert len(recover.inspect(kept(program(region, IMAGE))).parallel_loops) == 2
+
+
 PAIRS = "struct a { double x, y; } A[9]; struct b { double y, x; };"
 
 
@@ -139,6 +165,11 @@ PAIRS = "struct a { double x, y; } A[9]; struct b { double y, x; };"
          f"{LOOP} put(&s, s);", "set before a store"),
         (PAIRS, "", f"{LOOP} ((struct b *)A)[i + 1].y = A[i].x;", "two types"),
         (PAIRS, "", f"{LOOP} ((double *)A)[i + 2] = A[i].x;", "two types"),
+        ("", IMAGE, f"{LOOP} im.real[i] = im.bytes[i];", "two types"),
+        ("", IMAGE, f"{LOOP} im.real[i] = copy->bytes[i];", "the same memory"),
+        ("union { long a[9], b[9]; } u;", "", f"{LOOP} u.a[i + 1] = u.b[i];", "two types"),
+        ("", "", f"{LOOP} {{ double *p = 0; X[i] = *p; }}", "is set to no array"),
+        ("", "double *p;", f"{LOOP} X[i] = *(p = 0);", "is set to no array"),
         ("", "", f"{LOOP} ((double (*)[i + 1])X)[1][0] += 1;", "its rows changes with i"),
         ("", "int m = 3;", "for (int i = 0; i < m; i++) { int *p = &m; *p -= 1; }",
          "m .*used in '&m'"),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pycparser import c_ast
 
@@ -68,6 +69,21 @@ class Variable:
         """Equal for two variables of one type."""
         extents = (extent and spelled(extent) for extent in self.extents)
         return self.type, self.record and identity(self.record), *extents
+
+
+class Field(NamedTuple):
+    declaration: Node
+    is_in_union: bool
+
+
+def _fields(record: Node, is_in_union: bool = False) -> Iterator[tuple[str, Field]]:
+    """Those of a member without a name count as the record's own."""
+    is_in_union |= isinstance(record, c_ast.Union)
+    for member in (member for member in record.decls or () if isinstance(member, c_ast.Decl)):
+        if member.name:
+            yield member.name, Field(member, is_in_union)
+        elif isinstance(member.type, c_ast.Struct | c_ast.Union):
+            yield from _fields(member.type, is_in_union)
 
 
 def identity(record: Node) -> str | int:
@@ -144,16 +160,15 @@ class Declarations:
             self._parsed[name] = head, self.syntax.parse(function.body)
         return self._parsed[name]
 
-    def fields(self, record: Node) -> dict[str, Node]:
-        """The declarations within a `struct`, which may be given by its tag alone."""
+    def fields(self, record: Node) -> dict[str, Field]:
+        """Those of a `struct` or a `union`, which may be given by its tag alone."""
         mentions = (item for item, words in reversed(self._items) if {record.name, "{"} <= words)
         trees = (node for item in mentions for node in self._declarations(item))
         found = (
             inner for node in trees for inner in descendants(node) if type(inner) is type(record)
         )
         named = (inner for inner in found if inner.name == record.name and inner.decls)
-        whole = record if record.decls else next(named, record)
-        return {field.name: field for field in whole.decls or () if isinstance(field, c_ast.Decl)}
+        return dict(_fields(record if record.decls else next(named, record)))
 
     def typed(self, declarator: Node) -> Variable:
         if isinstance(declarator, c_ast.ArrayDecl | c_ast.PtrDecl):

@@ -1,5 +1,7 @@
 """The type that C gives an expression whose value is a number."""
 
+from collections.abc import Callable
+
 from pycparser import c_ast
 
 from recover.formats.c import inlining, places, trees
@@ -11,22 +13,30 @@ from recover.formats.c.scope import Scope
 from recover.formats.c.trees import Node
 from recover.model import c_types
 
+Types = dict[Node, str]
+
 
 def is_truth(node: Node) -> bool:
     """Whether an expression is 0 or 1."""
     return getattr(node, "op", "") in ("!", "&&", "||", *COMPARISONS)
 
 
-def type_of(node: Node, scope: Scope) -> str:
-    """What nothing declares is an `int`."""
+def type_of(node: Node, scope: Scope, known: Types | None = None) -> str:
+    """What nothing declares is an `int`. `known` keeps the answers for one scope."""
+    known = {} if known is None else known
+    if node not in known:
+        known[node] = _type(node, scope, lambda part: type_of(part, scope, known))
+    return known[node]
 
-    def common(*operands: Node) -> str:
-        return c_types.common(*(type_of(operand, scope) for operand in operands))
+
+def _type(node: Node, scope: Scope, of_part: Callable[[Node], str]) -> str:
+    def common(left: Node, right: Node) -> str:
+        return c_types.common(of_part(left), of_part(right))
 
     match node:
         case c_ast.ID():
             return _declared(scope.variable(node.name))
-        case _ if places.is_place(node):
+        case c_ast.ArrayRef() | c_ast.StructRef() | c_ast.UnaryOp(op="*"):
             return _declared(places.place(node, scope).variable)
         case c_ast.BinaryOp(op="-") if places.is_pointer(node.right, scope):
             return "long"
@@ -35,19 +45,19 @@ def type_of(node: Node, scope: Scope) -> str:
         case c_ast.Cast():
             return _declared(scope.names.declarations.typed(node.to_type))
         case c_ast.UnaryOp(op="+" | "-" | "~"):
-            return c_types.promoted(type_of(node.expr, scope))
+            return c_types.promoted(of_part(node.expr))
         case c_ast.UnaryOp(op="sizeof" | "_Alignof"):
             return "unsigned long"
         case c_ast.BinaryOp(op="<<" | ">>"):
-            return c_types.promoted(type_of(node.left, scope))
+            return c_types.promoted(of_part(node.left))
         case c_ast.BinaryOp() if not is_truth(node):
             return common(node.left, node.right)
         case c_ast.TernaryOp():
             return common(node.iftrue, node.iffalse)
         case c_ast.ExprList():
-            return type_of(node.exprs[-1], scope)
+            return of_part(node.exprs[-1])
         case c_ast.FuncCall() if inlining.is_own_call(node, scope):
-            return type_of(inlining.inlined(node, scope), scope)
+            return of_part(inlining.inlined(node, scope))
         case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in SIGNATURES:
             return SIGNATURES[name][0]
         case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in INFINITIES:

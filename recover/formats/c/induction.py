@@ -149,6 +149,8 @@ def _step(before: Binding, after: Binding, scope: Scope, loop: Node) -> Node | N
 
 def _evened(step: Piecewise, name: str, scope: Scope) -> Piecewise:
     """An inner loop up to `m` moves an index by `max(m, 0)`, which is mostly `m`."""
+    if isinstance(step, Row):
+        return step
     cases = [(where, row) for where, row in piecewise.cases(step) if scope.can_meet(where)]
     if len({row for _, row in cases}) == 1:
         return cases[0][1]

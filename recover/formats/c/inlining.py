@@ -219,10 +219,8 @@ class _Inliner:
         variable = local and self.declarations.typed(local.declarator)
         if variable and variable.record and not variable.extents:
             member = getattr(getattr(target, "name", None), "field", None)
-            declared = member and self.declarations.fields(variable.record).get(member.name)
-            return (
-                declared is not None and None in self.declarations.typed(declared.type).extents[:1]
-            )
+            found = member and self.declarations.fields(variable.record).get(member.name)
+            return bool(found and self.declarations.typed(found.declaration.type).is_address)
         return whole is not target
 
     def _after(self, store: Node, own: _Locals) -> _Locals:

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 from recover.model import c_types
 from recover.model.body import Literal
@@ -9,6 +10,7 @@ from recover.model.body import Literal
 _ESCAPES = {f"\\{a}": b for a, b in zip("0abtnvfr\\'\"", "\0\a\b\t\n\v\f\r\\'\"", strict=True)}
 
 
+@lru_cache(maxsize=1024)
 def literal(text: str) -> Literal | None:
     """A constant with its type; None for a string, or a number that no type here holds."""
     if re.fullmatch(r"'[ -\[\]-~]'", text):

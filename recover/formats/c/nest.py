@@ -192,7 +192,7 @@ class Nest:
         test = Resolver(at.values, scope).expression(node.cond)
         holds = None
         with scope.names.attempt():
-            holds = Affine(scope, "the condition", test, True).condition(test)
+            holds = Affine(scope, "the condition", test, keeps_names=True).condition(test)
         if holds is not None:
             sides = (scope.branch(where).simplified() for where in _both(holds, scope, node))
             arms = [at._replace(scope=side) for side in sides]

@@ -81,7 +81,7 @@ class Outside:
         for item in self._visible:
             if item.tokens.start < self._body.start and not item.is_signature:
                 own = self._declarations.syntax.words(item.tokens)
-                words += own if "=" in own else ()
+                words += own if "=" in own and not _is_enumeration(own) else ()
         sides: list[tuple[str, list[str]]] = []
         for at in (k for k, word in enumerate(words) if word == "="):
             sides.append((_declarator(words, at), _right_side(words, at + 1)))
@@ -183,6 +183,11 @@ class Outside:
 
 def _is_array(variable: Variable) -> bool:
     return bool(variable.extents) and not variable.is_address
+
+
+def _is_enumeration(words: list[str]) -> bool:
+    """Headers are full of these, and to look up their names would be slow."""
+    return re.fullmatch(r"[^=]*\benum\b[^=]*\{[^{]*\}[^=]*", " ".join(words)) is not None
 
 
 def _is_null(right_side: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """Names that may be the same memory: refused where the file shows it, and else assumed apart."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import product
 
 from recover.formats.c import derived, places, trees
@@ -36,7 +37,8 @@ class Overlaps:
         for path, node in uses.items():
             for memory in self._memories(path):
                 for other in users.setdefault(memory, []):
-                    if other[0] != path[0] and {path, other} & changed and _may_meet(path, other):
+                    is_other = other[0] != path[0] and {path, other} & changed
+                    if is_other and self._may_meet(path, other):
                         places.expand_pointers([path[0], other[0]], scope)
                         both = f"{'.'.join(path)} and {'.'.join(other)}"
                         raise scope.error(f"{both} may be the same memory; use one name", node)
@@ -44,11 +46,19 @@ class Overlaps:
         self._check_views()
         self._check_tested()
 
-    def _check_views(self) -> None:
-        """Fields lie apart only as long as no cast takes their memory for something else."""
+    def _may_meet(self, one: Path, other: Path) -> bool:
+        """Two fields of different names are apart even in one struct, but not in a union."""
+        in_union = {place.path for place in self._places if place.in_union}
+        return not (one[1:] and other[1:]) or one[-1] == other[-1] or {one, other} <= in_union
+
+    @cached_property
+    def _places(self) -> list[places.Place]:
         sizes = (places.place(node, self._scope) for node in self._names.steady.values())
-        uses = [*sizes, *(stored.place for stored in self._arrays.found.values())]
-        for written, other in product((stored.place for stored in self._written), uses):
+        return [*sizes, *(stored.place for stored in self._arrays.found.values())]
+
+    def _check_views(self) -> None:
+        """Fields lie apart only as long as no cast or union takes their memory for another."""
+        for written, other in product((stored.place for stored in self._written), self._places):
             if written.path[0] == other.path[0] and not places.are_of_one_type(written, other):
                 cause = f"{written.path[0]} is used with two types or shapes; keep to one"
                 raise self._scope.error(cause, other.root)
@@ -104,8 +114,3 @@ class Overlaps:
             s.extent is None
             for s in stored.place.subscripts[stored.root is not None and stored.root.is_pointer :]
         )
-
-
-def _may_meet(one: Path, other: Path) -> bool:
-    """Two fields of different names are apart even in one struct."""
-    return not (one[1:] and other[1:]) or one[-1] == other[-1]

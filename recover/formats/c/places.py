@@ -47,6 +47,8 @@ class Place(NamedTuple):
     """Whether a subscript was the last thing on the way, so that a pointer to it can move."""
     records: tuple[Node, ...] = ()
     """The `struct` that each field of the path is taken from."""
+    in_union: tuple[int, ...] = ()
+    """The positions in the path of the fields that share their memory with others."""
 
 
 def is_place(node: Node) -> bool:
@@ -107,12 +109,15 @@ def target(pointer: Node, scope: Scope) -> Place:
 
 
 def are_of_one_type(one: Place, other: Place) -> bool:
-    """Whether two places in one variable take its memory for the same structs, until they part."""
+    """Whether two places in one variable take its memory for the same structs, until they part.
+
+    They must not part within a union.
+    """
     for depth, records in enumerate(zip_longest(one.records, other.records), 1):
         if None in records or identity(records[0]) != identity(records[1]):
             return False
         if one.path[depth] != other.path[depth]:
-            break
+            return depth not in one.in_union or depth not in other.in_union
     return True
 
 
@@ -147,17 +152,19 @@ def _moved(start: Place, offset: Node, scope: Scope) -> Place:
 def _field(whole: Place, node: Node, scope: Scope) -> Place:
     declarations, name = scope.names.declarations, node.field.name
     record = whole.variable.record if whole.variable and not whole.variable.extents else None
-    declared = declarations.fields(record).get(name) if record else None
-    if declared is None:
+    found = declarations.fields(record).get(name) if record else None
+    if found is None:
         cause = f"no struct with the field {name} is defined for it; is a header or a -D missing?"
-    elif isinstance(record, c_ast.Union) or declared.bitsize:
-        cause = "members of a union and bit-fields share their memory; use a plain variable"
+    elif found.declaration.bitsize:
+        cause = "bit-fields share their memory; use a plain variable"
     else:
         subscripts = whole.subscripts
         if whole.is_indexed:
             subscripts = (*subscripts[:-1], subscripts[-1]._replace(selects_record=True))
-        path, variable = (*whole.path, name), declarations.typed(declared.type)
-        return Place(whole.root, path, subscripts, variable, records=(*whole.records, record))
+        path, variable = (*whole.path, name), declarations.typed(found.declaration.type)
+        in_union = (*whole.in_union, len(whole.path)) if found.is_in_union else whole.in_union
+        records = (*whole.records, record)
+        return Place(whole.root, path, subscripts, variable, False, records, in_union)
     raise scope.error(f"cannot read {quoted(node)}: {cause}", node)
 
 
@@ -186,7 +193,8 @@ def _either(node: Node, scope: Scope) -> Place:
     one, other = target(node.iftrue, scope), target(node.iffalse, scope)
     _need_one_row(one, other, node, scope)
     arms = (trees.cast("long", side.subscripts[-1].sum(node)) for side in (one, other))
-    last = one.subscripts[-1]._replace(terms=(type(node)(node.cond, *arms, node.coord),))
+    kind = trees.Merged if isinstance(node, trees.Merged) else c_ast.TernaryOp
+    last = one.subscripts[-1]._replace(terms=(kind(node.cond, *arms, node.coord),))
     return one._replace(subscripts=(*one.subscripts[:-1], last))
 
 

@@ -13,7 +13,7 @@ from recover.formats.c.declarations import Variable
 from recover.formats.c.names import Names
 from recover.formats.c.trees import Node
 from recover.model import c_types
-from recover.model.domain import EVERYWHERE, Constraint, Domain
+from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.errors import InputError, RecoverError
 from recover.model.row import Row
 from recover.model.workspace import Workspace, domain_of
@@ -31,7 +31,7 @@ class Scope:
     """What those ask of the parameters alone."""
 
     def within(self, condition: Domain) -> Scope:
-        return replace(self, domain=self.domain & condition)
+        return self if condition is EVERYWHERE else replace(self, domain=self.domain & condition)
 
     def branch(self, condition: Domain = EVERYWHERE) -> Scope:
         varies = any(isinstance(atom, int) for atom in condition.atoms())
@@ -105,6 +105,8 @@ class Scope:
             return domain_of(here.intersect(points).coalesce().gist(here))
 
     def is_bounded(self) -> bool:
+        if all(_is_plainly_bounded(part, len(self.iterators)) for part in self.domain.parts):
+            return True
         with self.sets(self.domain) as (points,):
             return points.is_bounded()
 
@@ -125,3 +127,13 @@ class Scope:
         counters = [f"__{k}" for k in range(len(self.iterators))]
         with workspace.query("which instances of the C kernel run"):
             yield [workspace.set("", counters, domain) for domain in domains]
+
+
+def _is_plainly_bounded(part: Conjunction, depth: int) -> bool:
+    """Whether each counter has a lower and an upper bound in terms of those around it."""
+    ends = set()
+    for row, is_equality in part:
+        counters = [atom for atom in row.atoms() if isinstance(atom, int)]
+        if counters and counters.count(last := max(counters)) == 1 and (sign := row.weight(last)):
+            ends |= {(last, sign > 0), (last, (sign > 0) != is_equality)}
+    return len(ends) == 2 * depth

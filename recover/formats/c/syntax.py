@@ -2,11 +2,13 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import Any
 
 from pycparser import c_lexer, c_parser
 
+from recover.formats.c.extremes import with_extremes, without_repeats
 from recover.formats.c.preprocessor import ENDSCOP, SCOP, Unit
 from recover.formats.c.tokens import KEYWORDS
 from recover.formats.c.trees import Node, descendants
@@ -49,10 +51,11 @@ class Syntax:
 
     def parse(self, span: range, ending: str = "") -> list[Node]:
         """The statements or declarations in a stretch of tokens."""
-        words = _with_inferred_types(self.words(span))
+        written = _with_inferred_types(self.words(span))
+        words = without_repeats(written)
         hidden = {name for name, where in self.hidden_types.items() if span.start in where}
         types = "".join(f"typedef int {n}; " for n in sorted(self.type_names & {*words} - hidden))
-        lines = [f"{types}void __recover(void) {{", f"#line {span.start + 1}", *words, ending + "}"]
+        lines = [f"{types}void __recover(void) {{", *_lines(words, span.start), ending + "}"]
         parser = c_parser.CParser(lexer=_TrackingLexer)
         try:
             tree = parser.parse("\n".join(lines), "")
@@ -60,7 +63,12 @@ class Syntax:
             named = re.match(r":(\d+)", str(error))
             line = int(named[1]) if named else getattr(parser.clex, "furthest_line", 0)
             raise self._syntax_error(min(max(line - 1, span.start), span.stop - 1), span) from None
-        return list(tree.ext[-1].body.block_items or ())
+        nodes = list(tree.ext[-1].body.block_items or ())
+        if words == written:
+            return nodes
+        for node in nodes:
+            self.make_room(node)
+        return [*map(with_extremes, nodes)]
 
     def make_room(self, node: Node) -> None:
         """A long sum is a deep tree, and most that is done with one is recursive."""
@@ -133,6 +141,13 @@ class Syntax:
 
     def _is_unknown(self, word: str) -> bool:
         return word not in KEYWORDS and word not in self.type_names
+
+
+def _lines(words: list[str], start: int) -> Iterator[str]:
+    """The parser is slow to pass blank lines."""
+    for line, (before, word) in enumerate(pairwise(["", *words]), start + 1):
+        if word:
+            yield word if before else f"#line {line}\n{word}"
 
 
 def _with_inferred_types(words: list[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,6 +21,27 @@ class Merged(c_ast.TernaryOp):  # type: ignore[misc, unused-ignore]
     """The value that a variable has where two paths meet."""
 
     __slots__ = ()
+
+
+class Extreme(c_ast.TernaryOp):  # type: ignore[misc, unused-ignore]
+    """`a < b ? a : b` and the like. Its arms are no children, or nests of these would be huge."""
+
+    def __init__(self, cond: Node, takes_left: bool) -> None:
+        self.cond, self.takes_left, self.coord = cond, takes_left, cond.coord
+
+    def __copy__(self) -> "Extreme":
+        return Extreme(self.cond, self.takes_left)
+
+    def children(self) -> tuple[tuple[str, Node], ...]:
+        return (("cond", self.cond),)
+
+    @property
+    def iftrue(self) -> Node:
+        return self.cond.left if self.takes_left else self.cond.right
+
+    @property
+    def iffalse(self) -> Node:
+        return self.cond.right if self.takes_left else self.cond.left
 
 
 class Exact(c_ast.Cast):  # type: ignore[misc, unused-ignore]
@@ -59,7 +79,7 @@ class _Printer(c_generator.CGenerator):  # type: ignore[misc, unused-ignore]
         texts = (self._parenthesize_if(p, lambda n: isinstance(n, loose)) for p in parts)
         return "{} ? {} : {}".format(*texts)
 
-    visit_Merged = visit_TernaryOp
+    visit_Merged = visit_Extreme = visit_TernaryOp
     visit_Exact = c_generator.CGenerator.visit_Cast
     visit_Rebuilt = c_generator.CGenerator.visit_If
     visit_Decayed = c_generator.CGenerator.visit_ArrayRef
@@ -81,7 +101,13 @@ def descendants(node: Node) -> Iterator[Node]:
 
 def is_huge(node: Node) -> bool:
     """Substitution shares subtrees, so a short text can stand for a very long one."""
-    return next(islice(descendants(node), _MOST_NODES, None), None) is not None
+    waiting = [node]
+    for _ in range(_MOST_NODES):
+        if not waiting:
+            return False
+        node = waiting.pop()
+        waiting += [child for _, child in children(node)] * (1 + isinstance(node, Extreme))
+    return True
 
 
 def with_children(node: Node, change: Callable[[Node], Node]) -> Node:

@@ -119,9 +119,10 @@ class Resolver:
             if not parts[1:]:
                 return next(iter(parts), None)
             return self._unless_stale(c_ast.ExprList(parts, node.coord))
-        is_change = self._changed_by(node) is not None
-        left = self.expression(node)
-        return None if is_change else left
+        if (name := self._changed_by(node)) is None:
+            return self.expression(node)
+        self._change(name, node)
+        return None
 
     def expression(self, node: Node) -> Node:
         return self._unless_stale(self._resolved(node))
@@ -141,7 +142,9 @@ class Resolver:
         if (name := self._changed_by(node)) is not None:
             if not is_certain:
                 self._give_up(name, "is set in one arm of an expression", node)
-            return self._change(name, node)
+            old = self._read(node.expr) if node.op.startswith("p") else None
+            self._change(name, node)
+            return old or self._read(assigned_by(node))
         first = getattr(node, "cond", None) or getattr(node, "left", None)
         branches = isinstance(node, c_ast.TernaryOp) or getattr(node, "op", "") in ("&&", "||")
         is_unread = isinstance(node, c_ast.UnaryOp) and node.op in ("&", "sizeof", "_Alignof")
@@ -172,12 +175,11 @@ class Resolver:
     def _hold(self, names: Iterable[str]) -> None:
         self._scope.names.choices.held.update(n for n in names if n not in self._scope.iterators)
 
-    def _change(self, name: str, node: Node) -> Node:
+    def _change(self, name: str, node: Node) -> None:
         self.has_effects, variable = True, self._values[name].variable
         if isinstance(node, c_ast.UnaryOp):
-            old = self._read(node.expr)
-            self._values.set(name, trees.plus(old, STEPS[node.op]))
-            return old if node.op.startswith("p") else self._read(node.expr)
+            self._values.set(name, trees.plus(self._read(node.expr), STEPS[node.op]))
+            return
         value = self.expression(node.rvalue)
         if operator := node.op[:-1]:
             value = trees.binary(self._read(node.lvalue), operator, value)
@@ -185,7 +187,6 @@ class Resolver:
         if variable.extents:
             value = self._as_pointer(name, value, node)
         self._values.set(name, value)
-        return typed(self._values[name], self._scope)
 
     def _check(self, name: str, value: Node, node: Node) -> None:
         """A value can take a variable's place only if it would be the same there."""
