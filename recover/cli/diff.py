@@ -149,9 +149,7 @@ def _add_section(page: Page, section: _Section | _Wrong, trace: bool) -> None:
         add_diff(page, section.result, title=section.title, trace=trace)
         return
     title = f"{section.kernel.name}: " * bool(section.kernel.name) + "no script"
-    page.add(
-        (title, "title"), "; the target is ", ("wrong", "bad"), f", {section.mismatch.message}"
-    )
+    page.add((title, "title"), "; the target is ", ("wrong", "bad"), f", {section.mismatch.fault}")
     add_mismatch(page, section.mismatch, section.kernel)
 
 

@@ -64,10 +64,14 @@ def telling_outcomes(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[
 
             emit_json(arguments, [{"version": JSON_VERSION, **wrong_json(error.mismatch)}])
         raise
-    except (UnmatchedError, UndecidedError) as error:
+    except (InputError, UndecidedError) as error:
         from recover.api.outcomes import with_way_out
 
-        raise with_way_out(error, inputs.source, inputs.target) from None
+        place, target = error.location, inputs.target
+        is_in_target = place and isinstance(target, Text) and place.file == target.name
+        if is_in_target or isinstance(error, UnmatchedError | UndecidedError):
+            with_way_out(error, inputs.source, target)
+        raise
 
 
 def add_change(parser: argparse.ArgumentParser) -> None:

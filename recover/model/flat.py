@@ -78,6 +78,10 @@ class FlatSchedule:
     parameters: tuple[str, ...]
     statements: tuple[FlatStatement, ...]
 
+    def lines(self) -> tuple[tuple[str, int], ...]:
+        """Where each statement was read."""
+        return tuple((s.name, place.line) for s in self.statements if (place := s.location))
+
     @staticmethod
     def of(schedule: Schedule) -> FlatSchedule:
         """The 2d+1 vectors of a schedule, with each statement's pieces together."""

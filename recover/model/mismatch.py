@@ -1,5 +1,6 @@
 """Why a program is not the source's statements in some order."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ COMPUTED = "'"
 
 def spelled_sizes(sizes: Iterable[tuple[str, int]]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in sizes)
+
+
+def _of_it(sentence: str) -> str:
+    return re.sub("^the target ", "it ", sentence)
 
 
 class Mismatch(NamedTuple):
@@ -31,6 +36,11 @@ class Mismatch(NamedTuple):
     formulas: tuple[str, ...] = ()
     """For `differs`: the source's and the target's, where they part."""
 
+    @property
+    def fault(self) -> str:
+        """The message, for a sentence that has named the target."""
+        return _of_it(self.message)
+
     def __str__(self) -> str:
         sizes = spelled_sizes(self.parameters)
         text = self.message + f", when {sizes}" * bool(sizes)
@@ -43,7 +53,7 @@ class MismatchError(CheckFailedError):
     """The target is wrong."""
 
     def __init__(self, mismatch: Mismatch) -> None:
-        super().__init__(f"the target is wrong: {mismatch}", mismatch.location)
+        super().__init__(f"the target is wrong: {_of_it(str(mismatch))}", mismatch.location)
         self.args, self.mismatch = (mismatch,), mismatch
 
 

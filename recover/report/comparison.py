@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -24,6 +24,7 @@ from recover.model.steps import PRIMITIVES, Step
 from recover.model.steps.phrases import listing
 from recover.report.suite import Case
 from recover.report.walkthrough import walkthrough
+from recover.report.witnesses import mismatch_text
 from recover.system.workers import run_all
 
 KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
@@ -59,6 +60,8 @@ class Entry:
     notes: tuple[str, ...] = ()
     walkthrough: dict[str, Any] | None = None
     mismatch: Mismatch | None = None
+    witness: str = ""
+    """The mismatch as `verify` sets it out."""
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -92,6 +95,13 @@ def compare(
             yield outcome.index, outcome.result or [failed]
 
 
+def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
+    if not (outcome.kernel and isinstance(outcome.error, MismatchError)):
+        return entry
+    mismatch = outcome.error.mismatch
+    return replace(entry, mismatch=mismatch, witness=mismatch_text(mismatch, outcome.kernel))
+
+
 def entries_of(case: Case, settings: Settings) -> list[Entry]:
     start = time.perf_counter()
     pairs = load_outcomes(case.source, case.target, None, settings.options)
@@ -100,8 +110,7 @@ def entries_of(case: Case, settings: Settings) -> list[Entry]:
     for number, pair in enumerate(pairs, 1):
         kernel = f"{case.kernel} #{number}" if pairs[1:] else case.kernel
         if isinstance(pair, Unpaired):
-            mismatch = pair.error.mismatch if isinstance(pair.error, MismatchError) else None
-            entries.append(Entry(kernel, case.label, reading, str(pair.error), mismatch=mismatch))
+            entries.append(_unpaired(Entry(kernel, case.label, reading, str(pair.error)), pair))
             continue
         start = time.perf_counter()
         result = diff_pair(pair, exact=settings.exact, effort=settings.effort)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
-from recover.model.mismatch import spelled_sizes
 from recover.model.script import Script
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
@@ -93,7 +92,7 @@ def add_verdict(
 
 def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]:
     if verdict.mismatch:
-        return ("wrong", "bad"), f", {verdict.mismatch.message}"
+        return ("wrong", "bad"), f", {verdict.mismatch.fault}"
     if verdict.violations:
         return ("illegal", "bad"), f", it breaks {_broken(verdict.violations)}"
     if verdict.legal is False:
@@ -107,7 +106,7 @@ def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]
         extent = " for all sizes" * bool(verdict.kernel.parameters and not is_tied)
         if verdict.schedule is None:
             return ("legal", "good"), f", proved{extent}: the results are the same"
-        return ("legal", "good"), f", proved{extent}: the same work, and every dependence is kept"
+        return ("legal", "good"), f", proved{extent}: same work, no dependence broken"
     if verdict.kernel.has_accesses:
         return ("legal", "good"), ", isl proves that every dependence is kept"
     return ("legal", "good"), ", isl proves that the order is the source's"
@@ -118,8 +117,6 @@ def _add_native(page: Page, verdict: Verdict, check: NativeCheck) -> None:
     if check.agrees and verdict.legal is False:
         outcome = ("did not show the fault", "warning")
     page.add(("native check ", "title"), outcome, f", {check}")
-    if verdict.doubt and check.agrees and any(check.sizes):
-        page.add("tested at ", "; ".join(spelled_sizes(each.items()) for each in check.sizes))
 
 
 def add_correction(page: Page, correction: Correction) -> None:

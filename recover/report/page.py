@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from recover.report import summary
@@ -74,10 +75,17 @@ class _Shared:
         return position
 
 
+def _places(entry: Entry) -> Iterator[tuple[str, str, str]]:
+    """The lines of a program that are at fault."""
+    for violation in entry.legality.violations[:1]:
+        for place in dict.fromkeys(filter(None, (violation.pragma, *violation.places))):
+            yield f"line {place.line} of the target", "bad", place.text.strip()
+
+
 def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
     names = {"kernel": entry.kernel, "target": entry.target, "error": entry.error}
     if entry.walkthrough is None:
-        return names | {"legality": entry.verdict}
+        return names | {"legality": entry.verdict, "error": entry.witness or entry.error}
     pictures = [
         {"space": shared.position(p["space"]), "frames": [*map(shared.position, p["frames"])]}
         for p in entry.walkthrough["pictures"]
@@ -90,6 +98,7 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
         "bound": entry.lower_bound,
         "legality": entry.verdict,
         "effects": [
+            *_places(entry),
             *effect_sentences(entry.effects),
             *(("assuming", "warning", str(each)) for each in entry.legality.assumptions),
         ],

@@ -30,25 +30,30 @@ def mismatch_json(mismatch: Mismatch) -> dict[str, Any]:
 def add_place(page: Page, place: Location | None, indent: int) -> None:
     """The file and the line, as an editor takes them, and the text there."""
     if place and place.line:
-        head, text = f"{place.file}:{place.line}:", " ".join(place.text.split())
-        if len(head) + len(text) < page.width - indent:
-            page.add((head, "faint"), f" {text}", indent=indent)
-        else:
-            page.add((head, "faint"), indent=indent)
-            room = _MOST_LINES * (page.width - indent)
-            page.add(text if len(text) <= room else f"{text[:room]} …", indent=indent + 2)
+        _add_code(page, f"{place.file}:{place.line}:", place.text, indent)
 
 
 def add_legend(page: Page, kernel: Kernel, names: Iterable[str]) -> None:
     """What the statements of a witness are, for an author who has never seen their names."""
+    if kernel.origin is None:
+        return
+    file, lines = kernel.origin.text, dict(kernel.origin.surroundings.lines)
     texts = {c.statement: c.text for c in kernel.computations}
-    lines = dict(kernel.origin.surroundings.lines) if kernel.origin else {}
     heads = {s.whole: f"{s.whole}({', '.join(s.iterators)})" for s in kernel.schedule}
     page.gap()
-    for name in dict.fromkeys(names):
-        if kernel.origin and name in lines and texts.get(name):
-            place = f"{kernel.origin.text.name}:{lines[name]}:"
-            page.add((f"{heads[name]} is {place}", "faint"), f" {texts[name]}", indent=2)
+    for name in dict.fromkeys(name for name in names if name in lines):
+        text = texts.get(name) or file.content.split("\n")[lines[name] - 1]
+        _add_code(page, f"{heads[name]} is {file.name}:{lines[name]}:", text, 2)
+
+
+def _add_code(page: Page, head: str, code: str, indent: int) -> None:
+    code, room = " ".join(code.split()), page.width - indent
+    if len(head) + len(code) < room:
+        page.add((head, "faint"), f" {code}", indent=indent)
+        return
+    page.add((head, "faint"), indent=indent)
+    is_long = len(code) > _MOST_LINES * room
+    page.add(f"{code[: _MOST_LINES * room]} …" if is_long else code, indent=indent + 2)
 
 
 def add_mismatch(page: Page, mismatch: Mismatch, kernel: Kernel) -> None:
@@ -88,3 +93,10 @@ def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
     add_place(page, violation.places[1], indent + 4)
     if violation.sizes:
         page.add((f"when {violation.sizes}", "faint"), indent=indent + 2)
+
+
+def mismatch_text(mismatch: Mismatch, kernel: Kernel) -> str:
+    page = Page()
+    page.add(f"The target is wrong: {mismatch.fault}")
+    add_mismatch(page, mismatch, kernel)
+    return str(page)

@@ -25,7 +25,7 @@ from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, Text
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.marks import Mark
-from recover.model.origin import MarkedLoop, Origin
+from recover.model.origin import MarkedLoop, Origin, Surroundings
 from recover.model.row import ZERO, Atom, Row
 from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
 from recover.model.workspace import Workspace
@@ -90,7 +90,9 @@ def read_region(region: Region, as_written: bool = False) -> Payload:
         (Stage("", flat),),
         computations=computations,
         arrays=tuple(frame.arrays.values()),
-        origin=Origin("mlir", text, start, interface=interface, labels_instances=is_labelled),
+        origin=Origin(
+            "mlir", text, start, None, Surroundings(lines=flat.lines()), interface, is_labelled
+        ),
         assumptions=tuple(dict.fromkeys(aliases.assumptions(region, nests, computations))),
     )
     return Payload(scop, region, frame.signature, owners, frame.names)

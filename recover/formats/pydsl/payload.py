@@ -18,7 +18,7 @@ from recover.formats.pydsl.variables import Tags
 from recover.model.errors import Span
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import no_overlap
-from recover.model.origin import Origin
+from recover.model.origin import Origin, Surroundings
 from recover.model.row import Row
 from recover.model.scop import Scop, Stage, check_statement_count
 
@@ -45,12 +45,15 @@ def read_kernel(kernel: Compiled) -> Payload:
         replace(computation_of(name, [site.body]), wraps=True) for name, site in sites.items()
     )
     interface = frame.interface(computations, function.node.body[-1].lineno)
+    start = source.span(function.node).start
     scop = Scop(
         function.node.name,
         (Stage("", flat),),
         computations=computations,
         arrays=tuple(frame.arrays.values()),
-        origin=Origin("pydsl", source.text, source.span(function.node).start, interface=interface),
+        origin=Origin(
+            "pydsl", source.text, start, None, Surroundings(lines=flat.lines()), interface
+        ),
         notes=kernel.notes,
         assumptions=no_overlap(computations, frame.memrefs),
     )
