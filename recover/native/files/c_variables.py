@@ -61,12 +61,12 @@ class Scope:
         return Variable(name, type_, passing, tuple(extents), home, *preset)
 
     def _members(self, declared: Declared) -> dict[str, Declared]:
-        """Those of a struct without bit-fields."""
+        """Those of a struct without bit-fields or unions."""
         is_struct = isinstance(declared.record, c_ast.Struct)
         fields = self.declared.fields(declared.record) if is_struct else {}
-        if any(field.bitsize for field in fields.values()):
+        if any(field.is_in_union or field.declaration.bitsize for field in fields.values()):
             return {}
-        return {name: self.declared.typed(field.type) for name, field in fields.items()}
+        return {name: self.declared.typed(field.declaration.type) for name, field in fields.items()}
 
     def _formula(self, node: Node | None) -> Formula | None:
         return formula.from_tree(node, self._constant)
