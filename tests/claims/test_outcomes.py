@@ -76,6 +76,7 @@ def test_a_proof_that_is_given_up_leaves_room_for_a_witness(monkeypatch, stage):
         raise recover.UndecidedError("isl cannot decide this")
 
     monkeypatch.setattr(f"recover.{stage}", give_up)
+    monkeypatch.setattr("recover.matching.forwarding.attempt.Proof", give_up)
     source = function(ROWS, "y[i] += y[0];")
     backwards = source.replace("i = 0; i < n; i++", "i = n - 1; i >= 0; i--")
     assert recover.verify(source, backwards).reason == "differs"
@@ -124,7 +125,7 @@ def test_without_a_proof_a_run_only_tests(run, files, source, target):
     assert (outcome.status, answer["legal"], answer["proved"]) == (0, None, False)
     assert answer["doubt"]
     shown = " ".join(run("verify", *paths, "--native").out.split())
-    assert all(words in shown for words in ("tested, but not proved", "n = ", "no proof: "))
+    assert all(words in shown for words in ("tested, but not proved", "n from 1 to ", "no proof: "))
 
 
 def test_a_run_that_differs_is_a_witness():

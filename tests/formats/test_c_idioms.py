@@ -202,16 +202,20 @@ def test_an_if_on_data_is_written_with_a_line_for_each_part():
 
 
 @pytest.mark.parametrize(
-    ("own", "other"),
+    ("own", "other", "has_witness"),
     [
-        ("a[i * m + j] = 1;", "a[i * ld + j] = 1;"),
-        ("a[i * m + j] = 1;", "a[ld + i * m + j] = 1;"),
-        ("p[j].x = 1;", "p[j].y = 1;"),
-        ("a[pick[j]] = 1;", "a[pick[i]] = 1;"),
-        ("if (b[j] > 0) a[j] = 1;", "a[j] = 1;"),
+        ("a[i * m + j] = 1;", "a[i * ld + j] = 1;", True),
+        ("a[i * m + j] = 1;", "a[ld + i * m + j] = 1;", False),
+        ("p[j].x = 1;", "p[j].y = 1;", False),
+        ("a[pick[j]] = 1;", "a[pick[i]] = 1;", True),
+        ("if (b[j] > 0) a[j] = 1;", "a[j] = 1;", True),
     ],
 )
-def test_programs_that_name_other_elements_are_not_called_the_same(own, other):
+def test_programs_that_name_other_elements_are_not_called_the_same(own, other, has_witness):
     assert recover.verify(source(f"{ROWS} {own}"), source(f"{ROWS} {own}")).proved
-    with pytest.raises(RecoverError):
-        recover.verify(source(f"{ROWS} {own}"), source(f"{ROWS} {other}"))
+    pair = source(f"{ROWS} {own}"), source(f"{ROWS} {other}")
+    if has_witness:
+        assert recover.verify(*pair).reason == "differs"
+    else:
+        with pytest.raises(RecoverError, match="no verdict"):
+            recover.verify(*pair)

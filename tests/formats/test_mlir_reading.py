@@ -15,8 +15,9 @@ from recover.api.inputs import load_kernel
 from recover.api.verify import verify
 from recover.formats.mlir import writer as mlir
 from recover.model import limits
-from recover.model.errors import InputError, LimitError, RecoverError
+from recover.model.errors import InputError, LimitError
 from recover.model.flat import FlatSchedule
+from recover.model.mismatch import MismatchError
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
 from recover.system import tools
@@ -263,11 +264,6 @@ def test_a_statement_on_a_diagonal_keeps_its_rows():
     assert str(diff(source, written).script) == "Stripmine([0], 8)"
 
 
-def test_other_arithmetic_in_a_target_is_refused():
-    with pytest.raises(InputError, match="accesses what S1 does, with other arithmetic"):
-        load_change(ROWS, ROWS.replace("addf", "mulf"))
-
-
 def test_loops_swapped_by_hand_are_not_taken_for_the_source():
     swapped = ROWS.replace("for %i", "for %k").replace("for %j", "for %i").replace("%k", "%j")
     assert str(diff(ROWS, swapped).script) == "Interchange([S1], 1, 3)"
@@ -291,12 +287,13 @@ def test_an_illegal_target_is_found_illegal():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (("%j = 0", "%j = 1"), "the target never runs S1"),
-        (("%A[%i, %j]", "%A[%i + 1, %j]"), "no statement of the source accesses"),
+        (("%j = 0", "%j = 1"), r"never runs S1\(0, 0\)"),
+        (("%A[%i, %j]", "%A[%i + 1, %j]"), r"in the target y\[0\] = A\[1\]\[0\] \+"),
+        (("addf", "mulf"), r"in the target y\[0\] = A\[0\]\[0\] \* y\[0\]"),
     ],
 )
-def test_a_target_that_does_other_work_is_refused(change, cause):
-    with pytest.raises(RecoverError, match=cause):
+def test_a_target_that_does_other_work_has_a_witness(change, cause):
+    with pytest.raises(MismatchError, match=cause):
         load_change(ROWS, ROWS.replace(*change))
 
 
