@@ -37,7 +37,7 @@ PASSES = {
 FIRST_FIXED_SIZE = 19
 SECONDS = 600
 WANTED_SHARE = 0.9
-DECIDED = ("legal", "wrong", "wrong at a negative size")
+DECIDED = ("legal", "legal unless a size is negative", "wrong")
 CHANGED = (*DECIDED, "refused", "contradiction")
 KINDS = ("unchanged", "pass fails", *CHANGED)
 _HELPING = re.compile(r' attributes \{recover\..*"\}| \{statement = [^}]*\}')
@@ -51,6 +51,10 @@ class Finding(NamedTuple):
     files: tuple[str, ...] = ()
 
 
+def without_attributes(module: str) -> str:
+    return _HELPING.sub("", module)
+
+
 @cache
 def source_of(name: str, is_fixed: bool) -> str:
     """The kernel as mlir-opt prints it, with its temporaries on the stack."""
@@ -59,7 +63,7 @@ def source_of(name: str, is_fixed: bool) -> str:
     for value, size in enumerate(sizes, FIRST_FIXED_SIZE):
         code = re.sub(rf"\b{size}\b", str(value), code.replace(f"int {size}, ", "", 1))
     kernel = load_kernel(code)
-    module = _HELPING.sub("", affine_module(kernel, kernel.schedule))
+    module = without_attributes(affine_module(kernel, kernel.schedule))
     return mlir_opt(_with_locals(module, kernel.dead))
 
 
@@ -92,14 +96,16 @@ def _judged(source: str, target: str) -> tuple[str, str]:
         verdict = verify(source, target)
     except RecoverError as error:
         return "refused", f"{_one_line(error)}; {difference or 'the runs agree'}"
+    if verdict.legal and difference:
+        return "contradiction", f"legal, but {difference}"
     if verdict.legal:
-        return ("contradiction", f"legal, but {difference}") if difference else ("legal", "")
+        is_narrowed = any("negative count" in each.message for each in verdict.assumptions)
+        return "legal" + " unless a size is negative" * is_narrowed, ""
     witnesses = [verdict.mismatch] if verdict.mismatch else verdict.violations
     difference = difference or run(also_at=[dict(w.parameters) for w in witnesses[:4]]).difference
     if not difference:
         return "contradiction", f"{verdict.reason}, but the runs agree"
-    is_negative = min(difference.sizes.values(), default=0) < 0
-    return "wrong at a negative size" if is_negative else "wrong", f"{verdict.reason}; {difference}"
+    return "wrong", f"{verdict.reason}; {difference}"
 
 
 def _one_line(error: RecoverError) -> str:

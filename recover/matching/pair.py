@@ -17,7 +17,9 @@ from recover.matching.statements import (
     in_natural_order,
     parameters_of,
 )
-from recover.model.errors import InputError
+from recover.matching.trip_counts import not_negative, trip_counts
+from recover.model.assumptions import of_condition
+from recover.model.errors import InputError, UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.mismatch import MismatchError
@@ -100,6 +102,30 @@ def match(
 
     A program that is left without a proof is evaluated, and `MismatchError` has the witness.
     """
+    try:
+        return _match_or_refute(source, target, source_form, target_form)
+    except MismatchError as error:
+        negative = {name for name, value in error.mismatch.parameters if value < 0}
+        counts = trip_counts(kernel_of(source)) if negative else []
+        if negative.isdisjoint(counts):
+            raise
+        # Remainder loops often go wrong there, and there alone.
+        condition = not_negative(counts)
+        with suppress(InputError, UndecidedError):
+            narrowed = replace(source, context=source.context & condition)
+            pair = _match_or_refute(narrowed, target, source_form, target_form)
+            if not pair.premises.doubt:
+                assumed = of_condition(condition, "as the target is wrong for a negative count")
+                kernel = replace(pair.kernel, context=source.context)
+                notes = (*pair.notes, str(error.mismatch))
+                premises = pair.premises.with_findings(assumed)
+                return replace(pair, kernel=kernel, notes=notes, premises=premises)
+        raise
+
+
+def _match_or_refute(
+    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
+) -> Pair:
     try:
         pair = _match_at_sizes(source, target, source_form, target_form)
     except UnprovedError as failure:

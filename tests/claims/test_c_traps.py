@@ -125,11 +125,16 @@ LEAST = "#define min(a, b) ((a) < (b) ? (a) : (b))\n#define max(a, b) ((a) < (b)
         f"{LOOP} {{ double *p = min(X + i, X + 3); *p += i; }}",
         f"int k = 0; {LOOP} Y[i] = min(k++, 4);",
         f"int k = 0; {LOOP} Y[i] = max(3, k += 2);",
-        f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 40} X[k] += i; }}",
+        f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 2} X[k] += i; }}",
     ],
 )
 def test_the_macros_min_and_max_evaluate_an_argument_twice(kept, region):
     kept(program(region, top=LEAST))
+
+
+def test_a_long_chain_of_such_macros_is_read():
+    region = f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 40} X[k] += i; }}"
+    assert load_kernel(program(region, top=LEAST)).has_bodies
 
 
 IMAGE = "struct { int w; union { double *real; char *bytes; }; } im = {3, {X}}, *copy = &im;"

@@ -228,3 +228,27 @@ def test_a_statement_that_should_have_run_is_the_place():
         function(COLUMNS, "x[j] += 2 * x[j];", ROWS, "y[i] = 0;"), target, reassociate=True
     )
     assert (found.formulas[1], found.location.line) == ("y[0] keeps its first value", 5)
+
+
+POINTERS = "void f(int n, int start, double *restrict y)"
+
+
+def by_twos(remainder):
+    twos = "for (int i = 0; i + 1 < n; i += 2) { y[i] += 1; y[i + 1] += 1; }"
+    return function(twos, remainder, head=POINTERS)
+
+
+def test_a_remainder_that_is_wrong_only_for_a_negative_count_is_an_assumption():
+    source = function(ROWS, "y[i] += 1;", head=POINTERS)
+    verdict = recover.verify(source, by_twos("if (n % 2) y[n - 1] += 1;"), native=True)
+    assert (verdict.proved, verdict.native.agrees) == (True, True)
+    assert [(a.kind, a.message[:6]) for a in verdict.assumptions] == [("condition", "0 <= n")]
+    assert "n = -1" in verdict.notes[-1]
+    wrong = recover.verify(source, by_twos("if (n % 2 && n != 9) y[n - 1] += 1;"))
+    assert (wrong.reason, dict(wrong.mismatch.parameters)["n"]) == ("missing", 9)
+
+
+def test_a_start_may_be_negative():
+    source = function("for (int i = start; i < 8; i++) y[i] += 1;", head=POINTERS)
+    verdict = recover.verify(source, source.replace("i = start", "i = start < 0 ? 0 : start"))
+    assert (verdict.reason, verdict.mismatch.parameters) == ("missing", (("start", -1),))
