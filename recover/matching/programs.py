@@ -32,6 +32,7 @@ from recover.model.workspace import Workspace
 
 def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
     """The target as a schedule of the source's statements. `InputError` says why it is none."""
+    target = _with_guards(source, target)
     assert target.origin and target.origin.interface
     private = {local.name for local in target.origin.interface.locals if local.depth}
     own = interfaces.premises_of(source, target)
@@ -77,6 +78,14 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
     elif other:
         return other[0], other[1]._replace(programs=programs)
     raise UnprovedError(failure, programs)
+
+
+def _with_guards(source: Kernel, target: Scop) -> Scop:
+    if not all(side.origin and side.origin.notation == "c" for side in (source, target)):
+        return target
+    from recover.matching.openings import with_early_returns  # MLIR needs no parser for C.
+
+    return with_early_returns(source, target) or target
 
 
 def _forwarded(source: Kernel, target: Scop) -> tuple[Scop, Premises] | Doubt | None:

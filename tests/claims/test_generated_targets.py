@@ -74,3 +74,25 @@ def test_the_unrolling_of_mlir_opt_is_one_step(mlir_tools):
     source = mlir_opt(round_trips.without_attributes(source))
     unroll = "--pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=4}))"
     assert script(source, mlir_opt(source, unroll)) == ["Unroll([0, 0], 4)"]
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [
+        ("if (n < 1 || m < 1) return;", None),
+        ("if (n <= 0) { return; }\nint unused;\nif (m <= 0) return;", None),
+        ("if (n < 2) return;", "missing"),
+        ("if (m == 1) {\ny[0] = 0; return; }", "differs"),
+    ],
+)
+def test_an_early_return_that_only_the_target_has_guards_its_loops(check, reason):
+    verdict = recover.verify(SOURCE, function(check, COLUMNS, ROWS, ADD))
+    assert (verdict.proved, verdict.reason) == (reason is None, reason)
+
+
+def test_an_early_return_that_skips_other_code_is_not_proved():
+    source = "int calls;\n" + function(
+        "calls++;", "#pragma scop", ROWS, COLUMNS, ADD, "#pragma endscop"
+    )
+    with pytest.raises(recover.RecoverError, match="code around the loops"):
+        recover.verify(source, source.replace("calls++;", "if (n < 1) return;\ncalls++;"))

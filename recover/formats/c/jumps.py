@@ -1,5 +1,6 @@
-"""`continue`, `switch`, and a `break` that opens a loop's body, as tests."""
+"""`continue`, `switch`, early returns, and a `break` that opens a loop's body, as tests."""
 
+from collections.abc import Callable
 from functools import reduce
 
 from pycparser import c_ast
@@ -13,7 +14,12 @@ def test_and_body(loop: Node) -> tuple[Node | None, list[Node]]:
     while body and _only_breaks(body[0]) and not isinstance(loop, c_ast.DoWhile):
         goes_on = trees.negation(body.pop(0).cond)
         test = trees.binary(test, "&&", goes_on) if test else goes_on
-    return test, _without_continue(body)
+    return test, _without(lambda node: isinstance(node, c_ast.Continue), body)
+
+
+def without_returns(body: list[Node]) -> list[Node]:
+    """For statements that end a function. A `return` in a loop, or of a value, stays."""
+    return _without(lambda node: isinstance(node, c_ast.Return) and not node.expr, body)
 
 
 def as_tests(switch: Node) -> Node | None:
@@ -59,30 +65,30 @@ def _only_breaks(node: Node) -> bool:
     return is_plain and [type(inner) for inner in _statements(node.iftrue)] == [c_ast.Break]
 
 
-def _continues(node: Node | None) -> bool:
-    if isinstance(node, c_ast.If):
-        return _continues(node.iftrue) or _continues(node.iffalse)
-    if isinstance(node, c_ast.Compound):
-        return any(map(_continues, _statements(node)))
-    return isinstance(node, c_ast.Continue)
+def _without(is_jump: Callable[[Node | None], bool], body: list[Node]) -> list[Node]:
+    """Jumps to the end go, and what follows an `if` goes into each of its arms that gets there."""
 
+    def jumps(node: Node | None) -> bool:
+        if isinstance(node, c_ast.If):
+            return jumps(node.iftrue) or jumps(node.iffalse)
+        if isinstance(node, c_ast.Compound):
+            return any(map(jumps, _statements(node)))
+        return is_jump(node)
 
-def _without_continue(body: list[Node]) -> list[Node]:
-    """What follows an `if` goes into each of its arms that gets there."""
-    at = next((k for k, node in enumerate(body) if _continues(node)), None)
+    at = next((k for k, node in enumerate(body) if jumps(node)), None)
     if at is None:
         return body
     before, node, rest = body[:at], body[at], body[at + 1 :]
     if isinstance(node, c_ast.If):
         then, otherwise = (
-            _block(_without_continue([*_statements(arm), *rest]), node)
+            _block(_without(is_jump, [*_statements(arm), *rest]), node)
             for arm in (node.iftrue, node.iffalse)
         )
         test = node.cond if then else trees.negation(node.cond)
         arms = (then, otherwise) if then else (otherwise or _block([], node, True), None)
         return [*before, trees.Rebuilt(test, *arms, node.coord)]
     if isinstance(node, c_ast.Compound):
-        return before + _without_continue(_statements(node) + rest)
+        return before + _without(is_jump, _statements(node) + rest)
     return before
 
 

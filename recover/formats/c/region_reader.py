@@ -8,7 +8,7 @@ from itertools import count
 
 from pycparser import c_ast
 
-from recover.formats.c import derived, inlining, shadows, spelling, trees
+from recover.formats.c import derived, inlining, jumps, shadows, spelling, trees
 from recover.formats.c.arrays import Arrays
 from recover.formats.c.bodies import BodyReader
 from recover.formats.c.declarations import Declarations, Variable
@@ -63,7 +63,8 @@ class RegionReader:
             return name
 
         free = shadows.free_names(nodes)
-        return shadows.without_shadows(nodes, free, self._declarations, new_name), free
+        nodes = shadows.without_shadows(nodes, free, self._declarations, new_name)
+        return jumps.without_returns(nodes) if self._region.may_return else nodes, free
 
     def scop(self, folded: set[str]) -> Scop:
         """`folded` has the named constants that are known not to be parameters."""

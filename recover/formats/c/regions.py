@@ -44,6 +44,8 @@ class Region:
     """Whether it stands between pragmas."""
     siblings: tuple[range, ...] = ()
     """All regions of a function that has several and no pragmas."""
+    may_return: bool = False
+    """Whether a plain `return` in it is read, as a jump to its end, which is the function's."""
 
 
 @dataclass(slots=True)
@@ -81,7 +83,7 @@ def chosen_regions(unit: Unit, found: Outline, name: str | None) -> list[Region]
 
 
 def with_opening(unit: Unit, region: Region, line: int) -> Region:
-    """A function's body, from the opening declaration that reaches this line."""
+    """A function's body, from the opening declaration or check that reaches this line."""
     assert region.function
     body = region.function.body
     kept = [
@@ -91,7 +93,10 @@ def with_opening(unit: Unit, region: Region, line: int) -> Region:
     ]
     taken = region.visible[len(kept) :]
     start = taken[0].tokens.start if taken else region.tokens.start
-    return replace(region, tokens=range(start, region.tokens.stop), visible=tuple(kept))
+    tokens = range(start, region.tokens.stop)
+    after = [token.text for token in unit.tokens[tokens.stop : body.stop]]
+    is_last = after in ([], ["return", ";"])
+    return replace(region, tokens=tokens, visible=tuple(kept), may_return=is_last)
 
 
 def has_loop(unit: Unit, span: range) -> bool:

@@ -57,7 +57,7 @@ def _readings(source: Kernel, target: Scop) -> Iterator[tuple[Kernel, Scop]]:
     yield source, target
     assert source.origin and target.origin
     if source.origin.reading and target.origin.reading:
-        from recover.matching.forwarding.openings import with_openings
+        from recover.matching.openings import with_openings
 
         yield from filter(None, [with_openings(source, target)])
 

@@ -1,6 +1,6 @@
-"""The declarations that open a function of C, such as `double b = 2 * a;`, as statements.
+"""What opens a function of C, such as `double b = 2 * a;` or an early return, as statements.
 
-They are no part of its loops. Where two functions open differently, the proof has to take them in.
+It is no part of the loops. Where two functions open differently, the proof has to take them in.
 """
 
 from dataclasses import replace
@@ -8,34 +8,51 @@ from dataclasses import replace
 from recover.analysis.shape import checked, to_schedule
 from recover.formats.c.preprocessor import SCOP
 from recover.formats.c.reader import read_with_opening
-from recover.matching.forwarding.variables import interface_of
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.names import fresh
 from recover.model.origin import Words
 from recover.model.scop import Scop, Stage
 
+_Lines = list[tuple[Words, int]]
+
 
 def with_openings(source: Kernel, target: Scop) -> tuple[Kernel, Scop] | None:
     """Both sides, from the first declaration in which they differ. Statements keep their names."""
-    own, other = _opening(source), _opening(target)
-    same = (k for k in range(min(len(own), len(other)), -1, -1) if _part_at(own, other, k))
-    first, second = own[(common := next(same)) :], other[common:]
+    first, second = _unlike_openings(source, target)
     if not (first or second):
         return None
     wider = _read_again(target, second[0][1]) if second else target
     kernel = _named_like(source, _read_again(source, first[0][1])) if first else source
     if not (wider and kernel):
         return None
-    return kernel, replace(wider, name=target.name, may_reassociate=target.may_reassociate)
+    return kernel, _in_place_of(target, wider)
 
 
-def _opening(side: Kernel | Scop) -> list[tuple[Words, int]]:
-    code = [*interface_of(side).code]
+def with_early_returns(source: Kernel, target: Scop) -> Scop | None:
+    """The target, with the early returns that the source lacks as guards of its loops."""
+    lines = (line for words, line in _unlike_openings(source, target)[1] if words[0] == "if")
+    wider = (line := next(lines, None)) and _read_again(target, line)
+    return _in_place_of(target, wider) if wider else None
+
+
+def _in_place_of(target: Scop, wider: Scop) -> Scop:
+    return replace(wider, name=target.name, may_reassociate=target.may_reassociate)
+
+
+def _unlike_openings(source: Kernel, target: Scop) -> tuple[_Lines, _Lines]:
+    own, other = _opening(source), _opening(target)
+    same = (k for k in range(min(len(own), len(other)), -1, -1) if _part_at(own, other, k))
+    return own[(common := next(same)) :], other[common:]
+
+
+def _opening(side: Kernel | Scop) -> _Lines:
+    assert side.origin and side.origin.interface
+    code = [*side.origin.interface.code]
     return code[: next((k for k, (words, _) in enumerate(code) if words[-1] == SCOP), 0)]
 
 
-def _part_at(own: list[tuple[Words, int]], other: list[tuple[Words, int]], count: int) -> bool:
+def _part_at(own: _Lines, other: _Lines, count: int) -> bool:
     """Whether both begin with the same `count` declarations, and then with a new line."""
     is_same = [words for words, _ in own[:count]] == [words for words, _ in other[:count]]
     return is_same and not any(
