@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from recover.analysis.dependences import Dependences
 from recover.matching import interfaces
+from recover.matching.chains import with_chains
 from recover.matching.dates import dated
 from recover.matching.premises import Place, Premises
 from recover.matching.refutation import Programs, UnprovedError
@@ -47,7 +48,7 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
         outside = [*own, *interfaces.differences(source, target, names, sizes)]
         programs = Programs(source, alike, tuple(names.items()), tuple(outside))
         try:
-            scop, findings, places = _aligned(source, alike)
+            scop, findings, places = _aligned(source, with_chains(source, alike))
         except (InputError, UndecidedError, MismatchError) as error:
             if isinstance(error, MismatchError) and programs.is_refuted_by(error.mismatch):
                 # Nothing needs a value that is overwritten before it is read.

@@ -96,3 +96,18 @@ def test_an_early_return_that_skips_other_code_is_not_proved():
     )
     with pytest.raises(recover.RecoverError, match="code around the loops"):
         recover.verify(source, source.replace("calls++;", "if (n < 1) return;\ncalls++;"))
+
+
+@pytest.mark.parametrize(
+    ("value", "stores", "reason"),
+    [
+        ("x[j]", "y[j] = x[j]; A[0][j] = x[j];", None),
+        ("y[j] + 1", "y[j] = y[j] + 1; A[0][j] = y[j];", None),
+        ("y[j] + 1", "y[j] = y[j] + 1; A[0][j] = y[j] + 1;", "differs"),
+        ("x[j]", "y[j] = x[j]; if (j) A[0][j] = x[j];", "differs"),
+    ],
+)
+def test_a_chain_of_assignments_may_be_taken_apart(value, stores, reason):
+    source = function(COLUMNS, f"A[0][j] = y[j] = {value};")
+    verdict = recover.verify(source, function(COLUMNS, "{", stores, "}"))
+    assert (verdict.proved, verdict.reason) == (reason is None, reason)
