@@ -61,7 +61,7 @@ def source_of(name: str, is_fixed: bool) -> str:
     code = (TARGETS / name / f"{name}.c").read_text()
     sizes = re.findall(r"\bint (\w+), ", code.partition("#pragma scop")[0]) if is_fixed else []
     for value, size in enumerate(sizes, FIRST_FIXED_SIZE):
-        code = re.sub(rf"\b{size}\b", str(value), code.replace(f"int {size}, ", "", 1))
+        code = re.sub(rf"(?<![\w.]){size}\b", str(value), code.replace(f"int {size}, ", "", 1))
     kernel = load_kernel(code)
     module = without_attributes(affine_module(kernel, kernel.schedule))
     return mlir_opt(_with_locals(module, kernel.dead))

@@ -32,7 +32,7 @@ class Search:
     def __init__(
         self, programs: Sequence[Program], space: SizeSpace, forgives_rounding: bool
     ) -> None:
-        self._programs, self._space, self.forgives_rounding = programs, space, forgives_rounding
+        self._programs, self.space, self.forgives_rounding = programs, space, forgives_rounding
         # Where sums tie, rounding decides which way a test goes.
         self._data = (
             (POSITIVE, SIGNED, LARGE) if forgives_rounding else (POSITIVE, SIGNED, TIED, LARGE)
@@ -44,7 +44,7 @@ class Search:
         """Why the last trial that told nothing did not."""
 
     def witness(self, suspects: Sequence[Sizes]) -> Witness | None:
-        space = self._space
+        space = self.space
         rounds: list[tuple[Iterator[Sizes], int]] = [
             (space.small(), _FOR_SMALL_SIZES),
             ((s for each in suspects or [{}] for s in space.around(each)), _FOR_SUSPECTS),
@@ -56,6 +56,13 @@ class Search:
                 if sizes is not None and (found := self._tried(sizes, budget)):
                     return self._lowered(found)
         return None
+
+    def agrees_at(self, suspect: Sizes) -> bool:
+        """False too where that cannot be told."""
+        sizes = self.space.near(suspect)
+        if sizes is None or any(sizes.get(name) != value for name, value in suspect.items()):
+            return False
+        return not self._tried(sizes, self._budget(_FOR_SMALL_SIZES)) and sizes in self.agreeing
 
     def _budget(self, operations: int) -> Budget:
         """A new one, which gives what was too large for the last another chance."""
@@ -75,7 +82,7 @@ class Search:
             found = lower
             return True
 
-        self._space.least(found.sizes, shows)
+        self.space.least(found.sizes, shows)
         return found
 
     def _tried(self, sizes: Sizes, budget: Budget) -> Witness | None:

@@ -15,7 +15,8 @@ from recover.model.scop import Scop
 
 if TYPE_CHECKING:
     from recover.evaluation import rows
-    from recover.evaluation.search import Witness
+    from recover.evaluation.search import Search, Witness
+    from recover.matching.common_ground import CommonGround
 
 _MOST_NAMED = 3
 
@@ -29,12 +30,39 @@ class Programs(NamedTuple):
     outside: tuple[Doubt | Assumption, ...]
 
     def is_refuted_by(self, counted: Mismatch) -> bool:
-        """Other code may make up for an instance, and one that sets a temporary may be idle."""
+        """Other code may make up for an instance, and one that sets a temporary may be idle.
+
+        One that is repeated may store the same value again, as where fusion recomputes.
+        """
         statement = counted.subject.partition("(")[0]
         own = (c for c in self.source.computations if c.statement == statement)
         written = {access.array for access in accesses_of(own) if access.is_write}
         is_idle = written <= self.source.dead
-        return not (is_idle or any(isinstance(finding, Doubt) for finding in self.outside))
+        if is_idle or any(isinstance(finding, Doubt) for finding in self.outside):
+            return False
+        return counted.reason != "repeated" or not self._agree_at(dict(counted.parameters))
+
+    def _agree_at(self, sizes: rows.Sizes) -> bool:
+        from recover.evaluation.arithmetic import NoValueError
+
+        try:
+            with clock.overtime():
+                return self._search(self._ground(), frees_named=False).agrees_at(sizes)
+        except (NoValueError, LimitError, UndecidedError):
+            return False
+
+    def _ground(self) -> CommonGround:
+        from recover.matching.common_ground import CommonGround
+
+        return CommonGround(self.source, self.target, dict(self.names), self.outside)
+
+    def _search(self, ground: CommonGround, frees_named: bool) -> Search:
+        from recover.evaluation.search import Search
+
+        reduces = any(c.reduction for c in (*self.source.computations, *self.target.computations))
+        programs = [*ground.programs()]
+        space = ground.sizes.space(ground.first_values, frees_named)
+        return Search(programs, space, reduces or self.target.may_reassociate)
 
     def explained(self, doubt: Doubt, suspects: Iterable[Sizes] = ()) -> Doubt:
         """The doubt, with what evaluating both has shown. If that is a witness, it is raised."""
@@ -50,25 +78,17 @@ class Programs(NamedTuple):
 
     def _compared(self, suspects: Sequence[rows.Sizes], place: Location | None) -> str:
         from recover.evaluation.arithmetic import NoValueError
-        from recover.evaluation.search import Search
-        from recover.matching.common_ground import CommonGround
 
-        source, target = self.source, self.target
-        ground = CommonGround(source, target, dict(self.names), self.outside)
-        programs, named = [*ground.programs()], dict(source.named_sizes)
-        reduces = any(c.reduction for c in (*source.computations, *target.computations))
-        space = ground.sizes.space(ground.first_values, frees_named=False)
-        search = Search(programs, space, reduces or target.may_reassociate)
-        shown = [name for name in ground.sizes.names if name in space.free or name in named]
+        ground, named = self._ground(), dict(self.source.named_sizes)
+        search = self._search(ground, frees_named=False)
+        shown = [name for name in ground.sizes.names if name in search.space.free or name in named]
         if witness := search.witness(suspects):
             raise MismatchError(self._mismatch(witness, shown, place))
         if search.agreeing:
             return f"No difference was seen{_at(search.agreeing, shown)}"
-        if named:  # The file may rely on their values, so what shows at others is only a hint.
-            space = ground.sizes.space(ground.first_values, frees_named=True)
-            if witness := Search(programs, space, search.forgives_rounding).witness(()):
-                hint = self._mismatch(witness, shown, place)
-                return f"At other sizes than the file's, {hint}"
+        # The file may rely on their values, so what shows at others is only a hint.
+        if named and (witness := self._search(ground, frees_named=True).witness(())):
+            return f"At other sizes than the file's, {self._mismatch(witness, shown, place)}"
         raise NoValueError(search.hindrance)
 
     def _mismatch(self, witness: Witness, shown: Sequence[str], place: Location | None) -> Mismatch:

@@ -77,7 +77,11 @@ def test_other_results_are_wrong(run, files, old, new):
     [
         ("double Q[n][n]", "float Q[n][n]", "other arithmetic or constants"),
         ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or definition"),
-        (ROWS, f"if (n < 1) return;\n{ROWS}", "the code around the loops is not the source's"),
+        (
+            ROWS,
+            f'if (n < 1) {{ puts(""); return; }}\n{ROWS}',
+            "the code around the loops is not the source's",
+        ),
     ],
 )
 def test_other_work_is_refused(run, files, old, new, cause):
@@ -94,12 +98,13 @@ def test_other_work_is_refused(run, files, old, new, cause):
     ("old", "new", "witness"),
     [
         ("y = 1", "y = 2", "never runs S1(1, 0), when n = 2"),
-        (BODY, f"for (int k = 0; k < 2; k++) {BODY}", "runs S1(1, 0) twice, when n = 2"),
+        (COLUMNS, f"{COLUMNS} for (int k = 0; k < 2; k++)", "runs S1(1, 0) twice, when n = 2"),
     ],
 )
 def test_instances_are_counted(old, new, witness):
+    source = SOURCE.replace("] = ", "] += ")
     with pytest.raises(recover.CheckFailedError, match=re.escape(witness)):
-        recover.diff(SOURCE, SOURCE.replace(old, new))
+        recover.diff(source, source.replace(old, new))
 
 
 AROUND = """double w = 0.5, other = 0.5, sum;

@@ -214,7 +214,10 @@ def test_a_pointer_is_compared_by_the_addresses_that_it_reaches():
             "y[0] = y[0] * (double)w",
         ),
         (*(marked("", SCALE, f"const double w = {w};\n") for w in (2, 3)), "y[0] = y[0] * w"),
-        (SOURCE, function("if (n < 4) return;", ROWS, COLUMNS, ADD), "y[0] keeps its first value"),
+        (
+            *(marked(f"{guard}double w = 2;", SCALE) for guard in ("", "if (n < 4) return; ")),
+            "y[0] keeps its first value",
+        ),
     ],
     ids=["a first value", "a type", "a constant", "a guard"],
 )
@@ -252,3 +255,11 @@ def test_a_start_may_be_negative():
     source = function("for (int i = start; i < 8; i++) y[i] += 1;", head=POINTERS)
     verdict = recover.verify(source, source.replace("i = start", "i = start < 0 ? 0 : start"))
     assert (verdict.reason, verdict.mismatch.parameters) == ("missing", (("start", -1),))
+
+
+def test_a_value_that_is_computed_twice_is_not_wrong():
+    source = function(COLUMNS, "x[j] = A[0][j] / 3;", ROWS, COLUMNS, ADD)
+    again = source.replace(ADD, f"{{ x[j] = A[0][j] / 3; {ADD} }}")
+    assert not is_called_wrong(source, again)
+    assert recover.verify(source, again, native=True).passed
+    assert is_called_wrong(*(text.replace("A[0][j] / 3", "x[j] / 3") for text in (source, again)))
