@@ -12,6 +12,7 @@ from recover.evaluation.rows import Sizes
 from recover.evaluation.sizes import SizeSpace
 
 # In operations, of which some millions take a second.
+_FOR_A_GLANCE = 300_000
 _FOR_SMALL_SIZES = 3_000_000
 _FOR_SUSPECTS = 12_000_000
 _FOR_TILES = 3_000_000
@@ -56,6 +57,11 @@ class Search:
                 if sizes is not None and (found := self._tried(sizes, budget)):
                     return self._lowered(found)
         return None
+
+    def differs_at_once(self) -> bool:
+        budget = self._budget(_FOR_A_GLANCE)
+        small = (sizes for sizes in map(self.space.near, self.space.small()) if sizes is not None)
+        return any(self._tried(sizes, budget) for sizes in small)
 
     def agrees_at(self, suspect: Sizes) -> bool:
         """False too where that cannot be told."""

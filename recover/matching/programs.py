@@ -74,7 +74,9 @@ def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
     if not failures:
         raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
     failure, programs = failures[0]
-    if isinstance(other := _forwarded(source, target), Doubt):
+    # Dataflow through generated loops can take a minute, and cannot be interrupted.
+    other = None if programs.differ_at_once() else _forwarded(source, target)
+    if isinstance(other, Doubt):
         failure = UnmatchedError(*other, getattr(failure, "suspects", ()))
     elif other:
         return other[0], other[1]._replace(programs=programs)

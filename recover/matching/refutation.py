@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from recover.model import clock
@@ -40,14 +40,18 @@ class Programs(NamedTuple):
         is_idle = written <= self.source.dead
         if is_idle or any(isinstance(finding, Doubt) for finding in self.outside):
             return False
-        return counted.reason != "repeated" or not self._agree_at(dict(counted.parameters))
+        sizes = dict(counted.parameters)
+        return counted.reason != "repeated" or not self._shows(lambda s: s.agrees_at(sizes))
 
-    def _agree_at(self, sizes: rows.Sizes) -> bool:
+    def differ_at_once(self) -> bool:
+        return self._shows(lambda search: search.differs_at_once())
+
+    def _shows(self, question: Callable[[Search], bool]) -> bool:
         from recover.evaluation.arithmetic import NoValueError
 
         try:
             with clock.overtime():
-                return self._search(self._ground(), frees_named=False).agrees_at(sizes)
+                return question(self._search(self._ground(), frees_named=False))
         except (NoValueError, LimitError, UndecidedError):
             return False
 

@@ -107,6 +107,7 @@ class Arrays:
         wanted = rank + len(variable.extents) if variable else len(known.place.subscripts)
         if rank != wanted:
             cause = f"{spelling} takes {wanted} subscript{'s' * (wanted != 1)}, but has {rank} here"
+            cause += "; test or copy an address outside the region" * (rank < wanted)
         elif variable and variable.type is None:
             hint = "; use its fields one by one" if variable.record else ""
             cause = f"{spelling} is neither a real number nor an array of them{hint}"
