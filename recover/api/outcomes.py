@@ -12,6 +12,7 @@ from recover.api.inputs import Input, ScriptInput, given_form, load_scops, load_
 from recover.matching.pair import Pair, kernel_of, match
 from recover.matching.premises import Premises
 from recover.matching.scops import paired, picked
+from recover.model.clock import time_limit
 from recover.model.errors import InputError, RecoverError, Text, UndecidedError
 from recover.model.kernel import Kernel
 from recover.model.mismatch import MismatchError, UnorderedError
@@ -65,13 +66,18 @@ def load_outcomes(
 
 def _unread(sources: tuple[Scop, ...], options: ReadOptions, error: RecoverError) -> Unpaired:
     first, *others = picked(sources, options)
-    return Unpaired(None if others else kernel_of(sources[first]), error)
+    return Unpaired(None, error) if others else _unpaired(sources[first], error)
 
 
 def _matched(source: Scop, target: Scop, given: Input) -> Pair | Unpaired:
     try:
         return match(source, target, given_form(given))
     except (MismatchError, InputError, UndecidedError) as error:
+        return _unpaired(source, error)
+
+
+def _unpaired(source: Scop, error: RecoverError) -> Unpaired:
+    with time_limit(None):  # The target may have used it up.
         return Unpaired(kernel_of(source), error)
 
 

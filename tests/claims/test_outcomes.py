@@ -93,6 +93,12 @@ def test_the_time_limit_ends_in_no_verdict_and_holds_for_one_call():
         recover.verify(SOURCE, target, timeout=0)
 
 
+def test_a_run_still_tests_once_the_time_is_up():
+    source = function(ROWS, "for (int j = 0; j < m; j++) if (j == i)", ADD)
+    verdict = recover.verify(source, source.replace("j == i", "i == j"), timeout=1e-9, native=True)
+    assert (verdict.legal, verdict.passed) == (None, True)
+
+
 def test_a_report_has_a_row_for_a_wrong_program(run, files):
     paths = files(a_c=SOURCE, b_c=SUBTRACTS, c_c=function(COLUMNS, ROWS, ADD))
     outcome = run("report", *paths, "-j", "1", "--format", "json")
