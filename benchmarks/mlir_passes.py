@@ -16,6 +16,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.native_sweep import TARGETS
 from recover import ReadOptions, RecoverError, ToolError, verify
 from recover.api.inputs import load_kernel
 from recover.api.native import run_files
@@ -24,7 +25,6 @@ from recover.model.errors import Text
 from recover.system.llvm import mlir_opt
 from recover.system.workers import run_all
 
-TARGETS = Path(__file__).parent.parent / "polybench_targets"
 PASSES = {
     "tile": "affine-loop-tile{tile-size=8}",
     "fuse": "affine-loop-fusion",

@@ -33,7 +33,7 @@ class Search:
     def __init__(
         self, programs: Sequence[Program], space: SizeSpace, forgives_rounding: bool
     ) -> None:
-        self._programs, self.space, self.forgives_rounding = programs, space, forgives_rounding
+        self._programs, self.space, self._forgives_rounding = programs, space, forgives_rounding
         # Where sums tie, rounding decides which way a test goes.
         self._data = (
             (POSITIVE, SIGNED, LARGE) if forgives_rounding else (POSITIVE, SIGNED, TIED, LARGE)
@@ -124,5 +124,5 @@ class Search:
         self, data: Data, sides: Sequence[Side], sizes: Sizes, budget: Budget
     ) -> Witness | None:
         comparison = Comparison(sides[0], sides[1], data)
-        difference = comparison.difference(budget, self.forgives_rounding)
+        difference = comparison.difference(budget, self._forgives_rounding)
         return difference and Witness(sizes, difference, comparison)

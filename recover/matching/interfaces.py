@@ -23,6 +23,11 @@ class OtherText(Doubt):
     """The loops are what they were read as, but the text around them is not the source's."""
 
 
+def interface_of(side: Kernel | Scop) -> Interface:
+    assert side.origin and side.origin.interface
+    return side.origin.interface
+
+
 def _interfaces(source: Kernel, target: Scop) -> tuple[Interface | None, Interface, bool]:
     """That of each side, and whether they are in one language."""
     assert target.origin and target.origin.interface

@@ -8,6 +8,7 @@ from dataclasses import replace
 from recover.analysis.shape import checked, to_schedule
 from recover.formats.c.preprocessor import SCOP
 from recover.formats.c.reader import read_with_opening
+from recover.matching.interfaces import interface_of
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
 from recover.model.names import fresh
@@ -47,8 +48,7 @@ def _unlike_openings(source: Kernel, target: Scop) -> tuple[_Lines, _Lines]:
 
 
 def _opening(side: Kernel | Scop) -> _Lines:
-    assert side.origin and side.origin.interface
-    code = [*side.origin.interface.code]
+    code = [*interface_of(side).code]
     return code[: next((k for k, (words, _) in enumerate(code) if words[-1] == SCOP), 0)]
 
 

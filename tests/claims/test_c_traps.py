@@ -132,9 +132,11 @@ def test_the_macros_min_and_max_evaluate_an_argument_twice(kept, region):
     kept(program(region, top=LEAST))
 
 
-def test_a_long_chain_of_such_macros_is_read():
+def test_a_long_chain_of_such_macros_is_read(printed):
     region = f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 40} X[k] += i; }}"
-    assert load_kernel(program(region, top=LEAST)).has_bodies
+    kernel = load_kernel(source := program(region, top=LEAST))
+    assert kernel.has_bodies
+    assert printed(recover.apply(kernel, next(reorderings(kernel)), to="c").text) == printed(source)
 
 
 IMAGE = "struct { int w; union { double *real; char *bytes; }; } im = {3, {X}}, *copy = &im;"

@@ -5,17 +5,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from recover.matching import interfaces
+from recover.matching.interfaces import interface_of
 from recover.model.kernel import Kernel, accesses_of, ranks_of
 from recover.model.names import fresh
-from recover.model.origin import Interface
 from recover.model.scop import Scop
 
 _Side = TypeVar("_Side", Kernel, Scop)
-
-
-def interface_of(side: Kernel | Scop) -> Interface:
-    assert side.origin and side.origin.interface
-    return side.origin.interface
 
 
 def written(side: Kernel | Scop) -> set[str]:
