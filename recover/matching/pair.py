@@ -22,7 +22,7 @@ from recover.model.assumptions import of_condition
 from recover.model.errors import InputError, UndecidedError
 from recover.model.flat import FlatSchedule
 from recover.model.kernel import Kernel
-from recover.model.mismatch import MismatchError
+from recover.model.mismatch import Mismatch, MismatchError
 from recover.model.row import Row
 from recover.model.schedule import Schedule
 from recover.model.scop import Scop
@@ -105,22 +105,35 @@ def match(
     try:
         return _match_or_refute(source, target, source_form, target_form)
     except MismatchError as error:
-        negative = {name for name, value in error.mismatch.parameters if value < 0}
-        counts = trip_counts(kernel_of(source)) if negative else []
-        if negative.isdisjoint(counts):
-            raise
-        # Remainder loops often go wrong there, and there alone.
-        condition = not_negative(counts)
-        with suppress(InputError, UndecidedError):
-            narrowed = replace(source, context=source.context & condition)
-            pair = _match_or_refute(narrowed, target, source_form, target_form)
-            if not pair.premises.doubt:
-                assumed = of_condition(condition, "as the target is wrong for a negative count")
-                kernel = replace(pair.kernel, context=source.context)
-                notes = (*pair.notes, str(error.mismatch))
-                premises = pair.premises.with_findings(assumed)
-                return replace(pair, kernel=kernel, notes=notes, premises=premises)
+        with suppress(InputError, UndecidedError):  # The witness stands if this gets nowhere.
+            if pair := _match_from_zero(source, target, source_form, target_form, error.mismatch):
+                return pair
         raise
+
+
+def _match_from_zero(
+    source: Scop,
+    target: Scop,
+    source_form: Schedule | None,
+    target_form: Schedule | None,
+    witness: Mismatch,
+) -> Pair | None:
+    """Remainder loops often go wrong for a negative trip count, and there alone."""
+    negative = {name for name, value in witness.parameters if value < 0}
+    if not negative or negative.isdisjoint(counts := trip_counts(kernel_of(source))):
+        return None
+    condition = not_negative(counts)
+    narrowed = replace(source, context=source.context & condition)
+    pair = _match_or_refute(narrowed, target, source_form, target_form)
+    if pair.premises.doubt:
+        return None
+    assumed = of_condition(condition, "as the target is wrong for a negative count")
+    return replace(
+        pair,
+        kernel=replace(pair.kernel, context=source.context),
+        notes=(*pair.notes, str(witness)),
+        premises=pair.premises.with_findings(assumed),
+    )
 
 
 def _match_or_refute(

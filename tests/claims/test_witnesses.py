@@ -263,3 +263,13 @@ def test_a_value_that_is_computed_twice_is_not_wrong():
     assert not is_called_wrong(source, again)
     assert recover.verify(source, again, native=True).passed
     assert is_called_wrong(*(text.replace("A[0][j] / 3", "x[j] / 3") for text in (source, again)))
+
+
+def test_a_witness_at_a_negative_count_stands_if_isl_gives_up(monkeypatch):
+    def give_up(_):
+        raise recover.UndecidedError("isl cannot decide this")
+
+    monkeypatch.setattr("recover.matching.pair.trip_counts", give_up)
+    source = function(ROWS, "y[i] += 1;", head=POINTERS)
+    found = witness(source, by_twos("if (n % 2) y[n - 1] += 1;"))
+    assert dict(found.parameters)["n"] == -1
