@@ -26,7 +26,14 @@ if TYPE_CHECKING:
         Inspection as Inspection,
         inspect as inspect,
     )
+    from recover.api.learn import learn as learn
     from recover.api.legal_steps import LegalDiff as LegalDiff, legal_steps as legal_steps
+    from recover.api.optimize import (
+        Optimization as Optimization,
+        OptimizedRegion as OptimizedRegion,
+        PlanningOptions as PlanningOptions,
+        optimize as optimize,
+    )
     from recover.api.profile import Profile as Profile, Stage as Stage, profile as profile
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
     from recover.api.tune import SearchOptions as SearchOptions, Tuning as Tuning, tune as tune
@@ -99,7 +106,9 @@ else:
         "api.export": "Export export_script",
         "api.inputs": "read",
         "api.inspect": "AccessRelation Inspection inspect",
+        "api.learn": "learn",
         "api.legal_steps": "LegalDiff legal_steps",
+        "api.optimize": "Optimization OptimizedRegion PlanningOptions optimize",
         "api.profile": "Profile Stage profile",
         "api.scheduler": "Scheduler schedule",
         "api.tune": "SearchOptions Tuning tune",

@@ -238,6 +238,10 @@ class Dependences:
             raise InputError("the schedule and the kernel have different statements")
         return [link for a, b in self._conflicts for link in product(pieces[a], pieces[b])]
 
+    def may_link(self, source: Statement, sink: Statement) -> bool:
+        """Whether `links` has these two."""
+        return (source.whole, sink.whole) in self._conflicts
+
     def between(self, source: Statement, sink: Statement, cause: _Cause | None = None) -> Pairs:
         """The dependent instances of two statements or pieces, for one cause or for all."""
         key = (source.whole, sink.whole, source.guard, sink.guard, cause)

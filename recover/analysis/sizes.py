@@ -83,10 +83,15 @@ class Measures:
                 )
         return boxes
 
-    def cost(self, sizes: Sizes) -> Cost:
+    def iterations(self, sizes: Sizes) -> dict[str, Box]:
+        """For each statement or piece that runs, the range of each iterator."""
         with self.workspace.query("how many instances run"):
-            domains = [self._box(points, sizes) for points in self._domains]
-        instances = sum(volume(box) for box in domains if box is not None)
+            boxes = [self._box(points, sizes) for points in self._domains]
+        named = zip(self.kernel.schedule.names, boxes, strict=True)
+        return {name: box for name, box in named if box is not None}
+
+    def cost(self, sizes: Sizes) -> Cost:
+        instances = sum(map(volume, self.iterations(sizes).values()))
         return Cost(instances, sum(map(volume, self.boxes(sizes).values())))
 
     def _set(self, statement: Statement, domain: Domain) -> isl.Set:

@@ -40,12 +40,14 @@ def apply(
     *,
     to: str | None = None,
     openmp: bool = False,
+    fast: bool = False,
     options: ReadOptions = DEFAULTS,
 ) -> Applied:
     """The source after the script, in the notation `to`, by default the plain one.
 
     Without `script`, the source is MLIR or PyDSL with a transform sequence, and `to` is by
-    default MLIR. `openmp` marks the outermost parallel loops in C.
+    default MLIR. `openmp` marks the outermost parallel loops in C. `fast` writes a file of C as
+    `optimize` does.
     """
     if openmp and to != "c":
         raise InputError("OpenMP pragmas can only be written in C; add --to c")
@@ -61,12 +63,24 @@ def apply(
     kernel, schedule, to = pair.kernel, pair.target, to or "text"
     if openmp:
         schedule = Dependences(kernel.for_any_size()).parallelized(schedule)
-    text, legality = notations.write(kernel, schedule, to), _legality(kernel, schedule)
+    text = _fast_c(kernel, schedule, to) if fast else notations.write(kernel, schedule, to)
+    legality = _legality(kernel, schedule)
+    if fast:  # The file tests this.
+        kept = tuple(a for a in legality.assumptions if a.kind != "no-overlap")
+        legality = legality._replace(assumptions=kept)
     notes = (*pair.notes, *_left_out(kernel, schedule, to), *_caveats(legality, to))
     origin = kernel.origin if kernel.origin and kernel.origin.notation == to else None
     given = origin.as_given if origin and origin.interface else None
     encoding = given.encoding if given else "utf-8"
     return Applied(schedule, text, notes, legality.assumptions, to, encoding)
+
+
+def _fast_c(kernel: Kernel, schedule: Schedule, to: str) -> str:
+    from recover.formats.c.writer import Style, write
+
+    if to != "c" or not kernel.origin or kernel.origin.notation != "c":
+        raise InputError("--fast needs a source in C, and --to c")
+    return write(kernel, schedule, Style(is_fast=True, tests_overlap=True))
 
 
 def _legality(kernel: Kernel, schedule: Schedule) -> Legality:

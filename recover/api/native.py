@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -33,19 +35,27 @@ def run_files(
     kernel: Kernel | None = None,
     also_at: Sequence[Mapping[str, int]] = (),
     extents: Mapping[str, str] = MappingProxyType({}),
+    seconds: float = math.inf,
 ) -> NativeCheck:
     """Compile both files as they are written, and call their functions on the same data.
 
     `kernel` is the source's model, if it could be read. `also_at` has more values for the sizes,
     such as a witness's. `extents` has a formula of the sizes for each pointer that needs one.
+    After `seconds`, the larger sizes are left out.
     """
     from recover.native.files.check import compare_functions
 
+    deadline = time.monotonic() + seconds
     try:
         functions = _functions(source, target, options, kernel)
     except RecursionError:
         raise LimitError("a declaration nests too deep to be read") from None
-    return compare_functions(*functions, options, kernel, also_at, extents)
+    return compare_functions(*functions, options, kernel, also_at, extents, deadline)
+
+
+def function_of(source: Text, kernel: Kernel, options: ReadOptions) -> Function:
+    """The one that holds a kernel."""
+    return _functions(source, source, options, kernel)[0]
 
 
 def _functions(

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from recover.api.apply import Applied, apply
 from recover.api.changes import Target
@@ -129,7 +126,7 @@ def tune_task(
     method = resolved(search.method, task.space.count, search.budget or BUDGET)
     with bench_for(task.kernel, task.tunable.script, task.timing) as bench:
         experiment = _experiment(task, bench.conditions)
-        path = _store_path(store, task, experiment)
+        path = stores.path_for(store, task.kernel.name, experiment)
         with stores.opened(path, experiment) as kept:
             trials = usable(kept, task)
             resumed = len(trials)
@@ -159,23 +156,10 @@ def _experiment(task: Task, conditions: Conditions) -> dict[str, object]:
     """What trials must share. Options and constraints may change: a time stays true."""
     kernel, tunable = task.kernel, task.tunable
     effects = [(c.statement, c.accesses, c.body) for c in kernel.computations]
-    digest = _digest((str(kernel.schedule.with_marks({})), effects, kernel.arrays, kernel.context))
+    digest = stores.digest(
+        (str(kernel.schedule.with_marks({})), effects, kernel.arrays, kernel.context)
+    )
     return {"kernel": digest, "script": tunable.step_lines(), **asdict(conditions)}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def _store_path(
-    store: str | os.PathLike[str] | None, task: Task, experiment: Mapping[str, object]
-) -> str | None:
-    if store is None:
-        return None
-    if not (Path(store).is_dir() or os.fspath(store).endswith(os.sep)):
-        return os.fspath(store)
-    stem = re.sub(r"[^\w-]+", "-", task.kernel.name).strip("-")[:40] or "kernel"
-    return str(Path(store, f"{stem}-{_digest(experiment)[:8]}.trials.jsonl"))
 
 
 def winner_as_c(tuning: Tuning) -> Applied:

@@ -34,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
                         help=f"{', '.join(WRITABLE)} (default: as -o ends, or text)")  # fmt: skip
     parser.add_argument("--openmp", action="store_true",
                         help="with --to c, mark the outermost parallel loops")  # fmt: skip
+    parser.add_argument("--fast", action="store_true",
+                        help="with --to c, write the loops as 'recover optimize' does")  # fmt: skip
     add_output(parser)
     add_read_options(parser)
 
@@ -42,7 +44,14 @@ def run(arguments: argparse.Namespace) -> int:
     one_standard_input(arguments.source, arguments.script)
     source, to = text_of(arguments.source), arguments.to or kind_by_ending(arguments, WRITABLE)
     script = None if arguments.script is None else script_of(arguments.script)
-    applied = apply(source, script, to=to, openmp=arguments.openmp, options=read_options(arguments))
+    applied = apply(
+        source,
+        script,
+        to=to,
+        openmp=arguments.openmp,
+        fast=arguments.fast,
+        options=read_options(arguments),
+    )
     check_output(arguments, applied.notation)
     emit_applied(arguments, applied)
     return 0

@@ -51,6 +51,19 @@ def add_timeout(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS", help=meaning)
 
 
+def add_extents(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--extent", type=_extent, action="append", default=[],
+                        metavar="NAME=FORMULA",
+                        help="for a native run: how many elements a pointer leads to")  # fmt: skip
+
+
+def _extent(word: str) -> tuple[str, str]:
+    name, _, formula = (part.strip() for part in word.partition("="))
+    if not (name and formula):
+        raise argparse.ArgumentTypeError(f"{word!r} is not NAME=FORMULA, as in 'out=rows*cols'")
+    return name, formula
+
+
 def positive_integer(word: str) -> int:
     if not re.fullmatch(r"0*[1-9][0-9]{0,8}", word):
         raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 1 up")

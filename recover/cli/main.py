@@ -29,6 +29,8 @@ COMMANDS = {
     "report": "compare many pairs, as a table or an HTML page",
     "profile": "compile and time the kernel after each step",
     "tune": "compile and time a script's knobs to find the fastest",
+    "optimize": "search for faster loops, and write the C file with them",
+    "learn": "add a rewrite to a library of scripts for optimize",
 }
 
 _DESCRIPTION = """\

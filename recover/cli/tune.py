@@ -31,7 +31,7 @@ from recover.cli.arguments import (
 from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_text, note
 from recover.cli.progress import progress_bar
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
-from recover.cli.timing import add_timing_options, timing_options
+from recover.cli.timing import add_store, add_timing_options, storing, timing_options
 from recover.model.errors import InputError, Text
 from recover.model.syntax.scripts import read_options as read_knob_options
 from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
@@ -60,10 +60,7 @@ def _add_search_options(group: "argparse._ArgumentGroup") -> None:
                        " --search grid or --seconds is given)")  # fmt: skip
     group.add_argument("--seconds", type=float, help="start no new trial after this long")
     group.add_argument("--seed", type=int, default=0, metavar="N", help="for the search's choices")
-    where = group.add_mutually_exclusive_group()
-    where.add_argument("--store", default=".", metavar="PATH",
-                       help="a file or a folder for the trials (default: .)")  # fmt: skip
-    where.add_argument("--no-store", action="store_true", help="neither store nor resume")
+    add_store(group)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -72,16 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         _emit_task(arguments, task)
         return 0
-    store = None if arguments.no_store else arguments.store
-    try:
-        with progress_bar("compiling the source") as progress:
-            tuning = tune_task(
-                task, search, store=store, repeats=arguments.repeats, progress=progress
-            )
-    except KeyboardInterrupt:
-        if store is not None:
-            note("the finished trials are stored; run the same command to resume")
-        raise
+    with storing(arguments) as store, progress_bar("compiling the source") as progress:
+        tuning = tune_task(task, search, store=store, repeats=arguments.repeats, progress=progress)
     note(*tuning.notes)
     if tuning.store:
         note(f"the trials are stored in {tuning.store}")

@@ -18,7 +18,7 @@ from functools import partial
 
 from recover.api.outcomes import load_outcomes, program_text
 from recover.api.verify import verify_all
-from recover.cli.arguments import add_read_options, add_timeout
+from recover.cli.arguments import add_extents, add_read_options, add_timeout
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.model.clock import time_limit
@@ -29,20 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
     parser.add_argument("--native", action="store_true",
                         help="also compile both with $CC, run them and compare")  # fmt: skip
-    parser.add_argument("--extent", type=_extent, action="append", default=[],
-                        metavar="NAME=FORMULA",
-                        help="for --native: how many elements a pointer leads to")  # fmt: skip
+    add_extents(parser)
     add_timeout(parser)
     add_output(parser, "json")
     add_scheduler_options(parser)
     add_read_options(parser)
-
-
-def _extent(word: str) -> tuple[str, str]:
-    name, _, formula = (part.strip() for part in word.partition("="))
-    if not (name and formula):
-        raise argparse.ArgumentTypeError(f"{word!r} is not NAME=FORMULA, as in 'out=rows*cols'")
-    return name, formula
 
 
 def run(arguments: argparse.Namespace) -> int:

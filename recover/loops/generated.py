@@ -17,8 +17,13 @@ from recover.model.schedule import Loop, Schedule, Statement
 from recover.model.workspace import Workspace, model_name
 
 
-def generate(schedule: Schedule, context: Domain = EVERYWHERE) -> tuple[Node, ...]:
-    """Loops that run every instance in the schedule's order, for parameters within `context`."""
+def generate(
+    schedule: Schedule, context: Domain = EVERYWHERE, *, separates: bool = False
+) -> tuple[Node, ...]:
+    """Loops that run every instance in the schedule's order, for parameters within `context`.
+
+    If it `separates`, an innermost loop is cut wherever a statement starts or stops running in it.
+    """
     used = [atom for atom in context.atoms() if isinstance(atom, str)]
     workspace = Workspace(tuple(dict.fromkeys((*schedule.parameters, *used))))
     workspace.context.set_ast_build_scale_strides(0)
@@ -26,7 +31,7 @@ def generate(schedule: Schedule, context: Domain = EVERYWHERE) -> tuple[Node, ..
     labels = {statement.name: f"S{k}" for k, statement in enumerate(schedule.statements)}
     with workspace.query("which loops run the schedule"):
         known = workspace.set("", (), context).params()
-        tree = _TreeBuilder(workspace, labels, known).sequence(schedule.tree())
+        tree = _TreeBuilder(workspace, labels, known, separates).sequence(schedule.tree())
         build = isl.AstBuild.from_context(known).set_iterators(_variables(workspace, schedule))
         statements = {labels[s.name]: s for s in schedule.statements}
         return tuple(_nodes(build.node_from_schedule(tree), statements))
@@ -48,6 +53,7 @@ class _TreeBuilder:
     workspace: Workspace
     labels: dict[str, str]
     context: isl.Set
+    separates: bool
 
     def sequence(self, loop: Loop) -> isl.Schedule:
         parts = [self.band(c) if isinstance(c, Loop) else self.leaf(c) for c in loop.children]
@@ -63,7 +69,11 @@ class _TreeBuilder:
             for s in loop.statements
         ]
         dates = reduce(isl.UnionMap.union, (row.to_union_map() for row in rows))
-        return self.sequence(loop).insert_partial_schedule(dates.as_multi_union_pw_aff())
+        tree = self.sequence(loop).insert_partial_schedule(dates.as_multi_union_pw_aff())
+        if not (self.separates and loop.statements[1:] and loop.is_innermost):
+            return tree
+        band = tree.get_root().get_child(0)
+        return band.band_member_set_ast_loop_type(0, isl.ast_loop_type.separate).get_schedule()
 
     def leaf(self, statement: Statement) -> isl.Schedule:
         label = self.labels[statement.name]

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from recover.model.errors import InputError
 
@@ -34,6 +34,19 @@ def time_limit(seconds: float | None) -> Iterator[None]:
     start, seconds = time.monotonic(), seconds or math.inf
     with _until(start + seconds * _FOR_THE_PROOF, start + seconds * _FOR_A_WITNESS):
         yield
+
+
+@contextmanager
+def allowance(seconds: float) -> Iterator[None]:
+    """All of these seconds, but no more than are left."""
+    end = min(time.monotonic() + seconds, _DEADLINES.now)
+    with _until(end, end):
+        yield
+
+
+def unlimited() -> AbstractContextManager[None]:
+    """For work that has to be done, however late it is."""
+    return _until(math.inf, math.inf)
 
 
 @contextmanager

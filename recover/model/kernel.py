@@ -49,6 +49,18 @@ class Access:
         return self.is_certain and None not in self.subscripts
 
 
+class Reference(NamedTuple):
+    """The C for an element that a statement uses, where `guard` holds."""
+
+    text: str
+    array: str
+    subscripts: tuple[Row | None, ...]
+    guard: Domain
+    is_certain: bool
+    is_replaceable: bool = False
+    """Whether the statement's own text shows each use of the array, so that a name can stand in."""
+
+
 class Web(NamedTuple):
     """The statements that hand values on to each other in one private variable.
 
@@ -84,6 +96,7 @@ class Computation:
     """One for each private variable that it uses."""
     reduction: str | None = field(default=None, compare=False, repr=False)
     """Its operator, if it is an update that may be reassociated."""
+    references: tuple[Reference, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def reduced(self) -> str | None:

@@ -21,6 +21,15 @@ class Declaration(NamedTuple):
         return f"{self.type} {self.name}{''.join(f'[{extent}]' for extent in self.extents)};"
 
 
+class Block(NamedTuple):
+    """The memory of an array or of a size. `whole` is its C, if it is a variable of its own."""
+
+    name: str
+    whole: str = ""
+    is_scattered: bool = False
+    """Whether pointers lead to its rows."""
+
+
 class Surroundings(NamedTuple):
     """What new loops must respect to take the place of a region of C."""
 
@@ -55,6 +64,8 @@ class Surroundings(NamedTuple):
     """Notes on the pragmas that new loops do not get."""
     obstacle: Doubt | None = None
     """Why the region cannot be replaced, if so."""
+    assumed_apart: tuple[tuple[Block, Block], ...] = ()
+    """The first of each pair is written. A scattered array is paired with itself."""
 
 
 class Local(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.linear import RowSpace
-from recover.model.marks import UNMARKED, Mark, Marks, relevelled
+from recover.model.marks import UNMARKED, UNROLL, Mark, Marks, relevelled
 from recover.model.row import Row
 
 Path = tuple[int, ...]
@@ -118,6 +118,12 @@ class Loop(NamedTuple):
     @property
     def marks(self) -> list[Mark]:
         return self.statements[0].marks_at(self.level)
+
+    @property
+    def is_innermost(self) -> bool:
+        """Whether it holds no loops but unrolled ones, and is not unrolled itself."""
+        unrolled = [any(mark.kind == UNROLL for mark in loop.marks) for loop in self.loops()]
+        return not unrolled[0] and all(unrolled[1:])
 
     def loops(self) -> Iterator[Loop]:
         """This node and the loops beneath it, in textual order."""

@@ -21,7 +21,8 @@ DATA = ("signed", "positive", "diagonally dominant", "small", "near 1")
 
 ELEMENTS = 2**29
 _OPENMP = {PARALLEL: "-fopenmp", VECTORIZE: "-fopenmp-simd"}
-EXACT = ("-fno-fast-math", "-ffp-contract=off", "-fwrapv")
+EXACT_REALS = ("-fno-fast-math", "-ffp-contract=off")
+EXACT = (*EXACT_REALS, "-fwrapv")
 """These follow all other flags, so that no compiler reorders or merges operations."""
 
 
@@ -127,6 +128,12 @@ class Program:
         return Run(tuple(map(float, times.split())), digests, values, not_finite)
 
 
+def openmp_flags(*schedules: Schedule) -> list[str]:
+    """Those without which a compiler passes over the marks."""
+    kinds = {mark.kind for schedule in schedules for s in schedule for mark in s.marks}
+    return [flag for kind, flag in _OPENMP.items() if kind in kinds][:1]
+
+
 def build(
     kernel: Kernel,
     schedule: Schedule,
@@ -148,21 +155,9 @@ def build(
     magnitudes.check_fits(nodes, dict.fromkeys(parameters, (0, 0)))
     path = pathlib.Path(tempfile.mkdtemp(dir=folder)).absolute() / "kernel"
     source = program_text(kernel, schedule, nodes, parameters)
-    openmp = {_OPENMP.get(mark.kind) for marks in schedule.marks.values() for mark in marks}
+    flags = [*flags, *openmp_flags(schedule), *EXACT, "-w"]
     tools.run(
-        [
-            *compiler,
-            *flags,
-            *sorted(filter(None, openmp)),
-            *EXACT,
-            "-w",
-            "-x",
-            "c",
-            "-",
-            "-o",
-            path,
-            "-lm",
-        ],
+        [*compiler, *flags, "-x", "c", "-", "-o", path, "-lm"],
         f"the C compiler, building {what},",
         stdin=source,
         environment={"TMPDIR": str(path.parent)},  # Its own files go too, if it has to be ended.

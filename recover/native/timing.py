@@ -25,7 +25,7 @@ _SHORTEST_SAMPLE = 0.01
 """A kernel that takes fewer seconds than this is run several times for each sample."""
 _MOST_REPEATS = 50
 _TOO_BRIEF = 1e-5
-_CLOCK_TICK = 1e-9
+CLOCK_TICK = 1e-9
 _INEXACT_FLAG = re.compile(r"-Ofast|-ffast-math|-ffp-contract=(fast|on)")
 
 
@@ -88,11 +88,9 @@ class Stopwatch:
         self, kernel: Kernel, sizes: Mapping[str, int], options: TimingOptions, folder: Path
     ) -> None:
         self._kernel, self._sizes, self._options, self._folder = kernel, sizes, options, folder
-        self._compiler = _compiler(options.compiler)
+        self._compiler = compiler_of(options.compiler)
         self._measures = Measures(kernel, kernel.parameters)
-        self.conditions = Conditions(
-            self._sizes, _version(self._compiler), (*options.flags,), options.threads, _processor()
-        )
+        self.conditions = conditions_of(sizes, options)
         self._source = source = self.build(kernel.schedule, what="the source").program
         self._close_enough: set[bytes] = set()
         try:
@@ -100,8 +98,7 @@ class Stopwatch:
         except tools.ToolTimeoutError as error:
             raise ToolError(f"{error}; lower --size, or raise --timeout") from None
         self._digest = first.digest
-        wanted = math.ceil(_SHORTEST_SAMPLE / max(first.seconds[0], _CLOCK_TICK))
-        self._repeats = min(wanted, _MOST_REPEATS)
+        self._repeats = repeats_for(first.seconds[0])
         self.notes = tuple(self._notes(first))
 
     def build(self, schedule: Schedule, what: str = "the kernel") -> Executable:
@@ -122,7 +119,7 @@ class Stopwatch:
         run = self._run(executable.program, self._data, self._repeats)
         if run.digest != self._digest and not self._is_close(executable, run):
             raise WrongResultError("it computes other numbers than the source")
-        return max(median(run.seconds), _CLOCK_TICK)
+        return max(median(run.seconds), CLOCK_TICK)
 
     def _is_close(self, executable: Executable, run: harness.Run) -> bool:
         """Whether reassociation explains the difference. That is looked into once a program."""
@@ -159,17 +156,31 @@ class Stopwatch:
     def _notes(self, first: harness.Run) -> Iterator[str]:
         if not self._kernel.is_self_contained:
             yield "the source has no statement bodies, so stand-ins for them are timed"
-        if first.not_finite:
-            yield "the results overflow at these sizes, which may distort the times"
-        if first.seconds[0] < _TOO_BRIEF:
-            yield "the kernel is too brief to time well at these sizes; raise --size"
-        if self._options.threads > (os.cpu_count() or 1):
-            yield f"there are more threads than the {os.cpu_count()} processors of this machine"
-        if flag := next(filter(_INEXACT_FLAG.match, self._options.flags), None):
-            yield f"floating point stays exact despite {flag}, so that results can be compared"
+        yield from timing_notes(self._options, first.seconds[0], not first.not_finite)
 
 
-def _compiler(command: str | None) -> list[str]:
+def conditions_of(sizes: Mapping[str, int], options: TimingOptions) -> Conditions:
+    version = _version(compiler_of(options.compiler))
+    return Conditions(sizes, version, (*options.flags,), options.threads, _processor())
+
+
+def repeats_for(seconds: float) -> int:
+    """How many runs make a sample of a kernel that takes this long."""
+    return min(math.ceil(_SHORTEST_SAMPLE / max(seconds, CLOCK_TICK)), _MOST_REPEATS)
+
+
+def timing_notes(options: TimingOptions, seconds: float, is_finite: bool) -> Iterator[str]:
+    if not is_finite:
+        yield "the results overflow at these sizes, which may distort the times"
+    if seconds < _TOO_BRIEF:
+        yield "the kernel is too brief to time well at these sizes; raise --size"
+    if options.threads > (os.cpu_count() or 1):
+        yield f"there are more threads than the {os.cpu_count()} processors of this machine"
+    if flag := next(filter(_INEXACT_FLAG.match, options.flags), None):
+        yield f"floating point stays exact despite {flag}, so that results can be compared"
+
+
+def compiler_of(command: str | None) -> list[str]:
     if command is None:
         return tools.c_compiler()
     program, *options = words_of(command, "the compiler") or [""]

@@ -1,6 +1,7 @@
 """Times, speed-ups and bars, as profiles and tuning runs both show them."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from recover.native.bench import Failure
 from recover.native.statistics import CONFIDENCE, SMALLEST_DIFFERENCE, Change, Timing
 from recover.native.timing import Conditions
 from recover.report.console import Line, Page, counted
+from recover.tuning.store import Trial
 
 NOISE_RULE = (
     f"A difference counts if it is over {SMALLEST_DIFFERENCE:.0%} and the rounds bear it out"
@@ -79,6 +81,14 @@ def method(conditions: Conditions, rounds: int) -> str:
         f"{sizes and ', at ' + sizes}, on {counted(conditions.threads, 'thread')}"
         f" of {conditions.processor}; {conditions.compiler} {shlex.join(conditions.flags)}"
     ).strip() + "."
+
+
+def remarks(trials: Sequence[Trial], resumed: int) -> str:
+    """In brackets, how many of the trials failed and how many were stored, if any."""
+    counts: Counter[str] = Counter(trial.status for trial in trials)
+    found = [f"{counts[status]:,} {word}" for status, word in FAILURES.items() if counts[status]]
+    found += [f"{resumed:,} from the store"] if resumed else []
+    return f" ({', '.join(found)})" if found else ""
 
 
 def add_chart(page: Page, heading: str, effect_heading: str, bars: Sequence[Bar]) -> None:

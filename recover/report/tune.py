@@ -1,7 +1,6 @@
 """A search space and a tuning run, for the terminal, for the browser and for programs."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import accumulate
@@ -123,13 +122,8 @@ def _bars(tuning: Tuning) -> list[Bar]:
 
 
 def _search(tuning: Tuning) -> str:
-    counts: Counter[str] = Counter(trial.status for trial in tuning.trials)
-    remarks = [
-        f"{counts[status]:,} {word}" for status, word in times.FAILURES.items() if counts[status]
-    ]
-    remarks += [f"{tuning.resumed:,} from the store"] if tuning.resumed else []
     trials = f"{counted(len(tuning.trials), 'trial')} by {_SEARCHES[tuning.method]} search"
-    return f"{_space(tuning.task)}; {trials}" + (f" ({', '.join(remarks)})." if remarks else ".")
+    return f"{_space(tuning.task)}; {trials}{times.remarks(tuning.trials, tuning.resumed)}."
 
 
 def _method(tuning: Tuning) -> str:

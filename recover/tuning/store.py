@@ -7,16 +7,19 @@ size, compiler or processor are never taken for this one's.
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, get_args
 
-from recover.model.errors import InputError, Location
+from recover.model.errors import InputError, Location, RecoverError
+from recover.model.script import Script
 from recover.native.statistics import Timing
 
 FORMAT = "recover-trials"
@@ -34,6 +37,9 @@ class Trial:
     status: Status
     samples: tuple[float, ...] = ()
     reason: str = ""
+    script: str = ""
+    """For `optimize`, whose trials differ in their steps; `planner` proposed it."""
+    planner: str = ""
 
     @property
     def seconds(self) -> float | None:
@@ -45,6 +51,7 @@ class Trial:
             "status": self.status,
             "samples": list(self.samples),
             "reason": self.reason,
+            **({"script": self.script, "planner": self.planner} if self.planner else {}),
         }
 
 
@@ -59,6 +66,13 @@ class Store:
     def add(self, trial: Trial) -> None:
         self._append(_line(trial.as_json()))
         self.trials.append(trial)
+
+    def script_of(self, trial: Trial) -> Script:
+        try:
+            return Script.parse(trial.script)
+        except RecoverError as error:
+            cause = f"a trial's script cannot be read ({error.cause}); delete its line to resume"
+            raise InputError(cause, Location(self._name)) from None
 
     def _append(self, data: bytes) -> None:
         if self._file is None:
@@ -120,6 +134,25 @@ def opened(
         yield store
 
 
+def digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def path_for(
+    store: str | os.PathLike[str] | None, name: str, experiment: Mapping[str, object]
+) -> str | None:
+    """The store itself or, if that is a folder, the experiment's own file in it."""
+    if store is None:
+        return None
+    if not (Path(store).is_dir() or os.fspath(store).endswith(os.sep)):
+        return os.fspath(store)
+    return str(Path(store, f"{file_stem(name)}-{digest(experiment)[:8]}.trials.jsonl"))
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:40] or "kernel"
+
+
 def _line(record: Mapping[str, object]) -> bytes:
     return json.dumps(record).encode() + b"\n"
 
@@ -156,7 +189,6 @@ def _trial(line: bytes) -> Trial | None:
                 and bool(samples) == (status in ("timed", "timeout"))
             )
             if is_sound:
-                return Trial(
-                    values, record["status"], tuple(samples), str(record.get("reason", ""))
-                )
+                words = (str(record.get(key, "")) for key in ("reason", "script", "planner"))
+                return Trial(values, record["status"], tuple(samples), *words)
     return None

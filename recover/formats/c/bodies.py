@@ -30,7 +30,7 @@ from recover.model.body import (
 )
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
-from recover.model.kernel import Access
+from recover.model.kernel import Access, Reference
 from recover.model.row import Row
 
 _NOTHING = Literal("int", 0)
@@ -45,6 +45,7 @@ class BodyReader:
     arrays: Arrays
     noted: dict[Access, Load | None] = field(default_factory=dict)
     """Each access, and the element of a write that may not happen."""
+    references: list[Reference] = field(default_factory=list)
     guard: Domain = EVERYWHERE
     is_certain: bool = True
     """Whether the expression is evaluated wherever the guard holds."""
@@ -218,6 +219,10 @@ class BodyReader:
         """`use` on an element, or on each of those that it may be."""
         place = places.place(node, self.scope)
         cases = [*self.arrays.elements(place, self.scope, self.name, self._subscript)]
+        text = trees.spelled(node)
+        for where, load in cases:
+            guard = self.guard & where if cases[1:] else self.guard
+            self.references.append(Reference(text, load.array, load.rows, guard, self.is_certain))
         if len(cases) == 1:
             return use(cases[0][1], self.guard)
         uses = [use(load, self.guard & where) for where, load in cases]

@@ -10,10 +10,15 @@ from recover.model.domain import Constraint, Domain
 from recover.model.piecewise import Choice, Piecewise
 from recover.model.row import Atom, Floor, Row, atom_varies
 
-HELPERS = {
+ARITHMETIC = {
     "min": "(a, b) ((a) < (b) ? (a) : (b))",
     "max": "(a, b) ((a) > (b) ? (a) : (b))",
     "floord": "(n, d) ((n) < 0 ? ((n) + 1) / (d) - 1 : (n) / (d))",
+}
+HELPERS = ARITHMETIC | {
+    "apart": "(first, last, other_first, other_last) \\\n"
+    "  ((__UINTPTR_TYPE__)((last) + 1) <= (__UINTPTR_TYPE__)(other_first) || \\\n"
+    "   (__UINTPTR_TYPE__)((other_last) + 1) <= (__UINTPTR_TYPE__)(first))",
 }
 """What follows the name in the `#define` of each macro that loops may need."""
 
@@ -131,9 +136,9 @@ class Speller:
             numerator, weight = -numerator + (divisor - 1), -weight
         if abs(weight) == 1 and numerator.constant:
             numerator, constant = numerator + constant * weight * divisor, 0
-        return self._helper("floord", self.row(numerator), number(divisor)), weight, constant
+        return self.helper("floord", self.row(numerator), number(divisor)), weight, constant
 
-    def _helper(self, name: str, *operands: Code) -> Code:
+    def helper(self, name: str, *operands: Code) -> Code:
         self.used_helpers.add(name)
         return call(self.helpers[name], *operands)
 
@@ -143,7 +148,7 @@ class Speller:
         sides = self.value(value.left), self.value(value.right)
         if isinstance(value, Choice):
             return conditional(self.condition(value.condition), *sides)
-        return self._helper("min" if value.is_min else "max", *sides)
+        return self.helper("min" if value.is_min else "max", *sides)
 
     def condition(self, domain: Domain) -> Code:
         parts = [chain("&&", [*map(self._test, part)] or [number(1)]) for part in domain.parts]

@@ -10,6 +10,7 @@ from recover.formats.c.tokens import KEYWORDS
 from recover.loops.nodes import For, If, Node, Visit, walk
 from recover.model import piecewise
 from recover.model.errors import InputError, LimitError
+from recover.model.linear import RowSpace
 from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
 from recover.model.names import fresh
 from recover.model.piecewise import Piecewise
@@ -26,6 +27,12 @@ class Dressing(NamedTuple):
     clauses: Sequence[str] = ()
     opening: Sequence[str] = ()
     closing: Sequence[str] = ()
+    body: Sequence[str] = ()
+    """The lines for its statements, unless those are written as usual."""
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    """These and `before` run only if the loop does."""
+    is_independent: bool = False
 
 
 # GCC's own pragmas cannot be mixed with OpenMP's on one loop.
@@ -38,6 +45,8 @@ _PRAGMAS: dict[tuple[str, ...], list[str]] = {
     (UNROLL, VECTORIZE): ["GCC ivdep", "GCC unroll {}"],
 }
 _MOST_UNROLLED = 2**16 - 2
+_ROWS_A_TURN = 16
+"""With fewer, two threads could write to one cache line."""
 
 
 def fresh_name(wanted: str, taken: Collection[str]) -> str:
@@ -65,7 +74,8 @@ class LoopWriter:
     indent: str = "  "
     flipped: dict[int | str, Row] = field(default_factory=dict)
     """The enclosing loops that count down: their counters are minus their rows."""
-    dressing: Callable[[For], Dressing] | None = None
+    dressing: "Callable[[For, LoopWriter], Dressing] | None" = None
+    """It is given the writer for the loop's body."""
 
     def lines(self, nodes: Iterable[Node]) -> Iterator[str]:
         for node in nodes:
@@ -74,9 +84,9 @@ class LoopWriter:
             elif isinstance(node, If):
                 yield from self._test(node)
             else:
-                yield from self.statement(node.statement, [self._code(v) for v in node.iterators])
+                yield from self.statement(node.statement, [self.code(v) for v in node.iterators])
 
-    def _code(self, value: Piecewise) -> Code:
+    def code(self, value: Piecewise) -> Code:
         return self.speller.value(piecewise.substituted(value, self.flipped))
 
     def _block(self, head: str, body: Sequence[Node], needs_braces: bool = False) -> list[str]:
@@ -108,14 +118,22 @@ class LoopWriter:
             if counts_down
             else self.flipped,
         )
-        clauses, opening, closing = self.dressing(loop) if self.dressing else Dressing()
+        dressing = self.dressing(loop, inner) if self.dressing else Dressing()
+        head = self._head(loop, name, counts_down)
+        if dressing.opening or dressing.body:
+            body = dressing.body or inner.lines(loop.body)
+            lines = self._braced(head, (*dressing.opening, *body, *dressing.closing))
+        else:
+            lines = inner._block(head, loop.body)
         if loop.lower != loop.upper:
-            yield from _pragmas(loop, clauses)
-        head, *lines = inner._block(self._head(loop, name, counts_down), loop.body, bool(opening))
-        if opening:
-            before, after = ([self.indent + line for line in own] for own in (opening, closing))
-            lines = [*before, *lines[:-1], *after, lines[-1]]
-        yield from (head, *lines)
+            lines[:0] = _pragmas(loop, dressing)
+        if dressing.before:
+            runs = infix(self.code(loop.lower), "<=", self.code(loop.upper))
+            lines = self._braced(f"if ({runs})", (*dressing.before, *lines, *dressing.after))
+        yield from lines
+
+    def _braced(self, head: str, lines: Iterable[str]) -> list[str]:
+        return [f"{head} {{", *(self.indent + line for line in lines), "}"]
 
     def _head(self, loop: For, name: str, counts_down: bool) -> str:
         first, last = (
@@ -126,12 +144,14 @@ class LoopWriter:
         if not counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends):
             test, last = "<", piecewise.added(last, Row.number(1))
         step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
-        end = infix(Code(name), test, self._code(last))
-        return f"for ({self.index_type} {name} = {self._code(first)}; {end}; {name}{step})"
+        end = infix(Code(name), test, self.code(last))
+        return f"for ({self.index_type} {name} = {self.code(first)}; {end}; {name}{step})"
 
 
-def _pragmas(loop: For, clauses: Sequence[str]) -> Iterator[str]:
-    factors = {mark.kind: mark.factor for mark in loop.marks}
+def _pragmas(loop: For, dressing: Dressing) -> Iterator[str]:
+    factors, clauses = {mark.kind: mark.factor for mark in loop.marks}, dressing.clauses
+    if dressing.is_independent and not factors:
+        yield "#pragma GCC ivdep"
     inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)
     if VECTORIZE in factors and any(mark.kind == PARALLEL for mark in inner):
         raise InputError("OpenMP has no way to run a parallel loop within a vectorized one")
@@ -164,3 +184,16 @@ def _natural_counter(loop: For) -> tuple[str | None, bool]:
         len(r.terms) == 1 and abs(r.terms[0][1]) == 1 and not r.constant for r, _ in rows
     )
     return name if is_plain else None, counts_down
+
+
+def balancing_clauses(loop: For) -> list[str]:
+    """Threads take the iterations of a triangular loop by turns, since halves would be unequal."""
+    if not any(mark.kind == PARALLEL for mark in loop.marks):
+        return []
+    for s in loop.statements:
+        row, fixed = s.alpha[loop.level], RowSpace(s.alpha[: loop.level])
+        for constraint in (c for part in s.instances.parts for c in part):
+            free = {k for k in constraint.row.slopes() if Row.atom(k) not in fixed}
+            if free & row.slopes().keys() and free - row.slopes().keys():
+                return [f"schedule(static, {1 if row.floors() else _ROWS_A_TURN})"]
+    return []

@@ -30,6 +30,7 @@ class NestWriter:
         taken: Collection[str] = (),
     ) -> None:
         self.storage = Storage(kernel, schedule, nodes, declare, taken)
+        self.nodes = self.storage.nodes
         ranks = ranks_of(kernel.computations)
 
         def updated(update: Computation) -> str | None:
@@ -42,22 +43,31 @@ class NestWriter:
         self._updates = Updates(kernel, schedule, updated)
 
     def lines(
-        self, body: BodyWriter, writer_for: Callable[[StatementWriter], LoopWriter]
+        self,
+        body: BodyWriter,
+        writer_for: Callable[[StatementWriter], LoopWriter],
+        finish: Callable[[For, LoopWriter, Dressing], Dressing] | None = None,
     ) -> list[str]:
-        """They may start with declarations."""
+        """They may start with declarations. `finish` has the last word on each loop."""
 
         def statement(s: Statement, values: Sequence[Code]) -> list[str]:
             return body(s, *self.storage.split(s, values))
 
         writer = writer_for(statement)
 
-        def dressing(loop: For) -> Dressing:
-            return Dressing(self._updates.clauses(loop), *self.storage.scope(loop, writer.speller))
+        def dressing(loop: For, inner: LoopWriter) -> Dressing:
+            own = Dressing(self._updates.clauses(loop), *self.storage.scope(loop, writer.speller))
+            return finish(loop, inner, own) if finish else own
 
         opening, closing = self.storage.scope(None, writer.speller)
         taken = writer.taken | set(self.storage.names.values())
         writer = replace(writer, dressing=dressing, taken=taken)
-        return [*opening, *writer.lines(self.storage.nodes), *closing]
+        return [*opening, *writer.lines(self.nodes), *closing]
+
+    @property
+    def pinned(self) -> set[str]:
+        """The arrays that have copies, or that threads update together."""
+        return {place.array for place in self.storage.names} | self._updates.shared
 
     def guarded(self, statement: Statement, lines: list[str]) -> list[str]:
         """The lines that do an instance's work, safe from the other threads of a reduction."""

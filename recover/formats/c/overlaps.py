@@ -5,12 +5,13 @@ from functools import cached_property
 from itertools import product
 
 from recover.formats.c import derived, places, trees
-from recover.formats.c.arrays import Arrays
+from recover.formats.c.arrays import Arrays, Stored
 from recover.formats.c.names import Path
 from recover.formats.c.nest import Nest
 from recover.formats.c.trees import Node
 from recover.model.assumptions import Assumption
 from recover.model.kernel import Computation, accesses_of, no_overlap
+from recover.model.origin import Block
 from recover.model.steps.phrases import listing
 
 
@@ -85,7 +86,9 @@ class Overlaps:
                     cause = f"{trees.quoted(node)} is a size, but {'.'.join(pointer)} may be NULL"
                     raise self._scope.error(f"{cause}; test that before the region", node)
 
-    def assumptions(self) -> Iterator[Assumption]:
+    @cached_property
+    def _open(self) -> tuple[list[str], list[str]]:
+        """The arrays that may lie anywhere, and the variables at which those may point."""
         pointers, exposed = [], []
         for path, stored in self._arrays.found.items():
             if stored.is_pointer:
@@ -93,6 +96,36 @@ class Overlaps:
                 pointers += [] if is_apart else [stored.name]
             elif stored.root and self._names.outside.is_exposed(path[0], stored.root):
                 exposed.append(stored.name)
+        return pointers, exposed
+
+    def assumed_apart(self) -> Iterator[tuple[Block, Block]]:
+        """What the `assumptions` come to, pair by pair."""
+        pointers, exposed = self._open
+        blocks = {stored.name: self._block(stored) for stored in self._arrays.found.values()}
+        others, sizes = (
+            [*pointers, *exposed],
+            sorted(map(trees.spelled, self._names.steady.values())),
+        )
+        for stored in self._written:
+            own = blocks[name := stored.name]
+            if own.is_scattered:
+                yield own, own
+            if name in others:
+                others.remove(name)
+                yield from ((own, blocks[o]) for o in others if self._may_overlap(name, o))
+                yield from ((own, Block(size, size)) for size in sizes)
+
+    def _block(self, stored: Stored) -> Block:
+        whole = stored.name if stored.is_plain and not stored.is_pointer else ""
+        return Block(stored.name, whole, self._arrays.has_loose_rows(stored))
+
+    def _may_overlap(self, *pair: str) -> bool:
+        pointers = [name for name in pair if name in self._open[0]]
+        has_two_roots = len({*map(self._root, pair)}) > 1
+        return bool(pointers) and (has_two_roots or any(map(self._has_own_pointer, pointers)))
+
+    def assumptions(self) -> Iterator[Assumption]:
+        pointers, exposed = self._open
         roots = {self._root(name) for name in (*pointers, *exposed)}
         if len(roots) > 1 or any(self._has_own_pointer(name) for name in pointers):
             yield from no_overlap(self._computations, pointers, exposed)

@@ -173,7 +173,11 @@ class RegionReader:
         types = {stored.name: stored.type for stored in arrays.found.values()}
         typed, sketch = (body, None) if all(types[a.array] for a in accesses) else (None, body)
         text = spelling.statement_text(self._syntax, placed, self._macros)
-        return Computation(placed.name, accesses, typed, text, sketch)
+        references = tuple(dict.fromkeys(reader.references))
+        if not any(inlining.is_own_call(inner, placed.scope) for inner in descendants(node)):
+            roots = {stored.name: path[0] for path, stored in arrays.found.items()}
+            references = spelling.replaceable(references, text, roots, self._macros)
+        return Computation(placed.name, accesses, typed, text, sketch, references=references)
 
     def _check_choices(
         self, nest: Nest, arrays: Arrays, computations: tuple[Computation, ...]

@@ -1,7 +1,7 @@
 """What the user's own text says of a region: its statements, and what replacing it must mind."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import dropwhile, pairwise, takewhile
 
@@ -12,9 +12,10 @@ from recover.formats.c.preprocessor import Macro, Unit, reached_names, whole_lin
 from recover.formats.c.regions import Region
 from recover.formats.c.scope import Scope
 from recover.formats.c.syntax import Syntax
-from recover.formats.c.tokens import names_in, one_line, scan
+from recover.formats.c.tokens import names_in, one_line, scan, with_names_for
 from recover.formats.c.trees import Node, Renamed, binary, descendants, spelled
 from recover.model.assumptions import Doubt
+from recover.model.kernel import Reference
 
 _OF_THE_PLACE = {"__LINE__", "__COUNTER__"}
 _OF_OTHER_STATEMENTS = (*";:{}", "for", "if", "else", "while", "do")
@@ -54,6 +55,26 @@ def statement_text(syntax: Syntax, placed: Placed, macros: Mapping[str, Macro]) 
     if both and isinstance(placed.node, c_ast.If):
         text = f"{{ {text} }}"
     return f"if ({spelled(both)}) {text}" if both else text
+
+
+def replaceable(
+    references: Sequence[Reference],
+    text: str,
+    roots: Mapping[str, str],
+    macros: Mapping[str, Macro],
+) -> tuple[Reference, ...]:
+    """The references, marked as `is_replaceable` unless a macro hides a use of their array."""
+    elements = [reference for reference in references if reference.subscripts]
+    rest = with_names_for(text, {reference.text: "0" for reference in elements})
+    hidden = names_in(rest) | reached_names(text, macros)
+    lost = {r.array for r in elements if with_names_for(text, {r.text: "0"}) == text}
+    takes_address = "&" in (token[0] for token in scan(text))
+    return tuple(
+        r._replace(
+            is_replaceable=not (roots[r.array] in hidden or r.array in lost or takes_address)
+        )
+        for r in references
+    )
 
 
 def _operand(value: Node) -> str:

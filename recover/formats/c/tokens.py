@@ -61,3 +61,23 @@ def _added_up(terms: re.Match[str]) -> str:
     """`A[i - 1 + 1]`, which a shifted loop leaves, as `A[i]`."""
     total = sum(int(term.replace(" ", "")) for term in terms.groups())
     return f" {'-' if total < 0 else '+'} {abs(total)}" if total else ""
+
+
+def with_names_for(text: str, names: Mapping[str, str]) -> str:
+    """The text with a name for each of some elements, such as `A[i][j]`, however it is spaced."""
+    tokens = list(scan(text))
+    words = [token[0] for token in tokens]
+    wanted = {tuple(token[0] for token in scan(element)): name for element, name in names.items()}
+    lengths = sorted({len(element) for element in wanted}, reverse=True)
+    pieces: list[str] = []
+    done = 0
+    for k, token in enumerate(tokens):
+        if token.start() < done or (k and words[k - 1] in (".", "->")):
+            continue
+        for end in (k + length for length in lengths if k + length <= len(words)):
+            goes_on = end < len(words) and words[end] in ("[", ".", "->")
+            if (name := wanted.get(tuple(words[k:end]))) and not goes_on:
+                pieces += text[done : token.start()], name
+                done = tokens[end - 1].end()
+                break
+    return "".join(pieces) + text[done:]

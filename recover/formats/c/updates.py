@@ -44,6 +44,11 @@ class Updates:
                     " a scalar that the loop only updates, and a loop that is not unrolled"
                 )
 
+    @property
+    def shared(self) -> set[str]:
+        """The arrays that are updated under a lock."""
+        return {update.reduced for update in self._locked.values() if update.reduced}
+
     def clauses(self, loop: For) -> list[str]:
         within = {s.whole for s in loop.statements}
         own = self._clauses.get(loop.path, ())

@@ -1,23 +1,30 @@
 """The user's C file with new loops in the place of its region."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from recover.analysis.dataflow import last_instance
-from recover.formats.c.code import HELPERS, Code, Speller, cast
+from recover.formats.c.code import HELPERS, Code, Speller, cast, chain
 from recover.formats.c.guards import guards_for
 from recover.formats.c.layout import index_type, statement_lines, wrapped
 from recover.formats.c.loop_writer import (
+    Dressing,
     LoopWriter,
     StatementWriter,
+    balancing_clauses,
     fresh_name,
     helper_definitions,
 )
 from recover.formats.c.nest_writer import Moved, NestWriter
+from recover.formats.c.overlap_test import overlap_tests
+from recover.formats.c.registers import Registers
 from recover.formats.c.standalone import function_for
 from recover.formats.c.tokens import comments_in, names_in, one_line
 from recover.loops.generated import generate
+from recover.loops.nodes import For
+from recover.loops.unrolled import straightened
 from recover.model import c_types
 from recover.model.assumptions import of_values
 from recover.model.body import Index, nodes_of
@@ -30,14 +37,42 @@ from recover.model.schedule import Schedule, Statement
 from recover.model.syntax.cleaning import LINE_END, AsGiven
 
 
-def write(kernel: Kernel, schedule: Schedule) -> str:
+class Style(NamedTuple):
+    """Fast loops have straight bodies and registers, and share uneven work out by turns."""
+
+    is_fast: bool = False
+    tests_overlap: bool = False
+
+
+class Replacement(NamedTuple):
+    """The text for a span of the cleaned file."""
+
+    start: int
+    end: int
+    text: str
+
+
+PLAIN = Style()
+
+
+def write(kernel: Kernel, schedule: Schedule, style: Style = PLAIN) -> str:
     """The kernel's own file with its region replaced or, if that was not C, a function."""
     if kernel.origin is not None and kernel.origin.notation == "c":
-        return with_region_replaced(kernel, kernel.origin, schedule)
+        return spliced(kernel.origin, [replacement(kernel, kernel.origin, schedule, style)])
     return function_for(kernel.for_any_size(), schedule)
 
 
-def with_region_replaced(kernel: Kernel, origin: Origin, schedule: Schedule) -> str:
+def spliced(origin: Origin, replacements: Iterable[Replacement]) -> str:
+    """The file as it was saved, but for some of its regions."""
+    given, done = AsGiven(origin.text, origin.as_given), 0
+    pieces: list[str] = []
+    for start, end, text in sorted(replacements):
+        pieces += given[done:start], LINE_END.sub(given.line_end, text)
+        done = end
+    return "".join(pieces) + given[done:]
+
+
+def replacement(kernel: Kernel, origin: Origin, schedule: Schedule, style: Style) -> Replacement:
     around, content = origin.surroundings, origin.text.content
     if obstacle := around.obstacle or kernel.thread_doubt(schedule):
         raise InputError(f"cannot replace the region: {obstacle.cause}", obstacle.location)
@@ -54,9 +89,10 @@ def with_region_replaced(kernel: Kernel, origin: Origin, schedule: Schedule) -> 
             _margin_before(content, end) + given[end : closing.end()],
         )
         start, end = opening.start(), closing.end()
-    lines = [""] * (pragmas is None) + _Region(kernel, origin, given, schedule).lines(pragmas)
+    region = _Region(kernel, origin, given, schedule, style)
+    lines = [""] * (pragmas is None) + region.lines(pragmas)
     lines += [""] * bool(content[end:].partition("\n")[0].strip())
-    return given[:start] + LINE_END.sub(given.line_end, "\n".join(lines)) + given[end:]
+    return Replacement(start, end, "\n".join(lines))
 
 
 def _comments(origin: Origin, given: AsGiven) -> dict[str, list[str]]:
@@ -83,11 +119,19 @@ def _indentation(region: str) -> tuple[str, str]:
 
 
 class _Region:
-    def __init__(self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule) -> None:
+    def __init__(
+        self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule, style: Style
+    ) -> None:
         # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-        nodes, self.around = generate(schedule), origin.surroundings
+        nodes, self.around = generate(schedule, separates=style.is_fast), origin.surroundings
         in_file = names_in(origin.text.content) | self.around.taken_names
         self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
+        self.registers = None
+        if style.is_fast:
+            self.nest.nodes = straightened(self.nest.nodes)
+            self.registers = Registers(
+                kernel, self._in_instance, self._lines, self.nest.pinned, in_file
+            )
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
         self.margin, self.indent = _indentation(self.original)
         self.guards = guards_for(kernel, self.around, schedule)
@@ -98,7 +142,7 @@ class _Region:
         self.iterator_types = dict(self.around.iterator_types)
         types = dict(self.around.parameter_types)
         counters = [type_ for each in self.iterator_types.values() for type_ in each]
-        self.index_type = index_type((*self.nest.storage.nodes, *self.exits), types, counters)
+        self.index_type = index_type((*self.nest.nodes, *self.exits), types, counters)
         spelled = {name: Code(dict(self.around.spellings).get(name, name)) for name in types}
         casts: dict[int | str, Code] = {
             name: cast(self.index_type, spelled[name])
@@ -111,6 +155,7 @@ class _Region:
         }
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
         self.speller = Speller(variables, helpers, casts)
+        self.apart = overlap_tests(kernel, origin, self.speller) if style.tests_overlap else []
 
     def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
         around, test = self.around, self._test()
@@ -123,7 +168,7 @@ class _Region:
         kept = [str(d) for d in around.declared_within if not storage.is_replaced(d.name)]
         unused = (d.name for d in (*around.declared, *around.declared_before))
         body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
-        body += self.nest.lines(self._statement, lambda statement: self._writer(statement, True))
+        body += self.nest.lines(self._statement, lambda s: self._writer(s, True), self._finished)
         body += (comment for left in self.comments.values() for comment in left)
         if kept or around.needs_braces or any(not place.home for place in storage.names):
             body = ["{", *(self.indent + line for line in body), "}"]
@@ -134,7 +179,8 @@ class _Region:
         lines += wrapped(margin + line for line in last)
         if test:
             old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
-            lines = [f"{self.margin}if ({test}) {{", *lines, f"{self.margin}}} else {{", old]
+            head = wrapped([f"{self.margin}if ({test}) {{"])
+            lines = [*head, *lines, f"{self.margin}}} else {{", old]
             lines.append(self.margin + "}")
         if around.needs_braces and (test or last):
             lines = [self.margin + "{", *lines, self.margin + "}"]
@@ -171,16 +217,36 @@ class _Region:
     def _test(self) -> str:
         """In `long`, which holds every size and the limits of the narrower types."""
         if (condition := self.guards.condition) == EVERYWHERE:
-            return ""
+            return str(chain("&&", self.apart)) if self.apart else ""
         names = {atom for atom in condition.atoms() if isinstance(atom, str)}
         widened: dict[int | str, Code] = {
             name: cast("long", Code(dict(self.around.spellings).get(name, name))) for name in names
         }
-        return str(replace(self.speller, variables=widened, widened={}).condition(condition))
+        sizes = replace(self.speller, variables=widened, widened={}).condition(condition)
+        return str(chain("&&", [sizes, *self.apart]))
+
+    def _finished(self, loop: For, writer: LoopWriter, dressing: Dressing) -> Dressing:
+        if self.registers is None:
+            return dressing
+        dressing = dressing._replace(clauses=(*dressing.clauses, *balancing_clauses(loop)))
+        return self.registers.dressed(loop, writer, dressing)
 
     def _statement(
         self, statement: Statement, iterators: Sequence[Code], moved: Moved
     ) -> list[str]:
+        text = self.computations[statement.whole].text or ""
+        return self._lines(self._instance(text, statement, iterators, moved), statement)
+
+    def _lines(self, line: str, statement: Statement) -> list[str]:
+        lines = statement_lines(line, self.indent)
+        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, lines)]
+
+    def _in_instance(self, text: str, statement: Statement, values: Sequence[Code]) -> str:
+        return self._instance(text, statement, *self.nest.storage.split(statement, values))
+
+    def _instance(
+        self, text: str, statement: Statement, iterators: Sequence[Code], moved: Moved
+    ) -> str:
         computation = self.computations[statement.whole]
         # In arithmetic, unlike in a subscript, the type of a counter can change the result.
         nodes = (node for part in computation.body or () for node in nodes_of(part))
@@ -191,11 +257,10 @@ class _Region:
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
             for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
         }
-        line = one_line(computation.text or "", values | {old: moved[old][0] for old in moved})
+        line = one_line(text, values | {old: moved[old][0] for old in moved})
         for name, subscripts in moved.values():
             line = re.sub(rf"\b{name}\b", name + subscripts, line)
-        lines = statement_lines(line, self.indent)
-        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, lines)]
+        return line
 
     def _typed(self, code: Code, type_: str) -> Code:
         is_counter = code.text.isidentifier() and code.text not in self.speller.variables

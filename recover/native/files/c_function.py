@@ -10,7 +10,7 @@ from itertools import pairwise
 from pycparser import c_ast
 
 from recover.formats.c import declarations, math_functions, regions
-from recover.formats.c.code import HELPERS
+from recover.formats.c.code import ARITHMETIC
 from recover.formats.c.literals import literal
 from recover.formats.c.preprocessor import preprocess
 from recover.formats.c.syntax import Syntax
@@ -22,7 +22,7 @@ from recover.native.files import library
 from recover.native.files.c_variables import Scope
 from recover.native.files.function import RESULT, Function, Variable, refusal
 
-_GENERATED = HELPERS | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
+_GENERATED = ARITHMETIC | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
 _THREADS = re.compile(r"omp_|omp\s+(?!simd|declare|unroll|tile)")
 _SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/")
 

@@ -80,7 +80,7 @@ class Caller:
         """
         numbers = [data.kind, data.seed, data.nudge, surroundings]
         numbers += [seconds, int(threads > 1), len(self.variables)]
-        numbers += self._arrays(trial, data)
+        numbers += described(self.variables, trial, data)
         digests = {o.number: o.digest for o in (unlike.outcomes if unlike else ())}
         usual = [digests.get(k, "-") for k in range(len(self.variables))]
         dumps = self.library.with_suffix(".nudged" if data.nudge else ".values")
@@ -119,18 +119,6 @@ class Caller:
             return Call(fault=f"ends the process, with status {finished.status}", gives_up=True)
         return self._parsed(lines[1:], trial, dumps)
 
-    def _arrays(self, trial: Trial, data: Data) -> Iterator[int]:
-        for variable, box in zip(self.variables, trial.boxes, strict=True):
-            type_, integers = variable.type, range(0)
-            if variable.is_size:
-                integers = range(trial.sizes[variable.name], trial.sizes[variable.name] + 1)
-            elif c_types.is_integer(type_):
-                integers = data.integers(type_, trial)
-            yield _TRUTH if type_ == "_Bool" else _INTEGER if c_types.is_integer(type_) else _REAL
-            yield _WIDTHS.get(type_) or c_types.INTEGER_BITS[type_] // 8
-            yield from (integers.start, len(integers), len(box))
-            yield from (number for span in box for number in (span.start, len(span)))
-
     def _parsed(self, lines: list[str], trial: Trial, dumps: Path) -> Call:
         outcomes = []
         rows = zip(self.variables, trial.boxes, lines[1:], strict=True)
@@ -143,3 +131,17 @@ class Caller:
                 counts = int(changed), int(not_finite)
                 outcomes.append(Outcome(k, variable, digest, *counts, Path(f"{dumps}.{k}")))
         return Call(tuple(outcomes), float(lines[0]))
+
+
+def described(variables: Sequence[Variable], trial: Trial, data: Data) -> Iterator[int]:
+    """The arrays, as `take_array` reads them."""
+    for variable, box in zip(variables, trial.boxes, strict=True):
+        type_, integers = variable.type, range(0)
+        if variable.is_size:
+            integers = range(trial.sizes[variable.name], trial.sizes[variable.name] + 1)
+        elif c_types.is_integer(type_):
+            integers = data.integers(type_, trial)
+        yield _TRUTH if type_ == "_Bool" else _INTEGER if c_types.is_integer(type_) else _REAL
+        yield _WIDTHS.get(type_) or c_types.INTEGER_BITS[type_] // 8
+        yield from (integers.start, len(integers), len(box))
+        yield from (number for span in box for number in (span.start, len(span)))

@@ -1,5 +1,6 @@
 """The native check of two files: build both, call them at each size, and say what that showed."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from recover.native.files.sizes import plan
 from recover.system import tools
 
 _MOST_LATE = 2
+_FEWEST_IN_A_HURRY = 24
 
 
 def compare_functions(
@@ -28,6 +30,7 @@ def compare_functions(
     kernel: Kernel | None,
     also_at: Sequence[Sizes],
     extents: Mapping[str, str],
+    deadline: float,
 ) -> NativeCheck:
     pairs = bound(source, target)
     if all(v.passing == "value" and not v.home for v in source.arguments) and not (
@@ -43,28 +46,35 @@ def compare_functions(
     with tools.scratch_folder() as folder:
         callers = _callers(source, target, pairs, kernel, options, folder.absolute())
         contest = Contest(*callers, layout, options.reassociate)
-        results = _results(contest, planned.trials)
+        results = _results(contest, planned.trials, deadline)
     run = [result for result in results if not result.source.fault]
     differing = sorted((r for r in run if r.difference), key=lambda result: not result.is_wrong)
-    left_out = _left_out(planned.trials, results)
+    trials, notes = planned.trials, planned.notes
+    if time.monotonic() > deadline:
+        trials = [trial for trial in trials if any(result.trial is trial for result in results)]
+    if unreached := len(planned.trials) - len(trials):
+        notes += (f"time ran out before the {unreached} largest sizes of the native check",)
+    left_out = _left_out(trials, results)
     if not differing:
-        _check_worth(source, layout, planned.trials, left_out, run)
+        _check_worth(source, layout, trials, left_out, run)
     return NativeCheck(
         "files",
         tuple({tuple(r.trial.sizes.values()): r.trial.sizes for r in run}.values()),
         sum(result.source.finite for result in run),
         differing[0].difference if differing else None,
-        notes=() if differing else (*planned.notes, *_notes(target, left_out, run)),
+        notes=() if differing else (*notes, *_notes(target, left_out, run)),
         tolerance=max(contest.tolerance(result.source) for result in run) * options.reassociate,
     )
 
 
-def _results(contest: Contest, trials: Sequence[Trial]) -> list[Result]:
+def _results(contest: Contest, trials: Sequence[Trial], deadline: float) -> list[Result]:
     """Up to the first that differs by more than rounding, which is then made smaller."""
     results: list[Result] = []
     for trial, data in rounds(trials):
         if any(result.trial is trial and result.source.fault for result in results):
             continue
+        if time.monotonic() > deadline and len(results) >= _FEWEST_IN_A_HURRY:
+            break
         result = contest.at(trial, data)
         results.append(contest.smallest(result) if result.is_wrong else result)
         if result.is_wrong or sum(r.source.is_late for r in results) == _MOST_LATE:
@@ -92,12 +102,12 @@ def _callers(
 
     def caller(function: Function, own: Mapping[Variable, Variable], name: str) -> Caller:
         built = library.build(function, adapter(function, slots, own), options, folder / name)
-        return Caller(program, built, function, slots, _ignored(source, pairs, kernel))
+        return Caller(program, built, function, slots, ignored(source, pairs, kernel))
 
     return caller(source, {v: v for v in slots}, "source.so"), caller(target, pairs, "target.so")
 
 
-def _ignored(
+def ignored(
     source: Function, pairs: Mapping[Variable, Variable], kernel: Kernel | None
 ) -> frozenset[str]:
     """Globals that nothing reads afterwards, or that the target has no need for."""

@@ -78,6 +78,10 @@ class Layout:
             return Trial(found, boxes, self._model.instances(found))
         return Trial(found, boxes, max(map(volume, boxes)) * max([1, *found.values()]))
 
+    def parameters(self, sizes: Sizes) -> Sizes | None:
+        """The values of the model's parameters, if they follow from the sizes."""
+        return self._model.parameters(sizes) if self._model else None
+
     def _model_dimensions(self, source: Function) -> dict[str, tuple[Row | None, ...]]:
         """The model's extents of each array that lacks some of its own."""
         arrays = self._model.arrays if self._model else {}

@@ -13,11 +13,11 @@ from recover.model.errors import InputError, Location
 from recover.model.scop import ReadOptions
 from recover.native.files.adapter import ENTRIES, c_string
 from recover.native.files.function import Function
-from recover.native.harness import EXACT
+from recover.native.harness import EXACT, EXACT_REALS
 from recover.native.program import template
 from recover.system import llvm, tools
 
-_SHARED = ("-w", "-fno-builtin", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
+_SHARED = ("-w", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
 _CLANG_HOOKS = "-fsanitize-coverage=trace-pc,trace-stores"
 _GCC_HOOKS = ("-fsanitize-coverage=trace-pc", "-Wp,-fsanitize=thread")
 """For `naps.c`. By way of `-Wp`, GCC calls the sanitizer's hooks but does not link its library."""
@@ -29,9 +29,11 @@ _MANY_CONSTANTS = 2000
 """Generated code with more of them takes longer to optimize than to run."""
 
 
-def build_caller(rank: int, folder: Path) -> Path:
+def build_caller(
+    rank: int, folder: Path, templates: Sequence[str] = ("naps.c", "caller.c")
+) -> Path:
     """For arrays of up to `rank` subscripts."""
-    parts = [template(name) for name in ("prelude.c", "data.c", "naps.c", "caller.c")]
+    parts = [template(name) for name in ("prelude.c", "data.c", "loading.c", *templates)]
     text = "\n".join(["#define _DEFAULT_SOURCE", f"#define MAX_RANK {max(rank, 1)}", *parts])
     path = folder / "caller"
     flags = ["-O1", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
@@ -42,18 +44,44 @@ def build_caller(rank: int, folder: Path) -> Path:
 
 def build(function: Function, adapter: str, options: ReadOptions, path: Path) -> Path:
     """Threads get no optimization, which would hide a shared variable in a register."""
-    exports = path.with_suffix(".map")
-    exports.write_text(f"{{ global: {'; '.join(ENTRIES)}; local: *; }};\n")
     is_plain = function.has_threads or len(function.constants) > _MANY_CONSTANTS
-    flags: list[tools.Word] = ["-O0" if is_plain else "-O1", *_SHARED, *EXACT, "-o", path]
-    flags += ["-Xlinker", "--gc-sections", "-Xlinker", f"--version-script={exports}"]
+    flags: list[tools.Word] = ["-O0" if is_plain else "-O1", "-fno-builtin", *EXACT]
     flags += ["-fopenmp"] * function.has_threads
     if function.notation == "c":
-        command, text = _c_command(function, options), function.text.content
-        name = c_string(function.text.name)
-        text = f'{function.preamble}#line 1 {name}\n{text}\n\n#line 1 "<call>"\n{adapter}'
+        command = [*_watchful_compiler(function), *_preprocessing(options)]
     else:
-        command, text = _mlir_command(function, path.with_suffix(".ll")), adapter
+        command = _mlir_command(function, path.with_suffix(".ll"))
+    return _compiled(function, adapter, [*command, *flags], path)
+
+
+def build_for_speed(
+    function: Function,
+    adapter: str,
+    options: ReadOptions,
+    path: Path,
+    compiler: Sequence[str],
+    seconds: float,
+) -> Path:
+    """With the `compiler` and flags that the file's author would use."""
+    flags = "-fgnu89-inline", "-fno-semantic-interposition", *EXACT_REALS, *_preprocessing(options)
+    return _compiled(function, adapter, [*compiler, *flags], path, seconds)
+
+
+def _compiled(
+    function: Function,
+    adapter: str,
+    command: Sequence[tools.Word],
+    path: Path,
+    seconds: float = tools.DEFAULT_SECONDS,
+) -> Path:
+    exports = path.with_suffix(".map")
+    exports.write_text(f"{{ global: {'; '.join(ENTRIES)}; local: *; }};\n")
+    flags: list[tools.Word] = [*_SHARED, "-o", path]
+    flags += ["-Xlinker", "--gc-sections", "-Xlinker", f"--version-script={exports}"]
+    text = adapter
+    if function.notation == "c":
+        name, own = c_string(function.text.name), function.text.content
+        text = f'{function.preamble}#line 1 {name}\n{own}\n\n#line 1 "<call>"\n{adapter}'
     folder = Path(function.text.name).parent
     finished = tools.run(
         [*command, *flags, "-x", "c", "-", "-lm"],
@@ -61,6 +89,7 @@ def build(function: Function, adapter: str, options: ReadOptions, path: Path) ->
         stdin=text,
         folder=folder if folder.is_dir() else None,
         environment={"TMPDIR": str(path.parent), "LC_ALL": "C"},
+        seconds=seconds,
         check=False,
     )
     if finished.status:
@@ -69,7 +98,7 @@ def build(function: Function, adapter: str, options: ReadOptions, path: Path) ->
     return path
 
 
-def _c_command(function: Function, options: ReadOptions) -> list[tools.Word]:
+def _watchful_compiler(function: Function) -> list[tools.Word]:
     compiler = tuple(tools.c_compiler())
     return [
         compiler[0], *_if_known(compiler, _NATIVE), *compiler[1:],
@@ -77,6 +106,11 @@ def _c_command(function: Function, options: ReadOptions) -> list[tools.Word]:
         "-fno-strict-aliasing",
         *_if_known(compiler, _POISON),
         *((_if_known(compiler, _CLANG_HOOKS) or _GCC_HOOKS) if function.has_threads else ()),
+    ]  # fmt: skip
+
+
+def _preprocessing(options: ReadOptions) -> list[tools.Word]:
+    return [
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
         "-idirafter", ".", "-idirafter", Path(c.__file__).with_name("templates"),

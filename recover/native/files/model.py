@@ -63,28 +63,28 @@ class Model:
         with self._loops.workspace.query("which sizes the source can have"):
             if self._allowed.is_empty():
                 return None
-            found = nearest_point(self._allowed, self._parameters(wanted))[0]
+            found = nearest_point(self._allowed, self.parameters(wanted))[0]
         sizes = {name: found.get(name, value) for name, value in wanted.items()}
         # To isl, a product of sizes is a size of its own.
-        return sizes if self._condition.contains((), self._parameters(sizes)) else None
+        return sizes if self._condition.contains((), self.parameters(sizes)) else None
 
     def instances(self, sizes: Sizes) -> int:
-        return self._loops.cost(self._parameters(sizes)).instances
+        return self._loops.cost(self.parameters(sizes)).instances
 
     def boxes(self, sizes: Sizes) -> dict[str, Box]:
         """The subscripts of each of the pointers that the loops use."""
-        return self._touched.boxes(self._parameters(sizes)) if self._pointers else {}
+        return self._touched.boxes(self.parameters(sizes)) if self._pointers else {}
 
     def flat_span(self, array: str, box: Box, sizes: Sizes) -> range:
         """The offsets of a box, in an array that is flat in the file and has rows in the model."""
-        parameters = self._parameters(sizes)
+        parameters = self.parameters(sizes)
         rows = zip(self.arrays[array].extents[1:], box[1:], strict=True)
         lengths = [span.stop if e is None else e.evaluate((), parameters) for e, span in rows]
         strides = [prod(lengths[d:]) for d in range(len(box))]
         ends = [sorted((s[0] * step, s[-1] * step)) for s, step in zip(box, strides, strict=True)]
         return range(sum(low for low, _ in ends), sum(high for _, high in ends) + 1)
 
-    def _parameters(self, sizes: Sizes) -> dict[str, int]:
+    def parameters(self, sizes: Sizes) -> dict[str, int]:
         return {name: value.at(sizes) for name, value in self.values.items()}
 
     def _sizes_within_bounds(self, kernel: Kernel, resized: set[str]) -> isl.Set:

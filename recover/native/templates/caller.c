@@ -8,33 +8,15 @@
    Standard output: "called", and the seconds that took. For each array a digest, how many values
    changed, how many of those are not finite, and the offset of a store outside it, or "-". */
 
-#include <dlfcn.h>
 #include <float.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/time.h>
-#include <unistd.h>
 
 /* Around an array lie bytes of data that must stay, and then addresses that fault. */
-enum { GUARD = 1 << 14, FENCE = 1 << 26, STACK = 96 << 20 };
-
-typedef void entry(void **origins, long **counts);
-
-static void *needed(void *result, const char *cause) {
-  if (result) return result;
-  fprintf(stderr, "%s\n", cause ? cause : dlerror());
-  exit(2);
-}
-
-static long bytes(const struct array *array) { return array->length * array->width; }
+enum { GUARD = 1 << 14, FENCE = 1 << 26 };
 
 static void allocate_guarded(struct array *array) {
-  array->kind = take();
-  array->width = take();
-  array->least = take();
-  array->choices = take();
-  array->rank = take();
-  long start = take_shape(array), open = bytes(array) + 2 * GUARD;
+  long start = take_array(array), open = bytes(array) + 2 * GUARD;
   char *fenced = mmap(NULL, open + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (fenced == MAP_FAILED || mprotect(fenced + FENCE, open, PROT_READ | PROT_WRITE))
     needed(NULL, "out of memory");
@@ -113,13 +95,6 @@ static word report(const struct array *array, const struct array *old, FILE *out
   return digest;
 }
 
-static void set_limit(int resource, rlim_t wanted) {
-  struct rlimit limit;
-  getrlimit(resource, &limit);
-  limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
-  setrlimit(resource, &limit);
-}
-
 int main(int word_count, char **words) {
   enum data data = take();
   long seed = take(), nudge_seed = take(), guard_seed = take(), seconds = take();
@@ -135,15 +110,9 @@ int main(int word_count, char **words) {
     origins[a] = arrays[a].origin;
     counts[a] = arrays[a].count;
   }
-  set_limit(RLIMIT_STACK, STACK);
-  set_limit(RLIMIT_CORE, 0);
-  /* Whatever the function prints must not pass for results. */
-  FILE *out = needed(fdopen(dup(STDOUT_FILENO), "w"), "cannot write the results");
-  needed(freopen("/dev/null", "w", stdout), "cannot open /dev/null");
-  void *library = needed(dlopen(words[1], RTLD_NOW), NULL);
-  entry *prepare = (entry *)needed(dlsym(library, "recover_prepare"), NULL);
-  entry *call = (entry *)needed(dlsym(library, "recover_call"), NULL);
-  prepare(origins, counts);
+  struct library library = load(words[1]);
+  FILE *out = library.out;
+  library.prepare(origins, counts);
   for (int a = 0; a < count; a++) old[a] = snapshot(&arrays[a]);
 
   fputs("called\n", out);
@@ -152,7 +121,7 @@ int main(int word_count, char **words) {
   dup2(STDOUT_FILENO, STDERR_FILENO);
   setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {seconds, 0}}, NULL);
   clock_t start = clock();
-  call(origins, counts);
+  library.call(origins, counts);
   setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
 
   dup2(errors, STDERR_FILENO);

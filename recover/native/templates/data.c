@@ -112,3 +112,16 @@ static word digest_of(const struct array *array, FILE *dump) {
   }
   return digest;
 }
+
+static long count_not_finite(const struct array *array) {
+  word words[2];
+  long count = 0;
+  for (long k = 0; k < array->length; k++) count += !bits(array, k, words);
+  return count;
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec + 1e-9 * time.tv_nsec;
+}

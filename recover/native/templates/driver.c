@@ -9,10 +9,7 @@
    What precedes this text defines PARAMETERS, ARRAYS, the table `arrays`, and `launch`. */
 
 static void report(const struct array *array, FILE *dump) {
-  word words[2];
-  long not_finite = 0;
-  for (long k = 0; k < array->length; k++) not_finite += !bits(array, k, words);
-  printf("%llx %ld\n", (unsigned long long)digest_of(array, dump), not_finite);
+  printf("%llx %ld\n", (unsigned long long)digest_of(array, dump), count_not_finite(array));
 }
 
 static void allocate(struct array *array) {
@@ -22,12 +19,6 @@ static void allocate(struct array *array) {
     exit(1);
   }
   array->origin = (void *)((uintptr_t)array->memory - start * array->width);
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
 int main(int word_count, char **words) {

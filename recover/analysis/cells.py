@@ -1,0 +1,99 @@
+"""The elements that the straight body of a loop uses, and which of them can be the same."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.model import piecewise
+from recover.model.domain import Domain
+from recover.model.kernel import Computation
+from recover.model.row import Row
+from recover.model.schedule import Statement
+from recover.model.workspace import Workspace
+
+
+class Cell(NamedTuple):
+    """An element, in terms of the variables of the loops."""
+
+    array: str
+    subscripts: tuple[Row | None, ...]
+
+    @staticmethod
+    def of(array: str, subscripts: Sequence[Row | None], iterators: Sequence[Row]) -> "Cell":
+        values: dict[int | str, Row] = dict(enumerate(iterators))
+        return Cell(array, tuple(row and row.substitute(values) for row in subscripts))
+
+    def moves_with(self, level: int) -> bool:
+        return any(row is None or level in row.atoms() for row in self.subscripts)
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """`steady` cells can stay in a register for the whole loop, and `own` ones for an iteration."""
+
+    written: frozenset[Cell]
+    steady: frozenset[Cell]
+    own: frozenset[Cell]
+    is_independent: bool
+    """Whether no iteration touches what another writes."""
+
+
+Instance = tuple[Statement, Computation, Sequence[Row]]
+"""One of those that each iteration runs, with the values of its iterators."""
+
+
+def cells_of(instances: Sequence[Instance], level: int, workspace: Workspace) -> Cells:
+    used = [
+        (Cell.of(access.array, access.subscripts, iterators), access.is_write)
+        for _, computation, iterators in instances
+        for access in computation.accesses or ()
+    ]
+    cells = {cell for cell, _ in used}
+    written = frozenset(cell for cell, is_write in used if is_write)
+    within: set[Cell] = set()
+    across: set[Cell] = set()
+    is_independent = True
+    with workspace.query("which elements a loop can keep in registers"):
+        iterations = _Iterations(instances, level, workspace)
+        for one, other in product(written, cells):
+            if one.array == other.array:
+                at_once, ever = iterations.meeting(one, other)
+                is_independent &= not ever
+                within.update((one, other) if at_once and one != other else ())
+                across.update((one, other) if ever and one != other else ())
+    steady = frozenset(cell for cell in cells - within - across if not cell.moves_with(level))
+    return Cells(written, steady, written - within - steady, is_independent)
+
+
+class _Iterations:
+    """Two iterations of one loop. The variable of the second is one level further in."""
+
+    def __init__(self, instances: Sequence[Instance], level: int, workspace: Workspace) -> None:
+        self._workspace, self._level = workspace, level
+        self._names = [f"c{k}'" for k in range(level + 2)]
+        self._later: dict[int | str, Row] = {level: Row.atom(level + 1)}
+        self._alike = self._set(piecewise.equal(Row.atom(level), Row.atom(level + 1)))
+        domains = {s.instances.substitute(dict(enumerate(values))) for s, _, values in instances}
+        self._both = self._alike.universe(self._alike.get_space())
+        for domain in domains:
+            self._both &= self._set(domain) & self._set(domain.substitute(self._later))
+
+    def _set(self, domain: Domain) -> isl.Set:
+        return self._workspace.set("", self._names, domain)
+
+    def meeting(self, one: Cell, other: Cell) -> tuple[bool, bool]:
+        """Whether two cells can be the same in one iteration, and in two."""
+        same = Domain.intersection(
+            *(
+                piecewise.equal(first, second.substitute(self._later))
+                for first, second in zip(one.subscripts, other.subscripts, strict=False)
+                if first is not None and second is not None
+            )
+        )
+        if not same.parts:
+            return False, False
+        pairs = self._both & self._set(same)
+        return not (pairs & self._alike).is_empty(), not pairs.is_subset(self._alike)

@@ -1,0 +1,232 @@
+"""From a C file to a faster one, with the scripts that explain it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import MappingProxyType
+
+from recover.analysis.dependences import Dependences
+from recover.api.inputs import DEFAULTS, load_kernels, load_text
+from recover.api.learn import saved
+from recover.api.native import function_of, run_files
+from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, planners_for
+from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
+from recover.formats.c.writer import Replacement, Style, replacement, spliced
+from recover.model import clock
+from recover.model.errors import CheckFailedError, InputError, Location, RecoverError, Text
+from recover.model.kernel import Kernel
+from recover.model.origin import Origin
+from recover.model.schedule import Schedule
+from recover.model.scop import ReadOptions
+from recover.native.comparison import NativeCheck
+from recover.native.files.function import Function
+from recover.native.files.stopwatch import FileStopwatch
+from recover.native.harness import openmp_flags
+from recover.native.timing import TimingOptions
+from recover.system import tools
+from recover.tuning.library.entries import entries_for
+
+_FOR_THE_SEARCH = 0.87
+_IN_ALL = 0.96
+"""Shares of the time. The rest is for starting, and for the work that is under way at the end."""
+
+
+@dataclass(frozen=True)
+class Optimization:
+    """`text` is the file with the winners' loops, or the source if there are none.
+
+    It is to be saved in `encoding`, and compiled with the further `flags`.
+    """
+
+    text: str
+    regions: tuple[OptimizedRegion, ...]
+    checks: tuple[NativeCheck, ...] = ()
+    """One for each function that has new loops."""
+    flags: tuple[str, ...] = ()
+    learned: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+
+
+def optimize(
+    source: str | os.PathLike[str] | Text,
+    *,
+    planning: PlanningOptions | None = None,
+    timing: TimingOptions | None = None,
+    assume_no_overlap: bool = False,
+    extents: Mapping[str, str] = MappingProxyType({}),
+    store: str | os.PathLike[str] | None = None,
+    options: ReadOptions = DEFAULTS,
+    progress: Callable[[str], None] = lambda stage: None,
+) -> Optimization:
+    """Search for faster loops in each region of a C file. This compiles and runs the file.
+
+    `store` is a folder, or for one region a file, in which trials are kept and resumed from.
+    `extents` is as for `verify`. `progress` is told each stage.
+    """
+    planning, text = planning or PlanningOptions(), load_text(source)
+    style = Style(is_fast=True, tests_overlap=not assume_no_overlap)
+    with clock.allowance(planning.seconds * _IN_ALL):
+        with clock.allowance(planning.seconds * _FOR_THE_SEARCH):
+            job = _Job(text, style, planning, timing or TimingOptions(), extents, options, progress)
+            job.search(store)
+        progress("checking the file")
+        return job.finished()
+
+
+@dataclass
+class _Job:
+    source: Text
+    style: Style
+    planning: PlanningOptions
+    timing: TimingOptions
+    extents: Mapping[str, str]
+    options: ReadOptions
+    progress: Callable[[str], None]
+    regions: list[OptimizedRegion] = field(default_factory=list)
+    replacements: list[Replacement] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    changed: dict[str, Kernel] = field(default_factory=dict)
+    """By its name, each function with new loops, and one of its kernels."""
+
+    def search(self, store: str | os.PathLike[str] | None) -> None:
+        """A region that is refused is left as it is, unless all are."""
+        self._planners, kernels = planners_for(self.planning), self._kernels()
+        if kernels[1:] and store is not None and not Path(store).is_dir():
+            raise InputError(f"there are {len(kernels)} regions, so --store must name a folder")
+        refusals: list[RecoverError] = []
+        ready: list[tuple[Kernel, Function]] = []
+        for kernel in kernels:
+            with self._refusing(kernel, refusals):
+                self._replacement(kernel, kernel.schedule)
+                ready.append((kernel, function_of(self.source, kernel, self.options)))
+        for done, (kernel, function) in enumerate(ready):
+            others = [k for k, own in ready if own.name == function.name and k is not kernel]
+            share = clock.seconds_left() / (len(ready) - done)
+            with self._refusing(kernel, refusals), clock.allowance(share):
+                self._search(kernel, function, others, store)
+        if not self.regions:
+            raise refusals[0]
+        self.notes += notes_on(self._planners)
+
+    def _kernels(self) -> list[Kernel]:
+        with clock.unlimited():
+            kernels = load_kernels(self.source, self.options)
+        place = Location(self.source.name)
+        if not all(kernel.origin and kernel.origin.notation == "c" for kernel in kernels):
+            raise InputError("optimize takes a file of C; 'recover apply --to c' writes one", place)
+        if not (looping := [k for k in kernels if any(s.depth for s in k.schedule)]):
+            raise InputError("there is no loop to optimize", place)
+        self.notes += (note for kernel in looping for note in kernel.notes)
+        return looping
+
+    @contextmanager
+    def _refusing(self, kernel: Kernel, refusals: list[RecoverError]) -> Iterator[None]:
+        try:
+            yield
+        except (CheckFailedError, tools.MissingToolError):
+            raise
+        except RecoverError as error:
+            refusals.append(error)
+            self.notes.append(f"left {kernel.name} as it is: {error.cause}")
+
+    def _search(
+        self,
+        kernel: Kernel,
+        function: Function,
+        others: Sequence[Kernel],
+        store: str | os.PathLike[str] | None,
+    ) -> None:
+        def show(stage: str) -> None:
+            self.progress(f"{kernel.name}: {stage}")
+
+        def written(*new: Replacement) -> Text:
+            cleaned = _origin(kernel)._replace(as_given=None)
+            return Text(self.source.name, spliced(cleaned, [*self.replacements, *new]))
+
+        def write(schedule: Schedule) -> Text:
+            return written(self._replacement(kernel, schedule))
+
+        show("timing the source")
+        flags = ["-fopenmp"] if function.has_threads else self._flags()
+        identity = self.source.content, kernel.name, self.options, self.style, kernel.context
+        with tools.scratch_folder() as folder:
+            stopwatch = FileStopwatch(
+                function, kernel, others, self.options, self.timing, self.extents, folder
+            )
+            search = RegionSearch(kernel, written(), write, flags, stopwatch, self._planners)
+            region = search.run(self.planning.budget, store, identity, show)
+        if region.script:
+            with clock.unlimited():
+                self.replacements.append(self._replacement(kernel, _schedule(region)))
+            self.changed.setdefault(function.name, kernel)
+            self.notes += _origin(kernel).surroundings.dropped
+        is_tested = self.style.tests_overlap
+        kept = (
+            a
+            for a in region.assumptions
+            if a.kind != "private" and not (is_tested and a.kind == "no-overlap")
+        )
+        self.regions.append(replace(region, assumptions=tuple(kept)))
+
+    def _replacement(self, kernel: Kernel, schedule: Schedule) -> Replacement:
+        return replacement(kernel, _origin(kernel), schedule, self.style)
+
+    def _flags(self) -> list[str]:
+        return openmp_flags(*(_schedule(region) for region in self.regions if region.script))
+
+    def finished(self) -> Optimization:
+        origin = _origin(self.regions[0].kernel)
+        written = Text(self.source.name, spliced(origin, self.replacements))
+        checks = tuple(
+            self._check(written, kernel, clock.seconds_left() / (len(self.changed) - done))
+            for done, kernel in enumerate(self.changed.values())
+        )
+        notes = (*self.notes, *(note for region in self.regions for note in region.notes))
+        notes += (*(note for check in checks for note in check.notes),)
+        with clock.unlimited():
+            learned = self._learned() if self.planning.learn else ()
+        regions, flags = tuple(self.regions), tuple(self._flags())
+        return Optimization(
+            written.content, regions, checks, flags, learned, notes, self.source.encoding
+        )
+
+    def _check(self, written: Text, kernel: Kernel, seconds: float) -> NativeCheck:
+        with clock.unlimited():
+            check = run_files(
+                self.source,
+                written,
+                self.options,
+                kernel=kernel,
+                extents=self.extents,
+                seconds=seconds,
+            )
+        if not check.agrees:
+            scripts = (f"{'; '.join(map(str, r.script))}" for r in self.regions if r.script)
+            raise CheckFailedError(
+                f"the new loops were proved legal, yet {check.difference}; nothing was written."
+                f" Please report this as a bug, with the script: {' and '.join(scripts)}"
+            )
+        return check
+
+    def _learned(self) -> tuple[Path, ...]:
+        entries = (
+            entry
+            for region in self.regions
+            if region.script and (change := region.over_source)
+            for entry in entries_for(Dependences(region.kernel), _schedule(region), change.speedup)
+        )
+        return tuple(saved(entries, self.planning.libraries[0]))
+
+
+def _origin(kernel: Kernel) -> Origin:
+    assert kernel.origin is not None
+    return kernel.origin
+
+
+def _schedule(region: OptimizedRegion) -> Schedule:
+    return region.script.apply(region.kernel.schedule)

@@ -1,0 +1,62 @@
+"""Which planners `optimize` asks, and for how long."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recover.api.learn import make_library
+from recover.model.errors import InputError
+from recover.tuning.library.entries import SHIPPED, load
+from recover.tuning.library.retrieval import Retrieval
+from recover.tuning.model.client import Client
+from recover.tuning.model.dialogue import LanguageModel
+from recover.tuning.moves.search import LocalMoves
+from recover.tuning.planner import Planner
+
+
+@dataclass(frozen=True)
+class PlanningOptions:
+    """`seconds` is for the whole run, and `budget` for the trials of each region, stored ones too.
+
+    `libraries` are folders of scripts, and winners are saved in the first if it is to `learn`.
+    With a `model`, the loops are sent to `model_url`, by default `$OPENAI_BASE_URL`.
+    """
+
+    seconds: float = 45
+    budget: int | None = None
+    libraries: Sequence[str | os.PathLike[str]] = ()
+    shipped_library: bool = True
+    learn: bool = False
+    model: str | None = None
+    model_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.libraries, str | os.PathLike):
+            object.__setattr__(self, "libraries", (self.libraries,))
+        if not 0 < self.seconds < math.inf or (self.budget is not None and self.budget < 1):
+            raise InputError("the budget is at least one trial, and more than 0 seconds")
+        if self.learn and not self.libraries:
+            raise InputError("--learn needs a folder to save in; name one with --library")
+        if self.model_url and not self.model:
+            raise InputError("--model-url needs --model")
+
+
+def planners_for(options: PlanningOptions) -> list[Planner]:
+    if options.learn:
+        make_library(options.libraries[0])
+    folders = (*options.libraries, *[SHIPPED] * options.shipped_library)
+    entries = [entry for folder in folders for entry in load(folder)]
+    planners: list[Planner] = [Retrieval(entries), LocalMoves()]
+    if options.model:
+        planners.insert(0, LanguageModel(Client(options.model, options.model_url), entries))
+    return planners
+
+
+def notes_on(planners: Sequence[Planner]) -> list[str]:
+    return [
+        f"the model, in {count} of its {planner.outcomes.total()} rounds: {outcome}"
+        for planner in planners
+        if isinstance(planner, LanguageModel)
+        for outcome, count in planner.outcomes.items()
+    ]

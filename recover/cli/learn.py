@@ -1,0 +1,34 @@
+"""Add what TARGET or a script does to SOURCE to a library of scripts.
+
+'recover optimize --library DIR' then tries it on nests that are like those of
+SOURCE. The change must be legal. Nothing is compiled, so no gain is recorded.
+
+examples:
+  recover learn kernel.c expert.c --library scripts
+  recover learn kernel.c --script steps.txt --library scripts
+"""
+
+import argparse
+
+from recover.api.learn import learn
+from recover.cli.arguments import add_read_options
+from recover.cli.output import emit, note
+from recover.cli.targets import add_change, add_scheduler_options, inputs_of
+from recover.report.console import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_change(parser)
+    parser.add_argument("--library", required=True, metavar="DIR", help="the folder to save in")
+    parser.set_defaults(output=None, formats=())
+    add_scheduler_options(parser)
+    add_read_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    source, target, script, options = inputs_of(arguments)
+    paths = learn(source, target, script=script, library=arguments.library, options=options)
+    if not paths:
+        note("no loop changes, so there is nothing to learn")
+    emit(arguments, "".join(f"{printable(str(path))}\n" for path in paths))
+    return 0

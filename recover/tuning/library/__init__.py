@@ -1,0 +1,1 @@
+"""Scripts that worked, and the planner that carries them over to nests that look alike."""

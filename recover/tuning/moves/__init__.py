@@ -1,0 +1,1 @@
+"""The planner that starts from isl's schedules, and improves them nest by nest."""

@@ -1,0 +1,41 @@
+"""What a planner is given, and what it gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from recover.analysis.dependences import Dependences
+from recover.analysis.sizes import Sizes
+from recover.model.kernel import Kernel
+from recover.model.script import Script
+from recover.tuning.store import Trial
+
+Trials = Mapping[Script, Trial]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A kernel that is to run fast at these sizes, and the seconds that it takes as it is."""
+
+    dependences: Dependences
+    sizes: Sizes
+    threads: int
+    source_seconds: float
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.dependences.kernel
+
+
+class Planner(Protocol):
+    """It need not be right: each script is proved legal before it is compiled."""
+
+    name: str
+
+    def rounds(self, problem: Problem, trials: Trials) -> Iterator[Sequence[Script]]:
+        """Scripts to try. Those of one round are in `trials` before the next is asked for."""
+
+
+def fastest_first(trials: Trials) -> list[Script]:
+    timed = {script: trial.seconds for script, trial in trials.items() if trial.seconds}
+    return sorted(timed, key=timed.__getitem__)
