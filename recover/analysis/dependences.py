@@ -55,7 +55,7 @@ class Dependences:
         self._scratch: dict[str, Webs] = {}
         self._forgiven: dict[tuple[str, tuple[Statement, ...]], bool] = {}
         self._originals = by_whole(kernel.schedule)
-        self._conflicts = self._conflicting_statements()
+        self._conflicts = dict.fromkeys(self._conflicting_statements())
         self._start(kernel.parameters)
 
     def _start(self, parameters: Sequence[str]) -> None:

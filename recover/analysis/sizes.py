@@ -90,6 +90,19 @@ class Measures:
         named = zip(self.kernel.schedule.names, boxes, strict=True)
         return {name: box for name, box in named if box is not None}
 
+    def typical_counts(self, sizes: Sizes) -> dict[str, int]:
+        """For each statement, the product of its loops' trips in the middle of the outer ones."""
+        counts = dict.fromkeys(self.kernel.schedule.names, 1)
+        with self.workspace.query("how many instances run"):
+            for name, points in zip(counts, self._domains, strict=True):
+                points = self._at(points, sizes)
+                for k in range(points.dim(isl.dim_type.set)):
+                    low, high = extent(points, k)
+                    if low is not None and high is not None:
+                        counts[name] *= high - low + 1
+                        points = points.fix_val(isl.dim_type.set, k, number((low + high) // 2))
+        return counts
+
     def cost(self, sizes: Sizes) -> Cost:
         instances = sum(map(volume, self.iterations(sizes).values()))
         return Cost(instances, sum(map(volume, self.boxes(sizes).values())))
@@ -97,10 +110,13 @@ class Measures:
     def _set(self, statement: Statement, domain: Domain) -> isl.Set:
         return self.workspace.set("", statement.iterators, domain)
 
-    def _box(self, points: isl.Set, sizes: Sizes) -> Box | None:
+    def _at(self, points: isl.Set, sizes: Sizes) -> isl.Set:
         for k, name in enumerate(self.workspace.parameters):
             points = points.fix_val(isl.dim_type.param, k, number(sizes[name]))
-        if points.is_empty():
+        return points
+
+    def _box(self, points: isl.Set, sizes: Sizes) -> Box | None:
+        if (points := self._at(points, sizes)).is_empty():
             return None
         box = []
         for low, high in (extent(points, k) for k in range(points.dim(isl.dim_type.set))):

@@ -41,7 +41,7 @@ def run_files(
 
     `kernel` is the source's model, if it could be read. `also_at` has more values for the sizes,
     such as a witness's. `extents` has a formula of the sizes for each pointer that needs one.
-    After `seconds`, the larger sizes are left out.
+    After `seconds`, no further size is tried.
     """
     from recover.native.files.check import compare_functions
 

@@ -89,6 +89,7 @@ class _Job:
     progress: Callable[[str], None]
     regions: list[OptimizedRegion] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
+    written: dict[tuple[int, Schedule], Replacement] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     changed: dict[str, Kernel] = field(default_factory=dict)
     """By its name, each function with new loops, and one of its kernels."""
@@ -174,7 +175,10 @@ class _Job:
         self.regions.append(replace(region, assumptions=tuple(kept)))
 
     def _replacement(self, kernel: Kernel, schedule: Schedule) -> Replacement:
-        return replacement(kernel, _origin(kernel), schedule, self.style)
+        origin = _origin(kernel)
+        if (key := (origin.start, schedule)) not in self.written:
+            self.written[key] = replacement(kernel, origin, schedule, self.style)
+        return self.written[key]
 
     def _flags(self) -> list[str]:
         return openmp_flags(*(_schedule(region) for region in self.regions if region.script))

@@ -16,8 +16,7 @@ from recover.model.errors import CheckFailedError, RecoverError, Text, ToolError
 from recover.model.kernel import Kernel
 from recover.model.schedule import Schedule
 from recover.model.script import Script
-from recover.native.bench import REPEATS, noise_notes, race, required, silently
-from recover.native.files.stopwatch import FileStopwatch, Version
+from recover.native.files.stopwatch import FileStopwatch
 from recover.native.statistics import FEWEST_ROUNDS, Change, Timing, compare
 from recover.native.timing import Conditions
 from recover.search.recovery import recover_script
@@ -28,6 +27,7 @@ from recover.tuning.store import Trial
 
 _FOR_THE_LAST_ROUNDS = 0.12
 _FOR_THE_RUN_OFF = 0.1
+_LAST_ROUNDS = 15
 _SECONDS_TO_SHORTEN = 2
 
 
@@ -92,38 +92,35 @@ class RegionSearch:
         with clock.allowance(clock.seconds_left() - for_last_rounds):
             winner = campaign.winner(arena)
         script = winner and _shortened(winner, kernel.schedule)
+        assumptions = _assumptions(problem.dependences, script) if script else ()
         show("last rounds")
-        times = self._last_rounds(source, *([arena.version(winner)] if winner else []))
-        notes = (*stopwatch.notes, *noise_notes(times))
+        versions = source, arena.version(winner) if winner else None
+        times = campaign.rounds_of(
+            stopwatch, [*filter(None, versions)], FEWEST_ROUNDS, _LAST_ROUNDS
+        )
+        notes = stopwatch.notes
         best, trials = times[1] if times[1:] else None, tuple(arena.trials.values())
         found = OptimizedRegion(
             kernel, Script(), times[0], best, trials, conditions, "", resumed, path, notes=notes
         )
         if not (winner and script and found.over_source and found.over_source.verdict == "faster"):
             return found
-        assumptions = _assumptions(problem.dependences, script)
         planner = arena.trials[winner].planner
         return replace(found, script=script, planner=planner, assumptions=assumptions)
 
     def _shares(self) -> tuple[float, float]:
         """The seconds for the search, and those for the rounds whose times are reported."""
-        left, a_round = clock.seconds_left(), 2 * self.stopwatch.seconds_a_sample
-        wanted = max(_FOR_THE_LAST_ROUNDS * left, (FEWEST_ROUNDS + 1) * a_round)
-        last = min(wanted, (REPEATS + 1) * a_round)
-        run_off = min(_FOR_THE_RUN_OFF * left, 4 * campaign.FINALISTS * a_round)
+        left, stopwatch = clock.seconds_left(), self.stopwatch
+        a_round = stopwatch.start_up + max(2 * stopwatch.source_seconds, campaign.A_ROUND)
+        wanted = max(_FOR_THE_LAST_ROUNDS * left, FEWEST_ROUNDS * a_round)
+        last = min(wanted, _LAST_ROUNDS * a_round)
+        run_off = min(_FOR_THE_RUN_OFF * left, _LAST_ROUNDS * a_round)
         if last + run_off >= left:
             raise ToolError(
                 f"there is no time for a search: {max(left, 0):.1f} s are left, and a run of"
-                f" {self.kernel.name} takes {a_round / 2:.2g} s; lower --size, or raise --seconds"
+                f" {self.kernel.name} takes {stopwatch.source_seconds:.2g} s; lower --size, or raise --seconds"
             )
         return left - last - run_off, last
-
-    def _last_rounds(self, *versions: Version | None) -> list[Timing]:
-        built = [version for version in versions if version]
-        affordable = clock.seconds_left() / (len(built) * self.stopwatch.seconds_a_sample) - 1
-        rounds = max(FEWEST_ROUNDS, int(min(affordable, REPEATS)))
-        outcomes = race(built, self.stopwatch.sample, rounds, silently)
-        return [*map(required, outcomes, ("the source", "the winner"))]
 
 
 def _standing(arena: Arena) -> str:
@@ -147,7 +144,6 @@ def _assumptions(dependences: Dependences, script: Script) -> tuple[Assumption, 
         schedule = script.apply(dependences.kernel.schedule)
         legality = legality_of(dependences, schedule, NO_PREMISES).settled()
     if not legality.legal:
-        raise CheckFailedError(
-            f"the winner is illegal: {legality.witness}; please report this as a bug"
-        )
+        cause = f"the winner is illegal: {legality.witness}"
+        raise CheckFailedError(f"{cause}; please report this as a bug")
     return legality.assumptions

@@ -16,6 +16,8 @@ from recover.model.row import ZERO, Row
 from recover.model.schedule import Loop, Schedule, Statement
 from recover.model.workspace import Workspace, model_name
 
+_IMPLIED_BOUNDS_TOO = 1
+
 
 def generate(
     schedule: Schedule, context: Domain = EVERYWHERE, *, separates: bool = False
@@ -28,6 +30,7 @@ def generate(
     workspace = Workspace(tuple(dict.fromkeys((*schedule.parameters, *used))))
     workspace.context.set_ast_build_scale_strides(0)
     workspace.context.set_ast_build_detect_min_max(1)
+    workspace.context.set_ast_build_separation_bounds(_IMPLIED_BOUNDS_TOO)
     labels = {statement.name: f"S{k}" for k, statement in enumerate(schedule.statements)}
     with workspace.query("which loops run the schedule"):
         known = workspace.set("", (), context).params()

@@ -51,27 +51,31 @@ def _visits(nodes: Iterable[Node], values: _Values, needs: list[Row]) -> Iterato
             yield from _visits(node.body, values, needs)
         else:
             lower, upper = (piecewise.substituted(end, values) for end in (node.lower, node.upper))
-            first, count = _block(node, lower, upper)
+            first, count = _block(replace(node, lower=lower, upper=upper))
             needs += _rows(piecewise.at_least(first, lower))
             needs += _rows(piecewise.at_least(upper, first + (count - 1)))
             for k in range(count):
                 yield from _visits(node.body, {**values, node.level: first + k}, needs)
 
 
-def _block(loop: For, lower: Piecewise, upper: Piecewise) -> tuple[Row, int]:
-    """The first value and the trip count of an unrolled loop, where nothing cuts it short."""
+def _block(loop: For) -> tuple[Row, int]:
     factors = [mark.factor if mark.kind == UNROLL else 0 for mark in loop.marks]
-    most = min(*factors, MOST_COPIES) if factors else 1
+    block = block_of(loop)
+    if block is None or block[1] > (min(*factors, MOST_COPIES) if factors else 1):
+        raise _NotStraightError
+    return block
+
+
+def block_of(loop: For) -> tuple[Row, int] | None:
+    """The first value and the trip count where nothing cuts a loop short, if that is a number."""
+    ends = product(piecewise.operands(loop.lower, False), piecewise.operands(loop.upper, True))
     blocks = [
         (first, (last - first).constant + 1)
-        for first, last in product(
-            piecewise.operands(lower, False), piecewise.operands(upper, True)
-        )
+        for first, last in ends
         if isinstance(first, Row) and isinstance(last, Row) and (last - first).is_number
     ]
-    if loop.step == 1 and blocks and 0 < (block := min(blocks, key=lambda b: b[1]))[1] <= most:
-        return block
-    raise _NotStraightError
+    block = min(blocks, key=lambda each: each[1], default=None)
+    return block if block and block[1] > 0 and loop.step == 1 else None
 
 
 def _rows(condition: Domain) -> list[Row]:

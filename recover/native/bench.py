@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 from recover.analysis.dependences import Dependences
 from recover.model.errors import InputError, StepError, ToolError, UndecidedError
@@ -20,7 +20,6 @@ from recover.system import tools
 REPEATS = 11
 _NOISY_SPREAD = 0.1
 
-Program = TypeVar("Program")
 Progress = Callable[[str, int, int], None]
 """Is told what is being done, how much of it is done, and how much there is."""
 
@@ -69,8 +68,9 @@ class Bench:
                 self._built[script] = self._build(script)
         built = [self._built[script] for script in scripts]
         programs = {p.code: p for p in built if not isinstance(p, Failure)}
-        timings = race([*programs.values()], self._stopwatch.sample, rounds, progress)
-        outcomes = dict(zip(programs, timings, strict=True))
+        outcomes = dict(
+            zip(programs, self._race([*programs.values()], rounds, progress), strict=True)
+        )
         return [p if isinstance(p, Failure) else outcomes[p.code] for p in built]
 
     def discard(self, script: Script) -> None:
@@ -93,24 +93,22 @@ class Bench:
         except ToolError as error:
             return Failure.of(error)
 
-
-def race(
-    programs: Sequence[Program], sample: Callable[[Program], float], rounds: int, progress: Progress
-) -> list[Timing | Failure]:
-    """Take a sample of each program in each round, after a round that only warms up."""
-    samples: list[list[float]] = [[] for _ in programs]
-    failures: dict[int, Failure] = {}
-    for round_ in range(rounds + 1):
-        for done, k in enumerate(running_order(range(len(programs)), round_)):
-            progress("timing", round_ * len(programs) + done, (rounds + 1) * len(programs))
-            try:
-                if k not in failures:
-                    samples[k].append(sample(programs[k]))
-            except tools.MissingToolError:
-                raise
-            except ToolError as error:
-                failures[k] = Failure.of(error)
-    return [failures.get(k) or Timing(tuple(taken[1:])) for k, taken in enumerate(samples)]
+    def _race(
+        self, programs: Sequence[Executable], rounds: int, progress: Progress
+    ) -> list[Timing | Failure]:
+        samples: list[list[float]] = [[] for _ in programs]
+        failures: dict[int, Failure] = {}
+        for round_ in range(rounds + 1):
+            for done, k in enumerate(running_order(range(len(programs)), round_)):
+                progress("timing", round_ * len(programs) + done, (rounds + 1) * len(programs))
+                try:
+                    if k not in failures:
+                        samples[k].append(self._stopwatch.sample(programs[k]))
+                except tools.MissingToolError:
+                    raise
+                except ToolError as error:
+                    failures[k] = Failure.of(error)
+        return [failures.get(k) or Timing(tuple(taken[1:])) for k, taken in enumerate(samples)]
 
 
 @contextmanager

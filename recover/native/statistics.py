@@ -89,6 +89,11 @@ def _critical_rank_sum(count: int) -> int:
     return max(0, bisect_right(list(accumulate(ways)), (1 - CONFIDENCE) / 2 * 2**count) - 1)
 
 
+def ratio(timing: Timing, reference: Timing) -> float:
+    """How many times as long a program takes, by the median over the rounds."""
+    return median(a / b for a, b in zip(timing.samples, reference.samples, strict=True))
+
+
 def running_order(keys: Sequence[Key], round_: int) -> list[Key]:
     """The order of programs in one round.
 

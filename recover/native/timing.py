@@ -98,7 +98,8 @@ class Stopwatch:
         except tools.ToolTimeoutError as error:
             raise ToolError(f"{error}; lower --size, or raise --timeout") from None
         self._digest = first.digest
-        self._repeats = repeats_for(first.seconds[0])
+        wanted = math.ceil(_SHORTEST_SAMPLE / max(first.seconds[0], CLOCK_TICK))
+        self._repeats = min(wanted, _MOST_REPEATS)
         self.notes = tuple(self._notes(first))
 
     def build(self, schedule: Schedule, what: str = "the kernel") -> Executable:
@@ -162,11 +163,6 @@ class Stopwatch:
 def conditions_of(sizes: Mapping[str, int], options: TimingOptions) -> Conditions:
     version = _version(compiler_of(options.compiler))
     return Conditions(sizes, version, (*options.flags,), options.threads, _processor())
-
-
-def repeats_for(seconds: float) -> int:
-    """How many runs make a sample of a kernel that takes this long."""
-    return min(math.ceil(_SHORTEST_SAMPLE / max(seconds, CLOCK_TICK)), _MOST_REPEATS)
 
 
 def timing_notes(options: TimingOptions, seconds: float, is_finite: bool) -> Iterator[str]:

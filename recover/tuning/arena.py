@@ -11,7 +11,7 @@ from recover.model.script import Script
 from recover.native.bench import Failure
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.harness import openmp_flags
-from recover.native.timing import repeats_for
+from recover.native.statistics import Timing, ratio
 from recover.system import tools
 from recover.tuning.planner import Problem, fastest_first
 from recover.tuning.store import Store, Trial
@@ -19,11 +19,11 @@ from recover.tuning.store import Store, Trial
 _COMPILERS = 2
 _LONGEST_BUILD = 0.2
 """As a share of the time for the whole search."""
-_CLOSE = 1.3
-"""A first run within this factor of the best is followed by more."""
-_FURTHER_RUNS = 3
-_START_UP = 2.0
-"""Seconds for a process to seed and digest its data."""
+_A_TRIAL = 0.2
+"""Seconds of calls."""
+_CLOSE = 1.05
+"""A trial that comes within this factor of the leader is made again."""
+_SLOWDOWN = 4
 
 
 class Arena:
@@ -48,13 +48,16 @@ class Arena:
             self.trials[store.script_of(trial)] = trial
 
     def run(self, scripts: Sequence[Script], planner: str) -> None:
-        """Nothing is timed while anything compiles. What the clock cuts short is no trial."""
+        """Nothing is timed while anything compiles. A late failure may be the clock's doing."""
         scripts = [script for script in dict.fromkeys(scripts) if script not in self.trials]
         with ThreadPoolExecutor(_COMPILERS) as compilers:
             started = [self._start(script, compilers) for script in scripts]
         for script, build in zip(scripts, started, strict=True):
             trial = self._trial(script, build)
-            if trial.status == "timed" or clock.seconds_left() > 0:
+            if (
+                trial.status in ("timed", "illegal")
+                or clock.seconds_left() > self._longest_build / 2
+            ):
                 self.trials[script] = trial = replace(trial, script=str(script), planner=planner)
                 self._store.add(trial)
 
@@ -98,16 +101,23 @@ class Arena:
         return self._by_code[version.code]
 
     def _timed(self, version: Version) -> Trial:
-        leaders = (self.trials[script].seconds or 0 for script in fastest_first(self.trials)[:1])
-        best = min([self.problem.source_seconds, *leaders])
-        limit = min(_START_UP + 2 * self.problem.source_seconds, max(clock.seconds_left(), 0.01))
+        """A machine's speed drifts, so a time is the leader's, scaled as the two compare now."""
+        leaders = [(s, v) for s in fastest_first(self.trials)[:1] if (v := self.version(s))]
+        versions = [*(built for _, built in leaders), version]
+        patience = 1 + _SLOWDOWN * (self.stopwatch.start_up + self.problem.source_seconds)
+        limit = min(patience, max(clock.seconds_left(), 0.01))
         try:
-            samples = self.stopwatch.runs(version, repeats_for(best), limit)
-            if min(samples) < _CLOSE * best and clock.seconds_left() > limit:
-                count = max(_FURTHER_RUNS, repeats_for(best))
-                samples += self.stopwatch.runs(version, count, count * limit)
+            timings = self.stopwatch.by_turns(versions, _A_TRIAL, limit)
+            if leaders and ratio(timings[1], timings[0]) < _CLOSE:
+                again = self.stopwatch.by_turns(versions[::-1], _A_TRIAL, limit)[::-1]
+                timings = [
+                    Timing(a.samples + b.samples) for a, b in zip(timings, again, strict=True)
+                ]
         except tools.ToolTimeoutError as error:
             return Trial({}, "timeout", (limit,), error.cause)
         except ToolError as error:
             return Trial({}, "failed", (), error.cause)
-        return Trial({}, "timed", tuple(samples))
+        if not leaders:
+            return Trial({}, "timed", (timings[0].seconds,))
+        leading = min(self.trials[leaders[0][0]].samples)
+        return Trial({}, "timed", (leading * ratio(timings[1], timings[0]),))

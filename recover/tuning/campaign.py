@@ -1,15 +1,17 @@
 """The search for a faster script: planners take turns, and the best few meet in a run-off."""
 
 import math
+import statistics
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from recover.model import clock
 from recover.model.errors import UndecidedError
 from recover.model.script import Script
-from recover.native.bench import race, silently
-from recover.native.files.stopwatch import Version
-from recover.native.statistics import Timing
+from recover.native.files.stopwatch import FileStopwatch, Version
+from recover.native.statistics import Timing, running_order
+from recover.system import tools
 from recover.tuning.arena import Arena
 from recover.tuning.planner import Planner, fastest_first
 from recover.tuning.tile_sizes import TileSizes
@@ -17,8 +19,11 @@ from recover.tuning.tile_sizes import TileSizes
 FINALISTS = 4
 _BEFORE_TILE_SIZES = 0.85
 """The share of the search that goes to finding a script's form."""
+_LAST_START = 0.97
 _CONTENDER = 1.25
-_RUN_OFF_ROUNDS = 7
+_RUN_OFF_ROUNDS = 9
+A_ROUND = 0.15
+"""Seconds of calls."""
 
 _Turn = tuple[str, Iterator[Sequence[Script]]]
 
@@ -30,7 +35,7 @@ def search(
     limit, seconds = most or math.inf, clock.seconds_left()
 
     def play(turns: list[_Turn], share: float) -> None:
-        while turns and clock.seconds_left() > (1 - share) * seconds:
+        while turns and clock.seconds_left() > (1 - min(share, _LAST_START)) * seconds:
             if (room := share * limit - len(arena.trials)) <= 0:
                 return
             name, rounds = turn = turns.pop(0)
@@ -58,12 +63,25 @@ def winner(arena: Arena) -> Script | None:
     for script in close[:FINALISTS]:
         if (not versions or clock.seconds_left() > 0) and (version := arena.version(script)):
             versions[script] = version
-    affordable = (
-        clock.seconds_left() / (arena.stopwatch.seconds_a_sample * max(len(versions), 1)) - 1
-    )
-    if len(versions) < 2 or (rounds := int(min(affordable, _RUN_OFF_ROUNDS))) < 1:
+    if len(versions) < 2:
         return next(iter(versions), None)
-    outcomes = race([*versions.values()], arena.stopwatch.sample, rounds, silently)
-    results = zip(versions, outcomes, strict=True)
-    timed = {script: each.fastest for script, each in results if isinstance(each, Timing)}
-    return min(timed, key=timed.__getitem__, default=None)
+    timings = rounds_of(arena.stopwatch, [*versions.values()], 1, _RUN_OFF_ROUNDS)
+    scores = [statistics.geometric_mean(timing.samples) for timing in timings]
+    return [*versions][scores.index(min(scores))]
+
+
+def rounds_of(
+    stopwatch: FileStopwatch, versions: Sequence[Version], fewest: int, most: int
+) -> list[Timing]:
+    """As many as there is time for. Each is a new process, and a sample is its calls' median."""
+    samples: list[list[float]] = [[] for _ in versions]
+    taken = 0.0
+    for round_ in range(most):
+        if round_ >= fewest and clock.seconds_left() < taken:
+            break
+        order, started = running_order(range(len(versions)), round_), time.monotonic()
+        timings = stopwatch.by_turns([versions[k] for k in order], A_ROUND, tools.DEFAULT_SECONDS)
+        for k, timing in zip(order, timings, strict=True):
+            samples[k].append(timing.seconds)
+        taken = time.monotonic() - started
+    return [Timing(tuple(own)) for own in samples]

@@ -9,6 +9,7 @@ from recover.formats.c.code import HELPERS, Code, Speller, infix
 from recover.formats.c.tokens import KEYWORDS
 from recover.loops.nodes import For, If, Node, Visit, walk
 from recover.model import piecewise
+from recover.model.domain import EVERYWHERE
 from recover.model.errors import InputError, LimitError
 from recover.model.linear import RowSpace
 from recover.model.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
@@ -128,12 +129,19 @@ class LoopWriter:
         if loop.lower != loop.upper:
             lines[:0] = _pragmas(loop, dressing)
         if dressing.before:
-            runs = infix(self.code(loop.lower), "<=", self.code(loop.upper))
-            lines = self._braced(f"if ({runs})", (*dressing.before, *lines, *dressing.after))
+            lines = self._braced(
+                self._if_it_runs(loop), (*dressing.before, *lines, *dressing.after)
+            )
         yield from lines
 
     def _braced(self, head: str, lines: Iterable[str]) -> list[str]:
-        return [f"{head} {{", *(self.indent + line for line in lines), "}"]
+        return [f"{head} {{".lstrip(), *(self.indent + line for line in lines), "}"]
+
+    def _if_it_runs(self, loop: For) -> str:
+        if isinstance(loop.lower, Row) and isinstance(loop.upper, Row):
+            runs = piecewise.at_least(loop.upper, loop.lower).substitute(self.flipped)
+            return "" if runs == EVERYWHERE else f"if ({self.speller.condition(runs)})"
+        return f"if ({infix(self.code(loop.lower), '<=', self.code(loop.upper))})"
 
     def _head(self, loop: For, name: str, counts_down: bool) -> str:
         first, last = (

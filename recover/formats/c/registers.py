@@ -11,11 +11,15 @@ from recover.formats.c.code import Code
 from recover.formats.c.loop_writer import Dressing, LoopWriter, fresh_name
 from recover.formats.c.tokens import with_names_for
 from recover.loops.nodes import For, Visit
+from recover.loops.unrolled import block_of
 from recover.model.domain import EVERYWHERE
 from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Statement
 from recover.model.workspace import Workspace
+
+_TOO_SHORT = 8
+"""The trip count of a loop over what is left of a block."""
 
 
 class _Register(NamedTuple):
@@ -54,11 +58,16 @@ class Registers:
         values = (value for visit in visits for value in visit.iterators)
         if len(visits) < len(loop.body) or not all(isinstance(value, Row) for value in values):
             return dressing
+        if (block := block_of(loop)) and block[1] <= _TOO_SHORT:
+            return dressing
         instances = [self._instance(visit) for visit in visits]
         cells = cells_of(instances, loop.level, self._workspace)
         wanted = cells.steady | cells.own if visits[1:] else cells.steady
         codes = [[writer.code(value) for value in visit.iterators] for visit in visits]
         registers = self._registers(instances, codes, wanted, {*self._taken, *writer.taken})
+        dressing = dressing._replace(is_independent=cells.is_independent)
+        if not registers:
+            return dressing
         body: list[str] = []
         for instance, own in zip(instances, codes, strict=True):
             line = self._spell(_with_registers(instance, registers), instance[0], own)
@@ -74,7 +83,6 @@ class Registers:
             body=[*loads(cells.own), *body, *stores(cells.own)],
             before=loads(cells.steady),
             after=stores(cells.steady & cells.written),
-            is_independent=cells.is_independent,
         )
 
     def _instance(self, visit: Visit) -> Instance:

@@ -1,5 +1,6 @@
 """The native check of two files: build both, call them at each size, and say what that showed."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,7 +21,8 @@ from recover.native.files.sizes import plan
 from recover.system import tools
 
 _MOST_LATE = 2
-_FEWEST_IN_A_HURRY = 24
+_FEWEST_IN_A_HURRY = 6
+_STRIDE_IN_A_HURRY = 8
 
 
 def compare_functions(
@@ -53,7 +55,7 @@ def compare_functions(
     if time.monotonic() > deadline:
         trials = [trial for trial in trials if any(result.trial is trial for result in results)]
     if unreached := len(planned.trials) - len(trials):
-        notes += (f"time ran out before the {unreached} largest sizes of the native check",)
+        notes += (f"there was no time for {unreached} further sizes in the native check",)
     left_out = _left_out(trials, results)
     if not differing:
         _check_worth(source, layout, trials, left_out, run)
@@ -70,6 +72,8 @@ def compare_functions(
 def _results(contest: Contest, trials: Sequence[Trial], deadline: float) -> list[Result]:
     """Up to the first that differs by more than rounding, which is then made smaller."""
     results: list[Result] = []
+    if math.isfinite(deadline):  # Sizes of every kind get their turn before time runs out.
+        trials = [t for k in range(_STRIDE_IN_A_HURRY) for t in trials[k::_STRIDE_IN_A_HURRY]]
     for trial, data in rounds(trials):
         if any(result.trial is trial and result.source.fault for result in results):
             continue

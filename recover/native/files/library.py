@@ -36,7 +36,7 @@ def build_caller(
     parts = [template(name) for name in ("prelude.c", "data.c", "loading.c", *templates)]
     text = "\n".join(["#define _DEFAULT_SOURCE", f"#define MAX_RANK {max(rank, 1)}", *parts])
     path = folder / "caller"
-    flags = ["-O1", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
+    flags = ["-O2", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
     what = "the C compiler, building the caller,"
     tools.run([*tools.c_compiler(), *flags], what, stdin=text, environment={"TMPDIR": str(folder)})
     return path

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from recover.analysis.sizes import Sizes, spelled
@@ -22,9 +21,14 @@ from recover.native.files.data import Data
 from recover.native.files.function import Function
 from recover.native.files.layout import Layout, Trial
 from recover.native.harness import DATA
+from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions, WrongResultError
 from recover.native.timing_sizes import at_sizes, named
 from recover.system import tools
+
+_MOST_ROUNDS = 200
+_FOR_CHOOSING_DATA = 0.05
+"""As a share of the time that the source may take."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +80,6 @@ class FileStopwatch:
         except tools.ToolTimeoutError as error:
             raise ToolError(f"{error}; lower --size, or raise --seconds") from None
         self.source_seconds = first = self._expected.seconds[0]
-        started = time.monotonic()
-        self.source_seconds = min(first, self.sample(source))
-        self.seconds_a_sample = time.monotonic() - started
         self.notes = (*timing.timing_notes(self._wanted, first, not self._expected.not_finite),)
         return source
 
@@ -89,45 +90,54 @@ class FileStopwatch:
         library.build_for_speed(function, self._adapter, self._options, path, compiler, seconds)
         return Version(path, hashlib.sha256(path.read_bytes()).digest())
 
-    def runs(self, version: Version, count: int, seconds: float) -> list[float]:
-        """The times of some calls in one new process, which may take `seconds` in all."""
-        run = self._run(version, self._data, count, seconds)
-        if version.is_exact and run.digests != self._expected.digests:
-            raise WrongResultError("it computes other numbers than the source")
-        return [max(taken, timing.CLOCK_TICK) for taken in run.seconds]
+    def by_turns(self, versions: Sequence[Version], seconds: float, limit: float) -> list[Timing]:
+        """Rounds of calls in one new process, for about `seconds` and for `limit` at most.
 
-    def sample(self, version: Version) -> float:
-        count = timing.repeats_for(self.source_seconds)
-        return median(self.runs(version, count, self._wanted.timeout))
+        Calls that follow each other so closely meet the same load from the rest of the machine.
+        """
+        runs = self._run(versions, self._data, seconds, limit)
+        for version, run in zip(versions, runs, strict=True):
+            if version.is_exact and run.digests != self._expected.digests:
+                raise WrongResultError("it computes other numbers than the source")
+        return [Timing(tuple(run.seconds)) for run in runs]
 
     def _first_run(self, source: Version, seconds: float) -> tuple[Data, _Run]:
-        """A kind of data on which the results stay finite, if any does, and a run on it."""
+        """A kind of data on which the results stay finite, if any does, and a run on it.
+
+        Signed data comes last: it can make integers overflow, as sums along negative cycles do.
+        """
         runs: list[tuple[Data, _Run]] = []
-        for kind in range(len(DATA)):
-            data = Data(kind, 0, self._layout.has_indices)
-            runs.append((data, run := self._run(source, data, 1, seconds)))
-            if not run.not_finite or (seconds := seconds - 2 * run.seconds[0]) < run.seconds[0]:
+        for kind in sorted(range(len(DATA)), key=lambda k: DATA[k] == "signed"):
+            data, started = Data(kind, 0, self._layout.has_indices), time.monotonic()
+            runs.append((data, run := self._run([source], data, 0, seconds)[0]))
+            self.start_up = time.monotonic() - started - run.seconds[0]
+            if not run.not_finite or run.seconds[0] * len(runs) > _FOR_CHOOSING_DATA * seconds:
                 break
         return min(runs, key=lambda each: each[1].not_finite)
 
-    def _run(self, version: Version, data: Data, count: int, seconds: float) -> _Run:
+    def _run(
+        self, versions: Sequence[Version], data: Data, seconds: float, limit: float
+    ) -> list[_Run]:
         variables, name, sizes = self._layout.variables, self._function.name, self._trial.sizes
-        numbers = [data.kind, count, len(variables), *described(variables, self._trial, data)]
+        numbers = [data.kind, _MOST_ROUNDS, int(seconds * 1000), len(variables)]
         output = tools.run(
-            [self._program, version.library],
+            [self._program, *(version.library for version in versions)],
             f"{name}, at {spelled(sizes)}," if sizes else name,
-            stdin=" ".join(map(str, numbers)),
-            folder=version.library.parent,
+            stdin=" ".join(map(str, (*numbers, *described(variables, self._trial, data)))),
+            folder=self._folder,
             environment={"OMP_NUM_THREADS": str(self._wanted.threads)},
-            seconds=seconds,
+            seconds=limit,
         ).out
-        times, *lines = [line.split() for line in output.splitlines()] or [[]]
-        if len(lines) != len(variables):
+        calls = [line.split() for line in output.splitlines()]
+        if not calls or len(calls) % len(versions):
             raise ToolError(f"{name} ends the process, so it cannot be timed")
-        kept = [
-            line for v, line in zip(variables, lines, strict=True) if v.name not in self._ignored
-        ]
-        return _Run([*map(float, times)], [d for d, _ in kept], sum(int(n) for _, n in kept))
+        return [self._parsed(calls[k :: len(versions)]) for k in range(len(versions))]
+
+    def _parsed(self, calls: Sequence[Sequence[str]]) -> _Run:
+        results = zip(self._layout.variables, calls[0][1::2], calls[0][2::2], strict=True)
+        kept = [(digest, int(n)) for v, digest, n in results if v.name not in self._ignored]
+        seconds = [max(float(call[0]), timing.CLOCK_TICK) for call in calls]
+        return _Run(seconds, [digest for digest, _ in kept], sum(n for _, n in kept))
 
 
 def _trial(

@@ -110,8 +110,8 @@ int main(int word_count, char **words) {
     origins[a] = arrays[a].origin;
     counts[a] = arrays[a].count;
   }
+  FILE *out = prepare_process();
   struct library library = load(words[1]);
-  FILE *out = library.out;
   library.prepare(origins, counts);
   for (int a = 0; a < count; a++) old[a] = snapshot(&arrays[a]);
 

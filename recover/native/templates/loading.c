@@ -10,7 +10,6 @@ typedef void entry(void **origins, long **counts);
 
 struct library {
   entry *prepare, *call;
-  FILE *out; /* For results: whatever the function prints must not pass for them. */
 };
 
 static void *needed(void *result, const char *cause) {
@@ -38,12 +37,17 @@ static void set_limit(int resource, rlim_t wanted) {
   setrlimit(resource, &limit);
 }
 
-static struct library load(const char *path) {
+/* Returns the stream for results: whatever the function prints must not pass for them. */
+static FILE *prepare_process(void) {
   set_limit(RLIMIT_STACK, STACK);
   set_limit(RLIMIT_CORE, 0);
   FILE *out = needed(fdopen(dup(STDOUT_FILENO), "w"), "cannot write the results");
   needed(freopen("/dev/null", "w", stdout), "cannot open /dev/null");
+  return out;
+}
+
+static struct library load(const char *path) {
   void *library = needed(dlopen(path, RTLD_NOW), NULL);
   return (struct library){(entry *)needed(dlsym(library, "recover_prepare"), NULL),
-                          (entry *)needed(dlsym(library, "recover_call"), NULL), out};
+                          (entry *)needed(dlsym(library, "recover_call"), NULL)};
 }

@@ -5,7 +5,7 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from recover.analysis.sizes import Measures, Sizes, volume
+from recover.analysis.sizes import Measures, Sizes
 from recover.model.body import Call, Operation, nodes_of
 from recover.model.kernel import Computation, Kernel
 from recover.model.linear import combination
@@ -30,12 +30,13 @@ class Shape(NamedTuple):
 
 class Estimates:
     def __init__(self, kernel: Kernel, sizes: Sizes) -> None:
-        self._boxes = Measures(kernel, kernel.parameters).iterations(sizes)
+        measures = Measures(kernel, kernel.parameters)
+        self._boxes, self._counts = measures.iterations(sizes), measures.typical_counts(sizes)
         self._computations = {c.statement: c for c in kernel.computations}
         self._operations = {c.statement: _operations(c) for c in kernel.computations}
 
     def instances(self, statement: Statement) -> int:
-        return volume(self._boxes[statement.name]) if statement.name in self._boxes else 0
+        return self._counts[statement.name]
 
     def trips(self, statement: Statement, level: int) -> int:
         """The number of values of a loop's row."""

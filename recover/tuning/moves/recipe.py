@@ -1,6 +1,7 @@
 """One nest, rearranged by a recipe: distributed, ordered, tiled, jammed and marked."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -15,8 +16,8 @@ LARGEST_JAM = 8
 _SHORT_LOOP = 7
 _MOST_UNROLLED = 49
 _MOST_JAMMED_OPERATIONS = 160
-_WORTH_THREADS = 10_000
-"""Instances for each start of the threads."""
+_WORTH_THREADS = 30_000
+"""Operations for each start of the threads."""
 _WAVEFRONT_TILES = 32, 128
 _STRIP = 64
 _MINOR = 1 / 50
@@ -53,7 +54,7 @@ class Cook:
 
     def nest(self, names: Names, level: int = 0) -> None:
         draft = self._draft
-        parts = draft.parts(names, level, self._joins)
+        parts = draft.parts(names, level, partial(self._joins, level))
         if self._recipe.split == "strips" and parts[1:] and not self._is_stripped(names, level):
             draft.add(Stripmine(draft.path(names, level), max(*self._recipe.jam, 2)))
             self._share_out(names, level)
@@ -63,10 +64,15 @@ class Cook:
             self._loop(draft.loop(part, level))
         return None
 
-    def _joins(self, first: Names, second: Names) -> bool:
-        statements = [self._draft.schedule[name] for name in (*first, *second)]
-        is_one_loop = len({s.beta[:-1] for s in statements}) == 1
-        return is_one_loop and (self._recipe.split != "apart" or self._shares(first, second))
+    def _joins(self, level: int, first: Names, second: Names) -> bool:
+        """Those of one innermost loop stay together, unless that costs both their threads."""
+        both = first + second
+        if len({s.beta[:-1] for s in self._statements(both)}) > 1:
+            return False
+        if self._shares(first, second) or self._recipe.split == "apart":
+            return self._shares(first, second)
+        are_free = (self._draft.is_free(names, level, level) for names in (both, first, second))
+        return self._threads == 1 or next(are_free) or not all(are_free)
 
     def _shares(self, *groups: Names) -> bool:
         """Whether they have a temporary in common, which would need copies if they parted."""
@@ -80,9 +86,15 @@ class Cook:
         return any(row.floors() for row in self._draft.schedule[names[0]].alpha[:level])
 
     def _loop(self, loop: Loop) -> None:
-        names, levels = names_of(loop), self._perfect_levels(loop)
-        if levels and self._draft.is_permutable(names, levels):
+        draft, names = self._draft, names_of(loop)
+        last = self._last_perfect(loop)
+        levels = range(loop.level, last.level + 1)
+        if self._is_straight(last) and draft.is_permutable(names, levels):
             return self._band(names, levels)
+        if self._wants_wavefront(names, levels):
+            size = self._recipe.tiles[0] if self._recipe.tiles else _WAVEFRONT_TILES[0]
+            self._tile(names, loop.level, [size] * len(levels), [False])
+            loop = draft.loop(names, loop.level + len(levels))
         self._share_out(names, loop.level)
         for child in loop.children:
             if isinstance(child, Loop):
@@ -91,14 +103,23 @@ class Cook:
                 self._count([child], None)
         return None
 
-    def _perfect_levels(self, loop: Loop) -> range:
-        """From the loop to the innermost but for short ones, if each holds only the next."""
-        start = loop.level
-        while not self._is_straight(loop):
-            if loop.children[1:] or not isinstance(inner := loop.children[0], Loop):
-                return range(0)
-            loop = inner
-        return range(start, loop.level + 1)
+    def _last_perfect(self, loop: Loop) -> Loop:
+        """The way inward for as long as a loop holds only the next, and that is no short one."""
+        while not (self._is_straight(loop) or loop.children[1:]):
+            assert isinstance(loop.children[0], Loop)
+            loop = loop.children[0]
+        return loop
+
+    def _wants_wavefront(self, names: Names, levels: range) -> bool:
+        """Whether only tiles can give threads to a band that has further loops within it."""
+        draft, start = self._draft, levels.start
+        return (
+            len(levels) > 1
+            and self._may_have_threads(names, start)
+            and not self._is_stripped(names, start)
+            and not any(draft.is_free(names, level, level) for level in levels)
+            and draft.is_permutable(names, levels)
+        )
 
     def _is_straight(self, loop: Loop) -> bool:
         """Whether all the loops in it are short enough to be written out."""
@@ -220,7 +241,8 @@ class Cook:
         heaviest = self._draft.schedule[self._heaviest(names)[0]]
         outer = (k for k in heaviest.real_levels() if k < level)
         starts = prod(self._estimates.trips(heaviest, k) for k in outer)
-        return self._instances(names) >= _WORTH_THREADS * starts
+        work = self._instances(names) * self._estimates.operations(heaviest)
+        return work >= _WORTH_THREADS * starts
 
     def _share_out(self, names: Names, level: int, is_urgent: bool = False) -> None:
         """Mark the loop parallel, if it may be and is the first that is worth it."""

@@ -1,12 +1,14 @@
 """A best-first search over bases and recipes. The estimate orders the plans, and time decides."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from recover.model.errors import RecoverError
-from recover.model.schedule import Loop, Schedule
+from recover.model.schedule import Loop, Schedule, shared_loops
 from recover.model.script import Script
 from recover.tuning.moves.bases import Base, bases
 from recover.tuning.moves.draft import Draft, Names, names_of
@@ -54,8 +56,8 @@ class _Plan(NamedTuple):
 
 class _Cooked(NamedTuple):
     script: Script
-    schedule: Schedule
-    cycles: tuple[float, ...]
+    gist: Hashable
+    """Plans that agree in this are not worth timing twice."""
 
 
 class _Move(NamedTuple):
@@ -84,7 +86,8 @@ class _Search:
     trials: Trials
     bases: list[tuple[Base, Estimates, list[list[Names]]]] = field(default_factory=list)
     cooked: dict[_Plan, _Cooked | None] = field(default_factory=dict)
-    proposed: dict[Schedule, Script] = field(default_factory=dict)
+    estimated: dict[tuple[int, int, Recipe], float] = field(default_factory=dict)
+    proposed: dict[Hashable, Script] = field(default_factory=dict)
     tried: dict[_Plan, tuple[_Plan, _Move] | None] = field(default_factory=dict)
     """Each with the plan and the move that it came from."""
 
@@ -106,18 +109,26 @@ class _Search:
         for _, plan, origin in sorted(self._prospects(), key=lambda prospect: prospect[0]):
             if len(scripts) < _ROUND and plan not in self.tried and (cooked := self._cook(plan)):
                 self.tried[plan] = origin
-                if cooked.schedule not in self.proposed:
-                    self.proposed[cooked.schedule] = cooked.script
+                if cooked.gist not in self.proposed:
+                    self.proposed[cooked.gist] = cooked.script
                     scripts.append(cooked.script)
         return scripts
 
     def _seconds(self, plan: _Plan) -> float | None:
         cooked = self.cooked[plan]
-        trial = cooked and self.trials.get(self.proposed[cooked.schedule])
+        trial = cooked and self.trials.get(self.proposed[cooked.gist])
         return trial.seconds if trial else None
 
     def _cycles(self, plan: _Plan) -> float:
-        return sum(cooked.cycles) + 1 if (cooked := self._cook(plan)) else float("inf")
+        return 1 + sum(self._estimate(plan.base, *each) for each in enumerate(plan.recipes))
+
+    def _estimate(self, base: int, kind: int, recipe: Recipe) -> float:
+        key = base, kind, recipe._replace(tiles=None, has_lanes=True)
+        if key not in self.estimated:
+            self.estimated[key] = math.inf
+            with suppress(RecoverError):
+                self.estimated[key] = self._drafted(base, {kind: key[2]})[1]
+        return self.estimated[key]
 
     def _prospects(self) -> Iterator[tuple[float, _Plan, tuple[_Plan, _Move] | None]]:
         """Untried plans, each with the seconds that it may hope for."""
@@ -140,7 +151,7 @@ class _Search:
                     yield times[leader] * share, plan, (leader, move)
 
     def _is_other(self, *plans: _Plan) -> bool:
-        return len({cooked and cooked.schedule for cooked in map(self._cook, plans)}) > 1
+        return len({cooked and cooked.gist for cooked in map(self._cook, plans)}) > 1
 
     def _hope_in_seed(
         self,
@@ -161,12 +172,13 @@ class _Search:
         self, leader: _Plan, effects: dict[_Move, float]
     ) -> Iterator[tuple[float, _Plan, _Move]]:
         """A move that was timed elsewhere is expected to do much the same again."""
-        cooked, total = self._cook(leader), self._cycles(leader)
-        for kind, cycles in enumerate(cooked.cycles if cooked else ()):
+        total = self._cycles(leader)
+        for kind, recipe in enumerate(leader.recipes):
+            cycles = self._estimate(leader.base, kind, recipe)
             weight = (cycles / total) ** 0.5
             for name, value, hope in _MOVES if cycles / total > _SLIGHT else ():
                 recipes = list(leader.recipes)
-                recipes[kind] = recipes[kind]._replace(**{name: value})
+                recipes[kind] = recipe._replace(**{name: value})
                 plan, move = _Plan(leader.base, (*recipes,)), _Move(leader.base, kind, name, value)
                 if plan not in self.tried:
                     share = (1 - weight * (1 - hope)) * (self._cycles(plan) / total) ** _TRUST
@@ -175,14 +187,29 @@ class _Search:
     def _cook(self, plan: _Plan) -> _Cooked | None:
         if plan not in self.cooked:
             self.cooked[plan] = None
-            base, estimates, kinds = self.bases[plan.base]
-            draft, cycles = Draft(base.dependences, base.schedule), []
             with suppress(RecoverError):
-                for nests, recipe in zip(kinds, plan.recipes, strict=True):
-                    cook = Cook(draft, estimates, self.problem.threads, recipe)
-                    for nest in nests:
-                        cook.nest(nest)
-                    cycles.append(cook.cycles)
+                draft, _ = self._drafted(plan.base, dict(enumerate(plan.recipes)))
+                base, estimates, _ = self.bases[plan.base]
                 script = Script((*base.steps, *draft.steps))
-                self.cooked[plan] = _Cooked(script, draft.schedule, (*cycles,))
+                self.cooked[plan] = _Cooked(script, _gist(draft.schedule, estimates))
         return self.cooked[plan]
+
+    def _drafted(self, number: int, recipes: Mapping[int, Recipe]) -> tuple[Draft, float]:
+        """A base with recipes for some kinds, and the cycles of those."""
+        base, estimates, kinds = self.bases[number]
+        draft, cycles = Draft(base.dependences, base.schedule), 0.0
+        for kind, recipe in recipes.items():
+            cook = Cook(draft, estimates, self.problem.threads, recipe)
+            for nest in kinds[kind]:
+                cook.nest(nest)
+            cycles += cook.cycles
+        return draft, cycles
+
+
+def _gist(schedule: Schedule, estimates: Estimates) -> Hashable:
+    """The loops of the statements that take the time, and which of these loops they share."""
+    most = max(map(estimates.instances, schedule))
+    heavy = [s for s in schedule.beneath(()) if estimates.instances(s) > _SLIGHT * most]
+    loops = frozenset((s.name, s.alpha, s.marks) for s in heavy)
+    pairs = combinations(sorted(heavy, key=lambda s: s.name), 2)
+    return loops, tuple(shared_loops(a.beta, b.beta) for a, b in pairs)
