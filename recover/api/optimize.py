@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 
@@ -15,7 +15,7 @@ from recover.api.learn import saved
 from recover.api.native import function_of, run_files
 from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, planners_for
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
-from recover.formats.c.writer import Replacement, Style, replacement, spliced
+from recover.formats.c.writer import Replacement, Style, check_replaceable, spliced
 from recover.model import clock
 from recover.model.errors import CheckFailedError, InputError, Location, RecoverError, Text
 from recover.model.kernel import Kernel
@@ -28,9 +28,12 @@ from recover.native.files.stopwatch import FileStopwatch
 from recover.native.harness import openmp_flags
 from recover.native.timing import TimingOptions
 from recover.system import tools
+from recover.system.workers import Pool
+from recover.tuning.arena import WORKERS
 from recover.tuning.library.entries import entries_for
+from recover.tuning.site import Site
 
-_FOR_THE_SEARCH = 0.87
+_FOR_THE_SEARCH = 0.85
 _IN_ALL = 0.96
 """Shares of the time. The rest is for starting, and for the work that is under way at the end."""
 
@@ -70,9 +73,10 @@ def optimize(
     """
     planning, text = planning or PlanningOptions(), load_text(source)
     style = Style(is_fast=True, tests_overlap=not assume_no_overlap)
+    timing, workers = timing or TimingOptions(), Pool(WORKERS)
+    job = _Job(text, style, planning, timing, extents, options, progress, workers)
     with clock.allowance(planning.seconds * _IN_ALL):
-        with clock.allowance(planning.seconds * _FOR_THE_SEARCH):
-            job = _Job(text, style, planning, timing or TimingOptions(), extents, options, progress)
+        with clock.allowance(planning.seconds * _FOR_THE_SEARCH), closing(workers):
             job.search(store)
         progress("checking the file")
         return job.finished()
@@ -87,9 +91,9 @@ class _Job:
     extents: Mapping[str, str]
     options: ReadOptions
     progress: Callable[[str], None]
+    workers: Pool
     regions: list[OptimizedRegion] = field(default_factory=list)
     replacements: list[Replacement] = field(default_factory=list)
-    written: dict[tuple[int, Schedule], Replacement] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     changed: dict[str, Kernel] = field(default_factory=dict)
     """By its name, each function with new loops, and one of its kernels."""
@@ -103,7 +107,7 @@ class _Job:
         ready: list[tuple[Kernel, Function]] = []
         for kernel in kernels:
             with self._refusing(kernel, refusals):
-                self._replacement(kernel, kernel.schedule)
+                check_replaceable(kernel, _origin(kernel), self.style)
                 ready.append((kernel, function_of(self.source, kernel, self.options)))
         for done, (kernel, function) in enumerate(ready):
             others = [k for k, own in ready if own.name == function.name and k is not kernel]
@@ -145,40 +149,21 @@ class _Job:
         def show(stage: str) -> None:
             self.progress(f"{kernel.name}: {stage}")
 
-        def written(*new: Replacement) -> Text:
-            cleaned = _origin(kernel)._replace(as_given=None)
-            return Text(self.source.name, spliced(cleaned, [*self.replacements, *new]))
-
-        def write(schedule: Schedule) -> Text:
-            return written(self._replacement(kernel, schedule))
-
         show("timing the source")
         flags = ["-fopenmp"] if function.has_threads else self._flags()
-        identity = self.source.content, kernel.name, self.options, self.style, kernel.context
+        site = Site(kernel, _origin(kernel), self.style, tuple(self.replacements), tuple(flags))
+        identity = site.text().content, kernel.name, self.options, self.style, kernel.computations
         with tools.scratch_folder() as folder:
             stopwatch = FileStopwatch(
                 function, kernel, others, self.options, self.timing, self.extents, folder
             )
-            search = RegionSearch(kernel, written(), write, flags, stopwatch, self._planners)
-            region = search.run(self.planning.budget, store, identity, show)
-        if region.script:
-            with clock.unlimited():
-                self.replacements.append(self._replacement(kernel, _schedule(region)))
+            search = RegionSearch(site, stopwatch, self._planners, self.workers, identity, show)
+            region, loops = search.run(self.planning.budget, store)
+        self.regions.append(region)
+        if loops:
+            self.replacements.append(loops)
             self.changed.setdefault(function.name, kernel)
-            self.notes += _origin(kernel).surroundings.dropped
-        is_tested = self.style.tests_overlap
-        kept = (
-            a
-            for a in region.assumptions
-            if a.kind != "private" and not (is_tested and a.kind == "no-overlap")
-        )
-        self.regions.append(replace(region, assumptions=tuple(kept)))
-
-    def _replacement(self, kernel: Kernel, schedule: Schedule) -> Replacement:
-        origin = _origin(kernel)
-        if (key := (origin.start, schedule)) not in self.written:
-            self.written[key] = replacement(kernel, origin, schedule, self.style)
-        return self.written[key]
+            self.notes += site.origin.surroundings.dropped
 
     def _flags(self) -> list[str]:
         return openmp_flags(*(_schedule(region) for region in self.regions if region.script))

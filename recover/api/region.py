@@ -6,29 +6,32 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 from recover.analysis.dependences import Dependences
-from recover.api.legality import legality_of
-from recover.matching.premises import NO_PREMISES
+from recover.api.temporaries import reassociation_needed
+from recover.formats.c.writer import Replacement
 from recover.model import clock
 from recover.model.assumptions import Assumption
-from recover.model.errors import CheckFailedError, RecoverError, Text, ToolError
+from recover.model.errors import RecoverError, ToolError
 from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
 from recover.model.script import Script
-from recover.native.files.stopwatch import FileStopwatch
+from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import FEWEST_ROUNDS, Change, Timing, compare
 from recover.native.timing import Conditions
 from recover.search.recovery import recover_script
+from recover.system.workers import Pool
 from recover.tuning import campaign, store as stores
 from recover.tuning.arena import Arena
 from recover.tuning.planner import Planner, Problem, fastest_first
+from recover.tuning.site import Site
 from recover.tuning.store import Trial
 
-_FOR_THE_LAST_ROUNDS = 0.12
-_FOR_THE_RUN_OFF = 0.1
-_LAST_ROUNDS = 15
-_SECONDS_TO_SHORTEN = 2
+_FOR_THE_LAST_ROUNDS = 0.15
+_FOR_THE_RUN_OFF = 0.08
+_FOR_SHORTENING = 0.15
+"""Of what is left after the run-off."""
+_LAST_ROUNDS = 21
 
 
 @dataclass(frozen=True)
@@ -58,92 +61,93 @@ class OptimizedRegion:
 
 @dataclass(frozen=True)
 class RegionSearch:
-    """`write` gives the file with the region under a schedule, and `text` is the file as it is."""
+    """Stored trials are resumed only by a search with the same `identity`."""
 
-    kernel: Kernel
-    text: Text
-    write: Callable[[Schedule], Text]
-    flags: Sequence[str]
+    site: Site
     stopwatch: FileStopwatch
     planners: Sequence[Planner]
+    workers: Pool
+    identity: object
+    show: Callable[[str], None]
 
     def run(
-        self,
-        budget: int | None,
-        store: str | os.PathLike[str] | None,
-        identity: object,
-        show: Callable[[str], None],
-    ) -> OptimizedRegion:
-        """Trials of runs with another `identity` are not resumed."""
-        kernel, stopwatch = self.kernel, self.stopwatch
-        source = stopwatch.start(self.text, self.flags, max(clock.seconds_left(), 1))
-        conditions = stopwatch.conditions
+        self, budget: int | None, store: str | os.PathLike[str] | None
+    ) -> tuple[OptimizedRegion, Replacement | None]:
+        """What was found, and the new loops if they are faster."""
+        kernel, stopwatch = self.site.kernel, self.stopwatch
+        source = stopwatch.start(self.site.text(), self.site.flags, max(clock.seconds_left(), 1))
+        conditions, seconds = stopwatch.conditions, stopwatch.source_seconds
         for_search, for_last_rounds = self._shares()
-        experiment = {"kernel": stores.digest(identity), **asdict(conditions)}
+        experiment = {"kernel": stores.digest(self.identity), **asdict(conditions)}
         path = stores.path_for(store, kernel.name, experiment)
         problem = Problem(
-            Dependences(kernel), stopwatch.parameters, conditions.threads, stopwatch.source_seconds
+            Dependences(kernel), stopwatch.parameters, conditions.threads, seconds, self.workers
         )
         with stores.opened(path, experiment) as kept, clock.allowance(for_search):
-            arena = Arena(problem, stopwatch, self.write, self.flags, kept)
+            arena = Arena(problem, self.site, stopwatch, kept)
             resumed = len(arena.trials)
-            campaign.search(arena, self.planners, budget, lambda: show(_standing(arena)))
-        show("run-off")
+            campaign.search(arena, self.planners, budget, lambda: self.show(_standing(arena)))
+        self.show("run-off")
         with clock.allowance(clock.seconds_left() - for_last_rounds):
             winner = campaign.winner(arena)
-        script = winner and _shortened(winner, kernel.schedule)
-        assumptions = _assumptions(problem.dependences, script) if script else ()
-        show("last rounds")
-        versions = source, arena.version(winner) if winner else None
-        times = campaign.rounds_of(
-            stopwatch, [*filter(None, versions)], FEWEST_ROUNDS, _LAST_ROUNDS
+        self.show("last rounds")
+        region, loops = self._judged(arena, source, winner)
+        return replace(region, resumed=resumed, store=path, notes=stopwatch.notes), loops
+
+    def _judged(
+        self, arena: Arena, source: Version, winner: Script | None
+    ) -> tuple[OptimizedRegion, Replacement | None]:
+        kernel, stopwatch, trials = self.site.kernel, self.stopwatch, (*arena.trials.values(),)
+        if winner is None or (build := arena.built(winner)) is None:
+            [alone] = campaign.rounds_of(stopwatch, [source], FEWEST_ROUNDS, FEWEST_ROUNDS)
+            return OptimizedRegion(
+                kernel, Script(), alone, None, trials, stopwatch.conditions
+            ), None
+        script = self._shortened(winner)
+        old, new = campaign.rounds_of(
+            stopwatch, [source, build.version], FEWEST_ROUNDS, _LAST_ROUNDS
         )
-        notes = stopwatch.notes
-        best, trials = times[1] if times[1:] else None, tuple(arena.trials.values())
-        found = OptimizedRegion(
-            kernel, Script(), times[0], best, trials, conditions, "", resumed, path, notes=notes
-        )
-        if not (winner and script and found.over_source and found.over_source.verdict == "faster"):
-            return found
-        planner = arena.trials[winner].planner
-        return replace(found, script=script, planner=planner, assumptions=assumptions)
+        region = OptimizedRegion(kernel, Script(), old, new, trials, stopwatch.conditions)
+        if not script or compare(old, new).verdict != "faster":
+            return region, None
+        planner, assumptions = arena.trials[winner].planner, self._assumptions(script)
+        return replace(region, script=script, planner=planner, assumptions=assumptions), build.loops
 
     def _shares(self) -> tuple[float, float]:
         """The seconds for the search, and those for the rounds whose times are reported."""
-        left, stopwatch = clock.seconds_left(), self.stopwatch
-        a_round = stopwatch.start_up + max(2 * stopwatch.source_seconds, campaign.A_ROUND)
+        left, seconds = clock.seconds_left(), self.stopwatch.source_seconds
+        a_round = self.stopwatch.start_up + max(2 * seconds, campaign.A_ROUND)
         wanted = max(_FOR_THE_LAST_ROUNDS * left, FEWEST_ROUNDS * a_round)
         last = min(wanted, _LAST_ROUNDS * a_round)
         run_off = min(_FOR_THE_RUN_OFF * left, _LAST_ROUNDS * a_round)
         if last + run_off >= left:
             raise ToolError(
-                f"there is no time for a search: {max(left, 0):.1f} s are left, and a run of"
-                f" {self.kernel.name} takes {stopwatch.source_seconds:.2g} s; lower --size, or raise --seconds"
+                f"there is no time for a search: {max(left, 0):.1f} s are left, and one run takes"
+                f" {seconds:.2g} s; lower --size, or raise --seconds"
             )
         return left - last - run_off, last
+
+    def _shortened(self, script: Script) -> Script:
+        """Planners do not count their steps. The end is the same, and so is the file."""
+        source = self.site.kernel.schedule
+        end, seconds = script.apply(source), _FOR_SHORTENING * clock.seconds_left()
+        with suppress(RecoverError):
+            find = partial(recover_script, source, exact=True, effort=1)
+            short = Script(self.workers.start(find, end, seconds)().steps, script.parameters)
+            if len(short) < len(script) and short.apply(source) == end:
+                return short
+        return script
+
+    def _assumptions(self, script: Script) -> tuple[Assumption, ...]:
+        """Those that the file does not test for itself."""
+        kernel = self.site.kernel
+        tested = {"value", "condition", *["no-overlap"] * self.site.style.tests_overlap}
+        with clock.unlimited():
+            rounded = reassociation_needed(kernel, script.apply(kernel.schedule))
+        return (*(a for a in kernel.assumptions if a.kind not in tested), *rounded)
 
 
 def _standing(arena: Arena) -> str:
     times = (arena.trials[script].seconds for script in fastest_first(arena.trials))
     gain = arena.problem.source_seconds / (next(times, None) or arena.problem.source_seconds)
     return f"trial {len(arena.trials)}, best {max(gain, 1):.1f}×"
-
-
-def _shortened(script: Script, source: Schedule) -> Script:
-    """Planners do not count their steps. The end is the same, and so is the file."""
-    end = script.apply(source)
-    with suppress(RecoverError), clock.allowance(_SECONDS_TO_SHORTEN):
-        short = Script(recover_script(source, end, exact=True, effort=1).steps, script.parameters)
-        if len(short) < len(script) and short.apply(source) == end:
-            return short
-    return script
-
-
-def _assumptions(dependences: Dependences, script: Script) -> tuple[Assumption, ...]:
-    with clock.unlimited():
-        schedule = script.apply(dependences.kernel.schedule)
-        legality = legality_of(dependences, schedule, NO_PREMISES).settled()
-    if not legality.legal:
-        cause = f"the winner is illegal: {legality.witness}"
-        raise CheckFailedError(f"{cause}; please report this as a bug")
-    return legality.assumptions

@@ -25,7 +25,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pickle import PicklingError
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from recover.model.errors import InputError, RecoverError, ToolError
 
@@ -81,7 +81,7 @@ class _Dispatcher(Generic[Item, Result]):
         timeout: float | None,
     ) -> None:
         self._function, self._executor, self._timeout = function, executor, timeout
-        self._pool = _Pool(jobs)
+        self._pool = Pool(jobs)
         self._window = jobs * _CALLS_AHEAD_PER_JOB
         self._pending: dict[Future[Outcome[Result]], tuple[int, Item]] = {}
 
@@ -230,7 +230,9 @@ def _unwind(number: int, frame: object) -> None:
     raise SystemExit(128 + number)
 
 
-class _Pool:
+class Pool:
+    """Workers that last until it is closed."""
+
     def __init__(self, jobs: int) -> None:
         self._threads = ThreadPoolExecutor(jobs, "recover-worker")
         self._workers: dict[int, _Worker] = {}
@@ -239,6 +241,19 @@ class _Pool:
 
     def submit(self, *job: Any) -> Future[Outcome[Any]]:
         return self._threads.submit(lambda: self._own_worker().call(*job))
+
+    def start(
+        self, function: Callable[[Item], Result], item: Item, seconds: float
+    ) -> Callable[[], Result]:
+        """Begin a call that is ended after `seconds`, and give the function that waits for it."""
+        future: Future[Outcome[Result]] = self.submit(function, 0, item, max(seconds, 0.01))
+
+        def result() -> Result:
+            if (outcome := future.result()).error:
+                raise outcome.error
+            return cast(Result, outcome.result)
+
+        return result
 
     def _own_worker(self) -> _Worker:
         with self._lock:

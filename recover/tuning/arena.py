@@ -1,11 +1,14 @@
 """From scripts to trials: prove, write the user's file, compile it, and time it."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
+from recover.formats.c.writer import Replacement
 from recover.model import clock
-from recover.model.errors import RecoverError, Text, ToolError
+from recover.model.errors import RecoverError, ToolError
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.native.bench import Failure
@@ -14,9 +17,10 @@ from recover.native.harness import openmp_flags
 from recover.native.statistics import Timing, ratio
 from recover.system import tools
 from recover.tuning.planner import Problem, fastest_first
+from recover.tuning.site import Site
 from recover.tuning.store import Store, Trial
 
-_COMPILERS = 2
+WORKERS = 2
 _LONGEST_BUILD = 0.2
 """As a share of the time for the whole search."""
 _A_TRIAL = 0.2
@@ -26,83 +30,86 @@ _CLOSE = 1.05
 _SLOWDOWN = 4
 
 
-class Arena:
-    """`write` gives the user's file under a schedule. `flags` are those that its rest needs."""
+class Build(NamedTuple):
+    loops: Replacement
+    version: Version
 
+
+class Arena:
     def __init__(
-        self,
-        problem: Problem,
-        stopwatch: FileStopwatch,
-        write: Callable[[Schedule], Text],
-        flags: Sequence[str],
-        store: Store,
+        self, problem: Problem, site: Site, stopwatch: FileStopwatch, store: Store
     ) -> None:
         self.problem, self.stopwatch = problem, stopwatch
-        self.trials: dict[Script, Trial] = {}
-        self._write, self._flags, self._store = write, flags, store
-        self._versions: dict[Script, Version] = {}
+        self.trials = {store.script_of(trial): trial for trial in store.trials}
+        self._site, self._store = site, store
+        self._builds: dict[Script, Build | Failure] = {}
         self._by_code: dict[bytes, Trial] = {}
         self._longest_build = _LONGEST_BUILD * clock.seconds_left()
         self._is_exact = not any(c.reduction for c in problem.kernel.computations)
-        for trial in store.trials:
-            self.trials[store.script_of(trial)] = trial
 
     def run(self, scripts: Sequence[Script], planner: str) -> None:
         """Nothing is timed while anything compiles. A late failure may be the clock's doing."""
         scripts = [script for script in dict.fromkeys(scripts) if script not in self.trials]
-        with ThreadPoolExecutor(_COMPILERS) as compilers:
-            started = [self._start(script, compilers) for script in scripts]
-        for script, build in zip(scripts, started, strict=True):
-            trial = self._trial(script, build)
-            if (
-                trial.status in ("timed", "illegal")
-                or clock.seconds_left() > self._longest_build / 2
-            ):
+        is_late = clock.seconds_left() < self._longest_build
+        self._build(scripts, min(self._longest_build, clock.seconds_left()))
+        for script in scripts:
+            trial = self._trial(self._builds[script])
+            if trial.status in ("timed", "illegal") or not is_late:
                 self.trials[script] = trial = replace(trial, script=str(script), planner=planner)
                 self._store.add(trial)
 
-    def version(self, script: Script) -> Version | None:
-        """The compiled file. That of a stored trial is proved and built again."""
-        if script not in self._versions:
-            with ThreadPoolExecutor(1) as compiler, clock.unlimited():
-                self._finished(script, self._start(script, compiler))
-        return self._versions.get(script)
+    def built(self, script: Script) -> Build | None:
+        """A script from the store is proved and compiled again."""
+        if script not in self._builds:
+            with clock.unlimited():
+                self._build([script], tools.DEFAULT_SECONDS)
+        return build if isinstance(build := self._builds[script], Build) else None
 
-    def _start(self, script: Script, compilers: ThreadPoolExecutor) -> Future[Version] | Failure:
+    def _build(self, scripts: Sequence[Script], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        with ThreadPoolExecutor(WORKERS) as threads:
+            started = [self._start(script, threads, deadline) for script in scripts]
+            try:
+                for script, build in zip(scripts, started, strict=True):
+                    self._builds[script] = build if isinstance(build, Failure) else build.result()
+            except KeyboardInterrupt:
+                self.problem.workers.close()
+                raise
+
+    def _start(
+        self, script: Script, threads: ThreadPoolExecutor, deadline: float
+    ) -> Future[Build | Failure] | Failure:
         try:
-            with clock.allowance(self._longest_build):
-                schedule = script.apply(self.problem.kernel.schedule)
-                if violation := next(self.problem.dependences.violations(schedule), None):
-                    return Failure("illegal", str(violation))
-                text = self._write(schedule)
+            schedule = script.apply(self.problem.kernel.schedule)
+            if violation := next(self.problem.dependences.violations(schedule), None):
+                return Failure("illegal", str(violation))
         except RecoverError as error:
             return Failure("failed", error.cause)
-        flags = [*self._flags, *openmp_flags(schedule)]
-        seconds = min(self._longest_build, clock.seconds_left())
-        return compilers.submit(self.stopwatch.build, text, flags, seconds)
+        return threads.submit(self._compiled, schedule, deadline)
 
-    def _finished(self, script: Script, build: Future[Version] | Failure) -> Version | Failure:
-        if isinstance(build, Failure):
-            return build
+    def _compiled(self, schedule: Schedule, deadline: float) -> Build | Failure:
+        site, workers = self._site, self.problem.workers
+        flags = [*site.flags, *openmp_flags(schedule)]
         try:
-            self._versions[script] = replace(build.result(), is_exact=self._is_exact)
+            loops = workers.start(site.loops, schedule, deadline - time.monotonic())()
+            version = self.stopwatch.build(site.text(loops), flags, deadline - time.monotonic())
         except tools.MissingToolError:
             raise
         except RecoverError as error:
             return Failure("failed", error.cause)
-        return self._versions[script]
+        return Build(loops, replace(version, is_exact=self._is_exact))
 
-    def _trial(self, script: Script, build: Future[Version] | Failure) -> Trial:
-        version = self._finished(script, build)
-        if isinstance(version, Failure):
-            return Trial({}, version.status, (), version.reason)
+    def _trial(self, build: Build | Failure) -> Trial:
+        if isinstance(build, Failure):
+            return Trial({}, build.status, (), build.reason)
+        version = build.version
         if version.code not in self._by_code:
             self._by_code[version.code] = self._timed(version)
         return self._by_code[version.code]
 
     def _timed(self, version: Version) -> Trial:
         """A machine's speed drifts, so a time is the leader's, scaled as the two compare now."""
-        leaders = [(s, v) for s in fastest_first(self.trials)[:1] if (v := self.version(s))]
+        leaders = [(s, b.version) for s in fastest_first(self.trials)[:1] if (b := self.built(s))]
         versions = [*(built for _, built in leaders), version]
         patience = 1 + _SLOWDOWN * (self.stopwatch.start_up + self.problem.source_seconds)
         limit = min(patience, max(clock.seconds_left(), 0.01))

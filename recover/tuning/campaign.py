@@ -61,8 +61,8 @@ def winner(arena: Arena) -> Script | None:
     close = [script for script in ranked if times[script] <= _CONTENDER * times[ranked[0]]]
     versions: dict[Script, Version] = {}
     for script in close[:FINALISTS]:
-        if (not versions or clock.seconds_left() > 0) and (version := arena.version(script)):
-            versions[script] = version
+        if (not versions or clock.seconds_left() > 0) and (build := arena.built(script)):
+            versions[script] = build.version
     if len(versions) < 2:
         return next(iter(versions), None)
     timings = rounds_of(arena.stopwatch, [*versions.values()], 1, _RUN_OFF_ROUNDS)

@@ -8,6 +8,7 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.sizes import Sizes
 from recover.model.kernel import Kernel
 from recover.model.script import Script
+from recover.system.workers import Pool
 from recover.tuning.store import Trial
 
 Trials = Mapping[Script, Trial]
@@ -15,12 +16,16 @@ Trials = Mapping[Script, Trial]
 
 @dataclass(frozen=True)
 class Problem:
-    """A kernel that is to run fast at these sizes, and the seconds that it takes as it is."""
+    """A kernel that is to run fast at these sizes, and the seconds that it takes as it is.
+
+    Work that isl may take long over goes to the `workers`, which can be stopped.
+    """
 
     dependences: Dependences
     sizes: Sizes
     threads: int
     source_seconds: float
+    workers: Pool
 
     @property
     def kernel(self) -> Kernel:

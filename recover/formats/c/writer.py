@@ -62,6 +62,11 @@ def write(kernel: Kernel, schedule: Schedule, style: Style = PLAIN) -> str:
     return function_for(kernel.for_any_size(), schedule)
 
 
+def check_replaceable(kernel: Kernel, origin: Origin, style: Style) -> None:
+    """Refuse a region that no loops could replace."""
+    replacement(kernel, origin, kernel.schedule, style._replace(is_fast=False))
+
+
 def spliced(origin: Origin, replacements: Iterable[Replacement]) -> str:
     """The file as it was saved, but for some of its regions."""
     given, done = AsGiven(origin.text, origin.as_given), 0

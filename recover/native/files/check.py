@@ -21,7 +21,7 @@ from recover.native.files.sizes import plan
 from recover.system import tools
 
 _MOST_LATE = 2
-_FEWEST_IN_A_HURRY = 6
+_FEWEST_IN_A_HURRY = 4
 _STRIDE_IN_A_HURRY = 8
 
 
@@ -52,7 +52,7 @@ def compare_functions(
     run = [result for result in results if not result.source.fault]
     differing = sorted((r for r in run if r.difference), key=lambda result: not result.is_wrong)
     trials, notes = planned.trials, planned.notes
-    if time.monotonic() > deadline:
+    if math.isfinite(deadline) and not any(result.source.is_late for result in results):
         trials = [trial for trial in trials if any(result.trial is trial for result in results)]
     if unreached := len(planned.trials) - len(trials):
         notes += (f"there was no time for {unreached} further sizes in the native check",)
@@ -74,12 +74,15 @@ def _results(contest: Contest, trials: Sequence[Trial], deadline: float) -> list
     results: list[Result] = []
     if math.isfinite(deadline):  # Sizes of every kind get their turn before time runs out.
         trials = [t for k in range(_STRIDE_IN_A_HURRY) for t in trials[k::_STRIDE_IN_A_HURRY]]
+    pace = math.inf
     for trial, data in rounds(trials):
         if any(result.trial is trial and result.source.fault for result in results):
             continue
-        if time.monotonic() > deadline and len(results) >= _FEWEST_IN_A_HURRY:
-            break
+        started = time.monotonic()
+        if len(results) >= _FEWEST_IN_A_HURRY and started + pace * trial.cost > deadline:
+            continue
         result = contest.at(trial, data)
+        pace = min(pace, (time.monotonic() - started) / trial.cost)
         results.append(contest.smallest(result) if result.is_wrong else result)
         if result.is_wrong or sum(r.source.is_late for r in results) == _MOST_LATE:
             break

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from recover.analysis.scheduler import scheduled
 from recover.model import clock
 from recover.model.domain import Constraint, Domain
 from recover.model.errors import RecoverError
+from recover.model.kernel import Kernel
 from recover.model.row import Row
 from recover.model.schedule import Schedule, Statement
 from recover.model.scheduler import FUSIONS, Scheduler
@@ -18,9 +20,10 @@ from recover.model.steps import IndexSetSplit, Step
 from recover.model.steps.marking import marking_steps
 from recover.search.recovery import recover_script
 from recover.tuning.moves.draft import Draft
+from recover.tuning.planner import Problem
 
 _MOST_PIECES = 16
-_SHARE_OF_THE_TIME = 0.08
+_SHARE_OF_THE_TIME = 0.06
 """For each run of isl's scheduler."""
 _SCHEDULERS = (*(Scheduler(fusion=fusion) for fusion in FUSIONS), Scheduler("feautrier"))
 
@@ -33,9 +36,9 @@ class Base(NamedTuple):
     schedule: Schedule
 
 
-def bases(dependences: Dependences) -> Iterator[Base]:
+def bases(problem: Problem) -> Iterator[Base]:
     """The source first. Only the last lets reductions run in another order, if they may."""
-    kernel, source = dependences.kernel, dependences.kernel.schedule
+    dependences, kernel, source = problem.dependences, problem.kernel, problem.kernel.schedule
     reassociates = any(computation.reduction for computation in kernel.computations)
     strict = Dependences(kernel.without_reassociation()) if reassociates else dependences
     plain = source.with_marks({})
@@ -44,17 +47,21 @@ def bases(dependences: Dependences) -> Iterator[Base]:
     cut = _cut_at_pivots(Draft(strict, plain))
     if cut.steps and len(cut.schedule.statements) <= _MOST_PIECES * len(source.statements):
         yield Base(strict, (*unmarking, *cut.steps), cut.schedule)
-    seen = {plain}
-    for scheduler in _SCHEDULERS:
+    seen, seconds = {plain}, _SHARE_OF_THE_TIME * clock.seconds_left()
+    find = partial(_steps_to_schedule, strict.kernel.under(plain))
+    for result in [problem.workers.start(find, scheduler, seconds) for scheduler in _SCHEDULERS]:
         with suppress(RecoverError):
-            with clock.allowance(_SHARE_OF_THE_TIME * clock.seconds_left()):
-                target = scheduled(strict.kernel.under(plain), scheduler)[0]
-            if target not in seen:
-                seen.add(target)
-                steps = recover_script(plain, target, exact=True, effort=1).steps
-                yield Base(strict, (*unmarking, *steps), Script(steps).apply(plain))
+            steps = result()
+            if (schedule := Script(steps).apply(plain)) not in seen:
+                seen.add(schedule)
+                yield Base(strict, (*unmarking, *steps), schedule)
     if reassociates:
         yield Base(dependences, unmarking, plain)
+
+
+def _steps_to_schedule(kernel: Kernel, scheduler: Scheduler) -> tuple[Step, ...]:
+    target, _ = scheduled(kernel, scheduler)
+    return recover_script(kernel.schedule, target, exact=True, effort=1).steps
 
 
 def _cut_at_pivots(draft: Draft) -> Draft:

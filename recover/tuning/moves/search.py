@@ -71,7 +71,7 @@ class LocalMoves:
     name = "moves"
 
     def rounds(self, problem: Problem, trials: Trials) -> Iterator[Sequence[Script]]:
-        search, found = _Search(problem, trials), bases(problem.dependences)
+        search, found = _Search(problem, trials), bases(problem)
         search.add_base(next(found))
         yield search.next_round()
         for base in found:
