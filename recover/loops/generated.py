@@ -51,7 +51,7 @@ def _variables(workspace: Workspace, schedule: Schedule) -> isl.IdList:
 
 @dataclass(frozen=True, slots=True)
 class _TreeBuilder:
-    """Makes the isl schedule tree that has one band for each loop."""
+    """Makes the isl schedule tree that has one band for each perfect nest."""
 
     workspace: Workspace
     labels: dict[str, str]
@@ -67,16 +67,24 @@ class _TreeBuilder:
         return parts[0]
 
     def band(self, loop: Loop) -> isl.Schedule:
+        """With a band for each loop, isl may never finish on a wavefront of tiles."""
+        last = loop
+        while not last.children[1:] and isinstance(last.children[0], Loop):
+            last = last.children[0]
         rows = [
-            self.workspace.map(self.labels[s.name], s.iterators, [s.alpha[loop.level]])
+            self.workspace.map(
+                self.labels[s.name], s.iterators, s.alpha[loop.level : last.level + 1]
+            )
             for s in loop.statements
         ]
         dates = reduce(isl.UnionMap.union, (row.to_union_map() for row in rows))
-        tree = self.sequence(loop).insert_partial_schedule(dates.as_multi_union_pw_aff())
-        if not (self.separates and loop.statements[1:] and loop.is_innermost):
-            return tree
+        tree = self.sequence(last).insert_partial_schedule(dates.as_multi_union_pw_aff())
         band = tree.get_root().get_child(0)
-        return band.band_member_set_ast_loop_type(0, isl.ast_loop_type.separate).get_schedule()
+        for inner in loop.loops() if self.separates and loop.statements[1:] else ():
+            if inner.level <= last.level and inner.is_innermost:
+                member = inner.level - loop.level
+                band = band.band_member_set_ast_loop_type(member, isl.ast_loop_type.separate)
+        return band.get_schedule()
 
     def leaf(self, statement: Statement) -> isl.Schedule:
         label = self.labels[statement.name]

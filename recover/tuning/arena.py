@@ -54,7 +54,7 @@ class Arena:
         self._build(scripts, min(self._longest_build, clock.seconds_left()))
         for script in scripts:
             trial = self._trial(self._builds[script])
-            if trial.status in ("timed", "illegal") or not is_late:
+            if trial.status in ("timed", "illegal") or not (is_late or clock.seconds_left() < 0):
                 self.trials[script] = trial = replace(trial, script=str(script), planner=planner)
                 self._store.add(trial)
 
