@@ -111,7 +111,8 @@ class _Job:
                 ready.append((kernel, function_of(self.source, kernel, self.options)))
         for done, (kernel, function) in enumerate(ready):
             others = [k for k, own in ready if own.name == function.name and k is not kernel]
-            share = clock.seconds_left() / (len(ready) - done)
+            weights = [max(s.depth for s in k.schedule) ** 2 for k, _ in ready[done:]]
+            share = clock.seconds_left() * weights[0] / sum(weights)
             with self._refusing(kernel, refusals), clock.allowance(share):
                 self._search(kernel, function, others, store)
         if not self.regions:

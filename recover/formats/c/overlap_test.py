@@ -10,8 +10,6 @@ from recover.model.errors import InputError, Location
 from recover.model.kernel import Kernel
 from recover.model.origin import Block, Origin
 
-_ADVICE = "declare the pointers restrict, or pass --assume-no-overlap"
-
 
 def overlap_tests(kernel: Kernel, origin: Origin, speller: Speller) -> list[Code]:
     """Conditions that, in this order, show that nothing written overlaps anything else."""
@@ -22,13 +20,14 @@ def overlap_tests(kernel: Kernel, origin: Origin, speller: Speller) -> list[Code
     @cache
     def span_of(block: Block) -> Span:
         if block.is_scattered:
-            cause = f"pointers lead to the rows of {block.name}"
+            cause = f"pointers lead to the rows of {block.name}; if they do not,"
         elif span := spans.of(block.name):
             return span
         else:
             cause = f"the data decides which elements of {block.name} are used"
+            cause += "; if they do not, declare the pointers restrict or"
         raise InputError(
-            f"cannot test whether the arrays overlap, since {cause}; {_ADVICE}",
+            f"cannot test whether the arrays overlap, since {cause} pass --assume-no-overlap",
             Location(origin.text.name),
         )
 

@@ -79,7 +79,7 @@ class Function:
 
 
 def refusal(function: str, cause: str, location: Location) -> InputError:
-    return InputError(f"--native cannot run {function}: {cause}", location)
+    return InputError(f"cannot run {function}: {cause}", location)
 
 
 def bound(source: Function, target: Function) -> dict[Variable, Variable]:

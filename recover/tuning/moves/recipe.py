@@ -15,7 +15,7 @@ from recover.tuning.moves.estimate import Estimates, Shape
 LARGEST_JAM = 8
 _SHORT_LOOP = 7
 _MOST_UNROLLED = 49
-_MOST_JAMMED_OPERATIONS = 160
+_MOST_JAMMED_OPERATIONS = 128
 _WORTH_THREADS = 30_000
 """Operations for each start of the threads."""
 _WAVEFRONT_TILES = 32, 128
@@ -28,10 +28,11 @@ class Recipe(NamedTuple):
     """`split` says how far loops are distributed.
 
     `together` keeps the statements of an innermost loop together, and `apart` does not. `strips`
-    does as `together` within strips of the outer loop, whose data then stays in the cache.
+    does as `together` within strips of the outer loop, whose data then stays in the cache. `inside`
+    leaves a loop whole if threads can have it, and does as `together` within.
     """
 
-    split: Literal["together", "apart", "strips"] = "together"
+    split: Literal["together", "apart", "strips", "inside"] = "together"
     inner: int = 0
     """The rank, by the estimate, of the loop that goes innermost."""
     jam: tuple[int, int] = (4, 4)
@@ -59,6 +60,9 @@ class Cook:
             draft.add(Stripmine(draft.path(names, level), max(*self._recipe.jam, 2)))
             self._share_out(names, level)
             return self.nest(names, level + 1)
+        is_shared = self._may_have_threads(names, level) and draft.is_free(names, level, level)
+        if self._recipe.split == "inside" and is_shared:
+            parts = [names]
         draft.distribute(parts, level)
         for part in parts:
             self._loop(draft.loop(part, level))
@@ -89,7 +93,7 @@ class Cook:
         draft, names = self._draft, names_of(loop)
         last = self._last_perfect(loop)
         levels = range(loop.level, last.level + 1)
-        if self._is_straight(last) and draft.is_permutable(names, levels):
+        if _is_straight(last) and draft.is_permutable(names, levels):
             return self._band(names, levels)
         if self._wants_wavefront(names, levels):
             size = self._recipe.tiles[0] if self._recipe.tiles else _WAVEFRONT_TILES[0]
@@ -105,7 +109,7 @@ class Cook:
 
     def _last_perfect(self, loop: Loop) -> Loop:
         """The way inward for as long as a loop holds only the next, and that is no short one."""
-        while not (self._is_straight(loop) or loop.children[1:]):
+        while not (_is_straight(loop) or loop.children[1:]):
             assert isinstance(loop.children[0], Loop)
             loop = loop.children[0]
         return loop
@@ -120,11 +124,6 @@ class Cook:
             and not any(draft.is_free(names, level, level) for level in levels)
             and draft.is_permutable(names, levels)
         )
-
-    def _is_straight(self, loop: Loop) -> bool:
-        """Whether all the loops in it are short enough to be written out."""
-        trips = [_fixed_trips(inner) for inner in loop.loops() if inner is not loop]
-        return all(trips) and prod(trips) <= _MOST_UNROLLED
 
     def _band(self, names: Names, levels: range) -> None:
         draft, recipe, start = self._draft, self._recipe, levels.start
@@ -153,6 +152,7 @@ class Cook:
         factors = list(self._recipe.jam if around[1:] else [max(self._recipe.jam)])
         heaviest = self._heaviest(names)
         work = max(self._estimates.operations(s) for s in self._statements(heaviest))
+        work *= prod(_short_trips(self._draft.loop(names, levels[-1])))
         while work * prod(factors) > _MOST_JAMMED_OPERATIONS and max(factors) > 1:
             factors[factors.index(max(factors))] //= 2
         jammed = {level: f for level, f in zip(around, factors, strict=False) if f > 1}
@@ -277,6 +277,15 @@ class Cook:
 def _order(levels: range, inner: int, free: Sequence[int]) -> list[int]:
     """Loops that carry no dependence go first, so that threads can have them."""
     return [*sorted((k for k in levels if k != inner), key=lambda k: k not in free), inner]
+
+
+def _is_straight(loop: Loop) -> bool:
+    """Whether all the loops in it are short enough to be written out."""
+    return 0 < prod(_short_trips(loop)) <= _MOST_UNROLLED
+
+
+def _short_trips(loop: Loop) -> list[int]:
+    return [_fixed_trips(inner) for inner in loop.loops() if inner is not loop]
 
 
 def _fixed_trips(loop: Loop) -> int:

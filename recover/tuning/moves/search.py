@@ -17,7 +17,7 @@ from recover.tuning.moves.recipe import Cook, Recipe
 from recover.tuning.planner import Problem, Trials
 
 _ROUND = 2
-_SEEDS = (Recipe(), Recipe(jam=(1, 1)), Recipe("strips"))
+_SEEDS = (Recipe(), Recipe(jam=(1, 1)), Recipe("strips"), Recipe("inside", jam=(1, 1)))
 _MOVES: tuple[tuple[str, Any, float], ...] = (
     ("tiles", (32, 256), 0.80),
     ("jam", (2, 4), 0.85),
@@ -31,6 +31,7 @@ _MOVES: tuple[tuple[str, Any, float], ...] = (
     ("tiles", (64, 128), 0.91),
     ("jam", (2, 2), 0.91),
     ("tiles", (64, 4096), 0.92),
+    ("split", "inside", 0.92),
     ("split", "apart", 0.92),
     ("split", "together", 0.92),
     ("jam", (4, 8), 0.88),
