@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint tables check-all benchmarks
+.PHONY: demo test lint tables library check-all benchmarks
 .DEFAULT_GOAL := demo
 
 $(BIN)/python:
@@ -34,6 +34,10 @@ tables: .venv/installed
 	$(BIN)/python -m paper_tables.generate
 	$(BIN)/python -m benchmarks.export_coverage
 
+# The scripts that `recover optimize` comes with. They are timed, so use a quiet machine.
+library: .venv/installed
+	$(BIN)/python -m benchmarks.optimize library
+
 # Every PolyBench target, compiled and run, natively and under MLIR. The tests run a sample.
 check-all: .venv/installed-dev
 	$(BIN)/python -m benchmarks.native_sweep
@@ -47,3 +51,4 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.random_scripts
 	$(BIN)/python -m benchmarks.bulk
 	$(BIN)/python -m benchmarks.tuning
+	$(BIN)/python -m benchmarks.optimize retrieval

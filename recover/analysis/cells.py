@@ -39,6 +39,8 @@ class Cells:
     own: frozenset[Cell]
     is_independent: bool
     """Whether no iteration touches what another writes."""
+    are_distinct: bool
+    """Whether no iteration reaches an element that it writes by way of another cell too."""
 
 
 Instance = tuple[Statement, Computation, Sequence[Row]]
@@ -65,7 +67,7 @@ def cells_of(instances: Sequence[Instance], level: int, workspace: Workspace) ->
                 within.update((one, other) if at_once and one != other else ())
                 across.update((one, other) if ever and one != other else ())
     steady = frozenset(cell for cell in cells - within - across if not cell.moves_with(level))
-    return Cells(written, steady, written - within - steady, is_independent)
+    return Cells(written, steady, written - within - steady, is_independent, not within)
 
 
 class _Iterations:

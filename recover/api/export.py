@@ -18,10 +18,12 @@ from recover.model.marks import KINDS, VECTORIZE
 from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions
 from recover.model.script import Script
+from recover.model.steps import Unvectorize, Vectorize
 
 LANGUAGES = ("transform", "clay")
 OP_SETS = ("upstream", "polymorphous", "recover")
 _LACKING = {"clay": {*KINDS}, "upstream": {VECTORIZE}}
+_LEFT_OUT = "left out the marks '{}', for want of an op"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ def export_script(
     keeps_knobs = bool(tunable.knobs) and dialect in ("upstream", "recover")
     steps = tunable.script if keeps_knobs and tunable.selection is None else tunable.selected()
     [start], notes = _expressible(dialect, kernel.schedule)
+    kept = [step for step in steps if not isinstance(step, Vectorize | Unvectorize)]
+    if dialect == "upstream" and not keeps_knobs and len(kept) < len(steps):
+        steps, notes = Script(kept, steps.parameters), (_LEFT_OUT.format(VECTORIZE),)
     pair = Pair.of(replace(kernel, schedule=start, notes=kernel.notes + notes), steps)
     return export_pair(pair, tunable if keeps_knobs else steps, dialect, force)
 
@@ -82,9 +87,7 @@ def _expressible(dialect: str, *sides: Schedule) -> tuple[list[Schedule], tuple[
         )
         for side in sides
     ]
-    return kept, tuple(
-        f"left out the marks '{kind}', for want of an op" for kind in sorted(lacking)
-    )
+    return kept, tuple(map(_LEFT_OUT.format, sorted(lacking)))
 
 
 def dialect_of(to: str, ops: str | None) -> str:

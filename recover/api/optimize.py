@@ -17,7 +17,15 @@ from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, p
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
 from recover.formats.c.writer import Replacement, Style, check_replaceable, spliced
 from recover.model import clock
-from recover.model.errors import CheckFailedError, InputError, Location, RecoverError, Text
+from recover.model.errors import (
+    CheckFailedError,
+    InputError,
+    Location,
+    RecoverError,
+    Text,
+    ToolError,
+    UndecidedError,
+)
 from recover.model.kernel import Kernel
 from recover.model.origin import Origin
 from recover.model.schedule import Schedule
@@ -137,6 +145,8 @@ class _Job:
         except (CheckFailedError, tools.MissingToolError):
             raise
         except RecoverError as error:
+            if isinstance(error, UndecidedError) and "time limit" in error.cause:
+                error = ToolError("there is no time for a search; raise --seconds")
             refusals.append(error)
             self.notes.append(f"left {kernel.name} as it is: {error.cause}")
 

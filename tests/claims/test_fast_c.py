@@ -216,3 +216,13 @@ def test_a_wavefront_of_oblong_tiles_is_written(printed):
     script = """Skew([S1, S2], 3, 1, 2); Shift([S2], 3, 1); Fuse([0, 0]); Tile([0], [32, 128])
         Skew([S1, S2], 1, 3, 1); Parallel([0, 0])"""
     assert printed(fast(source, script), "-fopenmp") == printed(source)
+
+
+def test_lanes_are_not_asked_for_where_one_iteration_may_read_what_it_wrote(printed):
+    source = program("""for (int i = 1; i < n; i++) for (int k = 0; k < i; k++) {
+      B[k][5] ^= B[k][i] * 3 + B[k][i + 1];
+      B[k][6] ^= B[k][i] * 3 + B[k][i + 1];
+      B[k][7] ^= B[k][i] * 3 + B[k][i + 1]; }""")
+    written = fast(source, "Vectorize([0, 0])")
+    assert "#pragma omp" not in written and "ivdep" not in written
+    assert printed(written, "-O3", "-fopenmp") == printed(source)

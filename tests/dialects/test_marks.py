@@ -62,7 +62,6 @@ def test_mlir_is_written_and_read_with_marks():
 @pytest.mark.parametrize(
     ("script", "options"),
     [
-        ("Vectorize([0, 0])", {}),
         ("Parallel([0]); Unroll([0], 2)", {}),
         ("Parallel([0])", {"to": "clay"}),
     ],
@@ -72,9 +71,11 @@ def test_a_mark_without_an_op_is_refused_by_step(script, options):
         recover.export_script(GEMM, script=script, **options)
 
 
-def test_a_targets_mark_without_an_op_is_left_out_with_a_note():
-    target = recover.apply(GEMM, "Parallel([0]); Vectorize([0, 0])").schedule
-    exported = recover.export_script(GEMM, target)
+@pytest.mark.parametrize("given", ["target", "script"])
+def test_a_mark_to_vectorize_is_left_out_with_a_note(given):
+    script = "Parallel([0]); Vectorize([0, 0])"
+    change = script if given == "script" else recover.apply(GEMM, script).schedule
+    exported = recover.export_script(GEMM, **{given: change})
     assert str(exported.script) == "Parallel([0])"
     assert exported.notes == ("left out the marks 'vectorize', for want of an op",)
 

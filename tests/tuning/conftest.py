@@ -1,4 +1,13 @@
+from contextlib import closing
+
 import pytest
+
+from recover import ReadOptions, Timing
+from recover.analysis.dependences import Dependences
+from recover.api.inputs import load_kernel
+from recover.native.files.stopwatch import FileStopwatch
+from recover.system.workers import Pool
+from recover.tuning.planner import Problem
 
 STENCIL = """
 void stencil(int n, double A[n][n]) {
@@ -37,3 +46,51 @@ def spoiling_cc(tmp_path, cc):
     (path := tmp_path / "spoiling-cc").write_text(COMPILER.format(cc=cc))
     path.chmod(0o755)
     return path
+
+
+MATMUL = """\
+/* A product, with the worst order of loops. */
+void matmul(int n, double C[n][n], double A[n][n], double B[n][n]) {
+  for (int j = 0; j < n; j++)
+    for (int k = 0; k < n; k++)
+      for (int i = 0; i < n; i++)
+        C[i][j] += A[i][k] * B[k][j];
+}
+"""
+
+
+@pytest.fixture
+def matmul(tmp_path, cc):
+    (tmp_path / "matmul.c").write_text(MATMUL)
+    return tmp_path / "matmul.c"
+
+
+@pytest.fixture
+def gain(monkeypatch):
+    """Everything is compiled, run and compared, but new loops are said to be `gain[0]` as fast."""
+    gain, start, by_turns = [2.0], FileStopwatch.start, FileStopwatch.by_turns
+
+    def started(self, *arguments):
+        self.original = start(self, *arguments)
+        return self.original
+
+    def timed(self, versions, seconds, limit):
+        by_turns(self, versions, 0, 60)
+        return [Timing((0.01 if v is self.original else 0.01 / gain[0],)) for v in versions]
+
+    monkeypatch.setattr(FileStopwatch, "start", started)
+    monkeypatch.setattr(FileStopwatch, "by_turns", timed)
+    return gain
+
+
+@pytest.fixture
+def problem():
+    """A kernel as planners get it, at sizes of 1,000."""
+
+    def problem(source, threads=2, **options):
+        kernel = load_kernel(source, ReadOptions(**options))
+        sizes = dict.fromkeys(kernel.parameters, 1000)
+        return Problem(Dependences(kernel), sizes, threads, 1.0, workers)
+
+    with closing(Pool(1)) as workers:
+        yield problem

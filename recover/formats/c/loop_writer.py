@@ -34,6 +34,8 @@ class Dressing(NamedTuple):
     after: Sequence[str] = ()
     """These and `before` run only if the loop does."""
     is_independent: bool = False
+    has_lanes: bool = True
+    """Whether a mark to vectorize is passed on."""
 
 
 # GCC's own pragmas cannot be mixed with OpenMP's on one loop.
@@ -158,6 +160,8 @@ class LoopWriter:
 
 def _pragmas(loop: For, dressing: Dressing) -> Iterator[str]:
     factors, clauses = {mark.kind: mark.factor for mark in loop.marks}, dressing.clauses
+    if not dressing.has_lanes:
+        factors.pop(VECTORIZE, None)
     if dressing.is_independent and not factors:
         yield "#pragma GCC ivdep"
     inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)

@@ -57,15 +57,17 @@ class Registers:
         visits = [node for node in loop.body if isinstance(node, Visit)]
         values = (value for visit in visits for value in visit.iterators)
         if len(visits) < len(loop.body) or not all(isinstance(value, Row) for value in values):
-            return dressing
-        if (block := block_of(loop)) and block[1] <= _TOO_SHORT:
+            return dressing._replace(has_lanes=False)
+        if (block := block_of(loop)) and block[1] <= _TOO_SHORT and not loop.marks:
             return dressing
         instances = [self._instance(visit) for visit in visits]
         cells = cells_of(instances, loop.level, self._workspace)
         wanted = cells.steady | cells.own if visits[1:] else cells.steady
         codes = [[writer.code(value) for value in visit.iterators] for visit in visits]
         registers = self._registers(instances, codes, wanted, {*self._taken, *writer.taken})
-        dressing = dressing._replace(is_independent=cells.is_independent)
+        # Told that iterations are independent, GCC 12 also reorders the accesses within one.
+        is_independent = cells.is_independent and cells.are_distinct
+        dressing = dressing._replace(is_independent=is_independent, has_lanes=cells.are_distinct)
         if not registers:
             return dressing
         body: list[str] = []

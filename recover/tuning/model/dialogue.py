@@ -17,6 +17,7 @@ MOST_ROUNDS = 12
 _REMEMBERED_ROUNDS = 3
 _PATIENCE = 0.25
 """The share of the time left that one answer may take."""
+_LONGEST_WAIT = 600
 _BLOCK = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)", re.DOTALL)
 
 
@@ -35,7 +36,7 @@ class LanguageModel:
         for _ in range(MOST_ROUNDS):
             messages = [*opening, *history[-2 * _REMEMBERED_ROUNDS :]]
             try:
-                answer = self._client.answer(messages, _PATIENCE * max(clock.seconds_left(), 0.1))
+                answer = self._client.answer(messages, _patience())
             except ToolError as error:
                 self.outcomes[error.cause] += 1
                 yield []
@@ -67,6 +68,10 @@ class LanguageModel:
             return None, f"That is illegal: {violation}."
         self.outcomes["it gave a script that had to be repaired"] += 1
         return repair.script, f"That is illegal: {violation}. This is legal:\n{repair.script}\n"
+
+
+def _patience() -> float:
+    return min(max(_PATIENCE * clock.seconds_left(), 0.1), _LONGEST_WAIT)
 
 
 def _script_in(answer: str) -> Script:

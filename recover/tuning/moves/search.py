@@ -184,7 +184,7 @@ class _Search:
                 plan, move = _Plan(leader.base, (*recipes,)), _Move(leader.base, kind, name, value)
                 if plan not in self.tried:
                     share = (1 - weight * (1 - hope)) * (self._cycles(plan) / total) ** _TRUST
-                    yield max(effects[move], 0.97) if move in effects else share, plan, move
+                    yield effects.get(move, share), plan, move
 
     def _cook(self, plan: _Plan) -> _Cooked | None:
         if plan not in self.cooked:
