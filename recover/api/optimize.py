@@ -108,7 +108,8 @@ class _Job:
 
     def search(self, store: str | os.PathLike[str] | None) -> None:
         """A region that is refused is left as it is, unless all are."""
-        self._planners, kernels = planners_for(self.planning), self._kernels()
+        with clock.unlimited():
+            self._planners, kernels = planners_for(self.planning), self._kernels()
         if kernels[1:] and store is not None and not Path(store).is_dir():
             raise InputError(f"there are {len(kernels)} regions, so --store must name a folder")
         refusals: list[RecoverError] = []
@@ -128,8 +129,7 @@ class _Job:
         self.notes += notes_on(self._planners)
 
     def _kernels(self) -> list[Kernel]:
-        with clock.unlimited():
-            kernels = load_kernels(self.source, self.options)
+        kernels = load_kernels(self.source, self.options)
         place = Location(self.source.name)
         if not all(kernel.origin and kernel.origin.notation == "c" for kernel in kernels):
             raise InputError("optimize takes a file of C; 'recover apply --to c' writes one", place)
