@@ -45,7 +45,6 @@ class Arena:
         self._builds: dict[Script, Build | Failure] = {}
         self._by_code: dict[bytes, Trial] = {}
         self._longest_build = _LONGEST_BUILD * clock.seconds_left()
-        self._is_exact = not any(c.reduction for c in problem.kernel.computations)
 
     def run(self, scripts: Sequence[Script], planner: str) -> None:
         """Nothing is timed while anything compiles. A late failure may be the clock's doing."""
@@ -83,11 +82,13 @@ class Arena:
             schedule = script.apply(self.problem.kernel.schedule)
             if violation := next(self.problem.dependences.violations(schedule), None):
                 return Failure("illegal", str(violation))
+            strict = self.problem.strict_dependences
+            is_exact = strict is self.problem.dependences or strict.is_legal(schedule)
         except RecoverError as error:
             return Failure("failed", error.cause)
-        return threads.submit(self._compiled, schedule, deadline)
+        return threads.submit(self._compiled, schedule, is_exact, deadline)
 
-    def _compiled(self, schedule: Schedule, deadline: float) -> Build | Failure:
+    def _compiled(self, schedule: Schedule, is_exact: bool, deadline: float) -> Build | Failure:
         site, workers = self._site, self.problem.workers
         flags = [*site.flags, *openmp_flags(schedule)]
         try:
@@ -97,7 +98,7 @@ class Arena:
             raise
         except RecoverError as error:
             return Failure("failed", error.cause)
-        return Build(loops, replace(version, is_exact=self._is_exact))
+        return Build(loops, replace(version, is_exact=is_exact))
 
     def _trial(self, build: Build | Failure) -> Trial:
         if isinstance(build, Failure):

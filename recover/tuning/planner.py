@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from recover.analysis.dependences import Dependences
@@ -30,6 +31,14 @@ class Problem:
     @property
     def kernel(self) -> Kernel:
         return self.dependences.kernel
+
+    @cached_property
+    def strict_dependences(self) -> Dependences:
+        """Those that hold without leave to reassociate."""
+        reassociates = any(computation.reduction for computation in self.kernel.computations)
+        return (
+            Dependences(self.kernel.without_reassociation()) if reassociates else self.dependences
+        )
 
 
 class Planner(Protocol):

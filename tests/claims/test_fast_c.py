@@ -73,7 +73,8 @@ def cooked(rng, kernel):
         rng.choice(["together", "apart", "strips", "inside"]),
         rng.randint(0, 2),
         (rng.randint(1, 3), rng.randint(1, 3)),
-        rng.choice([None, None, (4, 6)]),
+        rng.choice([None, None, (4, 6), (2, 2)]),
+        rng.random() < 0.3,
     )
     draft = Draft(dependences := Dependences(kernel), kernel.schedule)
     estimates = Estimates(kernel, dict.fromkeys(kernel.parameters, 1000))

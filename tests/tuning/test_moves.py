@@ -44,6 +44,13 @@ def test_tiles_go_around_the_jammed_blocks(problem, matmul):
     )
 
 
+def test_tiles_can_have_two_levels(problem, matmul):
+    assert cooked(problem(matmul), PLAIN._replace(tiles=(8, 32), tiles_of_tiles=True))["S1"] == (
+        "floor(i/32)@parallel floor(k/32) floor(j/128) floor(i/8) floor(k/8) floor(j/32)"
+        " i k j@vectorize"
+    )
+
+
 def test_a_loop_is_distributed_so_that_its_parts_can_be_reordered(problem):
     assert cooked(problem(source("2mm")), PLAIN)["S2"] == "i@parallel k j@vectorize"
     assert cooked(problem(source("2mm")), PLAIN._replace(split="inside"))["S2"].endswith(

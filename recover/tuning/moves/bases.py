@@ -38,9 +38,7 @@ class Base(NamedTuple):
 
 def bases(problem: Problem) -> Iterator[Base]:
     """The source first. Only the last lets reductions run in another order, if they may."""
-    dependences, kernel, source = problem.dependences, problem.kernel, problem.kernel.schedule
-    reassociates = any(computation.reduction for computation in kernel.computations)
-    strict = Dependences(kernel.without_reassociation()) if reassociates else dependences
+    strict, source = problem.strict_dependences, problem.kernel.schedule
     plain = source.with_marks({})
     unmarking = tuple(marking_steps(source, plain))
     yield Base(strict, unmarking, plain)
@@ -55,8 +53,8 @@ def bases(problem: Problem) -> Iterator[Base]:
             if (schedule := Script(steps).apply(plain)) not in seen:
                 seen.add(schedule)
                 yield Base(strict, (*unmarking, *steps), schedule)
-    if reassociates:
-        yield Base(dependences, unmarking, plain)
+    if strict is not problem.dependences:
+        yield Base(problem.dependences, unmarking, plain)
 
 
 def _steps_to_schedule(kernel: Kernel, scheduler: Scheduler) -> tuple[Step, ...]:

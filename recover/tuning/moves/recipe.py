@@ -20,6 +20,7 @@ _WORTH_THREADS = 30_000
 """Operations for each start of the threads."""
 _WAVEFRONT_TILES = 32, 128
 _STRIP = 64
+_TILES_A_TILE = 4
 _MINOR = 1 / 50
 """A band with less than this share of the kernel's instances is neither tiled nor jammed."""
 
@@ -39,6 +40,7 @@ class Recipe(NamedTuple):
     """For the two loops around the innermost. If there is only one, it gets the larger."""
     tiles: tuple[int, int] | None = None
     """The size for the outer loops of a band, and for its innermost."""
+    tiles_of_tiles: bool = False
     has_threads: bool = True
     has_lanes: bool = True
 
@@ -136,6 +138,9 @@ class Cook:
         draft.permute(names, start, order)
         is_free = [level in free for level in order]
         if sizes := self._tile_sizes(names, levels, is_free) if is_major else None:
+            if recipe.tiles and recipe.tiles_of_tiles:
+                self._tile(names, start, [size * _TILES_A_TILE for size in sizes], is_free)
+                start += len(sizes)
             self._tile(names, start, sizes, is_free)
             start += len(sizes)
         factors = [shape.jammed.get(level, 1) for level in order[:-1]]

@@ -26,7 +26,7 @@ _MOVES: tuple[tuple[str, Any, float], ...] = (
     ("split", "strips", 0.87),
     ("jam", (4, 4), 0.88),
     ("inner", 1, 0.89),
-    ("has_threads", False, 0.80),
+    ("has_threads", False, 0.72),
     ("tiles", (16, 1024), 0.90),
     ("tiles", (64, 128), 0.91),
     ("jam", (2, 2), 0.91),
@@ -36,6 +36,7 @@ _MOVES: tuple[tuple[str, Any, float], ...] = (
     ("split", "together", 0.92),
     ("jam", (4, 8), 0.88),
     ("jam", (4, 2), 0.94),
+    ("tiles_of_tiles", True, 0.94),
     ("has_lanes", False, 0.95),
     ("tiles", None, 0.95),
     ("inner", 2, 0.96),
@@ -125,7 +126,7 @@ class _Search:
         return 1 + sum(self._estimate(plan.base, *each) for each in enumerate(plan.recipes))
 
     def _estimate(self, base: int, kind: int, recipe: Recipe) -> float:
-        key = base, kind, recipe._replace(tiles=None, has_lanes=True)
+        key = base, kind, recipe._replace(tiles=None, tiles_of_tiles=False, has_lanes=True)
         if key not in self.estimated:
             self.estimated[key] = math.inf
             with suppress(RecoverError):
