@@ -175,6 +175,11 @@ class _Job:
             self.replacements.append(loops)
             self.changed.setdefault(function.name, kernel)
             self.notes += site.origin.surroundings.dropped
+        if loops and function.has_threads and self.timing.threads == 1:
+            self.notes.append(
+                f"{function.name} was timed on one thread, and its new loops use only one;"
+                " if you run it on several, pass --threads"
+            )
 
     def _flags(self) -> list[str]:
         return openmp_flags(*(_schedule(region) for region in self.regions if region.script))

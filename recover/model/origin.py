@@ -65,7 +65,7 @@ class Surroundings(NamedTuple):
     obstacle: Doubt | None = None
     """Why the region cannot be replaced, if so."""
     assumed_apart: tuple[tuple[Block, Block], ...] = ()
-    """The first of each pair is written. A scattered array is paired with itself."""
+    """One of each pair is written. A scattered array that is written is paired with itself."""
 
 
 class Local(NamedTuple):

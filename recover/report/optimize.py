@@ -25,7 +25,7 @@ def add_optimization(page: Page, result: Optimization) -> None:
     if result.checks:
         page.gap()
         for check in result.checks:
-            page.add(("Proved legal", "good"), ", and run against the source. ", str(check), hang=0)
+            page.add(("Proved legal", "good"), ". Then recover ", f"{check}.", hang=0)
         page.add(f"Compile it with {' '.join((*result.flags, EXACT_REALS[-1]))}.", hang=0)
 
 

@@ -227,3 +227,41 @@ def test_lanes_are_not_asked_for_where_one_iteration_may_read_what_it_wrote(prin
     written = fast(source, "Vectorize([0, 0])")
     assert "#pragma omp" not in written and "ivdep" not in written
     assert printed(written, "-O3", "-fopenmp") == printed(source)
+
+
+@pytest.mark.parametrize(
+    ("head", "loops", "call"),
+    [
+        ("int N = 10; void f(int *x) {", "for (int i = 0; i < N; i++) x[0] -= 1;", "f(&N), N"),
+        (
+            "int on = 1; void f(int *x) {",
+            "for (int i = 0; i < 4; i++) if (on) x[0] -= 1;",
+            "f(&on), on",
+        ),
+        (
+            "int i; void f(int *x, int *y) {",
+            "for (i = 0; i < 4; i++) x[0] += y[0];",
+            "f(a, &i), a[0]",
+        ),
+        (
+            "int *next(int *p) { return p + 1; } void f(int *restrict x) { int *y = next(x);",
+            "for (int i = 0; i < 4; i++) x[1] += y[0];",
+            "f(a), a[1]",
+        ),
+        (
+            "struct S { int n; }; void f(register struct S s, int *x, int *y) {",
+            "for (int i = 0; i < s.n; i++) x[0] += y[0];",
+            "f((struct S){3}, a, a), a[0]",
+        ),
+    ],
+)
+def test_memory_that_a_pointer_reaches_in_another_way(printed, head, loops, call):
+    source = f"""int printf(const char *, ...);
+    {head}
+    #pragma scop
+    {loops}
+    #pragma endscop
+    }}
+    int main(void) {{ int a[9] = {{1, 2, 3}}; printf("%d", ({call})); }}"""
+    assert printed(fast(source, "")) == printed(source)
+    assert "no-overlap" in {a.kind for a in recover.verify(source, script="").assumptions}

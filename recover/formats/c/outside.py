@@ -53,6 +53,15 @@ class Outside:
     def mentions(self, name: str) -> bool:
         return self._mentions[name] > 0
 
+    def may_copy(self, pointer: str) -> bool:
+        """Whether anything but its declaration names the pointer outside the region."""
+        variable = self._declarations.variable(pointer)
+        return not (variable and variable.is_automatic) or self._mentions[pointer] > 1
+
+    def is_as_passed(self, name: str) -> bool:
+        variable = self._declarations.variable(name)
+        return bool(variable and variable.home == "argument") and self.is_constant(name)
+
     def is_exposed(self, name: str, variable: Variable) -> bool:
         """Whether a pointer could lead to the variable."""
         if not variable.is_automatic:

@@ -1,14 +1,15 @@
 """Names that may be the same memory: refused where the file shows it, and else assumed apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 from recover.formats.c import derived, places, trees
 from recover.formats.c.arrays import Arrays, Stored
 from recover.formats.c.names import Path
 from recover.formats.c.nest import Nest
 from recover.formats.c.trees import Node
+from recover.model import c_types
 from recover.model.assumptions import Assumption
 from recover.model.kernel import Computation, accesses_of, no_overlap
 from recover.model.origin import Block
@@ -92,20 +93,58 @@ class Overlaps:
         pointers, exposed = [], []
         for path, stored in self._arrays.found.items():
             if stored.is_pointer:
-                is_apart = stored.is_plain and stored.root and stored.root.is_restricted
-                pointers += [] if is_apart else [stored.name]
+                pointers += [] if self._is_apart(stored) else [stored.name]
             elif stored.root and self._names.outside.is_exposed(path[0], stored.root):
                 exposed.append(stored.name)
         return pointers, exposed
 
+    def _is_apart(self, pointer: Stored) -> bool:
+        """`restrict` says nothing of the pointers that the function itself makes from this one."""
+        outside = self._names.outside
+        if not _is_restricted(pointer):
+            return False
+        return not outside.may_copy(pointer.name) or all(
+            _is_restricted(other) or (other.is_plain and outside.is_as_passed(other.name))
+            for other in self._arrays.found.values()
+            if other.is_pointer
+        )
+
+    def _exposed_integers(self, names: Iterable[str]) -> list[str]:
+        """Sizes and counters are no arrays of the kernel, yet a pointer may lead to them."""
+        variables = {name: self._names.declarations.variable(name) for name in sorted(names)}
+        return [
+            name
+            for name, v in variables.items()
+            if v and v.is_integer and v.value is None and (name,) not in self._arrays.found
+            if name not in self._names.declared and self._names.outside.is_exposed(name, v)
+        ]
+
+    @cached_property
+    def _reachable_integers(self) -> list[tuple[Stored, str]]:
+        """Each pointer to integers, with the sizes it could change and counters it could see."""
+        names = self._names
+        counters = self._exposed_integers(names.assigned)
+        within = (name for node in names.derived.values() for name in trees.names_used(node))
+        sizes = self._exposed_integers({*names.parameters, *within} - {*counters})
+        return [
+            (stored, name)
+            for stored in self._arrays.found.values()
+            if stored.name in self._open[0] and stored.type not in c_types.FLOATING
+            for name in counters + sizes * (stored in self._written)
+        ]
+
+    def _loaded_sizes(self) -> Iterator[str]:
+        """Less the fields of a local struct at which nothing points."""
+        for path, node in self._names.steady.items():
+            root = self._scope.variable(path[0])
+            is_own = root and not places.place(node, self._scope).subscripts
+            if not (root and is_own) or self._names.outside.is_exposed(path[0], root):
+                yield trees.spelled(node)
+
     def assumed_apart(self) -> Iterator[tuple[Block, Block]]:
         """What the `assumptions` come to, pair by pair."""
-        pointers, exposed = self._open
         blocks = {stored.name: self._block(stored) for stored in self._arrays.found.values()}
-        others, sizes = (
-            [*pointers, *exposed],
-            sorted(map(trees.spelled, self._names.steady.values())),
-        )
+        others, sizes = [*chain(*self._open)], sorted(self._loaded_sizes())
         for stored in self._written:
             own = blocks[name := stored.name]
             if own.is_scattered:
@@ -114,6 +153,8 @@ class Overlaps:
                 others.remove(name)
                 yield from ((own, blocks[o]) for o in others if self._may_overlap(name, o))
                 yield from ((own, Block(size, size)) for size in sizes)
+        for stored, name in self._reachable_integers:
+            yield blocks[stored.name], Block(name, name)
 
     def _block(self, stored: Stored) -> Block:
         whole = stored.name if stored.is_plain and not stored.is_pointer else ""
@@ -136,6 +177,8 @@ class Overlaps:
         if sizes := tuple(sorted({*map(trees.spelled, self._names.steady.values())})):
             message = f"no store changes {listing(sizes)}, which can be read from the start"
             yield Assumption("no-overlap", sizes, message)
+        if integers := tuple(sorted({name for _, name in self._reachable_integers})):
+            yield Assumption("no-overlap", integers, f"no pointer leads to {listing(integers)}")
 
     def _root(self, name: str) -> str:
         return next(path[0] for path, stored in self._arrays.found.items() if stored.name == name)
@@ -147,3 +190,7 @@ class Overlaps:
             s.extent is None
             for s in stored.place.subscripts[stored.root is not None and stored.root.is_pointer :]
         )
+
+
+def _is_restricted(stored: Stored) -> bool:
+    return bool(stored.is_plain and stored.root and stored.root.is_restricted)
