@@ -23,7 +23,7 @@ from recover.cli.main import main as recover_command
 from recover.tuning.library.entries import SHIPPED
 
 TIMING = TimingOptions(threads=2)
-SECONDS_TO_LEARN = 35
+SECONDS_TO_LEARN = 30
 TRIALS = 10
 
 

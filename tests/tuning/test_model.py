@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 
@@ -16,31 +17,42 @@ from recover.tuning.model.dialogue import MOST_ROUNDS, LanguageModel
 pytest.importorskip("openai")
 
 KEY = "sk-a-key-for-the-tests"
-SILENCE = object()
+SILENCE, ENDLESS = object(), object()
 SWAP = "Interchange([S1], 1, 5)"
 
 
 class Handler(BaseHTTPRequestHandler):
-    """An answer is the model's text, a status, the bytes of a whole reply, or `SILENCE`."""
+    """An answer is the model's text, a status, the bytes of a whole reply, or one of those two."""
 
     def do_POST(self):
         server = self.server
         server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         server.keys.append(self.headers["Authorization"])
         answer = server.answers.pop(0) if server.answers else "I give up."
-        if answer is SILENCE:
-            server.is_over.wait()
-            return
         status = answer if isinstance(answer, int) else 200
-        reply = {"choices": [{"message": {"role": "assistant", "content": answer}}]}
+        if answer is not SILENCE:
+            self.send_response(status)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
         if status != 200:
-            reply = {"error": {"message": f"the key {KEY} is wrong"}}
-        body = answer if isinstance(answer, bytes) else json.dumps(reply).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+            self.wfile.write(json.dumps({"error": {"message": f"{KEY} is wrong"}}).encode())
+        elif isinstance(answer, bytes):
+            self.wfile.write(answer)
+        elif answer is SILENCE:
+            server.is_over.wait()
+        elif answer is ENDLESS:
+            self.say(f"```\n{SWAP}\n```\n")
+            with suppress(ConnectionError):
+                while not server.is_over.wait(0.05):
+                    self.say("and so on ")
+        else:
+            self.say(answer[:9])
+            self.say(answer[9:])
+            self.wfile.write(b"data: [DONE]\n\n")
+
+    def say(self, text):
+        chunk = {"choices": [{"delta": {"content": text}}]}
+        self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
     def log_message(self, *_):
         pass
@@ -110,7 +122,17 @@ def test_an_answer_is_never_executed(server, problem, matmul, tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [429, 401, 500, b"<html>", b"{}", b'{"choices": []}', b"[1]", None, "", "Tile([9], [2])"],
+    [
+        429,
+        401,
+        500,
+        b"<html>",
+        b"data: {}\n\n",
+        b"data: [1]\n\n",
+        b"data: {\n\n",
+        "",
+        "Tile([9], [2])",
+    ],
 )
 def test_a_bad_answer_costs_one_round(server, problem, matmul, bad):
     rounds, _ = converse(server, problem(matmul), bad, SWAP)
@@ -122,6 +144,12 @@ def test_silence_costs_one_round(server, problem, matmul):
     task = problem(matmul)
     with clock.allowance(8):
         assert converse(server, task, SILENCE, SWAP)[0] == [[], [SWAP]]
+
+
+def test_an_answer_without_end_is_cut_off_and_used(server, problem, matmul):
+    task = problem(matmul)
+    with clock.allowance(8):
+        assert converse(server, task, ENDLESS)[0] == [[SWAP]]
 
 
 def test_a_model_that_never_helps_is_not_asked_for_ever(server, problem, matmul):

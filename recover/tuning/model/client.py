@@ -1,7 +1,9 @@
 """One question to a server that speaks OpenAI's protocol for chats."""
 
 import os
+import time
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from recover.model.errors import InputError, ToolError
@@ -10,7 +12,6 @@ from recover.system.tools import MissingToolError
 Message = dict[str, str]
 
 _KEY, _ADDRESS = "OPENAI_API_KEY", "OPENAI_BASE_URL"
-_NO_KEY = "none"
 _LONGEST_ANSWER = 2048
 """In tokens."""
 
@@ -32,25 +33,33 @@ class Client:
         self._openai = openai
 
     def answer(self, messages: Sequence[Any], seconds: float) -> str:
-        openai, key = self._openai, os.environ.get(_KEY) or _NO_KEY
+        """As much of it as comes within the time."""
+        openai, key = self._openai, os.environ.get(_KEY)
+        deadline, text = time.monotonic() + seconds, ""
+        cause = "its server gave no answer that can be read"
         try:
-            with openai.OpenAI(api_key=key, base_url=self._address, max_retries=0) as server:
-                completion = server.chat.completions.create(
+            with (
+                openai.OpenAI(
+                    api_key=key or "none", base_url=self._address, max_retries=0
+                ) as server,
+                server.chat.completions.create(
                     model=self._model,
                     messages=messages,
                     max_tokens=_LONGEST_ANSWER,
+                    stream=True,
                     timeout=seconds,
-                )
-            content = completion.choices[0].message.content or ""
-            return content.replace(key, "") if key != _NO_KEY else content
-        except openai.APITimeoutError:
-            cause = "it did not answer in time"
+                ) as chunks,
+            ):
+                for chunk in takewhile(lambda _: time.monotonic() < deadline, chunks):
+                    text += "".join(choice.delta.content or "" for choice in chunk.choices[:1])
         except openai.RateLimitError:
             cause = "its server limits the rate of questions"
         except openai.APIStatusError as error:
             cause = f"its server answered with the status {error.status_code}"
         except openai.APIConnectionError:
             cause = "its server cannot be reached"
-        except (openai.OpenAIError, ValueError, AttributeError, LookupError, TypeError):
-            cause = "its server gave no answer that can be read"
-        raise ToolError(cause)
+        except Exception:  # A stream that breaks off raises the errors of the package's transport.
+            pass
+        if not text:
+            raise ToolError("it did not answer in time" if time.monotonic() >= deadline else cause)
+        return text.replace(key, "") if key else text
