@@ -23,6 +23,8 @@ from recover.tuning.store import Store, Trial
 WORKERS = 2
 _LONGEST_BUILD = 0.2
 """As a share of the time for the whole search."""
+_USUAL_BUILD = 3.0
+"""Seconds, which allow for starting a worker."""
 _A_TRIAL = 0.2
 """Seconds of calls."""
 _CLOSE = 1.05
@@ -36,6 +38,8 @@ class Build(NamedTuple):
 
 
 class Arena:
+    """`trials` has those of the store, and each new one as it ends."""
+
     def __init__(
         self, problem: Problem, site: Site, stopwatch: FileStopwatch, store: Store
     ) -> None:
@@ -44,7 +48,7 @@ class Arena:
         self._site, self._store = site, store
         self._builds: dict[Script, Build | Failure] = {}
         self._by_code: dict[bytes, Trial] = {}
-        self._longest_build = _LONGEST_BUILD * clock.seconds_left()
+        self._longest_build = max(_LONGEST_BUILD * clock.seconds_left(), _USUAL_BUILD)
 
     def run(self, scripts: Sequence[Script], planner: str) -> None:
         """Nothing is timed while anything compiles. A late failure may be the clock's doing."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from recover.model import clock
-from recover.model.errors import UndecidedError
+from recover.model.errors import RecoverError
 from recover.model.script import Script
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import Timing, running_order
@@ -39,8 +39,8 @@ def search(
             if (room := share * limit - len(arena.trials)) <= 0:
                 return
             name, rounds = turn = turns.pop(0)
-            with suppress(StopIteration, UndecidedError):
-                new = [script for script in next(rounds) if script not in arena.trials]
+            if (scripts := _next_round(rounds)) is not None:
+                new = [script for script in scripts if script not in arena.trials]
                 arena.run(new[: math.ceil(min(room, len(new)))], name)
                 turns.append(turn)
             show()
@@ -52,6 +52,13 @@ def search(
     play(turns, _BEFORE_TILE_SIZES)
     play(started(TileSizes()), 1)
     play(turns, 1)
+
+
+def _next_round(rounds: Iterator[Sequence[Script]]) -> Sequence[Script] | None:
+    """A planner that runs into a limit drops out, and what the others find still counts."""
+    with suppress(RecoverError):
+        return next(rounds, None)
+    return None
 
 
 def winner(arena: Arena) -> Script | None:

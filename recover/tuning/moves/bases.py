@@ -42,9 +42,10 @@ def bases(problem: Problem) -> Iterator[Base]:
     plain = source.with_marks({})
     unmarking = tuple(marking_steps(source, plain))
     yield Base(strict, unmarking, plain)
-    cut = _cut_at_pivots(Draft(strict, plain))
-    if cut.steps and len(cut.schedule.statements) <= _MOST_PIECES * len(source.statements):
-        yield Base(strict, (*unmarking, *cut.steps), cut.schedule)
+    with suppress(RecoverError):
+        cut = _cut_at_pivots(Draft(strict, plain))
+        if cut.steps and len(cut.schedule.statements) <= _MOST_PIECES * len(source.statements):
+            yield Base(strict, (*unmarking, *cut.steps), cut.schedule)
     seen, seconds = {plain}, _SHARE_OF_THE_TIME * clock.seconds_left()
     find = partial(_steps_to_schedule, strict.kernel.under(plain))
     for result in [problem.workers.start(find, scheduler, seconds) for scheduler in _SCHEDULERS]:

@@ -19,14 +19,15 @@ from recover.tuning.planner import Problem, Trials
 _ROUND = 2
 _SEEDS = (Recipe(), Recipe(jam=(1, 1)), Recipe("strips"), Recipe("inside", jam=(1, 1)))
 _MOVES: tuple[tuple[str, Any, float], ...] = (
+    ("has_threads", False, 0.72),
     ("tiles", (32, 256), 0.80),
     ("jam", (2, 4), 0.85),
     ("jam", (8, 2), 0.86),
     ("jam", (1, 1), 0.87),
     ("split", "strips", 0.87),
     ("jam", (4, 4), 0.88),
+    ("jam", (4, 8), 0.88),
     ("inner", 1, 0.89),
-    ("has_threads", False, 0.72),
     ("tiles", (16, 1024), 0.90),
     ("tiles", (64, 128), 0.91),
     ("jam", (2, 2), 0.91),
@@ -34,7 +35,6 @@ _MOVES: tuple[tuple[str, Any, float], ...] = (
     ("split", "inside", 0.92),
     ("split", "apart", 0.92),
     ("split", "together", 0.92),
-    ("jam", (4, 8), 0.88),
     ("jam", (4, 2), 0.94),
     ("tiles_of_tiles", True, 0.94),
     ("has_lanes", False, 0.95),
@@ -44,9 +44,11 @@ _MOVES: tuple[tuple[str, Any, float], ...] = (
 )
 """A field of a recipe, a value for it, and the share of its time that a nest then hopes for."""
 _HOPE_IN_A_BASE = 0.6
+_HOPE_IN_A_SEED = 0.8
 _TRUST = 0.3
 """The exponent with which a ratio of estimates counts as one of times."""
 _HOPELESS = 2.5
+"""A base whose best plan is this many times slower than another's gets no more moves."""
 _SLIGHT = 0.02
 
 
@@ -169,7 +171,11 @@ class _Search:
         if (known := leaders.get(plan.base)) is None:
             ratio = self._cycles(plan) / self._cycles(best)
             return times[best] * _HOPE_IN_A_BASE * (1 + rank / 2) * float(ratio**_TRUST)
-        return times[known] * 0.8 * float((self._cycles(plan) / self._cycles(known)) ** _TRUST)
+        return (
+            times[known]
+            * _HOPE_IN_A_SEED
+            * float((self._cycles(plan) / self._cycles(known)) ** _TRUST)
+        )
 
     def _neighbours(
         self, leader: _Plan, effects: dict[_Move, float]
