@@ -12,20 +12,23 @@ import argparse
 
 from recover.api.learn import learn
 from recover.cli.arguments import add_read_options
-from recover.cli.output import emit, note
+from recover.cli.output import add_output, emit, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
+from recover.model.errors import InputError
 from recover.report.console import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
-    parser.add_argument("--library", required=True, metavar="DIR", help="the folder to save in")
-    parser.set_defaults(output=None, formats=())
+    parser.add_argument("--library", metavar="DIR", help="the folder to save in")
+    add_output(parser)
     add_scheduler_options(parser)
     add_read_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.library is None:
+        raise InputError("name the folder to save in with --library")
     source, target, script, options = inputs_of(arguments)
     paths = learn(source, target, script=script, library=arguments.library, options=options)
     if not paths:

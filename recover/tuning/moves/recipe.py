@@ -179,7 +179,7 @@ class Cook:
             longest = max(self._estimates.trips(s, levels[-1]) for s in self._statements(names))
             share = -(-longest // (self._threads * LARGEST_JAM)) * LARGEST_JAM
             sizes = (_STRIP, share) if is_free[-1] else _WAVEFRONT_TILES
-        if not sizes or len(levels) == 1:
+        if not sizes or len(levels) == 1 or self._is_stripped(names, levels.start):
             return []
         return [sizes[0]] * (len(levels) - 1) + [sizes[1]]
 
