@@ -15,6 +15,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects as Effects
     from recover.analysis.footprints import Footprint as Footprint
+    from recover.analysis.summary.nests import NestSummary as NestSummary
     from recover.api.apply import Applied as Applied, apply as apply
     from recover.api.bulk import diff_many as diff_many
     from recover.api.correct import Correction as Correction, correct as correct
@@ -99,6 +100,7 @@ else:
     _NAMES = {
         "analysis.effects": "Effects",
         "analysis.footprints": "Footprint",
+        "analysis.summary.nests": "NestSummary",
         "api.apply": "Applied apply",
         "api.bulk": "diff_many",
         "api.correct": "Correction correct",

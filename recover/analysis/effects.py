@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import lcm
+from dataclasses import dataclass, field
 
 from recover.analysis.dependences import Dependences
-from recover.model.linear import RowSpace
+from recover.model.linear import RowSpace, directions
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.steps import phrases
@@ -39,6 +38,8 @@ class Effects:
     ceased_parallel: tuple[Loops, ...] = ()
     became_tileable: tuple[Loops, ...] = ()
     ceased_tileable: tuple[Loops, ...] = ()
+    _parallel: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """All loops of the new schedule that carry no dependence."""
 
 
 def effects(dependences: Dependences, schedule: Schedule) -> Effects:
@@ -52,6 +53,7 @@ def effects(dependences: Dependences, schedule: Schedule) -> Effects:
         tuple(old.parallel_beyond(new)),
         tuple(new.tileable_beyond(old)),
         tuple(old.tileable_beyond(new)),
+        tuple(new.parallel),
     )
 
 
@@ -64,7 +66,7 @@ class _Freedom:
 
     def __init__(self, dependences: Dependences, schedule: Schedule) -> None:
         self._counts = {band.path: band.count for band in dependences.permutable_bands(schedule)}
-        self._loops: dict[Path, list[Statement]] = {
+        self.parallel: dict[Path, list[Statement]] = {
             path: [] for path in dependences.parallel_loops(schedule)
         }
         self._bands: dict[Path, list[Statement]] = {path: [] for path in self._counts}
@@ -74,15 +76,15 @@ class _Freedom:
             real = s.real_levels()
             for level in range(s.depth):
                 path = s.beta[: level + 1]
-                if path in self._loops and level in real:
-                    self._loops[path].append(s)
+                if path in self.parallel and level in real:
+                    self.parallel[path].append(s)
                     self._parallel_around[s.whole].append((s, level))
                 if path in self._bands:
                     self._bands[path].append(s)
                     self._bands_around[s.whole].append(RowSpace(self._band_directions(s, path)))
 
     def _band_directions(self, s: Statement, path: Path) -> list[Row]:
-        return _directions(s.alpha[len(path) - 1 :][: self._counts[path]])
+        return directions(s.alpha[len(path) - 1 :][: self._counts[path]])
 
     def parallel_beyond(self, other: "_Freedom") -> Iterator[Loops]:
         def is_news(s: Statement, level: int) -> bool:
@@ -91,7 +93,7 @@ class _Freedom:
             known = (*outer, *other._parallel_around[s.whole])
             return not any(_same_loop(s, level, *loop) for loop in known)
 
-        for path, statements in self._loops.items():
+        for path, statements in self.parallel.items():
             if members := [s for s in statements if is_news(s, len(path) - 1)]:
                 yield Loops.at(path, 1, members)
 
@@ -114,22 +116,10 @@ def _point_loops(path: Path, count: int, members: Sequence[Statement]) -> tuple[
     return ((*path, *[0] * tiles), count - tiles) if count >= 2 * tiles else (path, count)
 
 
-def _directions(rows: Sequence[Row]) -> list[Row]:
-    """The rows with their floors as exact divisions, scaled back to integers."""
-    directions = []
-    for row in rows:
-        if row.floors():
-            slopes = row.slopes()
-            scale = lcm(*(slope.denominator for slope in slopes.values()))
-            row = Row.of({atom: int(slope * scale) for atom, slope in slopes.items()})
-        directions.append(row)
-    return directions
-
-
 def _same_loop(one: Statement, level: int, other: Statement, other_level: int) -> bool:
     """Whether two loops have one direction, or differ only by a skew by the same outer loops."""
-    *outer, row = _directions(one.alpha[: level + 1])
-    *other_outer, other_row = _directions(other.alpha[: other_level + 1])
+    *outer, row = directions(one.alpha[: level + 1])
+    *other_outer, other_row = directions(other.alpha[: other_level + 1])
     return _same_span([row], [other_row]) or (
         _same_span(outer, other_outer) and _same_span([*outer, row], [*other_outer, other_row])
     )

@@ -225,7 +225,7 @@ class _System:
         """What `0 <= row <= slack` determines."""
         unknowns = self._unknowns(row)
         for unknown, weight in unknowns:
-            if slack < abs(weight) and (len(unknowns) == 1 or abs(weight) == 1):
+            if slack < abs(weight) and not any(other % weight for _, other in unknowns):
                 rest = row - Row.atom(unknown) * weight
                 quotient = rest if abs(weight) == 1 else rest.floor(abs(weight))
                 yield unknown, within_limits(quotient if weight < 0 else -quotient)

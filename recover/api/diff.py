@@ -33,6 +33,7 @@ from recover.search.recovery import recover_script
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects
+    from recover.analysis.summary.nests import NestSummary
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,13 @@ class Diff:
     def effects(self) -> Effects | None:
         """The loops that a legal target frees or binds."""
         return self._assessment[1]
+
+    @cached_property
+    def summary(self) -> tuple[NestSummary, ...]:
+        """What became of each resulting nest, in words such as "fused" and "tiled 32×32"."""
+        from recover.analysis.summary.nests import summary
+
+        return summary(self.kernel, self.end, self.effects._parallel if self.effects else ())
 
     @cached_property
     def _assessment(self) -> tuple[Legality, Effects | None]:

@@ -32,6 +32,8 @@ _C = (
 _MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
 _OPENSCOP = rf"{_LINE}<OpenScop>"
 _TREE = r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'
+_PET = r"^start: \d++\s++end: \d|^schedule: '\{ domain:"
+_CLOOG = r"\A\s*+[cCfF]\w*+[^\S\n]*+\n\s*+\d++(?:[^\S\n]++\d++)*+[^\S\n]*+\n"
 _PYTHON = rf"{_LINE}(?:(?:from|import)[^\S\n]++pydsl\b|def[^\S\n]++\w++[(\[])"
 PYDSL = Notation("pydsl", _PYTHON, "dialects.pydsl.reader", is_code=True)
 NOTATIONS = (
@@ -42,11 +44,25 @@ NOTATIONS = (
     Notation("mlir", _MLIR, "dialects.modules", "formats.mlir.writer",
              is_code=True, has_marks=True),
     Notation("jscop", r'"statements"\s*+:', "formats.jscop", "formats.jscop"),
+    Notation("pet", _PET, "formats.pet"),
+    Notation("cloog", _CLOOG, "formats.cloog"),
     Notation("isl-tree", _TREE, "formats.isl.trees", "formats.isl.trees"),
     Notation("c", _C, "formats.c.reader", "formats.c.writer", is_code=True, has_marks=True),
     Notation("isl", r"(?<![_^])\{", "formats.isl.maps", "formats.isl.maps"),
     Notation("text", r"", "formats.plain", "formats.plain", has_marks=True),
 )  # fmt: skip
+_WITHOUT_SCHEDULE = {
+    r"^(?:validity|proximity|coincidence|condition|conditional_validity)[^\S\n]*+:\s*+[\"\[{]": (
+        "these are isl's schedule constraints, which hold no schedule; isl_schedule computes one"
+    ),
+    r"^(?:must_source|may_source)[^\S\n]*+:\s*+[\"\[{]": (
+        "this is the input of isl_flow; give the value of its 'schedule' or 'schedule_map' alone"
+    ),
+    r"^(?:; ModuleID = |target triple = \"|define [^\n@]*+@[\w.]++\()": (
+        "this is LLVM IR, which holds no schedule;"
+        " 'recover diff FILE.c --compiler clang' asks Polly for one"
+    ),
+}
 WRITABLE = tuple(notation.name for notation in NOTATIONS if notation.writer)
 WITH_MARKS = tuple(notation.name for notation in NOTATIONS if notation.has_marks)
 _COMMENT = re.compile(r"#(?![^\S\n]*+(?:pragma|include))[^\n]*|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -75,6 +91,9 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     if not text.content.strip():
         raise InputError("it is empty", Location(text.name))
     notation = detect(retyped(text))
+    for signature, cause in () if notation.is_code else _WITHOUT_SCHEDULE.items():
+        if found := re.search(signature, text.content, re.MULTILINE):
+            raise text.error(cause, found.start())
     if (
         options.function
         and notation.name in ("isl", "text")

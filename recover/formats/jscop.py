@@ -73,6 +73,9 @@ class _Reader:
         # JSON parsers keep no positions, so look for each statement's schedule in the text.
         self._schedules = re.compile(r'"schedule"\s*:').finditer(text.content, start, end)
         self._span = Span(text, start)
+        self._is_pollys = False
+        self._domain_parameters: tuple[str, ...] = ()
+        self._notes: dict[str, None] = {}
 
     def scop(self, document: Any) -> Scop:
         listed = self._field(document, "statements", list)
@@ -80,6 +83,7 @@ class _Reader:
         with self._isl(self._field(document, "context", str, "{ : }")) as entries:
             context = points(entries, 0)
         name = self._field(document, "name", str, "")
+        self._is_pollys = name.startswith("%")
         declared = {
             self._field(a, "name", str): a for a in self._field(document, "arrays", list, [])
         }
@@ -99,6 +103,7 @@ class _Reader:
             arrays=tuple(arrays),
             context=context,
             origin=Origin("jscop", self._text, self._start, self._end),
+            notes=tuple(self._notes),
             region=name.replace("%", "").replace("---", " => ") if name.startswith("%") else "",
             assumptions=assumed_of(computations, context),
         )
@@ -106,7 +111,7 @@ class _Reader:
     def _statement(self, description: Any) -> FlatStatement:
         if key := next(self._schedules, None):
             self._span = Span(self._text, key.start())
-        with self._isl(self._field(description, "domain", str)) as entries:
+        with self._isl(self._field(description, "domain", str), is_domain=True) as entries:
             if not entries or entries[0].outputs is not None or not entries[0].name:
                 raise InputError("a domain is a set with the statement's name and its instances")
             name, iterators = entries[0].name, entries[0].iterators
@@ -156,13 +161,33 @@ class _Reader:
             raise InputError(f'expected "{key}" with {_KINDS[kind]} near here', self._span.locate())
         return value
 
+    def _by_position(self, declared: Sequence[str]) -> dict[str, str]:
+        """Polly's importer takes a string's parameters for the SCoP's, whatever their names."""
+        pairs = zip(declared, self._domain_parameters if self._is_pollys else (), strict=False)
+        if meant := {written: own for written, own in pairs if written != own}:
+            self._notes[
+                f"{self._text.name}: read [{', '.join(declared)}] as"
+                f" [{', '.join(self._domain_parameters)}], since Polly binds parameters by position"
+            ] = None
+        return meant
+
     @contextmanager
-    def _isl(self, string: str) -> Iterator[list[Entry]]:
+    def _isl(self, string: str, is_domain: bool = False) -> Iterator[list[Entry]]:
         """The entries of a string. An error within is moved to the string's place in the file."""
         try:
             declared, entries = syntax.whole(Span(Text("", string), 0))
-            self._parameters.update(dict.fromkeys(declared))
-            yield entries
+            if is_domain:
+                self._domain_parameters = declared
+            meant = self._by_position(declared)
+            self._parameters.update(dict.fromkeys(meant.get(name, name) for name in declared))
+            yield (
+                [
+                    entry.substitute({old: Row.atom(new) for old, new in meant.items()})
+                    for entry in entries
+                ]
+                if meant
+                else entries
+            )
         except RecoverError as error:
             found = self._text.content.find(f'"{string}"', self._start, self._end)
             place = self._span.locate()

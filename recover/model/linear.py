@@ -1,7 +1,7 @@
 """Linear dependence between rows, in integers. Each floor counts as a variable of its own."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from math import gcd
+from math import gcd, lcm
 from typing import NamedTuple
 
 from recover.model.row import Atom, Row, atom_varies
@@ -67,6 +67,18 @@ def combination(wanted: Row, rows: Sequence[Row]) -> list[int] | None:
     if any(atom_varies(atom) or weight % rest["scale"] for atom, weight in rest.items()):
         return None
     return [rest.get(str(k), 0) // rest["scale"] for k in range(len(rows))]
+
+
+def directions(rows: Sequence[Row]) -> list[Row]:
+    """The rows with their floors as exact divisions, scaled back to integers."""
+    found = []
+    for row in rows:
+        if row.floors():
+            slopes = row.slopes()
+            scale = lcm(*(slope.denominator for slope in slopes.values()))
+            row = Row.of({atom: int(slope * scale) for atom, slope in slopes.items()})
+        found.append(row)
+    return found
 
 
 def _varying(row: Row) -> _Weights:

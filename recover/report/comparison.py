@@ -10,18 +10,16 @@ from itertools import combinations
 from typing import Any
 
 from recover.analysis.effects import Effects
-from recover.analysis.order import same_marks, same_order
+from recover.analysis.summary.contrast import differences
+from recover.analysis.summary.nests import NestSummary
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS
 from recover.api.outcomes import Unpaired, load_outcomes
-from recover.model.errors import UndecidedError
-from recover.model.flat import FlatSchedule
 from recover.model.legality import Legality
 from recover.model.mismatch import Mismatch, MismatchError
-from recover.model.schedule import Schedule, Statement
+from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions
 from recover.model.steps import PRIMITIVES, Step
-from recover.model.steps.phrases import listing
 from recover.report.suite import Case
 from recover.report.walkthrough import walkthrough
 from recover.report.witnesses import mismatch_text
@@ -62,6 +60,7 @@ class Entry:
     mismatch: Mismatch | None = None
     witness: str = ""
     """The mismatch as `verify` sets it out."""
+    summary: tuple[NestSummary, ...] = ()
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -126,6 +125,7 @@ def entries_of(case: Case, settings: Settings) -> list[Entry]:
                 legality=result.legality,
                 effects=result.effects,
                 end=result.end,
+                summary=result.summary,
                 notes=(*result.notes, *map(str, filter(None, [result.legality.doubt]))),
                 walkthrough=walkthrough(result) if settings.with_walkthrough else None,
             )
@@ -140,11 +140,15 @@ class Contrast:
     kernel: str
     first: str
     second: str
-    difference: str
+    differences: tuple[str, ...]
 
     @property
     def agree(self) -> bool:
-        return not self.difference
+        return not self.differences
+
+    @property
+    def difference(self) -> str:
+        return "; ".join(self.differences)
 
 
 @dataclass(frozen=True)
@@ -163,7 +167,7 @@ class Report:
             if entry.end is not None:
                 by_kernel.setdefault(entry.kernel, []).append((entry.target, entry.end))
         contrasts = [
-            Contrast(kernel, first, second, _difference(one, other))
+            Contrast(kernel, first, second, tuple(differences(one, other)))
             for kernel, ends in by_kernel.items()
             for (first, one), (second, other) in combinations(ends[:MOST_CONTRASTED], 2)
         ]
@@ -187,42 +191,3 @@ class Report:
         for contrast in self.contrasts:
             groups.setdefault((contrast.first, contrast.second), []).append(contrast)
         return dict(sorted(groups.items()))
-
-
-def _difference(one: Schedule, other: Schedule) -> str:
-    """Where two schedules of one kernel part, in words; empty if they agree."""
-    if one.statements == other.statements:
-        return ""
-    others = {s.name: s for s in other}
-    if cut := sorted({name.partition(".")[0] for name in {*one.names} ^ {*others}}):
-        return f"{listing(cut)}: cut into other pieces"
-    if parting := [s for s in one if s.real_loops() != others[s.name].real_loops()]:
-        first, *rest = parting
-        also = f"; also {listing(s.name for s in rest)}" if rest else ""
-        return f"{first.name} runs in {_loops(first)} against {_loops(others[first.name])}{also}"
-    if recut := [s.name for s in one if s.cuts != others[s.name].cuts]:
-        return f"{listing(recut)}: cut at other places"
-    try:
-        if same_order(*(flats := (FlatSchedule.of(one), FlatSchedule.of(other)))):
-            return "" if same_marks(*flats) else "the same loops and order, but other marks"
-    except UndecidedError:
-        return "the same loops; isl cannot decide whether they run in one order"
-    nests = _nests(one), _nests(other)
-    if nests[0] == nests[1]:
-        return "the same loops and outer nests, but the statements interleave differently"
-    # Nests that both have say nothing, unless the order of the nests is all that differs.
-    common = set(nests[0]) & set(nests[1]) if set(nests[0]) != set(nests[1]) else set()
-    left, right = (" ".join(nest for nest in side if nest not in common) for side in nests)
-    return f"the same loops, nested as {left} against {right}"
-
-
-def _loops(statement: Statement) -> str:
-    return f"({', '.join(row.text(statement.iterators) for row in statement.real_loops())})"
-
-
-def _nests(schedule: Schedule) -> list[str]:
-    """The statements in textual order, those of one outer loop in braces."""
-    groups: dict[int, list[str]] = {}
-    for statement in schedule.beneath(()):
-        groups.setdefault(statement.beta[0], []).append(statement.name)
-    return [f"{{{' '.join(names)}}}" for names in groups.values()]

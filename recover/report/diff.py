@@ -12,6 +12,7 @@ from recover.model.mismatch import Mismatch
 from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import MARKINGS
+from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.proofs import add_assumptions, proof_json, violation_json
@@ -20,10 +21,12 @@ from recover.report.witnesses import add_place, mismatch_json
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects
+    from recover.analysis.summary.nests import NestSummary
 
 _WIDEST_STEP = 34
 _MOST_LOOPS = 6
 _MOST_TRACED = 20
+_MOST_NESTS = 12
 _EFFECTS = {
     "became_parallel": ("now parallel", "good"),
     "became_tileable": ("now tileable", "good"),
@@ -38,6 +41,19 @@ def effect_sentences(effects: Effects | None) -> Iterator[tuple[str, str, str]]:
         if loops := getattr(effects, effect, ()):
             more = [f"{len(loops) - _MOST_LOOPS} more"] if loops[_MOST_LOOPS:] else []
             yield label, style, "; ".join([*map(str, loops[:_MOST_LOOPS]), *more])
+
+
+def summary_lines(nests: Sequence[NestSummary]) -> list[tuple[str, str]]:
+    """Some statements, and what became of them. Those that stay as they were come last, as one."""
+    changed = [(listing(n.statements), "; ".join(n.changes)) for n in nests if n.changes]
+    if changed[_MOST_NESTS + 1 :]:
+        changed[_MOST_NESTS:] = [("others", f"{len(changed) - _MOST_NESTS} more nests change")]
+    kept = [name for nest in nests if not nest.changes for name in nest.statements]
+    return [*changed, (listing(kept), "unchanged")] if changed and kept else changed
+
+
+def summary_json(nests: Sequence[NestSummary]) -> list[dict[str, Any]]:
+    return [{"statements": list(n.statements), "changes": list(n.changes)} for n in nests]
 
 
 def legality_json(legality: Legality, effects: Effects | None) -> dict[str, Any]:
@@ -73,6 +89,7 @@ def as_json(result: Diff) -> dict[str, Any]:
         "name": result.kernel.name,
         "parameters": list(result.source.parameters),
         "statements": list(result.source.names),
+        "summary": summary_json(result.summary),
         "script": [str(step) for step in result.script],
         "lower_bound": result.lower_bound,
         "verified": result.verified,
@@ -121,6 +138,9 @@ def add_diff(page: Page, result: Diff, *, title: str = "", trace: bool = False) 
     if not result.script:
         _add_witness(page, legality)
         return
+    page.gap()
+    for statements, changes in summary_lines(result.summary):
+        page.add((f"{statements}: ", "title"), changes, indent=2, hang=4)
     page.gap()
     illegal = [k for k, legal in enumerate(_legal_after(result) or ()) if not legal]
     add_steps(page, result.script, result.source, dict.fromkeys(illegal, ("!", "bad")), trace)

@@ -8,7 +8,7 @@ from typing import Any
 from recover.report import summary
 from recover.report.comparison import Entry, Report
 from recover.report.console import counted
-from recover.report.diff import effect_sentences
+from recover.report.diff import effect_sentences, summary_lines
 from recover.report.html import render
 
 FAMILIES = {
@@ -31,7 +31,7 @@ def html(report: Report) -> str:
         "pairs": [_pair(entry, shared) for entry in entries],
         "shared": shared.values,
         "families": _FAMILY_OF,
-        "contrasts": [[c.kernel, c.first, c.second, c.difference] for c in report.contrasts],
+        "contrasts": [[c.kernel, c.first, c.second, c.differences] for c in report.contrasts],
     }
     kernels = list(dict.fromkeys(entry.kernel for entry in entries))
     return render(
@@ -95,6 +95,7 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
         **entry.walkthrough,
         "states": [shared.position(state) for state in entry.walkthrough["states"]],
         "pictures": pictures,
+        "summary": summary_lines(entry.summary),
         "bound": entry.lower_bound,
         "legality": entry.verdict,
         "effects": [

@@ -15,7 +15,7 @@ from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
 from recover.report.console import console, counted, printable
-from recover.report.diff import legality_json, wrong_json
+from recover.report.diff import legality_json, summary_json, summary_lines, wrong_json
 from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
 
 _MOVES = len(KINDS) - len(MARKINGS)
@@ -65,6 +65,15 @@ def _pairs_table(report: Report) -> Table:
     return Table("Pairs", header, rows)
 
 
+def _changes_table(report: Report) -> Table:
+    rows = [
+        (e.kernel, e.target, f"{statements}: {changes}")
+        for e in report.entries
+        for statements, changes in summary_lines(e.summary)
+    ]
+    return Table("Changes", ("kernel", "target", "what became of each nest"), rows)
+
+
 def _targets_table(report: Report) -> Table:
     rows = [
         (
@@ -96,6 +105,8 @@ def _agreement_table(report: Report) -> Table:
 
 def _tables(report: Report) -> Iterator[Table]:
     yield _pairs_table(report)
+    if (changes := _changes_table(report)).rows:
+        yield changes
     if len(report.by_target()) < len(report.done):
         yield _targets_table(report)
     if report.contrasts:
@@ -132,8 +143,8 @@ def text(report: Report, stream: TextIO) -> str:
 
 def _print(report: Report, screen: Console) -> None:
     screen.print(Text.assemble((f"{printable(report.title)}: ", "title"), overview(report)))
-    pairs, *others = _tables(report)
-    for table in (_under_kernels(pairs), *others):
+    for table in _tables(report):
+        table = _under_kernels(table) if table.header[0] == "kernel" else table
         screen.print()
         screen.print(_rich_table(table, screen.width))
     screen.print()
@@ -190,7 +201,7 @@ def csv(report: Report) -> str:
     """A row for each pair, with the same columns whatever the pairs are."""
     header = ["kernel", "target", "steps", "lower_bound", "legality", "parallel_gained"]
     header += ["parallel_lost", "seconds", *KINDS[:_MOVES], "agrees_with", "script", "error"]
-    header += [*KINDS[_MOVES:], "assumptions"]
+    header += [*KINDS[_MOVES:], "assumptions", "summary"]
     agreeing = _agreeing_targets(report)
     rows: list[Sequence[Cell]] = []
     for e in report.entries:
@@ -204,7 +215,8 @@ def csv(report: Report) -> str:
         lists = ("; ".join(map(str, items)) for items in (agreeing[e.kernel, e.target], e.steps))
         row = (e.kernel, e.target, *figures, e.seconds, *kinds[:_MOVES], *lists)
         assumed = "; ".join(map(str, e.legality.assumptions))
-        rows.append((*row, first_line(e.error), *kinds[_MOVES:], assumed))
+        changed = " | ".join(str(nest) for nest in e.summary if nest.changes)
+        rows.append((*row, first_line(e.error), *kinds[_MOVES:], assumed, changed))
     return Table("Pairs", header, rows).csv()
 
 
@@ -233,6 +245,7 @@ def _contrast_json(contrast: Contrast) -> dict[str, Any]:
         "targets": [contrast.first, contrast.second],
         "agree": contrast.agree,
         "difference": contrast.difference,
+        "differences": list(contrast.differences),
     }
 
 
@@ -243,6 +256,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     if entry.error:
         return names | {"error": entry.error}
     return names | {
+        "summary": summary_json(entry.summary),
         "script": [str(step) for step in entry.steps],
         "steps_by_kind": entry.kinds,
         "lower_bound": entry.lower_bound,

@@ -15,7 +15,7 @@ _LATEX = {
     **{letter: f"{{{letter}}}" for letter in "[]*"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "…": r"\ldots{}",
-    "×": r"$\times$", "–": "--",
+    "×": r"$\times$", "–": "--", "→": r"$\to$",
 }  # fmt: skip
 
 

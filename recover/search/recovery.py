@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from recover.model.schedule import Schedule
 from recover.model.script import Script
-from recover.model.steps import Step
+from recover.model.steps import Step, Unembed
 from recover.model.steps.marking import marking_steps
 from recover.search.affine import AffineSearch
 from recover.search.budget import Budget
@@ -13,7 +13,10 @@ from recover.search.marks import marked_like, marking_bound
 from recover.search.pieces import cut_like, piecewise_steps, rounds_of_cutting, with_source_labels
 from recover.search.tiles.bound import tiling_bound
 from recover.search.tiles.hidden import hidden_tiling
+from recover.search.tiles.joint import joint_bound
 from recover.search.tiles.routes import TileSearch, unshared_floors
+
+_BOUND_WORK = 400_000
 
 
 class Recovery(NamedTuple):
@@ -62,10 +65,14 @@ def _reordering(source: Schedule, target: Schedule, exact: bool, effort: int) ->
             ends.append(cheaper)
     scripts = [piecewise_steps(source, end, solve) for end in ends]
     steps, end = min(zip(scripts, ends, strict=True), key=lambda found: len(found[0]))
-    return Recovery(tuple(steps), _lower_bound(source, end, affine))
+    while not exact and target.has_domains and steps and isinstance(steps[-1], Unembed):
+        end = steps.pop().inverse().apply(end)  # A run-once loop may as well stay.
+    return Recovery(tuple(steps), _lower_bound(source, end, len(steps), affine, effort))
 
 
-def _lower_bound(source: Schedule, end: Schedule, affine: AffineSearch) -> int:
+def _lower_bound(
+    source: Schedule, end: Schedule, found: int, affine: AffineSearch, effort: int
+) -> int:
     # Every script has an inverse, so a bound holds in both directions.
     for uncut, cut in ((source, end), (end, source)):
         if (start := cut_like(uncut, cut)) is None:
@@ -80,6 +87,14 @@ def _lower_bound(source: Schedule, end: Schedule, affine: AffineSearch) -> int:
         if hidden_tiling(start, cut) or hidden_tiling(cut, start):
             return cuts + 1  # The other bounds know a Tile by the floors that it brings.
         if unshared_floors(start, cut) or unshared_floors(cut, start):
-            return cuts + tiling_bound(start, cut)
+            return cuts + _tiled_bound(start, cut, found - cuts, effort)
         return cuts + affine.lower_bound(start, cut)
     return 2  # A Collapse and an IndexSetSplit.
+
+
+def _tiled_bound(source: Schedule, end: Schedule, found: int, effort: int) -> int:
+    bound = tiling_bound(source, end)
+    for untiled, tiled in ((source, end), (end, source)):
+        if not any(row.floors() for statement in untiled for row in statement.alpha):
+            return joint_bound(untiled, tiled, bound, found, Budget(_BOUND_WORK * effort))
+    return bound

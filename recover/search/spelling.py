@@ -48,20 +48,24 @@ class _OnDomain:
             return False
 
 
+def columns_of(own: Statement, goal: Statement, parameters: Sequence[str]) -> tuple[Atom, ...]:
+    floors = dict.fromkeys(floor for row in own.alpha + goal.alpha for floor in row.floors())
+    return (*range(len(own.iterators)), *floors, *parameters)
+
+
+def matrix_of(rows: Sequence[Row], columns: Sequence[Atom]) -> Matrix:
+    weights = [dict(row.terms) for row in rows]
+    return tuple(
+        (*[weight.get(atom, 0) for atom in columns], row.constant)
+        for row, weight in zip(rows, weights, strict=True)
+    )
+
+
 def task_of(own: Statement, goal: Statement, parameters: Sequence[str]) -> Task:
     """The matrices of two equally deep schedules of one statement."""
-    count = len(own.iterators)
-    floors = dict.fromkeys(floor for row in own.alpha + goal.alpha for floor in row.floors())
-    columns: tuple[Atom, ...] = (*range(count), *floors, *parameters)
-
-    def matrix(rows: Sequence[Row]) -> Matrix:
-        weights = [dict(row.terms) for row in rows]
-        return tuple(
-            (*[weight.get(atom, 0) for atom in columns], row.constant)
-            for row, weight in zip(rows, weights, strict=True)
-        )
-
-    task = Task(matrix(own.alpha), matrix(goal.alpha), count, len(floors))
+    count, columns = len(own.iterators), columns_of(own, goal, parameters)
+    floors = len(columns) - count - len(parameters)
+    task = Task(matrix_of(own.alpha, columns), matrix_of(goal.alpha, columns), count, floors)
     if has_full_rank(own.alpha, count) and has_full_rank(goal.alpha, count):
         return task
     return task._replace(on_domain=_OnDomain(own, columns))

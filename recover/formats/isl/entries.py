@@ -1,7 +1,7 @@
 """One entry of an isl set or map, and what it means as a domain, a schedule or an access."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import product
 
 from recover.analysis.relations import (
@@ -77,6 +77,16 @@ class Entry:
             if values and len(cases) * len(values) <= limits.RANGE_ELEMENTS:
                 cases = [(*case, Constraint(output - v, True)) for case in cases for v in values]
         return cases
+
+    def substitute(self, values: Mapping[int | str, Row]) -> "Entry":
+        return replace(
+            self,
+            outputs=self.outputs and tuple(row.substitute(values) for row in self.outputs),
+            condition=self.condition.substitute(values),
+            divisions=tuple(
+                (Constraint(c.row.substitute(values), True), at) for c, at in self.divisions
+            ),
+        )
 
     def need_iterators(self, size: int) -> None:
         if len(self.iterators) != size:

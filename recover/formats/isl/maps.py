@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from recover.analysis.relations import covered, disjoint
 from recover.formats.isl import syntax
-from recover.formats.isl.entries import Entry
+from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.syntax import IslTokens
 from recover.formats.isl.text import map_entries, padded, union_text
 from recover.model.domain import EVERYWHERE, NOWHERE, Domain
@@ -15,31 +15,49 @@ from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.names import natural_order
 from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.model.scop import ReadOptions, Scop, Stage, assumed_of, blame, check_statement_count
 from recover.model.syntax.tokens import Tokens
 
 UNNAMED = "S0"
 _OPENING = re.compile(
     r"""^[^\S\n]*+(?:\w++[^\S\n]*+:?=[^\S\n]*+)?+ (?P<call>[\w.]*Map\()?+ "?+
-        (?P<map>\[[\w\s,]*+\]\s*+(?:->|→)|\{)""",
+        (?P<map>\[[\w\s,=:+-]*+\]\s*+(?:->|→)|\{)""",
     re.MULTILINE | re.VERBOSE,
 )
+_CONTEXT = re.compile(r"(?:\[[^\[\]]*+\]\s*+->\s*+)?\{\s*+(?:\[\s*+\]\s*+)?[:}]")
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
-    """Also reads iscc's `S := { … };` and islpy's `UnionMap("{ … }")`."""
+    """Also reads iscc's `S := { … };`, islpy's `UnionMap("{ … }")`, and `isl_codegen`'s input."""
     opening = _OPENING.search(text.content)
     tokens = IslTokens(text, opening.start("map") if opening else 0)
-    parameters = syntax.parameters(tokens)
-    by_name = _by_statement(tokens, parameters)
+    declared = syntax.parameters(tokens)
+    by_name = _by_statement(tokens, declared)
     if opening and opening["call"]:
         tokens.expect(")")
+    context = (
+        _context_and_options(tokens)
+        if _CONTEXT.match(text.content, tokens.next.start)
+        else EVERYWHERE
+    )
     tokens.accept(";")
     if tokens.next.kind != "end":
         raise tokens.unexpected("nothing after the closing brace, since isl would ignore it")
     check_statement_count(len(by_name), Span(text, tokens.last.start))
     statements = [_statement(name, by_name[name]) for name in sorted(by_name, key=natural_order)]
-    return (Scop("", (Stage("", FlatSchedule(parameters, tuple(statements))),)),)
+    stages = (Stage("", FlatSchedule(declared.names, tuple(statements))),)
+    return (Scop("", stages, context=context, assumptions=assumed_of((), context)),)
+
+
+def _context_and_options(tokens: Tokens) -> Domain:
+    """What follows the schedule for `isl_codegen`. The options shape the code, not the order."""
+    context = points([*syntax.entries(tokens, syntax.parameters(tokens))], 0)
+    if tokens.next.kind != "end":
+        syntax.parameters(tokens)
+        tokens.expect("{")
+        syntax.pass_over(tokens, "}")
+        tokens.expect("}")
+    return context
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
@@ -47,10 +65,10 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
     return union_text(schedule.parameters, entries, one_a_line=True) + "\n"
 
 
-def _by_statement(tokens: Tokens, parameters: tuple[str, ...]) -> dict[str, list[Entry]]:
+def _by_statement(tokens: Tokens, declared: syntax.Parameters) -> dict[str, list[Entry]]:
     by_name: dict[str, list[Entry]] = {}
     target = None
-    for entry in syntax.entries(tokens, parameters):
+    for entry in syntax.entries(tokens, declared):
         if target not in (None, entry.target):
             raise entry.error(
                 "this range has another name than the first, so the two have no order"

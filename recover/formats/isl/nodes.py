@@ -1,6 +1,5 @@
 """What each node of a schedule tree does to the statements that reach it."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -33,6 +32,10 @@ class Nodes:
 
     def __init__(self) -> None:
         self.context = EVERYWHERE
+        self.added: dict[str, None] = {}
+        """The statements that extension nodes add, such as copies. They are left out."""
+        self.thread_ids: dict[str, None] = {}
+        """The parameters that inner context nodes bring in, as PPCG's do for blocks and threads."""
         self._parameters: dict[str, None] = {}
         self._statements: dict[str, FlatStatement] = {}
         self._leaves: dict[str, list[Piece]] = {}
@@ -61,10 +64,19 @@ class Nodes:
 
     def assume(self, value: Span, at_root: bool) -> None:
         """A context holds for the whole SCoP only at the root."""
-        entries = self._entries(value)
         if at_root:
             with blame(value):
-                self.context &= points(entries, 0)
+                self.context &= points(self._entries(value), 0)
+        else:
+            declared = syntax.whole(value)[0]
+            self.thread_ids.update(dict.fromkeys(n for n in declared if n not in self._parameters))
+
+    def extend(self, value: Span) -> None:
+        names = syntax.range_names(value)
+        if known := next((name for name in names if name in self._statements), None):
+            cause = f"this extension node adds instances of {known}, which is in the domain too"
+            raise InputError(cause, value.locate())
+        self.added.update(dict.fromkeys(names))
 
     def filter(self, reaching: Reaching, value: Span, place: int | None = None) -> Reaching:
         """`place` is the filter's position if it is a child of a sequence."""
@@ -72,7 +84,7 @@ class Nodes:
         passing = {}
         for name, entries in self._grouped(self._entries(value), maps=False).items():
             if name in reaching:
-                guard = points(entries, _size(self._statements[name]))
+                guard = self._for_any_thread(entries, _size(self._statements[name]))
                 if pieces := self._extended(name, reaching[name], [Piece(rows, guard)], value):
                     passing[name] = pieces
         if place is None:
@@ -134,12 +146,14 @@ class Nodes:
                     f"no filter here lets {name} through, so it never runs", span.locate()
                 )
 
-    def refusal_of_extension(self, value: Span) -> InputError:
-        added = ", ".join(
-            dict.fromkeys(re.findall(r"-> *(\w+)\[", value.text.content[value.start : value.end]))
+    def _for_any_thread(self, entries: list[Entry], size: int) -> Domain:
+        """The instances that some thread runs."""
+        unknowns: dict[int | str, Row] = {
+            name: Row.atom(limits.VARIABLES + k) for k, name in enumerate(self.thread_ids)
+        }
+        return points(
+            [entry.substitute(unknowns) for entry in entries] if unknowns else entries, size
         )
-        cause = f"an extension node adds statements ({added}), which no loop transformation does"
-        return InputError(cause, value.locate())
 
     def _member_of(self, group: FlatStatement, entry: Entry, way: Entry) -> FlatStatement:
         """The statement that an entry of an expansion leads to, with the instances it reaches."""
@@ -188,28 +202,32 @@ class Nodes:
             return not workspace.set("S", anonymous(_size(statement)), both).is_empty()
 
     def _entries(self, value: Span) -> list[Entry]:
-        declared, entries = syntax.whole(value)
-        self._parameters.update(dict.fromkeys(declared))
+        declared, entries = syntax.whole(value, self.added)
+        self._declare(declared)
         return entries
+
+    def _declare(self, names: Iterable[str]) -> None:
+        self._parameters.update(dict.fromkeys(n for n in names if n not in self.thread_ids))
 
     def _members(self, value: Span) -> Iterator[dict[str, list[Entry]]]:
         """The rows of a band: `[N] -> name[{ S[i] -> [(i)]; … }, …]`, perhaps with `: domain`."""
         tokens = IslTokens(value.text, value.start, value.end)
         declared = syntax.parameters(tokens)
-        self._parameters.update(dict.fromkeys(declared))
+        self._declare(declared.names)
         restricted = tokens.accept("(")
         if tokens.next.kind == "name":
             tokens.take()
         tokens.expect("[")
         while not tokens.accept("]"):
             own = syntax.parameters(tokens)
-            self._parameters.update(dict.fromkeys(own))
-            yield self._grouped(syntax.entries(tokens, own or declared), maps=True)
+            self._declare(own.names)
+            entries = syntax.entries(tokens, own if own.names else declared, self.added)
+            yield self._grouped(entries, maps=True)
             if not tokens.accept(",") and tokens.next.text != "]":
                 raise tokens.unexpected("',' or ']'")
         if restricted:
             tokens.expect(":")
-            list(syntax.entries(tokens, declared))  # Only a band without rows has this.
+            list(syntax.entries(tokens, declared, self.added))  # Only a band without rows has this.
             tokens.expect(")")
         if tokens.next.kind != "end":
             raise tokens.unexpected("the end of the band")

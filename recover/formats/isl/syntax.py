@@ -5,12 +5,13 @@ constraints beside them, and it takes an undeclared name or an `i/32` for what n
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from typing import NamedTuple
 
 from recover.analysis.relations import without_unknowns
 from recover.formats.isl.entries import Entry
 from recover.model import limits
-from recover.model.domain import Constraint, Domain
+from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.errors import LimitError, Span
 from recover.model.names import completed, fresh, is_variable
 from recover.model.row import Row
@@ -28,18 +29,16 @@ from recover.model.syntax.tokens import WORDS, Token, Tokens
 from recover.model.workspace import model_name
 
 _OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
-_NESTED = (
-    "a statement's iterators cannot be a nested tuple; Polly adds such copy statements"
-    " to a matrix product unless it is given -polly-pattern-matching-based-opts=false"
-)
+_NESTED = "a statement's iterators cannot be a nested tuple, unless an extension node adds it"
 _SYNONYMS = {"&": "and", "|": "or", "∃": "exists"}
 
 
 class IslTokens(Tokens):
-    """Line breaks are white space, and so are the quotes with which AKG breaks up long strings."""
+    """Line breaks are white space, with any backslash before them. So are the quotes with which AKG
+    breaks up long strings."""
 
     pattern = re.compile(
-        r"""(?:[\s"]+|\#[^\n]*|/\*(?s:.*?)\*/|(?<!\S)//(?![ \t]*+[0-9])[^\n]*)*+""" + WORDS,
+        r"""(?:[\s"]+|\\\n|\#[^\n]*|/\*(?s:.*?)\*/|(?<!\S)//(?![ \t]*+[0-9])[^\n]*)*+""" + WORDS,
         re.VERBOSE,
     )
 
@@ -49,21 +48,18 @@ class IslTokens(Tokens):
         return token._replace(text=word) if word in _OPERATORS else token
 
 
-def parameters(tokens: Tokens) -> tuple[str, ...]:
-    """The `[N, M] ->` at the cursor, if there is one."""
+class Parameters(NamedTuple):
+    """A list such as `[N, M = 1:9] ->`, and what it says of their values."""
+
+    names: tuple[str, ...] = ()
+    condition: Domain = EVERYWHERE
+
+
+def parameters(tokens: Tokens) -> Parameters:
+    """The list at the cursor, if there is one."""
     if tokens.next.text != "[" or not _is_parameter_list(tokens):
-        return ()
-    names: dict[str, None] = {}
-    tokens.take()
-    while not tokens.accept("]"):
-        name = model_name(tokens.identifier("a parameter"))
-        if name in names:
-            raise tokens.error(f"{name} is declared twice", tokens.last.start)
-        names[name] = None
-        _check_variable_count(tokens, len(names))
-        tokens.accept(",")
-    tokens.expect("->")
-    return tuple(names)
+        return Parameters()
+    return _EntryParser(tokens, Parameters()).parameters()
 
 
 def _is_parameter_list(tokens: Tokens) -> bool:
@@ -71,25 +67,45 @@ def _is_parameter_list(tokens: Tokens) -> bool:
     return after.kind == "name" or (after.text == "]" and tokens.peek(after).text == "->")
 
 
-def entries(tokens: Tokens, declared: tuple[str, ...]) -> Iterator[Entry]:
-    """The entries of the `{ …; … }` at the cursor."""
+def entries(tokens: Tokens, declared: Parameters, skipped: Container[str] = ()) -> Iterator[Entry]:
+    """The entries of the `{ …; … }` at the cursor, less those with a `skipped` name."""
     tokens.expect("{")
     while not tokens.accept("}"):
         if tokens.accept(";"):
             continue
-        yield _EntryParser(tokens, declared).entry()
+        if tokens.next.text in skipped:
+            pass_over(tokens, ";", "}")
+        else:
+            yield _EntryParser(tokens, declared).entry()
         if tokens.next.text not in (";", "}"):
             raise tokens.unexpected("';' or '}'")
 
 
-def whole(span: Span) -> tuple[tuple[str, ...], list[Entry]]:
+def pass_over(tokens: Tokens, *stops: str) -> None:
+    while tokens.next.text not in stops and tokens.next.kind != "end":
+        tokens.take()
+
+
+def whole(span: Span, skipped: Container[str] = ()) -> tuple[tuple[str, ...], list[Entry]]:
     """The parameters and entries of a span that holds one set or map and nothing else."""
     tokens = IslTokens(span.text, span.start, span.end)
     declared = parameters(tokens)
-    found = list(entries(tokens, declared))
+    found = list(entries(tokens, declared, skipped))
     if tokens.next.kind != "end":
         raise tokens.unexpected("nothing after the closing brace")
-    return declared, found
+    return declared.names, found
+
+
+def range_names(span: Span) -> list[str]:
+    """The names that the entries of a map lead to, however their tuples nest."""
+    tokens = IslTokens(span.text, span.start, span.end)
+    names, depth = [], 0
+    while tokens.next.kind != "end":
+        word = tokens.take().text
+        depth += (word == "[") - (word == "]")
+        if word == "->" and not depth and tokens.next.kind == "name":
+            names.append(tokens.next.text)
+    return names
 
 
 def _check_variable_count(tokens: Tokens, count: int) -> None:
@@ -100,14 +116,30 @@ def _check_variable_count(tokens: Tokens, count: int) -> None:
 class _EntryParser(ExpressionParser):
     """Where isl's expressions differ from the plain notation's, this follows isl."""
 
-    def __init__(self, tokens: Tokens, declared: tuple[str, ...]) -> None:
+    def __init__(self, tokens: Tokens, declared: Parameters) -> None:
         super().__init__(tokens, self._lookup)
-        self._declared = declared
-        self._scope = {name: Row.atom(name) for name in declared}
+        self._declared = declared.names
+        self._scope = {name: Row.atom(name) for name in declared.names}
         self._variables = 0
-        self._conditions: list[Domain] = []
+        self._conditions = [] if declared.condition == EVERYWHERE else [declared.condition]
         self._divisions: list[tuple[Constraint, Span]] = []
         self._exact = self._in_condition = True
+
+    def parameters(self) -> Parameters:
+        tokens = self._tokens
+        tokens.take()
+        with self._located():
+            while not tokens.accept("]"):
+                name = model_name(tokens.identifier("a parameter"))
+                if name in self._scope:
+                    raise tokens.error(f"{name} is declared twice", tokens.last.start)
+                self._scope[name] = Row.atom(name)
+                _check_variable_count(tokens, len(self._scope))
+                if tokens.accept("="):
+                    self._fix(self._scope[name])
+                tokens.accept(",")
+            tokens.expect("->")
+            return Parameters(tuple(self._scope), conjunction(self._conditions))
 
     def entry(self) -> Entry:
         tokens, start = self._tokens, self._tokens.next.start
@@ -252,6 +284,21 @@ class _EntryParser(ExpressionParser):
             )
             raise self._tokens.error(cause, token.start)
         return row
+
+    def _compare(self, start: int, a: Parsed, relation: str, b: Parsed) -> Domain:
+        """To isl, `a > b` is `a >= b + 1`, for fractions too."""
+        has_fraction = any(isinstance(side, Quotient) and side.bottom > 1 for side in (a, b))
+        if not has_fraction or relation not in ("<", ">", "!="):
+            return super()._compare(start, a, relation, b)
+        if relation == "!=":
+            return self._compare(start, a, "<", b) | self._compare(start, a, ">", b)
+        low, high = (a, b) if relation == "<" else (b, a)
+        if isinstance(low, Quotient):
+            low = low._replace(top=low.top + low.bottom)
+        else:
+            top, bottom = self._as_quotient(start, high)
+            high = Quotient(top - bottom, bottom)
+        return super()._compare(start, low, "<=", high)
 
     def _disjunction(self) -> Parsed:
         start, before = self._tokens.next.start, self._variables

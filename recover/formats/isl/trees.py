@@ -20,7 +20,7 @@ _ROOT = re.compile(
     r"""^[^\S\n]*+(?:\w*Schedule\w*\(["']*?)?(?P<root>(?:\{\s*+)?"?domain"?\s*+:)""", re.MULTILINE
 )
 _TOKEN = re.compile(
-    r"""(?:\s+|\#[^\n]*|//[^\n]*)*+
+    r"""(?:\s+|\\\n|\#[^\n]*|//[^\n]*)*+
     (?: "?(?P<key>\w++)"?[^\S\n]*+:
       | (?P<string>"[^"]*+"(?:\s*+"(?!\w++"\s*+:)[^"]*+")*+)
       | (?P<other>\w+|\S|\Z))""",
@@ -60,10 +60,17 @@ def read_tree(text: Text, start: int) -> tuple[Scop, int]:
     parser.tree()
     stages, context = (Stage("", parser.nodes.flat()),), parser.nodes.context
     scop = Scop("", stages, context=context, assumptions=assumed_of((), context))
-    if parser.left_out:
-        keys = listing(f"'{key}'" for key in parser.left_out)
-        scop = replace(scop, notes=(f"{text.name}: dropped the tree's {keys}, unchecked",))
-    return scop, parser.end
+    dropped = {
+        "the tree's {}": [f"'{key}'" for key in parser.left_out],
+        "the statements that extension nodes add ({})": [*parser.nodes.added],
+        "the mapping to {}": [*parser.nodes.thread_ids],
+    }
+    notes = (
+        f"{text.name}: dropped {what.format(listing(names))}, unchecked"
+        for what, names in dropped.items()
+        if names
+    )
+    return replace(scop, notes=tuple(notes)), parser.end
 
 
 def _refuse_stray_nodes(text: Text, start: int, end: int) -> None:
@@ -125,7 +132,7 @@ class _Parser:
             self._expect("key", "expansion")
             return self.nodes.expand(reaching, value, self._string())
         if key == "extension":
-            raise self.nodes.refusal_of_extension(value)
+            self.nodes.extend(value)
         if key in ("mark", "guard"):
             self.left_out[key] = None
         return reaching

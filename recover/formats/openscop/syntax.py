@@ -1,10 +1,12 @@
 """The lines, matrices and tagged extensions that an OpenScop file is made of."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from recover.model import limits
 from recover.model.errors import InputError, LimitError, Span, Text
+from recover.model.names import is_variable
 from recover.model.size import TOO_LARGE
 
 _LINE = re.compile(r"(?:\s+|#[^\n]*)*+([^#\n]*)")
@@ -81,12 +83,31 @@ class Lines:
             raise self.unexpected(what)
         return numbers[0]
 
+    def names(self, names: Sequence[str], size: int, what: str) -> tuple[str, ...]:
+        """The names on the line last taken, if they will do for `size` variables."""
+        if len(names) != size:
+            raise self.error(f"there are {size} {what}, and {len(names)} names for them")
+        if len(set(names)) < size or not all(map(is_variable, names)):
+            raise self.error(f"the names of the {what} must be distinct identifiers")
+        return tuple(names)
+
     def relation(self, kinds: tuple[str, ...], parameters: int | None) -> tuple[Relation, int]:
         """A union of matrices, and the number of parameters that they have."""
         kind = self.take()
         if kind not in kinds:
             raise self.unexpected(" or ".join(kinds))
         span = Span(self.text, self.start, self.start + len(kind))
+        size = self.union_size()
+        parts = []
+        for _ in range(size):
+            if size > 1 and self.peek() == kind:
+                self.take()  # The specification lets each part repeat the type.
+            matrix, parameters = self.matrix(parameters)
+            parts.append(matrix)
+        return Relation(kind, tuple(parts), span), parameters or 0
+
+    def union_size(self) -> int:
+        """The number of matrices to come, which may be left out if it is 1."""
         before = self.at
         header = self.integers("the size of a matrix")
         size = header[0] if len(header) == 1 else 1
@@ -95,15 +116,9 @@ class Lines:
             raise LimitError(cause, self.text.locate(self.start))
         if len(header) > 1:
             self.at = before
-        parts = []
-        for _ in range(size):
-            if size > 1 and self.peek() == kind:
-                self.take()  # The specification lets each part repeat the type.
-            matrix, parameters = self._matrix(parameters)
-            parts.append(matrix)
-        return Relation(kind, tuple(parts), span), parameters or 0
+        return size
 
-    def _matrix(self, expected: int | None) -> tuple[Matrix, int]:
+    def matrix(self, expected: int | None) -> tuple[Matrix, int]:
         what = "six sizes: rows, columns, outputs, inputs, local dimensions, parameters"
         header = self.integers(what)
         if len(header) != 6 or min(header) < 0:
@@ -113,6 +128,9 @@ class Lines:
             raise self.error(f"these dimensions take {needed} columns, not {width}")
         if expected not in (None, parameters):
             raise self.error(f"the context has {expected} parameters, and this has {parameters}")
+        return Matrix(outputs, inputs, hidden, self.rows(height, width)), parameters
+
+    def rows(self, height: int, width: int) -> tuple[tuple[int, ...], ...]:
         for size, limit, things in (
             (width - 2, limits.VARIABLES, "variables"),
             (height, limits.CONSTRAINTS, "constraints"),
@@ -128,7 +146,7 @@ class Lines:
                 raise self.error(f"the matrix has {width} columns, and this row has {len(row)}")
             if row[0] not in (0, 1):
                 raise self.error("a row begins with 0 for an equality or 1 for an inequality")
-        return Matrix(outputs, inputs, hidden, tuple(rows)), parameters
+        return tuple(rows)
 
     def extension(self) -> tuple[str, "Lines"]:
         """The tag of the next `<tag> … </tag>`, and a cursor over its inside."""

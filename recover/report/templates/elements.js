@@ -30,3 +30,5 @@ function reveal(box, child) {
     box.scrollTop = child.offsetTop - box.clientHeight / 3;
   }
 }
+
+const lines = (texts) => texts.map((text) => element("div", {}, text));

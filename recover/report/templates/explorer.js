@@ -15,6 +15,8 @@ function showPair(pair, step) {
     node.classList.toggle("chosen", node.dataset.pair === position);
   }
   byId("effects").hidden = Boolean(pair.error);
+  fill(byId("changes"), (pair.summary ?? []).map(([statements, changes]) =>
+    element("p", {}, element("b", {}, `${statements}: `), changes)));
   if (pair.error) return;
   fill(byId("steps"), view.states.map(stepItem));
   showEffects();
@@ -45,10 +47,10 @@ function showSiblings() {
   const { kernel, target } = view.pair;
   const rows = data.contrasts
     .filter(([name, first, second]) => name === kernel && (first === target || second === target))
-    .map(([, first, second, difference]) => [
+    .map(([, first, second, differences]) => [
       element("dt", {}, [first, second].flatMap((name, k) =>
         [k && " / ", name === target ? name : element("a", { href: linkTo(kernel, name) }, name)])),
-      element("dd", {}, difference || badge("the same loops, in the same order", "good")),
+      element("dd", {}, differences.length ? lines(differences) : badge("the same loops, in the same order", "good")),
     ]);
   byId("siblings").hidden = !rows.length;
   fill(byId("siblings").querySelector("dl"), rows);

@@ -38,15 +38,15 @@ function showParting(cell) {
   const { first, second } = cell.dataset;
   for (const other of agreementCells) other.setAttribute("aria-pressed", other === cell);
   const parting = data.contrasts.filter(
-    ([, a, b, difference]) => difference && [a, b].includes(first) && [a, b].includes(second),
+    ([, a, b, differences]) => differences.length && [a, b].includes(first) && [a, b].includes(second),
   );
   const [, one = first, other = second] = parting[0] ?? [];
   byId("parting-title").textContent = parting.length
     ? `${one} against ${other}: they part on ${counted(parting.length, "kernel")}`
     : `${one} and ${other} agree throughout`;
-  fill(byId("parting"), parting.map(([kernel, , target, difference]) => [
+  fill(byId("parting"), parting.map(([kernel, , target, differences]) => [
     element("dt", {}, element("a", { href: linkTo(kernel, target) }, kernel)),
-    element("dd", {}, difference),
+    element("dd", {}, lines(differences)),
   ]));
 }
 

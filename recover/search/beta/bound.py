@@ -31,12 +31,16 @@ class Overlap:
         self.other = [target.loops(depth) for depth in depths]
         self.linked = [components(source.order, self.own[d], self.other[d]) for d in depths]
 
+    def splits(self, depth: int) -> int:
+        """Going from loops P to loops Q takes |Q| - components Splits at a depth."""
+        return len(set(self.other[depth].values())) - len(set(self.linked[depth].values()))
+
+    def fuses(self, depth: int) -> int:
+        """And it takes |P| - components Fuses."""
+        return len(set(self.own[depth].values())) - len(set(self.linked[depth].values()))
+
     def splits_and_fuses(self) -> int:
-        """At each depth, going from loops P to loops Q takes |P| + |Q| - 2 × components."""
-        return sum(
-            len(set(own.values())) + len(set(other.values())) - 2 * len(set(linked.values()))
-            for own, other, linked in zip(self.own, self.other, self.linked, strict=True)
-        )
+        return sum(self.splits(depth) + self.fuses(depth) for depth in range(len(self.own)))
 
     def reorders(self) -> int:
         """The number of inverted pairs found of which no two can be mended by one Reorder."""

@@ -109,6 +109,7 @@ class _Descent:
             if own.depth > statement.depth or has_idle_loop(statement):
                 yield from self._plausible(end, near.hoists(leaf))
                 yield from self._plausible(end, near.other_idle_rows(leaf))
+        yield from self._plausible(end, near.separations())
 
     def _plausible(self, end: Schedule, changes: Iterator[Edit]) -> Iterator[Schedule]:
         for change in changes:

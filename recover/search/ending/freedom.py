@@ -61,8 +61,7 @@ class Neighbourhood:
                 yield from self._hoisted(part, loop, level)
 
     def _hoisted(self, part: range, loop: range, level: int) -> Iterator[Edit]:
-        order, heights = self._layout
-        leaves = self._leaves(part)
+        heights, leaves = self._layout.heights, self._leaves(part)
         real = {level for leaf in leaves for level in self._ends[leaf].real_levels()}
         if level in real:
             return
@@ -73,7 +72,18 @@ class Neighbourhood:
             for leaf in leaves
         }
         inner = [height - len(idle) for height in heights[part.start : part.stop - 1]]
-        moved = Layout(leaves, tuple(inner))
+        yield from self._taken_out(Layout(leaves, tuple(inner)), rows, part, loop, level)
+
+    def _taken_out(
+        self,
+        moved: Layout,
+        rows: Mapping[int, tuple[Row, ...]],
+        part: range,
+        loop: range,
+        level: int,
+    ) -> Iterator[Edit]:
+        """A part of a loop goes after the rest, before it, or between its two halves."""
+        order, heights = self._layout
         head, tail = range(loop.start, part.start), range(part.stop, loop.stop)
         rest = self._layout.restricted(self._leaves(head) + self._leaves(tail))
         sides = [self._layout.restricted(self._leaves(side)) for side in (head, tail)]
@@ -85,6 +95,20 @@ class Neighbourhood:
                 (*heights[: loop.start], *new_heights[:-1], *heights[loop.stop - 1 :]),
             )
             yield Edit(layout, rows, new_order)
+
+    def separations(self) -> Iterator[Edit]:
+        """Give a loop of its own to a child that the source does not have in that loop.
+
+        A scheduler may fuse loops and shift them so far apart that they still run one by one.
+        """
+        for depth in sorted(set(self._layout.heights) - {0}):
+            for loop in self._loops(depth):
+                children = self._loops(depth + 1, loop)
+                homes = [self._owns[self._layout.order[c.start]].beta[:depth] for c in children]
+                for child, home in zip(children, homes, strict=True):
+                    if children[1:] and homes.count(home) == 1:
+                        moved = self._layout.restricted(self._leaves(child))
+                        yield from self._taken_out(moved, {}, child, loop, depth - 1)
 
     def other_idle_rows(self, leaf: int) -> Iterator[Edit]:
         """Give run-once loops the source's rows, or keep the source's own run-once loops."""

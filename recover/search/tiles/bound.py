@@ -25,8 +25,7 @@ def tiling_bound(source: Schedule, target: Schedule) -> int:
 def _inner_splits(untiled: Layout, tiled: Layout) -> int:
     """A Tile only adds to the loops that statements share, so it spares no Split."""
     overlap = Overlap(untiled, tiled)
-    inner = zip(overlap.other[2:], overlap.linked[2:], strict=True)
-    return sum(len(set(loops.values())) - len(set(linked.values())) for loops, linked in inner)
+    return sum(map(overlap.splits, range(2, len(overlap.own))))
 
 
 def _top_level_steps(
