@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from recover.api.tune import SearchOptions as SearchOptions, Tuning as Tuning, tune as tune
     from recover.api.verify import Verdict as Verdict, verify as verify
     from recover.model.assumptions import Assumption as Assumption, Doubt as Doubt
+    from recover.model.compiler import Compiler as Compiler
     from recover.model.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
@@ -116,6 +117,7 @@ else:
         "api.tune": "SearchOptions Tuning tune",
         "api.verify": "Verdict verify",
         "model.assumptions": "Assumption Doubt",
+        "model.compiler": "Compiler",
         "model.errors": "CheckFailedError InputError Location RecoverError StepError ToolError"
         " UndecidedError",
         "model.findings": "Band Dependence Instance Reduction Temporary Violation",

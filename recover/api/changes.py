@@ -1,4 +1,4 @@
-"""The one way to say what becomes of a source: a target, a script, or isl's scheduler."""
+"""The one way to say what becomes of a source: a target, a script, or a scheduler."""
 
 from recover.api.inputs import (
     DEFAULTS,
@@ -11,11 +11,12 @@ from recover.api.inputs import (
     need_one,
 )
 from recover.matching.pair import Pair as Pair
+from recover.model.compiler import Compiler
 from recover.model.errors import InputError
 from recover.model.scheduler import Scheduler
 from recover.model.scop import ReadOptions
 
-Target = Input | Scheduler | None
+Target = Input | Scheduler | Compiler | None
 """Without one, the source is a file that holds both sides."""
 
 
@@ -31,6 +32,10 @@ def load_changes(
 
         kernels = load_kernels(source, options)
         return [Pair(kernel, *scheduled(kernel, target), kernel.notes) for kernel in kernels]
+    if isinstance(target, Compiler):
+        from recover.api.compiled import load_compiled
+
+        return load_compiled(source, target, options)
     return load_pairs(source, target, options)
 
 

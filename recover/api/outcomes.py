@@ -13,6 +13,7 @@ from recover.matching.pair import Pair, kernel_of, match
 from recover.matching.premises import Premises
 from recover.matching.scops import paired, picked
 from recover.model.clock import time_limit
+from recover.model.compiler import Compiler
 from recover.model.errors import InputError, RecoverError, Text, UndecidedError
 from recover.model.kernel import Kernel
 from recover.model.mismatch import MismatchError, UnorderedError
@@ -43,7 +44,7 @@ def load_outcomes(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> list[Pair | Unpaired]:
     """One for each SCoP, or one for all if the files cannot be taken apart alike."""
-    if script is not None or target is None or isinstance(target, Scheduler):
+    if script is not None or target is None or isinstance(target, Scheduler | Compiler):
         return [*load_changes(source, target, script, options)]
     if program_text(target) is None:
         return [*load_changes(source, target, None, options)]

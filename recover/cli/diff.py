@@ -12,7 +12,7 @@ examples:
   recover diff kernel.c pluto.log
   recover diff kernel.c pluto.log --stages
   recover diff before.jscop after.jscop --format json
-  recover diff kernel.c.graphite
+  recover diff kernel.c --compiler clang --cflags "-O3 -march=native"
   recover diff kernel.c --scheduler isl --tile 32
 """
 
@@ -28,6 +28,7 @@ from recover.cli.arguments import add_read_options, add_search_options, add_time
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
 from recover.model.clock import time_limit
+from recover.model.compiler import Compiler
 from recover.model.errors import InputError, UndecidedError
 from recover.model.kernel import Kernel
 from recover.model.mismatch import Mismatch, MismatchError
@@ -75,7 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     search.add_argument("--legal-steps", action="store_true",
                         help="keep the schedule legal after every step")  # fmt: skip
     add_timeout(search)
-    add_scheduler_options(parser)
+    add_scheduler_options(parser, with_compiler=True)
     add_read_options(parser)
 
 
@@ -129,8 +130,9 @@ def _section(pair: Pair, is_program: bool, arguments: argparse.Namespace) -> _Se
 
 
 def _stages(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section]:
-    if isinstance(inputs.target, Scheduler):
-        raise InputError("--stages reads a log, and --scheduler writes none; give one of them")
+    if isinstance(inputs.target, Scheduler | Compiler):
+        option = f"--{type(inputs.target).__name__.lower()}"
+        raise InputError(f"--stages reads a log, and {option} writes none; give one of them")
     stages = load_stages(inputs.source, inputs.target, inputs.options)
     results = diff_stages(_diff(pair, arguments) for _, pair in stages)
     return [_Section(title, result) for (title, _), result in zip(stages, results, strict=True)]

@@ -1,4 +1,4 @@
-"""The ways in which a command can be told its target: a file, a script, or isl's scheduler."""
+"""The ways in which a command can be told its target: a file, a script, or a scheduler."""
 
 import argparse
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from recover.api.changes import Target
 from recover.cli.arguments import one_standard_input, read_options, script_of, text_of
 from recover.cli.output import emit_json
+from recover.model.compiler import Compiler
 from recover.model.errors import InputError, Text, UndecidedError
 from recover.model.mismatch import MismatchError, UnmatchedError
 from recover.model.scheduler import Scheduler
@@ -15,7 +16,7 @@ from recover.model.scop import ReadOptions
 from recover.report import JSON_VERSION
 
 
-def add_scheduler_options(parser: argparse.ArgumentParser) -> None:
+def add_scheduler_options(parser: argparse.ArgumentParser, with_compiler: bool = False) -> None:
     group = parser.add_argument_group("scheduling, in place of TARGET")
     group.add_argument("--scheduler", choices=("isl", "feautrier"),
                        help="isl's variant of Pluto, or Feautrier's algorithm")  # fmt: skip
@@ -23,6 +24,11 @@ def add_scheduler_options(parser: argparse.ArgumentParser) -> None:
                        help="how far the scheduler fuses loops (default: smart)")  # fmt: skip
     group.add_argument("--tile", type=int, metavar="N",
                        help="tile the scheduler's permutable bands by N")  # fmt: skip
+    if with_compiler:
+        group.add_argument("--compiler", metavar="PROGRAM",
+                           help="compile SOURCE with clang's Polly or gcc's Graphite")  # fmt: skip
+        group.add_argument("--cflags", dest="compiler_flags", metavar="FLAGS",
+                           help="for --compiler (default: -O3)")  # fmt: skip
 
 
 class Inputs(NamedTuple):
@@ -35,8 +41,14 @@ class Inputs(NamedTuple):
 
 
 def inputs_of(arguments: argparse.Namespace) -> Inputs:
-    script, scheduler = (getattr(arguments, name, None) for name in ("script", "scheduler"))
-    ways = {"TARGET": arguments.target, "--script": script, "--scheduler": scheduler}
+    names = ("script", "scheduler", "compiler", "compiler_flags")
+    script, scheduler, compiler, flags = (getattr(arguments, name, None) for name in names)
+    ways = {
+        "TARGET": arguments.target,
+        "--script": script,
+        "--scheduler": scheduler,
+        "--compiler": compiler,
+    }
     given = [way for way, value in ways.items() if value is not None]
     if len(given) > 1:
         raise InputError(f"give {given[0]} or {given[1]}, not both")
@@ -44,13 +56,25 @@ def inputs_of(arguments: argparse.Namespace) -> Inputs:
         getattr(arguments, o, None) is not None for o in ("fusion", "tile")
     ):
         raise InputError("--fusion and --tile are options of --scheduler, which is missing")
+    if compiler is None and flags is not None:
+        raise InputError("--cflags is an option of --compiler, which is missing")
     one_standard_input(arguments.source, arguments.target, script)
     source = text_of(arguments.source)
     target: Target = None if arguments.target is None else text_of(arguments.target)
     if scheduler:
         target = Scheduler(scheduler, arguments.fusion or "smart", arguments.tile)
+    if compiler is not None:
+        target = _compiler(compiler, flags or "")
     steps = None if script is None else script_of(script)
     return Inputs(source, target, steps, read_options(arguments))
+
+
+def _compiler(command: str, flags: str) -> Compiler:
+    """Flags may also follow the program, as in `CC`."""
+    from recover.system.tools import words_of
+
+    program, *own = words_of(command, "the compiler") or [""]
+    return Compiler(program, (*own, *words_of(flags, "the flags")))
 
 
 @contextmanager

@@ -22,6 +22,16 @@ _EVENT = re.compile(
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    if not (scops := scops_in(text)):
+        raise InputError(
+            "GCC scheduled no loop nest in this dump; it takes"
+            " -O2 -floop-nest-optimize -fdump-tree-graphite-details",
+            Location(text.name),
+        )
+    return scops
+
+
+def scops_in(text: Text) -> tuple[Scop, ...]:
     scops: list[Scop] = []
     function, original = "", None
     modelled = waiting = None
@@ -46,12 +56,6 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
             scops.append(_scop(function, original, read_tree(text, event.end())[0], references))
             original, modelled, waiting, references = None, None, None, {}
     _refuse_unpaired(text, waiting)
-    if not scops:
-        raise InputError(
-            "GCC scheduled no loop nest in this dump; it takes"
-            " -O2 -floop-nest-optimize -fdump-tree-graphite-details",
-            Location(text.name),
-        )
     return tuple(scops)
 
 

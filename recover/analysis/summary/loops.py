@@ -9,7 +9,7 @@ from recover.model.row import ZERO, Floor, Row
 from recover.model.schedule import Statement
 from recover.model.steps.tiles import tile_size
 
-KINDS = ("loops", "order", "reversal", "scale", "skew", "tiles", "wavefront")
+KINDS = ("loops", "order", "reversal", "scale", "skew", "tiles", "tile order")
 """Of phrases, in the order that they are told."""
 
 
@@ -156,14 +156,11 @@ class Motion:
             [[(row, size)]] = after.bands
             yield Phrase("tiles", f"{after.names([row])} strip-mined by {size}")
         elif counts[0] != counts[1]:
-            verb, rows = "retiled" if before.bands else "tiled", [t.row for t in after.bands[0]]
-            is_in_order = rows == [point for point in after.points if point in rows]
-            order = "" if is_in_order else f" (tiles in order {after.names(rows)})"
-            yield Phrase("tiles", f"{verb} {after.sizes}{order}")
-        if before.has_tile_wavefront != after.has_tile_wavefront:
-            yield Phrase(
-                "wavefront", "wavefront" if after.has_tile_wavefront else "tiles row by row"
-            )
+            yield Phrase("tiles", f"{'retiled' if before.bands else 'tiled'} {after.sizes}")
+            tiled = [after.points.index(t.row) for t in after.bands[0] if t.row in after.points]
+            if self._is_known and tiled != sorted(tiled):
+                order = before.names([before.points[self._leads[k]] for k in tiled])
+                yield Phrase("tile order", f"tile order {order}")
 
 
 def _leads(sums: Sequence[Sequence[int]]) -> list[int]:

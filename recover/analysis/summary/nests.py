@@ -16,7 +16,7 @@ from recover.model.steps import phrases
 from recover.model.steps.phrases import listing
 
 _TIME = re.compile(r"t|ts|it|iter|time|t?steps?")
-_OF_THE_NEST = ("skew", "tiles", "wavefront")
+_OF_THE_NEST = ("skew", "tiles")
 """What shallower statements only share in part, so that the deepest speak for all."""
 
 
@@ -169,10 +169,7 @@ class _Reader:
             for text, whose in texts.items():
                 is_general = len(whose) == len(looped) or texts.keys() < told[kind].keys()
                 yield text if is_general else f"{text} in {listing(m.name for m in whose)}"
-        # One statement may be skewed just to meet another, but a wavefront takes the whole nest.
-        nested = [motion for motion in motions if motion.after.points[1:]]
-        if nested and all(m.is_diagonal and not m.after.has_tile_wavefront for m in nested):
-            yield "wavefront"
+        yield from _wavefront(looped)
 
     def _is_first_in_time(self, own: Statement) -> bool:
         """Whether its outermost loop has the name of a time loop, or is in no subscript."""
@@ -189,6 +186,17 @@ class _Reader:
             for side in (nest, [self._owns[s.name] for s in nest])
         )
         return [*(p for p in new if p not in old), *(f"no longer {p}" for p in old if p not in new)]
+
+
+def _wavefront(motions: Sequence[Motion]) -> Iterator[str]:
+    had = any(motion.before.has_tile_wavefront for motion in motions)
+    has = any(motion.after.has_tile_wavefront for motion in motions)
+    # One statement may be skewed just to meet another, but a wavefront takes the whole nest.
+    diagonal = [motion.is_diagonal for motion in motions if motion.after.points[1:]]
+    if (has and not had) or (diagonal and all(diagonal)):
+        yield "wavefront"
+    elif had and not has and any(motion.after.bands for motion in motions):
+        yield "tiles run row by row"
 
 
 def _of_the_deepest(texts: dict[str, list[Motion]]) -> dict[str, list[Motion]]:

@@ -1,5 +1,6 @@
 """What each node of a schedule tree does to the statements that reach it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -14,6 +15,7 @@ from recover.analysis.relations import (
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import UNNAMED, statement_pieces
+from recover.formats.isl.remainders import without_cases
 from recover.formats.isl.syntax import IslTokens
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Constraint, Domain
@@ -25,6 +27,9 @@ from recover.model.scop import blame, check_statement_count
 
 Reaching = Mapping[str, list[Piece]]
 """For each statement that reaches a node, its rows so far and where they hold."""
+
+_POLLYS_COPY = re.compile(r"\bCopyStmt_\d++(?=\[)")
+"""Polly adds these by extension nodes, and then moves them into the domain."""
 
 
 class Nodes:
@@ -52,6 +57,8 @@ class Nodes:
         return FlatSchedule(tuple(self._parameters), tuple(statements))
 
     def domain(self, value: Span) -> Reaching:
+        copies = _POLLYS_COPY.findall(value.text.content, value.start, value.end or 0)
+        self.added.update(dict.fromkeys(copies))
         by_name = self._grouped(self._entries(value), maps=False)
         check_statement_count(len(by_name), value)
         for name, entries in by_name.items():
@@ -101,6 +108,8 @@ class Nodes:
                 pieces = statement_pieces(member[name], _size(statement), _domain(statement))
                 if any(len(piece.rows) != 1 for piece in pieces):
                     raise member[name][0].error("each member of a band is a single row")
+                with blame(value):
+                    pieces = without_cases(_size(statement), pieces)
                 extended[name] = self._extended(name, extended[name], pieces, value)
         return extended
 
