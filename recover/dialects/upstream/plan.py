@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import same_order
 from recover.dialects.upstream.axes import members_of
 from recover.dialects.upstream.bands import RANKINGS, PayloadBand, arrange
+from recover.dialects.upstream.coordinates import starts_for, with_plain_tiles
 from recover.dialects.upstream.replay import replay
 from recover.dialects.upstream.route import StockMove, find_route
 from recover.model import steps
@@ -35,36 +37,47 @@ class Plan:
     """A payload, and the moves that take it to the target.
 
     `is_faithful` says whether the payload keeps the kernel's dependences. It is None where they
-    are unknown, and False only for a target that breaks them too.
+    are unknown, and False only for a target that breaks them too. `recast` is the payload's
+    schedule, if it has other coordinates than the source or comes fused.
     """
 
     bands: tuple[PayloadBand, ...]
     moves: tuple[StockMove, ...]
     is_faithful: bool | None
+    recast: Schedule | None = None
 
 
-def find_plan(kernel: Kernel, script: Script, alike: Schedule | None = None) -> Plan:
+def find_plan(
+    kernel: Kernel, script: Script, alike: Schedule | None = None, has_knobs: bool = False
+) -> Plan:
     """How stock ops reach the order that a script gives.
 
     `alike` is another schedule with that order. A shortest script leaves a statement out of a loop
     that would run it once, but only within that loop can it share a generic with its neighbours.
+    With knobs, the payload must not depend on a tile size.
     """
     end = script.apply(kernel.schedule)
     _check_marks(script, end)
     idle = _never_run(end)
     dependences = Dependences(kernel) if kernel.has_accesses else None
     unfaithful = []
-    for bands in _payloads(kernel.schedule, [end, alike] if alike else [end], idle):
+    for start, bands in _payloads(kernel.schedule, [end, alike] if alike else [end], idle):
+        if has_knobs and start and any(row.floors() for s in start for row in s.alpha):
+            continue
         payload = _with_idle(end, replay(bands), idle)
         broken = dependences and next(dependences.broken(payload), None)
+        recast = start and _running(payload, idle)
         if not broken:
-            return _proved(bands, end, idle, None if dependences is None else True)
-        unfaithful.append((bands, broken))
+            return Plan(
+                tuple(bands), _proved(bands, end, idle), True if dependences else None, recast
+            )
+        unfaithful.append((bands, recast, broken))
     if not unfaithful:
         raise _out_of_reach(kernel.schedule, script, idle)
+    bands, recast, broken = unfaithful[0]
     if dependences and not dependences.is_legal(end):
-        return _proved(unfaithful[0][0], end, idle, False)
-    raise _indivisible(kernel.schedule, script, *unfaithful[0][1])
+        return Plan(tuple(bands), _proved(bands, end, idle), False, recast)
+    raise _indivisible(kernel.schedule, script, *broken)
 
 
 def _check_marks(script: Script, end: Schedule) -> None:
@@ -84,11 +97,18 @@ def _never_run(schedule: Schedule) -> set[str]:
 
 def _payloads(
     source: Schedule, ends: Sequence[Schedule], idle: set[str]
-) -> Iterator[list[PayloadBand]]:
-    for end in ends:
-        members = members_of(source, _running(end, idle))
+) -> Iterator[tuple[Schedule | None, list[PayloadBand]]]:
+    """Each with its coordinates, unless they are the source's. The least changed come first."""
+    targets = [_running(end, idle) for end in ends]
+    recast = [
+        [(start, target) for start in starts_for(source, target)]
+        for target in map(with_plain_tiles, targets)
+    ]
+    routes: list[tuple[Schedule | None, Schedule]] = [(None, target) for target in targets]
+    for start, target in (*routes, *filter(None, chain(*zip_longest(*recast)))):
+        members = members_of(start or source, target)
         if not any(member.obstacle() for member in members):
-            yield from (arrange(members, end.parameters, rank) for rank in RANKINGS)
+            yield from ((start, arrange(members, target.parameters, rank)) for rank in RANKINGS)
 
 
 def _running(schedule: Schedule, idle: set[str]) -> Schedule:
@@ -103,16 +123,14 @@ def _with_idle(end: Schedule, running: list[Statement], idle: set[str]) -> Sched
     return end.with_statements([*running, *rest])
 
 
-def _proved(
-    bands: list[PayloadBand], end: Schedule, idle: set[str], is_faithful: bool | None
-) -> Plan:
+def _proved(bands: list[PayloadBand], end: Schedule, idle: set[str]) -> tuple[StockMove, ...]:
     moves = find_route(bands)
     reached = _with_idle(end, replay(bands, moves), idle)
     if not same_order(FlatSchedule.of(end), FlatSchedule.of(reached)):
         raise RecoverError(
             "the route through stock ops failed its proof; please report this as a bug"
         )
-    return Plan(tuple(bands), tuple(moves), is_faithful)
+    return tuple(moves)
 
 
 def _out_of_reach(source: Schedule, script: Script, idle: set[str]) -> CheckFailedError:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from textwrap import wrap
 
+from recover.analysis.summary.nests import summary
 from recover.dialects.upstream.axes import ONCE, Axis, Member
 from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.dialects.upstream.plan import Plan
 from recover.model.kernel import Kernel
+from recover.model.schedule import Schedule
 from recover.model.script import Script
 from recover.model.steps import phrases
 
@@ -28,8 +31,11 @@ def preface_lines(kernel: Kernel, script: Script, plan: Plan) -> Iterator[str]:
         yield f"  {number + 1}. {step}: {step.describe(before)}"
     yield "The sequence takes its own route, which isl proved to end in the script's order."
     distributed = list(_distributed(plan.bands))
-    if distributed:
-        verb = "comes" if kernel.has_bodies else "must come"
+    verb = "comes" if kernel.has_bodies else "must come"
+    if plan.recast:
+        yield from ("", f"No stock op changes a loop's coordinates, so the payload {verb} recast:")
+        yield from (*_recast(kernel, plan.recast), _FAITHFULNESS[plan.is_faithful])
+    elif distributed:
         yield from ("", f"No stock op splits a loop, so the payload {verb} already distributed:")
         yield from (*distributed, _FAITHFULNESS[plan.is_faithful])
     if prepared := list(_prepared(plan.bands, ())):
@@ -49,6 +55,19 @@ def _usage(kernel: Kernel) -> Iterator[str]:
         yield "bodies, so there is no payload. To run the sequence on yours:"
         preload = "--transform-preload-library=transform-library-paths=FILE"
         yield f"  mlir-opt PAYLOAD {preload} --transform-interpreter"
+
+
+def _recast(kernel: Kernel, payload: Schedule) -> Iterator[str]:
+    """All that it has done already, fusion too if its statements cannot be kept apart."""
+    for nest in summary(kernel, payload):
+        yield from (
+            wrap(str(nest), 92, initial_indent="  ", subsequent_indent="    ")
+            if nest.changes
+            else ()
+        )
+    for s in payload.beneath(()):
+        loops = ", ".join(row.text(s.iterators) for row in s.real_loops())
+        yield f"  {s.name}({', '.join(s.iterators)}) runs at ({loops})"
 
 
 def _distributed(bands: Sequence[PayloadBand]) -> Iterator[str]:

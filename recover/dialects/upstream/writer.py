@@ -22,7 +22,7 @@ def export(
 
     `alike` is another schedule with the order that the script gives, such as the target itself.
     """
-    found = find_plan(kernel, script, alike)
+    found = find_plan(kernel, script, alike, has_knobs=knobs is not NO_KNOBS)
     out = Emitter()
     for line in preface_lines(kernel, script, found):
         out.line(comment(line))

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 from recover.formats import jscop
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import points
@@ -23,8 +25,6 @@ from recover.system.files import read_text
 _NAMES = (
     "-g",
     "-fno-discard-value-names",
-    "-fno-caret-diagnostics",
-    "-fno-color-diagnostics",
     "-w",
 )
 _BEFORE = ("optimizer=none", "export", "dump-before", "print-scops", "print-instructions")
@@ -32,17 +32,16 @@ _SECTION = re.compile(
     r"^Printing analysis 'Polly - (\w+)[^\n]*? for region: '(.*)' in function '(.*)':$",
     re.MULTILINE,
 )
-_REMARK = re.compile(r"^(.+:\d+):\d+: remark: (.*?)\.? \[-Rpass-(missed|analysis)=", re.MULTILINE)
+_REMARKS = ("-foptimization-record-file=remarks.yaml", "-foptimization-record-passes=polly")
 _NO_REASON = re.compile(r"The following errors|Invalid Scop candidate")
+_UNPROFITABLE = "it sees no profit, unless given -mllvm -polly-process-unprofitable"
 
 
 def findings(command: Sequence[str], source: Path) -> Findings:
     """`source` is preprocessed, and in a folder that Polly may fill."""
-    remarks = ("-Rpass-missed=polly-detect", "-Rpass-analysis=polly-scops")
-    before = _compiled([*command, *remarks], source, _BEFORE)
-    models = _sections(before.out, "Create")
-    results = _sections(_compiled(command, source, ["print-opt-isl"]).out, "Optimize")
-    scops, reasons = [], list(_reasons(before.err))
+    models = _sections(_compiled([*command, *_REMARKS], source, _BEFORE), "Create")
+    results = _sections(_compiled(command, source, ["print-opt-isl"]), "Optimize")
+    scops, reasons = [], list(_reasons(read_text(source.with_name("remarks.yaml")).content))
     for path in sorted(source.parent.glob("*.jscop")):
         function = path.name.partition("___%")[0]
         try:
@@ -61,12 +60,12 @@ def findings(command: Sequence[str], source: Path) -> Findings:
     return Findings([scop for _, scop in sorted(scops, key=lambda found: found[0])], reasons)
 
 
-def _compiled(command: Sequence[str], source: Path, options: Sequence[str]) -> tools.Finished:
+def _compiled(command: Sequence[str], source: Path, options: Sequence[str]) -> str:
     own = ("-polly", *(f"-polly-{option}" for option in ("use-llvm-names", *options)))
     words = [word for option in own for word in ("-mllvm", option)]
     try:
         whole = [*command, *_NAMES, *words, "-S", "-emit-llvm", source.name, "-o", "out.s"]
-        return tools.run(whole, "clang", folder=source.parent)
+        return tools.run(whole, "clang", folder=source.parent).out
     except ToolError as error:
         if "Unknown command line argument '-polly" in error.cause:
             raise ToolError(f"{command[0]} has no Polly, or one before LLVM 22") from None
@@ -81,9 +80,13 @@ def _sections(output: str, kind: str) -> dict[tuple[str, str], str]:
 
 
 def _reasons(remarks: str) -> Iterator[Reason]:
-    for place, text, kind in _REMARK.findall(remarks):
-        if (kind == "missed" and not _NO_REASON.match(text)) or "dismissed" in text:
-            yield Reason(place, text)
+    """Printed remarks would have the wrong lines, since the source is preprocessed."""
+    for remark in yaml.load_all(remarks, yaml.BaseLoader):
+        text = "".join(str(*[*word.values()][:1]) for word in remark.get("Args", ())).strip(" .")
+        if (remark["Pass"] == "polly-detect" and not _NO_REASON.match(text)) or "dismissed" in text:
+            where = remark.get("DebugLoc")
+            place = f"{where['File']}:{where['Line']}" if where else remark["Function"]
+            yield Reason(place, _UNPROFITABLE if remark["Name"] == "Unprofitable" else text)
 
 
 def _with_result(scop: Scop, model: str, result: str) -> Scop:
