@@ -21,12 +21,16 @@ from recover.model.workspace import Workspace, model_name
 
 @dataclass(frozen=True, slots=True)
 class Demand:
-    """The sink of each of the pairs must run at least `gap` iterations after the source."""
+    """The sink of each of the pairs must run at least `gap` iterations after the source.
+
+    With a `sign` of -1 it must run that many before.
+    """
 
     source: Statement
     sink: Statement
     pairs: Pairs
     gap: int
+    sign: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +125,8 @@ class LoopProblem:
         values = demand.pairs.values(*rows).remove_divs()
         kind = isl.dim_type.param
         names = [model_name(values.get_dim_name(kind, k) or "") for k in range(values.dim(kind))]
-        weights = [difference(None) - demand.gap, *map(difference, names), *factors]
+        weights = [w * demand.sign for w in (difference(None), *map(difference, names), *factors)]
+        weights[0] -= demand.gap
         for polyhedron in values.get_basic_sets():
             for face in _without_type_bounds(polyhedron).coefficients().get_constraints():
                 terms = (

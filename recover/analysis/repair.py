@@ -6,7 +6,7 @@ no solution, it tries again and carries the dependences that they could not keep
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
@@ -56,11 +56,12 @@ def repairing_steps(
     band: Band | None = None,
     *,
     band_only: bool = False,
+    parallel: Container[Path] = (),
 ) -> list[Step] | None:
     """Steps after which the schedule is legal, or None if there are none.
 
     With a `band`, only the nest that holds it is repaired, and the band is made fit for tiling.
-    With `band_only`, that is all that is asked.
+    With `band_only`, that is all that is asked. The `parallel` loops are to carry nothing.
     """
     within: Path = () if band is None else band.path if band_only else band.path[:1]
     edges: list[_Edge] = []
@@ -76,15 +77,19 @@ def repairing_steps(
         elif not dependences.keeps(source, sink):
             return None
     try:
-        changes = _Solver(schedule.parameters, band).body(0, schedule.beneath(within), edges)
+        changes = _Solver(schedule.parameters, band, parallel).body(
+            0, schedule.beneath(within), edges
+        )
     except _StuckError:
         return None
     return _as_steps(changes, schedule)
 
 
 class _Solver:
-    def __init__(self, parameters: Sequence[str], band: Band | None) -> None:
-        self._parameters, self._band = parameters, band
+    def __init__(
+        self, parameters: Sequence[str], band: Band | None, parallel: Container[Path]
+    ) -> None:
+        self._parameters, self._band, self._parallel = parameters, band, parallel
         self._demands = 0
 
     def body(self, level: int, members: Sequence[Statement], edges: list[_Edge]) -> _Changes:
@@ -115,11 +120,12 @@ class _Solver:
     def _loop(self, level: int, members: dict[str, Statement], edges: list[_Edge]) -> _Changes:
         problem = LoopProblem(level, _skewable(level, members), self._parameters)
         carried = {e.number for e in edges if e.shared == level + 1 and not e.in_order}
+        is_parallel = next(iter(members.values())).beta[: level + 1] in self._parallel
         while True:
             demands = {
                 demand: edge.number
                 for edge in edges
-                for demand in _demands(edge, level, members, edge.number in carried)
+                for demand in _demands(edge, level, members, edge.number in carried, is_parallel)
             }
             adjustments = self._least(problem, level, demands)
             moved = {n: a.applied(members[n], level) for n, a in adjustments.items()}
@@ -156,17 +162,19 @@ class _Solver:
 
 
 def _demands(
-    edge: _Edge, level: int, members: dict[str, Statement], is_carried: bool
+    edge: _Edge, level: int, members: dict[str, Statement], is_carried: bool, is_parallel: bool
 ) -> Iterator[Demand]:
     ends = members[edge.source], members[edge.sink]
     if edge.banded:
         yield Demand(*ends, edge.banded, 0)
     if edge.tied and (is_carried or (edge.shared > level and not edge.banded)):
         yield Demand(*ends, edge.tied, int(is_carried))
+    if edge.tied and is_parallel:
+        yield Demand(*ends, edge.tied, 0, sign=-1)
 
 
 def _is_met(demand: Demand, level: int) -> bool:
-    rows = demand.source.alpha[level], demand.sink.alpha[level]
+    rows = demand.source.alpha[level] * demand.sign, demand.sink.alpha[level] * demand.sign
     return not demand.pairs.backward(rows) and not (demand.gap and demand.pairs.tied(rows))
 
 

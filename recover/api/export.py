@@ -1,5 +1,6 @@
 """A script in the language of another tool: MLIR's transform dialect, or Clay."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ from recover.model.steps import Unvectorize, Vectorize
 LANGUAGES = ("transform", "clay")
 OP_SETS = ("upstream", "polymorphous", "recover")
 _LACKING = {"clay": {*KINDS}, "upstream": {VECTORIZE}}
+_FOR_CLAY = "run Clay on the source's normal form: recover apply SOURCE /dev/null --to openscop"
 _LEFT_OUT = "left out the marks '{}', for want of an op"
 
 
@@ -125,7 +127,7 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
     elif tied := [str(a) for a in legality.assumptions if a.kind not in ("no-overlap", "private")]:
         notes.append(f"the target is legal assuming that {'; that '.join(tied)}")
     if dialect == "clay":
-        notes += _clay_notes(pair.kernel)
+        notes += () if _loop_names(pair.kernel) else (_FOR_CLAY,)
     elif not pair.kernel.has_bodies:
         notes.append("the source has no statement bodies, so the file has no payload")
     text = _written(pair.kernel, script, pair.target, dialect)
@@ -148,9 +150,9 @@ def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> 
 
         return knobs.export(kernel, script, dialect)
     if dialect == "clay":
-        from recover.dialects import clay
+        from recover.dialects.clay import writer as clay
 
-        return clay.export(kernel.schedule, script)
+        return clay.export(kernel.schedule, script, max(map(len, _loop_names(kernel)), default=1))
     if dialect == "upstream":
         from recover.dialects.upstream import writer as upstream
 
@@ -183,12 +185,19 @@ def _with_storage(kernel: Kernel, script: Script, dialect: str) -> Kernel:
     return kernel
 
 
-def _clay_notes(kernel: Kernel) -> list[str]:
-    """Clay takes a file's scatterings as they stand, and the script starts from the normal form."""
-    if (origin := kernel.origin) and origin.notation == "openscop":
-        [scop] = load_scops(Text(origin.text.name, origin.text.content[origin.start : origin.end]))
-        vectors = [piece.rows for s in scop.stages[-1].flat.statements for piece in s.pieces]
-        as_read = Counter((len(vector), vector[1::2]) for vector in vectors)
-        if as_read == Counter((len(s.vector), s.alpha) for s in kernel.schedule):
-            return []
-    return ["run Clay on the source's normal form: recover apply SOURCE /dev/null --to openscop"]
+def _loop_names(kernel: Kernel) -> list[str]:
+    """The `<scatnames>` for loops, if the source is OpenScop that Clay can take as it stands.
+
+    The script starts from the normal form, and floors and pieces must be spelled as recover does.
+    """
+    if not (origin := kernel.origin) or origin.notation != "openscop":
+        return []
+    own = origin.text.content[origin.start : origin.end]
+    [scop] = load_scops(Text(origin.text.name, own))
+    statements = scop.stages[-1].flat.statements
+    vectors = [piece.rows for s in statements for piece in s.pieces]
+    as_read = Counter((len(vector), vector[1::2]) for vector in vectors)
+    is_normal = as_read == Counter((len(s.vector), s.alpha) for s in kernel.schedule)
+    is_plain = len(vectors) == len(statements) and not any(r.floors() for v in vectors for r in v)
+    names = re.sub(r"#.*", "", own.partition("<scatnames>")[2].partition("<")[0]).split()
+    return names[1::2] if is_normal and is_plain and len(names) >= max(map(len, vectors)) else []

@@ -89,10 +89,10 @@ class RegionSearch:
             campaign.search(arena, self.planners, budget, lambda: self.show(_standing(arena)))
         self.show("run-off")
         with clock.allowance(clock.seconds_left() - for_last_rounds):
-            winner = campaign.winner(arena)
+            winner, notes = campaign.winner(arena, source)
         self.show("last rounds")
         region, loops = self._judged(arena, source, winner)
-        return replace(region, resumed=resumed, store=path, notes=stopwatch.notes), loops
+        return replace(region, resumed=resumed, store=path, notes=stopwatch.notes + notes), loops
 
     def _judged(
         self, arena: Arena, source: Version, winner: Script | None

@@ -30,6 +30,7 @@ class Directive:
     results: list[str]
     operands: list[str] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
+    is_generic: bool = False
 
     def error(self, cause: str) -> InputError:
         return InputError(cause, self.span.locate())
@@ -94,7 +95,7 @@ class Cursor:
         if not re.match(r'"?[a-z]\w*\.', self.next):
             raise self._unexpected("the name of an op")
         op = Directive(self.next.strip('"'), Span(self._text, self.start, self._position), results)
-        self.take()
+        op.is_generic = self.take().startswith('"')
         word = ""
         while self.next and not self.accept(":"):
             if self.next.startswith("%"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
+from recover.analysis.repair import repairing_steps
 from recover.dialects.directives import Directive, read_sequence
 from recover.dialects.knobs import reader as tune_ops
 from recover.dialects.polymorphous.reader import expanding, unexpanded, validator_for
@@ -54,7 +55,26 @@ class Transformation:
             return None
         added = "; ".join(str(repair.script[k]) for k in repair.added)
         note = f"the sequence breaks a dependence as written; repaired it with {added}"
-        return replace(self, script=repair.script, notes=self.notes + (note,) * bool(added))
+        legal = replace(self, script=repair.script, notes=self.notes + (note,) * bool(added))
+        return legal._made_parallel(dependences)
+
+    def _made_parallel(self, dependences: Dependences) -> "Transformation":
+        """PolyMorphous's correction also seeks to rid an untiled parallel loop of dependences."""
+        if (validator := self.validator) is None or not validator.marks:
+            return self
+        end, exempt = self.script.apply(self.kernel.schedule), validator.forced | validator.tiled
+        marked = validator.marked(end)
+        wanted = {
+            path
+            for path, marks in marked.marks.items()
+            if any(mark.kind == PARALLEL for mark in marks)
+            and exempt.isdisjoint(s.name for s in end.beneath(path))
+        }
+        steps = wanted and repairing_steps(dependences, end, parallel=wanted)
+        if not steps or not dependences.is_legal(Script(steps).apply(end)):
+            return self
+        note = f"added {'; '.join(map(str, steps))}, so that the parallel loops carry no dependence"
+        return replace(self, script=self.script + Script(steps), notes=(*self.notes, note))
 
     def marked(self, dependences: Dependences) -> "Transformation":
         """With the validator's marks. A loop that would race is not parallel, unless forced."""

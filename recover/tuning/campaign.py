@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from recover.model import clock
 from recover.model.errors import RecoverError
+from recover.model.marks import PARALLEL
 from recover.model.script import Script
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import Timing, running_order
@@ -22,6 +23,9 @@ _BEFORE_TILE_SIZES = 0.85
 _LAST_START = 0.97
 _CONTENDER = 1.25
 _RUN_OFF_ROUNDS = 9
+_FIRST_CALLS = 9
+_STARTING_THREADS = 0.03
+"""Seconds, at the very most."""
 A_ROUND = 0.15
 """Seconds of calls."""
 
@@ -61,9 +65,40 @@ def _next_round(rounds: Iterator[Sequence[Script]]) -> Sequence[Script] | None:
     return None
 
 
-def winner(arena: Arena) -> Script | None:
-    """The fastest of the best few, side by side: the lowest of many times is partly luck."""
+def winner(arena: Arena, source: Version) -> tuple[Script | None, tuple[str, ...]]:
+    """With notes. One with threads must also pay for starting them, or the best without wins."""
     ranked = fastest_first(arena.trials)
+    best = _run_off(arena, ranked)
+    if best is None or not _has_threads(arena, best) or _pays_at_once(arena, best, source):
+        return best, ()
+    gain = arena.problem.source_seconds / (arena.trials[best].seconds or math.inf)
+    note = (
+        f"left out threads: they are {gain:.1f}× faster once running, but a first call is no"
+        " faster than the source; they may pay at a larger --size"
+    )
+    return _run_off(arena, [s for s in ranked if not _has_threads(arena, s)]), (note,)
+
+
+def _has_threads(arena: Arena, script: Script) -> bool:
+    end = script.apply(arena.problem.kernel.schedule)
+    return any(mark.kind == PARALLEL for statement in end for mark in statement.marks)
+
+
+def _pays_at_once(arena: Arena, script: Script, source: Version) -> bool:
+    """Whether three of four first calls beat the source. New threads may share a core at first."""
+    saved = arena.problem.source_seconds - (arena.trials[script].seconds or 0)
+    if saved > _STARTING_THREADS or (build := arena.built(script)) is None:
+        return True
+
+    def first_calls(version: Version, count: int) -> Timing:
+        runs = (arena.stopwatch.by_turns([version], 0, tools.DEFAULT_SECONDS) for _ in range(count))
+        return Timing(tuple(timing.seconds for [timing] in runs))
+
+    return first_calls(build.version, _FIRST_CALLS).quartiles[1] < first_calls(source, 3).seconds
+
+
+def _run_off(arena: Arena, ranked: Sequence[Script]) -> Script | None:
+    """The fastest of the best few, side by side: the lowest of many times is partly luck."""
     times = {script: arena.trials[script].seconds or 0 for script in ranked}
     close = [script for script in ranked if times[script] <= _CONTENDER * times[ranked[0]]]
     versions: dict[Script, Version] = {}

@@ -1,7 +1,7 @@
 import pytest
 
 from recover.api.inputs import load_kernel
-from recover.dialects import clay
+from recover.dialects.clay import writer as clay
 from recover.model.errors import CheckFailedError
 from recover.model.script import Script
 from tests.dialects.clay_check import clay_agrees

@@ -3,6 +3,7 @@
 Its ops work on whole loops, and a statement can be distributed only once, since its `set` is fixed
 in the payload. So each nest that changes is distributed into groups of statements that fare alike,
 each group is transformed alone, and the groups are put in order and fused into the target's loops.
+Two parts of one loop cannot be fused again, so whatever stays together is kept in one group.
 """
 
 from __future__ import annotations
@@ -12,9 +13,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from recover.dialects.polymorphous.programs import Add, Cut, Program, Swap
+from recover.dialects.polymorphous.programs import Add, Cut, LoopMove, Program, Swap
 from recover.model.marks import UNROLL
-from recover.model.schedule import Loop, Path, Schedule, Statement
+from recover.model.schedule import Loop, Path, Schedule, Statement, shared_loops
 from recover.model.steps.phrases import listing, loop_of
 
 
@@ -94,8 +95,10 @@ class Route:
             names, twin = _names(child), wanted.get(_names(child))
             if isinstance(child, Statement):
                 groups.append(_Group(names, {}))
-            elif isinstance(twin, Loop) and self._is_untouched(names, level):
-                groups.append(_Group(names, {level: _Slot(child.path, True)}))
+            elif isinstance(twin, Loop) and (common := self._in_common(names, level)) is not None:
+                groups.append(group := self._group(list(child.statements), level))
+                self._transform(group, common)
+                self._programs |= {name: self._programs[name][len(common) :] for name in names}
                 self._children(child, twin)
             else:
                 groups += self._distributed(child)
@@ -124,12 +127,16 @@ class Route:
                 comment = f"{mark}: {loop_of(loop.statements, loop.level)}"
                 self._thread(mark.kind, [slot], comment, **factor)
 
-    def _is_untouched(self, names: Iterable[str], level: int) -> bool:
-        return all(
-            move.level > level and (not isinstance(move, Add | Swap) or move.other > level)
-            for name in names
-            for move, _ in self._programs[name]
-        )
+    def _in_common(self, names: Iterable[str], level: int) -> Program | None:
+        """The moves up to the last that touches a loop, if all its statements have just those."""
+        heads = []
+        for program in map(self._programs.__getitem__, names):
+            touching = [k for k, (move, _) in enumerate(program, 1) if _outermost(move) <= level]
+            heads.append(program[: max(touching, default=0)])
+        moves = [[move for move, _ in head] for head in heads]
+        is_common = all(own == moves[0] for own in moves)
+        is_plain = all(not isinstance(m, Cut) and _outermost(m) == level for m in moves[0])
+        return heads[0] if is_common and is_plain else None
 
     def _distributed(self, loop: Loop) -> list[_Group]:
         members: list[list[Statement]] = []
@@ -151,10 +158,21 @@ class Route:
         return groups
 
     def _fare_alike(self, one: Statement, other: Statement) -> bool:
-        *loop, place = self._end[one.name].beta
+        """Whether they have the same moves, and stay neighbours in the loops that they share."""
         moves = [[move for move, _ in self._programs[s.name]] for s in (one, other)]
-        stay_together = self._end[other.name].beta == (*loop, place + 1)
-        return one.beta[:-1] == other.beta[:-1] and stay_together and moves[0] == moves[1]
+        order, ends = (
+            [s.name for s in self._end.beneath(())],
+            (self._end[one.name], self._end[other.name]),
+        )
+        shared = shared_loops(one.beta, other.beta)
+        for cut in (move for move in moves[0] if isinstance(move, Cut)):
+            shared += len(cut.sizes) * (cut.reach <= shared)
+        stay_together = order.index(other.name) == order.index(one.name) + 1
+        return (
+            moves[0] == moves[1]
+            and stay_together
+            and shared == shared_loops(*(s.beta for s in ends))
+        )
 
     def _group(self, members: list[Statement], start: int) -> _Group:
         paths = {level: members[0].beta[: level + 1] for level in range(start, members[0].depth)}
@@ -245,6 +263,10 @@ class Route:
         results = (name,) if count == 1 else tuple(f"{name}#{k}" for k in range(count))
         self.lines.append(Line(kind, tuple(s.handle for s in slots), results, comment, attributes))
         return results
+
+
+def _outermost(move: LoopMove) -> int:
+    return move.level if isinstance(move, Cut) else min(move.level, move.other)
 
 
 def _shared_loops(node: Loop | Statement) -> int:

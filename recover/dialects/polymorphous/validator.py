@@ -5,7 +5,7 @@ until the end. So a handle is some statements and a depth, and a match finds a l
 """
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
 from typing import Any
 
@@ -22,6 +22,7 @@ from recover.model.steps.tiles import tiling
 from recover.search.legal.trees import Place, route, with_paths
 
 PREFIX, MATCH = "transform.validator.", "transform.structured.match"
+SAME_LOOP = "fuse fails on two handles to one loop of the payload, as those of one distribute are"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,15 @@ class Handle:
 
     statements: frozenset[str]
     level: int | None
+    written: "Handle | None" = field(default=None, compare=False)
+    """The loop of the payload that it holds, unless it is that loop itself."""
+
+    @property
+    def payload(self) -> "Handle":
+        return self.written or self
+
+    def holding(self, other: "Handle") -> "Handle":
+        return replace(self, written=other.payload)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +66,9 @@ class Validator:
         self.wavefronts: list[Skew] = []
         self.notes: list[str] = []
         self._ops, self._tags = ops, tags
-        self._second_tile_loops: set[tuple[str, int]] = set()
+        self.tiled: set[str] = set()
+        self._tiled_from_the_top: set[str] = set()
+        """The statements whose two outermost loops are tile loops."""
 
     def apply(self, step: Step) -> None:
         self.schedule = step.apply(self.schedule)
@@ -138,11 +150,17 @@ class Validator:
             lambda s: (*path[:-1], path[-1] + numbers[s.name] / count, *s.beta[len(path) :]), sets
         )
         return [
-            Handle(frozenset(name for name, own in numbers.items() if own == k), handle.level)
+            Handle(
+                frozenset(name for name, own in numbers.items() if own == k),
+                handle.level,
+                handle.payload,
+            )
             for k in range(min(count, len(op.results)))
         ]
 
     def _fuse(self, op: Directive, one: Handle, other: Handle) -> list[Handle]:
+        if one.payload == other.payload:
+            raise InputError(SAME_LOOP)
         first, second = sorted((self._path(one), self._path(other)))
         depth = _integer(op, "at", op.attributes.get("depth"))
         if first == second or len(first) != len(second) or depth < 1:
@@ -158,10 +176,12 @@ class Validator:
         self._move(
             lambda s: (*host.beta[:end], after + places[ranks[s.name]], *s.beta[end + 1 :]), ranks
         )
-        return [self._at(first)]
+        return [self._at(first).holding(other)]
 
     def _fuse_into(self, op: Directive, sunk: Handle, loop: Handle) -> list[Handle]:
         """A statement moves with the first of its ops that is sunk."""
+        if op.is_generic:  # The op lists the loop first, and only its own syntax has it last.
+            sunk, loop = loop, sunk
         if sunk.level is not None or len(sunk.statements) > 1:
             raise InputError("fuse_into sinks one op of a statement")
         for name in sunk.statements - self._at(self._path(loop)).statements:
@@ -170,7 +190,7 @@ class Validator:
             path = self._path(loop)
             after = len(self.schedule.statements)
             self._move(lambda s: (*path, after, *s.beta[len(path) + 1 :]), [name])  # noqa: B023
-        return [self._at(self._path(loop))]
+        return [self._at(self._path(loop)).holding(loop)]
 
     def _reorder(self, op: Directive, one: Handle, other: Handle) -> list[Handle]:
         (_, first), (members, second) = self._members(one), self._members(other)
@@ -183,7 +203,7 @@ class Validator:
         self._relevel(
             names, lambda mark: {first: second, second: first}.get(mark.level, mark.level)
         )
-        return [replace(one, level=second), replace(other, level=first)]
+        return [replace(one, level=second).holding(other), replace(other, level=first).holding(one)]
 
     def _relevel(self, names: Sequence[str], level: Callable[[Mark], int]) -> None:
         self.marks = [(s, m._replace(level=level(m)) if s in names else m) for s, m in self.marks]
@@ -219,7 +239,7 @@ class Validator:
         members = [s for s in self.schedule.beneath(path) if s.depth > start and sizes]
         for _, band in groupby(members, lambda s: s.beta[: start + 1]):
             self._tile_band(list(band), start, sizes)
-        return self.loops(path)
+        return [loop.holding(handle) for loop in self.loops(path)]
 
     def loops(self, path: Path) -> list[Handle]:
         """The loops at and beneath a path, in textual order."""
@@ -240,7 +260,8 @@ class Validator:
             names, count = [s.name for s in nest], len(reach(nest[0])) - start
             self.apply(tiling(self.schedule[names[0]].beta[: start + 1], sizes[:count]))
             self._relevel(names, lambda m: _tiled_level(m, start, count))  # noqa: B023
-            self._second_tile_loops |= {(name, start + 1) for name in names if count > 1}
+            self.tiled.update(names)
+            self._tiled_from_the_top.update(names if count > 1 and not start else ())
             end = start + count
             for s in nest:
                 wanted[s.name] = (*s.beta[:end], nest[0].beta[end] * (end < start + len(sizes)),
@@ -257,7 +278,7 @@ class Validator:
             self.marks += ((s.name, Mark(level, kind, factor)) for s in members)
         if kind == PARALLEL and op.attributes.get("force"):
             self.forced.update(s.name for s in members)
-        front = [s.name for s in members if (s.name, level) in self._second_tile_loops]
+        front = [s.name for s in members if s.name in self._tiled_from_the_top and level == 1]
         if kind == PARALLEL and front:
             self.wavefronts.append(Skew(front, dimension_of(level - 1), dimension_of(level), 1))
             self.apply(self.wavefronts[-1])

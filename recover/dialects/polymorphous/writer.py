@@ -13,7 +13,14 @@ from recover.analysis.order import run_alike
 from recover.dialects.directives import read_sequence
 from recover.dialects.polymorphous.programs import depths_of, programs_of, refusal
 from recover.dialects.polymorphous.route import Line, Route
-from recover.dialects.polymorphous.validator import MATCH, PREFIX, Handle, Tagged, Validator
+from recover.dialects.polymorphous.validator import (
+    MATCH,
+    PREFIX,
+    SAME_LOOP,
+    Handle,
+    Tagged,
+    Validator,
+)
 from recover.dialects.recover_ops.ops import spelled
 from recover.formats.mlir.emitter import Emitter, comment
 from recover.formats.mlir.loop_writer import Tags
@@ -87,6 +94,9 @@ def _replayed(script: Script, start: Schedule, route: Route) -> Validator:
     try:
         validator.run(*read_sequence(Text("the sequence", out.text()), 0))
     except InputError as error:
+        if error.cause == SAME_LOOP:
+            cause = "parts of one loop would have to be fused again, and its fuse fails on those"
+            raise refusal(script, len(script) - 1, cause) from None
         raise _blamed(script, error.cause) from None
     return validator
 

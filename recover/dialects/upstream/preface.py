@@ -65,7 +65,8 @@ def _recast(kernel: Kernel, payload: Schedule) -> Iterator[str]:
             if nest.changes
             else ()
         )
-    for s in payload.beneath(()):
+    before = {(s.whole, s.real_loops()) for s in kernel.schedule}
+    for s in (s for s in payload.beneath(()) if (s.whole, s.real_loops()) not in before):
         loops = ", ".join(row.text(s.iterators) for row in s.real_loops())
         yield f"  {s.name}({', '.join(s.iterators)}) runs at ({loops})"
 
@@ -86,7 +87,7 @@ def _prepared(bands: Sequence[PayloadBand], outer: tuple[Axis, ...]) -> Iterator
         axes = outer + band.axes
         yield from _prepared(band.inner, axes)
         for member in () if band.inner else band.members:
-            if changes := list(_changes(member, axes)):
+            if changes := dict.fromkeys(_changes(member, axes)):
                 yield f"  {member.name} {phrases.listing(changes)}"
 
 

@@ -1,17 +1,24 @@
-"""Writing OpenScop. Floors become local dimensions, and pieces the parts of a union."""
+"""Writing OpenScop. Pieces become the parts of a union, and floors local dimensions.
 
+A tile loop is tied to its point loop by two inequalities instead, which is what Clay can untile.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from recover.analysis.relations import union
 from recover.formats.isl.text import pad, simplified
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.model.flat import FlatStatement
 from recover.model.kernel import Computation, Kernel
-from recover.model.names import identifiers, natural_order
+from recover.model.names import fresh, identifiers, natural_order
 from recover.model.row import Atom, Floor, Row
 from recover.model.schedule import Schedule
+from recover.model.steps.tiles import tile_size
 
 _Part = tuple[Sequence[Row | None], Conjunction]
+_LETTERS = "pqrstuvwxyzabcdefghijklmn"
 _FALSE: Conjunction = (Constraint(Row.number(-1)),)
 
 
@@ -45,11 +52,20 @@ class _Writer:
         yield from ("", "# Statements", str(len(self._statements)), "")
         for statement in self._statements:
             yield from self._statement(statement)
+        yield from ("<scatnames>", " ".join(self._dimension_names()), "</scatnames>", "")
         if self._arrays:
             yield from ("<arrays>", str(len(self._arrays)))
             yield from (f"{number} {name}" for number, name in self._arrays.values())
             yield from ("</arrays>", "")
         yield "</OpenScop>"
+
+    def _dimension_names(self) -> Iterator[str]:
+        """Clay crashes without them, and doubles a loop's with each tile, so those are letters."""
+        words = [*self._parameters, *(name for _, name in self._arrays.values())]
+        words += re.findall(r"\w+", " ".join(c.text or "" for c in self._computations.values()))
+        letters = (letter for letter in _LETTERS if letter not in words)
+        for k in range(max(len(piece.rows) for s in self._statements for piece in s.pieces)):
+            yield next(letters, fresh(f"c{k}", words)) if k % 2 else fresh(f"b{k // 2}", words)
 
     def _statement(self, s: FlatStatement) -> Iterator[str]:
         computation = self._computations.get(s.name) or Computation(s.name)
@@ -78,12 +94,14 @@ class _Writer:
         if len(parts) > 1:
             yield from ("# Parts of the union", str(len(parts)))
         for rows, constraints in parts:
-            yield from self._matrix(kind in ("CONTEXT", "DOMAIN"), iterators, rows, constraints)
+            yield from self._matrix(kind, iterators, rows, constraints)
         yield ""
 
     def _matrix(
-        self, is_set: bool, iterators: Sequence[str], rows: Sequence[Row | None], part: Conjunction
+        self, kind: str, iterators: Sequence[str], rows: Sequence[Row | None], part: Conjunction
     ) -> Iterator[str]:
+        tiles = _tile_loops(rows) if kind == "SCATTERING" else {}
+        rows = [None if k in tiles else row for k, row in enumerate(rows)]
         mentioned = [row for row in rows if row is not None] + [c.row for c in part]
         floors = list(
             dict.fromkeys(a for r in mentioned for a in r.atoms() if isinstance(a, Floor))
@@ -95,12 +113,17 @@ class _Writer:
             return [int(not c.is_equality), *outputs, *map(c.row.weight, atoms), c.row.constant]
 
         matrix = [numbers(Constraint(r, True), k) for k, r in enumerate(rows) if r is not None]
+        for tile, (point, size) in tiles.items():
+            within = [(k == point) - size * (k == tile) for k in range(len(rows))]
+            matrix.append([1, *within, *[0] * len(atoms), 0])
+            matrix.append([1, *(-weight for weight in within), *[0] * len(atoms), size - 1])
         matrix += map(numbers, part)
         for floor in floors:
             remainder = floor.numerator - Row.atom(floor) * floor.divisor
             matrix += (
                 numbers(Constraint(r)) for r in (remainder, -remainder + (floor.divisor - 1))
             )
+        is_set = kind in ("CONTEXT", "DOMAIN")
         sizes = (len(iterators), 0) if is_set else (len(rows), len(iterators))
         header = (
             len(matrix),
@@ -116,6 +139,16 @@ class _Writer:
         widths = [max(3, *map(len, column)) for column in zip(*table, strict=True)]
         for row in table if matrix else ():
             yield ("# " if row is titles else "  ") + " ".join(map(str.rjust, row, widths))
+
+
+def _tile_loops(rows: Sequence[Row | None]) -> dict[int, tuple[int, int]]:
+    """For each tile loop that has one, the place of its nearest point loop and its size."""
+    tiles: dict[int, tuple[int, int]] = {}
+    for (k, tile), (inner, point) in combinations(enumerate(rows), 2):
+        is_free = k not in tiles and all(inner != taken for taken, _ in tiles.values())
+        if is_free and tile and point and tile.floors() and (size := tile_size([(tile, point)])):
+            tiles[k] = inner, size
+    return tiles
 
 
 def _numbered(stem: str, count: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Scripts for Clay (Bastoul, Poudroux, Zinenko and others), which transforms OpenScop files.
+"""A script as Clay's calls.
 
 Clay picks statements by a prefix of their β, counts loops from 1, and *subtracts* where our steps
 add. It changes a scattering relation by substituting in its columns, so the few steps that would
@@ -7,6 +7,7 @@ leave that relation with another meaning than our rows are refused.
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from recover.dialects.clay.state import LoopNames, Made, NoCallError, Relations, Unions
 from recover.model import steps
 from recover.model.errors import CheckFailedError
 from recover.model.row import Row
@@ -19,19 +20,18 @@ from recover.model.steps.rows import RowStep, dimension_of
 _LARGEST_INT = 2**31 - 1
 
 
-class _NoCallError(Exception):
-    """Clay has no way to take the step at hand."""
-
-
-def export(source: Schedule, script: Script) -> str:
-    """The script as Clay calls, for an OpenScop file that has the source's β's and parameters."""
+def export(source: Schedule, script: Script, longest_name: int = 1) -> str:
+    """For an OpenScop file that has the source's β's and parameters, and such `<scatnames>`."""
     lines = [f"# parameters: {', '.join(source.parameters)}"] if source.parameters else []
-    translator = _Translator(source)
-    states = list(script.trace(source))
-    for number, (step, before) in enumerate(zip(script, states, strict=False), 1):
+    translator = _Translator(source, longest_name)
+    state = next(script.trace(source))
+    for number, step in enumerate(script, 1):
         try:
-            lines += [f"# {number}. {step}", *translator.calls(step, before)]
-        except _NoCallError as why:
+            lines.append(f"# {number}. {step}")
+            for taken in translator.relations.as_clay_takes(step, state):
+                lines += translator.calls(taken, state)
+                state = taken.apply(state)
+        except NoCallError as why:
             raise CheckFailedError(
                 f"step {number}, {step}, cannot be expressed in Clay: {why};"
                 " --to transform --ops recover takes every script"
@@ -40,28 +40,35 @@ def export(source: Schedule, script: Script) -> str:
 
 
 class _Translator:
-    def __init__(self, source: Schedule) -> None:
+    def __init__(self, source: Schedule, longest_name: int) -> None:
         self._parameters = source.parameters
         # Statements whose relation in Clay defines one loop in terms of another.
         self._entangled = {s.whole for s in source if any(row.floors() for row in s.alpha)}
+        self.relations, self._unions = Relations(source), Unions(source)
+        self._names = LoopNames(max(s.depth for s in source), longest_name)
 
     def calls(self, step: Step, before: Schedule) -> Iterator[str]:
         match step:
             case steps.Reorder():
                 yield _call("reorder", step.beta, step.places)
             case steps.Fuse():
+                self._unions.need_last_child(before, tuple(step.beta))
                 yield _call("fuse", step.beta)
             case steps.Split():
                 *loop, first = step.beta
                 yield _call("split", [*loop, first - 1], len(loop))
-            case steps.Embed() | steps.Unembed():
+            case steps.Embed():
                 for statement in select(before, step.statements):
-                    yield _call(step.kind.lower(), statement.beta)
+                    self.relations.loops[statement.name].append(Made.EMBEDDED)
+                    yield _call("embed", statement.beta)
+            case steps.Unembed():
+                for statement in select(before, step.statements):
+                    self.relations.loops[statement.name].pop()
+                    yield _call("unembed", statement.beta)
             case RowStep():
                 yield from self._row_calls(step, before, select(before, step.statements))
             case steps.Stripmine():
-                self._entangled.update(s.whole for s in before.beneath(tuple(step.beta)))
-                yield _call("stripmine", step.beta, len(step.beta), step.size)
+                yield from self._stripmine(step, before)
             case steps.Tile():
                 yield from self._each(_as_stripmines(step, before), before)
             case steps.Untile():
@@ -77,16 +84,32 @@ class _Translator:
                     yield from self._join(name, before)
                     before = steps.Collapse([name]).apply(before)
             case _:
-                raise _NoCallError("it has no such call")
+                raise NoCallError("it has no such call")
 
     def _each(self, simpler: Iterable[Step], before: Schedule) -> Iterator[str]:
         for step in simpler:
             yield from self.calls(step, before)
             before = step.apply(before)
 
+    def _stripmine(self, step: steps.Stripmine, before: Schedule) -> Iterator[str]:
+        members, depth = before.beneath(tuple(step.beta)), len(step.beta)
+        self._entangled.update(s.whole for s in members)
+        self.relations.stripmine(members, depth - 1)
+        # The loop needs a name. `embed` adds none, but this does.
+        while len(self._names) < depth:
+            yield from (
+                _call("stripmine", step.beta[:1], 1, 2),
+                _call("linearize", step.beta[:1], 1),
+            )
+            self._names.stripmine(1)
+        yield _call("stripmine", step.beta, depth, step.size)
+        self._names.stripmine(depth)
+
     def _row_calls(self, step: RowStep, before: Schedule, chosen: list[Statement]) -> Iterator[str]:
         depth = step.level + 1
         other = step.other // 2 + 1 if isinstance(step, steps.Interchange | steps.Skew) else depth
+        change = self.relations.swap if isinstance(step, steps.Interchange) else self.relations.use
+        change(chosen, depth - 1, other - 1)
 
         def on(
             statements: list[Statement], name: str, *arguments: int | Sequence[int]
@@ -142,7 +165,7 @@ class _Translator:
     def _parameter_weights(self, row: Row) -> list[int]:
         for atom in row.atoms():
             if isinstance(atom, str) and atom not in self._parameters:
-                raise _NoCallError(f"{atom} is not a parameter of the source")
+                raise NoCallError(f"{atom} is not a parameter of the source")
         return [row.weight(name) for name in self._parameters]
 
     def _untile(self, step: steps.Untile, before: Schedule) -> Iterator[str]:
@@ -150,12 +173,19 @@ class _Translator:
         for s in members:
             tiles = s.alpha[level : level + step.count]
             others = s.alpha[:level] + s.alpha[level + step.count :]
+            if (
+                not all(row.varies for row in tiles)
+                and Made.TILE in self.relations.loops[s.name][level + step.count :]
+            ):
+                raise NoCallError(f"it cannot tell which loop of {s.name} this is the tile loop of")
             if _floored(tiles) & _floored(others):
-                raise _NoCallError(f"another loop of {s.name} may be defined by a tile loop")
+                raise NoCallError(f"another loop of {s.name} may be defined by a tile loop")
         for k in reversed(range(step.count)):
             loop, swap = (*step.beta, *[0] * k), _swap(members, level + k + 1, k)
             yield from self._each(swap, before)
             yield _call("linearize", loop, len(loop))
+            self.relations.linearize(members, len(loop) - 1)
+            self._names.linearize(len(loop), before.beneath(loop))
             before = Script([*swap, steps.Untile(loop, 1)]).apply(before)
             yield from self._each(swap := _swap(members, level + k, k), before)
             before = Script(swap).apply(before)
@@ -165,21 +195,28 @@ class _Translator:
         [s] = select(before, step.statements)
         pieces = [f"{s.name}.0", f"{s.name}.1"]
         if not s.iterators:
-            raise _NoCallError(f"it cannot cut {s.name}, which has no iterator")
+            raise NoCallError(f"it cannot cut {s.name}, which has no iterator")
         if not s.depth or len(before.beneath(s.beta[:-1])) > 1:
             apart = [steps.Split((*s.beta, 1)), steps.Unembed(pieces)]
             yield from self._each([steps.Embed([s.name]), step, *apart], before)
             return
-        # Clay puts the part that meets its inequality second.
-        rest = -_inequality(step.apply(before)[pieces[0]]) - 1
-        inputs = [rest.weight(k) for k in range(len(s.iterators))]
-        parts = [[0], inputs, self._parameter_weights(rest), [rest.constant]]
-        yield f"iss([{_numbers(s.beta[:-1])}], {{{'|'.join(map(_numbers, parts))}}});"
+        # The part that meets the inequality stays first in the union, and goes second in the loop.
+        condition, loop = _inequality(step.apply(before)[pieces[0]]), s.beta[:-1]
+        inputs = [condition.weight(k) for k in range(len(s.iterators))]
+        parts = [[0], inputs, self._parameter_weights(condition), [condition.constant]]
+        self._unions.need_last_child(before, loop)
+        self._unions.cut(s)
+        self.relations.loops |= {piece: [*self.relations.loops[s.name]] for piece in pieces}
+        yield f"iss([{_numbers(loop)}], {{{'|'.join(map(_numbers, parts))}}});"
+        yield _call("reorder", loop, [1, 0])
 
     def _join(self, name: str, before: Schedule) -> Iterator[str]:
         first = before[f"{name}.0"]
         _inequality(first)
         if first.depth and len(before.beneath(first.beta[:-1])) == 2:
+            self._unions.need_last_child(before, first.beta[:-1])
+            self._unions.join(name)
+            self.relations.loops[name] = self.relations.loops[first.name]
             yield _call("collapse", first.beta[:-1])
             return
         together = [steps.Embed([first.name, f"{name}.1"]), steps.Fuse(first.beta)]
@@ -216,7 +253,7 @@ def _inequality(piece: Statement) -> Row:
     match piece.cuts[-1].parts:
         case [[constraint]] if not constraint.is_equality and not constraint.row.floors():
             return constraint.row
-    raise _NoCallError("it cuts a statement only by one affine inequality")
+    raise NoCallError("it cuts a statement only by one affine inequality")
 
 
 def _floored(rows: Iterable[Row]) -> set[int]:
@@ -227,12 +264,12 @@ def _floored(rows: Iterable[Row]) -> set[int]:
 
 def _need_no_floor(rows: Iterable[Row], why: str) -> None:
     if any(row.floors() for row in rows):
-        raise _NoCallError(why)
+        raise NoCallError(why)
 
 
 def _numbers(values: Sequence[int]) -> str:
     if any(abs(value) > _LARGEST_INT for value in values):
-        raise _NoCallError("its numbers have 32 bits")
+        raise NoCallError("its numbers have 32 bits")
     return ",".join(map(str, values))
 
 

@@ -1,0 +1,1 @@
+"""Scripts for Clay (Bastoul, Poudroux, Zinenko and others), which transforms OpenScop files."""
