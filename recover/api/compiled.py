@@ -63,7 +63,7 @@ def _findings(text: Text, compiler: Compiler, options: ReadOptions) -> Findings:
             "-o",
             str(source),
         ]
-        tools.run(preprocessing, Path(compiler.program).name, stdin="" if is_file else text.content)
+        tools.run(preprocessing, compiler.name, stdin="" if is_file else text.content)
         findings = polly.findings if compiler.is_clang else graphite.findings
         return findings(command, source)
 

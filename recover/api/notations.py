@@ -33,7 +33,10 @@ _MLIR = r"(?:func\.func|affine\.for|transform\.(?:named_)?sequence)\b"
 _OPENSCOP = rf"{_LINE}<OpenScop>"
 _TREE = r'domain"?[^\S\n]*+:\s*+"|^Calculated schedule:'
 _PET = r"^start: \d++\s++end: \d|^schedule: '\{ domain:"
-_CLOOG = r"\A\s*+[cCfF]\w*+[^\S\n]*+\n\s*+\d++(?:[^\S\n]++\d++)*+[^\S\n]*+\n"
+_CLOOG = (
+    r"\A\s*+[cCfF]\w*+[^\S\n]*+\n\s*+"
+    r"(?:\d++(?:[^\S\n]++\d++)*+[^\S\n]*+\n|(?:\[[\w, ]*+\] -> )?\{ ?(?:\[ ?\]|:))"
+)
 _PYTHON = rf"{_LINE}(?:(?:from|import)[^\S\n]++pydsl\b|def[^\S\n]++\w++[(\[])"
 PYDSL = Notation("pydsl", _PYTHON, "dialects.pydsl.reader", is_code=True)
 NOTATIONS = (
@@ -52,10 +55,11 @@ NOTATIONS = (
     Notation("text", r"", "formats.plain", "formats.plain", has_marks=True),
 )  # fmt: skip
 _WITHOUT_SCHEDULE = {
-    r"^(?:validity|proximity|coincidence|condition|conditional_validity)[^\S\n]*+:\s*+[\"\[{]": (
+    r"^(?:validity|proximity|coincidence|condition|conditional_validity)[^\S\n]*+:\s*+[\"\[{]"
+    r"|^domain:[^\S\n]*+[\[{]": (
         "these are isl's schedule constraints, which hold no schedule; isl_schedule computes one"
     ),
-    r"^(?:must_source|may_source)[^\S\n]*+:\s*+[\"\[{]": (
+    r"^sink[^\S\n]*+:\s*+[\"\[{]": (
         "this is the input of isl_flow; give the value of its 'schedule' or 'schedule_map' alone"
     ),
     r"^(?:; ModuleID = |target triple = \"|define [^\n@]*+@[\w.]++\()": (

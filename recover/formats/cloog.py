@@ -13,6 +13,8 @@ from recover.model.names import completed
 from recover.model.row import Row
 from recover.model.scop import ReadOptions, Scop, Stage, assumed_of, check_statement_count
 
+_LEFT_OPEN = "where the scatterings leave the order to CLooG, it is taken to be the iterators'"
+
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     lines = Lines(text, 0, len(text.content))
@@ -28,22 +30,20 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         _names(lines, max(depths), "iterators") or [None] * max(depths), parameters, "i"
     )
     scatterings = _scatterings(lines, depths, size)
-    statements, notes = [], dict[str, None]()
+    statements, notes = [], tuple[str, ...]()
     for k, (domain, depth, scattering) in enumerate(zip(domains, depths, scatterings, strict=True)):
         columns = Columns(parameters, depth)
         given = columns.pieces(scattering) if scattering else (Piece(()),)
         pieces = tuple(_with_other_iterators(piece, depth) for piece in given)
-        if scattering and pieces != given:
-            notes[
-                f"{text.name}: loops that the scatterings leave out are taken to run innermost"
-            ] = None
+        if pieces != given and (scattering or count > 1):
+            notes = (f"{text.name}: {_LEFT_OPEN}",)
         points = None if (found := columns.points(domain)) == EVERYWHERE else found
         span = (scattering or domain).span
         statements.append(FlatStatement(f"S{k + 1}", iterators[:depth], pieces, points, span=span))
     values: dict[int | str, Row] = {k: Row.atom(name) for k, name in enumerate(parameters)}
     sizes = Columns((), size).points(context).substitute(values)
     stages = (Stage("", FlatSchedule(parameters, tuple(statements))),)
-    return (Scop("", stages, context=sizes, notes=tuple(notes), assumptions=assumed_of((), sizes)),)
+    return (Scop("", stages, context=sizes, notes=notes, assumptions=assumed_of((), sizes)),)
 
 
 def _domain(lines: Lines, parameters: int) -> Relation:
@@ -63,6 +63,9 @@ def _scatterings(lines: Lines, depths: Sequence[int], parameters: int) -> Sequen
 
 
 def _relation(lines: Lines, inputs: int, parameters: int | None) -> Relation:
+    if lines.peek().startswith(("{", "[")):
+        lines.take()
+        raise lines.error("of CLooG's input, only matrices are read, not sets in isl's notation")
     count = lines.union_size()
     span = Span(lines.text, lines.start)
     return Relation("", tuple(_matrix(lines, inputs, parameters) for _ in range(count)), span)

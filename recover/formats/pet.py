@@ -53,7 +53,7 @@ class _Reader:
         try:
             computations = self._computations(document, scop.stages[0].flat.statements)
         except InputError as error:
-            note = f"{error.location}: the accesses are left out, since {error.cause}"
+            note = f"{error.location}: left out all accesses: {error.cause}"
             scop, computations = replace(scop, notes=(*scop.notes, note)), ()
         return replace(
             scop,

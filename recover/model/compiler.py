@@ -1,6 +1,5 @@
 """A compiler, whose own scheduler is to be asked for the target."""
 
-import os
 from dataclasses import dataclass
 
 from recover.model.errors import InputError
@@ -20,9 +19,13 @@ class Compiler:
         if isinstance(self.flags, str):
             raise InputError("a compiler's flags are a sequence of words, not one string")
         object.__setattr__(self, "flags", tuple(self.flags))
-        if not self.is_clang and "gcc" not in os.path.basename(self.program):  # noqa: PTH119
+        if not self.is_clang and "gcc" not in self.name:
             raise InputError(f"the compiler must be a clang or a gcc, not {self.program!r}")
 
     @property
     def is_clang(self) -> bool:
-        return "clang" in os.path.basename(self.program)  # noqa: PTH119  pathlib is slow to import.
+        return "clang" in self.name
+
+    @property
+    def name(self) -> str:
+        return self.program.rpartition("/")[2]

@@ -28,6 +28,7 @@ ASCII_SPELLINGS = {
     "…": "...", "×": "x", "→": "->", "←": "<-", "≤": "<=", "≥": ">=", "−": "-", "–": "-", "—": "-",
     "·": "*", "±": "+-", "µ": "u", "α": "alpha", "β": "beta",
 }  # fmt: skip
+_NARROW = str.maketrans(dict.fromkeys(ASCII_SPELLINGS, " "))
 
 Line = Sequence[tuple[str, str]]
 """Pieces of text, each with one of `STYLES` or with an empty style."""
@@ -77,7 +78,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def cells(text: str) -> int:
-    if text.isascii():
+    if text.translate(_NARROW).isascii():  # This spares most diffs the import.
         return len(text)
     from rich.cells import cell_len
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from recover.model.row import Floor, Row
 from recover.model.schedule import Statement
-from recover.model.steps.tiles import tile_size
 from recover.search.alpha.chains import Chain, OpenRow, Pool, RowChains
 from recover.search.alpha.matrices import Task, Vector
 from recover.search.budget import Budget
@@ -52,8 +51,15 @@ class _Placing(NamedTuple):
 
 def new_directions(own: Statement, goal: Statement) -> int:
     """A number of row steps, Interchanges aside: a Tile only copies the direction of a row."""
-    new = (r for r in goal.alpha if not any(r == p or tile_size([(r, p)]) for p in own.alpha))
+    new = (r for r in goal.alpha if not any(r == p or _may_be_tile_of(r, p) for p in own.alpha))
     return len({_direction(row) for row in new} - {()})
+
+
+def _may_be_tile_of(tile: Row, point: Row) -> bool:
+    """By slopes, since Tiles of tile loops may spell one floor as several."""
+    slopes, steeper = tile.slopes(), point.slopes()
+    sizes = {steeper.get(atom, 0) / slope for atom, slope in slopes.items()}
+    return slopes.keys() == steeper.keys() and len(sizes) == 1 and min(sizes) >= 2
 
 
 def _direction(row: Row) -> tuple[tuple[int | str, Fraction], ...]:
