@@ -74,6 +74,8 @@ TARGETS = {
     "isl": Target(_schedule("isl"), (".isl",)),
     "isl-tree": Target(_schedule("isl-tree"), (".tree",)),
     "jscop": Target(_schedule("jscop"), (".jscop",)),
+    "pet": Target(_schedule("isl"), (".pet",)),
+    "cloog": Target(_schedule("openscop"), (".cloog",)),
     "graphite": Target(lambda text: load_pairs(text, None), (".graphite",)),
     "knobs": Target(lambda text: str(Script.read(text)), (".knobs",)),
     "c": Target(_c, (".c",)),

@@ -31,4 +31,10 @@ def clay_at(schedule):
 
 
 def clay_agrees(source, script, text):
-    return clay_at(source).run(text).result() == clay_at(script.apply(source)).result()
+    """Clay may keep innermost run-once loops that it cannot unembed, which add only zeros."""
+    found, wanted = clay_at(source).run(text).result(), clay_at(script.apply(source)).result()
+    return found.keys() == wanted.keys() and all(
+        own == (*other, *[0] * (len(own) - len(other)))
+        for instance in wanted
+        for own, other in zip(found[instance], wanted[instance], strict=True)
+    )

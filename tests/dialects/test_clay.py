@@ -34,7 +34,10 @@ def calls(text):
         ("Reverse([C, D], 1)", "reverse([1,1,0], 1); reverse([1,1,1,0], 1);"),
         ("Interchange([E], 1, 3)", "interchange([2,0], 1, 2, 0);"),
         ("Skew([E], 3, 1, 0)", ""),
-        ('IndexSetSplit([E], "j <= N - 2")', "iss([2,0], {0|0,1|-1,0|1});"),
+        (
+            'IndexSetSplit([E], "j <= N - 2")',
+            "iss([2,0], {0|0,-1|1,0|-2}); reorder([2,0], [1,0]);",
+        ),
         (
             "Grain([E], 1, 6); Densify([E], 1, 2)",
             "grain([2], 1, 6); densify([2,0,0], 1); grain([2,0,0], 1, 3);",
@@ -65,6 +68,16 @@ def test_untile_undoes_a_tile_of_loops_that_are_not_perfectly_nested():
     assert calls("Embed([B]); Tile([1], [4, 2]); Untile([1], 2)").count("linearize") == 2
 
 
+def test_a_loop_that_a_tile_has_used_is_not_unembedded():
+    assert "unembed" in calls("Embed([B]); Unembed([B])")
+    assert "unembed" not in calls("Embed([B]); Tile([1], [4, 2]); Unembed([B])")
+
+
+def test_a_loop_deeper_than_any_of_the_source_gets_a_name_before_it_is_strip_mined():
+    written = calls("Embed([D]); Stripmine([1, 1, 1, 0], 8)")
+    assert written.index("linearize") < written.index("stripmine([1,1,1,0], 4, 8);")
+
+
 def test_random_scripts_give_the_same_dates_in_clay():
     seen = set()
     for seed in range(150):
@@ -91,6 +104,7 @@ def test_the_check_notices_a_wrong_sign():
         ("Stripmine([2], 4); Grain([E], 1, 2)", "step 2, Grain.* cannot scale a tile loop"),
         ("Stripmine([2], 4); Skew([E], 5, 1, 1); Untile([2], 1)", "step 3, .* by a tile loop"),
         ("Shift([E], 1, 4294967296)", "32 bits"),
+        ("Stripmine([2], 2); " * 10, "step 10, .* Clay would crash"),
         ("# parameters: K\nShift([E], 1, 0, [0, 0, 1])", "K is not a parameter of the source"),
     ],
 )

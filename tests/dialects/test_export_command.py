@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from benchmarks import export_coverage
@@ -8,10 +10,6 @@ from recover.model.errors import InputError
 from tests.dialects.clay_check import clay_agrees
 
 GEMM = ("polybench_targets/gemm/gemm.c", "polybench_targets/gemm/pluto-tiled.txt")
-SEIDEL = (
-    "polybench_targets/seidel-2d/seidel-2d.c",
-    "polybench_targets/seidel-2d/pluto-smartfuse.txt",
-)
 ILLEGAL = (GEMM[0], "--script", "Reorder([0], [1, 0])")
 
 
@@ -40,7 +38,8 @@ def test_irdl_needs_no_input(run):
 
 
 def test_a_step_without_an_op_exits_with_1_and_writes_nothing(run, tmp_path):
-    outcome = run("export", *SEIDEL, "-o", tmp_path / "seidel.mlir")
+    unequal = "Stripmine([0, 0], 4); Stripmine([0, 1], 8); Fuse([0, 0])"
+    outcome = run("export", GEMM[0], "--script", unequal, "--force", "-o", tmp_path / "gemm.mlir")
     assert (outcome.status, outcome.out, list(tmp_path.iterdir())) == (1, "", [])
     assert "cannot be expressed with --ops upstream" in outcome.err
 
@@ -68,6 +67,13 @@ def test_clay_is_told_of_a_source_that_is_not_in_normal_form(run):
     assert run(*words, stdin=source).err == ""
     embedded = run("apply", GEMM[0], "Split([0, 1]); Embed([S1])", "--to", "openscop").out
     assert "normal form" in run(*words, stdin=embedded).err
+
+
+def test_clay_is_told_of_a_source_without_names_for_its_loops(run):
+    source = run("apply", GEMM[0], "Split([0, 1])", "--to", "openscop").out
+    unnamed = re.sub(r"(?s)<scatnames>.*</scatnames>", "", source)
+    words = ("export", "-", "--script", "Stripmine([0], 8)", "--to", "clay")
+    assert "--to openscop" in run(*words, stdin=unnamed).err
 
 
 @pytest.mark.parametrize(

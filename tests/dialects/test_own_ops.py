@@ -102,7 +102,7 @@ def test_own_ops_give_the_kernels_results(irdl_flag, name, configuration):
     )
 
 
-@pytest.mark.parametrize("name", ["2mm", "bicg", "cholesky", "gramschmidt", "jacobi-1d"])
+@pytest.mark.parametrize("name", ["2mm", "bicg", "gemm", "jacobi-1d"])
 def test_polymorphous_reads_back_to_the_targets_order(mlir_tools, name):
     pair = polybench(name, "tiled")
     module = polymorphous.export(pair.kernel, diff_pair(pair).script)
@@ -112,12 +112,24 @@ def test_polymorphous_reads_back_to_the_targets_order(mlir_tools, name):
     assert len(used) == len(set(used)), "an op uses up its handles"
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_polymorphous_expresses_any_script_of_tree_steps_swaps_skews_and_tiles(seed):
+def test_polymorphous_expresses_tree_steps_swaps_skews_and_tiles_unless_it_must_fuse_again():
     kernel = load_kernel(f"{PLAIN}\nC(i, j, k): [1 i 1 j 0 k 0]\nD(i, j): [1 i 1 j 1]")
     kinds = ("Reorder", "Split", "Fuse", "Embed", "Unembed", "Interchange", "Skew", "Tile")
-    script = random_script(kernel.schedule, seed, 6, kinds)
-    assert "transform.validator." in polymorphous.export(kernel, script)
+    outcomes = []
+    for seed in range(12):
+        try:
+            outcomes.append(polymorphous.export(kernel, random_script(kernel.schedule, seed, 6, kinds)))
+        except CheckFailedError as refusal:
+            outcomes.append(refusal.cause)
+    written = [text for text in outcomes if "transform.validator." in text]
+    assert len(written) >= 4
+    assert all("fused again" in text for text in outcomes if text not in written)
+
+
+def test_polymorphous_refuses_to_fuse_the_parts_of_one_loop():
+    pair = polybench("cholesky", "tiled")
+    with pytest.raises(CheckFailedError, match="parts of one loop would have to be fused again"):
+        polymorphous.export(pair.kernel, diff_pair(pair).script)
 
 
 def test_polymorphous_without_bodies_lists_its_tags():
@@ -226,6 +238,44 @@ def test_a_parallel_mark_on_a_race_needs_force(mlir_tools, force, is_parallel):
     printed = mlir_opt(mlir.write(applied.kernel, applied.target))
     assert ("affine.parallel" in printed) == is_parallel
     assert "} {vectorize}" in printed
+
+
+def test_a_fuse_of_two_parts_of_one_distribute_fails_as_it_does_in_polymorphous(mlir_tools):
+    with pytest.raises(InputError, match=":26:3: .*two handles to one loop"):
+        load_module(with_ops("%a, %b = @distribute %outer", "@fuse %a with %b at 1"))
+
+
+def test_fuse_into_lists_the_loop_first_in_generic_syntax(mlir_tools):
+    generic = load_module(with_ops('"@fuse_into"(%first, %lone)'))
+    assert generic.script == load_module(with_ops("@fuse_into %lone into %first")).script
+
+
+def test_only_a_second_tile_loop_at_depth_one_becomes_a_wavefront(mlir_tools):
+    def skews(sizes):
+        module = with_ops(f"%t:8 = @tile %outer {{tile_sizes = {sizes}}}", "@parallel %t#2")
+        return [step for step in load_module(module).script if step.kind == "Skew"]
+
+    assert skews([2, 4])
+    assert not skews([1, 4])
+
+
+def test_the_repair_makes_an_untiled_parallel_loop_carry_nothing(mlir_tools):
+    source = """
+    func.func @f(%n: index, %a: memref<?xf32>, %b: memref<?xf32>, %c: f32) {
+      affine.for %i = 1 to %n {
+        affine.store %c, %a[%i] : memref<?xf32>
+        %0 = affine.load %a[%i - 1] : memref<?xf32>
+        affine.store %0, %b[%i] : memref<?xf32>
+      } {loop}
+      return
+    }
+    transform.sequence failures(propagate) {
+    ^bb0(%root: !transform.any_op):
+      %l = transform.structured.match attributes {loop} in %root : (!transform.any_op) -> ()
+      transform.validator.parallel %l : (!transform.any_op) -> ()
+    }
+    """
+    assert [str(step) for step in load_module(source).script] == ["Shift([S1], 1, 1)", "Parallel([0])"]
 
 
 def test_what_no_shift_mends_fails_the_check(mlir_tools):

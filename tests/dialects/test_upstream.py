@@ -62,7 +62,13 @@ def gemm():
 
 @pytest.mark.parametrize(
     ("kernel", "target"),
-    [("2mm", "tiled"), ("lu", "tiled"), ("nussinov", "tiled")],
+    [
+        ("2mm", "tiled"),
+        ("lu", "tiled"),
+        ("nussinov", "tiled"),
+        ("jacobi-1d", "diamond"),
+        ("seidel-2d", "wavefront"),
+    ],
 )
 def test_pluto_targets_are_carried_out(mlir_tools, kernel, target):
     pair = dict(pairs_of(kernel))[target]
@@ -89,8 +95,14 @@ def test_a_seeded_sample_of_pluto_targets(mlir_tools):
         (LOOSE, 'IndexSetSplit([S3], "j <= 2"); Split([1, 1, 1]); Reorder([1], [0, 2, 1, 3])'),
         (LOOSE, 'IndexSetSplit([S3], "j < 0"); Interchange([S3.1], 1, 3)'),
         (CYCLE, "Tile([0], [4, 6]); Tile([0, 0, 0], [2, 3]); Interchange([S1, S2], 9, 11)"),
+        (CYCLE, "Tile([0], [4, 4]); Skew([S1, S2], 1, 3, 1)"),
+        (CYCLE, "Reshape([S1, S2], 3, 0, 1); Tile([0], [4, 4])"),
+        (LOOSE, "Reverse([S3], 3); Grain([S3], 3, 2)"),
     ],
-    ids=["reorder", "shift-and-fuse", "pieces", "empty-piece", "two-levels"],
+    ids=[
+        *("reorder", "shift-and-fuse", "pieces", "empty-piece", "two-levels"),
+        *("wavefront", "skewed-tiles", "reversed-and-stretched"),
+    ],
 )
 def test_scripts_are_carried_out(mlir_tools, source, script):
     assert verdict(source, script) == Verdict(True, True, True)
@@ -128,6 +140,13 @@ def test_the_file_says_where_the_payload_is_distributed():
     assert "the payload comes already distributed:\n//   loop i into S1 | S2\n" in text
     assert "// interchange the loops of S2 to i, j, k\n" in text
     assert "distributed" not in exported(gemm(), "Interchange([S2], 3, 5)")
+
+
+def test_the_file_says_what_coordinates_the_payload_has_and_leaves_the_tiles_to_ops():
+    text = exported(CYCLE, "Skew([S1, S2], 3, 1, 1); Tile([0], [4, 4])")
+    assert "the payload comes recast:" in text
+    assert "//   S1(i, j) runs at (i, i+j)\n" in text
+    assert "tile_sizes [4, 4]" in text
 
 
 def test_statements_that_cannot_part_share_a_generic():
@@ -178,9 +197,7 @@ def test_tile_sizes_can_come_from_knobs(mlir_tools):
 @pytest.mark.parametrize(
     ("source", "script", "cause"),
     [
-        (CYCLE, "Tile([0], [4, 4]); Skew([S1, S2], 1, 3, 1)", r"step 2, Skew.*floor\(i/4\)\+floor"),
-        (CYCLE, "Reshape([S1, S2], 3, 0, 1); Tile([0], [4, 4])", r"step 1, Reshape.* over floor"),
-        (LOOSE, "Reverse([S2], 1); Reverse([S2], 1); Grain([S3], 3, 2)", r"step 3, Grain.* 2\*j"),
+        (CYCLE, "Tile([0], [4, 4]); Tile([0, 0, 0], [3, 3])", "step 2, Tile"),
         (LOOSE, "Stripmine([2], 4); Stripmine([1], 8); Fuse([1])", "step 3, Fuse"),
     ],
 )
@@ -190,9 +207,6 @@ def test_what_stock_ops_cannot_do_is_refused_by_step(source, script, cause):
     assert "--ops polymorphous, or --ops recover" in str(refusal.value)
 
 
-def test_a_payload_that_would_break_a_dependence_is_refused():
+def test_statements_that_cannot_be_distributed_come_fused(mlir_tools):
     pair = dict(pairs_of("cholesky"))["tiled"]
-    with pytest.raises(
-        CheckFailedError, match=r"step \d+, .*distributing them breaks a dependence"
-    ):
-        upstream.export(pair.kernel, diff_pair(pair).script, alike=pair.target)
+    assert carried_out(pair, diff_pair(pair).script) == Verdict(True, True, True)

@@ -83,7 +83,7 @@ def test_pollys_dump_agrees_with_its_jscop():
         ('    - filter: "{ A', '      - filter: "{ A', 11, "lines up with no sequence"),
         ("A[i] -> [(i)]", "A[i] -> [(i)/2]", 3, "exact division"),
         ("A[i] -> [(i)]", "A[i, j] -> [(i)]", 3, "2 iterators, and needs 1"),
-        ("  schedule: ", '  extension: "{ [] -> Copy[] }"\n', 3, r"adds statements \(Copy\)"),
+        ("  schedule: ", '  extension: "{ [] -> A[0] }"\n', 3, "adds instances of A"),
     ],
 )
 def test_faults_are_placed(old, new, number, cause):

@@ -81,6 +81,31 @@ def test_the_bound_on_row_steps_never_exceeds_the_distance(source, reach):
     assert tight >= 80
 
 
+def tiling_steps(schedule):
+    for path in sorted({s.beta[:end] for s in schedule for end in range(1, s.depth + 1)}):
+        yield from (recover.Tile(path, [4] * count) for count in (1, 2))
+        yield from (recover.Fuse(path), recover.Split((*path, 1)))
+    for names in [[name] for name in schedule.names] + [schedule.names][: len(schedule.names) - 1]:
+        dimensions = range(1, 2 * schedule[names[0]].depth, 2)
+        for d, e in itertools.combinations(dimensions, 2):
+            yield recover.Interchange(names, d, e)
+            yield from (recover.Skew(names, d, e, 1), recover.Skew(names, e, d, 1))
+        yield from (recover.Shift(names, d, 1) for d in dimensions)
+
+
+@pytest.mark.parametrize("source", ["A: [i j]", "A: [0 i 0 j]; B: [1 i 0 j]", "A: [i 0]; B: [i 1 j]"])
+def test_the_bound_with_tiles_never_exceeds_the_distance_and_mostly_meets_it(source):
+    start = recover.read(source)
+    reached = distances(start, tiling_steps, reach=3)
+    tiled = {end: far for end, far in reached.items() if "floor" in str(end)}
+    tight = 0
+    for target, distance in sample(tiled, 60):
+        bound = recover_script(start, target, exact=True, effort=1).lower_bound
+        assert bound <= distance, target
+        tight += bound == distance
+    assert tight >= 40
+
+
 @settings(max_examples=100)
 @given(scripted(AFFINE_KINDS + PIECE_KINDS, most_steps=6))
 def test_the_bound_never_exceeds_the_script_that_made_the_target(case):

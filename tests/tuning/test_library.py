@@ -68,7 +68,7 @@ def test_an_unlike_nest_gets_nothing(library, problem, stencil):
 
 def test_the_shipped_library_has_something_for_a_kernel_that_it_has_not_seen(problem):
     assert len({entry.kernel for entry in load(SHIPPED)}) >= 25
-    assert "@vectorize" in proposed(problem(OTHER), SHIPPED)[0]
+    assert "@parallel" in proposed(problem(OTHER), SHIPPED)[0]
 
 
 def test_an_illegal_change_is_not_learned(run, stencil, tmp_path):

@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 import recover
-from recover import PlanningOptions, Script, TimingOptions
+from recover import PlanningOptions, Script, Timing, TimingOptions
 from recover.api import optimize as api
 from recover.native.files.stopwatch import FileStopwatch
 from recover.tuning.library.entries import load
@@ -47,7 +47,7 @@ def test_it_writes_the_file_and_prints_the_script_and_the_gain(run, matmul, gain
     outcome = run("optimize", matmul, "-o", fast, "--threads", 2, *QUICK)
     assert outcome.status == 0
     assert outcome.out.startswith("matmul: 2.00× faster than the source (2.00× to 2.00×)\n")
-    assert "Vectorize(" in outcome.out and "agree bit for bit" in " ".join(outcome.out.split())
+    assert "Parallel(" in outcome.out and "agree bit for bit" in " ".join(outcome.out.split())
     assert "Compile it with -fopenmp -ffp-contract=off." in outcome.out
     assert fast.read_text().startswith(matmul.read_text().partition("  for")[0])
     assert "apart(&C[0][0], &C[n - 1][n - 1], &B[0][0], &B[n - 1][n - 1])" in fast.read_text()
@@ -69,6 +69,29 @@ def test_if_nothing_wins_the_source_comes_back(run, matmul, gain, tmp_path, fact
     outcome = run("optimize", matmul, "-o", tmp_path / "fast.c", *QUICK)
     assert outcome.status == 0 and "nothing is measurably faster" in outcome.out
     assert (tmp_path / "fast.c").read_bytes() == matmul.read_bytes()
+
+
+@pytest.mark.parametrize(("first_call", "wins"), [(0.004, "Parallel"), (0.02, "Interchange")])
+def test_threads_must_pay_in_a_first_call_too(matmul, gain, propose, monkeypatch, first_call, wins):
+    timed, build = FileStopwatch.by_turns, FileStopwatch.build
+    threaded = []
+
+    def built(self, text, *rest):
+        version = build(self, text, *rest)
+        threaded.extend([version] * ("omp parallel" in str(text)))
+        return version
+
+    def with_threads(self, versions, seconds, limit):
+        own = Timing((0.001 if seconds else first_call,))
+        timings = timed(self, versions, seconds, limit)
+        return [own if v in threaded else t for v, t in zip(versions, timings, strict=True)]
+
+    monkeypatch.setattr(FileStopwatch, "build", built)
+    monkeypatch.setattr(FileStopwatch, "by_turns", with_threads)
+    propose("Parallel([0])", "Interchange([S1], 1, 5)")
+    result = optimized(matmul, threads=2)
+    assert result.regions[0].script[0].kind == wins
+    assert any("left out threads" in note for note in result.notes) == (wins != "Parallel")
 
 
 def test_an_illegal_script_is_never_compiled(stencil, gain, propose, monkeypatch):
