@@ -10,6 +10,7 @@ from recover.model import clock
 from recover.model.errors import RecoverError
 from recover.model.marks import PARALLEL
 from recover.model.script import Script
+from recover.model.steps import Unparallel
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import Timing, running_order
 from recover.system import tools
@@ -24,6 +25,7 @@ _LAST_START = 0.97
 _CONTENDER = 1.25
 _RUN_OFF_ROUNDS = 9
 _FIRST_CALLS = 9
+_CLEARLY = 1.2
 _STARTING_THREADS = 0.03
 """Seconds, at the very most."""
 A_ROUND = 0.15
@@ -54,6 +56,10 @@ def search(
 
     turns = started(*planners)
     play(turns, _BEFORE_TILE_SIZES)
+    for leader in fastest_first(arena.trials)[:1] if len(arena.trials) < limit else ():
+        # It stands in if threads turn out not to pay for starting them.
+        if _has_threads(arena, leader) and clock.seconds_left() > 0:
+            arena.run([_without_threads(arena, leader)], arena.trials[leader].planner)
     play(started(TileSizes()), 1)
     play(turns, 1)
 
@@ -73,10 +79,17 @@ def winner(arena: Arena, source: Version) -> tuple[Script | None, tuple[str, ...
         return best, ()
     gain = arena.problem.source_seconds / (arena.trials[best].seconds or math.inf)
     note = (
-        f"left out threads: they are {gain:.1f}× faster once running, but a first call is no"
+        f"left out threads: they are {gain:.1f}× faster once running, but a first call may be no"
         " faster than the source; they may pay at a larger --size"
     )
-    return _run_off(arena, [s for s in ranked if not _has_threads(arena, s)]), (note,)
+    unthreaded = [script for script in ranked if not _has_threads(arena, script)]
+    return _run_off(arena, unthreaded), (note,) * (gain > _CLEARLY)
+
+
+def _without_threads(arena: Arena, script: Script) -> Script:
+    marks = script.apply(arena.problem.kernel.schedule).marks
+    paths = [path for path, own in marks.items() if any(mark.kind == PARALLEL for mark in own)]
+    return script + Script([Unparallel(path) for path in paths])
 
 
 def _has_threads(arena: Arena, script: Script) -> bool:
@@ -85,7 +98,7 @@ def _has_threads(arena: Arena, script: Script) -> bool:
 
 
 def _pays_at_once(arena: Arena, script: Script, source: Version) -> bool:
-    """Whether three of four first calls beat the source. New threads may share a core at first."""
+    """Whether every first call clearly beats the source. New threads may share a core at first."""
     saved = arena.problem.source_seconds - (arena.trials[script].seconds or 0)
     if saved > _STARTING_THREADS or (build := arena.built(script)) is None:
         return True
@@ -94,7 +107,8 @@ def _pays_at_once(arena: Arena, script: Script, source: Version) -> bool:
         runs = (arena.stopwatch.by_turns([version], 0, tools.DEFAULT_SECONDS) for _ in range(count))
         return Timing(tuple(timing.seconds for [timing] in runs))
 
-    return first_calls(build.version, _FIRST_CALLS).quartiles[1] < first_calls(source, 3).seconds
+    slowest = max(first_calls(build.version, _FIRST_CALLS).samples)
+    return _CLEARLY * slowest < first_calls(source, 3).fastest
 
 
 def _run_off(arena: Arena, ranked: Sequence[Script]) -> Script | None:

@@ -118,7 +118,9 @@ def test_polymorphous_expresses_tree_steps_swaps_skews_and_tiles_unless_it_must_
     outcomes = []
     for seed in range(12):
         try:
-            outcomes.append(polymorphous.export(kernel, random_script(kernel.schedule, seed, 6, kinds)))
+            outcomes.append(
+                polymorphous.export(kernel, random_script(kernel.schedule, seed, 6, kinds))
+            )
         except CheckFailedError as refusal:
             outcomes.append(refusal.cause)
     written = [text for text in outcomes if "transform.validator." in text]
@@ -241,7 +243,7 @@ def test_a_parallel_mark_on_a_race_needs_force(mlir_tools, force, is_parallel):
 
 
 def test_a_fuse_of_two_parts_of_one_distribute_fails_as_it_does_in_polymorphous(mlir_tools):
-    with pytest.raises(InputError, match=":26:3: .*two handles to one loop"):
+    with pytest.raises(InputError, match=r":26:3: .*two handles to one loop"):
         load_module(with_ops("%a, %b = @distribute %outer", "@fuse %a with %b at 1"))
 
 
@@ -275,7 +277,10 @@ def test_the_repair_makes_an_untiled_parallel_loop_carry_nothing(mlir_tools):
       transform.validator.parallel %l : (!transform.any_op) -> ()
     }
     """
-    assert [str(step) for step in load_module(source).script] == ["Shift([S1], 1, 1)", "Parallel([0])"]
+    assert [str(step) for step in load_module(source).script] == [
+        "Shift([S1], 1, 1)",
+        "Parallel([0])",
+    ]
 
 
 def test_what_no_shift_mends_fails_the_check(mlir_tools):

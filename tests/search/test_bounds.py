@@ -93,7 +93,9 @@ def tiling_steps(schedule):
         yield from (recover.Shift(names, d, 1) for d in dimensions)
 
 
-@pytest.mark.parametrize("source", ["A: [i j]", "A: [0 i 0 j]; B: [1 i 0 j]", "A: [i 0]; B: [i 1 j]"])
+@pytest.mark.parametrize(
+    "source", ["A: [i j]", "A: [0 i 0 j]; B: [1 i 0 j]", "A: [i 0]; B: [i 1 j]"]
+)
 def test_the_bound_with_tiles_never_exceeds_the_distance_and_mostly_meets_it(source):
     start = recover.read(source)
     reached = distances(start, tiling_steps, reach=3)
