@@ -50,5 +50,6 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.random_scripts
 	$(BIN)/python -m benchmarks.bulk
+	$(BIN)/python -m benchmarks.pipelines
 	$(BIN)/python -m benchmarks.tuning
 	$(BIN)/python -m benchmarks.optimize retrieval

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from recover.analysis.summary.nests import NestSummary as NestSummary
     from recover.api.apply import Applied as Applied, apply as apply
     from recover.api.bulk import diff_many as diff_many
+    from recover.api.checker import Checker as Checker
     from recover.api.correct import Correction as Correction, correct as correct
     from recover.api.diff import Diff as Diff, diff as diff
     from recover.api.export import Export as Export, export_script as export_script
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
         AccessRelation as AccessRelation,
         Inspection as Inspection,
         inspect as inspect,
+    )
+    from recover.api.kernels import (
+        isl_map as isl_map,
+        isl_tree as isl_tree,
+        read_kernel as read_kernel,
     )
     from recover.api.learn import learn as learn
     from recover.api.legal_steps import LegalDiff as LegalDiff, legal_steps as legal_steps
@@ -62,7 +68,7 @@ if TYPE_CHECKING:
     from recover.model.legality import Legality as Legality
     from recover.model.marks import Mark as Mark
     from recover.model.mismatch import Mismatch as Mismatch, MismatchError as MismatchError
-    from recover.model.schedule import Schedule as Schedule, Statement as Statement
+    from recover.model.schedule import Loop as Loop, Schedule as Schedule, Statement as Statement
     from recover.model.scop import ReadOptions as ReadOptions
     from recover.model.script import Script as Script
     from recover.model.steps import (
@@ -90,12 +96,14 @@ if TYPE_CHECKING:
         Unvectorize as Unvectorize,
         Vectorize as Vectorize,
     )
+    from recover.model.steps.menu import steps_at as steps_at
     from recover.native.bench import Failure as Failure
     from recover.native.comparison import NativeCheck as NativeCheck
     from recover.native.statistics import Change as Change, Timing as Timing
     from recover.native.timing import Conditions as Conditions, TimingOptions as TimingOptions
     from recover.system.workers import Outcome as Outcome
     from recover.tuning.store import Trial as Trial
+    from recover.tuning.trials import Finalist as Finalist
 else:
     # Each name is imported on first use, so that a diff pays for no compiler driver or tuner.
     _NAMES = {
@@ -104,11 +112,13 @@ else:
         "analysis.summary.nests": "NestSummary",
         "api.apply": "Applied apply",
         "api.bulk": "diff_many",
+        "api.checker": "Checker",
         "api.correct": "Correction correct",
         "api.diff": "Diff diff",
         "api.export": "Export export_script",
         "api.inputs": "read",
         "api.inspect": "AccessRelation Inspection inspect",
+        "api.kernels": "isl_map isl_tree read_kernel",
         "api.learn": "learn",
         "api.legal_steps": "LegalDiff legal_steps",
         "api.optimize": "Optimization OptimizedRegion PlanningOptions optimize",
@@ -125,18 +135,20 @@ else:
         "model.legality": "Legality",
         "model.marks": "Mark",
         "model.mismatch": "Mismatch MismatchError",
-        "model.schedule": "Schedule Statement",
+        "model.schedule": "Loop Schedule Statement",
         "model.scop": "ReadOptions",
         "model.script": "Script",
         "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
         " Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"
         " Unparallel Unroll Untile Unvectorize Vectorize",
+        "model.steps.menu": "steps_at",
         "native.bench": "Failure",
         "native.comparison": "NativeCheck",
         "native.statistics": "Change Timing",
         "native.timing": "Conditions TimingOptions",
         "system.workers": "Outcome",
         "tuning.store": "Trial",
+        "tuning.trials": "Finalist",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

@@ -7,7 +7,7 @@ import islpy as isl
 
 from recover.analysis.pairs import Pairs, PairSpace, Rows
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
-from recover.model.findings import Instance, Violation
+from recover.model.findings import GIVEN, Instance, Violation
 from recover.model.kernel import Access
 from recover.model.marks import Mark
 from recover.model.row import Row
@@ -68,22 +68,23 @@ def ordered(
 def witness(
     source: Statement, sink: Statement, accesses: Collisions, wrong: Pairs, mark: Mark | None
 ) -> Violation:
+    """Without `accesses`, the dependence was given."""
     sizes, first, second = wrong.smallest()
-    a, b = next(
-        (a, b)
-        for a, b in accesses
-        if a.guard.contains(first, sizes)
-        and b.guard.contains(second, sizes)
-        and same_element(wrong.space, a, b).contains(first + second, sizes)
-    )
-    subscripts = tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts)
     instances = Instance(source.whole, first), Instance(sink.whole, second)
-    found = Violation(
-        KINDS[a.is_write, b.is_write],
-        a.array,
-        subscripts,
-        *instances,
-        tuple(sizes.items()),
-        are_exact=(a.is_exact, b.is_exact),
-    )
+    found = Violation(GIVEN, "", (), *instances, tuple(sizes.items()))
+    if accesses:
+        a, b = next(
+            (a, b)
+            for a, b in accesses
+            if a.guard.contains(first, sizes)
+            and b.guard.contains(second, sizes)
+            and same_element(wrong.space, a, b).contains(first + second, sizes)
+        )
+        found = replace(
+            found,
+            kind=KINDS[a.is_write, b.is_write],
+            array=a.array,
+            subscripts=tuple(None if r is None else r.evaluate(first, sizes) for r in a.subscripts),
+            are_exact=(a.is_exact, b.is_exact),
+        )
     return replace(found, loop=source.beta[: mark.level + 1], mark=mark.kind) if mark else found

@@ -28,9 +28,9 @@ from recover.analysis.collisions import (
 from recover.analysis.pairs import Pairs, PairSpace, Rows
 from recover.analysis.sharing import Sharing
 from recover.analysis.temporaries import Webs, scratch_webs
-from recover.model.domain import Domain
+from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import Band, Dependence, Distance, Violation
+from recover.model.findings import GIVEN, Band, Dependence, Distance, Violation
 from recover.model.kernel import Access, Kernel
 from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
@@ -38,6 +38,7 @@ from recover.model.workspace import Workspace, isl_name
 
 _Cause = tuple[str, str]
 """A kind of dependence and an array."""
+_AS_GIVEN: _Cause = GIVEN, ""
 
 
 class Dependences:
@@ -55,6 +56,9 @@ class Dependences:
         self._scratch: dict[str, Webs] = {}
         self._forgiven: dict[tuple[str, tuple[Statement, ...]], bool] = {}
         self._originals = by_whole(kernel.schedule)
+        self._given = {
+            (c.statement, sink): pairs for c in kernel.computations for sink, pairs in c.dependents
+        }
         self._conflicts = dict.fromkeys(self._conflicting_statements())
         self._start(kernel.parameters)
 
@@ -248,7 +252,8 @@ class Dependences:
         if key not in self._pairs:
             causes = self._causes(source.whole, sink.whole)
             accesses = causes[cause] if cause else [a for each in causes.values() for a in each]
-            self._pairs[key] = self._dependent(source, sink, accesses)
+            given = self._given.get(key[:2]) if cause in (None, _AS_GIVEN) else None
+            self._pairs[key] = self._dependent(source, sink, accesses, given)
         return self._pairs[key]
 
     def meet(self, source: Statement, sink: Statement, array: str) -> bool:
@@ -279,6 +284,7 @@ class Dependences:
             for other in writes
             for names in ((writer, other), (other, writer))
         }
+        found.update(self._given)
         first = {name: min(s.beta[0] for s in own) for name, own in self._originals.items()}
         last = {name: max(s.beta[0] for s in own) for name, own in self._originals.items()}
         rank = {name: place for place, name in enumerate(self._originals)}
@@ -287,7 +293,7 @@ class Dependences:
 
     def _causes(self, source: str, sink: str) -> dict[_Cause, Collisions]:
         """The accesses that can collide, by kind of dependence and array."""
-        causes: dict[_Cause, Collisions] = {}
+        causes: dict[_Cause, Collisions] = {_AS_GIVEN: []} if (source, sink) in self._given else {}
         first, second = self._computations[source], self._computations[sink]
         commuting = first.reduced if first.reduction == second.reduction else None
         for writes, kind in KINDS.items():
@@ -299,7 +305,9 @@ class Dependences:
                     causes.setdefault((kind, a.array), []).append((a, b))
         return causes
 
-    def _dependent(self, source: Statement, sink: Statement, accesses: Collisions) -> Pairs:
+    def _dependent(
+        self, source: Statement, sink: Statement, accesses: Collisions, given: Domain | None
+    ) -> Pairs:
         shape = (len(source.iterators), len(sink.iterators))
         if shape not in self._spaces:
             self._spaces[shape] = PairSpace(self.workspace, *shape)
@@ -310,6 +318,8 @@ class Dependences:
             return same_element(space, a, b) & agreeing(space, zip(copy, copy, strict=True))
 
         collisions = {(same_cell(a, b), a.guard, b.guard): 0 for a, b in accesses}
+        if given is not None:
+            collisions[given, EVERYWHERE, EVERYWHERE] = 0
         orders = tuple(
             (a.instances, b.instances, shared_rows(a, b), a.beta < b.beta)
             for a, b in product(self._originals[source.whole], self._originals[sink.whole])

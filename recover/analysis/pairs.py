@@ -100,13 +100,15 @@ class Pairs:
             self._parts[rows, sign] = part
         return part
 
+    @cached_property
     def polyhedra(self) -> list[Pairs]:
         """The convex sets of which this is the union."""
         return [Pairs(self.space, part.to_set()) for part in self.points.get_basic_sets()]
 
-    def values(self, first: Sequence[Row], second: Sequence[Row]) -> isl.Set:
-        """What some rows of the first instance and some of the second come to, over all pairs."""
-        return self.points.apply(self.space.function([*first, *map(self.space.of_second, second)]))
+    def with_values(self, first: Sequence[Row], second: Sequence[Row]) -> isl.Set:
+        """Each pair, after what some rows of its first instance and some of its second come to."""
+        values = self.space.function([*first, *map(self.space.of_second, second)])
+        return values.intersect_domain(self.points).reverse().wrap().flatten()
 
     def extent(self, rows: Rows) -> tuple[int | None, int | None]:
         """The least and the greatest gap, over all sizes; None where there is no bound."""

@@ -9,17 +9,13 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from recover.analysis.adjustments import Adjustment, Demand, LoopProblem
 from recover.analysis.dependences import Dependences
-from recover.analysis.farkas import Adjustment, Demand, LoopProblem
 from recover.analysis.pairs import Pairs
-from recover.model.errors import UndecidedError
 from recover.model.findings import Band
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
 from recover.model.steps import Shift, Skew, Step
 from recover.model.steps.rows import dimension_of
-
-MOST_DEMANDS = 3_000
-"""How many integer programs one repair may solve. A loop takes one for each demand on it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +68,7 @@ def repairing_steps(
         if band and band_only:
             shared, in_order = min(shared, len(band.path)), True
         if shared:
-            for pairs in filter(None, dependences.between(source, sink).polyhedra()):
+            for pairs in filter(None, dependences.between(source, sink).polyhedra):
                 edges.append(_Edge(len(edges), source.name, sink.name, shared, in_order, pairs))
         elif not dependences.keeps(source, sink):
             return None
@@ -90,7 +86,6 @@ class _Solver:
         self, parameters: Sequence[str], band: Band | None, parallel: Container[Path]
     ) -> None:
         self._parameters, self._band, self._parallel = parameters, band, parallel
-        self._demands = 0
 
     def body(self, level: int, members: Sequence[Statement], edges: list[_Edge]) -> _Changes:
         """The changes to all loops at a level, and to the loops within them."""
@@ -148,12 +143,9 @@ class _Solver:
     def _least(
         self, problem: LoopProblem, level: int, demands: dict[Demand, int]
     ) -> dict[str, Adjustment]:
-        is_met = {demand: _is_met(demand, level) for demand in demands}
+        is_met = {d: d.is_met(d.source.alpha[level], d.sink.alpha[level]) for d in demands}
         if all(is_met.values()):
             return {}
-        self._demands += len(demands)
-        if self._demands > MOST_DEMANDS:
-            raise UndecidedError("cannot decide within the work limit whether there is a repair")
         # What holds already goes first, so that the blame falls on what is broken.
         adjustments, unmet = problem.solve(sorted(demands, key=lambda d: not is_met[d]))
         if unmet:
@@ -171,11 +163,6 @@ def _demands(
         yield Demand(*ends, edge.tied, int(is_carried))
     if edge.tied and is_parallel:
         yield Demand(*ends, edge.tied, 0, sign=-1)
-
-
-def _is_met(demand: Demand, level: int) -> bool:
-    rows = demand.source.alpha[level] * demand.sign, demand.sink.alpha[level] * demand.sign
-    return not demand.pairs.backward(rows) and not (demand.gap and demand.pairs.tied(rows))
 
 
 def _skewable(level: int, members: dict[str, Statement]) -> dict[str, list[int]]:

@@ -9,6 +9,7 @@ from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of
+from recover.api.notebook import as_its_text
 from recover.matching.premises import NO_PREMISES
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import InputError, Text, UndecidedError
@@ -32,6 +33,8 @@ class Applied:
     assumptions: tuple[Assumption, ...] = ()
     notation: str = "text"
     encoding: str = "utf-8"
+
+    _repr_pretty_ = as_its_text
 
 
 def apply(
@@ -95,6 +98,8 @@ def _legality(kernel: Kernel, schedule: Schedule) -> Legality:
 def _left_out(kernel: Kernel, schedule: Schedule, to: str) -> Iterator[str]:
     if schedule.marks and to not in notations.WITH_MARKS:
         yield f"dropped the marks on loops, for which {to} has no place"
+    if kernel.has_given_dependences and to in ("openscop", "jscop"):
+        raise InputError(f"{to} has no place for dependences, and would claim that there are none")
     if kernel.origin and to == "c":
         yield from kernel.origin.surroundings.dropped
 

@@ -5,25 +5,27 @@ from __future__ import annotations
 import os
 from collections.abc import Generator, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-import islpy as isl
-
+from recover.api.changes import Target
 from recover.api.diff import Diff, diff
-from recover.api.inputs import DEFAULTS, Input, load_text
+from recover.api.inputs import DEFAULTS, Input, isl_text, load_text
 from recover.model.errors import InputError, RecoverError, Text
 from recover.model.scop import ReadOptions
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from recover.system.clusters import Client
     from recover.system.workers import Outcome
+
+_Side = TypeVar("_Side", bound=Target)
 
 
 def diff_many(
-    pairs: Iterable[tuple[Input, Input | None]],
+    pairs: Iterable[tuple[Input, Target]],
     *,
-    executor: Executor | None = None,
+    executor: Executor | Client | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     ordered: bool = True,
@@ -37,8 +39,9 @@ def diff_many(
     A bad pair, a dead worker or a pair that takes over `timeout` seconds stops no other.
 
     The work runs in `jobs` processes, by default one for each core, or else on `executor`, which
-    is handed up to 32 × `jobs` pairs at a time and is not shut down. Outcomes come in the order
-    of `pairs`, or without `ordered` as they finish. Closing the stream ends the processes.
+    may be a Dask client. It is handed up to 32 × `jobs` pairs at a time and is not shut down.
+    Outcomes come in the order of `pairs`, or without `ordered` as they finish. Closing the stream
+    ends the processes.
     """
     # Imported here, so that `import recover` does not pay for processes and threads.
     from recover.system.workers import run_all
@@ -48,7 +51,7 @@ def diff_many(
     return run_all(work, portable, executor=executor, jobs=jobs, timeout=timeout, ordered=ordered)
 
 
-_Sides = tuple[Input, Input | None]
+_Sides = tuple[Input, Target]
 
 
 def _portable(pair: _Sides) -> _Sides | RecoverError:
@@ -57,15 +60,13 @@ def _portable(pair: _Sides) -> _Sides | RecoverError:
         return InputError("a pair is a (source, target) tuple")
     source, target = pair
     try:
-        return _as_value(source), None if target is None else _as_value(target)
+        return _as_value(source), _as_value(target)
     except RecoverError as error:
         return error
 
 
-def _as_value(given: Input) -> Input:
-    if isinstance(given, isl.UnionMap | isl.Map | isl.BasicMap | isl.Schedule):
-        return Text("<islpy object>", str(given))
-    return load_text(given) if isinstance(given, str | os.PathLike) else given
+def _as_value(given: _Side) -> _Side | Text:
+    return load_text(given) if isinstance(given, str | os.PathLike) else isl_text(given) or given
 
 
 def _diff(pair: _Sides | RecoverError, *, exact: bool, effort: int, options: ReadOptions) -> Diff:

@@ -8,6 +8,7 @@ from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of, refuting
+from recover.api.notebook import as_printed
 from recover.api.verify import verify_pair
 from recover.matching.pair import Pair
 from recover.model.assumptions import Assumption
@@ -32,6 +33,8 @@ class Correction:
     violations: tuple[Violation, ...] = ()
     notes: tuple[str, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
+
+    _repr_pretty_ = as_printed
 
 
 def correct(

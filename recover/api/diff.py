@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from recover.analysis.order import run_alike, same_order
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input
+from recover.api.notebook import as_printed
 from recover.api.places import located
 from recover.matching.pair import Pair
 from recover.matching.premises import NO_PREMISES, Premises
@@ -56,6 +57,8 @@ class Diff:
     _premises: Premises = field(default=NO_PREMISES, repr=False)
     _standard: Kernel | None = field(default=None, repr=False)
     """The kernel whose order `end` is judged by, if that is not the source's."""
+
+    _repr_pretty_ = as_printed
 
     @property
     def source(self) -> Schedule:

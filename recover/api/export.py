@@ -9,6 +9,7 @@ from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
 from recover.api.legality import legality_of, refuting
+from recover.api.notebook import as_its_text
 from recover.matching.pair import Pair
 from recover.model.assumptions import Assumption
 from recover.model.errors import CheckFailedError, InputError, Text
@@ -36,6 +37,8 @@ class Export:
     script: Script
     notes: tuple[str, ...] = ()
     assumptions: tuple[Assumption, ...] = ()
+
+    _repr_pretty_ = as_its_text
 
 
 def export_script(

@@ -82,10 +82,28 @@ def kind_of(path: str, is_script: bool) -> str:
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
     """The normal form of a schedule in any notation. Of GCC's dump, it is the original one.
 
+    As a source, the result still has the accesses and bodies of its file.
+
     >>> print(read("S0: [j i]"))
     S0(j, i): [0 j 0 i 0]
     """
-    return load_kernel(source, options).schedule
+    kernel = load_kernel(source, options)
+    return replace(kernel.schedule, _kernel=kernel)
+
+
+def as_source(given: Input) -> Input:
+    """What `read` gave stands for its whole kernel, unless it has been changed since."""
+    kernel = given._kernel if isinstance(given, Schedule) else None
+    return kernel if isinstance(kernel, Kernel) and kernel.schedule == given else given
+
+
+def isl_text(given: object) -> Text | None:
+    """What islpy prints for a schedule in any of its forms."""
+    if isinstance(given, isl.ScheduleNode):
+        given = given.get_schedule()
+    if isinstance(given, isl.MultiUnionPwAff):
+        given = isl.UnionMap.from_multi_union_pw_aff(given)
+    return Text(ISL_OBJECT, str(given)) if isinstance(given, _ISL_OBJECTS) else None
 
 
 def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...]:
@@ -98,12 +116,7 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
         stages = (Stage("", FlatSchedule.of(given.schedule)),)
         details = given.computations, given.arrays, given.context, given.origin
         return (Scop(given.name, stages, False, *details, given.notes, "", given.assumptions),)
-    if isinstance(given, isl.ScheduleNode):
-        given = given.get_schedule()
-    if isinstance(given, isl.MultiUnionPwAff):
-        given = isl.UnionMap.from_multi_union_pw_aff(given)
-    if isinstance(given, _ISL_OBJECTS):
-        given = Text(ISL_OBJECT, str(given))
+    given = isl_text(given) or given
     if not isinstance(given, str | os.PathLike | Text):
         raise InputError(f"cannot read a schedule from a {type(given).__name__}")
     text = load_text(given)
@@ -137,7 +150,7 @@ def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
 
 def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]:
     """The kernels of a source, or the one that `options.scop` picks."""
-    if isinstance(source, Schedule | Kernel):
+    if isinstance(source := as_source(source), Schedule | Kernel):
         return [as_allowed(source, options) if isinstance(source, Kernel) else Kernel("", source)]
     scops = load_scops(source, options)
     return [kernel_of(scops[index]) for index in picked(scops, options)]
@@ -185,7 +198,7 @@ def load_stages(
 def _scop_pairs(
     source: Input, target: Input | None, options: ReadOptions
 ) -> list[tuple[Scop, Scop]]:
-    sources = load_scops(source, options)
+    sources = load_scops(as_source(source), options)
     targets = sources if target is None else load_scops(target, options)
     return paired(sources, targets, options, place_of(target))
 

@@ -7,6 +7,7 @@ from recover.analysis.footprints import Footprint, access_map, footprints
 from recover.analysis.reductions import reductions
 from recover.analysis.temporaries import temporaries
 from recover.api.inputs import DEFAULTS, Input, load_kernel
+from recover.api.notebook import as_printed
 from recover.model.assumptions import Assumption, of_reassociation, of_values
 from recover.model.domain import Domain
 from recover.model.findings import Band, Dependence, Reduction, Temporary
@@ -37,6 +38,8 @@ class Inspection:
     bands: tuple[Band, ...] = ()
     temporaries: tuple[Temporary, ...] = ()
     reductions: tuple[Reduction, ...] = ()
+
+    _repr_pretty_ = as_printed
 
     @property
     def assumptions(self) -> tuple[Assumption, ...]:

@@ -6,6 +6,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.diff import Diff, diff_pair
 from recover.api.inputs import DEFAULTS, Input
+from recover.api.notebook import as_printed
 from recover.matching.pair import Pair
 from recover.model.errors import RecoverError
 from recover.model.scop import ReadOptions
@@ -24,6 +25,8 @@ class LegalDiff(Diff):
 
     legal_after: tuple[bool, ...] = ()
     shortest: int = 0
+
+    _repr_pretty_ = as_printed
 
 
 def legal_steps(

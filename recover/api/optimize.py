@@ -13,6 +13,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.inputs import DEFAULTS, load_kernels, load_text
 from recover.api.learn import saved
 from recover.api.native import function_of, run_files
+from recover.api.notebook import as_printed
 from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, planners_for
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
 from recover.formats.c.writer import Replacement, Style, check_replaceable, spliced
@@ -61,6 +62,8 @@ class Optimization:
     learned: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
     encoding: str = "utf-8"
+
+    _repr_pretty_ = as_printed
 
 
 def optimize(

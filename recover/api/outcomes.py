@@ -8,7 +8,15 @@ from typing import NamedTuple
 from recover.api import notations
 from recover.api.changes import Target, load_changes
 from recover.api.diff import Diff
-from recover.api.inputs import Input, ScriptInput, given_form, load_scops, load_text, place_of
+from recover.api.inputs import (
+    Input,
+    ScriptInput,
+    as_source,
+    given_form,
+    load_scops,
+    load_text,
+    place_of,
+)
 from recover.matching.pair import Pair, kernel_of, match
 from recover.matching.premises import Premises
 from recover.matching.scops import paired, picked
@@ -49,7 +57,7 @@ def load_outcomes(
     if program_text(target) is None:
         return [*load_changes(source, target, None, options)]
     try:
-        sources = load_scops(source, options)
+        sources = load_scops(as_source(source), options)
     except (InputError, UndecidedError) as error:
         return [Unpaired(None, error)]
     try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legal_steps import legal_steps_pair
+from recover.api.notebook import as_printed
 from recover.matching.pair import Pair
 from recover.model.kernel import Kernel
 from recover.model.scop import ReadOptions
@@ -21,7 +22,7 @@ from recover.native.bench import (
     required,
     silently,
 )
-from recover.native.statistics import Change, Timing, compare
+from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions as TimingOptions
 
 
@@ -54,12 +55,15 @@ class Profile:
     repeats: int
     notes: tuple[str, ...] = ()
 
+    _repr_pretty_ = as_printed
+
     @property
     def best(self) -> Stage:
-        """The earliest stage that is within the noise of the fastest."""
-        timed = [(stage, stage.timing) for stage in self.stages if stage.timing]
-        fastest = min((timing for _, timing in timed), key=lambda timing: timing.seconds)
-        return next(s for s, timing in timed if compare(timing, fastest).verdict != "faster")
+        """Of the stages that no other measurably beats, the first that beats the source, if any."""
+        timings = [stage.timing for stage in self.stages if stage.timing]
+        unbeaten = [s for s in self.stages if s.timing and not is_beaten(s.timing, timings)]
+        gaining = (s for s in unbeaten if s.total and s.total.verdict == "faster")
+        return next(gaining, unbeaten[0])
 
     @property
     def best_prefix(self) -> Script:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from recover.api.apply import Applied, apply
 from recover.api.changes import Target
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
+from recover.api.notebook import as_printed
 from recover.api.task import load_tuned, task_of
 from recover.model.errors import CheckFailedError, InputError, UndecidedError
 from recover.model.scop import ReadOptions
@@ -25,7 +26,7 @@ from recover.native.bench import (
     required,
     silently,
 )
-from recover.native.statistics import Change, Timing, compare
+from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions
 from recover.system.tools import MissingToolError
 from recover.tuning import store as stores
@@ -33,17 +34,18 @@ from recover.tuning.search import SEARCHES as SEARCHES, resolved
 from recover.tuning.store import Trial
 from recover.tuning.trials import (
     BUDGET,
+    Finalist as Finalist,
     SearchOptions as SearchOptions,
     Task,
     new_trials,
+    run_off,
     usable,
-    winner,
 )
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The winner, and three times from rounds that took no part in choosing it.
+    """The best values, and three times from rounds that took no part in choosing them.
 
     `untuned` is the script with its own values, which for a target are the scheduler's choice.
     """
@@ -60,6 +62,10 @@ class Tuning:
     conditions: Conditions
     store: str | None
     notes: tuple[str, ...] = ()
+    run_off: tuple[Finalist, ...] = ()
+    """The rounds that chose `values`, which come first. It is empty if they had no rival."""
+
+    _repr_pretty_ = as_printed
 
     @property
     def script(self) -> Script:
@@ -70,6 +76,14 @@ class Tuning:
     def selected(self) -> Script:
         """The script with its knobs, the winning options selected."""
         return self.task.tunable.select(self.values)
+
+    @property
+    def has_winner(self) -> bool:
+        """Whether `values` measurably beat the untuned script or, failing one, another finalist."""
+        if self.over_untuned and self.values != self.task.tunable.selection:
+            return self.over_untuned.verdict == "faster"
+        timings = [each.outcome for each in self.run_off if isinstance(each.outcome, Timing)]
+        return any(is_beaten(other, timings[:1]) for other in timings[1:])
 
     @property
     def over_source(self) -> Change:
@@ -132,7 +146,7 @@ def tune_task(
             resumed = len(trials)
             for trial in new_trials(task, bench, trials, method, search, progress):
                 kept.add(trial)
-        values = winner(task, bench, trials, repeats, progress)
+        values, finalists = run_off(task, bench, trials, repeats, progress)
         scripts = [Script(), task.tunable.bind(values)]
         notes = task.notes + bench.notes + _check_natively(task, scripts[1])
         scripts += [task.tunable.script] if task.tunable.selection else []
@@ -149,6 +163,7 @@ def tune_task(
         bench.conditions,
         path,
         notes + noise_notes([source, tuned, *untuned]),
+        finalists,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from recover.api.notebook import as_printed
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.findings import Violation
 from recover.model.kernel import Kernel
@@ -38,6 +39,8 @@ class Verdict:
     """The witness that a program does other work, and is wrong."""
     doubt: Doubt | None = None
     """What stopped the proof for a program that was only tested, or spoke against it."""
+
+    _repr_pretty_ = as_printed
 
     @property
     def proved(self) -> bool:

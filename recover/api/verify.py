@@ -165,7 +165,7 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
         with suppress(RecoverError):  # The verdict stands without a step to blame.
             if script is None and pieces <= _MOST_PIECES_BLAMED:
                 script = diff_pair(pair).script
-            violations = _with_steps(dependences, violations, script) if script else violations
+            violations = with_steps(dependences, violations, script) if script else violations
     notes = (*pair.notes, *filter(None, [found.way_out]))
     outcome = found.legal, violations, script, None, notes, found.assumptions
     verdict = Verdict(kernel, pair.target, *outcome)
@@ -192,7 +192,7 @@ def _keeps_order(pair: Pair) -> bool:
     return is_serial and same_order(FlatSchedule.of(pair.source), pair.target_as_read)
 
 
-def _with_steps(
+def with_steps(
     dependences: Dependences, violations: Iterable[Violation], script: Script
 ) -> tuple[Violation, ...]:
     """Each violation with the step from which it stays broken, the earliest first."""

@@ -17,6 +17,7 @@ from recover.api.apply import Applied, apply
 from recover.api.notations import WRITABLE
 from recover.cli.arguments import (
     add_read_options,
+    add_timeout,
     one_standard_input,
     read_options,
     script_of,
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fast", action="store_true",
                         help="with --to c, write the loops as 'recover optimize' does")  # fmt: skip
     add_output(parser)
+    add_timeout(parser)
     add_read_options(parser)
 
 

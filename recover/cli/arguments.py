@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from contextlib import suppress
 
 from recover.cli.output import note
 from recover.model import limits
@@ -46,9 +47,23 @@ def add_search_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     return group
 
 
-def add_timeout(parser: "argparse._ActionsContainer") -> None:
-    meaning = f"when to give up on a target that is a program (default: {TIMEOUT:g})"
-    parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS", help=meaning)
+def add_timeout(parser: "argparse._ActionsContainer", for_programs: bool = False) -> None:
+    default = f"{TIMEOUT:g} if TARGET is a program, else none" if for_programs else "none"
+    parser.add_argument("--timeout", dest="time_limit", type=_seconds, metavar="SECONDS",
+                        help=f"give up after this long (default: {default})")  # fmt: skip
+
+
+def proof_seconds(arguments: argparse.Namespace, is_program: bool) -> float | None:
+    """How long the search for a proof or a witness may take."""
+    seconds: float | None = arguments.time_limit
+    return seconds or (TIMEOUT if is_program else None)
+
+
+def _seconds(word: str) -> float:
+    with suppress(ValueError):
+        if float(word) > 0:
+            return float(word)
+    raise argparse.ArgumentTypeError(f"it must be more than 0 seconds, not {word}")
 
 
 def add_extents(parser: "argparse._ActionsContainer") -> None:

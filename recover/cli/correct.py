@@ -12,7 +12,7 @@ import argparse
 
 from recover.api.changes import load_changes
 from recover.api.correct import Correction, correct_pair
-from recover.cli.arguments import add_read_options
+from recover.cli.arguments import add_read_options, add_timeout
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import add_change, inputs_of, telling_outcomes
 from recover.model.errors import CheckFailedError
@@ -22,6 +22,7 @@ from recover.report.legality import add_correction, correction_json
 def configure(parser: argparse.ArgumentParser) -> None:
     add_change(parser)
     add_output(parser, "json", "script")
+    add_timeout(parser)
     add_read_options(parser)
 
 

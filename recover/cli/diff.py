@@ -24,7 +24,7 @@ from recover.api.changes import Pair
 from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages
 from recover.api.outcomes import Unpaired, load_outcomes, need_verdict, program_text, with_way_out
-from recover.cli.arguments import add_read_options, add_search_options, add_timeout
+from recover.cli.arguments import add_read_options, add_search_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
 from recover.model.clock import time_limit
@@ -71,11 +71,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trace", action="store_true", help="show the schedule after each step")
     parser.add_argument("--stages", action="store_true",
                         help="a script from each stage of a log to the next")  # fmt: skip
+    parser.add_argument("--exit-code", action="store_true",
+                        help="exit with 1 if the script has a step, as git diff does")  # fmt: skip
     add_output(parser, "json", "script")
     search = add_search_options(parser)
     search.add_argument("--legal-steps", action="store_true",
                         help="keep the schedule legal after every step")  # fmt: skip
-    add_timeout(search)
+    add_timeout(search, for_programs=True)
     add_scheduler_options(parser, with_compiler=True)
     add_read_options(parser)
 
@@ -99,7 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
     for error in () if wrong else filter(None, (section.no_verdict for section in sections)):
         raise with_way_out(error, inputs.source, inputs.target)
-    return 1 if wrong else 0
+    differs = arguments.exit_code and any(section.result.script for section in sections)
+    return 1 if wrong or differs else 0
 
 
 def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wrong]:
@@ -114,7 +117,7 @@ def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wr
             assert outcome.kernel
             return _Wrong(outcome.kernel, error.mismatch)
 
-    with time_limit(arguments.timeout if is_program else None):
+    with time_limit(proof_seconds(arguments, is_program)):
         outcomes = load_outcomes(*inputs)
     return [*map(section, outcomes)]
 

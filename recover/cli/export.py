@@ -30,6 +30,7 @@ from recover.api.export import (
 from recover.cli.arguments import (
     add_read_options,
     add_search_options,
+    add_timeout,
 )
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, note
@@ -49,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     add_search_options(parser)
     add_scheduler_options(parser)
+    add_timeout(parser)
     add_read_options(parser)
 
 

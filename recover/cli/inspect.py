@@ -10,7 +10,7 @@ import argparse
 
 from recover.api.inputs import load_kernels
 from recover.api.inspect import inspect
-from recover.cli.arguments import add_read_options, read_options, text_of
+from recover.cli.arguments import add_read_options, add_timeout, read_options, text_of
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.report.inspection import add_inspection, inspection_json
 
@@ -18,6 +18,7 @@ from recover.report.inspection import add_inspection, inspection_json
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help="a kernel or a schedule, in any notation")
     add_output(parser, "json")
+    add_timeout(parser)
     add_read_options(parser)
 
 

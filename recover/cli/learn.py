@@ -11,7 +11,7 @@ examples:
 import argparse
 
 from recover.api.learn import learn
-from recover.cli.arguments import add_read_options
+from recover.cli.arguments import add_read_options, add_timeout
 from recover.cli.output import add_output, emit, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.model.errors import InputError
@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--library", metavar="DIR", help="the folder to save in")
     add_output(parser)
     add_scheduler_options(parser)
+    add_timeout(parser)
     add_read_options(parser)
 
 

@@ -18,6 +18,7 @@ from recover.cli.output import discard, note, tell
 from recover.cli.signals import StopSignals
 from recover.model.errors import CheckFailedError, InputError, RecoverError
 from recover.report.console import ASCII_SPELLINGS
+from recover.system.supervisor import OUT_OF_TIME
 
 COMMANDS = {
     "diff": "the shortest script from one schedule to another",
@@ -34,7 +35,7 @@ COMMANDS = {
 }
 
 _DESCRIPTION = """\
-Recover the loop transformations between two polyhedral schedules.
+Prove that a rewritten loop nest computes the same, and say what was done to it.
 
 Reads C, affine MLIR, PyDSL, OpenScop, Pluto's log, isl maps and trees, Polly's
 JSCoP, GCC's Graphite dump, and plain lines such as 'S0: [0 i 0 j 0]'."""
@@ -55,7 +56,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see '{self.prog} --help'")
 
 
-def _run(words: Sequence[str]) -> int:
+def _run(words: Sequence[str], signals: StopSignals) -> int:
     if not words or words[0] not in COMMANDS:
         return _run_without_command(words)
     # Only the chosen command is imported, which keeps start-up short.
@@ -64,6 +65,9 @@ def _run(words: Sequence[str]) -> int:
     command.configure(parser)
     arguments = _parsed(parser, words[1:])
     settle_output(arguments)
+    # Two files can still be compiled and run when the time for a proof is over.
+    if (seconds := getattr(arguments, "time_limit", None)) and not getattr(arguments, "native", 0):
+        signals.stop_after(seconds)
     status: int = command.run(arguments)
     return status
 
@@ -111,11 +115,11 @@ def _tolerate_any_locale() -> None:
             stream.reconfigure(errors="recover")
 
 
-def _reported(words: Sequence[str]) -> int:
+def _reported(words: Sequence[str], signals: StopSignals) -> int:
     """The exit status, with a message in place of each error that is not a bug."""
     try:
         try:
-            return _run(words)
+            return _run(words, signals)
         finally:
             if sys.stdout is not None:
                 sys.stdout.flush()
@@ -140,9 +144,12 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         with signals:
             _tolerate_any_locale()
-            return _reported(sys.argv[1:] if words is None else words)
+            return _reported(sys.argv[1:] if words is None else words, signals)
     except (KeyboardInterrupt, Exception) as error:
         # In an import or in a callback from isl, an interruption turns into another error.
         if signals.received is None and not isinstance(error, KeyboardInterrupt):
             raise
+        if signals.received == signal.SIGALRM:
+            tell(f"recover: {OUT_OF_TIME}")
+            return 2
         return 128 + (signals.received or signal.SIGINT)

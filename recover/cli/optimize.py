@@ -21,6 +21,7 @@ from recover.api.optimize import Optimization, PlanningOptions, optimize
 from recover.cli.arguments import (
     add_extents,
     add_read_options,
+    add_timeout,
     positive_integer,
     read_options,
     text_of,
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
                         help="write no test that the arrays lie apart")  # fmt: skip
     _add_planning_options(parser.add_argument_group("planning"))
     add_extents(add_conditions(parser, "how many the new loops may use (default: 1)"))
+    add_timeout(parser)
     add_read_options(parser)
 
 

@@ -4,20 +4,23 @@ In a folder, each source is compared with the other files beside it. A source
 is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*.
 
 The exit status is 2 if any pair failed; its row says why. After Ctrl-C the
-report is still written, with the pairs that were done.
+report is still written, with the pairs that were done. With --baseline, PATH
+may be a stored JSON report too, and the output is Markdown or JSON.
 
 examples:
   recover report kernel.c pluto.log polly.jscop
   recover report polybench_targets -o report.html
   recover report polybench_targets --only 'pluto-*fuse' --format markdown
+  recover report schedules --check --baseline last-release.json
 """
 
 import argparse
 import io
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -34,11 +37,12 @@ from recover.cli.output import add_output, emit, emit_json, note
 from recover.cli.progress import progress_bar
 from recover.model.errors import InputError
 from recover.model.steps.phrases import listing
-from recover.report import summary
-from recover.report.comparison import Entry, Report, Settings, compare
+from recover.report import baseline, summary
+from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
 from recover.report.page import html
 from recover.report.suite import Case, cases_of_files, cases_of_folders
+from recover.system.clusters import connected
 
 _WRITERS = {"markdown": summary.markdown, "csv": summary.csv, "latex": summary.latex, "html": html}
 
@@ -50,6 +54,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--title", help="the report's heading")
     parser.add_argument("--only", action="append", metavar="PATTERN",
                         help="only kernels, targets or kernel/target of this name")  # fmt: skip
+    parser.add_argument("--check", action="store_true",
+                        help="exit with 1 if a target is illegal or wrong")  # fmt: skip
+    parser.add_argument("--baseline", metavar="OLD",
+                        help="tell what changed since this folder or JSON report")  # fmt: skip
+    parser.add_argument("--dask", metavar="ADDRESS",
+                        help="send the files to this Dask scheduler's workers")  # fmt: skip
     parser.add_argument("-j", "--jobs", type=positive_integer, metavar="N",
                         help="worker processes (default: one for each core)")  # fmt: skip
     parser.add_argument("--timeout", type=float, default=300, metavar="SECONDS",
@@ -59,30 +69,72 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.baseline is not None:
+        return _run_against_baseline(arguments)
     title, cases = _cases(arguments.paths)
-    found = (side for case in cases for side in (case.source, case.target))
-    check_output(
-        arguments, "report", [*arguments.paths, *(str(s) for s in found if isinstance(s, Path))]
-    )
+    _protect_inputs(arguments, cases)
     cases = _selected(cases, arguments.only)
-    settings = Settings(
-        arguments.exact, arguments.effort, read_options(arguments), arguments.format == "html"
-    )
-    done: dict[int, list[Entry]] = {}
-    interruption = None
+    progress = _Progress(cases)
     try:
-        _fill(done, cases, settings, arguments)
-    except KeyboardInterrupt as stop:
-        if not done:
-            raise
-        interruption = stop
-        note(f"interrupted; writing the {len(done)} of {counted(len(cases), 'pair')} that are done")
-    entries = [entry for index in sorted(done) for entry in done[index]]
-    report = Report.of(arguments.title or title, entries, arguments.exact, len(cases) - len(done))
-    _write(report, arguments)
-    if interruption:
-        raise interruption
-    return 2 if report.count("failed") else 0
+        progress.finish(arguments)
+    except KeyboardInterrupt:
+        if progress.done:
+            count = counted(len(cases), "pair")
+            note(f"interrupted; writing the {len(progress.done)} of {count} that are done")
+            _write(progress.report(arguments.title or title, arguments.exact), arguments)
+        raise
+    _write(report := progress.report(arguments.title or title, arguments.exact), arguments)
+    return _status(baseline.results_of(summary.as_json(report)), arguments)
+
+
+def _run_against_baseline(arguments: argparse.Namespace) -> int:
+    if arguments.format not in ("text", "markdown", "json"):
+        raise InputError(f"--baseline writes markdown or json, not {arguments.format}")
+    old, new = (_results(paths, arguments) for paths in ([arguments.baseline], arguments.paths))
+    if not (old or new):
+        raise InputError(
+            "there is no pair to compare" + "; none matches --only" * bool(arguments.only)
+        )
+    changes = baseline.changes(old, new)
+    if arguments.format == "json":
+        emit_json(arguments, [baseline.as_json(changes)])
+    else:
+        emit(arguments, baseline.markdown(changes, new))
+    return _status(new, arguments)
+
+
+def _results(paths: Sequence[str], arguments: argparse.Namespace) -> list[baseline.Result]:
+    """Those of a stored report, or of pairs that are diffed now."""
+    if paths[1:] or os.path.isdir(paths[0]):  # noqa: PTH112  Never raises.
+        _protect_inputs(arguments, cases := _cases(paths)[1])
+        progress = _Progress([c for c in cases if _is_wanted(c.kernel, c.label, arguments.only)])
+        progress.finish(arguments)
+        return baseline.results_of(summary.as_json(progress.report("", arguments.exact)))
+    check_output(arguments, "report", paths)
+    results = baseline.results_of(baseline.stored_report(text_of(paths[0])))
+    return [r for r in results if _is_wanted(r.kernel, r.target, arguments.only)]
+
+
+def _status(results: Sequence[baseline.Result], arguments: argparse.Namespace) -> int:
+    """A gate lets nothing through that should have had a verdict, and has none."""
+    counts = Counter(result.verdict for result in results)
+    if not arguments.check:
+        return 2 if counts["failed"] else 0
+    doubted = sum(result.verdict == "unknown" and bool(result.problem) for result in results)
+    if unchecked := counts["unknown"] - doubted:
+        note(f"{counted(unchecked, 'pair')} could not be checked, for want of accesses")
+    if faults := counts["illegal"] + counts["wrong"]:
+        note(f"the check failed: {counted(faults, 'target')} illegal or wrong")
+        return 1
+    if open_ := counts["failed"] + counts["undecided"] + doubted:
+        note(f"the check failed: {counted(open_, 'pair')} without a verdict")
+    return 2 if open_ else 0
+
+
+def _protect_inputs(arguments: argparse.Namespace, cases: Sequence[Case]) -> None:
+    found = (side for case in cases for side in (case.source, case.target))
+    paths = [*arguments.paths, *(str(side) for side in found if isinstance(side, Path))]
+    check_output(arguments, "report", paths)
 
 
 def _cases(paths: Sequence[str]) -> tuple[str, list[Case]]:
@@ -100,32 +152,53 @@ def _cases(paths: Sequence[str]) -> tuple[str, list[Case]]:
     return listing(folder.resolve().name for folder in folders), cases
 
 
-def _selected(cases: list[Case], patterns: Sequence[str] | None) -> list[Case]:
-    def matches(case: Case, pattern: str) -> bool:
-        names = (case.kernel, case.label, f"{case.kernel}/{case.label}")
-        return any(fnmatchcase(name, pattern) for name in names)
+def _is_wanted(kernel: str, target: str, patterns: Sequence[str] | None) -> bool:
+    names = (kernel, target, f"{kernel}/{target}")
+    return any(fnmatchcase(name, pattern) for pattern in patterns or ["*"] for name in names)
 
+
+def _selected(cases: list[Case], patterns: Sequence[str] | None) -> list[Case]:
     for pattern in patterns or ():
-        if not any(matches(case, pattern) for case in cases):
+        if not any(_is_wanted(case.kernel, case.label, [pattern]) for case in cases):
             known = listing(f"{case.kernel}/{case.label}" for case in cases)
             raise InputError(f"no pair matches {pattern!r}; there are {known}")
-    return [case for case in cases if any(matches(case, p) for p in patterns or ["*"])]
+    return [case for case in cases if _is_wanted(case.kernel, case.label, patterns)]
 
 
-def _fill(
-    done: dict[int, list[Entry]],
-    cases: Sequence[Case],
-    settings: Settings,
-    arguments: argparse.Namespace,
-) -> None:
-    with (
-        progress_bar("diffing") as progress,
-        closing(compare(cases, settings, arguments.jobs, arguments.timeout)) as results,
-    ):
-        progress("diffing", 0, len(cases))
-        for index, entries in results:
-            done[index] = entries
-            progress("diffing", len(done), len(cases))
+class _Progress:
+    """A kernel's targets are compared when its last is done, which leaves little for Ctrl-C."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        self.done: dict[int, list[Entry]] = {}
+        self._contrasts: dict[str, list[Contrast]] = {case.kernel: [] for case in cases}
+
+    def finish(self, arguments: argparse.Namespace) -> None:
+        is_page, cases = arguments.format == "html", self._cases
+        settings = Settings(arguments.exact, arguments.effort, read_options(arguments), is_page)
+        left = Counter(case.kernel for case in cases)
+        with (
+            nullcontext() if arguments.dask is None else connected(arguments.dask) as cluster,
+            progress_bar("diffing") as progress,
+            closing(
+                compare(cases, settings, arguments.jobs, arguments.timeout, cluster)
+            ) as results,
+        ):
+            progress("diffing", 0, len(cases))
+            for index, entries in results:
+                self.done[index] = entries
+                left[kernel := cases[index].kernel] -= 1
+                if not left[kernel]:
+                    self._contrasts[kernel] = contrasts_of(self._entries(kernel))
+                progress("diffing", len(self.done), len(cases))
+
+    def _entries(self, kernel: str | None = None) -> list[Entry]:
+        own = (k for k in sorted(self.done) if kernel in (None, self._cases[k].kernel))
+        return [entry for k in own for entry in self.done[k]]
+
+    def report(self, title: str, exact: bool) -> Report:
+        contrasts = [contrast for own in self._contrasts.values() for contrast in own]
+        return Report(title, self._entries(), contrasts, exact, len(self._cases) - len(self.done))
 
 
 def _write(report: Report, arguments: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ from functools import partial
 
 from recover.api.outcomes import load_outcomes, program_text
 from recover.api.verify import verify_all
-from recover.cli.arguments import add_extents, add_read_options, add_timeout
+from recover.cli.arguments import add_extents, add_read_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.model.clock import time_limit
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--native", action="store_true",
                         help="also compile both with $CC, run them and compare")  # fmt: skip
     add_extents(parser)
-    add_timeout(parser)
+    add_timeout(parser, for_programs=True)
     add_output(parser, "json")
     add_scheduler_options(parser)
     add_read_options(parser)
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     source, target, script, options = inputs_of(arguments)
     program, extents = program_text(target), dict(arguments.extent)
-    with time_limit(arguments.timeout if program else None):
+    with time_limit(proof_seconds(arguments, program is not None)):
         outcomes = load_outcomes(source, target, script, options)
         verdicts = verify_all(outcomes, source, target, arguments.native, extents, options)
     note(*(message for verdict in verdicts for message in all_notes(verdict)))

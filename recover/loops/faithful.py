@@ -19,6 +19,15 @@ def faithful_loops(schedule: Schedule, guards: bool = True) -> tuple[Node, ...] 
     if not guards and not all(plain_iterator(row) is not None for s in schedule for row in s.alpha):
         return None
     outline = Outline(schedule)
+    is_affine = all(
+        _is_affine(low, False) and _is_affine(high, True) for low, high in outline.ends.values()
+    )
+    is_tight = all(guard == EVERYWHERE for _, guard in outline.placements.values())
+    return outlined_loops(schedule, outline) if is_affine and (guards or is_tight) else None
+
+
+def outlined_loops(schedule: Schedule, outline: Outline) -> tuple[Node, ...] | None:
+    """None if a loop lacks an end, or a statement a formula for its iterators."""
 
     def nodes(loop: Loop) -> Iterator[Node]:
         for child in loop.children:
@@ -31,14 +40,9 @@ def faithful_loops(schedule: Schedule, guards: bool = True) -> tuple[Node, ...] 
                 visit = Visit(child, iterators or ())
                 yield visit if guard == EVERYWHERE else If(guard, (visit,))
 
-    is_whole = all(
-        _is_affine(low, False) and _is_affine(high, True) for low, high in outline.ends.values()
-    )
-    is_whole &= all(
-        iterators is not None and (guards or guard == EVERYWHERE)
-        for iterators, guard in outline.placements.values()
-    )
-    return (*nodes(schedule.tree()),) if is_whole else None
+    is_bounded = all(None not in ends for ends in outline.ends.values())
+    is_placed = all(iterators is not None for iterators, _ in outline.placements.values())
+    return (*nodes(schedule.tree()),) if is_bounded and is_placed else None
 
 
 def _is_affine(end: Piecewise | None, is_min: bool) -> bool:

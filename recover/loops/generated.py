@@ -7,7 +7,9 @@ from functools import reduce
 
 import islpy as isl
 
+from recover.loops.faithful import outlined_loops
 from recover.loops.nodes import For, If, Node, Visit, walk
+from recover.loops.outline import Outline
 from recover.model import piecewise
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError
@@ -17,6 +19,8 @@ from recover.model.schedule import Loop, Schedule, Statement
 from recover.model.workspace import Workspace, model_name
 
 _IMPLIED_BOUNDS_TOO = 1
+_MOST_SIZES = 6
+"""Of the statements in one loop. isl has a case for each order that their ends may come in."""
 
 
 def generate(
@@ -26,6 +30,10 @@ def generate(
 
     If it `separates`, an innermost loop is cut wherever a statement starts or stops running in it.
     """
+    nests = [child for child in schedule.tree().children if isinstance(child, Loop)]
+    has_many_sizes = any(_size_count(nest) > _MOST_SIZES for nest in nests)
+    if has_many_sizes and (guarded := outlined_loops(schedule, Outline(schedule))):
+        return guarded
     used = [atom for atom in context.atoms() if isinstance(atom, str)]
     workspace = Workspace(tuple(dict.fromkeys((*schedule.parameters, *used))))
     workspace.context.set_ast_build_scale_strides(0)
@@ -38,6 +46,12 @@ def generate(
         build = isl.AstBuild.from_context(known).set_iterators(_variables(workspace, schedule))
         statements = {labels[s.name]: s for s in schedule.statements}
         return tuple(_nodes(build.node_from_schedule(tree), statements))
+
+
+def _size_count(nest: Loop) -> int:
+    """How many different sets of parameters bound the statements of a nest."""
+    bounding = (s.instances.atoms() for s in nest.statements)
+    return len({frozenset(a for a in atoms if isinstance(a, str)) for atoms in bounding})
 
 
 def _variables(workspace: Workspace, schedule: Schedule) -> isl.IdList:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from recover.model.errors import Location
 from recover.model.schedule import Path
 
+GIVEN = "given"
+"""The kind of a dependence that a caller gave as such. It has no array."""
+
 Distance = tuple[tuple[int | None, int | None], ...]
 """For each shared loop, the least and the most iterations between two instances, or None."""
 
@@ -86,12 +89,14 @@ class Violation:
     def __str__(self) -> str:
         first, second = self.verbs
         when = f" when {self.sizes}" if self.sizes else ""
-        if self.loop is None:
-            return f"{self.sink} {second} {self.element} before {self.source} {first} it{when}"
-        return (
-            f"{self.sink} {second} {self.element} while {self.source} {first} it{when},"
-            f" as the loop {list(self.loop)} is marked {self.mark}"
-        )
+        race = "" if self.loop is None else f", as the loop {list(self.loop)} is marked {self.mark}"
+        if self.kind == GIVEN:
+            fault = "may run beside" if race else "runs before"
+            return (
+                f"{self.sink} {fault} {self.source}, on which it depends{when and ','}{when}{race}"
+            )
+        moment = "while" if race else "before"
+        return f"{self.sink} {second} {self.element} {moment} {self.source} {first} it{when}{race}"
 
 
 @dataclass(frozen=True, slots=True)

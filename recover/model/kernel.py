@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.domain import EVERYWHERE, Constraint, Domain
 from recover.model.marks import PARALLEL
+from recover.model.notebook import as_text
 from recover.model.origin import Origin
 from recover.model.row import Row
 from recover.model.schedule import Schedule
@@ -97,6 +98,8 @@ class Computation:
     reduction: str | None = field(default=None, compare=False, repr=False)
     """Its operator, if it is an update that may be reassociated."""
     references: tuple[Reference, ...] = field(default=(), compare=False, repr=False)
+    dependents: tuple[tuple[str, Domain], ...] = field(default=(), repr=False)
+    """Dependences that were given as such: a sink, and the pairs, its own iterators first."""
 
     @property
     def reduced(self) -> str | None:
@@ -126,10 +129,13 @@ class Kernel:
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """What its file says that is left out."""
 
+    _repr_pretty_ = as_text
+
     @property
     def parameters(self) -> tuple[str, ...]:
         """Those of the schedule, then any other that the context or an access uses."""
         atoms = list(self.context.atoms())
+        atoms += (a for c in self.computations for _, pairs in c.dependents for a in pairs.atoms())
         for access in accesses_of(self.computations):
             atoms += access.guard.atoms()
             atoms += (atom for row in access.subscripts if row for atom in row.atoms())
@@ -149,6 +155,10 @@ class Kernel:
     @property
     def has_accesses(self) -> bool:
         return bool(self.computations) and all(c.accesses is not None for c in self.computations)
+
+    @property
+    def has_given_dependences(self) -> bool:
+        return any(c.dependents for c in self.computations)
 
     @property
     def has_bodies(self) -> bool:
@@ -181,6 +191,9 @@ class Kernel:
                     f"{s.name} is in a parallel loop, and {users[s.whole]} is thread-local"
                 )
         return None
+
+    def __str__(self) -> str:
+        return f"# {self.name}\n" * bool(self.name) + str(self.schedule)
 
     def under(self, schedule: Schedule) -> Kernel:
         """The same statements with another schedule."""

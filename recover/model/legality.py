@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from recover.model.assumptions import Assumption, Doubt
 from recover.model.errors import UndecidedError
+from recover.model.notebook import as_text
 
 if TYPE_CHECKING:
     from recover.model.findings import Violation
@@ -23,6 +24,9 @@ class Legality(NamedTuple):
     way_out: str = ""
     """The option under which an illegal schedule would be legal, in a sentence."""
 
+    def _repr_pretty_(self, printer: object, is_cycle: bool) -> None:
+        as_text(self, printer, is_cycle)
+
     @property
     def word(self) -> str:
         if self.legal is None:
@@ -32,6 +36,11 @@ class Legality(NamedTuple):
     @property
     def witness(self) -> str:
         return "; ".join(filter(None, (*map(str, self.violations[:1]), self.way_out)))
+
+    def __str__(self) -> str:
+        if self.legal and self.assumptions:
+            return f"legal, assuming that {'; that '.join(map(str, self.assumptions))}"
+        return ": ".join(map(str, filter(None, (self.word, self.witness or self.doubt))))
 
     def settled(self) -> Legality:
         """For a command that cannot go on without a verdict."""

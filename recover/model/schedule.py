@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.linear import RowSpace
 from recover.model.marks import UNMARKED, UNROLL, Mark, Marks, relevelled
+from recover.model.notebook import as_text
 from recover.model.row import Row
 
 Path = tuple[int, ...]
@@ -116,6 +117,12 @@ class Loop(NamedTuple):
         return len(self.path) - 1
 
     @property
+    def rows(self) -> tuple[str, ...]:
+        """What it runs over, as `i` or `floor(j/32)`: one text, unless its statements differ."""
+        texts = (s.alpha[self.level].text(s.iterators) for s in self.statements if self.path)
+        return tuple(dict.fromkeys(texts))
+
+    @property
     def marks(self) -> list[Mark]:
         return self.statements[0].marks_at(self.level)
 
@@ -132,6 +139,10 @@ class Loop(NamedTuple):
             if isinstance(child, Loop):
                 yield from child.loops()
 
+    def __repr__(self) -> str:
+        names = ", ".join(statement.name for statement in self.statements)
+        return f"<loop {list(self.path)} over {'|'.join(self.rows) or 'nothing'}, of {names}>"
+
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
@@ -139,6 +150,10 @@ class Schedule:
 
     parameters: tuple[str, ...]
     statements: tuple[Statement, ...]
+    _kernel: object = field(default=None, compare=False, repr=False, kw_only=True)
+    """All that `recover.read` found beside it, accesses above all."""
+
+    _repr_pretty_ = as_text
 
     def __getitem__(self, name: str) -> Statement:
         for statement in self.statements:
@@ -189,6 +204,10 @@ class Schedule:
 
     def tree(self) -> Loop:
         return _subtree((), self.beneath(()))
+
+    def loops(self) -> list[Loop]:
+        """Every loop, in textual order."""
+        return [*self.tree().loops()][1:]
 
     def with_statements(self, statements: Iterable[Statement]) -> Schedule:
         return Schedule(self.parameters, tuple(statements))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, overload
 
 from recover.model.errors import Span, StepError, Text, need_type
+from recover.model.notebook import as_text
 from recover.model.schedule import Schedule
 from recover.model.steps import Collapse, Step
 from recover.model.steps.base import need_schedule, spelled
@@ -33,6 +34,8 @@ class Script:
     knobs: tuple[Knob, ...] = field(default=(), repr=False, kw_only=True)
     constraints: tuple[Requirement, ...] = field(default=(), repr=False, kw_only=True)
     slots: tuple[Slot, ...] = field(default=(), repr=False, kw_only=True)
+
+    _repr_pretty_ = as_text
 
     def __post_init__(self) -> None:
         need_type(self.steps, Iterable, "the steps of a script")

@@ -45,7 +45,7 @@ class Buffer:
 
 def method_for(kernel: Kernel) -> Method:
     """The most faithful way to run a kernel, given what its file says."""
-    if not kernel.has_accesses:
+    if not kernel.has_accesses or kernel.has_given_dependences:
         return "traces"
     typed = {array.name for array in kernel.arrays if array.element}
     return (

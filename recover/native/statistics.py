@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, combinations_with_replacement
@@ -77,6 +77,16 @@ def compare(before: Timing, after: Timing) -> Change:
     cut = _critical_rank_sum(len(gains))
     low, high = math.exp(averages[cut]), math.exp(averages[-1 - cut])
     return Change(before.seconds / after.seconds, low, high)
+
+
+def confidence(rounds: int) -> float:
+    """That of an interval. With few rounds, even that all agree is too likely to be chance."""
+    return min(CONFIDENCE, 1 - 2 * 0.5**rounds)
+
+
+def is_beaten(timing: Timing, others: Iterable[Timing]) -> bool:
+    """Whether any of the others is measurably faster. None is faster than the lowest median."""
+    return any(compare(timing, other).verdict == "faster" for other in others)
 
 
 @cache

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -13,16 +13,20 @@ from recover.analysis.effects import Effects
 from recover.analysis.summary.contrast import differences
 from recover.analysis.summary.nests import NestSummary
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS
-from recover.api.outcomes import Unpaired, load_outcomes
+from recover.api.inputs import DEFAULTS, load_text
+from recover.api.outcomes import Unpaired, load_outcomes, program_text
+from recover.model.errors import RecoverError
+from recover.model.kernel import Kernel
 from recover.model.legality import Legality
 from recover.model.mismatch import Mismatch, MismatchError
 from recover.model.schedule import Schedule
 from recover.model.scop import ReadOptions
 from recover.model.steps import PRIMITIVES, Step
 from recover.report.suite import Case
+from recover.report.texts import Listing, listings
 from recover.report.walkthrough import walkthrough
 from recover.report.witnesses import mismatch_text
+from recover.system.clusters import Client
 from recover.system.workers import run_all
 
 KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
@@ -61,6 +65,8 @@ class Entry:
     witness: str = ""
     """The mismatch as `verify` sets it out."""
     summary: tuple[NestSummary, ...] = ()
+    listings: tuple[Listing, ...] = ()
+    """For a page, if both sides are programs."""
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -83,15 +89,37 @@ class Entry:
 
 
 def compare(
-    cases: Sequence[Case], settings: Settings, jobs: int | None, timeout: float | None
+    cases: Sequence[Case],
+    settings: Settings,
+    jobs: int | None,
+    timeout: float | None,
+    cluster: Client | None = None,
 ) -> Generator[tuple[int, list[Entry]], None, None]:
     """Each case's position and its entries, one for each SCoP, as the workers finish them."""
     work = partial(entries_of, settings=settings)
-    with closing(run_all(work, cases, jobs=jobs, timeout=timeout, ordered=False)) as outcomes:
+    sent = map(_with_texts, cases) if cluster else cases
+    stream = run_all(work, sent, executor=cluster, jobs=jobs, timeout=timeout, ordered=False)
+    with closing(stream) as outcomes:
         for outcome in outcomes:
             case = cases[outcome.index]
             failed = Entry(case.kernel, case.label, outcome.seconds, str(outcome.error))
             yield outcome.index, outcome.result or [failed]
+
+
+def _with_texts(case: Case) -> Case:
+    """Another machine has not our files. One that cannot be read is left to fail there."""
+    with suppress(RecoverError):
+        target = None if case.target is None else load_text(case.target)
+        return replace(case, source=load_text(case.source), target=target)
+    return case
+
+
+def _with_listings(entry: Entry, case: Case, kernel: Kernel | None, settings: Settings) -> Entry:
+    target = program_text(case.target) if settings.with_walkthrough else None
+    if not target or not (source := program_text(case.source)):
+        return entry
+    witness = entry.mismatch or next(iter(entry.legality.violations), None)
+    return replace(entry, listings=listings(source, target, kernel, witness))
 
 
 def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
@@ -130,7 +158,8 @@ def entries_of(case: Case, settings: Settings) -> list[Entry]:
                 walkthrough=walkthrough(result) if settings.with_walkthrough else None,
             )
         )
-    return entries
+    both = zip(entries, pairs, strict=True)
+    return [_with_listings(entry, case, pair.kernel, settings) for entry, pair in both]
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +180,18 @@ class Contrast:
         return "; ".join(self.differences)
 
 
+def contrasts_of(entries: Iterable[Entry]) -> list[Contrast]:
+    by_kernel: dict[str, list[tuple[str, Schedule]]] = {}
+    for entry in entries:
+        if entry.end is not None:
+            by_kernel.setdefault(entry.kernel, []).append((entry.target, entry.end))
+    return [
+        Contrast(kernel, first, second, tuple(differences(one, other)))
+        for kernel, ends in by_kernel.items()
+        for (first, one), (second, other) in combinations(ends[:MOST_CONTRASTED], 2)
+    ]
+
+
 @dataclass(frozen=True)
 class Report:
     title: str
@@ -162,16 +203,7 @@ class Report:
 
     @staticmethod
     def of(title: str, entries: Sequence[Entry], exact: bool = False, missing: int = 0) -> "Report":
-        by_kernel: dict[str, list[tuple[str, Schedule]]] = {}
-        for entry in entries:
-            if entry.end is not None:
-                by_kernel.setdefault(entry.kernel, []).append((entry.target, entry.end))
-        contrasts = [
-            Contrast(kernel, first, second, tuple(differences(one, other)))
-            for kernel, ends in by_kernel.items()
-            for (first, one), (second, other) in combinations(ends[:MOST_CONTRASTED], 2)
-        ]
-        return Report(title, entries, contrasts, exact, missing)
+        return Report(title, entries, contrasts_of(entries), exact, missing)
 
     @property
     def done(self) -> list[Entry]:

@@ -83,7 +83,10 @@ def _places(entry: Entry) -> Iterator[tuple[str, str, str]]:
 
 
 def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
-    names = {"kernel": entry.kernel, "target": entry.target, "error": entry.error}
+    names: dict[str, Any] = {"kernel": entry.kernel, "target": entry.target, "error": entry.error}
+    names["listings"] = [
+        [each.name, each.first, shared.position(each.lines), each.marked] for each in entry.listings
+    ]
     if entry.walkthrough is None:
         return names | {"legality": entry.verdict, "error": entry.witness or entry.error}
     pictures = [

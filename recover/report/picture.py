@@ -8,13 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from recover.model.kernel import Kernel
+from recover.analysis.collisions import KINDS
+from recover.model.findings import Instance, Violation
+from recover.model.kernel import Kernel, Web
 from recover.model.linear import RowSpace
 from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.model.schedule import Path, Schedule, Statement, shared_loops
 
 Point = tuple[int, ...]
 Sizes = Mapping[str, int]
+_Element = tuple[Web, Point]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +39,7 @@ class Window:
     def __init__(self, kernel: Kernel, sizes: Sizes, slices: Sequence[Slice]) -> None:
         self._kernel, self._sizes, self._slices = kernel, sizes, slices
         self._instances = [(k, point) for k, part in enumerate(slices) for point in part.points]
+        self._touches = [list(self._touched(*instance)) for instance in self._instances]
         self._arrows = sorted(set(self._dependences()))
 
     def space(self) -> dict[str, Any]:
@@ -48,8 +52,11 @@ class Window:
             "arrows": self._arrows,
         }
 
-    def frame(self, schedule: Schedule) -> dict[str, Any]:
-        """Each instance's place in two of the schedule's loops, its turn, and its tile."""
+    def frame(self, schedule: Schedule, violation: Violation | None = None) -> dict[str, Any]:
+        """Each instance's place in two of the schedule's loops, its turn, and its tile.
+
+        `broken` has the arrows of the dependence that `violation` is an example of.
+        """
         pieces = self._pieces(schedule)
         dates = self._dates(pieces)
         turns = {date: turn for turn, date in enumerate(sorted(dates))}
@@ -66,6 +73,7 @@ class Window:
             "places": places,
             "turns": [turns[date] for date in dates],
             "tiles": members if tiles else [],
+            "broken": self.broken(schedule, violation) if violation else [],
         }
 
     def _axis_name(self, axes: Mapping[str, Sequence[Row]], k: int) -> str:
@@ -76,9 +84,35 @@ class Window:
                 names.setdefault(Row(row.terms).text(s.iterators), row.text(s.iterators))
         return "|".join(names.values())
 
-    def shows_violation(self, schedule: Schedule) -> bool:
+    def broken(self, schedule: Schedule, violation: Violation) -> list[tuple[int, int]]:
+        """The pairs here that break the violation's dependence as it does."""
+        ends = violation.source, violation.sink
+        names = [self._slices[k].statement.whole for k, _ in self._instances]
+        instances = [
+            Instance(n, point) for n, (_, point) in zip(names, self._instances, strict=True)
+        ]
         dates = self._dates(self._pieces(schedule))
-        return any(dates[source] > dates[sink] for source, sink in self._arrows)
+
+        def is_example(a: int, b: int) -> bool:
+            is_alike = (names[a], names[b]) == (ends[0].statement, ends[1].statement)
+            return (
+                is_alike
+                and _is_wrong(dates[a], dates[b], violation.loop)
+                and any(
+                    element == other
+                    and element[0].array == violation.array
+                    and KINDS.get((writes, overwrites)) == violation.kind
+                    for element, writes in self._touches[a]
+                    for other, overwrites in self._touches[b]
+                )
+            )
+
+        found = [arrow for arrow in self._arrows if is_example(*arrow)]
+        if not found and all(end in instances for end in ends):  # It may follow from other arrows.
+            a, b = map(instances.index, ends)
+            is_as_found = dict(violation.parameters).items() <= self._sizes.items()
+            return [(a, b)] if is_as_found or is_example(a, b) else []
+        return found
 
     def _pieces(self, schedule: Schedule) -> list[Statement]:
         """The statement, or the piece of one, that runs each instance."""
@@ -117,31 +151,41 @@ class Window:
                 own[s.name] = shared + rest
         return {s.whole: [s.alpha[level] for level in own[s.name]] for s in distinct}
 
-    def _dependences(self) -> Iterator[tuple[int, int]]:
-        """Enough dependences among these instances that the rest follow by transitivity."""
-        computations = {c.statement: c for c in self._kernel.computations}
-        dates = self._dates(self._pieces(self._kernel.schedule))
-        writers: dict[object, int] = {}
-        readers: dict[object, list[int]] = {}
-        for at in sorted(range(len(dates)), key=dates.__getitem__):
-            k, point = self._instances[at]
-            if (own := computations.get(self._slices[k].statement.whole)) is None:
-                continue
+    def _touched(self, k: int, point: Point) -> Iterator[tuple[_Element, bool]]:
+        """The elements that an instance is known to touch, each with whether it is written."""
+        whole = self._slices[k].statement.whole
+        for own in (c for c in self._kernel.computations if c.statement == whole):
             for access in (a for a in own.accesses or () if a.array != own.reduced):
                 rows = [row for row in access.subscripts if row is not None]
-                if len(rows) < len(access.subscripts) or not access.guard.contains(
+                if len(rows) == len(access.subscripts) and access.guard.contains(
                     point, self._sizes
                 ):
-                    continue
-                web = own.web_of(access.array)
-                element = (web, *(row.evaluate(point, self._sizes) for row in (*web.rows, *rows)))
+                    web = own.web_of(access.array)
+                    values = tuple(row.evaluate(point, self._sizes) for row in (*web.rows, *rows))
+                    yield (web, values), access.is_write
+
+    def _dependences(self) -> Iterator[tuple[int, int]]:
+        """Enough dependences among these instances that the rest follow by transitivity."""
+        dates = self._dates(self._pieces(self._kernel.schedule))
+        writers: dict[_Element, int] = {}
+        readers: dict[_Element, list[int]] = {}
+        for at in sorted(range(len(dates)), key=dates.__getitem__):
+            for element, is_write in self._touches[at]:
                 earlier = [writers.get(element, at)]
-                if access.is_write:
+                if is_write:
                     earlier += readers.pop(element, [])
                     writers[element] = at
                 else:
                     readers.setdefault(element, []).append(at)
                 yield from ((other, at) for other in earlier if other != at)
+
+
+def _is_wrong(source: Point, sink: Point, racing: Path | None) -> bool:
+    """Whether two dates are out of order, or else in two iterations of one run of a marked loop."""
+    if racing is None:
+        return source > sink
+    row = 2 * len(racing) - 1
+    return source[:row] == sink[:row] and source[:row:2] == racing and source[row] != sink[row]
 
 
 def _moving_levels(s: Statement, free: Sequence[int], among: Sequence[int] = ()) -> list[int]:

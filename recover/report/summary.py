@@ -258,6 +258,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     return names | {
         "summary": summary_json(entry.summary),
         "script": [str(step) for step in entry.steps],
+        "schedule": str(entry.end),
         "steps_by_kind": entry.kinds,
         "lower_bound": entry.lower_bound,
         "same_order": entry.same_order,

@@ -7,15 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recover.native.bench import Failure
-from recover.native.statistics import CONFIDENCE, SMALLEST_DIFFERENCE, Change, Timing
+from recover.native.statistics import SMALLEST_DIFFERENCE, Change, Timing, confidence
 from recover.native.timing import Conditions
 from recover.report.console import Line, Page, counted
 from recover.tuning.store import Trial
-
-NOISE_RULE = (
-    f"A difference counts if it is over {SMALLEST_DIFFERENCE:.0%} and the rounds bear it out"
-    f" (Wilcoxon's signed-rank test, {CONFIDENCE:.0%})."
-)
 
 _STYLES = {"faster": "good", "slower": "bad", "no difference": "faint"}
 FAILURES = {"illegal": "illegal", "failed": "failed", "timeout": "timed out"}
@@ -46,7 +41,7 @@ class Bar:
         if isinstance(self.outcome, Failure):
             return FAILURES[self.outcome.status], "warning"
         if self.remark or self.change is None:
-            return self.remark, "faint"
+            return self.remark, "good" if self.is_best and self.remark else "faint"
         return effect(self.change), _STYLES[self.change.verdict]
 
 
@@ -81,6 +76,13 @@ def method(conditions: Conditions, rounds: int) -> str:
         f"{sizes and ', at ' + sizes}, on {counted(conditions.threads, 'thread')}"
         f" of {conditions.processor}; {conditions.compiler} {shlex.join(conditions.flags)}"
     ).strip() + "."
+
+
+def noise_rule(rounds: int) -> str:
+    return (
+        f"A difference counts if it is over {SMALLEST_DIFFERENCE:.0%} and the rounds bear it out"
+        f" (Wilcoxon's signed-rank test, {100 * confidence(rounds):.4g}%)."
+    )
 
 
 def remarks(trials: Sequence[Trial], resumed: int) -> str:

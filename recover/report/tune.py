@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import accumulate
 from typing import Any
 
 from recover.api.task import Task
 from recover.api.tune import Tuning
+from recover.native.statistics import Timing, compare
 from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.times import Bar
@@ -32,11 +33,14 @@ def add_tuning(page: Page, tuning: Tuning) -> None:
     page.gap()
     times.add_chart(page, "", "vs. source", _bars(tuning))
     page.gap()
-    page.add(("Winner: ", "title"), settings(tuning.values))
+    if tuning.run_off:
+        times.add_chart(page, "run-off", "vs. first", _run_off(tuning))
+        page.gap()
+    page.add((f"{_choice(tuning)}: ", "title"), settings(tuning.values))
     for step in tuning.script:
         page.add((str(step), "step"), indent=2)
     page.gap()
-    page.add(_search(tuning), " The winner is ", ("proved legal", "good"), _CHECKED, hang=0)
+    page.add(_search(tuning), " This script is ", ("proved legal", "good"), _CHECKED, hang=0)
     page.add((_method(tuning), "faint"), hang=0)
 
 
@@ -59,6 +63,11 @@ def tuning_json(tuning: Tuning) -> dict[str, Any]:
         "search": tuning.method,
         "conditions": asdict(tuning.conditions),
         "winner": dict(tuning.values),
+        "has_winner": tuning.has_winner,
+        "run_off": [
+            {"values": dict(each.values), **times.outcome_json(each.outcome)}
+            for each in tuning.run_off
+        ],
         "script": [str(step) for step in tuning.script],
         "source": times.outcome_json(tuning.source),
         "untuned": tuning.untuned and times.outcome_json(tuning.untuned),
@@ -81,7 +90,10 @@ def tuning_html(tuning: Tuning) -> str:
         lead=_verdict(tuning),
         tuning=tuning,
         bars=_bars(tuning),
-        search=f"{_search(tuning)} The winner is proved legal{_CHECKED}",
+        run_off=_run_off(tuning),
+        choice=_choice(tuning),
+        finalists=[dict(each.values) for each in tuning.run_off],
+        search=f"{_search(tuning)} The chosen script is proved legal{_CHECKED}",
         history=_history(tuning),
         ranked=sorted(tuning.trials, key=lambda trial: trial.seconds or math.inf),
         method=_method(tuning),
@@ -105,6 +117,9 @@ def _verdict(tuning: Tuning) -> str:
     over_source = times.against(tuning.over_source, "the source")
     if tuning.values == tuning.task.tunable.selection:
         return f"nothing beat the untuned script, which is {over_source}"
+    if tuning.run_off and not tuning.has_winner:
+        rivals = "the untuned script" if tuning.over_untuned else "the other finalists"
+        return f"no setting is measurably faster than {rivals}; the one chosen is {over_source}"
     if tuning.over_untuned is None:
         return f"tuned, it is {over_source}"
     return f"tuned, it is {over_source} and {times.against(tuning.over_untuned, 'untuned')}"
@@ -117,8 +132,30 @@ def _bars(tuning: Tuning) -> list[Bar]:
         values = set(own.values())
         label = f"untuned ({values.pop()})" if len(values) == 1 else "untuned"
         bars.append(Bar(label, tuning.untuned, tuning.untuned_over_source, detail=settings(own)))
-    detail, is_best = settings(tuning.values), tuning.over_source.verdict == "faster"
+    detail = settings(tuning.values)
+    is_best = tuning.has_winner and tuning.over_source.verdict == "faster"
     return [*bars, Bar("tuned", tuning.tuned, tuning.over_source, detail=detail, is_best=is_best)]
+
+
+def _choice(tuning: Tuning) -> str:
+    if tuning.has_winner:
+        return "Winner"
+    return "No winner; chosen" if tuning.run_off else "The only setting that was timed"
+
+
+def _run_off(tuning: Tuning) -> list[Bar]:
+    bars = []
+    for k, each in enumerate(tuning.run_off):
+        own, first = each.outcome, tuning.run_off[0].outcome
+        bar = Bar(settings(each.values), own)
+        if isinstance(own, Timing) and isinstance(first, Timing):
+            bar = replace(bar, change=compare(first, own))
+            bar = replace(bar, detail=f"fastest run {times.duration(own.fastest)}")
+        if not k:
+            remark = "winner" if tuning.has_winner else "chosen"
+            bar = replace(bar, change=None, remark=remark, is_best=tuning.has_winner)
+        bars.append(bar)
+    return bars
 
 
 def _search(tuning: Tuning) -> str:

@@ -68,7 +68,7 @@ def witness_window(kernel: Kernel, schedule: Schedule, violation: Violation) -> 
             points = slices[s.whole].points if s.whole in slices else ()
             slices[s.whole] = Slice(s, part.free, tuple(sorted({*points, *part.points})))
         window = Window(kernel, sizes, [part for part in slices.values() if part.points])
-        if window.shows_violation(schedule):
+        if window.broken(schedule, violation):
             break
     return window
 

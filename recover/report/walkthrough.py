@@ -6,16 +6,15 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from recover.analysis.dependences import Dependences
 from recover.api.diff import Diff
 from recover.model.errors import StepError, UndecidedError
-from recover.model.findings import Violation
 from recover.model.row import Row
 from recover.model.schedule import Path, Schedule, Statement
 from recover.model.script import Script
 from recover.model.steps import Step, Stripmine, Tile
 from recover.model.steps.tiles import tiling
 from recover.report.diff import remark
+from recover.report.faults import Fault, Judge
 from recover.report.nest import NestLine, nest_lines
 from recover.report.picture import Window
 from recover.report.side_by_side import changed_nests
@@ -23,15 +22,15 @@ from recover.report.viewpoints import windows, witness_window
 
 MOST_LINES = 200
 MOST_WINDOWS = 4
-MOST_WITNESSES = 2
+MOST_WITNESSES = 4
 DRAWN_TILE = 4
 
 
 def walkthrough(result: Diff) -> dict[str, Any]:
     states = list(result.script.trace(result.source))
-    judge = _Judge(result)
-    violations = [judge.violation(state) for state in states]
-    drawn, pictures = _pictures(result, states, violations, judge)
+    judge = Judge(result.kernel)
+    faults = judge.faults(result.script, states)
+    drawn, pictures = _pictures(result, states, faults, judge)
     moments = []
     for k, (step, state) in enumerate(zip([None, *result.script], states, strict=True)):
         previous = states[max(k - 1, 0)]
@@ -43,7 +42,8 @@ def walkthrough(result: Diff) -> dict[str, Any]:
                 "step": str(step or ""),
                 "kind": step.kind if step else "",
                 "sentence": step.describe(previous) if step else "",
-                "violation": str(violations[k] or ""),
+                "violation": str(fault.violation) if (fault := faults[k]) else "",
+                "role": fault.role if fault else "",
                 "undecided": state in judge.undecided,
                 "nest": list(_marked_nest(nest, changed, judge.parallel(state))),
                 "rows": list(_marked_rows(after, previous)),
@@ -52,27 +52,6 @@ def walkthrough(result: Diff) -> dict[str, Any]:
         )
     shrunk = DRAWN_TILE if drawn != states else 0
     return {"remark": remark(result), "shrunk": shrunk, "pictures": pictures, "states": moments}
-
-
-class _Judge:
-    """Legality and parallel loops, as far as the kernel tells and isl can decide."""
-
-    def __init__(self, result: Diff) -> None:
-        self._dependences = Dependences(result.kernel) if result.kernel.has_accesses else None
-        self.undecided: set[Schedule] = set()
-
-    def violation(self, state: Schedule) -> Violation | None:
-        try:
-            return next(self._dependences.violations(state), None) if self._dependences else None
-        except UndecidedError:
-            self.undecided.add(state)
-            return None
-
-    def parallel(self, state: Schedule) -> list[Path]:
-        with suppress(UndecidedError):
-            if self._dependences and self._dependences.is_legal(state):
-                return self._dependences.parallel_loops(state)
-        return []
 
 
 def _marked_nest(
@@ -129,22 +108,25 @@ def _changed_entries(s: Statement, old: Statement | None) -> list[int]:
 
 
 def _pictures(
-    result: Diff, states: list[Schedule], violations: list[Violation | None], judge: _Judge
+    result: Diff, states: list[Schedule], faults: list[Fault | None], judge: Judge
 ) -> tuple[list[Schedule], list[dict[str, Any]]]:
     """The schedules that are drawn, and the windows on them."""
-    drawn = _with_small_tiles(result, states)
-    witnesses = [judge.violation(state) for state in drawn] if drawn != states else violations
-    if list(map(bool, witnesses)) != list(map(bool, violations)):
-        drawn, witnesses = states, violations
+    drawn, witnesses = states, [fault.violation if fault else None for fault in faults]
+    if (small := _with_small_tiles(result, states)) != states:
+        alike = [w and judge.like(w, state) for w, state in zip(witnesses, small, strict=True)]
+        is_illegal = [*map(bool, witnesses)]
+        if [*map(bool, alike)] == is_illegal == [*map(judge.is_illegal, small)]:
+            drawn, witnesses = small, alike
+    moments = list(zip(drawn, witnesses, strict=True))
     chosen: list[Window] = []
     with suppress(UndecidedError):
         chosen += islice(windows(result.kernel, drawn[-1]), MOST_WINDOWS)
         most = len(chosen) + MOST_WITNESSES
-        for state, witness in zip(drawn[::-1], witnesses[::-1], strict=True):
-            if witness and len(chosen) < most and not any(w.shows_violation(state) for w in chosen):
+        for state, witness in reversed(moments):
+            if witness and len(chosen) < most and not any(w.broken(state, witness) for w in chosen):
                 chosen.append(witness_window(result.kernel, state, witness))
     return drawn, [
-        {"space": window.space(), "frames": [window.frame(state) for state in drawn]}
+        {"space": window.space(), "frames": [window.frame(*moment) for moment in moments]}
         for window in chosen
         if window.space()["points"]
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from recover.model.errors import Location
-from recover.model.findings import Violation
+from recover.model.findings import GIVEN, Violation
 from recover.model.kernel import Kernel
 from recover.model.mismatch import COMPUTED, Mismatch, spelled_sizes
 from recover.report.console import Page
@@ -75,6 +75,10 @@ def add_mismatch(page: Page, mismatch: Mismatch, kernel: Kernel) -> None:
 def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
     since = f", broken from step {violation.step} on" if violation.step else ""
     ends = f"{violation.source.statement} → {violation.sink.statement}"
+    if violation.kind == GIVEN:
+        page.add((f"dependence {ends}", "title"), since, indent=indent)
+        page.add(str(violation), indent=indent + 2)
+        return
     heading = f"{violation.kind} dependence {ends} on {violation.array}"
     page.add((heading, "title"), since, indent=indent)
     source, sink = str(violation.source), str(violation.sink)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recover.model.errors import InputError, ToolError
+from recover.system.supervisor import scratch_prefix
 
 DEFAULT_SECONDS = 120.0
 _QUOTED_LINES = 12
@@ -107,7 +108,9 @@ def c_compiler() -> list[str]:
 def scratch_folder() -> Iterator[Path]:
     """A folder that is removed however the block ends."""
     try:
-        folder = tempfile.TemporaryDirectory(prefix="recover-", ignore_cleanup_errors=True)
+        folder = tempfile.TemporaryDirectory(
+            prefix=scratch_prefix(os.getpid()), ignore_cleanup_errors=True
+        )
     except OSError as error:
         raise ToolError(f"cannot make a temporary folder: {error.strerror}") from None
     with folder as name:

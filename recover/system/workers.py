@@ -28,6 +28,7 @@ from pickle import PicklingError
 from typing import Any, Generic, TypeVar, cast
 
 from recover.model.errors import InputError, RecoverError, ToolError
+from recover.system.clusters import Client, is_gone, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +37,7 @@ _CALLS_AHEAD_PER_JOB = 32
 # islpy leaks 32 bytes for each object that isl consumes, which is some kilobytes a diff.
 CALLS_PER_WORKER = 500
 _SECONDS_TO_STOP = 0.5
+_SECONDS_BETWEEN_LOOKS = 0.5
 _LONGEST_WAIT = 1_000_000  # Seconds; poll() takes no more than 24 days.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
@@ -54,7 +56,7 @@ def run_all(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     *,
-    executor: Executor | None = None,
+    executor: Executor | Client | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     ordered: bool = True,
@@ -64,6 +66,10 @@ def run_all(
         raise InputError(f"jobs must be at least 1, not {jobs}")
     if timeout is not None and not timeout > 0:
         raise InputError(f"the time limit must be above 0 seconds, not {timeout}")
+    if isinstance(executor, Client):
+        jobs = jobs or thread_count(executor)
+    elif executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"a {type(executor).__name__} is neither an executor nor a Dask client")
     dispatcher = _Dispatcher(function, executor, jobs or _core_count(), timeout)
     return dispatcher.stream(items, ordered)
 
@@ -76,11 +82,15 @@ class _Dispatcher(Generic[Item, Result]):
     def __init__(
         self,
         function: Callable[[Item], Result],
-        executor: Executor | None,
+        executor: Executor | Client | None,
         jobs: int,
         timeout: float | None,
     ) -> None:
-        self._function, self._executor, self._timeout = function, executor, timeout
+        self._function, self._timeout = function, timeout
+        self._client = executor if isinstance(executor, Client) else None
+        self._executor = (
+            executor.get_executor(pure=False) if isinstance(executor, Client) else executor
+        )
         self._pool = Pool(jobs)
         self._window = jobs * _CALLS_AHEAD_PER_JOB
         self._pending: dict[Future[Outcome[Result]], tuple[int, Item]] = {}
@@ -105,18 +115,25 @@ class _Dispatcher(Generic[Item, Result]):
                                              self._timeout)  # fmt: skip
             except BrokenExecutor:
                 self._executor = None
+            except Exception as error:  # It was shut down, or its cluster has gone away.
+                (refused := Future[Outcome[Result]]()).set_exception(error)
+                return refused
         return self._pool.submit(self._function, index, item, self._timeout)
 
     def _collect(self, ordered: bool, leave: int) -> Generator[Outcome[Result], None, None]:
         """The outcomes that are ready, and more until only `leave` calls are pending."""
         while self._pending:
             wanted = [next(iter(self._pending))] if ordered else list(self._pending)
-            patience = None if len(self._pending) > leave else 0
-            done = wait(wanted, patience, FIRST_COMPLETED).done
-            if not done:
-                return
+            is_lost = self._client is not None and is_gone(self._client)
+            must_wait = len(self._pending) > leave and not is_lost
+            done = wait(wanted, _SECONDS_BETWEEN_LOOKS * must_wait, FIRST_COMPLETED).done
             for future in done:
                 yield self._outcome(future, *self._pending.pop(future))
+            if is_lost and not done:  # It will never answer.
+                index, _ = self._pending.pop(wanted[0])
+                yield Outcome(index, None, ToolError("its cluster has gone away"))
+            elif not (done or must_wait):
+                return
 
     def _outcome(self, future: Future[Outcome[Result]], index: int, item: Item) -> Outcome[Result]:
         try:
@@ -200,10 +217,10 @@ class _Worker:
         """Unless it is deep in isl, it then ends any preprocessor that it has started."""
         self._process.terminate()
 
-    def stop(self) -> None:
+    def stop(self, seconds: float = _SECONDS_TO_STOP) -> None:
         self.ask_to_stop()
         try:
-            self._process.wait(_SECONDS_TO_STOP)
+            self._process.wait(seconds)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
@@ -269,8 +286,9 @@ class Pool:
             self._is_closed = True
         for worker in self._workers.values():
             worker.ask_to_stop()
+        end = time.monotonic() + _SECONDS_TO_STOP
         for worker in self._workers.values():
-            worker.stop()
+            worker.stop(end - time.monotonic())
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers.values():
             worker.close()

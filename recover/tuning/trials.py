@@ -10,8 +10,8 @@ from itertools import chain
 from recover.model.errors import CheckFailedError, InputError
 from recover.model.kernel import Kernel
 from recover.model.script import Script
-from recover.native.bench import Bench, Progress
-from recover.native.statistics import Timing
+from recover.native.bench import Bench, Failure, Progress
+from recover.native.statistics import Timing, is_beaten
 from recover.native.timing import TimingOptions
 from recover.tuning.search import proposals
 from recover.tuning.space import Point, Space
@@ -114,10 +114,18 @@ def _try(task: Task, bench: Bench, point: Point, best: float) -> Trial:
     return Trial(values, outcome.status, limit, outcome.reason)
 
 
-def winner(
+@dataclass(frozen=True)
+class Finalist:
+    """One setting of the knobs, and its time in the run-off."""
+
+    values: Mapping[str, int]
+    outcome: Timing | Failure
+
+
+def run_off(
     task: Task, bench: Bench, trials: Mapping[Point, Trial], repeats: int, progress: Progress
-) -> dict[str, int]:
-    """The fastest of the best few and the script's own values, when they run side by side.
+) -> tuple[dict[str, int], tuple[Finalist, ...]]:
+    """The best few and the script's own values, side by side; and the values that lead them.
 
     The lowest of many noisy times is low partly by luck, and trials run minutes or days apart.
     """
@@ -125,13 +133,26 @@ def winner(
     if not timed:
         raise CheckFailedError(_why_none(list(trials.values())))
     own = [point for point in _own_point(task) if point in timed]
-    finalists = list(dict.fromkeys(own + sorted(timed, key=timed.__getitem__)[:FINALISTS]))
-    if len(finalists) == 1:
-        return task.space.values(finalists[0])
-    scripts = [task.tunable.bind(task.space.values(point)) for point in finalists]
-    outcomes = bench.measure(scripts, repeats, progress)
-    seconds = [o.fastest if isinstance(o, Timing) else math.inf for o in outcomes]
-    return task.space.values(finalists[seconds.index(min(seconds))])
+    points = dict.fromkeys(own + sorted(timed, key=timed.__getitem__)[:FINALISTS])
+    settings = [task.space.values(point) for point in points]
+    if len(settings) == 1:
+        return settings[0], ()
+    outcomes = bench.measure([*map(task.tunable.bind, settings)], repeats, progress)
+    finalists = ranked([*map(Finalist, settings, outcomes)])
+    return dict(finalists[0].values), finalists
+
+
+def ranked(finalists: Sequence[Finalist]) -> tuple[Finalist, ...]:
+    """By the fastest sample, but those that another measurably beats come after the rest."""
+    timings = [each.outcome for each in finalists if isinstance(each.outcome, Timing)]
+
+    def rank(finalist: Finalist) -> tuple[bool, float]:
+        own = finalist.outcome
+        return (
+            (is_beaten(own, timings), own.fastest) if isinstance(own, Timing) else (True, math.inf)
+        )
+
+    return tuple(sorted(finalists, key=rank))
 
 
 def _why_none(trials: Sequence[Trial]) -> str:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from recover import Script
-from recover.analysis import repair
+from recover.analysis import adjustments
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.api.inputs import load_kernel
@@ -85,6 +85,6 @@ def test_an_outer_loop_carries_what_the_inner_cannot_keep():
 
 
 def test_past_the_work_limit_there_is_no_answer(monkeypatch):
-    monkeypatch.setattr(repair, "MOST_DEMANDS", 1)
+    monkeypatch.setattr(adjustments, "MOST_ROUNDS", 1)
     with pytest.raises(UndecidedError, match="whether there is a repair"):
         corrected(polybench("seidel-2d"), "Tile([0], [8, 8, 8])")

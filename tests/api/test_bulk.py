@@ -6,15 +6,18 @@ from functools import partial
 from itertools import count, islice
 from multiprocessing import get_context
 from operator import call
+from pathlib import Path
 
 import islpy as isl
 import pytest
 
+import recover
 from recover import RecoverError
 from recover.api.bulk import diff_many
 from recover.system import tools, workers
 from recover.system.workers import run_all
 
+MATMUL = Path(__file__).parent.parent.parent / "schedules" / "matmul.c"
 SOURCE = "S0: [0 i 0 j 0]"
 PAIRS = [(SOURCE, "S0: [j i]"), (SOURCE, "S0: [i*j]"), ("missing.txt", SOURCE), (SOURCE, SOURCE)]
 # Workers cannot import a test module, so what they are to do is spelled with the library's calls.
@@ -50,6 +53,17 @@ def test_islpy_objects_travel_and_a_malformed_pair_is_an_error():
     assert len(swap.result.script) == 1
     assert "(source, target)" in str(single.error)
     assert "cannot send it" in str(unsendable.error)
+
+
+def test_it_takes_whatever_diff_takes():
+    tree = recover.isl_tree("S(i): [i] : 0 <= i < 4")
+    pairs = [
+        (tree.get_root(), isl.MultiAff("{ S[i] -> [-i] }")),
+        (recover.read_kernel(MATMUL), recover.Scheduler(tile=8)),
+        (recover.read(MATMUL), MATMUL.with_name("matmul.pluto.log")),
+    ]
+    scripts = [outcome.result.script for outcome in diff_many(pairs, jobs=1)]
+    assert scripts == [recover.diff(*pair).script for pair in pairs]
 
 
 def test_an_endless_stream_is_read_only_a_window_ahead():
@@ -114,13 +128,16 @@ def test_the_rest_go_on_when_a_callers_pool_breaks():
     assert [outcome.result for outcome in rest] == [42] * 40
 
 
-@pytest.mark.parametrize("wrong", [{"jobs": 0}, {"timeout": 0}, {"timeout": float("nan")}])
+@pytest.mark.parametrize(
+    "wrong", [{"jobs": 0}, {"timeout": 0}, {"timeout": float("nan")}, {"executor": "tcp://x"}]
+)
 def test_bad_settings_are_refused_at_the_call(wrong):
     with pytest.raises(RecoverError):
         diff_many(PAIRS, **wrong)
 
 
-def test_a_dask_cluster_serves():
+@pytest.fixture
+def client():
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
@@ -137,7 +154,25 @@ def test_a_dask_cluster_serves():
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
-        executor = client.get_executor(pure=False)
-        [dead] = run_all(call, [DIE], executor=executor)
-        check(diff_many(PAIRS, executor=executor))
+        yield client
+
+
+def test_a_dask_cluster_serves_the_library_and_the_command(client, run):
+    [dead] = run_all(call, [DIE], executor=client.get_executor(pure=False))
     assert "KilledWorker" in str(dead.error)
+    check(diff_many(PAIRS, executor=client))
+
+    client.get_task_stream()
+    words = "report", "polybench_targets", "--only", "mvt/pluto-tiled"
+    outcome = run(*words, "--dask", client.scheduler.address)
+    assert outcome.status == 0 and "1 pair" in outcome.out
+    assert client.get_task_stream()
+
+
+def test_a_cluster_that_goes_away_gives_error_rows(client):
+    outcomes = run_all(call, [ANSWER, partial(time.sleep, 2), *[ANSWER] * 60], executor=client)
+    assert next(outcomes).result == 42
+    client.close()
+    rest = list(outcomes)
+    assert [outcome.index for outcome in rest] == list(range(1, 62))
+    assert rest[0].error and rest[-1].error

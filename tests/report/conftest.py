@@ -95,8 +95,28 @@ class Browser:
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 20)))")
 
     def press(self, key):
+        code = {"windowsVirtualKeyCode": 9} if key == "Tab" else {}
         for kind in ("keyDown", "keyUp"):
-            self.send("Input.dispatchKeyEvent", type=kind, key=key)
+            self.send("Input.dispatchKeyEvent", type=kind, key=key, **code)
+
+    def go_back(self):
+        history = self.send("Page.getNavigationHistory")
+        entry = history["entries"][history["currentIndex"] - 1]
+        self._events.clear()
+        self.send("Page.navigateToHistoryEntry", entryId=entry["id"])
+        while not self._seen("Page.frameNavigated"):
+            self._receive()
+        self.evaluate("new Promise(done => setTimeout(done, 300))")
+
+    def leave(self):
+        self._events.clear()
+        self.send("Page.navigate", url="about:blank")
+        while not self._seen("Page.loadEventFired"):
+            self._receive()
+
+    def top(self, selector):
+        node = f"document.querySelector({json.dumps(selector)})"
+        return self.evaluate(f"{node}.getBoundingClientRect().top")
 
     def screenshot(self, path):
         path.write_bytes(base64.b64decode(self.send("Page.captureScreenshot")["data"]))

@@ -32,3 +32,24 @@ function reveal(box, child) {
 }
 
 const lines = (texts) => texts.map((text) => element("div", {}, text));
+
+/** Make many links or buttons one stop for Tab. The arrow keys move among them. */
+function oneTabStop(box, selector) {
+  const members = () => [...box.querySelectorAll(selector)].filter((member) => !member.closest("[hidden]"));
+  const stopAt = (chosen) => {
+    for (const member of box.querySelectorAll(selector)) member.tabIndex = member === chosen ? 0 : -1;
+  };
+  box.addEventListener("focusin", ({ target }) => target.matches(selector) && stopAt(target));
+  box.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    if (!move || hasModifier(event) || !event.target.matches(selector)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    members()[members().indexOf(event.target) + move]?.focus();
+  });
+  const reset = () => stopAt(members().find((member) => member.hasAttribute("aria-current")) ?? members()[0]);
+  reset();
+  return reset;
+}
+
+const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;

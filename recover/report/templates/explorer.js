@@ -2,11 +2,19 @@
 
 const picture = new Picture(byId("picture"));
 const view = { pair: null, states: [], step: 0 };
+const resetTargets = oneTabStop(byId("targets"), "a");
+const ROLES = {
+  cause: { mark: ["breaks a dependence", "bad"], tone: "bad", lead: "This step makes the target illegal" },
+  lasting: { mark: ["still illegal", "outlined"], tone: "bad", lead: "Still illegal" },
+  mended: { mark: ["mended later"], tone: "", lead: "Illegal for now, until a later step mends it" },
+};
 
 function showPair(pair, step) {
   Object.assign(view, { pair, states: (pair.states ?? []).map((at) => data.shared[at]) });
   showHeading();
   showSiblings();
+  showPrograms(pair);
+  byId("unknown-address").hidden = byId("script-text").hidden = true;
   byId("error").textContent = pair.error;
   byId("error").hidden = !pair.error;
   byId("panes").hidden = Boolean(pair.error);
@@ -31,6 +39,7 @@ function showHeading() {
   const tab = (other) =>
     element("a", { href: linkTo(other.kernel, other.target), "aria-current": other === pair && "true" }, other.target);
   fill(byId("targets"), data.pairs.filter((other) => other.kernel === pair.kernel).map(tab));
+  resetTargets();
   byId("targets").classList.toggle("many", byId("targets").children.length > 5);
   byId("targets").scrollLeft = byId("targets").querySelector("[aria-current]").offsetLeft - 100;
   if (pair.error) return fill(byId("badges"), badge(pair.legality, "bad"));
@@ -61,7 +70,7 @@ function stepItem(state, k) {
     "button",
     {},
     k ? element("i", { class: `family-${data.families[state.kind]}` }, String(k)) : element("i", { class: "origin" }),
-    element("code", {}, state.step || "Source", state.violation && badge("illegal", "bad"), state.undecided && badge("undecided", "warning")),
+    element("code", {}, state.step || "Source", state.role && badge(...(k ? ROLES[state.role].mark : ["illegal", "bad"])), state.undecided && badge("undecided", "warning")),
     state.sentence && element("small", {}, state.sentence),
   );
   button.addEventListener("click", () => goToStep(k));
@@ -85,13 +94,16 @@ function showStep(wanted) {
   byId("steps").querySelectorAll("button").forEach((button, k) => {
     if (k === step) button.setAttribute("aria-current", "step");
     else button.removeAttribute("aria-current");
+    button.tabIndex = k === step ? 0 : -1;
   });
   reveal(byId("steps"), byId("steps").children[step]);
-  byId("back").disabled = step === 0;
-  byId("forward").disabled = step === last;
+  // A button that is disabled loses the focus, and with it the arrow keys.
+  byId("back").setAttribute("aria-disabled", step === 0);
+  byId("forward").setAttribute("aria-disabled", step === last);
   byId("moment").textContent = step ? `Loops after step ${step} of ${last}` : "Loops of the source";
-  const outlook = view.pair.legality === "legal" ? " A later step mends this." : "";
-  byId("violation").textContent = `Illegal: ${state.violation}.${outlook}`;
+  const { tone, lead } = ROLES[state.role] ?? {};
+  byId("violation").className = `notice ${tone}`;
+  byId("violation").textContent = `${step ? lead : "Illegal"}: ${state.violation}.`;
   byId("violation").hidden = !state.violation;
   const rest = state.hidden && element("div", { class: "faint" }, `… and ${counted(state.hidden, "more statement")}`);
   fill(byId("nest"), state.nest.map(nestLine), rest);
@@ -121,10 +133,7 @@ function scheduleLine([name, entries, changed]) {
   return element("div", {}, `${name}: [`, entries.map(entry), "]");
 }
 
-function violatedArrows({ space, frames }) {
-  const { turns } = data.shared[frames[view.step]];
-  return data.shared[space].arrows.filter(([source, sink]) => turns[source] > turns[sink]).length;
-}
+const violatedArrows = ({ frames }) => data.shared[frames[view.step]].broken.length;
 
 function preferViolatedWindow() {
   const counts = view.pair.pictures.map(violatedArrows);
@@ -144,7 +153,7 @@ function showPicture() {
   const [round, square] = space.statements;
   fill(
     byId("caption"),
-    violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "dependence")} out of order. `),
+    violated && element("b", { class: "alarm" }, `Red: ${counted(violated, "case")} of the dependence in the notice. `),
     !violated && view.states[view.step].violation && "The violation lies outside this slice. ",
     picture.isCrowded && "Point at an instance to see its dependences. ",
     square && `● ${round}, ■ ${square}. `,
@@ -159,7 +168,7 @@ function goToStep(step) {
   history.replaceState(null, "", `${linkTo(view.pair.kernel, view.pair.target)}/${view.step}`);
 }
 
-/** The pair that the address names, if any, at its step. */
+/** Show the pair that the address names, at its step. */
 function followAddress() {
   const [, link, step] = location.hash.match(/^(#[^/]*\/[^/]*)(?:\/(\d+))?$/) ?? [];
   const decoded = (text) => text.split("/").map(decodeURIComponent).join("\n");
@@ -169,11 +178,13 @@ function followAddress() {
   } catch {
     // A mangled address names no pair.
   }
-  if (!pair) return false;
-  showPair(pair, step && Number(step));
+  showPair(pair || mostTelling(), pair && step ? Number(step) : undefined);
+  if (!location.hash) return;
+  byId("unknown-address").textContent =
+    `This report has no pair ${location.hash.slice(1)}. Shown instead: ${view.pair.kernel}, ${view.pair.target}.`;
+  byId("unknown-address").hidden = Boolean(pair);
   byId("explorer").focus({ preventScroll: true });
-  byId("explorer").scrollIntoView({ block: "nearest" });
-  return true;
+  byId("explorer").scrollIntoView({ block: "start" });
 }
 
 /** The pair to open with: a short and legal one that shows many kinds of step. */
@@ -189,14 +200,19 @@ function mostTelling() {
 async function copyScript() {
   const text = view.states.slice(1).map(({ step }) => `${step}\n`).join("");
   const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
-  byId("copy").textContent = copied ? "Copied" : "Not allowed";
-  setTimeout(() => (byId("copy").textContent = "Copy"), 1500);
+  if (copied) {
+    byId("copy").textContent = "Copied";
+    return setTimeout(() => (byId("copy").textContent = "Copy"), 1500);
+  }
+  Object.assign(byId("script-text"), { value: text, rows: Math.min(8, view.states.length), hidden: false });
+  byId("script-text").focus();
+  byId("script-text").select();
 }
 
 function onKey(event) {
-  const isTyping = event.target.matches?.("select, input[type=search]");
+  const needsArrows = event.target.matches("select, textarea, pre, .program");
   const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (!move || isTyping || view.pair.error || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!move || needsArrows || view.pair.error || hasModifier(event)) return;
   event.preventDefault();
   goToStep(view.step + move);
   if (byId("steps").contains(event.target)) byId("steps").querySelector("[aria-current]").focus();
@@ -218,6 +234,13 @@ byId("play").addEventListener("click", () => picture.play());
 for (const id of ["window", "show-order", "show-arrows", "show-source"]) {
   byId(id).addEventListener("change", showPicture);
 }
-addEventListener("keydown", onKey);
-addEventListener("hashchange", () => followAddress() || showPair(mostTelling()));
-if (!followAddress()) showPair(mostTelling());
+for (const button of byId("shortcuts").children) {
+  button.addEventListener("click", () => {
+    byId(button.dataset.goal).focus({ preventScroll: true });
+    byId(button.dataset.goal).closest("section").scrollIntoView();
+  });
+}
+if (byId("chart")) oneTabStop(byId("chart"), "a");
+byId("explorer").addEventListener("keydown", onKey);
+addEventListener("hashchange", followAddress);
+followAddress();

@@ -103,17 +103,20 @@ class Picture {
   }
 
   arrows() {
-    const { turns } = this.frame;
+    const { turns, broken } = this.frame;
     const sample = this.isCrowded ? this.layout.central : -1;
-    const drawn = this.space.arrows.map(([source, sink]) => {
-      const quiet = this.isCrowded || !this.layout.areNeighbours(source, sink);
-      const violated = turns[source] > turns[sink];
+    const draw = ([source, sink], kind) => {
       const d = arrowPath(this.spots[source], this.spots[sink], this.layout.radius + 1.5);
-      const emphasis = [source, sink].includes(sample) ? "sample" : quiet ? "quiet" : "";
-      const kind = `arrow ${violated ? "violated" : emphasis}`;
-      return { violated, path: shape("path", { class: kind, d, "data-source": source, "data-sink": sink }) };
-    });
-    return drawn.sort((a, b) => a.violated - b.violated).map(({ path }) => path);
+      return shape("path", { class: `arrow ${kind}`, d, "data-source": source, "data-sink": sink });
+    };
+    const emphasis = ([source, sink]) => {
+      if (turns[source] > turns[sink]) return "backward";
+      if ([source, sink].includes(sample)) return "sample";
+      return this.isCrowded || !this.layout.areNeighbours(source, sink) ? "quiet" : "";
+    };
+    const red = new Set(broken.map(String));
+    const others = this.space.arrows.filter((arrow) => !red.has(String(arrow)));
+    return [...others.map((arrow) => draw(arrow, emphasis(arrow))), ...broken.map((arrow) => draw(arrow, "violated"))];
   }
 
   instances() {

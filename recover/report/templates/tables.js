@@ -19,12 +19,22 @@ function sortBy(header) {
 
 for (const header of headers) header.addEventListener("click", () => sortBy(header));
 
-byId("filter").addEventListener("input", ({ target: { value } }) => {
-  const words = value.toLowerCase().split(/\s+/);
-  for (const row of summaryRows) {
-    row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
-  }
-});
+const VERDICTS = ["legal", "illegal", "wrong", "undecided", "unknown", "failed"];
+
+function filterRows() {
+  const { value } = byId("filter");
+  const matches = (row, word) => VERDICTS.includes(word)
+    ? row.dataset.verdict === word || [...row.cells].some((cell) => cell.textContent === word)
+    : row.textContent.toLowerCase().includes(word);
+  for (const row of summaryRows) row.hidden = !value.toLowerCase().split(/\s+/).every((word) => matches(row, word));
+  byId("no-rows").textContent = `No pair matches “${value.trim()}”.`;
+  byId("no-rows").hidden = summaryRows.some((row) => !row.hidden);
+  resetRows();
+}
+
+const resetRows = oneTabStop(summaryBody, "a");
+oneTabStop(byId("summary").querySelector("thead"), "button");
+byId("filter").addEventListener("input", filterRows);
 
 summaryBody.addEventListener("click", ({ target }) => {
   const link = target.closest("tr")?.querySelector("a");
@@ -33,6 +43,8 @@ summaryBody.addEventListener("click", ({ target }) => {
 });
 
 const agreementCells = [...document.querySelectorAll("#agreement button")];
+const resetParting = byId("parting") && oneTabStop(byId("parting"), "a");
+if (agreementCells.length) oneTabStop(byId("agreement"), "button");
 
 function showParting(cell) {
   const { first, second } = cell.dataset;
@@ -48,6 +60,7 @@ function showParting(cell) {
     element("dt", {}, element("a", { href: linkTo(kernel, target) }, kernel)),
     element("dd", {}, lines(differences)),
   ]));
+  resetParting();
 }
 
 for (const cell of agreementCells) cell.addEventListener("click", () => showParting(cell));
