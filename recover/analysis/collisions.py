@@ -7,7 +7,7 @@ import islpy as isl
 
 from recover.analysis.pairs import Pairs, PairSpace, Rows
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
-from recover.model.findings import GIVEN, Instance, Violation
+from recover.model.findings import GIVEN, NO_ARRAY, Instance, Violation
 from recover.model.kernel import Access
 from recover.model.marks import Mark
 from recover.model.row import Row
@@ -71,7 +71,7 @@ def witness(
     """Without `accesses`, the dependence was given."""
     sizes, first, second = wrong.smallest()
     instances = Instance(source.whole, first), Instance(sink.whole, second)
-    found = Violation(GIVEN, "", (), *instances, tuple(sizes.items()))
+    found = Violation(GIVEN, NO_ARRAY, (), *instances, tuple(sizes.items()))
     if accesses:
         a, b = next(
             (a, b)

@@ -30,7 +30,7 @@ from recover.analysis.sharing import Sharing
 from recover.analysis.temporaries import Webs, scratch_webs
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import GIVEN, Band, Dependence, Distance, Violation
+from recover.model.findings import GIVEN, NO_ARRAY, Band, Dependence, Distance, Violation
 from recover.model.kernel import Access, Kernel
 from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.model.schedule import Path, Schedule, Statement, shared_loops
@@ -38,7 +38,7 @@ from recover.model.workspace import Workspace, isl_name
 
 _Cause = tuple[str, str]
 """A kind of dependence and an array."""
-_AS_GIVEN: _Cause = GIVEN, ""
+_AS_GIVEN: _Cause = GIVEN, NO_ARRAY
 
 
 class Dependences:

@@ -7,6 +7,7 @@ from recover.analysis.shape import checked, to_schedule
 from recover.analysis.temporaries import copy_map
 from recover.model.domain import EVERYWHERE
 from recover.model.errors import RecoverError
+from recover.model.findings import NO_ARRAY
 from recover.model.flat import FlatSchedule, FlatStatement, Piece
 from recover.model.kernel import Kernel
 from recover.model.row import Row
@@ -62,7 +63,7 @@ def _nearest_dependences(dependences: Dependences, dates: isl.UnionMap) -> isl.U
     """The dependences with no write between their ends.
 
     The others follow from these, and would hide from the scheduler which distances are short.
-    That fails where updates commute, so such an array keeps all of its dependences.
+    That fails where updates commute, so such an array keeps all, as given dependences do.
     """
     workspace, kernel = dependences.workspace, dependences.kernel
     statements = {s.whole: s for s in kernel.schedule}
@@ -88,7 +89,7 @@ def _nearest_dependences(dependences: Dependences, dates: isl.UnionMap) -> isl.U
     first, second = (
         info.set_schedule_map(dates).compute_flow().get_may_dependence() for info in (flow, reuse)
     )
-    return first.union(second).union(dependences.relation(reduced)).coalesce()
+    return first.union(second).union(dependences.relation({*reduced, NO_ARRAY})).coalesce()
 
 
 def _read_tree(node: isl.ScheduleNode, rows: dict[str, list[Row]], tile: int | None) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from recover.model.errors import Location
 from recover.model.schedule import Path
 
-GIVEN = "given"
-"""The kind of a dependence that a caller gave as such. It has no array."""
+GIVEN, NO_ARRAY = "given", ""
+"""The kind and the array of a dependence that a caller gave as such."""
 
 Distance = tuple[tuple[int | None, int | None], ...]
 """For each shared loop, the least and the most iterations between two instances, or None."""

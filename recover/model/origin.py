@@ -1,5 +1,6 @@
 """The file that a kernel came from: what a writer must respect, and a comparison must look at."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from recover.model.assumptions import Doubt
@@ -28,6 +29,44 @@ class Block(NamedTuple):
     whole: str = ""
     is_scattered: bool = False
     """Whether pointers lead to its rows."""
+
+
+class Exposure(NamedTuple):
+    """A block that is a pointer's, or that a pointer could lead to. `root` is its variable."""
+
+    block: Block
+    root: str
+    is_pointer: bool
+    has_own_pointer: bool
+
+    def may_overlap(self, other: "Exposure") -> bool:
+        """Fields of one struct lie apart, but not what they point to."""
+        if self.root == other.root:
+            return self.has_own_pointer or other.has_own_pointer
+        return self.is_pointer or other.is_pointer
+
+
+class Apartness(NamedTuple):
+    """What is assumed not to overlap. The pairs are many, and are only listed on demand."""
+
+    written: tuple[Block, ...] = ()
+    exposed: tuple[Exposure, ...] = ()
+    sizes: tuple[Block, ...] = ()
+    further: tuple[tuple[Block, Block], ...] = ()
+
+    def pairs(self) -> Iterator[tuple[Block, Block]]:
+        """One of each is written. A scattered array that is written is paired with itself."""
+        others = {each.block: each for each in self.exposed}
+        for block in self.written:
+            if block.is_scattered:
+                yield block, block
+            if own := others.pop(block, None):
+                yield from ((block, other) for other in others if own.may_overlap(others[other]))
+                yield from ((block, size) for size in self.sizes)
+        yield from self.further
+
+
+_NOTHING_ASSUMED = Apartness()
 
 
 class Surroundings(NamedTuple):
@@ -64,8 +103,7 @@ class Surroundings(NamedTuple):
     """Notes on the pragmas that new loops do not get."""
     obstacle: Doubt | None = None
     """Why the region cannot be replaced, if so."""
-    assumed_apart: tuple[tuple[Block, Block], ...] = ()
-    """One of each pair is written. A scattered array that is written is paired with itself."""
+    assumed_apart: Apartness = _NOTHING_ASSUMED
 
 
 class Local(NamedTuple):

@@ -28,13 +28,25 @@ def listings(
     if isinstance(witness, Violation):
         names = witness.source.statement, witness.sink.statement
         places = witness.pragma, *witness.places
-    elif witness:
-        names, places = [witness.subject.partition("(")[0]], [witness.location]
+    elif witness and kernel:
+        names, places = _statements_of(witness, kernel), [witness.location]
     lines = dict(kernel.origin.surroundings.lines) if kernel and kernel.origin else {}
     ours = {lines[name] for name in names if name in lines}
     theirs = {place.line for place in places if place and place.line and place.file == target.name}
     start = min(lines.values(), default=1)
     return _listing(source, ours, start), _listing(target, theirs, start)
+
+
+def _statements_of(mismatch: Mismatch, kernel: Kernel) -> list[str]:
+    """Its subject is an instance, or else an element, which the writers of its array answer for."""
+    if mismatch.reason != "differs":
+        return [mismatch.subject.partition("(")[0]]
+    array = mismatch.subject.partition("[")[0]
+    return [
+        c.statement
+        for c in kernel.computations
+        if any(access.is_write and access.array == array for access in c.accesses or ())
+    ]
 
 
 def _listing(text: Text, marked: Collection[int], start: int) -> Listing:

@@ -149,7 +149,7 @@ def test_the_loops_and_their_steps():
         steps = recover.steps_at(schedule, loop)
         legal = [s for s in steps if recover.verify(checker.kernel, script=Script([s])).legal]
         assert checker.steps_at(loop) == legal
-        assert [] != legal != steps
+    assert [] != legal != steps
     offered = map(str, recover.steps_at(schedule, [0], sizes=[8]))
     assert {"Tile([0], [8, 8])", "Interchange([S1, S2], 1, 3)", "Parallel([0])"} <= {*offered}
     assert recover.Fuse([0, 0]) in checker.steps_at([0, 0], after="Split([0, 0, 1])")

@@ -46,6 +46,8 @@ def test_the_text_has_steps_sentences_and_both_nests(diff):
     assert diff("S(i, j): [0 i 0 j 0] : 0 <= j <= i < N", "S: [j i]").out.splitlines() == [
         "k: 1 step (shortest possible), verified by isl",
         "",
+        "  S: loop order i,j → j,i",
+        "",
         "  1  Interchange([S], 1, 3)   swap loops i and j of S",
         "",
         "  before            after",

@@ -38,8 +38,8 @@ def test_irdl_needs_no_input(run):
 
 
 def test_a_step_without_an_op_exits_with_1_and_writes_nothing(run, tmp_path):
-    unequal = "Stripmine([0, 0], 4); Stripmine([0, 1], 8); Fuse([0, 0])"
-    outcome = run("export", GEMM[0], "--script", unequal, "--force", "-o", tmp_path / "gemm.mlir")
+    both = "Parallel([0]); Unroll([0], 2)"
+    outcome = run("export", GEMM[0], "--script", both, "-o", tmp_path / "gemm.mlir")
     assert (outcome.status, outcome.out, list(tmp_path.iterdir())) == (1, "", [])
     assert "cannot be expressed with --ops upstream" in outcome.err
 

@@ -116,7 +116,7 @@ def test_polymorphous_expresses_tree_steps_swaps_skews_and_tiles_unless_it_must_
     kernel = load_kernel(f"{PLAIN}\nC(i, j, k): [1 i 1 j 0 k 0]\nD(i, j): [1 i 1 j 1]")
     kinds = ("Reorder", "Split", "Fuse", "Embed", "Unembed", "Interchange", "Skew", "Tile")
     outcomes = []
-    for seed in range(12):
+    for seed in range(40):
         try:
             outcomes.append(
                 polymorphous.export(kernel, random_script(kernel.schedule, seed, 6, kinds))
@@ -253,12 +253,14 @@ def test_fuse_into_lists_the_loop_first_in_generic_syntax(mlir_tools):
 
 
 def test_only_a_second_tile_loop_at_depth_one_becomes_a_wavefront(mlir_tools):
-    def skews(sizes):
-        module = with_ops(f"%t:8 = @tile %outer {{tile_sizes = {sizes}}}", "@parallel %t#2")
+    def skews(sizes, count, loop):
+        module = with_ops(
+            f"%t:{count} = @tile %outer {{tile_sizes = {sizes}}}", f"@parallel %t#{loop}"
+        )
         return [step for step in load_module(module).script if step.kind == "Skew"]
 
-    assert skews([2, 4])
-    assert not skews([1, 4])
+    assert skews([2, 4], 8, 2)
+    assert not skews([1, 4], 5, 1)
 
 
 def test_the_repair_makes_an_untiled_parallel_loop_carry_nothing(mlir_tools):

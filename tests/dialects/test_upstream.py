@@ -97,11 +97,13 @@ def test_a_seeded_sample_of_pluto_targets(mlir_tools):
         (CYCLE, "Tile([0], [4, 6]); Tile([0, 0, 0], [2, 3]); Interchange([S1, S2], 9, 11)"),
         (CYCLE, "Tile([0], [4, 4]); Skew([S1, S2], 1, 3, 1)"),
         (CYCLE, "Reshape([S1, S2], 3, 0, 1); Tile([0], [4, 4])"),
-        (LOOSE, "Reverse([S3], 3); Grain([S3], 3, 2)"),
+        (LOOSE, "Reverse([S3], 3); Grain([S3], 3, 2); Stripmine([1, 1], 4)"),
+        (CYCLE, "Tile([0], [4, 4]); Tile([0, 0, 0], [3, 3])"),
+        (LOOSE, "Stripmine([2], 4); Stripmine([1], 8); Fuse([1])"),
     ],
     ids=[
         *("reorder", "shift-and-fuse", "pieces", "empty-piece", "two-levels"),
-        *("wavefront", "skewed-tiles", "reversed-and-stretched"),
+        *("wavefront", "skewed-tiles", "reversed-and-stretched", "uneven-levels", "unequal-tiles"),
     ],
 )
 def test_scripts_are_carried_out(mlir_tools, source, script):
@@ -194,17 +196,10 @@ def test_tile_sizes_can_come_from_knobs(mlir_tools):
     assert re.findall(r"step %c(\d+)", mlir_opt(text, "--transform-interpreter")) == ["2", "5"]
 
 
-@pytest.mark.parametrize(
-    ("source", "script", "cause"),
-    [
-        (CYCLE, "Tile([0], [4, 4]); Tile([0, 0, 0], [3, 3])", "step 2, Tile"),
-        (LOOSE, "Stripmine([2], 4); Stripmine([1], 8); Fuse([1])", "step 3, Fuse"),
-    ],
-)
-def test_what_stock_ops_cannot_do_is_refused_by_step(source, script, cause):
-    with pytest.raises(CheckFailedError, match=cause) as refusal:
-        exported(source, script)
-    assert "--ops polymorphous, or --ops recover" in str(refusal.value)
+def test_what_stock_ops_cannot_do_is_refused_by_step():
+    pieces = "S(i): [0 i 0] : 0 <= i < 4\nS(i): [0 i 1] : 4 <= i < 9"
+    with pytest.raises(CheckFailedError, match=r"step 1, Collapse.*--ops recover"):
+        exported(pieces, "Collapse([S]); Reverse([S], 1)")
 
 
 def test_statements_that_cannot_be_distributed_come_fused(mlir_tools):

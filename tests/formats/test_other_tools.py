@@ -16,9 +16,9 @@ PET, CLOOG = ((SAMPLES / name).read_text() for name in ("prefix.pet", "smooth.cl
 MAPPED = """\
 domain: "[n] -> { S[i] : 0 <= i < n }"
 child:
-  context: "[n, t0] -> { [] : 0 <= t0 <= 31 }"
+  extension: "{ [] -> to_device[] }"
   child:
-    extension: "{ [] -> to_device[] }"
+    context: "[n, t0] -> { [] : 0 <= t0 <= 31 }"
     child:
       sequence:
       - filter: "{ to_device[] }"
@@ -29,7 +29,7 @@ child:
 
 
 def test_pet_gives_the_schedule_and_the_accesses():
-    assert str(recover.read(PET)) == "S_0(i): [0 i 0] : 1 <= i < n"
+    assert str(recover.read(PET)["S_0"]) == "S_0(i): [0 i 0] : 1 <= i < n"
     [violation] = recover.verify(PET, script="Reverse([S_0], 1)").violations
     assert (violation.kind, violation.array) == ("flow", "sums")
 
@@ -41,7 +41,7 @@ def test_pets_accesses_are_all_left_out_if_one_depends_on_data():
 
 
 def test_cloogs_input_gives_domains_and_scatterings():
-    assert str(recover.read(CLOOG)).splitlines() == [
+    assert [*map(str, recover.read(CLOOG))] == [
         "S1(i): [0 i 0] : 1 <= i < n",
         "S2(i): [0 i+1 1] : 1 <= i < n",
     ]
@@ -54,14 +54,14 @@ def test_an_order_that_is_left_to_cloog_gets_a_note():
 
 def test_of_a_tree_for_a_device_the_computing_statements_are_read():
     kernel = load_kernel(MAPPED)
-    assert str(kernel.schedule) == "S(i): [0 floor(i/32) 0 i 0] : 0 <= i < n"
+    assert str(kernel.schedule["S"]) == "S(i): [0 floor(i/32) 0 i 0] : 0 <= i < n"
     assert ["to_device" in note or "t0" in note for note in kernel.notes] == [True, True]
 
 
 def test_the_input_of_isls_code_generator_has_a_context():
     text = "[n] -> { S[i] -> [i] : 0 <= i < n }\n[n] -> { : n >= 8 }\n{ [i] -> unroll[0] }\n"
     kernel = load_kernel(text)
-    assert (str(kernel.schedule), kernel.context.text(())) == (
+    assert (str(kernel.schedule["S"]), kernel.context.text(())) == (
         "S(i): [0 i 0] : 0 <= i < n",
         "8 <= n",
     )
@@ -86,8 +86,9 @@ def test_a_domain_is_the_one_that_isl_reads(text):
 def test_diamond_tiles_may_be_given_by_inequalities():
     text = """{ S[t, x] -> [w, p, b, t, x] : exists a : 4a <= x + t <= 4a + 3 and
                 4b <= x - t <= 4b + 3 and a - b = 2w + p and 0 <= p <= 1 }"""
-    rows = recover.read(text)["S"].alpha
-    assert [row.evaluate((5, 2), {}) for row in rows] == [1, 0, -1, 5, 2]
+    phase = "floor((x+t)/4) - floor((x-t)/4)"
+    floors = f"S(t, x): [floor(({phase})/2), ({phase}) mod 2, floor((x-t)/4), t, x]"
+    assert recover.diff(floors, text).same_order
 
 
 def test_polly_binds_the_parameters_of_a_schedule_by_position():

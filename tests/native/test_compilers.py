@@ -56,7 +56,7 @@ def test_it_speaks_of_the_sources_lines_and_loops(asked):
     assert outcome.status == 0, outcome.err
     result = json.loads(outcome.out)
     assert (result["name"], result["statements"]) == ("scale, line 4", ["line4"])
-    assert result["legal"] and "loop order col,row → row,col" in result["summary"][0]["changes"]
+    assert result["legal"] and "parallel in the tiles of col" in result["summary"][0]["changes"]
 
 
 def test_if_nothing_is_scheduled_it_gives_the_compilers_reason(asked):

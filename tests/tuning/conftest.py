@@ -72,6 +72,7 @@ def gain(monkeypatch):
 
     def started(self, *arguments):
         self.original = start(self, *arguments)
+        self.source_seconds = 0.01
         return self.original
 
     def timed(self, versions, seconds, limit):

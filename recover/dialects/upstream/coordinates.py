@@ -1,7 +1,8 @@
 """Payloads in other coordinates than the source's, for targets that no stock op can skew to.
 
 The payload takes over as little as it can: first the coordinates alone, and then, where the
-statements cannot be kept apart, their fusion too. Tiles and marks are always left to the ops.
+statements cannot be kept apart, their fusion too. Marks are left to the ops, and so is every tile
+loop that an op can make.
 """
 
 from collections.abc import Iterator, Sequence

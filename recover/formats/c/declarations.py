@@ -109,6 +109,7 @@ class Declarations:
         ]
         self._parsed: dict[str, tuple[Node, list[Node]]] = {}
         self._declared_by: dict[Item, list[Node]] = {}
+        self._named_by: dict[Item, dict[str, list[Node | Variable]]] = {}
         self._types: dict[str, Variable] = {}
         self._found: dict[str, Variable | None] = {}
         for item, words in self._items:
@@ -203,13 +204,10 @@ class Declarations:
         return bool({"-", "~"} & {*(spelled(enum) if enum.values else own)})
 
     def _declared(self, item: Item, name: str) -> Iterator[Variable]:
-        for node in self._declarations(item):
-            for inner in descendants(node):
-                if isinstance(inner, c_ast.EnumeratorList):
-                    yield from (
-                        Variable("int", value=v) for n, v in _enumerated(inner) if n == name
-                    )
-            if node.name == name and not isinstance(node.type, c_ast.Struct | c_ast.Union):
+        for node in self._by_name(item).get(name, ()):
+            if isinstance(node, Variable):
+                yield node
+            else:
                 is_outside = item.tokens.start < self._body_start
                 home = "argument" if item.is_signature else "file" if is_outside else "block"
                 variable = replace(self.typed(node.type), declaration=node, home=home)
@@ -218,6 +216,19 @@ class Declarations:
                 if first is not None and variable.type:
                     first = c_types.converted(first, variable.type)
                 yield replace(variable, value=first)
+
+    def _by_name(self, item: Item) -> dict[str, list[Node | Variable]]:
+        """An item's declarators and enumerators. A signature may have thousands."""
+        if item not in self._named_by:
+            found: dict[str, list[Node | Variable]] = {}
+            for node in self._declarations(item):
+                lists = (x for x in descendants(node) if isinstance(x, c_ast.EnumeratorList))
+                for name, value in (each for inner in lists for each in _enumerated(inner)):
+                    found.setdefault(name, []).append(Variable("int", value=value))
+                if not isinstance(getattr(node, "type", None), c_ast.Struct | c_ast.Union):
+                    found.setdefault(node.name, []).append(node)
+            self._named_by[item] = found
+        return self._named_by[item]
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from recover.model.origin import Block, Origin
 
 def overlap_tests(kernel: Kernel, origin: Origin, speller: Speller) -> list[Code]:
     """Conditions that, in this order, show that nothing written overlaps anything else."""
-    if not (pairs := origin.surroundings.assumed_apart):
+    if not (pairs := [*origin.surroundings.assumed_apart.pairs()]):
         return []
     spans = Spans(kernel)
 

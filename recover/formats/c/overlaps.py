@@ -12,7 +12,7 @@ from recover.formats.c.trees import Node
 from recover.model import c_types
 from recover.model.assumptions import Assumption
 from recover.model.kernel import Computation, accesses_of, no_overlap
-from recover.model.origin import Block
+from recover.model.origin import Apartness, Block, Exposure
 from recover.model.steps.phrases import listing
 
 
@@ -141,29 +141,26 @@ class Overlaps:
             if not (root and is_own) or self._names.outside.is_exposed(path[0], root):
                 yield trees.spelled(node)
 
-    def assumed_apart(self) -> Iterator[tuple[Block, Block]]:
-        """What the `assumptions` come to, pair by pair."""
+    def assumed_apart(self) -> Apartness:
+        """What the `assumptions` come to."""
         blocks = {stored.name: self._block(stored) for stored in self._arrays.found.values()}
-        others, sizes = [*chain(*self._open)], sorted(self._loaded_sizes())
-        for stored in self._written:
-            own = blocks[name := stored.name]
-            if own.is_scattered:
-                yield own, own
-            if name in others:
-                others.remove(name)
-                yield from ((own, blocks[o]) for o in others if self._may_overlap(name, o))
-                yield from ((own, Block(size, size)) for size in sizes)
-        for stored, name in self._reachable_integers:
-            yield blocks[stored.name], Block(name, name)
+        pointers = set(self._open[0])
+        exposures = (
+            Exposure(
+                blocks[n], self._root(n), n in pointers, n in pointers and self._has_own_pointer(n)
+            )
+            for n in chain(*self._open)
+        )
+        return Apartness(
+            tuple(blocks[stored.name] for stored in self._written),
+            tuple(exposures),
+            tuple(Block(size, size) for size in sorted(self._loaded_sizes())),
+            tuple((blocks[stored.name], Block(n, n)) for stored, n in self._reachable_integers),
+        )
 
     def _block(self, stored: Stored) -> Block:
         whole = stored.name if stored.is_plain and not stored.is_pointer else ""
         return Block(stored.name, whole, self._arrays.has_loose_rows(stored))
-
-    def _may_overlap(self, *pair: str) -> bool:
-        pointers = [name for name in pair if name in self._open[0]]
-        has_two_roots = len({*map(self._root, pair)}) > 1
-        return bool(pointers) and (has_two_roots or any(map(self._has_own_pointer, pointers)))
 
     def assumptions(self) -> Iterator[Assumption]:
         pointers, exposed = self._open
@@ -180,12 +177,16 @@ class Overlaps:
         if integers := tuple(sorted({name for _, name in self._reachable_integers})):
             yield Assumption("no-overlap", integers, f"no pointer leads to {listing(integers)}")
 
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        return {stored.name: path for path, stored in reversed(self._arrays.found.items())}
+
     def _root(self, name: str) -> str:
-        return next(path[0] for path, stored in self._arrays.found.items() if stored.name == name)
+        return self._paths[name][0]
 
     def _has_own_pointer(self, name: str) -> bool:
         """Fields of one struct lie apart, but not what they point to."""
-        stored = next(stored for stored in self._arrays.found.values() if stored.name == name)
+        stored = self._arrays.found[self._paths[name]]
         return any(
             s.extent is None
             for s in stored.place.subscripts[stored.root is not None and stored.root.is_pointer :]

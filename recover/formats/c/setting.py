@@ -172,7 +172,7 @@ class Setting:
                 for name, variable in self._used.items()
                 if variable and name in self._dead and name not in declared
             ),
-            assumed_apart=tuple(self._overlaps.assumed_apart()),
+            assumed_apart=self._overlaps.assumed_apart(),
             thread_local=frozenset(self.pragmas.variables.thread_local),
             taken_names=frozenset(filter(str.isidentifier, names.taken - KEYWORDS)) - counters,
             needs_braces=region.is_whole_body,
