@@ -23,6 +23,12 @@ class Client(Protocol):
     def nthreads(self) -> Mapping[str, int]: ...
 
 
+def client_behind(executor: Executor | Client | None) -> Client | None:
+    """Dask's own executor does not notice that its client is closed, so that must be watched."""
+    client = getattr(executor, "_client", executor)
+    return client if isinstance(client, Client) else None
+
+
 def is_gone(client: Client) -> bool:
     return client.status in ("closing", "closed")
 

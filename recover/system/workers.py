@@ -28,7 +28,7 @@ from pickle import PicklingError
 from typing import Any, Generic, TypeVar, cast
 
 from recover.model.errors import InputError, RecoverError, ToolError
-from recover.system.clusters import Client, is_gone, thread_count
+from recover.system.clusters import Client, client_behind, is_gone, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -87,7 +87,7 @@ class _Dispatcher(Generic[Item, Result]):
         timeout: float | None,
     ) -> None:
         self._function, self._timeout = function, timeout
-        self._client = executor if isinstance(executor, Client) else None
+        self._client = client_behind(executor)
         self._executor = (
             executor.get_executor(pure=False) if isinstance(executor, Client) else executor
         )

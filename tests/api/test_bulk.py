@@ -169,8 +169,12 @@ def test_a_dask_cluster_serves_the_library_and_the_command(client, run):
     assert client.get_task_stream()
 
 
-def test_a_cluster_that_goes_away_gives_error_rows(client):
-    outcomes = run_all(call, [ANSWER, partial(time.sleep, 2), *[ANSWER] * 60], executor=client)
+@pytest.mark.parametrize("as_executor", [False, True])
+def test_a_cluster_that_goes_away_gives_error_rows(client, as_executor):
+    executor = client.get_executor() if as_executor else client
+    outcomes = run_all(
+        call, [ANSWER, partial(time.sleep, 2), *[ANSWER] * 60], executor=executor, jobs=1
+    )
     assert next(outcomes).result == 42
     client.close()
     rest = list(outcomes)
