@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recover.api import notations
@@ -10,6 +10,7 @@ from recover.api.inputs import load_kernel, load_kernels, load_pairs, load_scrip
 from recover.dialects.knobs import reader as tune_ops
 from recover.model.errors import RecoverError, Text
 from recover.model.script import Script
+from recover.report import baseline
 from recover.system.files import decode
 
 ROOT = Path(__file__).parent.parent
@@ -64,6 +65,11 @@ def _pydsl(text: Text) -> None:
         load_pairs(text, None)
 
 
+def _stored_report(text: Text) -> None:
+    found = baseline.results_of(baseline.stored_report(text))
+    baseline.markdown(baseline.changes(found, [replace(f, target="a") for f in found]), found)
+
+
 _MATMUL = load_kernel(ROOT / "schedules/matmul.source.txt")
 
 TARGETS = {
@@ -81,5 +87,6 @@ TARGETS = {
     "c": Target(_c, (".c",)),
     "mlir": Target(_schedule("text"), (".mlir", ".tune")),
     "pydsl": Target(_pydsl, (".py",)),
+    "report": Target(_stored_report, (".report",)),
     "mlir-knobs": Target(lambda text: str(tune_ops.read(text)), (".tune",)),
 }

@@ -1,12 +1,15 @@
 """Two instances that touch one element: when they do, which runs first, and an example."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import islpy as isl
 
 from recover.analysis.pairs import Pairs, PairSpace, Rows
+from recover.analysis.relations import without_unknowns
 from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.model.errors import InputError, UndecidedError
 from recover.model.findings import GIVEN, NO_ARRAY, Instance, Violation
 from recover.model.kernel import Access
 from recover.model.marks import Mark
@@ -46,7 +49,25 @@ def agreeing(space: PairSpace, rows: Iterable[tuple[Row | None, Row | None]]) ->
 def same_element(space: PairSpace, a: Access, b: Access) -> Domain:
     if len(a.subscripts) != len(b.subscripts):
         return EVERYWHERE  # Two views of one array may overlap anywhere.
-    return agreeing(space, zip(a.subscripts, b.subscripts, strict=True))
+    alike = agreeing(space, zip(a.subscripts, b.subscripts, strict=True))
+    if a.elements is None and b.elements is None:
+        return alike
+    known = space.first + space.second
+    both = _touching(a, range(space.first), known) & _touching(b, range(space.first, known), known)
+    with suppress(InputError, UndecidedError):
+        return without_unknowns(known, both)
+    return alike
+
+
+def _touching(access: Access, iterators: range, known: int) -> Domain:
+    """Where an instance, at these places of a pair, touches the element that follows the pair."""
+    element = range(known, known + len(access.subscripts))
+    places: dict[int | str, Row] = {k: Row.atom(at) for k, at in enumerate((*iterators, *element))}
+    if access.elements is not None:
+        return access.elements.substitute(places)
+    rows = zip(access.subscripts, element, strict=True)
+    gaps = (row.substitute(places) - Row.atom(at) for row, at in rows if row is not None)
+    return Domain.of(*(Constraint(gap, is_equality=True) for gap in gaps))
 
 
 def ordered(

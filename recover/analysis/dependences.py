@@ -48,7 +48,7 @@ class Dependences:
         if not kernel.has_accesses:
             raise InputError(
                 "dependences need the array accesses, and this source has none;"
-                " C, OpenScop, JSCoP and MLIR files have them"
+                " C, OpenScop, JSCoP and MLIR files have them, among others"
             )
         self.kernel = kernel
         self._computations = {c.statement: c for c in kernel.computations}

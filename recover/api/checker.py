@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_script
-from recover.api.legality import legality_of
+from recover.api.legality import is_proved, legality_of
 from recover.matching.premises import NO_PREMISES
 from recover.model.errors import InputError
 from recover.model.kernel import Kernel
@@ -36,7 +36,7 @@ class Checker:
     ) -> bool:
         """Whether a target, or the result of a script, is proved legal. It seeks no witness."""
         if (schedule := self._end(target, script)) is None:
-            return bool(self.check(target, script=script).legal)
+            return bool(self.check(target, script=script))
         return self._keeps(schedule)
 
     def check(
@@ -72,8 +72,7 @@ class Checker:
         return None
 
     def _keeps(self, schedule: Schedule) -> bool:
-        dependences = self._dependences(self.kernel)
-        return not self.kernel.thread_doubt(schedule) and dependences.is_legal(schedule)
+        return is_proved(self._dependences(self.kernel), schedule)
 
     def _dependences(self, kernel: Kernel) -> Dependences:
         """isl's objects serve one thread. A target may bring parameters, and so another kernel."""

@@ -35,14 +35,19 @@ def load_compiled(source: Input, compiler: Compiler, options: ReadOptions) -> li
         scops = [
             scop for scop, own in zip(scops, functions, strict=True) if own == options.function
         ]
+    pairs = []
+    for scop in (scops[k] for k in picked(scops, options)) if scops else ():
+        try:
+            pairs.append(match(scop, scop))
+        except InputError as error:  # GCC's own schedule may leave out a loop.
+            reasons.insert(0, Reason(scop.name, f"recover cannot read this SCoP: {error.cause}"))
     why = _listed(reasons)
-    if not scops:
+    if not pairs:
         why = why or ["it gives no reason; it runs only on loops, and only when optimizing"]
-        cause = "\n  ".join([f"{scheduler} scheduled nothing:", *why])
-        raise CheckFailedError(cause, Location(text.name))
-    notes = (_COUNTERS, *(f"{scheduler} passed over {reason}" for reason in why))
-    chosen = (replace(scops[k], notes=scops[k].notes + notes) for k in picked(scops, options))
-    return [match(scop, scop) for scop in chosen]
+        head = f"{scheduler} scheduled nothing{' that can be read' * bool(scops)}:"
+        raise CheckFailedError("\n  ".join([head, *why]), Location(text.name))
+    notes = (_COUNTERS, *(f"passed over {reason}" for reason in why))
+    return [replace(pair, notes=pair.notes + notes) for pair in pairs]
 
 
 def _findings(text: Text, compiler: Compiler, options: ReadOptions) -> Findings:

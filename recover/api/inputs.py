@@ -82,7 +82,7 @@ def kind_of(path: str, is_script: bool) -> str:
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
     """The normal form of a schedule in any notation. Of GCC's dump, it is the original one.
 
-    As a source, the result still has the accesses and bodies of its file.
+    For recover's functions, the result still has the accesses and bodies of its file.
 
     >>> print(read("S0: [j i]"))
     S0(j, i): [0 j 0 i 0]
@@ -91,7 +91,7 @@ def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
     return replace(kernel.schedule, _kernel=kernel)
 
 
-def as_source(given: Input) -> Input:
+def whole(given: Input) -> Input:
     """What `read` gave stands for its whole kernel, unless it has been changed since."""
     kernel = given._kernel if isinstance(given, Schedule) else None
     return kernel if isinstance(kernel, Kernel) and kernel.schedule == given else given
@@ -109,7 +109,7 @@ def isl_text(given: object) -> Text | None:
 def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...]:
     """Every SCoP of an input, each with a name."""
     need_type(options, ReadOptions, "options")
-    if isinstance(given, Schedule):
+    if isinstance(given := whole(given), Schedule):
         given = Kernel("", given)
     if isinstance(given, Kernel):
         given = as_allowed(given, options)
@@ -150,7 +150,8 @@ def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
 
 def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]:
     """The kernels of a source, or the one that `options.scop` picks."""
-    if isinstance(source := as_source(source), Schedule | Kernel):
+    need_type(options, ReadOptions, "options")
+    if isinstance(source := whole(source), Schedule | Kernel):
         return [as_allowed(source, options) if isinstance(source, Kernel) else Kernel("", source)]
     scops = load_scops(source, options)
     return [kernel_of(scops[index]) for index in picked(scops, options)]
@@ -198,7 +199,7 @@ def load_stages(
 def _scop_pairs(
     source: Input, target: Input | None, options: ReadOptions
 ) -> list[tuple[Scop, Scop]]:
-    sources = load_scops(as_source(source), options)
+    sources = load_scops(source, options)
     targets = sources if target is None else load_scops(target, options)
     return paired(sources, targets, options, place_of(target))
 

@@ -56,6 +56,11 @@ def legality_of(
     )
 
 
+def is_proved(dependences: Dependences, schedule: Schedule) -> bool:
+    """Whether `legality_of` calls a script's result legal, without its search for a witness."""
+    return not dependences.kernel.thread_doubt(schedule) and dependences.is_legal(schedule)
+
+
 def _needs_sizes(kernel: Kernel, schedule: Schedule, premises: Premises) -> bool:
     elsewhere = temporaries.storage_violations(kernel.for_any_size(), schedule, premises)
     return bool(kernel.named_sizes) and (needs_named_sizes(kernel, schedule) or any(elsewhere))

@@ -11,11 +11,11 @@ from recover.api.diff import Diff
 from recover.api.inputs import (
     Input,
     ScriptInput,
-    as_source,
     given_form,
     load_scops,
     load_text,
     place_of,
+    whole,
 )
 from recover.matching.pair import Pair, kernel_of, match
 from recover.matching.premises import Premises
@@ -48,16 +48,22 @@ def program_text(given: Target) -> Text | None:
     return text if notations.detect(retyped(cleaned(text))).is_code else None
 
 
+def _is_program(given: Input) -> bool:
+    if isinstance(kernel := whole(given), Kernel):
+        return bool(kernel.origin and kernel.origin.interface)
+    return program_text(given) is not None
+
+
 def load_outcomes(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> list[Pair | Unpaired]:
     """One for each SCoP, or one for all if the files cannot be taken apart alike."""
     if script is not None or target is None or isinstance(target, Scheduler | Compiler):
         return [*load_changes(source, target, script, options)]
-    if program_text(target) is None:
+    if not _is_program(target):
         return [*load_changes(source, target, None, options)]
     try:
-        sources = load_scops(as_source(source), options)
+        sources = load_scops(source, options)
     except (InputError, UndecidedError) as error:
         return [Unpaired(None, error)]
     try:

@@ -72,7 +72,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stages", action="store_true",
                         help="a script from each stage of a log to the next")  # fmt: skip
     parser.add_argument("--exit-code", action="store_true",
-                        help="exit with 1 if the script has a step, as git diff does")  # fmt: skip
+                        help="exit with 1 if there is a step or a violation")  # fmt: skip
     add_output(parser, "json", "script")
     search = add_search_options(parser)
     search.add_argument("--legal-steps", action="store_true",
@@ -101,7 +101,9 @@ def run(arguments: argparse.Namespace) -> int:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
     for error in () if wrong else filter(None, (section.no_verdict for section in sections)):
         raise with_way_out(error, inputs.source, inputs.target)
-    differs = arguments.exit_code and any(section.result.script for section in sections)
+    differs = arguments.exit_code and any(
+        s.result.script or s.result.legal is False for s in sections
+    )
     return 1 if wrong or differs else 0
 
 

@@ -37,8 +37,9 @@ COMMANDS = {
 _DESCRIPTION = """\
 Prove that a rewritten loop nest computes the same, and say what was done to it.
 
-Reads C, affine MLIR, PyDSL, OpenScop, Pluto's log, isl maps and trees, Polly's
-JSCoP, GCC's Graphite dump, and plain lines such as 'S0: [0 i 0 j 0]'."""
+Reads C, affine MLIR, PyDSL, OpenScop, Pluto's log, isl maps and trees, pet's
+YAML, CLooG's input, Polly's JSCoP, GCC's Graphite dump, and plain lines such
+as 'S0: [0 i 0 j 0]'."""
 _EPILOG = """\
 'recover COMMAND --help' describes a command.
 

@@ -5,7 +5,8 @@ is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*.
 
 The exit status is 2 if any pair failed; its row says why. After Ctrl-C the
 report is still written, with the pairs that were done. With --baseline, PATH
-may be a stored JSON report too, and the output is Markdown or JSON.
+may be a stored JSON report too, the output is Markdown or JSON, and Ctrl-C
+writes nothing.
 
 examples:
   recover report kernel.c pluto.log polly.jscop
@@ -40,6 +41,7 @@ from recover.model.steps.phrases import listing
 from recover.report import baseline, summary
 from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
+from recover.report.gate import gate
 from recover.report.page import html
 from recover.report.suite import Case, cases_of_files, cases_of_folders
 from recover.system.clusters import connected
@@ -91,19 +93,18 @@ def _run_against_baseline(arguments: argparse.Namespace) -> int:
     if arguments.format not in ("text", "markdown", "json"):
         raise InputError(f"--baseline writes markdown or json, not {arguments.format}")
     old, new = (_results(paths, arguments) for paths in ([arguments.baseline], arguments.paths))
-    if not (old or new):
-        raise InputError(
-            "there is no pair to compare" + "; none matches --only" * bool(arguments.only)
-        )
+    for pattern in arguments.only or ():
+        if not any(_is_wanted(each.kernel, each.target, [pattern]) for each in (*old, *new)):
+            raise InputError(f"no pair matches {pattern!r}")
     changes = baseline.changes(old, new)
     if arguments.format == "json":
         emit_json(arguments, [baseline.as_json(changes)])
     else:
         emit(arguments, baseline.markdown(changes, new))
-    return _status(new, arguments)
+    return _status(new, arguments, old)
 
 
-def _results(paths: Sequence[str], arguments: argparse.Namespace) -> list[baseline.Result]:
+def _results(paths: Sequence[str], arguments: argparse.Namespace) -> list[baseline.Finding]:
     """Those of a stored report, or of pairs that are diffed now."""
     if paths[1:] or os.path.isdir(paths[0]):  # noqa: PTH112  Never raises.
         _protect_inputs(arguments, cases := _cases(paths)[1])
@@ -115,20 +116,16 @@ def _results(paths: Sequence[str], arguments: argparse.Namespace) -> list[baseli
     return [r for r in results if _is_wanted(r.kernel, r.target, arguments.only)]
 
 
-def _status(results: Sequence[baseline.Result], arguments: argparse.Namespace) -> int:
-    """A gate lets nothing through that should have had a verdict, and has none."""
-    counts = Counter(result.verdict for result in results)
+def _status(
+    new: Sequence[baseline.Finding],
+    arguments: argparse.Namespace,
+    old: Sequence[baseline.Finding] = (),
+) -> int:
     if not arguments.check:
-        return 2 if counts["failed"] else 0
-    doubted = sum(result.verdict == "unknown" and bool(result.problem) for result in results)
-    if unchecked := counts["unknown"] - doubted:
-        note(f"{counted(unchecked, 'pair')} could not be checked, for want of accesses")
-    if faults := counts["illegal"] + counts["wrong"]:
-        note(f"the check failed: {counted(faults, 'target')} illegal or wrong")
-        return 1
-    if open_ := counts["failed"] + counts["undecided"] + doubted:
-        note(f"the check failed: {counted(open_, 'pair')} without a verdict")
-    return 2 if open_ else 0
+        return 2 if any(each.verdict == "failed" for each in new) else 0
+    status, notes = gate(new, old)
+    note(*notes)
+    return status
 
 
 def _protect_inputs(arguments: argparse.Namespace, cases: Sequence[Case]) -> None:

@@ -65,6 +65,11 @@ class _Comparison:
     def differing_arrays(
         self, statement: FlatStatement, own: Computation, other: Computation
     ) -> Iterator[str]:
+        ranges = [
+            {(a.array, a.elements) for a in c.accesses or () if a.elements} for c in (own, other)
+        ]
+        if ranges[0]:  # The verdict goes by these, where the comparison below sees any element.
+            yield from sorted(array for array, _ in ranges[1] - ranges[0])
         if own.accesses == other.accesses:
             return
         domain = statement.domain and statement.domain & self._context

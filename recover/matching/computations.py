@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from recover.matching.renaming import as_values, renamed_array, renamed_computation
+from recover.model.errors import InputError
 from recover.model.flat import FlatStatement
 from recover.model.scop import Scop
 
@@ -25,12 +26,16 @@ def with_computations(
     """The source with the target's accesses, bodies and arrays, in the source's names."""
     values = as_values(renaming)
     by_name = {computation.statement: computation for computation in target.computations}
+    if any(computation.dependents for computation in target.computations):
+        raise InputError("the target has given dependences; give them with the source")
+    given = {computation.statement: computation.dependents for computation in source.computations}
     computations = []
     for own, other in statements:
         iterators = zip(other.iterators or (), own.iterators or (), strict=False)
         used = {access.array for access in by_name[other.name].accesses or ()}
         spellings = {old: new for old, new in (*renaming.items(), *iterators) if old not in used}
-        computations.append(renamed_computation(by_name[other.name], own.name, values, spellings))
+        lent = renamed_computation(by_name[other.name], own.name, values, spellings)
+        computations.append(replace(lent, dependents=given.get(own.name, ())))
     return replace(
         source,
         computations=tuple(computations),

@@ -105,6 +105,7 @@ def renamed_computation(
             a.is_write,
             a.guard.substitute(values),
             a.is_certain,
+            a.elements and a.elements.substitute(values),
         )
         for a in computation.accesses
     )

@@ -43,6 +43,8 @@ class Access:
     is_write: bool
     guard: Domain = EVERYWHERE
     is_certain: bool = field(default=True, compare=False, repr=False)
+    elements: Domain | None = field(default=None, compare=False, repr=False)
+    """For a range such as a `memset` writes: a condition on the iterators, then the subscripts."""
 
     @property
     def is_exact(self) -> bool:
@@ -138,6 +140,7 @@ class Kernel:
         atoms += (a for c in self.computations for _, pairs in c.dependents for a in pairs.atoms())
         for access in accesses_of(self.computations):
             atoms += access.guard.atoms()
+            atoms += access.elements.atoms() if access.elements else ()
             atoms += (atom for row in access.subscripts if row for atom in row.atoms())
         further = (atom for atom in atoms if isinstance(atom, str))
         return tuple(dict.fromkeys((*self.schedule.parameters, *further)))

@@ -37,6 +37,10 @@ class Legality(NamedTuple):
     def witness(self) -> str:
         return "; ".join(filter(None, (*map(str, self.violations[:1]), self.way_out)))
 
+    def __bool__(self) -> bool:
+        """True only with a proof."""
+        return self.legal is True
+
     def __str__(self) -> str:
         if self.legal and self.assumptions:
             return f"legal, assuming that {'; that '.join(map(str, self.assumptions))}"

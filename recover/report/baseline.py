@@ -20,7 +20,7 @@ MOST_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Result:
+class Finding:
     """What a report says of one pair. One from release 0.1.0 has no `schedule`."""
 
     kernel: str
@@ -32,11 +32,11 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Change:
+class Difference:
     """`steps` lead from the old schedule to the new. `lines` compare the two scripts instead."""
 
-    old: Result | None
-    new: Result | None
+    old: Finding | None
+    new: Finding | None
     what: str
     steps: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
@@ -80,37 +80,37 @@ def _is_sound(pair: object) -> bool:
     return all(isinstance(text, str) for text in texts)
 
 
-def results_of(report: Mapping[str, Any]) -> list[Result]:
-    def result(pair: Mapping[str, Any]) -> Result:
+def results_of(report: Mapping[str, Any]) -> list[Finding]:
+    def result(pair: Mapping[str, Any]) -> Finding:
         witness = pair.get("mismatch") or pair.get("violation")
         told = witness.get("message") if isinstance(witness, dict) else None
         problem = first_line(str(pair.get("error") or told or pair.get("doubt") or ""))
         script = None if pair.get("script") is None else tuple(pair["script"])
         verdict = "failed" if pair.get("error") else pair["legality"]
-        return Result(
+        return Finding(
             pair["kernel"], pair["target"], verdict, problem, script, pair.get("schedule")
         )
 
     return [*map(result, report["pairs"])]
 
 
-def changes(old: Sequence[Result], new: Sequence[Result]) -> list[Change]:
+def changes(old: Sequence[Finding], new: Sequence[Finding]) -> list[Difference]:
     before, after = ({(r.kernel, r.target): r for r in side} for side in (old, new))
     found = (_change(before.get(names), after.get(names)) for names in {**after, **before})
     return sorted(filter(None, found), key=lambda change: change.names)
 
 
-def _change(old: Result | None, new: Result | None) -> Change | None:
+def _change(old: Finding | None, new: Finding | None) -> Difference | None:
     if not (old and new):
-        return Change(old, new, "new" if new else "gone", (new and new.script) or ())
+        return Difference(old, new, "new" if new else "gone", (new and new.script) or ())
     if change := _of_schedules(old, new):
         return change
     is_same = old.verdict == new.verdict and old.script is not None
     what = "the same schedule" if None not in (old.script, new.script) else "no schedule to compare"
-    return None if is_same else Change(old, new, what)
+    return None if is_same else Difference(old, new, what)
 
 
-def _of_schedules(old: Result, new: Result) -> Change | None:
+def _of_schedules(old: Finding, new: Finding) -> Difference | None:
     if (
         old.script is None
         or new.script is None
@@ -118,7 +118,7 @@ def _of_schedules(old: Result, new: Result) -> Change | None:
     ):
         return None
     lines = (line for line in Differ().compare(old.script, new.script) if line[0] != "?")
-    by_scripts = Change(old, new, "another script", lines=tuple(lines))
+    by_scripts = Difference(old, new, "another script", lines=tuple(lines))
     if not (old.schedule and new.schedule):
         return by_scripts if old.script != new.script else None
     try:
@@ -128,10 +128,10 @@ def _of_schedules(old: Result, new: Result) -> Change | None:
     if not found.script or not any(differences(found.source, found.target)):
         return None
     what = ". ".join(": ".join(line) for line in summary_lines(found.summary))
-    return Change(old, new, what or "another order", tuple(map(str, found.script)))
+    return Difference(old, new, what or "another order", tuple(map(str, found.script)))
 
 
-def markdown(found: Sequence[Change], new: Sequence[Result]) -> str:
+def markdown(found: Sequence[Difference], new: Sequence[Finding]) -> str:
     total = len({(r.kernel, r.target) for r in new} | {change.names for change in found})
     parts = [f"## {len(found) or 'None'} of {counted(total, 'schedule')} changed\n"]
     if found:
@@ -147,7 +147,7 @@ def markdown(found: Sequence[Change], new: Sequence[Result]) -> str:
     return "\n".join(parts)
 
 
-def _details(change: Change) -> Iterator[str]:
+def _details(change: Difference) -> Iterator[str]:
     problem = change.new.problem if change.new else ""
     if change.steps or change.lines or problem:
         yield f"### {markdown_text(', '.join(change.names))}\n"
@@ -161,8 +161,8 @@ def _details(change: Change) -> Iterator[str]:
         yield "".join(f"    {printable(line)}\n" for line in lines)
 
 
-def as_json(found: Sequence[Change]) -> dict[str, Any]:
-    def entry(change: Change) -> dict[str, Any]:
+def as_json(found: Sequence[Difference]) -> dict[str, Any]:
+    def entry(change: Difference) -> dict[str, Any]:
         return {
             **dict(zip(("kernel", "target"), change.names, strict=True)),
             "old": change.old.verdict if change.old else None,

@@ -78,7 +78,10 @@ def _listings(folder: Path) -> Iterator[list[Path]]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(parent, name) for name in sorted(names) if _may_be_schedule(name)]
+        links = [path for name in folders if (path := Path(parent, name)).is_symlink()]
         yield [path for path in files if path.is_file()]
+        # They belong to no pair, and so get a note.
+        yield from ([path] for path in (*links, *files) if path.is_symlink() and not path.is_file())
 
 
 def _may_be_schedule(name: str) -> bool:

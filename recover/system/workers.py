@@ -38,6 +38,7 @@ _CALLS_AHEAD_PER_JOB = 32
 CALLS_PER_WORKER = 500
 _SECONDS_TO_STOP = 0.5
 _SECONDS_BETWEEN_LOOKS = 0.5
+_CLUSTER_GONE = "its cluster has gone away"
 _LONGEST_WAIT = 1_000_000  # Seconds; poll() takes no more than 24 days.
 _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
@@ -131,7 +132,7 @@ class _Dispatcher(Generic[Item, Result]):
                 yield self._outcome(future, *self._pending.pop(future))
             if is_lost and not done:  # It will never answer.
                 index, _ = self._pending.pop(wanted[0])
-                yield Outcome(index, None, ToolError("its cluster has gone away"))
+                yield Outcome(index, None, ToolError(_CLUSTER_GONE))
             elif not (done or must_wait):
                 return
 
@@ -142,6 +143,8 @@ class _Dispatcher(Generic[Item, Result]):
             # It fails every call that it held, and only a second run tells which one was to blame.
             return self._pool.submit(self._function, index, item, self._timeout).result()
         except (Exception, CancelledError) as error:
+            if self._client and self._client.status != "running":
+                return Outcome(index, None, ToolError(_CLUSTER_GONE))
             return Outcome(index, None, ToolError(f"its worker failed: {_described(error)}"))
 
 

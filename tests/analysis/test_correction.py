@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from recover import Script
+from benchmarks.pipelines import chain, deep
+from recover import Script, correct
 from recover.analysis import adjustments
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
@@ -88,3 +89,13 @@ def test_past_the_work_limit_there_is_no_answer(monkeypatch):
     monkeypatch.setattr(adjustments, "MOST_ROUNDS", 1)
     with pytest.raises(UndecidedError, match="whether there is a repair"):
         corrected(polybench("seidel-2d"), "Tile([0], [8, 8, 8])")
+
+
+@pytest.mark.parametrize(
+    ("source", "script"),
+    [(chain(100), "Tile([0], [32, 32])"), (deep(12), f"Tile([0], {[8] * 12})")],
+    ids=["long", "deep"],
+)
+def test_a_large_kernel_gets_its_one_skew(source, script):
+    repaired = correct(source, script=script)
+    assert [repaired.script[k].kind for k in repaired.added] == ["Skew"]

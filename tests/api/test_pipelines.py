@@ -34,7 +34,7 @@ def test_a_changed_schedule_does_not_pass_for_the_kernel_that_was_read():
     source = recover.read(MATMUL)
     backwards = Script.parse("Reverse([S2], 5)").apply(source)
     for changed in (backwards, replace(source, statements=backwards.statements)):
-        assert recover.diff(changed, source).legal is None
+        assert recover.diff(changed, str(source)).legal is None
 
 
 def test_the_checker_agrees_with_verify(monkeypatch):
@@ -166,3 +166,50 @@ def test_a_notebook_shows_results_as_the_commands_do(run):
     assert pretty(Script.parse(SWAP)) == SWAP
     assert pretty(Checker(MATMUL).check(script="Reverse([S2], 5)")).startswith("illegal: S2(")
     assert pretty(recover.read(MATMUL).loops()[2]) == "<loop [0, 0, 1] over k, of S2>"
+
+
+COPY = "void f(int n, double A[n], double B[n]) { for (int i = 0; i < n; i++) A[i] = B[i] + 1; }\n"
+
+
+@pytest.mark.parametrize("read", [recover.read, recover.read_kernel])
+def test_a_program_that_was_read_is_judged_as_its_file_is(read):
+    assert recover.verify(read(COPY), read(COPY.replace("+ 1", "* 7"))).reason == "differs"
+    assert recover.verify(read(COPY), read(COPY.replace("i++", "++i"))).proved
+    with pytest.raises(InputError, match="its own domains"):
+        recover.read_kernel(read(COPY), domain=isl.UnionSet("[n] -> { S1[i] : 0 < i < n }"))
+
+
+def test_given_dependences_hold_against_a_program_too():
+    kernel = recover.read_kernel(
+        isl.UnionMap("[n] -> { S1[i] -> [i] : 0 <= i < n }"),
+        reads=isl.UnionMap("{ S1[i] -> B[i] }"),
+        writes=isl.UnionMap("{ S1[i] -> A[i] }"),
+        dependences=isl.UnionMap("{ S1[i] -> S1[i + 1] }"),
+    )
+    assert Checker(kernel).check(COPY)
+    assert not Checker(kernel).check(COPY.replace("i = 0; i < n; i++", "i = n - 1; i >= 0; i--"))
+    with pytest.raises(InputError, match="give them with the source"):
+        recover.verify("S1: [-i]", kernel)
+
+
+def test_accesses_to_ranges_are_judged_as_islpy_judges_them():
+    order = isl.UnionMap("""[n] -> { Z[i] -> [i, 0, 0] : 0 <= i < n;
+                                     S[i, j] -> [i, 1, j] : 0 <= j <= i < n }""")
+    writes = isl.UnionMap("[n] -> { Z[i] -> A[i, k] : i < k < n; S[i, j] -> A[i, j] }")
+    reads = isl.UnionMap("{ Z[i] -> A[k, 0] : 0 <= k < i - 1 and k mod 2 = 0 }")
+    reading, writing = (each.intersect_domain(order.domain()) for each in (reads, writes))
+    meeting = writing.apply_range(reading.union(writing).reverse())
+    dependent = meeting.union(meeting.reverse()).intersect(order.lex_lt_union_map(order))
+    checker, verdicts = Checker(recover.read_kernel(order, reads=reads, writes=writes)), set()
+    for seed in range(60):
+        script = random_script(checker.kernel.schedule, seed, 3)
+        dates = recover.isl_map(script.apply(checker.kernel.schedule))
+        verdicts.add(is_legal := dependent.is_subset(dates.lex_lt_union_map(dates)))
+        assert bool(checker.check(script)) == is_legal, script
+    assert verdicts == {True, False}
+
+
+@pytest.mark.parametrize("given", [{"loop": 0}, {"loop": [0], "sizes": 32}])
+def test_bad_arguments_for_steps(given):
+    with pytest.raises(InputError, match="must be of type"):
+        Checker(MATMUL).steps_at(**given)

@@ -112,3 +112,23 @@ def test_a_bad_baseline(run, tmp_path, content, cause):
     outcome = run("report", stored_report(tmp_path / "new.json"), "--baseline", old)
     assert (outcome.status, outcome.out) == (2, "")
     assert cause in outcome.err
+
+
+@pytest.mark.parametrize("pair", [{"legality": "unknown"}, {"legality": "Legal"}, None])
+def test_check_fails_where_a_verdict_is_lost(run, tmp_path, pair):
+    old, new = (
+        stored_report(tmp_path / "old.json"),
+        stored_report(tmp_path / "new.json", **pair or {}),
+    )
+    if pair is None:
+        new.write_text('{"version": 1, "pairs": []}')
+    outcome = run("report", new, "--baseline", old, "--check")
+    assert outcome.status == 2 and "the check failed" in outcome.err
+
+
+def test_links_that_are_not_followed_get_a_note(run, folder):
+    new = folder("new", a=KEPT)
+    (new / "linked").symlink_to(folder("elsewhere", b=BACKWARDS))
+    (new / "mm" / "dangling.txt").symlink_to("nowhere")
+    notes = run("report", new, "--check", "-j", 1).err
+    assert "linked" in notes and "dangling.txt" in notes

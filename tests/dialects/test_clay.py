@@ -103,6 +103,7 @@ def test_the_check_notices_a_wrong_sign():
         ('IndexSetSplit([A], "N <= 3")', "A, which has no iterator"),
         ("Stripmine([2], 4); Grain([E], 1, 2)", "step 2, Grain.* cannot scale a tile loop"),
         ("Stripmine([2], 4); Skew([E], 5, 1, 1); Untile([2], 1)", "step 3, .* by a tile loop"),
+        ("Stripmine([2], 4); Grain([E], 5, 2); Untile([2], 1)", "step 3, .* as strip-mining made"),
         ("Shift([E], 1, 4294967296)", "32 bits"),
         ("Stripmine([2], 2); " * 10, "step 10, .* Clay would crash"),
         ("# parameters: K\nShift([E], 1, 0, [0, 0, 1])", "K is not a parameter of the source"),

@@ -115,17 +115,14 @@ def test_polymorphous_reads_back_to_the_targets_order(mlir_tools, name):
 def test_polymorphous_expresses_tree_steps_swaps_skews_and_tiles_unless_it_must_fuse_again():
     kernel = load_kernel(f"{PLAIN}\nC(i, j, k): [1 i 1 j 0 k 0]\nD(i, j): [1 i 1 j 1]")
     kinds = ("Reorder", "Split", "Fuse", "Embed", "Unembed", "Interchange", "Skew", "Tile")
-    outcomes = []
-    for seed in range(40):
+    written, causes = [], []
+    for script in (random_script(kernel.schedule, seed, 6, kinds) for seed in range(40)):
         try:
-            outcomes.append(
-                polymorphous.export(kernel, random_script(kernel.schedule, seed, 6, kinds))
-            )
+            written.append(polymorphous.export(kernel, script))
         except CheckFailedError as refusal:
-            outcomes.append(refusal.cause)
-    written = [text for text in outcomes if "transform.validator." in text]
-    assert len(written) >= 4
-    assert all("fused again" in text for text in outcomes if text not in written)
+            causes.append(refusal.cause)
+    assert sum("transform.validator." in text for text in written) >= 4
+    assert all("fused again" in cause for cause in causes)
 
 
 def test_polymorphous_refuses_to_fuse_the_parts_of_one_loop():

@@ -100,3 +100,17 @@ def test_bad_usage(run, words, cause):
 def test_flags_are_words():
     with pytest.raises(InputError, match="not one string"):
         Compiler("gcc", "-O2")
+
+
+def test_loops_that_became_a_memset_do_not_make_a_schedule_illegal(asked):
+    triangle = """void f(double A[restrict 512][512]) {
+      for (int i = 0; i < 512; i++) {
+        for (int j = 0; j <= i; j++) A[i][j] = i - j;
+        for (int j = i + 1; j < 512; j++) A[i][j] = 0;
+        A[i][i] = 1;
+      }
+    }"""
+    is_clang = "Polly" in asked(CALLING).err
+    flags = "-mllvm -polly-process-unprofitable" if is_clang else "-O2"
+    outcome = asked(triangle, "--cflags", flags)
+    assert "illegal" not in outcome.out and (outcome.status == 0 or not is_clang)

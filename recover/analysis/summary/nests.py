@@ -185,7 +185,7 @@ class _Reader:
             dict.fromkeys(_marked(s, mark) for s in side for mark in sorted(s.marks))
             for side in (nest, [self._owns[s.name] for s in nest])
         )
-        return [*(p for p in new if p not in old), *(f"no longer {p}" for p in old if p not in new)]
+        return [*(p for p in new if p not in old), *(_undone(p) for p in old if p not in new)]
 
 
 def _wavefront(motions: Sequence[Motion]) -> Iterator[str]:
@@ -204,6 +204,12 @@ def _of_the_deepest(texts: dict[str, list[Motion]]) -> dict[str, list[Motion]]:
     depths = {text: max(len(m.after.points) for m in whose) for text, whose in texts.items()}
     deepest = [text for text, depth in depths.items() if depth == max(depths.values())]
     return {deepest[0]: texts[deepest[0]]} if len(deepest) == 1 else texts
+
+
+def _undone(marked: str) -> str:
+    return re.sub(
+        r"\b(?=vectorized in |marked parallel in |unrolled )", "no longer ", marked, count=1
+    )
 
 
 def _marked(statement: Statement, mark: Mark) -> str:

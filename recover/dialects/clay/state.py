@@ -67,6 +67,11 @@ class Relations:
             if loops[level] == Made.EMBEDDED:
                 loops[level] = Made.OTHERWISE
 
+    def grain(self, statements: Iterable[Statement]) -> None:
+        """It scales every constraint, those of the other loops too."""
+        for s in statements:
+            self.loops[s.name] = [Made.OTHERWISE] * s.depth
+
     def swap(self, statements: Iterable[Statement], one: int, other: int) -> None:
         for loops in (self.loops[s.name] for s in statements):
             loops[one], loops[other] = loops[other], loops[one]
@@ -79,7 +84,7 @@ class Relations:
     def linearize(self, statements: Iterable[Statement], level: int) -> None:
         for s in statements:
             if self.loops[s.name].pop(level) != Made.TILE:
-                raise NoCallError(f"no strip-mining made this loop of {s.name}")
+                raise NoCallError(f"this loop of {s.name} is not just as strip-mining made it")
 
 
 def _named(step: steps.IndexSetSplit | steps.Collapse, before: Schedule) -> list[str]:

@@ -124,6 +124,7 @@ class _Translator:
                 # Given a prefix, Clay checks the depth of statements that are not beneath it.
                 yield from (_call("reverse", s.beta, depth) for s in chosen)
             case steps.Grain():
+                self.relations.grain(chosen)
                 yield from on(chosen, "grain", step.factor)
             case steps.Densify():
                 for statement in chosen:
@@ -156,6 +157,7 @@ class _Translator:
         elif row:
             yield _call("densify", beta, depth)
             if row.content > factor:
+                self.relations.grain([statement])
                 yield _call("grain", beta, depth, row.content // factor)
 
     def _shift_by(self, offset: Row) -> tuple[list[int], int]:

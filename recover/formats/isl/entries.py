@@ -1,6 +1,7 @@
 """One entry of an isl set or map, and what it means as a domain, a schedule or an access."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -15,7 +16,7 @@ from recover.analysis.relations import (
 )
 from recover.model import limits
 from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
-from recover.model.errors import InputError, Span
+from recover.model.errors import InputError, Span, UndecidedError
 from recover.model.flat import FlatStatement, Piece
 from recover.model.kernel import Access
 from recover.model.row import Row
@@ -67,7 +68,23 @@ class Entry:
             for part in (one for whole in condition.parts for one in self._unrolled(size, whole)):
                 subscripts, guard = subscripts_of(size, self.outputs, part)
                 guard = beyond(guard, statement.domain or EVERYWHERE)
-                yield Access(self.target, subscripts, is_write, guard)
+                elements = self._elements(size, part) if None in subscripts else None
+                yield Access(self.target, subscripts, is_write, guard, elements=elements)
+
+    def _elements(self, size: int, part: Conjunction) -> Domain | None:
+        """The relation itself, for an access that is no function, unless isl cannot give it."""
+        outputs, known = self.outputs or (), size + len(self.outputs or ())
+        atoms = (a for row in (*outputs, *(c.row for c in part)) for a in row.atoms())
+        moved: dict[int | str, Row] = {
+            a: Row.atom(a + len(outputs)) for a in atoms if isinstance(a, int) and a >= size
+        }
+        gaps = (row.substitute(moved) - Row.atom(size + k) for k, row in enumerate(outputs))
+        relation = Domain((part,)).substitute(moved) & Domain.of(
+            *(Constraint(g, True) for g in gaps)
+        )
+        with suppress(InputError, UndecidedError):
+            return without_unknowns(known, relation)
+        return None
 
     def _unrolled(self, size: int, part: Conjunction) -> list[Conjunction]:
         """A case for each element of a short range, as Polly's `8j <= b <= 8j + 7` for bytes."""

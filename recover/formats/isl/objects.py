@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import islpy as isl
 
-from recover.analysis.collisions import by_whole, ordered, shared_rows
-from recover.analysis.pairs import Pairs, PairSpace
+from recover.analysis.given import need_kept
 from recover.analysis.relations import anonymous, workspace_for
 from recover.formats.isl import syntax
 from recover.formats.isl.maps import UNNAMED
 from recover.model.domain import EVERYWHERE, Domain
 from recover.model.errors import InputError, Span, Text
-from recover.model.findings import Instance
 from recover.model.flat import FlatSchedule, FlatStatement
 from recover.model.kernel import Access, Computation, Kernel
 from recover.model.scop import arrays_of, assumed_of
-from recover.model.workspace import Workspace, domain_of, model_name
+from recover.model.workspace import domain_of, model_name
 
 Set = isl.UnionSet | isl.Set | isl.BasicSet
 Map = isl.UnionMap | isl.Map | isl.BasicMap
@@ -64,7 +62,7 @@ def with_effects(
         assumptions=assumed_of(computations, kernel.context),
     )
     for dependence in dependences:
-        _need_kept(kernel, *dependence)
+        need_kept(kernel, *dependence)
     return kernel
 
 
@@ -108,24 +106,3 @@ def _dependences(
     for each in _maps(relation, "dependences"):
         source, sink = (_named(e, statements, "dependences") for e in (each.domain(), each.range()))
         yield source.name, sink.name, domain_of(each.wrap().flatten())
-
-
-def _need_kept(kernel: Kernel, source: str, sink: str, dependent: Domain) -> None:
-    """Every verdict takes the kernel's own order for legal."""
-    pieces, workspace = by_whole(kernel.schedule), Workspace(kernel.parameters)
-    for a, b in ((a, b) for a in pieces[source] for b in pieces[sink]):
-        space = PairSpace(workspace, len(a.iterators), len(b.iterators))
-        with workspace.query(f"whether the schedule keeps the dependences from {source} to {sink}"):
-            points = space.where(dependent & kernel.context) & space.within(
-                a.instances, b.instances
-            )
-            kept = ordered(
-                space, points, EVERYWHERE, EVERYWHERE, shared_rows(a, b), a.beta < b.beta
-            )
-            broken = Pairs(space, points - kept)
-        if broken:
-            _, first, second = broken.smallest()
-            raise InputError(
-                f"{Instance(sink, second)} depends on {Instance(source, first)},"
-                " but the kernel's own schedule does not run it later"
-            )

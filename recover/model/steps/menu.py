@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from recover.model.errors import StepError
+from recover.model.errors import StepError, need_type
 from recover.model.schedule import Loop, Schedule, Statement
-from recover.model.steps.base import Step, loop_members
+from recover.model.steps.base import Step, loop_members, need_schedule
 from recover.model.steps.marking import Parallel, Unparallel, Unroll, Unvectorize, Vectorize
 from recover.model.steps.rows import Densify, Interchange, Reverse, Shift, Skew, dimension_of
 from recover.model.steps.tiles import Stripmine, Tile, Untile
@@ -26,6 +26,10 @@ def steps_at(
     Tiles have one of the `sizes`, and skews and shifts one of the `factors`. At the empty path,
     the steps are those that reorder whole nests.
     """
+    need_schedule(schedule)
+    need_type(loop, Sequence, "a loop", "give a Loop, or its path, such as [0, 1]")
+    need_type(sizes, Sequence, "sizes")
+    need_type(factors, Sequence, "factors")
     path = loop.path if isinstance(loop, Loop) else tuple(loop)
     if path:
         loop_members(schedule, path)

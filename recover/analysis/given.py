@@ -1,0 +1,30 @@
+"""Dependences that a caller gives as such."""
+
+from recover.analysis.collisions import by_whole, ordered, shared_rows
+from recover.analysis.pairs import Pairs, PairSpace
+from recover.model.domain import EVERYWHERE, Domain
+from recover.model.errors import InputError
+from recover.model.findings import Instance
+from recover.model.kernel import Kernel
+from recover.model.workspace import Workspace
+
+
+def need_kept(kernel: Kernel, source: str, sink: str, dependent: Domain) -> None:
+    """Every verdict takes the kernel's own order for legal."""
+    pieces, workspace = by_whole(kernel.schedule), Workspace(kernel.parameters)
+    for a, b in ((a, b) for a in pieces[source] for b in pieces[sink]):
+        space = PairSpace(workspace, len(a.iterators), len(b.iterators))
+        with workspace.query(f"whether the schedule keeps the dependences from {source} to {sink}"):
+            points = space.where(dependent & kernel.context) & space.within(
+                a.instances, b.instances
+            )
+            kept = ordered(
+                space, points, EVERYWHERE, EVERYWHERE, shared_rows(a, b), a.beta < b.beta
+            )
+            broken = Pairs(space, points - kept)
+        if broken:
+            _, first, second = broken.smallest()
+            raise InputError(
+                f"{Instance(sink, second)} depends on {Instance(source, first)},"
+                " but the kernel's own schedule does not run it later"
+            )
