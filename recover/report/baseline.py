@@ -105,9 +105,11 @@ def _change(old: Finding | None, new: Finding | None) -> Difference | None:
         return Difference(old, new, "new" if new else "gone", (new and new.script) or ())
     if change := _of_schedules(old, new):
         return change
-    is_same = old.verdict == new.verdict and old.script is not None
-    what = "the same schedule" if None not in (old.script, new.script) else "no schedule to compare"
-    return None if is_same else Difference(old, new, what)
+    if None not in (old.script, new.script):
+        return None if old.verdict == new.verdict else Difference(old, new, "the same schedule")
+    # The cause of a failure names its file, which lies elsewhere on each side.
+    is_same = old.verdict == new.verdict and (new.verdict == "failed" or old.problem == new.problem)
+    return None if is_same else Difference(old, new, "no schedule to compare")
 
 
 def _of_schedules(old: Finding, new: Finding) -> Difference | None:

@@ -132,3 +132,9 @@ def test_links_that_are_not_followed_get_a_note(run, folder):
     (new / "mm" / "dangling.txt").symlink_to("nowhere")
     notes = run("report", new, "--check", "-j", 1).err
     assert "linked" in notes and "dangling.txt" in notes
+
+
+def test_a_fault_that_was_there_before_is_no_change(run, folder):
+    old, new = (folder(name, a=SOURCE.replace("+=", "-=")) for name in ("old", "new"))
+    told = run("report", new, "--baseline", old, "-j", 1).out
+    assert told.startswith("## None of 1") and "### As before\n\n- mm, a: wrong" in told
