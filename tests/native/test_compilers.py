@@ -1,5 +1,6 @@
 """`diff --compiler`, with the real clang and gcc."""
 
+import itertools
 import json
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 
 import recover
 from recover import Compiler, InputError, ToolError
+from recover.native.compilers import polly
 from recover.system.llvm import find_tool
 
 COLUMNS = """\
@@ -114,3 +116,25 @@ def test_loops_that_became_a_memset_do_not_make_a_schedule_illegal(asked):
     flags = "-mllvm -polly-process-unprofitable" if is_clang else "-O2"
     outcome = asked(triangle, "--cflags", flags)
     assert "illegal" not in outcome.out and (outcome.status == 0 or not is_clang)
+
+
+@pytest.mark.parametrize(("failing", "is_answered"), [(2, True), (99, False)])
+@pytest.mark.parametrize("side", ["print-opt-isl", "export"])
+def test_a_scop_that_polly_finds_in_some_runs_only(monkeypatch, side, failing, is_answered):
+    try:
+        find_tool("clang")
+    except ToolError as error:
+        pytest.skip(error.cause)
+    compiled, runs = polly._compiled, itertools.count()
+
+    def erratic(command, source, options):
+        finds_none = side in options and next(runs) < failing
+        return compiled(command, source, [*options, *["only-func=other"] * finds_none])
+
+    monkeypatch.setattr(polly, "_compiled", erratic)
+    clang = Compiler("clang", ("-DSIZE=512",))
+    if is_answered:
+        assert recover.diff(COLUMNS, clang).script
+    else:
+        with pytest.raises(recover.CheckFailedError, match="in some runs only"):
+            recover.diff(COLUMNS, clang)

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -34,30 +35,59 @@ _SECTION = re.compile(
 )
 _REMARKS = ("-foptimization-record-file=remarks.yaml", "-foptimization-record-passes=polly")
 _NO_REASON = re.compile(r"The following errors|Invalid Scop candidate")
+_ATTEMPTS = 8
+_ERRATIC = "Polly finds a SCoP here in some runs only"
 _UNPROFITABLE = "it sees no profit, unless given -mllvm -polly-process-unprofitable"
 
 
+_Region = tuple[str, str]
+"""A function, and a region of it."""
+
+
 def findings(command: Sequence[str], source: Path) -> Findings:
-    """`source` is preprocessed, and in a folder that Polly may fill."""
-    models = _sections(_compiled([*command, *_REMARKS], source, _BEFORE), "Create")
-    results = _sections(_compiled(command, source, ["print-opt-isl"]), "Optimize")
-    scops, reasons = [], list(_reasons(read_text(source.with_name("remarks.yaml")).content))
-    for path in sorted(source.parent.glob("*.jscop")):
+    """`source` is preprocessed, and in a folder that Polly may fill.
+
+    Polly finds some SCoPs in one run and not in the next, so runs are repeated until two agree.
+    """
+    runs = (_compiled(command, source, ["print-opt-isl"]) for _ in range(_ATTEMPTS))
+    results = next(filter(None, (_sections(output, "Optimize") for output in runs)), {})
+    found: dict[_Region, tuple[int, Scop] | Reason] = {}
+    for attempt in range(_ATTEMPTS):
+        (folder := source.parent / str(attempt)).mkdir()
+        own = Path(shutil.copy(source, folder))
+        models = _sections(_compiled([*command, *_REMARKS], own, _BEFORE), "Create")
+        found |= _scops_in(folder, models, results)
+        if found.keys() >= results.keys():
+            break
+    reasons = [Reason(function, _ERRATIC) for function, _ in sorted(results.keys() - found.keys())]
+    reasons += (each for each in found.values() if isinstance(each, Reason))
+    reasons += _reasons(read_text(folder / "remarks.yaml").content)
+    scops = [each for each in found.values() if not isinstance(each, Reason)]
+    return Findings([scop for _, scop in sorted(scops, key=lambda each: each[0])], reasons)
+
+
+def _scops_in(
+    folder: Path, models: Mapping[_Region, str], results: Mapping[_Region, str]
+) -> dict[_Region, tuple[int, Scop] | Reason]:
+    """Each with its first line, or else why it is left out."""
+    found: dict[_Region, tuple[int, Scop] | Reason] = {}
+    for path in sorted(folder.glob("*.jscop")):
         function = path.name.partition("___%")[0]
+        key = function, path.name
         try:
             [scop] = jscop.read(replace(read_text(path), name="Polly"), ReadOptions())
-            key = function, scop.region
-            scop = _with_result(
-                replace(scop, name=function), models.get(key, ""), results.get(key, "")
-            )
+            if (key := (function, scop.region)) not in results:
+                found[key] = Reason(function, _ERRATIC)
+                continue
+            scop = _with_result(replace(scop, name=function), models.get(key, ""), results[key])
         except InputError as error:
-            reasons.append(Reason(function, f"recover cannot read Polly's SCoP: {error.cause}"))
+            found[key] = Reason(function, f"recover cannot read Polly's SCoP: {error.cause}")
             continue
-        module = next(source.parent.glob(f"*-{glob.escape(function)}-before.ll"), None)
+        module = next(folder.glob(f"*-{glob.escape(function)}-before.ll"), None)
         info = DebugInfo(read_text(module).content if module else "")
         names = _names(scop, models.get(key, ""), info)
-        scops.append((min(names.lines.values(), default=0), in_source_names(scop, names)))
-    return Findings([scop for _, scop in sorted(scops, key=lambda found: found[0])], reasons)
+        found[key] = min(names.lines.values(), default=0), in_source_names(scop, names)
+    return found
 
 
 def _compiled(command: Sequence[str], source: Path, options: Sequence[str]) -> str:
@@ -72,7 +102,7 @@ def _compiled(command: Sequence[str], source: Path, options: Sequence[str]) -> s
         raise
 
 
-def _sections(output: str, kind: str) -> dict[tuple[str, str], str]:
+def _sections(output: str, kind: str) -> dict[_Region, str]:
     """What an analysis printed, by function and region."""
     parts = _SECTION.split(output)
     found = zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True)
