@@ -106,7 +106,9 @@ def test_a_worker_retires_before_it_grows(monkeypatch):
 
 def test_a_stopped_worker_takes_its_tools_with_it(tmp_path):
     os.mkfifo(tmp_path / "pid")
-    hang = partial(tools.run, ["sh", "-c", "echo $$ > pid; exec sleep 600"], "sh", folder=tmp_path)
+    # The end of its input tells the tool that the worker has finished starting it.
+    script = "cat; echo $$ > pid; exec sleep 600"
+    hang = partial(tools.run, ["sh", "-c", script], "sh", folder=tmp_path)
     outcomes = run_all(call, [ANSWER, hang], jobs=1)
     next(outcomes)
     tool = int((tmp_path / "pid").read_text())
