@@ -9,9 +9,7 @@ constraints so far is tried, and a pair that it runs backward gives the next con
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-import islpy as isl
-
-from recover.analysis.counterexamples import Polyhedron
+from recover.analysis.counterexamples import Polyhedron, sample
 from recover.analysis.graphs import components
 from recover.analysis.pairs import Pairs
 from recover.analysis.relations import anonymous
@@ -197,7 +195,7 @@ def _independent(rows: Sequence[Row]) -> list[list[Row]]:
 
 def _cheapest(costs: Sequence[int], rows: Sequence[Row]) -> tuple[int, ...] | None:
     """It tries to do without the dear unknowns first, which keeps the usual problem small."""
-    workspace, kind = Workspace(()), isl.dim_type.set
+    workspace = Workspace(())
     for dearest in sorted(set(costs), reverse=True):
         free = [k for k, cost in enumerate(costs) if cost >= dearest]
         places: dict[int | str, Row] = dict.fromkeys(range(len(costs)), ZERO)
@@ -211,7 +209,6 @@ def _cheapest(costs: Sequence[int], rows: Sequence[Row]) -> tuple[int, ...] | No
         with workspace.query("on shifts and skews"):
             least = workspace.set("", anonymous(len(_COSTS) + len(free)), allowed).lexmin()
             if not least.is_empty():
-                point, size = least.sample_point(), least.dim(kind)
-                values = [point.get_coordinate_val(kind, k).to_python() for k in range(size)]
+                values = sample(least)
                 return tuple(places[k].evaluate(values, {}) for k in range(len(costs)))
     return None

@@ -39,9 +39,9 @@ class Polyhedron:
         if falling.is_empty():
             least = self._points.to_set().min_val(form)
             at_least = form.add_constant_val(least.neg()).zero_basic_set()
-            return [1, *_sample(self._points.intersect(at_least).to_set())][: len(weights)]
+            return [1, *sample(self._points.intersect(at_least).to_set())][: len(weights)]
         short = (_within(falling, 2**power) for power in count())
-        return [0, *_sample(next(rays for rays in short if not rays.is_empty()))][: len(weights)]
+        return [0, *sample(next(rays for rays in short if not rays.is_empty()))][: len(weights)]
 
 
 def _within(points: isl.Set, most: int) -> isl.Set:
@@ -52,6 +52,6 @@ def _within(points: isl.Set, most: int) -> isl.Set:
     return points
 
 
-def _sample(points: isl.Set) -> list[int]:
+def sample(points: isl.Set) -> list[int]:
     point = points.sample_point()
     return [point.get_coordinate_val(_SET, k).to_python() for k in range(points.dim(_SET))]

@@ -1,5 +1,7 @@
 """Dependences that a caller gives as such."""
 
+from itertools import product
+
 from recover.analysis.collisions import by_whole, ordered, shared_rows
 from recover.analysis.pairs import Pairs, PairSpace
 from recover.model.domain import EVERYWHERE, Domain
@@ -12,7 +14,7 @@ from recover.model.workspace import Workspace
 def need_kept(kernel: Kernel, source: str, sink: str, dependent: Domain) -> None:
     """Every verdict takes the kernel's own order for legal."""
     pieces, workspace = by_whole(kernel.schedule), Workspace(kernel.parameters)
-    for a, b in ((a, b) for a in pieces[source] for b in pieces[sink]):
+    for a, b in product(pieces[source], pieces[sink]):
         space = PairSpace(workspace, len(a.iterators), len(b.iterators))
         with workspace.query(f"whether the schedule keeps the dependences from {source} to {sink}"):
             points = space.where(dependent & kernel.context) & space.within(

@@ -64,6 +64,8 @@ def apply(
     else:
         raise InputError("a script is missing")
     kernel, schedule, to = pair.kernel, pair.target, to or "text"
+    if kernel.has_given_dependences and to in ("openscop", "jscop"):
+        raise InputError(f"{to} has no place for dependences, and would claim that there are none")
     if openmp:
         schedule = Dependences(kernel.for_any_size()).parallelized(schedule)
     text = _fast_c(kernel, schedule, to) if fast else notations.write(kernel, schedule, to)
@@ -98,8 +100,6 @@ def _legality(kernel: Kernel, schedule: Schedule) -> Legality:
 def _left_out(kernel: Kernel, schedule: Schedule, to: str) -> Iterator[str]:
     if schedule.marks and to not in notations.WITH_MARKS:
         yield f"dropped the marks on loops, for which {to} has no place"
-    if kernel.has_given_dependences and to in ("openscop", "jscop"):
-        raise InputError(f"{to} has no place for dependences, and would claim that there are none")
     if kernel.origin and to == "c":
         yield from kernel.origin.surroundings.dropped
 

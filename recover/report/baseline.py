@@ -113,11 +113,9 @@ def _change(old: Finding | None, new: Finding | None) -> Difference | None:
 
 
 def _of_schedules(old: Finding, new: Finding) -> Difference | None:
-    if (
-        old.script is None
-        or new.script is None
-        or (old.schedule or old.script) == (new.schedule if old.schedule else new.script)
-    ):
+    if old.script is None or new.script is None:
+        return None
+    if old.schedule and old.schedule == new.schedule:
         return None
     lines = (line for line in Differ().compare(old.script, new.script) if line[0] != "?")
     by_scripts = Difference(old, new, "another script", lines=tuple(lines))

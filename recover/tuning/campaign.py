@@ -9,6 +9,7 @@ from contextlib import suppress
 from recover.model import clock
 from recover.model.errors import RecoverError
 from recover.model.marks import PARALLEL
+from recover.model.schedule import Path
 from recover.model.script import Script
 from recover.model.steps import Unparallel
 from recover.native.files.stopwatch import FileStopwatch, Version
@@ -58,8 +59,8 @@ def search(
     play(turns, _BEFORE_TILE_SIZES)
     for leader in fastest_first(arena.trials)[:1] if len(arena.trials) < limit else ():
         # It stands in if threads turn out not to pay for starting them.
-        if _has_threads(arena, leader) and clock.seconds_left() > 0:
-            arena.run([_without_threads(arena, leader)], arena.trials[leader].planner)
+        if (paths := _parallel_loops(arena, leader)) and clock.seconds_left() > 0:
+            arena.run([leader + Script([*map(Unparallel, paths)])], arena.trials[leader].planner)
     play(started(TileSizes()), 1)
     play(turns, 1)
 
@@ -75,26 +76,20 @@ def winner(arena: Arena, source: Version) -> tuple[Script | None, tuple[str, ...
     """With notes. One with threads must also pay for starting them, or the best without wins."""
     ranked = fastest_first(arena.trials)
     best = _run_off(arena, ranked)
-    if best is None or not _has_threads(arena, best) or _pays_at_once(arena, best, source):
+    if best is None or not _parallel_loops(arena, best) or _pays_at_once(arena, best, source):
         return best, ()
     gain = arena.problem.source_seconds / (arena.trials[best].seconds or math.inf)
     note = (
         f"left out threads: they are {gain:.1f}× faster once running, but a first call may be no"
         " faster than the source; they may pay at a larger --size"
     )
-    unthreaded = [script for script in ranked if not _has_threads(arena, script)]
+    unthreaded = [script for script in ranked if not _parallel_loops(arena, script)]
     return _run_off(arena, unthreaded), (note,) * (gain > _CLEARLY)
 
 
-def _without_threads(arena: Arena, script: Script) -> Script:
+def _parallel_loops(arena: Arena, script: Script) -> list[Path]:
     marks = script.apply(arena.problem.kernel.schedule).marks
-    paths = [path for path, own in marks.items() if any(mark.kind == PARALLEL for mark in own)]
-    return script + Script([Unparallel(path) for path in paths])
-
-
-def _has_threads(arena: Arena, script: Script) -> bool:
-    end = script.apply(arena.problem.kernel.schedule)
-    return any(mark.kind == PARALLEL for statement in end for mark in statement.marks)
+    return [path for path, own in marks.items() if any(mark.kind == PARALLEL for mark in own)]
 
 
 def _pays_at_once(arena: Arena, script: Script, source: Version) -> bool:
