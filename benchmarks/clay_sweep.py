@@ -14,8 +14,8 @@ import recover
 from benchmarks.upstream_sweep import TARGETS, pairs_of
 from recover.api.diff import diff_pair
 from recover.api.inputs import load_kernel
-from recover.model.errors import LimitError, Text
-from recover.model.kernel import Kernel
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import LimitError, Text
 from recover.system import tools
 from tests.dialects.random_scripts import EVERY_KIND, random_script
 

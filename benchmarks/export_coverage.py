@@ -11,12 +11,12 @@ from recover.api.changes import load_change
 from recover.api.diff import diff_pair
 from recover.api.export import OP_SETS, export_pair
 from recover.api.inputs import load_kernel
-from recover.matching.pair import Pair
-from recover.model.errors import CheckFailedError
-from recover.model.normal_form import normal_form
-from recover.model.script import Script
-from recover.model.steps import PRIMITIVES
+from recover.equivalence.pair import Pair
+from recover.poly.normal_form import normal_form
+from recover.support.errors import CheckFailedError
 from recover.system.files import write_file
+from recover.transform.script import Script
+from recover.transform.steps import PRIMITIVES
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "export-coverage.md"

@@ -18,18 +18,18 @@ from recover.analysis.order import same_order
 from recover.api.changes import load_change
 from recover.api.diff import diff_pair
 from recover.api.module import load_module
+from recover.codegen.mlir import writer as mlir
+from recover.codegen.mlir.loop_writer import affine_module
+from recover.codegen.mlir.signature import all_parameters
 from recover.dialects.polymorphous import writer as polymorphous
 from recover.dialects.recover_ops import writer as recover_ops
 from recover.dialects.recover_ops.ops import irdl as definitions
-from recover.formats.mlir import writer as mlir
-from recover.formats.mlir.loop_writer import affine_module
-from recover.formats.mlir.signature import all_parameters
-from recover.matching.pair import Pair
-from recover.model.errors import CheckFailedError
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
+from recover.poly.flat import FlatSchedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import CheckFailedError
 from recover.system.llvm import mlir_opt
+from recover.transform.script import Script
 
 TARGETS = Path(__file__).parent.parent / "polybench_targets"
 WANTED_POLYMORPHOUS = 20

@@ -20,8 +20,8 @@ from benchmarks.native_sweep import TARGETS
 from recover import ReadOptions, RecoverError, ToolError, verify
 from recover.api.inputs import load_kernel
 from recover.api.native import run_files
-from recover.formats.mlir.loop_writer import affine_module
-from recover.model.errors import Text
+from recover.codegen.mlir.loop_writer import affine_module
+from recover.support.errors import Text
 from recover.system.llvm import mlir_opt
 from recover.system.workers import run_all
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from random import Random
 
 from recover.analysis.sizes import Sizes
-from recover.formats.mlir.emitter import Emitter, integer, symbol
-from recover.formats.mlir.signature import (
+from recover.codegen.mlir.emitter import Emitter, integer, symbol
+from recover.codegen.mlir.signature import (
     FrameSlot,
     Signature,
     memref_type,
     shapes_of,
     signature_of,
 )
-from recover.model.errors import InputError, ToolError
-from recover.model.kernel import Kernel
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError, ToolError
 from recover.system import tools
 from recover.system.llvm import find_tool, lowered, mlir_opt
 from recover.system.tools import MissingToolError

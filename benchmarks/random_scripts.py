@@ -8,7 +8,7 @@ import random
 from collections import Counter
 
 import recover
-from recover.model.normal_form import normal_form
+from recover.poly.normal_form import normal_form
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, TILE_KINDS, random_schedule, random_script
 
 MIXES = {

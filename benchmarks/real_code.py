@@ -16,12 +16,12 @@ from itertools import pairwise
 
 import recover
 from recover.api.inputs import load_kernels
-from recover.formats.c import regions
-from recover.formats.c.math_functions import PURE
-from recover.formats.c.preprocessor import Unit, preprocess
-from recover.formats.c.syntax import Syntax
-from recover.formats.c.tokens import KEYWORDS
-from recover.model.syntax.cleaning import cleaned
+from recover.frontends.c import regions
+from recover.frontends.c.math_functions import PURE
+from recover.frontends.c.preprocessor import Unit, preprocess
+from recover.frontends.c.syntax import Syntax
+from recover.frontends.c.tokens import KEYWORDS
+from recover.support.cleaning import cleaned
 from recover.system.files import read_text
 
 _JUMPS = {"break", "return", "goto", "switch"}

@@ -16,8 +16,8 @@ from benchmarks.mlir_passes import without_attributes
 from benchmarks.native_sweep import ILLEGAL, TARGETS, target_names
 from recover.analysis.order import same_order
 from recover.api.changes import load_change
-from recover.model.clock import TIMEOUT, time_limit
-from recover.model.flat import FlatSchedule
+from recover.poly.flat import FlatSchedule
+from recover.support.clock import TIMEOUT, time_limit
 from recover.system.workers import run_all
 
 LANGUAGES = ("c", "mlir")

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import recover
 from recover.api.inputs import load_kernel
-from recover.model import limits
+from recover.support import limits
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, random_schedule, random_script
 
 ROOT = Path(__file__).parent.parent

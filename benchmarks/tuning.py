@@ -19,12 +19,12 @@ from recover.api.inputs import load_kernel
 from recover.api.profile import profile
 from recover.api.task import task_of
 from recover.api.tune import SearchOptions, tune, tune_task
-from recover.model.script import Script
 from recover.native.bench import bench_for, required
 from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions
 from recover.report import times
 from recover.report.tune import settings
+from recover.transform.script import Script
 from recover.tuning.space import Point
 from recover.tuning.trials import FINALISTS
 

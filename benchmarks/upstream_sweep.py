@@ -16,14 +16,14 @@ from benchmarks.mlir_run import run_module
 from recover.analysis.dependences import Dependences
 from recover.api.changes import load_change
 from recover.api.diff import diff_pair
+from recover.codegen.mlir.loop_writer import affine_module
 from recover.dialects.upstream import writer as upstream
-from recover.formats.mlir.loop_writer import affine_module
-from recover.matching.pair import Pair
-from recover.model.body import Index, Literal, Load, Operation, Store
-from recover.model.errors import CheckFailedError
-from recover.model.kernel import Array, Kernel
-from recover.model.row import Row
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
+from recover.poly.row import Row
+from recover.poly.scop.body import Index, Literal, Load, Operation, Store
+from recover.poly.scop.kernel import Array, Kernel
+from recover.support.errors import CheckFailedError
+from recover.transform.script import Script
 
 TARGETS = Path(__file__).parent.parent / "polybench_targets"
 INTERPRETER = ["--transform-interpreter"]

@@ -8,10 +8,10 @@ from pathlib import Path
 from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, load_pairs, load_script
 from recover.dialects.knobs import reader as tune_ops
-from recover.model.errors import RecoverError, Text
-from recover.model.script import Script
 from recover.report import baseline
+from recover.support.errors import RecoverError, Text
 from recover.system.files import decode
+from recover.transform.script import Script
 
 ROOT = Path(__file__).parent.parent
 

@@ -45,9 +45,27 @@ if TYPE_CHECKING:
     from recover.api.scheduler import Scheduler as Scheduler, schedule as schedule
     from recover.api.tune import SearchOptions as SearchOptions, Tuning as Tuning, tune as tune
     from recover.api.verify import Verdict as Verdict, verify as verify
-    from recover.model.assumptions import Assumption as Assumption, Doubt as Doubt
-    from recover.model.compiler import Compiler as Compiler
-    from recover.model.errors import (
+    from recover.native.bench import Failure as Failure
+    from recover.native.comparison import NativeCheck as NativeCheck
+    from recover.native.statistics import Change as Change, Timing as Timing
+    from recover.native.timing import Conditions as Conditions, TimingOptions as TimingOptions
+    from recover.poly.marks import Mark as Mark
+    from recover.poly.schedule import Loop as Loop, Schedule as Schedule, Statement as Statement
+    from recover.poly.scop.assumptions import Assumption as Assumption, Doubt as Doubt
+    from recover.poly.scop.findings import (
+        Band as Band,
+        Dependence as Dependence,
+        Instance as Instance,
+        Reduction as Reduction,
+        Temporary as Temporary,
+        Violation as Violation,
+    )
+    from recover.poly.scop.kernel import Kernel as Kernel
+    from recover.poly.scop.legality import Legality as Legality
+    from recover.poly.scop.mismatch import Mismatch as Mismatch, MismatchError as MismatchError
+    from recover.poly.scop.reading import ReadOptions as ReadOptions
+    from recover.support.compiler import Compiler as Compiler
+    from recover.support.errors import (
         CheckFailedError as CheckFailedError,
         InputError as InputError,
         Location as Location,
@@ -56,22 +74,9 @@ if TYPE_CHECKING:
         ToolError as ToolError,
         UndecidedError as UndecidedError,
     )
-    from recover.model.findings import (
-        Band as Band,
-        Dependence as Dependence,
-        Instance as Instance,
-        Reduction as Reduction,
-        Temporary as Temporary,
-        Violation as Violation,
-    )
-    from recover.model.kernel import Kernel as Kernel
-    from recover.model.legality import Legality as Legality
-    from recover.model.marks import Mark as Mark
-    from recover.model.mismatch import Mismatch as Mismatch, MismatchError as MismatchError
-    from recover.model.schedule import Loop as Loop, Schedule as Schedule, Statement as Statement
-    from recover.model.scop import ReadOptions as ReadOptions
-    from recover.model.script import Script as Script
-    from recover.model.steps import (
+    from recover.system.workers import Outcome as Outcome
+    from recover.transform.script import Script as Script
+    from recover.transform.steps import (
         Collapse as Collapse,
         Densify as Densify,
         Embed as Embed,
@@ -96,12 +101,7 @@ if TYPE_CHECKING:
         Unvectorize as Unvectorize,
         Vectorize as Vectorize,
     )
-    from recover.model.steps.menu import steps_at as steps_at
-    from recover.native.bench import Failure as Failure
-    from recover.native.comparison import NativeCheck as NativeCheck
-    from recover.native.statistics import Change as Change, Timing as Timing
-    from recover.native.timing import Conditions as Conditions, TimingOptions as TimingOptions
-    from recover.system.workers import Outcome as Outcome
+    from recover.transform.steps.menu import steps_at as steps_at
     from recover.tuning.store import Trial as Trial
     from recover.tuning.trials import Finalist as Finalist
 else:
@@ -126,22 +126,22 @@ else:
         "api.scheduler": "Scheduler schedule",
         "api.tune": "SearchOptions Tuning tune",
         "api.verify": "Verdict verify",
-        "model.assumptions": "Assumption Doubt",
-        "model.compiler": "Compiler",
-        "model.errors": "CheckFailedError InputError Location RecoverError StepError ToolError"
+        "poly.scop.assumptions": "Assumption Doubt",
+        "support.compiler": "Compiler",
+        "support.errors": "CheckFailedError InputError Location RecoverError StepError ToolError"
         " UndecidedError",
-        "model.findings": "Band Dependence Instance Reduction Temporary Violation",
-        "model.kernel": "Kernel",
-        "model.legality": "Legality",
-        "model.marks": "Mark",
-        "model.mismatch": "Mismatch MismatchError",
-        "model.schedule": "Loop Schedule Statement",
-        "model.scop": "ReadOptions",
-        "model.script": "Script",
-        "model.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
+        "poly.scop.findings": "Band Dependence Instance Reduction Temporary Violation",
+        "poly.scop.kernel": "Kernel",
+        "poly.scop.legality": "Legality",
+        "poly.marks": "Mark",
+        "poly.scop.mismatch": "Mismatch MismatchError",
+        "poly.schedule": "Loop Schedule Statement",
+        "poly.scop.reading": "ReadOptions",
+        "transform.script": "Script",
+        "transform.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
         " Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"
         " Unparallel Unroll Untile Unvectorize Vectorize",
-        "model.steps.menu": "steps_at",
+        "transform.steps.menu": "steps_at",
         "native.bench": "Failure",
         "native.comparison": "NativeCheck",
         "native.statistics": "Change Timing",

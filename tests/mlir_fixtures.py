@@ -2,7 +2,7 @@
 
 import pytest
 
-from recover.model.errors import ToolError
+from recover.support.errors import ToolError
 from recover.system.llvm import find_tool
 
 

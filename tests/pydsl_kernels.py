@@ -2,7 +2,7 @@
 
 from textwrap import dedent, indent
 
-from recover.model.errors import Text
+from recover.support.errors import Text
 
 IMPORTS = """\
 from pydsl.affine import affine_map as am, affine_range as arange, dimension as D, symbol as S

@@ -3,11 +3,11 @@
 import itertools
 
 from recover.analysis.dependences import Dependences
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import StepError
-from recover.model.kernel import Access, Computation, Kernel
-from recover.model.row import Row
-from recover.model.script import Script
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access, Computation, Kernel
+from recover.support.errors import StepError
+from recover.transform.script import Script
 from tests.strategies import ALL_KINDS, execution_order, random_schedule, random_script
 
 RANKS = {"A": 2, "B": 2, "v": 1, "w": 1, "s": 0}

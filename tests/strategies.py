@@ -6,11 +6,11 @@ from dataclasses import replace
 from hypothesis import strategies as st
 
 import recover
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import StepError
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.steps import REORDERINGS
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.support.errors import StepError
+from recover.transform.steps import REORDERINGS
 
 ALL_KINDS = tuple(primitive.__name__ for primitive in REORDERINGS)
 TILE_KINDS = ("Tile", "Stripmine", "Untile")

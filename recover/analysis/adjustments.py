@@ -13,11 +13,11 @@ from recover.analysis.counterexamples import Polyhedron, sample
 from recover.analysis.graphs import components
 from recover.analysis.pairs import Pairs
 from recover.analysis.relations import anonymous
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import UndecidedError
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Statement
+from recover.poly.workspace import Workspace
+from recover.support.errors import UndecidedError
 
 MOST_ROUNDS = 1_000
 """How many solutions one loop may try."""

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.model import piecewise
-from recover.model.domain import Domain
-from recover.model.kernel import Computation
-from recover.model.row import Row
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace
+from recover.poly import piecewise
+from recover.poly.domain import Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Statement
+from recover.poly.scop.kernel import Computation
+from recover.poly.workspace import Workspace
 
 
 class Cell(NamedTuple):

@@ -8,13 +8,13 @@ import islpy as isl
 
 from recover.analysis.pairs import Pairs, PairSpace, Rows
 from recover.analysis.relations import without_unknowns
-from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
-from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import GIVEN, NO_ARRAY, Instance, Violation
-from recover.model.kernel import Access
-from recover.model.marks import Mark
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.poly.marks import Mark
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement, shared_loops
+from recover.poly.scop.findings import GIVEN, NO_ARRAY, Instance, Violation
+from recover.poly.scop.kernel import Access
+from recover.support.errors import InputError, UndecidedError
 
 KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 """The kind of a dependence, by whether its source writes and whether its sink does."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.model.body import Expression, Load, Store, certain_stores, nodes_of
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.flat import FlatStatement, Piece
-from recover.model.kernel import Access, Computation
-from recover.model.marks import UNMARKED, Marks
-from recover.model.row import Row
-from recover.model.workspace import Workspace, domain_of, row_of
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatStatement, Piece
+from recover.poly.marks import UNMARKED, Marks
+from recover.poly.row import Row
+from recover.poly.scop.body import Expression, Load, Store, certain_stores, nodes_of
+from recover.poly.scop.kernel import Access, Computation
+from recover.poly.workspace import Workspace, domain_of, row_of
 
 
 @dataclass(frozen=True, slots=True)

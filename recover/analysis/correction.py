@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.repair import repairing_steps
-from recover.model.errors import StepError
-from recover.model.findings import Band
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import Step, Stripmine, Tile
+from recover.poly.schedule import Schedule
+from recover.poly.scop.findings import Band
+from recover.support.errors import StepError
+from recover.transform.script import Script
+from recover.transform.steps import Step, Stripmine, Tile
 
 _Marked = list[tuple[Step, bool]]
 """Steps, each with whether it was added."""

@@ -5,8 +5,8 @@ from itertools import count
 
 import islpy as isl
 
-from recover.model.limits import TYPE_BOUND
-from recover.model.workspace import model_name, number
+from recover.poly.workspace import model_name, number
+from recover.support.limits import TYPE_BOUND
 
 _SET, _PARAMETER = isl.dim_type.set, isl.dim_type.param
 

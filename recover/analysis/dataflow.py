@@ -8,13 +8,13 @@ from itertools import product
 import islpy as isl
 
 from recover.analysis.relations import anonymous
-from recover.model.domain import EVERYWHERE, NOWHERE, Domain
-from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.kernel import Access
-from recover.model.origin import Local
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace, domain_of
+from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Statement
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.origin import Local
+from recover.poly.workspace import Workspace, domain_of
 
 
 def is_set_before_use(

@@ -25,16 +25,16 @@ from recover.analysis.collisions import (
     shared_rows,
     witness,
 )
+from recover.analysis.live_ranges import LiveRanges
 from recover.analysis.pairs import Pairs, PairSpace, Rows
-from recover.analysis.sharing import Sharing
-from recover.analysis.temporaries import Webs, scratch_webs
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import GIVEN, NO_ARRAY, Band, Dependence, Distance, Violation
-from recover.model.kernel import Access, Kernel
-from recover.model.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
-from recover.model.schedule import Path, Schedule, Statement, shared_loops
-from recover.model.workspace import Workspace, isl_name
+from recover.analysis.privatization import Webs, scratch_webs
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
+from recover.poly.schedule import Path, Schedule, Statement, shared_loops
+from recover.poly.scop.findings import GIVEN, NO_ARRAY, Band, Dependence, Distance, Violation
+from recover.poly.scop.kernel import Access, Kernel
+from recover.poly.workspace import Workspace, isl_name
+from recover.support.errors import InputError, UndecidedError
 
 _Cause = tuple[str, str]
 """A kind of dependence and an array."""
@@ -54,7 +54,7 @@ class Dependences:
         self._computations = {c.statement: c for c in kernel.computations}
         self._accesses = {c.statement: c.accesses or () for c in kernel.computations}
         self._scratch: dict[str, Webs] = {}
-        self._forgiven: dict[tuple[str, tuple[Statement, ...]], bool] = {}
+        self._reordered: dict[tuple[str, tuple[Statement, ...]], bool] = {}
         self._originals = by_whole(kernel.schedule)
         self._given = {
             (c.statement, sink): pairs for c in kernel.computations for sink, pairs in c.dependents
@@ -107,19 +107,19 @@ class Dependences:
                     continue
                 if wrong := self._wrong(source, sink, cause, mark):
                     seen.add((source.whole, sink.whole, cause))
-                    if mark or not self._is_forgiven(cause[1], schedule):
+                    if mark or not self._keeps_live_ranges(cause[1], schedule):
                         yield source, sink, cause, wrong, mark
 
-    def _is_forgiven(self, array: str, schedule: Schedule) -> bool:
+    def _keeps_live_ranges(self, array: str, schedule: Schedule) -> bool:
         """Whether the array is scratch space, which the iterations only use in another order."""
         if array not in self._scratch:
             self._scratch[array] = scratch_webs(self.kernel, array)
         if not (webs := self._scratch[array]):
             return False
         key = array, tuple(s for s in schedule if s.whole in webs)
-        if key not in self._forgiven:
-            self._forgiven[key] = Sharing(self.kernel, schedule, webs).leaves_the_same()
-        return self._forgiven[key]
+        if key not in self._reordered:
+            self._reordered[key] = LiveRanges(self.kernel, schedule, webs).leaves_the_same()
+        return self._reordered[key]
 
     def breaks(self, schedule: Schedule, violation: Violation) -> bool:
         """Whether a schedule breaks the dependence of which `violation` is an example."""

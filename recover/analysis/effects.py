@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recover.analysis.dependences import Dependences
-from recover.model.linear import RowSpace, directions
-from recover.model.row import Row
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.steps import phrases
+from recover.poly.linear import RowSpace, directions
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Schedule, Statement
+from recover.support.phrases import listing
+from recover.transform.steps import phrases
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Loops:
 
     def __str__(self) -> str:
         noun = "loops" if self.names[1:] else "loop"
-        return f"{noun} {phrases.listing(self.names)} of {phrases.listing(self.statements)}"
+        return f"{noun} {listing(self.names)} of {listing(self.statements)}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import islpy as isl
 
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.kernel import Access, Kernel
-from recover.model.row import ZERO
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace, domain_of
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import ZERO
+from recover.poly.schedule import Statement
+from recover.poly.scop.kernel import Access, Kernel
+from recover.poly.workspace import Workspace, domain_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,11 @@ from itertools import product
 
 from recover.analysis.collisions import by_whole, ordered, shared_rows
 from recover.analysis.pairs import Pairs, PairSpace
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError
-from recover.model.findings import Instance
-from recover.model.kernel import Kernel
-from recover.model.workspace import Workspace
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.scop.findings import Instance
+from recover.poly.scop.kernel import Kernel
+from recover.poly.workspace import Workspace
+from recover.support.errors import InputError
 
 
 def need_kept(kernel: Kernel, source: str, sink: str, dependent: Domain) -> None:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.row import ZERO, Row
-from recover.model.workspace import Workspace
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import ZERO, Row
+from recover.poly.workspace import Workspace
 
 Vector = tuple[Row, ...]
 

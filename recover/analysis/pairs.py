@@ -10,10 +10,10 @@ from functools import cached_property
 
 import islpy as isl
 
-from recover.model.domain import Constraint, Domain
-from recover.model.limits import TYPE_BOUND
-from recover.model.row import Row
-from recover.model.workspace import Workspace, extent, nearest_point
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.workspace import Workspace, extent, nearest_point
+from recover.support.limits import TYPE_BOUND
 
 Rows = tuple[Row, Row]
 """The row that one loop has for the first instance, and the one it has for the second."""

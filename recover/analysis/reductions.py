@@ -6,11 +6,11 @@ from itertools import product
 
 from recover.analysis.collisions import concurrent_marks, witness
 from recover.analysis.dependences import Dependences
-from recover.model import c_types
-from recover.model.body import Call, Cast, Expression, Literal, Load, Operation, Store, nodes_of
-from recover.model.findings import Reduction, Violation
-from recover.model.kernel import Computation, Kernel
-from recover.model.schedule import Path, Schedule
+from recover.poly.schedule import Path, Schedule
+from recover.poly.scop import c_types
+from recover.poly.scop.body import Call, Cast, Expression, Literal, Load, Operation, Store, nodes_of
+from recover.poly.scop.findings import Reduction, Violation
+from recover.poly.scop.kernel import Computation, Kernel
 
 _KEEPS = ""
 """In the place of an operator, where the element keeps its value."""

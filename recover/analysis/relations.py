@@ -11,13 +11,13 @@ from itertools import count, zip_longest
 
 import islpy as isl
 
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
-from recover.model.errors import InputError, LimitError
-from recover.model.flat import Piece
-from recover.model.row import ZERO, Floor, Row
-from recover.model.size import TOO_MANY_PARAMETERS, TOO_MANY_VARIABLES, within_limits
-from recover.model.workspace import Workspace, domain_of, row_of
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.flat import Piece
+from recover.poly.row import ZERO, Floor, Row
+from recover.poly.size import TOO_MANY_PARAMETERS, TOO_MANY_VARIABLES, within_limits
+from recover.poly.workspace import Workspace, domain_of, row_of
+from recover.support import limits
+from recover.support.errors import InputError, LimitError
 
 
 def pieces_of(known: int, outputs: Sequence[Row], condition: Domain) -> list[Piece]:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from recover.analysis.adjustments import Adjustment, Demand, LoopProblem
 from recover.analysis.dependences import Dependences
 from recover.analysis.pairs import Pairs
-from recover.model.findings import Band
-from recover.model.schedule import Path, Schedule, Statement, shared_loops
-from recover.model.steps import Shift, Skew, Step
-from recover.model.steps.rows import dimension_of
+from recover.poly.schedule import Path, Schedule, Statement, shared_loops
+from recover.poly.scop.findings import Band
+from recover.transform.steps import Shift, Skew, Step
+from recover.transform.steps.rows import dimension_of
 
 
 @dataclass(frozen=True, slots=True)

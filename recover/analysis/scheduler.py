@@ -3,17 +3,17 @@
 import islpy as isl
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.privatization import copy_map
 from recover.analysis.shape import checked, to_schedule
-from recover.analysis.temporaries import copy_map
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import RecoverError
-from recover.model.findings import NO_ARRAY
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Kernel
-from recover.model.row import Row
-from recover.model.schedule import Schedule
-from recover.model.scheduler import Scheduler
-from recover.model.workspace import Workspace, model_name, row_of
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.findings import NO_ARRAY
+from recover.poly.scop.kernel import Kernel
+from recover.poly.workspace import Workspace, model_name, row_of
+from recover.support.errors import RecoverError
 
 
 def scheduled(kernel: Kernel, scheduler: Scheduler) -> tuple[Schedule, FlatSchedule]:

@@ -6,14 +6,14 @@ from itertools import combinations
 
 import islpy as isl
 
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import LimitError
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.injectivity import has_full_rank
-from recover.model.normal_form import normalize
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.workspace import Workspace, domain_of, nearest_point
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.injectivity import has_full_rank
+from recover.poly.normal_form import normalize
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.workspace import Workspace, domain_of, nearest_point
+from recover.support.errors import LimitError
 
 
 def checked(flat: FlatSchedule) -> FlatSchedule:

@@ -6,13 +6,13 @@ from math import prod
 
 import islpy as isl
 
-from recover.model import c_types
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel, ranks_of
-from recover.model.row import ZERO
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace, extent, nearest_point, number
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import ZERO
+from recover.poly.schedule import Statement
+from recover.poly.scop import c_types
+from recover.poly.scop.kernel import Kernel, ranks_of
+from recover.poly.workspace import Workspace, extent, nearest_point, number
+from recover.support.errors import InputError
 
 Sizes = Mapping[str, int]
 Box = tuple[range, ...]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.model import piecewise
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.kernel import Kernel, Reference
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Statement
-from recover.model.workspace import Workspace, domain_of, row_of
+from recover.poly import piecewise
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Statement
+from recover.poly.scop.kernel import Kernel, Reference
+from recover.poly.workspace import Workspace, domain_of, row_of
 
 _Use = tuple[Statement, Reference]
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import islpy as isl
 
+from recover.analysis.live_ranges import Conflict, LiveRanges
+from recover.analysis.privatization import private_webs
 from recover.analysis.reductions import carried_reductions
-from recover.analysis.sharing import Conflict, Sharing
-from recover.analysis.temporaries import private_webs
-from recover.model.body import Call, Cast, Expression, Load, Operation, Store
-from recover.model.errors import InputError
-from recover.model.kernel import Array, Computation, Kernel, Web, ranks_of
-from recover.model.names import fresh
-from recover.model.row import ZERO, Floor, Row
-from recover.model.schedule import Path, Schedule
-from recover.model.workspace import Workspace, row_of
+from recover.poly.row import ZERO, Floor, Row
+from recover.poly.schedule import Path, Schedule
+from recover.poly.scop.body import Call, Cast, Expression, Load, Operation, Store
+from recover.poly.scop.kernel import Array, Computation, Kernel, Web, ranks_of
+from recover.poly.workspace import Workspace, row_of
+from recover.support.errors import InputError
+from recover.support.names import fresh
 
 Homes = Callable[[str, Collection[str]], Iterable[Path]]
 """The loops, outermost first, that could declare a variable for these statements."""
@@ -61,7 +61,7 @@ def places(
     found: list[Place] = []
     kernel = kernel.for_any_size()
     for array, webs in private_webs(kernel).items():
-        sharing = Sharing(kernel, schedule, webs)
+        sharing = LiveRanges(kernel, schedule, webs)
         conflicts = [*sharing.clobbers, *sharing.races, *(sharing.swaps if keeps_order else ())]
         own = [Place(array, frozenset())]  # The first is the variable as it is.
         for web in dict.fromkeys(webs.values()) if conflicts else ():

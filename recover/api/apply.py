@@ -10,13 +10,13 @@ from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of
 from recover.api.notebook import as_its_text
-from recover.matching.premises import NO_PREMISES
-from recover.model.assumptions import Assumption, Doubt
-from recover.model.errors import InputError, Text, UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
+from recover.equivalence.premises import NO_PREMISES
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Text, UndecidedError
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def apply(
 
 
 def _fast_c(kernel: Kernel, schedule: Schedule, to: str) -> str:
-    from recover.formats.c.writer import Style, write
+    from recover.codegen.c.writer import Style, write
 
     if to != "c" or not kernel.origin or kernel.origin.notation != "c":
         raise InputError("--fast needs a source in C, and --to c")

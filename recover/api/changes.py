@@ -10,11 +10,11 @@ from recover.api.inputs import (
     load_script,
     need_one,
 )
-from recover.matching.pair import Pair as Pair
-from recover.model.compiler import Compiler
-from recover.model.errors import InputError
-from recover.model.scheduler import Scheduler
-from recover.model.scop import ReadOptions
+from recover.equivalence.pair import Pair as Pair
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.reading import ReadOptions
+from recover.support.compiler import Compiler
+from recover.support.errors import InputError
 
 Target = Input | Scheduler | Compiler | None
 """Without one, the source is a file that holds both sides."""

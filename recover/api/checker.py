@@ -7,14 +7,14 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_script
 from recover.api.legality import is_proved, legality_of
-from recover.matching.premises import NO_PREMISES
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.schedule import Loop, Schedule
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
-from recover.model.steps import Step, menu
+from recover.equivalence.premises import NO_PREMISES
+from recover.poly.schedule import Loop, Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError
+from recover.transform.script import Script
+from recover.transform.steps import Step, menu
 
 _CHECKS_REMEMBERED = 5_000
 """Then the dependences start afresh, so that an endless search stays in flat memory."""

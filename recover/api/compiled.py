@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from recover.api.inputs import Input, load_text
-from recover.matching.pair import Pair, match
-from recover.matching.scops import picked
-from recover.model.compiler import Compiler
-from recover.model.errors import CheckFailedError, InputError, Location, Text
-from recover.model.scop import ReadOptions
+from recover.equivalence.pair import Pair, match
+from recover.equivalence.scops import picked
 from recover.native.compilers import graphite, polly
 from recover.native.compilers.naming import Findings, Reason
+from recover.poly.scop.reading import ReadOptions
+from recover.support.compiler import Compiler
+from recover.support.errors import CheckFailedError, InputError, Location, Text
 from recover.system import llvm, tools
 
 _MOST_REASONS = 8

@@ -10,12 +10,12 @@ from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of, refuting
 from recover.api.notebook import as_printed
 from recover.api.verify import verify_pair
-from recover.matching.pair import Pair
-from recover.model.assumptions import Assumption
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.transform.script import Script
 
 
 @dataclass(frozen=True)

@@ -12,25 +12,25 @@ from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
 from recover.api.places import located
-from recover.matching.pair import Pair
-from recover.matching.premises import NO_PREMISES, Premises
-from recover.model.assumptions import Assumption
-from recover.model.errors import (
+from recover.equivalence.pair import Pair
+from recover.equivalence.premises import NO_PREMISES, Premises
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.reading import ReadOptions
+from recover.search.recovery import recover_script
+from recover.support.errors import (
     InputError,
     LimitError,
     OutgrownError,
     RecoverError,
     UndecidedError,
 )
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
-from recover.model.steps import IndexSetSplit, Shift, Step
-from recover.model.steps.marking import lost_marks
-from recover.search.recovery import recover_script
+from recover.transform.script import Script
+from recover.transform.steps import IndexSetSplit, Shift, Step
+from recover.transform.steps.marking import lost_marks
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects

@@ -10,17 +10,17 @@ from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
 from recover.api.legality import legality_of, refuting
 from recover.api.notebook import as_its_text
-from recover.matching.pair import Pair
-from recover.model.assumptions import Assumption
-from recover.model.errors import CheckFailedError, InputError, Text
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.marks import KINDS, VECTORIZE
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
-from recover.model.steps import Unvectorize, Vectorize
+from recover.equivalence.pair import Pair
+from recover.poly.flat import FlatSchedule
+from recover.poly.marks import KINDS, VECTORIZE
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import CheckFailedError, InputError, Text
+from recover.transform.script import Script
+from recover.transform.steps import Unvectorize, Vectorize
 
 LANGUAGES = ("transform", "clay")
 OP_SETS = ("upstream", "polymorphous", "recover")
@@ -171,13 +171,13 @@ def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> 
 
 def _with_storage(kernel: Kernel, script: Script, dialect: str) -> Kernel:
     """No op gives a temporary its copies, so the payload has to come with them."""
-    from recover.analysis.sharing import crowded
-    from recover.formats.mlir.copies import expanded_for
+    from recover.analysis.live_ranges import interferences
+    from recover.codegen.mlir.copies import expanded_for
 
     end = script.script.apply(kernel.schedule)
     if dialect != "clay" and kernel.has_bodies and not script.knobs:
         return expanded_for(kernel, end)
-    for sharing in crowded(kernel.for_any_size(), end):
+    for sharing in interferences(kernel.for_any_size(), end):
         if dialect == "clay":
             obstacle = "Clay cannot make them; 'recover apply --to c' does"
         elif script.knobs:

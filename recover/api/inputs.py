@@ -11,18 +11,18 @@ from typing import TypeVar
 import islpy as isl
 
 from recover.api import notations
-from recover.matching.pair import Pair, kernel_of, match
-from recover.matching.scops import paired, picked
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Location, Text, need_type
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.scop import ISL_OBJECT, ReadOptions, Scop, Stage
-from recover.model.script import Script
-from recover.model.size import TOO_MANY_STATEMENTS
-from recover.model.syntax.cleaning import cleaned
+from recover.equivalence.pair import Pair, kernel_of, match
+from recover.equivalence.scops import paired, picked
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ISL_OBJECT, ReadOptions, Scop, Stage
+from recover.poly.size import TOO_MANY_STATEMENTS
+from recover.support import limits
+from recover.support.cleaning import cleaned
+from recover.support.errors import InputError, LimitError, Location, Text, need_type
 from recover.system.files import TOO_LONG, read_text
+from recover.transform.script import Script
 
 Input = (
     str | os.PathLike[str] | Text | Schedule | Kernel | isl.UnionMap | isl.Map | isl.Schedule

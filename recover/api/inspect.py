@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.footprints import Footprint, access_map, footprints
+from recover.analysis.privatization import temporaries
 from recover.analysis.reductions import reductions
-from recover.analysis.temporaries import temporaries
 from recover.api.inputs import DEFAULTS, Input, load_kernel
 from recover.api.notebook import as_printed
-from recover.model.assumptions import Assumption, of_reassociation, of_values
-from recover.model.domain import Domain
-from recover.model.findings import Band, Dependence, Reduction, Temporary
-from recover.model.kernel import Access, Kernel
-from recover.model.schedule import Path, Statement
-from recover.model.scop import ReadOptions
-from recover.model.workspace import Workspace
+from recover.poly.domain import Domain
+from recover.poly.schedule import Path, Statement
+from recover.poly.scop.assumptions import Assumption, of_reassociation, of_values
+from recover.poly.scop.findings import Band, Dependence, Reduction, Temporary
+from recover.poly.scop.kernel import Access, Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.poly.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,13 @@ import islpy as isl
 
 from recover.api import notations
 from recover.api.inputs import DEFAULTS, Input, load_kernel, load_scops, need_one
+from recover.equivalence.pair import kernel_of
+from recover.equivalence.scops import picked
+from recover.equivalence.statements import declared
 from recover.formats.isl import objects
-from recover.matching.pair import kernel_of
-from recover.matching.scops import picked
-from recover.matching.statements import declared
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError
 
 
 def read_kernel(

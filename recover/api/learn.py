@@ -8,8 +8,8 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_changes
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of, refuting
-from recover.model.errors import CheckFailedError, InputError, Location
-from recover.model.scop import ReadOptions
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import CheckFailedError, InputError, Location
 from recover.tuning.library.entries import Entry, entries_for, save
 
 

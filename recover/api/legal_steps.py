@@ -7,13 +7,13 @@ from recover.api.changes import Target, load_change
 from recover.api.diff import Diff, diff_pair
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
-from recover.matching.pair import Pair
-from recover.model.errors import RecoverError
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
-from recover.model.steps import MARKINGS
-from recover.model.steps.marking import marking_steps
+from recover.equivalence.pair import Pair
+from recover.poly.scop.reading import ReadOptions
 from recover.search.legal.script import legal_script
+from recover.support.errors import RecoverError
+from recover.transform.script import Script
+from recover.transform.steps import MARKINGS
+from recover.transform.steps.marking import marking_steps
 
 
 @dataclass(frozen=True)

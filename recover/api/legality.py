@@ -7,14 +7,14 @@ from itertools import chain, islice
 from recover.analysis.dependences import Dependences, needs_named_sizes
 from recover.analysis.effects import Effects, effects
 from recover.api import races, temporaries
-from recover.matching.premises import Premises
-from recover.model.assumptions import Doubt, of_values
-from recover.model.errors import UndecidedError
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.linear import RowSpace
-from recover.model.schedule import Schedule
+from recover.equivalence.premises import Premises
+from recover.poly.linear import RowSpace
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Doubt, of_values
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.support.errors import UndecidedError
 
 _REASSOCIATE = "all that it breaks is the order of reductions, which --reassociate allows"
 
@@ -28,7 +28,7 @@ def legality_of(
         return Legality(doubt=doubt)
     exact = races.exact_folds(kernel, premises)
     if exact:
-        dependences = Dependences(kernel := races.with_leave(kernel, exact))
+        dependences = Dependences(kernel := races.with_reassociation(kernel, exact))
     violations = chain(
         dependences.violations(schedule), temporaries.storage_violations(kernel, schedule, premises)
     )
@@ -122,7 +122,7 @@ def _may_be_apart(kernel: Kernel, premises: Premises, violation: Violation) -> b
     own = {c.statement: c for c in kernel.computations}
     if not any(web.array == violation.array for web in own[ends[0].statement].webs):
         return True
-    from recover.matching.work import Work
+    from recover.equivalence.work import Work
 
     # An instance whose subscripts do not show its iterators may have been taken for another.
     shown = (len(RowSpace(Work.of(own[end.statement]).rows)) >= len(end.point) for end in ends)
@@ -130,6 +130,6 @@ def _may_be_apart(kernel: Kernel, premises: Premises, violation: Violation) -> b
 
 
 def _is_between_twins(kernel: Kernel, violation: Violation) -> bool:
-    from recover.matching.work import are_twins
+    from recover.equivalence.work import are_twins
 
     return are_twins(kernel, violation.source, violation.sink, dict(violation.parameters))

@@ -7,10 +7,10 @@ from recover.analysis.dependences import Dependences
 from recover.api import notations
 from recover.api.inputs import DEFAULTS, as_allowed, load_text
 from recover.dialects.modules import transformation_in
-from recover.matching.pair import Pair
-from recover.model.errors import CheckFailedError, InputError, Location, Text
-from recover.model.scop import ReadOptions
-from recover.model.syntax.cleaning import cleaned
+from recover.equivalence.pair import Pair
+from recover.poly.scop.reading import ReadOptions
+from recover.support.cleaning import cleaned
+from recover.support.errors import CheckFailedError, InputError, Location, Text
 
 
 def load_module(module: str | os.PathLike[str] | Text, options: ReadOptions = DEFAULTS) -> Pair:

@@ -9,11 +9,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from recover.api import notations
-from recover.model.errors import InputError, LimitError, Location, Text
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
-from recover.model.steps.phrases import listing
-from recover.model.syntax.cleaning import cleaned, retyped, untitled_code
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.support.cleaning import cleaned, retyped, untitled_code
+from recover.support.errors import InputError, LimitError, Location, Text
+from recover.support.phrases import listing
 
 if TYPE_CHECKING:
     from recover.native.comparison import NativeCheck
@@ -105,7 +105,7 @@ def _language(text: Text) -> str | None:
     text = retyped(cleaned(text))
     name = notations.detect(text).name
     if name == "mlir":
-        from recover.formats.mlir.text import sequences_in
+        from recover.frontends.mlir.text import sequences_in
 
         return None if sequences_in(text) or "func.func" not in text.content else name
     return "c" if name in ("c", "isl") and _defines_function(text) else None
@@ -113,7 +113,7 @@ def _language(text: Text) -> str | None:
 
 def _defines_function(text: Text) -> bool:
     """Whether braces follow a head such as `void f(…)` at the top level."""
-    from recover.formats.c.tokens import KEYWORDS, scan
+    from recover.frontends.c.tokens import KEYWORDS, scan
 
     depth, last, head = 0, "", ""
     for word in (token[0] for token in scan(text.content) if token[0][0] != "#"):

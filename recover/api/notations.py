@@ -5,11 +5,11 @@ from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
 
-from recover.model.errors import InputError, LimitError, Location, Text
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions, Scop
-from recover.model.syntax.cleaning import cleaned, retyped, untitled_code
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions, Scop
+from recover.support.cleaning import cleaned, retyped, untitled_code
+from recover.support.errors import InputError, LimitError, Location, Text
 
 
 class Notation(NamedTuple):
@@ -44,13 +44,13 @@ NOTATIONS = (
     Notation("openscop", _OPENSCOP, "formats.openscop.reader", "formats.openscop.writer"),
     Notation("graphite", rf"{_LINE}(?:\[scheduler\] |;; Function )", "formats.graphite"),
     Notation("pluto", rf"{_LINE}T\(S\w*+\):|^\[[pP]luto\] ", "formats.pluto_log"),
-    Notation("mlir", _MLIR, "dialects.modules", "formats.mlir.writer",
+    Notation("mlir", _MLIR, "dialects.modules", "codegen.mlir.writer",
              is_code=True, has_marks=True),
     Notation("jscop", r'"statements"\s*+:', "formats.jscop", "formats.jscop"),
     Notation("pet", _PET, "formats.pet"),
     Notation("cloog", _CLOOG, "formats.cloog"),
     Notation("isl-tree", _TREE, "formats.isl.trees", "formats.isl.trees"),
-    Notation("c", _C, "formats.c.reader", "formats.c.writer", is_code=True, has_marks=True),
+    Notation("c", _C, "frontends.c.reader", "codegen.c.writer", is_code=True, has_marks=True),
     Notation("isl", r"(?<![_^])\{", "formats.isl.maps", "formats.isl.maps"),
     Notation("text", r"", "formats.plain", "formats.plain", has_marks=True),
 )  # fmt: skip

@@ -16,9 +16,18 @@ from recover.api.native import function_of, run_files
 from recover.api.notebook import as_printed
 from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, planners_for
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
-from recover.formats.c.writer import Replacement, Style, check_replaceable, spliced
-from recover.model import clock
-from recover.model.errors import (
+from recover.codegen.c.writer import Replacement, Style, check_replaceable, spliced
+from recover.native.comparison import NativeCheck
+from recover.native.files.function import Function
+from recover.native.files.stopwatch import FileStopwatch
+from recover.native.harness import openmp_flags
+from recover.native.timing import TimingOptions
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.origin import Origin
+from recover.poly.scop.reading import ReadOptions
+from recover.support import clock
+from recover.support.errors import (
     CheckFailedError,
     InputError,
     Location,
@@ -27,18 +36,9 @@ from recover.model.errors import (
     ToolError,
     UndecidedError,
 )
-from recover.model.kernel import Kernel
-from recover.model.origin import Origin
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.native.comparison import NativeCheck
-from recover.native.files.function import Function
-from recover.native.files.stopwatch import FileStopwatch
-from recover.native.harness import openmp_flags
-from recover.native.timing import TimingOptions
 from recover.system import tools
 from recover.system.workers import Pool
-from recover.tuning.arena import WORKERS
+from recover.tuning.evaluator import WORKERS
 from recover.tuning.library.entries import entries_for
 from recover.tuning.site import Site
 

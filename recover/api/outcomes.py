@@ -17,17 +17,17 @@ from recover.api.inputs import (
     place_of,
     whole,
 )
-from recover.matching.pair import Pair, kernel_of, match
-from recover.matching.premises import Premises
-from recover.matching.scops import paired, picked
-from recover.model.clock import time_limit
-from recover.model.compiler import Compiler
-from recover.model.errors import InputError, RecoverError, Text, UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.mismatch import MismatchError, UnorderedError
-from recover.model.scheduler import Scheduler
-from recover.model.scop import ReadOptions, Scop
-from recover.model.syntax.cleaning import cleaned, retyped
+from recover.equivalence.pair import Pair, kernel_of, match
+from recover.equivalence.premises import Premises
+from recover.equivalence.scops import paired, picked
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.mismatch import MismatchError, UnorderedError
+from recover.poly.scop.reading import ReadOptions, Scop
+from recover.support.cleaning import cleaned, retyped
+from recover.support.clock import time_limit
+from recover.support.compiler import Compiler
+from recover.support.errors import InputError, RecoverError, Text, UndecidedError
 
 
 class Unpaired(NamedTuple):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from recover.matching.premises import Premises
-from recover.model.clock import time_limit
-from recover.model.findings import Violation
+from recover.equivalence.premises import Premises
+from recover.poly.scop.findings import Violation
+from recover.support.clock import time_limit
 
 
 def located(violations: Iterable[Violation], premises: Premises) -> tuple[Violation, ...]:

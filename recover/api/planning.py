@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recover.api.learn import make_library
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.library.retrieval import Retrieval
 from recover.tuning.model.client import Client

@@ -8,10 +8,7 @@ from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legal_steps import legal_steps_pair
 from recover.api.notebook import as_printed
-from recover.matching.pair import Pair
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
 from recover.native.bench import (
     REPEATS as REPEATS,
     Failure,
@@ -24,6 +21,9 @@ from recover.native.bench import (
 )
 from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions as TimingOptions
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.transform.script import Script
 
 
 @dataclass(frozen=True)

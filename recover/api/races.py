@@ -7,16 +7,16 @@ from itertools import product
 
 from recover.analysis.collisions import concurrent_marks, shared_rows, witness
 from recover.analysis.pairs import Pairs, PairSpace
-from recover.matching.premises import Premises, Threads
-from recover.model import c_types
-from recover.model.assumptions import Doubt
-from recover.model.domain import Domain
-from recover.model.errors import Location
-from recover.model.findings import Violation
-from recover.model.kernel import Access, Kernel
-from recover.model.marks import Mark
-from recover.model.schedule import Schedule, Statement
-from recover.model.workspace import Workspace
+from recover.equivalence.premises import Premises, Threads
+from recover.poly.domain import Domain
+from recover.poly.marks import Mark
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop import c_types
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Access, Kernel
+from recover.poly.workspace import Workspace
+from recover.support.errors import Location
 
 
 def exact_folds(kernel: Kernel, premises: Premises) -> frozenset[str]:
@@ -25,7 +25,7 @@ def exact_folds(kernel: Kernel, premises: Premises) -> frozenset[str]:
     return premises.folded.intersection(integers)
 
 
-def with_leave(kernel: Kernel, arrays: Collection[str]) -> Kernel:
+def with_reassociation(kernel: Kernel, arrays: Collection[str]) -> Kernel:
     """The kernel with leave to reorder the updates of these variables."""
     from recover.analysis.reductions import reassociated
 
@@ -58,7 +58,7 @@ def doubt_about(kernel: Kernel, violation: Violation, premises: Premises) -> Dou
     ends = {violation.source.statement, violation.sink.statement}
     before, after = (
         {c.reduction for c in each.computations if c.statement in ends}
-        for each in (kernel, with_leave(kernel, [array]))
+        for each in (kernel, with_reassociation(kernel, [array]))
     )
     if None not in before or None in after or len(after) > 1:
         return _may_race(array, violation.pragma)

@@ -10,19 +10,19 @@ from functools import partial
 
 from recover.analysis.dependences import Dependences
 from recover.api.temporaries import reassociation_needed
-from recover.formats.c.writer import Replacement
-from recover.model import clock
-from recover.model.assumptions import Assumption
-from recover.model.errors import RecoverError, ToolError
-from recover.model.kernel import Kernel
-from recover.model.script import Script
+from recover.codegen.c.writer import Replacement
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import FEWEST_ROUNDS, Change, Timing, compare
 from recover.native.timing import Conditions
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.kernel import Kernel
 from recover.search.recovery import recover_script
+from recover.support import clock
+from recover.support.errors import RecoverError, ToolError
 from recover.system.workers import Pool
-from recover.tuning import campaign, store as stores
-from recover.tuning.arena import Arena
+from recover.transform.script import Script
+from recover.tuning import loop as tuning_loop, store as stores
+from recover.tuning.evaluator import Evaluator
 from recover.tuning.planner import Planner, Problem, fastest_first
 from recover.tuning.site import Site
 from recover.tuning.store import Trial
@@ -84,39 +84,41 @@ class RegionSearch:
             Dependences(kernel), stopwatch.parameters, conditions.threads, seconds, self.workers
         )
         with stores.opened(path, experiment) as kept, clock.allowance(for_search):
-            arena = Arena(problem, self.site, stopwatch, kept)
-            resumed = len(arena.trials)
-            campaign.search(arena, self.planners, budget, lambda: self.show(_standing(arena)))
+            evaluator = Evaluator(problem, self.site, stopwatch, kept)
+            resumed = len(evaluator.trials)
+            tuning_loop.search(
+                evaluator, self.planners, budget, lambda: self.show(_standing(evaluator))
+            )
         self.show("run-off")
         with clock.allowance(clock.seconds_left() - for_last_rounds):
-            winner, notes = campaign.winner(arena, source)
+            winner, notes = tuning_loop.winner(evaluator, source)
         self.show("last rounds")
-        region, loops = self._judged(arena, source, winner)
+        region, loops = self._judged(evaluator, source, winner)
         return replace(region, resumed=resumed, store=path, notes=stopwatch.notes + notes), loops
 
     def _judged(
-        self, arena: Arena, source: Version, winner: Script | None
+        self, evaluator: Evaluator, source: Version, winner: Script | None
     ) -> tuple[OptimizedRegion, Replacement | None]:
-        kernel, stopwatch, trials = self.site.kernel, self.stopwatch, (*arena.trials.values(),)
-        if winner is None or (build := arena.built(winner)) is None:
-            [alone] = campaign.rounds_of(stopwatch, [source], FEWEST_ROUNDS, FEWEST_ROUNDS)
+        kernel, stopwatch, trials = self.site.kernel, self.stopwatch, (*evaluator.trials.values(),)
+        if winner is None or (build := evaluator.built(winner)) is None:
+            [alone] = tuning_loop.rounds_of(stopwatch, [source], FEWEST_ROUNDS, FEWEST_ROUNDS)
             return OptimizedRegion(
                 kernel, Script(), alone, None, trials, stopwatch.conditions
             ), None
         script = self._shortened(winner)
-        old, new = campaign.rounds_of(
+        old, new = tuning_loop.rounds_of(
             stopwatch, [source, build.version], FEWEST_ROUNDS, _LAST_ROUNDS
         )
         region = OptimizedRegion(kernel, Script(), old, new, trials, stopwatch.conditions)
         if not script or compare(old, new).verdict != "faster":
             return region, None
-        planner, assumptions = arena.trials[winner].planner, self._assumptions(script)
+        planner, assumptions = evaluator.trials[winner].planner, self._assumptions(script)
         return replace(region, script=script, planner=planner, assumptions=assumptions), build.loops
 
     def _shares(self) -> tuple[float, float]:
         """The seconds for the search, and those for the rounds whose times are reported."""
         left, seconds = clock.seconds_left(), self.stopwatch.source_seconds
-        a_round = self.stopwatch.start_up + max(2 * seconds, campaign.A_ROUND)
+        a_round = self.stopwatch.start_up + max(2 * seconds, tuning_loop.A_ROUND)
         wanted = max(_FOR_THE_LAST_ROUNDS * left, FEWEST_ROUNDS * a_round)
         last = min(wanted, _LAST_ROUNDS * a_round)
         run_off = min(_FOR_THE_RUN_OFF * left, _LAST_ROUNDS * a_round)
@@ -147,7 +149,9 @@ class RegionSearch:
         return (*(a for a in kernel.assumptions if a.kind not in tested), *rounded)
 
 
-def _standing(arena: Arena) -> str:
-    times = (arena.trials[script].seconds for script in fastest_first(arena.trials))
-    gain = arena.problem.source_seconds / (next(times, None) or arena.problem.source_seconds)
-    return f"trial {len(arena.trials)}, best {max(gain, 1):.1f}×"
+def _standing(evaluator: Evaluator) -> str:
+    times = (evaluator.trials[script].seconds for script in fastest_first(evaluator.trials))
+    gain = evaluator.problem.source_seconds / (
+        next(times, None) or evaluator.problem.source_seconds
+    )
+    return f"trial {len(evaluator.trials)}, best {max(gain, 1):.1f}×"

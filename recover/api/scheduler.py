@@ -2,10 +2,10 @@
 
 from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input
-from recover.model.errors import need_type
-from recover.model.schedule import Schedule
-from recover.model.scheduler import Scheduler
-from recover.model.scop import ReadOptions
+from recover.poly.schedule import Schedule
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import need_type
 
 __all__ = ["Scheduler", "schedule"]
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import Input, ScriptInput, load_kernel, load_tunable
-from recover.model.errors import InputError, Text
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
-from recover.model.syntax.scripts import read_requirement
 from recover.native.timing import TimingOptions
 from recover.native.timing_sizes import at_sizes
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Text
+from recover.transform.script import Script
+from recover.transform.syntax.scripts import read_requirement
 from recover.tuning.space import Space
 from recover.tuning.tiles import TILE_SIZES, with_tile_knobs
 from recover.tuning.trials import Task as Task

@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.sharing import crowded
-from recover.analysis.temporaries import temporaries
-from recover.matching.premises import Premises
-from recover.model.assumptions import Assumption, of_reassociation
-from recover.model.errors import UndecidedError
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.steps.phrases import listing
+from recover.analysis.live_ranges import interferences
+from recover.analysis.privatization import temporaries
+from recover.equivalence.premises import Premises
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption, of_reassociation
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import UndecidedError
+from recover.support.phrases import listing
 
 
 def storage_violations(
@@ -33,7 +33,7 @@ def storage_violations(
 
 
 def _meetings(kernel: Kernel, schedule: Schedule, premises: Premises) -> Iterator[Violation]:
-    for sharing in crowded(kernel, schedule):
+    for sharing in interferences(kernel, schedule):
         yield from sharing.misorders()
         if not premises.is_unshared(sharing.array):
             yield from (race.violation() for race in sharing.races)
@@ -45,7 +45,7 @@ def _meetings(kernel: Kernel, schedule: Schedule, premises: Premises) -> Iterato
 
 
 def copies_needed(kernel: Kernel, schedule: Schedule) -> Iterator[Assumption]:
-    for sharing in crowded(kernel, schedule):
+    for sharing in interferences(kernel, schedule):
         array, conflicts = sharing.array, (*sharing.clobbers, *sharing.races)
         ends = {use.statement.whole for c in conflicts for use in (c.first, c.second)}
         own = [t for t in temporaries(kernel) if t.array == array and ends & {*t.statements}]

@@ -11,9 +11,6 @@ from recover.api.changes import Target
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.notebook import as_printed
 from recover.api.task import load_tuned, task_of
-from recover.model.errors import CheckFailedError, InputError, UndecidedError
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
 from recover.native import comparison as native
 from recover.native.bench import (
     REPEATS,
@@ -28,7 +25,10 @@ from recover.native.bench import (
 )
 from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import CheckFailedError, InputError, UndecidedError
 from recover.system.tools import MissingToolError
+from recover.transform.script import Script
 from recover.tuning import store as stores
 from recover.tuning.search import SEARCHES as SEARCHES, resolved
 from recover.tuning.store import Trial

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from recover.api.notebook import as_printed
-from recover.model.assumptions import Assumption, Doubt
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.mismatch import Mismatch
-from recover.model.schedule import Schedule
-from recover.model.script import Script
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.mismatch import Mismatch
+from recover.transform.script import Script
 
 if TYPE_CHECKING:
     from recover.native.comparison import NativeCheck

@@ -17,18 +17,18 @@ from recover.api.legality import legality_of, refuting
 from recover.api.outcomes import Unpaired, load_outcomes, program_text, runnable, with_way_out
 from recover.api.places import located
 from recover.api.verdict import Verdict as Verdict
-from recover.matching.pair import Pair
-from recover.model.assumptions import Doubt
-from recover.model.clock import TIMEOUT, time_limit
-from recover.model.errors import InputError, RecoverError, Text, ToolError, UndecidedError
-from recover.model.findings import Violation
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.mismatch import MismatchError, UnorderedError
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.mismatch import MismatchError, UnorderedError
+from recover.poly.scop.reading import ReadOptions
+from recover.support.clock import TIMEOUT, time_limit
+from recover.support.errors import InputError, RecoverError, Text, ToolError, UndecidedError
+from recover.transform.script import Script
 
 MOST_VIOLATIONS = 100
 _WITNESSES_RUN = 4

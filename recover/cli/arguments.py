@@ -7,10 +7,10 @@ import sys
 from contextlib import suppress
 
 from recover.cli.output import note
-from recover.model import limits
-from recover.model.clock import TIMEOUT
-from recover.model.errors import InputError, Text
-from recover.model.scop import ReadOptions
+from recover.poly.scop.reading import ReadOptions
+from recover.support import limits
+from recover.support.clock import TIMEOUT
+from recover.support.errors import InputError, Text
 from recover.system.files import decode, read_text
 
 

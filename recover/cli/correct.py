@@ -15,8 +15,8 @@ from recover.api.correct import Correction, correct_pair
 from recover.cli.arguments import add_read_options, add_timeout
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import add_change, inputs_of, telling_outcomes
-from recover.model.errors import CheckFailedError
 from recover.report.legality import add_correction, correction_json
+from recover.support.errors import CheckFailedError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

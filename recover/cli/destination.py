@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from recover.model.errors import InputError, Location
+from recover.support.errors import InputError, Location
 from recover.system.files import read_text
 
 _DOCUMENTS = {

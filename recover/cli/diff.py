@@ -27,16 +27,16 @@ from recover.api.outcomes import Unpaired, load_outcomes, need_verdict, program_
 from recover.cli.arguments import add_read_options, add_search_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
-from recover.model.clock import time_limit
-from recover.model.compiler import Compiler
-from recover.model.errors import InputError, UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.mismatch import Mismatch, MismatchError
-from recover.model.scheduler import Scheduler
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.mismatch import Mismatch, MismatchError
 from recover.report import JSON_VERSION
 from recover.report.console import Page
 from recover.report.diff import add_diff, as_json, wrong_json
 from recover.report.witnesses import add_mismatch
+from recover.support.clock import time_limit
+from recover.support.compiler import Compiler
+from recover.support.errors import InputError, UndecidedError
 
 
 class _Section(NamedTuple):

@@ -35,7 +35,7 @@ from recover.cli.arguments import (
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, note
 from recover.cli.targets import add_scheduler_options, inputs_of, telling_outcomes
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,8 +14,8 @@ from recover.api.learn import learn
 from recover.cli.arguments import add_read_options, add_timeout
 from recover.cli.output import add_output, emit, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
-from recover.model.errors import InputError
 from recover.report.console import printable
+from recover.support.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,8 +16,8 @@ from recover import __version__
 from recover.cli.destination import settle_output
 from recover.cli.output import discard, note, tell
 from recover.cli.signals import StopSignals
-from recover.model.errors import CheckFailedError, InputError, RecoverError
 from recover.report.console import ASCII_SPELLINGS
+from recover.support.errors import CheckFailedError, InputError, RecoverError
 from recover.system.supervisor import OUT_OF_TIME
 
 COMMANDS = {

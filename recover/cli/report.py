@@ -36,14 +36,14 @@ from recover.cli.arguments import (
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, emit_json, note
 from recover.cli.progress import progress_bar
-from recover.model.errors import InputError
-from recover.model.steps.phrases import listing
 from recover.report import baseline, summary
 from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
 from recover.report.gate import gate
 from recover.report.page import html
 from recover.report.suite import Case, cases_of_files, cases_of_folders
+from recover.support.errors import InputError
+from recover.support.phrases import listing
 from recover.system.clusters import connected
 
 _WRITERS = {"markdown": summary.markdown, "csv": summary.csv, "latex": summary.latex, "html": html}

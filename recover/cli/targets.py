@@ -8,12 +8,12 @@ from typing import NamedTuple
 from recover.api.changes import Target
 from recover.cli.arguments import one_standard_input, read_options, script_of, text_of
 from recover.cli.output import emit_json
-from recover.model.compiler import Compiler
-from recover.model.errors import InputError, Text, UndecidedError
-from recover.model.mismatch import MismatchError, UnmatchedError
-from recover.model.scheduler import Scheduler
-from recover.model.scop import ReadOptions
+from recover.poly.scheduler import Scheduler
+from recover.poly.scop.mismatch import MismatchError, UnmatchedError
+from recover.poly.scop.reading import ReadOptions
 from recover.report import JSON_VERSION
+from recover.support.compiler import Compiler
+from recover.support.errors import InputError, Text, UndecidedError
 
 
 def add_scheduler_options(parser: argparse.ArgumentParser, with_compiler: bool = False) -> None:

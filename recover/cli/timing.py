@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from recover.api.profile import REPEATS, TimingOptions
 from recover.cli.arguments import positive_integer
 from recover.cli.output import note
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 from recover.system.tools import words_of
 
 

@@ -32,9 +32,9 @@ from recover.cli.output import add_output, emit, emit_json, emit_scripts, emit_t
 from recover.cli.progress import progress_bar
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.cli.timing import add_store, add_timing_options, storing, timing_options
-from recover.model.errors import InputError, Text
-from recover.model.syntax.scripts import read_options as read_knob_options
 from recover.report.tune import add_task, add_tuning, task_json, tuning_html, tuning_json
+from recover.support.errors import InputError, Text
+from recover.transform.syntax.scripts import read_options as read_knob_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -21,8 +21,8 @@ from recover.api.verify import verify_all
 from recover.cli.arguments import add_extents, add_read_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
-from recover.model.clock import time_limit
 from recover.report.legality import add_verdict, all_notes, verdict_json
+from recover.support.clock import time_limit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

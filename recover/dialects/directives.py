@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from recover.formats.mlir.text import region_of
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Span, Text
+from recover.frontends.mlir.text import region_of
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Span, Text
 
 _TOKEN = re.compile(
     r'(?:\s|//.*+)*+(?P<token>"(?:\\.|[^"\\\n])*+"|%[\w$.-]++(?:#\d{1,9}+)?|->|-?\d++'

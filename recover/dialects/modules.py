@@ -7,27 +7,28 @@ from dataclasses import dataclass, replace
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.analysis.repair import repairing_steps
+from recover.codegen.mlir.loop_writer import SCHEDULE_TAG
 from recover.dialects.directives import Directive, read_sequence
 from recover.dialects.knobs import reader as tune_ops
 from recover.dialects.polymorphous.reader import expanding, unexpanded, validator_for
 from recover.dialects.polymorphous.validator import Validator, foreign
 from recover.dialects.recover_ops import ops as recover_ops
+from recover.equivalence.pair import kernel_of
 from recover.formats import plain
-from recover.formats.mlir import reader
-from recover.formats.mlir.loop_writer import SCHEDULE_TAG
-from recover.formats.mlir.ops import Op
-from recover.formats.mlir.payload import Payload, read_region
-from recover.formats.mlir.text import sequences_in
-from recover.matching.pair import kernel_of
-from recover.model.errors import Text
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.marks import PARALLEL
-from recover.model.scop import ReadOptions, Scop, Stage
-from recover.model.script import Script
-from recover.model.steps import Unparallel
-from recover.model.steps.marking import marking_steps
-from recover.model.steps.phrases import listing, loop_of
+from recover.frontends.mlir import reader
+from recover.frontends.mlir.ops import Op
+from recover.frontends.mlir.payload import Payload, read_region
+from recover.frontends.mlir.text import sequences_in
+from recover.poly.flat import FlatSchedule
+from recover.poly.marks import PARALLEL
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.support.errors import Text
+from recover.support.phrases import listing
+from recover.transform.script import Script
+from recover.transform.steps import Unparallel
+from recover.transform.steps.marking import marking_steps
+from recover.transform.steps.phrases import loop_of
 
 _STOCK_OP = re.compile(
     r'^(?:[^/\n=]*=)?[ \t]*+"?'

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from recover.formats.openscop.columns import Columns
 from recover.formats.openscop.syntax import Lines, Matrix, Relation
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.linear import RowSpace
-from recover.model.names import completed
-from recover.model.row import Row
-from recover.model.scop import ReadOptions, Scop, Stage, assumed_of, check_statement_count
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.linear import RowSpace
+from recover.poly.row import Row
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, assumed_of, check_statement_count
+from recover.support.errors import Span, Text
+from recover.support.names import completed
 
 _LEFT_OPEN = "where the scatterings leave the order to CLooG, it is taken to be the iterators'"
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from recover.formats.isl import syntax
 from recover.formats.isl.trees import read_tree
-from recover.model.errors import InputError, Location, Span, Text
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Access, Computation
-from recover.model.scop import ReadOptions, Scop, Stage, arrays_of
+from recover.poly.flat import FlatSchedule
+from recover.poly.scop.kernel import Access, Computation
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, arrays_of
+from recover.support.errors import InputError, Location, Span, Text
 
 _EVENT = re.compile(
     r"""^[^\S\n]*+(?: ;;\ Function\ (?P<function>\S+)

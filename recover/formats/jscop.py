@@ -12,15 +12,13 @@ from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import statement_pieces
 from recover.formats.isl.text import context_text, entry_text, map_entries, padded, union_text
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError, LimitError, Location, RecoverError, Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.kernel import Access, Array, Computation, Kernel
-from recover.model.names import identifiers, is_identifier
-from recover.model.origin import Origin
-from recover.model.row import Row
-from recover.model.schedule import Schedule
-from recover.model.scop import (
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Access, Array, Computation, Kernel
+from recover.poly.scop.origin import Origin
+from recover.poly.scop.reading import (
     ReadOptions,
     Scop,
     Stage,
@@ -28,6 +26,8 @@ from recover.model.scop import (
     assumed_of,
     check_statement_count,
 )
+from recover.support.errors import InputError, LimitError, Location, RecoverError, Span, Text
+from recover.support.names import identifiers, is_identifier
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ import yaml
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import points
 from recover.formats.isl.trees import read_tree
-from recover.model.errors import InputError, Location, Span, Text
-from recover.model.flat import FlatStatement
-from recover.model.kernel import Access, Computation
-from recover.model.scop import ReadOptions, Scop, arrays_of, assumed_of, blame
+from recover.poly.flat import FlatStatement
+from recover.poly.scop.kernel import Access, Computation
+from recover.poly.scop.reading import ReadOptions, Scop, arrays_of, assumed_of, blame
+from recover.support.errors import InputError, Location, Span, Text
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:

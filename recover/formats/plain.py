@@ -9,20 +9,20 @@ from dataclasses import replace
 
 from recover.analysis.relations import covered
 from recover.formats.isl.text import instances, simplified
-from recover.model import limits
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError, LimitError, Location, Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Kernel
-from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
-from recover.model.names import fresh, is_identifier
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.scop import ReadOptions, Scop, Stage, blame, check_statement_count
-from recover.model.size import TOO_MANY_VARIABLES
-from recover.model.syntax.cleaning import after_titles
-from recover.model.syntax.expression import ExpressionParser
-from recover.model.syntax.tokens import Token, Tokens
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.poly.size import TOO_MANY_VARIABLES
+from recover.support import limits
+from recover.support.cleaning import after_titles
+from recover.support.errors import InputError, LimitError, Location, Span, Text
+from recover.support.names import fresh, is_identifier
+from recover.transform.syntax.expression import ExpressionParser
+from recover.transform.syntax.tokens import Token, Tokens
 
 _CONTENT_LINE = re.compile(
     r"[\[\]]|^parameters?\s*+:|^[^\s(:=]++\s*+(?:\([^()]*+\)\s*+)?(?:[:=]|->)\s*+[-(0-9]",

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from recover.model.errors import InputError, Location, Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.row import Row
-from recover.model.scop import ReadOptions, Scop, Stage, check_statement_count
-from recover.model.syntax.expression import ExpressionParser
-from recover.model.syntax.tokens import Token, Tokens
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import Row
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
+from recover.support.errors import InputError, Location, Span, Text
+from recover.transform.syntax.expression import ExpressionParser
+from recover.transform.syntax.tokens import Token, Tokens
 
 _LINE = re.compile(
     r"""^[^\S\n]*+(?: (?P<statement>T\()

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recover.analysis.dependences import Dependences
-from recover.model.errors import InputError, StepError, ToolError, UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.script import Script
-from recover.model.steps import Parallel, Unparallel
 from recover.native.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
 from recover.native.timing import Executable, Stopwatch, TimingOptions
 from recover.native.timing_sizes import at_sizes
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError, StepError, ToolError, UndecidedError
 from recover.system import tools
+from recover.transform.script import Script
+from recover.transform.steps import Parallel, Unparallel
 
 REPEATS = 11
 _NOISY_SPREAD = 0.1

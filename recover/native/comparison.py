@@ -6,13 +6,13 @@ from typing import Self
 
 from recover.analysis.shape import to_schedule
 from recover.analysis.sizes import Box, Sizes, spelled
-from recover.model.errors import UndecidedError
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
 from recover.native import harness, trial_sizes, values
 from recover.native.harness import Program, Run
 from recover.native.program import ORDER, Method, method_for
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import UndecidedError
 from recover.system import tools
 
 _FLAGS = ("-O1", "-fno-builtin")

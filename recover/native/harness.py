@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from recover.analysis.sizes import Box, Measures, Sizes, spelled, volume
-from recover.loops import magnitudes
-from recover.loops.generated import generate
-from recover.loops.nodes import Node
-from recover.model.errors import InputError, LimitError, ToolError
-from recover.model.kernel import Kernel
-from recover.model.marks import PARALLEL, VECTORIZE
-from recover.model.schedule import Schedule
+from recover.codegen.loops import magnitudes
+from recover.codegen.loops.generated import generate
+from recover.codegen.loops.nodes import Node
 from recover.native.program import Buffer, Method, buffers_of, method_for, program_text
+from recover.poly.marks import PARALLEL, VECTORIZE
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError, LimitError, ToolError
 from recover.system import tools
 
 DATA = ("signed", "positive", "diagonally dominant", "small", "near 1")

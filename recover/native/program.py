@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Literal
 
-from recover.analysis.temporaries import private_webs, scratch_webs
-from recover.formats.c.code import Code, Speller, call, chain, infix, number
-from recover.formats.c.loop_writer import LoopWriter, helper_definitions
-from recover.formats.c.nest_writer import Moved, NestWriter
-from recover.loops.nodes import Node
-from recover.model import c_types
-from recover.model.body import Load
-from recover.model.domain import EVERYWHERE
-from recover.model.kernel import Access, Computation, Kernel, ranks_of
-from recover.model.origin import Declaration
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
+from recover.analysis.privatization import private_webs, scratch_webs
+from recover.codegen.c.loop_writer import LoopWriter, helper_definitions
+from recover.codegen.c.nest_writer import Moved, NestWriter
+from recover.codegen.c.printer import Code, Printer, call, chain, infix, number
+from recover.codegen.loops.nodes import Node
+from recover.poly.domain import EVERYWHERE
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop import c_types
+from recover.poly.scop.body import Load
+from recover.poly.scop.kernel import Access, Computation, Kernel, ranks_of
+from recover.poly.scop.origin import Declaration
 
 Method = Literal["bodies", "stand-ins", "traces", "files"]
 
@@ -83,14 +83,14 @@ def program_text(
     kernel: Kernel, schedule: Schedule, nodes: Sequence[Node], parameters: Sequence[str]
 ) -> str:
     buffers = buffers_of(kernel)
-    speller = Speller({name: Code(f"p{k}") for k, name in enumerate(parameters)})
-    loops = _Statements(kernel, schedule, nodes, buffers, speller).loops()
+    printer = Printer({name: Code(f"p{k}") for k, name in enumerate(parameters)})
+    loops = _Statements(kernel, schedule, nodes, buffers, printer).loops()
     lines = [
         f"#define PARAMETERS {len(parameters)}",
         f"#define ARRAYS {len(buffers)}",
         f"#define MAX_RANK {max([1, *(buffer.rank for buffer in buffers)])}",
         template("prelude.c"),
-        *helper_definitions(speller),
+        *helper_definitions(printer),
         "static struct array arrays[ARRAYS + 1] = {",
         *(f"  {{{_kind(b.type)}, sizeof({b.type}), {b.rank}, {b.is_output:d}}}," for b in buffers),
         "  {0}};",
@@ -138,20 +138,20 @@ class _Statements:
         schedule: Schedule,
         nodes: Sequence[Node],
         buffers: list[Buffer],
-        speller: Speller,
+        printer: Printer,
     ) -> None:
         self.method = method_for(kernel)
         self.computations = {c.statement: c for c in kernel.computations}
         self.numbers = {s.whole: k for k, s in enumerate(kernel.schedule)}
         self.buffers = {buffer.name: (k, buffer) for k, buffer in enumerate(buffers)}
-        self.speller = speller
+        self.printer = printer
         self.nest = NestWriter(kernel, schedule, nodes, self._declaration, self._scalar)
         arrays = ranks_of(kernel.computations) if self.method == "stand-ins" else {}
         self.reused = {name for name in arrays if name in kernel.dead or scratch_webs(kernel, name)}
         """The variables whose old values a write may replace in any order."""
 
     def loops(self) -> list[str]:
-        return self.nest.lines(self._lines, lambda statement: LoopWriter(self.speller, statement))
+        return self.nest.lines(self._lines, lambda statement: LoopWriter(self.printer, statement))
 
     def _declaration(self, array: str) -> Declaration:
         k, buffer = self.buffers[array]
@@ -162,34 +162,34 @@ class _Statements:
 
     def _lines(self, statement: Statement, iterators: Sequence[Code], moved: Moved) -> list[str]:
         names = [Code(f"x{k}") for k in range(len(iterators))]
-        speller = self.speller.with_iterators(names)
+        printer = self.printer.with_iterators(names)
         instance = number(self.numbers[statement.whole])
         for name in names:
             instance = call("mix", instance, name)
         if self.method == "bodies":
-            body = self._body(self.computations[statement.whole], speller, moved)
+            body = self._body(self.computations[statement.whole], printer, moved)
         elif self.method == "stand-ins":
-            body = self._stand_in(self.computations[statement.whole], speller, instance, moved)
+            body = self._stand_in(self.computations[statement.whole], printer, instance, moved)
         else:
             total, order = (
-                self._element(n, (), speller, {}) for n in (_instances_of(statement.whole), ORDER)
+                self._element(n, (), printer, {}) for n in (_instances_of(statement.whole), ORDER)
             )
             body = [f"{total} += mix({instance}, 0);", f"{order} = mix({order}, {instance});"]
         heads = [f"const long {x} = {value};" for x, value in zip(names, iterators, strict=True)]
         return ["{", *(f"  {line}" for line in (*heads, *self.nest.guarded(statement, body))), "}"]
 
-    def _body(self, computation: Computation, speller: Speller, moved: Moved) -> list[str]:
+    def _body(self, computation: Computation, printer: Printer, moved: Moved) -> list[str]:
         def element(load: Load) -> Code:
             subscripts = [
-                each if isinstance(each, Row) else speller.expression(each, element)
+                each if isinstance(each, Row) else printer.expression(each, element)
                 for each in load.subscripts
             ]
-            return self._element(load.array, subscripts, speller, moved)
+            return self._element(load.array, subscripts, printer, moved)
 
-        return [f"{speller.expression(part, element)};" for part in computation.body or ()]
+        return [f"{printer.expression(part, element)};" for part in computation.body or ()]
 
     def _stand_in(
-        self, computation: Computation, speller: Speller, instance: Code, moved: Moved
+        self, computation: Computation, printer: Printer, instance: Code, moved: Moved
     ) -> list[str]:
         """Each write is a hash of the instance, all it reads, and the value that it replaces.
 
@@ -197,18 +197,18 @@ class _Statements:
         """
         accesses = sorted(computation.accesses or (), key=lambda access: access.is_write)
         lines = [f"const word instance = {instance};", "word state = instance;"]
-        lines += (self._touch(computation, access, speller, moved) for access in accesses)
+        lines += (self._touch(computation, access, printer, moved) for access in accesses)
         if not _always_writes(computation):
             lines += [
                 "#pragma omp atomic",
-                f"{self._element(_UNSTORED, (), speller, {})} += state;",
+                f"{self._element(_UNSTORED, (), printer, {})} += state;",
             ]
         return lines
 
     def _touch(
-        self, computation: Computation, access: Access, speller: Speller, moved: Moved
+        self, computation: Computation, access: Access, printer: Printer, moved: Moved
     ) -> str:
-        element = self._element(access.array, access.subscripts, speller, moved)
+        element = self._element(access.array, access.subscripts, printer, moved)
         if access.array == computation.reduced:
             line = (
                 f"{element} = {_FOLDS[computation.reduction or ''].format(element)};"
@@ -221,10 +221,10 @@ class _Statements:
             line = f"{element if access.is_write else 'state'} = mix(state, {element});"
         if access.guard == EVERYWHERE:
             return line
-        return f"if ({speller.condition(access.guard)}) {line}"
+        return f"if ({printer.condition(access.guard)}) {line}"
 
     def _element(
-        self, array: str, subscripts: Sequence[Row | Code | None], speller: Speller, moved: Moved
+        self, array: str, subscripts: Sequence[Row | Code | None], printer: Printer, moved: Moved
     ) -> Code:
         """A subscript that is not a row is folded into the buffer, since the data is made up."""
         k, buffer = self.buffers[array]
@@ -232,7 +232,7 @@ class _Statements:
         for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):
             value = f"mix(instance, {d})" if row is None else f"(word)({row})"
             folded = f"(arrays[{k}].first[{d}] + (long)({value} % n{k}_{d}))"
-            places.append(speller.row(row) if isinstance(row, Row) else Code(folded))
+            places.append(printer.row(row) if isinstance(row, Row) else Code(folded))
         if array in moved:
             own = (f"[{at.as_sum()} - arrays[{k}].first[{d}]]" for d, at in enumerate(places))
             return Code("".join((*moved[array], *own)))

@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import median
 
 from recover.analysis.sizes import Measures
-from recover.model.errors import InputError, ToolError
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
 from recover.native import harness, values
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError, ToolError
 from recover.system import tools
 from recover.system.tools import words_of
 

@@ -6,8 +6,8 @@ They follow from the kernel alone and not from a trial run, so a resumed run has
 from collections.abc import Mapping, Sequence
 
 from recover.analysis.sizes import Measures, spelled
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError
 
 MOST_INSTANCES = 150_000_000
 MOST_ELEMENTS = 2**23

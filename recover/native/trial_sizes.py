@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from recover.analysis.sizes import Measures, Sizes, spelled
-from recover.model.kernel import Kernel
-from recover.model.row import Floor
-from recover.model.schedule import Schedule
+from recover.poly.row import Floor
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
 
 _INSTANCES = 3 * 10**8
 _ELEMENTS = 2**25

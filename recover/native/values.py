@@ -9,10 +9,10 @@ from pathlib import Path
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.sizes import Box
-from recover.model import c_types
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
 from recover.native.program import HASH
+from recover.poly.schedule import Schedule
+from recover.poly.scop import c_types
+from recover.poly.scop.kernel import Kernel
 
 Words = tuple[int, int]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from recover.analysis.summary.contrast import differences
 from recover.api.diff import diff
-from recover.model.errors import InputError, Location, RecoverError, Text
 from recover.report import JSON_VERSION
 from recover.report.console import counted, printable
 from recover.report.diff import summary_lines
 from recover.report.summary import first_line
 from recover.report.tables import Table, markdown_text
+from recover.support.errors import InputError, Location, RecoverError, Text
 
 MOST_SHOWN = 40
 """Changes that get their steps: a comment on a pull request holds 65,536 characters."""

@@ -15,19 +15,19 @@ from recover.analysis.summary.nests import NestSummary
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, load_text
 from recover.api.outcomes import Unpaired, load_outcomes, program_text
-from recover.model.errors import RecoverError
-from recover.model.kernel import Kernel
-from recover.model.legality import Legality
-from recover.model.mismatch import Mismatch, MismatchError
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.model.steps import PRIMITIVES, Step
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.mismatch import Mismatch, MismatchError
+from recover.poly.scop.reading import ReadOptions
 from recover.report.suite import Case
 from recover.report.texts import Listing, listings
 from recover.report.walkthrough import walkthrough
 from recover.report.witnesses import mismatch_text
+from recover.support.errors import RecoverError
 from recover.system.clusters import Client
 from recover.system.workers import run_all
+from recover.transform.steps import PRIMITIVES, Step
 
 KINDS = tuple(primitive.__name__ for primitive in PRIMITIVES)
 MOST_CONTRASTED = 16

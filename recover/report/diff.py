@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.api.diff import Diff
-from recover.model.assumptions import Assumption
-from recover.model.legality import Legality
-from recover.model.mismatch import Mismatch
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import MARKINGS
-from recover.model.steps.phrases import listing
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.legality import Legality
+from recover.poly.scop.mismatch import Mismatch
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.proofs import add_assumptions, proof_json, violation_json
 from recover.report.side_by_side import add_nests
 from recover.report.witnesses import add_place, mismatch_json
+from recover.support.phrases import listing
+from recover.transform.script import Script
+from recover.transform.steps import MARKINGS
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects

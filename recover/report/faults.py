@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from recover.analysis.dependences import Dependences
 from recover.api.verify import MOST_VIOLATIONS, with_steps
-from recover.model.errors import UndecidedError
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.schedule import Path, Schedule
-from recover.model.script import Script
+from recover.poly.schedule import Path, Schedule
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import UndecidedError
+from recover.transform.script import Script
 
 
 class Fault(NamedTuple):

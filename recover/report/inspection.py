@@ -8,16 +8,16 @@ from typing import Any
 from recover.analysis.effects import Loops
 from recover.analysis.footprints import Footprint
 from recover.api.inspect import Inspection
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.findings import Dependence, Distance
-from recover.model.kernel import Access, Array
-from recover.model.row import Row
-from recover.model.schedule import Path, Statement
-from recover.model.steps.phrases import listing
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Statement
+from recover.poly.scop.findings import Dependence, Distance
+from recover.poly.scop.kernel import Access, Array
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.nest import nest_lines
 from recover.report.proofs import add_assumptions, assumptions_json
+from recover.support.phrases import listing
 
 
 def inspection_json(found: Inspection) -> dict[str, Any]:

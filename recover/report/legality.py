@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.script import Script
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps
 from recover.report.proofs import add_assumptions, assumptions_json, proof_json, violation_json
 from recover.report.witnesses import add_legend, add_mismatch, add_violation, mismatch_json
+from recover.transform.script import Script
 
 if TYPE_CHECKING:
     from recover.api.correct import Correction

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from recover.loops.outline import Outline, Placement
-from recover.model.domain import EVERYWHERE, NOWHERE, Constraint, Domain
-from recover.model.names import fresh
-from recover.model.piecewise import Extreme, Piecewise, operands
-from recover.model.row import Row
-from recover.model.schedule import Loop, Path, Schedule, Statement
-from recover.model.steps.phrases import loop_name
+from recover.codegen.loops.outline import Outline, Placement
+from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.poly.piecewise import Extreme, Piecewise, operands
+from recover.poly.row import Row
+from recover.poly.schedule import Loop, Path, Schedule, Statement
+from recover.support.names import fresh
+from recover.transform.steps.phrases import loop_name
 
 
 class NestLine(NamedTuple):

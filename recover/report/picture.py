@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from recover.analysis.collisions import KINDS
-from recover.model.findings import Instance, Violation
-from recover.model.kernel import Kernel, Web
-from recover.model.linear import RowSpace
-from recover.model.row import Row
-from recover.model.schedule import Path, Schedule, Statement, shared_loops
+from recover.poly.linear import RowSpace
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Schedule, Statement, shared_loops
+from recover.poly.scop.findings import Instance, Violation
+from recover.poly.scop.kernel import Kernel, Web
 
 Point = tuple[int, ...]
 Sizes = Mapping[str, int]

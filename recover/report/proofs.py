@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from recover.model.assumptions import Assumption
+from recover.poly.scop.assumptions import Assumption
 from recover.report.console import Page
 from recover.report.witnesses import place_json
 
 if TYPE_CHECKING:
-    from recover.model.errors import Location
-    from recover.model.findings import Instance, Violation
+    from recover.poly.scop.findings import Instance, Violation
+    from recover.support.errors import Location
 
 
 def proof_json(

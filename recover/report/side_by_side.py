@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from recover.model.schedule import Loop, Schedule
+from recover.poly.schedule import Loop, Schedule
 from recover.report.console import Line, Page, counted
 from recover.report.nest import nest_lines
 

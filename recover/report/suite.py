@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from recover.model.errors import InputError, Location, Text
+from recover.support.errors import InputError, Location, Text
 
 _NOT_SCHEDULES = ("readme", "license", "licence", "makefile", "notice")
 _NOT_SCHEDULE_SUFFIXES = (

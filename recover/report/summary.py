@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from recover.model.steps import MARKINGS
-from recover.model.steps.phrases import listing
 from recover.report import JSON_VERSION
 from recover.report.comparison import KINDS, MOST_CONTRASTED, Contrast, Entry, Report
 from recover.report.console import console, counted, printable
 from recover.report.diff import legality_json, summary_json, summary_lines, wrong_json
 from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_text
+from recover.support.phrases import listing
+from recover.transform.steps import MARKINGS
 
 _MOVES = len(KINDS) - len(MARKINGS)
 _FAULTS = ("illegal", "wrong", "failed")

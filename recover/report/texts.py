@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from recover.model.errors import Location, Text
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.mismatch import Mismatch
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.mismatch import Mismatch
+from recover.support.errors import Location, Text
 
 MOST_LINES = 400
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from recover.analysis.sizes import Measures
-from recover.model.domain import Domain
-from recover.model.findings import Violation
-from recover.model.kernel import Kernel
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement, shared_loops
-from recover.model.workspace import Workspace, extent
+from recover.poly.domain import Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement, shared_loops
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.workspace import Workspace, extent
 from recover.report.picture import Point, Sizes, Slice, Window
 
 SIDE = 8

@@ -7,18 +7,18 @@ from itertools import islice
 from typing import Any
 
 from recover.api.diff import Diff
-from recover.model.errors import StepError, UndecidedError
-from recover.model.row import Row
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Step, Stripmine, Tile
-from recover.model.steps.tiles import tiling
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Schedule, Statement
 from recover.report.diff import remark
 from recover.report.faults import Fault, Judge
 from recover.report.nest import NestLine, nest_lines
 from recover.report.picture import Window
 from recover.report.side_by_side import changed_nests
 from recover.report.viewpoints import windows, witness_window
+from recover.support.errors import StepError, UndecidedError
+from recover.transform.script import Script
+from recover.transform.steps import Step, Stripmine, Tile
+from recover.transform.steps.tiles import tiling
 
 MOST_LINES = 200
 MOST_WINDOWS = 4

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from recover.model.errors import Location
-from recover.model.findings import GIVEN, Violation
-from recover.model.kernel import Kernel
-from recover.model.mismatch import COMPUTED, Mismatch, spelled_sizes
+from recover.poly.scop.findings import GIVEN, Violation
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.mismatch import COMPUTED, Mismatch, spelled_sizes
 from recover.report.console import Page
+from recover.support.errors import Location
 
 _MOST_LINES = 3
 

@@ -5,9 +5,8 @@ Once depths agree, row steps and tree steps do not affect each other, so each ha
 
 from collections.abc import Sequence
 
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.steps import Embed, Step, Unembed
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
 from recover.search.alpha.beam import AlphaSearch
 from recover.search.alpha.bound import alpha_bound
 from recover.search.alpha.matrices import Task
@@ -17,6 +16,7 @@ from recover.search.beta.bound import beta_bound, exact_search
 from recover.search.beta.layout import Editor, Layout, representatives
 from recover.search.budget import Budget
 from recover.search.spelling import padded, row_step, task_of, tree_steps
+from recover.transform.steps import Embed, Step, Unembed
 
 # Allowances at an effort of 1.
 _QUICK_WORK = 50_000

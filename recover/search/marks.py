@@ -3,9 +3,9 @@
 from collections import Counter
 
 from recover.analysis.order import same_marks
-from recover.model.flat import FlatSchedule
-from recover.model.marks import Mark
-from recover.model.schedule import Path, Schedule
+from recover.poly.flat import FlatSchedule
+from recover.poly.marks import Mark
+from recover.poly.schedule import Path, Schedule
 
 
 def marked_like(end: Schedule, target: Schedule) -> Schedule | None:

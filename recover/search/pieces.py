@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from recover.analysis.shape import agree_on
-from recover.model.domain import Domain
-from recover.model.errors import StepError
-from recover.model.injectivity import is_one_to_one
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Collapse, Embed, IndexSetSplit, Step
+from recover.poly.domain import Domain
+from recover.poly.injectivity import is_one_to_one
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
 from recover.search.beta.layout import Layout
+from recover.support.errors import StepError
+from recover.transform.script import Script
+from recover.transform.steps import Collapse, Embed, IndexSetSplit, Step
 
 Solver = Callable[[Schedule, Schedule], list[Step]]
 """Finds a script between two schedules that have the same pieces."""

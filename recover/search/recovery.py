@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import Step, Unembed
-from recover.model.steps.marking import marking_steps
+from recover.poly.schedule import Schedule
 from recover.search.affine import AffineSearch
 from recover.search.budget import Budget
 from recover.search.ending.descent import cheapest_end
@@ -15,6 +12,9 @@ from recover.search.tiles.bound import tiling_bound
 from recover.search.tiles.hidden import hidden_tiling
 from recover.search.tiles.joint import joint_bound
 from recover.search.tiles.routes import TileSearch, unshared_floors
+from recover.transform.script import Script
+from recover.transform.steps import Step, Unembed
+from recover.transform.steps.marking import marking_steps
 
 _BOUND_WORK = 400_000
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from recover.model.errors import UndecidedError
-from recover.model.injectivity import has_full_rank, is_one_to_one
-from recover.model.row import ZERO, Atom, Row
-from recover.model.schedule import Path, Statement
-from recover.model.steps import (
+from recover.poly.injectivity import has_full_rank, is_one_to_one
+from recover.poly.row import ZERO, Atom, Row
+from recover.poly.schedule import Path, Statement
+from recover.search.alpha.matrices import Kind, Matrix, Move, Task
+from recover.search.beta.layout import Edit, Editor, Layout, Permute, SetHeight, stretches
+from recover.support.errors import UndecidedError
+from recover.transform.steps import (
     Densify,
     Fuse,
     Grain,
@@ -20,9 +22,7 @@ from recover.model.steps import (
     Split,
     Step,
 )
-from recover.model.steps.rows import dimension_of
-from recover.search.alpha.matrices import Kind, Matrix, Move, Task
-from recover.search.beta.layout import Edit, Editor, Layout, Permute, SetHeight, stretches
+from recover.transform.steps.rows import dimension_of
 
 
 def padded(statement: Statement, depth: int) -> Statement:

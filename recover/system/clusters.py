@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, Protocol, runtime_checkable
 
-from recover.model.errors import InputError, ToolError
+from recover.support.errors import InputError, ToolError
 from recover.system.tools import MissingToolError
 
 _SECONDS_TO_CONNECT = 10

@@ -5,8 +5,8 @@ import re
 from math import inf
 from pathlib import Path
 
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Location, Text
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Location, Text
 
 TOO_LONG = f"larger than the limit, {limits.FILE_BYTES >> 20} MiB"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]

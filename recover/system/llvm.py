@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from recover.model.errors import ToolError
+from recover.support.errors import ToolError
 from recover.system import tools
 
 SETTING = "RECOVER_LLVM_BIN"

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recover.model.errors import InputError, ToolError
+from recover.support.errors import InputError, ToolError
 from recover.system.supervisor import scratch_prefix
 
 DEFAULT_SECONDS = 120.0

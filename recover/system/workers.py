@@ -27,7 +27,7 @@ from multiprocessing.connection import Connection, Pipe
 from pickle import PicklingError
 from typing import Any, Generic, TypeVar, cast
 
-from recover.model.errors import InputError, RecoverError, ToolError
+from recover.support.errors import InputError, RecoverError, ToolError
 from recover.system.clusters import Client, client_behind, is_gone, thread_count
 
 Item = TypeVar("Item")

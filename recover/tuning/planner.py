@@ -7,9 +7,9 @@ from typing import Protocol
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.sizes import Sizes
-from recover.model.kernel import Kernel
-from recover.model.script import Script
+from recover.poly.scop.kernel import Kernel
 from recover.system.workers import Pool
+from recover.transform.script import Script
 from recover.tuning.store import Trial
 
 Trials = Mapping[Script, Trial]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from recover.model.errors import InputError, ToolError
+from recover.support.errors import InputError, ToolError
 from recover.tuning.space import Point, Space
 
 if TYPE_CHECKING:

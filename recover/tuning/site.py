@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from recover.formats.c.writer import Replacement, Style, replacement, spliced
-from recover.model.errors import Text
-from recover.model.kernel import Kernel
-from recover.model.origin import Origin
-from recover.model.schedule import Schedule
+from recover.codegen.c.writer import Replacement, Style, replacement, spliced
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.origin import Origin
+from recover.support.errors import Text
 
 
 @dataclass(frozen=True)

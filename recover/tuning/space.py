@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
 
-from recover.model import limits
-from recover.model.errors import LimitError
-from recover.model.formula import Formula, conjuncts, names_in, simplified
-from recover.model.knobs import Knob, Requirement
+from recover.support import limits
+from recover.support.errors import LimitError
+from recover.transform.formula import Formula, conjuncts, names_in, simplified
+from recover.transform.knobs import Knob, Requirement
 
 Point = tuple[int, ...]
 """A value for each knob, in the order of their declarations."""

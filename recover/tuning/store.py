@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, get_args
 
-from recover.model.errors import InputError, Location, RecoverError
-from recover.model.script import Script
 from recover.native.statistics import Timing
+from recover.support.errors import InputError, Location, RecoverError
+from recover.transform.script import Script
 
 FORMAT = "recover-trials"
 VERSION = 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recover.model.script import Script
+from recover.transform.script import Script
 from recover.tuning.moves.recipe import LARGEST_JAM
 from recover.tuning.planner import Problem, Trials, fastest_first
 from recover.tuning.search import proposals, resolved

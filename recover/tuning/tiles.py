@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain, count
 
-from recover.model import limits
-from recover.model.errors import LimitError
-from recover.model.formula import KEYWORDS
-from recover.model.knobs import Knob, Slot
-from recover.model.schedule import Schedule
-from recover.model.script import Script, with_knobs
-from recover.model.steps import Stripmine, Tile
+from recover.poly.schedule import Schedule
+from recover.support import limits
+from recover.support.errors import LimitError
+from recover.transform.formula import KEYWORDS
+from recover.transform.knobs import Knob, Slot
+from recover.transform.script import Script, with_knobs
+from recover.transform.steps import Stripmine, Tile
 
 TILE_SIZES = (4, 8, 16, 32, 64, 128, 256, 512)
 

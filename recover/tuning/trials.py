@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from recover.model.errors import CheckFailedError, InputError
-from recover.model.kernel import Kernel
-from recover.model.script import Script
 from recover.native.bench import Bench, Failure, Progress
 from recover.native.statistics import Timing, is_beaten
 from recover.native.timing import TimingOptions
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import CheckFailedError, InputError
+from recover.transform.script import Script
 from recover.tuning.search import proposals
 from recover.tuning.space import Point, Space
 from recover.tuning.store import Store, Trial

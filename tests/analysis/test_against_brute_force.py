@@ -8,7 +8,7 @@ import pytest
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.api.scheduler import Scheduler, schedule
-from recover.model.steps import Shift, Skew, Tile
+from recover.transform.steps import Shift, Skew, Tile
 from tests.random_kernels import (
     broken_by_brute_force,
     conflicts,

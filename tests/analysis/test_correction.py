@@ -8,9 +8,9 @@ from recover.analysis import adjustments
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.api.inputs import load_kernel
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import UndecidedError
-from recover.model.row import Row
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
+from recover.support.errors import UndecidedError
 from tests.analysis.test_dependences import polybench
 
 TWO_LOOPS = """

@@ -7,12 +7,12 @@ from recover import Script, diff
 from recover.analysis.dependences import Dependences
 from recover.analysis.effects import effects
 from recover.api.inputs import load_kernel
-from recover.model import limits
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import InputError, UndecidedError
-from recover.model.findings import Band
-from recover.model.kernel import Access, Computation
-from recover.model.row import Row
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop.findings import Band
+from recover.poly.scop.kernel import Access, Computation
+from recover.support import limits
+from recover.support.errors import InputError, UndecidedError
 from tests.conftest import ROOT
 
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 
 import recover
 from recover.analysis.order import same_order
-from recover.model import limits
-from recover.model.errors import StepError, UndecidedError
-from recover.model.flat import FlatSchedule
+from recover.poly.flat import FlatSchedule
+from recover.support import limits
+from recover.support.errors import StepError, UndecidedError
 from tests.strategies import execution_order, random_script, scripted
 
 # Large enough to pass the smallest tile size, every shift and every cut of the random scripts.

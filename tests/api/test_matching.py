@@ -4,10 +4,10 @@ import pytest
 
 from recover.api.changes import load_change
 from recover.api.inputs import load_pairs, read
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError
-from recover.model.row import Row
-from recover.model.scop import ReadOptions
+from recover.poly.domain import EVERYWHERE
+from recover.poly.row import Row
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError
 
 SAMPLES = Path(__file__).parents[2] / "schedules"
 BOX = "S0(i, j): [i j] : 0 <= i < N and 0 <= j < M"

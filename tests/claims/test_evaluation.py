@@ -6,14 +6,14 @@ import random
 import pytest
 
 from recover.api.inputs import load_kernel
-from recover.evaluation.arithmetic import NoValueError
-from recover.evaluation.instances import Budget, Instances, TooMuchWorkError
-from recover.evaluation.machine import Machine, Program
-from recover.evaluation.memory import LARGE, SIGNED, TIED, Start, Variables
-from recover.evaluation.terms import Tracer, are_equal
-from recover.model.domain import Constraint, Domain
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.row import Row
+from recover.equivalence.evaluation.arithmetic import NoValueError
+from recover.equivalence.evaluation.instances import Budget, Instances, TooMuchWorkError
+from recover.equivalence.evaluation.machine import Machine, Program
+from recover.equivalence.evaluation.memory import LARGE, SIGNED, TIED, Start, Variables
+from recover.equivalence.evaluation.terms import Tracer, are_equal
+from recover.poly.domain import Constraint, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import Row
 from tests.claims.random_programs import random_program
 
 SIZE = 9

@@ -8,7 +8,7 @@ import recover
 from recover import InputError, RecoverError
 from recover.analysis.dependences import Dependences
 from recover.api.inputs import load_kernel
-from recover.formats.c.writer import Style, write
+from recover.codegen.c.writer import Style, write
 from recover.tuning.moves.draft import Draft, names_of
 from recover.tuning.moves.estimate import Estimates
 from recover.tuning.moves.recipe import Cook, Recipe

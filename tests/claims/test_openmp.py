@@ -3,7 +3,7 @@
 import pytest
 
 import recover
-from recover.model.errors import UndecidedError
+from recover.support.errors import UndecidedError
 
 pytestmark = pytest.mark.usefixtures("cc")
 

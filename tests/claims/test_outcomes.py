@@ -70,13 +70,13 @@ def test_a_proof_says_how_far_it_goes(run, files):
     assert "assuming that A, x and y do not overlap" in outcome.out
 
 
-@pytest.mark.parametrize("stage", ["matching.programs._aligned", "api.verify.Dependences"])
+@pytest.mark.parametrize("stage", ["equivalence.programs._aligned", "api.verify.Dependences"])
 def test_a_proof_that_is_given_up_leaves_room_for_a_witness(monkeypatch, stage):
     def give_up(*_):
         raise recover.UndecidedError("isl cannot decide this")
 
     monkeypatch.setattr(f"recover.{stage}", give_up)
-    monkeypatch.setattr("recover.matching.forwarding.attempt.Proof", give_up)
+    monkeypatch.setattr("recover.equivalence.values.attempt.Proof", give_up)
     source = function(ROWS, "y[i] += y[0];")
     backwards = source.replace("i = 0; i < n; i++", "i = n - 1; i >= 0; i--")
     assert recover.verify(source, backwards).reason == "differs"

@@ -8,9 +8,9 @@ import recover
 from recover.analysis.reductions import reduction_of
 from recover.analysis.storage import expanded
 from recover.api.inputs import load_kernel
-from recover.model.body import Literal, Operation
-from recover.model.errors import InputError
-from recover.model.kernel import Computation
+from recover.poly.scop.body import Literal, Operation
+from recover.poly.scop.kernel import Computation
+from recover.support.errors import InputError
 from tests.claims.random_programs import program
 
 pytestmark = pytest.mark.usefixtures("cc")

@@ -8,13 +8,13 @@ import pytest
 
 import recover
 from recover.analysis.dependences import Dependences
+from recover.analysis.privatization import temporaries, with_copies
 from recover.analysis.storage import expanded
-from recover.analysis.temporaries import temporaries, with_copies
 from recover.api.inputs import load_kernel
-from recover.formats.c.standalone import function_for
-from recover.model.errors import InputError
-from recover.model.row import Row
+from recover.codegen.c.standalone import function_for
 from recover.native.comparison import compare
+from recover.poly.row import Row
+from recover.support.errors import InputError
 from tests.claims.random_programs import program, random_program
 from tests.conftest import ROOT
 from tests.strategies import random_script

@@ -269,7 +269,7 @@ def test_a_witness_at_a_negative_count_stands_if_isl_gives_up(monkeypatch):
     def give_up(_):
         raise recover.UndecidedError("isl cannot decide this")
 
-    monkeypatch.setattr("recover.matching.pair.trip_counts", give_up)
+    monkeypatch.setattr("recover.equivalence.pair.trip_counts", give_up)
     source = function(ROWS, "y[i] += 1;", head=POINTERS)
     found = witness(source, by_twos("if (n % 2) y[n - 1] += 1;"))
     assert dict(found.parameters)["n"] == -1

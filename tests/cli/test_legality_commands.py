@@ -11,7 +11,7 @@ from recover.api.correct import correct
 from recover.api.inspect import inspect
 from recover.api.scheduler import Scheduler, schedule
 from recover.api.verify import verify
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 from tests.conftest import ROOT
 
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

@@ -2,9 +2,9 @@
 
 import random
 
-from recover.model import steps
-from recover.model.errors import StepError
-from recover.model.script import Script
+from recover.support.errors import StepError
+from recover.transform import steps
+from recover.transform.script import Script
 
 EVERY_KIND = tuple(kind.__name__ for kind in steps.REORDERINGS)
 

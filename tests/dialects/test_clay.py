@@ -2,8 +2,8 @@ import pytest
 
 from recover.api.inputs import load_kernel
 from recover.dialects.clay import writer as clay
-from recover.model.errors import CheckFailedError
-from recover.model.script import Script
+from recover.support.errors import CheckFailedError
+from recover.transform.script import Script
 from tests.dialects.clay_check import clay_agrees
 from tests.dialects.random_scripts import EVERY_KIND, random_script
 

@@ -6,7 +6,7 @@ from benchmarks import export_coverage
 from benchmarks.upstream_sweep import TARGETS, pairs_of
 from recover.api.diff import diff_pair
 from recover.api.export import export_pair, export_script
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 from tests.dialects.clay_check import clay_agrees
 
 GEMM = ("polybench_targets/gemm/gemm.c", "polybench_targets/gemm/pluto-tiled.txt")

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.mlir_run import run_module
 from recover.api.export import export_script
 from recover.api.inputs import load_kernel, load_script, load_tunable
-from recover.model.errors import CheckFailedError, InputError, LimitError, ToolError
+from recover.support.errors import CheckFailedError, InputError, LimitError, ToolError
 from recover.system.llvm import find_tool, mlir_opt
 
 GEMM = """

@@ -6,7 +6,7 @@ import recover
 from benchmarks.mlir_run import run_module
 from benchmarks.upstream_sweep import INTERPRETER
 from recover.api.inputs import load_kernel
-from recover.formats.mlir.loop_writer import affine_module
+from recover.codegen.mlir.loop_writer import affine_module
 from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")

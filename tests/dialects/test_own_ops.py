@@ -10,17 +10,17 @@ from recover.api.changes import load_change
 from recover.api.diff import diff, diff_pair
 from recover.api.inputs import load_kernel
 from recover.api.module import load_module
+from recover.codegen.mlir import writer as mlir
+from recover.codegen.mlir.loop_writer import affine_module
+from recover.codegen.mlir.signature import all_parameters
 from recover.dialects.polymorphous import writer as polymorphous
 from recover.dialects.recover_ops import writer as recover_ops
 from recover.dialects.recover_ops.ops import irdl
-from recover.formats.mlir import writer as mlir
-from recover.formats.mlir.loop_writer import affine_module
-from recover.formats.mlir.signature import all_parameters
-from recover.model.errors import CheckFailedError, InputError, ToolError
-from recover.model.flat import FlatSchedule
-from recover.model.script import Script
-from recover.model.steps import PRIMITIVES
+from recover.poly.flat import FlatSchedule
+from recover.support.errors import CheckFailedError, InputError, ToolError
 from recover.system.llvm import mlir_opt
+from recover.transform.script import Script
+from recover.transform.steps import PRIMITIVES
 from tests.dialects.random_scripts import random_script
 
 ROOT = Path(__file__).parent.parent.parent

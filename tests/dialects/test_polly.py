@@ -6,9 +6,9 @@ from itertools import product
 import pytest
 
 from recover.api.inputs import load_kernel
-from recover.model.script import Script
 from recover.system import tools
 from recover.system.llvm import find_tool
+from recover.transform.script import Script
 
 N = 11
 KERNEL = f"""

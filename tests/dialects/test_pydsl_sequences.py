@@ -3,7 +3,7 @@
 import pytest
 
 import recover
-from recover.model.errors import CheckFailedError, InputError, Text
+from recover.support.errors import CheckFailedError, InputError, Text
 from tests.pydsl_kernels import pydsl
 
 SAMPLE = "schedules/smooth.py"

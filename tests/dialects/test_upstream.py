@@ -9,11 +9,11 @@ from recover.api.diff import diff_pair
 from recover.api.inputs import load_kernel
 from recover.dialects.upstream import plan, writer as upstream
 from recover.dialects.upstream.axes import members_of
-from recover.matching.pair import Pair
-from recover.model.errors import CheckFailedError, RecoverError
-from recover.model.normal_form import normal_form
-from recover.model.script import Script
+from recover.equivalence.pair import Pair
+from recover.poly.normal_form import normal_form
+from recover.support.errors import CheckFailedError, RecoverError
 from recover.system.llvm import mlir_opt
+from recover.transform.script import Script
 from tests.dialects.random_scripts import random_script
 
 LOOSE = """

@@ -8,11 +8,11 @@ from hypothesis import given, settings, strategies as st
 from recover import ReadOptions, RecoverError
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels
-from recover.formats.c import preprocessor, syntax
-from recover.model import limits
-from recover.model.body import Cast, Literal, Load, Operation, Store
-from recover.model.errors import LimitError, ToolError
-from recover.model.row import Row
+from recover.frontends.c import preprocessor, syntax
+from recover.poly.row import Row
+from recover.poly.scop.body import Cast, Literal, Load, Operation, Store
+from recover.support import limits
+from recover.support.errors import LimitError, ToolError
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C preprocessor")
 

@@ -7,8 +7,8 @@ import pytest
 
 from recover import RecoverError, apply
 from recover.api.inputs import load_kernel
-from recover.formats.c import writer as c
-from recover.model.errors import LimitError
+from recover.codegen.c import writer as c
+from recover.support.errors import LimitError
 from recover.system import tools
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

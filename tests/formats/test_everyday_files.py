@@ -8,9 +8,9 @@ import pytest
 from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_script, read
-from recover.model.errors import InputError, Text
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Text
+from recover.transform.script import Script
 
 SAMPLES = Path(__file__).parents[2] / "schedules"
 FILES = {

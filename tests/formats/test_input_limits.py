@@ -3,9 +3,9 @@ import tracemalloc
 import pytest
 
 from recover.api.inputs import read
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, UndecidedError
-from recover.model.script import Script
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, UndecidedError
+from recover.transform.script import Script
 
 
 def listed(template, count, separator=", "):

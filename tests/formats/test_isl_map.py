@@ -5,9 +5,9 @@ from hypothesis import given, strategies as st
 from recover import diff
 from recover.api.changes import load_change
 from recover.api.inputs import load_scops, read
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError
-from recover.model.workspace import Workspace
+from recover.poly.domain import EVERYWHERE
+from recover.poly.workspace import Workspace
+from recover.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels, load_pairs, read
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = (ROOT / "schedules/matmul.source.tree").read_text()

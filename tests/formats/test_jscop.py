@@ -6,10 +6,10 @@ import pytest
 from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels, read
 from recover.api.verify import verify
-from recover.model.errors import InputError
-from recover.model.kernel import Access, Array
-from recover.model.row import Row
-from recover.model.script import Script
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access, Array
+from recover.support.errors import InputError
+from recover.transform.script import Script
 
 SAMPLE = (Path(__file__).parents[2] / "schedules/matmul.source.jscop").read_text()
 

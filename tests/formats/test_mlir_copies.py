@@ -7,8 +7,8 @@ from recover.api.apply import apply
 from recover.api.export import export_script
 from recover.api.inputs import load_kernel
 from recover.api.verify import verify
-from recover.formats.mlir.writer import own_signature
-from recover.model.errors import CheckFailedError
+from recover.codegen.mlir.writer import own_signature
+from recover.support.errors import CheckFailedError
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")
 

@@ -7,9 +7,9 @@ from recover.api.apply import apply
 from recover.api.export import export_script
 from recover.api.inputs import load_kernel, load_kernels
 from recover.api.verify import verify
-from recover.formats.mlir.writer import own_signature
-from recover.model.errors import InputError, RecoverError, UndecidedError
-from recover.model.scop import ReadOptions
+from recover.codegen.mlir.writer import own_signature
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, RecoverError, UndecidedError
 from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")

@@ -13,15 +13,15 @@ from recover.api.changes import load_change
 from recover.api.diff import diff
 from recover.api.inputs import load_kernel
 from recover.api.verify import verify
-from recover.formats.mlir import writer as mlir
-from recover.model import limits
-from recover.model.errors import InputError, LimitError
-from recover.model.flat import FlatSchedule
-from recover.model.mismatch import MismatchError
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.codegen.mlir import writer as mlir
+from recover.poly.flat import FlatSchedule
+from recover.poly.scop.mismatch import MismatchError
+from recover.poly.scop.reading import ReadOptions
+from recover.support import limits
+from recover.support.errors import InputError, LimitError
 from recover.system import tools
 from recover.system.llvm import mlir_opt
+from recover.transform.script import Script
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")
 

@@ -10,17 +10,17 @@ from benchmarks.mlir_run import run_module
 from recover.api.changes import load_change
 from recover.api.diff import diff
 from recover.api.inputs import load_kernel
-from recover.formats.mlir.emitter import Emitter
-from recover.formats.mlir.loop_writer import affine_module, write_function
-from recover.loops.generated import generate
-from recover.loops.nodes import For, walk
-from recover.model.errors import InputError, LimitError, ToolError
-from recover.model.kernel import Kernel
-from recover.model.piecewise import Choice, Extreme, at_least, equal
-from recover.model.row import Row
-from recover.model.script import Script
+from recover.codegen.loops.generated import generate
+from recover.codegen.loops.nodes import For, walk
+from recover.codegen.mlir.emitter import Emitter
+from recover.codegen.mlir.loop_writer import affine_module, write_function
+from recover.poly.piecewise import Choice, Extreme, at_least, equal
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError, LimitError, ToolError
 from recover.system import tools
 from recover.system.llvm import SETTING, find_tool, mlir_opt
+from recover.transform.script import Script
 
 STENCIL = """
 void stencil(int m, int n, double A[n], double B[n]) {

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from fuzz.targets import TARGETS
-from recover.model.errors import ToolError
+from recover.support.errors import ToolError
 from recover.system.files import decode
 from recover.system.llvm import find_tool
 

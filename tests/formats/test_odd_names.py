@@ -5,9 +5,9 @@ import pytest
 from recover.api import notations
 from recover.api.inputs import load_kernel, read
 from recover.api.verify import verify
-from recover.model.errors import InputError
-from recover.model.script import Script
-from recover.model.workspace import isl_name, model_name
+from recover.poly.workspace import isl_name, model_name
+from recover.support.errors import InputError
+from recover.transform.script import Script
 
 KEYWORDS = ["mod", "and", "or", "not", "true", "false", "floor", "ceild", "min", "exists", "NaN"]
 NAMES = [*KEYWORDS, "MOD", "mod_", "implies", "parameters", "a$b", "$n", "größe", "σ", "_u_1"]

@@ -5,10 +5,10 @@ import pytest
 from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels, read
-from recover.model.errors import InputError
-from recover.model.kernel import Access
-from recover.model.row import Row
-from recover.model.scop import ReadOptions
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 RANGE = "2 4 1 0 0 1\n1 1 0 0\n1 -1 1 -1"

@@ -9,7 +9,7 @@ import pytest
 import recover
 from recover import InputError
 from recover.api.inputs import load_kernel
-from recover.model.workspace import Workspace
+from recover.poly.workspace import Workspace
 
 SAMPLES = Path(__file__).parent.parent.parent / "schedules"
 PET, CLOOG = ((SAMPLES / name).read_text() for name in ("prefix.pet", "smooth.cloog"))

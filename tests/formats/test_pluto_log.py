@@ -4,7 +4,7 @@ import pytest
 
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernels, load_stages, read
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 

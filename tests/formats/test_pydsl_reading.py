@@ -5,8 +5,8 @@ import pytest
 import recover
 from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels
-from recover.model.errors import InputError, LimitError, Text
-from recover.model.origin import Local
+from recover.poly.scop.origin import Local
+from recover.support.errors import InputError, LimitError, Text
 from tests.pydsl_kernels import IMPORTS, VECTORS, pydsl
 
 COPY = "for i in arange(n):\n A[i] = B[i]"

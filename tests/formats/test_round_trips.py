@@ -11,10 +11,10 @@ from hypothesis import given, settings, strategies as st
 from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, read
-from recover.model.errors import StepError
-from recover.model.normal_form import normal_form
-from recover.model.script import Script
-from recover.model.workspace import Workspace
+from recover.poly.normal_form import normal_form
+from recover.poly.workspace import Workspace
+from recover.support.errors import StepError
+from recover.transform.script import Script
 
 ROOT = Path(__file__).parents[2]
 NOTATIONS = ["text", "isl", "isl-tree", "openscop", "jscop"]

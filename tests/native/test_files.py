@@ -5,8 +5,8 @@ import pytest
 from recover import InputError, ReadOptions, RecoverError, UndecidedError
 from recover.api.inputs import load_kernel
 from recover.api.native import can_run_files, run_files
-from recover.model.errors import Text
-from recover.native.files import contest, data, library, sizes
+from recover.native.files import data, differential as differential, library, sizes
+from recover.support.errors import Text
 from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -37,8 +37,8 @@ def caller(tmp_path_factory):
 def less_work(caller, monkeypatch):
     monkeypatch.setattr(library, "build_caller", lambda rank, folder: caller)
     monkeypatch.setattr(data, "_COARSE_ROUNDS", 6)
-    monkeypatch.setattr(contest, "THREADS", (3,))
-    monkeypatch.setattr(contest, "_PATIENCE", 1)
+    monkeypatch.setattr(differential, "THREADS", (3,))
+    monkeypatch.setattr(differential, "_PATIENCE", 1)
     monkeypatch.setattr(sizes, "_USUAL_TILE", 8)
 
 

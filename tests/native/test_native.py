@@ -7,9 +7,9 @@ import pytest
 from recover import Parallel, RecoverError, Script
 from recover.analysis import sizes
 from recover.api.inputs import load_kernel
-from recover.model.errors import LimitError, ToolError, UndecidedError
 from recover.native import harness, trial_sizes
 from recover.native.comparison import compare
+from recover.support.errors import LimitError, ToolError, UndecidedError
 from recover.system import tools
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

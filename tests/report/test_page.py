@@ -5,11 +5,11 @@ import pytest
 
 from recover.api.changes import load_change
 from recover.api.diff import diff_pair
-from recover.model.errors import Text
 from recover.report.comparison import Entry, Report, Settings, entries_of
 from recover.report.page import html
 from recover.report.suite import Case
 from recover.report.walkthrough import walkthrough
+from recover.support.errors import Text
 
 ROOT = Path(__file__).parent.parent.parent
 STENCIL = """

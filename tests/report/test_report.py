@@ -6,11 +6,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from recover.cli import report as command
-from recover.model.errors import InputError, Text
 from recover.report import summary
 from recover.report.comparison import MOST_CONTRASTED, Report, Settings, entries_of
 from recover.report.suite import Case, cases_of_folders
 from recover.report.tables import Table
+from recover.support.errors import InputError, Text
 
 SOURCE = "A: [0 i 0 j 0]\nB: [1 i 0]"
 TARGETS = {

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 import recover
-from recover.model.errors import StepError
 from recover.search.recovery import recover_script
+from recover.support.errors import StepError
 from tests.strategies import AFFINE_KINDS, ALL_KINDS, PIECE_KINDS, scripted
 
 

@@ -6,11 +6,11 @@ from recover import Script
 from recover.analysis.dependences import Dependences
 from recover.api.legal_steps import legal_steps
 from recover.api.scheduler import Scheduler, schedule
-from recover.model.errors import InputError
 from recover.search.legal import script as scripts
 from recover.search.legal.blend import blend
 from recover.search.legal.script import legal_script
 from recover.search.legal.trees import distributed, route
+from recover.support.errors import InputError
 from tests.analysis.test_dependences import after, polybench
 from tests.conftest import ROOT
 from tests.random_kernels import broken_by_brute_force, random_kernel, random_legal_script

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import recover
-from recover.model.injectivity import has_full_rank
-from recover.model.normal_form import normal_form
-from recover.model.row import Row
+from recover.poly.injectivity import has_full_rank
+from recover.poly.normal_form import normal_form
+from recover.poly.row import Row
 from recover.search.alpha.scaffold import scaffolded_rows
 from tests.strategies import execution_order, random_schedule, random_script, scripted
 

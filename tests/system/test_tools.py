@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from recover.model.errors import ToolError
+from recover.support.errors import ToolError
 from recover.system import tools
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 
 from recover import Script, Trial
-from recover.model import clock
+from recover.support import clock
 from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.model.client import Client
 from recover.tuning.model.dialogue import MOST_ROUNDS, LanguageModel

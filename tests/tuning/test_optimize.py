@@ -159,7 +159,7 @@ def test_an_interrupted_run_resumes(run, matmul, gain, tmp_path, monkeypatch):
     words = "optimize", matmul, "--size", 40, "--budget", 3, "--seconds", 200, "--store", tmp_path
     with monkeypatch.context() as patch:
 
-        def interrupt(arena):
+        def interrupt(evaluator):
             raise KeyboardInterrupt
 
         patch.setattr("recover.api.region._standing", interrupt)

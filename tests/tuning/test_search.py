@@ -4,9 +4,9 @@ from statistics import mean
 
 import pytest
 
-from recover.model.errors import Text, ToolError
-from recover.model.knobs import Knob
-from recover.model.syntax.scripts import read_requirement
+from recover.support.errors import Text, ToolError
+from recover.transform.knobs import Knob
+from recover.transform.syntax.scripts import read_requirement
 from recover.tuning import search
 from recover.tuning.space import Space
 

@@ -5,10 +5,10 @@ from math import prod
 import pytest
 from hypothesis import given, strategies as st
 
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Text
-from recover.model.knobs import Knob
-from recover.model.syntax.scripts import read_requirement
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Text
+from recover.transform.knobs import Knob
+from recover.transform.syntax.scripts import read_requirement
 from recover.tuning.space import Space
 
 # Each constraint beside an independent statement of it.

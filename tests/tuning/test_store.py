@@ -1,6 +1,6 @@
 import pytest
 
-from recover.model.errors import InputError
+from recover.support.errors import InputError
 from recover.tuning.store import Trial, opened
 
 EXPERIMENT = {"kernel": "1f2e", "script": ["Stripmine([0], t)"], "flags": ("-O3",)}

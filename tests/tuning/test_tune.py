@@ -9,12 +9,12 @@ import pytest
 
 from recover import Script
 from recover.api.tune import SearchOptions, tune
-from recover.model.errors import CheckFailedError
 from recover.native.bench import Bench
 from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions
 from recover.report.console import Page
 from recover.report.tune import add_tuning, tuning_html
+from recover.support.errors import CheckFailedError
 
 GEMM = "polybench_targets/gemm/gemm.c", "polybench_targets/gemm/pluto-tiled.txt"
 QUICK = "--size", "20", "--cflags=-O0", "--repeats", "5"

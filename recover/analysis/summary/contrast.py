@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from recover.analysis.order import same_marks, same_order
-from recover.model.errors import UndecidedError
-from recover.model.flat import FlatSchedule
-from recover.model.schedule import Schedule, Statement
-from recover.model.steps.phrases import listing
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule, Statement
+from recover.support.errors import UndecidedError
+from recover.support.phrases import listing
 
 
 def differences(one: Schedule, other: Schedule) -> Iterator[str]:

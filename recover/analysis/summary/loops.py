@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from recover.model.linear import RowSpace, combination
-from recover.model.row import ZERO, Floor, Row
-from recover.model.schedule import Statement
-from recover.model.steps.tiles import tile_size
+from recover.poly.linear import RowSpace, combination
+from recover.poly.row import ZERO, Floor, Row
+from recover.poly.schedule import Statement
+from recover.transform.steps.tiles import tile_size
 
 KINDS = ("loops", "order", "reversal", "scale", "skew", "tiles", "tile order")
 """Of phrases, in the order that they are told."""

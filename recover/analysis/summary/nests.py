@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
-from recover.model.kernel import Kernel
-from recover.model.linear import RowSpace, directions
-from recover.model.marks import PARALLEL, UNROLL, VECTORIZE, Mark
-from recover.model.row import Row
-from recover.model.schedule import Loop, Path, Schedule, Statement, shared_loops
-from recover.model.steps import phrases
-from recover.model.steps.phrases import listing
+from recover.poly.linear import RowSpace, directions
+from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE, Mark
+from recover.poly.row import Row
+from recover.poly.schedule import Loop, Path, Schedule, Statement, shared_loops
+from recover.poly.scop.kernel import Kernel
+from recover.support.phrases import listing
+from recover.transform.steps import phrases
 
 _TIME = re.compile(r"t|ts|it|iter|time|t?steps?")
 _OF_THE_NEST = ("skew", "tiles")

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from itertools import product
 
-from recover.model import steps
-from recover.model.names import natural_order
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.steps import Step
-from recover.model.steps.base import select
+from recover.poly.schedule import Path, Schedule, Statement
+from recover.support.names import natural_order
+from recover.transform import steps
+from recover.transform.steps import Step
+from recover.transform.steps.base import select
 
 _LONGEST_NAME = 2047
 

@@ -8,14 +8,14 @@ leave that relation with another meaning than our rows are refused.
 from collections.abc import Iterable, Iterator, Sequence
 
 from recover.dialects.clay.state import LoopNames, Made, NoCallError, Relations, Unions
-from recover.model import steps
-from recover.model.errors import CheckFailedError
-from recover.model.row import Row
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Step
-from recover.model.steps.base import select
-from recover.model.steps.rows import RowStep, dimension_of
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Schedule, Statement
+from recover.support.errors import CheckFailedError
+from recover.transform import steps
+from recover.transform.script import Script
+from recover.transform.steps import Step
+from recover.transform.steps.base import select
+from recover.transform.steps.rows import RowStep, dimension_of
 
 _LARGEST_INT = 2**31 - 1
 

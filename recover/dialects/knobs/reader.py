@@ -12,9 +12,9 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from recover.dialects.directives import Cursor
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Span, Text
-from recover.model.formula import (
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Span, Text
+from recover.transform.formula import (
     CONNECTIVES,
     SMT_OPERATORS,
     Compound,
@@ -23,8 +23,8 @@ from recover.model.formula import (
     is_name,
     operator_count,
 )
-from recover.model.knobs import Knob, Requirement, declare
-from recover.model.script import Script
+from recover.transform.knobs import Knob, Requirement, declare
+from recover.transform.script import Script
 
 _OPS = re.compile(
     r'(?P<generic>"transform\.tune\.knob")|"(?:[^"\\\n]|\\.)*+"|//.*+'

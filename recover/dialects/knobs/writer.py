@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from recover.codegen.mlir.emitter import string
 from recover.dialects.recover_ops import writer as recover_ops
 from recover.dialects.upstream import writer as upstream
 from recover.dialects.upstream.sequence import Knobs
-from recover.formats.mlir.emitter import string
-from recover.model.errors import CheckFailedError
-from recover.model.formula import SMT_OPERATORS, Formula
-from recover.model.kernel import Kernel
-from recover.model.knobs import Knob, Requirement
-from recover.model.row import Row
-from recover.model.schedule import Schedule
-from recover.model.script import Script
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import CheckFailedError
+from recover.transform.formula import SMT_OPERATORS, Formula
+from recover.transform.knobs import Knob, Requirement
+from recover.transform.script import Script
 
 PARAM = "!transform.param<i64>"
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from recover.model.errors import CheckFailedError
-from recover.model.linear import combination
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import (
+from recover.poly.linear import combination
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.support.errors import CheckFailedError
+from recover.transform.script import Script
+from recover.transform.steps import (
     Embed,
     Fuse,
     Interchange,
@@ -21,8 +21,8 @@ from recover.model.steps import (
     Tile,
     Unembed,
 )
-from recover.model.steps.base import select
-from recover.model.steps.marking import Marking
+from recover.transform.steps.base import select
+from recover.transform.steps.marking import Marking
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from recover.dialects.polymorphous.validator import Handle, Tagged, Validator
-from recover.formats.mlir.ops import Op
-from recover.formats.mlir.payload import Payload
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.scop import Scop
-from recover.model.steps import Embed
+from recover.frontends.mlir.ops import Op
+from recover.frontends.mlir.payload import Payload
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import Scop
+from recover.transform.steps import Embed
 
 EXPAND_TAG = "schedule.expand"
 

@@ -14,9 +14,10 @@ from itertools import groupby
 from typing import Any
 
 from recover.dialects.polymorphous.programs import Add, Cut, LoopMove, Program, Swap
-from recover.model.marks import UNROLL
-from recover.model.schedule import Loop, Path, Schedule, Statement, shared_loops
-from recover.model.steps.phrases import listing, loop_of
+from recover.poly.marks import UNROLL
+from recover.poly.schedule import Loop, Path, Schedule, Statement, shared_loops
+from recover.support.phrases import listing
+from recover.transform.steps.phrases import loop_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,16 +10,16 @@ from itertools import groupby, takewhile
 from typing import Any
 
 from recover.dialects.directives import Directive
-from recover.model.errors import InputError
-from recover.model.marks import PARALLEL, UNROLL, Mark
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.scop import blame
-from recover.model.steps import Embed, Interchange, Skew, Step
-from recover.model.steps.base import with_agreed_marks
-from recover.model.steps.phrases import listing
-from recover.model.steps.rows import dimension_of
-from recover.model.steps.tiles import tiling
+from recover.poly.marks import PARALLEL, UNROLL, Mark
+from recover.poly.schedule import Path, Schedule, Statement
+from recover.poly.scop.reading import blame
 from recover.search.legal.trees import Place, route, with_paths
+from recover.support.errors import InputError
+from recover.support.phrases import listing
+from recover.transform.steps import Embed, Interchange, Skew, Step
+from recover.transform.steps.base import with_agreed_marks
+from recover.transform.steps.rows import dimension_of
+from recover.transform.steps.tiles import tiling
 
 PREFIX, MATCH = "transform.validator.", "transform.structured.match"
 SAME_LOOP = "fuse fails on two handles to one loop of the payload, as those of one distribute are"

@@ -10,6 +10,10 @@ from textwrap import wrap
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.analysis.order import run_alike
+from recover.codegen.loops.faithful import faithful_loops
+from recover.codegen.mlir.emitter import Emitter, comment
+from recover.codegen.mlir.loop_writer import Tags
+from recover.codegen.mlir.writer import write_payload
 from recover.dialects.directives import read_sequence
 from recover.dialects.polymorphous.programs import depths_of, programs_of, refusal
 from recover.dialects.polymorphous.route import Line, Route
@@ -22,18 +26,15 @@ from recover.dialects.polymorphous.validator import (
     Validator,
 )
 from recover.dialects.recover_ops.ops import spelled
-from recover.formats.mlir.emitter import Emitter, comment
-from recover.formats.mlir.loop_writer import Tags
-from recover.formats.mlir.writer import write_payload
-from recover.loops.faithful import faithful_loops
-from recover.model.errors import CheckFailedError, InputError, Text
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.row import ZERO
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Embed, Reshape, Shift
-from recover.model.steps.phrases import listing, loop_of
+from recover.poly.flat import FlatSchedule
+from recover.poly.row import ZERO
+from recover.poly.schedule import Path, Schedule, Statement
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import CheckFailedError, InputError, Text
+from recover.support.phrases import listing
+from recover.transform.script import Script
+from recover.transform.steps import Embed, Reshape, Shift
+from recover.transform.steps.phrases import loop_of
 
 _ANY, _LOOP = "!transform.any_op", '!transform.op<"affine.for">'
 _JOINERS = {"fuse": " with ", "skew": " with ", "reorder": " and "}

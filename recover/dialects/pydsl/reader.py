@@ -7,14 +7,14 @@ from recover.dialects.modules import Transformation
 from recover.dialects.polymorphous.reader import validator_as_written
 from recover.dialects.polymorphous.validator import Handle, Tagged
 from recover.dialects.pydsl.sequence import ROOT, directives_of
-from recover.formats.pydsl.kernels import Compiled, kernels_in
-from recover.formats.pydsl.payload import Payload, read_kernel
-from recover.matching.pair import kernel_of
-from recover.matching.scops import picked
-from recover.model.errors import InputError, Location, Text
-from recover.model.scop import ReadOptions, Scop
-from recover.model.script import Script
-from recover.model.steps.phrases import listing
+from recover.equivalence.pair import kernel_of
+from recover.equivalence.scops import picked
+from recover.frontends.pydsl.kernels import Compiled, kernels_in
+from recover.frontends.pydsl.payload import Payload, read_kernel
+from recover.poly.scop.reading import ReadOptions, Scop
+from recover.support.errors import InputError, Location, Text
+from recover.support.phrases import listing
+from recover.transform.script import Script
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from recover.dialects.directives import Directive
 from recover.dialects.polymorphous.validator import MATCH, PREFIX
-from recover.formats.pydsl.kernels import Function
-from recover.formats.pydsl.library import TRANSFORM
-from recover.formats.pydsl.syntax import arguments_of, spelled
-from recover.model import limits
-from recover.model.errors import InputError
+from recover.frontends.pydsl.kernels import Function
+from recover.frontends.pydsl.library import TRANSFORM
+from recover.frontends.pydsl.syntax import arguments_of, spelled
+from recover.support import limits
+from recover.support.errors import InputError
 
 ROOT = "%root"
 _Handles = tuple[str, ...]

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
+from recover.codegen.mlir.emitter import Emitter, comment, string
 from recover.dialects.directives import Directive
-from recover.formats.mlir.emitter import Emitter, comment, string
-from recover.model.errors import Text
-from recover.model.names import is_variable
-from recover.model.scop import blame
-from recover.model.script import Script
-from recover.model.steps import PRIMITIVES, Step
+from recover.poly.scop.reading import blame
+from recover.support.errors import Text
+from recover.support.names import is_variable
+from recover.transform.script import Script
+from recover.transform.steps import PRIMITIVES, Step
 
 DIALECT, VERSION = "recover", 1
 START = f"{DIALECT}.start"

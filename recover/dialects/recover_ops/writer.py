@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from recover.codegen.mlir.emitter import Emitter, comment
+from recover.codegen.mlir.loop_writer import STATEMENT_TAG
+from recover.codegen.mlir.writer import write_payload
 from recover.dialects.recover_ops.ops import START, VERSION, attributes_of, op_name, spelled
-from recover.formats.mlir.emitter import Emitter, comment
-from recover.formats.mlir.loop_writer import STATEMENT_TAG
-from recover.formats.mlir.writer import write_payload
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel
-from recover.model.normal_form import normal_form
-from recover.model.script import Script
+from recover.poly.normal_form import normal_form
+from recover.poly.scop.kernel import Kernel
+from recover.support.errors import InputError
+from recover.transform.script import Script
 
 _PREFACE = (
     "Check it:  recover export --to irdl -o recover.irdl.mlir",

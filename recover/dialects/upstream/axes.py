@@ -8,11 +8,11 @@ statement's axes are its source's loops, give or take a shift and loops that run
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from recover.model.linear import RowSpace
-from recover.model.marks import Mark
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Loop, Path, Schedule, Statement
-from recover.model.steps.tiles import tile_size
+from recover.poly.linear import RowSpace
+from recover.poly.marks import Mark
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Loop, Path, Schedule, Statement
+from recover.transform.steps.tiles import tile_size
 
 Axis = Path
 """An axis goes by the path of its outermost loop in the target."""

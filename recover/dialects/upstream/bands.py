@@ -12,9 +12,10 @@ from itertools import count, groupby
 
 from recover.analysis.order import same_order
 from recover.dialects.upstream.axes import ONCE, Axis, Member, Stride
-from recover.model.flat import FlatSchedule
-from recover.model.schedule import Path, Schedule
-from recover.model.steps import phrases
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Path, Schedule
+from recover.support.phrases import listing
+from recover.transform.steps import phrases
 
 _GENERIC_ATTRIBUTES = ("doc", "indexing_maps", "iterator_types", "library_call")
 
@@ -41,7 +42,7 @@ class PayloadBand:
 
     @property
     def names(self) -> str:
-        return phrases.listing(member.name for member in self.members)
+        return listing(member.name for member in self.members)
 
     def axis_name(self, axis: Axis) -> str:
         placed = [member.target.placed([member.row(axis)], [0, 0]) for member in self.members]

@@ -7,10 +7,10 @@ import islpy as isl
 
 from recover.dialects.upstream.axes import ONCE, Axis, Member
 from recover.dialects.upstream.bands import PayloadBand, every_band
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import CheckFailedError
-from recover.model.row import ZERO, Row
-from recover.model.workspace import Workspace, domain_of, row_of
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import ZERO, Row
+from recover.poly.workspace import Workspace, domain_of, row_of
+from recover.support.errors import CheckFailedError
 
 
 @dataclass(frozen=True, slots=True)

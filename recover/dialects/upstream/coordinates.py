@@ -8,11 +8,11 @@ loop that an op can make.
 from collections.abc import Iterator, Sequence
 
 from recover.dialects.upstream.axes import Axis, Member, members_of
-from recover.model.linear import RowSpace
-from recover.model.normal_form import normal_form
-from recover.model.row import Row
-from recover.model.schedule import Loop, Schedule, Statement
-from recover.model.steps.tiles import tile_size
+from recover.poly.linear import RowSpace
+from recover.poly.normal_form import normal_form
+from recover.poly.row import Row
+from recover.poly.schedule import Loop, Schedule, Statement
+from recover.transform.steps.tiles import tile_size
 
 
 def with_plain_tiles(target: Schedule) -> Schedule:

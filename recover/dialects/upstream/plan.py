@@ -11,15 +11,15 @@ from recover.dialects.upstream.bands import RANKINGS, PayloadBand, arrange
 from recover.dialects.upstream.coordinates import starts_for, with_plain_tiles
 from recover.dialects.upstream.replay import replay
 from recover.dialects.upstream.route import StockMove, find_route
-from recover.model import steps
-from recover.model.errors import CheckFailedError, RecoverError
-from recover.model.flat import FlatSchedule
-from recover.model.kernel import Kernel
-from recover.model.marks import PARALLEL, UNROLL, VECTORIZE
-from recover.model.normal_form import normal_form
-from recover.model.schedule import Schedule, Statement
-from recover.model.script import Script
-from recover.model.workspace import Workspace
+from recover.poly.flat import FlatSchedule
+from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE
+from recover.poly.normal_form import normal_form
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop.kernel import Kernel
+from recover.poly.workspace import Workspace
+from recover.support.errors import CheckFailedError, RecoverError
+from recover.transform import steps
+from recover.transform.script import Script
 
 _WITHOUT_OP = (
     *(steps.Skew, steps.Reshape, steps.Reverse, steps.Grain, steps.Densify),

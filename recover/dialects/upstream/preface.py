@@ -8,10 +8,11 @@ from recover.analysis.summary.nests import summary
 from recover.dialects.upstream.axes import ONCE, Axis, Member
 from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.dialects.upstream.plan import Plan
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import phrases
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.support.phrases import listing
+from recover.transform.script import Script
+from recover.transform.steps import phrases
 
 _FAITHFULNESS = {
     True: "The payload computes the kernel as it stands: it keeps every dependence.",
@@ -88,7 +89,7 @@ def _prepared(bands: Sequence[PayloadBand], outer: tuple[Axis, ...]) -> Iterator
         yield from _prepared(band.inner, axes)
         for member in () if band.inner else band.members:
             if changes := dict.fromkeys(_changes(member, axes)):
-                yield f"  {member.name} {phrases.listing(changes)}"
+                yield f"  {member.name} {listing(changes)}"
 
 
 def _changes(member: Member, axes: Sequence[Axis]) -> Iterator[str]:

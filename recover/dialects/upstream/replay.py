@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 from recover.dialects.upstream.axes import Axis, Member
 from recover.dialects.upstream.bands import PayloadBand
 from recover.dialects.upstream.route import Arrange, Dissolve, Join, Permute, StockMove, Walk
-from recover.model.errors import RecoverError
-from recover.model.row import Row
-from recover.model.schedule import Path, Statement
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Statement
+from recover.support.errors import RecoverError
 
 
 @dataclass(frozen=True, slots=True)

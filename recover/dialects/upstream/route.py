@@ -6,8 +6,8 @@ from itertools import groupby
 
 from recover.dialects.upstream.axes import Axis, Stride
 from recover.dialects.upstream.bands import PayloadBand
-from recover.model.marks import Mark
-from recover.model.steps.phrases import listing
+from recover.poly.marks import Mark
+from recover.support.phrases import listing
 
 
 @dataclass(frozen=True, slots=True)

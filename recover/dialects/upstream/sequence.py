@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from recover.codegen.mlir.emitter import Emitter, comment, string
 from recover.dialects.upstream.bands import PayloadBand
 from recover.dialects.upstream.route import Arrange, Dissolve, Join, Permute, StockMove, Walk
-from recover.formats.mlir.emitter import Emitter, comment, string
-from recover.model.errors import CheckFailedError
-from recover.model.marks import PARALLEL, UNROLL
-from recover.model.row import Row
+from recover.poly.marks import PARALLEL, UNROLL
+from recover.poly.row import Row
+from recover.support.errors import CheckFailedError
 
 TYPE_ALIAS = "!op = !transform.any_op"
 _PARAMETER = "!transform.param<i64>"

@@ -5,14 +5,14 @@ of `linalg.generic` ops, `bands` lays the source out as such ops, `route` finds 
 there to the target, and `plan` has isl prove the order that `replay` says they give.
 """
 
+from recover.codegen.mlir.emitter import Emitter, comment
 from recover.dialects.upstream.payload import write_payload
 from recover.dialects.upstream.plan import find_plan
 from recover.dialects.upstream.preface import preface_lines
 from recover.dialects.upstream.sequence import NO_KNOBS, TYPE_ALIAS, Knobs, write_sequence
-from recover.formats.mlir.emitter import Emitter, comment
-from recover.model.kernel import Kernel
-from recover.model.schedule import Schedule
-from recover.model.script import Script
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.transform.script import Script
 
 
 def export(

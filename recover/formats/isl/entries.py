@@ -14,13 +14,13 @@ from recover.analysis.relations import (
     without_unknowns,
     workspace_for,
 )
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
-from recover.model.errors import InputError, Span, UndecidedError
-from recover.model.flat import FlatStatement, Piece
-from recover.model.kernel import Access
-from recover.model.row import Row
-from recover.model.scop import blame
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.flat import FlatStatement, Piece
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.reading import blame
+from recover.support import limits
+from recover.support.errors import InputError, Span, UndecidedError
 
 
 @dataclass(frozen=True, slots=True)

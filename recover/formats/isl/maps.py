@@ -9,14 +9,21 @@ from recover.formats.isl import syntax
 from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.syntax import IslTokens
 from recover.formats.isl.text import map_entries, padded, union_text
-from recover.model.domain import EVERYWHERE, NOWHERE, Domain
-from recover.model.errors import Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.kernel import Kernel
-from recover.model.names import natural_order
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions, Scop, Stage, assumed_of, blame, check_statement_count
-from recover.model.syntax.tokens import Tokens
+from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import (
+    ReadOptions,
+    Scop,
+    Stage,
+    assumed_of,
+    blame,
+    check_statement_count,
+)
+from recover.support.errors import Span, Text
+from recover.support.names import natural_order
+from recover.transform.syntax.tokens import Tokens
 
 UNNAMED = "S0"
 _OPENING = re.compile(

@@ -17,13 +17,13 @@ from recover.formats.isl.entries import Entry, points
 from recover.formats.isl.maps import UNNAMED, statement_pieces
 from recover.formats.isl.remainders import without_cases
 from recover.formats.isl.syntax import IslTokens
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import InputError, LimitError, Span
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.names import natural_order
-from recover.model.row import Row
-from recover.model.scop import blame, check_statement_count
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import Row
+from recover.poly.scop.reading import blame, check_statement_count
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Span
+from recover.support.names import natural_order
 
 Reaching = Mapping[str, list[Piece]]
 """For each statement that reaches a node, its rows so far and where they hold."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from recover.analysis.relations import anonymous, covered, workspace_for
-from recover.model.flat import Piece
-from recover.model.row import Floor, Row
+from recover.poly.flat import Piece
+from recover.poly.row import Floor, Row
 
 _MOST_DIVISORS = 8
 

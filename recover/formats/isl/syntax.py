@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from recover.analysis.relations import without_unknowns
 from recover.formats.isl.entries import Entry
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import LimitError, Span
-from recover.model.names import completed, fresh, is_variable
-from recover.model.row import Row
-from recover.model.size import TOO_MANY_VARIABLES
-from recover.model.syntax.expression import (
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.size import TOO_MANY_VARIABLES
+from recover.poly.workspace import model_name
+from recover.support import limits
+from recover.support.errors import LimitError, Span
+from recover.support.names import completed, fresh, is_variable
+from recover.transform.syntax.expression import (
     KEYWORDS,
     RELATIONS,
     ExpressionParser,
@@ -25,8 +26,7 @@ from recover.model.syntax.expression import (
     conjunction,
     negation,
 )
-from recover.model.syntax.tokens import WORDS, Token, Tokens
-from recover.model.workspace import model_name
+from recover.transform.syntax.tokens import WORDS, Token, Tokens
 
 _OPERATORS = KEYWORDS | {"exists", "implies", "floor", "ceil", "floord", "ceild", "min", "max"}
 _NESTED = "a statement's iterators cannot be a nested tuple, unless an extension node adds it"

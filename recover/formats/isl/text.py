@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.flat import FlatSchedule, FlatStatement, Piece
-from recover.model.names import fresh
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule
-from recover.model.workspace import Workspace, domain_of, isl_name
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Schedule
+from recover.poly.workspace import Workspace, domain_of, isl_name
+from recover.support.names import fresh
 
 
 def padded(schedule: Schedule) -> list[FlatStatement]:

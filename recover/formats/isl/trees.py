@@ -7,14 +7,14 @@ from dataclasses import replace
 from recover.analysis.relations import union
 from recover.formats.isl.nodes import Nodes, Reaching
 from recover.formats.isl.text import context_text, entry_text, prefix, simplified, union_text
-from recover.model import limits
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError, LimitError, Span, Text
-from recover.model.kernel import Kernel
-from recover.model.row import Row
-from recover.model.schedule import Loop, Schedule, Statement
-from recover.model.scop import ReadOptions, Scop, Stage, assumed_of
-from recover.model.steps.phrases import listing
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Loop, Schedule, Statement
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, assumed_of
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Span, Text
+from recover.support.phrases import listing
 
 _ROOT = re.compile(
     r"""^[^\S\n]*+(?:\w*Schedule\w*\(["']*?)?(?P<root>(?:\{\s*+)?"?domain"?\s*+:)""", re.MULTILINE

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from recover.analysis.relations import disjoint, pieces_of, subscripts_of, union, without_unknowns
 from recover.formats.openscop.syntax import Matrix, Relation
-from recover.model.domain import EVERYWHERE, Constraint, Domain
-from recover.model.errors import InputError
-from recover.model.flat import Piece
-from recover.model.kernel import Access
-from recover.model.row import Atom, Row
-from recover.model.scop import blame
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.flat import Piece
+from recover.poly.row import Atom, Row
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.reading import blame
+from recover.support.errors import InputError
 
 
 class Columns:

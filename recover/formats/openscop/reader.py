@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 from recover.formats.openscop.columns import Columns
 from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
-from recover.model.domain import EVERYWHERE
-from recover.model.errors import InputError, Span, Text
-from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.kernel import Computation
-from recover.model.names import completed, fresh
-from recover.model.origin import Origin
-from recover.model.scop import (
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.poly.scop.kernel import Computation
+from recover.poly.scop.origin import Origin
+from recover.poly.scop.reading import (
     ReadOptions,
     Scop,
     Stage,
@@ -20,6 +18,8 @@ from recover.model.scop import (
     assumed_of,
     check_statement_count,
 )
+from recover.support.errors import InputError, Span, Text
+from recover.support.names import completed, fresh
 
 _OPENING = re.compile(r"^[^\S\n]*+<OpenScop>", re.MULTILINE)
 _TILE_ITERATOR = re.compile(r"(?:fk|zT)[0-9]+")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recover.model import limits
-from recover.model.errors import InputError, LimitError, Span, Text
-from recover.model.names import is_variable
-from recover.model.size import TOO_LARGE
+from recover.poly.size import TOO_LARGE
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, Span, Text
+from recover.support.names import is_variable
 
 _LINE = re.compile(r"(?:\s+|#[^\n]*)*+([^#\n]*)")
 _TAG = re.compile(r"<([\w-]+)>")

@@ -9,13 +9,13 @@ from itertools import combinations
 
 from recover.analysis.relations import union
 from recover.formats.isl.text import pad, simplified
-from recover.model.domain import EVERYWHERE, Conjunction, Constraint, Domain
-from recover.model.flat import FlatStatement
-from recover.model.kernel import Computation, Kernel
-from recover.model.names import fresh, identifiers, natural_order
-from recover.model.row import Atom, Floor, Row
-from recover.model.schedule import Schedule
-from recover.model.steps.tiles import tile_size
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.flat import FlatStatement
+from recover.poly.row import Atom, Floor, Row
+from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Computation, Kernel
+from recover.support.names import fresh, identifiers, natural_order
+from recover.transform.steps.tiles import tile_size
 
 _Part = tuple[Sequence[Row | None], Conjunction]
 _LETTERS = "pqrstuvwxyzabcdefghijklmn"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from recover.formats import graphite
-from recover.model.errors import Text
-from recover.model.scop import Scop
 from recover.native.compilers.naming import Findings, Reason, SourceNames, in_source_names
+from recover.poly.scop.reading import Scop
+from recover.support.errors import Text
 from recover.system import tools
 from recover.system.files import read_text
 

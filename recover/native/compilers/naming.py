@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import NamedTuple
 
-from recover.matching.renaming import as_values, renamed_computation
-from recover.model.flat import FlatSchedule, FlatStatement
-from recover.model.names import is_variable
-from recover.model.scop import Scop, arrays_of, assumed_of
+from recover.equivalence.renaming import as_values, renamed_computation
+from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.poly.scop.reading import Scop, arrays_of, assumed_of
+from recover.support.names import is_variable
 
 
 class Reason(NamedTuple):

@@ -14,12 +14,12 @@ from recover.formats import jscop
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import points
 from recover.formats.isl.trees import read_tree
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.errors import InputError, RecoverError, Span, Text, ToolError
-from recover.model.kernel import Computation
-from recover.model.scop import ReadOptions, Scop, Stage
 from recover.native.compilers.llvm_ir import DebugInfo, spelled_by_polly
 from recover.native.compilers.naming import Findings, Reason, SourceNames, in_source_names
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.scop.kernel import Computation
+from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.support.errors import InputError, RecoverError, Span, Text, ToolError
 from recover.system import tools
 from recover.system.files import read_text
 

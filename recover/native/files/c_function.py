@@ -9,18 +9,18 @@ from itertools import pairwise
 
 from pycparser import c_ast
 
-from recover.formats.c import declarations, math_functions, regions
-from recover.formats.c.code import ARITHMETIC
-from recover.formats.c.literals import literal
-from recover.formats.c.preprocessor import preprocess
-from recover.formats.c.syntax import Syntax
-from recover.formats.c.tokens import KEYWORDS
-from recover.formats.c.trees import Node
-from recover.model.errors import InputError, Text
-from recover.model.scop import ReadOptions
+from recover.codegen.c.printer import ARITHMETIC
+from recover.frontends.c import declarations, math_functions, regions
+from recover.frontends.c.literals import literal
+from recover.frontends.c.preprocessor import preprocess
+from recover.frontends.c.syntax import Syntax
+from recover.frontends.c.tokens import KEYWORDS
+from recover.frontends.c.trees import Node
 from recover.native.files import library
 from recover.native.files.c_variables import Scope
 from recover.native.files.function import RESULT, Function, Variable, refusal
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Text
 
 _GENERATED = ARITHMETIC | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
 _THREADS = re.compile(r"omp_|omp\s+(?!simd|declare|unroll|tile)")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from recover.formats.c import declarations
-from recover.formats.c.trees import Node, descendants
-from recover.model import c_types
-from recover.model.errors import InputError
+from recover.frontends.c import declarations
+from recover.frontends.c.trees import Node, descendants
 from recover.native.files import formula
 from recover.native.files.formula import Formula
 from recover.native.files.function import Passing, Record, Variable
+from recover.poly.scop import c_types
+from recover.support.errors import InputError
 
 Declared = declarations.Variable
 

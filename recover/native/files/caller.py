@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recover.model import c_types
-from recover.model.errors import InputError, Location, ToolError
 from recover.native import values
 from recover.native.files.data import Data
 from recover.native.files.function import Function, Variable
 from recover.native.files.layout import Trial
+from recover.poly.scop import c_types
+from recover.support.errors import InputError, Location, ToolError
 from recover.system import tools
 
 _REAL, _INTEGER, _TRUTH = range(3)

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from recover.analysis.sizes import Sizes, spelled
-from recover.model.errors import UndecidedError
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
 from recover.native.comparison import NativeCheck
 from recover.native.files import library
 from recover.native.files.adapter import adapter
 from recover.native.files.caller import Caller
-from recover.native.files.contest import THREADS, Contest, Result
 from recover.native.files.data import rounds
+from recover.native.files.differential import THREADS, DifferentialTest, Result
 from recover.native.files.function import Function, Variable, bound
 from recover.native.files.layout import Layout, Trial, extent_options
 from recover.native.files.sizes import plan
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import UndecidedError
 from recover.system import tools
 
 _MOST_LATE = 2
@@ -47,8 +47,8 @@ def compare_functions(
         raise source.refusal(f"{cause}; sizes that are macros can be set with -D")
     with tools.scratch_folder() as folder:
         callers = _callers(source, target, pairs, kernel, options, folder.absolute())
-        contest = Contest(*callers, layout, options.reassociate)
-        results = _results(contest, planned.trials, deadline)
+        differential = DifferentialTest(*callers, layout, options.reassociate)
+        results = _results(differential, planned.trials, deadline)
     run = [result for result in results if not result.source.fault]
     differing = sorted((r for r in run if r.difference), key=lambda result: not result.is_wrong)
     trials, notes = planned.trials, planned.notes
@@ -65,11 +65,14 @@ def compare_functions(
         sum(result.source.finite for result in run),
         differing[0].difference if differing else None,
         notes=() if differing else (*notes, *_notes(target, left_out, run)),
-        tolerance=max(contest.tolerance(result.source) for result in run) * options.reassociate,
+        tolerance=max(differential.tolerance(result.source) for result in run)
+        * options.reassociate,
     )
 
 
-def _results(contest: Contest, trials: Sequence[Trial], deadline: float) -> list[Result]:
+def _results(
+    differential: DifferentialTest, trials: Sequence[Trial], deadline: float
+) -> list[Result]:
     """Up to the first that differs by more than rounding, which is then made smaller."""
     results: list[Result] = []
     if math.isfinite(deadline):  # Sizes of every kind get their turn before time runs out.
@@ -81,9 +84,9 @@ def _results(contest: Contest, trials: Sequence[Trial], deadline: float) -> list
         started = time.monotonic()
         if len(results) >= _FEWEST_IN_A_HURRY and started + pace * trial.cost > deadline:
             continue
-        result = contest.at(trial, data)
+        result = differential.at(trial, data)
         pace = min(pace, (time.monotonic() - started) / trial.cost)
-        results.append(contest.smallest(result) if result.is_wrong else result)
+        results.append(differential.smallest(result) if result.is_wrong else result)
         if result.is_wrong or sum(r.source.is_late for r in results) == _MOST_LATE:
             break
     return results

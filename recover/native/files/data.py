@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle
 
-from recover.model import c_types
 from recover.native.files.layout import Trial
 from recover.native.harness import DATA
+from recover.poly.scop import c_types
 
 _SIGNED = DATA.index("signed")
 _COARSE = len(DATA)

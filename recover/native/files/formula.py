@@ -11,8 +11,8 @@ from functools import cache
 from pycparser import c_ast, c_parser
 
 from recover.analysis.sizes import Sizes
-from recover.formats.c.literals import literal
-from recover.formats.c.trees import Node
+from recover.frontends.c.literals import literal
+from recover.frontends.c.trees import Node
 
 _TEXT = re.compile(r"[\w\s()+\-*/%<>=!&|^?:,]{1,400}", re.ASCII)
 _LONGEST_SHIFT = 62

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from recover.model import c_types
-from recover.model.errors import InputError, Location, Text
 from recover.native.files.formula import Formula
+from recover.poly.scop import c_types
+from recover.support.errors import InputError, Location, Text
 
 RESULT = "the returned value"
 

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from recover.analysis.sizes import Box, Sizes, volume
-from recover.model import c_types
-from recover.model.errors import InputError
-from recover.model.kernel import Kernel, accesses_of
-from recover.model.row import Row
-from recover.model.steps.phrases import listing
 from recover.native.files import formula
 from recover.native.files.formula import Formula
 from recover.native.files.function import Function, Variable
 from recover.native.files.model import Model, parameter_values
+from recover.poly.row import Row
+from recover.poly.scop import c_types
+from recover.poly.scop.kernel import Kernel, accesses_of
+from recover.support.errors import InputError
+from recover.support.phrases import listing
 
 
 @dataclass(frozen=True, slots=True)

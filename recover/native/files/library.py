@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from recover.formats import c
-from recover.model.errors import InputError, Location
-from recover.model.scop import ReadOptions
+from recover.frontends import c
 from recover.native.files.adapter import ENTRIES, c_string
 from recover.native.files.function import Function
 from recover.native.harness import EXACT, EXACT_REALS
 from recover.native.program import template
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Location
 from recover.system import llvm, tools
 
 _SHARED = ("-w", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from recover.formats.mlir.emitter import C_TYPES, memref_parts
-from recover.formats.mlir.frame import Frame
-from recover.formats.mlir.ops import GLOBAL, Op, symbols_reached, walk
-from recover.formats.mlir.reader import functions_in, kernels_among
-from recover.model.errors import Text
-from recover.model.scop import ReadOptions
+from recover.codegen.mlir.emitter import C_TYPES, memref_parts
+from recover.frontends.mlir.frame import Frame
+from recover.frontends.mlir.ops import GLOBAL, Op, symbols_reached, walk
+from recover.frontends.mlir.reader import functions_in, kernels_among
 from recover.native.files.formula import Formula
 from recover.native.files.function import RESULT, Function, Variable, refusal
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import Text
 
 _PARALLEL = ("affine.parallel", "scf.parallel", "scf.forall", "omp.parallel")
 _INTEGER = re.compile(r"(?<![\w.%^#])\d{1,9}(?![\w.])")

@@ -7,15 +7,15 @@ from math import prod
 import islpy as isl
 
 from recover.analysis.sizes import Box, Measures, Sizes
-from recover.formats.mlir.signature import all_parameters
-from recover.model.domain import EVERYWHERE, Domain
-from recover.model.kernel import Access, Kernel
-from recover.model.piecewise import at_least
-from recover.model.row import Row
-from recover.model.workspace import domain_of, nearest_point
+from recover.codegen.mlir.signature import all_parameters
 from recover.native.files import formula
 from recover.native.files.formula import Formula
 from recover.native.files.function import Function
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.piecewise import at_least
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access, Kernel
+from recover.poly.workspace import domain_of, nearest_point
 
 
 def parameter_values(kernel: Kernel, function: Function) -> dict[str, Formula] | None:

@@ -9,9 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recover.analysis.sizes import Sizes, spelled
-from recover.model.errors import InputError, Location, Text, ToolError
-from recover.model.kernel import Kernel
-from recover.model.scop import ReadOptions
 from recover.native import timing
 from recover.native.files import library
 from recover.native.files.adapter import adapter
@@ -24,6 +21,9 @@ from recover.native.harness import DATA
 from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions, WrongResultError
 from recover.native.timing_sizes import at_sizes, named
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, Location, Text, ToolError
 from recover.system import tools
 
 _MOST_ROUNDS = 200

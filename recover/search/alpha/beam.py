@@ -10,10 +10,10 @@ from itertools import chain, combinations
 from math import gcd
 from typing import NamedTuple
 
-from recover.model import limits
 from recover.search.alpha.entries import in_familiar_moves, in_safe_order, shared_entries
 from recover.search.alpha.matrices import Kind, Move, MovePlan, Task
 from recover.search.budget import Budget
+from recover.support import limits
 
 # A state this far behind the best plan is dropped; one good move can make up for a few entries.
 _SLACK = 4

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
 
-from recover.model import limits
 from recover.search.alpha.matrices import Kind, Matrix, Move, MovePlan, Task, Vector
+from recover.support import limits
 
 _MOST_SUMMED = 7
 _MOST_WITH_GAPS = 4

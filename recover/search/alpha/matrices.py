@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from recover.model.linear import rank
+from recover.poly.linear import rank
 
 Vector = tuple[int, ...]
 Matrix = tuple[Vector, ...]

@@ -6,11 +6,11 @@ whatever happens to its own rows, which can then be written term by term.
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from recover.model.row import Atom, Floor, Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Embed, Reshape, Shift, Skew, Step, Stripmine
-from recover.model.steps.rows import dimension_of
+from recover.poly.row import Atom, Floor, Row
+from recover.poly.schedule import Schedule, Statement
+from recover.transform.script import Script
+from recover.transform.steps import Embed, Reshape, Shift, Skew, Step, Stripmine
+from recover.transform.steps.rows import dimension_of
 
 
 def scaffolded_rows(schedule: Schedule, own: Statement, rows: Sequence[Row]) -> list[Step]:

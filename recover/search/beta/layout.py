@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from recover.model.schedule import Path, shared_loops
+from recover.poly.schedule import Path, shared_loops
 
 
 class Layout(NamedTuple):

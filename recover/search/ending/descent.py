@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from recover.analysis.order import same_order
-from recover.model.errors import UndecidedError
-from recover.model.flat import FlatSchedule
-from recover.model.schedule import Schedule
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
 from recover.search.budget import Budget
 from recover.search.ending.freedom import Edit, Neighbourhood, has_idle_loop
 from recover.search.ending.samples import Samples
+from recover.support.errors import UndecidedError
 
 _WORK = 150_000
 _WORK_PER_STATEMENT = 2000

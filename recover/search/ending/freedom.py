@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.layout import Editor, Layout, stretches
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, repeat
 
-from recover.model.domain import Conjunction
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
+from recover.poly.domain import Conjunction
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
 
 _MOST_POINTS = 81
 _UNBOUNDED_REACH = 3

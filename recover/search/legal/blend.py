@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from recover.analysis.dependences import Dependences
-from recover.model import limits
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import Densify, Embed, Grain, Reshape, Shift, Skew, Step
-from recover.model.steps.rows import dimension_of
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Schedule
 from recover.search.legal.trees import distributed, paths_of, route, with_paths
+from recover.support import limits
+from recover.transform.script import Script
+from recover.transform.steps import Densify, Embed, Grain, Reshape, Shift, Skew, Step
+from recover.transform.steps.rows import dimension_of
 
 _Differences = dict[int, dict[str, Row]]
 """For each level, what must be added to the row of each statement that changes there."""

@@ -8,13 +8,13 @@ one out of it afterwards, are problems about inner loops only.
 from collections.abc import Collection
 
 from recover.analysis.dependences import Dependences
-from recover.model import limits
-from recover.model.linear import RowSpace
-from recover.model.row import ZERO, Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.steps import Interchange
-from recover.model.steps.rows import dimension_of
+from recover.poly.linear import RowSpace
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Schedule, Statement
 from recover.search.legal.trees import distributed
+from recover.support import limits
+from recover.transform.steps import Interchange
+from recover.transform.steps.rows import dimension_of
 
 
 def pivot(

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recover.model.errors import StepError
-from recover.model.schedule import Path, Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Embed, Step, Stripmine, Tile, Unembed, Untile
-from recover.model.steps.base import select
-from recover.model.steps.rows import RowStep
+from recover.poly.schedule import Path, Schedule, Statement
 from recover.search.legal.trees import Paths, distance, paths_of
+from recover.support.errors import StepError
+from recover.transform.script import Script
+from recover.transform.steps import Embed, Step, Stripmine, Tile, Unembed, Untile
+from recover.transform.steps.base import select
+from recover.transform.steps.rows import RowStep
 
 OnStatements = RowStep | Embed | Unembed
 OnLoop = Tile | Stripmine | Untile

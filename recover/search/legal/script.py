@@ -8,9 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from recover.analysis.dependences import Dependences
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import Collapse, IndexSetSplit, Step
+from recover.poly.schedule import Schedule
 from recover.search.legal.blend import blend
 from recover.search.legal.pivot import pivot
 from recover.search.legal.plan import OnLoop
@@ -18,6 +16,8 @@ from recover.search.legal.search import LegalSearch, Work
 from recover.search.legal.trees import distributed, route
 from recover.search.legal.uniform import uniform_steps
 from recover.search.recovery import recover_script
+from recover.transform.script import Script
+from recover.transform.steps import Collapse, IndexSetSplit, Step
 
 WORK = 300_000
 """The work of all searches for one script, at effort 1."""

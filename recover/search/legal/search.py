@@ -10,11 +10,11 @@ from heapq import heappop, heappush
 from itertools import count
 
 from recover.analysis.dependences import Dependences
-from recover.model.errors import StepError
-from recover.model.schedule import Schedule, shared_loops
-from recover.model.steps import Step
+from recover.poly.schedule import Schedule, shared_loops
 from recover.search.legal.plan import LegalPlan, Pending
 from recover.search.legal.trees import distributed, paths_of, route, tree_moves
+from recover.support.errors import StepError
+from recover.transform.steps import Step
 
 
 @dataclass(slots=True)

@@ -9,9 +9,9 @@ from itertools import pairwise
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.graphs import components
-from recover.model.schedule import Loop, Path, Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Fuse, Reorder, Split, Step
+from recover.poly.schedule import Loop, Path, Schedule, Statement
+from recover.transform.script import Script
+from recover.transform.steps import Fuse, Reorder, Split, Step
 
 Place = tuple[float, ...]
 """A path whose numbers only tell the order."""

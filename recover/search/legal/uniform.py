@@ -7,12 +7,12 @@ statements are out of step. A combination of their other rows can do the same fo
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.script import Script
-from recover.model.steps import Densify, Grain, Shift, Skew, Step
-from recover.model.steps.rows import dimension_of
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
 from recover.search.legal.trees import route
+from recover.transform.script import Script
+from recover.transform.steps import Densify, Grain, Shift, Skew, Step
+from recover.transform.steps.rows import dimension_of
 
 _SCALES = ((1, 1), (2, 1), (1, 2))
 """A factor for the old row, and a divisor for the result."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recover.model.linear import RowSpace
-from recover.model.row import Floor, Row
-from recover.model.schedule import Schedule, Statement
+from recover.poly.linear import RowSpace
+from recover.poly.row import Floor, Row
+from recover.poly.schedule import Schedule, Statement
 
 
 class TileSlot(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
 from recover.search.beta.bound import Overlap
 from recover.search.beta.layout import Layout, components
 from recover.search.tiles.bands import new_floors

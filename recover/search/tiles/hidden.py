@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from recover.model.errors import StepError
-from recover.model.schedule import Schedule, Statement
-from recover.model.steps import Untile
-from recover.model.steps.tiles import tile_size
+from recover.poly.schedule import Schedule, Statement
 from recover.search.tiles.bands import new_floors
+from recover.support.errors import StepError
+from recover.transform.steps import Untile
+from recover.transform.steps.tiles import tile_size
 
 
 def hidden_tiling(source: Schedule, target: Schedule) -> Untile | None:

@@ -7,7 +7,7 @@ a bound of their own, and what is left of a script's length must do for that sta
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.poly.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.bound import Overlap
 from recover.search.beta.layout import Layout
 from recover.search.budget import Budget

@@ -6,10 +6,9 @@ A target does not say how it was made, so this offers several readings and the s
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import permutations, takewhile
 
-from recover.model.linear import RowSpace
-from recover.model.row import ZERO, Floor, Row
-from recover.model.schedule import Loop, Schedule, Statement
-from recover.model.steps.tiles import tile_size
+from recover.poly.linear import RowSpace
+from recover.poly.row import ZERO, Floor, Row
+from recover.poly.schedule import Loop, Schedule, Statement
 from recover.search.tiles.bands import (
     TileBand,
     TileSlot,
@@ -20,6 +19,7 @@ from recover.search.tiles.bands import (
     slot_for,
     source_level,
 )
+from recover.transform.steps.tiles import tile_size
 
 _NestReader = Callable[[Sequence[Statement], int, int, dict[str, Statement]], Iterator[TileBand]]
 """Reads a band off the statements of a perfect nest, given its first and last level."""

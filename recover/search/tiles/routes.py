@@ -6,16 +6,16 @@ Untiling is tiling read backwards, and retiling is one after the other.
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from recover.model.errors import StepError
-from recover.model.schedule import Schedule
-from recover.model.script import Script
-from recover.model.steps import Step
-from recover.model.steps.tiles import tiling
+from recover.poly.schedule import Schedule
 from recover.search.affine import AffineSearch
 from recover.search.tiles.bands import TileBand, new_floors, variants
 from recover.search.tiles.bound import tiling_bound
 from recover.search.tiles.readings import first_tilings, readings
 from recover.search.tiles.untiled import untiled
+from recover.support.errors import StepError
+from recover.transform.script import Script
+from recover.transform.steps import Step
+from recover.transform.steps.tiles import tiling
 
 _WORK = 120_000
 _QUICK_WORK = 6_000

@@ -7,9 +7,9 @@ puts them after; otherwise the target is followed, which puts them before.
 from collections.abc import Sequence
 from itertools import pairwise
 
-from recover.model.linear import RowSpace
-from recover.model.row import ZERO, Floor, Row
-from recover.model.schedule import Schedule, Statement, shared_loops
+from recover.poly.linear import RowSpace
+from recover.poly.row import ZERO, Floor, Row
+from recover.poly.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.layout import Layout
 from recover.search.tiles.bands import TileBand, new_floors
 

@@ -11,8 +11,8 @@ from itertools import combinations, product
 from math import gcd
 from typing import NamedTuple
 
-from recover.model.row import Floor, Row
-from recover.model.schedule import Statement
+from recover.poly.row import Floor, Row
+from recover.poly.schedule import Statement
 from recover.search.alpha.chains import Chain, OpenRow, Pool, RowChains
 from recover.search.alpha.matrices import Task, Vector
 from recover.search.budget import Budget

@@ -10,14 +10,14 @@ from typing import Any
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.graphs import components
+from recover.equivalence.pair import kernel_of
 from recover.formats import plain
-from recover.matching.pair import kernel_of
-from recover.model.errors import InputError, Location, RecoverError, Text
-from recover.model.schedule import Schedule
-from recover.model.scop import ReadOptions
-from recover.model.script import Script
+from recover.poly.schedule import Schedule
+from recover.poly.scop.reading import ReadOptions
 from recover.search.recovery import recover_script
+from recover.support.errors import InputError, Location, RecoverError, Text
 from recover.system.files import read_text, write_file
+from recover.transform.script import Script
 from recover.tuning.library.features import Features, features_of
 from recover.tuning.store import digest, file_stem
 

@@ -5,9 +5,9 @@ from itertools import permutations
 from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
-from recover.model.kernel import Access
-from recover.model.row import Row
-from recover.model.schedule import Statement
+from recover.poly.row import Row
+from recover.poly.schedule import Statement
+from recover.poly.scop.kernel import Access
 
 DEEPEST = 6
 """Loops are paired by trying every order."""

@@ -7,12 +7,12 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
-from recover.model.errors import RecoverError
-from recover.model.marks import PARALLEL
-from recover.model.row import Row
-from recover.model.schedule import Loop, Schedule, Statement
-from recover.model.script import Script
+from recover.poly.marks import PARALLEL
+from recover.poly.row import Row
+from recover.poly.schedule import Loop, Schedule, Statement
 from recover.search.recovery import recover_script
+from recover.support.errors import RecoverError
+from recover.transform.script import Script
 from recover.tuning.library.entries import Entry, renumbered
 from recover.tuning.library.features import Features, Pairing, features_of, pairing
 from recover.tuning.planner import Problem, Trials

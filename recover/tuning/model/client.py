@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from recover.model.errors import InputError, ToolError
+from recover.support.errors import InputError, ToolError
 from recover.system.tools import MissingToolError
 
 Message = dict[str, str]

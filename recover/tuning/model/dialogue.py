@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from recover.analysis.correction import correct_script
-from recover.model import clock
-from recover.model.errors import InputError, RecoverError, ToolError
-from recover.model.script import Script
+from recover.support import clock
+from recover.support.errors import InputError, RecoverError, ToolError
+from recover.transform.script import Script
 from recover.tuning.library.entries import Entry
 from recover.tuning.model.client import Client, Message
 from recover.tuning.model.prompt import instructions, milliseconds, question

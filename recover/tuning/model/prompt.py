@@ -6,9 +6,9 @@ from dataclasses import fields
 from itertools import islice
 
 from recover.analysis.sizes import spelled
-from recover.model import steps
-from recover.model.findings import Dependence
-from recover.model.schedule import Loop
+from recover.poly.schedule import Loop
+from recover.poly.scop.findings import Dependence
+from recover.transform import steps
 from recover.tuning.library.entries import Entry
 from recover.tuning.library.retrieval import matches
 from recover.tuning.planner import Problem

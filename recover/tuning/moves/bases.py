@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.scheduler import scheduled
-from recover.model import clock
-from recover.model.domain import Constraint, Domain
-from recover.model.errors import RecoverError
-from recover.model.kernel import Kernel
-from recover.model.row import Row
-from recover.model.schedule import Schedule, Statement
-from recover.model.scheduler import FUSIONS, Scheduler
-from recover.model.script import Script
-from recover.model.steps import IndexSetSplit, Step
-from recover.model.steps.marking import marking_steps
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scheduler import FUSIONS, Scheduler
+from recover.poly.scop.kernel import Kernel
 from recover.search.recovery import recover_script
+from recover.support import clock
+from recover.support.errors import RecoverError
+from recover.transform.script import Script
+from recover.transform.steps import IndexSetSplit, Step
+from recover.transform.steps.marking import marking_steps
 from recover.tuning.moves.draft import Draft
 from recover.tuning.planner import Problem
 

@@ -6,9 +6,9 @@ from itertools import pairwise, product
 from recover.analysis.dependences import Dependences
 from recover.analysis.graphs import components
 from recover.analysis.pairs import Pairs
-from recover.model.schedule import Loop, Path, Schedule, Statement
-from recover.model.steps import Interchange, Reorder, Split, Step
-from recover.model.steps.rows import dimension_of
+from recover.poly.schedule import Loop, Path, Schedule, Statement
+from recover.transform.steps import Interchange, Reorder, Split, Step
+from recover.transform.steps.rows import dimension_of
 
 Names = tuple[str, ...]
 Link = tuple[Statement, Statement, Pairs]

@@ -6,11 +6,11 @@ from math import prod
 from typing import NamedTuple
 
 from recover.analysis.sizes import Measures, Sizes
-from recover.model.body import Call, Operation, nodes_of
-from recover.model.kernel import Computation, Kernel
-from recover.model.linear import combination
-from recover.model.row import Row
-from recover.model.schedule import Statement
+from recover.poly.linear import combination
+from recover.poly.row import Row
+from recover.poly.schedule import Statement
+from recover.poly.scop.body import Call, Operation, nodes_of
+from recover.poly.scop.kernel import Computation, Kernel
 
 _LANES = 4
 _LATENCY = 4

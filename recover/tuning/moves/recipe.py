@@ -5,10 +5,10 @@ from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
 
-from recover.model.schedule import Loop, Statement
-from recover.model.steps import Parallel, Skew, Stripmine, Unroll, Vectorize
-from recover.model.steps.rows import dimension_of
-from recover.model.steps.tiles import tiling
+from recover.poly.schedule import Loop, Statement
+from recover.transform.steps import Parallel, Skew, Stripmine, Unroll, Vectorize
+from recover.transform.steps.rows import dimension_of
+from recover.transform.steps.tiles import tiling
 from recover.tuning.moves.draft import Draft, Names, names_of
 from recover.tuning.moves.estimate import Estimates, Shape
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from recover.model.errors import RecoverError
-from recover.model.schedule import Loop, Schedule, shared_loops
-from recover.model.script import Script
+from recover.poly.schedule import Loop, Schedule, shared_loops
+from recover.support.errors import RecoverError
+from recover.transform.script import Script
 from recover.tuning.moves.bases import Base, bases
 from recover.tuning.moves.draft import Draft, Names, names_of
 from recover.tuning.moves.estimate import Estimates

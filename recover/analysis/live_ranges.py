@@ -1,0 +1,233 @@
+"""What goes wrong under a schedule if copies of a variable share their memory."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import chain, product
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.analysis.collisions import (
+    agreeing,
+    by_whole,
+    concurrent_marks,
+    ordered,
+    same_element,
+    shared_rows,
+    witness,
+)
+from recover.analysis.pairs import Pairs, PairSpace
+from recover.analysis.privatization import Webs, private_webs
+from recover.poly.domain import NOWHERE
+from recover.poly.marks import Mark
+from recover.poly.row import Row
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.kernel import Access, Kernel, Web
+from recover.poly.workspace import Workspace
+
+
+class _Use(NamedTuple):
+    """An access of a statement or piece, as the new schedule places it."""
+
+    statement: Statement
+    access: Access
+    web: Web
+
+
+class Conflict(NamedTuple):
+    """Instances of two uses that must not be given the same memory."""
+
+    first: _Use
+    second: _Use
+    pairs: Pairs
+    mark: Mark | None = None
+
+    def arises(self, statements: Collection[str], index: Sequence[Row], loops: int) -> bool:
+        """Whether it does in an array by `index` that is new in each iteration of outer loops."""
+        one, other = self.first.statement, self.second.statement
+        if one.whole not in statements or other.whole not in statements:
+            return False
+        rows = (*zip(index, index, strict=True), *shared_rows(one, other)[:loops])
+        return bool(reduce(Pairs.tied, rows, self.pairs))
+
+    def violation(self) -> Violation:
+        accesses = [(self.first.access, self.second.access)]
+        return witness(self.first.statement, self.second.statement, accesses, self.pairs, self.mark)
+
+
+class LiveRanges:
+    """The conflicts between the copies of one variable. An object serves one thread."""
+
+    def __init__(self, kernel: Kernel, schedule: Schedule, webs: Webs) -> None:
+        self.array = next(iter(webs.values())).array
+        accesses = {c.statement: c.accesses or () for c in kernel.computations}
+        self._uses = [
+            _Use(s, access, webs[s.whole])
+            for s in schedule
+            if s.whole in webs
+            for access in accesses[s.whole]
+            if access.array == self.array
+        ]
+        self._writes = [use for use in self._uses if use.access.is_write]
+        self._originals, self._context = by_whole(kernel.schedule), kernel.context
+        names = dict.fromkeys((*kernel.parameters, *schedule.parameters))
+        self._workspace = Workspace(tuple(names))
+        self._spaces: dict[tuple[int, int], PairSpace] = {}
+        self._question = f"whether the iterations can share {self.array}"
+
+    @cached_property
+    def clobbers(self) -> list[Conflict]:
+        """Writes that come between another copy's write and a read of that value."""
+        reads = [use for use in self._uses if not use.access.is_write]
+        found = (Conflict(*uses, self._clobbering(*uses)) for uses in product(self._writes, reads))
+        return [conflict for conflict in found if conflict.pairs]
+
+    @cached_property
+    def races(self) -> list[Conflict]:
+        return list(self._races(within_copy=False))
+
+    @cached_property
+    def swaps(self) -> list[Conflict]:
+        """Uses of two copies that change places, harmless as that may be."""
+        return list(self._swaps(within_copy=False))
+
+    def stays_within(self, web: Web, loops: int) -> bool:
+        """Whether each copy is used in just one iteration of the outer loops around them all."""
+        uses = {use.statement.name: use for use in self._uses if use.web == web}
+        for a, b in product(uses.values(), repeat=2):
+            space = self._space(a, b)
+            with self._workspace.query(self._question):
+                points = space.within(a.statement.instances, b.statement.instances)
+                points = points.intersect(space.where(self._context))
+                pairs = Pairs(space, points.intersect(self._same_copy(a, b)))
+            if any(map(pairs.forward, shared_rows(a.statement, b.statement)[:loops])):
+                return False
+        return True
+
+    def leaves_the_same(self) -> bool:
+        """Whether one variable serves all copies, and ends up with the source's values."""
+        within = chain(self._swaps(within_copy=True), self._races(within_copy=True))
+        if next(within, None) or self.races or any(map(self._loses_last_word, self._writes)):
+            return False
+        return not self.clobbers
+
+    def misorders(self) -> Iterator[Violation]:
+        """For each clobber, the two uses that it takes out of the source's order."""
+        for write, read, pairs, _ in self.clobbers:
+            with self._workspace.query(self._question):
+                clobbered = pairs.space.relation(pairs.points)
+                suspects = [(read, write, clobbered.reverse())]
+                suspects += (
+                    (write, own, clobbered.apply_range(self._flow(own, read).reverse()))
+                    for own in self._writes
+                )
+                found = [
+                    Conflict(a, b, self._swapped(a, b, among.wrap().flatten()))
+                    for a, b, among in suspects
+                ]
+            yield from (conflict.violation() for conflict in found if conflict.pairs)
+
+    def _conflicting(self) -> Iterator[tuple[_Use, _Use]]:
+        pairs = product(self._uses, repeat=2)
+        return ((a, b) for a, b in pairs if a.access.is_write or b.access.is_write)
+
+    def _swaps(self, within_copy: bool) -> Iterator[Conflict]:
+        for a, b in self._conflicting():
+            with self._workspace.query(self._question):
+                pairs = self._swapped(a, b, self._touching(a, b, within_copy))
+            yield from [Conflict(a, b, pairs)] if pairs else []
+
+    def _races(self, within_copy: bool) -> Iterator[Conflict]:
+        for a, b in self._conflicting():
+            rows = shared_rows(a.statement, b.statement)
+            for mark in concurrent_marks(a.statement, b.statement):
+                with self._workspace.query(self._question):
+                    points = self._as_written(a, b, self._touching(a, b, within_copy))
+                tied = reduce(Pairs.tied, rows[: mark.level], Pairs(self._space(a, b), points))
+                if pairs := tied.forward(rows[mark.level]) or tied.backward(rows[mark.level]):
+                    apart = pairs.points.union(tied.backward(rows[mark.level]).points)
+                    yield Conflict(a, b, Pairs(pairs.space, apart), mark)
+
+    def _clobbering(self, write: _Use, read: _Use) -> Pairs:
+        space = self._space(write, read)
+        with self._workspace.query(self._question):
+            earlier = self._in_order(write, read, self._touching(write, read, within_copy=False))
+            found, kills = space.relation(space.where(NOWHERE)), []
+            for own in (use for use in self._writes if use.web == read.web):
+                flow = self._flow(own, read)
+                found = found.union(self._order(own, write).reverse().apply_range(flow))
+                if own.access.is_exact and read.access.is_exact:
+                    kills.append(self._order(write, own).apply_range(flow))
+            found = found.intersect(earlier)
+            for kill in kills:
+                found = found if found.is_empty() else found.subtract(kill)
+            return Pairs(space, found.wrap().flatten())
+
+    def _loses_last_word(self, write: _Use) -> bool:
+        """Whether something now overwrites a value that the source leaves in the variable."""
+        with self._workspace.query(self._question):
+            overwritten, before = [], []
+            for other in self._writes:
+                points, space = self._touching(write, other), self._space(write, other)
+                overwritten.append(self._in_order(write, other, points).domain())
+                before.append(space.relation(self._as_written(write, other, points)).domain())
+            return not reduce(isl.Set.union, overwritten).is_subset(reduce(isl.Set.union, before))
+
+    def _space(self, a: _Use, b: _Use) -> PairSpace:
+        shape = (len(a.statement.iterators), len(b.statement.iterators))
+        if shape not in self._spaces:
+            self._spaces[shape] = PairSpace(self._workspace, *shape)
+        return self._spaces[shape]
+
+    def _same_copy(self, a: _Use, b: _Use) -> isl.Set:
+        space, rows = self._space(a, b), a.web.rows
+        return space.where(
+            agreeing(space, zip(rows, rows, strict=True)) if a.web == b.web else NOWHERE
+        )
+
+    def _touching(self, a: _Use, b: _Use, within_copy: bool | None = None) -> isl.Set:
+        """The pairs that touch one element: of one copy, of two, or by default of any."""
+        space = self._space(a, b)
+        points = space.where(same_element(space, a.access, b.access) & self._context)
+        points = points.intersect(space.within(a.statement.instances, b.statement.instances))
+        points = points.intersect(space.within(a.access.guard, b.access.guard))
+        if within_copy is None:
+            return points
+        same = self._same_copy(a, b)
+        return points.intersect(same) if within_copy else points.subtract(same)
+
+    def _flow(self, write: _Use, read: _Use) -> isl.Map:
+        return self._in_order(write, read, self._touching(write, read, within_copy=True))
+
+    def _order(self, a: _Use, b: _Use) -> isl.Map:
+        return self._in_order(a, b, self._touching(a, b))
+
+    def _in_order(self, a: _Use, b: _Use, points: isl.Set) -> isl.Map:
+        """Those of the pairs that the new schedule runs in this order."""
+        space = self._space(a, b)
+        return space.relation(_first_first(space, a.statement, b.statement, points))
+
+    def _as_written(self, a: _Use, b: _Use, points: isl.Set) -> isl.Set:
+        """Those of the pairs that the source runs in this order."""
+        pieces = product(self._originals[a.statement.whole], self._originals[b.statement.whole])
+        space = self._space(a, b)
+        return reduce(isl.Set.union, (_first_first(space, *both, points) for both in pieces))
+
+    def _swapped(self, a: _Use, b: _Use, points: isl.Set) -> Pairs:
+        now = self._order(b, a).reverse().wrap().flatten()
+        return Pairs(self._space(a, b), self._as_written(a, b, points).intersect(now))
+
+
+def interferences(kernel: Kernel, schedule: Schedule) -> Iterator[LiveRanges]:
+    """The private variables of which the schedule needs more than one."""
+    for webs in private_webs(kernel).values():
+        sharing = LiveRanges(kernel, schedule, webs)
+        if sharing.races or sharing.clobbers:
+            yield sharing
+
+
+def _first_first(space: PairSpace, a: Statement, b: Statement, points: isl.Set) -> isl.Set:
+    return ordered(space, points, a.instances, b.instances, shared_rows(a, b), a.beta < b.beta)

@@ -1,0 +1,1 @@
+"""Code generation: the loops of a schedule, written as C or MLIR."""

@@ -1,0 +1,74 @@
+"""A schedule's loops with all that they need around them: storage, and care for reductions."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from recover.codegen.c.loop_writer import Decoration, LoopWriter, StatementWriter
+from recover.codegen.c.printer import Code
+from recover.codegen.c.storage import Storage
+from recover.codegen.c.updates import Updates
+from recover.codegen.loops.nodes import For, Node
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop.kernel import Computation, Kernel, ranks_of
+from recover.poly.scop.origin import Declaration
+
+Moved = Mapping[str, tuple[str, str]]
+"""For each variable of which an instance uses a copy: the new name, and the first subscripts."""
+BodyWriter = Callable[[Statement, Sequence[Code], Moved], list[str]]
+
+
+class NestWriter:
+    """`scalar` gives the C variable for a scalar of the kernel, if it has a plain name."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        schedule: Schedule,
+        nodes: Sequence[Node],
+        declare: Callable[[str], Declaration],
+        scalar: Callable[[str], str | None],
+        taken: Collection[str] = (),
+    ) -> None:
+        self.storage = Storage(kernel, schedule, nodes, declare, taken)
+        self.nodes = self.storage.nodes
+        ranks = ranks_of(kernel.computations)
+
+        def updated(update: Computation) -> str | None:
+            array = update.reduced or ""
+            for place, name in self.storage.names.items():
+                if place.array == array and update.statement in place.statements:
+                    return None if place.axes or ranks[array] else name
+            return None if ranks[array] else scalar(array)
+
+        self._updates = Updates(kernel, schedule, updated)
+
+    def lines(
+        self,
+        body: BodyWriter,
+        writer_for: Callable[[StatementWriter], LoopWriter],
+        finish: Callable[[For, LoopWriter, Decoration], Decoration] | None = None,
+    ) -> list[str]:
+        """They may start with declarations. `finish` has the last word on each loop."""
+
+        def statement(s: Statement, values: Sequence[Code]) -> list[str]:
+            return body(s, *self.storage.split(s, values))
+
+        writer = writer_for(statement)
+
+        def decoration(loop: For, inner: LoopWriter) -> Decoration:
+            own = Decoration(self._updates.clauses(loop), *self.storage.scope(loop, writer.printer))
+            return finish(loop, inner, own) if finish else own
+
+        opening, closing = self.storage.scope(None, writer.printer)
+        taken = writer.taken | set(self.storage.names.values())
+        writer = replace(writer, decoration=decoration, taken=taken)
+        return [*opening, *writer.lines(self.nodes), *closing]
+
+    @property
+    def pinned(self) -> set[str]:
+        """The arrays that have copies, or that threads update together."""
+        return {place.array for place in self.storage.names} | self._updates.shared
+
+    def guarded(self, statement: Statement, lines: list[str]) -> list[str]:
+        """The lines that do an instance's work, safe from the other threads of a reduction."""
+        return self._updates.guarded(statement, lines)

@@ -1,0 +1,281 @@
+"""The user's C file with new loops in the place of its region."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from recover.analysis.dataflow import last_instance
+from recover.codegen.c.layout import index_type, statement_lines, wrapped
+from recover.codegen.c.loop_writer import (
+    Decoration,
+    LoopWriter,
+    StatementWriter,
+    balancing_clauses,
+    fresh_name,
+    helper_definitions,
+)
+from recover.codegen.c.nest_writer import Moved, NestWriter
+from recover.codegen.c.overlap_test import overlap_tests
+from recover.codegen.c.printer import HELPERS, Code, Printer, cast, chain
+from recover.codegen.c.scalar_replacement import Registers
+from recover.codegen.c.standalone import function_for
+from recover.codegen.c.versioning import guards_for
+from recover.codegen.loops.generated import generate
+from recover.codegen.loops.nodes import For
+from recover.codegen.loops.unrolled import straightened
+from recover.frontends.c.tokens import comments_in, names_in, one_line
+from recover.poly.domain import EVERYWHERE
+from recover.poly.normal_form import normal_form
+from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop import c_types
+from recover.poly.scop.assumptions import of_values
+from recover.poly.scop.body import Index, nodes_of
+from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.origin import Declaration, Origin
+from recover.support.cleaning import LINE_END, AsGiven
+from recover.support.errors import InputError
+
+
+class Style(NamedTuple):
+    """Fast loops have straight bodies and registers, and share uneven work out by turns."""
+
+    is_fast: bool = False
+    tests_overlap: bool = False
+
+
+class Replacement(NamedTuple):
+    """The text for a span of the cleaned file."""
+
+    start: int
+    end: int
+    text: str
+
+
+PLAIN = Style()
+
+
+def write(kernel: Kernel, schedule: Schedule, style: Style = PLAIN) -> str:
+    """The kernel's own file with its region replaced or, if that was not C, a function."""
+    if kernel.origin is not None and kernel.origin.notation == "c":
+        return spliced(kernel.origin, [replacement(kernel, kernel.origin, schedule, style)])
+    return function_for(kernel.for_any_size(), schedule)
+
+
+def check_replaceable(kernel: Kernel, origin: Origin, style: Style) -> None:
+    """Refuse a region that no loops could replace."""
+    replacement(kernel, origin, kernel.schedule, style._replace(is_fast=False))
+
+
+def spliced(origin: Origin, replacements: Iterable[Replacement]) -> str:
+    """The file as it was saved, but for some of its regions."""
+    given, done = AsGiven(origin.text, origin.as_given), 0
+    pieces: list[str] = []
+    for start, end, text in sorted(replacements):
+        pieces += given[done:start], LINE_END.sub(given.line_end, text)
+        done = end
+    return "".join(pieces) + given[done:]
+
+
+def replacement(kernel: Kernel, origin: Origin, schedule: Schedule, style: Style) -> Replacement:
+    around, content = origin.surroundings, origin.text.content
+    if obstacle := around.obstacle or kernel.thread_doubt(schedule):
+        raise InputError(f"cannot replace the region: {obstacle.cause}", obstacle.location)
+    if new := [name for name in schedule.parameters if name not in dict(around.parameter_types)]:
+        raise InputError(f"the schedule uses {new[0]}, which is no parameter of the C kernel")
+    # Directives go outside the pragmas, so that the result can be transformed in its turn.
+    given, start, end = AsGiven(origin.text, origin.as_given), origin.start, origin.end or 0
+    opening = re.search(r"[ \t]*#\s*pragma\s+scop\b.*\Z", content[:start])
+    closing = re.compile(r"#.*").match(content, end)
+    pragmas = None
+    if opening and closing:
+        pragmas = (
+            given[opening.start() : start],
+            _margin_before(content, end) + given[end : closing.end()],
+        )
+        start, end = opening.start(), closing.end()
+    region = _Region(kernel, origin, given, schedule, style)
+    lines = [""] * (pragmas is None) + region.lines(pragmas)
+    lines += [""] * bool(content[end:].partition("\n")[0].strip())
+    return Replacement(start, end, "\n".join(lines))
+
+
+def _comments(origin: Origin, given: AsGiven) -> dict[str, list[str]]:
+    """Each goes with the first statement from its line on, and the last ones with the name ""."""
+    found: dict[str, list[str]] = {}
+    for comment in comments_in(origin.text.content):
+        if origin.start <= comment.start() < (origin.end or 0):
+            line = origin.text.locate(comment.start()).line
+            owner = next((name for name, own in origin.surroundings.lines if own >= line), "")
+            found.setdefault(owner, []).append(given[comment.start() : comment.end()])
+    return found
+
+
+def _margin_before(content: str, offset: int | None) -> str:
+    line = content[:offset].rpartition("\n")[2]
+    return "" if line.strip() else line
+
+
+def _indentation(region: str) -> tuple[str, str]:
+    """The margin of the old loops, and what they add to it at each level."""
+    margins = re.findall(r"(?m)^([ \t]*)[^\s#]", region.partition("\n")[2]) or ["  "]
+    deeper = (m.removeprefix(margins[0]) for m in margins if m.startswith(margins[0]))
+    return margins[0], next(filter(None, deeper), "  ")
+
+
+class _Region:
+    def __init__(
+        self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule, style: Style
+    ) -> None:
+        # No context: the new loops then hold wherever the old ones did, whatever was assumed.
+        nodes, self.around = generate(schedule, separates=style.is_fast), origin.surroundings
+        in_file = names_in(origin.text.content) | self.around.taken_names
+        self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
+        self.registers = None
+        if style.is_fast:
+            self.nest.nodes = straightened(self.nest.nodes)
+            self.registers = Registers(
+                kernel, self._in_instance, self._lines, self.nest.pinned, in_file
+            )
+        self.original = LINE_END.sub("\n", given[origin.start : origin.end])
+        self.margin, self.indent = _indentation(self.original)
+        self.guards = guards_for(kernel, self.around, schedule)
+        self.comments = _comments(origin, given)
+        exits = [last_instance(s, schedule.parameters) for s in self.around.exits]
+        self.exits = generate(normal_form(schedule.with_statements(exits))) if exits else ()
+        self.computations = {c.statement: c for c in kernel.computations}
+        self.iterator_types = dict(self.around.iterator_types)
+        types = dict(self.around.parameter_types)
+        counters = [type_ for each in self.iterator_types.values() for type_ in each]
+        self.index_type = index_type((*self.nest.nodes, *self.exits), types, counters)
+        spelled = {name: Code(dict(self.around.spellings).get(name, name)) for name in types}
+        casts: dict[int | str, Code] = {
+            name: cast(self.index_type, spelled[name])
+            for name, type_ in types.items()
+            if c_types.promoted(type_) not in (self.index_type, "long long")
+        }
+        variables: dict[int | str, Code] = {
+            name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else spelled[name]
+            for name, type_ in types.items()
+        }
+        helpers = {name: fresh_name(name, in_file) for name in HELPERS}
+        self.printer = Printer(variables, helpers, casts)
+        self.apart = overlap_tests(kernel, origin, self.printer) if style.tests_overlap else []
+
+    def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
+        around, test = self.around, self._test()
+        if test and around.declared:
+            raise InputError(
+                f"cannot replace the region: the new loops hold only if {test}, and code after it"
+                f" uses what it declares; move '{around.declared[0]}' above it"
+            )
+        storage = self.nest.storage
+        kept = [str(d) for d in around.declared_within if not storage.is_replaced(d.name)]
+        unused = (d.name for d in (*around.declared, *around.declared_before))
+        body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
+        body += self.nest.lines(self._statement, lambda s: self._writer(s, True), self._finished)
+        body += (comment for left in self.comments.values() for comment in left)
+        if kept or around.needs_braces or any(not place.home for place in storage.names):
+            body = ["{", *(self.indent + line for line in body), "}"]
+        margin = self.margin + self.indent * bool(test)
+        lines = wrapped(margin + line for line in (*map(str, around.declared), *body))
+        lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
+        last = (*self._writer(_final_value, False).lines(self.exits), *around.finals)
+        lines += wrapped(margin + line for line in last)
+        if test:
+            old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
+            head = wrapped([f"{self.margin}if ({test}) {{"])
+            lines = [*head, *lines, f"{self.margin}}} else {{", old]
+            lines.append(self.margin + "}")
+        if around.needs_braces and (test or last):
+            lines = [self.margin + "{", *lines, self.margin + "}"]
+        used = [self.printer.helpers[name] for name in HELPERS if name in self.printer.used_helpers]
+        undefinitions = (f"#undef {name}" for name in used)
+        return [*self._errors(), *helper_definitions(self.printer), *lines, *undefinitions]
+
+    def _declaration(self, name: str) -> Declaration:
+        around = self.around
+        for found in (*around.declared, *around.declared_within, *around.declared_before):
+            if found.name == name and found.type and all(found.extents):
+                return found
+        raise InputError(f"the new loops need copies of {name}, whose type or size is unknown")
+
+    def _writer(self, statement: StatementWriter, borrows_names: bool) -> LoopWriter:
+        taken = self.around.taken_names | set(self.printer.helpers.values())
+        if not borrows_names:
+            taken |= {s.iterators[-1] for s in self.around.exits}
+        return LoopWriter(
+            self.printer, statement, self.index_type, taken, borrows_names, self.indent
+        )
+
+    def _errors(self) -> Iterator[str]:
+        if macros := self.guards.macros:
+            tests = (
+                f"{n} != {v}" if isinstance(v, int) else f"({n}) != ({v})"
+                for n, v in macros.items()
+            )
+            yield f"#if {' || '.join(tests)}"
+            values = ", ".join(map(str, of_values(macros.items())))
+            yield f'#error "these loops were made for {values}"'
+            yield "#endif"
+
+    def _test(self) -> str:
+        """In `long`, which holds every size and the limits of the narrower types."""
+        if (condition := self.guards.condition) == EVERYWHERE:
+            return str(chain("&&", self.apart)) if self.apart else ""
+        names = {atom for atom in condition.atoms() if isinstance(atom, str)}
+        widened: dict[int | str, Code] = {
+            name: cast("long", Code(dict(self.around.spellings).get(name, name))) for name in names
+        }
+        sizes = replace(self.printer, variables=widened, widened={}).condition(condition)
+        return str(chain("&&", [sizes, *self.apart]))
+
+    def _finished(self, loop: For, writer: LoopWriter, decoration: Decoration) -> Decoration:
+        if self.registers is None:
+            return decoration
+        decoration = decoration._replace(clauses=(*decoration.clauses, *balancing_clauses(loop)))
+        return self.registers.dressed(loop, writer, decoration)
+
+    def _statement(
+        self, statement: Statement, iterators: Sequence[Code], moved: Moved
+    ) -> list[str]:
+        text = self.computations[statement.whole].text or ""
+        return self._lines(self._instance(text, statement, iterators, moved), statement)
+
+    def _lines(self, line: str, statement: Statement) -> list[str]:
+        lines = statement_lines(line, self.indent)
+        return [*self.comments.pop(statement.whole, ()), *self.nest.guarded(statement, lines)]
+
+    def _in_instance(self, text: str, statement: Statement, values: Sequence[Code]) -> str:
+        return self._instance(text, statement, *self.nest.storage.split(statement, values))
+
+    def _instance(
+        self, text: str, statement: Statement, iterators: Sequence[Code], moved: Moved
+    ) -> str:
+        computation = self.computations[statement.whole]
+        # In arithmetic, unlike in a subscript, the type of a counter can change the result.
+        nodes = (node for part in computation.body or () for node in nodes_of(part))
+        rows = (node.row for node in nodes if isinstance(node, Index) and node.row.varies)
+        as_values = {atom for row in rows for atom in row.atoms()}
+        types = self.iterator_types[statement.whole]
+        values = {
+            name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
+            for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
+        }
+        line = one_line(text, values | {old: moved[old][0] for old in moved})
+        for name, subscripts in moved.values():
+            line = re.sub(rf"\b{name}\b", name + subscripts, line)
+        return line
+
+    def _typed(self, code: Code, type_: str) -> Code:
+        is_counter = code.text.isidentifier() and code.text not in self.printer.variables
+        has_type = type_ == self.index_type and (is_counter or type_ == "int")
+        return code if has_type else cast(type_, code)
+
+
+def _plain_name(scalar: str) -> str | None:
+    return scalar if scalar.isidentifier() else None
+
+
+def _final_value(exit_: Statement, iterators: Sequence[Code]) -> list[str]:
+    return [f"{exit_.iterators[-1]} = {iterators[-1]};"]

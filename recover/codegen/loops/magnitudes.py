@@ -1,0 +1,81 @@
+"""How large the integers in generated loops can get, so that none overflows unnoticed."""
+
+from collections.abc import Iterable, Mapping
+
+from recover.codegen.loops.nodes import For, If, Node
+from recover.poly.domain import Domain
+from recover.poly.piecewise import Choice, Piecewise
+from recover.poly.row import Floor, Row
+from recover.support.errors import LimitError
+
+Interval = tuple[int, int]
+
+
+def peak(nodes: Iterable[Node], sizes: Mapping[str, Interval]) -> int:
+    """A bound on the magnitude of every value and partial sum, for parameters within `sizes`."""
+    bounds = _Bounds(sizes)
+    bounds.nodes(nodes)
+    return bounds.peak
+
+
+def check_fits(nodes: Iterable[Node], sizes: Mapping[str, Interval]) -> None:
+    if (largest := peak(nodes, sizes)) >= 2**63:
+        raise LimitError(
+            "the generated loops would overflow 64-bit integers:"
+            f" their bounds can reach 2^{largest.bit_length() - 1}"
+        )
+
+
+class _Bounds:
+    """Interval arithmetic."""
+
+    def __init__(self, sizes: Mapping[str, Interval]) -> None:
+        self.known: dict[int | str, Interval] = {}
+        self.known.update(sizes)
+        self.peak = 0
+
+    def nodes(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if isinstance(node, For):
+                low, high = self.value(node.lower)[0], self.value(node.upper)[1]
+                self._seen(low - node.step, high + node.step)
+                self.known[node.level] = (low, max(low, high))
+                self.nodes(node.body)
+            elif isinstance(node, If):
+                self._condition(node.condition)
+                self.nodes((*node.body, *node.otherwise))
+            else:
+                for iterator in node.iterators:
+                    self.value(iterator)
+
+    def value(self, value: Piecewise) -> Interval:
+        if isinstance(value, Row):
+            return self._row(value)
+        lows, highs = zip(self.value(value.left), self.value(value.right), strict=True)
+        if isinstance(value, Choice):
+            self._condition(value.condition)
+            return min(lows), max(highs)
+        pick = min if value.is_min else max
+        return pick(lows), pick(highs)
+
+    def _condition(self, condition: Domain) -> None:
+        for constraint in (constraint for part in condition.parts for constraint in part):
+            self._row(constraint.row)
+
+    def _row(self, row: Row) -> Interval:
+        terms = [(row.constant, row.constant)]
+        for atom, weight in row.terms:
+            if isinstance(atom, Floor):
+                low, high = self._row(atom.numerator)
+                self._seen(low - atom.divisor, high + atom.divisor)
+                low, high = low // atom.divisor, high // atom.divisor
+            else:
+                low, high = self.known[atom]
+            self._seen(weight, weight)
+            terms.append((min(low * weight, high * weight), max(low * weight, high * weight)))
+        self._seen(sum(min(low, 0) for low, _ in terms), sum(max(high, 0) for _, high in terms))
+        return sum(low for low, _ in terms), sum(high for _, high in terms)
+
+    def _seen(self, low: int, high: int) -> Interval:
+        self.peak = max(self.peak, abs(low), abs(high))
+        return low, high

@@ -1,0 +1,249 @@
+"""Statement bodies as `arith` and `math` ops that round and wrap exactly as the C does."""
+
+from collections.abc import Callable, Sequence
+
+from recover.codegen.mlir.emitter import (
+    inline,
+    memref_parts,
+    type_of,
+)
+from recover.codegen.mlir.number_writer import NumberWriter
+from recover.frontends.mlir import foreign
+from recover.poly.row import Row
+from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
+from recover.poly.scop.c_types import is_integer, is_unsigned
+from recover.poly.scop.kernel import Computation
+from recover.support.errors import InputError
+
+# The op for floats, for signed and for unsigned integers.
+ARITHMETIC = {
+    "+": ("addf", "addi", "addi"), "-": ("subf", "subi", "subi"), "*": ("mulf", "muli", "muli"),
+    "/": ("divf", "divsi", "divui"), "%": ("", "remsi", "remui"), "&": ("", "andi", "andi"),
+    "|": ("", "ori", "ori"), "^": ("", "xori", "xori"), "<<": ("", "shli", "shli"),
+    ">>": ("", "shrsi", "shrui"),
+}  # fmt: skip
+COMPARISONS = {
+    "==": ("oeq", "eq", "eq"), "!=": ("une", "ne", "ne"), "<": ("olt", "slt", "ult"),
+    "<=": ("ole", "sle", "ule"), ">": ("ogt", "sgt", "ugt"), ">=": ("oge", "sge", "uge"),
+}  # fmt: skip
+# By the name of the C function for doubles.
+FUNCTIONS = {
+    "fabs": "math.absf", "pow": "math.powf", "rint": "math.roundeven", "fmod": "arith.remf",
+    "fmax": "arith.maxnumf", "fmin": "arith.minnumf",
+} | {
+    name: f"math.{name}"
+    for name in (
+        "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copysign",
+        "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fma", "log", "log10",
+        "log1p", "log2", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+    )
+}  # fmt: skip
+_SYNONYMS = {"nearbyint": "math.roundeven"} | dict.fromkeys(("abs", "labs", "llabs"), "math.absi")
+
+
+class BodyWriter(NumberWriter):
+    """Writes the statement of one instance."""
+
+    def statement(
+        self, computation: Computation, tags: Sequence[str] = (), store_tags: Sequence[str] = ()
+    ) -> None:
+        """Every op gets the attributes `tags`, and every store `store_tags` besides."""
+        if computation.body is None:
+            raise InputError(f"the body of {computation.statement} is not known")
+        self._tags, self._store_tags = (
+            f" {{{', '.join(attributes)}}}" if attributes else ""
+            for attributes in (tags, (*tags, *store_tags))
+        )
+        for part in computation.body:
+            self._perform(part)
+        self._tags = self._store_tags = ""
+
+    def _perform(self, node: Expression) -> None:
+        """Write the ops for what a node does, where nothing uses its value."""
+        match node:
+            case Literal():
+                return
+            case Operation(_, ",", parts):
+                for part in parts:
+                    self._perform(part)
+            case Operation(_, "?:", (test, then, otherwise)):
+                is_last = isinstance(otherwise, Literal)
+                end = f"}}{self._tags}"
+                with self._out.block(f"scf.if {self._truth(test)} {{", end * is_last):
+                    self._perform(then)
+                if not is_last:
+                    with self._out.block("} else {", end):
+                        self._perform(otherwise)
+            case _:
+                self.value(node)
+
+    def value(self, node: Expression) -> str:
+        match node:
+            case Literal():
+                return self._literal(node.type, node.value)
+            case Index():
+                return self._op(
+                    f"arith.index_cast {self.row(node.row)}", f"index to {type_of(node.type)}"
+                )
+            case Load():
+                return self._load(node)
+            case Store():
+                return self._store(node)
+            case Cast():
+                return self._cast(node)
+            case Call() if node.is_foreign:
+                return self._foreign(node)
+            case Call():
+                operands = ", ".join(map(self.value, node.operands))
+                return self._op(f"{_function_op(node.function)} {operands}", type_of(node.type))
+        return self._operation(node)
+
+    def _place(self, element: Load) -> tuple[str, str]:
+        """The dialect that can reach the element, and the element."""
+        is_affine = self._affine and not element.computed
+        subscripts = []
+        for each in element.subscripts:
+            if not isinstance(each, Row):
+                subscripts.append(self._as_index(self.value(each), type_of(each.type)))
+            elif is_affine:
+                subscripts.append(inline(each.substitute(self._rows), self._variables))
+            else:
+                subscripts.append(self.row(each))
+        place = f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
+        return "affine" if is_affine else "memref", place
+
+    def _as_index(self, value: str, type_: str) -> str:
+        return self._op(f"arith.index_cast {value}", f"{type_} to index")
+
+    def _load(self, load: Load) -> str:
+        type_ = self._function.types[load.array]
+        if not type_.startswith("memref"):
+            return self._function.values[load.array]
+        dialect, place = self._place(load)
+        value = self._op(f"{dialect}.load {place}", type_)
+        is_index = memref_parts(type_)[1] == "index"
+        return self._op(f"arith.index_cast {value}", "index to i64") if is_index else value
+
+    def _store(self, store: Store) -> str:
+        value, type_ = self.value(store.value), self._function.types[store.target.array]
+        stored = self._as_index(value, "i64") if memref_parts(type_)[1] == "index" else value
+        dialect, place = self._place(store.target)
+        self._out.line(f"{dialect}.store {stored}, {place}{self._store_tags} : {type_}")
+        return value
+
+    def _foreign(self, call: Call) -> str:
+        if not foreign.is_op(call):
+            raise InputError(
+                f"{call.function} has a meaning only in its own file, and none in MLIR"
+            )
+        count, has_result = foreign.arity(call)
+        operands = [
+            self._function.values[each.target.array]
+            if isinstance(each, Store)
+            else self.value(each)
+            for each in call.operands[:count]
+        ]
+        if has_result:
+            return self._out.value(foreign.spelled(call, operands, ""))
+        self._out.line(foreign.spelled(call, operands, self._store_tags))
+        return ""
+
+    def _cast(self, cast: Cast) -> str:
+        if cast.type == "_Bool":
+            return self._truth(cast.operand)
+        return self._convert(self.value(cast.operand), cast.operand.type, cast.type)
+
+    def _operation(self, node: Operation) -> str:
+        type_ = type_of(node.type)
+        match node.operator, node.operands:
+            case ",", (*parts, last):
+                for part in parts:
+                    self._perform(part)
+                return self.value(last)
+            case "?:", (test, left, right):
+                arms = (lambda: self.value(left)), (lambda: self.value(right))
+                return self._choice(self._truth(test), *arms, type_, (left, right))
+            case operator, _ if operator in COMPARISONS or operator in ("!", "&&", "||"):
+                return self._convert(self._truth(node), "_Bool", node.type)
+            case "+", (operand,):
+                return self.value(operand)
+            case "-", (operand,) if not is_integer(node.type):
+                return self._op(f"arith.negf {self.value(operand)}", type_)
+            case "-", (operand,):
+                return self.value(Operation(node.type, "-", (Literal(node.type, 0), operand)))
+            case "~", (operand,):
+                return self.value(Operation(node.type, "^", (operand, Literal(node.type, -1))))
+            case operator, (left, right) if operator in ARITHMETIC:
+                first = self.value(left)
+                second = self._convert(self.value(right), right.type, node.type)
+                name = ARITHMETIC[operator][_kind(node.type)]
+                return self._op(f"arith.{name} {first}, {second}", type_)
+        raise InputError(f"MLIR has no op for {node.operator!r}")
+
+    def _truth(self, node: Expression) -> str:
+        """Whether the value is not 0, as an `i1`."""
+        match node:
+            case Operation(_, operator, (left, right)) if operator in COMPARISONS:
+                kind = _kind(left.type)
+                head = f"arith.{'cmpi' if kind else 'cmpf'} {COMPARISONS[operator][kind]}"
+                operands = f"{self.value(left)}, {self.value(right)}"
+                return self._op(f"{head}, {operands}", type_of(left.type))
+            case Operation(_, "!", (operand,)):
+                return self._fold("xori", [self._truth(operand), self._constant("true")], "")
+            case Operation(_, "&&", (left, right)):
+                arms = (lambda: self._truth(right)), (lambda: self._constant("false"))
+                return self._choice(self._truth(left), *arms, "i1", (right,))
+            case Operation(_, "||", (left, right)):
+                arms = (lambda: self._constant("true")), (lambda: self._truth(right))
+                return self._choice(self._truth(left), *arms, "i1", (right,))
+            case Cast("int", operand) if operand.type == "_Bool":
+                return self._truth(operand)
+        if node.type == "_Bool":
+            return self.value(node)
+        return self._truth(Operation("int", "!=", (node, Literal(node.type, 0))))
+
+    def _choice(
+        self,
+        test: str,
+        chosen: Callable[[], str],
+        otherwise: Callable[[], str],
+        type_: str,
+        arms: Sequence[Expression],
+    ) -> str:
+        """C evaluates one arm only, which matters if the other could store, trap or stray."""
+        if all(map(_is_harmless, arms)):
+            return self._op(f"arith.select {test}, {chosen()}, {otherwise()}", type_)
+        result = self._out.name()
+        with self._out.block(f"{result} = scf.if {test} -> ({type_}) {{", ""):
+            self._out.line(f"scf.yield {chosen()} : {type_}")
+        with self._out.block("} else {", f"}}{self._tags}"):
+            self._out.line(f"scf.yield {otherwise()} : {type_}")
+        return result
+
+
+def _is_harmless(node: Expression) -> bool:
+    match node:
+        case Store() | Call(is_foreign=True):
+            return False
+        case Load():
+            return not node.subscripts
+        case Cast():
+            return _is_harmless(node.operand)
+        case Operation(type_, "/" | "%") if is_integer(type_):
+            return False
+        case Operation() | Call():
+            return all(map(_is_harmless, node.operands))
+    return True
+
+
+def _kind(type_: str) -> int:
+    """The column of `ARITHMETIC` and `COMPARISONS`."""
+    return is_integer(type_) + is_unsigned(type_)
+
+
+def _function_op(name: str) -> str:
+    known = FUNCTIONS | _SYNONYMS
+    for stem in (name, name.removesuffix("f"), name.removesuffix("l")):
+        if stem in known:
+            return known[stem]
+    raise InputError(f"MLIR's math dialect has no op for {name}")

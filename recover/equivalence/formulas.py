@@ -1,0 +1,200 @@
+"""What a statement computes, in a form that is the same however C or MLIR spells it.
+
+Integers are known by their width, as in MLIR, and by their sign only where that changes a result.
+Sums of counters and sizes become one row. Nothing is reassociated.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from recover.poly.row import Row
+from recover.poly.scop.body import (
+    Call,
+    Cast,
+    Expression,
+    Index,
+    Literal,
+    Load,
+    Operation,
+    Store,
+    nodes_of,
+)
+from recover.poly.scop.c_types import INTEGER_BITS, converted, is_integer, is_unsigned
+
+_COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
+_COMPARISONS = ("<", "<=", "==", "!=")
+_MIRRORED = {">": "<", ">=": "<="}
+_SIGNED = ("/", "%", ">>", "<", "<=")
+
+
+class Term(NamedTuple):
+    """Two terms compute alike if their operators and details are equal, and so are their rows."""
+
+    operator: str
+    detail: str
+    operands: tuple[Term, ...] = ()
+    rows: tuple[Row, ...] = ()
+    in_32_bits: str = ""
+    """For an index: `fits` if its row is known to, or `wraps` if only that many bits are kept."""
+
+    def is_like(self, other: Term) -> bool:
+        """Whether the two compute alike, given that their operands and rows do."""
+        shapes = [(t.operator, t.detail, len(t.operands), len(t.rows)) for t in (self, other)]
+        is_cut = self.detail == "i64" and {self.in_32_bits, other.in_32_bits} == {"wraps", ""}
+        return shapes[0] == shapes[1] and not is_cut
+
+    @property
+    def is_commutative(self) -> bool:
+        return self.operator in _COMMUTATIVE
+
+    def all_rows(self) -> Iterator[Row]:
+        yield from self.rows
+        for operand in self.operands:
+            yield from operand.all_rows()
+
+
+def formula(body: Sequence[Expression], wraps: bool = False) -> Term:
+    """`wraps` if signed integers do, as in MLIR."""
+    stores = (store for part in body for store in _unchained(part))
+    return Term(";", "", tuple(_term(store, wraps) for store in stores))
+
+
+def _unchained(node: Expression) -> Iterator[Expression]:
+    """`a = b = v` as `b = v` and then `a = v`, or `a = b` if `v` has changed by then."""
+    if isinstance(node, Store) and isinstance(inner := node.value, Store):
+        *earlier, last = _unchained(inner)
+        assert isinstance(last, Store)
+        reads = (n.array for n in nodes_of(last.value) if isinstance(n, Load))
+        has_effects = any(isinstance(n, Store) for n in nodes_of(last.value))
+        value = last.target if has_effects or last.target.array in reads else last.value
+        yield from (*earlier, last, Store(node.type, node.target, value))
+    else:
+        yield node
+
+
+def _term(node: Expression, wraps: bool) -> Term:
+    inner = partial(_term, wraps=wraps)
+    match node:
+        case Literal():
+            return Term("digits", node.digits) if node.digits else _number(node.type, node.value)
+        case Index():
+            return _index(node.type, node.row, fits=node.type == "int" and not wraps)
+        case Load():
+            rows = tuple(row for row in node.rows if row is not None)
+            shape = "".join("?" if row is None else "." for row in node.rows)
+            detail = f"{_kind(node.type)} {node.array} {shape}"
+            return Term("load", detail, tuple(map(inner, node.computed)), rows)
+        case Store():
+            return Term("store", "", (inner(node.target), inner(node.value)))
+        case Cast():
+            return _converted(inner(node.operand), node.operand.type, node.type)
+        case Call():
+            return Term("call", node.function, tuple(map(inner, node.operands)))
+    return _operation(node, [*map(inner, node.operands)])
+
+
+def _kind(type_: str) -> str:
+    return f"i{INTEGER_BITS[type_]}" if is_integer(type_) else type_
+
+
+def _index(type_: str, row: Row, fits: bool = False) -> Term:
+    """The row, modulo 2 to the power of the type's width."""
+    if row.is_number:
+        half = 1 << (INTEGER_BITS[type_] - 1)
+        row = Row.number((row.constant + half) % (2 * half) - half)
+        fits = -(2**31) <= row.constant < 2**31
+    in_32_bits = "fits" if fits else "wraps" if INTEGER_BITS[type_] <= 32 else ""
+    return Term("index", _kind(type_), (), (row,), in_32_bits)
+
+
+def _number(type_: str, value: int | float) -> Term:
+    if is_integer(type_):
+        return _index(type_, Row.number(int(value)))
+    with suppress(OverflowError):
+        value = struct.unpack("f", struct.pack("f", value))[0] if type_ == "float" else value
+    return Term("number", f"{type_} {float(value).hex()}")
+
+
+def _value(term: Term, type_: str) -> int | float | None:
+    if term.operator == "number":
+        return float.fromhex(term.detail.rpartition(" ")[2])
+    if term.operator == "index" and term.rows[0].is_number:
+        return converted(term.rows[0].constant, type_)
+    return None
+
+
+def _converted(term: Term, old: str, new: str) -> Term:
+    if _kind(old) == _kind(new):
+        return term
+    if new == "_Bool":
+        return Term("cast", "i1", (_truth(term, old),))
+    value = _value(term, old)
+    if value is not None and (is_integer(old) or not is_integer(new)):
+        return _number(new, value)
+    narrows = is_integer(old) and is_integer(new) and INTEGER_BITS[new] < INTEGER_BITS[old]
+    if term.operator == "index" and (narrows or old in ("int", "long", "long long")):
+        if narrows:
+            return _index(new, term.rows[0], term.in_32_bits == "fits")
+        term = term._replace(detail="i64")
+        if is_integer(new):
+            return term
+    unsigned = [is_unsigned(old) and not narrows, is_unsigned(new) and not is_integer(old)]
+    return Term("cast", f"{_kind(new)} {unsigned}", (term,))
+
+
+def _truth(term: Term, type_: str) -> Term:
+    """1 where the term is not 0, and else 0."""
+    if term.operator in (*_COMPARISONS, "not") or term in (_FALSE, _TRUE):
+        return term
+    if term.operator == "?:" and all(_truth(arm, type_) is arm for arm in term.operands[1:]):
+        return term
+    return Term("!=", _kind(type_), (term, _number(type_, 0)))
+
+
+def _operation(node: Operation, terms: list[Term]) -> Term:
+    type_ = node.operands[0].type
+    match node.operator, terms:
+        case ",", _:
+            return Term(",", "", tuple(terms))
+        case "?:", [test, left, right]:
+            return Term("?:", "", (_truth(test, type_), left, right))
+        case "&&" | "||", [left, right]:
+            rest = _truth(right, node.operands[1].type)
+            arms = (rest, _FALSE) if node.operator == "&&" else (_TRUE, rest)
+            return Term("?:", "", (_truth(left, type_), *arms))
+        case "!", [operand]:
+            return Term("not", "", (_truth(operand, type_),))
+        case "^", [left, right] if right == _TRUE and _truth(left, type_) is left:
+            return Term("not", "", (left,))
+        case "~", [operand]:
+            return _binary("^", type_, operand, _number(type_, -1))
+        case "-", [operand] if is_integer(type_):
+            return _binary("-", type_, _number(type_, 0), operand)
+        case "-", [operand] if (value := _value(operand, type_)) is not None:
+            return _number(type_, -value)
+        case ">" | ">=", [left, right]:
+            return _binary(_MIRRORED[node.operator], type_, right, left)
+        case _, [left, right]:
+            return _binary(node.operator, type_, left, right)
+    return Term(node.operator, _kind(type_), tuple(terms))
+
+
+def _binary(operator: str, type_: str, left: Term, right: Term) -> Term:
+    states = {left.in_32_bits, right.in_32_bits}
+    is_widened = left.detail == "i64" and "wraps" in states
+    if left.operator == right.operator == "index" and not is_widened:
+        [a], [b], fits = left.rows, right.rows, type_ == "int" and states == {"fits"}
+        if operator in ("+", "-"):
+            return _index(type_, a + b if operator == "+" else a - b, fits)
+        if operator == "*" and (a.is_number or b.is_number):
+            return _index(type_, b * a.constant if a.is_number else a * b.constant, fits)
+    sign = " unsigned" * (operator in _SIGNED and is_unsigned(type_))
+    return Term(operator, _kind(type_) + sign, (left, right))
+
+
+_FALSE, _TRUE = _number("int", 0), _number("int", 1)

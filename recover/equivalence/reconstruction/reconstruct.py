@@ -1,0 +1,143 @@
+"""From matches to a schedule: roll, find the rows, and prove the order and the instances."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.equivalence.counts import refuse
+from recover.equivalence.reconstruction.columns import Columns
+from recover.equivalence.reconstruction.fitting import MisfitError
+from recover.equivalence.reconstruction.order import Siblings, left_out
+from recover.equivalence.reconstruction.rerolling import roll
+from recover.equivalence.reconstruction.tree import GlueError, Leaf, Node, Unit, tree_of
+from recover.equivalence.sides import Match, Member
+from recover.poly.domain import EVERYWHERE
+from recover.poly.flat import FlatStatement, Piece
+from recover.poly.injectivity import has_full_rank
+from recover.poly.workspace import Workspace, domain_of
+from recover.support import limits
+
+_Cut = Callable[[Leaf], Unit]
+_MOST_ATTEMPTS = 4
+_OPERATIONS = 10 * limits.ISL_OPERATIONS
+"""These questions are about all copies at once."""
+
+
+class Glued(NamedTuple):
+    """If it `has_uneven_marks`, these may stand on more than the target's do."""
+
+    statements: tuple[FlatStatement, ...]
+    has_uneven_marks: bool
+
+
+def glued(source: Sequence[Member], matches: Sequence[Match]) -> Glued | None:
+    """With as few pieces as will do: none, or else those that unroll-and-jam leaves."""
+    workspace = source[0].workspace
+    try:
+        root = tree_of(matches)
+    except GlueError:
+        return None
+    with workspace.query("which loops were unrolled", _OPERATIONS):
+        roll(root)
+    for unit_of, attempts in _cuts(root):
+        if columns := _columns(root, unit_of, attempts, workspace):
+            leaves = [node for node in root.nodes() if node.leaf]
+            statements = (_dated(s, columns, unit_of, leaves, source, matches) for s in source)
+            return Glued(tuple(statements), columns.has_uneven_marks)
+    return None
+
+
+def _columns(root: Node, unit_of: _Cut, attempts: int, workspace: Workspace) -> Columns | None:
+    """Each further attempt is with the leaves cut where no one row would fit them."""
+    for attempt in range(attempts):
+        for node in root.nodes():
+            node.dates = []
+        try:
+            siblings = Siblings(workspace)
+            with workspace.query("which rows the copies follow", _OPERATIONS):
+                try:
+                    columns = Columns(root, unit_of, siblings)
+                except MisfitError as misfit:
+                    if attempt + 1 < attempts:
+                        root.replace_leaves(misfit.pieces())
+                    continue
+            for node in root.nodes():
+                siblings.check(node)
+        except GlueError:
+            return None
+        return columns
+    return None
+
+
+def _cuts(root: Node) -> Iterator[tuple[_Cut, int]]:
+    """Ever finer pieces."""
+    peeled = {
+        leaf: k for nest in _peeled(root) for k, node in enumerate(nest) for leaf in node.leaves()
+    }
+    yield (lambda leaf: Unit(leaf.statement, (peeled.get(leaf),))), 1
+    yield (lambda leaf: Unit(leaf.statement, (leaf.jams, leaf.cuts))), _MOST_ATTEMPTS
+    for depth in range(1, max(node.depth for node in root.nodes()) + 2):
+        yield _by_place(depth), _MOST_ATTEMPTS
+
+
+def _by_place(depth: int) -> _Cut:
+    return lambda leaf: Unit(leaf.statement, (leaf.jams, leaf.cuts, leaf.place[:depth]))
+
+
+def _peeled(root: Node) -> Iterator[list[Node]]:
+    """No code generator cuts up a loop that holds one statement, so its author meant to."""
+    nests: dict[Member, list[Node]] = {}
+    for node in root.children:
+        for statement in {leaf.statement for leaf in node.leaves()}:
+            nests.setdefault(statement, []).append(node)
+    for statement, own in nests.items():
+        leaves = [leaf for node in own for leaf in node.leaves()]
+        is_alone = all(leaf.statement is statement for leaf in leaves) and len(leaves) == len(own)
+        are_adjacent = root.children.index(own[-1]) - root.children.index(own[0]) < len(own)
+        is_plain = all(leaf.count <= statement.count for leaf in leaves) and any(
+            leaf.count for leaf in leaves
+        )
+        is_unrolled = any(
+            not m.is_concurrent for node in own for n in node.nodes() for m in n.marks
+        )
+        if is_alone and are_adjacent and is_plain and not is_unrolled and statement.count == 1:
+            yield own
+
+
+def _dated(
+    statement: Member,
+    columns: Columns,
+    unit_of: _Cut,
+    leaves: Sequence[Node],
+    source: Sequence[Member],
+    matches: Sequence[Match],
+) -> FlatStatement:
+    """The order is strict, so no instance runs twice, unless in two pieces."""
+    units = [unit for unit in columns.rows if unit.statement is statement]
+    own = {unit: [n for n in leaves if n.leaf and unit_of(n.leaf) == unit] for unit in units}
+    workspace, left = statement.workspace, statement.points
+    pieces = []
+    for unit, nodes in own.items():
+        rows, guard = tuple(columns.rows[unit]), EVERYWHERE
+        with workspace.query(
+            f"whether the target runs each instance of {statement.name}", _OPERATIONS
+        ):
+            if units[1:] or not has_full_rank(rows, statement.count):
+                images = (n.leaf.image(n.leaf.instance).range() for n in nodes if n.leaf)
+                points = reduce(isl.Set.union, images).coalesce()
+                if not points.is_subset(left):
+                    raise refuse(statement, points.subtract(left), source, matches)
+                guard, left = domain_of(points.gist(statement.points)), left.subtract(points)
+            else:
+                left = left_out(left, rows, nodes)
+        pieces.append(
+            Piece(rows, guard if units[1:] else EVERYWHERE, marks=frozenset(columns.marks[unit]))
+        )
+    with workspace.query(f"whether the target runs each instance of {statement.name}"):
+        if not left.is_empty():
+            raise refuse(statement, left, source, matches)
+    first = next((match.store.flat.span for match in matches if match.statement is statement), None)
+    return replace(statement.flat, pieces=tuple(pieces) or statement.flat.pieces, span=first)

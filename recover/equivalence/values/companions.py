@@ -1,0 +1,143 @@
+"""A place for each statement of the source that the target has no counterpart of.
+
+It goes just before a statement that reads its value, or just after one whose value it reads, in as
+many of that one's loops as its own iterators tell.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.analysis.copies import functions_of, values_of
+from recover.equivalence.sides import Member
+from recover.equivalence.values.flows import Flows
+from recover.equivalence.values.steps import NoProofError, parts_of
+from recover.poly.flat import FlatStatement, Piece
+from recover.poly.linear import RowSpace
+from recover.poly.row import ZERO, Row
+
+_Placed = dict[Member, FlatStatement]
+
+
+class _Host(NamedTuple):
+    """`link` leads from the guest's instances to the host's, if a value flows between them."""
+
+    guest: Member
+    host: Member
+    is_after: bool
+    link: isl.Map | None
+
+
+def with_companions(
+    source: Sequence[Member], anchored: _Placed, flows: Flows, by_flow: bool
+) -> list[FlatStatement]:
+    """The vectors must be 2d+1. Unless `by_flow`, a host is just a neighbour in the text."""
+    placed = dict(anchored)
+    hosts = [*_by_text(source), *(_by_flow(flows) if by_flow else ())]
+    hosts = [each for each in hosts if each.guest in source and each.host in source]
+
+    def distance(host: _Host) -> tuple[bool, int, int, int]:
+        gap = source.index(host.guest) - source.index(host.host)
+        return host.link is None, -_shared(host.guest, host.host), abs(gap), gap
+
+    while len(placed) < len(source):
+        open_ = (each for each in hosts if each.guest not in placed and each.host in placed)
+        if (best := min(open_, key=distance, default=None)) is None:
+            raise NoProofError
+        placed = {member: _spaced(statement) for member, statement in placed.items()}
+        piece = _beside(best, (max if best.is_after else min)(placed[best.host].pieces, key=_path))
+        low, high = sorted(map(source.index, (best.guest, best.host)))
+        piece = _past(piece, best.is_after, source[low + 1 : high], placed)
+        placed[best.guest] = replace(best.guest.flat, pieces=(piece,))
+    return [placed[member] for member in source]
+
+
+def _by_flow(flows: Flows) -> Iterator[_Host]:
+    links: dict[tuple[Member, Member], isl.Map] = {}
+    for reader in flows.steps:
+        for load in filter(flows.is_followed, dict.fromkeys(parts_of(reader.value))):
+            for writer, link in flows.writers(reader, load).items():
+                if reader.member and writer.member:
+                    ends = reader.member, writer.member
+                    links[ends] = link.union(links.get(ends, link))
+    for (later, earlier), link in links.items():
+        yield _Host(earlier, later, False, link.reverse())
+        yield _Host(later, earlier, True, link)
+
+
+def _by_text(source: Sequence[Member]) -> Iterator[_Host]:
+    for k, guest in enumerate(source):
+        yield from (_Host(guest, host, k > j, None) for j, host in enumerate(source))
+
+
+def _path(piece: Piece) -> list[int]:
+    return [row.constant for row in piece.rows[::2]]
+
+
+def _shared(one: Member, other: Member) -> int:
+    """The number of loops around both in the source."""
+    first, second = (_path(member.flat.pieces[0])[:-1] for member in (one, other))
+    differ = (k for k, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differ, min(len(first), len(second)))
+
+
+def _spaced(statement: FlatStatement) -> FlatStatement:
+    """With room before and after each loop and statement."""
+
+    def spaced(piece: Piece) -> Piece:
+        rows = (row if k % 2 else row * 2 for k, row in enumerate(piece.rows))
+        return replace(piece, rows=tuple(rows))
+
+    return replace(statement, pieces=tuple(map(spaced, statement.pieces)))
+
+
+def _instance(host: _Host) -> list[Row | None]:
+    """The host's iterators in terms of the guest's, and None for those that it says nothing of."""
+    shared = _shared(host.guest, host.host)
+    rows: list[Row | None] = [Row.atom(k) if k < shared else None for k in range(host.host.count)]
+    if host.link is None or shared >= host.guest.count:
+        return rows
+    pieces = functions_of(host.link.lexmax() if host.is_after else host.link.lexmin())
+    found = max((own for _, own in pieces), key=lambda own: len(RowSpace(own)))
+    return [row if row.varies else None for row in found]
+
+
+def _beside(host: _Host, piece: Piece) -> Piece:
+    instance = _instance(host)
+    values = values_of([row or ZERO for row in instance])
+    loops = [
+        None
+        if any(isinstance(atom, int) and instance[atom] is None for atom in row.atoms())
+        else row.substitute(values)
+        for row in piece.rows[1::2]
+    ]
+    depth = [*loops, None].index(None)
+    rows = [*piece.rows[: 2 * depth + 1]]
+    rows[1::2] = [row for row in loops[:depth] if row is not None]
+    rows[-1] += 1 if host.is_after else -1
+    told = RowSpace(rows)
+    for row in (*loops[depth:], *map(Row.atom, range(host.guest.count))):
+        if row is not None and told.add(row):
+            rows += row, ZERO
+    return Piece(tuple(rows), marks=frozenset(m for m in piece.marks if m.level < 2 * depth))
+
+
+def _past(piece: Piece, is_after: bool, between: Sequence[Member], placed: _Placed) -> Piece:
+    """The piece, moved away from its host past what lies `between` the two in the source."""
+    path = _path(piece)
+    level = next(k for k, place in enumerate(path) if place % 2)
+    children: dict[int, set[Member]] = {}
+    for member, statement in placed.items():
+        for own in map(_path, statement.pieces):
+            if own[:level] == path[:level] and own[level:]:
+                children.setdefault(own[level], set()).add(member)
+    place, way = path[level], 1 if is_after else -1
+    for other in sorted(children, reverse=not is_after):
+        if (other - place) * way > 0:
+            if not children[other] <= {*between}:
+                break
+            place = other + way
+    rows = (*piece.rows[: 2 * level], Row.number(place), *piece.rows[2 * level + 1 :])
+    return replace(piece, rows=rows)

@@ -1,1 +1,0 @@
-"""Affine MLIR, as Polygeist and `mlir-opt` print it."""

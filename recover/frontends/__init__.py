@@ -1,0 +1,1 @@
+"""Front ends, which lower C, MLIR and PyDSL into the IR."""

@@ -1,0 +1,41 @@
+"""The macros `min` and `max` repeat their arguments, so each level of a nest doubles its length.
+
+Loop generators nest them deeply. The repeats are kept from the parser and from every later stage.
+"""
+
+from pycparser import c_ast
+
+from recover.frontends.c import trees
+from recover.frontends.c.trees import Node
+
+_LEFT, _RIGHT = "__recover_left", "__recover_right"
+_ORDERS = ("<", "<=", ">", ">=")
+_EFFECTS = frozenset(["++", "--", "{", *(f"{sign}=" for sign in ("", *"+-*/%&|^", "<<", ">>"))])
+
+
+def without_repeats(written: list[str]) -> list[str]:
+    """The arms of each `((a) < (b) ? (a) : (b))` as a mark and blanks."""
+    words, openers, starts = [*written], list[int](), dict[int, int]()
+    for at, word in enumerate(words):
+        if word == "(":
+            openers.append(at)
+        elif word == ")" and openers:
+            starts[at] = openers.pop()
+        elif word == "?" and (middle := starts.get(at - 1)) and middle - 2 in starts:
+            start = starts[middle - 2]
+            left, right = written[start : middle - 1], written[middle:at]
+            is_whole = openers[-1:] == [start - 1] and words[middle - 1] in _ORDERS
+            arms = slice(at + 1, at + len(left) + len(right) + 3)
+            for mark, (one, other) in ((_LEFT, (left, right)), (_RIGHT, (right, left))):
+                is_extreme = is_whole and written[arms] == [*one, ":", *other, ")"]
+                if is_extreme and _EFFECTS.isdisjoint(left + right):
+                    words[arms] = [mark, ":", "0", *[""] * (len(left) + len(right) - 2), ")"]
+    return words
+
+
+def with_extremes(node: Node) -> Node:
+    """The tree that the words would have given with their repeats."""
+    match node := trees.with_children(node, with_extremes):
+        case c_ast.TernaryOp(iftrue=c_ast.ID(name=mark)) if mark in (_LEFT, _RIGHT):
+            return trees.Extreme(node.cond, mark == _LEFT)
+    return node

@@ -1,0 +1,139 @@
+"""A point within a region: what it declares, and the instances that reach it."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import islpy as isl
+
+from recover.frontends.c.declarations import Variable
+from recover.frontends.c.names import Names
+from recover.frontends.c.trees import Node
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop import c_types
+from recover.poly.workspace import Workspace, domain_of
+from recover.support.errors import InputError, RecoverError
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    names: Names
+    iterators: tuple[str, ...] = ()
+    domain: Domain = EVERYWHERE
+    local: ChainMap[str, Variable] = field(default_factory=ChainMap)
+    is_conditional: bool = False
+    """Whether it is under an `if` or a `?:`."""
+    size_tests: Domain = EVERYWHERE
+    """What those ask of the parameters alone."""
+
+    def within(self, condition: Domain) -> Scope:
+        return self if condition is EVERYWHERE else replace(self, domain=self.domain & condition)
+
+    def branch(self, condition: Domain = EVERYWHERE) -> Scope:
+        varies = any(isinstance(atom, int) for atom in condition.atoms())
+        tests = self.size_tests if varies else self.size_tests & condition
+        return replace(self.within(condition), is_conditional=True, size_tests=tests)
+
+    def on_trial(self) -> Scope:
+        """The same point, for a reading that leaves no trace."""
+        return replace(self, names=self.names.copy(), local=self.local.new_child())
+
+    def block(self) -> Scope:
+        return replace(self, local=self.local.new_child())
+
+    def variable(self, name: str) -> Variable | None:
+        return self.local.get(name) or self.names.declarations.variable(name)
+
+    def position(self, name: str) -> int | None:
+        """That of the enclosing loop which has this counter."""
+        return self.iterators.index(name) if name in self.iterators else None
+
+    def error(self, cause: str, node: Node) -> InputError:
+        return self.names.declarations.syntax.error(cause, node)
+
+    @contextmanager
+    def blaming(self, node: Node) -> Iterator[None]:
+        """Give the node's place to any error raised within that has none."""
+        try:
+            yield
+        except RecoverError as error:
+            if error.location is not None:
+                raise
+            raise type(error)(error.cause, self.error("", node).location) from None
+
+    def can_meet(self, condition: Domain) -> bool:
+        """Whether any instance that gets here meets the condition."""
+        with self.sets(self.known, condition) as (known, wanted):
+            return not known.is_disjoint(wanted)
+
+    def implies(self, condition: Domain) -> bool:
+        """Whether every instance that gets here meets the condition."""
+        if self.domain.plainly_implies(condition):
+            return True
+        with self.sets(self.known, condition) as (known, wanted):
+            return known.is_subset(wanted)
+
+    def sizes_that_ensure(self, condition: Domain) -> Domain:
+        """The values of the parameters, within their types, at which `implies` would be true."""
+        bounds = [
+            Constraint(row)
+            for name, variable in self.names.parameters.items()
+            for low, high in [c_types.span(variable.type or "int")]
+            for row in (Row.atom(name) - low, -Row.atom(name) + high)
+        ]
+        typed = Domain.of(*bounds) & self.names.assumed
+        with self.sets(self.domain, typed, condition) as (here, sizes, wanted):
+            unsafe = here.subtract(wanted).params()
+            return domain_of(sizes.params().subtract(unsafe).coalesce().gist(sizes.params()))
+
+    def opposite(self, condition: Domain) -> Domain:
+        """Where the condition fails. Negating a union term by term would multiply its parts."""
+        if len(condition.parts) < 2:
+            return ~condition
+        with self.sets(self.domain, condition) as (here, points):
+            return domain_of(here.subtract(points).coalesce().gist(here))
+
+    def tidied(self, condition: Domain) -> Domain:
+        """The condition in as few parts as isl finds for the instances that get here."""
+        if len(condition.parts) < 2:
+            return condition
+        with self.sets(self.domain, condition) as (here, points):
+            return domain_of(here.intersect(points).coalesce().gist(here))
+
+    def is_bounded(self) -> bool:
+        if all(_is_plainly_bounded(part, len(self.iterators)) for part in self.domain.parts):
+            return True
+        with self.sets(self.domain) as (points,):
+            return points.is_bounded()
+
+    def simplified(self) -> Scope:
+        """The same instances in fewer parts. A single part stays as its author wrote it."""
+        if len(self.domain.parts) < 2:
+            return self
+        with self.sets(self.domain) as (points,):
+            return replace(self, domain=domain_of(points.coalesce()))
+
+    @property
+    def known(self) -> Domain:
+        return self.domain & self.names.context(with_values=False)
+
+    @contextmanager
+    def sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:
+        workspace = Workspace(tuple(self.names.parameters))
+        counters = [f"__{k}" for k in range(len(self.iterators))]
+        with workspace.query("which instances of the C kernel run"):
+            yield [workspace.set("", counters, domain) for domain in domains]
+
+
+def _is_plainly_bounded(part: Conjunction, depth: int) -> bool:
+    """Whether each counter has a lower and an upper bound in terms of those around it."""
+    ends = set()
+    for row, is_equality in part:
+        counters = [atom for atom in row.atoms() if isinstance(atom, int)]
+        if counters and counters.count(last := max(counters)) == 1 and (sign := row.weight(last)):
+            ends |= {(last, sign > 0), (last, (sign > 0) != is_equality)}
+    return len(ends) == 2 * depth

@@ -1,0 +1,107 @@
+"""Ops and calls whose meaning recover does not know, and how a statement's body holds them.
+
+Such an op is a foreign `Call` whose function is the op's form. One that may have effects also has,
+among its operands, a `touch` of each array that it may read or write.
+"""
+
+import re
+
+from recover.codegen.mlir.emitter import C_TYPES
+from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Op, symbols_reached, walk
+from recover.poly.scop.body import Call, Expression, Load, Store
+from recover.poly.scop.kernel import Array
+
+_ANYWHERE = Call("long", "anywhere", (), is_foreign=True)
+_ON_VALUES = ("arith.", "math.", "index.")
+_SELF_CONTAINED = (*_ON_VALUES, "affine.", "scf.", "cf.", "memref.", "func.func", "func.return")
+# These steer control or threads, or have operands that must stay affine.
+_NEVER_FOREIGN = ("affine.", "scf.", "linalg.", "gpu.", "nvvm.", "omp.", "async.", "llvm.fence")
+_LABELS = re.compile(
+    r'(?<=[{ ])(?:statement|instance|set|recover\.\w+) = (?:".*?"|.*?\)>|\d+ : i64)'
+)
+_SIGNATURE = re.compile(r"(.*) : \((.*)\) -> (.*)")
+
+
+def is_math_call(op: Op) -> bool:
+    """Whether the op calls a function of C's `<math.h>` with its usual types."""
+    from recover.frontends.c.math_functions import SIGNATURES
+
+    types = tuple(C_TYPES.get(value.type) for value in (*op.results, *op.operands))
+    is_external = op.name == "func.call" and not op.callee
+    return is_external and SIGNATURES.get(op.properties["callee"]) == types
+
+
+def can_be_foreign(op: Op) -> bool:
+    """Whether it takes numbers and memrefs, and gives one number at most."""
+    takes = all(value.is_memref or value.type in C_TYPES for value in op.operands)
+    gives = not op.results[1:] and all(value.type in C_TYPES for value in op.results)
+    return takes and gives and not op.blocks and not op.name.startswith(_NEVER_FOREIGN)
+
+
+def is_pure(op: Op) -> bool:
+    """Whether its results are known to depend on its operands alone, and it has no effect."""
+    if op.name.startswith(_ON_VALUES) or is_math_call(op):
+        return True
+    if not op.callee or any(value.type not in C_TYPES for value in (*op.operands, *op.results)):
+        return False
+    return all(
+        each.callee
+        or is_math_call(each)
+        or (each.name.startswith(_SELF_CONTAINED) and each.name != GLOBAL)
+        for each in walk(symbols_reached([op]))
+    )
+
+
+def is_taken_for_pure(op: Op) -> bool:
+    """Whether it is no call, and makes a number of numbers."""
+    on_numbers = all(value.type in C_TYPES for value in op.operands)
+    is_call = bool(op.symbols) or "call" in op.name or "asm" in op.name
+    return bool(op.operands and op.results) and on_numbers and not is_call
+
+
+def title(op: Op) -> str:
+    return f"@{op.properties['callee']}" if op.name == "func.call" else op.name
+
+
+def form_of(op: Op) -> str:
+    """Its form, less the labels that recover put on it."""
+    if "statement" not in op.tags:
+        return op.form
+    form = re.sub(r"(?<=\{)(?:, )+|(?:, )+(?=[,}])", "", _LABELS.sub("", op.form))
+    return form.replace(" {} : (", " : (")
+
+
+def conversion(name: str, old: str, new: str, operand: Expression) -> Call:
+    """A cast that C has no type for."""
+    return Call("long", f'"{name}"{OPERANDS} : ({old}) -> {new}', (operand,), is_foreign=True)
+
+
+def touch(array: Array) -> Store:
+    """Any element is read, and any may be written."""
+    element = Load(array.element or "", array.name, (_ANYWHERE,) * len(array.extents))
+    return Store(element.type, element, element)
+
+
+def is_op(call: Call) -> bool:
+    """Whether it comes from MLIR, and so can be written in it."""
+    return call.is_foreign and OPERANDS in call.function
+
+
+def arity(call: Call) -> tuple[int, bool]:
+    """How many of its operands the op is given, and whether it has a result."""
+    signature = _SIGNATURE.fullmatch(call.function)
+    assert signature
+    given = signature[2]
+    while "<" in given and given != (bare := re.sub(r"<(?:->|[^<>])*>", "", given)):
+        given = bare
+    return len(given.split(",")) if given else 0, signature[3] != "()"
+
+
+def spelled(call: Call, operands: list[str], labels: str) -> str:
+    """The op in the generic syntax. `labels` is a dictionary of further attributes, or empty."""
+    head, colon, types = call.function.replace(OPERANDS, f"({', '.join(operands)})", 1).rpartition(
+        " : ("
+    )
+    if labels and head.endswith("}"):
+        head, labels = head[:-1], f", {labels.lstrip(' {')}"
+    return f"{head}{labels}{colon}{types}"

@@ -1,1 +1,0 @@
-"""Rows, schedules, steps, scripts and kernels: plain values, with no isl and no I/O."""

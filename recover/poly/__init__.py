@@ -1,0 +1,1 @@
+"""The polyhedral model: rows, domains, schedules, and the bridge to isl."""

@@ -1,0 +1,1 @@
+"""Static control parts: what statements access and compute, and what is found about them."""

@@ -1,0 +1,125 @@
+"""What the dependence analysis reports, as plain values."""
+
+from dataclasses import dataclass, field
+
+from recover.poly.schedule import Path
+from recover.support.errors import Location
+
+GIVEN, NO_ARRAY = "given", ""
+"""The kind and the array of a dependence that a caller gave as such."""
+
+Distance = tuple[tuple[int | None, int | None], ...]
+"""For each shared loop, the least and the most iterations between two instances, or None."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dependence:
+    """The instances of `sink` that must wait for instances of `source`, because of one array.
+
+    `distances` has a vector for each loop of the kernel that carries some of them, outermost
+    first, then one of zeros if some run in the same iteration. `relation` is in isl's syntax.
+    """
+
+    source: str
+    sink: str
+    kind: str
+    array: str
+    distances: tuple[Distance, ...]
+    relation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    statement: str
+    point: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.statement}({', '.join(map(str, self.point))})"
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """`source` must run before `sink`, as both touch `element`; a schedule runs `sink` first.
+
+    In a race they are in order, but in two iterations of a `loop` whose `mark` lets both run.
+    """
+
+    kind: str
+    array: str
+    subscripts: tuple[int | None, ...]
+    source: Instance
+    sink: Instance
+    parameters: tuple[tuple[str, int], ...]
+    step: int | None = None
+    """The step of a script, counting from 1, from which this dependence stays broken."""
+    loop: Path | None = None
+    mark: str = ""
+    are_exact: tuple[bool, bool] = (True, True)
+    """Whether the source, and the sink, touch the element whatever the data."""
+    places: tuple[Location | None, Location | None] = field(default=(None, None), compare=False)
+    """Where a target that is a program runs the source, and the sink."""
+    pragma: Location | None = field(default=None, compare=False)
+    """Where such a target marks the racing `loop`."""
+
+    @property
+    def reason(self) -> str:
+        return "order" if self.loop is None else "race"
+
+    @property
+    def element(self) -> str:
+        return self.array + "".join(f"[{'?' if k is None else k}]" for k in self.subscripts)
+
+    @property
+    def verbs(self) -> tuple[str, str]:
+        """What the source does to the element, and what the sink does."""
+        verbs = (
+            "read" if self.kind == "anti" else "write",
+            "read" if self.kind == "flow" else "overwrite",
+        )
+        first, second = (
+            f"{verb}s" if is_exact else f"may {verb}"
+            for verb, is_exact in zip(verbs, self.are_exact, strict=True)
+        )
+        return first, second
+
+    @property
+    def sizes(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.parameters)
+
+    def __str__(self) -> str:
+        first, second = self.verbs
+        when = f" when {self.sizes}" if self.sizes else ""
+        race = "" if self.loop is None else f", as the loop {list(self.loop)} is marked {self.mark}"
+        if self.kind == GIVEN:
+            fault = "may run beside" if race else "runs before"
+            return (
+                f"{self.sink} {fault} {self.source}, on which it depends{when and ','}{when}{race}"
+            )
+        moment = "while" if race else "before"
+        return f"{self.sink} {second} {self.element} {moment} {self.source} {first} it{when}{race}"
+
+
+@dataclass(frozen=True, slots=True)
+class Temporary:
+    """A private variable: the `statements` have their own for each iteration of the `loops`."""
+
+    array: str
+    statements: tuple[str, ...]
+    loops: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    """A statement that only folds a value into an element of `array`."""
+
+    statement: str
+    array: str
+    operator: str
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """The `count` perfectly nested loops from `path` inward, which may be permuted and tiled."""
+
+    path: Path
+    count: int

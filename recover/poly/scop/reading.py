@@ -1,0 +1,112 @@
+"""What every reader returns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption, Doubt, of_condition
+from recover.poly.scop.kernel import Array, Computation, Kernel, no_overlap, ranks_of
+from recover.poly.scop.origin import Origin
+from recover.poly.size import TOO_MANY_STATEMENTS
+from recover.support import limits
+from recover.support.errors import InputError, LimitError, RecoverError, Span
+
+ISL_OBJECT = "<islpy object>"
+"""The name of the text that islpy prints for one of its objects."""
+
+
+class Stage(NamedTuple):
+    """One of the schedules that a file gives for a SCoP, such as Pluto's "After tiling"."""
+
+    title: str
+    flat: FlatSchedule
+
+
+@dataclass(frozen=True, slots=True)
+class Scop:
+    """A static control part as one file gives it. The last stage is the scheduler's result.
+
+    `holds_source` says that the first stage is the original schedule, as in GCC's dump.
+    """
+
+    name: str
+    stages: tuple[Stage, ...]
+    holds_source: bool = False
+    computations: tuple[Computation, ...] = ()
+    arrays: tuple[Array, ...] = ()
+    context: Domain = EVERYWHERE
+    origin: Origin | None = None
+    notes: tuple[str, ...] = ()
+    """What the reader had to assume or mend."""
+    region: str = ""
+    """Polly's name for the blocks that the SCoP spans, as `for.cond => for.end`."""
+    assumptions: tuple[Assumption, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    """What the reader left out, and a verdict on this very file would have to take in."""
+    number: int = 0
+    """Its place among the file's SCoPs, from 1, where those that cannot be read count too."""
+    may_reassociate: bool = False
+    """Whether the caller takes results that differ by rounding for the same."""
+
+    def kernel(self, schedule: Schedule) -> Kernel:
+        """The SCoP as a source, given the normal form of its schedule."""
+        used = [atom for atom in self.context.atoms() if isinstance(atom, str)]
+        schedule = replace(schedule, parameters=tuple(dict.fromkeys((*schedule.parameters, *used))))
+        details = self.computations, self.arrays, self.context, self.origin, self.assumptions
+        marked = self.origin.interface.marked if self.origin and self.origin.interface else ()
+        kept = [Doubt("no mark says lastprivate", loop.pragma) for loop in marked if loop.kept]
+        if kept:
+            schedule = schedule.sequential()
+        left_out = (f"{d}, so the loops are read as sequential" for d in (*self.doubts, *kept[:1]))
+        return Kernel(self.name, schedule, *details, (*self.notes, *left_out))
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """How to read inputs.
+
+    `scop` picks one of several SCoPs, by name or counting from 1. `function` names the C or MLIR
+    function to read. `include_dirs` and `defines` are the C preprocessor's `-I` and `-D`.
+    `reassociate` lets the updates of a reduction run in any order.
+    """
+
+    scop: str | int | None = None
+    function: str | None = None
+    include_dirs: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    reassociate: bool = False
+
+
+@contextmanager
+def blame(span: Span) -> Iterator[None]:
+    """Give this place to any error raised within that has none."""
+    try:
+        yield
+    except RecoverError as error:
+        if error.location is None:
+            raise type(error)(error.cause, span.locate()) from None
+        raise
+
+
+def check_statement_count(count: int, span: Span | None) -> None:
+    if not count:
+        raise InputError("there is no statement in it", span.locate() if span else None)
+    if count > limits.STATEMENTS:
+        raise LimitError(TOO_MANY_STATEMENTS, span.locate() if span else None)
+
+
+def arrays_of(computations: Iterable[Computation]) -> tuple[Array, ...]:
+    """The arrays that accesses mention, for notations that give neither types nor extents."""
+    ranks = ranks_of(computations)
+    return tuple(Array(name, None, (None,) * rank) for name, rank in ranks.items())
+
+
+def assumed_of(computations: Sequence[Computation], context: Domain) -> tuple[Assumption, ...]:
+    """For a notation that declares no variables: its arrays are apart, and its context holds."""
+    arrays = [name for name, rank in ranks_of(computations).items() if rank]
+    stated = of_condition(context.without_type_bounds(), "as the file's context says")
+    return (*stated, *no_overlap(computations, arrays))

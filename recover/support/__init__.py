@@ -1,0 +1,1 @@
+"""Errors, limits, the clock, and small helpers for text."""

@@ -1,0 +1,1 @@
+"""Steps, scripts, knobs, and their parsers."""
