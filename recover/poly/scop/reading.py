@@ -11,6 +11,7 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt, of_condition
 from recover.poly.scop.kernel import Array, Computation, Kernel, no_overlap, ranks_of
 from recover.poly.scop.origin import Origin
+from recover.poly.scop.variables import Variables
 from recover.poly.size import TOO_MANY_STATEMENTS
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, RecoverError, Span
@@ -51,6 +52,8 @@ class Scop:
     """Its place among the file's SCoPs, from 1, where those that cannot be read count too."""
     may_reassociate: bool = False
     """Whether the caller takes results that differ by rounding for the same."""
+    variables: Variables | None = None
+    """Only a program has these."""
 
     def kernel(self, schedule: Schedule) -> Kernel:
         """The SCoP as a source, given the normal form of its schedule."""
@@ -71,7 +74,8 @@ class ReadOptions:
 
     `scop` picks one of several SCoPs, by name or counting from 1. `function` names the C or MLIR
     function to read. `include_dirs` and `defines` are the C preprocessor's `-I` and `-D`.
-    `reassociate` lets the updates of a reduction run in any order.
+    `reassociate` lets the updates of a reduction run in any order. `assume` has preconditions on a
+    function's integer arguments, such as `n % 4 == 0`. `cflags` are those with which C is compiled.
     """
 
     scop: str | int | None = None
@@ -79,6 +83,8 @@ class ReadOptions:
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
     reassociate: bool = False
+    assume: tuple[str, ...] = ()
+    cflags: tuple[str, ...] = ()
 
 
 @contextmanager

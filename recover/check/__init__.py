@@ -1,0 +1,1 @@
+"""The checker. It alone constructs `Proved`; docs/soundness.md numbers its obligations."""

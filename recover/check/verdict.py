@@ -1,0 +1,44 @@
+"""The three answers of the checker."""
+
+from dataclasses import dataclass
+
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.findings import Violation
+from recover.poly.scop.mismatch import Mismatch, Sizes
+
+
+@dataclass(frozen=True)
+class Proved:
+    """All obligations are met, wherever the assumptions hold. Only this package makes one."""
+
+    assumptions: tuple[Assumption, ...] = ()
+
+
+@dataclass(frozen=True)
+class Refuted:
+    """A witness: dependences that are broken, or a run that ends otherwise.
+
+    `way_out` names an option under which the target would pass, in a sentence.
+    """
+
+    violations: tuple[Violation, ...] = ()
+    mismatch: Mismatch | None = None
+    assumptions: tuple[Assumption, ...] = ()
+    way_out: str = ""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Neither a proof nor a witness.
+
+    The `candidate` is what the polyhedral model has against a program, and is a witness only once
+    a run bears it out. `suspects` are further sizes at which to look for one.
+    """
+
+    doubt: Doubt
+    candidate: Refuted | None = None
+    suspects: tuple[Sizes, ...] = ()
+    is_past_limit: bool = False
+
+
+Answer = Proved | Refuted | Unknown

@@ -1,0 +1,96 @@
+"""Constructors for expressions, which make C's conversions explicit and fold the obvious."""
+
+from recover.ir.nodes import (
+    AddressOf,
+    Cast,
+    Const,
+    Deref,
+    Element,
+    Expr,
+    Op,
+    Place,
+    Pointer,
+    Read,
+    Scalar,
+    Select,
+    Type,
+)
+from recover.poly.scop import c_types
+
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+LOGICAL = ("&&", "||", "!")
+ZERO, ONE = Const(Scalar.INT, 0), Const(Scalar.INT, 1)
+
+
+def is_integer(type_: Type) -> bool:
+    return isinstance(type_, Scalar) and type_.is_integer
+
+
+def is_truth(value: Expr) -> bool:
+    """Whether the value is 0 or 1 by its operator."""
+    return isinstance(value, Op) and value.operator in (*COMPARISONS, *LOGICAL)
+
+
+def number(value: int) -> Const:
+    return Const(Scalar.INT if abs(value) < 2**31 else Scalar.LONG, value)
+
+
+def number_in(value: Expr) -> int | None:
+    """The value of an integer constant that has no name."""
+    is_plain = isinstance(value, Const) and not value.name and isinstance(value.value, int)
+    return int(value.value) if isinstance(value, Const) and is_plain else None
+
+
+def read(place: Place) -> Read:
+    return Read(place.type, place)
+
+
+def address(place: Place) -> Expr:
+    return place.pointer if isinstance(place, Deref) else AddressOf(Pointer(place.type), place)
+
+
+def deref(pointer: Expr) -> Place:
+    return pointer.place if isinstance(pointer, AddressOf) else Deref(pointer)
+
+
+def decayed(array: Place) -> Expr:
+    return address(Element(array, ZERO))
+
+
+def offset(pointer: Expr, count: Expr) -> Expr:
+    """`pointer + count`."""
+    return pointer if number_in(count) == 0 else Op(pointer.type, "+", (pointer, count))
+
+
+def cast(value: Expr, type_: Type, is_exact: bool = False) -> Expr:
+    if value.type == type_:
+        return value
+    known = number_in(value)
+    if known is not None and isinstance(type_, Scalar) and type_.is_integer:
+        return Const(type_, c_types.converted(known, type_), span=value.span)
+    return Cast(type_, value, is_exact, span=value.span)
+
+
+def common_type(left: Expr, right: Expr) -> Type:
+    """That of C's usual arithmetic conversions. Pointers keep the first one's."""
+    if isinstance(left.type, Scalar) and isinstance(right.type, Scalar):
+        return Scalar(c_types.common(left.type, right.type))
+    return right.type if isinstance(left.type, Scalar) else left.type
+
+
+def binary(left: Expr, operator: str, right: Expr) -> Expr:
+    """An operator on two numbers, or a comparison of two pointers."""
+    if operator in LOGICAL:
+        return Op(Scalar.INT, operator, (left, right), span=left.span)
+    type_ = common_type(left, left if operator in ("<<", ">>") else right)
+    operands = cast(left, type_), cast(right, type_)
+    return Op(Scalar.INT if operator in COMPARISONS else type_, operator, operands, span=left.span)
+
+
+def negation(test: Expr) -> Expr:
+    return Op(Scalar.INT, "!", (test,), span=test.span)
+
+
+def select(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    type_ = then.type if then.type == otherwise.type else common_type(then, otherwise)
+    return Select(type_, test, cast(then, type_), cast(otherwise, type_), span=test.span)

@@ -1,0 +1,1 @@
+"""SCoP detection and extraction: from the IR to the polyhedral model."""

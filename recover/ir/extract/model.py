@@ -1,0 +1,145 @@
+"""What extraction gives: a region's polyhedral model, and what its names stand for in the IR."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from recover.ir.nodes import Body, Expr, Function, Loop, Place, Region, Stmt, Var
+from recover.poly.domain import Domain
+from recover.poly.row import Row
+from recover.poly.scop.body import Expression
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.reading import Scop
+from recover.support.errors import InputError, Span
+
+
+class Scope(Enum):
+    """How much of a function its SCoPs take in."""
+
+    AS_WRITTEN = auto()
+    """The front end's regions. A call with loops, outside any nest, stands between SCoPs."""
+    INLINED = auto()
+    """The same regions, with such calls inlined too."""
+    WHOLE = auto()
+    """As much as can be: opening declarations, early returns and the results too."""
+
+
+class Use(NamedTuple):
+    """A place that a statement reads or writes, as the element that it is where `guard` holds."""
+
+    place: Place
+    array: str
+    subscripts: tuple[Row | None, ...]
+    guard: Domain
+    is_certain: bool
+
+
+class Placed(NamedTuple):
+    """One statement of the SCoP.
+
+    `node` is a `Written`, an `If` or an `Assign`, with values in the place of indices and pointers.
+    It runs where all the `guards`, which are tests on data, hold.
+    """
+
+    node: Stmt
+    counters: tuple[Var, ...]
+    guards: tuple[Expr, ...]
+    uses: tuple[Use, ...]
+
+
+class Memory(NamedTuple):
+    """What an array or a scalar of the SCoP is: `root`, by way of `path`.
+
+    The path has the name of each field, and `*` for each pointer that is followed. So `m->data[i]`
+    has `("*", "data", "*")`. `offsets` are what delinearization took from the flat subscripts of
+    all uses, by the level of each of the last ones.
+    """
+
+    root: Var
+    path: tuple[str, ...]
+    place: Place
+    """One of its uses."""
+    offsets: tuple[Row, ...] = ()
+    is_flat: bool = False
+    """Whether its rows were found by delinearization, and are not declared."""
+
+    @property
+    def is_behind_pointer(self) -> bool:
+        return "*" in self.path
+
+
+class Probe(NamedTuple):
+    """A value that is computed at these instances, though no statement is sure to compute it there.
+
+    It is what forward substitution leaves of a load or a division that was done ahead of its use.
+    An assertion is one too. One that is not `is_certain` is under a test on data.
+    """
+
+    value: Expression
+    accesses: tuple[Access, ...]
+    depth: int
+    domain: Domain
+    is_certain: bool
+    is_assertion: bool
+    span: Span | None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A region as a SCoP. The `scop` has no name or origin yet, and its statements no text.
+
+    An expression here reads variables for what they hold where the region starts.
+    """
+
+    region: Region
+    body: Body
+    """The region after the passes: counted loops, with values for indices and pointers."""
+    scop: Scop
+    statements: Mapping[str, Placed]
+    loops: tuple[tuple[Loop, tuple[Row, ...]], ...]
+    """Each with the entries that the vectors of its statements begin with."""
+    arrays: Mapping[str, Memory]
+    parameters: Mapping[str, Expr]
+    """The value of each: a variable, a named constant, a load, or a formula of those."""
+    names: Mapping[Var, str]
+    """The distinct name that each variable and counter has in the SCoP."""
+    declared: tuple[Var, ...]
+    """The data that the region declares."""
+    live_out: frozenset[Var]
+    """The variables whose values may be read after the region."""
+    exits: Mapping[Var, Expr]
+    """The exit value of each counter, index or pointer that the region changes and is live out."""
+    folded: Mapping[str, int]
+    """The named constants, and variables of known value, that had to be read as numbers."""
+    condition: Domain
+    """What the parameters must meet for the model to be true. It is among the assumptions."""
+    facts: Domain
+    """What assertions, tests and definitions before the region, or at its start, ensure of them."""
+    in_rows: Domain
+    """The parameters at which no inner subscript leaves its declared extent."""
+    probes: tuple[Probe, ...]
+    unwrapped: tuple[Expr, ...]
+    """Arithmetic that wraps at 64 bits, and was read as if it did not."""
+
+
+class Refusal(NamedTuple):
+    """A nest that is in no SCoP."""
+
+    node: Stmt
+    error: InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A function, with a `Region` for each of its SCoPs and no other.
+
+    All that is outside those is its skeleton. `parts` are in the order of the text.
+    """
+
+    function: Function
+    parts: tuple[Model | Refusal, ...]
+
+    @property
+    def models(self) -> list[Model]:
+        return [part for part in self.parts if isinstance(part, Model)]
