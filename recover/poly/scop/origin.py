@@ -1,12 +1,15 @@
 """The file that a kernel came from: what a writer must respect, and a comparison must look at."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.schedule import Statement
 from recover.poly.scop.assumptions import Doubt
 from recover.support.errors import Location, Text
+
+if TYPE_CHECKING:
+    from recover.poly.scop.reading import ReadOptions
 
 Words = tuple[str, ...]
 
@@ -175,3 +178,9 @@ class Origin(NamedTuple):
     """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""
     reading: Reading | None = None
     """For the whole body of a function, whose opening declarations are left out."""
+    function: str = ""
+    """The function that holds the region. A bare region has none."""
+    options: "ReadOptions | None" = None
+    """Those with which a program's `text` was lowered. A notation for schedules has none."""
+    lines: tuple[tuple[str, int], ...] = ()
+    """The line of each statement."""
