@@ -1,6 +1,6 @@
 """What extraction gives: a region's polyhedral model, and what its names stand for in the IR."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from recover.ir.nodes import Body, Expr, Function, Loop, Place, Region, Stmt, Var
 from recover.poly.domain import Domain
 from recover.poly.row import Row
+from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.body import Expression
 from recover.poly.scop.kernel import Access
 from recover.poly.scop.reading import Scop
@@ -63,6 +64,17 @@ class Memory(NamedTuple):
     offsets: tuple[Row, ...] = ()
     is_flat: bool = False
     """Whether its rows were found by delinearization, and are not declared."""
+    has_loose_rows: bool = False
+    """Whether pointers lead to its rows, which could then be anywhere."""
+    is_open: bool = False
+    """Whether it lies behind a pointer that no `restrict` keeps apart from the others."""
+    is_exposed: bool = False
+    """Whether it is a variable's own memory, at which some pointer could point."""
+
+    @property
+    def has_own_pointer(self) -> bool:
+        """Whether a pointer in memory leads to it, so that it may overlap its root's other fields."""
+        return "*" in self.path[1:]
 
     @property
     def is_behind_pointer(self) -> bool:
@@ -73,7 +85,8 @@ class Probe(NamedTuple):
     """A value that is computed at these instances, though no statement is sure to compute it there.
 
     It is what forward substitution leaves of a load or a division that was done ahead of its use.
-    An assertion is one too. One that is not `is_certain` is under a test on data.
+    So is a division that became a parameter, and an assertion.
+    One that is not `is_certain` is under a test on data.
     """
 
     value: Expression
@@ -116,8 +129,15 @@ class Model:
     """What the parameters must meet for the model to be true. It is among the assumptions."""
     facts: Domain
     """What assertions, tests and definitions before the region, or at its start, ensure of them."""
-    in_rows: Domain
-    """The parameters at which no inner subscript leaves its declared extent."""
+    in_rows: Callable[[], Domain]
+    """Works out the parameters at which no inner subscript leaves its declared extent.
+
+    There are none if some statement leaves one whenever it runs.
+    """
+    loaded_sizes: tuple[Expr, ...]
+    """The parameters in memory that no store through a pointer is assumed to change."""
+    reachable: tuple[tuple[str, Var], ...]
+    """Each array of integers, with a counter or a size that it is assumed not to overlap."""
     probes: tuple[Probe, ...]
     unwrapped: tuple[Expr, ...]
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""
@@ -139,6 +159,8 @@ class Outline:
 
     function: Function
     parts: tuple[Model | Refusal, ...]
+    risks: tuple[Doubt, ...] = ()
+    """Why the function may be undefined where its models are not, as by a false `restrict`."""
 
     @property
     def models(self) -> list[Model]:
