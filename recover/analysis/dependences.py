@@ -70,7 +70,7 @@ class Dependences:
 
     def is_legal(self, schedule: Schedule) -> bool:
         """Whether every instance runs after all those it depends on, and never beside one."""
-        if self.kernel.origin and self.kernel.origin.interface:
+        if self.kernel.variables is not None:
             return next(self._faults(schedule), None) is None
         return next(chain(self.broken(schedule), self._races(schedule)), None) is None
 

@@ -10,7 +10,7 @@ from recover.poly.row import Row
 from recover.poly.schedule import Statement, shared_loops
 from recover.poly.scop.findings import Temporary
 from recover.poly.scop.kernel import Access, Kernel, Web, accesses_of
-from recover.poly.scop.origin import Local
+from recover.poly.scop.variables import Local
 from recover.poly.workspace import Workspace, model_name
 from recover.support.errors import UndecidedError
 
@@ -46,8 +46,7 @@ def scratch_webs(kernel: Kernel, array: str) -> Webs:
     """Those of a program's variable that would be private, were its last values not kept."""
     uses = [access for access in accesses_of(kernel.computations) if access.array == array]
     is_candidate = (
-        kernel.origin is not None
-        and kernel.origin.interface is not None
+        kernel.variables is not None
         and array not in kernel.dead
         and any(not access.is_write for access in uses)
         and all(access.is_exact for access in uses if access.is_write)

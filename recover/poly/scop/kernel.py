@@ -11,12 +11,13 @@ from recover.poly.marks import PARALLEL
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt
-from recover.poly.scop.origin import Origin
+from recover.poly.scop.variables import Variables
 from recover.support.notebook import as_text
 from recover.support.phrases import listing
 
 if TYPE_CHECKING:
     from recover.poly.scop.body import Expression
+    from recover.poly.scop.origin import Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +131,8 @@ class Kernel:
     """What must hold for this to be a true model of its file, `named_sizes` aside."""
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """What its file says that is left out."""
+    variables: Variables | None = field(default=None, compare=False, repr=False)
+    """Only a program has these."""
 
     _repr_pretty_ = as_text
 
@@ -148,12 +151,12 @@ class Kernel:
     @property
     def named_sizes(self) -> tuple[tuple[str, int], ...]:
         """The parameters to which the file gives a value, as in `#define N 100`."""
-        return self.origin.surroundings.named_sizes if self.origin else ()
+        return self.variables.named_sizes if self.variables else ()
 
     @property
     def dead(self) -> frozenset[str]:
         """The variables whose values nothing reads after the loops."""
-        return self.origin.interface.dead if self.origin and self.origin.interface else frozenset()
+        return self.variables.dead if self.variables else frozenset()
 
     @property
     def has_accesses(self) -> bool:
@@ -177,7 +180,7 @@ class Kernel:
 
     def thread_local_users(self) -> dict[str, str]:
         """The statements that use a thread-local variable, each with such a variable."""
-        own = self.origin.surroundings.thread_local if self.origin else frozenset()
+        own = self.variables.thread_local if self.variables else frozenset()
         sizes = own.intersection(self.schedule.parameters)
         return {
             c.statement: min(names)

@@ -55,17 +55,43 @@ class Scop:
     variables: Variables | None = None
     """Only a program has these."""
 
+    def __post_init__(self) -> None:  # ADAPTER
+        old = getattr(self.origin, "interface", None)
+        if self.variables is None and old:
+            from recover.poly.scop.variables import ConcurrentLoop, Local
+
+            around = self.origin.surroundings
+            loops = tuple(
+                ConcurrentLoop(
+                    m.position, m.kind, m.pragma, m.statements,
+                    tuple(n for n, _ in m.shared), tuple((n, "+") for n in m.folded), m.kept,
+                )
+                for m in old.marked
+            )  # fmt: skip
+            own = tuple(Local(*x) for x in old.locals)
+            found = Variables(old.dead, own, around.thread_local, around.named_sizes, loops)
+            object.__setattr__(self, "variables", found)
+
     def kernel(self, schedule: Schedule) -> Kernel:
         """The SCoP as a source, given the normal form of its schedule."""
         used = [atom for atom in self.context.atoms() if isinstance(atom, str)]
         schedule = replace(schedule, parameters=tuple(dict.fromkeys((*schedule.parameters, *used))))
-        details = self.computations, self.arrays, self.context, self.origin, self.assumptions
-        marked = self.origin.interface.marked if self.origin and self.origin.interface else ()
-        kept = [Doubt("no mark says lastprivate", loop.pragma) for loop in marked if loop.kept]
+        loops = self.variables.concurrent if self.variables else ()
+        kept = [Doubt("no mark says lastprivate", own.pragma) for own in loops if own.lastprivate]
         if kept:
             schedule = schedule.sequential()
         left_out = (f"{d}, so the loops are read as sequential" for d in (*self.doubts, *kept[:1]))
-        return Kernel(self.name, schedule, *details, (*self.notes, *left_out))
+        return Kernel(
+            name=self.name,
+            schedule=schedule,
+            computations=self.computations,
+            arrays=self.arrays,
+            context=self.context,
+            origin=self.origin,
+            assumptions=self.assumptions,
+            notes=(*self.notes, *left_out),
+            variables=self.variables,
+        )
 
 
 @dataclass(frozen=True, slots=True)
