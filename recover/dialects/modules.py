@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from recover.analysis.correction import correct_script
 from recover.analysis.dependences import Dependences
 from recover.analysis.repair import repairing_steps
-from recover.codegen.mlir.loop_writer import SCHEDULE_TAG
 from recover.dialects.directives import Directive, read_sequence
 from recover.dialects.knobs import reader as tune_ops
 from recover.dialects.polymorphous.reader import expanding, unexpanded, validator_for
@@ -19,6 +18,7 @@ from recover.frontends.mlir import reader
 from recover.frontends.mlir.ops import Op
 from recover.frontends.mlir.payload import Payload, read_region
 from recover.frontends.mlir.text import sequences_in
+from recover.frontends.mlir.vocabulary import SCHEDULE_TAG
 from recover.poly.flat import FlatSchedule
 from recover.poly.marks import PARALLEL
 from recover.poly.scop.kernel import Kernel

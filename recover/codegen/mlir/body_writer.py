@@ -2,41 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
-from recover.codegen.mlir.emitter import (
-    inline,
-    memref_parts,
-    type_of,
-)
+from recover.codegen.mlir.emitter import inline, type_of
 from recover.codegen.mlir.number_writer import NumberWriter
 from recover.frontends.mlir import foreign
+from recover.frontends.mlir.vocabulary import ARITHMETIC, FUNCTIONS, memref_parts
 from recover.poly.row import Row
 from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.poly.scop.c_types import is_integer, is_unsigned
 from recover.poly.scop.kernel import Computation
 from recover.support.errors import InputError
 
-# The op for floats, for signed and for unsigned integers.
-ARITHMETIC = {
-    "+": ("addf", "addi", "addi"), "-": ("subf", "subi", "subi"), "*": ("mulf", "muli", "muli"),
-    "/": ("divf", "divsi", "divui"), "%": ("", "remsi", "remui"), "&": ("", "andi", "andi"),
-    "|": ("", "ori", "ori"), "^": ("", "xori", "xori"), "<<": ("", "shli", "shli"),
-    ">>": ("", "shrsi", "shrui"),
-}  # fmt: skip
+# The predicate for floats, for signed and for unsigned integers.
 COMPARISONS = {
     "==": ("oeq", "eq", "eq"), "!=": ("une", "ne", "ne"), "<": ("olt", "slt", "ult"),
     "<=": ("ole", "sle", "ule"), ">": ("ogt", "sgt", "ugt"), ">=": ("oge", "sge", "uge"),
-}  # fmt: skip
-# By the name of the C function for doubles.
-FUNCTIONS = {
-    "fabs": "math.absf", "pow": "math.powf", "rint": "math.roundeven", "fmod": "arith.remf",
-    "fmax": "arith.maxnumf", "fmin": "arith.minnumf",
-} | {
-    name: f"math.{name}"
-    for name in (
-        "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copysign",
-        "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fma", "log", "log10",
-        "log1p", "log2", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
-    )
 }  # fmt: skip
 _SYNONYMS = {"nearbyint": "math.roundeven"} | dict.fromkeys(("abs", "labs", "llabs"), "math.absi")
 

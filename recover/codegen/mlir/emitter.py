@@ -12,11 +12,6 @@ from recover.support.errors import InputError, LimitError
 from recover.support.names import fresh
 
 _FLOATS = {"float": "f32", "double": "f64", "long double": "f80"}
-C_TYPES = {
-    "f32": "float", "f64": "double", "f80": "long double", "i1": "_Bool", "i8": "signed char",
-    "i16": "short", "i32": "int", "i64": "long", "index": "long",
-}  # fmt: skip
-_MEMREF = re.compile(r"memref<((?:(?:\d+|\?)x)*)(\w+)(?:, (.*))?>")
 
 Variables = Mapping[int | str, str]
 """The SSA value of each iterator, by position, and of each parameter."""
@@ -76,21 +71,6 @@ def comment(text: str) -> str:
     return f"// {''.join(c if c.isprintable() else ' ' for c in text)}".rstrip()
 
 
-def string(text: str) -> str:
-    """A string attribute."""
-
-    def spelled(byte: int) -> str:
-        if chr(byte) == "\n":
-            return "\\n"
-        return chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\' else f"\\{byte:02X}"
-
-    return f'"{"".join(map(spelled, text.encode(errors="replace")))}"'
-
-
-def symbol(name: str) -> str:
-    return f"@{name}" if re.fullmatch(r"[A-Za-z_][\w$.]*", name, re.ASCII) else f"@{string(name)}"
-
-
 def integer(value: int) -> str:
     if abs(value) >= 2**63:
         raise LimitError(f"{value} would overflow MLIR's 64-bit integers")
@@ -103,12 +83,6 @@ def type_of(c_type: str | None) -> str:
     if c_type not in _FLOATS:
         raise InputError(f"MLIR has no type for {c_type or 'an array of unknown elements'}")
     return _FLOATS[c_type]
-
-
-def memref_parts(type_: str) -> tuple[list[str], str, str]:
-    """A ranked memref's extents, element, and layout and memory space. Any other is an element."""
-    found = _MEMREF.fullmatch(type_)
-    return (found[1].split("x")[:-1], found[2], found[3] or "") if found else ([], type_, "")
 
 
 def expression(row: Row, names: Variables) -> str:

@@ -20,9 +20,16 @@ from recover.codegen.mlir.emitter import (
     applied_set,
     inline,
     integer,
+)
+from recover.codegen.mlir.signature import Function, signature_of
+from recover.frontends.mlir.signature import FrameSlot, Signature
+from recover.frontends.mlir.vocabulary import (
+    INSTANCE_TAG,
+    NAMES_TAG,
+    SCHEDULE_TAG,
+    STATEMENT_TAG,
     string,
 )
-from recover.codegen.mlir.signature import FrameSlot, Function, Signature, signature_of
 from recover.poly import piecewise
 from recover.poly.domain import Domain
 from recover.poly.marks import PARALLEL, UNROLL
@@ -32,11 +39,6 @@ from recover.poly.schedule import Path, Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.support.errors import InputError
 
-SCHEDULE_TAG, STATEMENT_TAG, INSTANCE_TAG = "recover.schedule", "statement", "instance"
-NAMES_TAG = "recover.names"
-"""The names of the arguments, which `mlir-opt` does not keep."""
-RESULT_TAG = "recover.result"
-"""On a scalar that only holds a value until it is returned."""
 _LARGEST_SIZE = 2**31
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from recover.codegen.mlir.emitter import Emitter, symbol
+from recover.codegen.mlir.emitter import Emitter
 from recover.codegen.mlir.loop_writer import write_function, write_stretch
-from recover.codegen.mlir.signature import Signature
 from recover.frontends.mlir.ops import Block, Op
 from recover.frontends.mlir.regions import Region
+from recover.frontends.mlir.signature import Signature
 from recover.frontends.mlir.text import (
     block_end,
     code_end,
@@ -18,6 +18,7 @@ from recover.frontends.mlir.text import (
     respelled,
     sequences_in,
 )
+from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.origin import Origin

@@ -5,16 +5,18 @@ from textwrap import dedent
 
 from recover.codegen.loops.nodes import Node
 from recover.codegen.mlir.copies import expanded_for
-from recover.codegen.mlir.emitter import Emitter, symbol
+from recover.codegen.mlir.emitter import Emitter
 from recover.codegen.mlir.loop_writer import NO_TAGS, Tags, affine_module, write_function
-from recover.codegen.mlir.signature import Signature, with_copies
+from recover.codegen.mlir.signature import with_copies
 from recover.codegen.mlir.splicing import Splicer
 from recover.frontends.mlir.foreign import is_math_call
 from recover.frontends.mlir.ops import GLOBAL, symbols_reached
 from recover.frontends.mlir.parser import without_locations
 from recover.frontends.mlir.payload import Payload
 from recover.frontends.mlir.reader import functions_in
+from recover.frontends.mlir.signature import Signature
 from recover.frontends.mlir.stretches import Search
+from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.system.llvm import mlir_opt

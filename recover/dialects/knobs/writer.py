@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from recover.codegen.mlir.emitter import string
 from recover.dialects.recover_ops import writer as recover_ops
 from recover.dialects.upstream import writer as upstream
 from recover.dialects.upstream.sequence import Knobs
+from recover.frontends.mlir.vocabulary import string
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel

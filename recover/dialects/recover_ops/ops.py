@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
-from recover.codegen.mlir.emitter import Emitter, comment, string
+from recover.codegen.mlir.emitter import Emitter, comment
 from recover.dialects.directives import Directive
+from recover.frontends.mlir.vocabulary import string
 from recover.poly.scop.reading import blame
 from recover.support.errors import Text
 from recover.support.names import is_variable

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from recover.codegen.mlir.emitter import Emitter, comment
-from recover.codegen.mlir.loop_writer import STATEMENT_TAG
 from recover.codegen.mlir.writer import write_payload
 from recover.dialects.recover_ops.ops import START, VERSION, attributes_of, op_name, spelled
+from recover.frontends.mlir.vocabulary import STATEMENT_TAG
 from recover.poly.normal_form import normal_form
 from recover.poly.scop.kernel import Kernel
 from recover.support.errors import InputError

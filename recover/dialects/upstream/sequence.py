@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from recover.codegen.mlir.emitter import Emitter, comment, string
+from recover.codegen.mlir.emitter import Emitter, comment
 from recover.dialects.upstream.bands import PayloadBand
 from recover.dialects.upstream.route import Arrange, Dissolve, Join, Permute, StockMove, Walk
+from recover.frontends.mlir.vocabulary import string
 from recover.poly.marks import PARALLEL, UNROLL
 from recover.poly.row import Row
 from recover.support.errors import CheckFailedError

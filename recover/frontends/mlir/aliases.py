@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from recover.codegen.mlir.emitter import C_TYPES, memref_parts
 from recover.frontends.mlir import foreign
 from recover.frontends.mlir.nests import Nests
 from recover.frontends.mlir.ops import ALLOCATIONS, GLOBAL, Value, free_values
 from recover.frontends.mlir.regions import Host, Region
+from recover.frontends.mlir.vocabulary import C_TYPES, memref_parts
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Computation, accesses_of, no_overlap, ranks_of
 from recover.support.phrases import listing

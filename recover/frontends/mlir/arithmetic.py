@@ -1,8 +1,8 @@
 """The ops of `arith` and `math` as the operations of C that round and wrap alike."""
 
-from recover.codegen.mlir.body_writer import ARITHMETIC, FUNCTIONS
 from recover.frontends.mlir.foreign import is_math_call
 from recover.frontends.mlir.ops import Op
+from recover.frontends.mlir.vocabulary import ARITHMETIC, FUNCTIONS
 from recover.poly.scop import c_types
 from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Operation
 

@@ -60,7 +60,7 @@ def plain(attribute: Attribute) -> Any:
             return [plain(item) for item in attribute.data]
         case builtin.DenseArrayBase():
             return list(attribute.get_values())
-        case builtin.DenseIntOrFPElementsAttr() if len(attribute) <= 64:
+        case builtin.DenseIntOrFPElementsAttr() if len(attribute) <= 4096:
             return list(attribute.get_values())
         case builtin.SymbolRefAttr():
             return attribute.root_reference.data

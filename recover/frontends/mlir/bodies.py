@@ -10,12 +10,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from recover.codegen.mlir.emitter import C_TYPES
 from recover.frontends.mlir import foreign
 from recover.frontends.mlir.arithmetic import converted, operation
 from recover.frontends.mlir.nests import Nests
 from recover.frontends.mlir.ops import Op, Value
 from recover.frontends.mlir.sites import Arm, Element, Site
+from recover.frontends.mlir.vocabulary import C_TYPES
 from recover.poly.row import Row
 from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.support import limits

@@ -6,8 +6,8 @@ among its operands, a `touch` of each array that it may read or write.
 
 import re
 
-from recover.codegen.mlir.emitter import C_TYPES
 from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Op, symbols_reached, walk
+from recover.frontends.mlir.vocabulary import C_TYPES
 from recover.poly.scop.body import Call, Expression, Load, Store
 from recover.poly.scop.kernel import Array
 

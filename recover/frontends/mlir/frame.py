@@ -3,11 +3,17 @@
 import re
 from dataclasses import replace
 
-from recover.codegen.mlir.emitter import C_TYPES, memref_parts, string, symbol
-from recover.codegen.mlir.loop_writer import NAMES_TAG, RESULT_TAG
-from recover.codegen.mlir.signature import FrameSlot, Signature
 from recover.frontends.mlir.ops import GLOBAL, LOADS, Op, Value
+from recover.frontends.mlir.signature import FrameSlot, Signature
 from recover.frontends.mlir.values import Values, sizes_in
+from recover.frontends.mlir.vocabulary import (
+    C_TYPES,
+    NAMES_TAG,
+    RESULT_TAG,
+    memref_parts,
+    string,
+    symbol,
+)
 from recover.poly.row import Row
 from recover.poly.scop.body import Load
 from recover.poly.scop.kernel import Array

@@ -28,6 +28,7 @@ class Value:
     name: str
     op: Op | None = None
     spelling: str = ""
+    users: list[Op] = field(default_factory=list, repr=False)
 
     @property
     def is_memref(self) -> bool:

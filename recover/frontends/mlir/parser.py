@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from recover.codegen.mlir.emitter import symbol
 from recover.frontends.mlir.attributes import plain, with_products_quoted
 from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Block, Op, Value
+from recover.frontends.mlir.vocabulary import symbol
 from recover.support.errors import InputError, Location, Span, Text
 from recover.system import tools
 from recover.system.llvm import find_tool
@@ -97,6 +97,8 @@ def _link(module: Op, resources: str) -> None:
             defined.setdefault(symbol(name), []).append(op)
     for op in module.walk():
         op.symbols = [s for name in _SYMBOL.findall(op.form) for s in defined.get(name, ())]
+        for operand in op.operands:
+            operand.users.append(op)
         if op.name == GLOBAL:
             values = "".join(v for s in op.symbols for v in _FIRST_VALUE.findall(s.lines[0]))
             op.verbatim["value"] = values + resources * ("dense_resource" in values)

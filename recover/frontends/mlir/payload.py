@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.copies import Copy, computation_of, restated, values_of
 from recover.analysis.order import run_alike
-from recover.codegen.mlir.loop_writer import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
-from recover.codegen.mlir.signature import Signature
 from recover.formats import plain
 from recover.frontends.mlir import aliases
 from recover.frontends.mlir.attributes import AffineMap
@@ -19,7 +17,9 @@ from recover.frontends.mlir.frame import Frame
 from recover.frontends.mlir.nests import Nests
 from recover.frontends.mlir.ops import Op, Value
 from recover.frontends.mlir.regions import Region
+from recover.frontends.mlir.signature import Signature
 from recover.frontends.mlir.sites import Site
+from recover.frontends.mlir.vocabulary import INSTANCE_TAG, SCHEDULE_TAG, STATEMENT_TAG
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.marks import Mark

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from recover.codegen.mlir.emitter import memref_parts
 from recover.frontends.mlir.foreign import is_pure
 from recover.frontends.mlir.inlining import canonical, inlined
 from recover.frontends.mlir.ops import (
@@ -25,6 +24,7 @@ from recover.frontends.mlir.ops import (
     walk,
 )
 from recover.frontends.mlir.values import is_size_arithmetic
+from recover.frontends.mlir.vocabulary import memref_parts
 from recover.poly.scop.origin import Words
 
 _TIMELESS = (

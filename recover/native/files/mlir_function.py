@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from recover.codegen.mlir.emitter import C_TYPES, memref_parts
 from recover.frontends.mlir.frame import Frame
 from recover.frontends.mlir.ops import GLOBAL, Op, symbols_reached, walk
 from recover.frontends.mlir.reader import functions_in, kernels_among
+from recover.frontends.mlir.vocabulary import C_TYPES, memref_parts
 from recover.native.files.formula import Formula
 from recover.native.files.function import RESULT, Function, Variable, refusal
 from recover.poly.scop.reading import ReadOptions
