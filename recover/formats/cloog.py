@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recover.formats.openscop.columns import Columns
+from recover.formats.openscop.columns import MatrixColumns
 from recover.formats.openscop.syntax import Lines, Matrix, Relation
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
@@ -32,7 +32,7 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     scatterings = _scatterings(lines, depths, size)
     statements, notes = [], tuple[str, ...]()
     for k, (domain, depth, scattering) in enumerate(zip(domains, depths, scatterings, strict=True)):
-        columns = Columns(parameters, depth)
+        columns = MatrixColumns(parameters, depth)
         given = columns.pieces(scattering) if scattering else (Piece(()),)
         pieces = tuple(_with_other_iterators(piece, depth) for piece in given)
         if pieces != given and (scattering or count > 1):
@@ -41,7 +41,7 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         span = (scattering or domain).span
         statements.append(FlatStatement(f"S{k + 1}", iterators[:depth], pieces, points, span=span))
     values: dict[int | str, Row] = {k: Row.atom(name) for k, name in enumerate(parameters)}
-    sizes = Columns((), size).points(context).substitute(values)
+    sizes = MatrixColumns((), size).points(context).substitute(values)
     stages = (Stage("", FlatSchedule(parameters, tuple(statements))),)
     return (Scop("", stages, context=sizes, notes=notes, assumptions=assumed_of((), sizes)),)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from recover.analysis.relations import beyond
 from recover.formats.isl import syntax
-from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.entries import IslEntry, points
 from recover.formats.isl.maps import statement_pieces
 from recover.formats.isl.text import context_text, entry_text, map_entries, padded, union_text
 from recover.poly.domain import EVERYWHERE
@@ -172,7 +172,7 @@ class _Reader:
         return meant
 
     @contextmanager
-    def _isl(self, string: str, is_domain: bool = False) -> Iterator[list[Entry]]:
+    def _isl(self, string: str, is_domain: bool = False) -> Iterator[list[IslEntry]]:
         """The entries of a string. An error within is moved to the string's place in the file."""
         try:
             declared, entries = syntax.whole(Span(Text("", string), 0))
@@ -197,7 +197,7 @@ class _Reader:
             raise type(error)(error.cause, place) from None
 
 
-def _of(name: str, entries: list[Entry]) -> list[Entry]:
+def _of(name: str, entries: list[IslEntry]) -> list[IslEntry]:
     if not entries:
         raise InputError(f"this says nothing of {name}")
     if stranger := next((entry for entry in entries if entry.name != name), None):

@@ -9,11 +9,11 @@ from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
 from recover.search.alpha.beam import AlphaSearch
 from recover.search.alpha.bound import alpha_bound
-from recover.search.alpha.matrices import Task
+from recover.search.alpha.matrices import MatrixTask
 from recover.search.alpha.scaffold import scaffolded_rows
 from recover.search.beta.beam import tree_edits
 from recover.search.beta.bound import beta_bound, exact_search
-from recover.search.beta.layout import Editor, Layout, representatives
+from recover.search.beta.layout import Editor, TreeLayout, representatives
 from recover.search.budget import Budget
 from recover.search.spelling import padded, row_step, task_of, tree_steps
 from recover.transform.steps import Embed, Step, Unembed
@@ -36,8 +36,8 @@ class _Problem:
         self.pairs = [(padded(own, goal.depth), padded(goal, own.depth)) for own, goal in pairs]
         self.start = source.with_statements(own for own, _ in self.pairs)
         self.layouts = (
-            Layout.of([own.beta for own, _ in self.pairs]),
-            Layout.of([goal.beta for _, goal in self.pairs]),
+            TreeLayout.of([own.beta for own, _ in self.pairs]),
+            TreeLayout.of([goal.beta for _, goal in self.pairs]),
         )
 
 
@@ -51,10 +51,10 @@ class AffineSearch:
 
     def __init__(self, effort: int) -> None:
         self._effort = effort
-        self._tasks: dict[tuple[tuple[Row, ...], tuple[Row, ...], int], Task] = {}
-        self._alphas: dict[tuple[Task, ...], AlphaSearch] = {}
-        self._alpha_bounds: dict[tuple[Task, ...], int] = {}
-        self._betas: dict[tuple[Layout, Layout, tuple[int, ...], bool], Editor] = {}
+        self._tasks: dict[tuple[tuple[Row, ...], tuple[Row, ...], int], MatrixTask] = {}
+        self._alphas: dict[tuple[MatrixTask, ...], AlphaSearch] = {}
+        self._alpha_bounds: dict[tuple[MatrixTask, ...], int] = {}
+        self._betas: dict[tuple[TreeLayout, TreeLayout, tuple[int, ...], bool], Editor] = {}
         self.work = 0
 
     def steps(self, source: Schedule, target: Schedule, thorough: bool) -> list[Step]:
@@ -92,9 +92,9 @@ class AffineSearch:
             self.work += 100 * len(depths) + budget.spent
         return self._betas[key]
 
-    def _users(self, problem: _Problem) -> dict[Task, list[int]]:
+    def _users(self, problem: _Problem) -> dict[MatrixTask, list[int]]:
         """Each distinct task, with the positions of the statements that have it."""
-        users: dict[Task, list[int]] = {}
+        users: dict[MatrixTask, list[int]] = {}
         for position, (own, goal) in enumerate(problem.pairs):
             if own.alpha != goal.alpha:
                 key = (own.alpha, goal.alpha, len(own.iterators))
@@ -117,7 +117,7 @@ class AffineSearch:
                 steps.append(row_step(move, [problem.pairs[k][0].name for k in positions]))
         return steps
 
-    def _solved_in_parts(self, tasks: tuple[Task, ...], thorough: bool) -> list[AlphaSearch]:
+    def _solved_in_parts(self, tasks: tuple[MatrixTask, ...], thorough: bool) -> list[AlphaSearch]:
         """One search for all tasks or, if that finds nothing, for halves, down to single tasks."""
         search, half = self._alpha(tasks, thorough), len(tasks) // 2
         if search.best is not None or not half:
@@ -125,7 +125,7 @@ class AffineSearch:
         parts = (tasks[:half], tasks[half:])
         return [search for part in parts for search in self._solved_in_parts(part, False)]
 
-    def _alpha(self, tasks: tuple[Task, ...], thorough: bool) -> AlphaSearch:
+    def _alpha(self, tasks: tuple[MatrixTask, ...], thorough: bool) -> AlphaSearch:
         if tasks not in self._alphas:
             self._alphas[tasks] = search = AlphaSearch(tasks)
             budget = self._budget(_QUICK_WORK + 2000 * len(tasks))

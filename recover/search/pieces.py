@@ -9,7 +9,7 @@ from recover.poly.domain import Domain
 from recover.poly.injectivity import is_one_to_one
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
-from recover.search.beta.layout import Layout
+from recover.search.beta.layout import TreeLayout
 from recover.support.errors import StepError
 from recover.transform.script import Script
 from recover.transform.steps import Collapse, Embed, IndexSetSplit, Step
@@ -150,13 +150,13 @@ def _joined(source: Schedule, target: Schedule, names: Sequence[str]) -> Schedul
             kept[leaf] = len(statements)
             whole = piece if parent is None else _one_to_one(wholes.pop(parent), source, target)
             statements.append(whole)
-    order, heights = Layout.of([s.beta for s in source]).restricted(kept)
+    order, heights = TreeLayout.of([s.beta for s in source]).restricted(kept)
     order = tuple(kept[leaf] for leaf in order)
     depths = [s.depth for s in statements]
     heights = tuple(
         min(h, depths[a], depths[b]) for h, a, b in zip(heights, order, order[1:], strict=False)
     )
-    paths = Layout(order, heights).paths(depths)
+    paths = TreeLayout(order, heights).paths(depths)
     return source.with_statements(
         s.placed(s.alpha, p) for s, p in zip(statements, paths, strict=True)
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from recover.poly.injectivity import has_full_rank, is_one_to_one
 from recover.poly.row import ZERO, Atom, Row
 from recover.poly.schedule import Path, Statement
-from recover.search.alpha.matrices import Kind, Matrix, Move, Task
-from recover.search.beta.layout import Edit, Editor, Layout, Permute, SetHeight, stretches
+from recover.search.alpha.matrices import Kind, Matrix, MatrixTask, Move
+from recover.search.beta.layout import Edit, Editor, SetHeight, Shuffle, TreeLayout, stretches
 from recover.support.errors import UndecidedError
 from recover.transform.steps import (
     Densify,
@@ -61,11 +61,11 @@ def matrix_of(rows: Sequence[Row], columns: Sequence[Atom]) -> Matrix:
     )
 
 
-def task_of(own: Statement, goal: Statement, parameters: Sequence[str]) -> Task:
+def task_of(own: Statement, goal: Statement, parameters: Sequence[str]) -> MatrixTask:
     """The matrices of two equally deep schedules of one statement."""
     count, columns = len(own.iterators), columns_of(own, goal, parameters)
     floors = len(columns) - count - len(parameters)
-    task = Task(matrix_of(own.alpha, columns), matrix_of(goal.alpha, columns), count, floors)
+    task = MatrixTask(matrix_of(own.alpha, columns), matrix_of(goal.alpha, columns), count, floors)
     if has_full_rank(own.alpha, count) and has_full_rank(goal.alpha, count):
         return task
     return task._replace(on_domain=_OnDomain(own, columns))
@@ -89,10 +89,10 @@ def row_step(move: Move, names: Sequence[str]) -> Step:
             return Reshape(names, at, move.other, move.factor)
 
 
-def tree_steps(start: Layout, edits: Sequence[Edit]) -> Iterator[Step]:
+def tree_steps(start: TreeLayout, edits: Sequence[Edit]) -> Iterator[Step]:
     editor = Editor(start)
     for edit in _tidied(start, edits):
-        if isinstance(edit, Permute):
+        if isinstance(edit, Shuffle):
             yield _reorder(editor.heights, edit)
             editor.make(edit)
             continue
@@ -105,7 +105,7 @@ def tree_steps(start: Layout, edits: Sequence[Edit]) -> Iterator[Step]:
             editor.set_height(edit.place, height + 1 if rises else height - 1)
 
 
-def _tidied(start: Layout, edits: Sequence[Edit]) -> Iterator[Edit]:
+def _tidied(start: TreeLayout, edits: Sequence[Edit]) -> Iterator[Edit]:
     """Between two Reorders any order works: split first, which stays legal more often."""
     editor = Editor(start)
     wanted: dict[int, int] = {}
@@ -132,7 +132,7 @@ def _path(heights: Sequence[int], place: int, length: int) -> Path:
     return tuple(path)
 
 
-def _reorder(heights: Sequence[int], edit: Permute) -> Reorder:
+def _reorder(heights: Sequence[int], edit: Shuffle) -> Reorder:
     start = min(child.start for child in edit.children)
     loop = next(r for r in stretches(heights, 0, len(heights) + 1, edit.depth) if start in r)
     landing = dict(

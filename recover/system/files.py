@@ -32,7 +32,7 @@ def decode(name: str, data: bytes) -> Text:
         raise LimitError(TOO_LONG, Location(name))
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     reading = max(readings, key=lambda reading: _likeness_to_code(str(reading)))
-    content = "\ufeff" * (reading.bom and reading.encoding == "utf_8") + str(reading)
+    content = f"\ufeff{reading}" if reading.bom and reading.encoding == "utf_8" else str(reading)
     if content.count("\0") == 1:
         text, at = Text(name, content), content.index("\0")
         raise text.error("a NUL byte: this is a binary file, or a damaged one", at, at + 1)

@@ -24,7 +24,7 @@ from recover.support.errors import InputError, Span, UndecidedError
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IslEntry:
     """`name[iterators] -> target[outputs] : condition`; a set has no outputs.
 
     Integer atoms past the iterators are unknowns, as in `relations`.
@@ -95,7 +95,7 @@ class Entry:
                 cases = [(*case, Constraint(output - v, True)) for case in cases for v in values]
         return cases
 
-    def substitute(self, values: Mapping[int | str, Row]) -> "Entry":
+    def substitute(self, values: Mapping[int | str, Row]) -> "IslEntry":
         return replace(
             self,
             outputs=self.outputs and tuple(row.substitute(values) for row in self.outputs),
@@ -131,7 +131,7 @@ def _short_range(output: Row, size: int, part: Conjunction) -> list[Row]:
     return min(ranges, key=len, default=[])
 
 
-def points(entries: Iterable[Entry], size: int) -> Domain:
+def points(entries: Iterable[IslEntry], size: int) -> Domain:
     """The union of sets that have `size` dimensions."""
     domains = []
     for entry in entries:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from recover.analysis.relations import covered, disjoint
 from recover.formats.isl import syntax
-from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.entries import IslEntry, points
 from recover.formats.isl.syntax import IslTokens
 from recover.formats.isl.text import map_entries, padded, union_text
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
@@ -72,8 +72,8 @@ def write(kernel: Kernel, schedule: Schedule) -> str:
     return union_text(schedule.parameters, entries, one_a_line=True) + "\n"
 
 
-def _by_statement(tokens: Tokens, declared: syntax.Parameters) -> dict[str, list[Entry]]:
-    by_name: dict[str, list[Entry]] = {}
+def _by_statement(tokens: Tokens, declared: syntax.Parameters) -> dict[str, list[IslEntry]]:
+    by_name: dict[str, list[IslEntry]] = {}
     target = None
     for entry in syntax.entries(tokens, declared):
         if target not in (None, entry.target):
@@ -86,7 +86,7 @@ def _by_statement(tokens: Tokens, declared: syntax.Parameters) -> dict[str, list
     return by_name
 
 
-def _statement(name: str, entries: Sequence[Entry]) -> FlatStatement:
+def _statement(name: str, entries: Sequence[IslEntry]) -> FlatStatement:
     first = entries[0]
     size = len(first.iterators)
     pieces = statement_pieces(entries, size)
@@ -97,7 +97,7 @@ def _statement(name: str, entries: Sequence[Entry]) -> FlatStatement:
 
 
 def statement_pieces(
-    entries: Sequence[Entry], size: int, domain: Domain = EVERYWHERE
+    entries: Sequence[IslEntry], size: int, domain: Domain = EVERYWHERE
 ) -> tuple[Piece, ...]:
     """What the entries of one statement, which has `size` iterators, say of its dates."""
     pieces = []

@@ -13,7 +13,7 @@ from recover.analysis.relations import (
     workspace_for,
 )
 from recover.formats.isl import syntax
-from recover.formats.isl.entries import Entry, points
+from recover.formats.isl.entries import IslEntry, points
 from recover.formats.isl.maps import UNNAMED, statement_pieces
 from recover.formats.isl.remainders import without_cases
 from recover.formats.isl.syntax import IslTokens
@@ -155,7 +155,7 @@ class Nodes:
                     f"no filter here lets {name} through, so it never runs", span.locate()
                 )
 
-    def _for_any_thread(self, entries: list[Entry], size: int) -> Domain:
+    def _for_any_thread(self, entries: list[IslEntry], size: int) -> Domain:
         """The instances that some thread runs."""
         unknowns: dict[int | str, Row] = {
             name: Row.atom(limits.VARIABLES + k) for k, name in enumerate(self.thread_ids)
@@ -164,7 +164,7 @@ class Nodes:
             [entry.substitute(unknowns) for entry in entries] if unknowns else entries, size
         )
 
-    def _member_of(self, group: FlatStatement, entry: Entry, way: Entry) -> FlatStatement:
+    def _member_of(self, group: FlatStatement, entry: IslEntry, way: IslEntry) -> FlatStatement:
         """The statement that an entry of an expansion leads to, with the instances it reaches."""
         size = len(way.iterators)
         if entry.outputs is None or len(entry.outputs) != size:
@@ -210,7 +210,7 @@ class Nodes:
         with workspace.query(f"which instances of {name} a node holds"):
             return not workspace.set("S", anonymous(_size(statement)), both).is_empty()
 
-    def _entries(self, value: Span) -> list[Entry]:
+    def _entries(self, value: Span) -> list[IslEntry]:
         declared, entries = syntax.whole(value, self.added)
         self._declare(declared)
         return entries
@@ -218,7 +218,7 @@ class Nodes:
     def _declare(self, names: Iterable[str]) -> None:
         self._parameters.update(dict.fromkeys(n for n in names if n not in self.thread_ids))
 
-    def _members(self, value: Span) -> Iterator[dict[str, list[Entry]]]:
+    def _members(self, value: Span) -> Iterator[dict[str, list[IslEntry]]]:
         """The rows of a band: `[N] -> name[{ S[i] -> [(i)]; … }, …]`, perhaps with `: domain`."""
         tokens = IslTokens(value.text, value.start, value.end)
         declared = syntax.parameters(tokens)
@@ -242,8 +242,8 @@ class Nodes:
             raise tokens.unexpected("the end of the band")
 
     @staticmethod
-    def _grouped(entries: Iterable[Entry], maps: bool) -> dict[str, list[Entry]]:
-        by_name: dict[str, list[Entry]] = {}
+    def _grouped(entries: Iterable[IslEntry], maps: bool) -> dict[str, list[IslEntry]]:
+        by_name: dict[str, list[IslEntry]] = {}
         for entry in entries:
             if maps == (entry.outputs is None):
                 raise entry.error(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from recover.analysis.relations import without_unknowns
-from recover.formats.isl.entries import Entry
+from recover.formats.isl.entries import IslEntry
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.size import TOO_MANY_VARIABLES
@@ -67,7 +67,9 @@ def _is_parameter_list(tokens: Tokens) -> bool:
     return after.kind == "name" or (after.text == "]" and tokens.peek(after).text == "->")
 
 
-def entries(tokens: Tokens, declared: Parameters, skipped: Container[str] = ()) -> Iterator[Entry]:
+def entries(
+    tokens: Tokens, declared: Parameters, skipped: Container[str] = ()
+) -> Iterator[IslEntry]:
     """The entries of the `{ …; … }` at the cursor, less those with a `skipped` name."""
     tokens.expect("{")
     while not tokens.accept("}"):
@@ -86,7 +88,7 @@ def pass_over(tokens: Tokens, *stops: str) -> None:
         tokens.take()
 
 
-def whole(span: Span, skipped: Container[str] = ()) -> tuple[tuple[str, ...], list[Entry]]:
+def whole(span: Span, skipped: Container[str] = ()) -> tuple[tuple[str, ...], list[IslEntry]]:
     """The parameters and entries of a span that holds one set or map and nothing else."""
     tokens = IslTokens(span.text, span.start, span.end)
     declared = parameters(tokens)
@@ -141,7 +143,7 @@ class _EntryParser(ExpressionParser):
             tokens.expect("->")
             return Parameters(tuple(self._scope), conjunction(self._conditions))
 
-    def entry(self) -> Entry:
+    def entry(self) -> IslEntry:
         tokens, start = self._tokens, self._tokens.next.start
         name = target = ""
         names: list[str | None] = []
@@ -157,7 +159,7 @@ class _EntryParser(ExpressionParser):
             condition = conjunction(self._conditions)
         iterators = completed(names, self._declared, "i")
         span = Span(tokens.text, start, tokens.last.end)
-        return Entry(name, iterators, target, outputs, condition, tuple(self._divisions), span)
+        return IslEntry(name, iterators, target, outputs, condition, tuple(self._divisions), span)
 
     def _tuple_name(self) -> str:
         named = self._tokens.next.kind == "name"

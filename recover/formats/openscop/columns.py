@@ -12,7 +12,7 @@ from recover.poly.scop.reading import blame
 from recover.support.errors import InputError
 
 
-class Columns:
+class MatrixColumns:
     """Pluto puts `tiles` iterators before the statement's own. They are floors of the others."""
 
     def __init__(self, parameters: Sequence[str], size: int, tiles: int = 0) -> None:

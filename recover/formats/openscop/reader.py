@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recover.formats.openscop.columns import Columns
+from recover.formats.openscop.columns import MatrixColumns
 from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement
@@ -75,7 +75,7 @@ def _scop(lines: Lines, start: int) -> Scop:
         (Stage("", FlatSchedule(parameters, statements)),),
         computations=computations,
         arrays=arrays_of(computations),
-        context=(sizes := Columns(parameters, 0).points(context)),
+        context=(sizes := MatrixColumns(parameters, 0).points(context)),
         assumptions=assumed_of(computations, sizes),
         notes=tuple(notes),
         origin=Origin("openscop", lines.text, start, lines.at),
@@ -144,9 +144,9 @@ def _statement(
         )
         raise InputError(cause, domain.span.locate())
     names = completed(entry.iterators or [None] * size, parameters, "i")
-    columns = Columns(parameters, size)
+    columns = MatrixColumns(parameters, size)
     if tiles := next((k for k, n in enumerate(names) if not _TILE_ITERATOR.fullmatch(n)), 0):
-        columns = Columns(parameters, size, tiles)
+        columns = MatrixColumns(parameters, size, tiles)
         columns.define_tiles(domain)
     points = columns.points(domain)
     statement = FlatStatement(

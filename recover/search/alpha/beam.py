@@ -11,7 +11,7 @@ from math import gcd
 from typing import NamedTuple
 
 from recover.search.alpha.entries import in_familiar_moves, in_safe_order, shared_entries
-from recover.search.alpha.matrices import Kind, Move, MovePlan, Task
+from recover.search.alpha.matrices import Kind, MatrixTask, Move, MovePlan
 from recover.search.budget import Budget
 from recover.support import limits
 
@@ -25,7 +25,7 @@ _DEEP = 12
 class _Option(NamedTuple):
     """What one move makes of one task."""
 
-    task: Task
+    task: MatrixTask
     wrong: tuple[Move, ...]
 
 
@@ -47,10 +47,10 @@ def quality(plan: MovePlan) -> tuple[int, int]:
 class AlphaSearch:
     """Holds the best plan so far for some tasks; `improve` may be called with ever wider beams."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
+    def __init__(self, tasks: Sequence[MatrixTask]) -> None:
         self.tasks = tuple(tasks)
         self.best: MovePlan | None = None
-        self._choices: dict[Task, dict[_Choice, _Option]] = {}
+        self._choices: dict[MatrixTask, dict[_Choice, _Option]] = {}
         self._start = _State(tuple(map(_option, tasks)), [], [])
         if any(len(task.source) > _DEEP for task in tasks):
             self._start = _interchanged(self._start)
@@ -148,7 +148,7 @@ class AlphaSearch:
         return self._choices[task]
 
 
-def _stays_within_limit(tasks: Sequence[Task], plan: MovePlan) -> bool:
+def _stays_within_limit(tasks: Sequence[MatrixTask], plan: MovePlan) -> bool:
     matrices = [task.source for task in tasks]
     for move, users in plan:
         for k in users:
@@ -174,7 +174,7 @@ def _interchanged(state: _State) -> _State:
     return state
 
 
-def _results(option: _Option) -> Iterator[tuple[_Choice, Task]]:
+def _results(option: _Option) -> Iterator[tuple[_Choice, MatrixTask]]:
     task = option.task
     for move in task.whole_row_moves():
         yield (move, False), task.starting_at(move.apply(task.source))
@@ -225,7 +225,7 @@ def _stages(option: _Option) -> Iterator[tuple[Move, ...]]:
                     yield entries
 
 
-def _option(task: Task) -> _Option:
+def _option(task: MatrixTask) -> _Option:
     return _Option(task, tuple(task.differences()))
 
 

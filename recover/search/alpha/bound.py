@@ -11,7 +11,7 @@ from math import comb
 
 from recover.search.alpha.chains import OpenRow, RowChains, opened, support
 from recover.search.alpha.entries import does
-from recover.search.alpha.matrices import Kind, Matrix, Move, Task
+from recover.search.alpha.matrices import Kind, Matrix, MatrixTask, Move
 from recover.search.budget import Budget
 
 _OpenMatrix = tuple[OpenRow, ...]
@@ -21,7 +21,7 @@ _MOST_SPARE_STEPS = 3
 _MOST_JOINT_STEPS = 3
 
 
-def alpha_bound(tasks: Sequence[Task], enough: int, budget: Budget) -> int:
+def alpha_bound(tasks: Sequence[MatrixTask], enough: int, budget: Budget) -> int:
     """A number of row steps that no script can beat. It stops improving at `enough`."""
     tasks = [task for task in tasks if task.source != task.target]
     if not tasks:
@@ -42,23 +42,23 @@ def alpha_bound(tasks: Sequence[Task], enough: int, budget: Budget) -> int:
     return bound
 
 
-def _new_row_count(task: Task) -> int:
+def _new_row_count(task: MatrixTask) -> int:
     return (Counter(task.target) - Counter(task.source)).total()
 
 
-def _needs_shift(task: Task) -> bool:
+def _needs_shift(task: MatrixTask) -> bool:
     varying = task.iterators + task.floors
     has = [any(any(row[varying:]) for row in side) for side in (task.source, task.target)]
     return has[0] != has[1]
 
 
-def _without_offsets(task: Task) -> Task:
+def _without_offsets(task: MatrixTask) -> MatrixTask:
     varying = task.iterators + task.floors
     source, target = (tuple((*row[:varying], 0) for row in side) for side in task[:2])
-    return Task(source, target, task.iterators, task.floors)
+    return MatrixTask(source, target, task.iterators, task.floors)
 
 
-def _one_move_does_all(tasks: Sequence[Task]) -> bool:
+def _one_move_does_all(tasks: Sequence[MatrixTask]) -> bool:
     entries = tasks[0].differences()
     if len(entries) == 1 and all(task.differences() == entries for task in tasks):
         return True
@@ -68,12 +68,12 @@ def _one_move_does_all(tasks: Sequence[Task]) -> bool:
     )
 
 
-def _with_zero_rows(task: Task, depth: int) -> Task:
+def _with_zero_rows(task: MatrixTask, depth: int) -> MatrixTask:
     zeros = ((0,) * len(task.source[0]),) * (depth - len(task.source))
     return task._replace(source=task.source + zeros, target=task.target + zeros)
 
 
-def _may_do_alone(task: Task, steps: int, budget: Budget) -> bool:
+def _may_do_alone(task: MatrixTask, steps: int, budget: Budget) -> bool:
     """False only if it is certain that the statement needs more steps."""
     # A script may embed a row just to compute in it.
     padded = _with_zero_rows(task, len(task.source) + 1)
@@ -95,7 +95,7 @@ def _swapped(layer: list[Matrix]) -> Iterator[Matrix]:
             yield Move(Kind.INTERCHANGE, a, b).apply(rows)
 
 
-def _may_do_jointly(tasks: Sequence[Task], steps: int, budget: Budget) -> bool:
+def _may_do_jointly(tasks: Sequence[MatrixTask], steps: int, budget: Budget) -> bool:
     """Whether some shapes of steps, of which each statement takes any, may serve all at once."""
     # Filling, using and clearing a spare row takes three steps.
     depth = max(len(task.source) for task in tasks) + (steps >= 3)
@@ -135,7 +135,7 @@ def _wrong_row_count(matrix: _OpenMatrix, target: Matrix) -> int:
     )
 
 
-def _shape_applied(shape: Move, task: Task, matrix: _OpenMatrix) -> _OpenMatrix:
+def _shape_applied(shape: Move, task: MatrixTask, matrix: _OpenMatrix) -> _OpenMatrix:
     rows, row = list(matrix), matrix[shape.row]
     if shape.kind == Kind.INTERCHANGE:
         rows[shape.row], rows[shape.other] = rows[shape.other], row

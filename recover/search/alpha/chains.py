@@ -6,7 +6,7 @@ anything. The last step on a row must give the target's row, so only the steps b
 
 from collections.abc import Iterator, Sequence
 
-from recover.search.alpha.matrices import Matrix, Task, Vector
+from recover.search.alpha.matrices import Matrix, MatrixTask, Vector
 from recover.search.budget import Budget
 
 OpenRow = tuple[int | None, ...]
@@ -27,7 +27,7 @@ def support(row: OpenRow) -> list[int]:
 class RowChains:
     """Tells whether rows may become those of a task's target, each staying in its place."""
 
-    def __init__(self, task: Task, budget: Budget) -> None:
+    def __init__(self, task: MatrixTask, budget: Budget) -> None:
         self._target = task.target
         self._iterators, self._varying = task.iterators, task.iterators + task.floors
         self._budget = budget

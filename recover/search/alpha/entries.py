@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
 
-from recover.search.alpha.matrices import Kind, Matrix, Move, MovePlan, Task, Vector
+from recover.search.alpha.matrices import Kind, Matrix, MatrixTask, Move, MovePlan, Vector
 from recover.support import limits
 
 _MOST_SUMMED = 7
@@ -13,7 +13,7 @@ _MANY_STATEMENTS = 8
 _MOST_DETOURS = 8
 
 
-def shared_entries(tasks: Sequence[Task]) -> MovePlan | None:
+def shared_entries(tasks: Sequence[MatrixTask]) -> MovePlan | None:
     """Moves that mend every entry, in no order yet. None if a floor's weight is wrong."""
     cells: dict[tuple[int, Kind, int], dict[Vector, list[int]]] = {}
     for index, task in enumerate(tasks):
@@ -86,7 +86,7 @@ def _sum(a: Vector, b: Vector) -> Vector:
     return tuple([x + y for x, y in zip(a, b, strict=True)])
 
 
-def in_safe_order(tasks: Sequence[Task], moves: MovePlan) -> MovePlan | None:
+def in_safe_order(tasks: Sequence[MatrixTask], moves: MovePlan) -> MovePlan | None:
     """The moves so ordered, and divided if need be, that every statement stays one-to-one."""
     matrices = [task.source for task in tasks]
     detours = [0] * len(tasks)
@@ -113,7 +113,8 @@ def in_safe_order(tasks: Sequence[Task], moves: MovePlan) -> MovePlan | None:
         if choice := next_move():
             place, move, results = choice
             blocked = tuple(k for k in pending.pop(place)[1] if k not in results)
-            pending += [(move, blocked)] * bool(blocked)
+            if blocked:
+                pending.append((move, blocked))
         else:
             # Every entry's own value would lose rank, so overshoot one and come back to it last.
             wanted, (k, *others) = pending.pop(0)
@@ -121,7 +122,8 @@ def in_safe_order(tasks: Sequence[Task], moves: MovePlan) -> MovePlan | None:
             move = wanted._replace(factor=wanted.factor * (1 + detours[k]))
             if detours[k] > _MOST_DETOURS or not (results := able(move, [k])):
                 return None
-            pending += [(wanted, tuple(others))] * bool(others)
+            if others:
+                pending.append((wanted, tuple(others)))
             pending.append((wanted._replace(factor=wanted.factor - move.factor), (k,)))
         plan.append((move, tuple(results)))
         for k, matrix in results.items():
@@ -129,7 +131,7 @@ def in_safe_order(tasks: Sequence[Task], moves: MovePlan) -> MovePlan | None:
     return plan
 
 
-def in_familiar_moves(tasks: Sequence[Task], plan: MovePlan) -> MovePlan:
+def in_familiar_moves(tasks: Sequence[MatrixTask], plan: MovePlan) -> MovePlan:
     """The plan with a Skew, Reverse, Grain or Densify for each Reshape that acts as one."""
     matrices = [task.source for task in tasks]
     result: MovePlan = []

@@ -61,7 +61,7 @@ class Move(NamedTuple):
         return tuple(rows)
 
 
-class Task(NamedTuple):
+class MatrixTask(NamedTuple):
     """What is left to do for all the statements that have these matrices.
 
     `on_domain` tells whether a matrix is one-to-one, for a statement that only its domain makes so.
@@ -73,11 +73,11 @@ class Task(NamedTuple):
     floors: int
     on_domain: Callable[[Matrix], bool] | None = None
 
-    def reversed(self) -> "Task":
-        return Task(self.target, self.source, *self[2:])
+    def reversed(self) -> "MatrixTask":
+        return MatrixTask(self.target, self.source, *self[2:])
 
-    def starting_at(self, source: Matrix) -> "Task":
-        return Task(source, *self[1:])
+    def starting_at(self, source: Matrix) -> "MatrixTask":
+        return MatrixTask(source, *self[1:])
 
     def allows(self, matrix: Matrix) -> bool:
         """Whether the statement is one-to-one under the matrix."""

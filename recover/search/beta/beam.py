@@ -18,9 +18,9 @@ from recover.search.beta.bound import (
 from recover.search.beta.layout import (
     Edit,
     Editor,
-    Layout,
-    Permute,
     SetHeight,
+    Shuffle,
+    TreeLayout,
     components,
     representatives,
     stretches,
@@ -32,7 +32,9 @@ _BEAM = 4
 _MOST_LEAVES_FOR_EXACT = 7
 
 
-def tree_edits(source: Layout, target: Layout, depths: Sequence[int], budget: Budget) -> Editor:
+def tree_edits(
+    source: TreeLayout, target: TreeLayout, depths: Sequence[int], budget: Budget
+) -> Editor:
     """Edits from one layout to the other. `depths[leaf]` is the number of loops around a leaf."""
     editor = Editor(source)
     if source.order == target.order:
@@ -47,15 +49,15 @@ def tree_edits(source: Layout, target: Layout, depths: Sequence[int], budget: Bu
             ranks = [rank[editor.order[place]] for place in loop]
             start, end = min(ranks), max(ranks) + 1
             if 1 < len(loop) == end - start and (start, end) in theirs:
-                goal = Layout(target.order[start:end], target.heights[start : end - 1])
+                goal = TreeLayout(target.order[start:end], target.heights[start : end - 1])
                 _settle(editor, loop, goal, depths, budget)
     return editor
 
 
 def _settle(
-    editor: Editor, loop: range, goal: Layout, depths: Sequence[int], budget: Budget
+    editor: Editor, loop: range, goal: TreeLayout, depths: Sequence[int], budget: Budget
 ) -> None:
-    own = Layout(
+    own = TreeLayout(
         tuple(editor.order[loop.start : loop.stop]),
         tuple(editor.heights[loop.start : loop.stop - 1]),
     )
@@ -84,7 +86,7 @@ def _settle(
 
 
 def _best_edits(
-    source: Layout, target: Layout, depths: Sequence[int], budget: Budget
+    source: TreeLayout, target: TreeLayout, depths: Sequence[int], budget: Budget
 ) -> list[Edit]:
     best = _completed(Editor(source), target, depths)
     bound = beta_bound(source, target)
@@ -105,7 +107,12 @@ def _best_edits(
 
 
 def _beam(
-    source: Layout, target: Layout, depths: Sequence[int], best: Editor, bound: int, budget: Budget
+    source: TreeLayout,
+    target: TreeLayout,
+    depths: Sequence[int],
+    best: Editor,
+    bound: int,
+    budget: Budget,
 ) -> Editor:
     """Try Reorders one after another, and complete each by construction."""
     beam, seen = [Editor(source)], {source}
@@ -125,7 +132,7 @@ def _beam(
     return best
 
 
-def _reordered(state: Editor, target: Layout) -> Iterator[Editor]:
+def _reordered(state: Editor, target: TreeLayout) -> Iterator[Editor]:
     """The state after one useful Reorder, and the Fuses and Splits that prepare it."""
     overlap, rank = Overlap(state.layout, target), target.ranks()
     for depth, linked in enumerate(overlap.linked[:-1]):
@@ -150,7 +157,7 @@ def _reordered(state: Editor, target: Layout) -> Iterator[Editor]:
                     yield child
 
 
-def _split_where_free(editor: Editor, loop: range, depth: int, target: Layout) -> None:
+def _split_where_free(editor: Editor, loop: range, depth: int, target: TreeLayout) -> None:
     """Lower to `depth` each height that has to come down that far in any case."""
     apart = target.loops(depth + 1)
     total = editor.cost + Overlap(editor.layout, target).splits_and_fuses()
@@ -178,7 +185,7 @@ def _sorted_children(
     return sorted(stretches(editor.heights, loop.start, loop.stop, depth + 1), key=key)
 
 
-def _completed(start: Editor, target: Layout, depths: Sequence[int]) -> Editor:
+def _completed(start: Editor, target: TreeLayout, depths: Sequence[int]) -> Editor:
     """The better of two constructions that always reach the target."""
     best, origin = start.copy(), start.layout
     if origin.order == target.order:
@@ -187,7 +194,7 @@ def _completed(start: Editor, target: Layout, depths: Sequence[int]) -> Editor:
         return best
     loops = [target.loops(d) for d in range(max(origin.heights + target.heights) + 2)]
     _arrange(best, range(len(target.order)), 0, loops, target.ranks())
-    if sum(isinstance(edit, Permute) for edit in best.edits[len(start.edits) :]) > 1:
+    if sum(isinstance(edit, Shuffle) for edit in best.edits[len(start.edits) :]) > 1:
         for single in with_one_reorder(start, target):
             edits = single.edits[len(start.edits) :]
             if single.cost < best.cost and is_possible(origin, edits, depths):

@@ -10,9 +10,9 @@ from itertools import count, pairwise, permutations
 from recover.search.beta.layout import (
     Edit,
     Editor,
-    Layout,
-    Permute,
     SetHeight,
+    Shuffle,
+    TreeLayout,
     components,
     stretches,
 )
@@ -24,7 +24,7 @@ _MOST_CHILDREN = 6
 class Overlap:
     """How the loops of two layouts overlap, depth by depth. Depth 0 is the root."""
 
-    def __init__(self, source: Layout, target: Layout) -> None:
+    def __init__(self, source: TreeLayout, target: TreeLayout) -> None:
         self._source, self._target = source, target
         depths = range(max(source.heights + target.heights, default=0) + 2)
         self.own = [source.loops(depth) for depth in depths]
@@ -61,12 +61,12 @@ class Overlap:
         return len(taken)
 
 
-def quick_bound(source: Layout, target: Layout) -> int:
+def quick_bound(source: TreeLayout, target: TreeLayout) -> int:
     overlap = Overlap(source, target)
     return overlap.splits_and_fuses() + overlap.reorders()
 
 
-def beta_bound(source: Layout, target: Layout) -> int:
+def beta_bound(source: TreeLayout, target: TreeLayout) -> int:
     overlap = Overlap(source, target)
     fewest, reorders = overlap.splits_and_fuses(), overlap.reorders()
     if reorders == 1 and all(e.cost > fewest + 1 for e in with_one_reorder(Editor(source), target)):
@@ -74,7 +74,7 @@ def beta_bound(source: Layout, target: Layout) -> int:
     return fewest + reorders
 
 
-def with_one_reorder(start: Editor, target: Layout) -> Iterator[Editor]:
+def with_one_reorder(start: Editor, target: TreeLayout) -> Iterator[Editor]:
     """For each depth, the cheapest way to the target with a single Reorder, at that depth.
 
     Heights may exceed the depth of the statements beside them; `is_possible` tells.
@@ -104,7 +104,7 @@ def with_one_reorder(start: Editor, target: Layout) -> Iterator[Editor]:
         yield editor
 
 
-def is_possible(start: Layout, edits: Sequence[Edit], depths: Sequence[int]) -> bool:
+def is_possible(start: TreeLayout, edits: Sequence[Edit], depths: Sequence[int]) -> bool:
     """Whether no two neighbours ever share more loops than either is in."""
     editor = Editor(start)
     for edit in edits:
@@ -116,7 +116,7 @@ def is_possible(start: Layout, edits: Sequence[Edit], depths: Sequence[int]) -> 
 
 
 def exact_search(
-    source: Layout, target: Layout, enough: int, budget: Budget
+    source: TreeLayout, target: TreeLayout, enough: int, budget: Budget
 ) -> tuple[int, list[Edit] | None]:
     """A* over all edits: a bound of at most `enough`, and the edits that meet it if they are found.
 
@@ -144,7 +144,7 @@ def exact_search(
     return enough, None
 
 
-def _all_edits(layout: Layout, ceiling: int) -> Iterator[Edit | None]:
+def _all_edits(layout: TreeLayout, ceiling: int) -> Iterator[Edit | None]:
     """Every single step; None in place of a loop's Reorders if they are too many to try."""
     for place, height in enumerate(layout.heights):
         yield from (SetHeight(place, h) for h in (height - 1, height + 1) if 0 <= h <= ceiling)
@@ -154,4 +154,4 @@ def _all_edits(layout: Layout, ceiling: int) -> Iterator[Edit | None]:
             if len(children) > _MOST_CHILDREN:
                 yield None
             elif len(children) > 1:
-                yield from (Permute(depth, order) for order in permutations(children))
+                yield from (Shuffle(depth, order) for order in permutations(children))

@@ -11,18 +11,18 @@ from typing import NamedTuple
 from recover.poly.schedule import Path, shared_loops
 
 
-class Layout(NamedTuple):
+class TreeLayout(NamedTuple):
     """`heights[k]` lies between `order[k]` and `order[k + 1]`."""
 
     order: tuple[int, ...]
     heights: tuple[int, ...]
 
     @staticmethod
-    def of(paths: Sequence[Path]) -> "Layout":
+    def of(paths: Sequence[Path]) -> "TreeLayout":
         """The layout of statements 0, 1, … with these paths."""
         order = sorted(range(len(paths)), key=paths.__getitem__)
         heights = [shared_loops(paths[a], paths[b]) for a, b in pairwise(order)]
-        return Layout(tuple(order), tuple(heights))
+        return TreeLayout(tuple(order), tuple(heights))
 
     def paths(self, depths: Sequence[int]) -> list[Path]:
         """The inverse of `of`, given the number of loops around each statement."""
@@ -43,12 +43,12 @@ class Layout(NamedTuple):
             labels[leaf] = label
         return labels
 
-    def restricted(self, leaves: Iterable[int]) -> "Layout":
+    def restricted(self, leaves: Iterable[int]) -> "TreeLayout":
         """The layout that is left when all other leaves are deleted."""
         kept = set(leaves)
         places = [place for place, leaf in enumerate(self.order) if leaf in kept]
         heights = [min(self.heights[a:b]) for a, b in pairwise(places)]
-        return Layout(tuple(self.order[place] for place in places), tuple(heights))
+        return TreeLayout(tuple(self.order[place] for place in places), tuple(heights))
 
 
 def stretches(heights: Sequence[int], start: int, end: int, depth: int) -> list[range]:
@@ -84,27 +84,27 @@ class SetHeight(NamedTuple):
     height: int
 
 
-class Permute(NamedTuple):
+class Shuffle(NamedTuple):
     """Put adjacent children of a loop, given as stretches of places, into this order."""
 
     depth: int
     children: tuple[range, ...]
 
 
-Edit = SetHeight | Permute
+Edit = SetHeight | Shuffle
 
 
 class Editor:
     """A layout under change, with the edits so far and the number of steps that they stand for."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TreeLayout) -> None:
         self.order, self.heights = list(layout.order), list(layout.heights)
         self.edits: list[Edit] = []
         self.cost = 0
 
     @property
-    def layout(self) -> Layout:
-        return Layout(tuple(self.order), tuple(self.heights))
+    def layout(self) -> TreeLayout:
+        return TreeLayout(tuple(self.order), tuple(self.heights))
 
     def copy(self) -> "Editor":
         twin = Editor(self.layout)
@@ -125,7 +125,7 @@ class Editor:
         self.order[start:end] = [self.order[place] for child in children for place in child]
         self.heights[start : end - 1] = heights[:-1]
         self.cost += 1
-        self.edits.append(Permute(depth, tuple(children)))
+        self.edits.append(Shuffle(depth, tuple(children)))
 
     def make(self, edit: Edit) -> None:
         if isinstance(edit, SetHeight):
@@ -134,7 +134,7 @@ class Editor:
             self.permute(*edit)
 
 
-def undone(start: Layout, edits: Sequence[Edit]) -> list[Edit]:
+def undone(start: TreeLayout, edits: Sequence[Edit]) -> list[Edit]:
     """The edits that lead back to `start`."""
     editor = Editor(start)
     back: list[Edit] = []
@@ -145,12 +145,12 @@ def undone(start: Layout, edits: Sequence[Edit]) -> list[Edit]:
             place, landed = min(child.start for child in edit.children), {}
             for child in edit.children:
                 landed[child.start] = range(place, place := place + len(child))
-            back.append(Permute(edit.depth, tuple(landed[old] for old in sorted(landed))))
+            back.append(Shuffle(edit.depth, tuple(landed[old] for old in sorted(landed))))
         editor.make(edit)
     return back[::-1]
 
 
-def representatives(source: Layout, target: Layout) -> list[int]:
+def representatives(source: TreeLayout, target: TreeLayout) -> list[int]:
     """One leaf, the first, for each run of siblings that is the same on both sides."""
     before = [dict(zip(side.order, (-1, *side.heights), strict=True)) for side in (source, target)]
     after = [dict(zip(side.order, (*side.heights, -1), strict=True)) for side in (source, target)]

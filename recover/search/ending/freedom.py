@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Schedule, Statement, shared_loops
-from recover.search.beta.layout import Editor, Layout, stretches
+from recover.search.beta.layout import Editor, TreeLayout, stretches
 
 
 class Edit(NamedTuple):
     """A new layout and new rows, which can disturb the order of the `touched` leaves alone."""
 
-    layout: Layout
+    layout: TreeLayout
     rows: Mapping[int, tuple[Row, ...]]
     touched: Sequence[int]
 
@@ -33,7 +33,7 @@ class Neighbourhood:
 
     def __init__(self, source: Schedule, end: Schedule) -> None:
         self._owns, self._ends = source.statements, end.statements
-        self._layout = Layout.of([s.beta for s in end])
+        self._layout = TreeLayout.of([s.beta for s in end])
 
     def _loops(self, depth: int, within: range | None = None) -> list[range]:
         within = within or range(len(self._ends))
@@ -72,11 +72,11 @@ class Neighbourhood:
             for leaf in leaves
         }
         inner = [height - len(idle) for height in heights[part.start : part.stop - 1]]
-        yield from self._taken_out(Layout(leaves, tuple(inner)), rows, part, loop, level)
+        yield from self._taken_out(TreeLayout(leaves, tuple(inner)), rows, part, loop, level)
 
     def _taken_out(
         self,
-        moved: Layout,
+        moved: TreeLayout,
         rows: Mapping[int, tuple[Row, ...]],
         part: range,
         loop: range,
@@ -90,7 +90,7 @@ class Neighbourhood:
         for blocks in dict.fromkeys([(rest, moved), (moved, rest), (sides[0], moved, sides[1])]):
             new_order = [leaf for block in blocks for leaf in block.order]
             new_heights = [h for block in blocks if block.order for h in (*block.heights, level)]
-            layout = Layout(
+            layout = TreeLayout(
                 (*order[: loop.start], *new_order, *order[loop.stop :]),
                 (*heights[: loop.start], *new_heights[:-1], *heights[loop.stop - 1 :]),
             )
@@ -142,7 +142,7 @@ class Neighbourhood:
                 touched = range(
                     self._around(place, depth).start, self._around(place + 1, depth).stop
                 )
-                layout = Layout(order, (*heights[:place], new, *heights[place + 1 :]))
+                layout = TreeLayout(order, (*heights[:place], new, *heights[place + 1 :]))
                 yield Edit(layout, {}, self._leaves(touched))
         for depth in sorted(set(heights)):
             for loop in self._loops(depth):

@@ -12,7 +12,7 @@ from recover.poly.schedule import Schedule
 from recover.search.legal.blend import blend
 from recover.search.legal.pivot import pivot
 from recover.search.legal.plan import OnLoop
-from recover.search.legal.search import LegalSearch, Work
+from recover.search.legal.search import Allowance, LegalSearch
 from recover.search.legal.trees import distributed, route
 from recover.search.legal.uniform import uniform_steps
 from recover.search.recovery import recover_script
@@ -50,7 +50,7 @@ def legal_script(
 class _Mender:
     def __init__(self, dependences: Dependences, effort: int) -> None:
         self._dependences = dependences
-        self._work = Work(WORK * effort)
+        self._work = Allowance(WORK * effort)
         self._pivots_left = 12 * effort
 
     def is_legal(self, start: Schedule, steps: _Steps) -> bool:

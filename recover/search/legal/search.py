@@ -18,16 +18,16 @@ from recover.transform.steps import Step
 
 
 @dataclass(slots=True)
-class Work:
+class Allowance:
     """What a search may still do, counted in statements and links visited, not in seconds."""
 
     left: int
 
-    def share(self, most: int) -> "Work":
+    def share(self, most: int) -> "Allowance":
         """Set some of the work aside. Give back what is not used with `left +=`."""
         part = max(0, min(most, self.left))
         self.left -= part
-        return Work(part)
+        return Allowance(part)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +48,9 @@ class LegalSearch:
         position = {name: k for k, name in enumerate(start.names)}
         self._links = [(position[a.name], position[b.name]) for a, b in dependences.links(start)]
         self.best: tuple[Step, ...] | None = None
-        self._work = Work(0)
+        self._work = Allowance(0)
 
-    def run(self, work: Work, greed: int | None, enough: int) -> None:
+    def run(self, work: Allowance, greed: int | None, enough: int) -> None:
         """Search until the work is spent or a way of `enough` steps is found.
 
         `greed` is the weight, in quarters, of the steps to go against the steps taken. With None
@@ -74,7 +74,7 @@ class LegalSearch:
                     lengths[key] = taken
                     tasks = sum(map(len, child.pending))
                     rank = tasks if greed is None else 4 * taken + greed * child.estimate
-                    ties = child.estimate + taken * (greed is None)
+                    ties = child.estimate + taken if greed is None else child.estimate
                     heappush(queue, ((rank, ties), next(order), child))
 
     def _is_hopeless(self, node: _Node) -> bool:

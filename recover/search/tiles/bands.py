@@ -124,7 +124,7 @@ def slot_for(level: int, row: Row, floor: Floor, candidates: list[Row]) -> TileS
     exact = [
         slot for slot in fitting if slot.point.floor(slot.size) == Row.atom(floor) * sign + rest
     ]
-    return [*exact, *fitting, TileSlot(level, numerator, floor.divisor)][0]
+    return next(iter(exact or fitting), TileSlot(level, numerator, floor.divisor))
 
 
 def sizes_giving(point: Row, floor: Floor) -> list[int]:

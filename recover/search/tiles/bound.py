@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
 from recover.search.beta.bound import Overlap
-from recover.search.beta.layout import Layout, components
+from recover.search.beta.layout import TreeLayout, components
 from recover.search.tiles.bands import new_floors
 
 
 def tiling_bound(source: Schedule, target: Schedule) -> int:
     by_name = {statement.name: statement for statement in target}
     pairs = [(own, by_name[own.name]) for own in source]
-    layouts = [Layout.of([pair[side].beta for pair in pairs]) for side in (0, 1)]
+    layouts = [TreeLayout.of([pair[side].beta for pair in pairs]) for side in (0, 1)]
     reorders = layouts[0].order != layouts[1].order
     row_steps = max(_row_steps(own, goal) for own, goal in pairs)
     inner_steps = 0
@@ -22,14 +22,14 @@ def tiling_bound(source: Schedule, target: Schedule) -> int:
     return reorders + row_steps + inner_steps + _top_level_steps(pairs, *layouts)
 
 
-def _inner_splits(untiled: Layout, tiled: Layout) -> int:
+def _inner_splits(untiled: TreeLayout, tiled: TreeLayout) -> int:
     """A Tile only adds to the loops that statements share, so it spares no Split."""
     overlap = Overlap(untiled, tiled)
     return sum(map(overlap.splits, range(2, len(overlap.own))))
 
 
 def _top_level_steps(
-    pairs: Sequence[tuple[Statement, Statement]], source: Layout, target: Layout
+    pairs: Sequence[tuple[Statement, Statement]], source: TreeLayout, target: TreeLayout
 ) -> int:
     """Tiles leave the top level's loops as they are, so its Splits and Fuses are still needed.
 

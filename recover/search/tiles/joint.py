@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from recover.poly.schedule import Schedule, Statement, shared_loops
 from recover.search.beta.bound import Overlap
-from recover.search.beta.layout import Layout
+from recover.search.beta.layout import TreeLayout
 from recover.search.budget import Budget
 from recover.search.tiles.bands import new_floors
 from recover.search.tiles.ways import Allowance, Ways
@@ -64,7 +64,7 @@ def _may_share_a_step(allowed: Sequence[tuple[Ways, Allowance]]) -> bool:
 
 def _other_steps(pairs: Sequence[_Pair]) -> Iterator[tuple[int, _Pair]]:
     """For each statement, a number of steps that are no Embed, no row step and no Tile of it."""
-    source, target = (Layout.of([pair[side].beta for pair in pairs]) for side in (0, 1))
+    source, target = (TreeLayout.of([pair[side].beta for pair in pairs]) for side in (0, 1))
     overlap = Overlap(source, target)
     reorders = source.order != target.order
     neighbours = [(pairs[a], pairs[b]) for a, b in pairwise(target.order)]

@@ -10,7 +10,7 @@ from itertools import pairwise
 from recover.poly.linear import RowSpace
 from recover.poly.row import ZERO, Floor, Row
 from recover.poly.schedule import Schedule, Statement, shared_loops
-from recover.search.beta.layout import Layout
+from recover.search.beta.layout import TreeLayout
 from recover.search.tiles.bands import TileBand, new_floors
 
 
@@ -76,7 +76,7 @@ def _beside(points: list[Row], rows: list[Row], level: int, iterator_count: int)
 
 def _layout(
     model: Sequence[Statement], bands: Sequence[TileBand], depths: Sequence[int], is_tiled: bool
-) -> Layout:
+) -> TreeLayout:
     """The model's tree, changed as little as it takes for each band to be one loop."""
     order = sorted(range(len(model)), key=lambda leaf: model[leaf].beta)
     place = {model[leaf].name: place for place, leaf in enumerate(order)}
@@ -89,9 +89,10 @@ def _layout(
         height = shared_loops(model[a].beta, model[b].beta)
         left, right = (band_of.get(model[leaf].name) for leaf in (a, b))
         if left is not None and left is right:
-            height -= is_tiled * sum(s.level < height for s in left.slots[model[a].name])
+            if is_tiled:
+                height -= sum(s.level < height for s in left.slots[model[a].name])
             height = max(height, left.level + 1)
         else:
             height = min([height, *(band.level for band in (left, right) if band is not None)])
         heights.append(min(height, depths[a], depths[b]))
-    return Layout(tuple(order), tuple(heights))
+    return TreeLayout(tuple(order), tuple(heights))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from recover.poly.row import Floor, Row
 from recover.poly.schedule import Statement
 from recover.search.alpha.chains import Chain, OpenRow, Pool, RowChains
-from recover.search.alpha.matrices import Task, Vector
+from recover.search.alpha.matrices import MatrixTask, Vector
 from recover.search.budget import Budget
 from recover.search.spelling import columns_of, matrix_of
 
@@ -76,7 +76,7 @@ class Ways:
     def __init__(self, own: Statement, goal: Statement, parameters: Sequence[str], budget: Budget):
         columns = columns_of(own, goal, parameters)
         self._floors = [atom for atom in columns if isinstance(atom, Floor)]
-        self._task = Task(
+        self._task = MatrixTask(
             matrix_of(own.alpha, columns),
             matrix_of(goal.alpha, columns),
             len(own.iterators),
@@ -212,7 +212,9 @@ class _TiledChains(RowChains):
     """A tile loop is taken to be right from the start, which binds its point loop, or else it takes
     a step of its own. `points` has the place of each tile loop's point loop."""
 
-    def __init__(self, task: Task, points: dict[int, int], tiling: _Tiling, budget: Budget) -> None:
+    def __init__(
+        self, task: MatrixTask, points: dict[int, int], tiling: _Tiling, budget: Budget
+    ) -> None:
         super().__init__(task, budget)
         self._points, self._tiling = points, tiling
 

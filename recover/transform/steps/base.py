@@ -106,10 +106,10 @@ def spelled(step: Step, named: Mapping[str, object]) -> str:
     shown = []
     for field in fields(step):
         value = named.get(field.name, getattr(step, field.name))
-        if isinstance(value, tuple):
-            shown += [f"[{', '.join(map(str, value))}]"] * (value != field.default)
-        else:
+        if not isinstance(value, tuple):
             shown.append(f'"{value}"' if field.type == "str" else str(value))
+        elif value != field.default:
+            shown.append(f"[{', '.join(map(str, value))}]")
     return f"{step.kind}({', '.join(shown)})"
 
 

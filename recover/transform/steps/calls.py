@@ -9,13 +9,13 @@ from recover.support.errors import InputError, LimitError, Span, StepError, Text
 from recover.transform.knobs import Knob, Requirement, Slot, declare
 from recover.transform.steps import PRIMITIVES, Split, Step
 from recover.transform.steps.base import need
-from recover.transform.syntax.scripts import Call, Name, declared_parameters, read_entries
+from recover.transform.syntax.scripts import Name, StepCall, declared_parameters, read_entries
 
 _BY_NAME = {primitive.__name__: primitive for primitive in PRIMITIVES}
 _TUNABLE_FIELDS = ("sizes", "size", "factor", "amount", "weights")
 
 
-class Reading(NamedTuple):
+class ParsedScript(NamedTuple):
     parameters: tuple[str, ...]
     steps: list[Step]
     spans: list[Span]
@@ -24,10 +24,10 @@ class Reading(NamedTuple):
     constraints: list[Requirement]
 
 
-def read_calls(text: Text) -> Reading:
+def read_calls(text: Text) -> ParsedScript:
     """A knob is declared before the steps that use it."""
     text = retyped(cleaned(text))
-    found = Reading(declared_parameters(text), [], [], [], [], [])
+    found = ParsedScript(declared_parameters(text), [], [], [], [], [])
     for entry in read_entries(text, _BY_NAME):
         if isinstance(entry, Knob):
             declare(found.knobs, entry)
@@ -43,12 +43,13 @@ def read_calls(text: Text) -> Reading:
     return found
 
 
-def _steps_of(call: Call, found: Reading) -> list[Step]:
+def _steps_of(call: StepCall, found: ParsedScript) -> list[Step]:
     """One step, unless it is `Split(β, level)`. The places of its knobs are noted."""
     primitive, knobs = _BY_NAME[call.name], {knob.name: knob for knob in found.knobs}
     names = [field.name for field in fields(primitive)]
     fewest = sum(field.default is MISSING for field in fields(primitive))
-    names += ["level"] * (primitive is Split and len(call.arguments) == 2)
+    if primitive is Split and len(call.arguments) == 2:
+        names.append("level")
 
     def value(argument: Any, field: str, index: int | None = None) -> Any:
         if isinstance(argument, list):

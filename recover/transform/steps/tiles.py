@@ -73,7 +73,7 @@ class Tile(Step):
             ]
             beta = (*self.beta, *[0] * count, *s.beta[level + 1 :])
             rows = (*s.alpha[:level], *tiles, *points)
-            tiled.append(s.placed(rows, beta, lambda k: k + count * (k >= level)))
+            tiled.append(s.placed(rows, beta, lambda k: k + count if k >= level else k))
         return replaced(schedule, tiled)
 
     def inverse(self, before: Schedule | None = None) -> Untile:

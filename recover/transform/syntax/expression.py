@@ -238,7 +238,7 @@ class ExpressionParser:
         if name.text.endswith("d"):
             self._tokens.expect(",")
             bottom *= self._as_divisor(name.start, self._sum())
-        return self._rounded(name.start, top + (bottom - 1) * ("ceil" in name.text), bottom)
+        return self._rounded(name.start, top + (bottom - 1) if "ceil" in name.text else top, bottom)
 
     def _bracketed(self, parse: Callable[[], Parsed], exact: bool = False) -> Parsed:
         outside = self._exact, self._spaces_separate

@@ -31,7 +31,7 @@ class Name(NamedTuple):
     span: Span
 
 
-class Call(NamedTuple):
+class StepCall(NamedTuple):
     """An argument is an integer, a string, a `Name`, or a list of those."""
 
     name: str
@@ -44,7 +44,7 @@ def declared_parameters(text: Text) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(NAME, declared[1]))) if declared else ()
 
 
-def read_entries(text: Text, steps: Collection[str]) -> Iterator[Call | Knob | Requirement]:
+def read_entries(text: Text, steps: Collection[str]) -> Iterator[StepCall | Knob | Requirement]:
     """What stands beneath any title in a cleaned text. The `steps` may be named in any case."""
     names = {name.lower(): name for name in steps}
     line = rf"(?i)[\[\]]|^\w+\(|^(?:knob|require)\b|^(?:{'|'.join(names)})\s*+(?![a-z])"
@@ -82,7 +82,7 @@ def _since(tokens: Tokens, start: int) -> Span:
     return Span(tokens.text, start, tokens.last.end)
 
 
-def _call(tokens: Tokens, names: dict[str, str]) -> Call:
+def _call(tokens: Tokens, names: dict[str, str]) -> StepCall:
     start, name = tokens.next.start, tokens.name("a step, such as Fuse([0])")
     if name.lower() not in names:
         from difflib import get_close_matches
@@ -91,7 +91,7 @@ def _call(tokens: Tokens, names: dict[str, str]) -> Call:
         hint = f"; did you mean {names[close[0]]}?" if close else ""
         raise tokens.error(f"there is no step called {name}{hint}", start)
     tokens.expect("(")
-    return Call(names[name.lower()], _items(tokens, ")"), _since(tokens, start))
+    return StepCall(names[name.lower()], _items(tokens, ")"), _since(tokens, start))
 
 
 def _items(tokens: Tokens, closing: str) -> list[Any]:
