@@ -59,7 +59,7 @@ def mlir_opt(module: str, *flags: str) -> str:
 
 def lowered(module: str, threads: bool = False) -> str:
     """A module in the LLVM dialect. With `threads`, OpenMP runs its parallel loops."""
-    return mlir_opt(module, *_TO_LOOPS, *_TO_THREADS * threads, *_TO_LLVM)
+    return mlir_opt(module, *_TO_LOOPS, *(_TO_THREADS if threads else ()), *_TO_LLVM)
 
 
 def llvm_ir(module: str, threads: bool = False) -> str:
