@@ -5,7 +5,9 @@ import dataclasses
 import inspect
 import json
 import re
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 import recover
 from recover.cli.main import COMMANDS
@@ -31,6 +33,7 @@ def members(cls):
     return sorted({name for name in (*fields, *own) if not name.startswith("_")})
 
 
+@cache
 def callables():
     found = {}
     for name in recover.__all__:
@@ -94,7 +97,31 @@ def flags():
     return found
 
 
+def documented():
+    """The part of the surface that the manual shows, and so promises.
+
+    A constructor is shown only where the manual calls it, which it never does for a result.
+    """
+    pages = "".join(page.read_text() for page in [Path("README.md"), *Path("docs").glob("*.md")])
+    code = " ".join(re.findall(r"```py.*?```|`[^`\n]+`", pages, re.DOTALL))
+    words = set(re.findall(r"\w+", code))
+    called = set(re.findall(r"[`.](\w+)\(", code))
+
+    def is_shown(name):
+        value = getattr(recover, name, None)
+        if inspect.isclass(value) and not issubclass(value, recover.Step):
+            return name in called
+        return name in words or name.rpartition(".")[2] in called
+
+    return {
+        "names": [name for name in recover.__all__ if name in words],
+        "callables": {name: found for name, found in callables().items() if is_shown(name)},
+        "attributes": {owner: sorted(words & set(names)) for owner, names in attributes().items()},
+        "flags": flags(),
+    }
+
+
 if __name__ == "__main__":
-    surface = {"callables": callables(), "attributes": attributes(), "flags": flags()}
     one_line = r"\[(?:[^\[\]{}]|\[[^\[\]]*\])*\](?=,?\n)"
-    print(re.sub(one_line, lambda m: json.dumps(json.loads(m[0])), json.dumps(surface, indent=1)))
+    text = json.dumps(documented(), indent=1)
+    print(re.sub(one_line, lambda found: json.dumps(json.loads(found[0])), text))
