@@ -10,8 +10,8 @@ from recover.ir.nodes import Cast, Const, Expr, Op, Place, Scalar, Type, Var
 from recover.poly.scop import c_types
 
 _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {sign: k for k, level in enumerate(_LEVELS) for sign in level.split()}
-_PRODUCT, _PREFIX, _POSTFIX = _PRECEDENCE["*"], len(_LEVELS), len(_LEVELS) + 1
+PRECEDENCE = {sign: k for k, level in enumerate(_LEVELS) for sign in level.split()}
+_PRODUCT, _PREFIX, _POSTFIX = PRECEDENCE["*"], len(_LEVELS), len(_LEVELS) + 1
 _SUFFIXES = {
     Scalar.UNSIGNED: "u", Scalar.LONG: "L", Scalar.UNSIGNED_LONG: "UL", Scalar.LONG_LONG: "LL",
     Scalar.UNSIGNED_LONG_LONG: "ULL", Scalar.FLOAT: "f", Scalar.LONG_DOUBLE: "L",
@@ -129,7 +129,7 @@ class ExpressionPrinter:
             text = self.value(_unpromoted(operands[0])).at(_PREFIX)
             return Code(f"{sign}({text})" if text[0] in "+-" else sign + text, _PREFIX)
         left, right = map(self.value, bare_operands(value))
-        level = _PRECEDENCE[sign]
+        level = PRECEDENCE[sign]
         # Compilers warn where these lean on their precedence.
         least = {"||": level + 2, "==": level + 2, "!=": level + 2}.get(sign, level + 1)
         least = _PRODUCT if sign in (*SHIFTS, "&", "|", "^") else least
