@@ -12,6 +12,10 @@ from recover.poly.scop.body import Call, Expression, Load, Store
 from recover.poly.scop.kernel import Array
 
 _ANYWHERE = Call("long", "anywhere", (), is_foreign=True)
+CHANGED = "changed"
+"""The function that gives what an op with effects leaves in an element."""
+_LARGEST_HELPER = 200
+_IN_HELPERS = ("arith.", "math.", "index.", "affine.apply", "scf.if", "scf.yield", "func.return")
 _ON_VALUES = ("arith.", "math.", "index.")
 _SELF_CONTAINED = (*_ON_VALUES, "affine.", "scf.", "cf.", "memref.", "func.func", "func.return")
 # These steer control or threads, or have operands that must stay affine.
@@ -50,6 +54,21 @@ def is_pure(op: Op) -> bool:
         or (each.name.startswith(_SELF_CONTAINED) and each.name != GLOBAL)
         for each in walk(symbols_reached([op]))
     )
+
+
+def is_small_helper(function: Op) -> bool:
+    """Whether it is plain arithmetic, and ends within the limit once its calls are followed."""
+    pending, size = [function], 0
+    while pending and size <= _LARGEST_HELPER:
+        _, *ops = (helper := pending.pop()).walk()
+        size += len(ops)
+        pending += (op.callee for op in ops if op.callee)
+        is_plain = all(
+            op.callee or op.name.startswith(_IN_HELPERS) or is_math_call(op) for op in ops
+        )
+        if helper.blocks[1:] or not is_plain:
+            return False
+    return size <= _LARGEST_HELPER
 
 
 def is_taken_for_pure(op: Op) -> bool:

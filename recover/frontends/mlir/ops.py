@@ -39,6 +39,7 @@ class Value:
 class Block:
     arguments: list[Value]
     ops: list[Op]
+    parent: Op | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False, slots=True)
@@ -64,6 +65,7 @@ class Op:
     """The functions and globals that it names."""
     lowered: Op | None = None
     """For an op of `linalg`, a function of affine loops that takes its `free_values`."""
+    parent: Block | None = field(default=None, repr=False)
 
     def walk(self) -> Iterator[Op]:
         yield self

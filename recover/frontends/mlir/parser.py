@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from recover.frontends.mlir.attributes import plain, with_products_quoted
 from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Block, Op, Value
+from recover.frontends.mlir.text import blanked, check_nesting, locations_in, sequences_in
 from recover.frontends.mlir.vocabulary import symbol
 from recover.support.errors import InputError, Location, Span, Text
 from recover.system import tools
@@ -26,6 +27,23 @@ _NAME = re.compile(r"%([\w$.-]+)(?:\s*:\s*(\d+))?")
 _RESULTS = re.compile(rf"(?:{_NAME.pattern}\s*,\s*)*{_NAME.pattern}\s*=\s*$")
 _HEAD = re.compile(r'( *)(?:%\S+ = )?("[^"]+")\(([^()]*)\)(.*)')
 _SYMBOL = re.compile(r'@(?:[\w$.]+|"(?:\\.|[^"\\])*")')
+# The `index` dialect's ops mean what those of `arith` do, at 64 bits.
+_INDEX_OPS = {
+    "constant": "constant", "add": "addi", "sub": "subi", "mul": "muli", "divs": "divsi",
+    "divu": "divui", "rems": "remsi", "remu": "remui", "floordivs": "floordivsi", "mins": "minsi",
+    "minu": "minui", "maxs": "maxsi", "maxu": "maxui", "casts": "index_cast",
+    "castu": "index_castui", "ceildivs": "ceildivsi", "ceildivu": "ceildivui",
+}  # fmt: skip
+
+
+def functions_in(text: Text) -> list[Op]:
+    """The functions that have a body."""
+    check_nesting(text)
+    content = blanked(text.content, [*sequences_in(text), *locations_in(text)])
+    if not re.search(r"^(?:(?!//).)*(?:func\.func|affine\.for)", content, re.MULTILINE):
+        return []
+    ops = parse(text, content).walk()
+    return [op for op in ops if op.name == "func.func" and op.blocks[0].ops]
 
 
 def parse(text: Text, content: str, passes: Sequence[str] = ()) -> Op:
@@ -99,6 +117,10 @@ def _link(module: Op, resources: str) -> None:
         op.symbols = [s for name in _SYMBOL.findall(op.form) for s in defined.get(name, ())]
         for operand in op.operands:
             operand.users.append(op)
+        for block in op.blocks:
+            block.parent = op
+            for inner in block.ops:
+                inner.parent = block
         if op.name == GLOBAL:
             values = "".join(v for s in op.symbols for v in _FIRST_VALUE.findall(s.lines[0]))
             op.verbatim["value"] = values + resources * ("dense_resource" in values)
@@ -130,8 +152,9 @@ class _Converter:
     def op(self, op: Operation) -> Op:
         tags = {name: plain(attribute) for name, attribute in op.attributes.items()}
         place = self._place(op.location) or 0
+        dialect, _, own = (full := tags.pop("op_name__", op.name)).partition(".")
         result = Op(
-            tags.pop("op_name__", op.name),
+            f"arith.{_INDEX_OPS[own]}" if dialect == "index" and own in _INDEX_OPS else full,
             Span(self.text, place),
             [*map(self._value, op.operands)],
             {name: plain(attribute) for name, attribute in op.properties.items()},

@@ -1,14 +1,12 @@
 """The SCoPs of a file's functions. A transform sequence is passed over."""
 
-import re
 from collections.abc import Sequence
 
 from recover.frontends.mlir.fingerprint import surround
 from recover.frontends.mlir.ops import AFFINE_LOOPS, Op
-from recover.frontends.mlir.parser import parse
+from recover.frontends.mlir.parser import functions_in
 from recover.frontends.mlir.payload import Payload
 from recover.frontends.mlir.stretches import Search
-from recover.frontends.mlir.text import blanked, check_nesting, locations_in, sequences_in
 from recover.poly.scop.reading import ReadOptions, Scop
 from recover.support.errors import InputError, Location, Text
 from recover.support.phrases import listing
@@ -22,16 +20,6 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
         f for f in functions if _is_kernel(f) and f not in chosen and not options.function
     ]
     return tuple(payload.scop for payload in payloads_of(chosen, passed_over))
-
-
-def functions_in(text: Text) -> list[Op]:
-    """The functions that have a body."""
-    check_nesting(text)
-    content = blanked(text.content, [*sequences_in(text), *locations_in(text)])
-    if not re.search(r"^(?:(?!//).)*(?:func\.func|affine\.for)", content, re.MULTILINE):
-        return []
-    ops = parse(text, content).walk()
-    return [op for op in ops if op.name == "func.func" and op.blocks[0].ops]
 
 
 def kernels_among(functions: Sequence[Op], options: ReadOptions) -> Sequence[Op]:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from recover.frontends.mlir.foreign import title
 from recover.frontends.mlir.frame import reads_result
-from recover.frontends.mlir.inlining import lower_linalg
+from recover.frontends.mlir.linalg import expand_linalg as lower_linalg
 from recover.frontends.mlir.ops import (
     ALLOCATIONS,
     DEALLOCATION,

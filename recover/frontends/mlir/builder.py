@@ -1,0 +1,222 @@
+"""What a function's values stand for in the IR, and the statements made of its ops so far."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from recover.frontends.mlir import foreign
+from recover.frontends.mlir.memrefs import View, array_type, extents_of, is_array
+from recover.frontends.mlir.operations import type_of
+from recover.frontends.mlir.ops import Op, Value, free_values, symbols_reached
+from recover.frontends.mlir.symbols import Globals, digest
+from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
+from recover.ir import build
+from recover.ir.nodes import (
+    Apply,
+    Assign,
+    Const,
+    Declare,
+    Expr,
+    Foreign,
+    Licence,
+    Opaque,
+    Place,
+    Pointer,
+    Scalar,
+    Stmt,
+    Storage,
+    Var,
+    Written,
+)
+from recover.poly.scop.assumptions import Assumption
+from recover.support.errors import Span
+
+_THREADED = ("affine.parallel", "scf.parallel", "scf.forall", "gpu.", "omp.", "async.", "acc.")
+
+
+class Builder:
+    """Each statement's `tag` is the op that it comes from."""
+
+    def __init__(self, function: Op, globals_: Globals) -> None:
+        self.globals, self.op = globals_, function
+        self.values: dict[Value, Expr] = {}
+        self.views: dict[Value, View] = {}
+        self.origins: dict[Var, Value] = {}
+        self.licences: dict[str, Licence] = {}
+        self.assumptions: dict[Assumption, None] = {}
+        self.body: list[Stmt] = []
+        self.is_within_value = False
+        """Whether ops are parts of one expression, and so get no variables."""
+
+    def emit(self, statement: Stmt) -> None:
+        self.body.append(replace(statement, span=self.op.span, tag=self.op))
+
+    @contextmanager
+    def nested(self) -> Iterator[list[Stmt]]:
+        """Gather the statements apart."""
+        outer, self.body = self.body, []
+        try:
+            yield self.body
+        finally:
+            self.body = outer
+
+    def assume(self, kind: str, name: str, message: str) -> None:
+        self.assumptions[Assumption(kind, (name,), message)] = None
+        self.licences.setdefault(message, Licence(message, self.op.span))
+
+    def number(self, value: Value) -> Expr:
+        if value.type not in C_TYPES:
+            raise self.op.error(f"values of type {value.type} are not supported; use a number")
+        return self.values[value]
+
+    def numbers(self, values: Sequence[Value]) -> list[Expr]:
+        return [self.number(value) for value in values]
+
+    def view(self, value: Value) -> View:
+        if value not in self.views:
+            cause = f"this {value.type} is not a plain array of numbers"
+            raise self.op.error(f"{cause}; use a ranked memref of integers, f32 or f64")
+        return self.views[value]
+
+    def bind(self, value: Value, expression: Expr) -> None:
+        """Compute a number here."""
+        expression = replace(build.cast(expression, type_of(value)), span=self.op.span)
+        if not (self.is_within_value or isinstance(expression, Const)):
+            name, span = (
+                identifier(value.name, "carried"),
+                Span(self.op.span.text, self.op.start + 1),
+            )
+            temporary = Var(name, expression.type, Storage.TEMPORARY, span=span)
+            self.emit(Assign(temporary, expression))
+            expression = build.read(temporary)
+        self.values[value] = expression
+
+    def assignment(self, place: Place, value: Expr) -> Assign:
+        return Assign(place, build.cast(value, place.type), span=self.op.span, tag=self.op)
+
+    def store(self, place: Place, value: Expr, name: str = "") -> None:
+        self.emit(Written((self.assignment(place, value),), name))
+
+    def cell(self, value: Value, name: str = "") -> Var:
+        """A variable for a number that is assigned more than once. It is yet to be declared."""
+        if value.type not in C_TYPES:
+            raise self.op.error(f"{self.op.name} gives a {value.type}; let it give only numbers")
+        name = name or identifier(value.name, "carried")
+        cell = Var(name, Scalar(C_TYPES[value.type]), span=self.op.span)
+        self.origins[cell] = value
+        return cell
+
+    def declare(self, variables: Sequence[Var]) -> Sequence[Var]:
+        for variable in variables:
+            self.emit(Declare(variable, variable.type))
+        return variables
+
+    def hold(self, value: Value, root: Var, extents: tuple[Expr, ...]) -> None:
+        """Let a memref be all of a variable. Subscripts are those of the memref, in any layout."""
+        self.views[value], self.origins[root] = View(root, extents), value
+        if memref_parts(value.type)[2].startswith(("strided", "affine_map")):
+            message = f"the layout of {root.name} gives each element a place of its own"
+            self.assume("no-overlap", root.name, message)
+
+    def receive(self, value: Value, name: str, storage: Storage) -> list[Var]:
+        """Variables for a value that comes from elsewhere: its own, then any dynamic extents."""
+        if not is_array(value.type):
+            is_number = value.type in C_TYPES
+            type_ = Scalar(C_TYPES[value.type]) if is_number else Foreign(value.type)
+            own = Var(name, type_, storage, span=self.op.span)
+            self.values[value] = build.cast(build.read(own), type_of(value) if is_number else type_)
+            self.origins[own] = value
+            return [own]
+        sizes = [
+            Var(
+                _extent_name(value, name, k),
+                Scalar.LONG,
+                storage,
+                is_extent=storage is Storage.ARGUMENT,
+            )
+            for k, extent in enumerate(memref_parts(value.type)[0])
+            if extent == "?"
+        ]
+        extents = extents_of(value.type, [*map(build.read, sizes)])
+        rows = Pointer(array_type(value.type, extents[1:]))
+        own = Var(name, rows, storage, length=extents[0] if extents else None, span=self.op.span)
+        self.hold(value, own, extents)
+        return [own, *sizes]
+
+    def opaque(self, op: Op, cause: str, jumps: bool = False) -> None:
+        """An op that is known only by its text, and by the values and globals that reach it."""
+        operands: list[Expr] = []
+        for value in free_values([op]):
+            if view := self.views.get(value):
+                steps = (
+                    e for a in view.axes for e in (a.offset, a.stride, build.number(int(a.is_kept)))
+                )
+                operands += view.pointer, build.number(len(view.axes)), *view.extents, *steps
+            else:
+                operands.append(self.values[value])
+        reached = symbols_reached(op.walk())
+        operands += (self.globals.views[s].pointer for s in reached if s in self.globals.views)
+        callees = [s for s in reached if s.name == "func.func" and s.blocks[0].ops]
+        others = (s for s in reached if s not in callees and s not in self.globals.views)
+        names = (inner.name for inner in op.walk())
+        self.emit(
+            Opaque(
+                digest([op, *others]),
+                (*operands, *self.unknowns(op.results)),
+                cause,
+                callees=tuple(callee.properties["sym_name"] for callee in callees),
+                jumps=jumps,
+                has_loops=op.has_loops or any(o.name == "scf.forall" for o in op.walk()),
+                is_concurrent=any(name.startswith(_THREADED) for name in names),
+            )
+        )
+
+    def unknowns(self, values: Sequence[Value]) -> Iterator[Expr]:
+        """Declare variables for values that something opaque sets, and give their addresses."""
+        for value in values:
+            own, *sizes = self.receive(value, identifier(value.name, "carried"), Storage.AUTOMATIC)
+            yield from map(build.address, self.declare([*sizes, own]))
+
+    def application(self, op: Op, further: Sequence[Expr] = ()) -> Expr:
+        """A foreign op as a function of its operands, where a memref is any of its elements."""
+        operands = [
+            build.read(self._anywhere(self.view(value)))
+            if value.is_memref
+            else build.cast(self.number(value), Scalar(C_TYPES[value.type]))
+            for value in op.operands
+        ]
+        if reached := symbols_reached([op]):
+            operands.append(Apply(Scalar.INT, digest(reached), (), is_foreign=True))
+        type_ = Scalar(C_TYPES[op.results[0].type]) if op.results else Scalar.INT
+        return Apply(type_, foreign.form_of(op), (*operands, *further), is_foreign=True)
+
+    def effect(self, op: Op, target: Place | None, name: str) -> None:
+        """One statement that reads and may write all of each memref given, and every global."""
+        views = [self.view(value) for value in op.operands if value.is_memref]
+        views += (view for view in self.globals.views.values() if not view.root.is_const)
+        effects, title = self.globals.effects, foreign.title(op)
+        call = self.application(op, [build.read(effects)])
+        parts = [self.assignment(target or effects, call)]
+        for place in (*dict.fromkeys(map(self._anywhere, views)), effects):
+            changed = Apply(place.type, foreign.CHANGED, (build.read(place), call), is_foreign=True)
+            parts.append(self.assignment(place, changed))
+        self.emit(Written(tuple(parts), name))
+        self.assume("pure", title, f"{title} reaches no array but its operands and the globals")
+
+    def _anywhere(self, view: View) -> Place:
+        if view.axes:
+            cause = f"{foreign.title(self.op)} gets a view of {view.root.name} within a loop"
+            raise self.op.error(f"{cause}; give it the whole memref")
+        unknown = Apply(
+            Scalar.LONG, "anywhere", (build.read(self.globals.effects),), is_foreign=True
+        )
+        return view.element([unknown] * len(view.extents))
+
+
+def _extent_name(memref: Value, name: str, axis: int) -> str:
+    """What the function calls its first `memref.dim`, if it has one."""
+    for op in memref.users:
+        number = op.operands[1].op if op.name == "memref.dim" else None
+        if number and number.name == "arith.constant" and number.properties["value"] == axis:
+            return identifier(op.results[0].name, f"{name}_{axis}")
+    return f"{name}_{axis}"

@@ -1,0 +1,302 @@
+"""Lowering of blocks, and of the ops that steer control: loops, branches and calls.
+
+Values that loops carry, and the results of loops and branches, become scalars.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import accumulate, islice, pairwise
+
+from recover.frontends.mlir import foreign, maps
+from recover.frontends.mlir.attributes import operand_count
+from recover.frontends.mlir.builder import Builder
+from recover.frontends.mlir.operations import type_of
+from recover.frontends.mlir.ops import LOADS, LOOPS, STORES, Block, Op, Value, free_values
+from recover.frontends.mlir.statements import element, lower_call, lower_known
+from recover.frontends.mlir.symbols import Globals
+from recover.frontends.mlir.vocabulary import STATEMENT_TAG, identifier
+from recover.ir import build
+from recover.ir.nodes import Body, Concurrency, Evaluate, Expr, For, If, Select, Stmt, Var, While
+from recover.ir.walk import statements, subexpressions
+from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE
+from recover.support import limits
+from recover.support.errors import InputError, LimitError
+
+_PROPERTIES = {
+    "map", "condition", "step", "steps", "operandSegmentSizes", "reductions", "nontemporal",
+    "lowerBoundMap", "upperBoundMap", "lowerBoundsMap", "upperBoundsMap", "lowerBoundsGroups",
+    "upperBoundsGroups",
+}  # fmt: skip
+_DIALECTS = ("affine.", "scf.", "memref.", "arith.", "math.", "linalg.", "func.")
+_LABELS = ("recover.", "schedule.", "polygeist.")
+_WAYS_OUT = {
+    "scf.forall": "lower it with --scf-forall-to-parallel",
+    "memref.copy": "write it as linalg.copy",
+    "memref.dealloc": "free it after the loops",
+}
+_LAZY = ("arith.select", "arith.andi", "arith.ori")
+
+
+class Lowerer(Builder):
+    """Where it `keeps_calls`, a call is a foreign op, which can be written back as it was."""
+
+    def __init__(self, function: Op, globals_: Globals, keeps_calls: bool) -> None:
+        super().__init__(function, globals_)
+        self._keeps_calls, self._names = keeps_calls, _statement_names(function)
+        self._depth = 0
+        """The number of counted loops around the op."""
+        self._is_expanding = False
+
+    def lower_ops(self, ops: Sequence[Op]) -> None:
+        outer, done = self.op, None
+        for op, following in pairwise([*ops, None]):
+            if op is done:
+                continue
+            self.op, start = outer if self._is_expanding else op, len(self.body)
+            try:
+                _check_attributes(op)
+                if not self._lower(op):
+                    done = self._foreign(op, following)
+            except LimitError:
+                raise
+            except InputError as error:
+                del self.body[start:]
+                self.opaque(op, error.cause)
+        self.op = outer
+
+    def _lower(self, op: Op) -> bool:
+        if op.lowered:
+            self._expand(op, op.lowered, free_values([op]))
+        elif op.callee and foreign.is_small_helper(op.callee):
+            self._expand(op, op.callee, op.operands)
+        elif op.callee and not self._keeps_calls:
+            return lower_call(self, op, op.callee)
+        elif op.name in LOOPS:
+            self._loop(op)
+        elif op.name == "scf.while":
+            self._while(op)
+        elif op.name in ("affine.if", "scf.if"):
+            self._if(op)
+        else:
+            return lower_known(self, op, self._names)
+        return True
+
+    def _foreign(self, op: Op, following: Op | None) -> Op | None:
+        """Returns the op that follows, if it stores the result and so is part of the statement."""
+        title, is_plain = foreign.title(op), foreign.can_be_foreign(op)
+        if is_plain and foreign.is_taken_for_pure(op) and op.results[0].users:
+            message = f"{title} depends on its operands alone, touches no array and has no effect"
+            self.assume("pure", title, message)
+            self.bind(op.results[0], self.application(op))
+            return None
+        if not is_plain or not self._depth:
+            way_out = _WAYS_OUT.get(op.name, "move it out of the loops, or into a function")
+            raise op.error(f"{title} cannot be part of a kernel; {way_out}")
+        if not op.results:
+            self.effect(op, None, self._names.get(op, ""))
+            return None
+        (result,) = op.results
+        is_stored = following and following.name in STORES and following.operands[0] is result
+        store = following if is_stored and result not in following.operands[1:] else None
+        if store:
+            _check_attributes(store)
+            place, self.op = element(self, store, store.operands[1:]), store
+        else:
+            (place,) = self.declare([self.cell(result)])
+        self.effect(op, place, self._names.get(self.op, ""))
+        self.bind(result, build.read(place))
+        return store
+
+    def _expand(self, op: Op, function: Op, given: Sequence[Value]) -> None:
+        """Lower the ops that define an op of `linalg`, or a helper that only computes."""
+        (body,) = function.blocks
+        for argument, value in zip(body.arguments, given, strict=True):
+            if value.is_memref:
+                self.views[argument] = self.view(value)
+            else:
+                self.values[argument] = self.number(value)
+        was_expanding, self._is_expanding = self._is_expanding, True
+        try:
+            self.values.update(zip(op.results, self._yielded(body), strict=True))
+        finally:
+            self._is_expanding = was_expanding
+
+    def _yielded(self, block: Block) -> list[Expr]:
+        """Lower a block, and give the numbers that its terminator hands on."""
+        self.lower_ops(block.ops[:-1])
+        for value in (v for op in block.ops for v in op.results if self.is_within_value):
+            # An expression leaves out what nothing needs, but the op has computed it.
+            users = (op for op in value.users if op.parent is block)
+            if not any(op.name not in _LAZY or op.operands[0] is value for op in users):
+                self.emit(Evaluate(self.number(value)))
+        return self.numbers(block.ops[-1].operands) if block.ops else []
+
+    def _body(self, block: Block, before: Sequence[Var], after: Sequence[Var]) -> Body:
+        """A block that gets its last arguments from scalars, and leaves its results in others."""
+        loop = self.op
+        with self.nested() as body:
+            self._load(block.arguments[len(block.arguments) - len(before) :], before)
+            results = self._yielded(block)
+            self.op = block.ops[-1] if after and not self._is_expanding else loop
+            for cell, value in zip(after, results[len(results) - len(after) :], strict=True):
+                self.store(cell, value)
+        self.op = loop
+        return tuple(body)
+
+    def _cells(self, values: Sequence[Value], firsts: Sequence[Value] = ()) -> Sequence[Var]:
+        cells = self.declare([self.cell(value) for value in values])
+        for cell, first in zip(cells, firsts, strict=False):
+            self.store(cell, self.number(first))
+        return cells
+
+    def _load(self, values: Sequence[Value], cells: Sequence[Var]) -> None:
+        for value, cell in zip(values, cells, strict=True):
+            self.bind(value, build.read(cell))
+
+    @contextmanager
+    def _at_depth(self, depth: int) -> Iterator[None]:
+        if depth > limits.LOOP_DEPTH:
+            cause = f"loops nest deeper than the limit, {limits.LOOP_DEPTH}"
+            raise LimitError(cause, self.op.span.locate())
+        outer, self._depth = self._depth, depth
+        try:
+            yield
+        finally:
+            self._depth = outer
+
+    def _loop(self, op: Op) -> None:
+        is_parallel, (block,) = op.name.endswith(".parallel"), op.blocks
+        if is_parallel and op.results:
+            raise op.error(f"reductions of {op.name} are not supported; use a loop with iter_args")
+        heads = list(_heads(op, self.numbers(op.operands)))
+        carried = block.arguments[len(heads) :]
+        cells = self._cells(carried, op.operands[len(op.operands) - len(carried) :])
+        counters = []
+        for level, value in enumerate(block.arguments[: len(heads)], self._depth):
+            if value.type not in ("index", "i32", "i64"):
+                raise op.error(f"this {op.name} may wrap around; count with a signed index")
+            counters.append(Var(identifier(value.name, f"i{level}"), type_of(value), span=op.span))
+            self.values[value] = build.read(counters[-1])
+        with self._at_depth(self._depth + len(heads)):
+            body = self._body(block, cells, cells)
+        for counter, head in reversed([*zip(counters, heads, strict=True)]):
+            with self.nested() as loop:
+                self._count(op, counter, head, body)
+            body = tuple(loop)
+        self.body += body
+        self._load(op.results, cells)
+
+    def _count(self, op: Op, counter: Var, head: tuple[Expr, Expr, Expr], body: Body) -> None:
+        first, end, step = head
+        is_marked = {PARALLEL: op.name.endswith(".parallel"), VECTORIZE: op.tags.get(VECTORIZE)}
+        kinds = tuple(kind for kind, mark in is_marked.items() if mark is True)
+        test, stride = build.binary(build.read(counter), "<", end), build.number_in(step) or 0
+        if stride > 0:
+            factor = op.tags.get(UNROLL)
+            loop = For(
+                counter=counter,
+                first=first,
+                test=test,
+                step=stride,
+                body=body,
+                concurrency=Concurrency(kinds, span=self.op.span) if kinds else None,
+                unroll=factor if type(factor) is int and factor > 1 else 1,
+            )
+            self.emit(loop)
+        elif kinds:
+            raise op.error(f"the step of this {op.name} is not a positive constant; make it one")
+        else:
+            self.emit(self.assignment(*self.declare([counter]), first))
+            advance = self.assignment(counter, build.binary(build.read(counter), "+", step))
+            self.emit(While(test=test, body=body, step=(advance,)))
+
+    def _while(self, op: Op) -> None:
+        before, after = op.blocks
+        tested, results = self._cells(before.arguments, op.operands), self._cells(after.arguments)
+        with self._at_depth(0):
+            head, body = self._body(before, tested, results), self._body(after, results, tested)
+        self.emit(While(head=head, test=self.number(before.ops[-1].operands[0]), body=body))
+        self._load(op.results, results)
+
+    def _if(self, op: Op) -> None:
+        given = self.numbers(op.operands)
+        test = given[0] if op.name == "scf.if" else maps.membership(op, given)
+        inner = {each.name for each in op.walk()}
+        if op.results and inner.isdisjoint((*STORES, *LOOPS, "affine.if")):
+            with suppress(InputError):
+                self._select(op, test)
+                return
+        if self.is_within_value:
+            raise op.error(f"this {op.name} does more than choose a value")
+        cells = self._cells(op.results)
+        then, otherwise = (self._body(block, (), cells) for block in op.blocks)
+        self.emit(If(test, then, otherwise, is_whole="affine.if" not in inner))
+        self._load(op.results, cells)
+
+    def _select(self, op: Op, test: Expr) -> None:
+        """Lower an `scf.if` that only yields values as expressions, which evaluate one arm."""
+        arms: list[Body] = []
+        values = []
+        was_within, self.is_within_value = self.is_within_value, True
+        try:
+            for block in op.blocks:
+                with self.nested() as arm:
+                    values.append(self._yielded(block))
+                arms.append(tuple(arm))
+        finally:
+            self.is_within_value = was_within
+        parts = subexpressions(*values[0], *values[1])
+        is_large = any(True for _ in islice(parts, 2 * limits.TREE_DEPTH, None))
+        if is_large or not all(map(_only_evaluates, statements(arms[0] + arms[1]))):
+            raise op.error(f"this {op.name} does more than choose a value")
+        if any(arms):
+            self.emit(If(test, arms[0], arms[1]))
+        for result, then, otherwise in zip(op.results, *values, strict=True):
+            self.bind(result, Select(then.type, test, then, otherwise))
+
+
+def _only_evaluates(statement: Stmt) -> bool:
+    return isinstance(statement, Evaluate | If)
+
+
+def _check_attributes(op: Op) -> None:
+    """Plain labels mean nothing to a compiler. The properties of other ops are in their forms."""
+    unknown = [
+        name
+        for name, value in op.tags.items()
+        if not name.startswith(_LABELS) and (value is None or "." in name or name == "unsignedCmp")
+    ]
+    if op.name.startswith(("affine.", "scf.", *LOADS, *STORES)):
+        unknown += sorted(op.properties.keys() - _PROPERTIES)
+    if unknown and op.name.startswith(_DIALECTS):
+        raise op.error(f"the attribute {unknown[0]} of {op.name} is not understood; remove it")
+
+
+def _statement_names(function: Op) -> dict[Op, str]:
+    """The names that the stores are tagged with, if those will do."""
+    names = {
+        op: op.tags.get(STATEMENT_TAG)
+        for op in function.walk()
+        if op.name in STORES or STATEMENT_TAG in op.tags
+    }
+    usable = {n for n in names.values() if isinstance(n, str) and n.isascii() and n.isidentifier()}
+    return {op: str(name) for op, name in names.items()} if len(usable) == len(names) else {}
+
+
+def _heads(loop: Op, operands: list[Expr]) -> Iterator[tuple[Expr, Expr, Expr]]:
+    """Each counter's first value, the bound that it stays below, and its step."""
+    own = loop.properties
+    if loop.name.startswith("scf."):
+        count = len(loop.blocks[0].arguments) if loop.name == "scf.parallel" else 1
+        yield from zip(operands[:count], operands[count:], operands[2 * count :], strict=False)
+        return
+    is_parallel = loop.name == "affine.parallel"
+    bounds = []
+    for side, extreme in (("lower", "max"), ("upper", "min")):
+        key = f"{side}BoundsMap" if is_parallel else f"{side}BoundMap"
+        values = maps.results(loop, key, operands)
+        ends = accumulate(own.get(f"{side}BoundsGroups", [len(values)]), initial=0)
+        bounds.append([maps.fold(extreme, values[start:end]) for start, end in pairwise(ends)])
+        operands = operands[operand_count(own[key]) :]
+    steps = own["steps"] if is_parallel else [own["step"]]
+    yield from zip(bounds[0], bounds[1], map(maps.index, steps), strict=True)

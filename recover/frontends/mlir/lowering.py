@@ -1,0 +1,193 @@
+"""Lowering of MLIR's functions to the IR. A transform sequence is no part of them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from recover.frontends.mlir.control import Lowerer
+from recover.frontends.mlir.linalg import expand_linalg
+from recover.frontends.mlir.ops import LOADS, STORES, Block, Op, Value, free_values
+from recover.frontends.mlir.parser import functions_in
+from recover.frontends.mlir.symbols import Globals
+from recover.frontends.mlir.vocabulary import (
+    C_TYPES,
+    NAMES_TAG,
+    RESULT_TAG,
+    identifier,
+    memref_parts,
+)
+from recover.ir.nodes import (
+    Function,
+    Licence,
+    Module,
+    Opaque,
+    Region,
+    Return,
+    Splitting,
+    Storage,
+    Var,
+)
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import Text
+
+_SUMS = tuple(f"arith.{n}" for n in ("index_cast", "extsi", "addi", "subi", "muli", "floordivsi"))
+_HARMLESS = ("recover.", "llvm.emit_c_interface", "llvm.linkage")
+_BRANCHES = "branches are not supported; use affine.for and affine.if"
+
+
+def lower(text: Text, options: ReadOptions) -> Module:
+    """Calls stay foreign ops if a SCoP is picked, so that SCoPs have the numbers of `read`."""
+    functions = Functions(functions_in(text), keeps_calls=options.scop is not None)
+    return Module("mlir", text, functions, tuple(functions))
+
+
+class Functions(Mapping[str, Function]):
+    """The functions of a file, each lowered when it is first asked for."""
+
+    def __init__(self, ops: Sequence[Op], keeps_calls: bool) -> None:
+        self.ops, self._keeps_calls, self._globals = ops, keeps_calls, Globals(ops)
+        self._lowered: dict[str, Function] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(op.properties["sym_name"] for op in self.ops))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._lowered:
+            if not (found := [op for op in self.ops if op.properties["sym_name"] == name]):
+                raise KeyError(name)
+            if found[1:]:
+                raise found[1].error(f"a second function is called {name}; rename one")
+            self._lowered[name] = lower_function(
+                found[0], self._globals, self._keeps_calls
+            ).function
+        return self._lowered[name]
+
+
+class Lowered(NamedTuple):
+    """`origins` has the value that each argument, result, array and carried scalar comes from."""
+
+    function: Function
+    origins: Mapping[Var, Value]
+    assumptions: tuple[Assumption, ...]
+
+
+def lower_function(
+    function: Op, globals_: Globals, keeps_calls: bool, splitting: Splitting = Splitting.ANYWHERE
+) -> Lowered:
+    expand_linalg(function)
+    out, values = Lowerer(function, globals_, keeps_calls), function.blocks[0].arguments
+    names = argument_names(function)
+    received = [
+        out.receive(v, name, Storage.ARGUMENT) for v, name in zip(values, names, strict=True)
+    ]
+    for k, value in enumerate(values):
+        if layout := memref_parts(value.type)[2]:
+            # No type of the IR has a layout or a memory space, and two functions must agree on it.
+            cause = f"{names[k]} is laid out as {layout}; give it that type in both functions"
+            out.emit(Opaque(f"argument {k}: {layout}", (), cause))
+    with out.nested() as body:
+        results = _lower_blocks(out, function)
+    out.op = function
+    out.emit(Region(tuple(body), splitting))
+    out.emit(Return())
+    sizes = _sizes_in(function)
+    lowered = Function(
+        function.properties["sym_name"],
+        (*(own[0] for own in received), *(size for own in received for size in own[1:])),
+        tuple(results),
+        tuple(out.body),
+        is_exported=function.properties.get("sym_visibility") != "private",
+        licences=(*out.licences.values(), *_licences(function)),
+        sizes=tuple(own[0] for own, v in zip(received, values, strict=True) if v in sizes),
+        span=function.span,
+        tag=function,
+    )
+    return Lowered(lowered, out.origins, tuple(out.assumptions))
+
+
+def argument_names(function: Op) -> list[str]:
+    arguments, names = function.blocks[0].arguments, function.tags.get(NAMES_TAG)
+    if not isinstance(names, list) or len(names) != len(arguments):
+        names = [argument.name for argument in arguments]
+    return [identifier(str(name), f"arg{k}") for k, name in enumerate(names)]
+
+
+def _lower_blocks(out: Lowerer, function: Op) -> list[Var]:
+    """Returns the function's results. Branches between blocks are opaque jumps."""
+    blocks = function.blocks
+    ends = [block.ops[-1] for block in blocks if block.ops[-1].name == "func.return"]
+    returned = [value for end in ends[:1] for value in end.operands if value.type in C_TYPES]
+    results = [out.cell(value, "result") for value in returned]
+    _check_order(blocks)
+    for k, block in enumerate(blocks):
+        if k:
+            out.emit(Opaque(f"^bb{k}", (*out.unknowns(block.arguments),), _BRANCHES, jumps=True))
+        *ops, end = block.ops
+        numbers = [value for value in end.operands if value.type in C_TYPES and end in ends]
+        in_place = set()
+        for value, result in zip(numbers, results, strict=False):
+            if (cell := result_cell(value)) and cell.op and cell.op in ops and not blocks[1:]:
+                ops.remove(cell.op)
+                result.name = identifier(cell.name, "result")
+                out.hold(cell, result, ())
+                out.origins[result] = value
+                in_place.add(result)
+        out.lower_ops(ops)
+        out.op = end
+        for value, result in zip(numbers, results, strict=False):
+            if result not in in_place:
+                out.store(result, out.number(value))
+        if end not in ends:
+            out.opaque(end, _BRANCHES, jumps=True)
+        elif numbers != end.operands:
+            out.opaque(end, "this returns more than numbers; hand memrefs over as arguments")
+        if end in ends and block is not blocks[-1]:
+            out.emit(Return())
+    return results
+
+
+def result_cell(value: Value) -> Value | None:
+    """The scalar in which recover has left a result, if the value is the last load of one."""
+    cell = value.op.operands[0] if value.op and value.op.name in LOADS else None
+    if not cell or not cell.op or cell.op.name != "memref.alloca" or RESULT_TAG not in cell.op.tags:
+        return None
+    is_private = all(op.name in (*LOADS, *STORES) for op in cell.users)
+    is_last = cell.users[-1] is value.op and value.op.parent is cell.op.parent
+    return cell if is_private and is_last and cell.type == f"memref<{value.type}>" else None
+
+
+def _check_order(blocks: Sequence[Block]) -> None:
+    known: set[Value] = set()
+    for block in blocks if blocks[1:] else ():
+        known.update(block.arguments)
+        if not known.issuperset(free_values(block.ops)):
+            raise block.ops[0].error("this block uses a value of a later one; move it down")
+        known.update(value for op in block.ops for value in op.results)
+
+
+def _licences(function: Op) -> Iterator[Licence]:
+    """An attribute of a dialect, on the function or an argument, may be a promise or a flag."""
+    own = dict(function.verbatim)
+    texts = " ".join([*own.pop("arg_attrs", ()), *own.pop("res_attrs", ())])
+    names = [name for name in own if "." in name or function.tags[name] is not True]
+    for name in dict.fromkeys([*names, *re.findall(r"[{ ](\w+\.[\w.]+)", texts)]):
+        if not name.startswith(_HARMLESS):
+            yield Licence(f"the attribute {name} changes no result", function.span)
+
+
+def _sizes_in(function: Op) -> set[Value]:
+    """Every `index`, and the integers from which one or the bound of a loop is computed."""
+    pending = [value for value in function.blocks[0].arguments if value.type == "index"]
+    for op in function.walk():
+        pending += op.operands[:3] if op.name == "scf.for" else ()
+        pending += (value for value in op.results if value.type == "index")
+    found: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in found and value.type in ("index", "i32", "i64"):
+            found.add(value)
+            pending += value.op.operands if value.op and value.op.name in _SUMS else ()
+    return found

@@ -1,0 +1,127 @@
+"""Lowering of the ops that have no regions: arithmetic, memory and calls."""
+
+from collections.abc import Mapping, Sequence
+
+from recover.frontends.mlir import foreign, maps, operations
+from recover.frontends.mlir.builder import Builder
+from recover.frontends.mlir.memrefs import array_type, extents_of, is_array
+from recover.frontends.mlir.ops import (
+    ALLOCATIONS,
+    DEALLOCATION,
+    GLOBAL,
+    LOADS,
+    STORES,
+    UNDEFINED,
+    Op,
+    Value,
+)
+from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
+from recover.ir import build
+from recover.ir.nodes import Assume, Call, Free, Place, Pointer, Scalar, Var
+
+_MAPS = {"affine.apply": "", "affine.min": "min", "affine.max": "max"}
+
+
+def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
+    """Lower an op on memory or numbers, if it is one. `names` are those of the stores."""
+    given = op.operands
+    if op.name in LOADS:
+        out.bind(op.results[0], build.read(element(out, op, given)))
+    elif op.name in STORES:
+        if not _leaves_unset(op):
+            out.store(element(out, op, given[1:]), out.number(given[0]), names.get(op, ""))
+    elif op.name in _MAPS:
+        out.bind(
+            op.results[0], maps.fold(_MAPS[op.name], maps.results(op, "map", out.numbers(given)))
+        )
+    elif op.name.startswith("memref."):
+        return _lower_memref(out, op)
+    elif op.name in UNDEFINED or foreign.is_pure(op):
+        if not op.results or not foreign.can_be_foreign(op):
+            return False
+        out.licences.update((each.condition, each) for each in operations.licences(op))
+        out.bind(
+            op.results[0], operations.expression(op, out.numbers(given)) or out.application(op)
+        )
+    else:
+        return False
+    return True
+
+
+def element(out: Builder, access: Op, operands: Sequence[Value]) -> Place:
+    view, subscripts = out.view(operands[0]), out.numbers(operands[1:])
+    is_affine = access.name.startswith("affine.")
+    return view.element(maps.results(access, "map", subscripts) if is_affine else subscripts)
+
+
+def _leaves_unset(store: Op) -> bool:
+    """Whether it puts an undefined value in a buffer that has none yet, as Polygeist does."""
+    value, buffer = store.operands[:2]
+    is_first = buffer.op and buffer.op.name in ALLOCATIONS and buffer.users[0] is store
+    is_beside = buffer.op and buffer.op.parent is store.parent
+    return bool(is_first and is_beside and value.op and value.op.name in UNDEFINED)
+
+
+def _lower_memref(out: Builder, op: Op) -> bool:
+    view = out.views.get(op.operands[0]) if op.operands else None
+    result = op.results[0] if op.results else Value("", "")
+    shape, _, layout = memref_parts(result.type)
+    if op.name in ALLOCATIONS and is_array(result.type) and len(op.operands) == shape.count("?"):
+        extents = extents_of(result.type, out.numbers(op.operands))
+        own = Var(identifier(result.name, "buffer"), array_type(result.type, extents), span=op.span)
+        out.hold(result, *out.declare([own]), extents)
+    elif op.name == GLOBAL and op.symbols[0] in out.globals.views:
+        out.hold(result, *out.globals.views[op.symbols[0]][:2])
+    elif view is None:
+        return False
+    elif op.name == DEALLOCATION:
+        origin = out.origins[view.root].op
+        is_own = (
+            origin and origin.name == "memref.alloc" and not isinstance(view.root.type, Pointer)
+        )
+        if view.axes or not is_own:
+            return False
+        out.emit(Free(view.root))
+    elif op.name == "memref.dim":
+        if (axis := build.number_in(out.number(op.operands[1]))) not in range(len(view.extents)):
+            return False
+        out.values[result] = view.extents[axis or 0]
+    elif op.name == "memref.subview":
+        out.views[result] = view.subview(op, out.numbers(op.operands[1:]))
+    elif op.name == "memref.cast" and _keeps_layout(op.operands[0].type, layout):
+        for extent, promised in zip(view.extents, shape, strict=False):
+            if promised != "?" and extent != maps.index(int(promised)):
+                out.emit(Assume(build.binary(extent, "==", maps.index(int(promised)))))
+        out.views[result] = view
+    else:
+        return False
+    return True
+
+
+def _keeps_layout(source: str, layout: str) -> bool:
+    """Whether a cast promises nothing of strides that its source's type leaves open."""
+    shape, _, own = memref_parts(source)
+    is_static = "?" not in (own or shape[1:])
+    promises_nothing = "?" in layout and not any(map(str.isdigit, layout))
+    return is_array(source) and (own == layout or is_static or promises_nothing)
+
+
+def lower_call(out: Builder, op: Op, callee: Op) -> bool:
+    """Lower a call that hands over numbers and whole memrefs, and gets one number at most."""
+    views = {value: out.views.get(value) for value in op.operands if value.type not in C_TYPES}
+    is_plain = all(v and not v.axes and not memref_parts(m.type)[2] for m, v in views.items())
+    if not is_plain or not foreign.can_be_foreign(op):
+        return False
+    arguments, sizes = [], []
+    for value in op.operands:
+        if view := views.get(value):
+            arguments.append(view.pointer)
+            shape = memref_parts(value.type)[0]
+            sizes += (extent for extent, n in zip(view.extents, shape, strict=True) if n == "?")
+        else:
+            arguments.append(build.cast(out.number(value), Scalar(C_TYPES[value.type])))
+    results = [out.cell(value) for value in op.results]
+    out.emit(Call(callee.properties["sym_name"], (*arguments, *sizes), *out.declare(results)))
+    for value, cell in zip(op.results, results, strict=True):
+        out.bind(value, build.read(cell))
+    return True

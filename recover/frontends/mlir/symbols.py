@@ -1,0 +1,68 @@
+"""The globals of a file as variables, and digests by which ops of two files are compared."""
+
+import re
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from itertools import product
+
+from recover.frontends.mlir.memrefs import View, array_type, extents_of, is_array
+from recover.frontends.mlir.ops import GLOBAL, Op, walk
+from recover.frontends.mlir.parser import without_locations
+from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
+from recover.ir.nodes import Apply, Const, Expr, Scalar, Storage, Var
+
+_VALUE_OR_STRING = re.compile(r'(%\w+)|"(?:\\.|[^"\\])*+"')
+
+
+def digest(ops: Iterable[Op]) -> str:
+    """A hash of the ops with their attributes, types and regions. Values count by position."""
+    parts = []
+    for op in ops:
+        names: dict[str, str] = {}
+        text = "\n".join(without_locations(line).strip() for line in op.lines)
+        for found in _VALUE_OR_STRING.finditer(text):
+            names.setdefault(found[0], f"%{len(names)}" if found[1] else found[0])
+        # Only the forms have the resources that attributes name.
+        parts += (
+            _VALUE_OR_STRING.sub(lambda m, own=names: own[m[0]], text),
+            *(o.form for o in op.walk()),
+        )
+    return sha256(ascii(parts).encode()).hexdigest()
+
+
+class Globals:
+    """`views` has each `memref.global` of numbers that one of the functions gets."""
+
+    def __init__(self, functions: Sequence[Op]) -> None:
+        self.effects = Var("effects", Scalar.INT, Storage.GLOBAL)
+        """Stands for files, counters and whatever else foreign ops share."""
+        getters = (op for op in walk(functions) if op.name == GLOBAL and len(op.symbols) == 1)
+        types = {op.symbols[0]: op.results[0].type for op in getters}
+        self.types = {op: type_ for op, type_ in types.items() if is_array(type_)}
+        self.views = {op: _view(op, type_) for op, type_ in self.types.items()}
+
+
+def _view(op: Op, type_: str) -> View:
+    own, extents = op.properties, extents_of(type_, ())
+    is_defined = own.get("initial_value", True) is not True
+    root = Var(
+        identifier(own["sym_name"], "buffer"),
+        array_type(type_, extents),
+        Storage.STATIC if own.get("sym_visibility") == "private" else Storage.GLOBAL,
+        initial=_initial(op, type_) if is_defined else None,
+        is_const="constant" in own,
+        span=op.span,
+    )
+    return View(root, extents)
+
+
+def _initial(op: Op, type_: str) -> tuple[tuple[tuple[int, ...], Expr], ...]:
+    """A table that is too large to list, or of `f80`, is known by its digest alone."""
+    shape, element, _ = memref_parts(type_)
+    scalar, values = Scalar(C_TYPES[element]), op.properties["initial_value"]
+    if not isinstance(values, list) or element == "f80":
+        is_zero = re.search(r"initial_value = dense<0(?:\.0+e\+00)?> ", op.form)
+        unknown = Apply(scalar, digest([op]), (), is_foreign=True)
+        return () if is_zero else (((0,) * len(shape), unknown),)
+    numbers = (Const(scalar, value & 1 if element == "i1" else value) for value in values)
+    return tuple(zip(product(*(range(int(n)) for n in shape)), numbers, strict=True))
