@@ -42,11 +42,10 @@ class Builder:
         self.values: dict[Value, Expr] = {}
         self.views: dict[Value, View] = {}
         self.origins: dict[Var, Value] = {}
+        self.extents: dict[Var, tuple[Var, int]] = {}
         self.licences: dict[str, Licence] = {}
         self.assumptions: dict[Assumption, None] = {}
         self.body: list[Stmt] = []
-        self.is_within_value = False
-        """Whether ops are parts of one expression, and so get no variables."""
 
     def emit(self, statement: Stmt) -> None:
         self.body.append(replace(statement, span=self.op.span, tag=self.op))
@@ -81,7 +80,7 @@ class Builder:
     def bind(self, value: Value, expression: Expr) -> None:
         """Compute a number here."""
         expression = replace(build.cast(expression, type_of(value)), span=self.op.span)
-        if not (self.is_within_value or isinstance(expression, Const)):
+        if not isinstance(expression, Const):
             name, span = (
                 identifier(value.name, "carried"),
                 Span(self.op.span.text, self.op.start + 1),
@@ -95,14 +94,16 @@ class Builder:
         return Assign(place, build.cast(value, place.type), span=self.op.span, tag=self.op)
 
     def store(self, place: Place, value: Expr, name: str = "") -> None:
-        self.emit(Written((self.assignment(place, value),), name))
+        store = self.assignment(place, value)
+        is_temporary = isinstance(place, Var) and place.storage is Storage.TEMPORARY
+        self.emit(store if is_temporary else Written((store,), name))
 
-    def cell(self, value: Value, name: str = "") -> Var:
+    def cell(self, value: Value, name: str = "", storage: Storage = Storage.AUTOMATIC) -> Var:
         """A variable for a number that is assigned more than once. It is yet to be declared."""
         if value.type not in C_TYPES:
             raise self.op.error(f"{self.op.name} gives a {value.type}; let it give only numbers")
-        name = name or identifier(value.name, "carried")
-        cell = Var(name, Scalar(C_TYPES[value.type]), span=self.op.span)
+        type_ = type_of(value) if storage is Storage.TEMPORARY else Scalar(C_TYPES[value.type])
+        cell = Var(name or identifier(value.name, "carried"), type_, storage, span=self.op.span)
         self.origins[cell] = value
         return cell
 
@@ -127,20 +128,14 @@ class Builder:
             self.values[value] = build.cast(build.read(own), type_of(value) if is_number else type_)
             self.origins[own] = value
             return [own]
-        sizes = [
-            Var(
-                _extent_name(value, name, k),
-                Scalar.LONG,
-                storage,
-                is_extent=storage is Storage.ARGUMENT,
-            )
-            for k, extent in enumerate(memref_parts(value.type)[0])
-            if extent == "?"
-        ]
+        axes = [k for k, extent in enumerate(memref_parts(value.type)[0]) if extent == "?"]
+        names, is_extent = (_extent_name(value, name, k) for k in axes), storage is Storage.ARGUMENT
+        sizes = [Var(each, Scalar.LONG, storage, is_extent=is_extent) for each in names]
         extents = extents_of(value.type, [*map(build.read, sizes)])
         rows = Pointer(array_type(value.type, extents[1:]))
         own = Var(name, rows, storage, length=extents[0] if extents else None, span=self.op.span)
         self.hold(value, own, extents)
+        self.extents.update((size, (own, k)) for size, k in zip(sizes, axes, strict=True))
         return [own, *sizes]
 
     def opaque(self, op: Op, cause: str, jumps: bool = False) -> None:

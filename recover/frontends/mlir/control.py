@@ -4,8 +4,8 @@ Values that loops carry, and the results of loops and branches, become scalars.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import accumulate, islice, pairwise
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
 
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
@@ -16,8 +16,16 @@ from recover.frontends.mlir.statements import element, lower_call, lower_known
 from recover.frontends.mlir.symbols import Globals
 from recover.frontends.mlir.vocabulary import STATEMENT_TAG, identifier
 from recover.ir import build
-from recover.ir.nodes import Body, Concurrency, Evaluate, Expr, For, If, Select, Stmt, Var, While
-from recover.ir.walk import statements, subexpressions
+from recover.ir.nodes import (
+    Body,
+    Concurrency,
+    Expr,
+    For,
+    If,
+    Storage,
+    Var,
+    While,
+)
 from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
@@ -34,7 +42,6 @@ _WAYS_OUT = {
     "memref.copy": "write it as linalg.copy",
     "memref.dealloc": "free it after the loops",
 }
-_LAZY = ("arith.select", "arith.andi", "arith.ori")
 
 
 class Lowerer(Builder):
@@ -124,11 +131,6 @@ class Lowerer(Builder):
     def _yielded(self, block: Block) -> list[Expr]:
         """Lower a block, and give the numbers that its terminator hands on."""
         self.lower_ops(block.ops[:-1])
-        for value in (v for op in block.ops for v in op.results if self.is_within_value):
-            # An expression leaves out what nothing needs, but the op has computed it.
-            users = (op for op in value.users if op.parent is block)
-            if not any(op.name not in _LAZY or op.operands[0] is value for op in users):
-                self.emit(Evaluate(self.number(value)))
         return self.numbers(block.ops[-1].operands) if block.ops else []
 
     def _body(self, block: Block, before: Sequence[Var], after: Sequence[Var]) -> Body:
@@ -222,41 +224,14 @@ class Lowerer(Builder):
         given = self.numbers(op.operands)
         test = given[0] if op.name == "scf.if" else maps.membership(op, given)
         inner = {each.name for each in op.walk()}
-        if op.results and inner.isdisjoint((*STORES, *LOOPS, "affine.if")):
-            with suppress(InputError):
-                self._select(op, test)
-                return
-        if self.is_within_value:
-            raise op.error(f"this {op.name} does more than choose a value")
-        cells = self._cells(op.results)
+        if inner.isdisjoint((*STORES, *LOOPS, "affine.if")):
+            # It only chooses values, which forward substitution makes part of their statements.
+            cells: Sequence[Var] = [self.cell(v, storage=Storage.TEMPORARY) for v in op.results]
+        else:
+            cells = self._cells(op.results)
         then, otherwise = (self._body(block, (), cells) for block in op.blocks)
         self.emit(If(test, then, otherwise, is_whole="affine.if" not in inner))
         self._load(op.results, cells)
-
-    def _select(self, op: Op, test: Expr) -> None:
-        """Lower an `scf.if` that only yields values as expressions, which evaluate one arm."""
-        arms: list[Body] = []
-        values = []
-        was_within, self.is_within_value = self.is_within_value, True
-        try:
-            for block in op.blocks:
-                with self.nested() as arm:
-                    values.append(self._yielded(block))
-                arms.append(tuple(arm))
-        finally:
-            self.is_within_value = was_within
-        parts = subexpressions(*values[0], *values[1])
-        is_large = any(True for _ in islice(parts, 2 * limits.TREE_DEPTH, None))
-        if is_large or not all(map(_only_evaluates, statements(arms[0] + arms[1]))):
-            raise op.error(f"this {op.name} does more than choose a value")
-        if any(arms):
-            self.emit(If(test, arms[0], arms[1]))
-        for result, then, otherwise in zip(op.results, *values, strict=True):
-            self.bind(result, Select(then.type, test, then, otherwise))
-
-
-def _only_evaluates(statement: Stmt) -> bool:
-    return isinstance(statement, Evaluate | If)
 
 
 def _check_attributes(op: Op) -> None:

@@ -31,7 +31,7 @@ from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import Text
 
-_SUMS = tuple(f"arith.{n}" for n in ("index_cast", "extsi", "addi", "subi", "muli", "floordivsi"))
+SUMS = tuple(f"arith.{n}" for n in ("index_cast", "extsi", "addi", "subi", "muli"))
 _HARMLESS = ("recover.", "llvm.emit_c_interface", "llvm.linkage")
 _BRANCHES = "branches are not supported; use affine.for and affine.if"
 
@@ -72,6 +72,8 @@ class Lowered(NamedTuple):
 
     function: Function
     origins: Mapping[Var, Value]
+    extents: Mapping[Var, tuple[Var, int]]
+    """The memref and the dimension of each dynamic extent."""
     assumptions: tuple[Assumption, ...]
 
 
@@ -106,7 +108,7 @@ def lower_function(
         span=function.span,
         tag=function,
     )
-    return Lowered(lowered, out.origins, tuple(out.assumptions))
+    return Lowered(lowered, out.origins, out.extents, tuple(out.assumptions))
 
 
 def argument_names(function: Op) -> list[str]:
@@ -189,5 +191,9 @@ def _sizes_in(function: Op) -> set[Value]:
     while pending:
         if (value := pending.pop()) not in found and value.type in ("index", "i32", "i64"):
             found.add(value)
-            pending += value.op.operands if value.op and value.op.name in _SUMS else ()
+            pending += (
+                value.op.operands
+                if value.op and value.op.name in (*SUMS, "arith.floordivsi")
+                else ()
+            )
     return found

@@ -19,6 +19,19 @@ def is_array(type_: str) -> bool:
     return type_.startswith("memref") and memref_parts(type_)[1] in C_TYPES
 
 
+def is_exact_cast(cast: Op) -> bool:
+    """Whether a `memref.cast` of an array promises nothing of strides that its type leaves open."""
+    (shape, _, old), new = (
+        memref_parts(cast.operands[0].type),
+        memref_parts(cast.results[0].type)[2],
+    )
+    promises_nothing = "*" in cast.results[0].type or (
+        "?" in new and not any(map(str.isdigit, new))
+    )
+    is_static = "?" not in (old or shape[1:])
+    return is_array(cast.operands[0].type) and (old == new or is_static or promises_nothing)
+
+
 def extents_of(type_: str, dynamic: Sequence[Expr]) -> tuple[Expr, ...]:
     given = iter(dynamic)
     return tuple(next(given) if n == "?" else index(int(n)) for n in memref_parts(type_)[0])

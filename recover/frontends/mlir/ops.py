@@ -12,6 +12,7 @@ AFFINE_LOOPS = ("affine.for", "affine.parallel")
 LOOPS = (*AFFINE_LOOPS, "scf.for", "scf.parallel")
 LOADS, STORES = ("affine.load", "memref.load"), ("affine.store", "memref.store")
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
+MAPS = {"affine.apply": "", "affine.min": "min", "affine.max": "max"}
 GLOBAL, DEALLOCATION = "memref.get_global", "memref.dealloc"
 UNDEFINED = ("llvm.mlir.undef", "llvm.mlir.poison", "ub.poison")
 OPERANDS = "(…)"

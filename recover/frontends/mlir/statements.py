@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from recover.frontends.mlir import foreign, maps, operations
 from recover.frontends.mlir.builder import Builder
-from recover.frontends.mlir.memrefs import array_type, extents_of, is_array
+from recover.frontends.mlir.memrefs import array_type, extents_of, is_array, is_exact_cast
 from recover.frontends.mlir.ops import (
     ALLOCATIONS,
     DEALLOCATION,
     GLOBAL,
     LOADS,
+    MAPS,
     STORES,
     UNDEFINED,
     Op,
@@ -18,8 +19,6 @@ from recover.frontends.mlir.ops import (
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
 from recover.ir import build
 from recover.ir.nodes import Assume, Call, Free, Place, Pointer, Scalar, Var
-
-_MAPS = {"affine.apply": "", "affine.min": "min", "affine.max": "max"}
 
 
 def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
@@ -30,9 +29,9 @@ def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
     elif op.name in STORES:
         if not _leaves_unset(op):
             out.store(element(out, op, given[1:]), out.number(given[0]), names.get(op, ""))
-    elif op.name in _MAPS:
+    elif op.name in MAPS:
         out.bind(
-            op.results[0], maps.fold(_MAPS[op.name], maps.results(op, "map", out.numbers(given)))
+            op.results[0], maps.fold(MAPS[op.name], maps.results(op, "map", out.numbers(given)))
         )
     elif op.name.startswith("memref."):
         return _lower_memref(out, op)
@@ -65,7 +64,7 @@ def _leaves_unset(store: Op) -> bool:
 def _lower_memref(out: Builder, op: Op) -> bool:
     view = out.views.get(op.operands[0]) if op.operands else None
     result = op.results[0] if op.results else Value("", "")
-    shape, _, layout = memref_parts(result.type)
+    shape = memref_parts(result.type)[0]
     if op.name in ALLOCATIONS and is_array(result.type) and len(op.operands) == shape.count("?"):
         extents = extents_of(result.type, out.numbers(op.operands))
         own = Var(identifier(result.name, "buffer"), array_type(result.type, extents), span=op.span)
@@ -88,7 +87,7 @@ def _lower_memref(out: Builder, op: Op) -> bool:
         out.values[result] = view.extents[axis or 0]
     elif op.name == "memref.subview":
         out.views[result] = view.subview(op, out.numbers(op.operands[1:]))
-    elif op.name == "memref.cast" and _keeps_layout(op.operands[0].type, layout):
+    elif op.name == "memref.cast" and is_exact_cast(op):
         for extent, promised in zip(view.extents, shape, strict=False):
             if promised != "?" and extent != maps.index(int(promised)):
                 out.emit(Assume(build.binary(extent, "==", maps.index(int(promised)))))
@@ -96,14 +95,6 @@ def _lower_memref(out: Builder, op: Op) -> bool:
     else:
         return False
     return True
-
-
-def _keeps_layout(source: str, layout: str) -> bool:
-    """Whether a cast promises nothing of strides that its source's type leaves open."""
-    shape, _, own = memref_parts(source)
-    is_static = "?" not in (own or shape[1:])
-    promises_nothing = "?" in layout and not any(map(str.isdigit, layout))
-    return is_array(source) and (own == layout or is_static or promises_nothing)
 
 
 def lower_call(out: Builder, op: Op, callee: Op) -> bool:
