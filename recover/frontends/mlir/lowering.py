@@ -191,9 +191,5 @@ def _sizes_in(function: Op) -> set[Value]:
     while pending:
         if (value := pending.pop()) not in found and value.type in ("index", "i32", "i64"):
             found.add(value)
-            pending += (
-                value.op.operands
-                if value.op and value.op.name in (*SUMS, "arith.floordivsi")
-                else ()
-            )
+            pending += value.op.operands if value.op and value.op.name in SUMS else ()
     return found

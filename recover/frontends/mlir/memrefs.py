@@ -21,15 +21,10 @@ def is_array(type_: str) -> bool:
 
 def is_exact_cast(cast: Op) -> bool:
     """Whether a `memref.cast` of an array promises nothing of strides that its type leaves open."""
-    (shape, _, old), new = (
-        memref_parts(cast.operands[0].type),
-        memref_parts(cast.results[0].type)[2],
-    )
-    promises_nothing = "*" in cast.results[0].type or (
-        "?" in new and not any(map(str.isdigit, new))
-    )
-    is_static = "?" not in (old or shape[1:])
-    return is_array(cast.operands[0].type) and (old == new or is_static or promises_nothing)
+    source, result = cast.operands[0].type, cast.results[0].type
+    (shape, _, old), new = memref_parts(source), memref_parts(result)[2]
+    promises_nothing = "*" in result or ("?" in new and not any(map(str.isdigit, new)))
+    return is_array(source) and (old == new or "?" not in (old or shape[1:]) or promises_nothing)
 
 
 def extents_of(type_: str, dynamic: Sequence[Expr]) -> tuple[Expr, ...]:
