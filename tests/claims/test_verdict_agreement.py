@@ -1,0 +1,42 @@
+"""Every command gives the verdict of `verify`, or none."""
+
+import json
+
+import pytest
+
+import recover
+from tests.claims.verdict_cases import UNPROVABLE, WRONG
+
+pytestmark = pytest.mark.usefixtures("cc")
+
+CASES = WRONG | UNPROVABLE
+
+
+def by_diff(source, target):
+    return recover.diff(source, target).legal
+
+
+def by_correct(source, target):
+    correction = recover.correct(source, target)
+    return correction.script is not None and not correction.added
+
+
+def by_export(source, target):
+    return bool(recover.export_script(source, target, to="clay").text) or None
+
+
+def by_checker(source, target):
+    return recover.Checker(source).is_legal(target)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run):
+    files = CASES[name].saved(tmp_path)
+    for says_legal in by_diff, by_correct, by_export, by_checker:
+        try:
+            assert not says_legal(*files), says_legal.__name__
+        except recover.RecoverError:
+            continue
+    outcome = run("report", *files, "--check", "--format", "json", "--jobs", 1)
+    assert outcome.status in (1, 2)
+    assert not outcome.out or not any(pair["legal"] for pair in json.loads(outcome.out)["pairs"])

@@ -1,0 +1,623 @@
+"""Pairs of programs whose truth is known: one or two for each way in which a rewrite can fail."""
+
+from dataclasses import dataclass
+
+import recover
+
+
+@dataclass(frozen=True)
+class Case:
+    source: str
+    target: str
+
+    def saved(self, folder):
+        """The two files, under names by which `report` pairs them."""
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = []
+        for stem, text in ("source", self.source), ("target", self.target):
+            paths.append(folder / (f"{stem}.mlir" if "func.func" in text else f"{stem}.c"))
+            paths[-1].write_text(text.lstrip("\n") + "\n")
+        return paths
+
+    def verdict(self, folder, **options):
+        """What `verify` says, or the error that stands for no verdict."""
+        try:
+            return recover.verify(*self.saved(folder), options=recover.ReadOptions(**options))
+        except (recover.InputError, recover.UndecidedError) as error:
+            return error
+
+
+def edit(text, *changes):
+    """The text with each old piece, which occurs once, replaced by the new one after it."""
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    return text
+
+
+def edited(source, *changes):
+    return Case(source, edit(source, *changes))
+
+
+def marked(source, loop, directive="omp parallel for"):
+    """The source, and the same with a pragma before the loop that starts so."""
+    return edited(source, loop, f"\n#pragma {directive}\n{loop}")
+
+
+GAIN_LOOP = "for (int p = 0; p < len; p++) out[p] = in[p] * 0.75f - out[p];"
+GAIN = f"""
+void gain(int len, float *out, const float *in) {{
+  {GAIN_LOOP}
+}}"""
+GAIN_HELPER = f"""
+static void mix(int len, float *out, const float *in) {{
+  {GAIN_LOOP}
+}}"""
+GAIN_BY_THREES = """
+  for (int p = 0; p < len; p += 3) {
+    out[p] = in[p] * 0.75f - out[p];
+    out[p + 1] = in[p + 1] * 0.75f - out[p + 1];
+    out[p + 2] = in[p + 2] * 0.75f - out[p + 2];
+  }"""
+GAIN_MLIR = """
+func.func @gain(%len: index, %out: memref<?xf32>, %in: memref<?xf32>) {
+  %factor = arith.constant 0.75 : f32
+  affine.for %p = 0 to %len {
+    %new = affine.load %in[%p] : memref<?xf32>
+    %old = affine.load %out[%p] : memref<?xf32>
+    %part = arith.mulf %new, %factor : f32
+    %sum = arith.subf %part, %old : f32
+    affine.store %sum, %out[%p] : memref<?xf32>
+  }
+  return
+}"""
+ROTATE = """
+void rotate(int len, int *ring) {
+  int old[len];
+  for (int p = 0; p < len; p++) old[p] = ring[p];
+  for (int p = 1; p < len; p++) ring[p] = old[p - 1];
+}"""
+ROTATE_MLIR = """
+func.func @rotate(%len: index, %ring: memref<?xi32>) {
+  %old = memref.alloc(%len) : memref<?xi32>
+  affine.for %p = 0 to %len {
+    %kept = affine.load %ring[%p] : memref<?xi32>
+    affine.store %kept, %old[%p] : memref<?xi32>
+  }
+  affine.for %p = 1 to %len {
+    %moved = affine.load %old[%p - 1] : memref<?xi32>
+    affine.store %moved, %ring[%p] : memref<?xi32>
+  }
+  memref.dealloc %old : memref<?xi32>
+  return
+}"""
+FREE = "memref.dealloc %old : memref<?xi32>"
+DECAY = """
+void decay(int len, float *level) {
+  for (int p = 2; p < len; p++) level[p] -= level[p - 2] / 4;
+}"""
+DARKEN = """
+void darken(int h, int w, int image[h][w]) {
+  int y, x;
+  for (y = 0; y < h; y++)
+    for (x = 0; x < w; x++) image[y][x] /= 2;
+}"""
+ENERGY = """
+double energy(int len, const double *wave) {
+  double e = 0;
+  for (int p = 0; p < len; p++) { e += wave[p] * wave[p]; }
+  return e;
+}"""
+AVERAGE = """
+void average(int len, int *mean, const int *total, const int *count) {
+  for (int p = 0; p < len; p++) mean[p] = count[p] > 0 ? total[p] % count[p] : -1;
+}"""
+VOTES = """
+void votes(int len, const unsigned char *ballot, unsigned *tally) {
+  for (int p = 0; p < len; p++) tally[ballot[p]] += 2;
+}"""
+WRAP_MLIR = """
+func.func @wrap(%len: index, %period: i64, %phase: memref<?xi64>) {
+  %turn = arith.constant 360 : i64
+  affine.for %p = 0 to %len {
+    %rest = arith.remsi %turn, %period : i64
+    affine.store %rest, %phase[%p] : memref<?xi64>
+  }
+  return
+}"""
+REMAINDER = "%rest = arith.remsi %turn, %period : i64"
+STAMP_MLIR = """
+func.func @stamp(%len: index, %time: memref<?xi64>) {
+  affine.for %p = 0 to %len {
+    %tick = arith.index_cast %p : index to i64
+    affine.store %tick, %time[%p] : memref<?xi64>
+  }
+  return
+}"""
+TICK = "%tick = arith.index_cast %p : index to i64"
+
+
+def gain_as(body, before=""):
+    return Case(GAIN, before + edit(GAIN, GAIN_LOOP, body))
+
+
+def narrowed_to(bits):
+    cast = f"%low = arith.index_cast %p : index to i{bits}"
+    return edited(STAMP_MLIR, TICK, f"{cast}\n%tick = arith.extsi %low : i{bits} to i64")
+
+
+# A run shows each of these to be wrong.
+WRONG = {
+    "helper called with a smaller size": gain_as("mix(len - 1, out, in);", GAIN_HELPER),
+    "helper called with the wrong array": gain_as("mix(len, out, out);", GAIN_HELPER),
+    "right loop left in an unused function": gain_as(
+        GAIN_LOOP.replace("- out", "+ out"),
+        edit(GAIN_HELPER, GAIN_LOOP, f"\n#pragma scop\n{GAIN_LOOP}\n#pragma endscop\n"),
+    ),
+    "changed function beside an unchanged one": edited(
+        GAIN + "\nvoid mute(int len, int *v) { while (len > 0) v[--len] = 0; }", "] = 0;", "] = 1;"
+    ),
+    "changed function beside an unchanged one, in MLIR": edited(
+        GAIN_MLIR + STAMP_MLIR, TICK, "%tick = arith.constant 7 : i64"
+    ),
+    "helper that is wrong in all but one column": Case(
+        """
+void fade(int h, int w, float *image) {
+  for (int y = 0; y < h; y++)
+    for (int x = 0; x < w; x++) image[y * w + x] *= 0.5f;
+}""",
+        """
+static void line(int w, float *row) { for (int x = 0; x < w; x++) row[x] *= x ? 0.4f : 0.5f; }
+void fade(int h, int w, float *image) { for (int y = 0; y < h; y++) line(w, image + y * w); }""",
+    ),
+    "enumerator in a formula": edited(
+        """
+enum { BITS = 3, MASK = (1 << BITS) - 1 };
+void low(int len, int *v) { for (int p = 0; p < len; p++) v[p] &= MASK; }""",
+        *("BITS = 3", "BITS = 2"),
+    ),
+    "enumerator in a bound": edited(
+        """
+enum { RED, GREEN, BLUE, ALPHA, CHANNELS };
+void invert(int *pixel) { for (int c = RED; c < CHANNELS; c++) pixel[c] = ~pixel[c]; }""",
+        *("ALPHA, ", ""),
+    ),
+    "table defined after its use": edited(
+        """
+extern const int taps[3];
+void tap(int len, int *v) { for (int p = 0; p < len; p++) v[p] = taps[2] - v[p]; }
+const int taps[3] = {5, 6, 7};""",
+        *("6, 7", "6, 8"),
+    ),
+    "table that lost its padding": edited(
+        """
+static const int bonus[3] = {9};
+void pay(int len, int *v) { for (int p = 0; p < len; p++) v[p] ^= bonus[p % 3]; }""",
+        *("bonus[3]", "bonus[]"),
+    ),
+    "local buffer of a fixed size": edited(ROTATE, "old[len]", "old[100]"),
+    "static buffer that shrank": edited(
+        "static int old[500];" + edit(ROTATE, "int old[len];", ""), "500", "20"
+    ),
+    "buffer too small in the other language": Case(
+        ROTATE,
+        edit(ROTATE_MLIR, "alloc(%len)", "alloca()", FREE, "")
+        .replace("%old[%p] : memref<?", "%old[%p] : memref<6")
+        .replace("%old[%p - 1] : memref<?", "%old[%p - 1] : memref<6")
+        .replace("alloca() : memref<?", "alloca() : memref<6"),
+    ),
+    "buffer freed before its use": edited(
+        ROTATE_MLIR, FREE, "", "affine.for %p = 1", f"{FREE}\naffine.for %p = 1"
+    ),
+    "buffer freed in each iteration": edited(
+        ROTATE_MLIR, FREE, "", "affine.store %moved", f"{FREE}\naffine.store %moved"
+    ),
+    "buffer that is declared anew while it is needed": edited(
+        """
+void peaks(int h, int *top, int image[h][3]) {
+  int best[1];
+  for (int y = 0; y < h; y++) {
+    if (y == 0) best[0] = 0;
+    best[0] |= image[y][1];
+    top[y] = best[0];
+  }
+}""",
+        *("int best[1];", "", "if (y == 0)", "int best[1]; if (y == 0)"),
+    ),
+    "statement after the region that MLIR lacks": Case(
+        edit(GAIN, GAIN_LOOP, f"\n#pragma scop\n{GAIN_LOOP}\n#pragma endscop\nout[1] = 9;"),
+        GAIN_MLIR,
+    ),
+    "guard that lets more through": edited(
+        edit(GAIN, "  for", "  if (len < 3) return;\n  for"), "len < 3", "len < 2"
+    ),
+    "another result": edited(ENERGY, "return e", "return -e"),
+    "unrolled without a remainder": gain_as(GAIN_BY_THREES),
+    "argument that divides before the test": Case(
+        AVERAGE,
+        "static int either(int is_set, int value) { return is_set ? value : -1; }"
+        + edit(AVERAGE, "count[p] > 0 ? ", "either(count[p] > 0, ", " : -1", ")"),
+    ),
+    "local that divides before the test": edited(
+        AVERAGE,
+        "mean[p] = count[p] > 0 ? total[p] % count[p] : -1;",
+        "{ int rest = total[p] % count[p]; mean[p] = count[p] > 0 ? rest : -1; }",
+    ),
+    "division hoisted out of a loop that may not run": edited(
+        WRAP_MLIR, REMAINDER, "", "affine.for", f"{REMAINDER}\naffine.for"
+    ),
+    "division hoisted over its test, in MLIR": edited(
+        edit(
+            WRAP_MLIR,
+            REMAINDER,
+            "%is_safe = arith.cmpi sgt, %period, %turn : i64\nscf.if %is_safe {\n" + REMAINDER,
+            "  }",
+            "  }}",
+        ),
+        *(REMAINDER, "", "scf.if", f"{REMAINDER}\nscf.if"),
+    ),
+    "counter cast to two bits": narrowed_to(2),
+    "race on an array": marked(DECAY, "for"),
+    "race in both files": Case(*[marked(DECAY, "for").target] * 2),
+    "race in the second of two functions": marked(GAIN + DECAY, "for (int p = 2"),
+    "race in a helper": marked(
+        edit(DECAY, "void", "static void")
+        + edit(GAIN, GAIN_LOOP, f"\n#pragma scop\n{GAIN_LOOP}\n#pragma endscop\ndecay(len, out);"),
+        "for (int p = 2",
+    ),
+    "race on a device": marked(
+        DECAY, "for", "omp target teams distribute parallel for map(level[:len])"
+    ),
+    "lanes further apart than the dependence": marked(DECAY, "for", "omp simd safelen(4)"),
+    "inner counter that threads share": marked(DARKEN, "for (y"),
+    "counter that the threads around a region share": edited(
+        """
+void darken(int h, int w, int image[h][w]) {
+  int x;
+#pragma omp parallel for private(x)
+  for (int y = 0; y < h; y++) {
+#pragma scop
+    for (x = 0; x < w; x++) image[y][x] /= 2;
+#pragma endscop
+  }
+}""",
+        *(" private(x)", ""),
+    ),
+    "running index that threads share": marked(
+        """
+void spread(int len, int *wide, const int *tight) {
+  int next = 1;
+  for (int p = 0; p < len; p++) { wide[next] = tight[p]; next += 3; }
+}""",
+        "for",
+    ),
+    "race in a loop that may stop early": marked(
+        """
+int drain(int len, int *tank) {
+  int day = 0;
+  while (day < 30) {
+    int left = 0;
+    for (int p = 0; p < len; p++) { tank[p] /= 2; left |= tank[p]; }
+    if (!left) break;
+    day++;
+  }
+  return day;
+}""",
+        "for",
+    ),
+    "barrier that nowait removed": edited(
+        """
+void mirror(int len, int *restrict left, int *restrict right) {
+#pragma omp parallel
+  {
+#pragma omp for
+    for (int p = 0; p < len; p++) left[p] = p;
+#pragma omp for
+    for (int p = 0; p < len; p++) right[p] = left[len - 1 - p];
+  }
+}""",
+        *("  {\n#pragma omp for", "  {\n#pragma omp for nowait"),
+    ),
+}
+
+# These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
+UNPROVABLE = {
+    "wrong only at large sizes": gain_as(
+        "if (len <= 70000) mix(len, out, in); else mix(70000, out, in);", GAIN_HELPER
+    ),
+    "wrong where a flag sets a macro": gain_as(
+        f"\n#ifdef __FMA__\n{GAIN_BY_THREES}\n#else\n{GAIN_LOOP}\n#endif"
+    ),
+    "loop replaced by too short a memset": Case(
+        "void mute(int len, int *v) { for (int p = 0; p < len; p++) v[p] = 0; }",
+        "#include <string.h>\nvoid mute(int len, int *v) { if (len > 0) memset(v, 0, 2 * len); }",
+    ),
+    "call before the loops that MLIR lacks": Case(
+        "#include <string.h>" + edit(GAIN, "  for", "  memcpy(out, in, 4);\n  for"), GAIN_MLIR
+    ),
+    "copy after the loops that C lacks": Case(
+        GAIN,
+        edit(GAIN_MLIR, "return", "memref.copy %out, %in : memref<?xf32> to memref<?xf32>\nreturn"),
+    ),
+    "another call under a case label": edited(
+        "enum unit { VOLT, WATT };\nvoid show_volts(float *), show_watts(float *);"
+        + edit(
+            GAIN,
+            "in) {",
+            "in, enum unit unit) {",
+            "out[p];",
+            "out[p];\n  switch (unit) { case VOLT: show_volts(out); case WATT: break; }",
+        ),
+        *("VOLT: show_volts", "VOLT: show_watts"),
+    ),
+    "size of a buffer passed on": edited(
+        """
+enum { HEAD = 2, PACKET = 6 };
+void emit(const void *, unsigned long);
+void greet(const short *v) {
+  short words[HEAD];
+  for (int p = 0; p < 2; p++) words[p] = v[p];
+  emit(words, sizeof words);
+}""",
+        *("words[HEAD]", "words[PACKET]"),
+    ),
+    "struct with another layout": edited(
+        """
+struct cell { short kind; long age; };
+void birthday(int len, struct cell *c) { for (int p = 0; p < len; p++) c[p].age++; }""",
+        *("age; }", "age; } __attribute__((packed))", "c[p].age++", "c[p].age += 1"),
+    ),
+    "attribute that allows fast math": edited(
+        ENERGY, "double energy", '__attribute__((optimize("Ofast"))) double energy'
+    ),
+    "pragma that allows regrouping": edited(
+        ENERGY, "{ e +=", "{\n#pragma clang fp reassociate(on)\ne +="
+    ),
+    "pragma that vectorizes a sum of reals": marked(ENERGY, "for", "clang loop vectorize_width(4)"),
+    "parallel sum of reals": marked(ENERGY, "for", "omp parallel for reduction(+: e)"),
+    "parallel loop with two tests": marked(edit(GAIN, "p < len", "p < len && p < 90"), "for"),
+    "default(none) with a variable left out": marked(
+        GAIN, "for", "omp parallel for default(none) shared(len, out)"
+    ),
+    "race in a function that the team calls": Case(
+        *[
+            """
+static long seen;
+static void note(int p) { seen = seen * 3 + p; }
+long survey(int len, int *v) {
+  for (int p = 0; p < len; p++) v[p] = 1;
+#pragma omp parallel
+  {
+#pragma omp for
+    for (int p = 0; p < len; p++) note(p & 3);
+  }
+  return seen;
+}"""
+        ]
+        * 2
+    ),
+    "race through the end of a row": marked(
+        """
+int board[10][5];
+void slide(void) {
+  for (int y = 1; y < 10; y++)
+    for (int x = 0; x < 5; x++) board[y][x] = board[y][x - 1] / 2;
+}""",
+        "for (int y",
+    ),
+    "restrict arguments that are one element": Case(
+        "void fold(int len, int *v) { for (int p = 0; p < len; p++) v[p] ^= v[0] >> 1; }",
+        """
+static void flip(int *restrict to, const int *restrict by) { *to ^= *by >> 1; }
+void fold(int len, int *v) { for (int p = 0; p < len; p++) flip(v + p, v); }""",
+    ),
+    "vector loop that forgets a test": Case(
+        edit(GAIN, "in[p] * 0.75f - out[p]", "in ? in[p] : 0"),
+        "#include <xmmintrin.h>"
+        + edit(
+            GAIN,
+            GAIN_LOOP,
+            """int p = 0;
+  for (; p < len - 3; p += 4) _mm_storeu_ps(&out[p], _mm_loadu_ps(&in[p]));
+  for (; p < len; p++) out[p] = in ? in[p] : 0;""",
+        ),
+    ),
+}
+
+# These are right only if something holds that the source does not need.
+RISKY = {
+    "flat subscript that may overflow": edited(
+        """
+void edge(int h, int w, char image[h][w]) { for (int y = 0; y < h; y++) image[y][0] = 0; }""",
+        *("char image[h][w]", "char *image", "image[y][0]", "image[y * w]"),
+    ),
+    "counter narrower than its bound": edited(
+        edit(GAIN, "int len", "long len", "int p", "long p"), "long p", "int p"
+    ),
+    "end of a tile that may overflow": edited(
+        """
+void span(int from, int to, unsigned *hash) {
+  for (int p = from; p < to; p++) *hash = *hash * 33 + p;
+}""",
+        "for (int p = from; p < to; p++)",
+        "for (int t = from; t < to; t += 10) for (int p = t; p < to && p <= t + 9; p++)",
+    ),
+    "unsigned bound that may wrap": edited(
+        """
+void head(unsigned len, unsigned last, int *v) {
+  for (unsigned p = 0; p < len; p++) if (p <= last) v[p] = 0;
+}""",
+        *("p <= last", "p < last + 1"),
+    ),
+    "index narrowed to 32 bits": narrowed_to(32),
+    "division said to be exact": edited(
+        edit(WRAP_MLIR, "remsi", "divsi"), "%period : i64\n", "%period exact : i64\n"
+    ),
+    "flag that rules out infinities": edited(GAIN_MLIR, "%old : f32", "%old fastmath<ninf> : f32"),
+    "chunk that may be empty": marked(GAIN, "for", "omp parallel for schedule(guided, len / 3)"),
+    "vector that must be aligned": Case(
+        edit(GAIN, "in[p] * 0.75f - out[p]", "in[p]"),
+        "#include <xmmintrin.h>"
+        + edit(
+            GAIN,
+            GAIN_LOOP,
+            """int p = 0;
+  for (; p < len - 3; p += 4) _mm_store_ps(&out[p], _mm_load_ps(&in[p]));
+  for (; p < len; p++) out[p] = in[p];""",
+        ),
+    ),
+    "assertion in a helper": gain_as(
+        GAIN_LOOP.replace("in[p]", "quiet(in[p])"),
+        "#include <assert.h>\nstatic float quiet(float x) { assert(x < 1); return x; }",
+    ),
+    "load hoisted over a test of data": edited(
+        """
+void patch(int len, const char *is_bad, int *v, const int *spare) {
+  for (int p = 0; p < len; p++) { if (is_bad[p]) v[p] = spare[p]; }
+}""",
+        *("if (is_bad[p]) v[p] = spare[p];", "int s = spare[p]; if (is_bad[p]) v[p] = s;"),
+    ),
+    "store that no longer has a test": edited(
+        "void clip(int len, int *v) { for (int p = 0; p < len; p++) if (v[p] > 9) v[p] = 9; }",
+        *("if (v[p] > 9) v[p] = 9", "v[p] = v[p] > 9 ? 9 : v[p]"),
+    ),
+    "size divided before its test": edited(
+        """
+void share(int len, int parts, int *v) {
+  if (parts >= 1) { for (int p = 0; p < len / parts; p++) v[p] = 1; }
+}""",
+        *("if (parts", "int each = len / parts; if (parts", "p < len / parts", "p < each"),
+    ),
+}
+
+
+def by_threes_after(opening, before=""):
+    source = before + edit(GAIN, "  for", f"  {opening}\n  for")
+    return edited(source, GAIN_LOOP, GAIN_BY_THREES)
+
+
+RIGHT = {
+    "loop moved into a helper": gain_as("mix(len, out, in);", GAIN_HELPER),
+    "both arms of a test on the size": gain_as(
+        f"if (len > 40) mix(len, out, in); else {GAIN_LOOP}", GAIN_HELPER
+    ),
+    "other language": Case(GAIN, GAIN_MLIR),
+    "changed function beside an unchanged one": marked(DECAY + GAIN, "for (int p = 0"),
+    "assertion that spares a remainder": by_threes_after(
+        "assert(len % 3 == 0);", "#include <assert.h>"
+    ),
+    "early return that spares a remainder": by_threes_after("if (len % 3) return;"),
+    "assumption that spares a remainder": by_threes_after("__builtin_assume(len % 3 == 0);"),
+    "equal files with an early return": Case(*[by_threes_after("if (len % 3) return;").source] * 2),
+    "enumerator written another way": edited(
+        "enum { TOP = 2 * 4 };" + edit(GAIN, "p < len", "p < TOP"), "2 * 4", "1 << 3"
+    ),
+    "buffer that grew": edited(ROTATE, "old[len]", "old[len + 1L]"),
+    "offset in a local": marked(
+        """
+void twin(int len, int *v) {
+  int second = len;
+  for (int p = 0; p < len; p++) v[second + p] = v[p];
+}""",
+        "for",
+    ),
+    "quotient in a local": marked(
+        """
+void thirds(int len, int *v) {
+  int third = len / 3;
+  for (int p = 0; p < third; p++) v[p] = v[len - third + p];
+}""",
+        "for",
+    ),
+    "fixed size in a local": Case(
+        edit(GAIN, "int len, ", "", "  for", "  int len = 3000;\n  for"),
+        edit(GAIN, "int len, ", "", GAIN_LOOP, "int len = 3000;" + GAIN_BY_THREES),
+    ),
+    "hint on a branch": gain_as(
+        "for (int p = 0; p < len; p++)"
+        " if (__builtin_expect(p >= 0, 1)) out[p] = in[p] * 0.75f - out[p];"
+    ),
+    "private inner counter": marked(DARKEN, "for (y", "omp parallel for private(x)"),
+    "threads only where there is no dependence": marked(
+        DECAY, "for", "omp parallel for if(len < 5)"
+    ),
+    "lanes no further apart than the dependence": marked(DECAY, "for", "omp simd safelen(2)"),
+    "loop on a device": marked(
+        GAIN, "for", "omp target teams distribute parallel for map(out[:len]) map(to: in[:len])"
+    ),
+    "file that asks whether it has OpenMP": Case(
+        GAIN, "#ifdef _OPENMP\n#include <omp.h>\n#endif" + marked(GAIN, "for").target
+    ),
+    "integer sum in another order": edited(
+        """
+unsigned ink(int h, int w, unsigned char image[h][w]) {
+  unsigned all = 0;
+  for (int y = 0; y < h; y++) for (int x = 0; x < w; x++) all += image[y][x];
+  return all;
+}""",
+        *("int y = 0; y < h; y++", "int y = h - 1; y >= 0; y--"),
+    ),
+}
+
+# These are right too, but the proof needs algebra, or facts about data.
+IRREFUTABLE = {
+    "atomic update in a helper": Case(
+        VOTES,
+        "static void count(unsigned *box) {\n#pragma omp atomic\n*box += 2;\n}"
+        + edit(marked(VOTES, "for").target, "tally[ballot[p]] += 2", "count(tally + ballot[p])"),
+    ),
+    "variable of an atomic type": marked(
+        """
+_Atomic unsigned bits;
+void gather(int len, const unsigned *v) { for (int p = 0; p < len; p++) bits |= v[p]; }""",
+        "for",
+    ),
+    "histogram in another order": edited(VOTES, "p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+    "flag that is set in another order": edited(
+        """
+void alarm(int len, const int *heat, char *rings) {
+  for (int p = 0; p < len; p++) if (heat[p] > 0) *rings = 'y';
+}""",
+        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+    ),
+    "stores that the last one hides": edited(
+        """
+void trail(int len, int *v, int *newest) {
+  for (int b = 0; b < 2; b++) for (int p = 0; p < len; p++) *newest = v[p] + b;
+}""",
+        "for (int b = 0; b < 2; b++) for (int p = 0; p < len; p++)",
+        "for (int p = 0; p < len; p++) for (int b = 0; b < 2; b++)",
+    ),
+    "instance that changes nothing left out": edited(
+        "void ramp(int len, unsigned *v) { for (int p = 0; p < len; p++) v[p] += p; }",
+        *("p = 0", "p = 1"),
+    ),
+    "two partial sums": edited(
+        """
+unsigned parity(int pairs, const unsigned *v) {
+  unsigned all = 0;
+  for (int p = 0; p < pairs; p++) { all ^= v[2 * p]; all ^= v[2 * p + 1]; }
+  return all;
+}""",
+        *("all = 0", "all = 0, odd = 0", "; all ^= v[2 * p +", "; odd ^= v[2 * p +"),
+        *("return all", "return all ^ odd"),
+    ),
+    "loop replaced by memset": Case(
+        "void mute(int len, int *v) { for (int p = 0; p < len; p++) v[p] = 0; }",
+        "#include <string.h>\nvoid mute(int len, int *v) { if (len > 0) memset(v, 0, 4L * len); }",
+    ),
+    "halves that take turns": marked(
+        """
+void bounce(int turns, int len, int side[2][len]) {
+  int from = 1;
+  for (int t = 0; t < turns; t++) {
+    for (int p = 0; p < len; p++) side[!from][p] = side[from][len - 1 - p];
+    from = !from;
+  }
+}""",
+        "for (int p",
+    ),
+    "file that insists on OpenMP": marked(
+        "#if !defined _OPENMP\n#error this needs OpenMP\n#endif" + GAIN, "for (int p"
+    ),
+}
