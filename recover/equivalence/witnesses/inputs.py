@@ -1,0 +1,220 @@
+"""The inputs of a function, and the sizes and data at which a difference is likely to show."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+from recover.check.shared_inputs import extents_of
+from recover.check.witnesses import Comparison
+from recover.ir import build, walk
+from recover.ir.interpreter.arithmetic import Number
+from recover.ir.interpreter.state import Inputs
+from recover.ir.nodes import (
+    Assign,
+    Call,
+    Const,
+    Expr,
+    For,
+    Function,
+    If,
+    Loop,
+    Member,
+    Op,
+    Pointer,
+    Read,
+    Record,
+    Scalar,
+    Select,
+    Type,
+    Var,
+)
+
+Sizes = dict[str, int]
+
+_SMALL = (1, 2, 3, 4, 5, 7, 8)
+_ROOMY = 4
+"""A size at which most loops run more than once, a stencil's too."""
+_UNREAD_EXTENT = 1 << 20
+_MOST_CONSTANTS = 6
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+class Data(NamedTuple):
+    """A kind of input. `real` and `integer` take a number that is drawn from 0 to 1."""
+
+    real: Callable[[float], float]
+    integer: Callable[[float], float]
+    diagonal: int = 0
+    """What is added on a matrix's diagonal, so that a factorization stays finite."""
+    seed: int = 0
+
+
+POSITIVE = Data(lambda u: 0.5 + u, lambda u: 1 + 99 * u, diagonal=100)
+SIGNED = Data(lambda u: 4 * u - 2, lambda u: 200 * u - 100)
+TIED = Data(lambda u: int(4 * u) - 1, lambda u: 3 * u)
+"""Few values, so that tests for equality hold and subscripts that are loaded stay small."""
+LARGE = Data(lambda u: 2000 * u - 1000, lambda u: 80_000 * u - 40_000)
+KINDS = POSITIVE, SIGNED, TIED, LARGE
+
+
+@lru_cache(maxsize=1 << 16)
+def _drawn(key: str, index: int, seed: int) -> float:
+    mixed = (crc32(key.encode(), seed) + index) * _GOLDEN_RATIO % 2**64
+    return (mixed ^ mixed >> 29) * _GOLDEN_RATIO % 2**64 / 2**64
+
+
+def _read_by(values: Iterable[Expr]) -> Iterator[Var | str]:
+    """The variables that are read, and the names of the fields and constants."""
+    for value in walk.subexpressions(*values):
+        if isinstance(value, Read) and isinstance(value.place, Var | Member):
+            yield value.place if isinstance(value.place, Var) else value.place.name
+        elif isinstance(value, Const) and value.name:
+            yield value.name
+
+
+def _reaching(seeds: Iterable[Expr], functions: list[Function]) -> set[Var | str]:
+    """What flows into some expressions, by assignments and calls in any order."""
+    sources: dict[object, list[Expr]] = {}
+    callees = {function.name: function.arguments for function in functions}
+    for node in (node for function in functions for node in walk.statements(function.body)):
+        if isinstance(node, Assign) and isinstance(node.place, Var):
+            sources.setdefault(node.place, []).append(node.value)
+        elif isinstance(node, Call):
+            for var, value in zip(callees.get(node.callee, ()), node.arguments, strict=False):
+                sources.setdefault(var, []).append(value)
+    found, waiting = set(), list(_read_by(seeds))
+    while waiting:
+        if (each := waiting.pop()) not in found:
+            found.add(each)
+            waiting += _read_by(sources.get(each, ()))
+    return found
+
+
+def _fields(name: str, type_: Type, depth: int = 2) -> Iterator[tuple[str, str, Type]]:
+    """Those that a variable leads to: each with its name as a parameter, and its own."""
+    record = type_.target if isinstance(type_, Pointer) else type_
+    for member in record.fields.values() if isinstance(record, Record) and depth else ():
+        yield f"{name}_{member.name}", member.name, member.type
+        yield from _fields(f"{name}_{member.name}", member.type, depth - 1)
+
+
+def _tested(function: Function) -> Iterator[Expr]:
+    """The values that are taken for truths, or compared with 0."""
+    for node in walk.statements(function.body):
+        if isinstance(node, If):
+            yield node.test
+    for value in walk.expressions(function.body):
+        if isinstance(value, Select):
+            yield value.test
+        elif isinstance(value, Op) and value.operator in build.LOGICAL:
+            yield from value.operands
+        elif isinstance(value, Op) and any(isinstance(x, Const) for x in value.operands):
+            yield from value.operands if value.operator in ("==", "!=") else ()
+
+
+class InputSpace:
+    """The `free` sizes are the integer inputs. Of them, the `bounds` say how far loops go.
+
+    The `strides` only scale subscripts, and are kept above the bounds so that rows stay apart.
+    `named` are the constants on which the source's loops depend.
+    """
+
+    def __init__(self, comparison: Comparison) -> None:
+        source, target, derived = comparison.source, comparison.target, comparison.shared.derived
+        self._source = source
+        functions = list({id(f): f for f in (*source.functions, *target.functions)}.values())
+        nodes = [node for each in functions for node in walk.statements(each.body)]
+        values = [value for each in functions for value in walk.expressions(each.body)]
+        limits = [x for n in nodes if isinstance(n, Loop) for x in walk.own_expressions(n)]
+        limits += [n.first for n in nodes if isinstance(n, For)]
+        products = [v for v in values if isinstance(v, Op) and v.operator == "*"]
+        bounds, read = _reaching(limits, functions), set(_read_by(values))
+        factors = _reaching((v for v in products if build.is_integer(v.type)), functions)
+        tested = (v for each in source.functions for v in _tested(each))
+        pointers = _reaching((v for v in tested if isinstance(v.type, Pointer)), source.functions)
+        uses: dict[str, set[Var | str]] = {}
+        self._extents: Sizes = {}
+        self._nullable: list[str] = []
+        for var, key in (*source.keys.items(), *target.keys.items()):
+            for name, own, type_ in ((key, var, var.type), *_fields(key, var.type)):
+                is_chosen = build.is_integer(type_) and not var.initial and name not in derived
+                if own in pointers and isinstance(type_, Pointer):
+                    self._nullable.append(f"has_{name}")
+                elif var.is_extent and var not in read:
+                    self._extents[name] = _UNREAD_EXTENT
+                elif is_chosen and (own in read or own in source.functions[0].arguments):
+                    uses.setdefault(name, set()).add(own)
+        self.free = [*uses]
+        self.bounds = [name for name in uses if uses[name] & bounds]
+        self.strides = [n for n in uses if uses[n] & factors and n not in self.bounds]
+        self._truths = {key for var, key in source.keys.items() if var.type is Scalar.BOOL}
+        own_values = (v for each in source.functions for v in walk.expressions(each.body))
+        constants = (v for v in own_values if isinstance(v, Const) and v.name in bounds)
+        self.named: Sizes = {v.name: int(v.value) for v in constants}
+        self._numbers = _numbers(source.functions), _numbers(target.functions)
+
+    def inputs(self, sizes: Mapping[str, int], data: Data) -> Inputs:
+        sizes = self._extents | {n: min(k, 1) if n in self._truths else k for n, k in sizes.items()}
+        diagonals, plain = {}, Inputs(sizes, lambda *_: 1)
+        for var, key in self._source.keys.items():
+            if len(extents := extents_of(var)) == 2 and extents[1]:
+                diagonals[key] = abs(self._source.on_entry(extents[1], plain) or 0) + 1
+
+        def draw(key: str, index: int, type_: Scalar) -> Number:
+            drawn = _drawn(key, index, data.seed)
+            if type_ is Scalar.BOOL:
+                return int(drawn < 0.5)
+            if type_.is_integer:
+                return int(data.integer(drawn))
+            is_diagonal = key in diagonals and not index % diagonals[key]
+            return data.real(drawn) + (data.diagonal if is_diagonal else 0)
+
+        return Inputs(sizes, draw)
+
+    def completed(self, chosen: Mapping[str, int], default: int) -> Sizes:
+        sizes = dict.fromkeys(self.free, default) | dict(chosen)
+        widest = max((sizes[name] for name in self.bounds), default=default)
+        return sizes | {name: widest + 1 for name in self.strides if name not in chosen}
+
+    def small(self) -> Iterator[Sizes]:
+        """Equal ones, and unequal ones both ways, so that taking one for another shows."""
+        chosen = [name for name in self.free if name not in self.strides]
+        for size in _SMALL:
+            yield self.completed({}, size)
+            for names in (chosen, chosen[::-1]) if size in (2, _ROOMY) else ():
+                yield self.completed({name: size + k % 3 for k, name in enumerate(names)}, size)
+        for name in chosen:
+            yield self.completed({name: 1}, _ROOMY)
+            yield self.completed({name: 2 * _ROOMY + 1}, 2)
+        # Flags, offsets and optional arrays.
+        for name in (*self._nullable, *(name for name in chosen if name not in self.bounds)):
+            yield self.completed({name: 0}, _ROOMY)
+
+    def around(self, suspect: Mapping[str, int]) -> Iterator[Sizes]:
+        """Where a statement first runs, what it does may not yet reach a result."""
+        yield (least := self.completed(suspect, 1))
+        grown = [name for name in self.free if name not in self.strides]
+        yield self.completed({**suspect, **{n: max(least[n], 2) for n in grown}}, 2)
+        yield self.completed({**suspect, **{n: max(least[n] + 1, _ROOMY) for n in grown}}, _ROOMY)
+
+    def past_constants(self) -> Iterator[Sizes]:
+        """Each size in turn, then all, at and beyond the tile sizes, extents and thresholds."""
+        ours, theirs = self._numbers
+        likely = sorted(ours + theirs, key=lambda n: (n in ours and n in theirs, -theirs[n]))
+        chosen = [name for name in self.free if name not in self.strides]
+        for number in sorted(likely[:_MOST_CONSTANTS]):
+            for size in (number + _ROOMY + 1, number, 2 * number):
+                if size == number + _ROOMY + 1 or size <= 256:
+                    yield from (self.completed({name: size}, _ROOMY) for name in chosen)
+                if size <= 70:
+                    yield self.completed({}, size)
+
+
+def _numbers(functions: list[Function]) -> Counter[int]:
+    values = [value for function in functions for value in walk.expressions(function.body)]
+    variables = {var for function in functions for var in walk.variables(function.body)}
+    values += (extent for var in variables for extent in walk.extents(var.type))
+    integers = (v.value for v in values if isinstance(v, Const) and build.is_integer(v.type))
+    return Counter(int(n) for n in integers if _ROOMY < n <= 1 << 20)

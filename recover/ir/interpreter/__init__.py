@@ -1,0 +1,1 @@
+"""An interpreter of the IR, with C's semantics. `machine.Machine` is the way in."""

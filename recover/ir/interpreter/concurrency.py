@@ -1,0 +1,172 @@
+"""Runs a concurrent loop one iteration after the other, each as if on a thread of its own."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from recover.ir import build, walk
+from recover.ir.interpreter.expressions import Code, Evaluator
+from recover.ir.interpreter.halts import CannotRun
+from recover.ir.interpreter.memory import Allocation, innermost
+from recover.ir.interpreter.races import Detector
+from recover.ir.nodes import (
+    Body,
+    Declare,
+    For,
+    Loop,
+    Op,
+    Scalar,
+    Storage,
+    Together,
+    Var,
+    While,
+)
+from recover.poly.marks import PARALLEL, VECTORIZE
+from recover.poly.scop import c_types
+
+
+def needing_cells(body: Body) -> Iterator[Var]:
+    """The variables on which strands may race, or whose copies they combine."""
+    for node in walk.statements(body):
+        mode = node.concurrency if isinstance(node, Loop) else None
+        if isinstance(node, Loop | Together) and (mode or isinstance(node, Together)):
+            own = {
+                each.var if isinstance(each, Declare) else each.counter
+                for each in walk.statements(node.body)
+                if isinstance(each, Declare | For)
+            }
+            shared = walk.assigned(node.body) - own - set(mode.private if mode else ())
+            yield from (var for var in shared if var.storage is not Storage.TEMPORARY)
+        if mode:
+            yield from (*mode.lastprivate, *dict(mode.reductions))
+
+
+def counter_of(loop: Loop) -> Var | None:
+    if isinstance(loop, For):
+        return loop.counter
+    assert isinstance(loop, While) and loop.concurrency
+    stepped = map(walk.defined_by, walk.statements(loop.step))
+    named = (var for var in stepped if var and var.storage is not Storage.TEMPORARY)
+    return loop.concurrency.counter or next(named, None)
+
+
+def _identity(operator: str, type_: Scalar) -> Any:
+    if operator in ("min", "max"):
+        low, high = c_types.span(type_) if type_.is_integer else (-math.inf, math.inf)
+        return high if operator == "min" else low
+    number = {"*": 1, "&": -1}.get(operator, 0)
+    return c_types.converted(number, type_) if type_.is_integer else float(number)
+
+
+class Team:
+    """The clauses of one loop. `counters` are its own, and those of the teams around it."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        detector: Detector | None,
+        slots: Mapping[Var, list[Any]],
+        loop: Loop,
+        counters: list[Var | None],
+    ) -> None:
+        mode = loop.concurrency
+        assert mode
+        self._evaluator, self._detector, self._slots, self._mode = evaluator, detector, slots, mode
+        self._reductions, self._counter = dict(mode.reductions), counters[-1]
+        listed = dict.fromkeys((*mode.private, *mode.lastprivate, *self._reductions))
+        self._copied = [var for var in listed if var not in counters]
+        # The counters of vector loops keep their last values, those of collapsed ones too.
+        inner = (node for node in walk.statements(loop.body) if isinstance(node, Loop))
+        linear = [
+            counter_of(node) for node in inner if node.concurrency and VECTORIZE in mode.kinds
+        ]
+        self._kept = {*mode.lastprivate, *linear}
+        self._addresses = {
+            var: evaluator.address(var) for var in self._copied if not evaluator.is_register(var)
+        }
+        self._condition = evaluator.truth(mode.condition or build.ONE)
+        self._count = self._counter and evaluator.expression(build.read(self._counter))
+        self._runs: list[list[dict[Var, Any]] | None] = []
+        """For each open run of the loop, the copies of its iterations, unless it is sequential."""
+
+    def loop(self, sequential: Code) -> Code:
+        mode, detector = self._mode, self._detector
+
+        def run() -> Any:
+            self._runs.append(copies := [] if self._condition() else None)
+            if copies is not None and detector:
+                detector.fork(mode.span, mode.safelen, is_lanes=PARALLEL not in mode.kinds)
+            try:
+                jump = sequential()
+            finally:
+                self._runs.pop()
+            if copies is not None:
+                if detector:
+                    detector.join()
+                self._combine(copies)
+            return jump
+
+        return run
+
+    def iteration(self, body: Code) -> Code:
+        def run() -> Any:
+            if (copies := self._runs[-1]) is None:
+                return body()
+            if self._detector and self._counter and self._count:
+                self._detector.begin(len(copies), self._counter.name, self._count())
+            elif self._detector:
+                self._detector.begin(len(copies), "", f"iteration {len(copies) + 1}")
+            fresh = [*map(self._copy, self._copied)]
+            originals = self._exchange(fresh)
+            jump = body()
+            copies.append(dict(zip(self._copied, self._exchange(originals), strict=True)))
+            return jump
+
+        return run
+
+    def _exchange(self, contents: list[Any]) -> list[Any]:
+        before = [self._slots[var][0] for var in self._copied]
+        for var, content in zip(self._copied, contents, strict=True):
+            self._slots[var][0] = content
+        return before
+
+    def _copy(self, var: Var) -> Any:
+        starts_set = var in getattr(self._mode, "firstprivate", ())
+        if var not in self._addresses:
+            return self._slots[var][0] if starts_set else None
+        original: Allocation = self._addresses[var]()[0]
+        copy = Allocation(var.name, original.element, original.shape, original.shape_of)
+        if var in self._reductions:
+            identity = _identity(self._reductions[var], self._element(var))
+            copy.first = lambda *_: identity
+        elif starts_set:
+            copy.first = lambda _, offset: original.value(offset)
+        return copy, 0
+
+    def _element(self, var: Var) -> Scalar:
+        if not isinstance(element := innermost(var.type), Scalar):
+            raise CannotRun(f"{var.name} is in a reduction, but is no number")
+        return element
+
+    def _combine(self, copies: list[dict[Var, Any]]) -> None:
+        """Partial results come in backwards, which is one order that threads may take."""
+        state, mode = self._evaluator.state, self._mode
+        for var in self._copied if copies else ():
+            if var in self._reductions:
+                type_, original = self._element(var), self._addresses[var]()[0]
+                fold = self._fold(self._reductions[var], type_)
+                for copy in reversed(copies):
+                    for offset, part in copy[var][0].cells.items():
+                        total = state.load((original, offset), type_, mode.span)
+                        original.cells[offset] = fold(total, part)
+            elif var in self._kept and var not in self._addresses:
+                self._slots[var][0] = copies[-1][var]
+            elif var in self._kept:
+                self._addresses[var]()[0].cells.update(copies[-1][var][0].cells)
+        is_lost = mode.counter not in (None, *mode.lastprivate) and VECTORIZE not in mode.kinds
+        if is_lost and mode.counter and self._evaluator.is_register(mode.counter):
+            self._slots[mode.counter][0] = None
+
+    def _fold(self, operator: str, type_: Scalar) -> Callable[[Any, Any], Any]:
+        operand = build.cast(build.ZERO, type_)
+        return self._evaluator.operation(Op(type_, operator, (operand, operand), wraps=True))

@@ -1,0 +1,99 @@
+"""The functions of the C library that a run can call, other than those of `<math.h>`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from recover.ir.interpreter.arithmetic import conversion
+from recover.ir.interpreter.halts import CannotRun, Fault, Trap
+from recover.ir.interpreter.memory import NOWHERE, Address, bytes_of, zero
+from recover.ir.interpreter.races import Detector
+from recover.ir.interpreter.state import State
+from recover.ir.nodes import VOID, Array, Pointer, Scalar
+from recover.support.errors import Span
+
+_MOST_BYTES = 1 << 40
+HEAP = "heap"
+"""The name of what `malloc` gives, until a variable points to it."""
+
+
+class Library:
+    """The calls of one statement."""
+
+    def __init__(self, state: State, detector: Detector | None, span: Span | None) -> None:
+        self._state, self._detector, self._span = state, detector, span
+
+    def function(self, name: str, count: int) -> Callable[..., Any]:
+        """The function of this name that takes so many arguments."""
+        known: dict[tuple[str, int], Callable[..., Any]] = {
+            ("memset", 3): self._set,
+            ("memcpy", 3): self.copy,
+            ("memmove", 3): self.copy,
+            ("malloc", 1): self._allocate,
+            ("aligned_alloc", 2): lambda _, size: self._allocate(size),
+            ("calloc", 2): self._allocate_zeros,
+            ("free", 1): self._free,
+            ("abort", 0): self._abort,
+        }
+        if (key := (name.removeprefix("__builtin_"), count)) not in known:
+            raise CannotRun(f"what {name} does is not known")
+        return known[key]
+
+    def _report(self, address: Address, is_write: bool) -> None:
+        self._state.spend(1)
+        if self._detector and self._detector.strands:
+            self._detector.access(address, is_write, self._span)
+
+    def _set(self, start: Address, byte: int, count: int) -> Address:
+        allocation = start[0]
+        for offset, kind in allocation.leaves(start[1], count):
+            if byte and (isinstance(kind, Pointer) or not kind.is_integer or kind is Scalar.BOOL):
+                raise CannotRun(f"{allocation.name} is taken as bytes")
+            value = zero(allocation, offset)
+            if byte and isinstance(kind, Scalar):
+                value = conversion(kind)(int.from_bytes([byte % 256] * bytes_of(kind), "little"))
+            self._report((allocation, offset), is_write=True)
+            self._state.store((allocation, offset), kind, value, self._span)
+        return start
+
+    def copy(self, to: Address, origin: Address, count: int) -> Address:
+        """What is unset may be copied, and leaves its copy unset."""
+        loaded = []
+        for offset, kind in origin[0].leaves(origin[1], count):
+            self._report((origin[0], offset), is_write=False)
+            origin[0].checked(offset, kind, "reads")
+            loaded.append((offset - origin[1] + to[1], kind, origin[0].value(offset)))
+        for offset, kind, value in loaded:
+            self._report((to[0], offset), is_write=True)
+            if value is None and not to[0].first:
+                to[0].checked(offset, kind, "writes")
+                to[0].cells.pop(offset, None)
+                continue
+            if value is None:
+                value = self._state.load((origin[0], offset + origin[1] - to[1]), kind, self._span)
+            self._state.store((to[0], offset), kind, value, self._span)
+        return to
+
+    def _allocate(self, size: int) -> Address:
+        if size > _MOST_BYTES:
+            raise CannotRun("there may not be so much memory")
+        allocation = self._state.allocation(HEAP, Array(VOID, None))
+        allocation.size, allocation.is_heap = size, True
+        return allocation, 0
+
+    def _allocate_zeros(self, count: int, size: int) -> Address:
+        address = self._allocate(count * size)
+        address[0].first = zero
+        return address
+
+    def _free(self, address: Address) -> None:
+        allocation, offset = address
+        if allocation is NOWHERE:
+            return
+        if not (allocation.is_heap or allocation.is_bounded):
+            raise CannotRun(f"{allocation.name} is freed, which the caller may not expect")
+        if offset or allocation.is_freed or not allocation.is_heap:
+            raise Trap(Fault.FREED, f"frees {allocation.name}, which is not allocated")
+        allocation.free()
+
+    def _abort(self) -> None:
+        raise Trap(Fault.ASSERTION, "aborts")

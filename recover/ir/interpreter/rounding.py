@@ -1,0 +1,78 @@
+"""Ball arithmetic: a run in which each real carries a bound on its accumulated rounding error."""
+
+import itertools
+import math
+import operator
+from typing import Any
+
+from recover.ir.interpreter.arithmetic import RING, Operation, conversion, is_exact
+from recover.ir.interpreter.halts import CannotRun
+from recover.ir.interpreter.machine import Machine
+from recover.ir.nodes import Apply, Cast, Const, Op, Scalar
+
+_RATIONAL = {**RING, "/": operator.truediv}
+_SINGLE_ULPS = 2.0**29
+"""How many ulps of a double make one of a float."""
+_LEAST_SINGLE = 2.0**-149
+
+
+class Ball(float):
+    """A value that is within `radius` of what the same formula gives over the reals."""
+
+    __slots__ = ("radius",)
+    radius: float
+
+
+def radius(value: object) -> float:
+    return value.radius if isinstance(value, Ball) else 0.0
+
+
+def _ball(value: float, radius: float) -> Ball:
+    ball = Ball(value)
+    ball.radius = radius if math.isfinite(value) and not math.isnan(radius) else math.inf
+    return ball
+
+
+def _ulp(value: float, is_single: bool) -> float:
+    return max(math.ulp(value) * _SINGLE_ULPS, _LEAST_SINGLE) if is_single else math.ulp(value)
+
+
+class BallMachine(Machine):
+    """It cannot run where rounding might decide a test, or a conversion to an integer."""
+
+    def constant(self, node: Const) -> Any:
+        """A constant with many digits may be a reciprocal or a product, rounded."""
+        value = super().constant(node)
+        if isinstance(value, int) or not math.isfinite(value) or (value * 1024).is_integer():
+            return value
+        return _ball(value, _ulp(value, conversion(Scalar.FLOAT)(value) == value))
+
+    def operation(self, node: Cast | Op | Apply) -> Operation:
+        function = super().operation(node)
+        is_single = node.type is Scalar.FLOAT
+        is_binary = isinstance(node, Op) and len(node.operands) == 2
+        rational = _RATIONAL.get(node.operator) if isinstance(node, Op) and is_binary else None
+        if not (is_binary or isinstance(node, Apply)):
+            rational = operator.pos if isinstance(node, Cast) else function
+        is_polynomial = rational is not None and rational is not operator.truediv
+
+        def bounded(*operands: Any) -> Any:
+            result = function(*operands)
+            if not any(map(radius, operands)):
+                if isinstance(result, int) or (rational and is_exact(rational, operands, result)):
+                    return result
+                return _ball(result, _ulp(result, is_single))
+            ends = ((x - r, x + r) if (r := radius(x)) else (x,) for x in operands)
+            corners = [function(*corner) for corner in itertools.product(*ends)]
+            if isinstance(result, int):
+                if any(corner != result for corner in corners):
+                    raise CannotRun("rounding may decide a test")
+                return result
+            # The corners bound a function that is monotonic in each operand; most are, but near 0.
+            if not is_polynomial and any(0 < radius(x) >= abs(x) for x in operands):
+                return _ball(result, math.inf)
+            errors = [abs(corner - result) for corner in corners]
+            spread = math.inf if any(map(math.isnan, errors)) else max(errors)
+            return _ball(result, spread + 2 * _ulp(abs(result) + spread, is_single))
+
+        return bounded
