@@ -36,7 +36,7 @@ _PROPERTIES = {
     "upperBoundsGroups",
 }  # fmt: skip
 _DIALECTS = ("affine.", "scf.", "memref.", "arith.", "math.", "linalg.", "func.")
-_LABELS = ("recover.", "schedule.", "polygeist.")
+_LABELS = ("recover.", "schedule.", "polygeist.", "linalg.memoized_indexing_maps")
 _WAYS_OUT = {
     "scf.forall": "lower it with --scf-forall-to-parallel",
     "memref.copy": "write it as linalg.copy",
@@ -241,7 +241,7 @@ def _check_attributes(op: Op) -> None:
         for name, value in op.tags.items()
         if not name.startswith(_LABELS) and (value is None or "." in name or name == "unsignedCmp")
     ]
-    if op.name.startswith(("affine.", "scf.", *LOADS, *STORES)):
+    if op.name in (*LOOPS, *LOADS, *STORES, "affine.if", "scf.if", "scf.while"):
         unknown += sorted(op.properties.keys() - _PROPERTIES)
     if unknown and op.name.startswith(_DIALECTS):
         raise op.error(f"the attribute {unknown[0]} of {op.name} is not understood; remove it")

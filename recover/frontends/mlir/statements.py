@@ -35,7 +35,11 @@ def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
         )
     elif op.name.startswith("memref."):
         return _lower_memref(out, op)
-    elif op.name in UNDEFINED or foreign.is_pure(op):
+    elif op.name in UNDEFINED and foreign.can_be_foreign(op):
+        out.values[op.results[0]] = build.cast(
+            out.application(op), operations.type_of(op.results[0])
+        )
+    elif foreign.is_pure(op):
         if not op.results or not foreign.can_be_foreign(op):
             return False
         out.licences.update((each.condition, each) for each in operations.licences(op))
