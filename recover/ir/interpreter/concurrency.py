@@ -93,7 +93,8 @@ class Team:
         mode, detector = self._mode, self._detector
 
         def run() -> Any:
-            self._runs.append(copies := [] if self._condition() else None)
+            self._runs.append([] if self._condition() else None)
+            copies = self._runs[-1]
             if copies is not None and detector:
                 detector.fork(mode.span, mode.safelen, is_lanes=PARALLEL not in mode.kinds)
             try:

@@ -149,8 +149,10 @@ class Evaluator:
         for path, value in var.initial or ():
             place: Place = var
             for step in path:
-                is_field = isinstance(step, str)
-                place = Member(place, step) if is_field else Element(place, build.number(step))
+                if isinstance(step, str):
+                    place = Member(place, step)
+                else:
+                    place = Element(place, build.number(step))
             table[self.address(place)()[1]] = self.expression(value)()
 
     def _element(self, place: Element, is_accessed: bool) -> Callable[[], Address]:

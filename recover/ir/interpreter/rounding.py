@@ -10,7 +10,7 @@ from recover.ir.interpreter.halts import CannotRun
 from recover.ir.interpreter.machine import Machine
 from recover.ir.nodes import Apply, Cast, Const, Op, Scalar
 
-_RATIONAL = {**RING, "/": operator.truediv}
+_RATIONAL: dict[str, Operation] = {**RING, "/": operator.truediv}
 _SINGLE_ULPS = 2.0**29
 """How many ulps of a double make one of a float."""
 _LEAST_SINGLE = 2.0**-149

@@ -1,0 +1,215 @@
+"""Differential testing of one pair of functions, within budgets of steps."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from recover.check.pairs import FunctionPair
+from recover.check.verdict import Unknown
+from recover.check.witnesses import Comparison, Trial, has_stored, refuted
+from recover.equivalence.witnesses.divergence import first_divergence
+from recover.equivalence.witnesses.inputs import KINDS, Data, InputSpace, Sizes
+from recover.equivalence.witnesses.terms import Input, Term, Tracer
+from recover.ir import walk
+from recover.ir.interpreter.expressions import Constants
+from recover.ir.interpreter.halts import CannotRun, Halt, OutOfSteps, Race
+from recover.ir.interpreter.state import Inputs
+from recover.ir.nodes import Assign, Pointer, Scalar
+from recover.poly.scop.mismatch import Mismatch
+from recover.support import clock
+from recover.support.errors import Span
+
+# In steps of the source, of which some hundred thousand take a second.
+FOR_SMALL_SIZES = 120_000
+_FOR_CONSTANTS = 250_000
+FOR_SUSPECTS = 600_000
+_FOR_LOWERING = 300_000
+_PER_RUN = 150
+"""What a run costs, however short it is."""
+_CHEAP = 3_000
+"""Beyond so many steps, a run that shows nothing is not repeated on other data."""
+_TRACED = 200_000
+_SCANNED = 8
+
+
+class Found(NamedTuple):
+    sizes: Sizes
+    data: Data
+    trial: Trial
+
+
+class Trials:
+    """Trials of one pair. `agreeing` collects the sizes at which no difference was seen."""
+
+    def __init__(
+        self, pair: FunctionPair, constants: Constants | None = None, races_only: bool = False
+    ) -> None:
+        self.comparison, self._races_only = Comparison(pair, constants), races_only
+        self.space = InputSpace(self.comparison)
+        self.agreeing: list[Sizes] = []
+        self.hindrance: Halt | None = None
+        self.is_too_large = False
+        """Whether the last sizes that were tried took too long."""
+        self._steps = 0
+        self._overrunning: Found | None = None
+        self._has_stayed_within = False
+
+    def first(
+        self, candidates: Iterable[Sizes], steps: int, kinds: tuple[Data, ...] = KINDS
+    ) -> Found | None:
+        """A witness at one of these sizes. One of rounding is taken only if there is no other."""
+        self._steps, slight, seen = steps, None, []
+        for sizes in candidates:
+            if sizes in seen or self._steps <= 0 or clock.seconds_left() <= 0:
+                continue
+            seen.append(sizes)
+            found = self._tried(sizes, kinds)
+            if found and not found.trial.is_rounding:
+                return found
+            slight = slight or found
+        return slight
+
+    def _tried(self, sizes: Sizes, kinds: tuple[Data, ...]) -> Found | None:
+        slight = None
+        for data in kinds:
+            trial = self._trial(self.space.inputs(sizes, data))
+            self._steps -= trial.source.steps + _PER_RUN
+            self.is_too_large = isinstance(trial.hindrance, OutOfSteps)
+            if trial.hindrance:
+                self.hindrance = self.hindrance or trial.hindrance
+            elif trial.source.overruns:
+                if trial.witness:
+                    self._overrunning = self._overrunning or Found(sizes, data, trial)
+                    return None
+            elif trial.source.steps and not self._has_stayed_within:
+                self._has_stayed_within = has_stored(trial.source)
+            if trial.witness and not trial.is_rounding:
+                return Found(sizes, data, trial)
+            if trial.witness:
+                slight = slight or Found(sizes, data, trial)
+            elif not trial.hindrance and sizes not in self.agreeing:
+                self.agreeing.append(sizes)
+            if self._steps <= 0 or (trial.source.steps > _CHEAP and not trial.hindrance):
+                break
+        return slight
+
+    def _trial(self, inputs: Inputs) -> Trial:
+        if not self._races_only:
+            return self.comparison.confirm(inputs, self._steps)
+        outcome = self.comparison.target.run(inputs, self._steps)
+        if isinstance(outcome.halt, Race):
+            return Trial(outcome, refuted(outcome.halt))
+        return Trial(outcome, hindrance=outcome.halt)
+
+    @property
+    def overrunning(self) -> Found | None:
+        """A witness in which the source leaves its declared extents, as it seems to be meant to."""
+        return None if self._has_stayed_within else self._overrunning
+
+    def anywhere(self, suspects: list[Sizes]) -> Found | None:
+        """Positive sizes come first, and the witness is at the least ones that can be found."""
+        space = self.space
+        near = [sizes for suspect in suspects for sizes in space.around(suspect)]
+        positive = [sizes for sizes in near if is_positive(sizes, space.bounds)]
+        rounds = [
+            (space.small(), FOR_SMALL_SIZES),
+            (positive, FOR_SUSPECTS),
+            (space.past_constants() if space.free else (), _FOR_CONSTANTS),
+            ([sizes for sizes in near if sizes not in positive], FOR_SUSPECTS),
+        ]
+        for candidates, steps in rounds:
+            if found := self.first(candidates, steps):
+                return self._lowered(found)
+            if self.is_too_large and not self.agreeing and not suspects:
+                break
+        return self.overrunning
+
+    def _lowered(self, found: Found) -> Found:
+        """Each size lowered in turn, as far as something still shows."""
+        self._steps, before = _FOR_LOWERING, None
+        kinds = tuple(dict.fromkeys((found.data, *KINDS)))
+
+        def shows(name: str, value: int) -> bool:
+            nonlocal found
+            lower = self._tried(found.sizes | {name: value}, kinds) if self._steps > 0 else None
+            # A plain fault is not given up for one of rounding.
+            if lower and lower.trial.is_rounding <= found.trial.is_rounding:
+                found = lower
+            return found is lower
+
+        while found.sizes != before:
+            before = found.sizes
+            names = (name for name in self.space.free if name not in self.space.strides)
+            # The small ones first, which makes the trials for the others cheap.
+            for name in sorted(names, key=before.__getitem__):
+                if any(shows(name, k) for k in range(1, min(found.sizes[name], _SCANNED))):
+                    continue
+                low = _SCANNED
+                while low < found.sizes[name]:
+                    if not shows(name, middle := (low + found.sizes[name]) // 2):
+                        low = middle + 1
+        return found
+
+    def shown(self, sizes: Sizes, used: Iterable[str] = ()) -> Sizes:
+        own = {n: k for n, k in sizes.items() if n in self.space.free or n in used}
+        return own | {n: sizes.get(n, k) for n, k in self.space.named.items()}
+
+    def traces(self, found: Found) -> tuple[Tracer, Tracer]:
+        comparison = self.comparison
+        inputs = self.space.inputs(found.sizes, found.data)
+        inputs = comparison.shared.completed(inputs, comparison.source, comparison.target)
+        tracers = comparison.machines(Tracer)
+        for tracer in tracers:
+            if halt := tracer.run(inputs, 4 * _TRACED).halt:
+                raise halt
+        return tracers
+
+    def explained(self, found: Found, unknown: Unknown) -> Mismatch:
+        """The witness with its sizes, and the formulas and place of the first divergence."""
+        assert found.trial.witness and found.trial.witness.mismatch
+        sizes = self.shown(found.sizes, found.trial.source.sizes)
+        mismatch = found.trial.witness.mismatch._replace(parameters=tuple(sizes.items()))
+        span = None
+        if found.trial.difference and found.trial.source.steps <= _TRACED:
+            with suppress(Halt):
+                formulas, span = self._divergence(found)
+                mismatch = mismatch._replace(formulas=formulas)
+        location = span.locate() if span else mismatch.location or unknown.doubt.location
+        return mismatch._replace(location=location)
+
+    def _divergence(self, found: Found) -> tuple[tuple[str, str], Span | None]:
+        difference, tracers = found.trial.difference, self.traces(found)
+        assert difference
+        cell = difference.cells[0] or difference.cells[1]
+        if isinstance(difference.values[0], tuple) or (cell and not cell.key):
+            raise CannotRun("only the numbers of inputs and results are traced")
+        terms: list[Term] = []
+        for tracer, value in zip(tracers, difference.values, strict=True):
+            if cell is None:
+                result = tracer.functions[0].results[difference.offset]
+                terms.append(tracer.term(tracer.cell(result)(), result.type, value))
+            else:
+                own = tracer.state.outcome.memory.get(cell.key, cell)
+                type_ = cell.leaf(difference.offset)[0] or Scalar.INT
+                terms.append(tracer.term((own, difference.offset), type_, value))
+        formulas, span = first_divergence(*terms)
+        if span is None and cell and isinstance(terms[1], Input):
+            span = _store_to(cell.key, tracers[1])
+        return formulas, span
+
+
+def _store_to(key: str, target: Tracer) -> Span | None:
+    """A statement of the target that stores to an array, and so perhaps should have run."""
+    for node in walk.statements(target.functions[0].body):
+        if isinstance(node, Assign):
+            operands = (v for part in walk.place_operands(node.place) for v in walk.variables(part))
+            pointers = (var for var in operands if isinstance(var.type, Pointer))
+            if (var := walk.root(node.place) or next(pointers, None)) and target.keys.get(
+                var
+            ) == key:
+                return node.span
+    return None
+
+
+def is_positive(sizes: Mapping[str, int], names: Iterable[str]) -> bool:
+    return all(sizes.get(name, 1) > 0 for name in names)
