@@ -39,3 +39,15 @@ def with_extremes(node: Node) -> Node:
         case c_ast.TernaryOp(iftrue=c_ast.ID(name=mark)) if mark in (_LEFT, _RIGHT):
             return trees.Extreme(node.cond, mark == _LEFT)
     return node
+
+
+def is_extreme(choice: Node) -> bool:
+    """Whether a `?:` has lost its arms, which are the operands of its test."""
+    return isinstance(choice.iftrue, c_ast.ID) and choice.iftrue.name in (_LEFT, _RIGHT)
+
+
+def arms_of(choice: Node) -> tuple[Node, Node]:
+    if not is_extreme(choice):
+        return choice.iftrue, choice.iffalse
+    left, right = choice.cond.left, choice.cond.right
+    return (left, right) if choice.iftrue.name == _LEFT else (right, left)

@@ -5,7 +5,7 @@ between two markers in the output is thus the expansion of what lies between the
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from recover.support.errors import InputError, LimitError, Location, Text
 from recover.system import tools
 
 SCOP, ENDSCOP = "__recover_scop", "__recover_endscop"
+OPENMP = "_OPENMP=201511"
 SECONDS = 20
 _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
@@ -35,6 +36,8 @@ class Token:
     file: str
     line: int
     offset: int | None = None
+    macro: str = ""
+    """For a number, the macro such as `#define N 100` that it came from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,11 +110,17 @@ def preprocess(text: Text, options: ReadOptions) -> Unit:
     unit = _unit(text, output)
     if "_OPENMP" in text.content or _OWN_HEADER.search(output):
         with suppress(InputError):
-            threaded = replace(options, defines=(*options.defines, "_OPENMP=201511"))
+            threaded = replace(options, defines=(*options.defines, OPENMP))
             shown = [pragma for _, pragma in unit.pragmas]
             found = (pragma for _, pragma in _unit(text, _run(marked, text, threaded)).pragmas)
             unit.hidden_pragmas.extend(p for p in found if p.file == _MAIN and p not in shown)
     return unit
+
+
+def tokens_with_names(unit: Unit, options: ReadOptions, kept: _Kept) -> list[Token]:
+    """The user's tokens. `kept` has spans of the text, each with macros to leave as names there."""
+    output = _KEPT_MACRO.sub(r" \1 ", _run(_marked(unit.text, kept), unit.text, options))
+    return _unit(unit.text, output, has_headers=False).tokens
 
 
 def with_names_kept(unit: Unit, options: ReadOptions, kept: _Kept) -> Unit:
@@ -163,20 +172,23 @@ def _markers(content: str) -> Iterator[tuple[int, int, str]]:
         previous = word
 
 
-def _run(source: str, text: Text, options: ReadOptions) -> str:
+def compile_c(
+    source: str, text: Text, options: ReadOptions, flags: Sequence[str]
+) -> tools.Finished:
+    """Run the compiler on `source`, as if that stood in the place of the file."""
     for define in options.defines:
         if not re.match(r"[A-Za-z_]\w*($|=|\()", define):
             raise InputError(f"-D takes NAME or NAME=VALUE, not {define!r}")
     command = [
-        *tools.c_compiler(), "-E", "-dD", "-w", "-x", "c",
+        *tools.c_compiler(), *options.cflags, *flags, "-w", "-x", "c",
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
         "-idirafter", ".", "-idirafter", str(Path(__file__).with_name("templates")), "-",
     ]  # fmt: skip
     folder = Path(text.name).parent
-    finished = tools.run(
+    return tools.run(
         command,
-        "the C preprocessor",
+        "the C preprocessor" if "-E" in flags else "the C compiler",
         stdin=source,
         folder=folder if folder.is_dir() else None,
         environment={"LC_ALL": "C"},
@@ -184,15 +196,19 @@ def _run(source: str, text: Text, options: ReadOptions) -> str:
         memory=_MEMORY,
         check=False,
     )
+
+
+def _run(source: str, text: Text, options: ReadOptions) -> str:
+    finished = compile_c(source, text, options, ["-E", "-dD"])
     if finished.status:
-        raise _failure(finished.err, text)
+        raise first_error(finished.err, text)
     if len(finished.out) > limits.FILE_BYTES:
         cause = f"expands to more than the limit, {limits.FILE_BYTES >> 20} MiB"
         raise LimitError(cause, Location(text.name))
     return finished.out
 
 
-def _failure(messages: str, text: Text) -> InputError:
+def first_error(messages: str, text: Text) -> InputError:
     found = re.search(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", messages, re.MULTILINE)
     if not found:
         return InputError(f"the C preprocessor failed{tools.quoted(messages)}", Location(text.name))
@@ -214,13 +230,13 @@ def whole_line(text: Text, number: int) -> Location:
     return Location(text.name, number, indent + 1, len(line.strip()), line)
 
 
-def _unit(text: Text, output: str) -> Unit:
+def _unit(text: Text, output: str, has_headers: bool = True) -> Unit:
     unit = Unit(text, [], [], [])
     file, number = _MAIN, 0
     for line in output.split("\n"):
         number += 1
         if not line.lstrip().startswith("#"):
-            for word in _TOKEN.findall(line):
+            for word in _TOKEN.findall(line) if has_headers or file == _MAIN else ():
                 if (offset := word.removeprefix(_MARKER)) == word or not offset.isdecimal():
                     unit.tokens.append(Token(word, file, number))
                 elif unit.tokens:

@@ -1,0 +1,167 @@
+"""Lowering calls: of the file's functions, of `<math.h>`, and of the compiler's built-ins."""
+
+import math
+import re
+
+from pycparser import c_ast
+
+from recover.frontends.c import expressions, math_functions, operations, parsing
+from recover.frontends.c.constants import evaluate, folded
+from recover.frontends.c.context import Callee, Context, Signature, Unread, UnreadError
+from recover.frontends.c.operations import converted
+from recover.frontends.c.parsing import Node
+from recover.ir import build, walk
+from recover.ir.nodes import VOID, Apply, Assume, Call, Const, Expr, Op, Scalar, Type
+from recover.poly.scop import c_types
+from recover.support.errors import Span
+
+_FAILED_ASSERTION = re.compile(r"_*assert(?:_fail|_rtn|_func|2)?|__builtin_unreachable")
+_INTRINSIC = re.compile(r"_mm\d*_\w+|__builtin_(?:ia32|neon|aarch64)_\w+|v\w+_[fsu](?:8|16|32|64)")
+_RETURNS_TWICE = re.compile(r"\w*(?:setjmp|longjmp|vfork|context)|alloca")
+_TRANSPARENT = ("__builtin_expect", "__builtin_expect_with_probability")
+
+
+def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
+    """The call's value, if it has one."""
+    if not isinstance(node.name, c_ast.ID) or node.name.name == parsing.BLOCK:
+        raise UnreadError("it calls through a pointer; call the function by its name")
+    name, tokens = node.name.name, parsing.tokens_of(cx.source, node)
+    arguments = list(node.args.exprs) if node.args else []
+    found, span = cx.lookup(name), cx.source.span(tokens)
+    if isinstance(found, Unread):
+        raise UnreadError(found.problem.cause, found.problem.tokens)
+    if found is not None and not isinstance(found, Callee):
+        cause = f"{name} is a pointer, so what it reads and writes is unknown"
+        raise UnreadError(f"{cause}; call the function by its name", tokens)
+    definition = cx.file.index.definitions.get(name)
+    is_users = definition and cx.source.unit.is_users(definition.head.start)
+    if _INTRINSIC.fullmatch(name) and not is_users:
+        cause = f"{name} is a vector intrinsic, and those are not read"
+        raise UnreadError(f"{cause}; write the loop in plain C, with '#pragma omp simd'", tokens)
+    if found and found.problem:
+        raise UnreadError(f"calls of {name} are not read: {found.problem.cause}", tokens)
+    signature = found.type.signature if found and found.type else None
+    if definition and signature:
+        return _called(cx, name, signature, arguments, span, is_used)
+    if _FAILED_ASSERTION.fullmatch(name) and name.startswith("__"):
+        cx.emit(*operations.UNREACHABLE)
+        return None
+    if name in ("__builtin_assume", "__builtin_prefetch") and arguments:
+        return _hint(cx, name, arguments, span)
+    if known := _library(cx, name, signature, arguments, span):
+        return known
+    cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"
+    problem = UnreadError(
+        f"{cause}; define it in this file, or move the call out of the loops", tokens
+    )
+    if signature is None or _RETURNS_TWICE.fullmatch(name):
+        raise problem
+    try:
+        return _called(cx, name, signature, arguments, span, is_used)
+    except UnreadError:
+        raise problem from None
+
+
+def _called(
+    cx: Context, name: str, signature: Signature, arguments: list[Node], span: Span, is_used: bool
+) -> Expr | None:
+    is_defined = name in cx.file.index.definitions
+    types = signature.parameters or ()
+    if signature.is_variadic and is_defined:
+        raise UnreadError(f"{name} takes any number of arguments; give it a fixed number")
+    is_open = signature.is_variadic or (signature.parameters is None and not is_defined)
+    _require_count(name, arguments[: len(types)] if is_open else arguments, len(types))
+    values = [expressions.value(cx, argument) for argument in arguments]
+    passed = (*map(_passed, values, types), *map(_promoted, values[len(types) :]))
+    result = None
+    if signature.result.type != VOID:
+        operations.require_size(cx, signature.result.type)
+        result = cx.temporary(signature.result.type, name) if is_used else None
+    cx.emit(Call(name, passed, result, span=span))
+    if result is None:
+        return None
+    result.is_volatile, result.span = signature.result.is_volatile, span
+    return build.read(result)
+
+
+def _passed(value: Expr, type_: Type) -> Expr:
+    """A type with a variable extent reads the callee's variables, so the caller cannot cast."""
+    is_variable = any(evaluate(extent) is None for extent in walk.extents(type_))
+    return value if is_variable and not isinstance(value.type, Scalar) else converted(value, type_)
+
+
+def _promoted(value: Expr) -> Expr:
+    if not isinstance(value.type, Scalar):
+        return value
+    is_single = value.type == Scalar.FLOAT
+    return build.cast(value, Scalar.DOUBLE if is_single else Scalar(c_types.promoted(value.type)))
+
+
+def _require_count(name: str, arguments: list[Node], count: int) -> None:
+    if len(arguments) != count:
+        raise UnreadError(f"{name} takes {count} arguments, not {len(arguments)}")
+
+
+def _hint(cx: Context, name: str, arguments: list[Node], span: Span) -> None:
+    if name == "__builtin_prefetch":
+        expressions.discard(cx, expressions.value(cx, arguments[0]))
+        return
+    inner = cx.apart()
+    holds = expressions.test(inner, arguments[0])
+    if inner.out:
+        raise UnreadError("an assumption with a call or an effect is not read")
+    cx.emit(Assume(holds, span=span))
+
+
+def _library(
+    cx: Context, name: str, declared: Signature | None, arguments: list[Node], span: Span
+) -> Expr | None:
+    """The value of a function that only computes one. None for any other function."""
+
+    def numbers(count: int) -> list[Expr]:
+        _require_count(name, arguments, count)
+        values = [expressions.value(cx, argument) for argument in arguments]
+        if not all(isinstance(each.type, Scalar) for each in values):
+            raise UnreadError(f"{name} takes numbers")
+        return values
+
+    if (plain := name.removeprefix("__builtin_")) in math_functions.SIGNATURES:
+        result, *types = map(Scalar, math_functions.SIGNATURES[plain])
+        if declared and (declared.result.type, declared.parameters) != (result, tuple(types)):
+            return None
+        return Apply(result, plain, tuple(map(converted, numbers(len(types)), types)), span=span)
+    if name in math_functions.INFINITIES:
+        return Const(Scalar(math_functions.INFINITIES[name]), math.inf, span=span)
+    if name == math_functions.NAN and [getattr(each, "value", "") for each in arguments] == ['""']:
+        return Const(Scalar.FLOAT, math.nan, span=span)
+    if name == math_functions.IS_NAN:
+        (tested,) = numbers(1)
+        return operations.binary(cx, "!=", tested, tested, span)
+    if name == math_functions.IS_INFINITE:
+        (tested,) = numbers(1)
+        ends = (Const(Scalar.FLOAT, end) for end in (math.inf, -math.inf))
+        above, below = (operations.binary(cx, "==", tested, end, span) for end in ends)
+        return operations.binary(cx, "-", above, below, span)
+    if name in _TRANSPARENT and arguments[1:]:
+        first, *hints = numbers(len(arguments))
+        for hint in hints:
+            expressions.discard(cx, hint)
+        return first if build.is_truth(first) else converted(first, Scalar.LONG)
+    if name == "__builtin_assume_aligned" and len(arguments) == 2:
+        pointer, size = (cx.quoted(parsing.tokens_of(cx.source, each)) for each in arguments)
+        cx.allow(f"{pointer} is aligned to {size.strip(chr(39))} bytes", span)
+        return expressions.value(cx, arguments[0])
+    if name in math_functions.GENERATED and declared is None:
+        return _generated(cx, name, *numbers(2), span=span)
+    return None
+
+
+def _generated(cx: Context, name: str, left: Expr, right: Expr, span: Span) -> Expr:
+    type_ = build.common_type(left, right)
+    left, right = build.cast(left, type_), build.cast(right, type_)
+    if build.is_integer(type_):
+        return folded(Op(type_, name, (left, right), span=span))
+    if name not in ("min", "max"):
+        raise UnreadError(f"{name} takes integers")
+    holds = operations.binary(cx, "<" if name == "min" else ">", left, right, span)
+    return operations.selected(holds, left, right, span)

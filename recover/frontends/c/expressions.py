@@ -1,0 +1,374 @@
+"""Lowering expressions. Their effects are emitted as statements, in the order that C gives them."""
+
+from pycparser import c_ast
+
+from recover.frontends.c import (
+    calls,
+    declarators,
+    mentions,
+    operations,
+    parsing,
+    records,
+    statements,
+)
+from recover.frontends.c.constants import constant, evaluate, folded
+from recover.frontends.c.context import Callee, Context, Unread, UnreadError
+from recover.frontends.c.extremes import arms_of, is_extreme
+from recover.frontends.c.operations import as_integer, as_test, converted
+from recover.frontends.c.parsing import Node, tokens_of
+from recover.ir import build, walk
+from recover.ir.nodes import (
+    VOID,
+    AddressOf,
+    Array,
+    Assign,
+    Const,
+    Deref,
+    Element,
+    Evaluate,
+    Expr,
+    Foreign,
+    If,
+    Locked,
+    Member,
+    Op,
+    Place,
+    Pointer,
+    Read,
+    Record,
+    Scalar,
+    Type,
+    Var,
+)
+from recover.support.errors import Span
+
+_STEPS = ("++", "--", "p++", "p--")
+ATOMIC = "atomic"
+"""The lock of atomic updates."""
+
+
+def span_of(cx: Context, node: Node) -> Span:
+    return cx.source.span(tokens_of(cx.source, node))
+
+
+def value(cx: Context, node: Node) -> Expr:
+    found = operand(cx, node)
+    if isinstance(found, Expr):
+        return found
+    try:
+        return _loaded(cx, found, span_of(cx, node))
+    except UnreadError as problem:
+        raise _located(cx, problem, node) from None
+
+
+def test(cx: Context, node: Node) -> Expr:
+    return as_test(value(cx, node))
+
+
+def integer(cx: Context, node: Node) -> Expr:
+    found = value(cx, node)
+    if not build.is_integer(found.type):
+        return as_integer(found, f"{cx.quoted(tokens_of(cx.source, node))} is not an integer")
+    return found
+
+
+def constant_integer(cx: Context, tokens: range) -> int:
+    inner = cx.apart()
+    found = evaluate(value(inner, parsing.expression(cx, tokens)))
+    if found is None or inner.out:
+        raise cx.unread(tokens, "it is not a constant that can be evaluated")
+    return found
+
+
+def operand(cx: Context, node: Node) -> Expr | Place:
+    """The place that an lvalue is, or else the value."""
+    try:
+        return _operand(cx, node)
+    except UnreadError as problem:
+        raise _located(cx, problem, node) from None
+
+
+def effect(cx: Context, node: Node) -> None:
+    """Lower an expression whose value is not used."""
+    try:
+        _effect(cx, node)
+    except UnreadError as problem:
+        raise _located(cx, problem, node) from None
+
+
+def _located(cx: Context, problem: UnreadError, node: Node) -> UnreadError:
+    return problem if problem.tokens else cx.unread(tokens_of(cx.source, node), problem.cause)
+
+
+def _effect(cx: Context, node: Node) -> None:
+    match node:
+        case c_ast.Assignment():
+            _assigned(cx, node, is_used=False)
+        case c_ast.UnaryOp() if node.op in _STEPS:
+            _assigned(cx, node, is_used=False)
+        case c_ast.FuncCall():
+            discard(cx, calls.call(cx, node, is_used=False))
+        case c_ast.ExprList():
+            for part in node.exprs:
+                effect(cx, part)
+        case c_ast.Cast() if declarators.declared_type(cx.apart(), node.to_type).type == VOID:
+            effect(cx, node.expr)
+        case c_ast.UnaryOp(op="sizeof", expr=c_ast.TernaryOp()):
+            pass  # glibc's `assert` has its test checked so.
+        case c_ast.ID(name=parsing.BLOCK):
+            statements.block_value(cx, parsing.position(node), is_used=False)
+        case c_ast.TernaryOp():
+            _branches(cx, node, node.cond, *arms_of(node))
+        case c_ast.BinaryOp(op="&&"):
+            _branches(cx, node, node.left, node.right, None)
+        case c_ast.BinaryOp(op="||"):
+            _branches(cx, node, node.left, None, node.right)
+        case _:
+            discard(cx, value(cx, node))
+
+
+def discard(cx: Context, found: Expr | None) -> None:
+    place = found.place if isinstance(found, Read | AddressOf) else None
+    is_idle = isinstance(place, Var) and not place.is_volatile
+    if found and not is_idle and walk.variables(found):
+        cx.emit(Evaluate(found, span=found.span))
+
+
+def _branches(cx: Context, node: Node, condition: Node, *arms: Node | None) -> None:
+    holds = test(cx, condition)
+    known = build.number_in(holds)
+    then, otherwise = inners = cx.apart(), cx.apart()
+    for inner, arm, is_taken in zip(inners, arms, (True, False), strict=True):
+        if arm is not None and known is None:
+            effect(inner, arm)
+        elif arm is not None and bool(known) == is_taken:
+            effect(cx, arm)
+    if known is None:
+        cx.emit(*operations.branch(holds, then.body, otherwise.body, span_of(cx, node)))
+
+
+def _operand(cx: Context, node: Node) -> Expr | Place:
+    match node:
+        case c_ast.ID(name=parsing.BLOCK):
+            return _present(statements.block_value(cx, parsing.position(node), is_used=True))
+        case c_ast.ID():
+            return _named(cx, node)
+        case c_ast.Constant():
+            macro = cx.source.unit.tokens[parsing.position(node)].macro
+            if found := constant(node.value, macro, span_of(cx, node)):
+                return found
+            what = "a string" if node.type == "string" else "this constant"
+            raise UnreadError(f"{what} is not read")
+        case c_ast.ArrayRef():
+            return _element(cx, node)
+        case c_ast.BinaryOp(op="&&" | "||"):
+            return _logical(cx, node)
+        case c_ast.BinaryOp():
+            left, right = value(cx, node.left), value(cx, node.right)
+            return operations.binary(cx, node.op, left, right, span_of(cx, node))
+        case c_ast.UnaryOp():
+            return _unary(cx, node)
+        case c_ast.StructRef():
+            return _member(cx, node)
+        case c_ast.Assignment():
+            return _assigned(cx, node, is_used=True)
+        case c_ast.TernaryOp():
+            return _conditional(cx, node)
+        case c_ast.FuncCall():
+            return _present(calls.call(cx, node, is_used=True))
+        case c_ast.Cast():
+            type_ = declarators.declared_type(cx, node.to_type)
+            if type_.is_volatile or type_.is_atomic:
+                raise UnreadError("a cast to a volatile or atomic type is not read")
+            if isinstance(type_.type, Foreign):
+                raise UnreadError(records.cause_for(cx, type_.type))
+            return converted(value(cx, node.expr), type_.type, is_explicit=True)
+        case c_ast.ExprList():
+            for part in node.exprs[:-1]:
+                effect(cx, part)
+            return value(cx, node.exprs[-1])
+    raise UnreadError("a compound literal is not read; declare a variable for it")
+
+
+def _present(found: Expr | None) -> Expr:
+    if found is None:
+        raise UnreadError("it has no value")
+    return found
+
+
+def _named(cx: Context, node: Node) -> Expr | Place:
+    found = cx.lookup(node.name)
+    if found is None and not node.name.startswith("__"):
+        found = mentions.guessed(cx, node.name)
+    if isinstance(found, Var) and found in cx.file.unread:
+        found = cx.file.unread[found]
+    match found:
+        case Var():
+            return found
+        case Const():
+            return Const(found.type, found.value, found.name, span=span_of(cx, node))
+        case Unread():
+            raise UnreadError(found.problem.cause, found.problem.tokens)
+        case Callee():
+            raise UnreadError("pointers to functions are not followed; call it by its name")
+    raise UnreadError("it is no variable")
+
+
+def _loaded(cx: Context, place: Place, span: Span | None) -> Expr:
+    type_ = place.type
+    if isinstance(type_, Array):
+        return AddressOf(Pointer(type_.element), Element(place, build.ZERO), span=span)
+    if isinstance(place, Var) and (known := cx.file.constants.get(place)):
+        return Const(known.type, known.value, known.name, span=span)
+    operations.require_size(cx, type_)
+    if _is_atomic(cx, place):
+        copy = cx.temporary(type_)
+        cx.emit(Locked(ATOMIC, (Assign(copy, build.read(place), span=span),), span=span))
+        return build.read(copy)
+    return Read(type_, place, span=span)
+
+
+def _is_atomic(cx: Context, place: Place) -> bool:
+    if not cx.file.atomic or not isinstance(place.type, Scalar):
+        return False
+    holders = (var for var in walk.variables(build.read(place)) if not isinstance(var.type, Scalar))
+    return place in cx.file.atomic or not cx.file.atomic.isdisjoint(holders)
+
+
+def _place(cx: Context, node: Node) -> Place:
+    found = operand(cx, node)
+    if isinstance(found, Expr):
+        raise cx.unread(tokens_of(cx.source, node), "it is a constant or a value, not a variable")
+    return found
+
+
+def _followed(pointer: Expr) -> Place:
+    if not isinstance(pointer.type, Pointer):
+        raise UnreadError("only an array or a pointer has elements")
+    return build.deref(pointer)
+
+
+def _element(cx: Context, node: Node) -> Place:
+    base, index = operand(cx, node.name), value(cx, node.subscript)
+    if isinstance(base.type, Array | Pointer) and not build.is_integer(index.type):
+        written = tokens_of(cx.source, node.subscript)
+        try:
+            index = as_integer(index, f"the subscript {cx.quoted(written)} is not an integer")
+        except UnreadError as problem:
+            raise UnreadError(problem.cause, written) from None
+    if not isinstance(base, Expr):
+        if isinstance(base.type, Array):
+            return Element(base, index)
+        base = _loaded(cx, base, span_of(cx, node.name))
+    return _followed(operations.binary(cx, "+", base, index, span_of(cx, node)))
+
+
+def _member(cx: Context, node: Node) -> Place:
+    record = _followed(value(cx, node.name)) if node.type == "->" else operand(cx, node.name)
+    if isinstance(record, Expr):
+        record = _saved(cx, record)
+    if isinstance(record.type, Record | Foreign):
+        operations.require_size(cx, record.type)
+    if not isinstance(record.type, Record) or node.field.name not in record.type.fields:
+        raise UnreadError(f"no declaration gives it a field {node.field.name}")
+    return Member(record, node.field.name)
+
+
+def _saved(cx: Context, found: Expr) -> Var:
+    copy = cx.temporary(found.type)
+    cx.emit(Assign(copy, found, span=found.span))
+    return copy
+
+
+def _unary(cx: Context, node: Node) -> Expr | Place:
+    span = span_of(cx, node)
+    match node.op:
+        case "*":
+            return _followed(value(cx, node.expr))
+        case "&":
+            place = _place(cx, node.expr)
+            if isinstance(place, Deref):
+                return place.pointer
+            return AddressOf(Pointer(place.type), place, span=span)
+        case "sizeof":
+            return _size(cx, declarators.type_of(cx, node.expr).type, span)
+        case "_Alignof":
+            type_ = declarators.type_of(cx, node.expr)
+            alignment = type_.alignment or records.layout(cx, type_.type).alignment
+            return Const(Scalar.UNSIGNED_LONG, alignment, span=span)
+        case "+" | "-" | "~" | "!":
+            return operations.unary(node.op, value(cx, node.expr), span)
+    return _assigned(cx, node, is_used=True)
+
+
+def _size(cx: Context, type_: Type, span: Span) -> Expr:
+    if isinstance(type_, Array) and type_.extent:
+        return operations.binary(cx, "*", type_.extent, _size(cx, type_.element, span), span)
+    return Const(Scalar.UNSIGNED_LONG, records.layout(cx, type_).size, span=span)
+
+
+def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
+    """An assignment, `++` or `--`. Its value is kept in a temporary, if it `is_used`."""
+    span, is_step = span_of(cx, node), isinstance(node, c_ast.UnaryOp)
+    place = _place(cx, node.expr if is_step else node.lvalue)
+    operator, new = (node.op[-1], build.ONE) if is_step else (node.op[:-1], value(cx, node.rvalue))
+    if isinstance(place.type, Array) or place in cx.file.constants:
+        raise UnreadError("an array or a constant cannot be assigned")
+    operations.require_size(cx, place.type)
+    inner = cx.apart() if _is_atomic(cx, place) else cx
+    old = Read(place.type, place, span=span_of(cx, node.expr if is_step else node.lvalue))
+    kept = _saved(inner, old) if is_used and node.op.startswith("p") else None
+    if operator:
+        new = operations.binary(cx, operator, old, new, span)
+    new = converted(new, place.type)
+    if is_used and not kept and not (isinstance(place, Var) and not place.is_volatile):
+        kept = _saved(inner, new)  # The store may change what its own subscripts read.
+        new = build.read(kept)
+    inner.emit(Assign(place, new, span=span))
+    if is_used and not kept:
+        kept = _saved(inner, old)
+    if inner is not cx:
+        cx.emit(Locked(ATOMIC, inner.body, span=span))
+    return Read(kept.type, kept, span=span) if kept else new
+
+
+def _logical(cx: Context, node: Node) -> Expr:
+    span, left = span_of(cx, node), test(cx, node.left)
+    is_or = node.op == "||"
+    if (known := build.number_in(left)) is not None and bool(known) == is_or:
+        return Const(Scalar.INT, int(is_or), span=span)
+    rest = cx.apart()
+    right = test(rest, node.right)
+    if not rest.out:
+        return folded(Op(Scalar.INT, node.op, (left, right), span=span))
+    result = cx.temporary(Scalar.INT)
+    truth = right if build.is_truth(right) else operations.binary(cx, "!=", right, build.ZERO, span)
+    rest.emit(Assign(result, truth, span=span))
+    settled = (Assign(result, Const(Scalar.INT, int(is_or)), span=span),)
+    cx.emit(If(left, *((settled, rest.body) if is_or else (rest.body, settled)), span=span))
+    return Read(Scalar.INT, result, span=span)
+
+
+def _conditional(cx: Context, node: Node) -> Expr:
+    span, before = span_of(cx, node), len(cx.out)
+    inners = cx.apart(), cx.apart()
+    if is_extreme(node):
+        sides = {side: value(cx, side) for side in (node.cond.left, node.cond.right)}
+        holds = operations.binary(cx, node.cond.op, *sides.values(), span=span_of(cx, node.cond))
+    else:
+        holds, sides = test(cx, node.cond), {}
+    if len(cx.out) > before:  # An operand with effects has them again as an arm.
+        sides = {}
+    arms = [sides.get(n) or value(i, n) for i, n in zip(inners, arms_of(node), strict=True)]
+    type_ = operations.common_type(*arms)
+    then, otherwise = (converted(arm, type_) for arm in arms)
+    if (known := build.number_in(holds)) is not None:
+        cx.emit(*inners[not known].out)
+        return then if known else otherwise
+    if not inners[0].out and not inners[1].out:
+        return operations.selected(holds, then, otherwise, span)
+    result = cx.temporary(type_)
+    for inner, arm in zip(inners, (then, otherwise), strict=True):
+        inner.emit(Assign(result, arm, span=span))
+    cx.emit(If(holds, inners[0].body, inners[1].body, span=span))
+    return Read(type_, result, span=span)

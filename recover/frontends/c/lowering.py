@@ -1,0 +1,201 @@
+"""From a C file to the IR. Each function is lowered when it is first asked for."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from pycparser import c_ast
+
+from recover.frontends.c import attributes, declarators, hints, opaque, statements, symbols
+from recover.frontends.c.context import Context, File, Meaning, Scope, UnreadError
+from recover.frontends.c.file_index import Definition, FileIndex
+from recover.frontends.c.languages import refuse_other_languages
+from recover.frontends.c.macro_names import name_numbers
+from recover.frontends.c.preprocessor import OPENMP, SCOP, Unit, preprocess
+from recover.frontends.c.source import Source
+from recover.ir import walk
+from recover.ir.nodes import VOID, Function, Module, Region, Splitting, Var
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import InputError, LimitError, Location, Text
+
+_ASSERTING = ("__assert", "__builtin_assume", "__builtin_unreachable")
+_CHANGES_TYPES = re.compile(r"-f(?:short-enums|pack-struct.*|single-precision-constant)|-mms-bit.*")
+
+
+@dataclass(frozen=True, eq=False)
+class CModule(Module):
+    """A statement's `tag` is the range of its tokens, and a function's is its `Definition`."""
+
+    file: File
+
+    @property
+    def source(self) -> Source:
+        return self.file.index.source
+
+    @property
+    def unit(self) -> Unit:
+        return self.source.unit
+
+    @property
+    def dropped(self) -> Mapping[int, list[str]]:
+        """Notes on the harmless pragmas and clauses of lowered functions, by the next token."""
+        return self.file.dropped
+
+    def meaning(self, name: str, position: int) -> Meaning | None:
+        """What a name stands for at a token, outside all functions or in one that is lowered."""
+        found = (m for n, scope, m in reversed(self.file.locals) if n == name and position in scope)
+        return next(found, None) or self.file.context().lookup(name)
+
+
+def lower(text: Text, options: ReadOptions) -> CModule:
+    unit, options = _preprocessed(text, options)
+    refuse_other_languages(text, (t.text for at, t in enumerate(unit.tokens) if unit.is_users(at)))
+    predefined = {name: macro.body for name, macro in unit.macros_at(0).items()}
+    if {predefined.get(f"__SIZEOF_{name}__", "8") for name in ("LONG", "POINTER")} != {"8"}:
+        cause = "the C compiler's long and pointers do not have 64 bits; use one for which they do"
+        raise InputError(cause, Location(text.name))
+    if flag := next(filter(_CHANGES_TYPES.fullmatch, options.cflags), None):
+        raise InputError(f"{flag} changes the types of C, which recover does not follow")
+    try:
+        index = FileIndex(Source(unit))
+    except RecursionError:
+        raise _too_deep(text) from None
+    name_numbers(index, options)
+    file = File(index, predefined, symbols.resolve, Scope(None, len(unit.tokens)))
+    functions = _Functions(file, options)
+    own = (
+        name for name, d in functions.definitions.items() if not name or unit.is_users(d.head.stop)
+    )
+    return CModule("c", text, functions, tuple(own), file)
+
+
+def _preprocessed(text: Text, options: ReadOptions) -> tuple[Unit, ReadOptions]:
+    """A file that demands OpenMP by `#error` is read with it."""
+    try:
+        return preprocess(text, options), options
+    except InputError as error:
+        refuse_other_languages(text)
+        if options.cflags or "_OPENMP" not in text.content:
+            raise
+        threaded = replace(options, defines=(*options.defines, OPENMP))
+        try:
+            return preprocess(text, threaded), threaded
+        except InputError:
+            raise error from None
+
+
+def _too_deep(text: Text) -> LimitError:
+    return LimitError("its C nests too deeply to be read", Location(text.name))
+
+
+class _Functions(Mapping[str, Function]):
+    def __init__(self, file: File, options: ReadOptions) -> None:
+        self._file, self._options = file, options
+        self._lowered: dict[str, Function] = {}
+        self.definitions = dict(file.index.definitions)
+        if bare := file.index.bare_regions:
+            self.definitions[""] = Definition("", range(0), range(bare[0].start, bare[-1].stop))
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._lowered:
+            try:
+                self._lowered[name] = _function(self._file, self.definitions[name], self._options)
+            except RecursionError:
+                raise _too_deep(self._file.index.source.unit.text) from None
+        return self._lowered[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.definitions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.definitions)
+
+    def __len__(self) -> int:
+        return len(self.definitions)
+
+
+def _function(file: File, definition: Definition, options: ReadOptions) -> Function:
+    name, head, body = definition
+    tokens = range(head.start, body.stop + 1) if name else body
+    cx = replace(file.context().nested(tokens.stop), function=definition)
+    source, declarations = cx.source, file.index.declarations.get(name, [])
+    arguments: tuple[Var, ...] = ()
+    for flag in options.cflags:
+        attributes.allow_fast_math(cx, re.sub("^-f?", "", flag), "the compiler's flags", None)
+    try:
+        if name:
+            arguments = _signature(cx, definition)
+            _body(cx, body)
+        else:
+            for region in file.index.bare_regions:
+                statements.statement(cx, region)
+    except UnreadError as problem:
+        cx = replace(file.context(), function=definition, licences=cx.licences)
+        whole = opaque.opaque(cx, tokens, problem)
+        is_region = isinstance(whole, Region)
+        cx.emit(
+            whole if is_region else Region((whole,), Splitting.NESTS, span=whole.span, tag=body)
+        )
+    markers = [*hints.around_function(cx, tokens)]
+    return Function(
+        name,
+        arguments,
+        (cx.result,) if cx.result else (),
+        (*markers, *cx.out),
+        is_exported=not any("static" in _specifiers(source, each) for each in declarations),
+        licences=tuple(cx.licences.values()),
+        span=source.span(head or body),
+        tag=definition,
+    )
+
+
+def _specifiers(source: Source, declaration: range) -> list[str]:
+    return [source.words[at] for at in source.outermost(declaration)]
+
+
+def _signature(cx: Context, definition: Definition) -> tuple[Var, ...]:
+    """Declare the arguments and the result."""
+    name, head, body = definition
+    if ";" in cx.source.words_in(head):
+        raise cx.unread(head, "a definition in the old style is not read; give it a prototype")
+    node = symbols.parsed(cx, head)[0].node.type
+    if not isinstance(node, c_ast.FuncDecl):
+        raise cx.unread(head, "this is not the head of a function")
+    declarations = cx.file.index.declarations[name]
+    if unknown := attributes.unknown_on_definition(cx, name, declarations):
+        cause = f"the attribute {unknown.name} is not known, and may bear on the results; remove it"
+        cx.emit(opaque.marker(cx, cause, cx.source.span(unknown.tokens), [*declarations, body]))
+    result = declarators.declared_type(cx.file.context(), node.type).type
+    cx.result = None if result == VOID else Var("result", result)
+    return tuple(declarators.parameters(cx, node))
+
+
+def _body(cx: Context, body: range) -> None:
+    """With no pragma, the region is the body less its opening and its last `return`."""
+    source = cx.source
+    if SCOP in source.words_in(body):
+        statements.sequence(cx, body)
+        return
+    parts = [*source.statements(body)]
+    while parts and _is_opening(cx, parts[0]):
+        statements.statement(cx, parts.pop(0))
+    ending = [parts.pop()] if parts and source.words[parts[-1].start] == "return" else []
+    inner = replace(cx, out=[], is_in_region=True)
+    for part in parts:
+        statements.statement(inner, part)
+    if walk.has_loops(inner.body) or walk.callees(inner.body):
+        tokens = range(parts[0].start, parts[-1].stop)
+        cx.emit(Region(inner.body, Splitting.NESTS, span=source.span(tokens), tag=tokens))
+    else:
+        cx.emit(*inner.out)
+    statements.sequence(cx, ending[0] if ending else range(body.stop, body.stop))
+
+
+def _is_opening(cx: Context, tokens: range) -> bool:
+    """Whether a statement is a declaration, an assertion or an early `return`."""
+    if symbols.is_declaration(cx, tokens):
+        return True
+    words = cx.source.words_in(tokens)
+    leaves = words[0] == "if" and "return" in words
+    asserts = any(word.startswith(_ASSERTING) for word in words)
+    return (leaves or asserts) and not cx.source.has_loop(tokens)

@@ -1,0 +1,137 @@
+"""The settings of the compiler under which a file differs, and whether it compiles."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from recover.frontends.c.preprocessor import OPENMP, compile_c, first_error
+from recover.frontends.c.tokens import names_in, scan
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.reading import ReadOptions
+from recover.support.errors import LimitError, Location, Text
+
+MOST_SETTINGS = 64
+_FLAGS = {
+    "_OPENMP": ("-fopenmp", ""), "_OPENACC": ("-fopenacc", ""), "__OPTIMIZE__": ("-O2", ""),
+    "__OPTIMIZE_SIZE__": ("-Os", ""), "__SSE2__": ("-msse2", "-mno-sse2"),
+    "__SSE__": ("-msse", "-mno-sse"),
+}  # fmt: skip
+_X86_FEATURE = re.compile(r"__(S?SSE\d\w*|AVX\w*|FMA4?|F16C|BMI2?|POPCNT|LZCNT)__")
+_SET_BY_COMPILER = re.compile(
+    r"__(?:clang|GNUC|FAST_MATH|FINITE_MATH_ONLY|NO_INLINE|ALTIVEC|VSX|STRICT_ANSI)__"
+    r"|__ARM_(?:NEON|FEATURE_)\w*|__riscv_v\w*|__INTEL_(?:LLVM_)?COMPILER|__?FP_FAST_FMAF?"
+)
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">]+)[">]')
+_Choice = tuple[str, ...]
+
+
+def settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
+    """Each way to set the compiler's macros that the user's files test, the default one first.
+
+    Settings that the file rules out by `#error`, or that give the same code, are left out.
+    """
+    tested = [] if options.cflags else _tested_macros(text, options)
+    if not tested:
+        return [options]
+    defaults = _predefined(text, options, ()) or set()
+    choices = [((), _flipped(text, options, name, name in defaults)) for name in tested]
+    if 2 ** len(choices) > MOST_SETTINGS:
+        cause = f"it tests {', '.join(tested)}, which have too many settings"
+        raise LimitError(f"{cause}; give the ones to check with --cflags", Location(text.name))
+    found: dict[str, ReadOptions] = {}
+    for combination in sorted(product(*choices), key=lambda each: sum(map(bool, each))):
+        setting = replace(options, cflags=tuple(flag for each in combination for flag in each))
+        finished = compile_c(text.content, text, setting, ["-E"])
+        if not finished.status:
+            found.setdefault(_own_code(finished.out), setting)
+        elif not _is_ruled_out(finished.err):
+            found.setdefault(finished.err, setting)  # Reading it gives the error.
+    return [*found.values()] or [options]
+
+
+def compile_error(text: Text, options: ReadOptions) -> Doubt | None:
+    """The compiler's first error in a file, with OpenMP if the file has its pragmas."""
+    words = [token[0] for token in scan(text.content)]
+    if _is_bare(words):
+        return None
+    flags = ["-fsyntax-only"]
+    is_threaded = re.search(r"\bpragma\s+omp\b|\"\s*omp\s|\b_OPENMP\b", text.content)
+    finished = compile_c(
+        text.content, text, options, flags + ["-fopenmp"] if is_threaded else flags
+    )
+    if finished.status and is_threaded and _predefined(text, options, ("-fopenmp",)) is None:
+        finished = compile_c(text.content, text, options, flags)
+    if not finished.status:
+        return None
+    error = first_error(finished.err, text)
+    return Doubt(f"it does not compile: {error.cause}", error.location)
+
+
+def _is_bare(words: list[str]) -> bool:
+    """Whether a region stands outside all functions."""
+    depth = 0
+    for word in words:
+        depth += (word == "{") - (word == "}")
+        if not depth and (word == "for" or re.match(r"#\s*pragma\s+scop\b", word)):
+            return True
+    return False
+
+
+def _tested_macros(text: Text, options: ReadOptions) -> list[str]:
+    """Those that the compiler's flags set, less any that the user gives by `-D`."""
+    names: set[str] = set()
+    for content in _own_files(text, options):
+        if "__" in content or "_OPEN" in content or "FP_FAST" in content:
+            names.update(*(names_in(token[0]) for token in scan(content) if token[0][0] != '"'))
+    names -= {define.partition("=")[0] for define in options.defines}
+    patterns = (_X86_FEATURE, _SET_BY_COMPILER)
+    return sorted(n for n in names if n in _FLAGS or any(p.fullmatch(n) for p in patterns))
+
+
+def _own_files(text: Text, options: ReadOptions) -> Iterator[str]:
+    """The file, and the headers that it may include from its own folders or those of `-I`."""
+    waiting, seen = [(Path(text.name).parent, text.content)], set()
+    while waiting:
+        folder, content = waiting.pop()
+        yield content
+        folders = (folder, Path(text.name).parent, *map(Path, options.include_dirs))
+        for path in (each / name for name in _INCLUDE.findall(content) for each in folders):
+            with suppress(OSError, ValueError):
+                if path.is_file() and path.resolve() not in seen:
+                    seen.add(path.resolve())
+                    waiting.append((path.parent, path.read_text(errors="replace")))
+
+
+def _predefined(text: Text, options: ReadOptions, flags: _Choice) -> set[str] | None:
+    """The macros that are not 0. None if the compiler does not take these flags."""
+    finished = compile_c("", text, options, [*flags, "-E", "-dM"])
+    return None if finished.status else {*re.findall(r"#define (\w+) (?!0$)", finished.out, re.M)}
+
+
+def _flipped(text: Text, options: ReadOptions, name: str, is_set: bool) -> _Choice:
+    """The flags that change a macro: the real one if the compiler has it, or else `-D` or `-U`."""
+    flag = _FLAGS.get(name, ("", ""))[is_set]
+    if not flag and (feature := _X86_FEATURE.fullmatch(name)):
+        flag = f"-m{'no-' if is_set else ''}{feature[1].lower().replace('_', '.')}"
+    if flag and (then := _predefined(text, options, (flag,))) and (name in then) != is_set:
+        return (flag,)
+    return (f"-U{name}",) if is_set else (f"-D{OPENMP if name == '_OPENMP' else name}",)
+
+
+def _is_ruled_out(messages: str) -> bool:
+    """By `#error`. Clang leaves that word out of its message, but quotes the line."""
+    return bool(re.search(r"#\s*error\b", messages))
+
+
+def _own_code(output: str) -> str:
+    """The preprocessor's output, less what comes from the system's headers."""
+    kept, is_system = [], False
+    for line in output.split("\n"):
+        if found := re.match(r'# \d+ "(.*)"((?: \d)*)$', line):
+            is_system = "3" in found[2] and found[1] != "<stdin>"
+        elif not is_system:
+            kept += line.split()
+    return " ".join(kept)
