@@ -11,12 +11,11 @@ from dataclasses import dataclass
 
 from recover.analysis.counterexamples import Polyhedron, sample
 from recover.analysis.graphs import components
-from recover.analysis.pairs import Pairs
-from recover.analysis.relations import anonymous
+from recover.check.memory.pairs import Pairs
 from recover.poly.domain import Constraint, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Statement
-from recover.poly.workspace import Workspace
+from recover.poly.workspace import Workspace, anonymous
 from recover.support.errors import UndecidedError
 
 MOST_ROUNDS = 1_000

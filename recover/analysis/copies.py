@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from recover.analysis.relations import anonymous
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatStatement, Piece
 from recover.poly.marks import UNMARKED, Marks
 from recover.poly.row import Row
 from recover.poly.scop.body import Expression, Load, Store, certain_stores, nodes_of
 from recover.poly.scop.kernel import Access, Computation
-from recover.poly.workspace import Workspace, domain_of, row_of
+from recover.poly.workspace import Workspace, anonymous, domain_of, row_of
 
 
 @dataclass(frozen=True, slots=True)

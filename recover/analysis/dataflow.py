@@ -7,14 +7,13 @@ from itertools import product
 
 import islpy as isl
 
-from recover.analysis.relations import anonymous
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Statement
 from recover.poly.scop.kernel import Access
 from recover.poly.scop.origin import Local
-from recover.poly.workspace import Workspace, domain_of
+from recover.poly.workspace import Workspace, anonymous, domain_of
 
 
 def is_set_before_use(

@@ -2,9 +2,10 @@
 
 from itertools import product
 
-from recover.analysis.collisions import by_whole, ordered, shared_rows
-from recover.analysis.pairs import Pairs, PairSpace
-from recover.poly.domain import EVERYWHERE, Domain
+from recover.check.cells import by_whole
+from recover.check.memory.collisions import ordered, shared_rows
+from recover.check.memory.pairs import Pairs, PairSpace
+from recover.poly.domain import Domain
 from recover.poly.scop.findings import Instance
 from recover.poly.scop.kernel import Kernel
 from recover.poly.workspace import Workspace
@@ -20,9 +21,7 @@ def need_kept(kernel: Kernel, source: str, sink: str, dependent: Domain) -> None
             points = space.where(dependent & kernel.context) & space.within(
                 a.instances, b.instances
             )
-            kept = ordered(
-                space, points, EVERYWHERE, EVERYWHERE, shared_rows(a, b), a.beta < b.beta
-            )
+            kept = ordered(space, points, shared_rows(a, b), a.beta < b.beta)
             broken = Pairs(space, points - kept)
         if broken:
             _, first, second = broken.smallest()

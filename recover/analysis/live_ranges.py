@@ -4,27 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property, reduce
-from itertools import chain, product
+from itertools import product
 from typing import NamedTuple
 
 import islpy as isl
 
-from recover.analysis.collisions import (
+from recover.analysis.privatization import Webs, private_webs
+from recover.check.cells import by_whole
+from recover.check.memory.collisions import (
     agreeing,
-    by_whole,
     concurrent_marks,
     ordered,
-    same_element,
     shared_rows,
-    witness,
+    touching,
 )
-from recover.analysis.pairs import Pairs, PairSpace
-from recover.analysis.privatization import Webs, private_webs
+from recover.check.memory.pairs import Pairs, PairSpace
 from recover.poly.domain import NOWHERE
 from recover.poly.marks import Mark
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
-from recover.poly.scop.findings import Violation
 from recover.poly.scop.kernel import Access, Kernel, Web
 from recover.poly.workspace import Workspace
 
@@ -53,12 +51,8 @@ class Conflict(NamedTuple):
         rows = (*zip(index, index, strict=True), *shared_rows(one, other)[:loops])
         return bool(reduce(Pairs.tied, rows, self.pairs))
 
-    def violation(self) -> Violation:
-        accesses = [(self.first.access, self.second.access)]
-        return witness(self.first.statement, self.second.statement, accesses, self.pairs, self.mark)
 
-
-class LiveRanges:
+class Interference:
     """The conflicts between the copies of one variable. An object serves one thread."""
 
     def __init__(self, kernel: Kernel, schedule: Schedule, webs: Webs) -> None:
@@ -87,12 +81,12 @@ class LiveRanges:
 
     @cached_property
     def races(self) -> list[Conflict]:
-        return list(self._races(within_copy=False))
+        return list(self._races())
 
     @cached_property
     def swaps(self) -> list[Conflict]:
         """Uses of two copies that change places, harmless as that may be."""
-        return list(self._swaps(within_copy=False))
+        return list(self._swaps())
 
     def stays_within(self, web: Web, loops: int) -> bool:
         """Whether each copy is used in just one iteration of the outer loops around them all."""
@@ -107,45 +101,22 @@ class LiveRanges:
                 return False
         return True
 
-    def leaves_the_same(self) -> bool:
-        """Whether one variable serves all copies, and ends up with the source's values."""
-        within = chain(self._swaps(within_copy=True), self._races(within_copy=True))
-        if next(within, None) or self.races or any(map(self._loses_last_word, self._writes)):
-            return False
-        return not self.clobbers
-
-    def misorders(self) -> Iterator[Violation]:
-        """For each clobber, the two uses that it takes out of the source's order."""
-        for write, read, pairs, _ in self.clobbers:
-            with self._workspace.query(self._question):
-                clobbered = pairs.space.relation(pairs.points)
-                suspects = [(read, write, clobbered.reverse())]
-                suspects += (
-                    (write, own, clobbered.apply_range(self._flow(own, read).reverse()))
-                    for own in self._writes
-                )
-                found = [
-                    Conflict(a, b, self._swapped(a, b, among.wrap().flatten()))
-                    for a, b, among in suspects
-                ]
-            yield from (conflict.violation() for conflict in found if conflict.pairs)
-
     def _conflicting(self) -> Iterator[tuple[_Use, _Use]]:
         pairs = product(self._uses, repeat=2)
         return ((a, b) for a, b in pairs if a.access.is_write or b.access.is_write)
 
-    def _swaps(self, within_copy: bool) -> Iterator[Conflict]:
+    def _swaps(self) -> Iterator[Conflict]:
         for a, b in self._conflicting():
             with self._workspace.query(self._question):
-                pairs = self._swapped(a, b, self._touching(a, b, within_copy))
+                pairs = self._swapped(a, b, self._touching(a, b, within_copy=False))
             yield from [Conflict(a, b, pairs)] if pairs else []
 
-    def _races(self, within_copy: bool) -> Iterator[Conflict]:
+    def _races(self) -> Iterator[Conflict]:
         for a, b in self._conflicting():
             rows = shared_rows(a.statement, b.statement)
             for mark in concurrent_marks(a.statement, b.statement):
                 with self._workspace.query(self._question):
-                    points = self._as_written(a, b, self._touching(a, b, within_copy))
+                    points = self._as_written(a, b, self._touching(a, b, within_copy=False))
                 tied = reduce(Pairs.tied, rows[: mark.level], Pairs(self._space(a, b), points))
                 if pairs := tied.forward(rows[mark.level]) or tied.backward(rows[mark.level]):
                     apart = pairs.points.union(tied.backward(rows[mark.level]).points)
@@ -166,16 +137,6 @@ class LiveRanges:
                 found = found if found.is_empty() else found.subtract(kill)
             return Pairs(space, found.wrap().flatten())
 
-    def _loses_last_word(self, write: _Use) -> bool:
-        """Whether something now overwrites a value that the source leaves in the variable."""
-        with self._workspace.query(self._question):
-            overwritten, before = [], []
-            for other in self._writes:
-                points, space = self._touching(write, other), self._space(write, other)
-                overwritten.append(self._in_order(write, other, points).domain())
-                before.append(space.relation(self._as_written(write, other, points)).domain())
-            return not reduce(isl.Set.union, overwritten).is_subset(reduce(isl.Set.union, before))
-
     def _space(self, a: _Use, b: _Use) -> PairSpace:
         shape = (len(a.statement.iterators), len(b.statement.iterators))
         if shape not in self._spaces:
@@ -184,16 +145,14 @@ class LiveRanges:
 
     def _same_copy(self, a: _Use, b: _Use) -> isl.Set:
         space, rows = self._space(a, b), a.web.rows
-        return space.where(
-            agreeing(space, zip(rows, rows, strict=True)) if a.web == b.web else NOWHERE
-        )
+        same = agreeing(space, zip(rows, rows, strict=True))
+        return same if a.web == b.web else space.where(NOWHERE)
 
     def _touching(self, a: _Use, b: _Use, within_copy: bool | None = None) -> isl.Set:
         """The pairs that touch one element: of one copy, of two, or by default of any."""
         space = self._space(a, b)
-        points = space.where(same_element(space, a.access, b.access) & self._context)
+        points = touching(space, a.access, b.access).intersect(space.where(self._context))
         points = points.intersect(space.within(a.statement.instances, b.statement.instances))
-        points = points.intersect(space.within(a.access.guard, b.access.guard))
         if within_copy is None:
             return points
         same = self._same_copy(a, b)
@@ -221,13 +180,14 @@ class LiveRanges:
         return Pairs(self._space(a, b), self._as_written(a, b, points).intersect(now))
 
 
-def interferences(kernel: Kernel, schedule: Schedule) -> Iterator[LiveRanges]:
+def interferences(kernel: Kernel, schedule: Schedule) -> Iterator[Interference]:
     """The private variables of which the schedule needs more than one."""
     for webs in private_webs(kernel).values():
-        sharing = LiveRanges(kernel, schedule, webs)
+        sharing = Interference(kernel, schedule, webs)
         if sharing.races or sharing.clobbers:
             yield sharing
 
 
 def _first_first(space: PairSpace, a: Statement, b: Statement, points: isl.Set) -> isl.Set:
-    return ordered(space, points, a.instances, b.instances, shared_rows(a, b), a.beta < b.beta)
+    points = points.intersect(space.within(a.instances, b.instances))
+    return ordered(space, points, shared_rows(a, b), a.beta < b.beta)

@@ -1,42 +1,14 @@
-"""Statements that only fold a value into an element, and so commute but for rounding."""
+"""The reductions of a kernel, and the marked loops that carry them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import product
 
-from recover.analysis.collisions import concurrent_marks, witness
 from recover.analysis.dependences import Dependences
+from recover.check.memory.collisions import concurrent_marks, witness
+from recover.check.memory.reductions import reduction_of
 from recover.poly.schedule import Path, Schedule
-from recover.poly.scop import c_types
-from recover.poly.scop.body import Call, Cast, Expression, Literal, Load, Operation, Store, nodes_of
 from recover.poly.scop.findings import Reduction, Violation
 from recover.poly.scop.kernel import Computation, Kernel
-
-_KEEPS = ""
-"""In the place of an operator, where the element keeps its value."""
-_EXTREMES = {f"f{kind}{suffix}": kind for kind in ("min", "max") for suffix in ("", "f", "l")}
-_PICKS_LEFT = {"<": "min", "<=": "min", ">": "max", ">=": "max"}
-_OPPOSITE = {"min": "max", "max": "min"}
-
-
-def reduction_of(computation: Computation) -> Reduction | None:
-    body = computation.body or ()
-    targets = {n.target for part in body for n in nodes_of(part) if isinstance(n, Store)}
-    if len(targets) != 1:
-        return None
-    fold = _Fold(element := targets.pop())
-    if element.type == "_Bool" or not all(map(fold.is_apart, element.computed)):
-        return None
-    operator = _common(map(fold.effect, body))
-    return Reduction(computation.statement, element.array, operator) if operator else None
-
-
-def reassociated(computations: Iterable[Computation]) -> tuple[Computation, ...]:
-    """The computations, with leave to reorder those that are reductions."""
-    return tuple(
-        replace(c, reduction=found.operator) if (found := reduction_of(c)) else c
-        for c in computations
-    )
 
 
 def reductions(kernel: Kernel) -> Iterator[Reduction]:
@@ -81,106 +53,3 @@ def carried_reductions(kernel: Kernel, schedule: Schedule) -> dict[Path, list[Co
     return {
         path: [c for c in kernel.computations if c.statement in own] for path, own in names.items()
     }
-
-
-def _common(operators: Iterable[str | None]) -> str | None:
-    distinct = set(operators) - {_KEEPS} or {_KEEPS}
-    return distinct.pop() if len(distinct) == 1 else None
-
-
-def _holds(wide: str, narrow: str) -> bool:
-    """Whether one type has all the values of another of its kind."""
-    if c_types.is_integer(wide) and c_types.is_integer(narrow):
-        (low, high), (least, most) = c_types.span(wide), c_types.span(narrow)
-        return low <= least and most <= high
-    reals = c_types.FLOATING
-    return wide in reals and narrow in reals[: reals.index(wide) + 1]
-
-
-def _unwidened(node: Expression) -> Expression:
-    while isinstance(node, Cast) and _holds(node.type, node.operand.type):
-        node = node.operand
-    return node
-
-
-class _Fold:
-    """Tells which operator folds values into the element. None stands for anything else."""
-
-    def __init__(self, element: Load) -> None:
-        self._element = element
-
-    def is_apart(self, node: Expression) -> bool:
-        return not any(
-            isinstance(n, Store) or (isinstance(n, Load) and n.array == self._element.array)
-            for n in nodes_of(node)
-        )
-
-    def effect(self, node: Expression) -> str | None:
-        """Of a part of the statement whose value is not used."""
-        match node:
-            case Store():
-                return self._value(node.value)
-            case Operation(operator=","):
-                return _common(map(self.effect, node.operands))
-            case Operation(operator="?:", operands=(test, *arms)) if self.is_apart(test):
-                return _common(map(self.effect, arms))
-            case Operation(operator="?:", operands=(test, left, right)):
-                values = self._left_by(left), self._left_by(right)
-                return self._choice(test, values[0], values[1]) if values[0] and values[1] else None
-        return _KEEPS if self.is_apart(node) else None
-
-    def _left_by(self, arm: Expression) -> Expression | None:
-        """What the element holds after one arm of an `if`."""
-        match arm:
-            case Store(value=new) | Operation(operator=",", operands=(Store(value=new), Literal())):
-                return new
-        return self._element if self.is_apart(arm) else None
-
-    def _value(self, node: Expression) -> str | None:
-        """Of a new value for the element."""
-        if node == self._element:
-            return _KEEPS
-        if not self._keeps_enough(node.type):
-            return None
-        match node:
-            case Cast():
-                return self._value(node.operand)
-            case Operation(operator="?:", operands=(test, *arms)) if self.is_apart(test):
-                return _common(map(self._value, arms))
-            case Operation(operator="?:", operands=(test, left, right)):
-                return self._choice(test, left, right)
-            case Operation(operator="-", operands=(left, right)) if self.is_apart(right):
-                return _common(["+", self._value(left)])
-            case Operation(operator="+" | "*" | "&" | "|" | "^", operands=(_, _)):
-                return self._either(node.operator, *node.operands)
-            case Call(is_foreign=False, operands=(_, _)) if node.function in _EXTREMES:
-                return self._either(_EXTREMES[node.function], *node.operands)
-        return None
-
-    def _keeps_enough(self, type_: str) -> bool:
-        """Integers that wrap give the same low bits; a step through the other kind does not."""
-        own, bits = self._element.type, c_types.INTEGER_BITS
-        return bits.get(type_, 0) >= bits[own] if own in bits else _holds(type_, own)
-
-    def _either(self, operator: str, left: Expression, right: Expression) -> str | None:
-        old, new = (right, left) if self.is_apart(left) else (left, right)
-        return _common([operator, self._value(old)]) if self.is_apart(new) else None
-
-    def _choice(self, test: Expression, left: Expression, right: Expression) -> str | None:
-        """`a > b ? a : b` and its kin, where one of the two is the element."""
-        if not (isinstance(test, Operation) and test.operator in _PICKS_LEFT):
-            return None
-        compared, chosen = [*map(_unwidened, test.operands)], [*map(_unwidened, (left, right))]
-        others = [side for side in compared if side != self._element]
-        if len(others) != 1 or not self.is_apart(others[0]):
-            return None
-        if not _holds(self._element.type, others[0].type):
-            return None
-        operator = _PICKS_LEFT[test.operator]
-        return (
-            operator
-            if chosen == compared
-            else _OPPOSITE[operator]
-            if chosen == compared[::-1]
-            else None
-        )

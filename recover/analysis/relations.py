@@ -15,7 +15,7 @@ from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.poly.flat import Piece
 from recover.poly.row import ZERO, Floor, Row
 from recover.poly.size import TOO_MANY_PARAMETERS, TOO_MANY_VARIABLES, within_limits
-from recover.poly.workspace import Workspace, domain_of, row_of
+from recover.poly.workspace import Workspace, anonymous, domain_of, row_of
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
 
@@ -115,11 +115,6 @@ def workspace_for(rows: Iterable[Row], domains: Iterable[Domain]) -> Workspace:
     if len(parameters) > limits.VARIABLES:
         raise LimitError(TOO_MANY_PARAMETERS)
     return Workspace(parameters)
-
-
-def anonymous(size: int) -> list[str]:
-    """Names for variables whose names do not matter."""
-    return [f"_v{k}" for k in range(size)]
 
 
 class _System:

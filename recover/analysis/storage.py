@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.analysis.live_ranges import Conflict, LiveRanges
+from recover.analysis.live_ranges import Conflict, Interference
 from recover.analysis.privatization import private_webs
 from recover.analysis.reductions import carried_reductions
 from recover.poly.row import ZERO, Floor, Row
@@ -61,7 +61,7 @@ def places(
     found: list[Place] = []
     kernel = kernel.for_any_size()
     for array, webs in private_webs(kernel).items():
-        sharing = LiveRanges(kernel, schedule, webs)
+        sharing = Interference(kernel, schedule, webs)
         conflicts = [*sharing.clobbers, *sharing.races, *(sharing.swaps if keeps_order else ())]
         own = [Place(array, frozenset())]  # The first is the variable as it is.
         for web in dict.fromkeys(webs.values()) if conflicts else ():

@@ -8,9 +8,8 @@ from recover.analysis.dependences import Dependences
 from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
-from recover.api.legality import legality_of
+from recover.api.legality import schedule_legality
 from recover.api.notebook import as_its_text
-from recover.equivalence.premises import NO_PREMISES
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.kernel import Kernel
@@ -75,7 +74,7 @@ def apply(
         legality = legality._replace(assumptions=kept)
     notes = (*pair.notes, *_left_out(kernel, schedule, to), *_caveats(legality, to))
     origin = kernel.origin if kernel.origin and kernel.origin.notation == to else None
-    given = origin.as_given if origin and origin.interface else None
+    given = origin.as_given if origin and kernel.variables else None
     encoding = given.encoding if given else "utf-8"
     return Applied(schedule, text, notes, legality.assumptions, to, encoding)
 
@@ -91,7 +90,7 @@ def _fast_c(kernel: Kernel, schedule: Schedule, to: str) -> str:
 def _legality(kernel: Kernel, schedule: Schedule) -> Legality:
     try:
         if kernel.has_accesses:
-            return legality_of(Dependences(kernel), schedule, NO_PREMISES)
+            return schedule_legality(kernel, schedule)
     except UndecidedError as error:
         return Legality(doubt=Doubt(error.cause))
     return Legality()

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_script
-from recover.api.legality import is_proved, legality_of
-from recover.equivalence.premises import NO_PREMISES
+from recover.api.legality import as_legality, legality_of
+from recover.check.schedules import check_schedule
+from recover.check.verdict import Answer, Proved
 from recover.poly.schedule import Loop, Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
@@ -29,7 +30,7 @@ class Checker:
     def __init__(self, source: Input, options: ReadOptions = DEFAULTS) -> None:
         self.kernel = load_kernel(source, options)
         self._options, self._thread = options, threading.local()
-        self._dependences(self.kernel)  # A source without accesses is refused at once.
+        self._dependences()  # A source without accesses is refused at once.
 
     def is_legal(
         self, target: Target | Script = None, *, script: ScriptInput | None = None
@@ -44,11 +45,11 @@ class Checker:
     ) -> Legality:
         """The verdict, with one witness, or with what it assumes."""
         if (schedule := self._end(target, script)) is not None:
-            return legality_of(self._dependences(self.kernel), schedule, NO_PREMISES)
+            return as_legality(self._answer(schedule, most=1))
         if isinstance(target, Script):
             raise InputError("give one script, not two")
         pair = load_change(self.kernel, target, script, self._options)
-        return legality_of(self._dependences(pair.kernel), pair.target, pair.premises)
+        return legality_of(pair, dependences=self._dependences())
 
     def steps_at(
         self,
@@ -72,12 +73,13 @@ class Checker:
         return None
 
     def _keeps(self, schedule: Schedule) -> bool:
-        return is_proved(self._dependences(self.kernel), schedule)
+        return isinstance(self._answer(schedule, most=0), Proved)
 
-    def _dependences(self, kernel: Kernel) -> Dependences:
-        """isl's objects serve one thread. A target may bring parameters, and so another kernel."""
-        if kernel is not self.kernel and kernel != self.kernel:
-            return Dependences(kernel)
+    def _answer(self, schedule: Schedule, most: int) -> Answer:
+        return check_schedule(self.kernel, schedule, most, self._dependences())
+
+    def _dependences(self) -> Dependences:
+        """isl's objects serve one thread."""
         own = self._thread
         own.checks = getattr(own, "checks", -1) + 1
         if own.checks % _CHECKS_REMEMBERED == 0:

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
-from recover.api.legality import legality_of, refuting
+from recover.api.legality import legality_of
 from recover.api.notebook import as_its_text
 from recover.equivalence.pair import Pair
 from recover.poly.flat import FlatSchedule
@@ -77,7 +76,9 @@ def export_target(pair: Pair, dialect: str, force: bool, exact: bool, effort: in
     (source, target), notes = _expressible(dialect, pair.source, pair.target)
     if notes:
         kernel, flat = pair.kernel.under(source), FlatSchedule.of(target)
-        pair = Pair(kernel, target, flat, pair.notes + notes, pair.premises)
+        pair = replace(
+            pair, kernel=kernel, target=target, target_as_read=flat, notes=pair.notes + notes
+        )
     return export_pair(pair, diff_pair(pair, exact=exact, effort=effort).script, dialect, force)
 
 
@@ -114,10 +115,9 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
     elif not pair.kernel.has_accesses:
         notes.append("the source has no accesses, so legality was not checked")
     else:
-        legality = legality_of(Dependences(pair.kernel), pair.target, pair.premises)
+        legality = legality_of(pair)
     if not force:
-        with refuting(pair.premises):
-            legality.settled()
+        legality.settled()
     if not force and legality.violations:
         raise CheckFailedError(
             f"the target is illegal: {legality.witness}; 'recover correct' may repair it,"

@@ -7,7 +7,7 @@ from pathlib import Path
 from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_changes
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
-from recover.api.legality import legality_of, refuting
+from recover.api.legality import legality_of
 from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import CheckFailedError, InputError, Location
 from recover.tuning.library.entries import Entry, entries_for, save
@@ -24,9 +24,8 @@ def learn(
     """Save an entry for each nest that changes, and give their files. Nothing is compiled."""
     entries: list[Entry] = []
     for pair in load_changes(source, target, script, options):
-        with refuting(pair.premises):
-            dependences = Dependences(pair.kernel)
-            legality = legality_of(dependences, pair.target, pair.premises).settled()
+        dependences = Dependences(pair.kernel)
+        legality = legality_of(pair, dependences=dependences).settled()
         if not legality.legal:
             raise CheckFailedError(f"an illegal change is not worth learning: {legality.witness}")
         entries += entries_for(dependences, pair.target, None)

@@ -7,6 +7,8 @@ from recover.api.changes import Target, load_change
 from recover.api.diff import Diff, diff_pair
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
+from recover.check.schedules import check_schedule
+from recover.check.verdict import Proved
 from recover.equivalence.pair import Pair
 from recover.poly.scop.reading import ReadOptions
 from recover.search.legal.script import legal_script
@@ -53,8 +55,9 @@ def legal_steps_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Leg
     # The proof of the short script is about its end alone, so it holds for any script to that end.
     if states[-1] != short.end:
         raise RecoverError("the legal script failed its proof; please report this as a bug")
+    answers = (check_schedule(pair.kernel, state, 0, dependences) for state in states[1:])
     return LegalDiff(
         **vars(replace(short, script=script)),
-        legal_after=tuple(map(dependences.is_legal, states[1:])),
+        legal_after=tuple(isinstance(answer, Proved) for answer in answers),
         shortest=min(len(short.script), len(script)),
     )

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from recover.analysis.dependences import Dependences
-from recover.api.temporaries import reassociation_needed
+from recover.api.legality import schedule_legality
 from recover.codegen.c.writer import Replacement
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.statistics import FEWEST_ROUNDS, Change, Timing, compare
@@ -143,9 +143,12 @@ class RegionSearch:
     def _assumptions(self, script: Script) -> tuple[Assumption, ...]:
         """Those that the file does not test for itself."""
         kernel = self.site.kernel
-        tested = {"value", "condition", *["no-overlap"] * self.site.style.tests_overlap}
+        tested = {"value", "condition"}
+        if self.site.style.tests_overlap:
+            tested.add("no-overlap")
         with clock.unlimited():
-            rounded = reassociation_needed(kernel, script.apply(kernel.schedule))
+            legality = schedule_legality(kernel, script.apply(kernel.schedule))
+        rounded = (a for a in legality.assumptions if a.kind == "reassociation")
         return (*(a for a in kernel.assumptions if a.kind not in tested), *rounded)
 
 

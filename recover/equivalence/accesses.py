@@ -6,12 +6,12 @@ from functools import reduce
 import islpy as isl
 
 from recover.analysis.footprints import access_map
-from recover.equivalence.premises import Premises
-from recover.equivalence.renaming import array_renamings, as_values, renamed_computation
+from recover.check.renaming import renamed_computation
+from recover.equivalence.renaming import array_renamings, as_values
 from recover.equivalence.texts import compare_texts
 from recover.poly.flat import FlatStatement
 from recover.poly.schedule import Statement
-from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.kernel import Access, Computation, Kernel, accesses_of
 from recover.poly.scop.reading import Scop
 from recover.poly.workspace import Workspace
@@ -22,7 +22,7 @@ def compare_accesses(
     target: Scop,
     statements: Sequence[tuple[FlatStatement, FlatStatement]],
     parameters: Mapping[str, str],
-) -> Premises:
+) -> list[Doubt | Assumption | None]:
     """`statements` has each of the source's with the target's, and `parameters` their renaming."""
     owns = {c.statement: c for c in source.computations}
     others = {c.statement: c for c in target.computations}
@@ -45,9 +45,9 @@ def compare_accesses(
             for array in comparison.differing_arrays(own, ours, theirs)
         )
         if (doubt := next(differing, None)) is None:
-            return Premises().with_findings(compare_texts(*pair, True) for pair in pairs)
+            return [compare_texts(*pair, True) for pair in pairs]
         attempts.append(doubt)
-    return Premises(doubt=attempts[0])
+    return [attempts[0]]
 
 
 class _Comparison:

@@ -10,24 +10,26 @@ from recover.poly.scop.kernel import Computation, Kernel
 from recover.poly.scop.reading import Scop, Stage
 
 
-def with_chains(source: Kernel, target: Scop) -> Scop:
-    """The target has the source's names. A chain has the name and place of its first store."""
+def with_chains(source: Kernel, target: Scop) -> tuple[Scop, dict[str, list[str]]]:
+    """A chain has the name and place of its first store. The others are listed under that name."""
     chains = {(*_arrays(store),) for c in source.computations if (store := _only_store(c))}
     wanted = {chain[k:] for chain in chains for k in range(len(chain) - 1)}
     if not wanted:
-        return target
-    flat, work = target.stages[-1].flat, {c.statement: c for c in target.computations}
-    statements = [*flat.statements[:1]]
+        return target, {}
+    flat, by_name = target.stages[-1].flat, {c.statement: c for c in target.computations}
+    statements, followers = [*flat.statements[:1]], dict[str, list[str]]()
     for before, statement in zip(flat.statements, flat.statements[1:], strict=False):
-        first = work[statements[-1].name]
-        chain = _chain(_only_store(first), _only_store(work[statement.name]))
+        first = by_name[statements[-1].name]
+        chain = _chain(_only_store(first), _only_store(by_name[statement.name]))
         if chain and (*_arrays(chain),) in wanted and _is_next(before, statement):
             joined = computation_of(first.statement, [chain])
-            work[first.statement] = replace(joined, wraps=first.wraps)
+            by_name[first.statement] = replace(joined, wraps=first.wraps)
+            followers.setdefault(first.statement, []).append(statement.name)
         else:
             statements.append(statement)
     stage = Stage("", replace(flat, statements=tuple(statements)))
-    return replace(target, stages=(stage,), computations=tuple(work[s.name] for s in statements))
+    computations = tuple(by_name[s.name] for s in statements)
+    return replace(target, stages=(stage,), computations=computations), followers
 
 
 def _only_store(computation: Computation) -> Store | None:

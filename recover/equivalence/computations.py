@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from recover.equivalence.renaming import as_values, renamed_array, renamed_computation
+from recover.check.renaming import renamed, renamed_computation
+from recover.equivalence.renaming import as_values
 from recover.poly.flat import FlatStatement
 from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError
@@ -39,7 +40,7 @@ def with_computations(
     return replace(
         source,
         computations=tuple(computations),
-        arrays=tuple(renamed_array(array, values, {}) for array in target.arrays),
+        arrays=renamed(target, {}, values).arrays,
         context=source.context & target.context.substitute(values),
         assumptions=(*source.assumptions, *target.assumptions),
     )

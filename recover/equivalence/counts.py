@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import islpy as isl
 
-from recover.equivalence.sides import Match, Member
-from recover.equivalence.twins import Census, Visit, census
+from recover.equivalence.indistinguishable import Census, Visit, census
+from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.findings import Instance
@@ -22,7 +22,7 @@ def check_counts(found: Census) -> None:
     if count == wanted:
         return
     visit = found.source[min(count, wanted - 1)]
-    instance = str(Instance(visit.member.name, visit.point))
+    instance = str(Instance(visit.statement.name, visit.point))
     if wanted > 1:
         instances = f"{count} instance{'s' * (count != 1)}"
         message = f"the target runs {instances} like {instance}, and the source {wanted}"
@@ -30,22 +30,25 @@ def check_counts(found: Census) -> None:
         message = f"the target runs {instance} {'twice' if count == 2 else f'{count} times'}"
     else:
         message = f"the target never runs {instance}"
-    location = found.target[-1].member.flat.location if found.target else None
+    location = found.target[-1].statement.flat.location if found.target else None
     reason = "missing" if count < wanted else "repeated"
     raise MismatchError(Mismatch(reason, instance, message, tuple(found.sizes.items()), location))
 
 
 def refuse(
-    statement: Member, points: isl.Set, source: Sequence[Member], matches: Sequence[Match]
+    statement: ProgramStatement,
+    points: isl.Set,
+    source: Sequence[ProgramStatement],
+    matches: Sequence[Match],
 ) -> UnmatchedError:
     """For instances that the matches do not run once. Raises a witness if counting agrees."""
     with statement.workspace.query(f"a small instance of {statement.name}"):
         sizes, point = smallest(points)
-    stores = [*dict.fromkeys(match.store for match in matches)]
+    targets = [*dict.fromkeys(match.target for match in matches)]
     own = [match for match in matches if match.statement is statement]
-    location = _nearest(own, point, sizes).store.flat.location if own else None
+    location = _nearest(own, point, sizes).target.flat.location if own else None
     try:
-        check_counts(census(Visit(statement, point), sizes, source, stores))
+        check_counts(census(Visit(statement, point), sizes, source, targets))
     except MismatchError as error:
         raise MismatchError(error.mismatch._replace(location=error.location or location)) from None
     cause = f"cannot tell which statement here runs {Instance(statement.name, point)}"
@@ -68,7 +71,7 @@ def _nearest(matches: Sequence[Match], point: Sequence[int], sizes: dict[str, in
     """The one that comes closest to running the instance, and so most likely should have."""
 
     def distance(match: Match) -> int:
-        workspace, count = match.store.workspace, match.store.count
+        workspace, count = match.target.workspace, match.target.count
         with workspace.query("which copy is nearest"):
             for reach in (1, 4, 16):
                 gaps = (
@@ -78,19 +81,21 @@ def _nearest(matches: Sequence[Match], point: Sequence[int], sizes: dict[str, in
                 )
                 fixed = (Constraint(Row.atom(name) - value, True) for name, value in sizes.items())
                 near = Domain.of(*map(Constraint, gaps), *fixed)
-                if not match.store.where(match.domain & near).is_empty():
+                if not match.target.where(match.domain & near).is_empty():
                     return reach
         return 64 + len(point) - count
 
     return min(matches, key=distance)
 
 
-def check_partition(statement: Member, source: Sequence[Member], matches: Sequence[Match]) -> None:
+def check_partition(
+    statement: ProgramStatement, source: Sequence[ProgramStatement], matches: Sequence[Match]
+) -> None:
     """That the matches run each instance of the statement once."""
     workspace = statement.workspace
     with workspace.query(f"whether the target runs each instance of {statement.name} once"):
         relations = [
-            copy.relation(workspace).intersect_domain(match.store.points)
+            copy.relation(workspace).intersect_domain(match.target.points)
             for match in matches
             if match.statement is statement
             for copy in match.copies()

@@ -6,18 +6,20 @@ from dataclasses import replace
 from recover.analysis.copies import restated
 from recover.analysis.shape import checked, to_schedule
 from recover.equivalence.counts import check_partition
-from recover.equivalence.reconstruction.reconstruct import glued
+from recover.equivalence.indistinguishable import keep_order
+from recover.equivalence.matching import Matcher
+from recover.equivalence.reconstruction.reconstruct import reconstructed
 from recover.equivalence.reconstruction.tiles import with_plain_tiles
-from recover.equivalence.sides import Match, Member
-from recover.equivalence.stores import Matcher
-from recover.equivalence.twins import keep_order
+from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.schedule import Schedule
 from recover.poly.scop.mismatch import UnmatchedError
 
 
 def dated(
-    source: Sequence[Member], target: Sequence[Member], may_race: Callable[[Schedule], bool]
+    source: Sequence[ProgramStatement],
+    target: Sequence[ProgramStatement],
+    may_race: Callable[[Schedule], bool],
 ) -> tuple[FlatSchedule, list[Match]]:
     """The target as a schedule of the source's statements, and which statement runs what."""
     matcher = Matcher(source, target)
@@ -32,13 +34,13 @@ def dated(
 
 
 def schedule_of(
-    source: Sequence[Member],
+    source: Sequence[ProgramStatement],
     matches: list[Match],
     may_race: Callable[[Schedule], bool],
-    by_neighbours: set[Member],
+    by_neighbours: set[ProgramStatement],
 ) -> FlatSchedule:
     parameters, flat = source[0].workspace.parameters, None
-    if found := glued(source, matches):
+    if found := reconstructed(source, matches):
         schedule = with_plain_tiles(
             to_schedule(checked(FlatSchedule(parameters, found.statements)))
         )
@@ -55,7 +57,7 @@ def schedule_of(
 
 
 def _in_pieces(
-    statement: Member, source: Sequence[Member], matches: Sequence[Match]
+    statement: ProgramStatement, source: Sequence[ProgramStatement], matches: Sequence[Match]
 ) -> FlatStatement:
     """With a piece for each copy."""
     check_partition(statement, source, matches)
@@ -67,5 +69,5 @@ def _in_pieces(
         found = restated(statement.workspace, statement.flat, copies)
     assert found
     return replace(
-        found, domain=statement.flat.domain, span=own[0].store.flat.span if own else None
+        found, domain=statement.flat.domain, span=own[0].target.flat.span if own else None
     )

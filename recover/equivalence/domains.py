@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from recover.analysis.relations import anonymous, workspace_for
+from recover.analysis.relations import workspace_for
 from recover.analysis.shape import differing_instance
 from recover.equivalence.renaming import as_values
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatStatement
 from recover.poly.scop.reading import ISL_OBJECT
+from recover.poly.workspace import anonymous
 from recover.support.errors import InputError
 from recover.support.phrases import listing
 

@@ -1,33 +1,32 @@
 """Lining up a source with a target: statements, iterators, parameters and domains."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from recover.analysis.shape import checked, to_schedule
+from recover.check.verdict import Answer, Proved, Unknown
 from recover.equivalence.computations import detail, with_computations
 from recover.equivalence.domains import agreement, completed
-from recover.equivalence.premises import NO_PREMISES, Premises
-from recover.equivalence.refutation import UnprovedError
+from recover.equivalence.kernels import is_labelled, kernel_of, kernel_under, source_side
 from recover.equivalence.renaming import as_values, parameter_renamings
-from recover.equivalence.statements import (
-    bound_like,
-    counterparts_of,
-    declared,
-    in_natural_order,
-    parameters_of,
-)
-from recover.equivalence.trip_counts import not_negative, trip_counts
+from recover.equivalence.statements import bound_like, counterparts_of, declared, parameters_of
 from recover.poly.flat import FlatSchedule
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import of_condition
+from recover.poly.scop.assumptions import Assumption, Doubt, of_values
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.mismatch import Mismatch, MismatchError
-from recover.poly.scop.reading import Scop
-from recover.support.errors import InputError, UndecidedError
+from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
+from recover.poly.scop.reading import Scop, Stage
+from recover.support.errors import InputError, Location
 from recover.transform.script import Script
 from recover.transform.steps.marking import lost_marks
+
+if TYPE_CHECKING:
+    from recover.equivalence.proposal import Proposal
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +38,18 @@ class Pair:
     target_as_read: FlatSchedule
     notes: tuple[str, ...] = ()
     """What had to be assumed to line the two up."""
-    premises: Premises = NO_PREMISES
     script: Script | None = None
     """The steps, if that is how the target was given."""
+    answer: Answer | None = None
+    """The settled verdict on a target that is a program."""
+    assumptions: tuple[Assumption, ...] = ()
+    """What lining up the two adds to those of any verdict."""
+    doubt: Doubt | None = None
+    """Why the target may not be the source's statements under another schedule."""
+    has_storage: bool = False
+    """Whether the target says what memory it uses, and so gets no further copies."""
+    is_inferred: bool = False
+    """Whether the target's instances were told by what they do, and not by their names."""
 
     @property
     def source(self) -> Schedule:
@@ -50,46 +58,31 @@ class Pair:
     @property
     def all_notes(self) -> tuple[str, ...]:
         """For a command that goes by the two schedules alone."""
-        doubt = self.premises.doubt
+        doubt = self.answer.doubt if isinstance(self.answer, Unknown) else self.doubt
         return (*self.notes, f"{doubt}; only its schedule is used") if doubt else self.notes
 
     @staticmethod
-    def of(kernel: Kernel, script: Script) -> "Pair":
+    def of(kernel: Kernel, script: Script) -> Pair:
         """A kernel, and what a script makes of it."""
         states = list(script.trace(kernel.schedule))
         target, notes = states[-1], (*kernel.notes, *lost_marks(script, states))
         return Pair(kernel.under(states[0]), target, FlatSchedule.of(target), notes, script=script)
 
-    def starting_from(self, schedule: Schedule) -> "Pair":
+    def starting_from(self, schedule: Schedule) -> Pair:
         """The same target, reached from another schedule of the kernel's statements."""
         names = tuple(dict.fromkeys(self.source.parameters + schedule.parameters))
         kernel = self.kernel.under(replace(schedule, parameters=names))
         target = replace(self.target, parameters=names)
         as_read = replace(self.target_as_read, parameters=names)
-        return Pair(kernel, target, as_read, premises=self.premises)
-
-
-def kernel_of(scop: Scop) -> Kernel:
-    """A SCoP read as a source, on its own."""
-    flat = _source_side(scop)
-    statements = [declared(s, None, flat.parameters) for s in flat.statements]
-    domains = completed(statements, [s.domain for s in statements])
-    statements = [replace(s, domain=domain) for s, domain in zip(statements, domains, strict=True)]
-    flat = FlatSchedule(parameters_of(flat.parameters, statements), tuple(statements))
-    return _kernel(scop, to_schedule(checked(flat)))
-
-
-def _kernel(scop: Scop, schedule: Schedule) -> Kernel:
-    """Private variables are found once, while the schedule is still the one that was written."""
-    kernel, origin = scop.kernel(schedule), scop.origin
-    if not (origin and origin.interface and kernel.dead) or any(
-        c.webs for c in kernel.computations
-    ):
-        return kernel
-    from recover.analysis.privatization import with_copies
-
-    has_own_iterators = not (scop.holds_source or origin.labels_instances)
-    return with_copies(kernel, origin.interface.locals if has_own_iterators else ())
+        return replace(
+            self,
+            kernel=kernel,
+            target=target,
+            target_as_read=as_read,
+            notes=(),
+            script=None,
+            answer=None,
+        )
 
 
 def match(
@@ -100,83 +93,64 @@ def match(
 ) -> Pair:
     """Put the target in the source's terms. A given form stands in for the normal form.
 
-    A program that is left without a proof is evaluated, and `MismatchError` has the witness.
+    That is for any value of the source's named sizes, or else for those that its file gives them.
     """
-    try:
-        return _match_or_refute(source, target, source_form, target_form)
-    except MismatchError as error:
-        with suppress(InputError, UndecidedError):  # The witness stands if this gets nowhere.
-            if pair := _match_from_zero(source, target, source_form, target_form, error.mismatch):
-                return pair
-        raise
-
-
-def _match_from_zero(
-    source: Scop,
-    target: Scop,
-    source_form: Schedule | None,
-    target_form: Schedule | None,
-    witness: Mismatch,
-) -> Pair | None:
-    """Remainder loops often go wrong for a negative trip count, and there alone."""
-    negative = {name for name, value in witness.parameters if value < 0}
-    if not negative or negative.isdisjoint(counts := trip_counts(kernel_of(source))):
-        return None
-    condition = not_negative(counts)
-    narrowed = replace(source, context=source.context & condition)
-    pair = _match_or_refute(narrowed, target, source_form, target_form)
-    if pair.premises.doubt:
-        return None
-    assumed = of_condition(condition, "as the target is wrong for a negative count")
-    return replace(
-        pair,
-        kernel=replace(pair.kernel, context=source.context),
-        notes=(*pair.notes, str(witness)),
-        premises=pair.premises.with_findings(assumed),
-    )
-
-
-def _match_or_refute(
-    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
-) -> Pair:
-    try:
-        pair = _match_at_sizes(source, target, source_form, target_form)
-    except UnprovedError as failure:
-        raise failure.explained() from None
-    if (doubt := pair.premises.doubt) and (programs := pair.premises.programs):
-        premises = pair.premises._replace(doubt=programs.explained(doubt), programs=None)
-        return replace(pair, premises=premises)
-    return pair
-
-
-def _match_at_sizes(
-    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
-) -> Pair:
-    """At any value of the source's named sizes, or else at those that its file gives them."""
-    if target is source or not (source.origin and source.origin.surroundings.named_sizes):
+    named = source.variables.named_sizes if source.variables else ()
+    if target is source or not named:
         return _match(source, target, source_form, target_form)
     with suppress(InputError, MismatchError):
         any_size = replace(source, context=kernel_of(source).for_any_size().context)
-        if not (pair := _match(any_size, target, source_form, target_form)).premises.doubt:
-            return replace(
-                pair, kernel=replace(pair.kernel, context=pair.kernel.context & source.context)
-            )
+        pair = _match(any_size, target, source_form, target_form)
+        if not pair.doubt and isinstance(pair.answer, Proved | None):
+            kernel = replace(pair.kernel, context=pair.kernel.context & source.context)
+            return replace(pair, kernel=kernel)
     pair = _match(source, target, source_form, target_form)
-    return replace(pair, premises=pair.premises._replace(needs_sizes=True))
+    return replace(pair, assumptions=(*of_values(named), *pair.assumptions))
+
+
+def pair_of(
+    source: Scop, proposal: Proposal, answer: Answer, source_form: Schedule | None = None
+) -> Pair:
+    """A program target as the schedule that was proposed, with the verdict on the program."""
+    target = proposal.target
+    if proposal.schedule is None:
+        place = Location(target.origin.text.name if target.origin else target.name)
+        if isinstance(answer, Proved):
+            raise UnorderedError(place, answer.assumptions, proposal.notes)
+        doubt = Doubt("no order of the source's statements is the target's", place)
+        raise UnmatchedError(*(answer.doubt if isinstance(answer, Unknown) else doubt))
+    order = Scop(target.name, (Stage("", proposal.schedule),), notes=proposal.notes)
+    pair = _line_up(source, order, source_form, None)
+    has_storage = proposal.maps_instances
+    return replace(
+        pair, answer=answer, has_storage=has_storage, is_inferred=not is_labelled(target)
+    )
 
 
 def _match(
     source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
 ) -> Pair:
-    premises = NO_PREMISES
-    is_program = target is not source and bool(target.origin and target.origin.interface)
-    if is_program:
-        from recover.equivalence.programs import aligned
+    if target is source or target.variables is None:
+        return _line_up(source, target, source_form, target_form)
+    from recover.equivalence import program_targets  # Schedules alone need none of it.
 
-        target, premises = aligned(kernel_of(source), target)
-        target_form = target_form if target.computations else None
+    if detail(source):
+        proposal, answer, assumed = program_targets.aligned(source, target)
+        pair = pair_of(source, proposal, answer, source_form)
+        return replace(pair, assumptions=(*pair.kernel.assumptions, *assumed))
+    # The source borrows the target's statements, so the target need only be judged by its order.
+    pair = _line_up(source, target, source_form, target_form)
+    message = "the source's statements are the target's, with their iterators in that order"
+    assumed = (*pair.kernel.assumptions, Assumption("same-work", (), message))
+    answer = program_targets.in_own_terms(pair.kernel, pair.target, target)
+    return replace(pair, answer=answer, assumptions=assumed, doubt=None, has_storage=True)
+
+
+def _line_up(
+    source: Scop, target: Scop, source_form: Schedule | None, target_form: Schedule | None
+) -> Pair:
     notes = list(target.notes)
-    before, after = _source_side(source), target.stages[-1].flat
+    before, after = source_side(source), target.stages[-1].flat
     unnamed = any(scop.origin and scop.origin.notation == "openscop" for scop in (source, target))
     counterparts = counterparts_of(before.statements, after.statements, unnamed, notes)
     known = before.parameters + after.parameters
@@ -203,27 +177,24 @@ def _match(
         if detail(source):
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
-    kernel = _kernel(source, start)
-    if target is not source and not is_program:
-        premises = premises.with_findings(a for a in target.assumptions if a.kind == "condition")
+    kernel = kernel_under(source, start)
+    findings: list[Doubt | Assumption | None] = []
+    if target is not source:
+        findings += (a for a in target.assumptions if a.kind == "condition")
         if detail(target) and not borrows:
             from recover.equivalence.accesses import compare_accesses
 
-            found = compare_accesses(
-                kernel, target, [*zip(owns, counterparts, strict=True)], renaming
-            )
-            premises = found.with_findings(premises.assumptions)
-    if is_program or detail(target):
-        premises = premises._replace(has_storage=not premises.is_forwarded)
-    return Pair(kernel, end, after, tuple(dict.fromkeys((*kernel.notes, *notes))), premises)
-
-
-def _source_side(scop: Scop) -> FlatSchedule:
-    """The schedule that a SCoP stands for as a source, its statements in statement order."""
-    flat = scop.stages[0 if scop.holds_source else -1].flat
-    if len({s.name.rstrip("0123456789") for s in flat.statements}) > 1:
-        return flat
-    return FlatSchedule(flat.parameters, tuple(in_natural_order(flat.statements)))
+            statements = [*zip(owns, counterparts, strict=True)]
+            findings += compare_accesses(kernel, target, statements, renaming)
+    return Pair(
+        kernel=kernel,
+        target=end,
+        target_as_read=after,
+        notes=tuple(dict.fromkeys((*kernel.notes, *notes))),
+        assumptions=tuple(dict.fromkeys(f for f in findings if isinstance(f, Assumption))),
+        doubt=next((f for f in findings if isinstance(f, Doubt)), None),
+        has_storage=bool(detail(target)),
+    )
 
 
 def _as_given(

@@ -1,169 +1,121 @@
-"""A target that is a program, put back in the source's statements and iterators.
+"""Proposing a certificate for two SCoPs: a map of instances, or else claims of equal values.
 
-Loops keep no record of which instance a statement runs, but its work tells: an instance is one of
-the source's if it computes the same formula on the same elements. An iterator that the work does
+Loops keep no record of which instance a statement runs, but its body tells: an instance is one of
+the source's if it computes the same formula on the same elements. An iterator that the body does
 not show, such as a stencil's time step, is taken to be one of the loops, counted from its start.
+Nothing here is trusted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
-from recover.equivalence import interfaces
+from recover.analysis.shape import checked, to_schedule
+from recover.check.certificate import InstanceMap, Mapped
+from recover.check.pairs import ScopPair
+from recover.check.verdict import Refuted, Unknown
+from recover.equivalence.bodies import pairings
 from recover.equivalence.chains import with_chains
 from recover.equivalence.dates import dated
-from recover.equivalence.premises import Place, Premises
-from recover.equivalence.refutation import Programs, UnprovedError
-from recover.equivalence.renaming import renamed
-from recover.equivalence.sides import Member, members_of
-from recover.equivalence.texts import Spelled, compare_texts
-from recover.equivalence.threads import with_threads
-from recover.equivalence.twins import keep_order
-from recover.equivalence.work import pairings
+from recover.equivalence.indistinguishable import keep_order
+from recover.equivalence.kernels import is_labelled, kernel_of
+from recover.equivalence.proposal import Proposal
+from recover.equivalence.sides import Match, ProgramStatement, sides_of
 from recover.poly.flat import FlatSchedule
 from recover.poly.marks import PARALLEL, VECTORIZE
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import Assumption, Doubt
-from recover.poly.scop.kernel import Computation, Kernel
-from recover.poly.scop.mismatch import MismatchError, UnmatchedError
-from recover.poly.scop.reading import Scop, Stage
-from recover.poly.workspace import Workspace
-from recover.support.errors import InputError, Location, UndecidedError
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.mismatch import MismatchError
+from recover.poly.scop.reading import Scop
+from recover.support.errors import InputError, RecoverError, UndecidedError
+
+_MOST_STATEMENTS = 100
+"""Past this, the time for a proof by values is better spent on a witness."""
 
 
-def aligned(source: Kernel, target: Scop) -> tuple[Scop, Premises]:
-    """The target as a schedule of the source's statements. `InputError` says why it is none."""
-    target = _with_guards(source, target)
-    assert target.origin and target.origin.interface
-    private = {local.name for local in target.origin.interface.locals if local.depth}
-    own = interfaces.premises_of(source, target)
-    if not source.has_accesses:
-        message = "the source's statements are the target's, with their iterators in that order"
-        own.append(Assumption("same-work", (), message))
-        return target, Premises(private=frozenset(private)).with_findings(own)
-    failures = []
-    for names in interfaces.renamings(source, target):
-        sizes = interfaces.sizes(source, target, names)
-        alike = renamed(target, names, sizes)
-        outside = [*own, *interfaces.differences(source, target, names, sizes)]
-        programs = Programs(source, alike, tuple(names.items()), tuple(outside))
-        try:
-            scop, findings, places = _aligned(source, with_chains(source, alike))
-        except (InputError, UndecidedError, MismatchError) as error:
-            if isinstance(error, MismatchError) and programs.is_refuted_by(error.mismatch):
-                # Nothing needs a value that is overwritten before it is read.
-                if error.mismatch.reason == "missing" and (found := _by_values(source, target)):
-                    return found
-                raise
-            failures.append((error, programs))
-            continue
-        premises = Premises(
-            private=frozenset(names.get(name, name) for name in private),
-            places=places,
-            programs=programs,
-            is_inferred=not (target.holds_source or target.origin.labels_instances),
-            threaded=frozenset((names.get(n, n), own) for n, own in interfaces.threaded(target)),
-        )
-        premises = with_threads(premises, alike, names)
-        # The two may differ in their temporaries alone.
-        if any(isinstance(finding, Doubt) for finding in outside[len(own) :]) and (
-            found := _by_values(source, target)
-        ):
-            return found
-        return scop, premises.with_findings([*own, *findings, *outside])
-    if not failures:
-        raise UnmatchedError("the target's variables clash", Location(target.origin.text.name))
-    failure, programs = failures[0]
-    # Dataflow through generated loops can take a minute, and cannot be interrupted.
-    other = None if programs.differ_at_once() else _forwarded(source, target)
-    if isinstance(other, Doubt):
-        failure = UnmatchedError(*other, getattr(failure, "suspects", ()))
-    elif other:
-        return other[0], other[1]._replace(programs=programs)
-    raise UnprovedError(failure, programs)
+def propose(pair: ScopPair, is_worth_it: Callable[[], bool] = lambda: True) -> Proposal | Unknown:
+    """Dataflow through generated loops can take a minute, so first ask if it `is_worth_it`."""
+    try:
+        return _by_instances(pair)
+    except (InputError, UndecidedError, MismatchError) as error:
+        failure = _unknown(error)
+    return (propose_values(pair) if _has_values(pair) and is_worth_it() else None) or failure
 
 
-def _with_guards(source: Kernel, target: Scop) -> Scop:
-    if not all(side.origin and side.origin.notation == "c" for side in (source, target)):
-        return target
-    from recover.equivalence.openings import with_early_returns  # MLIR needs no parser for C.
+def propose_values(pair: ScopPair) -> Proposal | None:
+    """For a target that is no order of the source's statements, but may compute the same."""
+    if not _has_values(pair):
+        return None
+    from recover.equivalence.values.proposal import by_values  # Most targets need none of it.
 
-    return with_early_returns(source, target) or target
-
-
-def _forwarded(source: Kernel, target: Scop) -> tuple[Scop, Premises] | Doubt | None:
-    from recover.equivalence.values.attempt import forwarded  # Most targets need none of it.
-
-    return forwarded(source, target)
+    with suppress(InputError, UndecidedError):
+        return by_values(pair)
+    return None
 
 
-def _by_values(source: Kernel, target: Scop) -> tuple[Scop, Premises] | None:
-    """Only what leaves no doubt."""
-    found = _forwarded(source, target)
-    return None if found is None or isinstance(found, Doubt) or found[1].doubt else found
+def _has_values(pair: ScopPair) -> bool:
+    sides = pair.source.computations, pair.target.computations
+    return all(len(own) <= _MOST_STATEMENTS and all(c.body for c in own) for own in sides)
 
 
-def _aligned(
-    source: Kernel, target: Scop
-) -> tuple[Scop, list[Doubt | Assumption | None], tuple[Place, ...]]:
-    flat, context = target.stages[-1].flat, source.context & target.context
-    workspace = Workspace(tuple(dict.fromkeys((*source.parameters, *flat.parameters))))
-    owns = members_of(FlatSchedule.of(source.schedule), source.computations, workspace, context)
-    others = members_of(flat, target.computations, workspace, context)
-    if _says_the_same(owns, others, target):
-        pairs = [(other.name, other.name) for other in others]
-        places = tuple(Place(other.flat, other.name, other.domain) for other in others)
-        return target, [*_unshown_work(source, target, pairs, True)], places
+def _unknown(error: RecoverError) -> Unknown:
+    counted = error.mismatch if isinstance(error, MismatchError) else None
+    cause = f"cannot match the target to the source: {counted or error.cause}"
+    return Unknown(
+        Doubt(cause, error.location),
+        candidate=Refuted(mismatch=counted) if counted else None,
+        suspects=(counted.parameters,) if counted else getattr(error, "suspects", ()),
+        is_past_limit=isinstance(error, UndecidedError),
+    )
+
+
+def _by_instances(pair: ScopPair) -> Proposal:
+    kernel = kernel_of(replace(pair.source, context=pair.context))
+    target, followers = with_chains(kernel, pair.target)
+    owns, others = sides_of(kernel, target)
 
     def may_race(schedule: Schedule) -> bool:
-        dependences = Dependences(source)
+        dependences = Dependences(kernel)
         return any(dependences.racing_loops(schedule, kind) for kind in (PARALLEL, VECTORIZE))
 
-    matched, matches = dated(owns, others, may_race)
-    notes = (*target.notes, "matched the target's statements to the source's by what they do")
-    pairs = [*dict.fromkeys((match.statement.name, match.store.name) for match in matches)]
-    places = tuple(Place(m.store.flat, m.statement.name, m.domain, m.instance) for m in matches)
-    findings = [*_unshown_work(source, target, pairs, False)]
-    return Scop(target.name, (Stage("", matched),), notes=notes), findings, places
+    notes = target.notes
+    if matches := _by_names(owns, others, target):
+        own_flats = ((m.statement.flat, m.target.flat) for m in matches)
+        statements = (replace(b, iterators=a.iterators, domain=a.domain) for a, b in own_flats)
+        flat = FlatSchedule(owns[0].workspace.parameters, tuple(statements))
+    else:
+        flat, matches = dated(owns, others, may_race)
+        notes += ("matched the target's statements to the source's by what they do",)
+    schedule, parts = to_schedule(checked(flat)), _parts(matches, followers)
+    return Proposal(InstanceMap(parts, schedule), flat, notes, pair.target, parts)
 
 
-def _says_the_same(owns: Sequence[Member], others: Sequence[Member], target: Scop) -> bool:
-    """Whether the statements have the source's names, work and instances already."""
+def _parts(matches: Sequence[Match], followers: Mapping[str, Sequence[str]]) -> tuple[Mapped, ...]:
+    return tuple(m.mapped._replace(followers=(*followers.get(m.target.name, ()),)) for m in matches)
+
+
+def _by_names(
+    owns: Sequence[ProgramStatement], others: Sequence[ProgramStatement], target: Scop
+) -> list[Match]:
+    """Nothing unless the statements have the source's names, bodies and instances already."""
     by_name = {other.name: other for other in others}
-    is_labelled = target.holds_source or bool(target.origin and target.origin.labels_instances)
-
-    def is_same(own: Member, other: Member) -> bool:
+    if by_name.keys() != {own.name for own in owns}:
+        return []
+    matches = []
+    for own in owns:
+        other, iterators = by_name[own.name], tuple(map(Row.atom, range(own.count)))
         if own.count != other.count:
-            return False
-        iterators = [Row.atom(k) for k in range(own.count)]
-        ways = (
-            p.with_equal(iterators, iterators) for p in pairings(other.work, own.count, own.work)
-        )
+            return []
+        found = pairings(other.body, own.count, own.body)
+        ways = (pairing.with_equal(iterators, iterators) for pairing in found)
         with own.workspace.query(f"whether the target has the instances of {own.name}"):
             if not own.points.is_equal(other.points):
-                return False
+                return []
             if not any(way and own.points.is_subset(own.where(way.condition)) for way in ways):
-                return False
-        return is_labelled or keep_order(own, other.flat)
-
-    has_names = by_name.keys() == {own.name for own in owns}
-    return has_names and all(is_same(own, by_name[own.name]) for own in owns)
-
-
-def _unshown_work(
-    source: Kernel, target: Scop, pairs: Sequence[tuple[str, str]], same_iterators: bool
-) -> Iterator[Doubt | Assumption | None]:
-    """A source without bodies was matched by accesses alone."""
-    owns = _spelled(FlatSchedule.of(source.schedule), source.computations)
-    others = _spelled(target.stages[-1].flat, target.computations)
-    for own, other in ((owns[a], others[b]) for a, b in pairs):
-        if not (own[1].body or own[1].sketch):
-            yield compare_texts(own, other, same_iterators)
-            if not (own[1].text and other[1].text):
-                message = "statements with the same accesses compute the same, which no file shows"
-                yield Assumption("same-work", (), message)
-
-
-def _spelled(flat: FlatSchedule, computations: Sequence[Computation]) -> dict[str, Spelled]:
-    statements = {statement.name: statement for statement in flat.statements}
-    return {c.statement: (statements[c.statement], c) for c in computations}
+                return []
+        if not (is_labelled(target) or keep_order(own, other.flat)):
+            return []
+        matches.append(Match(other, own, other.domain, iterators))
+    return matches

@@ -7,18 +7,19 @@ from functools import cached_property
 import islpy as isl
 
 from recover.analysis.copies import Copy
-from recover.analysis.relations import anonymous
-from recover.equivalence.work import Work
+from recover.check.certificate import Mapped
+from recover.equivalence.bodies import CanonicalBody
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.row import Row
-from recover.poly.scop.kernel import Computation
-from recover.poly.workspace import Workspace
+from recover.poly.scop.kernel import Computation, Kernel
+from recover.poly.scop.reading import Scop
+from recover.poly.workspace import Workspace, anonymous
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """A statement with its work. `context` is what both programs ask of the sizes."""
+class ProgramStatement:
+    """A statement with its canonical body. `context` is what both programs ask of the sizes."""
 
     flat: FlatStatement
     computation: Computation
@@ -38,8 +39,8 @@ class Member:
         return self.flat.domain or EVERYWHERE
 
     @cached_property
-    def work(self) -> Work:
-        return Work.of(self.computation)
+    def body(self) -> CanonicalBody:
+        return CanonicalBody.of(self.computation)
 
     @cached_property
     def points(self) -> isl.Set:
@@ -53,26 +54,37 @@ class Member:
         return tuple(row.evaluate(point, sizes) for row in piece.rows)
 
 
-def members_of(
-    flat: FlatSchedule, computations: Sequence[Computation], workspace: Workspace, context: Domain
-) -> list[Member]:
-    by_name = {computation.statement: computation for computation in computations}
-    return [Member(s, by_name[s.name], workspace, context) for s in flat.statements]
+def sides_of(source: Kernel, target: Scop) -> tuple[list[ProgramStatement], list[ProgramStatement]]:
+    """The statements of each, in the source's context."""
+    flat = target.stages[-1].flat
+    workspace = Workspace(tuple(dict.fromkeys((*source.parameters, *flat.parameters))))
+
+    def statements(own: FlatSchedule, side: Kernel | Scop) -> list[ProgramStatement]:
+        by_name = {computation.statement: computation for computation in side.computations}
+        return [
+            ProgramStatement(s, by_name[s.name], workspace, source.context) for s in own.statements
+        ]
+
+    return statements(FlatSchedule.of(source.schedule), source), statements(flat, target)
 
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """Where `domain` holds, a `store` of the target runs this `instance` of a `statement`."""
+    """Where `domain` holds, a `target` statement runs this `instance` of a `statement`."""
 
-    store: Member
-    statement: Member
+    target: ProgramStatement
+    statement: ProgramStatement
     domain: Domain
     instance: tuple[Row, ...]
+
+    @property
+    def mapped(self) -> Mapped:
+        return Mapped(self.target.name, self.statement.name, self.domain, self.instance)
 
     def copies(self) -> list[Copy]:
         return [
             Copy(
-                self.store.count, self.domain & piece.guard, piece.rows, self.instance, piece.marks
+                self.target.count, self.domain & piece.guard, piece.rows, self.instance, piece.marks
             )
-            for piece in self.store.flat.pieces
+            for piece in self.target.flat.pieces
         ]

@@ -1,11 +1,10 @@
 """The sizes that only say how far loops go, and that nobody means to be negative."""
 
-from recover.analysis.relations import anonymous
 from recover.poly.domain import Constraint, Domain
 from recover.poly.flat import FlatSchedule
 from recover.poly.row import Row
 from recover.poly.scop.kernel import Kernel
-from recover.poly.workspace import Workspace
+from recover.poly.workspace import Workspace, anonymous
 
 
 def trip_counts(kernel: Kernel) -> list[str]:

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recover.analysis.dependences import Dependences
+from recover.check.schedules import check_schedule
+from recover.check.verdict import Proved, Unknown
 from recover.native.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
 from recover.native.timing import Executable, Stopwatch, TimingOptions
 from recover.native.timing_sizes import at_sizes
+from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.support.errors import InputError, StepError, ToolError, UndecidedError
 from recover.system import tools
@@ -41,6 +44,16 @@ class Failure:
         if isinstance(error, tools.ToolTimeoutError):
             status = "timeout"
         return Failure(status, error.cause)
+
+
+def unless_proved(dependences: Dependences, schedule: Schedule) -> Failure | None:
+    """Why a candidate may not be compiled."""
+    answer = check_schedule(dependences.kernel, schedule, 0, dependences)
+    if isinstance(answer, Proved):
+        return None
+    if isinstance(answer, Unknown):
+        return Failure("failed", answer.doubt.cause)
+    return Failure("illegal", str(next(dependences.violations(schedule))))
 
 
 class Bench:
@@ -81,10 +94,10 @@ class Bench:
     def _build(self, script: Script) -> Executable | Failure:
         try:
             schedule = script.apply(self.kernel.schedule)
-            if violation := next(self._dependences.violations(schedule), None):
-                return Failure("illegal", str(violation))
-            if self._finds_parallel_loops:
+            if self._finds_parallel_loops and self._dependences.is_legal(schedule):
                 schedule = self._dependences.parallelized(schedule)
+            if failure := unless_proved(self._dependences, schedule):
+                return failure
             return self._stopwatch.build(schedule)
         except (StepError, UndecidedError) as error:
             return Failure("failed", error.cause)

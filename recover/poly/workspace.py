@@ -152,6 +152,11 @@ class Workspace:
         return f" : {(domain.substitute(self._escaped) if self._escaped else domain).text(names)}"
 
 
+def anonymous(size: int) -> list[str]:
+    """Names for variables whose names do not matter."""
+    return [f"_v{k}" for k in range(size)]
+
+
 def number(value: int) -> isl.Val:
     return isl.Val.read_from_str(_THREAD.context, str(value))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from recover.analysis.collisions import KINDS
+from recover.check.memory.collisions import KINDS
 from recover.poly.linear import RowSpace
 from recover.poly.row import Row
 from recover.poly.schedule import Path, Schedule, Statement, shared_loops

@@ -6,8 +6,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
+from recover.check.schedules import reassociation_needed
 from recover.codegen.c.writer import Replacement
-from recover.native.bench import Failure
+from recover.native.bench import Failure, unless_proved
 from recover.native.files.stopwatch import FileStopwatch, Version
 from recover.native.harness import openmp_flags
 from recover.native.statistics import Timing, ratio
@@ -84,10 +85,9 @@ class Evaluator:
     ) -> Future[Build | Failure] | Failure:
         try:
             schedule = script.apply(self.problem.kernel.schedule)
-            if violation := next(self.problem.dependences.violations(schedule), None):
-                return Failure("illegal", str(violation))
-            strict = self.problem.strict_dependences
-            is_exact = strict is self.problem.dependences or strict.is_legal(schedule)
+            if failure := unless_proved(self.problem.dependences, schedule):
+                return failure
+            is_exact = not reassociation_needed(self.problem.dependences, schedule)
         except RecoverError as error:
             return Failure("failed", error.cause)
         return threads.submit(self._compiled, schedule, is_exact, deadline)

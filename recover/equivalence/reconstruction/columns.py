@@ -14,7 +14,7 @@ from recover.analysis.copies import functions_of
 from recover.analysis.graphs import components
 from recover.equivalence.reconstruction.fitting import fitted
 from recover.equivalence.reconstruction.order import Siblings, is_outer
-from recover.equivalence.reconstruction.tree import GlueError, Leaf, Node, Unit
+from recover.equivalence.reconstruction.tree import Leaf, Node, ReconstructionError, Unit
 from recover.poly.injectivity import has_full_rank
 from recover.poly.linear import RowSpace
 from recover.poly.marks import Mark
@@ -145,7 +145,7 @@ class Columns:
             )
             if found := [self._row(unit, [(node, end)], rows) for end in ends]:
                 return min(found, key=lambda row: row not in unit.statement.flat.pieces[0].rows)
-        raise GlueError
+        raise ReconstructionError
 
     def _ends(
         self,
@@ -173,7 +173,7 @@ class Columns:
             own = (row for row in statement.flat.pieces[0].rows if row.varies and row not in space)
             rows[unit] = ZERO if is_done else next(own, ZERO)
         if not any(rows.values()) and group[1:]:
-            raise GlueError
+            raise ReconstructionError
         return rows if any(rows.values()) else {}
 
     def _entered(self, nodes: list[Node], rows: dict[Unit, Row]) -> list[Node]:
@@ -207,7 +207,7 @@ class Columns:
         for row in candidates():
             if all(each.agrees(own, row) for each, own in known):
                 return row
-        raise GlueError
+        raise ReconstructionError
 
 
 def _fullness(node: Node, leaf: Leaf) -> tuple[int, int]:

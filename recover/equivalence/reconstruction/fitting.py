@@ -7,9 +7,9 @@ from itertools import chain, combinations, islice, product
 import islpy as isl
 
 from recover.analysis.copies import functions_of
-from recover.equivalence.reconstruction.tree import GlueError, Leaf, Unit
-from recover.equivalence.sides import Member
-from recover.equivalence.work import moved
+from recover.equivalence.bodies import moved
+from recover.equivalence.reconstruction.tree import Leaf, ReconstructionError, Unit
+from recover.equivalence.sides import ProgramStatement
 from recover.poly.linear import Solution
 from recover.poly.row import ZERO, Row
 from recover.poly.workspace import domain_of
@@ -20,7 +20,7 @@ _MOST_FLOORS = 3
 _MOST_RESPELLINGS = 64
 
 
-class MisfitError(GlueError):
+class MisfitError(ReconstructionError):
     """No one row has the `wanted` values, though one for each of some pieces may."""
 
     def __init__(self, wanted: Sequence[tuple[Leaf, Row]]) -> None:
@@ -46,7 +46,10 @@ class MisfitError(GlueError):
 
 
 def fitted(
-    statement: Member, level: int, wanted: Sequence[tuple[Leaf, Row]], beside: Mapping[Unit, Row]
+    statement: ProgramStatement,
+    level: int,
+    wanted: Sequence[tuple[Leaf, Row]],
+    beside: Mapping[Unit, Row],
 ) -> Row:
     """`beside` has the rows that others have in the same loop, which is the statement's `level`th.
 
@@ -117,5 +120,5 @@ def _has_loops(row: Row, count: int) -> bool:
 def _by_isl(leaf: Leaf, value: Row) -> Iterator[tuple[isl.Set, Row]]:
     values = leaf.image(leaf.instance).reverse().apply_range(leaf.image([value]))
     if not values.is_single_valued():
-        raise GlueError
+        raise ReconstructionError
     return ((where, row) for where, [row] in functions_of(values))

@@ -6,11 +6,10 @@ from itertools import combinations
 
 import islpy as isl
 
-from recover.analysis.relations import anonymous
-from recover.equivalence.reconstruction.tree import GlueError, Node
+from recover.equivalence.reconstruction.tree import Node, ReconstructionError
 from recover.poly.domain import Domain
 from recover.poly.row import Row
-from recover.poly.workspace import Workspace
+from recover.poly.workspace import Workspace, anonymous
 
 
 class Siblings:
@@ -51,7 +50,7 @@ class Siblings:
             if pairs.intersect(isl.Map.lex_ge(self._space(rows).domain())).is_empty():
                 return
         if one.leaf and other.leaf:
-            raise GlueError
+            raise ReconstructionError
         if other.leaf or (not one.leaf and len(one.dates) <= len(other.dates)):
             for child in one.children:
                 self._check(child, other, shared)

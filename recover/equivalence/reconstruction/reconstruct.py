@@ -11,9 +11,9 @@ from recover.equivalence.counts import refuse
 from recover.equivalence.reconstruction.columns import Columns
 from recover.equivalence.reconstruction.fitting import MisfitError
 from recover.equivalence.reconstruction.order import Siblings, left_out
-from recover.equivalence.reconstruction.rerolling import roll
-from recover.equivalence.reconstruction.tree import GlueError, Leaf, Node, Unit, tree_of
-from recover.equivalence.sides import Match, Member
+from recover.equivalence.reconstruction.rerolling import reroll
+from recover.equivalence.reconstruction.tree import Leaf, Node, ReconstructionError, Unit, tree_of
+from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatStatement, Piece
 from recover.poly.injectivity import has_full_rank
@@ -26,27 +26,29 @@ _OPERATIONS = 10 * limits.ISL_OPERATIONS
 """These questions are about all copies at once."""
 
 
-class Glued(NamedTuple):
+class Reconstruction(NamedTuple):
     """If it `has_uneven_marks`, these may stand on more than the target's do."""
 
     statements: tuple[FlatStatement, ...]
     has_uneven_marks: bool
 
 
-def glued(source: Sequence[Member], matches: Sequence[Match]) -> Glued | None:
+def reconstructed(
+    source: Sequence[ProgramStatement], matches: Sequence[Match]
+) -> Reconstruction | None:
     """With as few pieces as will do: none, or else those that unroll-and-jam leaves."""
     workspace = source[0].workspace
     try:
         root = tree_of(matches)
-    except GlueError:
+    except ReconstructionError:
         return None
     with workspace.query("which loops were unrolled", _OPERATIONS):
-        roll(root)
+        reroll(root)
     for unit_of, attempts in _cuts(root):
         if columns := _columns(root, unit_of, attempts, workspace):
             leaves = [node for node in root.nodes() if node.leaf]
             statements = (_dated(s, columns, unit_of, leaves, source, matches) for s in source)
-            return Glued(tuple(statements), columns.has_uneven_marks)
+            return Reconstruction(tuple(statements), columns.has_uneven_marks)
     return None
 
 
@@ -66,7 +68,7 @@ def _columns(root: Node, unit_of: _Cut, attempts: int, workspace: Workspace) -> 
                     continue
             for node in root.nodes():
                 siblings.check(node)
-        except GlueError:
+        except ReconstructionError:
             return None
         return columns
     return None
@@ -89,7 +91,7 @@ def _by_place(depth: int) -> _Cut:
 
 def _peeled(root: Node) -> Iterator[list[Node]]:
     """No code generator cuts up a loop that holds one statement, so its author meant to."""
-    nests: dict[Member, list[Node]] = {}
+    nests: dict[ProgramStatement, list[Node]] = {}
     for node in root.children:
         for statement in {leaf.statement for leaf in node.leaves()}:
             nests.setdefault(statement, []).append(node)
@@ -108,11 +110,11 @@ def _peeled(root: Node) -> Iterator[list[Node]]:
 
 
 def _dated(
-    statement: Member,
+    statement: ProgramStatement,
     columns: Columns,
     unit_of: _Cut,
     leaves: Sequence[Node],
-    source: Sequence[Member],
+    source: Sequence[ProgramStatement],
     matches: Sequence[Match],
 ) -> FlatStatement:
     """The order is strict, so no instance runs twice, unless in two pieces."""
@@ -139,5 +141,7 @@ def _dated(
     with workspace.query(f"whether the target runs each instance of {statement.name}"):
         if not left.is_empty():
             raise refuse(statement, left, source, matches)
-    first = next((match.store.flat.span for match in matches if match.statement is statement), None)
+    first = next(
+        (match.target.flat.span for match in matches if match.statement is statement), None
+    )
     return replace(statement.flat, pieces=tuple(pieces) or statement.flat.pieces, span=first)

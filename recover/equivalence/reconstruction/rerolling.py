@@ -21,14 +21,14 @@ _Step = tuple[tuple[Row, ...], ...]
 """For each leaf of a block, how far its instance moves from one block to the next."""
 
 
-def roll(node: Node) -> None:
+def reroll(node: Node) -> None:
     for child in node.children:
-        roll(child)
-    while node.depth and any(_roll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
+        reroll(child)
+    while node.depth and any(_reroll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
         pass
 
 
-def _roll_runs(node: Node, width: int) -> bool:
+def _reroll_runs(node: Node, width: int) -> bool:
     """Roll all runs of blocks that are so wide, and say whether there was one."""
     children, start, before = node.children, 0, len(node.children)
     while start + 2 * width <= len(children):

@@ -11,21 +11,21 @@ from typing import NamedTuple
 import islpy as isl
 
 from recover.analysis.copies import values_of
-from recover.analysis.relations import anonymous
-from recover.equivalence.sides import Match, Member
+from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.domain import Constraint, Domain
 from recover.poly.marks import Mark
 from recover.poly.row import Row
+from recover.poly.workspace import anonymous
 
 
-class GlueError(Exception):
+class ReconstructionError(Exception):
     """No schedule of the kind that was tried has the target's order."""
 
 
 class Unit(NamedTuple):
     """The instances that get one row for each loop: a statement, or a piece of one."""
 
-    statement: Member
+    statement: ProgramStatement
     piece: tuple[object, ...] = ()
 
 
@@ -36,7 +36,7 @@ class Leaf:
     `jams` has the directions rolled into it, and `cuts` the rows by which it was cut off another.
     """
 
-    statement: Member
+    statement: ProgramStatement
     count: int
     domain: Domain
     instance: tuple[Row, ...]
@@ -119,7 +119,7 @@ class Node:
 
 
 def tree_of(matches: Sequence[Match]) -> Node:
-    """`GlueError` if the target's vectors are not those of plain loops."""
+    """`ReconstructionError` if the target's vectors are not those of plain loops."""
     placed = sorted(map(_placed, matches), key=lambda each: each[0].place)
 
     def children(group: list[_Placed], depth: int) -> Iterator[Node]:
@@ -128,7 +128,7 @@ def tree_of(matches: Sequence[Match]) -> Node:
             if all(leaf.count == depth for leaf, _ in members):
                 yield from (Node(depth, leaf=leaf) for leaf, _ in members)
             elif any(leaf.count == depth for leaf, _ in members):
-                raise GlueError
+                raise ReconstructionError
             else:
                 own = (m for _, marks in members for m in marks if m.level == 2 * depth + 1)
                 marks = frozenset(mark._replace(level=0) for mark in own)
@@ -141,7 +141,7 @@ _Placed = tuple[Leaf, frozenset[Mark]]
 
 
 def _placed(match: Match) -> _Placed:
-    [piece, *others], count = match.store.flat.pieces, match.store.count
+    [piece, *others], count = match.target.flat.pieces, match.target.count
     places, loops = piece.rows[::2], piece.rows[1::2]
     is_plain = len(loops) == count and all(
         r in (Row.atom(k), -Row.atom(k)) for k, r in enumerate(loops)
@@ -152,7 +152,7 @@ def _placed(match: Match) -> _Placed:
         or len(places) <= count
         or not all(place.is_number for place in places)
     ):
-        raise GlueError
+        raise ReconstructionError
     rising = values_of(loops)
     instance = tuple(row.substitute(rising) for row in match.instance)
     domain, path = match.domain.substitute(rising), tuple(place.constant for place in places)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from recover.analysis.relations import anonymous, covered, workspace_for
+from recover.analysis.relations import covered, workspace_for
 from recover.poly.flat import Piece
 from recover.poly.row import Floor, Row
+from recover.poly.workspace import anonymous
 
 _MOST_DIVISORS = 8
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import NamedTuple
 
-from recover.equivalence.renaming import as_values, renamed_computation
+from recover.check.renaming import renamed_computation
+from recover.equivalence.renaming import as_values
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.scop.reading import Scop, arrays_of, assumed_of
 from recover.support.names import is_variable

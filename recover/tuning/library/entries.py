@@ -10,7 +10,7 @@ from typing import Any
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.graphs import components
-from recover.equivalence.pair import kernel_of
+from recover.equivalence.kernels import kernel_of
 from recover.formats import plain
 from recover.poly.schedule import Schedule
 from recover.poly.scop.reading import ReadOptions

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.graphs import components
-from recover.analysis.pairs import Pairs
+from recover.check.memory.pairs import Pairs
 from recover.poly.schedule import Loop, Path, Schedule, Statement
 from recover.transform.steps import Interchange, Reorder, Split, Step
 from recover.transform.steps.rows import dimension_of

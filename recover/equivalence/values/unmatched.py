@@ -11,31 +11,31 @@ from typing import NamedTuple
 import islpy as isl
 
 from recover.analysis.copies import functions_of, values_of
-from recover.equivalence.sides import Member
-from recover.equivalence.values.flows import Flows
-from recover.equivalence.values.steps import NoProofError, parts_of
+from recover.check.instances import RejectedError
+from recover.equivalence.sides import ProgramStatement
+from recover.equivalence.values.proof import Proof
 from recover.poly.flat import FlatStatement, Piece
 from recover.poly.linear import RowSpace
 from recover.poly.row import ZERO, Row
 
-_Placed = dict[Member, FlatStatement]
+_Placed = dict[ProgramStatement, FlatStatement]
 
 
 class _Host(NamedTuple):
     """`link` leads from the guest's instances to the host's, if a value flows between them."""
 
-    guest: Member
-    host: Member
+    guest: ProgramStatement
+    host: ProgramStatement
     is_after: bool
     link: isl.Map | None
 
 
-def with_companions(
-    source: Sequence[Member], anchored: _Placed, flows: Flows, by_flow: bool
+def with_unmatched(
+    source: Sequence[ProgramStatement], matched: _Placed, proof: Proof, by_flow: bool
 ) -> list[FlatStatement]:
     """The vectors must be 2d+1. Unless `by_flow`, a host is just a neighbour in the text."""
-    placed = dict(anchored)
-    hosts = [*_by_text(source), *(_by_flow(flows) if by_flow else ())]
+    placed = dict(matched)
+    hosts = [*_by_text(source), *(_by_flow(proof) if by_flow else ())]
     hosts = [each for each in hosts if each.guest in source and each.host in source]
 
     def distance(host: _Host) -> tuple[bool, int, int, int]:
@@ -45,29 +45,30 @@ def with_companions(
     while len(placed) < len(source):
         open_ = (each for each in hosts if each.guest not in placed and each.host in placed)
         if (best := min(open_, key=distance, default=None)) is None:
-            raise NoProofError
-        placed = {member: _spaced(statement) for member, statement in placed.items()}
+            raise RejectedError
+        placed = {each: _spaced(statement) for each, statement in placed.items()}
         piece = _beside(best, (max if best.is_after else min)(placed[best.host].pieces, key=_path))
         low, high = sorted(map(source.index, (best.guest, best.host)))
         piece = _past(piece, best.is_after, source[low + 1 : high], placed)
         placed[best.guest] = replace(best.guest.flat, pieces=(piece,))
-    return [placed[member] for member in source]
+    return [placed[each] for each in source]
 
 
-def _by_flow(flows: Flows) -> Iterator[_Host]:
-    links: dict[tuple[Member, Member], isl.Map] = {}
-    for reader in flows.steps:
-        for load in filter(flows.is_followed, dict.fromkeys(parts_of(reader.value))):
+def _by_flow(proof: Proof) -> Iterator[_Host]:
+    flows = proof.source
+    links: dict[tuple[ProgramStatement, ProgramStatement], isl.Map] = {}
+    for reader in flows.assignments:
+        for load in filter(flows.is_followed, dict.fromkeys(reader.value.parts())):
             for writer, link in flows.writers(reader, load).items():
-                if reader.member and writer.member:
-                    ends = reader.member, writer.member
+                if writer.statement:
+                    ends = proof.statements[reader], proof.statements[writer]
                     links[ends] = link.union(links.get(ends, link))
     for (later, earlier), link in links.items():
         yield _Host(earlier, later, False, link.reverse())
         yield _Host(later, earlier, True, link)
 
 
-def _by_text(source: Sequence[Member]) -> Iterator[_Host]:
+def _by_text(source: Sequence[ProgramStatement]) -> Iterator[_Host]:
     for k, guest in enumerate(source):
         yield from (_Host(guest, host, k > j, None) for j, host in enumerate(source))
 
@@ -76,9 +77,9 @@ def _path(piece: Piece) -> list[int]:
     return [row.constant for row in piece.rows[::2]]
 
 
-def _shared(one: Member, other: Member) -> int:
+def _shared(one: ProgramStatement, other: ProgramStatement) -> int:
     """The number of loops around both in the source."""
-    first, second = (_path(member.flat.pieces[0])[:-1] for member in (one, other))
+    first, second = (_path(each.flat.pieces[0])[:-1] for each in (one, other))
     differ = (k for k, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
     return next(differ, min(len(first), len(second)))
 
@@ -124,15 +125,17 @@ def _beside(host: _Host, piece: Piece) -> Piece:
     return Piece(tuple(rows), marks=frozenset(m for m in piece.marks if m.level < 2 * depth))
 
 
-def _past(piece: Piece, is_after: bool, between: Sequence[Member], placed: _Placed) -> Piece:
+def _past(
+    piece: Piece, is_after: bool, between: Sequence[ProgramStatement], placed: _Placed
+) -> Piece:
     """The piece, moved away from its host past what lies `between` the two in the source."""
     path = _path(piece)
     level = next(k for k, place in enumerate(path) if place % 2)
-    children: dict[int, set[Member]] = {}
-    for member, statement in placed.items():
+    children: dict[int, set[ProgramStatement]] = {}
+    for each, statement in placed.items():
         for own in map(_path, statement.pieces):
             if own[:level] == path[:level] and own[level:]:
-                children.setdefault(own[level], set()).add(member)
+                children.setdefault(own[level], set()).add(each)
     place, way = path[level], 1 if is_after else -1
     for other in sorted(children, reverse=not is_after):
         if (other - place) * way > 0:

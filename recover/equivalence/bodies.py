@@ -6,7 +6,7 @@ from itertools import islice
 from sys import maxsize
 from typing import NamedTuple
 
-from recover.equivalence.formulas import Term, formula
+from recover.check.formulas import Term, formula
 from recover.poly.domain import Constraint, Domain
 from recover.poly.linear import Solution
 from recover.poly.row import Row
@@ -18,20 +18,20 @@ _MOST_PAIRINGS = 32
 _Element = tuple[str, bool, tuple[Row, ...]]
 
 
-class Work(NamedTuple):
+class CanonicalBody(NamedTuple):
     """A statement's distinct accesses, the writes first, and its formula where that is known."""
 
     elements: tuple[_Element, ...]
     formula: Term | None
 
     @staticmethod
-    def of(computation: Computation) -> "Work":
+    def of(computation: Computation) -> "CanonicalBody":
         elements = (
             (access.array, access.is_write, tuple(r for r in access.subscripts if r is not None))
             for access in sorted(computation.accesses or (), key=lambda access: not access.is_write)
         )
         body = computation.body or computation.sketch
-        return Work(
+        return CanonicalBody(
             tuple(dict.fromkeys(elements)), formula(body, computation.wraps) if body else None
         )
 
@@ -39,13 +39,17 @@ class Work(NamedTuple):
     def rows(self) -> list[Row]:
         """All that tells one instance's work from another's."""
         if self.formula:
-            return [row for row in dict.fromkeys(self.formula.all_rows()) if not row.is_number]
+            return [
+                row
+                for row in dict.fromkeys(r for t in self.formula.parts() for r in t.rows)
+                if not row.is_number
+            ]
         return [row for _, _, subscripts in self.elements for row in subscripts]
 
-    def accesses_only(self) -> "Work":
-        return Work(self.elements, None)
+    def accesses_only(self) -> "CanonicalBody":
+        return CanonicalBody(self.elements, None)
 
-    def at(self, point: Sequence[int], sizes: Mapping[str, int]) -> "Work":
+    def at(self, point: Sequence[int], sizes: Mapping[str, int]) -> "CanonicalBody":
         """That of one instance."""
 
         def numbers(rows: Sequence[Row]) -> tuple[Row, ...]:
@@ -55,7 +59,7 @@ class Work(NamedTuple):
             return term._replace(operands=tuple(map(fixed, term.operands)), rows=numbers(term.rows))
 
         elements = ((array, is_write, numbers(rows)) for array, is_write, rows in self.elements)
-        return Work(tuple(dict.fromkeys(elements)), self.formula and fixed(self.formula))
+        return CanonicalBody(tuple(dict.fromkeys(elements)), self.formula and fixed(self.formula))
 
 
 class Pairing(NamedTuple):
@@ -94,7 +98,7 @@ def moved(row: Row, count: int) -> Row:
     return row.substitute({a: Row.atom(a + count) for a in row.atoms() if isinstance(a, int)})
 
 
-def pairings(own: Work, count: int, other: Work) -> Iterator[Pairing]:
+def pairings(own: CanonicalBody, count: int, other: CanonicalBody) -> Iterator[Pairing]:
     """Each way for both to do the same: by their formulas, or else by their accesses."""
     if {element[:2] for element in own.elements} != {element[:2] for element in other.elements}:
         return iter(())
@@ -112,10 +116,7 @@ def _terms(start: Pairing, owns: Sequence[Term], others: Sequence[Term]) -> Iter
     if own.is_like(other) and (
         first := start.with_equal(own.rows, other.rows) if own.rows else start
     ):
-        turned = [other.operands[::-1]] * (
-            other.is_commutative and other.operands[0] != other.operands[-1]
-        )
-        for operands in (other.operands, *turned):
+        for operands in other.operand_orders():
             for narrower in _terms(first, own.operands, operands):
                 yield from _terms(narrower, owns[1:], others[1:])
 
@@ -135,7 +136,9 @@ def _elements(
             yield from _elements(narrower, owns, rest, used | {own})
 
 
-def are_twins(kernel: Kernel, one: Instance, other: Instance, sizes: Mapping[str, int]) -> bool:
+def are_indistinguishable(
+    kernel: Kernel, one: Instance, other: Instance, sizes: Mapping[str, int]
+) -> bool:
     """Whether two instances do the very same, so that no program can tell which of them it runs."""
 
     def work(instance: Instance) -> Term | None:

@@ -1,4 +1,4 @@
-"""Instances that no store can tell apart, such as a stencil's at one point in two time steps.
+"""Instances that no target can tell apart, such as a stencil's at one point in two time steps.
 
 Twins do the same thing, so the first that a target runs stands for the source's first, and so on.
 Any other reading would find a broken dependence in loops that compute the right values.
@@ -12,20 +12,19 @@ from typing import NamedTuple
 import islpy as isl
 
 from recover.analysis.copies import functions_of
-from recover.analysis.relations import anonymous
-from recover.equivalence.sides import Member
-from recover.equivalence.work import Work, pairings
+from recover.equivalence.bodies import CanonicalBody, pairings
+from recover.equivalence.sides import ProgramStatement
 from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.poly.flat import FlatStatement
 from recover.poly.row import ZERO, Row
-from recover.poly.workspace import Workspace, number
+from recover.poly.workspace import Workspace, anonymous, number
 from recover.support.errors import UndecidedError
 
-_MOST_TWINS = 20_000
+_MOST_ALIKE = 20_000
 
 
 class Visit(NamedTuple):
-    member: Member
+    statement: ProgramStatement
     point: tuple[int, ...]
 
 
@@ -38,31 +37,36 @@ class Census(NamedTuple):
 
 
 def census(
-    visit: Visit, sizes: Mapping[str, int], source: Sequence[Member], target: Sequence[Member]
+    visit: Visit,
+    sizes: Mapping[str, int],
+    source: Sequence[ProgramStatement],
+    target: Sequence[ProgramStatement],
 ) -> Census:
-    work = visit.member.work.at(visit.point, sizes)
-    return Census(sizes, _doing(work, sizes, source), _doing(work, sizes, target))
+    body = visit.statement.body.at(visit.point, sizes)
+    return Census(sizes, _doing(body, sizes, source), _doing(body, sizes, target))
 
 
-def _doing(work: Work, sizes: Mapping[str, int], members: Sequence[Member]) -> list[Visit]:
+def _doing(
+    body: CanonicalBody, sizes: Mapping[str, int], statements: Sequence[ProgramStatement]
+) -> list[Visit]:
     values: dict[int | str, Row] = {name: Row.number(value) for name, value in sizes.items()}
     visits: list[Visit] = []
-    for member in members:
-        with member.workspace.query(f"which instances of {member.name} look alike"):
-            points = member.points
-            for k, name in enumerate(member.workspace.parameters):
+    for own in statements:
+        with own.workspace.query(f"which instances of {own.name} look alike"):
+            points = own.points
+            for k, name in enumerate(own.workspace.parameters):
                 points = points.fix_val(isl.dim_type.param, k, number(sizes[name]))
             condition = NOWHERE
-            for pairing in () if points.is_empty() else pairings(work, 0, member.work):
+            for pairing in () if points.is_empty() else pairings(body, 0, own.body):
                 gaps = (*pairing.left, *(Row.atom(k) - row for k, row in pairing.solved.items()))
                 condition |= Domain.of(*(Constraint(gap.substitute(values), True) for gap in gaps))
             if condition != NOWHERE:
-                visits += (Visit(member, p) for p in _listed(points & member.where(condition)))
-    return sorted(visits, key=lambda visit: visit.member.date(visit.point, sizes))
+                visits += (Visit(own, p) for p in _listed(points & own.where(condition)))
+    return sorted(visits, key=lambda visit: visit.statement.date(visit.point, sizes))
 
 
 def _listed(points: isl.Set) -> Iterator[tuple[int, ...]]:
-    if not points.is_bounded() or points.count_val().to_python() > _MOST_TWINS:
+    if not points.is_bounded() or points.count_val().to_python() > _MOST_ALIKE:
         raise UndecidedError("too many instances do the same thing to tell them apart")
     found: list[isl.Point] = []
     points.foreach_point(found.append)
@@ -72,13 +76,15 @@ def _listed(points: isl.Set) -> Iterator[tuple[int, ...]]:
     )
 
 
-def by_least_size(statement: Member, iterator: int, store: Member) -> Row | None:
-    """An iterator that a size bounds, guessed from the least such size at which a store runs."""
+def by_least_size(
+    statement: ProgramStatement, iterator: int, target: ProgramStatement
+) -> Row | None:
+    """An iterator that a size bounds, guessed from the least such size at which a target runs."""
     parameters = statement.workspace.parameters
     bounds = (c.row + Row.atom(iterator) for part in statement.domain.parts for c in part)
     for bound, (position, size) in product(bounds, enumerate(parameters)):
         if (offset := bound - Row.atom(size)).is_number:
-            sizes = isl.Map.from_domain(store.points)
+            sizes = isl.Map.from_domain(target.points)
             sizes = sizes.move_dims(isl.dim_type.out, 0, isl.dim_type.param, position, 1)
             larger = sizes.apply_range(isl.Map.lex_le(sizes.get_space().range()))
             if larger.is_subset(sizes):
@@ -87,11 +93,11 @@ def by_least_size(statement: Member, iterator: int, store: Member) -> Row | None
     return None
 
 
-def keep_order(statement: Member, dated: FlatStatement) -> bool:
+def keep_order(statement: ProgramStatement, dated: FlatStatement) -> bool:
     """Whether other dates for a statement put no twin before an earlier one."""
     workspace = statement.workspace
     with workspace.query(f"whether the instances of {statement.name} that look alike keep order"):
-        looks = workspace.map("", anonymous(statement.count), statement.work.rows)
+        looks = workspace.map("", anonymous(statement.count), statement.body.rows)
         looks = looks.intersect_domain(statement.points)
         if looks.is_injective():
             return True

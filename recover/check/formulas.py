@@ -13,21 +13,13 @@ from functools import partial
 from typing import NamedTuple
 
 from recover.poly.row import Row
-from recover.poly.scop.body import (
-    Call,
-    Cast,
-    Expression,
-    Index,
-    Literal,
-    Load,
-    Operation,
-    Store,
-    nodes_of,
-)
+from recover.poly.scop import body as bodies
+from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.poly.scop.c_types import INTEGER_BITS, converted, is_integer, is_unsigned
 
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
 _COMPARISONS = ("<", "<=", "==", "!=")
+UNDEFINED = "undefined"
 _MIRRORED = {">": "<", ">=": "<="}
 _SIGNED = ("/", "%", ">>", "<", "<=")
 
@@ -41,6 +33,13 @@ class Term(NamedTuple):
     rows: tuple[Row, ...] = ()
     in_32_bits: str = ""
     """For an index: `fits` if its row is known to, or `wraps` if only that many bits are kept."""
+    on_overflow: str = ""
+    """For signed arithmetic on data: whether it `wraps`, or is `undefined`."""
+
+    @property
+    def array(self) -> str:
+        """That of a load."""
+        return self.detail.rsplit(" ", 2)[1]
 
     def is_like(self, other: Term) -> bool:
         """Whether the two compute alike, given that their operands and rows do."""
@@ -48,19 +47,32 @@ class Term(NamedTuple):
         is_cut = self.detail == "i64" and {self.in_32_bits, other.in_32_bits} == {"wraps", ""}
         return shapes[0] == shapes[1] and not is_cut
 
-    @property
-    def is_commutative(self) -> bool:
-        return self.operator in _COMMUTATIVE
+    def may_become(self, target: Term) -> bool:
+        """Whether they are alike, and the target is not undefined where this one is unsigned."""
+        return self.is_like(target) and (bool(self.on_overflow) or target.on_overflow != UNDEFINED)
 
-    def all_rows(self) -> Iterator[Row]:
-        yield from self.rows
-        for operand in self.operands:
-            yield from operand.all_rows()
+    def operand_orders(self) -> list[tuple[Term, ...]]:
+        is_free = self.operator in _COMMUTATIVE and self.operands[0] != self.operands[-1]
+        return [self.operands, self.operands[::-1]] if is_free else [self.operands]
+
+    def parts(self, with_arms: bool = True) -> Iterator[Term]:
+        """Without arms, those that are evaluated whatever the data."""
+        yield self
+        for operand in self.operands[: None if with_arms or self.operator != "?:" else 1]:
+            yield from operand.parts(with_arms)
 
 
 def formula(body: Sequence[Expression], wraps: bool = False) -> Term:
     """`wraps` if signed integers do, as in MLIR."""
-    stores = (store for part in body for store in _unchained(part))
+    chains: list[Expression] = []
+    for part in body:  # `b = v; a = b` is `a = b = v`.
+        last = chains[-1] if chains else None
+        if isinstance(part, Store) and isinstance(last, Store) and part.value == last.target:
+            is_fixed = not (last.target.computed or part.target.computed)
+            chains.append(Store(part.type, part.target, chains.pop()) if is_fixed else part)
+        else:
+            chains.append(part)
+    stores = (store for part in chains for store in _unchained(part))
     return Term(";", "", tuple(_term(store, wraps) for store in stores))
 
 
@@ -69,8 +81,8 @@ def _unchained(node: Expression) -> Iterator[Expression]:
     if isinstance(node, Store) and isinstance(inner := node.value, Store):
         *earlier, last = _unchained(inner)
         assert isinstance(last, Store)
-        reads = (n.array for n in nodes_of(last.value) if isinstance(n, Load))
-        has_effects = any(isinstance(n, Store) for n in nodes_of(last.value))
+        reads = (n.array for n in bodies.nodes_of(last.value) if isinstance(n, Load))
+        has_effects = any(isinstance(n, Store) for n in bodies.nodes_of(last.value))
         value = last.target if has_effects or last.target.array in reads else last.value
         yield from (*earlier, last, Store(node.type, node.target, value))
     else:
@@ -95,7 +107,11 @@ def _term(node: Expression, wraps: bool) -> Term:
             return _converted(inner(node.operand), node.operand.type, node.type)
         case Call():
             return Term("call", node.function, tuple(map(inner, node.operands)))
-    return _operation(node, [*map(inner, node.operands)])
+    term = _operation(node, [*map(inner, node.operands)])
+    is_signed = is_integer(node.type) and not is_unsigned(node.type)
+    if is_signed and term.operator in ("+", "-", "*", "<<"):
+        return term._replace(on_overflow="wraps" if wraps else UNDEFINED)
+    return term
 
 
 def _kind(type_: str) -> str:

@@ -1,0 +1,1 @@
+"""Dependences, dataflow, live ranges and reductions: what an order must keep."""

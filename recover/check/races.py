@@ -1,0 +1,191 @@
+"""Obligation 5: no two things that a SCoP may run at the same time conflict. It needs no source."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import islpy as isl
+
+from recover.check.cells import as_written, workspace_of
+from recover.check.memory import collisions, private, reductions
+from recover.check.memory.pairs import Pairs, PairSpace
+from recover.check.verdict import Proved, Refuted, Unknown
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.marks import PARALLEL, Mark
+from recover.poly.schedule import Statement
+from recover.poly.scop.assumptions import Doubt, of_reassociation
+from recover.poly.scop.kernel import Access
+from recover.poly.scop.reading import Scop
+from recover.poly.scop.variables import ConcurrentLoop, Local, Variables
+from recover.poly.workspace import anonymous
+from recover.support.errors import InputError, Location, UndecidedError
+
+_Use = tuple[Statement, Access]
+
+
+def check_races(scop: Scop, context: Domain, may_reassociate: bool) -> Proved | Unknown:
+    """Proved if the SCoP does what its loops do when they run in order, with no private copies."""
+    if scop.doubts:
+        return Unknown(scop.doubts[0])
+    try:
+        check = _Races(scop, context, may_reassociate)
+        found = next(check.findings(), None)
+    except (InputError, UndecidedError) as error:
+        is_past_limit = isinstance(error, UndecidedError)
+        return Unknown(Doubt(error.cause, error.location), is_past_limit=is_past_limit)
+    return found or Proved(of_reassociation(check.reassociated))
+
+
+class _Races:
+    def __init__(self, scop: Scop, context: Domain, may_reassociate: bool) -> None:
+        self._kernel, self._first = (replace(as_written(scop, k), context=context) for k in (-1, 0))
+        self._declared = self._variables = scop.variables or Variables()
+        if scop.stages[1:] or (scop.origin and scop.origin.labels_instances):
+            self._variables = Variables()  # These loops are not the ones that had the clauses.
+        self._workspace, self._may_reassociate = workspace_of(self._kernel), may_reassociate
+        self._spans = {s.name: s.span for s in scop.stages[-1].flat.statements}
+        self._computations = {c.statement: c for c in scop.computations}
+        self._spaces: dict[tuple[int, int], PairSpace] = {}
+        self.reassociated: set[str] = set()
+
+    def _place(self, s: Statement | None) -> Location | None:
+        return span.locate() if s and (span := self._spans[s.whole]) else None
+
+    def findings(self) -> Iterator[Unknown]:
+        for loop in self._loops():
+            yield from self._in_loop(loop)
+        for depth, groups in self._variables.together:
+            for one, other in combinations(groups, 2):
+                yield from self._thread_locals(one | other, None)
+                yield from self._conflicts(self._uses(one), self._uses(other), depth, None)
+        for doubt, reader in private.stray_values(self._first, self._declared.locals):
+            yield Unknown(doubt._replace(location=self._place(reader)))
+
+    def _loops(self) -> Iterator[ConcurrentLoop]:
+        """A mark that no clause goes with makes nothing private."""
+        yield from (listed := self._variables.concurrent)
+        for path, marks in self._kernel.schedule.marks.items():
+            inner = self._kernel.schedule.beneath(path)
+            names = frozenset(s.whole for s in inner)
+            for mark in sorted(mark for mark in marks if mark.is_concurrent):
+                own = (x for x in listed if (x.position // 2, x.kind) == (mark.level, mark.kind))
+                if not any(names <= x.statements for x in own):
+                    place = self._place(inner[0]) or Location(self._kernel.name)
+                    yield ConcurrentLoop(2 * mark.level + 1, mark.kind, place, names)
+
+    def _uses(self, names: frozenset[str]) -> list[_Use]:
+        inner = (s for s in self._kernel.schedule if s.whole in names)
+        return [(s, a) for s in inner for a in self._computations[s.whole].accesses or ()]
+
+    def _thread_locals(self, names: frozenset[str], place: Location | None) -> Iterator[Unknown]:
+        for statement, name in self._kernel.thread_local_users().items():
+            if statement in names:
+                yield Unknown(Doubt(f"threads use {name} here, which is thread-local", place))
+
+    def _in_loop(self, loop: ConcurrentLoop) -> Iterator[Unknown]:
+        level, uses = loop.position // 2, self._uses(loop.statements)
+        if loop.kind == PARALLEL:
+            yield from self._thread_locals(loop.statements, loop.pragma)
+        for name in loop.shared:
+            users = sorted(dict.fromkeys(s for s, _ in uses), key=lambda s: -s.depth)
+            writes = [(s, Access(name, (), is_write=True)) for s in users]
+            yield from self._conflicts(writes, writes, level, loop)
+            yield Unknown(Doubt(f"the threads of this loop may share {name}", loop.pragma))
+        for name, operator in loop.reductions:
+            users = [s for s, a in uses if a.array == name and not self._local(name, s, level)]
+            yield from self._reordered(name, users, operator, loop.pragma)
+        for name in sorted(loop.lastprivate):
+            yield from self._lastprivate(loop, name, [u for u in uses if u[1].array == name])
+        own = {*loop.lastprivate, *(name for name, _ in loop.reductions)}
+        uses = [
+            (s, a) for s, a in uses if a.array not in own and not self._local(a.array, s, level)
+        ]
+        yield from self._conflicts(uses, uses, level, loop)
+
+    def _local(self, name: str, s: Statement, level: int = -1) -> Local | None:
+        """The statement's own variable of this name, if that is declared within the loop."""
+        local = private.local_of(self._variables.locals, name, s)
+        return local if local and local.depth > level else None
+
+    def _conflicts(
+        self, ours: list[_Use], theirs: list[_Use], level: int, loop: ConcurrentLoop | None
+    ) -> Iterator[Unknown]:
+        """In two iterations of the loop or, without one, anywhere within `level` shared loops."""
+        locks = dict(self._variables.locks)
+        for (s, a), (t, b) in product(ours, theirs):
+            if a.array != b.array or not (a.is_write or b.is_write):
+                continue
+            if self._local(a.array, s) != self._local(a.array, t):
+                continue
+            if not (pairs := self._meeting((s, a), (t, b), level, loop)):
+                continue
+            place = loop.pragma if loop else self._place(t)
+            if s.whole in locks and locks[s.whole] == locks.get(t.whole):
+                yield from self._reordered(a.array, [s, t], None, place)
+                continue
+            mark = Mark(level, loop.kind) if loop else Mark(level - 1, PARALLEL)
+            race = collisions.witness(s, t, [(a, b)], pairs, mark)
+            race = replace(race, places=(self._place(s), self._place(t)), pragma=place)
+            cause = f"the threads of this loop share {a.array}"
+            if loop is None:
+                cause = f"this may run beside an earlier use of {a.array}"
+            yield Unknown(Doubt(cause, place), Refuted((race,)))
+
+    def _meeting(self, one: _Use, other: _Use, level: int, loop: ConcurrentLoop | None) -> Pairs:
+        """{ (x, y) : both touch one element, are tied in `level` loops, and x leads in the next }"""
+        (s, a), (t, b) = one, other
+        shape = len(s.iterators), len(t.iterators)
+        space = self._spaces.setdefault(shape, PairSpace(self._workspace, *shape))
+        rows = [*zip(s.alpha, t.alpha, strict=False)]
+        with self._workspace.query("whether two iterations of a marked loop meet"):
+            points = collisions.touching(space, a, b) & collisions.agreeing(space, rows[:level])
+            if loop:
+                points &= space.with_sign(rows[level], 1) & space.within(loop.condition, EVERYWHERE)
+            if loop and loop.safelen:
+                near = Constraint(-space.gap(rows[level]) + (loop.safelen - 1))
+                points &= space.where(Domain.of(near))
+            points &= space.within(s.instances & self._kernel.context, t.instances)
+        return Pairs(space, points)
+
+    def _reordered(
+        self, name: str, users: Sequence[Statement], operator: str | None, place: Location | None
+    ) -> Iterator[Unknown]:
+        """A clause or a lock lets these run in any order, so they must be one reduction."""
+        updates = [self._computations[s.whole] for s in users]
+        found = {r and (r.array, r.operator) for r in map(reductions.reduction_of, updates)}
+        first = next(iter(found), None)
+        if found and not (first and found == {(name, operator or first[1])}):
+            cause = f"cannot tell whether clauses and locks keep the uses of {name} apart"
+            yield Unknown(Doubt(cause, place))
+        elif not all(map(reductions.is_exact, updates)):
+            self.reassociated.add(name)
+            if not self._may_reassociate:
+                cause = f"this loop updates {name} in any order, which changes its rounding"
+                yield Unknown(Doubt(f"{cause}; --reassociate allows that", place))
+
+    def _lastprivate(self, loop: ConcurrentLoop, name: str, uses: list[_Use]) -> Iterator[Unknown]:
+        """Each iteration has its own, and the last one must set it."""
+        workspace, depth = self._workspace, loop.position // 2 + 1
+        locals_ = [Local(name, depth, loop.statements)]
+        for doubt, reader in private.stray_values(self._kernel, locals_, outside=False):
+            yield Unknown(doubt._replace(location=self._place(reader)))
+        with workspace.query(f"whether the last iteration sets {name}"):
+            for first, _ in uses[:1]:
+                where = loop.iterations & self._kernel.context
+                left = workspace.map("", anonymous(depth), first.alpha[:depth], where).range()
+                earlier = isl.Map.lex_ge(left.get_space())
+                for k in range(depth - 1):
+                    earlier = earlier.equate(isl.dim_type.in_, k, isl.dim_type.out, k)
+                for s, a in uses:
+                    if (
+                        a.is_write
+                        and a.is_certain
+                        and not (a.subscripts or self._local(name, s, depth - 1))
+                    ):
+                        setting = workspace.map(
+                            "", s.iterators, s.alpha[:depth], s.instances & a.guard
+                        )
+                        left = left.subtract(setting.range().apply(earlier))
+                if not left.is_empty():
+                    cause = f"{name} is lastprivate, but the last iteration may not set it"
+                    yield Unknown(Doubt(cause, loop.pragma))

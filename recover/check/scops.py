@@ -1,0 +1,136 @@
+"""Obligations 3, 4 and 5: that a target's SCoP leaves what the source's does."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from recover.check.cells import as_written
+from recover.check.certificate import Certificate, InstanceMap
+from recover.check.formulas import UNDEFINED, formula
+from recover.check.instances import RejectedError, check_instances, need
+from recover.check.memory.dependences import DependenceTest
+from recover.check.memory.private import stray_values
+from recover.check.memory.reductions import is_exact, reassociated
+from recover.check.pairs import ScopPair
+from recover.check.races import check_races
+from recover.check.schedules import REASSOCIATE, only_reassociates, reassociation_needed
+from recover.check.verdict import Proved, Refuted, Unknown
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Assumption, Doubt, of_reassociation
+from recover.poly.scop.kernel import Computation, Kernel
+from recover.poly.scop.reading import Scop
+from recover.poly.scop.variables import Variables
+from recover.support.errors import InputError, Location, UndecidedError
+
+MOST_VIOLATIONS = 100
+
+
+def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
+    """Proved if, in the pair's context, both leave the same in all that is not dead."""
+    try:
+        return _check(pair, certificate)
+    except RejectedError as error:
+        origin = pair.target.origin
+        return Unknown(Doubt(str(error), Location(origin.text.name) if origin else None))
+    except (InputError, UndecidedError) as error:
+        is_past_limit = isinstance(error, UndecidedError)
+        return Unknown(Doubt(error.cause, error.location), is_past_limit=is_past_limit)
+
+
+def kernels_of(pair: ScopPair) -> tuple[Kernel, Kernel]:
+    """Both sides in their own loops, with one of each variable for all iterations."""
+    source, target = (_in_pair(scop, pair) for scop in (pair.source, pair.target))
+    return (
+        replace(as_written(source, 0 if source.holds_source else -1), context=pair.context),
+        replace(as_written(target), context=pair.context),
+    )
+
+
+def _in_pair(scop: Scop, pair: ScopPair) -> Scop:
+    computations = tuple(replace(c, webs=(), reduction=None) for c in scop.computations)
+    variables = (scop.variables or Variables())._replace(dead=pair.dead)
+    return replace(scop, computations=computations, variables=variables)
+
+
+def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
+    source, target = kernels_of(pair)
+    need(source.has_accesses and target.has_accesses, "the accesses are not known")
+    if doubt := next(_source_doubts(source), None):
+        return Unknown(doubt)
+    assumptions = [*_overflows(source, target)]
+    if isinstance(certificate, InstanceMap):
+        # 3. The map of instances is a bijection, and mapped instances compute the same.
+        order = check_instances(source, target, certificate)
+        # 4. Conflicts keep their order, or live ranges stay intact, or they are a reduction.
+        kept = _check_order(source, order, pair.may_reassociate)
+        if isinstance(kept, Unknown):
+            return kept
+        assumptions += kept.assumptions
+    else:
+        from recover.check.values.claims import check_values  # Most targets need none of it.
+
+        # 3. The claims are closed, and cover what is live out. The dataflow takes in the order.
+        check_values(source, target, certificate)
+    # 5. The target's concurrent loops have no race.
+    apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
+    if isinstance(apart, Unknown):
+        return apart
+    needed = [a for a in apart.assumptions if a.names[0] not in _reordered_by(source)]
+    if needed and not pair.may_reassociate:
+        return check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=False)
+    return Proved(tuple(dict.fromkeys((*assumptions, *needed))))
+
+
+def _source_doubts(source: Kernel) -> Iterator[Doubt]:
+    """Why the source may not do what its loops do in order, with one of each variable."""
+    if doubt := source.thread_doubt(source.schedule):
+        yield doubt
+    locals_ = source.variables.locals if source.variables else ()
+    for doubt, _ in stray_values(source, locals_, inside=False):
+        yield Doubt(f"in the source, {doubt.cause}")
+
+
+def _overflows(source: Kernel, target: Kernel) -> Iterator[Assumption]:
+    def kinds(kernel: Kernel) -> set[str]:
+        formulas = (formula(c.body or (), c.wraps) for c in kernel.computations)
+        return {term.on_overflow for own in formulas for term in own.parts()}
+
+    if "wraps" in kinds(source) and UNDEFINED in kinds(target):
+        yield Assumption("no-wrap", (), "no signed arithmetic on data overflows in the target")
+
+
+def _licensed(source: Kernel) -> list[Computation]:
+    """The updates that the source's own reduction clauses and locks run in any order."""
+    variables = source.variables or Variables()
+    locked = dict(variables.locks)
+    return [
+        c
+        for c in reassociated(source.computations)
+        for loop in variables.concurrent
+        if c.reduction and c.statement in loop.statements
+        if c.statement in locked or (c.reduced, c.reduction) in loop.reductions
+    ]
+
+
+def _reordered_by(source: Kernel) -> set[str]:
+    """The variables of which all updates are licensed."""
+    licensed = _licensed(source)
+    others = {c.reduced for c in reassociated(source.computations) if c not in licensed}
+    return {c.reduced for c in licensed if c.reduced and c.reduced not in others}
+
+
+def _check_order(source: Kernel, order: Schedule, may_reassociate: bool) -> Proved | Unknown:
+    licensed, updates = _licensed(source), reassociated(source.computations)
+    computations = tuple(
+        c if may_reassociate or is_exact(c) or c in licensed else replace(c, reduction=None)
+        for c in updates
+    )
+    test = DependenceTest(replace(source, computations=computations))
+    if found := tuple(islice(test.violations(order), MOST_VIOLATIONS)):
+        way_out = REASSOCIATE if only_reassociates(test, order) else ""
+        doubt = Doubt(f"the target's order may break a dependence: {found[0]}")
+        return Unknown(doubt, Refuted(found, way_out=way_out))
+    rounded = {c.reduced for c in computations if not is_exact(c)}
+    if not any(c.reduction and c.reduced in rounded for c in computations):
+        return Proved()
+    return Proved(of_reassociation(reassociation_needed(test, order) & rounded))

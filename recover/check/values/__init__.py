@@ -1,0 +1,1 @@
+"""Value-based equivalence, for programs that keep the same values in other places."""

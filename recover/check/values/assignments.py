@@ -1,0 +1,71 @@
+"""A SCoP as assignments, each of which sets one element to a formula without effects."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import islpy as isl
+
+from recover.check.formulas import Term, formula
+from recover.check.instances import RejectedError, need
+from recover.poly.row import Row
+from recover.poly.scop.body import Call, nodes_of
+from recover.poly.scop.kernel import Kernel
+from recover.poly.workspace import Workspace, anonymous
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """One with no `statement` stands for the time before the loops, or after them."""
+
+    element: Term
+    value: Term
+    points: isl.Set
+    workspace: Workspace
+    statement: str = ""
+    date: tuple[Row, ...] | None = None
+
+    def rows(self, rows: Sequence[Row]) -> isl.Map:
+        """From any instance to the values of the rows."""
+        return self.workspace.map("", anonymous(self.points.dim(isl.dim_type.set)), rows)
+
+
+def assignments_of(kernel: Kernel, workspace: Workspace) -> Iterator[Assignment]:
+    computations = {c.statement: c for c in kernel.computations}
+    for s in kernel.schedule:
+        own = computations[s.whole]
+        nodes = (node for part in own.body or () for node in nodes_of(part))
+        is_foreign = any(isinstance(node, Call) and node.is_foreign for node in nodes)
+        need(own.body is not None and not is_foreign, f"the values of {s.whole} are not known")
+        points = workspace.set("", anonymous(len(s.iterators)), s.instances & kernel.context)
+        for turn, pair in enumerate(_stores(formula(own.body or (), own.wraps))):
+            yield Assignment(*pair, points, workspace, s.whole, (*s.vector, Row.number(turn)))
+
+
+def _stores(term: Term) -> list[tuple[Term, Term]]:
+    if term.operator in (";", ","):
+        return [each for operand in term.operands for each in _stores(operand)]
+    if term.operator in ("index", "number"):
+        return []
+    if term.operator == "?:" and _is_pure(term.operands[0]):
+        return _conditional(term.operands[0], *map(_stores, term.operands[1:]))
+    if term.operator != "store" or term.operands[0].operands or not _is_pure(term.operands[1]):
+        raise RejectedError("a statement is no plain assignment")
+    return [(term.operands[0], term.operands[1])]
+
+
+def _conditional(
+    test: Term, then: list[tuple[Term, Term]], otherwise: list[tuple[Term, Term]]
+) -> list[tuple[Term, Term]]:
+    """`if (c) x = e` is `x = c ? e : x`."""
+    if len(then) == len(otherwise) == 1 and then[0][0] == otherwise[0][0]:
+        choices = [(*then[0], otherwise[0][1])]
+    else:
+        choices = [*((x, e, x) for x, e in then), *((x, x, e) for x, e in otherwise)]
+    tested = {part.detail for part in test.parts() if part.operator == "load"}
+    is_stable = not any(element.detail in tested for element, _, _ in choices[:-1])
+    need(bool(choices) and is_stable, "a statement changes what it tests")
+    return [(element, Term("?:", "", (test, yes, no))) for element, yes, no in choices]
+
+
+def _is_pure(term: Term) -> bool:
+    return all(part.operator != "store" for part in term.parts())

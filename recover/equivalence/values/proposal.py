@@ -1,0 +1,51 @@
+"""A target that is no order of the source's statements, but may compute the same values."""
+
+from dataclasses import replace
+
+from recover.analysis.dependences import Dependences
+from recover.check.instances import RejectedError
+from recover.check.pairs import ScopPair
+from recover.check.races import check_races
+from recover.check.scops import kernels_of
+from recover.check.values.claims import ValueGraph
+from recover.check.verdict import Proved
+from recover.equivalence.kernels import kernel_of
+from recover.equivalence.proposal import Proposal
+from recover.equivalence.sides import sides_of
+from recover.equivalence.values.proof import Proof
+from recover.equivalence.values.schedules import nearest_order
+from recover.poly.flat import FlatSchedule
+from recover.poly.scop.kernel import accesses_of
+from recover.poly.scop.reading import Scop
+from recover.support.phrases import listing
+
+
+def by_values(pair: ScopPair) -> Proposal | None:
+    """Its schedule is the nearest to the target's order that the source's variables allow."""
+    kernel = kernel_of(replace(pair.source, context=pair.context))
+    owns, others = sides_of(kernel, pair.target)
+    try:
+        with owns[0].workspace.query("whether the two programs compute the same values"):
+            proof = Proof(ValueGraph(*kernels_of(pair)), owns, others)
+    except RejectedError:
+        return None
+    dependences, notes = Dependences(kernel), (*pair.target.notes, _note(pair))
+    if (order := nearest_order(proof, owns, dependences)) is None:
+        return Proposal(proof.certificate(), None, notes, pair.target)
+    schedule, parts = order.schedule, tuple(match.mapped for match in order.matches)
+    if not dependences.is_legal(schedule) and isinstance(
+        check_races(pair.target, pair.context, may_reassociate=True), Proved
+    ):
+        schedule = schedule.sequential()
+        notes += ("left out the target's marks, which the source's variables do not allow",)
+    flat = FlatSchedule.of(schedule)
+    return Proposal(proof.certificate(), flat, notes, pair.target, parts)
+
+
+def _note(pair: ScopPair) -> str:
+    def scratch(side: Scop) -> list[str]:
+        return sorted({a.array for a in accesses_of(side.computations) if a.is_write} & pair.dead)
+
+    owned = {"source": scratch(pair.source), "target": scratch(pair.target)}
+    held = ", and ".join(f"the {who}'s {listing(own)}" for who, own in owned.items() if own)
+    return f"matched the two by their values, which were followed through {held or 'memory'}"
