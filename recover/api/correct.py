@@ -7,7 +7,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_change
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
-from recover.api.legality import legality_of, refuting
+from recover.api.legality import legality_of
 from recover.api.notebook import as_printed
 from recover.api.verify import verify_pair
 from recover.equivalence.pair import Pair
@@ -49,12 +49,16 @@ def correct(
 
 
 def correct_pair(pair: Pair) -> Correction:
-    with refuting(pair.premises):
-        dependences, script = Dependences(pair.kernel), pair.script
-        found = legality_of(dependences, pair.target, pair.premises).settled()
-    if found.violations and pair.premises.has_storage:  # A repair must do with that storage.
-        dependences = Dependences(pair.kernel.without_copies())
+    """A repaired schedule is the source's, and no longer the program that the target may be."""
+    dependences, script = Dependences(pair.kernel), pair.script
+    found = legality_of(pair, dependences=dependences).settled()
     original = diff_pair(pair).script if script is None else script
+    if found.legal:
+        return Correction(
+            pair.kernel, original, original, notes=pair.notes, assumptions=found.assumptions
+        )
+    kernel = pair.kernel.without_copies() if pair.has_storage else pair.kernel
+    dependences = Dependences(kernel)  # A repair must do with the target's storage.
     repair = correct_script(dependences, original)
     if repair is None and script is None:
         # The target's own run-once loops give a shift room that the shorter script's end may lack.
@@ -63,7 +67,10 @@ def correct_pair(pair: Pair) -> Correction:
             original = exact
     verdict = verify_pair(replace(pair, script=original))
     outcome = Correction(pair.kernel, original, None, (), verdict.violations, pair.notes)
-    if repair is None:
+    # Where nothing needs to be added, the fault is not in the schedule, as with a shared counter.
+    if repair is None or not repair.added:
         return replace(outcome, assumptions=verdict.assumptions)
-    assumptions = legality_of(dependences, repair.schedule, pair.premises).assumptions
-    return replace(outcome, script=repair.script, added=repair.added, assumptions=assumptions)
+    repaired = replace(pair, kernel=kernel, target=repair.schedule, answer=None)
+    if not (proof := legality_of(repaired, dependences=dependences).settled()):
+        return replace(outcome, assumptions=verdict.assumptions)
+    return replace(outcome, script=repair.script, added=repair.added, assumptions=proof.assumptions)

@@ -11,9 +11,7 @@ from recover.analysis.order import run_alike, same_order
 from recover.api.changes import Target, load_change
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
-from recover.api.places import located
 from recover.equivalence.pair import Pair
-from recover.equivalence.premises import NO_PREMISES, Premises
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption
@@ -54,7 +52,7 @@ class Diff:
     same_order: bool
     """Whether source and target are proved to run in one order. A note tells if isl gave up."""
     notes: tuple[str, ...] = ()
-    _premises: Premises = field(default=NO_PREMISES, repr=False)
+    _pair: Pair | None = field(default=None, repr=False, compare=False)
     _standard: Kernel | None = field(default=None, repr=False)
     """The kernel whose order `end` is judged by, if that is not the source's."""
 
@@ -97,12 +95,11 @@ class Diff:
     @cached_property
     def _assessment(self) -> tuple[Legality, Effects | None]:
         """Worked out when first asked for, since it can cost more than the script."""
-        if not self.kernel.has_accesses:
+        if self._pair is None or not self.kernel.has_accesses:
             return Legality(), None
         from recover.api.legality import assessed
 
-        legality, effects = assessed(self._standard or self.kernel, self.end, self._premises)
-        return legality._replace(violations=located(legality.violations, self._premises)), effects
+        return assessed(replace(self._pair, kernel=self._standard or self.kernel, target=self.end))
 
 
 def diff(
@@ -142,8 +139,17 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
         # The script is proved, and is not lost over a side question.
         unchanged = False
         notes += ("isl cannot decide whether source and target already run in one order",)
-    outcome = script, found.lower_bound, True, unchanged, notes, pair.premises
-    return Diff(pair.kernel, pair.target, end, *outcome)
+    return Diff(
+        kernel=pair.kernel,
+        target=pair.target,
+        end=end,
+        script=script,
+        lower_bound=found.lower_bound,
+        verified=True,
+        same_order=unchanged,
+        notes=notes,
+        _pair=pair,
+    )
 
 
 def diff_stages(stages: Iterable[Diff]) -> Iterator[Diff]:

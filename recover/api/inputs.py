@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import islpy as isl
 
 from recover.api import notations
-from recover.equivalence.pair import Pair, kernel_of, match
+from recover.equivalence.kernels import kernel_of
+from recover.equivalence.pair import Pair, match
 from recover.equivalence.scops import paired, picked
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
@@ -37,6 +38,11 @@ _ISL_OBJECTS = (
     isl.UnionMap, isl.Map, isl.BasicMap, isl.Schedule, isl.UnionPwMultiAff, isl.PwMultiAff,
     isl.MultiAff, isl.MultiPwAff, isl.UnionPwAff, isl.PwAff, isl.Aff,
 )  # fmt: skip
+
+
+class ProgramFile(NamedTuple):
+    text: Text
+    options: ReadOptions
 
 
 def load_text(given: str | os.PathLike[str] | Text) -> Text:
@@ -106,6 +112,30 @@ def isl_text(given: object) -> Text | None:
     return Text(ISL_OBJECT, str(given)) if isinstance(given, _ISL_OBJECTS) else None
 
 
+def program_text(given: object) -> Text | None:
+    """The text of an input that has statement bodies."""
+    if not isinstance(given, str | os.PathLike | Text):
+        return None
+    text = load_text(given)
+    try:
+        return text if notations.prepared(text, DEFAULTS)[0].is_code else None
+    except InputError:
+        return None
+
+
+def program_file(given: Input | None, options: ReadOptions) -> ProgramFile | None:
+    """A program, or the file that a kernel was read from, unless it has been changed since."""
+    need_type(options, ReadOptions, "options")
+    if not isinstance(kernel := None if given is None else whole(given), Kernel):
+        return (text := program_text(given)) and ProgramFile(text, options)
+    if not ((origin := kernel.origin) and origin.options and origin.as_given):
+        return None
+    read = load_kernels(origin.as_given, origin.options)
+    if all((own.schedule, own.context) != (kernel.schedule, kernel.context) for own in read):
+        return None
+    return ProgramFile(origin.as_given, origin.options)
+
+
 def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...]:
     """Every SCoP of an input, each with a name."""
     need_type(options, ReadOptions, "options")
@@ -125,19 +155,19 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
         if len(scop.stages[-1].flat.statements) > limits.STATEMENTS:
             raise LimitError(TOO_MANY_STATEMENTS, Location(text.name))
     allowed = (replace(scop, may_reassociate=options.reassociate) for scop in scops)
-    return _named([as_allowed(scop, options) for scop in allowed], text)
+    return named([as_allowed(scop, options) for scop in allowed], text)
 
 
 def as_allowed(read: _Read, options: ReadOptions) -> _Read:
     """With leave to reassociate, if the options give it."""
     if not options.reassociate:
         return read
-    from recover.analysis.reductions import reassociated
+    from recover.check.memory.reductions import reassociated
 
     return replace(read, computations=reassociated(read.computations))
 
 
-def _named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
+def named(scops: Sequence[Scop], text: Text) -> tuple[Scop, ...]:
     """A SCoP without a name takes its file's, and namesakes are numbered."""
     stem = "" if text.name.startswith("<") else Path(text.name).name.partition(".")[0]
     names = [scop.name or stem for scop in scops]
@@ -152,9 +182,18 @@ def load_kernels(source: Input, options: ReadOptions = DEFAULTS) -> list[Kernel]
     """The kernels of a source, or the one that `options.scop` picks."""
     need_type(options, ReadOptions, "options")
     if isinstance(source := whole(source), Schedule | Kernel):
-        return [as_allowed(source, options) if isinstance(source, Kernel) else Kernel("", source)]
+        kernel = as_allowed(source, options) if isinstance(source, Kernel) else Kernel("", source)
+        return _assuming([kernel], options)
     scops = load_scops(source, options)
-    return [kernel_of(scops[index]) for index in picked(scops, options)]
+    return _assuming([kernel_of(scops[index]) for index in picked(scops, options)], options)
+
+
+def _assuming(sources: Sequence[_Read], options: ReadOptions) -> list[_Read]:
+    if not options.assume:
+        return list(sources)
+    from recover.equivalence.functions.preconditions import narrowed
+
+    return narrowed(sources, options.assume)
 
 
 def load_kernel(source: Input, options: ReadOptions = DEFAULTS) -> Kernel:
@@ -200,8 +239,13 @@ def _scop_pairs(
     source: Input, target: Input | None, options: ReadOptions
 ) -> list[tuple[Scop, Scop]]:
     sources = load_scops(source, options)
-    targets = sources if target is None else load_scops(target, options)
-    return paired(sources, targets, options, place_of(target))
+    if target is not None:
+        return paired(
+            _assuming(sources, options), load_scops(target, options), options, place_of(target)
+        )
+    return [
+        (own, own) for own in _assuming([sources[k] for k in picked(sources, options)], options)
+    ]
 
 
 def given_form(given: Input | None) -> Schedule | None:

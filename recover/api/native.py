@@ -62,14 +62,13 @@ def _functions(
     source: Text, target: Text, options: ReadOptions, kernel: Kernel | None
 ) -> tuple[Function, Function]:
     ours, theirs = _file(source, options), _file(target, options)
-    name = options.function
+    name, _, other = (options.function or "").partition(",")
     if not name and kernel and kernel.origin:
-        name = ours.name_at(kernel.origin.start)
+        name = kernel.origin.function
     if name and name not in ours.names:
         raise InputError(f"there is no function {name}", Location(source.name))
     name = name or _only(ours.candidates(), source, "pick one with --function")
-    other = name
-    if name not in theirs.names:
+    if (other := other or name) not in theirs.names:
         other = _only(theirs.candidates(), target, f"name one {name}, as in the source")
     # A global counts if either function uses it, and the source's file has it.
     used = [variable.name for variable in theirs.function(other).globals]
@@ -108,24 +107,4 @@ def _language(text: Text) -> str | None:
         from recover.frontends.mlir.text import sequences_in
 
         return None if sequences_in(text) or "func.func" not in text.content else name
-    return "c" if name in ("c", "isl") and _defines_function(text) else None
-
-
-def _defines_function(text: Text) -> bool:
-    """Whether braces follow a head such as `void f(…)` at the top level."""
-    from recover.frontends.c.tokens import KEYWORDS, scan
-
-    depth, last, head = 0, "", ""
-    for word in (token[0] for token in scan(text.content) if token[0][0] != "#"):
-        if not depth and word == "(":
-            head = last
-        if (
-            not depth
-            and (last, word) == (")", "{")
-            and head.isidentifier()
-            and head not in KEYWORDS
-        ):
-            return True
-        depth += (word in ("(", "{")) - (word in (")", "}"))
-        last = word
-    return False
+    return "c" if name in ("c", "isl") and notations.defines_function(text) else None

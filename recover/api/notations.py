@@ -1,6 +1,8 @@
 """The table of notations. A module is imported only once a file turns out to need it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
@@ -89,8 +91,8 @@ def detect(text: Text) -> Notation:
     return next(n for n in others if re.search(n.signature, content, re.MULTILINE))
 
 
-def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
-    """Every SCoP of a text in any notation."""
+def prepared(text: Text, options: ReadOptions) -> tuple[Notation, Text]:
+    """The notation of a text, and the text as its reader takes it."""
     given, text = text, cleaned(text)
     if not text.content.strip():
         raise InputError("it is empty", Location(text.name))
@@ -98,22 +100,32 @@ def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
     for signature, cause in () if notation.is_code else _WITHOUT_SCHEDULE.items():
         if found := re.search(signature, text.content, re.MULTILINE):
             raise text.error(cause, found.start())
-    if (
-        options.function
-        and notation.name in ("isl", "text")
-        and _has_function(text, options.function)
+    if notation.name in ("isl", "text") and (
+        defines_function(text) or (options.function and _has_function(text, options.function))
     ):
         notation = next(n for n in NOTATIONS if n.name == "c")
     if notation is PYDSL:  # Its strings and comments are not C's, so its reader tidies it.
-        text = given
-    else:
-        text = retyped(untitled_code(text) if notation.is_code else text, notation.is_code)
-    module = import_module(f"recover.{notation.reader}")
+        return notation, given
+    return notation, retyped(untitled_code(text) if notation.is_code else text, notation.is_code)
+
+
+@contextmanager
+def within_depth(text: Text) -> Iterator[None]:
+    """Each kind of nesting has its limit, but several kinds at once add up."""
     try:
-        scops: tuple[Scop, ...] = module.read(text, options)
+        yield
     except RecursionError:
-        # Each kind of nesting has its limit, but several kinds at once add up.
         raise LimitError("it nests too deep to be read", Location(text.name)) from None
+
+
+def read(given: Text, options: ReadOptions) -> tuple[Scop, ...]:
+    """Every SCoP of a text in any notation."""
+    notation, text = prepared(given, options)
+    with within_depth(text):
+        return from_file(import_module(f"recover.{notation.reader}").read(text, options), given)
+
+
+def from_file(scops: tuple[Scop, ...], given: Text) -> tuple[Scop, ...]:
     return tuple(
         replace(scop, origin=scop.origin._replace(as_given=given)) if scop.origin else scop
         for scop in scops
@@ -124,6 +136,24 @@ def _has_function(text: Text, name: str) -> bool:
     """Whether the text defines the function, though macros may hide its loops and its type."""
     definition = rf"\b{re.escape(name)}\s*+\([^{{;]{{0,2000}}+(?<=[)\s])\{{"
     return re.search(definition, text.content) is not None
+
+
+def defines_function(text: Text) -> bool:
+    """Whether braces follow a head such as `void f(…)` at the top level."""
+    if not re.search(r"\)\s*+\{", text.content):
+        return False
+    from recover.frontends.c.tokens import KEYWORDS, scan
+
+    depth, last, head = 0, "", ""
+    for word in (token[0] for token in scan(text.content) if token[0][0] != "#"):
+        if not depth and word == "(":
+            head = last
+        is_head = not depth and head.isidentifier() and head not in KEYWORDS
+        if is_head and (last, word) == (")", "{"):
+            return True
+        depth += (word in ("(", "{")) - (word in (")", "}"))
+        last = word
+    return False
 
 
 def write(kernel: Kernel, schedule: Schedule, notation: str) -> str:

@@ -39,8 +39,21 @@ class Verdict:
     """The witness that a program does other work, and is wrong."""
     doubt: Doubt | None = None
     """What stopped the proof for a program that was only tested, or spoke against it."""
+    functions: tuple[tuple[str, str], ...] = ()
+    """For programs, each function of the source that the verdict is on, with the target's.
+
+    The latter has no name if the verdict is on the parallel loops of one file.
+    """
+    scop: str = ""
+    """The region of that function to which the verdict is narrowed, if any."""
+    unchanged: tuple[str, ...] = ()
+    """The other functions, which are the same on both sides."""
 
     _repr_pretty_ = as_printed
+
+    def __bool__(self) -> bool:
+        """True only for a proof, or for a test by `native` that is passed."""
+        return self.passed and (self.proved or self.native is not None)
 
     @property
     def proved(self) -> bool:

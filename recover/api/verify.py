@@ -9,22 +9,19 @@ from itertools import islice
 from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.order import same_order
-from recover.api.changes import Target
+from recover.api.changes import Target, load_judged
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, Input, ScriptInput, need_one
-from recover.api.legality import legality_of, refuting
-from recover.api.outcomes import Unpaired, load_outcomes, program_text, runnable, with_way_out
-from recover.api.places import located
+from recover.api.inputs import DEFAULTS, Input, ScriptInput, need_one, program_text
+from recover.api.legality import as_legality, legality_of
+from recover.api.outcomes import Judged, Unpaired, no_verdict, runnable, with_way_out
 from recover.api.verdict import Verdict as Verdict
+from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.pair import Pair
-from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.legality import Legality
-from recover.poly.scop.mismatch import MismatchError, UnorderedError
+from recover.poly.scop.mismatch import MismatchError
 from recover.poly.scop.reading import ReadOptions
 from recover.support.clock import TIMEOUT, time_limit
 from recover.support.errors import InputError, RecoverError, Text, ToolError, UndecidedError
@@ -65,82 +62,137 @@ def verify(
     `native` also compiles and runs both, and compares their results. Two programs are run as they
     are written, even if there is no proof. `extents` then gives the number of elements behind a
     pointer, as a formula in the other arguments. For a program, the search for a proof or a witness
-    ends within `timeout` seconds.
+    ends within `timeout` seconds. Of several functions, the verdict is the worst.
     """
-    with time_limit(timeout if program_text(target) else None):
-        outcomes = load_outcomes(source, target, script, options)
-        need_one([(outcome.kernel or _UNREAD).name for outcome in outcomes])
-        return verify_all(outcomes, source, target, native, extents or {}, options)[0]
+    is_program = program_text(source if target is None and script is None else target)
+    with time_limit(timeout if is_program else None):
+        judged = load_judged(source, target, script, options)
+        need_one([(each.parts[0].kernel or _UNREAD).name for each in judged if not each.subject])
+        first, *others = verify_all(judged, source, target, native, extents or {}, options)
+    if failed := [each for each in (first, *others) if not each]:
+        return min(failed, key=lambda verdict: verdict.passed)
+    weakest = next((each for each in others if first.proved and not each.proved), first)
+    assumptions = (own for each in (first, *others) for own in each.assumptions)
+    return replace(
+        weakest,
+        assumptions=tuple(dict.fromkeys(assumptions)),
+        functions=tuple(pair for each in (first, *others) for pair in each.functions),
+    )
 
 
 def verify_all(
-    outcomes: Iterable[Pair | Unpaired],
+    judged: Iterable[Judged],
     source: Input,
     target: Target,
     native: bool,
     extents: Mapping[str, str],
     options: ReadOptions,
 ) -> list[Verdict]:
-    texts = runnable(source, target) if native else None
+    texts = (
+        runnable(source, source if "," in (options.function or "") and not target else target)
+        if native
+        else None
+    )
     if extents and not texts:
         raise InputError("--extent is for --native with two programs that it can run")
     if texts:
-        found = [(outcome, _found(outcome)) for outcome in outcomes]  # Runs are not on the clock.
+        found = [(each, _found(each)) for each in judged]  # Runs are not on the clock.
         with time_limit(None):
             return [_tested(*each, _Files(*texts, options, extents)) for each in found]
     verdicts, errors = [], []
-    for outcome in outcomes:
+    for each in judged:
         try:
-            verdicts.append(_verdict(outcome, native))
+            verdicts.append(_verdict(each, native))
         except (InputError, UndecidedError) as error:
-            errors.append(error)
+            errors.append((each.subject.function if each.subject else "", error))
     if errors and all(verdict.passed for verdict in verdicts):
-        raise with_way_out(errors[0], source, target)
-    skipped = tuple(f"another SCoP has no verdict: {Doubt(e.cause, e.location)}" for e in errors)
+        raise with_way_out(errors[0][1], source, target)
+    skipped = tuple(f"{name or 'another SCoP'} has {_no_verdict(error)}" for name, error in errors)
     return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
 
 
-def _verdict(outcome: Pair | Unpaired, native: bool = False) -> Verdict:
-    try:
-        if isinstance(outcome, Pair):
-            return verify_pair(outcome, native=native)
-        raise outcome.error
-    except MismatchError as error:
-        kernel = outcome.kernel or _UNREAD
-        found = kernel.notes, kernel.assumptions, error.mismatch
-        return Verdict(kernel, None, False, (), None, None, *found)
-    except UnorderedError as error:
-        kernel = outcome.kernel or _UNREAD
-        return Verdict(kernel, None, True, notes=error.notes, assumptions=error.assumptions)
+def _no_verdict(error: RecoverError) -> str:
+    return f"no verdict: {Doubt(error.cause.removeprefix('no verdict: '), error.location)}"
 
 
-def _found(outcome: Pair | Unpaired) -> Verdict:
+def _shown(judged: Judged) -> Pair | Unpaired:
+    """The SCoP that has the witness, or else the first that has changed."""
+    return min(
+        judged.parts,
+        key=lambda part: (
+            not isinstance(part.answer, Refuted),
+            isinstance(part, Pair) and part.target == part.source,
+        ),
+    )
+
+
+def _verdict(judged: Judged, native: bool = False) -> Verdict:
+    part = _shown(judged)
+    if isinstance(judged.answer, Unknown):
+        raise no_verdict(judged.answer)
+    if isinstance(part, Pair):
+        return _about(judged, verify_pair(part, native=native))
+    kernel = part.kernel or _UNREAD
+    answer = (
+        Refuted(mismatch=part.error.mismatch) if isinstance(part.error, MismatchError) else None
+    )
+    if (answer := part.answer or answer) is None:
+        raise part.error
+    found = as_legality(answer)
+    verdict = Verdict(
+        kernel,
+        schedule=None,
+        legal=found.legal,
+        violations=found.violations,
+        notes=(*kernel.notes, *part.notes, *judged.notes, *filter(None, [found.way_out])),
+        assumptions=found.assumptions if found.legal else kernel.assumptions,
+        mismatch=answer.mismatch if isinstance(answer, Refuted) else None,
+    )
+    return _about(judged, verdict)
+
+
+def _about(judged: Judged, verdict: Verdict) -> Verdict:
+    if (subject := judged.subject) is None:
+        return verdict
+    kernel = replace(verdict.kernel, name=subject.function) if judged.parts[1:] else verdict.kernel
+    names = (subject.function, subject.target)
+    return replace(
+        verdict, kernel=kernel, functions=(names,), scop=subject.scop, unchanged=subject.unchanged
+    )
+
+
+def _found(judged: Judged) -> Verdict:
     """A verdict, if only that there is no proof."""
     try:
-        return _verdict(outcome)
+        return _verdict(judged)
     except (InputError, UndecidedError) as error:
         doubt = Doubt(error.cause.removeprefix("no verdict: "), error.location)
-        return Verdict(outcome.kernel or _UNREAD, None, None, doubt=doubt)
+        return _about(judged, Verdict(_shown(judged).kernel or _UNREAD, None, None, doubt=doubt))
 
 
-def _tested(outcome: Pair | Unpaired, verdict: Verdict, files: _Files) -> Verdict:
+def _tested(judged: Judged, verdict: Verdict, files: _Files) -> Verdict:
     """The verdict, after the two files have been run."""
     from recover.api.native import run_files
 
-    source, target, options, extents = files
+    (source, target, options, extents), part = files, _shown(judged)
+    if (subject := judged.subject) and subject.function:
+        if not subject.target and isinstance(judged.answer, Unknown):
+            raise no_verdict(judged.answer)
+        options = replace(options, function=f"{subject.function},{subject.target}")
     try:
         sizes = _witness_sizes(verdict)
         check = run_files(
-            source, target, options, kernel=outcome.kernel, also_at=sizes, extents=extents
+            source, target, options, kernel=part.kernel, also_at=sizes, extents=extents
         )
     except (InputError, ToolError, UndecidedError) as error:
         if verdict.legal is None or (extents and isinstance(error, InputError)):
             raise
-        verdict = replace(verdict, notes=(*verdict.notes, f"the files were not run: {error.cause}"))
-        return _replayed(verdict, outcome) if isinstance(outcome, Pair) else verdict
+        cause = " ".join(error.cause.split())
+        verdict = replace(verdict, notes=(*verdict.notes, f"the files were not run: {cause}"))
+        return _replayed(verdict, part) if isinstance(part, Pair) else verdict
     verdict = replace(verdict, native=check)
-    # A run is of a whole function, and so does not speak of one region among several.
-    if check.agrees or verdict.legal is False or (verdict.legal and " #" in verdict.kernel.name):
+    # A run is of a whole function, and so does not speak of one of its regions.
+    if check.agrees or verdict.legal is False or (verdict.legal and verdict.scop):
         return verdict
     return replace(verdict, legal=False, doubt=verdict.doubt or _CONTRADICTION)
 
@@ -153,22 +205,27 @@ def _witness_sizes(verdict: Verdict) -> list[dict[str, int]]:
 
 def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
     kernel, script = pair.kernel, pair.script
-    if kernel.has_accesses or not (native or _keeps_order(pair)):
-        with refuting(pair.premises):
-            dependences = Dependences(kernel)
-            found = legality_of(dependences, pair.target, pair.premises, MOST_VIOLATIONS).settled()
-    else:
-        found = Legality(_keeps_order(pair) or None, (), pair.premises.assumptions)
-    violations = located(found.violations, pair.premises)
-    if violations:
+    found = legality_of(pair, MOST_VIOLATIONS).settled()
+    if found.legal is None and not native:
+        Dependences(kernel)  # It says what the source lacks.
+    if violations := found.violations:
         pieces = len(pair.target.statements) - len(pair.source.statements)
         with suppress(RecoverError):  # The verdict stands without a step to blame.
             if script is None and pieces <= _MOST_PIECES_BLAMED:
                 script = diff_pair(pair).script
-            violations = with_steps(dependences, violations, script) if script else violations
+            violations = (
+                with_steps(Dependences(kernel), violations, script) if script else violations
+            )
     notes = (*pair.notes, *filter(None, [found.way_out]))
-    outcome = found.legal, violations, script, None, notes, found.assumptions
-    verdict = Verdict(kernel, pair.target, *outcome)
+    verdict = Verdict(
+        kernel,
+        pair.target,
+        found.legal,
+        violations,
+        script,
+        notes=notes,
+        assumptions=found.assumptions,
+    )
     with time_limit(None):
         return _replayed(verdict, pair) if native else verdict
 
@@ -178,18 +235,12 @@ def _replayed(verdict: Verdict, pair: Pair) -> Verdict:
     from recover.native.comparison import compare
 
     script = diff_pair(pair).script if verdict.script is None else verdict.script
-    kernel = pair.kernel.without_copies() if pair.premises.has_storage else pair.kernel
+    kernel = pair.kernel.without_copies() if pair.has_storage else pair.kernel
     check = compare(kernel, script.apply(pair.source), also_at=_witness_sizes(verdict))
-    if pair.premises.is_inferred:
+    if pair.is_inferred:
         note = "the native check ran the target's order as it was read, not the target's own file"
         check = replace(check, notes=(*check.notes, note))
     return replace(verdict, script=script, native=check)
-
-
-def _keeps_order(pair: Pair) -> bool:
-    """Whether the target runs nothing in another order, nor at the same time."""
-    is_serial = not any(mark.is_concurrent for s in pair.target for mark in s.marks)
-    return is_serial and same_order(FlatSchedule.of(pair.source), pair.target_as_read)
 
 
 def with_steps(

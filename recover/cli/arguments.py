@@ -19,22 +19,35 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--scop", metavar="NAME", help="one of several SCoPs, by name or counting from 1"
     )
-    group.add_argument("--function", metavar="NAME", help="the C, MLIR or PyDSL function to read")
+    group.add_argument(
+        "--function", metavar="NAME", help="the function to read, or SOURCE's and TARGET's: f,g"
+    )
     group.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="DIR",
                        help="a folder for the C preprocessor to search")  # fmt: skip
     group.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]",
                        help="a macro for the C preprocessor")  # fmt: skip
+    group.add_argument("--cflags", metavar="FLAGS",
+                       help="those with which C is compiled, such as -mavx2")  # fmt: skip
+    group.add_argument("--assume", action="append", default=[], metavar="CONDITION",
+                       help="a precondition on the sizes, such as 'n %% 4 == 0'")  # fmt: skip
     group.add_argument("--reassociate", action="store_true",
                        help="let reductions run in any order, and in parallel")  # fmt: skip
 
 
 def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    flags: tuple[str, ...] = ()
+    if arguments.cflags:
+        from recover.system.tools import words_of
+
+        flags = tuple(words_of(arguments.cflags, "the flags"))
     return ReadOptions(
-        arguments.scop,
-        arguments.function,
-        tuple(arguments.include_dirs),
-        tuple(arguments.defines),
-        arguments.reassociate,
+        scop=arguments.scop,
+        function=arguments.function,
+        include_dirs=tuple(arguments.include_dirs),
+        defines=tuple(arguments.defines),
+        reassociate=arguments.reassociate,
+        assume=tuple(arguments.assume),
+        cflags=flags,
     )
 
 

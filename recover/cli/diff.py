@@ -20,13 +20,14 @@ import argparse
 from functools import partial
 from typing import Any, NamedTuple
 
-from recover.api.changes import Pair
+from recover.api.changes import Pair, load_outcomes
 from recover.api.diff import Diff, diff_pair, diff_stages
-from recover.api.inputs import load_stages
-from recover.api.outcomes import Unpaired, load_outcomes, need_verdict, program_text, with_way_out
+from recover.api.inputs import load_stages, program_text
+from recover.api.outcomes import Unpaired, with_way_out
 from recover.cli.arguments import add_read_options, add_search_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_scripts, emit_text, note
 from recover.cli.targets import Inputs, add_scheduler_options, inputs_of
+from recover.poly.schedule import Schedule
 from recover.poly.scheduler import Scheduler
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import Mismatch, MismatchError
@@ -99,7 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
         emit_scripts(arguments, [(section.title, section.result.script) for section in sections])
     else:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
-    for error in () if wrong else filter(None, (section.no_verdict for section in sections)):
+    is_refuted = wrong or any(section.result.legal is False for section in sections if sections[1:])
+    for error in () if is_refuted else filter(None, (section.no_verdict for section in sections)):
         raise with_way_out(error, inputs.source, inputs.target)
     differs = arguments.exit_code and any(
         s.result.script or s.result.legal is False for s in sections
@@ -116,19 +118,21 @@ def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wr
                 return _section(outcome, is_program, arguments)
             raise with_way_out(outcome.error, inputs.source, inputs.target)
         except MismatchError as error:
-            assert outcome.kernel
-            return _Wrong(outcome.kernel, error.mismatch)
+            return _Wrong(outcome.kernel or Kernel("", Schedule((), ())), error.mismatch)
 
     with time_limit(proof_seconds(arguments, is_program)):
         outcomes = load_outcomes(*inputs)
-    return [*map(section, outcomes)]
+    is_wrong = [isinstance(o, Unpaired) and isinstance(o.error, MismatchError) for o in outcomes]
+    kept = (o for o, own in zip(outcomes, is_wrong, strict=True) if own or isinstance(o, Pair))
+    return [*map(section, kept if any(is_wrong) else outcomes)]
 
 
 def _section(pair: Pair, is_program: bool, arguments: argparse.Namespace) -> _Section:
     result = _diff(pair, arguments)
     try:
-        if is_program:
-            need_verdict(result, pair.premises)
+        # A script between the loops of two programs says nothing yet of the programs.
+        if is_program and result.legality.settled().is_past_limit:
+            raise UndecidedError("no verdict: isl cannot decide within its work limit")
     except UndecidedError as error:
         return _Section("", result, error)
     return _Section("", result)

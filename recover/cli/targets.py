@@ -26,9 +26,8 @@ def add_scheduler_options(parser: argparse.ArgumentParser, with_compiler: bool =
                        help="tile the scheduler's permutable bands by N")  # fmt: skip
     if with_compiler:
         group.add_argument("--compiler", metavar="PROGRAM",
-                           help="compile SOURCE with clang's Polly or gcc's Graphite")  # fmt: skip
-        group.add_argument("--cflags", dest="compiler_flags", metavar="FLAGS",
-                           help="for --compiler (default: -O3)")  # fmt: skip
+                           help="compile SOURCE with clang's Polly or gcc's Graphite,"
+                                " and --cflags (default: -O3)")  # fmt: skip
 
 
 class Inputs(NamedTuple):
@@ -41,7 +40,7 @@ class Inputs(NamedTuple):
 
 
 def inputs_of(arguments: argparse.Namespace) -> Inputs:
-    names = ("script", "scheduler", "compiler", "compiler_flags")
+    names = ("script", "scheduler", "compiler", "cflags")
     script, scheduler, compiler, flags = (getattr(arguments, name, None) for name in names)
     ways = {
         "TARGET": arguments.target,
@@ -56,8 +55,6 @@ def inputs_of(arguments: argparse.Namespace) -> Inputs:
         getattr(arguments, o, None) is not None for o in ("fusion", "tile")
     ):
         raise InputError("--fusion and --tile are options of --scheduler, which is missing")
-    if compiler is None and flags is not None:
-        raise InputError("--cflags is an option of --compiler, which is missing")
     one_standard_input(arguments.source, arguments.target, script)
     source = text_of(arguments.source)
     target: Target = None if arguments.target is None else text_of(arguments.target)

@@ -11,6 +11,8 @@ from recover.cli.output import note
 from recover.support.errors import InputError
 from recover.system.tools import words_of
 
+_FLAGS = "-O3 -march=native"
+
 
 def add_timing_options(parser: argparse.ArgumentParser) -> None:
     group = add_conditions(parser, "run the outermost parallel loops on N threads")
@@ -24,9 +26,9 @@ def add_conditions(parser: argparse.ArgumentParser, threads: str) -> "argparse._
     group = parser.add_argument_group("timing")
     group.add_argument("--size", action="append", default=[], metavar="[NAME=]N",
                        help="the value of a parameter, or of all; may be repeated")  # fmt: skip
-    group.add_argument("--cc", metavar="COMMAND", help="the C compiler (default: $CC, or cc)")
-    group.add_argument("--cflags", default="-O3 -march=native", metavar="FLAGS",
-                       help="its flags (default: '%(default)s')")  # fmt: skip
+    group.add_argument("--cc", metavar="COMMAND",
+                       help=f"the C compiler (default: $CC, or cc), whose --cflags are by"
+                            f" default '{_FLAGS}'")  # fmt: skip
     group.add_argument("--threads", type=positive_integer, default=1, metavar="N", help=threads)
     parser.set_defaults(timeout=TimingOptions.timeout)
     return group
@@ -71,5 +73,5 @@ def timing_options(
         raise InputError("give one --size for all, or each size by its name")
     elif common is not None:
         sizes = common
-    flags = words_of(arguments.cflags, "the flags")
+    flags = words_of(_FLAGS if arguments.cflags is None else arguments.cflags, "the flags")
     return TimingOptions(sizes, arguments.cc, flags, arguments.threads, arguments.timeout)

@@ -3,11 +3,16 @@
 If it does not, show two instances that run in the wrong order and the step from
 which they do, and exit with status 1. A TARGET that is a program must also do
 the work of SOURCE; if it does not, show the instance or the element at fault.
+Two programs are compared as whole functions. Given one alone, its parallel
+loops are checked for races.
 With neither a proof nor a witness the status is 2, unless --native tests it.
 
 examples:
   recover verify before.c after.c
   recover verify before.c after.c --native --extent 'out=rows*cols'
+  recover verify before.c after.c --assume 'n % 4 == 0'
+  recover verify both.c --function reference,tuned
+  recover verify openmp.c
   recover verify kernel.c pluto.log
   recover verify kernel.c --script 'Tile([0], [32, 32])'
   recover verify kernel.c --scheduler isl --tile 32 --native
@@ -16,7 +21,8 @@ examples:
 import argparse
 from functools import partial
 
-from recover.api.outcomes import load_outcomes, program_text
+from recover.api.changes import load_judged
+from recover.api.inputs import program_text
 from recover.api.verify import verify_all
 from recover.cli.arguments import add_extents, add_read_options, add_timeout, proof_seconds
 from recover.cli.output import add_output, emit_json, emit_text, note
@@ -38,16 +44,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     source, target, script, options = inputs_of(arguments)
-    program, extents = program_text(target), dict(arguments.extent)
+    program = program_text(source if target is None and script is None else target)
+    extents = dict(arguments.extent)
     with time_limit(proof_seconds(arguments, program is not None)):
-        outcomes = load_outcomes(source, target, script, options)
-        verdicts = verify_all(outcomes, source, target, arguments.native, extents, options)
+        judged = load_judged(source, target, script, options)
+        verdicts = verify_all(judged, source, target, arguments.native, extents, options)
     note(*(message for verdict in verdicts for message in all_notes(verdict)))
     if arguments.format == "json":
         emit_json(arguments, [verdict_json(verdict) for verdict in verdicts])
     else:
-        add = partial(
-            add_verdict, program=program.name if program else None, is_alone=not verdicts[1:]
-        )
+        is_named = program and (target or verdicts[0].functions)
+        name = program.name if program and is_named else None
+        add = partial(add_verdict, program=name, is_alone=not verdicts[1:])
         emit_text(arguments, add, verdicts)
     return 0 if all(verdict.passed for verdict in verdicts) else 1

@@ -12,9 +12,10 @@ from typing import Any
 from recover.analysis.effects import Effects
 from recover.analysis.summary.contrast import differences
 from recover.analysis.summary.nests import NestSummary
+from recover.api.changes import load_outcomes
 from recover.api.diff import diff_pair
-from recover.api.inputs import DEFAULTS, load_text
-from recover.api.outcomes import Unpaired, load_outcomes, program_text
+from recover.api.inputs import DEFAULTS, load_text, program_text
+from recover.api.outcomes import Unpaired
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
@@ -123,10 +124,10 @@ def _with_listings(entry: Entry, case: Case, kernel: Kernel | None, settings: Se
 
 
 def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
-    if not (outcome.kernel and isinstance(outcome.error, MismatchError)):
+    if not isinstance(outcome.error, MismatchError):
         return entry
-    mismatch = outcome.error.mismatch
-    return replace(entry, mismatch=mismatch, witness=mismatch_text(mismatch, outcome.kernel))
+    mismatch, kernel = outcome.error.mismatch, outcome.kernel or Kernel("", Schedule((), ()))
+    return replace(entry, mismatch=mismatch, witness=mismatch_text(mismatch, kernel))
 
 
 def entries_of(case: Case, settings: Settings) -> list[Entry]:

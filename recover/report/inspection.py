@@ -102,8 +102,13 @@ def _add_loops(page: Page, found: Inspection) -> None:
     _heading(page, "Loops")
     for line in nest_lines(found.kernel.schedule):
         pieces = [("for", "keyword"), (line.text[3:], "")] if line.is_loop else [(line.text, "")]
-        pieces += [(f"  # {line.meaning}", "faint")] * bool(line.meaning)
-        pieces += [("  parallel", "good")] * (line.path in found.parallel_loops)
+        if line.meaning:
+            pieces.append((f"  # {line.meaning}", "faint"))
+        marks = found.kernel.schedule.marks.get(line.path, ()) if line.is_loop else ()
+        if line.path in found.parallel_loops:
+            pieces.append(("  parallel", "good"))
+        elif found.kernel.has_accesses and any(mark.is_concurrent for mark in marks):
+            pieces.append(("  not parallel: it carries a dependence", "bad"))
         page.add(*pieces, indent=2 + 2 * line.depth, hang=4)
     if found.kernel.has_accesses:
         _heading(page, "Permutable bands, which can be tiled")

@@ -12,6 +12,7 @@ from recover.report.console import Page, counted
 from recover.report.diff import add_steps
 from recover.report.proofs import add_assumptions, assumptions_json, proof_json, violation_json
 from recover.report.witnesses import add_legend, add_mismatch, add_violation, mismatch_json
+from recover.support.phrases import listing
 from recover.transform.script import Script
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "version": JSON_VERSION,
         "name": verdict.kernel.name,
+        "functions": [{"source": own, "target": other or None} for own, other in verdict.functions],
+        "scop": verdict.scop or None,
+        "unchanged": list(verdict.unchanged),
         **proof_json(verdict.legal, verdict.violations, verdict.assumptions),
         "reason": verdict.reason,
         "violations": [violation_json(violation) for violation in verdict.violations],
@@ -88,6 +92,28 @@ def add_verdict(
         page.add(("no proof: ", "warning"), str(verdict.doubt))
     if verdict.violations:
         _add_blame(page, verdict.violations, verdict.script, verdict.kernel)
+        page.gap()
+    if verdict.functions:
+        page.add((_subject(verdict), "faint"))
+
+
+def _subject(verdict: Verdict) -> str:
+    names = listing(
+        f"{own or 'the region'} against the target's {other}"
+        if other and other != own
+        else own or "the region"
+        for own, other in verdict.functions
+    )
+    if verdict.scop:
+        return f"this is about the SCoP {verdict.scop} alone, and not the rest of {names}"
+    if _is_of_one_file(verdict):
+        return f"this is about the parallel loops of {names}"
+    rest = f"; the same on both sides: {listing(verdict.unchanged)}" if verdict.unchanged else ""
+    return f"this is about the whole of {names}{rest}"
+
+
+def _is_of_one_file(verdict: Verdict) -> bool:
+    return any(own and not other for own, other in verdict.functions)
 
 
 def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]:
@@ -101,9 +127,11 @@ def _headline(verdict: Verdict, is_program: bool) -> tuple[tuple[str, str], str]
         return ("tested", "warning"), ", but not proved"
     if verdict.legal is None:
         return ("legality unknown", "warning"), ", as the source has no accesses"
-    if is_program and verdict.kernel.has_bodies:
+    if verdict.functions or (is_program and verdict.kernel.has_bodies):
         is_tied = any(assumption.kind == "value" for assumption in verdict.assumptions)
-        extent = " for all sizes" * bool(verdict.kernel.parameters and not is_tied)
+        extent = " for all sizes" if verdict.kernel.parameters and not is_tied else ""
+        if _is_of_one_file(verdict):
+            return ("legal", "good"), f", proved{extent}: no race"
         if verdict.schedule is None:
             return ("legal", "good"), f", proved{extent}: the results are the same"
         return ("legal", "good"), f", proved{extent}: same work, no dependence broken"

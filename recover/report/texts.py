@@ -30,7 +30,7 @@ def listings(
         places = witness.pragma, *witness.places
     elif witness and kernel:
         names, places = _statements_of(witness, kernel), [witness.location]
-    lines = dict(kernel.origin.surroundings.lines) if kernel and kernel.origin else {}
+    lines = dict(kernel.origin.lines) if kernel and kernel.origin else {}
     ours = {lines[name] for name in names if name in lines}
     theirs = {place.line for place in places if place and place.line and place.file == target.name}
     start = min(lines.values(), default=1)
@@ -39,7 +39,7 @@ def listings(
 
 def _statements_of(mismatch: Mismatch, kernel: Kernel) -> list[str]:
     """Its subject is an instance, or else an element, which the writers of its array answer for."""
-    if mismatch.reason != "differs":
+    if mismatch.reason in ("missing", "repeated"):
         return [mismatch.subject.partition("(")[0]]
     array = mismatch.subject.partition("[")[0]
     return [

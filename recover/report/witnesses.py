@@ -37,7 +37,7 @@ def add_legend(page: Page, kernel: Kernel, names: Iterable[str]) -> None:
     """What the statements of a witness are, for an author who has never seen their names."""
     if kernel.origin is None:
         return
-    file, lines = kernel.origin.text, dict(kernel.origin.surroundings.lines)
+    file, lines = kernel.origin.text, dict(kernel.origin.lines)
     texts = {c.statement: c.text for c in kernel.computations}
     heads = {s.whole: f"{s.whole}({', '.join(s.iterators)})" for s in kernel.schedule}
     page.gap()
@@ -61,7 +61,7 @@ def add_mismatch(page: Page, mismatch: Mismatch, kernel: Kernel) -> None:
         page.add((f"when {spelled_sizes(mismatch.parameters)}", "faint"), indent=2)
     page.gap()
     add_place(page, mismatch.location, 2)
-    if mismatch.reason != "differs":
+    if mismatch.reason in ("missing", "repeated"):
         add_legend(page, kernel, [mismatch.subject.partition("(")[0]])
     if not mismatch.formulas:
         return

@@ -1,0 +1,285 @@
+"""Two programs: a verdict for each function, and for its SCoPs the pairs that scripts are about."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from itertools import chain, product
+
+from recover.api import notations
+from recover.api.inputs import ProgramFile, as_allowed, named
+from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
+from recover.check.functions import conjunction, has_concurrency
+from recover.check.verdict import Answer, Proved, Refuted, Unknown
+from recover.equivalence.functions import files
+from recover.equivalence.functions.files import Comparison, Decided
+from recover.equivalence.functions.preconditions import read_preconditions, sizes_of
+from recover.equivalence.functions.restriction import numbering, renumbered, restricted
+from recover.equivalence.kernels import kernel_of
+from recover.equivalence.pair import Pair, match, pair_of
+from recover.ir import walk
+from recover.ir.nodes import Module, Region, Splitting
+from recover.poly.flat import FlatSchedule
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.reading import ReadOptions, Scop
+from recover.support.clock import unlimited
+from recover.support.errors import InputError, Location, UndecidedError
+from recover.support.phrases import listing
+
+_ELSEWHERE = Unknown(Doubt("other loops of this function are illegal"))
+
+
+class _Side:
+    """A file, lowered once."""
+
+    def __init__(self, file: ProgramFile) -> None:
+        self.file = file
+        notation, text = notations.prepared(*file)
+        self._reader = import_module(f"recover.frontends.{notation.name}.reader")
+        lowering = import_module(f"recover.frontends.{notation.name}.lowering")
+        self.module: Module = lowering.lower(text, file.options)
+
+    def kernels(self) -> list[str]:
+        names: list[str] = self._reader.kernel_names(self.module)
+        return names
+
+    def scops(self, function: str | None) -> tuple[Scop, ...]:
+        options = replace(self.file.options, function=function or None)
+        scops = notations.from_file(self._reader.scops_of(self.module, options), self.file.text)
+        return named([as_allowed(scop, options) for scop in scops], self.file.text)
+
+    @cached_property
+    def compile_error(self) -> Doubt | None:
+        if self.module.language != "c":
+            return None
+        from recover.frontends.c.settings import compile_error
+
+        return compile_error(self.module.text, self.file.options)
+
+    def need(self, name: str) -> str:
+        if name not in self.module.own:
+            cause = (
+                f"there is no function {name}; the file has {listing(self.module.own or ['none'])}"
+            )
+            raise InputError(cause, Location(self.file.text.name))
+        return name
+
+
+def judge(source: ProgramFile, target: ProgramFile | None, options: ReadOptions) -> list[Judged]:
+    """Without a target, the source's own parallel loops are checked, or two of its functions."""
+    name, _, other = (options.function or source.options.function or "").partition(",")
+    is_alone, target = target is None and not other, target or source
+    sides = [
+        side._replace(options=replace(side.options, function=own or None))
+        for side, own in ((source, name), (target, other or name))
+    ]
+    with notations.within_depth(target.text):
+        runs = []
+        for setting, ours, theirs in _settings(sides[0], sides[1]):
+            found = _judged(ours, theirs, name, other, options, is_alone)
+            failed = [each for each in found if not isinstance(each.answer, Proved)]
+            if failed and (setting or not runs):
+                note = (f"this is with {setting}; --cflags picks one setting",) if setting else ()
+                runs.insert(0, [each._replace(notes=each.notes + note) for each in found])
+                if any(isinstance(each.answer, Refuted) for each in failed):
+                    break
+            else:
+                runs.append(found)
+    return _merged(runs)
+
+
+def _settings(source: ProgramFile, target: ProgramFile) -> Iterator[tuple[str, _Side, _Side]]:
+    """Both files under each setting of the compiler's macros that either tests, with its flags."""
+    choices: list[list[tuple[str, ...]]] = []
+    for notation, text, options in ((*notations.prepared(*f), f.options) for f in (source, target)):
+        if notation.name == "c" and not options.cflags:
+            from recover.frontends.c.settings import settings
+
+            choices.append([each.cflags for each in settings(text, options)])
+    for flags in dict.fromkeys(tuple(sorted({*chain(*each)})) for each in product(*choices)):
+        ours, theirs = (
+            file._replace(options=replace(file.options, cflags=file.options.cflags or flags))
+            for file in (source, target)
+        )
+        side = _Side(ours)
+        yield " ".join(flags), side, side if theirs == ours else _Side(theirs)
+
+
+def _merged(runs: list[list[Judged]]) -> list[Judged]:
+    """A proof under one setting takes on the assumptions of all."""
+    first, *others = runs
+    if not others or not all(isinstance(each.answer, Proved) for each in first):
+        return first
+    answers = [each.answer for run in others for each in run]
+    return [each.with_answer(conjunction([each.answer, *answers])) for each in first]
+
+
+def _judged(
+    source: _Side, target: _Side, name: str, other: str, options: ReadOptions, is_alone: bool
+) -> list[Judged]:
+    modules, kernels = (source.module, target.module), source.kernels()
+    scopes = [sizes_of(source.module.functions[own]) for own in source.module.own if options.assume]
+    preconditions = read_preconditions(options.assume, scopes)
+    comparison = Comparison(*modules, options.reassociate, preconditions)
+    if options.scop is not None:
+        return [*_narrowed(source, target, comparison, name, other)]
+    pairs = files.paired(*modules, kernels)
+    if name:
+        entries = files.entry_points(target.module)
+        only = entries[0] if len(entries) == 1 and entries[0] not in source.module.own else None
+        same = name if name in target.module.own else only
+        pairs, kernels = {source.need(name): target.need(other) if other else same}, [name]
+    if is_alone:
+        reached = files.reachable(source.module, pairs)
+        kernels = [each for each in reached if has_concurrency(source.module.functions[each])]
+        if not (pairs := {each: each for each in kernels}):
+            cause = (
+                "a target is missing: this file holds only one side, and no parallel loop to check"
+            )
+            raise InputError(cause, Location(source.file.text.name))
+    elif not pairs:
+        raise InputError(
+            "there is no function, and no '#pragma scop'", Location(source.file.text.name)
+        )
+    roots = [comparison.decided(*pair) for pair in pairs.items()]
+    is_meant = is_alone or not kernels[1:] or all(_is_marked(source.module, k) for k in kernels)
+    shown, unchanged = files.reported(roots, kernels if is_meant else ())
+    if not shown:
+        shown, unchanged = files.reported(roots, [*kernels, *(() if kernels else pairs)])
+    extra = [
+        each
+        for each in files.entry_points(target.module)
+        if each not in (*source.module.own, *pairs.values())
+    ]
+    notes = (
+        (f"left out the target's {listing(extra)}, which the source lacks",)
+        if extra and not name
+        else ()
+    )
+    found = []
+    for each in shown or roots:
+        scops: tuple[Scop, ...] = ()
+        with suppress(InputError, UndecidedError), unlimited():
+            scops = source.scops(each.name)
+        if shown[1:] or source.module.language != "c":
+            scops = named([replace(scop, name=each.name) for scop in scops], source.file.text)
+        subject = Subject(each.name, "" if is_alone else each.target, unchanged=tuple(unchanged))
+        found.append(_with_pairs(each, subject, scops, (source, target), notes))
+    return found
+
+
+def _is_marked(module: Module, name: str) -> bool:
+    regions = (n for n in walk.statements(module.functions[name].body) if isinstance(n, Region))
+    return module.language != "c" or any(each.splitting is Splitting.NEVER for each in regions)
+
+
+def _narrowed(
+    source: _Side, target: _Side, comparison: Comparison, name: str, other: str
+) -> Iterator[Judged]:
+    from recover.equivalence.scops import paired
+
+    ours = source.scops(name)
+    functions = {scop.origin.function for scop in ours if scop.origin}
+    is_there = len(functions) == 1 and functions <= {*target.module.own}
+    theirs = target.scops(other or (min(functions) if is_there else None))
+    for pair in paired(ours, theirs, source.file.options, Location(target.file.text.name)):
+        (own, first), (partner, second) = (
+            _position(*each) for each in zip(pair, (ours, theirs), strict=True)
+        )
+        decided = comparison.decided(own, partner, (first, second))
+        subject = Subject(own, partner, scop=pair[0].name or str(source.file.options.scop))
+        yield _with_pairs(decided, subject, pair[:1], (source, target), ())
+
+
+def _position(scop: Scop, scops: tuple[Scop, ...]) -> tuple[str, int]:
+    """Its function, and its place among the SCoPs of that."""
+    assert scop.origin
+    function = scop.origin.function
+    siblings = [each for each in scops if each.origin and each.origin.function == function]
+    return function, next(k for k, each in enumerate(siblings) if each is scop)
+
+
+def _with_pairs(
+    decided: Decided,
+    subject: Subject,
+    scops: tuple[Scop, ...],
+    sides: tuple[_Side, _Side],
+    notes: tuple[str, ...],
+) -> Judged:
+    answer, (source, target) = decided.finding.answer, sides
+    if isinstance(answer, Proved) and (failure := target.compile_error):
+        # An excerpt may lack declarations, and is then compared as it stands.
+        own = source.compile_error if subject.target else None
+        answer = answer if own and own.cause == failure.cause else Unknown(failure)
+    notes += decided.finding.notes
+    with unlimited():  # The verdict may have used up the time.
+        parts = [*_parts(decided, answer, scops, target)]
+    if isinstance(answer, Refuted):
+        answer = next(part.answer for part in parts if isinstance(part.answer, Refuted))
+    parts = [replace(p, notes=p.notes + notes) if isinstance(p, Pair) else p for p in parts]
+    return Judged(subject, answer, tuple(parts), notes)
+
+
+def _parts(
+    decided: Decided, answer: Answer, scops: tuple[Scop, ...], target: _Side
+) -> Iterator[Pair | Unpaired]:
+    finding, place = decided.finding, Location(target.file.text.name)
+    faulty = finding.faulty and finding.faulty.scop
+    read = [(model.scop, proposal) for model, proposal in finding.proposals]
+    scops = scops or tuple(replace(scop, name=decided.name) for scop, _ in read)
+    if isinstance(answer, Refuted):
+        named_ones = ((s, renumbered(answer, numbering(faulty, s) or {})) for s in scops if faulty)
+        blamed, own = next(((s, own) for s, own in named_ones if own), (None, None))
+        if blamed is None or own is None:
+            yield unpaired(
+                kernel_of(each) if (each := faulty or next(iter(scops), None)) else None,
+                answer,
+                place,
+            )
+            return
+        if answer.mismatch:
+            yield unpaired(kernel_of(blamed), own, place)
+            return
+    for scop in scops:
+        if isinstance(answer, Refuted):
+            assert own
+            yield _part(scop, own if scop is blamed else _ELSEWHERE, decided, len(scops), target)
+        else:
+            yield _part(scop, answer, decided, len(scops), target)
+    if not scops:
+        yield unpaired(None, answer, place)
+
+
+def _part(
+    scop: Scop, answer: Answer, decided: Decided, count: int, target: _Side
+) -> Pair | Unpaired:
+    with suppress(InputError, UndecidedError):
+        if decided.is_same:
+            kernel = kernel_of(scop)
+            return Pair(
+                kernel,
+                kernel.schedule,
+                FlatSchedule.of(kernel.schedule),
+                kernel.notes,
+                answer=answer,
+            )
+        if count == 1 and (labelled := _labelled(target, decided.target)):
+            with suppress(InputError, UndecidedError):
+                return replace(match(scop, labelled), answer=answer)
+        proposals = decided.finding.proposals
+        for model, proposal in proposals if len(proposals) >= count else ():
+            if (owns := numbering(model.scop, scop)) is not None:
+                if (proposal := restricted(proposal, owns, scop)).schedule:
+                    return pair_of(scop, proposal, answer)
+    notes = tuple(note for _, proposal in decided.finding.proposals for note in proposal.notes)
+    return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes)
+
+
+def _labelled(target: _Side, function: str) -> Scop | None:
+    """recover's own MLIR says which schedule it has, to the last entry."""
+    if target.module.language == "mlir" and "recover.schedule" in target.file.text.content:
+        with suppress(InputError):
+            first, *others = target.scops(function)
+            return first if first.origin and first.origin.labels_instances and not others else None
+    return None

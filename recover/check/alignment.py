@@ -1,0 +1,164 @@
+"""Two functions, cut into pairs of SCoPs that obligations 1 and 2 hold of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from recover.check import skeletons
+from recover.check.context import Context, context_of
+from recover.check.correspondence import Correspondence
+from recover.check.pairs import Program, ScopPair
+from recover.check.skeletons import Skeleton, SkeletonError, place_of, skeleton_of
+from recover.ir import build, nodes as ir, walk
+from recover.ir.congruence import Congruence, is_local
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Model, Outline, Scope
+from recover.ir.nodes import Var
+
+_STRAY = "the other file has nothing like this code around the loops; --scop compares them alone"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How two functions are to be lined up. None of it is trusted."""
+
+    scopes: tuple[Scope, Scope] = (Scope.AS_WRITTEN, Scope.AS_WRITTEN)
+    variables: Mapping[Var, Var] = field(default_factory=dict)
+    """The source's local for some of the target's."""
+    guesses: Mapping[str, str] = field(default_factory=dict)
+    """The source's name for some of a SCoP's, where variables go by name."""
+    only: tuple[int, int] | None = None
+    """The positions of two SCoPs, if the verdict is on them alone."""
+    fixes_sizes: bool = False
+    """Whether named sizes have the values that the source gives them, and not any."""
+    counts: frozenset[str] = frozenset()
+    """The parameters that are assumed not to be negative."""
+
+
+class Part(NamedTuple):
+    both: Correspondence
+    context: Context
+    pair: ScopPair
+
+
+class Alignment(NamedTuple):
+    target: Outline
+    parts: list[Part]
+    congruence: Congruence
+    skeleton: Skeleton | None
+    """The target's, unless the verdict leaves it out."""
+
+
+def goes_by_name(source: Program, target: Program) -> bool:
+    """Between languages there are no positions to go by, and a bare region has no arguments."""
+    is_bare = bool(source.function.name) != bool(target.function.name)
+    return is_bare or source.module.language != target.module.language
+
+
+def align(
+    source: Program,
+    target: Program,
+    reading: Reading,
+    shared: Mapping[Var, Var],
+    may_reassociate: bool,
+) -> Alignment:
+    """`shared` has the variables that outlive calls and are paired already."""
+    ours, theirs = outline(*source, reading.scopes[0]), outline(*target, reading.scopes[1])
+    congruence, skeleton = Congruence(shared, skeletons=True), None
+    if not goes_by_name(source, target):
+        skeletons.pair_signatures(ours.function, theirs.function, congruence)
+    if reading.only:
+        congruence.pairs_locals = False
+        models = ours.models[reading.only[0]], theirs.models[reading.only[1]]
+        pairs = [Correspondence(*models, congruence, reading.guesses, is_narrowed=True)]
+    else:
+        skeletons.need_sequential(skeleton := skeleton_of(theirs))
+        paired = _by_name if goes_by_name(source, target) else _by_variable
+        pairs = paired(ours, theirs, reading, congruence)
+    parts = []
+    for both in pairs:
+        is_c = source.module.language == "c"
+        context = context_of(both, reading.counts, reading.fixes_sizes, is_c)
+        sides = (
+            replace(scop, context=context.domain, may_reassociate=may_reassociate)
+            for scop in (both.source.scop, both.scop)
+        )
+        pair = ScopPair(next(sides), next(sides), both.dead, context.domain, may_reassociate)
+        parts.append(Part(both, context, pair))
+    return Alignment(theirs, parts, congruence, skeleton)
+
+
+def _by_variable(
+    source: Outline, target: Outline, reading: Reading, congruence: Congruence
+) -> list[Correspondence]:
+    sides = skeleton_of(source, is_source=True), skeleton_of(target)
+    skeletons.pair_skeletons(*sides, congruence)
+    for other, own in reading.variables.items():
+        is_alike = own.type == other.type or isinstance(own.type, ir.Array | ir.Record)
+        if is_local(own) and is_local(other) and is_alike:
+            congruence.pair(own, other)
+    congruence.pairs_locals = False
+    skeletons.need_lifetimes(sides, source.models, congruence.variables)
+    pairs = [
+        Correspondence(own, other, congruence)
+        for own, other in zip(source.models, target.models, strict=True)
+    ]
+    for both in pairs:
+        both.need_same_exits()
+    return pairs
+
+
+def _by_name(
+    source: Outline, target: Outline, reading: Reading, congruence: Congruence
+) -> list[Correspondence]:
+    """Each side is one SCoP. Before it, it may set locals that are arguments on the other side."""
+    (own_head, own, own_tail), (head, other, tail) = map(_around_scop, (source, target))
+    congruence.pairs_locals = False
+    both = Correspondence(own, other, congruence, reading.guesses)
+    congruence.variables.update(both.partners)
+    unset = {
+        var for pair in congruence.variables.items() if all(map(is_local, pair)) for var in pair
+    }
+    for node in own_head:
+        if not isinstance(node, ir.Assume | ir.Evaluate) and not _sets_local(node, unset):
+            raise SkeletonError(_STRAY, node, None)
+    for node in head:
+        if not _sets_local(node, unset) or any(map(_may_trap, walk.expressions((node,)))):
+            raise SkeletonError(_STRAY, None, node)
+    results = source.function.results, target.function.results
+    if all(results):
+        if len(results[0]) != len(results[1]) or not all(map(congruence.pair, *results)):
+            raise skeletons.unlike("the result", place_of(target.function))
+        skeletons.pair_skeletons(Skeleton(own_tail, {}), Skeleton(tail, {}), congruence)
+        both.need_same_exits()
+        return [both]
+    for node in (*own_tail, *tail):  # What one side returns, the other leaves in an argument.
+        match node:
+            case ir.Assign(place, ir.Read(Var()) | ir.Const()) if place in (
+                *results[0],
+                *results[1],
+            ):
+                pass
+            case _:
+                raise SkeletonError(_STRAY, node, node)
+    return [both]
+
+
+def _around_scop(side: Outline) -> tuple[ir.Body, Model, ir.Body]:
+    body = tuple(node for node in skeleton_of(side).body if not isinstance(node, ir.Declare))
+    places = [k for k, node in enumerate(body) if isinstance(node, ir.Region)]
+    if len(places) != 1 or side.models[1:]:
+        stray = next((node for node in body if not isinstance(node, ir.Region | ir.Assign)), None)
+        raise SkeletonError(_STRAY, stray, stray or next(reversed(body), None))
+    return body[: places[0]], side.models[0], body[places[0] + 1 :]
+
+
+def _sets_local(node: ir.Stmt, excepted: set[Var]) -> bool:
+    var = walk.root(node.place) if isinstance(node, ir.Assign) else None
+    return var is not None and is_local(var) and var not in excepted
+
+
+def _may_trap(value: ir.Expr) -> bool:
+    if isinstance(value, ir.Op):
+        return value.operator in ("/", "%", "floord", "ceild") and build.is_integer(value.type)
+    return isinstance(value, ir.Read) and not isinstance(value.place, Var)

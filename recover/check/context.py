@@ -1,0 +1,119 @@
+"""Obligation 1: the assumptions and preconditions can be met, with the source's loops running."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.check.correspondence import Correspondence, variables_of
+from recover.check.footprints import declared_cells, footprint, image, touches
+from recover.check.skeletons import place_of
+from recover.ir import walk
+from recover.ir.extract.model import Model
+from recover.ir.nodes import Assume, Const
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop.assumptions import Assumption, of_condition, of_values
+from recover.poly.scop.mismatch import Sizes, UnmatchedError, spelled_sizes
+from recover.poly.workspace import Workspace, domain_of, nearest_point
+
+
+class Context(NamedTuple):
+    """The parameters for which a pair of SCoPs is checked, and those among them of the file."""
+
+    domain: Domain
+    at_named_sizes: Domain
+    assumptions: tuple[Assumption, ...]
+
+
+def context_of(
+    both: Correspondence, counts: frozenset[str], fixes_sizes: bool, is_c: bool
+) -> Context:
+    """The parameters at which the source is defined, both models are true, and no count is < 0.
+
+    A named size has any value, unless the certificate `fixes_sizes`.
+    """
+    source, target, workspace = both.source, both.target, both.workspace
+    named = variables_of(source.scop).named_sizes
+    given = [
+        (both.names[name], int(value.value))
+        for name, value in target.parameters.items()
+        if isinstance(value, Const) and name in both.names
+        if not isinstance(source.parameters[both.names[name]], Const)
+    ]
+    fixed = [*given, *(named if fixes_sizes else ())]
+    condition = Domain.of(*(Constraint(Row.atom(n)) for n in source.parameters if n in counts))
+    needed, facts = (own.substitute(both.values) for own in (target.condition, target.facts))
+    assertion = next(
+        (n for n in walk.statements(target.region.body) if isinstance(n, Assume)), None
+    )
+    with workspace.query("whether the assumptions can be met"):
+        defined = parameters(workspace, source.facts) & parameters(workspace, source.in_rows())
+        for own in (source.condition, condition, _at(fixed)):
+            defined &= parameters(workspace, own)
+        for overruns in _overruns(source, workspace, is_c):
+            defined -= overruns
+        is_implied = defined <= parameters(workspace, needed)
+        defined &= parameters(workspace, needed)
+        # Without an assertion of its own, the target has only facts that its code ensures.
+        if assertion and not (failing := defined - parameters(workspace, facts)).is_empty():
+            sizes = example(failing)
+            cause = f"the target asserts what the source does not, as when {spelled_sizes(sizes)}"
+            raise UnmatchedError(cause, place_of(assertion), (sizes,))
+        defined = (defined & parameters(workspace, facts)).coalesce()
+        _need_iterations(source, workspace, defined, parameters(workspace, _at(named)))
+        domain = domain_of(isl.Set.from_params(defined))
+    theirs = (
+        each
+        for each in target.scop.assumptions
+        if each.kind != "no-overlap" and not (is_implied and _states(each, target.condition))
+    )
+    assumed = of_condition(condition, "as the target is wrong for a negative count")
+    assumptions = (*of_values(fixed), *assumed, *source.scop.assumptions, *theirs)
+    return Context(domain, domain & _at(named), assumptions)
+
+
+def parameters(workspace: Workspace, domain: Domain) -> isl.Set:
+    return workspace.set("", (), domain).params()
+
+
+def example(points: isl.Set) -> Sizes:
+    """Small parameters at which a set has a point."""
+    return tuple(nearest_point(isl.Set.from_params(points.params()), {})[0].items())
+
+
+def _at(values: list[tuple[str, int]] | Sizes) -> Domain:
+    return Domain.of(*(Constraint(Row.atom(name) - value, True) for name, value in values))
+
+
+def _states(assumption: Assumption, condition: Domain) -> bool:
+    names = set(assumption.names)
+    return assumption.kind == "condition" and bool(names) and names <= set(condition.atoms())
+
+
+def _overruns(source: Model, workspace: Workspace, is_c: bool) -> Iterator[isl.Set]:
+    """The parameters at which the source is sure to leave an array whose extents are real."""
+    sure = [touch for touch in touches(source) if touch.is_certain]
+    for array in source.scop.arrays:
+        is_real = not (is_c and source.arrays[array.name].is_behind_pointer)
+        if is_real and any(extent is not None for extent in array.extents):
+            yield (footprint(workspace, array, sure) - declared_cells(workspace, array)).params()
+
+
+def _need_iterations(source: Model, workspace: Workspace, defined: isl.Set, named: isl.Set) -> None:
+    """Nothing is proved of loops that could run, if they cannot under the assumptions."""
+    statements = source.scop.stages[-1].flat.statements
+    could_run = False
+    for s in (s for s in statements if s.iterators):
+        running = (
+            image(workspace, len(s.iterators or ()), (), s.domain or EVERYWHERE).params() & named
+        )
+        if not running.is_disjoint(defined):
+            return
+        could_run = could_run or not running.is_empty()
+    if could_run or defined.is_disjoint(named):
+        cause = (
+            "wherever these loops run, they leave an array or one of its rows, or a precondition"
+            " or an assumption fails; a proof would say nothing of them"
+        )
+        raise UnmatchedError(cause, statements[0].location)

@@ -1,0 +1,196 @@
+"""Obligation 2, for a pair of SCoPs: each name means the same on both sides."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from recover.check.renaming import renamed, renamed_rows
+from recover.check.skeletons import place_of, unlike
+from recover.ir.congruence import Congruence, is_local
+from recover.ir.extract.model import Memory, Model
+from recover.ir.nodes import Const, Storage, Var
+from recover.poly.row import Row
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.kernel import accesses_of
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.poly.scop.reading import Scop
+from recover.poly.scop.variables import Variables
+from recover.poly.workspace import Workspace
+from recover.support.names import fresh
+from recover.support.phrases import listing
+
+_WHOLE = ((), ("*",))
+
+
+@dataclass
+class Correspondence:
+    """The source's name for each of the target's, or else one that the source does not have.
+
+    Names are paired if their variables are. With `guesses`, any others are paired by those or by
+    their spelling, which is an assumption.
+    """
+
+    source: Model
+    target: Model
+    congruence: Congruence
+    guesses: Mapping[str, str] | None = None
+    is_narrowed: bool = False
+    """Whether the verdict is on these two SCoPs alone."""
+    names: dict[str, str] = field(default_factory=dict, init=False)
+    values: dict[int | str, Row] = field(default_factory=dict, init=False)
+    """The target's parameters, in the source's terms."""
+    _guessed: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        for name in self.target.parameters:
+            self._pair_parameter(name)
+        for name, memory in self.target.arrays.items():
+            self._pair_array(name, memory)
+
+    @cached_property
+    def scop(self) -> Scop:
+        """The target, in the source's names."""
+        return renamed(self.target.scop, self.names, self.values)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        theirs = (self.names[name] for name in self.target.parameters if name in self.names)
+        return Workspace(tuple(dict.fromkeys((*self.source.parameters, *theirs))))
+
+    @cached_property
+    def memories(self) -> dict[str, Memory]:
+        """The target's, in the source's names."""
+        return {self.names[name]: memory for name, memory in self.target.arrays.items()}
+
+    @property
+    def partners(self) -> dict[Var, Var]:
+        """The source's variable for each of the target's that is paired, if only by its name."""
+        owns = {name: var for var, name in self.source.names.items()}
+        owns.update((name, m.root) for name, m in self.source.arrays.items() if m.path in _WHOLE)
+        others = {name: var for var, name in self.target.names.items()}
+        others.update((name, m.root) for name, m in self.target.arrays.items() if m.path in _WHOLE)
+        named = {others[a]: owns[b] for a, b in self.names.items() if a in others and b in owns}
+        return named | self.congruence.variables
+
+    @property
+    def assumptions(self) -> Iterator[Assumption]:
+        if self._guessed:
+            pairs = listing(f"{name} is {self.names[name]}" for name in self._guessed)
+            yield Assumption("same-work", tuple(self._guessed), f"the target's {pairs}")
+        if self.guesses is not None:
+            yield Assumption("same-work", (), "variables of one name start with the same values")
+
+    @cached_property
+    def dead(self) -> frozenset[str]:
+        """What is written, and live on neither side. A local of C may be an argument in MLIR."""
+        own, other = variables_of(self.source.scop).dead, variables_of(self.scop).dead
+        live = (written(self.source.scop) - own) | (written(self.scop) - other)
+        if self.guesses is not None and not self.is_narrowed:
+            live -= {name for name in own if is_local(self.source.arrays[name].root)}
+        for model, memories in ((self.source, self.source.arrays), (self.target, self.memories)):
+            roots = {name: memories[name].root for name in memories.keys() - own - other}
+            live |= {name for name, root in roots.items() if root in model.live_out}
+        return (own | other) - live
+
+    def need_same_exits(self) -> None:
+        """The counters, indices and pointers that may be read later are left with equal values."""
+        partners = self.congruence.variables
+        owns = {own: other for other, own in partners.items()}
+        pairs = [(own, owns.get(own)) for own in self.source.exits]
+        for own, other in (*pairs, *((partners.get(other), other) for other in self.target.exits)):
+            var = other or own
+            assert var
+            if not (own and other) and not var.outlives_call:
+                continue
+            ours, theirs = (
+                own and self.source.exits.get(own),
+                other and self.target.exits.get(other),
+            )
+            if not self.congruence.holds(ours, theirs):
+                cause = (
+                    f"{var.name} may be read after the loops, and the two leave other values in it"
+                )
+                raise UnmatchedError(cause, place_of(self.target.region) or place_of(var))
+
+    def _pair_parameter(self, name: str) -> None:
+        value, owns = self.target.parameters[name], self.source.parameters
+        own: str | None = None
+        if isinstance(value, Const):
+            known = owns.get(name)
+            is_same = isinstance(known, Const) and known.value == value.value
+            is_given = self.guesses is not None and known and not isinstance(known, Const)
+            if not ((is_same or is_given) and self._is_free(name)):
+                self.values[name] = Row.number(int(value.value))
+                return
+            own = name
+        alike = (n for n in owns if self._is_free(n) and self.congruence.holds(owns[n], value))
+        self._give(name, own or next(alike, None) or self._guess(name, owns))
+        self.values[name] = Row.atom(self.names[name])
+
+    def _pair_array(self, name: str, memory: Memory) -> None:
+        owns, root = self.source.arrays, memory.root
+        self.congruence.clash = None
+        alike = (
+            n
+            for n, own in owns.items()
+            if own.path == memory.path and self.congruence.holds(own.root, root)
+        )
+        own = next(filter(self._is_free, alike), None)
+        if own is None and self.congruence.clash is root:
+            raise unlike(root.name, place_of(root))
+        if own is None and (own := self._guess(name, owns)):
+            is_hidden = is_local(root) and not is_local(owns[own].root) and not self.is_narrowed
+            if is_hidden and own in written(self.source.scop):
+                own = None
+        if own and not self._has_shape(own, name):
+            if not (is_local(root) and name in variables_of(self.target.scop).dead):
+                raise unlike(name, place_of(root))
+            own = None
+        self._give(name, own)
+
+    def _has_shape(self, own: str, name: str) -> bool:
+        """Whether equal subscripts give the same element. A local's rows may have any length."""
+        ours, theirs = (
+            next(array for array in model.scop.arrays if array.name == wanted)
+            for model, wanted in ((self.source, own), (self.target, name))
+        )
+        first, second = self.source.arrays[own], self.target.arrays[name]
+        if ours.element != theirs.element or len(ours.extents) != len(theirs.extents):
+            return False
+        rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)
+        if self.congruence.variables.get(second.root) is not first.root:
+            known = [(a, b) for a, b in zip(*rows, strict=True) if a and b]
+            return all(a == b for a, b in known if a.is_number and b.is_number)
+        if first.offsets != renamed_rows(second.offsets, self.values):
+            return False
+        if is_local(second.root) and not (
+            second.is_behind_pointer or first.is_flat or second.is_flat
+        ):
+            return True
+        if first.has_loose_rows != second.has_loose_rows or rows[0] != rows[1]:
+            return False
+        return None not in rows[0] or self.congruence.holds(first.root.type, second.root.type)
+
+    def _guess(self, name: str, owns: Mapping[str, object]) -> str | None:
+        own = None if self.guesses is None else self.guesses.get(name, name)
+        return own if own in owns and own and self._is_free(own) else None
+
+    def _is_free(self, own: str) -> bool:
+        return own not in self.names.values()
+
+    def _give(self, name: str, own: str | None) -> None:
+        if own and own != name and self.guesses and self.guesses.get(name) == own:
+            memory = self.target.arrays.get(name)
+            if not (memory and memory.root.storage is Storage.TEMPORARY):
+                self._guessed.append(name)
+        taken = {*self.source.parameters, *self.source.arrays, *self.names.values()}
+        self.names[name] = own or fresh(name, taken)
+
+
+def variables_of(scop: Scop) -> Variables:
+    assert scop.variables is not None
+    return scop.variables
+
+
+def written(scop: Scop) -> set[str]:
+    return {access.array for access in accesses_of(scop.computations) if access.is_write}

@@ -1,0 +1,74 @@
+"""Footprints: the elements of an array that a SCoP touches, and those that its declaration has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.check.renaming import Values, renamed_access
+from recover.ir.extract.model import Model
+from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop.kernel import Access, Array
+from recover.poly.workspace import Workspace
+from recover.support.errors import Span
+
+
+class Touch(NamedTuple):
+    """An access, at the instances `domain` of a statement or a probe within `depth` loops."""
+
+    access: Access
+    depth: int
+    domain: Domain
+    is_certain: bool
+    is_probe: bool
+    span: Span | None
+
+    def renamed(self, names: dict[str, str], values: Values) -> "Touch":
+        access = renamed_access(self.access, values, names)
+        return self._replace(access=access, domain=self.domain.substitute(values))
+
+    def cells(self, workspace: Workspace) -> isl.Set:
+        """{ subscripts(i) : i ∈ domain ∧ guard(i) }, where one that data gives may be any."""
+        subscripts = self.access.subscripts
+        known = [row for row in subscripts if row is not None]
+        cells = image(workspace, self.depth, known, self.domain & self.access.guard)
+        for k in (k for k, row in enumerate(subscripts) if row is None):
+            cells = cells.insert_dims(isl.dim_type.set, k, 1)
+        return cells
+
+
+def image(workspace: Workspace, depth: int, rows: Sequence[Row], domain: Domain) -> isl.Set:
+    return workspace.map("", [f"_v{k}" for k in range(depth)], rows, domain).range()
+
+
+def touches(model: Model) -> Iterator[Touch]:
+    flat = {s.name: s for s in model.scop.stages[-1].flat.statements}
+    for computation in model.scop.computations:
+        s = flat[computation.statement]
+        uses = model.statements[s.name].uses
+        sure = {(use.array, use.subscripts, use.guard) for use in uses if use.is_certain}
+        for a in computation.accesses or ():
+            is_certain = a.is_exact and (a.array, a.subscripts, a.guard) in sure
+            yield Touch(
+                a, len(s.iterators or ()), s.domain or EVERYWHERE, is_certain, False, s.span
+            )
+    for probe in model.probes:
+        for a in probe.accesses:
+            yield Touch(
+                a, probe.depth, probe.domain, probe.is_certain and a.is_exact, True, probe.span
+            )
+
+
+def footprint(workspace: Workspace, array: Array, some: Iterable[Touch]) -> isl.Set:
+    nothing = workspace.set("", [f"_v{k}" for k in range(len(array.extents))], NOWHERE)
+    cells = (touch.cells(workspace) for touch in some if touch.access.array == array.name)
+    return reduce(isl.Set.union, cells, nothing)
+
+
+def declared_cells(workspace: Workspace, array: Array) -> isl.Set:
+    """{ e : 0 ≤ e_k < extent_k for each extent that is known }"""
+    known = [(Row.atom(k), extent) for k, extent in enumerate(array.extents) if extent is not None]
+    bounds = (Constraint(row) for index, extent in known for row in (index, extent - index - 1))
+    return workspace.set("", [f"_v{k}" for k in range(len(array.extents))], Domain.of(*bounds))

@@ -1,0 +1,253 @@
+"""Translation validation of whole functions. The obligations are those of docs/soundness.md."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from recover.check.alignment import Alignment, Reading, align
+from recover.check.certificate import Certificate, InstanceMap
+from recover.check.context import context_of
+from recover.check.correspondence import Correspondence
+from recover.check.overflow import index_assumptions
+from recover.check.pairs import Program
+from recover.check.races import check_races
+from recover.check.safety import Safety
+from recover.check.scops import check_scops
+from recover.check.skeletons import is_concurrent, need_sequential, skeleton_of
+from recover.check.verdict import Answer, Proved, Unknown
+from recover.ir import nodes as ir, walk
+from recover.ir.congruence import Congruence
+from recover.ir.extract.detect import outline
+from recover.ir.nodes import Function, Var
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.support.errors import InputError, UndecidedError
+
+_URGENCY = ("condition", "no-wrap", "pure", "value", "no-overlap")
+
+
+class FunctionCertificate(NamedTuple):
+    """A reading, and a certificate for each pair of SCoPs that it gives.
+
+    Without `scops`, the claim is that the functions are the same. `stated` are the preconditions
+    that the user has added to the source.
+    """
+
+    reading: Reading
+    scops: tuple[Certificate, ...] | None = None
+    stated: tuple[Assumption, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnknownScop(Unknown):
+    """Obligation 3, 4 or 5 fails for the SCoPs at this position."""
+
+    position: int
+
+
+@dataclass
+class Lemmas:
+    """What `check` has proved so far of the functions that two files have under one name."""
+
+    proved: dict[str, Proved] = field(default_factory=dict)
+    variables: dict[Var, Var] = field(default_factory=dict)
+    """Those that outlive calls. All functions must pair them alike."""
+
+
+def check(
+    source: Program,
+    target: Program,
+    certificate: FunctionCertificate,
+    lemmas: Lemmas,
+    may_reassociate: bool = False,
+) -> Answer:
+    """Proved only if, for all inputs x:
+
+    defined(source, x) ∧ assumptions(x) ⟹ defined(target, x) ∧ target(x) = source(x)
+    """
+    reading, found = certificate.reading, list[Answer]()
+    try:
+        if certificate.scops is None:
+            congruence = Congruence(lemmas.variables)
+            if not are_same(source.function, target.function, congruence):
+                raise UnmatchedError(f"{target.function.name} is not the same as in the source")
+            found.append(check_parallelism(target, reading))
+            calls = list(walk.statements(target.function.body))
+        else:
+            alignment = align(source, target, reading, lemmas.variables, may_reassociate)  # 1, 2
+            congruence, calls = (
+                alignment.congruence,
+                alignment.skeleton.nodes if alignment.skeleton else [],
+            )
+            if len(certificate.scops) != len(alignment.parts):
+                raise UnmatchedError("the certificate is for other SCoPs")
+            for k, own in enumerate(certificate.scops):
+                found.append(_placed(check_scops(alignment.parts[k].pair, own), k))  # 3, 4, 5
+                if not isinstance(found[-1], Proved):
+                    return found[-1]
+            risks = _risks(source, target, alignment, certificate.scops)  # 6
+            licences = _licences(alignment.target.function, may_reassociate)
+            found.append(Proved((*certificate.stated, *risks, *licences)))
+        found.append(Proved(tuple(_callees(source, target, calls, lemmas, congruence))))  # 2
+    except (InputError, UndecidedError) as error:
+        return unknown(error)
+    if isinstance(answer := conjunction(found), Proved) and not reading.only:
+        lemmas.variables.update((a, b) for a, b in congruence.variables.items() if a.outlives_call)
+        if source.function.name == target.function.name:
+            lemmas.proved[source.function.name] = answer
+    return answer
+
+
+def check_parallelism(program: Program, reading: Reading) -> Answer:
+    """Obligation 5 alone: no concurrent loop of this function has a race."""
+    if not has_concurrency(program.function):
+        return Proved()
+    found: list[Answer] = []
+    try:
+        whole = outline(*program, reading.scopes[1])
+        need_sequential(skeleton_of(whole))
+        for k, model in enumerate(whole.models):
+            if any(map(is_concurrent, walk.statements(model.body))):
+                itself = Congruence({var: var for var in walk.variables(whole.function.body)})
+                both = Correspondence(model, model, itself)
+                is_c = program.module.language == "c"
+                context = context_of(both, frozenset(), reading.fixes_sizes, is_c)
+                # Its own clauses say what the author allows to be reassociated.
+                races = check_races(model.scop, context.domain, may_reassociate=True)
+                found += Proved(context.assumptions), _placed(races, k)
+    except (InputError, UndecidedError) as error:
+        return unknown(error)
+    return conjunction(found)
+
+
+def _placed(answer: Answer, position: int) -> Answer:
+    return UnknownScop(**vars(answer), position=position) if isinstance(answer, Unknown) else answer
+
+
+def conjunction(answers: Iterable[Answer]) -> Answer:
+    """The first that is no proof, or else one proof, with its most urgent assumptions first."""
+    assumptions: list[Assumption] = []
+    for answer in answers:
+        if not isinstance(answer, Proved):
+            return answer
+        assumptions += answer.assumptions
+    ranks = {kind: k for k, kind in enumerate(_URGENCY)}
+    ordered = sorted(dict.fromkeys(assumptions), key=lambda a: ranks.get(a.kind, len(ranks)))
+    return Proved(tuple(ordered))
+
+
+def unknown(error: InputError | UndecidedError) -> Unknown:
+    return Unknown(
+        Doubt(error.cause, error.location),
+        suspects=error.suspects if isinstance(error, UnmatchedError) else (),
+        is_past_limit=isinstance(error, UndecidedError),
+    )
+
+
+def are_same(source: Function, target: Function, congruence: Congruence) -> bool:
+    """Congruence. A licence does not say what it is for, so with one the texts must be equal."""
+    ours, theirs = (
+        (
+            each.arguments,
+            each.results,
+            each.body,
+            target.licences and [licence.condition for licence in each.licences],
+            target.licences
+            and each.span
+            and each.span.text.content[each.span.start : each.span.end],
+        )
+        for each in (source, target)
+    )
+    return congruence.holds(ours, theirs)
+
+
+def has_concurrency(function: Function) -> bool:
+    return any(map(is_concurrent, walk.statements(function.body)))
+
+
+def _risks(
+    source: Program, target: Program, alignment: Alignment, certificates: tuple[Certificate, ...]
+) -> Iterator[Assumption]:
+    for doubt in alignment.target.risks:
+        raise UnmatchedError(*doubt)
+    in_c = source.module.language == "c", target.module.language == "c"
+    for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
+        yield from (*context.assumptions, *both.assumptions)
+        yield from Safety(both, context, in_c, isinstance(certificate, InstanceMap)).assumptions()
+        yield from index_assumptions(both, context)
+    # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.
+    others = (
+        (n for n in alignment.skeleton.nodes if _may_touch_memory(n)) if alignment.skeleton else ()
+    )
+    if alignment.parts[1:] or any(others):
+        for other, own in alignment.congruence.variables.items():
+            if other.is_restrict and not own.is_restrict:
+                message = f"{own.name} overlaps nothing else that is used, as 'restrict' promises"
+                yield Assumption("no-overlap", (own.name,), message)
+
+
+def _may_touch_memory(node: ir.Stmt) -> bool:
+    places = (
+        v.place for v in walk.subexpressions(*walk.own_expressions(node)) if isinstance(v, ir.Read)
+    )
+    roots = map(walk.root, (*places, *([node.place] if isinstance(node, ir.Assign) else [])))
+    return isinstance(node, ir.Call | ir.Opaque) or any(
+        not var or var.outlives_call for var in roots
+    )
+
+
+def _licences(target: Function, may_reassociate: bool) -> Iterator[Assumption]:
+    for licence in target.licences:
+        if not licence.reassociates:
+            yield Assumption("condition", (), licence.condition)
+        elif may_reassociate:
+            yield Assumption("reassociation", (), "the compiler may reassociate the target's reals")
+        else:
+            cause = "this lets the compiler reorder operations on reals, which needs --reassociate"
+            raise UnmatchedError(cause, licence.span and licence.span.locate())
+
+
+def _callees(
+    source: Program, target: Program, nodes: list[ir.Stmt], lemmas: Lemmas, congruence: Congruence
+) -> Iterator[Assumption]:
+    """Each function that congruent code calls is in neither file, or the same, or proved."""
+    ours, theirs = source.module.functions, target.module.functions
+    seen = {target.function.name} & {source.function.name}
+    for node in nodes:  # It grows by the statements of callees.
+        for name in walk.callees((node,)) if isinstance(node, ir.Call | ir.Opaque) else ():
+            if proof := lemmas.proved.get(name):
+                if _shares_pointer(node) and any(a.kind == "no-overlap" for a in proof.assumptions):
+                    cause = f"{name} is proved only for arrays that do not overlap, and these may"
+                    raise UnmatchedError(cause, node.span and node.span.locate())
+                yield from (a._replace(message=f"in {name}, {a}") for a in proof.assumptions)
+            elif name not in seen and (name in ours or name in theirs):
+                seen.add(name)
+                callee = Congruence(
+                    {a: b for a, b in congruence.variables.items() if a.outlives_call}
+                )
+                is_paired = (
+                    name in ours and name in theirs and are_same(ours[name], theirs[name], callee)
+                )
+                if not is_paired or has_concurrency(theirs[name]):
+                    cause = f"this calls {name}, which is neither the same in both files nor proved"
+                    raise UnmatchedError(cause, node.span and node.span.locate())
+                congruence.variables.update(
+                    (a, b) for a, b in callee.variables.items() if a.outlives_call
+                )
+                nodes += walk.statements(theirs[name].body)
+
+
+def _shares_pointer(node: ir.Stmt) -> bool:
+    """Whether two arguments of a call are derived from one variable's memory."""
+    pointers = (each for each in walk.own_expressions(node) if isinstance(each.type, ir.Pointer))
+    bases = [
+        var
+        for pointer in pointers
+        for var in walk.variables(pointer)
+        if isinstance(var.type, ir.Pointer | ir.Array) and not _holds_fields(var.type)
+    ]
+    return len(set(bases)) < len(bases)
+
+
+def _holds_fields(type_: ir.Pointer | ir.Array) -> bool:
+    return isinstance(type_, ir.Pointer) and isinstance(type_.target, ir.Record)

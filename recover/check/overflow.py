@@ -1,0 +1,120 @@
+"""Obligation 6, for index arithmetic: the models take it for exact, so it must not overflow."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import islpy as isl
+
+from recover.check.context import Context
+from recover.check.correspondence import Correspondence
+from recover.ir import build, ranges, walk
+from recover.ir.extract.model import Model
+from recover.ir.nodes import Deref, Element, Expr, For, Member, Op, Read, Var
+from recover.ir.printer import as_c, quoted
+from recover.ir.ranges import Site
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.mismatch import UnmatchedError, spelled_sizes
+from recover.poly.workspace import extent, nearest_point
+
+_SMALL = 8
+_Bounds = Mapping[str, tuple[int | None, int | None]]
+
+
+def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assumption]:
+    """What neither intervals nor the source's own arithmetic rule out, each by one example."""
+    workspace = both.workspace
+    with workspace.query("how large the sizes can be"):
+        points = workspace.set("", (), context.at_named_sizes)
+        small = nearest_point(points, dict.fromkeys(workspace.parameters, _SMALL))[0]
+        points = points.move_dims(isl.dim_type.set, 0, isl.dim_type.param, 0, len(small))
+        bounds = {name: extent(points, k) for k, name in enumerate(small)}
+    ours, theirs = _sites(both.source, bounds, {}), _sites(both.target, bounds, both.names)
+    is_new = _Computed(both, ours).lacks
+    sample = _sites(both.target, {name: (k, k) for name, k in small.items()}, both.names)
+    if value := next((s.value for s in sample if _is_undefined(s) and is_new(s)), None):
+        sizes = tuple(small.items())
+        when = f" already when {spelled_sizes(sizes)}" if sizes else ""
+        cause = f"{_quoted(value)} may overflow{when}; give it a wider type"
+        raise UnmatchedError(cause, value.span and value.span.locate(), (sizes,))
+    if value := next((s.value for s in theirs if _pointer(s.value) and is_new(s)), None):
+        message = f"{_quoted(value)} can be read even where the source does not read it"
+        yield Assumption("condition", (), message)
+    value = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
+    if value := value or _wrapping(both.target, theirs) or _wrapping(both.source, ours):
+        message = f"index arithmetic such as {_quoted(value)} does not overflow"
+        yield Assumption("no-wrap", (), message)
+
+
+class _Computed:
+    """What the source computes, with each counter named after its loop's head."""
+
+    def __init__(self, both: Correspondence, sites: list[Site]) -> None:
+        self._both, self._sites = both, sites
+        self._heads: dict[str, str] = {}
+
+    def lacks(self, site: Site) -> bool:
+        """Whether the source may not compute the same value wherever the target does."""
+        text, guards = _key(site, self._theirs)
+        return not any(own == text and within <= guards for own, within in self._ours)
+
+    @cached_property
+    def _ours(self) -> set[tuple[str, frozenset[str]]]:
+        names = self._names(self._both.source, {})
+        return {_key(s, names) for s in self._sites if s.may_overflow or _pointer(s.value)}
+
+    @cached_property
+    def _theirs(self) -> dict[Var, str]:
+        return self._names(self._both.target, self._both.congruence.variables)
+
+    def _names(self, model: Model, partners: Mapping[Var, Var]) -> dict[Var, str]:
+        names = {var: f"v{id(partners.get(var, var))}" for var in walk.variables(model.body)}
+        for loop in walk.statements(model.body):
+            if isinstance(loop, For):
+                names[loop.counter] = "counter"
+                parts = as_c(loop.first, names), as_c(loop.test, names), loop.step
+                head = f"{loop.counter.type} {parts}"
+                names[loop.counter] = self._heads.setdefault(head, f"c{len(self._heads)}")
+        return names
+
+
+def _key(site: Site, names: Mapping[Var, str]) -> tuple[str, frozenset[str]]:
+    """A load goes by the pointer that it needs."""
+    guards = (names[g.counter] if isinstance(g, For) else as_c(g, names) for g in site.guards)
+    value = _pointer(site.value) or site.value
+    return f"{as_c(value.type, names)}: {as_c(value, names)}", frozenset(guards)
+
+
+def _sites(model: Model, bounds: _Bounds, names: Mapping[str, str]) -> list[Site]:
+    reads = (v for v in walk.subexpressions(*model.parameters.values()) if isinstance(v, Read))
+    known = {read.place: ranges.type_range(read) for read in reads if build.is_integer(read.type)}
+    for name, value in model.parameters.items():
+        if isinstance(value, Read) and value.place in known:
+            (least, most), (low, high) = known[value.place], bounds[names.get(name, name)]
+            least = least if low is None else max(low, least)
+            known[value.place] = least, most if high is None else min(high, most)
+    return list(ranges.sites(model.body, known))
+
+
+def _pointer(value: Expr) -> Expr | None:
+    place = value.place if isinstance(value, Read) else None
+    while isinstance(place, Member | Element):
+        place = place.record if isinstance(place, Member) else place.array
+    return place.pointer if isinstance(place, Deref) else None
+
+
+def _is_undefined(site: Site) -> bool:
+    value = site.value
+    is_signed = isinstance(value, Op) and not value.wraps and ranges.type_range(value)[0] < 0
+    return site.may_overflow and is_signed
+
+
+def _wrapping(model: Model, sites: list[Site]) -> Expr | None:
+    if not model.unwrapped:
+        return None
+    safe = {s.value for s in sites} - {s.value for s in sites if s.may_overflow}
+    return next((value for value in model.unwrapped if value not in safe), None)
+
+
+def _quoted(value: Expr) -> str:
+    return quoted(replace(value, alias=None))

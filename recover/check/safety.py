@@ -1,0 +1,204 @@
+"""Obligation 6: the target adds no trap, no overflow, and no access outside an object.
+
+What only the target risks either stops the proof, or is returned as an assumption.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import islpy as isl
+
+from recover.check.context import Context, example, parameters
+from recover.check.correspondence import Correspondence, written
+from recover.check.footprints import Touch, declared_cells, footprint, image, touches
+from recover.ir.congruence import is_local
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import ZERO, Row
+from recover.poly.scop import body as bodies
+from recover.poly.scop.assumptions import Assumption, of_condition
+from recover.poly.scop.body import Expression, Index, Literal, Load, Operation
+from recover.poly.scop.kernel import Array, accesses_of, no_overlap
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.support.errors import Span
+
+
+class Safety:
+    """If the two run the `same_instances`, their statements touch and divide the same.
+
+    `in_c` tells for each side whether it is C, where a pointer's first extent is only a promise.
+    """
+
+    def __init__(
+        self, both: Correspondence, context: Context, in_c: tuple[bool, bool], same_instances: bool
+    ) -> None:
+        self._both, self._workspace, self._context = both, both.workspace, context.domain
+        self._in_c, self._same_instances = in_c, same_instances
+        self._owns = {array.name: array for array in both.source.scop.arrays}
+
+    def assumptions(self) -> list[Assumption]:
+        with self._workspace.query("whether the target stays within its arrays"):
+            self._need_no_traps()
+            arrays = self._both.scop.arrays
+            found = [each for array in arrays for each in self._accesses(array)]
+            return [*found, *self._extents(), *self._overlaps()]
+
+    @cached_property
+    def _ours(self) -> list[Touch]:
+        return list(touches(self._both.source))
+
+    @cached_property
+    def _theirs(self) -> list[Touch]:
+        return list(touches(self._both.target))
+
+    def _accesses(self, array: Array) -> Iterator[Assumption]:
+        """touched(target) ⊆ real extents ∪ surely touched(source), and likewise for its stores."""
+        both, workspace, name = self._both, self._workspace, array.name
+        memory, own = both.memories[name], self._owns.get(name)
+        if memory.is_flat:  # That its rows hold is among the model's conditions.
+            array = replace(array, extents=(None,) * len(array.extents))
+        is_real = not (self._in_c[1] and memory.is_behind_pointer)
+        is_private = is_local(memory.root) and not memory.is_behind_pointer
+        ours = own.extents if own else ()
+        is_as_large = own is not None and (
+            not is_real
+            or all(a == b or b is None for a, b in zip(ours, array.extents, strict=True))
+        )
+        is_checked = self._same_instances and is_as_large
+        some = [
+            touch.renamed(both.names, both.values)
+            for touch in self._theirs
+            if both.names[touch.access.array] == name and (touch.is_probe or not is_checked)
+        ]
+        if not some or (is_private and not array.extents):
+            return
+        declared = declared_cells(workspace, array)
+        shared = [touch for touch in self._ours if is_as_large and touch.access.array == name]
+        possible = footprint(workspace, array, shared)
+        readable = footprint(workspace, array, (touch for touch in shared if touch.is_certain))
+        stores = (touch for touch in shared if touch.is_certain and touch.access.is_write)
+        writable = footprint(workspace, array, stores)
+        if is_real and (None not in array.extents or (self._same_instances and own)):
+            readable |= declared if None not in array.extents else possible & declared
+        # An array that is given may well be longer than an extent of 0 says.
+        sizes = parameters(workspace, self._context)
+        checked = sizes if is_real else sizes & declared.params()
+        for touch in some:
+            cells = touch.cells(workspace).intersect_params(sizes)
+            if not (outside := (cells - declared - possible).intersect_params(checked)).is_empty():
+                raise _stop(f"this may reach outside {memory.root.name}", touch.span, outside)
+            if self._same_instances and own and not touch.is_probe:
+                continue
+            if not cells <= readable:
+                message = f"{name} also has the elements that only the target may touch"
+                yield Assumption("condition", (name,), message)
+            elif touch.access.is_write and not is_private and not cells <= writable:
+                message = (
+                    f"the target may also store to elements of {name} that the source only reads"
+                )
+                yield Assumption("condition", (name,), message)
+
+    def _need_no_traps(self) -> None:
+        """What a probe divides, looks up or asserts, the source is sure to as well.
+
+        Operands are equal if their rows are, and they load nothing that either side writes.
+        """
+        both, workspace = self._both, self._workspace
+        changing = written(both.source.scop) | written(both.scop)
+        for probe in both.target.probes:
+            value = bodies.substituted(probe.value, both.values, both.names)
+            where = probe.domain.substitute(both.values) & self._context
+            for term in (
+                [value] if probe.is_assertion else filter(_may_trap, bodies.nodes_of(value))
+            ):
+                shape, rows = _shape(term)
+                fatal = where if probe.is_assertion else where & _where_trapping(term)
+                risky = image(workspace, probe.depth, rows, fatal)
+                if changing.isdisjoint(
+                    n.array for n in bodies.nodes_of(term) if isinstance(n, Load)
+                ):
+                    for own, is_assertion, depth, domain in self._sure_terms():
+                        if is_assertion == probe.is_assertion and _shape(own)[0] == shape:
+                            risky -= image(workspace, depth, _shape(own)[1], domain)
+                if not risky.is_empty():
+                    fault = "divide by 0, or read outside an array,"
+                    cause = f"this may {'fail' if probe.is_assertion else fault} where the source does not"
+                    raise _stop(cause, probe.span, risky)
+
+    def _sure_terms(self) -> Iterator[tuple[Expression, bool, int, Domain]]:
+        """Each with whether it is asserted, and the depth and the domain of its instances."""
+        source = self._both.source
+        for probe in (probe for probe in source.probes if probe.is_certain):
+            if probe.is_assertion:
+                yield probe.value, True, probe.depth, probe.domain
+            yield from ((t, False, probe.depth, probe.domain) for t in _evaluated(probe.value))
+        flat = {s.name: s for s in source.scop.stages[-1].flat.statements}
+        for computation in source.scop.computations:
+            s, parts = flat[computation.statement], computation.body or computation.sketch or ()
+            for term in (term for part in parts for term in _evaluated(part)):
+                yield term, False, len(s.iterators or ()), s.domain or EVERYWHERE
+
+    def _extents(self) -> Iterator[Assumption]:
+        """C leaves an array undefined whose variable extent is not positive."""
+        both, workspace = self._both, self._workspace
+        ours = (row for own in self._owns.values() for row in own.extents if row and self._in_c[0])
+        known = parameters(workspace, self._context & Domain.of(*(Constraint(r - 1) for r in ours)))
+        for array in both.scop.arrays if self._in_c[1] else ():
+            memory = both.memories[array.name]
+            if is_local(memory.root) and not memory.is_behind_pointer and not memory.is_flat:
+                needed = Domain.of(*(Constraint(row - 1) for row in array.extents if row))
+                if not known <= parameters(workspace, needed):
+                    yield from of_condition(needed, f"as the target declares {memory.root.name} so")
+
+    def _overlaps(self) -> tuple[Assumption, ...]:
+        """The source's assumption covers what the source itself reads and writes."""
+        both = self._both
+        seen = {name: m for name, m in both.memories.items() if m.is_behind_pointer or m.is_exposed}
+        ours = {(a.array, a.is_write) for a in accesses_of(both.source.scop.computations)}
+        theirs = {(a.array, a.is_write) for a in accesses_of(both.scop.computations)}
+        if all(name not in seen or (name, True) in ours for name, _ in theirs - ours):
+            return ()
+        memories = {**both.memories, **both.source.arrays}
+        return no_overlap(
+            (*both.source.scop.computations, *both.scop.computations),
+            pointers=[name for name, memory in memories.items() if memory.is_open],
+            exposed=[name for name, memory in memories.items() if memory.is_exposed],
+        )
+
+
+def _stop(cause: str, span: Span | None, points: isl.Set) -> UnmatchedError:
+    return UnmatchedError(cause, span and span.locate(), (example(points),))
+
+
+def _may_trap(term: Expression) -> bool:
+    match term:
+        case Operation(operator="/" | "%", operands=(_, divisor)):
+            is_safe = isinstance(divisor, Literal) and divisor.value not in (0, -1)
+            return not is_safe and term.type not in ("float", "double", "long double")
+    return isinstance(term, Load) and bool(term.computed)
+
+
+def _where_trapping(term: Expression) -> Domain:
+    if isinstance(term, Operation) and isinstance(divisor := term.operands[1], Index):
+        return Domain.of(Constraint(divisor.row + 1), Constraint(-divisor.row))
+    return EVERYWHERE
+
+
+def _shape(term: Expression) -> tuple[Expression, list[Row]]:
+    """The term less its rows, and those."""
+    rows: list[Row] = []
+
+    def taken(row: Row) -> Row:
+        rows.append(row)
+        return ZERO
+
+    return bodies.with_rows(term, taken), rows
+
+
+def _evaluated(term: Expression) -> Iterator[Expression]:
+    """The parts that may trap and are evaluated whatever the data."""
+    is_lazy = isinstance(term, Operation) and term.operator in ("?:", "&&", "||")
+    for operand in bodies.operands_of(term)[: 1 if is_lazy else None]:
+        yield from _evaluated(operand)
+    if _may_trap(term):
+        yield term

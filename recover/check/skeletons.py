@@ -1,0 +1,163 @@
+"""Obligation 2, around the SCoPs: the signatures agree, and the skeletons are congruent.
+
+Two congruent skeletons take the same path and do the same, as long as paired variables that are
+live on both sides hold equal values. The obligations on each pair of SCoPs keep that so.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from recover.ir import nodes as ir, walk
+from recover.ir.congruence import Congruence, is_local
+from recover.ir.extract.model import Model, Outline
+from recover.ir.nodes import Body, Function, Stmt, Var
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.support.errors import Location
+
+
+class SkeletonError(UnmatchedError):
+    """The code around the SCoPs stops the proof, at these statements of the two sides."""
+
+    def __init__(self, cause: str, source: Stmt | None, target: Stmt | None) -> None:
+        super().__init__(cause, place_of(target) or place_of(source))
+        self.nodes = source, target
+
+
+class Skeleton(NamedTuple):
+    """A function outside its SCoPs, less the scopes and declarations that nothing there can tell."""
+
+    body: Body
+    depths: Mapping[Var, int]
+    """How many of the skeleton's loops each local is declared in."""
+
+    @property
+    def nodes(self) -> list[Stmt]:
+        return list(walk.statements(_hollow(self.body)))
+
+
+def place_of(node: Stmt | Function | Var | None) -> Location | None:
+    return node.span.locate() if node and node.span else None
+
+
+def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
+    """The source's loops are taken to run in order, which is one way in which they may."""
+    hollow = _hollow(outline.function.body)
+    # Where storage begins and ends shows only through an address, or in a variable extent.
+    seen = {var for value in walk.expressions(hollow) for var in walk.variables(value)}
+    tied = walk.addressed(hollow) | {var for var in seen if isinstance(var.type, ir.Array)}
+    tied.update(outline.function.results)
+    depths: dict[Var, int] = {}
+
+    def plain(body: Body, depth: int) -> Iterator[Stmt]:
+        for k, node in enumerate(body):
+            if isinstance(node, ir.Declare | ir.Region):
+                declared = (n.var for n in walk.statements((node,)) if isinstance(n, ir.Declare))
+                depths.update(dict.fromkeys(declared, depth))
+            match node:
+                case ir.Region():
+                    yield node
+                case ir.Declare(var) if var not in tied:
+                    pass
+                case ir.Free(var) if var not in tied and _ends_unused(var, body, k):
+                    pass
+                case ir.Written(inner):
+                    yield from plain(inner, depth)
+                case ir.Block(inner):
+                    kept = tuple(plain(inner, depth))
+                    is_scope = any(isinstance(each, ir.Declare) for each in kept)
+                    yield from [replace(node, body=kept)] if is_scope else kept
+                case ir.Loop():
+                    mode = None if is_source else node.concurrency
+                    loop = replace(node, unroll=1, concurrency=mode)
+                    yield walk.with_bodies(loop, lambda inner: tuple(plain(inner, depth + 1)))
+                case _:
+                    yield walk.with_bodies(node, lambda inner: tuple(plain(inner, depth)))
+
+    body = tuple(plain(outline.function.body, 0))
+    return Skeleton(body[:-1] if body and isinstance(body[-1], ir.Return) else body, depths)
+
+
+def _hollow(body: Body) -> Body:
+    """The statements with nothing in their regions."""
+    return tuple(
+        replace(node, body=()) if isinstance(node, ir.Region) else walk.with_bodies(node, _hollow)
+        for node in body
+    )
+
+
+def _ends_unused(var: Var, body: Body, position: int) -> bool:
+    """Whether the `Free` at this position is in the body that declares it, and after all uses."""
+    before = (
+        n
+        for node in body[:position]
+        for n in (node.body if isinstance(node, ir.Region) else [node])
+    )
+    is_own = any(isinstance(node, ir.Declare) and node.var is var for node in before)
+    return is_own and var not in walk.variables(body[position + 1 :])
+
+
+def is_concurrent(node: Stmt) -> bool:
+    if isinstance(node, ir.Loop):
+        return node.concurrency is not None
+    return isinstance(node, ir.Together) or (isinstance(node, ir.Opaque) and node.is_concurrent)
+
+
+def need_sequential(skeleton: Skeleton) -> None:
+    """Races are ruled out only within SCoPs."""
+    if node := next(filter(is_concurrent, skeleton.nodes), None):
+        cause = "this parallel code is not within loops that can be read as a SCoP"
+        raise SkeletonError(node.cause if isinstance(node, ir.Opaque) else cause, None, node)
+
+
+def pair_signatures(source: Function, target: Function, congruence: Congruence) -> None:
+    """Arguments and results go by position and type. A flat pointer may stand for rows."""
+    for kind, ours, theirs in (
+        ("arguments", source.arguments, target.arguments),
+        ("results", source.results, target.results),
+    ):
+        if len(ours) != len(theirs):
+            cause = f"{target.name} has other {kind} than the source's {source.name}"
+            raise UnmatchedError(cause, place_of(target))
+        for own, other in zip(ours, theirs, strict=True):
+            types = (_without_rows(var.type) for var in (own, other))
+            is_alike = congruence.pair(own, other) and congruence.holds(*types)
+            if not is_alike or own.is_volatile != other.is_volatile:
+                name = other.name if kind == "arguments" else f"the result of {target.name}"
+                raise unlike(name, place_of(other) or place_of(target))
+
+
+def unlike(name: str, place: Location | None) -> UnmatchedError:
+    return UnmatchedError(f"{name} has another type, shape or definition here", place)
+
+
+def _without_rows(type_: ir.Type) -> ir.Type:
+    if not isinstance(type_, ir.Pointer):
+        return type_
+    element = type_.target
+    while isinstance(element, ir.Array):
+        element = element.element
+    return ir.Pointer(element)
+
+
+def pair_skeletons(source: Skeleton, target: Skeleton, congruence: Congruence) -> None:
+    if (found := congruence.divergence(source.body, target.body)) is None:
+        return
+    if var := congruence.clash:
+        raise unlike(var.name, place_of(var) or place_of(found.target))
+    cause = "the code around the loops is not the source's, and cannot be read along with them"
+    raise SkeletonError(cause, *found)
+
+
+def need_lifetimes(
+    skeletons: tuple[Skeleton, Skeleton], models: list[Model], variables: Mapping[Var, Var]
+) -> None:
+    """A local of the target must not be declared anew where the source's keeps its value."""
+    source, target = skeletons
+    carried = {var for model in models for var in model.live_out}
+    carried.update(walk.variables(_hollow(source.body)))
+    for other, own in variables.items():
+        is_shorter = target.depths.get(other, 0) > source.depths.get(own, 0)
+        if is_local(other) and is_shorter and own in carried:
+            cause = f"{other.name} is new in each iteration here, but the source's may keep a value"
+            raise UnmatchedError(cause, place_of(other))

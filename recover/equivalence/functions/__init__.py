@@ -1,0 +1,1 @@
+"""The search for a verdict on whole functions. It only proposes: `check.functions` decides."""

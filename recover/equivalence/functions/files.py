@@ -1,0 +1,173 @@
+"""The functions of two files: which is which, and which of them need a verdict of their own."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from recover.check.alignment import Reading
+from recover.check.functions import (
+    FunctionCertificate,
+    Lemmas,
+    are_same,
+    check,
+    has_concurrency,
+    unknown,
+)
+from recover.check.pairs import Program
+from recover.check.verdict import Proved, Refuted, Unknown
+from recover.equivalence.functions.preconditions import Precondition, with_preconditions
+from recover.equivalence.functions.races import race_free
+from recover.equivalence.functions.search import Finding, Search
+from recover.ir import walk
+from recover.ir.congruence import Congruence
+from recover.ir.nodes import Module
+from recover.poly.scop.assumptions import Doubt
+from recover.support.errors import InputError, Location, UndecidedError
+from recover.support.phrases import listing
+
+
+class Decided(NamedTuple):
+    """What was found of a function of the source, and of the `target`'s that stands for it."""
+
+    name: str
+    target: str
+    finding: Finding
+    is_same: bool = False
+    callees: tuple["Decided", ...] = ()
+    """Those that a proof rests on, or whose failure stands for this function's."""
+
+    @property
+    def is_proved(self) -> bool:
+        return isinstance(self.finding.answer, Proved)
+
+
+def entry_points(module: Module) -> list[str]:
+    """The exported functions but for `main`, or else those that no other but `main` calls."""
+    names = [name for name in module.own if name != "main"]
+    exported = [name for name in names if module.functions[name].is_exported]
+    if exported or not names:
+        return exported or [*module.own]
+    called = {callee for name in names for callee in walk.callees(module.functions[name].body)}
+    return [name for name in names if name not in called] or names
+
+
+def reachable(module: Module, names: Iterable[str]) -> list[str]:
+    found = list(names)
+    for name in found:
+        callees = walk.callees(module.functions[name].body)
+        found += (each for each in callees if each in module.functions and each not in found)
+    return found
+
+
+def paired(source: Module, target: Module, kernels: Sequence[str]) -> dict[str, str | None]:
+    """The target's function for each of the source's that no other pair covers."""
+    pairs: dict[str, str | None] = {}
+    ours, theirs = entry_points(source), entry_points(target)
+    if len(theirs) == 1 and theirs[0] not in source.own:
+        lacking = [names[0] for names in (ours, kernels) if len(names) == 1]
+        pairs = {name: theirs[0] for name in lacking[:1] if name not in target.own}
+    exported = [name for name in source.own if source.functions[name].is_exported]
+    pairs |= {name: name for name in exported if name in target.own}
+    covered = reachable(source, pairs)
+    for name in (*ours, *kernels, *source.own):
+        if name not in covered and name in target.own:
+            pairs[name] = name
+            covered = reachable(source, pairs)
+    exempt = covered if source.language != target.language else pairs
+    pairs |= {name: None for name in exported if name not in exempt and name != "main"}
+    pairs = pairs or dict.fromkeys(ours)
+    return {name: pairs[name] for name in source.own if name in pairs}
+
+
+class Comparison:
+    """Each function is decided once, when it is first asked for."""
+
+    def __init__(
+        self,
+        source: Module,
+        target: Module,
+        may_reassociate: bool,
+        preconditions: Sequence[Precondition],
+    ) -> None:
+        self._source, self._target = source, target
+        self._may_reassociate, self._preconditions = may_reassociate, preconditions
+        self._lemmas = Lemmas()
+        self._decided: dict[tuple[str, str], Decided | None] = {}
+
+    def decided(self, name: str, other: str | None, only: tuple[int, int] | None = None) -> Decided:
+        if other is None:
+            cause = (
+                f"the target has no function {name}, but {listing(self._target.own or ['none'])};"
+                " compare one pair alone with --function NAME, or --function SOURCE,TARGET"
+            )
+            return Decided(
+                name, "", Finding(Unknown(Doubt(cause, Location(self._target.text.name))))
+            )
+        if not (found := self._decided.get((name, other))):
+            self._decided[name, other] = None  # Recursion ends here.
+            try:
+                found = self._decide(name, other, Reading(only=only))
+            except (InputError, UndecidedError) as error:
+                found = Decided(name, other, Finding(unknown(error)))
+            self._decided[name, other] = found
+        return found
+
+    def _callees(self, names: Iterable[str]) -> tuple[Decided, ...]:
+        shared = (name for name in names if name in self._source.own and name in self._target.own)
+        return tuple(self.decided(n, n) for n in shared if self._decided.get((n, n), True))
+
+    def _decide(self, name: str, other: str, start: Reading) -> Decided:
+        own = Program(self._source, self._source.functions[name])
+        target = Program(self._target, self._target.functions[other])
+        function, stated = with_preconditions(own.function, self._preconditions)
+        is_same = not start.only and are_same(own.function, target.function, Congruence({}))
+        is_same = is_same and own.module.language == target.module.language
+        if is_same and not (stated and has_concurrency(function)):
+            callees = self._callees(walk.callees(function.body))
+            same = Decided(name, other, self._same(own, target), True, callees)
+            failed = [each for each in callees if not each.is_proved]
+            is_final = name == "main" or any(
+                self._source.functions[f.name].is_exported for f in failed
+            )
+            if same.is_proved or isinstance(same.finding.answer, Refuted) or (failed and is_final):
+                return same
+            if not callees and not walk.callees(function.body):
+                return same
+        used: list[Decided] = []
+        search = Search(
+            Program(self._source, function),
+            target,
+            self._lemmas,
+            lambda names: used.extend(self._callees(names)),
+            self._may_reassociate,
+            stated,
+        )
+        found = search.finding(start)
+        if isinstance(found.answer, Proved):
+            used = [each for each in used if each.is_proved]
+        elif is_same and isinstance(found.answer, Unknown) and not stated and failed:
+            return same
+        return Decided(
+            name, other, found, callees=tuple(used) if isinstance(found.answer, Proved) else ()
+        )
+
+    def _same(self, source: Program, target: Program) -> Finding:
+        """Congruent functions differ only by their callees, or by a race."""
+        if not has_concurrency(target.function):
+            return Finding(check(source, target, FunctionCertificate(Reading()), self._lemmas))
+        return race_free(source, target, self._lemmas)
+
+
+def reported(roots: Iterable[Decided], wanted: Sequence[str]) -> tuple[list[Decided], list[str]]:
+    """Those that get a verdict, as they changed, fail or are `wanted`; and the names of the rest."""
+    shown: dict[str, Decided] = {}
+    unchanged: dict[str, None] = {}
+    for each in (waiting := list(roots)):
+        waiting += (callee for callee in each.callees if all(callee is not w for w in waiting))
+        is_passed_on = not all(callee.is_proved for callee in each.callees)
+        if each.is_same and is_passed_on and isinstance(each.finding.answer, Unknown):
+            continue
+        if each.is_same and each.is_proved and each.name not in wanted:
+            unchanged[each.name] = None
+        else:
+            shown[each.name] = each
+    return [*shown.values()], [*unchanged]

@@ -1,0 +1,34 @@
+"""A verdict on a function that is the same on both sides, and has concurrent loops."""
+
+from recover.check.alignment import Reading
+from recover.check.functions import FunctionCertificate, Lemmas, UnknownScop, check
+from recover.check.pairs import Program
+from recover.check.skeletons import SkeletonError, need_sequential, skeleton_of
+from recover.check.verdict import Answer, Unknown
+from recover.equivalence.functions.blame import blamed
+from recover.equivalence.functions.search import Finding
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Scope
+
+
+def race_free(source: Program, target: Program, lemmas: Lemmas) -> Finding:
+    """By the first reading that has all those loops in SCoPs."""
+    answer: Answer
+    faulty = None
+    for scope in Scope:
+        whole = outline(*target, scope)
+        try:
+            need_sequential(skeleton_of(whole))
+        except SkeletonError as error:
+            answer = Unknown(blamed(error, whole, whole))
+            continue
+        for fixes_sizes in (False, True):
+            reading = Reading((scope, scope), fixes_sizes=fixes_sizes)
+            answer = check(source, target, FunctionCertificate(reading), lemmas)
+            if not isinstance(answer, Unknown):
+                return Finding(answer)
+        faulty = whole.models[answer.position] if isinstance(answer, UnknownScop) else None
+        break
+    from recover.equivalence.witnesses.search import refute_races
+
+    return Finding(refute_races(target, answer), faulty=faulty)

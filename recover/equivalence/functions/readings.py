@@ -1,0 +1,123 @@
+"""Ways to line up two functions: how much their SCoPs take in, and which variable is which."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from recover.check.alignment import Reading, goes_by_name
+from recover.check.correspondence import variables_of
+from recover.check.pairs import FunctionPair, Program
+from recover.check.skeletons import skeleton_of
+from recover.equivalence.renaming import array_renamings, parameter_renamings
+from recover.ir import walk
+from recover.ir.congruence import is_local
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Model, Outline, Scope
+from recover.ir.interpreter.machine import outside_variables, reached
+from recover.ir.nodes import Const, Declare, Function, Storage, Var
+
+_SCOPES = (
+    (Scope.AS_WRITTEN, Scope.AS_WRITTEN),
+    (Scope.AS_WRITTEN, Scope.INLINED),
+    (Scope.WHOLE, Scope.WHOLE),
+)
+_PARAMETER_GUESSES = 2
+
+
+def readings(source: Program, target: Program, start: Reading) -> Iterator[Reading]:
+    """The nearest to the text first, and each with named sizes at any value, then at the file's."""
+    seen = []
+    for scopes in _SCOPES[:1] if start.only else _SCOPES:
+        ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1])
+        if (shapes := (_shape(ours), _shape(theirs))) in seen:
+            continue
+        seen.append(shapes)
+        owns, others = ours.models, theirs.models
+        if start.only:
+            owns, others = [owns[start.only[0]]], [others[start.only[1]]]
+        variables, guesses = _locals(owns, others), [dict[str, str]()]
+        if goes_by_name(source, target) and owns and others:
+            guesses = [*_names(owns[0], others[0], ours.function, theirs.function)]
+        elif start.only:
+            guesses = [{others[0].names[b]: owns[0].names[a] for b, a in variables.items()}]
+        for names in guesses:
+            reading = replace(start, scopes=scopes, variables=variables, guesses=names)
+            yield reading
+            if any(variables_of(model.scop).named_sizes for model in owns):
+                yield replace(reading, fixes_sizes=True)
+
+
+def _shape(side: Outline) -> object:
+    around = [type(node) for node in skeleton_of(side).nodes if not isinstance(node, Declare)]
+    return around, [len(model.statements) for model in side.models]
+
+
+def _locals(owns: Sequence[Model], others: Sequence[Model]) -> dict[Var, Var]:
+    """By name, and any that are left by their type and first use."""
+
+    def used(models: Sequence[Model]) -> list[Var]:
+        roots = [memory.root for model in models for memory in model.arrays.values()]
+        roots += (v for m in models for size in m.parameters.values() for v in walk.variables(size))
+        return [*filter(is_local, dict.fromkeys(roots))]
+
+    free, pairs = used(owns), dict[Var, Var]()
+    for key in (
+        lambda var: var.name,
+        lambda var: (type(var.type), not walk.extents(var.type) and var.type),
+    ):
+        for other in (other for other in used(others) if other not in pairs):
+            if own := next((own for own in free if key(own) == key(other)), None):
+                pairs[other] = own
+                free.remove(own)
+    return pairs
+
+
+def _names(
+    own: Model, other: Model, source: Function, target: Function
+) -> Iterator[dict[str, str]]:
+    results = zip(source.results, target.results, strict=False)
+    given = {
+        other.names[b]: own.names[a] for a, b in results if a in own.names and b in other.names
+    }
+    sizes = [name for name, value in other.parameters.items() if not isinstance(value, Const)]
+    found: list[dict[str, str]] = []
+    for guess in islice(parameter_renamings([*own.parameters], sizes), _PARAMETER_GUESSES):
+        for names in array_renamings(own.scop, other.scop, given | guess):
+            if names not in found:
+                found.append(names)
+                yield names
+
+
+def run_pair(
+    source: Program, target: Program, paired: dict[Var, Var], may_reassociate: bool
+) -> FunctionPair:
+    """The two as they are to be run. Between languages, `paired` has what a reading has guessed."""
+    ours, theirs = (outside_variables(reached(*side)) for side in (source, target))
+    if goes_by_name(source, target):
+        named = {var.name.lstrip("%"): var for var in ours if var not in paired.values()}
+        variables = {var: own for var in theirs if (own := named.get(var.name.lstrip("%")))}
+        variables.update(paired)
+    else:
+        named = {var.name: var for var in ours if var.outlives_call}
+        variables = {
+            var: named[var.name] for var in theirs if var.outlives_call and var.name in named
+        }
+        if len(source.function.arguments) == len(target.function.arguments):
+            variables.update(zip(target.function.arguments, source.function.arguments, strict=True))
+    variables.update(zip(target.function.results, source.function.results, strict=False))
+    return FunctionPair(source, target, variables, may_reassociate)
+
+
+def alone(program: Program, model: Model) -> tuple[Program, dict[Var, Var]]:
+    """A function of one SCoP, and the argument that it has for each local that it is given."""
+    body, declared = model.region.body, {*model.declared}
+    given = [memory.root for memory in model.arrays.values()]
+    given += (var for size in model.parameters.values() for var in walk.variables(size))
+    new = {
+        var: replace(var, storage=Storage.ARGUMENT)
+        for var in given
+        if is_local(var) and var not in declared
+    }
+    arguments = (*program.function.arguments, *new.values())
+    body = walk.renamed(body, lambda var: new.get(var, var))
+    return Program(program.module, Function(program.function.name, arguments, (), body)), new

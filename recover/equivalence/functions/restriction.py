@@ -1,0 +1,67 @@
+"""What was found of a SCoP, in the statements that `apply` numbers in the source."""
+
+from dataclasses import replace
+
+from recover.check.verdict import Answer, Refuted
+from recover.equivalence.proposal import Proposal
+from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.poly.scop.reading import Scop
+
+
+def numbering(proved: Scop, numbered: Scop) -> dict[str, FlatStatement] | None:
+    """For the statements of a SCoP that may take in more code, those of `numbered` that they are."""
+
+    def key(s: FlatStatement) -> object:
+        return s.span and s.span[1:], len(s.iterators or ())
+
+    free, found = [*proved.stages[0].flat.statements], {}
+    for own in numbered.stages[0].flat.statements:
+        if (same := next((s for s in free if key(s) == key(own)), None)) is None:
+            return None
+        free.remove(same)
+        found[same.name] = own
+    return found
+
+
+def restricted(proposal: Proposal, owns: dict[str, FlatStatement], numbered: Scop) -> Proposal:
+    """The proposal with its schedule for these statements alone, or with none."""
+    if proposal.schedule is None:
+        return proposal
+    parameters = numbered.stages[0].flat.parameters
+    statements = tuple(
+        replace(s, name=own.name, iterators=own.iterators, domain=own.domain)
+        for s in proposal.schedule.statements
+        if (own := owns.get(s.name))
+    )
+    pieces = [piece for s in statements for piece in s.pieces]
+    atoms = {atom for p in pieces for part in (*p.rows, p.guard) for atom in part.atoms()}
+    if any(isinstance(atom, str) and atom not in parameters for atom in atoms):
+        return proposal._replace(schedule=None)
+    return proposal._replace(schedule=FlatSchedule(parameters, statements))
+
+
+def renumbered(answer: Answer, owns: dict[str, FlatStatement]) -> Answer | None:
+    """None if a witness names some other statement."""
+    if not isinstance(answer, Refuted):
+        return answer
+    violations = tuple(
+        replace(
+            v,
+            source=replace(v.source, statement=owns[v.source.statement].name),
+            sink=replace(v.sink, statement=owns[v.sink.statement].name),
+        )
+        for v in answer.violations
+        if {v.source.statement, v.sink.statement} <= owns.keys()
+    )
+    if (mismatch := answer.mismatch) and mismatch.reason in ("missing", "repeated"):
+        name, _, point = mismatch.subject.partition("(")
+        if name not in owns:
+            return None
+        subject = f"{owns[name].name}({point}"
+        message = mismatch.message.replace(mismatch.subject, subject)
+        mismatch = mismatch._replace(subject=subject, message=message)
+    return (
+        replace(answer, violations=violations, mismatch=mismatch)
+        if violations or mismatch
+        else None
+    )

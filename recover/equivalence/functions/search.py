@@ -1,0 +1,206 @@
+"""A proof or a witness for one pair of functions."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from recover.check.alignment import Alignment, Reading, align
+from recover.check.functions import FunctionCertificate, Lemmas, UnknownScop, check, unknown
+from recover.check.pairs import FunctionPair, Program
+from recover.check.skeletons import SkeletonError
+from recover.check.verdict import Answer, Proved, Refuted, Unknown
+from recover.equivalence.functions.blame import blamed
+from recover.equivalence.functions.readings import alone, readings, run_pair
+from recover.equivalence.kernels import kernel_of
+from recover.equivalence.programs import propose, propose_values
+from recover.equivalence.proposal import Proposal
+from recover.equivalence.trip_counts import trip_counts
+from recover.ir import walk
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Model
+from recover.poly.scop.assumptions import Assumption
+from recover.support import clock
+from recover.support.errors import InputError, UndecidedError
+
+_FOR_AN_EARLY_RUN = 2.0
+"""In seconds. Most wrong targets show at once, and a proof by values can take a minute."""
+
+
+class Finding(NamedTuple):
+    """`proposals` are for the source's SCoPs as they were read, and `faulty` has any violations."""
+
+    answer: Answer
+    proposals: tuple[tuple[Model, Proposal], ...] = ()
+    faulty: Model | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass
+class _Attempt:
+    reading: Reading
+    answer: Answer
+    alignment: Alignment | None = None
+    proposals: list[Proposal | Unknown] = field(default_factory=list)
+    faulty: int | None = None
+    """The pair of SCoPs whose own obligations fail."""
+
+    def finding(self, answer: Answer) -> Finding:
+        models = [part.both.source for part in self.alignment.parts] if self.alignment else []
+        pairs = zip(models, self.proposals, strict=False)
+        proposals = tuple((model, own) for model, own in pairs if isinstance(own, Proposal))
+        return Finding(answer, proposals, None if self.faulty is None else models[self.faulty])
+
+
+@dataclass
+class Search:
+    """`prove_callees` is called with the names of functions that a proof is about to rest on."""
+
+    source: Program
+    target: Program
+    lemmas: Lemmas
+    prove_callees: Callable[[Iterable[str]], object]
+    may_reassociate: bool
+    stated: tuple[Assumption, ...] = ()
+
+    def finding(self, start: Reading) -> Finding:
+        """Remainder loops often go wrong for a negative trip count, and there alone."""
+        found, attempts = self._finding(start)
+        witness = found.answer.candidate if isinstance(found.answer, Unknown) else found.answer
+        if not (isinstance(witness, Refuted) and witness.mismatch):
+            return found
+        negative = {name for name, value in witness.mismatch.parameters if value < 0}
+        with suppress(InputError, UndecidedError):  # The witness stands if this gets nowhere.
+            parts = next((each.alignment.parts for each in attempts if each.alignment), ())
+            kernels = (kernel_of(part.both.source.scop) for part in parts if negative)
+            counts = frozenset(name for kernel in kernels for name in trip_counts(kernel))
+            if negative & counts:
+                narrowed, _ = self._finding(replace(start, counts=counts))
+                if isinstance(narrowed.answer, Proved):
+                    is_shown = witness is found.answer
+                    return narrowed._replace(notes=(str(witness.mismatch),) if is_shown else ())
+        return found
+
+    def _finding(self, start: Reading) -> tuple[Finding, list[_Attempt]]:
+        """Maps of instances under each reading, then a short run, then values, then long runs."""
+        attempts: list[_Attempt] = []
+        for reading in readings(self.source, self.target, start):
+            attempts.append(attempt := self._attempt(reading))
+            if isinstance(attempt.answer, Proved):
+                return attempt.finding(attempt.answer), attempts
+        if any(each.faulty is not None for each in attempts):
+            with clock.allowance(_FOR_AN_EARLY_RUN):
+                found = self._run(attempts)
+            if isinstance(found.answer, Refuted):
+                return found, attempts
+        for attempt in [each for each in attempts if each.alignment]:
+            if again := self._by_values(attempt):
+                attempts.append(again)
+                if isinstance(again.answer, Proved):
+                    return again.finding(again.answer), attempts
+        return self._run(attempts), attempts
+
+    def _attempt(self, reading: Reading) -> _Attempt:
+        sides, shared = (self.source, self.target), self.lemmas.variables
+        try:
+            alignment = align(*sides, reading, shared, self.may_reassociate)
+        except SkeletonError as error:
+            outlines = (
+                outline(*side, own) for side, own in zip(sides, reading.scopes, strict=True)
+            )
+            return _Attempt(reading, Unknown(blamed(error, *outlines)))
+        except (InputError, UndecidedError) as error:
+            return _Attempt(reading, unknown(error))
+        proposals = [propose(part.pair, lambda: False) for part in alignment.parts]
+        return self._checked(reading, alignment, proposals)
+
+    def _by_values(self, attempt: _Attempt) -> _Attempt | None:
+        """With proofs by values in place of the maps that fail, one after the other."""
+        tried: set[int] = set()
+        while attempt.alignment and attempt.faulty is not None and attempt.faulty not in tried:
+            tried.add(attempt.faulty)
+            proposals = [*attempt.proposals]
+            if not (proposal := propose_values(attempt.alignment.parts[attempt.faulty].pair)):
+                return None
+            proposals[attempt.faulty] = proposal
+            attempt = self._checked(attempt.reading, attempt.alignment, proposals)
+        return attempt if tried else None
+
+    def _checked(
+        self, reading: Reading, alignment: Alignment, proposals: list[Proposal | Unknown]
+    ) -> _Attempt:
+        for k, proposal in enumerate(proposals):
+            if isinstance(proposal, Unknown):
+                return _Attempt(reading, proposal, alignment, proposals, k)
+        if alignment.skeleton:
+            self.prove_callees(walk.callees(tuple(alignment.skeleton.nodes)))
+        proposed = [own for own in proposals if isinstance(own, Proposal)]
+        certificate = FunctionCertificate(
+            reading, tuple(p.certificate for p in proposed), self.stated
+        )
+        answer, faulty = (
+            check(self.source, self.target, certificate, self.lemmas, self.may_reassociate),
+            None,
+        )
+        if isinstance(answer, UnknownScop):
+            answer, faulty = proposed[answer.position].explained(answer), answer.position
+        return _Attempt(reading, answer, alignment, proposals, faulty)
+
+    def _run(self, attempts: list[_Attempt]) -> Finding:
+        """A witness, or else the doubt of the attempt that got furthest."""
+        from recover.equivalence.witnesses.search import refute  # A proof needs no interpreter.
+
+        failed = [(each, each.answer) for each in attempts if isinstance(each.answer, Unknown)]
+        best, answer = max(failed, key=lambda each: _progress(*each, attempts))
+        best, candidate = next(
+            (
+                (each, own.candidate)
+                for each, own in failed
+                if own.candidate and _is_final(each, attempts)
+            ),
+            (best, None),
+        )
+        suspects = tuple(dict.fromkeys(sizes for _, own in failed for sizes in own.suspects))
+        if best.reading.only and not best.alignment:
+            return Finding(answer)
+        found = refute(self._pair(best), replace(answer, candidate=candidate, suspects=suspects))
+        if isinstance(found, Refuted) and best.reading.only and not _is_possible(found, best):
+            return best.finding(answer)
+        return best.finding(found)
+
+    def _pair(self, attempt: _Attempt) -> FunctionPair:
+        source, target, paired = self.source, self.target, {}
+        if attempt.alignment:
+            paired = dict(attempt.alignment.congruence.variables)
+        if attempt.alignment and attempt.reading.only:
+            both = attempt.alignment.parts[0].both
+            (source, ours), (target, theirs) = (
+                alone(source, both.source),
+                alone(target, both.target),
+            )
+            paired = {theirs.get(b, b): ours.get(a, a) for b, a in both.partners.items()}
+            return FunctionPair(source, target, paired, self.may_reassociate)
+        return run_pair(source, target, paired, self.may_reassociate)
+
+
+def _is_final(attempt: _Attempt, attempts: list[_Attempt]) -> bool:
+    """Whether no other reads the same at the file's sizes."""
+    fixed = replace(attempt.reading, fixes_sizes=True)
+    return attempt.reading.fixes_sizes or all(each.reading != fixed for each in attempts)
+
+
+def _progress(attempt: _Attempt, answer: Unknown, attempts: list[_Attempt]) -> tuple[object, ...]:
+    if not attempt.alignment:  # The widest reading says what it could not take in.
+        return 0, bool(answer.suspects), attempts.index(attempt)
+    has_values = all(isinstance(each, Proposal) for each in attempt.proposals)
+    return 1, attempt.faulty is None, _is_final(attempt, attempts), has_values
+
+
+def _is_possible(witness: Refuted, attempt: _Attempt) -> bool:
+    """Whether the code before a SCoP allows the sizes at which it was run alone."""
+    assert attempt.alignment
+    sizes = dict((witness.mismatch or witness.violations[0]).parameters)
+    context = attempt.alignment.parts[0].context.domain
+    return not sizes.keys() >= {
+        a for a in context.atoms() if isinstance(a, str)
+    } or context.contains((), sizes)
