@@ -16,10 +16,10 @@ from itertools import pairwise
 
 import recover
 from recover.api.inputs import load_kernels
-from recover.frontends.c import regions
+from recover.frontends.c.file_index import FileIndex
 from recover.frontends.c.math_functions import PURE
 from recover.frontends.c.preprocessor import Unit, preprocess
-from recover.frontends.c.syntax import Syntax
+from recover.frontends.c.source import Source
 from recover.frontends.c.tokens import KEYWORDS
 from recover.support.cleaning import cleaned
 from recover.system.files import read_text
@@ -27,13 +27,13 @@ from recover.system.files import read_text
 _JUMPS = {"break", "return", "goto", "switch"}
 
 
-def _loop_words(unit: Unit, function: regions.Function) -> list[str]:
-    syntax, words, at = Syntax(unit), [], function.body.start
-    while at < function.body.stop:
-        is_loop = unit.tokens[at].text in ("for", "while", "do")
-        end = syntax.statement_end(at) if is_loop else at + 1
-        words += syntax.words(range(at, end)) if regions.has_loop(unit, range(at, end)) else []
-        at = end
+def _loop_words(source: Source, body: range) -> list[str]:
+    words, at = [], body.start
+    while at < body.stop:
+        is_loop = source.words[at] in ("for", "while", "do")
+        tokens = range(at, source.statement_end(at) if is_loop else at + 1)
+        words += source.words_in(tokens) if source.has_loop(tokens) else []
+        at = tokens.stop
     return words
 
 
@@ -43,16 +43,17 @@ def _calls(words: list[str]) -> set[str]:
 
 
 def plain_functions(unit: Unit) -> Iterator[str]:
-    functions = {f.name: f for f in regions.outline(unit).functions}
+    source = Source(unit)
+    functions = FileIndex(source).definitions
 
     def is_simple(name: str, callers: frozenset[str]) -> bool:
         own = functions.get(name)
-        if own is None or name in callers or regions.has_loop(unit, own.body):
+        if own is None or name in callers or source.has_loop(own.body):
             return False
-        return all(is_simple(n, callers | {name}) for n in _calls(Syntax(unit).words(own.body)))
+        return all(is_simple(n, callers | {name}) for n in _calls(source.words_in(own.body)))
 
     for name, function in functions.items():
-        if unit.is_users(function.body.start - 1) and (words := _loop_words(unit, function)):
+        if unit.is_users(function.body.start - 1) and (words := _loop_words(source, function.body)):
             is_counted = not _JUMPS.intersection(words) and bool({"[", "*"}.intersection(words))
             if is_counted and all(is_simple(n, frozenset()) for n in _calls(words)):
                 yield name

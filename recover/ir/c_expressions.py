@@ -156,6 +156,11 @@ class ExpressionPrinter:
         return Code(text, _PREFIX if text[0] == "-" else _POSTFIX)
 
 
+def is_sum(value: Expr) -> bool:
+    """Whether its C binds at least as tightly as `+`."""
+    return ExpressionPrinter(str).value(value).precedence >= PRECEDENCE["+"]
+
+
 def may_wrap(value: Op) -> bool:
     """Whether the operation is defined where C's signed operator is not."""
     is_signed = isinstance(value.type, Scalar) and not c_types.is_unsigned(
@@ -188,9 +193,15 @@ def bare_operands(value: Op) -> tuple[Expr, Expr]:
     left, right = value.operands
     if value.operator in build.LOGICAL:
         return left, right
-    if value.operator in SHIFTS or _is_offset(value):
-        return _unpromoted(left), _as_index(right)
-    return balanced(left, right)
+    if value.operator in SHIFTS:  # Only a count that was cut short could have become another.
+        count = unconverted(right)
+        return _unpromoted(left), count if 0 < _bits(count) <= _bits(right) else right
+    return (left, _as_index(right)) if _is_offset(value) else balanced(left, right)
+
+
+def _bits(value: Expr) -> int:
+    """Those of an integer, and otherwise 0."""
+    return c_types.INTEGER_BITS.get(value.type, 0) if isinstance(value.type, Scalar) else 0
 
 
 def _is_offset(value: Expr) -> bool:
@@ -204,10 +215,9 @@ def _unpromoted(value: Expr) -> Expr:
 
 
 def _as_index(value: Expr) -> Expr:
-    """Without a conversion to 64 bits, which changes no address and no count of a shift."""
+    """Without a conversion to 64 bits, which changes no address."""
     inner = unconverted(value)
-    is_wide = isinstance(value.type, Scalar) and c_types.INTEGER_BITS.get(value.type) == 64
-    return inner if is_wide and build.is_integer(inner.type) else _unpromoted(value)
+    return inner if _bits(value) == 64 and _bits(inner) else _unpromoted(value)
 
 
 def _in_operators(value: Op) -> Expr:

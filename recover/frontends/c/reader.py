@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from recover.frontends.c import regions, spelling
-from recover.frontends.c.preprocessor import Unit, preprocess, reached_names, with_names_kept
+from recover.frontends.c.lowering import CModule
+from recover.frontends.c.preprocessor import SCOP, Unit, preprocess, reached_names, with_names_kept
 from recover.frontends.c.region_reader import RegionReader
 from recover.frontends.c.regions import Outline, Region
 from recover.frontends.c.stretches import Refused, Splitter
@@ -106,3 +107,10 @@ def _named(text: Text, parts: list[Scop | Refused], options: ReadOptions) -> tup
         replace(scop, name=labels[k - 1], number=k, notes=(*scop.notes, *notes))
         for k, scop in scops.items()
     )
+
+
+def marked_functions(module: CModule) -> list[str]:
+    """Regions outside all functions count as one with no name."""
+    index, words_in = module.file.index, module.source.words_in
+    names = [name for name, each in index.definitions.items() if SCOP in words_in(each.body)]
+    return ["", *names] if index.bare_regions else names

@@ -1,23 +1,22 @@
-"""What it takes to call a function of a C file. Only its head and its globals are parsed."""
+"""What it takes to call a function of a C file: its signature, and the globals that it reaches."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
-from pycparser import c_ast
-
 from recover.codegen.c.printer import ARITHMETIC
-from recover.frontends.c import declarations, math_functions, regions
+from recover.frontends.c import math_functions
+from recover.frontends.c.context import Callee, Qualified
+from recover.frontends.c.file_index import Definition
 from recover.frontends.c.literals import literal
-from recover.frontends.c.preprocessor import preprocess
-from recover.frontends.c.syntax import Syntax
-from recover.frontends.c.tokens import KEYWORDS
-from recover.frontends.c.trees import Node
+from recover.frontends.c.lowering import lower
+from recover.frontends.c.reader import marked_functions
+from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import library
-from recover.native.files.c_variables import Scope
+from recover.native.files.c_variables import Provider
 from recover.native.files.function import RESULT, Function, Variable, refusal
 from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import InputError, Text
@@ -30,135 +29,129 @@ _SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/")
 class CFile:
     def __init__(self, text: Text, options: ReadOptions) -> None:
         defines = (*library.predefined_macros(), *options.defines)
-        self._unit = unit = preprocess(text, replace(options, defines=defines))
-        self._words = [token.text for token in unit.tokens]
-        self._outline = regions.outline(unit)
-        self._functions = {function.name: function for function in self._outline.functions}
-        self.names = [f.name for f in self._functions.values() if unit.is_users(f.body.start - 1)]
+        self._module = lower(text, replace(options, defines=defines))
+        self._source, self._index = self._module.source, self._module.file.index
+        self.names = [name for name in self._module.own if name]
         """Those of the functions that the file itself defines."""
-
-    def name_at(self, offset: int) -> str | None:
-        """The function that holds this place of the text."""
-        ends = ((name, self._unit.tokens[self._functions[name].body.stop]) for name in self.names)
-        return next((name for name, brace in ends if (brace.offset or 0) > offset), None)
 
     def candidates(self) -> list[str]:
         """The functions with a SCoP, or else those that reach a loop and only `main` calls."""
-        if marked := [r.function.name for r in self._outline.regions if r.function]:
-            return list(dict.fromkeys(marked))
+        if marked := [name for name in marked_functions(self._module) if name]:
+            return marked
         reached = {name: self._reached(name) for name in self.names if name != "main"}
         called = {inner.name for functions in reached.values() for inner in functions[1:]}
         roots = [name for name in reached if name not in called]
-        looping = [
-            n for n in roots if any(regions.has_loop(self._unit, f.body) for f in reached[n])
-        ]
+        looping = [n for n in roots if any(self._source.has_loop(f.body) for f in reached[n])]
         return looping or roots or self.names
 
     def function(self, name: str, shared: Sequence[str] = ()) -> Function:
         """`shared` names globals to take in, though the function may not use them."""
-        own, reached = self._functions[name], self._reached(name)
-        words = [word for f in reached for word in self._words[f.body.start : f.body.stop]]
-        outer = self._declarations(own, self._items)
-        inner = self._declarations(own, (*self._items, regions.Item(own.head, is_signature=True)))
-        head = inner.syntax.parse(own.head, ";")[0].type
-        names = [getattr(node, "name", None) for node in (head.args.params if head.args else ())]
-        if any(isinstance(node, c_ast.EllipsisParam) for node in head.args or ()):
-            raise self._refusal(own, "it takes any number of arguments")
-        refuse = partial(self._refusal, own)
+        words_in, reached = self._source.words_in, self._reached(name)
+        own, provider = reached[0], Provider(partial(self._refusal, name))
+        words, body = [word for f in reached for word in words_in(f.body)], words_in(own.body)
+        result = self._result(own)
         arrows = {word for word, after in pairwise(words) if after == "->"}
-        arguments = [v for n in names if n for v in Scope(inner, refuse).argument(n, n in arrows)]
-        body = self._words[own.body.start : own.body.stop]
-        used = self._free_names(reached) | set(shared)
-        mentioned = sorted(filter(str.isidentifier, used & self._own_names - KEYWORDS - {*names}))
-        found = [(n, variable) for n in mentioned if (variable := outer.variable(n))]
-        values = [v.value for _, v in found if v.value is not None]
-        pragmas = (p.text for at, p in self._unit.pragmas if any(at in f.body for f in reached))
+        declared = [var for var in self._module.functions[name].arguments if var.name]
+        spell = partial(self._record_type, own)
+        arguments = [
+            v for var in declared for v in provider.argument(var, var.name in arrows, spell)
+        ]
+        used = {word for f in reached for word in {*words_in(f.body)} - {*words_in(f.head)}}
+        mentioned = sorted(used.union(shared) - {var.name for var in declared})
+        found = [self._module.meaning(word, -1) for word in mentioned if self._is_own(word)]
+        variables = [each for each in found if isinstance(each, Var)]
+        constants = [*found, *map(self._module.file.constants.get, variables)]
+        values = [int(each.value) for each in constants if isinstance(each, Const)]
+        pragmas = (
+            p.text for at, p in self._source.unit.pragmas if any(at in f.body for f in reached)
+        )
         return Function(
             name,
-            self._unit.text,
+            self._module.text,
             "c",
-            tuple(arguments),
-            self._result(own, inner.typed(head.type), head.type),
-            tuple(Scope(outer, refuse).variable(n, v) for n, v in found if _is_mutable(v)),
-            (*_constants(words), *values),
-            any(map(_THREADS.match, (*pragmas, *words))),
-            frozenset(v.name for v in arguments if not _is_mentioned(v, words if v.home else body)),
-            tuple(_definitions(body)),
-            self._preamble(words),
+            arguments=tuple(arguments),
+            result=result,
+            globals=tuple(
+                provider.global_(var, self._is_preset(var))
+                for var in variables
+                if self._is_mutable(var)
+            ),
+            constants=(*_constants(words), *values),
+            has_threads=any(map(_THREADS.match, (*pragmas, *words))),
+            unused=frozenset(
+                v.name for v in arguments if not _is_mentioned(v, words if v.home else body)
+            ),
+            definitions=tuple(_definitions(body)),
+            preamble=self._preamble(words),
         )
 
-    def _reached(self, name: str) -> list[regions.Function]:
+    def _reached(self, name: str) -> list[Definition]:
         """The function, and then those that it calls, directly or not."""
-        names = [name]
+        names, definitions = [name], self._index.definitions
         for caller in names:
-            body = self._functions[caller].body
-            called = self._functions.keys() & self._words[body.start : body.stop]
+            called = definitions.keys() & self._source.words_in(definitions[caller].body)
             names += sorted(called.difference(names))
-        return [self._functions[name] for name in names]
+        return [definitions[name] for name in names]
 
-    @cached_property
-    def _items(self) -> tuple[regions.Item, ...]:
-        """The declarations of the file and its headers, less those of functions."""
-        parts = regions.Walker(self._unit, regions.Outline()).parts(range(len(self._words)))
-        return tuple(regions.Item(part) for part, block in parts if block is None)
+    def _is_own(self, name: str) -> bool:
+        """Whether the name is declared at file scope, and not only by the system's headers."""
+        places = [tokens.start for tokens in self._index.declarations.get(name, ())]
+        if name in self._index.tagged:
+            places.append(self._index.tagged[name])
+        return any(not _SYSTEM_HEADER.match(self._source.unit.tokens[at].file) for at in places)
 
-    @cached_property
-    def _own_names(self) -> set[str]:
-        """The words of those that are not the system's."""
-        tokens = (self._unit.tokens[at] for item in self._items for at in item.tokens)
-        return {token.text for token in tokens if not _SYSTEM_HEADER.match(token.file)}
+    def _is_preset(self, var: Var) -> bool:
+        return bool(var.initial) or var in self._module.file.unread
 
-    def _free_names(self, functions: list[regions.Function]) -> set[str]:
-        """The words of each function that are not its arguments' names."""
-        return {
-            word
-            for f in functions
-            for word in {*self._words[f.body.start : f.body.stop]}
-            if word not in self._words[f.head.start : f.head.stop]
-        }
+    def _is_mutable(self, var: Var) -> bool:
+        """A pointer to constants that the file sets, as to a string, counts as a constant."""
+        if isinstance(var.type, Pointer) and self._is_preset(var):
+            return "const" not in self._source.words_in(self._index.declarations[var.name][0])
+        return not var.is_const
 
-    def _declarations(
-        self, function: regions.Function, visible: tuple[regions.Item, ...]
-    ) -> declarations.Declarations:
-        region = regions.Region(function.body, function, visible)
-        return declarations.Declarations(Syntax(self._unit), region, [], {})
-
-    def _result(
-        self, function: regions.Function, returned: declarations.Variable, declarator: Node
-    ) -> Variable | None:
+    def _result(self, function: Definition) -> Variable | None:
         """What `main` returns says nothing of its work."""
-        if getattr(declarator.type, "names", None) == ["void"] or function.name == "main":
+        name = function.name
+        callee = self._module.meaning(name, -1)
+        signature = callee.type.signature if isinstance(callee, Callee) and callee.type else None
+        if signature is None or ";" in self._source.words_in(function.head):
+            problem = callee.problem if isinstance(callee, Callee) else None
+            raise self._refusal(name, problem.cause if problem else "it has no prototype")
+        if signature.is_variadic:
+            raise self._refusal(name, "it takes any number of arguments")
+        if signature.result.type == VOID or name == "main":
             return None
-        if returned.type is None or returned.extents:
-            raise self._refusal(function, "it returns neither an integer nor a real")
-        return Variable(RESULT, returned.type)
+        if not isinstance(signature.result.type, Scalar):
+            raise self._refusal(name, "it returns neither an integer nor a real")
+        return Variable(RESULT, signature.result.type.value)
+
+    def _record_type(self, function: Definition, record: Record) -> str:
+        """The C for an argument's struct, which may have a name only as a pointer's target."""
+        named: dict[Type, str] = {}
+        for word in self._index.type_names.intersection(self._source.words_in(function.head)):
+            if isinstance(found := self._module.meaning(word, -1), Qualified):
+                named[found.type] = word
+        if pointer := named.get(Pointer(record)):
+            return f"__typeof__(*({pointer})0)"
+        return named.get(record, record.name)
 
     def _preamble(self, words: list[str]) -> str:
         """Loop generators leave it to their users to declare `floord` or `sqrt`."""
-        declared = {self._words[at] for item in self._items for at in item.tokens}
         called = {word for word, after in pairwise(words) if after == "("}
-        missing = sorted(called - declared - self._functions.keys())
+        missing = sorted(name for name in called if not self._index.declarations.get(name))
         lines = [f"#define {name}{_GENERATED[name]}\n" for name in missing if name in _GENERATED]
         for name in math_functions.SIGNATURES.keys() & missing:
             result, *arguments = math_functions.SIGNATURES[name]
             lines.append(f"{result} {name}({', '.join(arguments)});\n")
         return "".join(lines)
 
-    def _refusal(self, function: regions.Function, cause: str) -> InputError:
-        line = self._unit.line_of(self._unit.tokens[function.head.start])
-        return refusal(function.name, cause, line)
+    def _refusal(self, name: str, cause: str) -> InputError:
+        unit, head = self._source.unit, self._index.definitions[name].head
+        return refusal(name, cause, unit.line_of(unit.tokens[head.start]))
 
 
 def _is_mentioned(argument: Variable, words: list[str]) -> bool:
     return (argument.home.rpartition(".")[2] or argument.name) in words
-
-
-def _is_mutable(variable: declarations.Variable) -> bool:
-    """Whether it is a variable, and no constant, type or function."""
-    node = variable.declaration
-    if not isinstance(node, c_ast.Decl) or isinstance(node.type, c_ast.FuncDecl):
-        return False
-    return "const" not in node.quals or (variable.is_address and node.init is None)
 
 
 def _definitions(words: list[str]) -> Iterator[tuple[str, str]]:

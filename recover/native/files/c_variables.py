@@ -1,86 +1,86 @@
-"""The variables that a caller must provide for the declarations of a C file."""
+"""The variables that a caller must provide for the arguments and the globals of a C function."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pycparser import c_ast
-
-from recover.frontends.c import declarations
-from recover.frontends.c.trees import Node, descendants
+from recover.ir import nodes as ir, walk
+from recover.ir.printer import as_c
 from recover.native.files import formula
 from recover.native.files.formula import Formula
 from recover.native.files.function import Passing, Record, Variable
-from recover.poly.scop import c_types
 from recover.support.errors import InputError
-
-Declared = declarations.Variable
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class Provider:
     """`refusal` makes the error for a cause."""
 
-    declared: declarations.Declarations
     refusal: Callable[[str], InputError]
 
-    def argument(self, name: str, follows_arrow: bool) -> list[Variable]:
+    def argument(
+        self, var: ir.Var, follows_arrow: bool, spell: Callable[[ir.Record], str]
+    ) -> list[Variable]:
         """One variable, or one for each member of a struct, named as the reader names them."""
-        declared = self.declared.local(name) or Declared(None)
-        is_single = not declared.extents or (declared.extents == (None,) and follows_arrow)
-        if not (is_single and (members := self._members(declared))):
-            return [self.variable(name, declared)]
-        record = _record(f"recover_record_{name}", declared)
+        single = var.type
+        if isinstance(single, ir.Pointer) and follows_arrow and var.length is None:
+            single = single.target
+        if not isinstance(single, ir.Record) or not _members(single):
+            return [self._variable(var.name, var.type, var.length)]
+        record = Record(f"recover_record_{var.name}", spell(single), single is not var.type)
         return [
-            replace(self.variable(f"{name}_{field}", member), home=home, record=record)
-            for field, member in members.items()
-            for home in [f"{record.name}.{field}"]
+            replace(
+                self._variable(f"{var.name}_{name}", type_),
+                home=f"{record.name}.{name}",
+                record=record,
+            )
+            for name, type_ in _members(single).items()
         ]
 
-    def variable(self, name: str, declared: Declared) -> Variable:
-        type_, extents = declared.type, [self._formula(extent) for extent in declared.extents]
-        members = self._members(declared).values()
-        if len({m.type for m in members}) == 1 and not any(m.extents for m in members):
-            type_ = next(iter(members)).type
+    def global_(self, var: ir.Var, is_preset: bool) -> Variable:
+        variable = self._variable(var.name, var.type)
+        if is_preset and variable.passing != "value":
+            raise self.refusal(f"the global pointer {var.name} has a value of its own")
+        is_integer = isinstance(var.type, ir.Scalar) and var.type.is_integer
+        first = _formula(dict(var.initial or ()).get(())) if is_integer else None
+        return replace(
+            variable, home=var.name, is_preset=is_preset, value=first.constant if first else None
+        )
+
+    def _variable(self, name: str, type_: ir.Type, length: ir.Expr | None = None) -> Variable:
+        passing: Passing = "pointer" if isinstance(type_, ir.Pointer) else "value"
+        levels: list[ir.Expr | None] = []
+        while isinstance(type_, ir.Pointer | ir.Array):
+            levels.append(type_.extent if isinstance(type_, ir.Array) else None)
+            type_ = type_.element if isinstance(type_, ir.Array) else type_.target
+        extents = [_formula(extent) for extent in ([length, *levels[1:]] if length else levels)]
+        members = [*_members(type_).values()]
+        if len({*members}) == 1 and isinstance(members[0], ir.Scalar):
+            type_ = members[0]
             extents.append(Formula.number(len(members)))
-        if type_ is None:
+        if not isinstance(type_, ir.Scalar):
             what = "structs of mixed members" if members else "neither integers nor reals"
             raise self.refusal(f"{name} holds {what}, for which it has no data")
-        passing: Passing = "pointer" if declared.is_address else "value"
-        if None in declared.extents[1:]:
-            passing = "rows"
-            if extents[2:] or not declared.is_address:
+        if None in levels[1:]:
+            if extents[2:] or passing != "pointer":
                 raise self.refusal(f"{name} holds pointers, and is no pointer to rows")
-        first = getattr(declared.declaration, "init", None)
-        if isinstance(first, c_ast.InitList) and declared.extents[:1] == (None,):
-            extents[0], passing = Formula.number(len(first.exprs)), "value"
-        if first is not None and passing != "value":
-            raise self.refusal(f"the global pointer {name} has a value of its own")
-        value = self._formula(first) if c_types.is_integer(type_) else None
-        home = "" if declared.home == "argument" else name
-        preset = (first is not None, value.constant if value else None)
-        return Variable(name, type_, passing, tuple(extents), home, *preset)
-
-    def _members(self, declared: Declared) -> dict[str, Declared]:
-        """Those of a struct without bit-fields or unions."""
-        is_struct = isinstance(declared.record, c_ast.Struct)
-        fields = self.declared.fields(declared.record) if is_struct else {}
-        if any(field.is_in_union or field.declaration.bitsize for field in fields.values()):
-            return {}
-        return {name: self.declared.typed(field.declaration.type) for name, field in fields.items()}
-
-    def _formula(self, node: Node | None) -> Formula | None:
-        return formula.from_tree(node, self._constant)
-
-    def _constant(self, word: str) -> int | None:
-        variable = self.declared.variable(word)
-        return variable.value if variable else None
+            passing = "rows"
+        return Variable(name, type_.value, passing, tuple(extents))
 
 
-def _record(name: str, declared: Declared) -> Record:
-    node = declared.declaration
-    assert node is not None
-    base = next(n for n in descendants(node) if isinstance(n, c_ast.IdentifierType | c_ast.Struct))
-    type_ = f"struct {base.name}" if isinstance(base, c_ast.Struct) else base.names[0]
-    if declared.extents and isinstance(node.type, c_ast.TypeDecl):
-        type_ = f"__typeof__(*({type_})0)"  # The name is that of the pointer's type.
-    return Record(name, type_, bool(declared.extents))
+def _members(type_: ir.Type) -> dict[str, ir.Type]:
+    """Those of a struct without bit-fields or unions."""
+    if not isinstance(type_, ir.Record) or type_.overlapping:
+        return {}
+    return {name: field.type for name, field in type_.fields.items()}
+
+
+def _formula(value: ir.Expr | None) -> Formula | None:
+    def unnamed(part: ir.Expr) -> ir.Expr:
+        return (
+            replace(part, name="")
+            if isinstance(part, ir.Const)
+            else walk.with_operands(part, unnamed)
+        )
+
+    parsed = value and formula.parse(as_c(unnamed(value)))
+    return parsed[0] if parsed else None

@@ -5,14 +5,14 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from pycparser import c_ast, c_parser
-
 from recover.analysis.sizes import Sizes
 from recover.frontends.c.literals import literal
-from recover.frontends.c.trees import Node
+from recover.frontends.c.tokens import KEYWORDS, scan
+from recover.ir.c_expressions import PRECEDENCE
 
 _TEXT = re.compile(r"[\w\s()+\-*/%<>=!&|^?:,]{1,400}", re.ASCII)
 _LONGEST_SHIFT = 62
@@ -69,41 +69,53 @@ class Formula:
 
 
 def parse(text: str) -> tuple[Formula, ...] | None:
-    """The formulas between the commas of a text, if that is all it holds."""
-    if not _TEXT.fullmatch(text):
-        return None
-    try:
-        (node,) = c_parser.CParser().parse(f"void f(void) {{ {text}; }}").ext[0].body.block_items
-    except (c_parser.ParseError, AssertionError, ValueError, RecursionError):
-        return None
-    parts = [from_tree(part) for part in getattr(node, "exprs", [node])]
-    return None if None in parts else tuple(filter(None, parts))
-
-
-def from_tree(node: Node, value_of: Callable[[str], int | None] = lambda _: None) -> Formula | None:
-    """The formula of a C expression, if it is one. `value_of` tells which names are constants."""
-
-    def applied(function: Callable[..., int], *operands: Node) -> Formula | None:
-        parts = [part for operand in operands if (part := from_tree(operand, value_of))]
-        if len(parts) < len(operands):
-            return None
-        names = frozenset(name for part in parts for name in part.names)
-        return Formula(names, lambda sizes: int(function(*(part.at(sizes) for part in parts))))
-
-    match node:
-        case c_ast.Constant() if (found := literal(node.value)) and isinstance(found.value, int):
-            return Formula.number(found.value)
-        case c_ast.ID():
-            value = value_of(node.name)
-            return Formula.named(node.name) if value is None else Formula.number(value)
-        case c_ast.Cast():
-            return from_tree(node.expr, value_of)
-        case c_ast.UnaryOp() if node.op in _UNARY:
-            return applied(_UNARY[node.op], node.expr)
-        case c_ast.BinaryOp():
-            return applied(_BINARY[node.op], node.left, node.right)
-        case c_ast.TernaryOp():
-            return applied(lambda c, a, b: a if c else b, node.cond, node.iftrue, node.iffalse)
-        case c_ast.FuncCall(name=c_ast.ID(name="min" | "max"), args=c_ast.ExprList(exprs=[a, b])):
-            return applied(min if node.name.name == "min" else max, a, b)
+    """The formulas between the commas of some C, if that is all it holds."""
+    if _TEXT.fullmatch(text):
+        with suppress(ValueError, IndexError, RecursionError):
+            return _listed([token[0] for token in scan(text)] + [""], "")
     return None
+
+
+def _listed(words: list[str], closer: str) -> tuple[Formula, ...]:
+    """This and the following take what they parse from the front of the words."""
+    first = _expression(words)
+    if (word := words.pop(0)) not in (",", closer):
+        raise ValueError(word)
+    return (first,) if word == closer else (first, *_listed(words, closer))
+
+
+def _expression(words: list[str], least: int = 0) -> Formula:
+    value = _operand(words)
+    while PRECEDENCE.get(words[0], -1) >= least:
+        if (sign := words.pop(0)) == "?":
+            (then,) = _listed(words, ":")
+            value = _applied(lambda c, a, b: a if c else b, value, then, _expression(words))
+        else:
+            value = _applied(_BINARY[sign], value, _expression(words, PRECEDENCE[sign] + 1))
+    return value
+
+
+def _operand(words: list[str]) -> Formula:
+    word = words.pop(0)
+    if word in _UNARY:
+        return _applied(_UNARY[word], _operand(words))
+    if word == "(" and words[0] in KEYWORDS:  # A cast, which changes no size.
+        del words[: words.index(")") + 1]
+        return _operand(words)
+    if word == "(":
+        (inner,) = _listed(words, ")")
+        return inner
+    if word in ("min", "max") and words[0] == "(":
+        del words[0]
+        left, right = _listed(words, ")")
+        return _applied(min if word == "min" else max, left, right)
+    if word.isidentifier() and word not in KEYWORDS:
+        return Formula.named(word)
+    if (found := literal(word)) and isinstance(found.value, int):
+        return Formula.number(found.value)
+    raise ValueError(word)
+
+
+def _applied(function: Callable[..., int], *parts: Formula) -> Formula:
+    names = frozenset(name for part in parts for name in part.names)
+    return Formula(names, lambda sizes: int(function(*(part.at(sizes) for part in parts))))
