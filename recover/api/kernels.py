@@ -6,7 +6,7 @@ import islpy as isl
 
 from recover.api import notations
 from recover.api.inputs import DEFAULTS, Input, load_kernel, load_scops, need_one
-from recover.equivalence.pair import kernel_of
+from recover.equivalence.kernels import kernel_of
 from recover.equivalence.scops import picked
 from recover.equivalence.statements import declared
 from recover.formats.isl import objects

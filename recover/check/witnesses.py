@@ -25,6 +25,7 @@ from recover.poly.scop import c_types
 from recover.poly.scop.mismatch import Mismatch
 
 RESULT = "the result"
+_WORTH_BOUNDS = 10_000
 _NEGLIGIBLE = 1e-4
 """Where rounding may change, values that differ by this share of their size are taken for equal."""
 
@@ -125,7 +126,12 @@ class Comparison:
         found = list(self._differences(before, after))
         if not found or (self.forgives_rounding and all(_are_close(*d.values) for d in found)):
             return Trial(before)
-        plain = self._past_rounding(found, inputs, most_steps)
+        plain: list[Difference] | None = [d for d in found if not _are_close(*d.values)]
+        # Unless rounding may change, the bounds only choose the words.
+        if self.forgives_rounding or not plain or before.steps < _WORTH_BOUNDS:
+            plain = self._past_rounding(found, inputs, most_steps)
+        if self.forgives_rounding and plain is None:
+            raise CannotRun("rounding may be all that differs")
         if self.forgives_rounding and not plain:
             return Trial(before)
         if after.unset:

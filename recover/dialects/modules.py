@@ -12,7 +12,7 @@ from recover.dialects.knobs import reader as tune_ops
 from recover.dialects.polymorphous.reader import expanding, unexpanded, validator_for
 from recover.dialects.polymorphous.validator import Validator, foreign
 from recover.dialects.recover_ops import ops as recover_ops
-from recover.equivalence.pair import kernel_of
+from recover.equivalence.kernels import kernel_of
 from recover.formats import plain
 from recover.frontends.mlir import reader
 from recover.frontends.mlir.ops import Op

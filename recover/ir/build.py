@@ -1,5 +1,8 @@
 """Constructors for expressions, which make C's conversions explicit and fold the obvious."""
 
+import operator as python
+from collections.abc import Callable
+
 from recover.ir.nodes import (
     AddressOf,
     Cast,
@@ -21,6 +24,13 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 LOGICAL = ("&&", "||", "!")
 ZERO, ONE = Const(Scalar.INT, 0), Const(Scalar.INT, 1)
 
+_MEANINGS: dict[str, Callable[[int, int], int]] = {
+    "+": python.add, "-": python.sub, "*": python.mul, "<<": python.lshift, ">>": python.rshift,
+    "&": python.and_, "|": python.or_, "^": python.xor, "min": min, "max": max,
+    "<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge,
+    "==": python.eq, "!=": python.ne,
+}  # fmt: skip
+
 
 def is_integer(type_: Type) -> bool:
     return isinstance(type_, Scalar) and type_.is_integer
@@ -39,6 +49,30 @@ def number_in(value: Expr) -> int | None:
     """The value of an integer constant that has no name."""
     is_plain = isinstance(value, Const) and not value.name and isinstance(value.value, int)
     return int(value.value) if isinstance(value, Const) and is_plain else None
+
+
+def constant_value(value: Expr, leaf: Callable[[Expr], int | None]) -> int | None:
+    """The value of integer arithmetic, if `leaf` knows each of its constants and variables."""
+    if not (isinstance(value.type, Scalar) and value.type.is_integer):
+        return None
+    if isinstance(value, Cast):
+        found = constant_value(value.operand, leaf)
+    elif isinstance(value, Op):
+        numbers = [constant_value(operand, leaf) for operand in value.operands]
+        known = [number for number in numbers if number is not None]
+        found = _computed(value.operator, *known) if known == numbers else None
+    else:
+        found = leaf(value)
+    return None if found is None else c_types.converted(found, value.type)
+
+
+def _computed(operator: str, left: int, right: int | None = None) -> int | None:
+    if right is None:
+        return {"-": -left, "+": left, "~": ~left, "!": int(not left)}.get(operator)
+    if operator in ("/", "%"):
+        return None if left < 0 or right <= 0 else divmod(left, right)[operator == "%"]
+    is_defined = operator in _MEANINGS and (operator not in ("<<", ">>") or 0 <= right < 64)
+    return int(_MEANINGS[operator](left, right)) if is_defined else None
 
 
 def read(place: Place) -> Read:

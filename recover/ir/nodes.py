@@ -254,6 +254,8 @@ class Apply(Expr):
     function: str
     operands: tuple[Expr, ...]
     is_foreign: bool = False
+    assumption: str = field(default="", compare=False)
+    """What must hold of a foreign one for that to be so, as a clause."""
 
 
 @dataclass(frozen=True)

@@ -1,124 +1,198 @@
-"""Evaluating a model gives, bit for bit, what the compiled file gives."""
-
-import itertools
-import random
+"""A run refutes a target only if the source is defined, and a caller could see the difference."""
 
 import pytest
 
-from recover.api.inputs import load_kernel
-from recover.equivalence.evaluation.arithmetic import NoValueError
-from recover.equivalence.evaluation.instances import Budget, Instances, TooMuchWorkError
-from recover.equivalence.evaluation.machine import Machine, Program
-from recover.equivalence.evaluation.memory import LARGE, SIGNED, TIED, Start, Variables
-from recover.equivalence.evaluation.terms import Tracer, are_equal
-from recover.poly.domain import Constraint, Domain
-from recover.poly.flat import FlatSchedule, FlatStatement, Piece
-from recover.poly.row import Row
-from tests.claims.random_programs import random_program
+from recover.check.pairs import FunctionPair, Program
+from recover.check.verdict import Refuted, Unknown
+from recover.equivalence.witnesses.search import refute, refute_races
+from recover.frontends.c.lowering import lower
+from recover.frontends.mlir.lowering import lower as lower_mlir
+from recover.ir.interpreter.machine import outside_variables, reached
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.findings import Instance, Violation
+from recover.poly.scop.reading import ReadOptions
+from recover.support import clock
+from recover.support.errors import Text
 
-SIZE = 9
-TYPES = {
-    "D": "double", "F": "float", "I": "int", "U": "unsigned", "L": "long", "H": "short",
-    "C": "unsigned char", "B": "_Bool",
+pytestmark = pytest.mark.usefixtures("cc")
+
+NO_PROOF = Unknown(Doubt("no proof"))
+HEAD = "void f(int n, double *x, double *y, int *k)"
+EACH = "for (int i = 0; i < n; i++)"
+BACKWARDS = "for (int i = n - 1; i >= 0; i--)"
+
+
+def function(body, top="", head=HEAD):
+    return f"{top}\n{head} {{\n{body}\n}}\n"
+
+
+def program(text):
+    module = (lower_mlir if "func.func" in text else lower)(Text("f", text), ReadOptions())
+    return Program(module, module.functions["f"])
+
+
+def answer(source, target, unknown=NO_PROOF, may_reassociate=False):
+    """Arguments go by position, and globals by name."""
+    sides = program(source), program(target)
+    ours, theirs = ([v for v in outside_variables(reached(*s)) if not v.is_extent] for s in sides)
+    named = {var.name: var for var in ours if var.outlives_call}
+    variables = {
+        other: own for own, other in zip(ours, theirs, strict=False) if not other.outlives_call
+    }
+    variables |= {var: named[var.name] for var in theirs if var.outlives_call and var.name in named}
+    return refute(FunctionPair(*sides, variables, may_reassociate), unknown)
+
+
+COPY = function(f"{EACH} y[i] = x[i];")
+THROUGH = f"{EACH} t[i] = x[i]; {EACH} y[i] = t[i];"
+MATRIX = "struct matrix { int rows, cols, stride; double *at; };"
+BY_ROWS = "for (int i = 0; i < a->rows; i++) for (int j = 0; j < a->cols; j++)"
+BY_COLUMNS = "for (int j = 0; j < a->cols; j++) for (int i = 0; i < a->rows; i++)"
+
+
+def on_matrix(loops):
+    update = "a->at[i * a->stride + j] = a->at[i * a->stride + j] * 2 + i;"
+    return function(f"{loops} {update}", MATRIX, "void f(struct matrix *a)")
+
+
+def in_mlir(subscript):
+    return f"""func.func @f(%n: index, %x: memref<?xf64>, %y: memref<?xf64>) {{
+      affine.for %i = 0 to %n {{
+        %v = affine.load %x[{subscript}] : memref<?xf64>
+        affine.store %v, %y[%i] : memref<?xf64>
+      }}
+      return
+    }}"""
+
+
+WRONG = {
+    "a buffer that is too small": (
+        COPY, function(f"double t[40]; {THROUGH}"),
+        "the target writes t[40], which is outside the array, when n = 41"),
+    "a threshold": (
+        COPY, function(f"{EACH} y[i] = n < 1000 ? x[i] : 0;"),
+        "y[0] ends up with another value, when n = 1000"),
+    "a sum that is not cleared": (
+        COPY, function(f"{EACH} {{ double s; s += x[i]; y[i] = s; }}"),
+        "the target reads s before it is set, when n = 1"),
+    "a division ahead of its guard": (
+        function(f"{EACH} if (k[i]) y[i] = n / k[i];"),
+        function(f"{EACH} {{ int q = n / k[i]; if (k[i]) y[i] = q; }}"),
+        "the target divides by zero"),
+    "an optional array that is needed": (
+        function(f"{EACH} y[i] = x ? x[i] : 0;"), COPY, "the target reads through a null pointer"),
+    "negative data": (
+        COPY, function(f"{EACH} y[i] = x[i] < 0 ? 0 : x[i];"), "ends up with another value"),
+    "repeated indices": (
+        function(f"{EACH} y[k[i]] = x[i];"), function(f"{BACKWARDS} y[k[i]] = x[i];"),
+        "ends up with another value"),
+    "a result": (*(
+        function(f"int c = {first}; {EACH} c += k[i]; return c;", head="int f(int n, int *k)")
+        for first in (0, 1)), "the result ends up with another value"),
+    "a global that is left out": (
+        function(f"{EACH} {{ y[i] = x[i]; calls++; }}", "long calls;"), COPY,
+        "calls ends up with another value"),
+    "a size in a field": (
+        on_matrix(BY_ROWS), on_matrix(BY_ROWS.replace("j < a->cols", "j < a->rows")),
+        "ends up with another value, when a_rows = "),
+    "another language": (COPY, in_mlir("%i + 1"), "in the target y[0] = x[1]"),
+    "a race before what cannot run": (
+        function(f"{EACH} y[0] += x[i]; other();"),
+        function(f"#pragma omp parallel for\n{EACH} y[0] += x[i]; other();"),
+        "the target has a race on y[0]: iteration i = 1 reads it in line 4 while iteration i = 0"),
 }  # fmt: skip
-HEAD = f"void f(int n, {', '.join(f'{type_} {name}[n]' for name, type_ in TYPES.items())})"
+NOT_WRONG = {
+    "scratch space": (COPY, function(THROUGH, "static double t[1 << 24];")),
+    "an unset value that is never used": (
+        COPY, function(f"double t[2]; {EACH} {{ t[0] = t[1]; y[i] = x[i]; }}")),
+    "a read beyond the source's": (
+        COPY, function(f"{EACH} {{ double next = x[i + 1]; y[i] = x[i]; }}")),
+    "an overflow": (COPY, function(f"{EACH} {{ int far = i + 2147483647; y[i] = x[i]; }}")),
+    "a source that traps": (
+        function(f"double t[n - 1]; {THROUGH}"), function(f"{EACH} y[i] = 0;")),
+    "an assertion": (
+        function(f"assert(n % 2 == 0); {EACH} y[i] = x[i];", "#include <assert.h>"),
+        function("for (int i = 0; i < n; i += 2) { y[i] = x[i]; y[i + 1] = x[i + 1]; }")),
+    "an early return": (function(f"if (n % 4) return; {EACH} y[i] = x[i];"), COPY),
+    "an argument that is passed by value": (
+        COPY, function("while (n-- > 0) *y++ = *x++;")),
+    "another NaN": tuple(function(f"{EACH} y[i] = {sign}(0 / (x[i] * 0));") for sign in "+-"),
+    "rows that lie apart": (on_matrix(BY_ROWS), on_matrix(BY_COLUMNS)),
+    "another language": (COPY, in_mlir("%i")),
+    "a long double": (COPY, function(f"{EACH} y[i] = x[i] * 0.1L / 0.1L;")),
+}  # fmt: skip
 
 
-def looped(body):
-    headers = "#include <math.h>\n#include <stdlib.h>\n"
-    return f"{headers}{HEAD} {{ for (int i = 0; i < n; i++) {{ {body} }} }}"
+@pytest.mark.parametrize("name", WRONG)
+def test_each_kind_of_fault_has_a_witness(name):
+    source, target, message = WRONG[name]
+    assert message in str(answer(source, target).mismatch)
 
 
-def evaluated(source, sizes, data=SIGNED, kind=Machine):
-    kernel = load_kernel(source)
-    arrays = {array.name: array for array in kernel.arrays}
-    sizes = {name: sizes[name] for name in kernel.parameters}
-    start = Start(Variables(arrays, frozenset(arrays), frozenset(arrays)), sizes, data)
-    program = Program(FlatSchedule.of(kernel.schedule), kernel.computations, start.variables)
-    machine = kind(program, start)
-    machine.run(program.instances(sizes, Budget(10**7))[0])
-    return start, machine.memory
+@pytest.mark.parametrize("name", NOT_WRONG)
+def test_what_no_caller_can_see_is_no_witness(name):
+    assert isinstance(answer(*NOT_WRONG[name]), Unknown)
+
+
+SUM = "y[0] += x[i];"
+IN_PARTS = (
+    "double a = 0, b = 0; int i = 0; for (; i + 1 < n; i += 2) { a += x[i]; b += x[i + 1]; }"
+    " if (i < n) a += x[i]; y[0] += a + b;"
+)
+
+
+def test_rounding_is_a_witness_unless_it_may_change():
+    source, target = function(f"{EACH} {SUM}"), function(IN_PARTS)
+    assert "by no more than rounding" in answer(source, target).mismatch.message
+    assert isinstance(answer(source, target, may_reassociate=True), Unknown)
+
+
+@pytest.mark.parametrize("may_reassociate", [False, True])
+def test_a_fault_among_roundings_is_not_called_one(may_reassociate):
+    target = function(IN_PARTS.replace("if (i < n)", "if (i < n && n < 5)"))
+    found = answer(function(f"{EACH} {SUM}"), target, may_reassociate=may_reassociate).mismatch
+    assert (found.message, found.parameters) == ("y[0] ends up with another value", (("n", 5),))
+
+
+def test_a_small_slip_in_doubles_is_more_than_rounding():
+    found = answer(COPY, function(f"{EACH} y[i] = x[i] * 1.000000001;")).mismatch
+    assert "rounding" not in found.message
+
+
+def reversed_at(**sizes):
+    ends = Instance("S1", (0,)), Instance("S1", (1,))
+    violation = Violation("flow", "k", (0,), *ends, tuple(sizes.items()))
+    return Unknown(Doubt("a dependence is broken"), Refuted((violation,)))
 
 
 @pytest.mark.parametrize(
-    ("body", "data"),
-    [
-        ("F[i] = F[i] * 0.1f + F[n - 1 - i] / 3; D[i] += F[i] * 0.1 - (float)D[i];", SIGNED),
-        ("I[i] = I[i] / 7 + I[i] % 7 + (I[i] >> 2) - ~I[i]; L[i] = labs(L[i]) << 20;", SIGNED),
-        ("U[i] = U[i] * 2654435761u - i; I[i] = (I[i] < U[i]) + (U[i] >> 9 ^ 77 | 3);", LARGE),
-        ("H[i] += 30000; C[i] = C[i] * 3 + H[i]; B[i] = H[i] & 4; I[i] = -C[i];", LARGE),
-        ("I[i] = D[i]; F[i] = L[i] * 0 + (1L << 60) + (1L << 36) + i % 2; D[i] = U[i];", LARGE),
-        ("D[i] = sqrt(D[i]); F[i] = expf(F[i]) + powf(F[i], 0.5f); I[i] = D[i] != D[i];", SIGNED),
-        ("D[i] = D[i] / F[i]; F[i] = fmaxf(F[i] / F[i], -1) * 1e38f * 9; I[i] = !D[i];", TIED),
-        ("if (D[i] > 0 && I[i]++ > 3) F[i] = 1; else if (D[i] < -1 || H[i]--) L[i] = 2;", SIGNED),
-        ("D[I[i]] += F[C[i] + i % 4]; L[i] = I[i] ? H[i] / I[i] : (U[i] = 5);", TIED),
-        ("for (int j = n - 1; j > i; j -= 3) if ((i + j) % 2) D[j] = D[j] / 3 - D[i] * j;", SIGNED),
-    ],
+    ("size", "top", "sizes"),
+    [("n", "", {"n": 2}), ("N", "#define N 9000000", {"N": 9000000}), ("9000000", "", {})],
+    ids=["a parameter", "a name", "a number"],
 )
-def test_each_type_has_the_arithmetic_of_c(printed, body, data):
-    start, memory = evaluated(source := looped(body), {"n": SIZE}, data)
-    traced = evaluated(source, {"n": SIZE}, data, Tracer)[1]
-    lines = []
-    for name, type_ in TYPES.items():
-        values = [start.value(name, (k,)) if name in memory else 0 for k in range(SIZE)]
-        lines.append(f"{type_} {name}[] = {{{', '.join(map(repr, values))}}};")
-    lines.append(f"f({SIZE}, {', '.join(TYPES)});")
-    lines += (f'for (int k = 0; k < {SIZE}; k++) printf("%a ", (double){n}[k]);' for n in memory)
-    main = f"#include <stdio.h>\nint main(void) {{ {' '.join(lines)} }}"
-    expected = printed(f"{source}\n{main}", "-ffp-contract=off").split()
-    for (name, k), word in zip(itertools.product(memory, range(SIZE)), expected, strict=True):
-        assert are_equal(memory[name][k,], float.fromhex(word)), (name, k)
-        assert are_equal(traced[name][k,].value, float.fromhex(word)), (name, k)
+def test_a_candidate_stands_only_if_a_run_bears_it_out(size, top, sizes):
+    def both(update):
+        loops = (loop.replace(" n", f" {size}") for loop in (EACH, BACKWARDS))
+        return [function(f"{loop} {update}", top, "void f(int n, unsigned *k)") for loop in loops]
+
+    unknown = reversed_at(**sizes)
+    assert answer(*both("k[0] = k[0] * 3 + i;"), unknown) is unknown.candidate
+    with clock.time_limit(2):
+        doubt = answer(*both("k[0] += i;"), unknown).doubt.cause
+    assert doubt.startswith("a dependence is broken: S1(1) reads k[0] before S1(0) writes it")
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_loops_run_in_the_order_of_c(printed, seed):
-    source = random_program(random.Random(seed)).partition("\nint printf")[0]
-    source = source.replace("unsigned t = 5;", "unsigned t;")
-    if "t = t * 3" in source and "t = 3;" not in source:
-        source = source.replace("#pragma scop", "#pragma scop\nt = 5;")
-    start, memory = evaluated(source, {"n": 6, "m": 5})
-    touched = [(name, at) for name in "ABCW" for at in memory.get(name, ())]
-    elements = [name + "".join(f"[{k}]" for k in at) for name, at in touched]
-    main = [
-        "#include <stdio.h>\nunsigned A[16][16], B[16][16], C[16][16], W[16];\nint main(void) {",
-        *(f"{e} = {start.value(*cell)}u;" for e, cell in zip(elements, touched, strict=True)),
-        "f(6, 5, A, B, C, W);",
-        *(f'printf("%u ", {element});' for element in elements),
-        "}",
-    ]
-    assert touched
-    assert printed("\n".join([source, *main])).split() == [str(memory[n][at]) for n, at in touched]
+def test_the_doubt_says_what_was_tried():
+    assert answer(COPY, COPY).doubt.cause.startswith("no proof. No difference was seen at n = 9; ")
+    stopped = answer(COPY, function("other(y);", "void other(double *);")).doubt.cause
+    assert stopped == "no proof. Their results were not compared: what other does is not known"
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "I[i] = (I[i] | 1024) * 2000000000;",
-        "I[i] /= I[i] - I[i];",
-        "U[i] <<= 32 + C[i];",
-        "I[i] = D[i] * 1e30;",
-        "D[i] = D[i] * 0.1L;",
-    ],
-)
-def test_what_c_leaves_open_has_no_value(body):
-    with pytest.raises(NoValueError):
-        evaluated(looped(body), {"n": SIZE})
-
-
-def triangle():
-    """`0 <= j <= i and j + i < n`, in which nothing bounds `i` by itself."""
-    i, j, n = map(Row.atom, (0, 1, "n"))
-    domain = Domain.of(*map(Constraint, (j, i - j, n - i - j - 1)))
-    statement = FlatStatement("S", ("i", "j"), (Piece((-j, i)),), domain)
-    return Instances(FlatSchedule(("n",), (statement,)), [1])
-
-
-def test_a_bound_that_only_inner_loops_show_is_found():
-    instances, _ = triangle().at({"n": 4}, Budget(1000))
-    assert [point for *_, point in instances] == [(1, 1), (2, 1), (0, 0), (1, 0), (2, 0), (3, 0)]
-
-
-def test_the_work_is_bounded_before_it_is_done():
-    with pytest.raises(TooMuchWorkError):
-        triangle().at({"n": 10**12}, Budget(1000))
+def test_one_function_is_refuted_by_a_race_alone():
+    racy = function(f"#pragma omp parallel for\n{EACH} y[i / 6] = y[i] + x[i];")
+    found = refute_races(program(racy), NO_PROOF).mismatch
+    assert (found.reason, found.subject, found.parameters) == ("race", "y[0]", (("n", 2),))
+    assert found.location.text == "#pragma omp parallel for"
+    assert (
+        "No race was seen" in refute_races(program(racy.replace("/ 6", "")), NO_PROOF).doubt.cause
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import recover
-from recover.analysis.reductions import reduction_of
+from recover.check.memory.reductions import reduction_of
 from recover.analysis.storage import expanded
 from recover.api.inputs import load_kernel
 from recover.poly.scop.body import Literal, Operation

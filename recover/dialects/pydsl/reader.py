@@ -7,7 +7,7 @@ from recover.dialects.modules import Transformation
 from recover.dialects.polymorphous.reader import validator_as_written
 from recover.dialects.polymorphous.validator import Handle, Tagged
 from recover.dialects.pydsl.sequence import ROOT, directives_of
-from recover.equivalence.pair import kernel_of
+from recover.equivalence.kernels import kernel_of
 from recover.equivalence.scops import picked
 from recover.frontends.pydsl.kernels import Compiled, kernels_in
 from recover.frontends.pydsl.payload import Payload, read_kernel

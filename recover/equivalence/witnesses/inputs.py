@@ -1,5 +1,6 @@
 """The inputs of a function, and the sizes and data at which a difference is likely to show."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -10,6 +11,7 @@ from recover.check.shared_inputs import extents_of
 from recover.check.witnesses import Comparison
 from recover.ir import build, walk
 from recover.ir.interpreter.arithmetic import Number
+from recover.ir.interpreter.memory import bytes_of
 from recover.ir.interpreter.state import Inputs
 from recover.ir.nodes import (
     Assign,
@@ -167,7 +169,8 @@ class InputSpace:
             if type_ is Scalar.BOOL:
                 return int(drawn < 0.5)
             if type_.is_integer:
-                return int(data.integer(drawn))
+                is_wide = data is LARGE and bytes_of(type_) == 8
+                return int(data.integer(drawn)) << (20 if is_wide else 0)
             is_diagonal = key in diagonals and not index % diagonals[key]
             return data.real(drawn) + (data.diagonal if is_diagonal else 0)
 
@@ -176,7 +179,10 @@ class InputSpace:
     def completed(self, chosen: Mapping[str, int], default: int) -> Sizes:
         sizes = dict.fromkeys(self.free, default) | dict(chosen)
         widest = max((sizes[name] for name in self.bounds), default=default)
-        return sizes | {name: widest + 1 for name in self.strides if name not in chosen}
+        # Neighbours may be the strides of one array, so each is a multiple of the last.
+        base = max(widest, 0) + 2
+        powers = itertools.cycle((base, base**2, base**3) if base < 128 else (base, base**2))
+        return sizes | dict(zip(self.strides, powers, strict=False)) | dict(chosen)
 
     def small(self) -> Iterator[Sizes]:
         """Equal ones, and unequal ones both ways, so that taking one for another shows."""

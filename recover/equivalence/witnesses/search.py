@@ -1,13 +1,12 @@
 """What is left to say of a target that has no proof: a witness, or that none was found."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from recover.check.pairs import FunctionPair, Program
 from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.witnesses.inputs import KINDS, SIGNED, Sizes
-from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, FOR_SUSPECTS, Trials, is_positive
+from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, Found, Trials, is_positive
 from recover.ir import walk
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import Halt, OutOfSteps
@@ -24,7 +23,7 @@ _MORE_DATA = tuple(SIGNED._replace(seed=seed) for seed in range(1, 9))
 """Two orders of a short sum often round alike."""
 
 
-def _scaled_down(period: int) -> Constants:
+def _scaling(period: int) -> Constants:
     """Takes each large constant to one near `period`, with its remainder and neighbours."""
 
     def scaled(node: Const) -> int:
@@ -62,7 +61,7 @@ class _Refutation:
             not found and not trials.agreeing and isinstance(trials.hindrance, OutOfSteps)
         )
         hint = self._at_other_sizes() if is_too_large else None
-        if hint:
+        if hint or (is_too_large and not own and any(self._scaled_down([{}]))):
             found = trials.first([trials.space.completed({}, 1)], _FOR_FIXED_SIZES)
         if (
             unknown.candidate
@@ -76,7 +75,7 @@ class _Refutation:
             return self._doubted(f"At other sizes than the file's, {hint}")
         if trials.agreeing:
             seen = "No race was seen" if self._races_only else "No difference was seen"
-            return self._doubted(seen + _at([*map(trials.shown, trials.agreeing)]))
+            return self._doubted(seen + _at(trials.agreeing))
         cause = trials.hindrance.cause if trials.hindrance else "the time ran out"
         if isinstance(trials.hindrance, OutOfSteps):
             cause = "even the smallest sizes take too long"
@@ -91,29 +90,29 @@ class _Refutation:
             return True
         if not trials.is_too_large:
             return False
-        return self._shows_scaled_down(own) or bool(trials.first(candidates, _FOR_FIXED_SIZES))
+        is_foretold = any(self._is_as_foretold(*each) for each in self._scaled_down(own))
+        return is_foretold or bool(trials.first(candidates, _FOR_FIXED_SIZES))
 
-    def _shows_scaled_down(self, own: list[Sizes]) -> bool:
-        """Scaling may break a right program, so the run must go wrong as the candidate says."""
-        reasons = {fault.reason for fault in self._faults}
+    def _scaled_down(self, own: list[Sizes]) -> Iterator[tuple[Trials, Found]]:
+        """What goes wrong near these sizes, if both programs are given smaller constants."""
         for period in (8, 32):
-            scaled = _scaled_down(period)
+            scaled = _scaling(period)
             trials = Trials(self._pair, scaled, self._races_only)
             sizes = [{n: scaled(Const(Scalar.LONG, k)) for n, k in each.items()} for each in own]
             near = [near for each in sizes for near in trials.space.around(each)]
-            if found := trials.first(near, FOR_SUSPECTS):
-                if not found.trial.difference:
-                    if (
-                        "race" in reasons
-                        and trials.explained(found, self._unknown).reason == "race"
-                    ):
-                        return True
-                    continue
-                with suppress(Halt):
-                    source, target = trials.traces(found)
-                    if "order" not in reasons or source.stores == target.stores:
-                        return True
-        return False
+            if found := trials.first(near, FOR_SMALL_SIZES):
+                yield trials, found
+
+    def _is_as_foretold(self, trials: Trials, found: Found) -> bool:
+        """Scaling may break a right program, so a run must go wrong as the candidate says."""
+        reasons = {fault.reason for fault in self._faults}
+        if not found.trial.difference:
+            return "race" in reasons and trials.explained(found, self._unknown).reason == "race"
+        try:
+            source, target = trials.traces(found)
+        except Halt:
+            return False
+        return "order" not in reasons or source.stores == target.stores
 
     def _at_other_sizes(self) -> Mismatch | None:
         """The file may rely on the values of its named sizes, so this is only a hint."""

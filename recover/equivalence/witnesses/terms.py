@@ -60,8 +60,11 @@ class Tracer(Machine):
         known = self._terms.get(cell)
         if known and (known.value is value or known.value == value):
             return known
-        is_size = isinstance(cell, Var) and build.is_integer(type_)
-        return Term(type_, value) if is_size else Input(type_, value, cell)
+        if isinstance(cell, Var):
+            return Term(type_, value) if build.is_integer(type_) else Input(type_, value, cell)
+        if cell[0].first == self.state.input and cell[0].first_value(cell[1]) == value:
+            return Input(type_, value, cell)
+        return Stored(type_, value, cell, Term(type_, value), None)
 
     def cell(self, place: Place) -> Callable[[], Address | Var]:
         if isinstance(place, Var) and self.is_register(place):
@@ -105,6 +108,8 @@ class Tracer(Machine):
             if isinstance(node, Select):
                 operator = THEN if found[0].value else OTHERWISE
                 found.append(parts[1 if found[0].value else 2]())
+                if type(found[0]) is Term:
+                    return found[1]
             elif operator not in ("&&", "||") or bool(found[0].value) == (operator == "&&"):
                 found += (part() for part in parts[1:])
             is_plain = all(type(each) is Term and build.is_integer(each.type) for each in found)

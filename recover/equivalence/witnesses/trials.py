@@ -19,16 +19,18 @@ from recover.poly.scop.mismatch import Mismatch
 from recover.support import clock
 from recover.support.errors import Span
 
-# In steps of the source, of which some hundred thousand take a second.
+# In steps of each side, of which some hundred thousand take a second.
 FOR_SMALL_SIZES = 120_000
 _FOR_CONSTANTS = 250_000
 FOR_SUSPECTS = 600_000
 _FOR_LOWERING = 300_000
 _PER_RUN = 150
 """What a run costs, however short it is."""
+_WATCHED = 4
+"""How many times as long a step takes if races are looked for."""
 _CHEAP = 3_000
 """Beyond so many steps, a run that shows nothing is not repeated on other data."""
-_TRACED = 200_000
+_TRACED = 60_000
 _SCANNED = 8
 
 
@@ -73,7 +75,11 @@ class Trials:
         slight = None
         for data in kinds:
             trial = self._trial(self.space.inputs(sizes, data))
-            self._steps -= trial.source.steps + _PER_RUN
+            target = self.comparison.target
+            weight = _WATCHED if target.is_concurrent else 1
+            self._steps -= (
+                trial.source.steps + weight * target.state.outcome.steps
+            ) // 2 + _PER_RUN
             self.is_too_large = isinstance(trial.hindrance, OutOfSteps)
             if trial.hindrance:
                 self.hindrance = self.hindrance or trial.hindrance
@@ -87,8 +93,8 @@ class Trials:
                 return Found(sizes, data, trial)
             if trial.witness:
                 slight = slight or Found(sizes, data, trial)
-            elif not trial.hindrance and sizes not in self.agreeing:
-                self.agreeing.append(sizes)
+            elif not trial.hindrance and (shown := self._shown(sizes, trial)) not in self.agreeing:
+                self.agreeing.append(shown)
             if self._steps <= 0 or (trial.source.steps > _CHEAP and not trial.hindrance):
                 break
         return slight
@@ -150,8 +156,8 @@ class Trials:
                         low = middle + 1
         return found
 
-    def shown(self, sizes: Sizes, used: Iterable[str] = ()) -> Sizes:
-        own = {n: k for n, k in sizes.items() if n in self.space.free or n in used}
+    def _shown(self, sizes: Sizes, trial: Trial) -> Sizes:
+        own = {name: size for name, size in sizes.items() if name in trial.source.sizes}
         return own | {n: sizes.get(n, k) for n, k in self.space.named.items()}
 
     def traces(self, found: Found) -> tuple[Tracer, Tracer]:
@@ -167,13 +173,13 @@ class Trials:
     def explained(self, found: Found, unknown: Unknown) -> Mismatch:
         """The witness with its sizes, and the formulas and place of the first divergence."""
         assert found.trial.witness and found.trial.witness.mismatch
-        sizes = self.shown(found.sizes, found.trial.source.sizes)
+        sizes = self._shown(found.sizes, found.trial)
         mismatch = found.trial.witness.mismatch._replace(parameters=tuple(sizes.items()))
         span = None
         if found.trial.difference and found.trial.source.steps <= _TRACED:
             with suppress(Halt):
                 formulas, span = self._divergence(found)
-                mismatch = mismatch._replace(formulas=formulas)
+                mismatch = mismatch._replace(formulas=formulas if len({*formulas}) > 1 else ())
         location = span.locate() if span else mismatch.location or unknown.doubt.location
         return mismatch._replace(location=location)
 

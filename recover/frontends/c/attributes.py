@@ -56,9 +56,9 @@ def declares_function(cx: Context, name: str, declarations: Sequence[range]) -> 
 
 def callee(cx: Context, name: str, declarations: tuple[range, ...], type_: Qualified) -> Callee:
     """What a library's header promises is true. Any other promise is part of the call's meaning."""
-    is_defined = name in cx.file.index.definitions
+    unit, is_defined = cx.source.unit, name in cx.file.index.definitions
     for each in of_function(cx, declarations):
-        is_users = not cx.source.unit.tokens[each.tokens.start].file.startswith("/")
+        is_users = unit.tokens[each.tokens.start].file not in unit.system_headers
         is_promise = each.name in _PROMISES or each.name in ("simd", "optimize")
         is_known = each.name in _ON_FUNCTIONS or (is_promise and (is_defined or not is_users))
         if each.name in _RETYPING or each.name == "asm" or not (is_known or is_defined):

@@ -5,7 +5,7 @@ import re
 
 from pycparser import c_ast
 
-from recover.frontends.c import expressions, math_functions, operations, parsing
+from recover.frontends.c import control, layouts, math_functions, operands, operations, parsing
 from recover.frontends.c.constants import evaluate, folded
 from recover.frontends.c.context import Callee, Context, Signature, Unread, UnreadError
 from recover.frontends.c.operations import converted
@@ -44,10 +44,11 @@ def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
     if definition and signature:
         return _called(cx, name, signature, arguments, span, is_used)
     if _FAILED_ASSERTION.fullmatch(name) and name.startswith("__"):
-        cx.emit(*operations.UNREACHABLE)
+        cx.emit(*control.UNREACHABLE)
         return None
     if name in ("__builtin_assume", "__builtin_prefetch") and arguments:
-        return _hint(cx, name, arguments, span)
+        _hint(cx, name, arguments, span)
+        return None
     if known := _library(cx, name, signature, arguments, span):
         return known
     cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"
@@ -71,11 +72,11 @@ def _called(
         raise UnreadError(f"{name} takes any number of arguments; give it a fixed number")
     is_open = signature.is_variadic or (signature.parameters is None and not is_defined)
     _require_count(name, arguments[: len(types)] if is_open else arguments, len(types))
-    values = [expressions.value(cx, argument) for argument in arguments]
+    values = [cx.value(argument) for argument in arguments]
     passed = (*map(_passed, values, types), *map(_promoted, values[len(types) :]))
     result = None
     if signature.result.type != VOID:
-        operations.require_size(cx, signature.result.type)
+        layouts.require_size(cx, signature.result.type)
         result = cx.temporary(signature.result.type, name) if is_used else None
     cx.emit(Call(name, passed, result, span=span))
     if result is None:
@@ -104,10 +105,10 @@ def _require_count(name: str, arguments: list[Node], count: int) -> None:
 
 def _hint(cx: Context, name: str, arguments: list[Node], span: Span) -> None:
     if name == "__builtin_prefetch":
-        expressions.discard(cx, expressions.value(cx, arguments[0]))
+        operands.discard(cx, cx.value(arguments[0]))
         return
     inner = cx.apart()
-    holds = expressions.test(inner, arguments[0])
+    holds = operands.test(inner, arguments[0])
     if inner.out:
         raise UnreadError("an assumption with a call or an effect is not read")
     cx.emit(Assume(holds, span=span))
@@ -120,7 +121,7 @@ def _library(
 
     def numbers(count: int) -> list[Expr]:
         _require_count(name, arguments, count)
-        values = [expressions.value(cx, argument) for argument in arguments]
+        values = [cx.value(argument) for argument in arguments]
         if not all(isinstance(each.type, Scalar) for each in values):
             raise UnreadError(f"{name} takes numbers")
         return values
@@ -145,14 +146,16 @@ def _library(
     if name in _TRANSPARENT and arguments[1:]:
         first, *hints = numbers(len(arguments))
         for hint in hints:
-            expressions.discard(cx, hint)
+            operands.discard(cx, hint)
         return first if build.is_truth(first) else converted(first, Scalar.LONG)
     if name == "__builtin_assume_aligned" and len(arguments) == 2:
-        pointer, size = (cx.quoted(parsing.tokens_of(cx.source, each)) for each in arguments)
-        cx.allow(f"{pointer} is aligned to {size.strip(chr(39))} bytes", span)
-        return expressions.value(cx, arguments[0])
+        pointer = cx.quoted(parsing.tokens_of(cx.source, arguments[0]))
+        size = operands.constant_integer(cx, parsing.tokens_of(cx.source, arguments[1]))
+        cx.allow(f"{pointer} is aligned to {size} bytes", span)
+        return cx.value(arguments[0])
     if name in math_functions.GENERATED and declared is None:
-        return _generated(cx, name, *numbers(2), span=span)
+        left, right = numbers(2)
+        return _generated(cx, name, left, right, span)
     return None
 
 

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from recover.frontends.c.file_index import Definition, FileIndex
+from recover.frontends.c.openmp_directives import Team
+from recover.frontends.c.preprocessor import Token
 from recover.frontends.c.source import Source
-from recover.ir.nodes import Body, Const, Foreign, Licence, Record, Stmt, Storage, Type, Var
+from recover.ir.nodes import (
+    Body,
+    Const,
+    Expr,
+    Foreign,
+    Licence,
+    Place,
+    Record,
+    Stmt,
+    Storage,
+    Type,
+    Var,
+)
 from recover.support.errors import Span
-
-if TYPE_CHECKING:
-    from recover.frontends.c.openmp_teams import Team
 
 _QUOTE_WIDTH = 60
 
@@ -83,13 +94,25 @@ class Scope:
     """The structs, unions and enumerations, by the tokens that open them."""
 
 
+class Grammar(NamedTuple):
+    """The rules by which C's grammar recurs: a type holds expressions, and these hold statements."""
+
+    resolve: Callable[[File, str], None]
+    """Enters a name of file scope, if it is declared."""
+    tagged_type: Callable[[Context, int], Qualified]
+    operand: Callable[[Context, Any], Expr | Place]
+    value: Callable[[Context, Any], Expr]
+    block_value: Callable[[Context, int, bool], Expr | None]
+    statement: Callable[[Context, range, Sequence[Token] | None], None]
+
+
 @dataclass
 class File:
-    """What the functions of one file share. `resolve` enters a name of file scope, if declared."""
+    """What the functions of one file share."""
 
     index: FileIndex
     predefined: dict[str, str]
-    resolve: Callable[[File, str], None]
+    grammar: Grammar
     scope: Scope
     constants: dict[Var, Const] = field(default_factory=dict)
     """The `const` integers that are read as their values."""
@@ -128,6 +151,12 @@ class Context:
     team: Team | None = None
     """The threads that all run this statement."""
 
+    def value(self, node: Any) -> Expr:
+        return self.file.grammar.value(self, node)
+
+    def statement(self, tokens: range, pragmas: Sequence[Token] | None = None) -> None:
+        self.file.grammar.statement(self, tokens, pragmas)
+
     def emit(self, *statements: Stmt) -> None:
         self.out += statements
 
@@ -155,7 +184,7 @@ class Context:
         if (found := self.local(name)) is not None:
             return found
         if name not in self.file.scope.names:
-            self.file.resolve(self.file, name)
+            self.file.grammar.resolve(self.file, name)
         return self.file.scope.names.get(name)
 
     def is_type_name(self, name: str) -> bool:

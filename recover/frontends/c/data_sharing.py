@@ -195,7 +195,7 @@ class DataSharing:
 
     def _operators(self, array: str) -> set[str | None]:
         """That of each statement that uses the variable, or None for one that is no update."""
-        from recover.analysis.reductions import reduction_of
+        from recover.check.memory.reductions import reduction_of
 
         updates = map(reduction_of, self._users(array))
         return {u.operator if u and u.array == array else None for u in updates}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pycparser import c_ast
 
-from recover.frontends.c import expressions, mentions, opaque, parsing, records
+from recover.frontends.c import mentions, opaque, operands, parsing
 from recover.frontends.c.constants import evaluate
 from recover.frontends.c.context import Context, Qualified, Signature, Unread, UnreadError
 from recover.frontends.c.parsing import Node
@@ -22,7 +22,6 @@ from recover.ir.nodes import (
     Read,
     Scalar,
     Storage,
-    Type,
     Var,
 )
 from recover.poly.scop import c_types
@@ -43,15 +42,14 @@ def declared_type(cx: Context, node: Node) -> Qualified:
             element = declared_type(cx, node.type)
             return replace(element, type=Array(element.type, _extent(cx, node.dim)))
         case c_ast.FuncDecl():
-            inner = cx.nested(0)
-            arguments = tuple(var.type for var in parameters(inner, node))
-            return function_type(cx, node, arguments)
+            return _function_type(cx, node)
         case c_ast.IdentifierType():
             return _specified(cx, node)
     raise UnreadError("cannot read this declaration")
 
 
-def function_type(cx: Context, node: Node, arguments: tuple[Type, ...]) -> Qualified:
+def _function_type(cx: Context, node: Node) -> Qualified:
+    arguments = tuple(var.type for var in parameters(cx.nested(0), node))
     listed = node.args.params if node.args else []
     result = declared_type(cx, node.type)
     is_variadic = any(isinstance(each, c_ast.EllipsisParam) for each in listed)
@@ -130,7 +128,7 @@ def type_of(cx: Context, node: Node) -> Qualified:
     if isinstance(node, c_ast.Typename):
         return declared_type(cx, node)
     inner = cx.apart()
-    found = expressions.operand(inner, node)
+    found = cx.file.grammar.operand(inner, node)
     used = walk.variables(found if isinstance(found, Expr) else build.read(found))
     is_volatile = not isinstance(found, Expr) and any(var.is_volatile for var in used)
     if not cx.file.atomic.isdisjoint(used):
@@ -159,7 +157,7 @@ def _specified(cx: Context, node: Node) -> Qualified:
     if names == [parsing.TYPE]:
         at = parsing.position(node)
         if cx.source.words[at] in TAGS:
-            return records.tagged_type(cx, at)
+            return cx.file.grammar.tagged_type(cx, at)
         inner = type_of(cx, parsing.type_or_expression(cx, cx.source.inside(at + 1)))
         return _qualified(inner, [cx.source.words[at]] if cx.source.words[at] == "_Atomic" else [])
     if len(names) == 1 and cx.is_type_name(names[0]):
@@ -177,7 +175,7 @@ def _specified(cx: Context, node: Node) -> Qualified:
 def _integer(cx: Context, node: Node | None) -> Expr | None:
     if node is None or (isinstance(node, c_ast.ID) and node.name == "*"):
         return None
-    value = expressions.integer(cx, node)
+    value = operands.integer(cx, node)
     return value if (known := evaluate(value)) is None else build.number(known)
 
 
@@ -196,9 +194,9 @@ def _extent(cx: Context, node: Node | None) -> Expr | None:
     tokens = parsing.tokens_of(cx.source, node)
     if not cx.scope.outer:
         raise cx.unread(tokens, "this extent is not a constant that can be evaluated")
-    is_name = isinstance(value, Read) and isinstance(value.place, Var)
-    copy = cx.temporary(value.type, node.name if is_name and hasattr(node, "name") else "extent")
-    copy.span = value.span if is_name else None
+    copy = cx.temporary(value.type, "extent")
+    if isinstance(value, Read) and isinstance(value.place, Var):
+        copy.name, copy.span = value.place.name, value.span
     cx.emit(Assign(copy, value, span=value.span))
     return build.read(copy)
 

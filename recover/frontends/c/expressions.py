@@ -4,17 +4,18 @@ from pycparser import c_ast
 
 from recover.frontends.c import (
     calls,
+    control,
     declarators,
+    layouts,
     mentions,
     operations,
     parsing,
-    records,
-    statements,
 )
-from recover.frontends.c.constants import constant, evaluate, folded
+from recover.frontends.c.constants import constant, folded
 from recover.frontends.c.context import Callee, Context, Unread, UnreadError
 from recover.frontends.c.extremes import arms_of, is_extreme
-from recover.frontends.c.operations import as_integer, as_test, converted
+from recover.frontends.c.operands import discard, test
+from recover.frontends.c.operations import as_integer, converted
 from recover.frontends.c.parsing import Node, tokens_of
 from recover.ir import build, walk
 from recover.ir.nodes import (
@@ -25,7 +26,6 @@ from recover.ir.nodes import (
     Const,
     Deref,
     Element,
-    Evaluate,
     Expr,
     Foreign,
     If,
@@ -59,25 +59,6 @@ def value(cx: Context, node: Node) -> Expr:
         return _loaded(cx, found, span_of(cx, node))
     except UnreadError as problem:
         raise _located(cx, problem, node) from None
-
-
-def test(cx: Context, node: Node) -> Expr:
-    return as_test(value(cx, node))
-
-
-def integer(cx: Context, node: Node) -> Expr:
-    found = value(cx, node)
-    if not build.is_integer(found.type):
-        return as_integer(found, f"{cx.quoted(tokens_of(cx.source, node))} is not an integer")
-    return found
-
-
-def constant_integer(cx: Context, tokens: range) -> int:
-    inner = cx.apart()
-    found = evaluate(value(inner, parsing.expression(cx, tokens)))
-    if found is None or inner.out:
-        raise cx.unread(tokens, "it is not a constant that can be evaluated")
-    return found
 
 
 def operand(cx: Context, node: Node) -> Expr | Place:
@@ -116,7 +97,7 @@ def _effect(cx: Context, node: Node) -> None:
         case c_ast.UnaryOp(op="sizeof", expr=c_ast.TernaryOp()):
             pass  # glibc's `assert` has its test checked so.
         case c_ast.ID(name=parsing.BLOCK):
-            statements.block_value(cx, parsing.position(node), is_used=False)
+            cx.file.grammar.block_value(cx, parsing.position(node), False)
         case c_ast.TernaryOp():
             _branches(cx, node, node.cond, *arms_of(node))
         case c_ast.BinaryOp(op="&&"):
@@ -125,13 +106,6 @@ def _effect(cx: Context, node: Node) -> None:
             _branches(cx, node, node.left, None, node.right)
         case _:
             discard(cx, value(cx, node))
-
-
-def discard(cx: Context, found: Expr | None) -> None:
-    place = found.place if isinstance(found, Read | AddressOf) else None
-    is_idle = isinstance(place, Var) and not place.is_volatile
-    if found and not is_idle and walk.variables(found):
-        cx.emit(Evaluate(found, span=found.span))
 
 
 def _branches(cx: Context, node: Node, condition: Node, *arms: Node | None) -> None:
@@ -144,13 +118,13 @@ def _branches(cx: Context, node: Node, condition: Node, *arms: Node | None) -> N
         elif arm is not None and bool(known) == is_taken:
             effect(cx, arm)
     if known is None:
-        cx.emit(*operations.branch(holds, then.body, otherwise.body, span_of(cx, node)))
+        cx.emit(*control.branch(holds, then.body, otherwise.body, span_of(cx, node)))
 
 
 def _operand(cx: Context, node: Node) -> Expr | Place:
     match node:
         case c_ast.ID(name=parsing.BLOCK):
-            return _present(statements.block_value(cx, parsing.position(node), is_used=True))
+            return _present(cx.file.grammar.block_value(cx, parsing.position(node), True))
         case c_ast.ID():
             return _named(cx, node)
         case c_ast.Constant():
@@ -181,7 +155,7 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
             if type_.is_volatile or type_.is_atomic:
                 raise UnreadError("a cast to a volatile or atomic type is not read")
             if isinstance(type_.type, Foreign):
-                raise UnreadError(records.cause_for(cx, type_.type))
+                raise UnreadError(layouts.cause_for(cx, type_.type))
             return converted(value(cx, node.expr), type_.type, is_explicit=True)
         case c_ast.ExprList():
             for part in node.exprs[:-1]:
@@ -220,7 +194,7 @@ def _loaded(cx: Context, place: Place, span: Span | None) -> Expr:
         return AddressOf(Pointer(type_.element), Element(place, build.ZERO), span=span)
     if isinstance(place, Var) and (known := cx.file.constants.get(place)):
         return Const(known.type, known.value, known.name, span=span)
-    operations.require_size(cx, type_)
+    layouts.require_size(cx, type_)
     if _is_atomic(cx, place):
         copy = cx.temporary(type_)
         cx.emit(Locked(ATOMIC, (Assign(copy, build.read(place), span=span),), span=span))
@@ -268,7 +242,7 @@ def _member(cx: Context, node: Node) -> Place:
     if isinstance(record, Expr):
         record = _saved(cx, record)
     if isinstance(record.type, Record | Foreign):
-        operations.require_size(cx, record.type)
+        layouts.require_size(cx, record.type)
     if not isinstance(record.type, Record) or node.field.name not in record.type.fields:
         raise UnreadError(f"no declaration gives it a field {node.field.name}")
     return Member(record, node.field.name)
@@ -294,7 +268,7 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
             return _size(cx, declarators.type_of(cx, node.expr).type, span)
         case "_Alignof":
             type_ = declarators.type_of(cx, node.expr)
-            alignment = type_.alignment or records.layout(cx, type_.type).alignment
+            alignment = type_.alignment or layouts.layout(cx, type_.type).alignment
             return Const(Scalar.UNSIGNED_LONG, alignment, span=span)
         case "+" | "-" | "~" | "!":
             return operations.unary(node.op, value(cx, node.expr), span)
@@ -304,7 +278,7 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
 def _size(cx: Context, type_: Type, span: Span) -> Expr:
     if isinstance(type_, Array) and type_.extent:
         return operations.binary(cx, "*", type_.extent, _size(cx, type_.element, span), span)
-    return Const(Scalar.UNSIGNED_LONG, records.layout(cx, type_).size, span=span)
+    return Const(Scalar.UNSIGNED_LONG, layouts.layout(cx, type_).size, span=span)
 
 
 def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
@@ -314,7 +288,7 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     operator, new = (node.op[-1], build.ONE) if is_step else (node.op[:-1], value(cx, node.rvalue))
     if isinstance(place.type, Array) or place in cx.file.constants:
         raise UnreadError("an array or a constant cannot be assigned")
-    operations.require_size(cx, place.type)
+    layouts.require_size(cx, place.type)
     inner = cx.apart() if _is_atomic(cx, place) else cx
     old = Read(place.type, place, span=span_of(cx, node.expr if is_step else node.lvalue))
     kept = _saved(inner, old) if is_used and node.op.startswith("p") else None
@@ -353,8 +327,9 @@ def _conditional(cx: Context, node: Node) -> Expr:
     span, before = span_of(cx, node), len(cx.out)
     inners = cx.apart(), cx.apart()
     if is_extreme(node):
-        sides = {side: value(cx, side) for side in (node.cond.left, node.cond.right)}
-        holds = operations.binary(cx, node.cond.op, *sides.values(), span=span_of(cx, node.cond))
+        left, right = value(cx, node.cond.left), value(cx, node.cond.right)
+        holds = operations.binary(cx, node.cond.op, left, right, span_of(cx, node.cond))
+        sides = {node.cond.left: left, node.cond.right: right}
     else:
         holds, sides = test(cx, node.cond), {}
     if len(cx.out) > before:  # An operand with effects has them again as an arm.

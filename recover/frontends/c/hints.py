@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from recover.frontends.c import attributes, opaque, openmp, statements
+from recover.frontends.c import attributes, opaque, openmp
 from recover.frontends.c.context import Context, UnreadError
-from recover.frontends.c.openmp_loops import with_loop
+from recover.frontends.c.control import with_loop
 from recover.frontends.c.preprocessor import SCOP, Token
 from recover.ir import walk
 from recover.ir.nodes import Body, Concurrency, Op, Opaque, Scalar, While
@@ -38,21 +38,13 @@ _UNROLL = re.compile(
 )
 
 
-def annotated(cx: Context, tokens: range) -> None:
-    """Lower a statement with the pragmas above it. At the end of a block, it has no tokens."""
-    cx.file.seen_pragmas.add(tokens.start)
-    cx.emit(*under(cx, cx.source.pragmas.get(tokens.start, []), tokens))
-
-
 def under(cx: Context, pragmas: Sequence[Token], tokens: range) -> Body:
-    if not pragmas:
-        inner = cx.apart()
-        statements.bare_statement(inner, tokens)
-        return inner.body
+    """A statement under some pragmas. One that is not read leaves a marker before it."""
     pragma, at = pragmas[0], tokens.start
 
-    def lower(inner: Context) -> Body:
-        return under(inner, pragmas[1:], tokens)
+    def lower(outer: Context) -> Body:
+        (inner := outer.apart()).statement(tokens, pragmas[1:])
+        return inner.body
 
     try:
         if re.match(r"omp\b", pragma.text) and not _HARMLESS.match(pragma.text):

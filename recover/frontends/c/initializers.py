@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pycparser import c_ast
 
-from recover.frontends.c import expressions, operations, parsing
+from recover.frontends.c import layouts, operands, operations, parsing
 from recover.frontends.c.constants import evaluate
 from recover.frontends.c.context import Context, UnreadError
 from recover.frontends.c.parsing import Node
@@ -36,8 +36,8 @@ def initial_values(cx: Context, type_: Type, tokens: range) -> Values:
     """What has no path here is 0."""
     node = parsing.initializer(cx, tokens)
     if not isinstance(node, c_ast.InitList):
-        found = expressions.value(cx, node)
-        operations.require_size(cx, type_)
+        found = cx.value(node)
+        layouts.require_size(cx, type_)
         return {(): operations.converted(found, type_)}
     return _braced(cx, type_, node)
 
@@ -65,7 +65,7 @@ def assignments(place: Place, values: Values, span: Span) -> Iterator[Stmt]:
 def _scalar_count(type_: Type) -> int:
     """Or -1, for an array of variable length."""
     if isinstance(type_, Array):
-        count = type_.extent and evaluate(type_.extent)
+        count = layouts.element_count(type_)
         return -1 if count is None else max(count * _scalar_count(type_.element), -1)
     if isinstance(type_, Record):
         return sum(_scalar_count(field.type) for field in type_.fields.values())
@@ -97,7 +97,7 @@ def _zeroed(place: Place, span: Span) -> Iterator[Stmt]:
 
 def _braced(cx: Context, type_: Type, node: Node) -> Values:
     """Inner braces may be left out, so `at` runs through the object's parts depth first."""
-    operations.require_size(cx, type_)
+    layouts.require_size(cx, type_)
     if not isinstance(type_, Array | Record):
         alone = _braced(cx, Array(type_, build.ONE), node)
         return {path[1:]: value for path, value in alone.items()}
@@ -115,10 +115,10 @@ def _braced(cx: Context, type_: Type, node: Node) -> Values:
             if not inner:  # It would not count towards the array's extent.
                 raise UnreadError("empty inner braces are not read; write {0}")
         else:
-            found = expressions.value(cx, item)
+            found = cx.value(item)
             while isinstance(part := _type_at(type_, at), Array | Record) and part != found.type:
                 at = _entered(part, at)
-            operations.require_size(cx, part)
+            layouts.require_size(cx, part)
             inner = {(): operations.converted(found, part)}
         around = {at[:k] for k in range(len(at) + 1)}
         if at in begun or given & around:
@@ -136,7 +136,7 @@ def _steps(type_: Type) -> range | list[str]:
         return list(type_.fields)
     if not isinstance(type_, Array):
         raise UnreadError("the initializer of a union is not read")
-    count = type_.extent and evaluate(type_.extent)
+    count = layouts.element_count(type_)
     return range(2**62 if count is None else count)
 
 
@@ -168,7 +168,7 @@ def _designated(cx: Context, type_: Type, designators: list[Node]) -> Path:
     for node in designators:
         part = _type_at(type_, at)
         is_field = isinstance(part, Record) and isinstance(node, c_ast.ID)
-        step = node.name if is_field else evaluate(expressions.integer(cx, node))
+        step = node.name if is_field else evaluate(operands.integer(cx, node))
         if step is None or step not in _steps(part):
             raise UnreadError("one of its designators names no element")
         at = *at, step

@@ -6,8 +6,17 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from recover.frontends.c import attributes, declarators, hints, opaque, statements, symbols
-from recover.frontends.c.context import Context, File, Meaning, Scope, UnreadError
+from recover.frontends.c import (
+    attributes,
+    declarators,
+    expressions,
+    hints,
+    opaque,
+    records,
+    statements,
+    symbols,
+)
+from recover.frontends.c.context import Context, File, Grammar, Meaning, Scope, UnreadError
 from recover.frontends.c.file_index import Definition, FileIndex
 from recover.frontends.c.languages import refuse_other_languages
 from recover.frontends.c.macro_names import name_numbers
@@ -20,6 +29,14 @@ from recover.support.errors import InputError, LimitError, Location, Text
 
 _ASSERTING = ("__assert", "__builtin_assume", "__builtin_unreachable")
 _CHANGES_TYPES = re.compile(r"-f(?:short-enums|pack-struct.*|single-precision-constant)|-mms-bit.*")
+_GRAMMAR = Grammar(
+    resolve=symbols.resolve,
+    tagged_type=records.tagged_type,
+    operand=expressions.operand,
+    value=expressions.value,
+    block_value=statements.block_value,
+    statement=statements.statement,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +78,7 @@ def lower(text: Text, options: ReadOptions) -> CModule:
     except RecursionError:
         raise _too_deep(text) from None
     name_numbers(index, options)
-    file = File(index, predefined, symbols.resolve, Scope(None, len(unit.tokens)))
+    file = File(index, predefined, _GRAMMAR, Scope(None, len(unit.tokens)))
     functions = _Functions(file, options)
     own = (
         name for name, d in functions.definitions.items() if not name or unit.is_users(d.head.stop)

@@ -108,8 +108,10 @@ class _Digest:
     def add_name(self, cx: Context, name: str, meaning: Meaning | None, is_set: bool) -> None:
         outside = cx if cx.local(name) is not None else cx.file.context()
         match meaning:
-            case Var() if meaning in cx.file.constants and not is_set:
+            case Var() if meaning in cx.file.constants:
                 self.parts.append(repr(cx.file.constants[meaning]))
+                if is_set and meaning.outlives_call:
+                    self.add_variable(meaning, is_set)
             case Var():
                 self.add_variable(meaning, is_set)
                 if meaning in cx.file.unread:
@@ -167,6 +169,8 @@ def described(cx: Context, type_: Qualified) -> str:
                 return f"^{seen.index(part)}"
             case Record():
                 seen.append(part)
+                if part in cx.file.postponed:
+                    cx.file.postponed.pop(part)()
                 fields = (f"{f.name}@{f.offset} {spelled(f.type)}" for f in part.fields.values())
                 return f"{{{'; '.join(fields) or part.name}}}{cx.file.layouts.get(part, '')}"
             case Foreign():

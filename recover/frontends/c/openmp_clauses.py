@@ -1,18 +1,19 @@
-"""What one pragma of OpenMP says: its constructs and its clauses."""
+"""Reading the constructs and the clauses of one pragma of OpenMP."""
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from recover.frontends.c import expressions, mentions, parsing
+from recover.frontends.c import mentions, operands, parsing
 from recover.frontends.c.constants import evaluate
 from recover.frontends.c.context import Context, UnreadError
+from recover.frontends.c.openmp_directives import Directive, Map
 from recover.frontends.c.preprocessor import Macro, Token, Unit
 from recover.frontends.c.source import Source
 from recover.frontends.c.tokens import TOKEN
 from recover.ir import build, walk
 from recover.ir.nodes import Expr, Op, Read, Var
-from recover.support.errors import InputError, Span
+from recover.support.errors import InputError
 
 _CONSTRUCTS = frozenset([
     "target", "data", "teams", "distribute", "parallel", "for", "loop", "simd", "sections",
@@ -22,37 +23,6 @@ LOCKS = ("atomic", "critical")
 _OPERATORS = ("+", "-", "*", "&", "|", "^", "min", "max")
 _SCHEDULES = ("static", "dynamic", "guided", "auto", "runtime")
 _THREAD_COUNTS = ("omp_get_max_threads", "omp_get_num_procs")
-
-
-@dataclass
-class Directive:
-    constructs: tuple[str, ...]
-    span: Span
-    private: list[Var] = field(default_factory=list)
-    firstprivate: list[Var] = field(default_factory=list)
-    lastprivate: list[Var] = field(default_factory=list)
-    reductions: dict[Var, str] = field(default_factory=dict)
-    maps: list["Map"] = field(default_factory=list)
-    condition: Expr | None = None
-    """Where this fails, there is one thread."""
-    lane_condition: Expr | None = None
-    """Where this fails, there is one lane."""
-    collapse: int = 1
-    safelen: int | None = None
-    waits: bool = True
-    is_static: bool = False
-    """Whether it says `schedule(static)`, which fixes the thread of each iteration."""
-    lock: str = ""
-
-
-@dataclass(frozen=True)
-class Map:
-    """One item of a `map` clause. `section` has the first element and the count, by level."""
-
-    kind: str
-    var: Var
-    text: str
-    section: tuple[tuple[Expr, Expr | None], ...]
 
 
 def directive_of(cx: Context, pragma: Token, at: int) -> Directive:
@@ -161,7 +131,7 @@ def _variables(cx: Context, tokens: range, text: str) -> Iterator[Var]:
 
 def _value(cx: Context, tokens: range, text: str) -> Expr:
     try:
-        found = expressions.test(cx, parsing.expression(cx, tokens))
+        found = operands.test(cx, parsing.expression(cx, tokens))
     except UnreadError:
         raise UnreadError(f"its clause {text} is not read; use a variable") from None
     if cx.out:

@@ -1,11 +1,11 @@
 """OpenMP's loop constructs, as the `Concurrency` of each loop that they apply to."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
-from recover.frontends.c import statements
 from recover.frontends.c.context import UnreadError
-from recover.frontends.c.openmp_clauses import Directive
+from recover.frontends.c.control import leaves, with_loop
+from recover.frontends.c.openmp_directives import Directive
 from recover.ir import walk
 from recover.ir.nodes import (
     Assign,
@@ -25,16 +25,6 @@ from recover.ir.nodes import (
 from recover.poly.marks import PARALLEL, VECTORIZE
 
 _THREADS = frozenset(["for", "distribute", "loop"])
-
-
-def with_loop(body: Body, change: Callable[[While], While]) -> Body:
-    """A lowered loop statement, with its loop changed."""
-    match body:
-        case (While() as loop,):
-            return (change(loop),)
-        case (Block(body=(*first, While() as loop)) as block,) if block.tag == loop.tag:
-            return (replace(block, body=(*first, change(loop))),)
-    raise UnreadError("it is not on a loop")
 
 
 def written(body: Body) -> set[Var]:
@@ -118,7 +108,7 @@ def _nest(body: Body, depth: int) -> list[tuple[Var, While]]:
             case _:
                 raise UnreadError("it is not on a 'for' loop")
     returns = any(isinstance(node, Return) for node in walk.statements(body))
-    if returns or statements.leaves(body, (Break,)):
+    if returns or leaves(body, (Break,)):
         raise UnreadError("a jump leaves its loop, which OpenMP does not allow")
     return nest
 

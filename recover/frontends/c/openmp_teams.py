@@ -4,12 +4,11 @@ That holds if all that the threads do outside their shared constructs is the sam
 only their own variables, from values that no shared construct changes.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from recover.frontends.c.context import UnreadError
-from recover.frontends.c.openmp_clauses import Directive
+from recover.frontends.c.openmp_directives import Directive, Share, Team
 from recover.frontends.c.openmp_loops import concurrent, written
 from recover.ir import walk
 from recover.ir.nodes import (
@@ -33,25 +32,16 @@ from recover.ir.nodes import (
 _DOES_MORE = "its threads do more than share loops by 'omp for'"
 
 
-class Share(NamedTuple):
-    """What the threads run once between them: `for`, `single`, `sections`, or a barrier."""
-
-    node: Stmt
-    directive: Directive
+def sequenced(team: Team, body: Body) -> Body:
+    """The team's statement, with its shared loops marked."""
+    return _Sequencer(team).lowered(body)
 
 
-@dataclass
-class Team:
-    directive: Directive
-    shares: dict[int, Share] = field(default_factory=dict)
-    """By the identities of their nodes."""
-
-    def share(self, node: Stmt, directive: Directive) -> Body:
-        self.shares[id(node)] = Share(node, directive)
-        return (node,)
+class _Sequencer:
+    def __init__(self, team: Team) -> None:
+        self.directive, self.shares = team.directive, team.shares
 
     def lowered(self, body: Body) -> Body:
-        """The team's statement, whose shared constructs have not been marked yet."""
         if any(isinstance(node, Region) for node in walk.statements(body)):
             raise UnreadError("its threads start outside the region")
         redundant = self._redundant(body)

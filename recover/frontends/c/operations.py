@@ -2,33 +2,25 @@
 
 import math
 
-from recover.frontends.c import records
 from recover.frontends.c.constants import evaluate, folded
 from recover.frontends.c.context import Context, UnreadError
+from recover.frontends.c.layouts import require_size
 from recover.ir import build, walk
 from recover.ir.nodes import (
     VOID,
-    Array,
-    Assume,
-    Body,
     Cast,
     Const,
     Expr,
-    Foreign,
-    If,
     Op,
     Pointer,
-    Record,
     Scalar,
     Select,
-    Stmt,
     Type,
 )
 from recover.support.errors import Span
 
 _ON_INTEGERS = ("%", "&", "|", "^", "<<", ">>", "~")
 _ORDERS = ("<", "<=", ">", ">=")
-UNREACHABLE = (Assume(build.ZERO),)
 
 
 def converted(value: Expr, type_: Type, is_explicit: bool = False) -> Expr:
@@ -127,16 +119,6 @@ def _on_pointers(cx: Context, operator: str, left: Expr, right: Expr, span: Span
     return left if build.number_in(count) == 0 else Op(left.type, "+", (left, count), span=span)
 
 
-def require_size(cx: Context, type_: Type) -> None:
-    """Refuse a type whose values cannot be copied or counted."""
-    while isinstance(type_, Array):
-        type_ = type_.element
-    if isinstance(type_, Foreign):
-        raise UnreadError(records.cause_for(cx, type_))
-    if isinstance(type_, Record):
-        records.layout(cx, type_)
-
-
 def common_type(left: Expr, right: Expr) -> Type:
     """That of the arms of `?:`, or of two pointers that are compared."""
     if isinstance(left.type, Scalar) and isinstance(right.type, Scalar):
@@ -155,14 +137,3 @@ def selected(test: Expr, then: Expr, otherwise: Expr, span: Span) -> Expr:
             name = "min" if is_in_order == test.operator.startswith("<") else "max"
             return folded(Op(then.type, name, test.operands, span=span))
     return Select(then.type, test, then, otherwise, span=span)
-
-
-def branch(
-    test: Expr, then: Body, otherwise: Body, span: Span | None, tag: range | None = None
-) -> tuple[Stmt, ...]:
-    """An `If`. With an arm that is never reached, it is an assertion and the other arm."""
-    if otherwise == UNREACHABLE:
-        return Assume(test, span=span, tag=tag), *then
-    if then == UNREACHABLE:
-        return Assume(negation(test), span=span, tag=tag), *otherwise
-    return (If(test, then, otherwise, span=span, tag=tag),)

@@ -89,7 +89,7 @@ class Pragmas:
         folded = {name for loop in around for name in loop.folded}
         if folded.isdisjoint(access.array for access in computation.accesses or ()):
             return computation
-        from recover.analysis.reductions import reassociated
+        from recover.check.memory.reductions import reassociated
 
         return reassociated([computation])[0]
 

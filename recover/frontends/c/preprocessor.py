@@ -62,6 +62,7 @@ class Unit:
     pragmas: list[tuple[int, Token]]
     hidden_pragmas: list[Token] = field(default_factory=list)
     """Those of the user's file that only a compiler with OpenMP sees."""
+    system_headers: set[str] = field(default_factory=set)
 
     def macros_at(self, position: int) -> dict[str, Macro]:
         latest = {name: macro for at, name, macro in self.definitions if at <= position}
@@ -243,6 +244,8 @@ def _unit(text: Text, output: str, has_headers: bool = True) -> Unit:
                     unit.tokens[-1].offset = int(offset)
         elif found := re.match(r'#(?:line)? (\d+) "(.*)"', line):
             file, number = _path(found[2], text), int(found[1]) - 1
+            if line.endswith((" 1 3", " 1 3 4")):
+                unit.system_headers.add(file)
         elif found := re.match(r"#define (\w+)(?:\((.*?)\))?(.*)", line):
             arguments = None if found[2] is None else tuple(re.findall(r"\w+", found[2]))
             macro = Macro(arguments, found[3].strip())

@@ -6,12 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from recover.frontends.c import declarators, expressions, opaque, parsing
-from recover.frontends.c.constants import evaluate
+from pycparser import c_ast
+
+from recover.frontends.c import declarators, opaque, parsing
 from recover.frontends.c.context import Context, Layout, Qualified, Unread, UnreadError
 from recover.frontends.c.file_index import declared_names
+from recover.frontends.c.layouts import layout
+from recover.frontends.c.operands import constant_integer
 from recover.frontends.c.source import TAGS, Attribute
-from recover.ir.nodes import Array, Const, Field, Foreign, Pointer, Record, Scalar, Type
+from recover.ir.nodes import Array, Const, Field, Foreign, Record, Scalar
 from recover.poly.scop import c_types
 
 _WITHOUT_BEARING = ("unused", "maybe_unused", "deprecated", "nonstring", "designated_init")
@@ -25,48 +28,15 @@ class _Member(NamedTuple):
     attributes: list[Attribute]
 
 
-def layout(cx: Context, type_: Type) -> Layout:
-    match type_:
-        case Pointer():
-            return Layout(8, 8)
-        case Scalar.LONG_DOUBLE:
-            size = int(cx.file.predefined.get("__SIZEOF_LONG_DOUBLE__", 16))
-            return Layout(size, size)
-        case Scalar():
-            size = (c_types.INTEGER_BITS.get(type_, 32 if type_ == "float" else 64) + 7) // 8
-            return Layout(size, size)
-        case Array():
-            if (count := type_.extent and evaluate(type_.extent)) is None:
-                raise UnreadError("the size of this array is not known")
-            size, alignment = layout(cx, type_.element)
-            return Layout(size * count, alignment)
-        case Record() if type_ in cx.file.postponed:
-            cx.file.postponed.pop(type_)()
-    if type_ not in cx.file.layouts:
-        raise UnreadError(cause_for(cx, type_))
-    return cx.file.layouts[type_]
-
-
-def cause_for(cx: Context, type_: Foreign | Record) -> str:
-    """Why values of a type are not read."""
-    if type_ in cx.file.causes:
-        return cx.file.causes[type_]
-    if isinstance(type_, Record):
-        return f"{type_.name} is not defined in this file"
-    if "(" in type_.digest:
-        return "pointers to functions are not followed; call the function by its name"
-    return f"the type {type_.digest} is not read"
-
-
 def alignment_of(cx: Context, attribute: Attribute) -> int:
     """What `aligned` or `_Alignas` asks for."""
     if not attribute.arguments:
         raise UnreadError("an alignment with no number depends on the machine")
     node = parsing.type_or_expression(cx, attribute.arguments)
-    if type(node).__name__ == "Typename":
+    if isinstance(node, c_ast.Typename):
         type_ = declarators.declared_type(cx, node)
         return type_.alignment or layout(cx, type_.type).alignment
-    return expressions.constant_integer(cx, attribute.arguments)
+    return constant_integer(cx, attribute.arguments)
 
 
 def tagged_type(cx: Context, keyword: int) -> Qualified:
@@ -118,7 +88,7 @@ def _enumeration(cx: Context, tokens: range, brace: int) -> Qualified:
         name, after = source.words[part.start], source.attributes_end(part.start + 1)
         try:
             given = range(after + 1, part.stop)
-            values.append(expressions.constant_integer(cx, given) if given else values[-1] + 1)
+            values.append(constant_integer(cx, given) if given else values[-1] + 1)
             if c_types.converted(values[-1], "int") != values[-1]:
                 raise UnreadError(f"the enumerator {name} does not fit an int", part)
         except UnreadError as problem:
@@ -165,7 +135,7 @@ def _members(cx: Context, body: range) -> Iterator[_Member]:
             if not source.tagged(first)[0] and isinstance(type_.type, Record):
                 yield _Member("", type_, None, [])
             continue
-        widths = [expressions.constant_integer(cx, p[1]) if p[1:] else None for p in parts]
+        widths = [constant_integer(cx, p[1]) if p[1:] else None for p in parts]
         if len(parts) == 1 and widths[0] is not None and _is_unnamed(cx, parts[0][0]):
             unnamed = parsing.type_or_expression(cx, parts[0][0])
             yield _Member("", declarators.declared_type(cx, unnamed), widths[0], attributes)

@@ -57,13 +57,11 @@ def compile_error(text: Text, options: ReadOptions) -> Doubt | None:
     words = [token[0] for token in scan(text.content)]
     if _is_bare(words):
         return None
-    flags = ["-fsyntax-only"]
     is_threaded = re.search(r"\bpragma\s+omp\b|\"\s*omp\s|\b_OPENMP\b", text.content)
-    finished = compile_c(
-        text.content, text, options, flags + ["-fopenmp"] if is_threaded else flags
-    )
+    flags = ["-fsyntax-only", "-fopenmp"] if is_threaded else ["-fsyntax-only"]
+    finished = compile_c(text.content, text, options, flags)
     if finished.status and is_threaded and _predefined(text, options, ("-fopenmp",)) is None:
-        finished = compile_c(text.content, text, options, flags)
+        finished = compile_c(text.content, text, options, flags[:1])
     if not finished.status:
         return None
     error = first_error(finished.err, text)

@@ -1,12 +1,15 @@
 """Lowering statements. Their structure is read from the tokens, and only their parts are parsed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from recover.frontends.c import (
+    control,
     expressions,
     hints,
     mentions,
     opaque,
+    operands,
     operations,
     parsing,
     switches,
@@ -14,7 +17,8 @@ from recover.frontends.c import (
 )
 from recover.frontends.c.constants import evaluate
 from recover.frontends.c.context import Context, UnreadError
-from recover.frontends.c.preprocessor import SCOP
+from recover.frontends.c.control import body_of, leaves
+from recover.frontends.c.preprocessor import SCOP, Token
 from recover.ir import build, walk
 from recover.ir.nodes import (
     Assign,
@@ -27,7 +31,6 @@ from recover.ir.nodes import (
     Expr,
     If,
     Locked,
-    Loop,
     Opaque,
     Region,
     Return,
@@ -43,20 +46,21 @@ def sequence(cx: Context, tokens: range) -> None:
     """The statements of a block, and any pragmas after the last."""
     for each in cx.source.statements(tokens):
         statement(cx, each)
-    hints.annotated(cx, range(tokens.stop, tokens.stop))
+    statement(cx, range(tokens.stop, tokens.stop))
 
 
-def statement(cx: Context, tokens: range) -> None:
-    if tokens.start in cx.source.pragmas:
-        hints.annotated(cx, tokens)
-    else:
-        bare_statement(cx, tokens)
+def statement(cx: Context, tokens: range, pragmas: Sequence[Token] | None = None) -> None:
+    """One under these `pragmas`, or else under all above it. A block's end has no tokens."""
+    if pragmas is None:
+        pragmas = cx.source.pragmas.get(tokens.start, ())
+    if pragmas:
+        cx.file.seen_pragmas.add(tokens.start)
+        cx.emit(*hints.under(cx, pragmas, tokens))
+    elif tokens:
+        _bare_statement(cx, tokens)
 
 
-def bare_statement(cx: Context, tokens: range) -> None:
-    """A statement without the pragmas above it."""
-    if not tokens:
-        return
+def _bare_statement(cx: Context, tokens: range) -> None:
     source, start = cx.source, tokens.start
     word, span = source.words[start], source.span(tokens)
     has_head = source.word(start + 1) == "("
@@ -123,26 +127,11 @@ def _null_statement(cx: Context, tokens: range) -> None:
             raise cx.unread(tokens, f"the attribute {attribute.name} is not read")
 
 
-def body_of(cx: Context, tokens: range) -> Body:
-    """The statement under a loop or a test. A body is a scope, so its own braces go."""
-    source, inner = cx.source, cx.nested(tokens.stop)
-    if not tokens:
-        raise UnreadError("syntax error in C: a statement is missing")
-    if source.words[tokens.start] == SCOP and len([*source.statements(tokens[1:-1])]) != 1:
-        cause = "this region is a body with no braces, so it must be one statement"
-        raise source.unit.error(f"{cause}; put braces around it", tokens.start)
-    statement(inner, tokens)
-    match inner.out:
-        case [Block() as block] if source.words[tokens.start] == "{":
-            return inner.body if tokens.start in source.pragmas else block.body
-    return inner.body
-
-
 def test_of(cx: Context, tokens: range) -> Expr:
     """A test that is not understood is the result of an `Opaque`."""
     result = cx.temporary(Scalar.INT)
     with opaque.guarded(cx, tokens, "test", [result]):
-        return expressions.test(cx, parsing.expression(cx, tokens))
+        return operands.test(cx, parsing.expression(cx, tokens))
     return build.read(result)
 
 
@@ -164,7 +153,7 @@ def _if(cx: Context, tokens: range) -> None:
     if known is not None and not any(map(_must_stay, dead)):
         cx.emit(*_wrapped(Block(then if known else otherwise, span=span, tag=tokens)))
         return
-    node, *rest = operations.branch(holds, then, otherwise, span, tokens)
+    node, *rest = control.branch(holds, then, otherwise, span, tokens)
     if isinstance(node, If):
         cx.emit(replace(node, is_whole=_is_plain((*then, *otherwise))))
     else:
@@ -226,16 +215,6 @@ def _do(cx: Context, tokens: range) -> None:
         cx.emit(*_wrapped(Block(loop.body, span=loop.span, tag=tokens)))
     else:
         cx.emit(replace(loop, tests_last=True))
-
-
-def leaves(body: Body, jumps: tuple[type[Stmt], ...]) -> bool:
-    """Whether the statements may hold such a jump, outside any loop of their own."""
-    return any(
-        isinstance(node, jumps)
-        or (isinstance(node, Opaque) and node.jumps)
-        or (not isinstance(node, Loop) and any(leaves(each, jumps) for each in walk.bodies(node)))
-        for node in body
-    )
 
 
 def _label(cx: Context, tokens: range) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import reduce
 
-from recover.frontends.c import expressions, opaque, operations, parsing, statements
+from recover.frontends.c import control, opaque, operands, operations, parsing
 from recover.frontends.c.context import Context, UnreadError
 from recover.ir import build
-from recover.ir.nodes import Block, Body, Break, Continue, Declare, Expr, If, Return
+from recover.ir.nodes import Block, Body, Break, Continue, Expr, If, Return
 
 UNREAD = UnreadError(
     "a 'switch' is read only if each case ends in its only 'break'; write it with 'if'"
@@ -23,19 +23,19 @@ def switch(cx: Context, tokens: range) -> None:
         inner = replace(cx, out=[], is_in_unread_switch=True)
         head = range(tokens.start, body.start)
         inner.emit(opaque.opaque(cx, head, problem, "jump"))
-        inner.emit(*statements.body_of(inner, body), opaque.opaque(cx, head, problem, "jump"))
+        inner.emit(*control.body_of(inner, body), opaque.opaque(cx, head, problem, "jump"))
     cx.emit(Block(inner.body, span=cx.source.span(tokens), tag=tokens))
 
 
 def _as_tests(cx: Context, tokens: range, body: range) -> None:
-    found = expressions.integer(cx, parsing.expression(cx, cx.source.inside(tokens.start + 1)))
+    found = operands.integer(cx, parsing.expression(cx, cx.source.inside(tokens.start + 1)))
     found = build.cast(found, build.common_type(found, found))
     cases = _cases(cx, body)
     arms = [(labels, _arm(cx, part, part.stop == body[-1])) for labels, part in cases]
     chain = next((arm for labels, arm in arms if not all(labels)), ())
     tested = [(labels, arm) for labels, arm in arms if all(labels)]
     if not tested:
-        expressions.discard(cx, found)
+        operands.discard(cx, found)
     for labels, arm in reversed(tested):
         tests = (_matches(cx, found, label) for label in labels)
         holds = reduce(lambda left, right: build.binary(left, "||", right), tests)
@@ -44,7 +44,7 @@ def _as_tests(cx: Context, tokens: range, body: range) -> None:
 
 
 def _matches(cx: Context, found: Expr, label: range) -> Expr:
-    value = operations.converted(expressions.integer(cx, parsing.expression(cx, label)), found.type)
+    value = operations.converted(operands.integer(cx, parsing.expression(cx, label)), found.type)
     return operations.binary(cx, "==", found, value, cx.source.span(label))
 
 
@@ -71,10 +71,9 @@ def _cases(cx: Context, body: range) -> list[tuple[list[range], range]]:
 def _arm(cx: Context, tokens: range, is_last: bool) -> Body:
     inner = replace(cx.nested(tokens.stop), is_in_unread_switch=False)
     for each in cx.source.statements(tokens):
-        statements.statement(inner, each)
+        inner.statement(each)
     body, ends = _without_break(inner.body)
-    declares = any(isinstance(node, Declare) for node in body) or bool(inner.scope.names)
-    if statements.leaves(body, (Break,)) or (not is_last and (declares or not ends)):
+    if control.leaves(body, (Break,)) or (not is_last and (inner.scope.names or not ends)):
         raise UNREAD
     if any(word in ("case", "default") for word in _own_words(cx, tokens)):
         raise UNREAD

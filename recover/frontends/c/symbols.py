@@ -8,7 +8,6 @@ from pycparser import c_ast
 from recover.frontends.c import (
     attributes,
     declarators,
-    expressions,
     initializers,
     mentions,
     opaque,
@@ -139,7 +138,7 @@ def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement:
     var = declarators.variable(cx, name, type_, Storage.AUTOMATIC, tokens.start)
     inner, span = cx.apart(), cx.source.span(tokens)
     if given is not None and type_.type == declarators.INFERRED:
-        found = expressions.value(inner, parsing.expression(cx, given))
+        found = inner.value(parsing.expression(cx, given))
         var.type = found.type
         inner.emit(Assign(var, found, span=span))
         given = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recover.analysis.relations import anonymous
+from recover.poly.workspace import anonymous
 from recover.poly import piecewise
 from recover.poly.domain import NOWHERE, Constraint, Domain
 from recover.poly.row import ZERO, Row

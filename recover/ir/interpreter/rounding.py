@@ -54,23 +54,25 @@ class BallMachine(Machine):
         rational = _RATIONAL.get(node.operator) if isinstance(node, Op) and is_binary else None
         if not (is_binary or isinstance(node, Apply)):
             rational = operator.pos if isinstance(node, Cast) else function
-        is_polynomial = rational is not None and rational is not operator.truediv
+        has_pole = rational is operator.truediv or getattr(node, "function", "") in ("pow", "powf")
 
         def bounded(*operands: Any) -> Any:
             result = function(*operands)
-            if not any(map(radius, operands)):
-                if isinstance(result, int) or (rational and is_exact(rational, operands, result)):
-                    return result
-                return _ball(result, _ulp(result, is_single))
             ends = ((x - r, x + r) if (r := radius(x)) else (x,) for x in operands)
-            corners = [function(*corner) for corner in itertools.product(*ends)]
+            is_sharp = not any(map(radius, operands))
+            corners = [result] if is_sharp else [function(*c) for c in itertools.product(*ends)]
             if isinstance(result, int):
                 if any(corner != result for corner in corners):
                     raise CannotRun("rounding may decide a test")
                 return result
-            # The corners bound a function that is monotonic in each operand; most are, but near 0.
-            if not is_polynomial and any(0 < radius(x) >= abs(x) for x in operands):
+            if is_sharp and rational and is_exact(rational, operands, result):
+                return result
+            # The corners bound a function that is smooth or monotonic between them.
+            pole = operands[-1 if rational else 0]
+            if has_pole and 0 < radius(pole) >= abs(pole):
                 return _ball(result, math.inf)
+            if math.isinf(result) and any(map(math.isinf, operands)) and set(corners) == {result}:
+                return result
             errors = [abs(corner - result) for corner in corners]
             spread = math.inf if any(map(math.isnan, errors)) else max(errors)
             return _ball(result, spread + 2 * _ulp(abs(result) + spread, is_single))

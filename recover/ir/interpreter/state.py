@@ -90,7 +90,7 @@ class State:
 
     def share(self, allocation: Allocation, key: str) -> Allocation:
         """Make an object one of the inputs, and so a part of the outcome."""
-        allocation.key, allocation.first = key, self._input
+        allocation.key, allocation.first = key, self.input
         self.outcome.memory[key] = allocation
         return allocation
 
@@ -108,7 +108,7 @@ class State:
                     return value
         return conversion(type_)(self.inputs.data(key, index, type_))
 
-    def _input(self, allocation: Allocation, offset: int) -> Any:
+    def input(self, allocation: Allocation, offset: int) -> Any:
         key, type_ = allocation.key, allocation.kind
         if isinstance(type_, Scalar) and not type_.is_integer:
             return self.number(key, type_, offset // bytes_of(type_))

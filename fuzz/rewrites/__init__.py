@@ -1,0 +1,1 @@
+"""Random C functions, rewritten rightly and wrongly, with runs as the judge of each verdict."""

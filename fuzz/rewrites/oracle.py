@@ -1,0 +1,73 @@
+"""What runs under AddressSanitizer and UBSan say of pairs of programs.
+
+A run `agrees`, or its source is `undefined`; or else the target `differs`, `fails`, `races`, or
+`strays` outside the part of an array that the source uses, which is all that need exist.
+"""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from fuzz.rewrites.programs import Program
+
+HERE = Path(__file__).parent
+_SANITIZERS = ["-fsanitize=address,undefined", "-fsanitize-undefined-trap-on-error"]
+_FLAGS = ["-O0", "-w", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", f"-I{HERE}"]
+_FILE_SCOPE = r"\b(kernel|part\d+|BASE|SCALE|LIMIT|MIN|weights|total|mix|sweep|observe)\b"
+
+
+class Input(NamedTuple):
+    n: int
+    m: int
+    k: int
+    seed: int
+
+
+class Trial(NamedTuple):
+    source: Program
+    target: Program
+    inputs: Sequence[Input]
+
+
+def _runner(program: Program, name: str) -> str:
+    """The program under names of its own, and a function `name` that runs it."""
+    text = program.text(is_traced=True)
+    lines = ["__auto_type result = kernel(ARGUMENTS);", "digest(&result, sizeof result);"]
+    if "void kernel(" in text:
+        lines = ["kernel(ARGUMENTS);"]
+    if " total;" in text:
+        lines = ["total = 1;", *lines, "digest(&total, sizeof total);"]
+    text = re.sub(r"(void observe\(.*\));", r'\1 __asm__("observe");', text)
+    text += f"static void {name}(void) {{ {' '.join(lines)} }}\n"
+    return re.sub(rf'(?<!"){_FILE_SCOPE}', rf"\1_{name}", text)
+
+
+def outcomes(trials: Sequence[Trial]) -> list[dict[Input, str]]:
+    """For each trial, the outcome on each of its inputs. All are compiled at once."""
+    parts, rows, lines = ['#include "harness.h"\n'], [], []
+    for index, (source, target, inputs) in enumerate(trials):
+        parts += [_runner(source, f"source{index}"), _runner(target, f"target{index}")]
+        is_real = int(source.element in ("float", "double"))
+        rows.append(f"{{source{index}, target{index}, {is_real}, sizeof({source.element})}}")
+        lines += [" ".join(map(str, (index, *each))) for each in inputs]
+    parts.append(f"const struct pair pairs[] = {{{', '.join(rows)}}};\n")
+    with TemporaryDirectory() as folder:
+
+        def run(*command: object, stdin: str = "") -> str:
+            return subprocess.run(
+                list(map(str, command)),
+                cwd=folder,
+                input=stdin,
+                stdout=subprocess.PIPE,
+                text=True,
+                check=True,
+                timeout=600,
+            ).stdout
+
+        run("gcc", "-O1", "-w", "-c", HERE / "harness.c")
+        run("gcc", *_FLAGS, *_SANITIZERS, "harness.o", "-xc", "-", stdin="".join(parts))
+        words = iter(run("./a.out", stdin="\n".join(lines)).split())
+    return [{each: next(words) for each in trial.inputs} for trial in trials]

@@ -1,0 +1,279 @@
+"""The arrays and scalars of a region, and the element that each of their uses names.
+
+All uses of an array have to agree on its shape, so statements are read until that has settled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from recover.ir import build, walk
+from recover.ir.cells import THROUGH
+from recover.ir.extract import polynomials
+from recover.ir.extract.counters import reader
+from recover.ir.extract.model import Memory
+from recover.ir.extract.paths import AccessPath, Axis, path_of
+from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.sizes import Sizes
+from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type, Var
+from recover.ir.printer import quoted
+from recover.poly import piecewise
+from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
+from recover.poly.row import ZERO, Row
+from recover.poly.scop import c_types
+from recover.poly.scop.body import Expression, Load
+from recover.poly.scop.kernel import Array
+
+if TYPE_CHECKING:
+    from recover.ir.extract.delinearization import Layout
+
+_MOST_CASES = 32
+
+_Key = tuple[str, tuple[str, ...]]
+"""The name of a variable, and the steps from there."""
+_Level = tuple[_Key, int]
+_Uses = dict[Hashable, tuple[Point, Row] | None]
+_Cases = list[tuple[Domain, tuple[Row | Expression, ...]]]
+
+
+class Found(NamedTuple):
+    """An array or a scalar, by its first use."""
+
+    name: str
+    path: AccessPath
+    place: Place
+
+
+class Arrays:
+    """A pointer that takes no subscript leads to a scalar if the function `has_references`."""
+
+    def __init__(self, sizes: Sizes, declared: Mapping[Var, Type], has_references: bool) -> None:
+        self._sizes, self._declared, self._has_references = sizes, declared, has_references
+        self.found: dict[_Key, Found] = {}
+        self._names: dict[_Key, str] = {}
+        self._uses: dict[_Level, _Uses] = {}
+        self._layouts: dict[_Level, Layout | None] = {}
+        self._indexed: set[_Level] = set()
+        """The pointers that take subscripts. Others, as in `m->rows`, are no arrays."""
+        self._flat: set[_Key] = set()
+        """The arrays whose uses do not keep to one shape, or to their rows."""
+        self._inner: dict[tuple[Domain, Row, Expr], Point] = {}
+        self._settled: object = ({}, set(), set())
+
+    def start_reading(self) -> None:
+        self.found, self._uses, self._inner = {}, {}, {}
+
+    def elements(
+        self,
+        place: Place,
+        point: Point,
+        statement: Hashable,
+        compute: Callable[[Expr], Expression],
+        is_certain: bool,
+    ) -> Iterator[tuple[Domain, Load]]:
+        """Subscripts such as `min(i + 1, n)` make a use a choice of several elements."""
+        key, path = self._register(place, point)
+        cases: _Cases = [(EVERYWHERE, ())]
+        for depth, axis in enumerate(path.axes):
+            if any(build.number_in(term) != 0 for term in axis.terms):
+                self._indexed.add((key, depth))
+            if self._counts((key, depth), axis):
+                own = self._subscripts((key, depth), axis.index, point, statement)
+                if own and is_certain and axis.extent and depth:
+                    self._note_inner(own, axis.extent, point)
+                cases = _combined(cases, own or [(EVERYWHERE, (compute(axis.index),))], point)
+        name = self.found[key].name
+        return ((where, Load(str(path.type), name, rows)) for where, rows in cases)
+
+    def _counts(self, level: _Level, axis: Axis) -> bool:
+        root = self.found[level[0]].path.root
+        is_reference = self._has_references and root.length is None and axis.extent is None
+        is_single = axis.selects_record or (is_reference and isinstance(axis.element, Scalar))
+        return not is_single or level in self._indexed
+
+    def _register(self, place: Place, point: Point) -> tuple[_Key, AccessPath]:
+        path, names = path_of(place, self._declared), self._sizes.names
+        key = names.give(path.root), path.steps
+        if isinstance(path.type, Pointer):
+            cause = "is an address; test or copy an address outside the region"
+            raise refusal(f"{quoted(place)} {cause}")
+        if not isinstance(path.type, Scalar):
+            hint = "; use its fields one by one" if isinstance(path.type, Record) else ""
+            raise refusal(f"{quoted(place)} is neither a real number nor an array of them{hint}")
+        if key not in self._names:
+            fields = [step for step in path.steps if step != THROUGH]
+            is_plain = not fields and key[0] not in self._names.values()
+            self._names[key] = key[0] if is_plain else names.fresh("_".join([key[0], *fields]))
+        first = self.found.setdefault(key, Found(self._names[key], path, place)).path
+        if (first.type, first.records) != (path.type, path.records):
+            raise refusal(f"{key[0]} is used with two types or shapes; keep to one")
+        if key not in self._flat and (
+            path.is_reshaped or _shape(path) != _shape(first) or self._may_leave_row(path, point)
+        ):
+            self._flat.add(key)
+        if key in self._flat:
+            path = path.flattened()
+            self.found[key] = self.found[key]._replace(path=first.flattened())
+        return key, path
+
+    def _may_leave_row(self, path: AccessPath, point: Point) -> bool:
+        """`p = &A[0][0]` is mostly meant to walk the whole matrix, and `p = A[i]` only its row."""
+        for outer, own in zip(path.axes, path.axes[1:], strict=False):
+            if own.terms[1:] and own.extent and own.block == outer.block:
+                picks_row = keeps_to_row = bool(walk.variables(outer.index))
+                with self._sizes.on_trial():
+                    affine = reader(point, "the subscript", own.index)
+                    value, extent = affine.polynomial(own.index), affine.value(own.extent)
+                    keeps_to_row = polynomials.is_affine(value)
+                    if keeps_to_row and picks_row:
+                        keeps_to_row = point.can_meet(point.sizes_that_ensure(_in(value, extent)))
+                    elif keeps_to_row:
+                        keeps_to_row = point.implies(_in(value, extent))
+                if not keeps_to_row:
+                    return True
+        return False
+
+    def _subscripts(
+        self, level: _Level, index: Expr, point: Point, statement: Hashable
+    ) -> _Cases | None:
+        """None if the subscript has to be computed, and could be any."""
+        uses, cases = self._uses.setdefault(level, {}), None
+        with self._sizes.attempt():
+            cases = _cases(index, point)
+        if cases is None:
+            uses[None] = None
+            return None
+        for where, row in cases:
+            here = point.within(where)
+            if (other := uses.get((statement, row))) and other[0].domain != here.domain:
+                here = replace(here, domain=here.domain | other[0].domain, size_tests=EVERYWHERE)
+            uses[statement, row] = here, row
+        layout = self._layouts.get(level)
+        if layout and all((statement, row) in layout.subscripts for _, row in cases):
+            split = ((where, layout.subscripts[statement, row]) for where, row in cases)
+            return [(where & inner, rows) for where, own in split for inner, rows in own]
+        are_affine = all(polynomials.is_affine(row) for _, row in cases)
+        return [(where, (row,)) for where, row in cases] if are_affine else None
+
+    def _note_inner(self, cases: _Cases, extent: Expr, point: Point) -> None:
+        for where, rows in cases:
+            if len(rows) == 1 and isinstance(rows[0], Row):
+                here = point.within(where)
+                self._inner[here.domain, rows[0], extent] = here
+
+    def settle(self) -> bool:
+        """Whether the last reading of the statements stands. If not, another is prepared."""
+        flat = {level: uses for level, uses in self._uses.items() if _has_products(uses)}
+        optional = {
+            (key, depth)
+            for key, found in self.found.items()
+            for depth, axis in enumerate(found.path.axes)
+            if (key, depth) in self._indexed and not self._counts((key, -1), axis)
+        }
+        domains = {
+            level: {k: use and use[0].domain for k, use in uses.items()}
+            for level, uses in flat.items()
+        }
+        if (state := (domains, optional, set(self._flat))) == self._settled:
+            return True
+        self._settled = state
+        self._layouts = {level: self._layout(level, uses) for level, uses in flat.items()}
+        return False
+
+    def _layout(self, level: _Level, uses: _Uses) -> Layout | None:
+        if None in uses:
+            return None
+        from recover.ir.extract.delinearization import Subscript, layout_of  # sympy is slow to load.
+
+        with self._sizes.attempt():  # isl may find too many cases.
+            own = [Subscript(key, *use) for key, use in uses.items() if use]
+            if layout := layout_of(own, Point(self._sizes)):
+                name = self.found[level[0]].name
+                reason = f"so that the rows of {name} do not run into each other"
+                self._sizes.assume(layout.condition, reason)
+            return layout
+        return None
+
+    def layouts(self) -> list[Layout]:
+        return [*filter(None, self._layouts.values())]
+
+    def memory(self, key: _Key) -> Memory:
+        _, path, place = self.found[key]
+        layouts = [*filter(None, (self._layouts.get((key, k)) for k in range(len(path.axes))))]
+        counted = [axis for k, axis in enumerate(path.axes) if self._counts((key, k), axis)]
+        return Memory(
+            path.root,
+            path.steps,
+            place,
+            offsets=tuple(offset for layout in layouts for offset in layout.offsets),
+            is_flat=bool(layouts) or key in self._flat,
+            has_loose_rows=any(path.steps[axis.block - 1] == THROUGH for axis in counted[1:] if axis.extent is None and axis.block),
+        )
+
+    def array(self, key: _Key, may_add_sizes: bool) -> Array:
+        name, path, _ = self.found[key]
+        root, extents = path.root, list[Row | None]()
+        for depth, axis in enumerate(path.axes):
+            is_first = not depth and path.steps[:1] == (THROUGH,) and key not in self._flat
+            has_length = is_first and root.type == Pointer(axis.element)
+            if layout := self._layouts.get((key, depth)):
+                extents += (None, *layout.extents)
+            elif self._counts((key, depth), axis):
+                extent = root.length if has_length else axis.extent
+                extents.append(self.extent(extent, may_add_sizes and root in self._declared))
+        return Array(name, str(path.type) if root.is_declared else None, tuple(extents))
+
+    def extent(self, node: Expr | None, may_add_sizes: bool = False) -> Row | None:
+        """In terms of the region's own parameters, if it can be put so."""
+        sizes, value = self._sizes, None
+        if node is None:
+            return None
+        if may_add_sizes:
+            with sizes.attempt():
+                reader(Point(sizes), "the extent", node).value(node)
+        with sizes.on_trial() as before:
+            found = reader(Point(sizes), "the extent", node).value(node)
+            is_known = (sizes.parameters, sizes.found.reasons) == (before.parameters, before.reasons)
+            value = found if is_known and isinstance(found, Row) else None
+        return value
+
+    def in_rows(self) -> Domain:
+        """The sizes at which each inner subscript that is sure to be used stays in its row."""
+        safe = EVERYWHERE
+        for (_, row, node), point in self._inner.items():
+            if (extent := self.extent(node)) is not None and not point.implies(_in(row, extent)):
+                own = point.sizes_that_ensure(_in(row, extent))
+                safe = Point(self._sizes).tidied(safe & own) if point.can_meet(own) else NOWHERE
+        return safe
+
+
+def _in(value: piecewise.Piecewise, extent: piecewise.Piecewise) -> Domain:
+    return piecewise.at_least(value, ZERO) & piecewise.at_least(extent, value, 1)
+
+
+def _cases(index: Expr, point: Point) -> list[tuple[Domain, Row]] | None:
+    affine = reader(point, "the subscript", index, is_subscript=True)
+    is_wide = c_types.INTEGER_BITS.get(str(index.type)) == 64  # Addresses wrap around alike.
+    value = affine.congruent(index) if is_wide else affine.polynomial(index)
+    if isinstance(value, Row):
+        return [(EVERYWHERE, value)]
+    if piecewise.size(value) > _MOST_CASES:
+        return None
+    cases = [case for case in piecewise.cases(value) if point.can_meet(case[0])]
+    return cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
+
+
+def _shape(path: AccessPath) -> list[Type]:
+    return [axis.element for axis in path.axes]
+
+
+def _has_products(uses: _Uses) -> bool:
+    return not all(polynomials.is_affine(use[1]) for use in uses.values() if use)
+
+
+def _combined(outer: _Cases, inner: _Cases, point: Point) -> _Cases:
+    cases = [(one & other, (*first, *rest)) for one, first in outer for other, rest in inner]
+    are_several = len(outer) > 1 and len(inner) > 1
+    return [case for case in cases if not are_several or point.can_meet(case[0])] or cases[:1]

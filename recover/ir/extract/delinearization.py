@@ -1,0 +1,245 @@
+"""Delinearization: `a[(c * h + y) * w + x]` is `a[c][y][x]`, if x stays in its row.
+
+A subscript is a polynomial. Dividing it by the length of a row leaves the last subscript, and the
+quotient is divided again until it is affine. isl then has to show `0 <= remainder < length`.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from enum import IntEnum
+from functools import reduce
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import islpy as isl
+from sympy import ZZ, ring
+
+from recover.ir import walk
+from recover.ir.extract import polynomials
+from recover.ir.extract.counters import reader
+from recover.ir.extract.point import Point, refusal
+from recover.ir.nodes import Const, Read, Var
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.piecewise import at_least, equal
+from recover.poly.row import ZERO, Atom, Row, atom_order, atom_varies
+from recover.poly.workspace import domain_of, extent
+
+Polynomial = Any
+"""An element of one of sympy's rings."""
+
+Cases = list[tuple[Domain, tuple[Row, ...]]]
+
+
+class Subscript(NamedTuple):
+    """A subscript, with the instances at which it is used."""
+
+    key: Hashable
+    point: Point
+    row: Row
+
+
+class Layout(NamedTuple):
+    """`extents` are those after the first. `offsets` were taken from each level's subscripts.
+
+    Where the sizes meet `condition`, the `subscripts` of each use name the same element as it does.
+    """
+
+    extents: tuple[Row, ...]
+    offsets: tuple[Row, ...]
+    subscripts: dict[Hashable, Cases]
+    condition: Domain
+
+
+class _Overflow(IntEnum):
+    """What may be done for a remainder that is not known to stay in its row."""
+
+    NONE = 0
+    ASSUME = 1
+    CARRY = 2
+    """It may run on into the next row, or back into the one before."""
+
+
+class _Part(NamedTuple):
+    """Some instances of a use, with the subscripts that are done and what is left to divide."""
+
+    use: Subscript
+    where: Domain
+    left: Polynomial
+    done: tuple[Row, ...] = ()
+
+
+def layout_of(uses: Sequence[Subscript], point: Point) -> Layout | None:
+    """The rows that all uses keep to, assuming as little as can be; None if there are none."""
+    definitions = _definitions(point)
+    facts = Domain.intersection(*(equal(Row.atom(n), row) for n, row in definitions.items()))
+    algebras = [_Algebra(uses, point, own) for own in ({}, definitions)[: 1 + bool(definitions)]]
+    for overflow, algebra in product(_Overflow, algebras):
+        parts = [_Part(use, EVERYWHERE, algebra.polynomial(use.row)) for use in uses]
+        start = Layout((), (), {}, EVERYWHERE)
+        if layout := _Division(algebra, point, facts, overflow).finished(parts, start):
+            return layout
+    return None
+
+
+def _definitions(point: Point) -> dict[str, Row]:
+    """Such as `width = w - 2`, for the parameters that are set just so before the region."""
+    sizes, found = point.sizes, {}
+    waiting = [*sizes.parameters]
+    for name in waiting:
+        own = sizes.parameters[name]
+        is_variable = isinstance(own, Read) and isinstance(own.place, Var)
+        value = sizes.definitions.get(walk.variables(own)[0]) if is_variable else None
+        # A macro may have another value when the file is compiled.
+        if not value or any(isinstance(n, Const) and n.name for n in walk.subexpressions(value)):
+            continue
+        with sizes.attempt():
+            assumed = sizes.assumed
+            row = reader(point, "the size", value).value(value)
+            if not isinstance(row, Row) or sizes.assumed != assumed:
+                raise refusal("it has cases")
+            found[name] = row
+            waiting += (other for other in sizes.parameters if other not in waiting)
+    return found
+
+
+class _Algebra:
+    """Rows as polynomials in their counters and sizes, with `definitions` put in."""
+
+    def __init__(self, uses: Sequence[Subscript], point: Point, definitions: dict[str, Row]) -> None:
+        self._point, self._definitions = point, definitions
+        rows = (*(use.row for use in uses), *definitions.values())
+        atoms = {
+            f for row in rows for a, _ in row.terms for f in polynomials.factors_of(a, point.sizes)
+        }
+        self._atoms = sorted(atoms, key=atom_order)
+        self._varies = [atom_varies(atom) for atom in self._atoms]
+        self.ring, *variables = ring([f"x{k}" for k in range(len(atoms))], ZZ)
+        self._variables = dict(zip(self._atoms, variables, strict=True))
+
+    def polynomial(self, row: Row) -> Polynomial:
+        def of_atom(atom: Atom) -> Polynomial:
+            own = self._definitions.get(atom) if isinstance(atom, str) else None
+            return self._variables[atom] if own is None else self.polynomial(own)
+
+        factors = ((polynomials.factors_of(atom, self._point.sizes), w) for atom, w in row.terms)
+        return sum((w * prod(map(of_atom, own)) for own, w in factors), self.ring(row.constant))
+
+    def row(self, polynomial: Polynomial, point: Point) -> Row:
+        total = ZERO
+        for powers, weight in polynomial.terms():
+            atoms = tuple(a for a, n in zip(self._atoms, powers, strict=True) for _ in range(n))
+            total += polynomials.monomial(atoms, point) * int(weight)
+        return total
+
+    def strides(self, polynomial: Polynomial) -> dict[tuple[int, ...], Polynomial]:
+        """What each product of counters is multiplied by. The part without any has the key ()."""
+        found: dict[tuple[int, ...], Polynomial] = {}
+        for powers, weight in polynomial.terms():
+            counters = tuple(k for k, n in enumerate(powers) for _ in range(n * self._varies[k]))
+            sizes = tuple(0 if v else n for n, v in zip(powers, self._varies, strict=True))
+            found[counters] = found.get(counters, 0) + self.ring({sizes: weight})
+        return found
+
+    def is_affine(self, polynomial: Polynomial) -> bool:
+        strides = self.strides(polynomial).items()
+        return all(not own or (len(own) == 1 and stride.is_ground) for own, stride in strides)
+
+
+class _Division:
+    def __init__(self, algebra: _Algebra, point: Point, facts: Domain, overflow: _Overflow) -> None:
+        self._algebra, self._point, self._facts, self._overflow = algebra, point, facts, overflow
+
+    def finished(self, parts: list[_Part], so_far: Layout) -> Layout | None:
+        algebra, point = self._algebra, self._point
+        if all(algebra.is_affine(part.left) for part in parts):
+            subscripts: dict[Hashable, Cases] = {}
+            for use, where, left, done in parts:
+                rows = (algebra.row(left, use.point), *done)
+                subscripts.setdefault(use.key, []).append((where, rows))
+            return so_far._replace(subscripts=subscripts)
+        for length in self._lengths(parts):
+            for offset in self._offsets(parts, length):
+                if divided := self._divided(parts, length, offset, so_far.condition):
+                    extents = (algebra.row(length, point), *so_far.extents)
+                    offsets = (algebra.row(offset, point), *so_far.offsets)
+                    if layout := self.finished(
+                        divided[0], Layout(extents, offsets, {}, divided[1])
+                    ):
+                        return layout
+        return None
+
+    def _lengths(self, parts: list[_Part]) -> Iterator[Polynomial]:
+        """A diagonal has the stride `n + 1`, so the constants may have to be left aside."""
+        found = [item for part in parts for item in self._algebra.strides(part.left).items()]
+        strides = [stride for counters, stride in found if counters and not stride.is_ground]
+        if all(len(counters) < 2 for counters, _ in found):
+            bare = [stride - stride.coeff(1) for stride in strides]
+            common = (reduce(lambda a, b: a.gcd(b), each) for each in (strides, bare))
+            positive = (length if length.LC > 0 else -length for length in common)
+            yield from (length for length in dict.fromkeys(positive) if not length.is_ground)
+
+    def _offsets(self, parts: list[_Part], length: Polynomial) -> list[Polynomial]:
+        """None, or else the sizes that all uses add, as in `a[start + i * n + j]`."""
+        rests = (self._algebra.strides(part.left.rem(length)).get((), 0) for part in parts)
+        terms = [{t for t in self._algebra.ring(rest).terms() if any(t[0])} for rest in rests]
+        shared = self._algebra.ring(dict(set.intersection(*terms)))
+        return list(dict.fromkeys([self._algebra.ring.zero, shared]))
+
+    def _divided(
+        self, parts: list[_Part], length: Polynomial, offset: Polynomial, condition: Domain
+    ) -> tuple[list[_Part], Domain] | None:
+        algebra, result = self._algebra, []
+        for part in parts:
+            quotient, remainder = (part.left - offset).div(length)
+            if not algebra.is_affine(remainder):
+                return None
+            here = part.use.point.within(part.where & self._facts & condition)
+            rest, size = algebra.row(remainder, here), algebra.row(length, here)
+            if (fit := self._fit(here, rest, size)) is None:
+                return None
+            condition = self._point.tidied(condition & fit[1])
+            for carry in fit[0]:
+                where = _in_rows(rest, size, carry, carry) if fit[0][1:] else EVERYWHERE
+                if here.can_meet(where & condition) or len(fit[0]) == 1:
+                    done = (rest - size * carry, *part.done)
+                    result.append(_Part(part.use, part.where & where, quotient + carry, done))
+        return result, condition
+
+    def _fit(self, here: Point, rest: Row, size: Row) -> tuple[Sequence[int], Domain] | None:
+        """The rows in which a remainder lies, counted from the quotient's, and what that needs."""
+        singles: list[Sequence[int]] = [[0], [-1], [1]]
+        for carries in singles:
+            if here.implies(_in_rows(rest, size, carries[0], carries[0])):
+                return carries, EVERYWHERE
+        wider = [
+            *singles * (self._overflow >= _Overflow.ASSUME),
+            *[(-1, 0, 1)] * (self._overflow == _Overflow.CARRY),
+        ]
+        for carries in wider:
+            condition = _sizes_for(here, _in_rows(rest, size, carries[0], carries[-1]))
+            if condition is not None:
+                return carries, condition
+        return None
+
+
+def _in_rows(rest: Row, size: Row, first: int, last: int) -> Domain:
+    return at_least(rest, size * first) & at_least(size * (last + 1), rest, margin=1)
+
+
+def _sizes_for(here: Point, wanted: Domain) -> Domain | None:
+    """The sizes at which all instances meet a condition, unless these are only odd ones out.
+
+    They are if a loop that could have any length no longer can, or if two sizes must be equal.
+    """
+    with here.sets(here.known, wanted) as (points, meeting):
+        running = points.params()
+        safe = running.subtract(points.subtract(meeting).params()).coalesce()
+        kept = points.intersect_params(safe)
+        axes = range(points.dim(isl.dim_type.set))
+        ends = ((extent(points, k), extent(kept, k)) for k in axes)
+        if kept.is_empty() or any(None in old and None not in new for old, new in ends):
+            return None
+        condition = domain_of(safe.detect_equalities().gist(running))
+    if all(any(c.is_equality for c in part) for part in condition.parts):
+        return None
+    return condition | ~here.size_tests

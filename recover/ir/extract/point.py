@@ -1,0 +1,130 @@
+"""A point within a region: the loops around it, and the instances that reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import islpy as isl
+
+from recover.ir.extract.sizes import Sizes
+from recover.ir.nodes import Expr, Stmt, Var
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop import c_types
+from recover.poly.workspace import Workspace, domain_of
+from recover.support.errors import InputError, RecoverError
+
+
+def refusal(cause: str, *nodes: Expr | Stmt | None) -> InputError:
+    """An error at the first of the nodes that has a place. `blaming` may yet give it one."""
+    span = next((node.span for node in nodes if node and node.span), None)
+    return InputError(cause, span.locate() if span else None)
+
+
+@contextmanager
+def blaming(node: Stmt) -> Iterator[None]:
+    """Give the node's place to any error raised within that has none."""
+    try:
+        yield
+    except RecoverError as error:
+        if error.location is not None or node.span is None:
+            raise
+        raise type(error)(error.cause, node.span.locate()) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    sizes: Sizes
+    counters: tuple[Var, ...] = ()
+    domain: Domain = EVERYWHERE
+    is_conditional: bool = False
+    """Whether it is under an `if` or a `?:`."""
+    size_tests: Domain = EVERYWHERE
+    """What those ask of the parameters alone."""
+
+    def within(self, condition: Domain) -> Point:
+        return self if condition is EVERYWHERE else replace(self, domain=self.domain & condition)
+
+    def branch(self, condition: Domain = EVERYWHERE) -> Point:
+        varies = any(isinstance(atom, int) for atom in condition.atoms())
+        tests = self.size_tests if varies else self.size_tests & condition
+        return replace(self.within(condition), is_conditional=True, size_tests=tests)
+
+    def position(self, var: Var) -> int | None:
+        """That of the innermost loop around the point which has this counter."""
+        return next((k for k, own in reversed([*enumerate(self.counters)]) if own is var), None)
+
+    def can_meet(self, condition: Domain) -> bool:
+        """Whether any instance that gets here meets the condition."""
+        with self.sets(self.known, condition) as (known, wanted):
+            return not known.is_disjoint(wanted)
+
+    def implies(self, condition: Domain) -> bool:
+        """Whether every instance that gets here meets the condition."""
+        if self.domain.plainly_implies(condition):
+            return True
+        with self.sets(self.known, condition) as (known, wanted):
+            return known.is_subset(wanted)
+
+    def sizes_that_ensure(self, condition: Domain) -> Domain:
+        """The values of the parameters, within their types, at which `implies` would be true."""
+        bounds = [
+            Constraint(row)
+            for name in self.sizes.parameters
+            for low, high in [c_types.span(self.sizes.type_of(name))]
+            for row in (Row.atom(name) - low, -Row.atom(name) + high)
+        ]
+        typed = Domain.of(*bounds) & self.sizes.assumed
+        with self.sets(self.domain, typed, condition) as (here, sizes, wanted):
+            unsafe = here.subtract(wanted).params()
+            return domain_of(sizes.params().subtract(unsafe).coalesce().gist(sizes.params()))
+
+    def opposite(self, condition: Domain) -> Domain:
+        """Where the condition fails. Negating a union term by term would multiply its parts."""
+        if len(condition.parts) < 2:
+            return ~condition
+        with self.sets(self.domain, condition) as (here, points):
+            return domain_of(here.subtract(points).coalesce().gist(here))
+
+    def tidied(self, condition: Domain) -> Domain:
+        """The condition in as few parts as isl finds for the instances that get here."""
+        if len(condition.parts) < 2:
+            return condition
+        with self.sets(self.domain, condition) as (here, points):
+            return domain_of(here.intersect(points).coalesce().gist(here))
+
+    def is_bounded(self) -> bool:
+        if all(_is_plainly_bounded(part, len(self.counters)) for part in self.domain.parts):
+            return True
+        with self.sets(self.domain) as (points,):
+            return points.is_bounded()
+
+    def simplified(self) -> Point:
+        """The same instances in fewer parts. A single part stays as its author wrote it."""
+        if len(self.domain.parts) < 2:
+            return self
+        with self.sets(self.domain) as (points,):
+            return replace(self, domain=domain_of(points.coalesce()))
+
+    @property
+    def known(self) -> Domain:
+        return self.domain & self.sizes.context(with_values=False)
+
+    @contextmanager
+    def sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:
+        workspace = Workspace(tuple(self.sizes.parameters))
+        counters = [f"__{k}" for k in range(len(self.counters))]
+        with workspace.query("which instances of the kernel run"):
+            yield [workspace.set("", counters, domain) for domain in domains]
+
+
+def _is_plainly_bounded(part: Conjunction, depth: int) -> bool:
+    """Whether each counter has a lower and an upper bound in terms of those around it."""
+    ends = set()
+    for row, is_equality in part:
+        counters = [atom for atom in row.atoms() if isinstance(atom, int)]
+        if counters and counters.count(last := max(counters)) == 1 and (sign := row.weight(last)):
+            ends |= {(last, sign > 0), (last, (sign > 0) != is_equality)}
+    return len(ends) == 2 * depth

@@ -1,0 +1,124 @@
+"""What the iterations of a concurrent loop share, among the variables that substitution removes.
+
+Forward substitution reads a loop as if it ran in order, so an inner counter that all threads
+write would vanish. This pass notes such variables on the loop first.
+
+    #pragma omp parallel for
+    for (i = 0; i < n; i++)                      shared = (j,)
+      for (j = 0; j < n; j++) …
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import permutations
+
+from recover.ir import liveness, walk
+from recover.ir.liveness import Live, Liveness
+from recover.ir.nodes import (
+    Array,
+    Body,
+    Declare,
+    Evaluate,
+    For,
+    Loop,
+    Record,
+    Stmt,
+    Storage,
+    Together,
+    Var,
+    While,
+)
+from recover.poly.marks import PARALLEL
+from recover.poly.scop.assumptions import Doubt
+from recover.support.errors import Span
+
+
+def with_shared(body: Body, indices: Collection[Var], live_out: Live) -> tuple[Body, list[Doubt]]:
+    """The statements with `Concurrency.shared` filled in, and what else the clauses change."""
+    if not any(map(_is_concurrent, walk.statements(body))):
+        return body, []
+    live, doubts = Liveness(body, live_out), list[Doubt]()
+
+    def noted(node: Stmt) -> Stmt:
+        new = walk.with_bodies(node, lambda inner: tuple(map(noted, inner)))
+        if isinstance(node, Together):
+            doubts.extend(_between_parts(node, indices))
+        if not (isinstance(node, Loop) and isinstance(new, Loop) and (mode := node.concurrency)):
+            return new
+        after = live.after(node)
+        doubts.extend(_unset_copies(node, after))
+        last = tuple(var for var in mode.lastprivate if var in after)
+        private = (*mode.private, *(var for var in mode.lastprivate if var not in last))
+        shared = tuple(var for var in _shared(node) if var in indices)
+        mode = replace(mode, private=private, lastprivate=last, shared=shared)
+        return replace(new, concurrency=mode)
+
+    return tuple(map(noted, body)), doubts
+
+
+def _is_concurrent(node: Stmt) -> bool:
+    return isinstance(node, Together) or (isinstance(node, Loop) and bool(node.concurrency))
+
+
+def _doubt(cause: str, span: Span | None) -> Doubt:
+    return Doubt(f"cannot follow this pragma: {cause}", span.locate() if span else None)
+
+
+def _iteration(loop: Loop) -> Body:
+    if isinstance(loop, While):
+        return (*loop.head, Evaluate(loop.test), *loop.body, *loop.step)
+    return loop.body
+
+
+def _counters(loop: Loop) -> set[Var]:
+    """What the compiler, and not the iterations, moves on."""
+    if isinstance(loop, For):
+        return {loop.counter}
+    assert isinstance(loop, While) and loop.concurrency
+    if loop.concurrency.counter:
+        return {loop.concurrency.counter}
+    return set(walk.assigned(loop.step).intersection(walk.variables(loop.test)))
+
+
+def _outer_assigned(body: Body) -> set[Var]:
+    """The variables that the statements set, less those of which they have their own."""
+    found: set[Var] = set()
+    for node in body:
+        own = {var for inner in walk.bodies(node) for var in _outer_assigned(inner)}
+        own.update(filter(None, [walk.defined_by(node)]))
+        if isinstance(node, Loop) and node.concurrency and PARALLEL in node.concurrency.kinds:
+            own.difference_update(node.concurrency.private)
+        found |= own
+    inner = walk.statements(body)
+    return found - {n.var for n in inner if isinstance(n, Declare)}
+
+
+def _shared(loop: Loop) -> Iterator[Var]:
+    """A compiler gives each lane what an iteration sets before it reads it, but not each thread."""
+    assert loop.concurrency
+    mode, iteration = loop.concurrency, _iteration(loop)
+    carried, changed = liveness.exposed(iteration), _outer_assigned(iteration) - _counters(loop)
+    for var in (var for var in walk.variables(iteration) if var in changed):
+        is_own = var in (*mode.private, *mode.lastprivate) or var.storage is Storage.TEMPORARY
+        if var in carried or (PARALLEL in mode.kinds and not is_own):
+            yield var
+
+
+def _unset_copies(loop: Loop, live_after: Live) -> Iterator[Doubt]:
+    assert loop.concurrency
+    mode, iteration = loop.concurrency, _iteration(loop)
+    carried, changed = liveness.exposed(iteration) - _counters(loop), walk.assigned(iteration)
+    for var in (*mode.private, *mode.lastprivate):
+        # Extraction follows the elements of an array, and the checker sees to those.
+        is_followed = isinstance(var.type, Array | Record) and var in changed
+        if var in carried and not is_followed:
+            yield _doubt(f"each thread or lane has its own {var.name}, which is not set", mode.span)
+        elif var in live_after and (var in changed) == (var in mode.private):
+            yield _doubt(f"{var.name} is read after the loop, which OpenMP changes", mode.span)
+
+
+def _between_parts(node: Together, indices: Collection[Var]) -> Iterator[Doubt]:
+    for one, other in permutations(node.body, 2):
+        used = _outer_assigned((other,)) | liveness.exposed((other,))
+        for var in _outer_assigned((one,)).intersection(indices, used):
+            yield _doubt(f"its threads may share {var.name}", node.span)

@@ -1,0 +1,89 @@
+"""Jump elimination: `continue`, early returns, and a `break` that opens a body become tests.
+
+    for (…) {                              for (…; test && !done; …)
+      if (done) break;                       if (!skip)
+      if (skip) continue;        ->            work;
+      work;
+    }
+"""
+
+from dataclasses import replace
+
+from recover.ir import build, walk
+from recover.ir.nodes import (
+    Block,
+    Body,
+    Break,
+    Continue,
+    If,
+    Loop,
+    Return,
+    Stmt,
+    While,
+    Written,
+)
+
+_MOST_COPIES = 256
+"""What follows an `if` is copied into each arm that gets there, which can double it each time."""
+
+
+def without_loop_jumps(body: Body) -> Body:
+    """The statements with each loop's own jumps as tests, where that can be done."""
+
+    def changed(node: Stmt) -> Stmt:
+        node = walk.with_bodies(node, without_loop_jumps)
+        if isinstance(node, While):
+            node = _with_breaks_in_test(node)
+        if isinstance(node, Loop):
+            return replace(node, body=_Folding(Continue).without(node.body))
+        return node
+
+    has_jumps = any(isinstance(node, Break | Continue) for node in walk.statements(body))
+    return tuple(map(changed, body)) if has_jumps else body
+
+
+def without_returns(body: Body) -> Body:
+    """For the statements of a function. A `Return` in a loop stays."""
+    return _Folding(Return).without(body)
+
+
+def _with_breaks_in_test(loop: While) -> While:
+    test, body = loop.test, _unwrapped(loop.body)
+    while body and not (loop.tests_last or loop.concurrency):
+        match body[0]:
+            case If(otherwise=()) as first if [*map(type, _unwrapped(first.then))] == [Break]:
+                test, body = build.binary(test, "&&", build.negation(first.test)), body[1:]
+            case _:
+                break
+    return loop if test is loop.test else replace(loop, test=test, body=body)
+
+
+def _unwrapped(body: Body) -> Body:
+    return _unwrapped(body[0].body) if len(body) == 1 and isinstance(body[0], Block) else body
+
+
+class _Folding:
+    """Takes out the jumps of one kind, all of which lead to the end of the statements."""
+
+    def __init__(self, kind: type[Stmt]) -> None:
+        self._kind, self._copies = kind, 0
+
+    def without(self, body: Body) -> Body:
+        at = next((k for k, node in enumerate(body) if self._jumps(node)), None)
+        if at is None or self._copies > _MOST_COPIES:
+            return body
+        before, node, rest = body[:at], body[at], body[at + 1 :]
+        if isinstance(node, Block | Written):
+            return before + self.without(node.body + rest)
+        if not isinstance(node, If):
+            return before
+        self._copies += 1
+        then, otherwise = (self.without(arm + rest) for arm in (node.then, node.otherwise))
+        if then:
+            return (*before, If(node.test, then, otherwise, span=node.span))
+        return (*before, If(build.negation(node.test), otherwise, span=node.span))
+
+    def _jumps(self, node: Stmt) -> bool:
+        if isinstance(node, If | Block | Written):
+            return any(self._jumps(inner) for body in walk.bodies(node) for inner in body)
+        return isinstance(node, self._kind)

@@ -1,0 +1,336 @@
+"""Forward substitution: each use of an index, a pointer or a temporary becomes its value.
+
+    row = a + i * n;
+    t = x[j];                  ->        (a + i * n)[j] += x[j];
+    row[j] += t;
+
+A value mentions the counters around its use, and other variables for what they hold there. The
+assignments go, so a variable that is substituted keeps the value with which the region starts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from recover.ir import build, cells, walk
+from recover.ir.cells import Cell, Sources
+from recover.ir.nodes import (
+    AddressOf,
+    Assign,
+    Block,
+    Body,
+    Cast,
+    Declare,
+    Evaluate,
+    ExitValue,
+    Expr,
+    For,
+    Free,
+    If,
+    Locked,
+    Place,
+    Pointer,
+    Read,
+    Scalar,
+    Stmt,
+    Storage,
+    Together,
+    Var,
+    While,
+    Written,
+)
+from recover.ir.passes import speculation
+from recover.ir.printer import quoted
+from recover.support import limits
+from recover.support.errors import Span
+
+
+class NoValue(NamedTuple):
+    """Why a variable cannot be substituted. `reason` follows its name in a message."""
+
+    reason: str
+    span: Span | None = None
+
+
+UNEVEN = NoValue("does not change by a fixed step from one iteration to the next")
+MADE = object()
+"""The tag of an assignment that a pass made, of a value that the program has held."""
+_UNSET = NoValue("may be read before it is set")
+_Binding = Callable[[], Expr | NoValue]
+"""It is asked at each use, since a store may have come between. Most are never asked."""
+
+
+class Substitution:
+    """Runs statements symbolically. The result stands only if nothing has `failed`.
+
+    `sources` tell where pointers may lead, and `written` is all that the region stores to.
+    """
+
+    def __init__(self, variables: Collection[Var], sources: Sources, written: set[Cell]) -> None:
+        self.variables, self._sources, self._written = variables, sources, written
+        self.failed: dict[Var, NoValue] = {}
+        self._values: dict[Var, _Binding] = {}
+        self._stores: dict[Var, dict[Cell, int]] = {}
+        """When each cell was last stored to, by its root."""
+        self._clock = 0
+        self._counters: set[Var] = set()
+
+    def run(self, body: Body) -> Body:
+        return speculation.pruned(self._body(body))
+
+    def bind(self, var: Var, value: Expr) -> None:
+        self._values[var] = partial(self._unless_stale, value, self._clock)
+
+    def value_of(self, var: Var) -> Expr | NoValue:
+        value = self._values[var]() if var in self._values else build.read(var)
+        if isinstance(value, NoValue):
+            return value
+        size, depth = _measure(value)
+        if size > limits.BODY_OPERATIONS or depth > limits.TREE_DEPTH:
+            return NoValue("is set by too much code to follow")
+        is_index = var.storage is not Storage.TEMPORARY and not isinstance(var.type, Pointer)
+        if is_index and (load := self.data_in(value)):
+            return NoValue(f"depends on data, in {quoted(load)}", load.span)
+        return value
+
+    def data_in(self, value: Expr) -> Expr | None:
+        """A load whose value may not be the same throughout the region."""
+        if all(self._is_index(cell) for cell in cells.read_by(value)):
+            return None
+        for part in walk.subexpressions(value):
+            if isinstance(part, Read) and not all(map(self._is_index, cells.read_by(part))):
+                varies = not self._counters.isdisjoint(walk.variables(part))
+                if varies or cells.any_overlap(cells.cells_of(part.place, {}), self._written):
+                    return part
+        return None
+
+    def _is_index(self, cell: Cell) -> bool:
+        """Whether the cell is a plain variable that no statement sets."""
+        is_plain = not cell.path and isinstance(cell.root.type, Scalar | Pointer)
+        return is_plain and (cell.root in self.variables or cell not in self._written)
+
+    def expression(self, value: Expr) -> Expr:
+        if not any(var in self._values for var in walk.variables(value)):
+            return value
+        if isinstance(value, Read) and isinstance(value.place, Var):
+            return self._read(value.place, value)
+        value = walk.with_operands(value, self.expression, self._record)
+        if isinstance(value, Cast) and value.type == value.operand.type:
+            return value.operand
+        return build.address(value.place) if isinstance(value, AddressOf) else value
+
+    def _read(self, var: Var, use: Expr) -> Expr:
+        if isinstance(value := self.value_of(var), NoValue):
+            self.failed.setdefault(var, value._replace(span=value.span or use.span))
+            return use
+        if var.storage is Storage.TEMPORARY:
+            return value if use.alias is None else replace(value, alias=use.alias)
+        return replace(value, alias=var, span=use.span or value.span)
+
+    def _record(self, var: Var) -> Place:
+        """A copy of a record is the original, while that stays the same."""
+        if var not in self._values:
+            return var
+        if isinstance(value := self._read(var, build.read(var)), Read):
+            return value.place
+        self.failed.setdefault(var, NoValue("is not a copy of one record"))
+        return var
+
+    def _store(self, written: Iterable[Cell]) -> None:
+        self._clock += 1
+        for cell in written:
+            if cell.path or cell.root not in self.variables:
+                self._stores.setdefault(cell.root, {})[cell] = self._clock
+
+    def _unless_stale(self, value: Expr | NoValue, since: int) -> Expr | NoValue:
+        for cell in () if isinstance(value, NoValue) else cells.read_by(value):
+            for stored, time in self._stores.get(cell.root, {}).items():
+                if time > since and stored.overlaps(cell):
+                    return NoValue(f"is set from {cell.root.name}, which then changes")
+        return value
+
+    def _body(self, body: Body) -> Body:
+        return tuple(new for node in body for new in self._statement(node))
+
+    def _scope(self, body: Body) -> Body:
+        new = self._body(body)
+        self._store(Cell(var) for var in _declared(new))
+        return new
+
+    def _statement(self, node: Stmt) -> Iterator[Stmt]:
+        match node:
+            case Assign(place=Var() as var) if var in self.variables:
+                value = self.expression(node.value)
+                if node.tag is not MADE and speculation.has_hazard(node.value):
+                    yield Evaluate(value, span=node.span, tag=node.tag)
+                self.bind(var, value)
+            case Declare(var=var) if var in self.variables:
+                self._values[var] = lambda: _UNSET
+            case Assign():
+                yield self._assignment(node)
+            case If():
+                yield self._branch(node)
+            case For() | While():
+                yield self._loop(node)
+            case Written():
+                yield from self._as_written(node)
+            case Block() | Locked() | Together():
+                if not isinstance(node, Block):  # No load may move into a lock.
+                    self._store(cells.written_by(node.body, self._sources))
+                if body := self._scope(node.body):
+                    yield replace(node, body=body)
+            case _:
+                yield walk.with_expressions(node, self.expression, self._record)
+                if isinstance(node, Declare | Free):
+                    self._store([Cell(node.var)])
+
+    def _assignment(self, node: Assign) -> Stmt:
+        new = walk.with_expressions(node, self.expression, self._record)
+        assert isinstance(new, Assign)
+        if (whole := walk.root(node.place)) in self.variables and whole:
+            self.failed.setdefault(whole, NoValue("is changed in part", node.span))
+        before = self._clock
+        self._store(cells.cells_of(new.place, {}))
+        match node.value:
+            case Read(place=Var(storage=Storage.TEMPORARY) as var) if var in self._values:
+                place = walk.place_operands(new.place)
+                if not any(isinstance(self._unless_stale(v, before), NoValue) for v in place):
+                    stored = partial(self._unless_stale, build.read(new.place), self._clock)
+                    self._values[var] = partial(_first_value, self._values[var], stored)
+        return new
+
+    def _as_written(self, node: Written) -> Iterator[Stmt]:
+        """It stays one statement unless it needs a loop or a variable of its own."""
+        body = self._body(node.body)
+        stores = [inner for inner in walk.statements(body) if isinstance(inner, Assign)]
+        has_own = any(isinstance(inner, Declare) for inner in walk.statements(body)) or any(
+            isinstance(store.place, Var) and store.place.storage is Storage.TEMPORARY
+            for store in stores
+        )
+        if stores and not (has_own or walk.has_loops(body)):
+            is_verbatim = node.is_verbatim and not self._sets_index(node)
+            yield replace(node, body=body, is_verbatim=is_verbatim)
+        else:
+            yield from body
+
+    def _sets_index(self, node: Stmt) -> bool:
+        own = (var for var in walk.assigned((node,)) if var.storage is not Storage.TEMPORARY)
+        return any(var in self.variables for var in own)
+
+    def _branch(self, node: If) -> If:
+        test, before, since = self.expression(node.test), self._values, self._clock
+        arms, outcomes = [], []
+        for arm in walk.bodies(node):
+            self._values = dict(before)
+            arms.append(self._scope(arm))
+            outcomes.append(self._values)
+        self._values = before
+        holds = partial(self._unless_stale, test, since)
+        for var in walk.assigned((node,)).intersection(self.variables):
+            sides = [own.get(var, partial(build.read, var)) for own in outcomes]
+            before[var] = self._remembered(partial(_merged, holds, *sides))
+        is_whole = node.is_whole and not self._sets_index(node)
+        return replace(node, test=test, then=arms[0], otherwise=arms[1], is_whole=is_whole)
+
+    def _remembered(self, binding: _Binding) -> _Binding:
+        """A value that holds at one use holds at the next, unless a store comes between."""
+
+        @cache
+        def first() -> tuple[Expr | NoValue, int]:
+            return binding(), self._clock
+
+        return lambda: self._unless_stale(*first())
+
+    def _loop(self, loop: For | While) -> Stmt:
+        first = self.expression(loop.first) if isinstance(loop, For) else build.ZERO
+        mode = loop.concurrency
+        if mode and mode.condition:
+            mode = replace(mode, condition=self.expression(mode.condition))
+        changed = walk.assigned((loop,)).intersection(self.variables)
+        before, since = self._values, self._clock
+        self._store(cells.written_by((loop,), self._sources))
+        self._values = before | dict.fromkeys(changed, lambda: UNEVEN)
+        if isinstance(loop, While):
+            head, test = self._body(loop.head), self.expression(loop.test)
+            body, step = self._scope(loop.body), self._body(loop.step)
+            self._values = before | dict.fromkeys(changed, lambda: UNEVEN)
+            return replace(loop, head=head, test=test, body=body, step=step, concurrency=mode)
+        self._counters.add(loop.counter)
+        test = self.expression(loop.test)
+        new = replace(loop, first=first, test=test, body=self._scope(loop.body), concurrency=mode)
+        last, self._values = self._values, before
+        end = ExitValue(loop.counter.type, loop.counter, first, test, loop.step)
+        ending = partial(self._unless_stale, end, since)
+        for var in changed:
+            old = before.get(var, partial(build.read, var))
+            before[var] = self._remembered(partial(_after_loop, ending, last[var], old))
+        return new
+
+
+def _declared(body: Body) -> Iterator[Var]:
+    for node in body:
+        if isinstance(node, Declare):
+            yield node.var
+        elif isinstance(node, Written):
+            yield from _declared(node.body)
+
+
+@walk.per_node
+def _measure(value: Expr) -> tuple[int, int]:
+    """The number of nodes that the expression has as a tree, and its depth."""
+    parts = [*map(_measure, walk.operands(value))]
+    return 1 + sum(size for size, _ in parts), 1 + max((depth for _, depth in parts), default=0)
+
+
+def _first_value(one: _Binding, other: _Binding) -> Expr | NoValue:
+    return other() if isinstance(value := one(), NoValue) else value
+
+
+def _merged(*parts: _Binding) -> Expr | NoValue:
+    """The value after an `if`, from its test and the values after its arms."""
+    values = []
+    for part in parts:
+        if isinstance(value := part(), NoValue):
+            return value
+        values.append(value)
+    return build.select(*values)
+
+
+def _after_loop(ending: _Binding, last: _Binding, old: _Binding) -> Expr | NoValue:
+    """What the last iteration leaves, or the old value if there is none."""
+    if isinstance(end := ending(), NoValue):
+        return end
+    if isinstance(value := last(), NoValue):
+        return value
+    assert isinstance(end, ExitValue)
+    before_end = build.cast(build.binary(end, "-", build.number(end.step)), end.type, True)
+    final = walk.with_values(value, {end.counter: before_end})
+    has_run = build.binary(end, ">" if end.step > 0 else "<", end.first)
+    return _merged(lambda: has_run, lambda: final, old)
+
+
+def substituted(
+    body: Body, variables: Collection[Var], known: Mapping[Var, Expr], live_out: Collection[Var]
+) -> tuple[Body, dict[Var, Expr], dict[Var, NoValue]]:
+    """The new statements, the exit values of what is live, and the variables that failed."""
+    sources = cells.sources_in(body)
+    for var, value in known.items():
+        sources.setdefault(var, []).append(value)
+    run = Substitution(variables, sources, cells.written_by(body, sources))
+    for var, value in known.items():
+        run.bind(var, value)
+    new, exits = run.run(body), {}
+    for var in (var for var in walk.variables(body) if var in variables and var in live_out):
+        if var not in walk.assigned(body):
+            continue
+        if not isinstance(last := run.value_of(var), NoValue) and (load := run.data_in(last)):
+            last = NoValue(f"depends on data, in {quoted(load)}", load.span)
+        if isinstance(last, NoValue):
+            reason = f"{last.reason}, and may be read after the loops"
+            run.failed.setdefault(var, last._replace(reason=reason))
+        else:
+            exits[var] = last
+    return new, exits, run.failed
