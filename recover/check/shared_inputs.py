@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from recover.check.pairs import FunctionPair
+from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
-from recover.ir.interpreter.machine import Machine, outside_variables, reached
+from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Array, Expr, Pointer, Read, Record, Scalar, Storage, Type, Var
 from recover.poly.scop import c_types

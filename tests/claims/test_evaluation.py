@@ -7,7 +7,7 @@ from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.witnesses.search import refute, refute_races
 from recover.frontends.c.lowering import lower
 from recover.frontends.mlir.lowering import lower as lower_mlir
-from recover.ir.interpreter.machine import outside_variables, reached
+from recover.ir.calls import outside_variables, reached
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Instance, Violation
 from recover.poly.scop.reading import ReadOptions

@@ -10,10 +10,10 @@ from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import skeleton_of
 from recover.equivalence.renaming import array_renamings, parameter_renamings
 from recover.ir import walk
+from recover.ir.calls import outside_variables, reached
 from recover.ir.congruence import is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Outline, Scope
-from recover.ir.interpreter.machine import outside_variables, reached
 from recover.ir.nodes import Const, Declare, Function, Storage, Var
 
 _SCOPES = (

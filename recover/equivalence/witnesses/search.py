@@ -8,9 +8,9 @@ from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.witnesses.inputs import KINDS, SIGNED, Sizes
 from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, Found, Trials, is_positive
 from recover.ir import walk
+from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import Halt, OutOfSteps
-from recover.ir.interpreter.machine import outside_variables, reached
 from recover.ir.nodes import Const, Scalar
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Violation

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from recover.ir import build, walk
+from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.concurrency import Team, counter_of, needing_cells
 from recover.ir.interpreter.expressions import Code, Constants, Evaluator, no_first_value, stuck
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, Trap
@@ -49,28 +50,9 @@ from recover.ir.nodes import (
     While,
     Written,
 )
-from recover.support.errors import InputError, Span
+from recover.support.errors import Span
 
 MOST_STEPS = 10_000_000
-
-
-def reached(module: Module, function: Function) -> list[Function]:
-    """A function, and those of the module that it may call and that can be lowered."""
-    found, names = [function], {function.name}
-    for caller in found:
-        for name in (name for name in walk.callees(caller.body) if name not in names):
-            names.add(name)
-            try:
-                found.append(module.functions[name])
-            except (KeyError, InputError):
-                continue
-    return found
-
-
-def outside_variables(functions: list[Function]) -> list[Var]:
-    """The arguments of the first function, and what any of them uses that outlives a call."""
-    used = (var for function in functions for var in walk.variables(function.body))
-    return [*functions[0].arguments, *dict.fromkeys(var for var in used if var.outlives_call)]
 
 
 def _flattened(body: Body, span: Span | None) -> Iterator[tuple[Stmt, Span | None]]:
