@@ -15,7 +15,6 @@ from recover.api.inputs import (
     program_file,
 )
 from recover.api.outcomes import Judged, Unpaired
-from recover.check.verdict import Proved
 from recover.equivalence.pair import Pair as Pair
 from recover.poly.scheduler import Scheduler
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
@@ -56,7 +55,7 @@ def _with_target(source: Input, target: Input | None, options: ReadOptions) -> l
 
             found = judge(ours, theirs, options)
             # A sequence is then checked as a script is, on the functions as they are written.
-            is_proved = all(isinstance(each.answer, Proved) for each in found)
+            is_proved = all(each.is_proved for each in found)
             if not (theirs and is_proved and _has_sequence(theirs)):
                 return found
         return [Judged(None, None, (pair,)) for pair in load_pairs(source, target, options)]

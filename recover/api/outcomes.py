@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from recover.api.inputs import Input, program_text
@@ -27,7 +27,8 @@ class Subject(NamedTuple):
     """The other functions, which are the same on both sides."""
 
 
-class Unpaired(NamedTuple):
+@dataclass(frozen=True)
+class Unpaired:
     """A program that is no schedule of the `kernel`, which is None if the source has no SCoP.
 
     `error` is for the commands that need a schedule. Without an `answer`, the input is at fault.
@@ -45,13 +46,17 @@ class Judged(NamedTuple):
     subject: Subject | None
     answer: Answer | None
     parts: tuple[Pair | Unpaired, ...]
-    notes: tuple[str, ...] = ()
+
+    @property
+    def is_proved(self) -> bool:
+        return isinstance(self.answer, Proved)
+
+    def with_note(self, note: str) -> Judged:
+        parts = (replace(part, notes=(*part.notes, note)) for part in self.parts)
+        return self._replace(parts=tuple(parts))
 
     def with_answer(self, answer: Answer) -> Judged:
-        parts = (
-            replace(part, answer=answer) if isinstance(part, Pair) else part._replace(answer=answer)
-            for part in self.parts
-        )
+        parts = (replace(part, answer=answer) for part in self.parts)
         return self._replace(answer=answer, parts=tuple(parts))
 
 

@@ -10,7 +10,8 @@ from itertools import chain, product
 from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
-from recover.check.functions import conjunction, has_concurrency
+from recover.check.functions import conjunction
+from recover.check.skeletons import has_concurrency
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.functions import files
 from recover.equivalence.functions.files import Comparison, Decided
@@ -76,43 +77,45 @@ def judge(source: ProgramFile, target: ProgramFile | None, options: ReadOptions)
     ]
     with notations.within_depth(target.text):
         runs = []
-        for setting, ours, theirs in _settings(sides[0], sides[1]):
-            found = _judged(ours, theirs, name, other, options, is_alone)
-            failed = [each for each in found if not isinstance(each.answer, Proved)]
-            if failed and (setting or not runs):
-                note = (f"this is with {setting}; --cflags picks one setting",) if setting else ()
-                runs.insert(0, [each._replace(notes=each.notes + note) for each in found])
-                if any(isinstance(each.answer, Refuted) for each in failed):
-                    break
-            else:
-                runs.append(found)
-    return _merged(runs)
+        for flags in _settings(*sides):
+            note = f"this is with {' '.join(flags)}; --cflags picks one setting"
+            try:
+                found = _judged(*_under(flags, *sides), name, other, options, is_alone)
+            except InputError as error:
+                if flags:
+                    error.add_note(note)
+                raise
+            found = [
+                each.with_note(note) if flags and not each.is_proved else each for each in found
+            ]
+            if any(isinstance(each.answer, Refuted) for each in found):
+                return found
+            runs.append(found)
+    if failed := next((found for found in runs if not all(each.is_proved for each in found)), None):
+        return failed
+    # A proof under one setting takes on the assumptions of all.
+    answers = [each.answer for found in runs[1:] for each in found if each.answer]
+    return [each.with_answer(conjunction([each.answer, *answers])) for each in runs[0]]
 
 
-def _settings(source: ProgramFile, target: ProgramFile) -> Iterator[tuple[str, _Side, _Side]]:
-    """Both files under each setting of the compiler's macros that either tests, with its flags."""
+def _settings(source: ProgramFile, target: ProgramFile) -> list[tuple[str, ...]]:
+    """The flags for each setting of the compiler's macros that either file tests."""
     choices: list[list[tuple[str, ...]]] = []
     for notation, text, options in ((*notations.prepared(*f), f.options) for f in (source, target)):
         if notation.name == "c" and not options.cflags:
             from recover.frontends.c.settings import settings
 
             choices.append([each.cflags for each in settings(text, options)])
-    for flags in dict.fromkeys(tuple(sorted({*chain(*each)})) for each in product(*choices)):
-        ours, theirs = (
-            file._replace(options=replace(file.options, cflags=file.options.cflags or flags))
-            for file in (source, target)
-        )
-        side = _Side(ours)
-        yield " ".join(flags), side, side if theirs == ours else _Side(theirs)
+    return [*dict.fromkeys(tuple(sorted({*chain(*each)})) for each in product(*choices))]
 
 
-def _merged(runs: list[list[Judged]]) -> list[Judged]:
-    """A proof under one setting takes on the assumptions of all."""
-    first, *others = runs
-    if not others or not all(isinstance(each.answer, Proved) for each in first):
-        return first
-    answers = [each.answer for run in others for each in run]
-    return [each.with_answer(conjunction([each.answer, *answers])) for each in first]
+def _under(flags: tuple[str, ...], source: ProgramFile, target: ProgramFile) -> tuple[_Side, _Side]:
+    ours, theirs = (
+        file._replace(options=replace(file.options, cflags=file.options.cflags or flags))
+        for file in (source, target)
+    )
+    side = _Side(ours)
+    return side, side if theirs == ours else _Side(theirs)
 
 
 def _judged(
@@ -217,8 +220,8 @@ def _with_pairs(
         parts = [*_parts(decided, answer, scops, target)]
     if isinstance(answer, Refuted):
         answer = next(part.answer for part in parts if isinstance(part.answer, Refuted))
-    parts = [replace(p, notes=p.notes + notes) if isinstance(p, Pair) else p for p in parts]
-    return Judged(subject, answer, tuple(parts), notes)
+    parts = [replace(part, notes=part.notes + notes) for part in parts]
+    return Judged(subject, answer, tuple(parts))
 
 
 def _parts(

@@ -144,7 +144,7 @@ def _verdict(judged: Judged, native: bool = False) -> Verdict:
         schedule=None,
         legal=found.legal,
         violations=found.violations,
-        notes=(*kernel.notes, *part.notes, *judged.notes, *filter(None, [found.way_out])),
+        notes=(*kernel.notes, *part.notes, *filter(None, [found.way_out])),
         assumptions=found.assumptions if found.legal else kernel.assumptions,
         mismatch=answer.mismatch if isinstance(answer, Refuted) else None,
     )

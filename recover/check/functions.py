@@ -1,10 +1,11 @@
 """Translation validation of whole functions. The obligations are those of docs/soundness.md."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from recover.check.alignment import Alignment, Reading, align
+from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
 from recover.check.context import context_of
 from recover.check.correspondence import Correspondence
@@ -13,12 +14,12 @@ from recover.check.pairs import Program
 from recover.check.races import check_races
 from recover.check.safety import Safety
 from recover.check.scops import check_scops
-from recover.check.skeletons import is_concurrent, need_sequential, skeleton_of
+from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
 from recover.check.verdict import Answer, Proved, Unknown
 from recover.ir import nodes as ir, walk
 from recover.ir.congruence import Congruence
 from recover.ir.extract.detect import outline
-from recover.ir.nodes import Function, Var
+from recover.ir.nodes import Function
 from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import InputError, UndecidedError
@@ -45,15 +46,6 @@ class UnknownScop(Unknown):
     position: int
 
 
-@dataclass
-class Lemmas:
-    """What `check` has proved so far of the functions that two files have under one name."""
-
-    proved: dict[str, Proved] = field(default_factory=dict)
-    variables: dict[Var, Var] = field(default_factory=dict)
-    """Those that outlive calls. All functions must pair them alike."""
-
-
 def check(
     source: Program,
     target: Program,
@@ -69,16 +61,14 @@ def check(
     try:
         if certificate.scops is None:
             congruence = Congruence(lemmas.variables)
-            if not are_same(source.function, target.function, congruence):
+            if not are_same(source.function, target.function, congruence):  # 2
                 raise UnmatchedError(f"{target.function.name} is not the same as in the source")
-            found.append(check_parallelism(target, reading))
-            calls = list(walk.statements(target.function.body))
+            found.append(check_parallelism(target, reading))  # 5
+            around = list(walk.statements(target.function.body))
         else:
             alignment = align(source, target, reading, lemmas.variables, may_reassociate)  # 1, 2
-            congruence, calls = (
-                alignment.congruence,
-                alignment.skeleton.nodes if alignment.skeleton else [],
-            )
+            congruence = alignment.congruence
+            around = alignment.skeleton.nodes if alignment.skeleton else []
             if len(certificate.scops) != len(alignment.parts):
                 raise UnmatchedError("the certificate is for other SCoPs")
             for k, own in enumerate(certificate.scops):
@@ -88,11 +78,13 @@ def check(
             risks = _risks(source, target, alignment, certificate.scops)  # 6
             licences = _licences(alignment.target.function, may_reassociate)
             found.append(Proved((*certificate.stated, *risks, *licences)))
-        found.append(Proved(tuple(_callees(source, target, calls, lemmas, congruence))))  # 2
+        found.append(
+            Proved((*callee_assumptions(source, target, around, lemmas, congruence),))
+        )  # 2
     except (InputError, UndecidedError) as error:
         return unknown(error)
     if isinstance(answer := conjunction(found), Proved) and not reading.only:
-        lemmas.variables.update((a, b) for a, b in congruence.variables.items() if a.outlives_call)
+        lemmas.variables.update(congruence.lasting)
         if source.function.name == target.function.name:
             lemmas.proved[source.function.name] = answer
     return answer
@@ -144,27 +136,6 @@ def unknown(error: InputError | UndecidedError) -> Unknown:
     )
 
 
-def are_same(source: Function, target: Function, congruence: Congruence) -> bool:
-    """Congruence. A licence does not say what it is for, so with one the texts must be equal."""
-    ours, theirs = (
-        (
-            each.arguments,
-            each.results,
-            each.body,
-            target.licences and [licence.condition for licence in each.licences],
-            target.licences
-            and each.span
-            and each.span.text.content[each.span.start : each.span.end],
-        )
-        for each in (source, target)
-    )
-    return congruence.holds(ours, theirs)
-
-
-def has_concurrency(function: Function) -> bool:
-    return any(map(is_concurrent, walk.statements(function.body)))
-
-
 def _risks(
     source: Program, target: Program, alignment: Alignment, certificates: tuple[Certificate, ...]
 ) -> Iterator[Assumption]:
@@ -205,49 +176,3 @@ def _licences(target: Function, may_reassociate: bool) -> Iterator[Assumption]:
         else:
             cause = "this lets the compiler reorder operations on reals, which needs --reassociate"
             raise UnmatchedError(cause, licence.span and licence.span.locate())
-
-
-def _callees(
-    source: Program, target: Program, nodes: list[ir.Stmt], lemmas: Lemmas, congruence: Congruence
-) -> Iterator[Assumption]:
-    """Each function that congruent code calls is in neither file, or the same, or proved."""
-    ours, theirs = source.module.functions, target.module.functions
-    seen = {target.function.name} & {source.function.name}
-    for node in nodes:  # It grows by the statements of callees.
-        for name in walk.callees((node,)) if isinstance(node, ir.Call | ir.Opaque) else ():
-            if proof := lemmas.proved.get(name):
-                if _shares_pointer(node) and any(a.kind == "no-overlap" for a in proof.assumptions):
-                    cause = f"{name} is proved only for arrays that do not overlap, and these may"
-                    raise UnmatchedError(cause, node.span and node.span.locate())
-                yield from (a._replace(message=f"in {name}, {a}") for a in proof.assumptions)
-            elif name not in seen and (name in ours or name in theirs):
-                seen.add(name)
-                callee = Congruence(
-                    {a: b for a, b in congruence.variables.items() if a.outlives_call}
-                )
-                is_paired = (
-                    name in ours and name in theirs and are_same(ours[name], theirs[name], callee)
-                )
-                if not is_paired or has_concurrency(theirs[name]):
-                    cause = f"this calls {name}, which is neither the same in both files nor proved"
-                    raise UnmatchedError(cause, node.span and node.span.locate())
-                congruence.variables.update(
-                    (a, b) for a, b in callee.variables.items() if a.outlives_call
-                )
-                nodes += walk.statements(theirs[name].body)
-
-
-def _shares_pointer(node: ir.Stmt) -> bool:
-    """Whether two arguments of a call are derived from one variable's memory."""
-    pointers = (each for each in walk.own_expressions(node) if isinstance(each.type, ir.Pointer))
-    bases = [
-        var
-        for pointer in pointers
-        for var in walk.variables(pointer)
-        if isinstance(var.type, ir.Pointer | ir.Array) and not _holds_fields(var.type)
-    ]
-    return len(set(bases)) < len(bases)
-
-
-def _holds_fields(type_: ir.Pointer | ir.Array) -> bool:
-    return isinstance(type_, ir.Pointer) and isinstance(type_.target, ir.Record)

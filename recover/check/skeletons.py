@@ -103,6 +103,10 @@ def is_concurrent(node: Stmt) -> bool:
     return isinstance(node, ir.Together) or (isinstance(node, ir.Opaque) and node.is_concurrent)
 
 
+def has_concurrency(function: Function) -> bool:
+    return any(map(is_concurrent, walk.statements(function.body)))
+
+
 def need_sequential(skeleton: Skeleton) -> None:
     """Races are ruled out only within SCoPs."""
     if node := next(filter(is_concurrent, skeleton.nodes), None):

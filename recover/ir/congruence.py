@@ -50,6 +50,11 @@ class Congruence:
         self._skeletons = skeletons
         self._equal: dict[tuple[int, int], object] = {}
 
+    @property
+    def lasting(self) -> dict[Var, Var]:
+        """The pairs of variables that outlive the call."""
+        return {other: own for other, own in self.variables.items() if other.outlives_call}
+
     def holds(self, source: object, target: object) -> bool:
         """Whether two nodes, or tuples of them, are congruent. If not, nothing is paired."""
         counts = len(self.variables), len(self._equal), len(self.regions)

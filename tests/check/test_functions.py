@@ -8,7 +8,8 @@ import pytest
 import recover
 from recover import ReadOptions
 from recover.check.alignment import Reading, align
-from recover.check.functions import FunctionCertificate, Lemmas, check
+from recover.check.callees import Lemmas
+from recover.check.functions import FunctionCertificate, check
 from recover.check.pairs import Program
 from recover.check.verdict import Proved, Unknown
 from recover.equivalence.programs import propose

@@ -3,16 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from recover.check.alignment import Reading
-from recover.check.functions import (
-    FunctionCertificate,
-    Lemmas,
-    are_same,
-    check,
-    has_concurrency,
-    unknown,
-)
+from recover.check.alignment import Reading, goes_by_name
+from recover.check.callees import Lemmas, are_same
+from recover.check.functions import FunctionCertificate, check, unknown
 from recover.check.pairs import Program
+from recover.check.skeletons import has_concurrency
 from recover.check.verdict import Proved, Refuted, Unknown
 from recover.equivalence.functions.preconditions import Precondition, with_preconditions
 from recover.equivalence.functions.races import race_free
@@ -119,42 +114,64 @@ class Comparison:
         own = Program(self._source, self._source.functions[name])
         target = Program(self._target, self._target.functions[other])
         function, stated = with_preconditions(own.function, self._preconditions)
-        is_same = not start.only and are_same(own.function, target.function, Congruence({}))
-        is_same = is_same and own.module.language == target.module.language
-        if is_same and not (stated and has_concurrency(function)):
-            callees = self._callees(walk.callees(function.body))
-            same = Decided(name, other, self._same(own, target), True, callees)
-            failed = [each for each in callees if not each.is_proved]
-            is_final = name == "main" or any(
-                self._source.functions[f.name].is_exported for f in failed
-            )
-            if same.is_proved or isinstance(same.finding.answer, Refuted) or (failed and is_final):
-                return same
-            if not callees and not walk.callees(function.body):
-                return same
+        same = None
+        if not start.only and not (stated and has_concurrency(function)):
+            same = self._unchanged(own, target)
+        if same and not self._may_hold_inlined(same):
+            return same
         used: list[Decided] = []
-        search = Search(
+        found = Search(
             Program(self._source, function),
             target,
             self._lemmas,
             lambda names: used.extend(self._callees(names)),
             self._may_reassociate,
             stated,
-        )
-        found = search.finding(start)
+        ).finding(start)
         if isinstance(found.answer, Proved):
-            used = [each for each in used if each.is_proved]
-        elif is_same and isinstance(found.answer, Unknown) and not stated and failed:
-            return same
-        return Decided(
-            name, other, found, callees=tuple(used) if isinstance(found.answer, Proved) else ()
-        )
+            return Decided(name, other, found, callees=(*(d for d in used if d.is_proved),))
+        if (
+            same
+            and isinstance(found.answer, Unknown)
+            and not all(d.is_proved for d in same.callees)
+        ):
+            return _without_helper_witness(same)
+        return Decided(name, other, found)
 
-    def _same(self, source: Program, target: Program) -> Finding:
-        """Congruent functions differ only by their callees, or by a race."""
-        if not has_concurrency(target.function):
-            return Finding(check(source, target, FunctionCertificate(Reading()), self._lemmas))
-        return race_free(source, target, self._lemmas)
+    def _unchanged(self, source: Program, target: Program) -> Decided | None:
+        """None unless the two are congruent. They then differ only by a callee, or by a race."""
+        functions = source.function, target.function
+        if goes_by_name(source, target) or not are_same(*functions, Congruence({})):
+            return None
+        callees = self._callees(walk.callees(source.function.body))
+        if has_concurrency(target.function):
+            found = race_free(source, target, self._lemmas)
+        else:
+            found = Finding(check(source, target, FunctionCertificate(Reading()), self._lemmas))
+        return Decided(source.function.name, target.function.name, found, True, callees)
+
+    def _may_hold_inlined(self, same: Decided) -> bool:
+        """A static helper need only be right as it is called, unless `main` is its test."""
+        functions = self._source.functions
+        failed = [functions[each.name] for each in same.callees if not each.is_proved]
+        if failed and (same.name == "main" or any(each.is_exported for each in failed)):
+            return False
+        has_calls = bool(walk.callees(functions[same.name].body))
+        return has_calls and isinstance(same.finding.answer, Unknown)
+
+
+def _without_helper_witness(caller: Decided) -> Decided:
+    """A run of a static helper alone may be none that its caller can make."""
+    for helper in caller.callees:
+        if isinstance(answer := helper.finding.answer, Refuted):
+            fault = answer.mismatch or answer.violations[0]
+            cause = (
+                f"{helper.name} is wrong by itself: {fault}. It is not known whether {caller.name}"
+                f" can call it so; --function {helper.name} leaves its callers out"
+            )
+            place = answer.mismatch.location if answer.mismatch else answer.violations[0].places[0]
+            return Decided(caller.name, caller.target, Finding(Unknown(Doubt(cause, place))))
+    return caller
 
 
 def reported(roots: Iterable[Decided], wanted: Sequence[str]) -> tuple[list[Decided], list[str]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple, TypeVar
 
-from recover.ir import build
+from recover.ir import build, walk
 from recover.ir.nodes import Assume, Const, Expr, Function, Op, Scalar, Var
 from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Floor, Row
@@ -63,13 +63,15 @@ def narrowed(sources: Sequence[_Read], texts: Sequence[str]) -> list[_Read]:
 
 
 def sizes_of(function: Function) -> dict[str, Var]:
-    return {var.name.lstrip("%"): var for var in function.arguments if build.is_integer(var.type)}
+    """Its integer arguments, and the integers of the file that it uses."""
+    given = (*(v for v in walk.variables(function.body) if v.outlives_call), *function.arguments)
+    return {var.name.lstrip("%"): var for var in given if build.is_integer(var.type)}
 
 
 def with_preconditions(
     function: Function, preconditions: Sequence[Precondition]
 ) -> tuple[Function, tuple[Assumption, ...]]:
-    """The function, opening with those that are about its own arguments."""
+    """The function, opening with those that are about its own sizes."""
     sizes = sizes_of(function)
     own = [each for each in preconditions if sizes.keys() >= {*each.stated.names}]
     tests = (

@@ -1,7 +1,8 @@
 """A verdict on a function that is the same on both sides, and has concurrent loops."""
 
 from recover.check.alignment import Reading
-from recover.check.functions import FunctionCertificate, Lemmas, UnknownScop, check
+from recover.check.callees import Lemmas
+from recover.check.functions import FunctionCertificate, UnknownScop, check
 from recover.check.pairs import Program
 from recover.check.skeletons import SkeletonError, need_sequential, skeleton_of
 from recover.check.verdict import Answer, Unknown

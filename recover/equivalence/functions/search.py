@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from recover.check.alignment import Alignment, Reading, align
-from recover.check.functions import FunctionCertificate, Lemmas, UnknownScop, check, unknown
+from recover.check.callees import Lemmas
+from recover.check.functions import FunctionCertificate, UnknownScop, check, unknown
 from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import SkeletonError
 from recover.check.verdict import Answer, Proved, Refuted, Unknown

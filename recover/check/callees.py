@@ -1,0 +1,122 @@
+"""Obligation 2, for calls: congruent calls do the same if their callees do."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from recover.check.pairs import Program
+from recover.check.skeletons import has_concurrency, place_of
+from recover.check.verdict import Proved
+from recover.ir import nodes as ir, walk
+from recover.ir.congruence import Congruence
+from recover.ir.nodes import Function, Var
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.mismatch import UnmatchedError
+
+_Path = tuple[Var, tuple[str, ...]]
+"""A variable, and the fields that lead from it to some memory."""
+
+
+@dataclass
+class Lemmas:
+    """What has been proved so far of the functions that two files have under one name."""
+
+    proved: dict[str, Proved] = field(default_factory=dict)
+    variables: dict[Var, Var] = field(default_factory=dict)
+    """Those that outlive calls. All functions must pair them alike."""
+
+
+def are_same(source: Function, target: Function, congruence: Congruence) -> bool:
+    """Congruence. A licence does not say what it is for, so with one the texts must be equal."""
+
+    def meaning(own: Function) -> tuple[object, ...]:
+        if not target.licences:
+            return own.arguments, own.results, own.body
+        text = own.span and own.span.text.content[own.span.start : own.span.end]
+        return own.arguments, own.results, own.body, [each.condition for each in own.licences], text
+
+    return congruence.holds(meaning(source), meaning(target))
+
+
+def callee_assumptions(
+    source: Program, target: Program, nodes: list[ir.Stmt], lemmas: Lemmas, congruence: Congruence
+) -> Iterator[Assumption]:
+    """Each function that these statements call must be in neither file, or the same, or proved."""
+    ours, theirs = source.module.functions, target.module.functions
+    seen = {target.function.name} & {source.function.name}
+    calls = [node for node in nodes if isinstance(node, ir.Call | ir.Opaque)]
+    direct = len(calls)
+    for k, node in enumerate(calls):  # It grows by the calls of callees.
+        for name in walk.callees((node,)):
+            if proof := lemmas.proved.get(name):
+                apart = {n for a in proof.assumptions if a.kind == "no-overlap" for n in a.names}
+                if apart and (k >= direct or _passes_aliases(node, nodes, apart)):
+                    cause = (
+                        f"{name} is proved only for arrays that do not overlap, and these may;"
+                        f" --function {name} leaves its callers out"
+                    )
+                    raise UnmatchedError(cause, place_of(node))
+                yield from (a._replace(message=_within(name, a)) for a in proof.assumptions)
+            elif name not in seen and (name in ours or name in theirs):
+                seen.add(name)
+                callee = Congruence(congruence.lasting)
+                is_shared = name in ours and name in theirs and not has_concurrency(theirs[name])
+                if not (is_shared and are_same(ours[name], theirs[name], callee)):
+                    cause = f"this calls {name}, which is neither the same in both files nor proved"
+                    raise UnmatchedError(cause, place_of(node))
+                congruence.variables.update(callee.lasting)
+                inner = walk.statements(theirs[name].body)
+                calls += (each for each in inner if isinstance(each, ir.Call | ir.Opaque))
+
+
+def _within(name: str, assumption: Assumption) -> str:
+    return str(assumption) if str(assumption).startswith("in ") else f"in {name}, {assumption}"
+
+
+def _passes_aliases(call: ir.Stmt, nodes: list[ir.Stmt], apart: set[str]) -> bool:
+    """Whether the caller itself derives two arguments from one object, or one from a global that
+    must stay `apart`. This is a flow-insensitive points-to analysis of its statements.
+    """
+    stored: dict[_Path, list[ir.Expr]] = {}
+    for node in nodes:
+        if isinstance(node, ir.Assign):
+            for path in _paths_to(node.place):
+                stored.setdefault(path, []).append(node.value)
+        elif isinstance(node, ir.Call) and node.result:
+            stored.setdefault((node.result, ()), []).extend(node.arguments)
+    pointers = [_origins([argument], stored) for argument in walk.own_expressions(call)]
+    passed = set[_Path]().union(*pointers)
+    fields = (path for path in stored if path[1] and (path[0], path[1][:-1]) in passed)
+    objects = [
+        path for own in (*pointers, *(_origins(stored[f], stored) for f in fields)) for path in own
+    ]
+    is_global = any(var.outlives_call and var.name in apart for var, _ in objects)
+    return is_global or len(set(objects)) < len(objects)
+
+
+def _origins(values: list[ir.Expr], stored: Mapping[_Path, list[ir.Expr]]) -> set[_Path]:
+    found: set[_Path] = set()
+    waiting = [*values]
+    while waiting:
+        for path in _paths(waiting.pop()) - found:
+            found.add(path)
+            waiting += stored.get(path, ())
+    return found
+
+
+def _paths(value: ir.Expr) -> set[_Path]:
+    if isinstance(value.type, ir.Scalar):
+        return set()
+    if isinstance(value, ir.Read | ir.AddressOf):
+        return _paths_to(value.place)
+    return {path for operand in walk.operands(value) for path in _paths(operand)}
+
+
+def _paths_to(place: ir.Place) -> set[_Path]:
+    match place:
+        case ir.Deref():
+            return _paths(place.pointer)
+        case ir.Element():
+            return _paths_to(place.array)
+        case ir.Member():
+            return {(var, (*fields, place.name)) for var, fields in _paths_to(place.record)}
+    return {(place, ())}
