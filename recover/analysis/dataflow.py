@@ -12,7 +12,7 @@ from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Statement
 from recover.poly.scop.kernel import Access
-from recover.poly.scop.origin import Local
+from recover.poly.scop.variables import Local
 from recover.poly.workspace import Workspace, anonymous, domain_of
 
 

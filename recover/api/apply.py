@@ -100,7 +100,7 @@ def _left_out(kernel: Kernel, schedule: Schedule, to: str) -> Iterator[str]:
     if schedule.marks and to not in notations.WITH_MARKS:
         yield f"dropped the marks on loops, for which {to} has no place"
     if kernel.origin and to == "c":
-        yield from kernel.origin.surroundings.dropped
+        yield from kernel.origin.splice.dropped
 
 
 def _caveats(legality: Legality, to: str) -> Iterator[str]:

@@ -177,7 +177,7 @@ class _Job:
         if loops:
             self.replacements.append(loops)
             self.changed.setdefault(function.name, kernel)
-            self.notes += site.origin.surroundings.dropped
+            self.notes += site.origin.splice.dropped
         if loops and function.has_threads and self.timing.threads == 1:
             self.notes.append(
                 f"{function.name} was timed on one thread, and its new loops use only one;"

@@ -19,7 +19,7 @@ from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop import c_types
 from recover.poly.scop.body import Load
 from recover.poly.scop.kernel import Access, Computation, Kernel, ranks_of
-from recover.poly.scop.origin import Declaration
+from recover.poly.scop.splice import Declaration
 
 Method = Literal["bodies", "stand-ins", "traces", "files"]
 

@@ -10,7 +10,7 @@ from recover.codegen.c.updates import Updates
 from recover.codegen.loops.nodes import For, Node
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.kernel import Computation, Kernel, ranks_of
-from recover.poly.scop.origin import Declaration
+from recover.poly.scop.splice import Declaration
 
 Moved = Mapping[str, tuple[str, str]]
 """For each variable of which an instance uses a copy: the new name, and the first subscripts."""

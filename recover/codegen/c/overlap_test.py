@@ -7,19 +7,20 @@ from recover.codegen.c.printer import Code, Printer, chain, conditional, prefix
 from recover.frontends.c.tokens import one_line
 from recover.poly.domain import EVERYWHERE, NOWHERE
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.origin import Block, Origin
+from recover.poly.scop.origin import Origin
+from recover.poly.scop.splice import MemoryObject
 from recover.support.errors import InputError, Location
 
 
 def overlap_tests(kernel: Kernel, origin: Origin, printer: Printer) -> list[Code]:
     """Conditions that, in this order, show that nothing written overlaps anything else."""
-    if not (pairs := [*origin.surroundings.assumed_apart.pairs()]):
+    if not (pairs := [*origin.splice.may_alias.pairs()]):
         return []
     spans = Spans(kernel)
 
     @cache
-    def span_of(block: Block) -> Span:
-        if block.is_scattered:
+    def span_of(block: MemoryObject) -> Span:
+        if block.has_row_pointers:
             cause = f"pointers lead to the rows of {block.name}; if they do not,"
         elif span := spans.of(block.name):
             return span
@@ -31,14 +32,14 @@ def overlap_tests(kernel: Kernel, origin: Origin, printer: Printer) -> list[Code
             Location(origin.text.name),
         )
 
-    def ends(block: Block) -> list[Code]:
-        if block.whole:
-            return [prefix("&", Code(block.whole))] * 2
+    def ends(block: MemoryObject) -> list[Code]:
+        if block.lvalue:
+            return [prefix("&", Code(block.lvalue))] * 2
         return [_address(side, printer) for side in (span_of(block).first, span_of(block).last)]
 
     tests = [printer.condition(spans.large_enough)] * (spans.large_enough != EVERYWHERE)
     for pair in pairs:
-        used = [span_of(block).where for block in pair if not block.whole]
+        used = [span_of(block).where for block in pair if not block.lvalue]
         if NOWHERE not in used:
             unused = [
                 prefix("!", printer.condition(where)) for where in used if where != EVERYWHERE

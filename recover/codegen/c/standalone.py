@@ -20,7 +20,7 @@ from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.body import Call, Load, nodes_of
 from recover.poly.scop.kernel import Kernel, ranks_of
-from recover.poly.scop.origin import Declaration
+from recover.poly.scop.splice import Declaration
 from recover.poly.workspace import Workspace, row_of
 from recover.support.errors import InputError
 

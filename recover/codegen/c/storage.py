@@ -14,7 +14,7 @@ from recover.poly.piecewise import Piecewise
 from recover.poly.row import Row
 from recover.poly.schedule import Path, Schedule, Statement
 from recover.poly.scop.kernel import Kernel, ranks_of
-from recover.poly.scop.origin import Declaration
+from recover.poly.scop.splice import Declaration
 
 _MOST_ON_THE_STACK = 4096
 """Elements."""

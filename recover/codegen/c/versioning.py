@@ -7,7 +7,7 @@ from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.origin import Surroundings
+from recover.poly.scop.splice import Splice
 
 
 class Guards(NamedTuple):
@@ -17,14 +17,14 @@ class Guards(NamedTuple):
     condition: Domain
 
 
-def guards_for(kernel: Kernel, around: Surroundings, schedule: Schedule) -> Guards:
-    values = dict(around.folded_sizes)
+def guards_for(kernel: Kernel, splice: Splice, schedule: Schedule) -> Guards:
+    values = dict(splice.folded_sizes)
     if needs_named_sizes(kernel, schedule):
-        values.update(around.named_sizes)
+        values.update(kernel.named_sizes)
     constants = [
         Constraint(Row.atom(name) - value, is_equality=True)
         for name, value in values.items()
-        if name not in around.macros and isinstance(value, int)
+        if name not in splice.macros and isinstance(value, int)
     ]
-    macros = {name: value for name, value in values.items() if name in around.macros}
-    return Guards(macros, around.condition & Domain.of(*constants))
+    macros = {name: value for name, value in values.items() if name in splice.macros}
+    return Guards(macros, splice.condition & Domain.of(*constants))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from recover.analysis.dataflow import last_instance
 from recover.codegen.c.layout import index_type, statement_lines, wrapped
 from recover.codegen.c.loop_writer import (
     Decoration,
@@ -26,13 +25,13 @@ from recover.codegen.loops.nodes import For
 from recover.codegen.loops.unrolled import straightened
 from recover.frontends.c.tokens import comments_in, names_in, one_line
 from recover.poly.domain import EVERYWHERE
-from recover.poly.normal_form import normal_form
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop import c_types
 from recover.poly.scop.assumptions import of_values
 from recover.poly.scop.body import Index, nodes_of
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.origin import Declaration, Origin
+from recover.poly.scop.origin import Origin
+from recover.poly.scop.splice import Declaration
 from recover.support.cleaning import LINE_END, AsGiven
 from recover.support.errors import InputError
 
@@ -78,10 +77,10 @@ def spliced(origin: Origin, replacements: Iterable[Replacement]) -> str:
 
 
 def replacement(kernel: Kernel, origin: Origin, schedule: Schedule, style: Style) -> Replacement:
-    around, content = origin.surroundings, origin.text.content
-    if obstacle := around.obstacle or kernel.thread_doubt(schedule):
+    splice, content = origin.splice, origin.text.content
+    if obstacle := splice.obstacle or kernel.thread_doubt(schedule):
         raise InputError(f"cannot replace the region: {obstacle.cause}", obstacle.location)
-    if new := [name for name in schedule.parameters if name not in dict(around.parameter_types)]:
+    if new := [name for name in schedule.parameters if name not in dict(splice.parameter_types)]:
         raise InputError(f"the schedule uses {new[0]}, which is no parameter of the C kernel")
     # Directives go outside the pragmas, so that the result can be transformed in its turn.
     given, start, end = AsGiven(origin.text, origin.as_given), origin.start, origin.end or 0
@@ -106,7 +105,7 @@ def _comments(origin: Origin, given: AsGiven) -> dict[str, list[str]]:
     for comment in comments_in(origin.text.content):
         if origin.start <= comment.start() < (origin.end or 0):
             line = origin.text.locate(comment.start()).line
-            owner = next((name for name, own in origin.surroundings.lines if own >= line), "")
+            owner = next((name for name, own in origin.lines if own >= line), "")
             found.setdefault(owner, []).append(given[comment.start() : comment.end()])
     return found
 
@@ -128,8 +127,8 @@ class _Region:
         self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule, style: Style
     ) -> None:
         # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-        nodes, self.around = generate(schedule, separates=style.is_fast), origin.surroundings
-        in_file = names_in(origin.text.content) | self.around.taken_names
+        nodes, self.splice = generate(schedule, separates=style.is_fast), origin.splice
+        in_file = names_in(origin.text.content) | self.splice.taken_names
         self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
         self.registers = None
         if style.is_fast:
@@ -139,16 +138,14 @@ class _Region:
             )
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
         self.margin, self.indent = _indentation(self.original)
-        self.guards = guards_for(kernel, self.around, schedule)
+        self.guards = guards_for(kernel, self.splice, schedule)
         self.comments = _comments(origin, given)
-        exits = [last_instance(s, schedule.parameters) for s in self.around.exits]
-        self.exits = generate(normal_form(schedule.with_statements(exits))) if exits else ()
         self.computations = {c.statement: c for c in kernel.computations}
-        self.iterator_types = dict(self.around.iterator_types)
-        types = dict(self.around.parameter_types)
+        self.iterator_types = dict(self.splice.iterator_types)
+        types = dict(self.splice.parameter_types)
         counters = [type_ for each in self.iterator_types.values() for type_ in each]
-        self.index_type = index_type((*self.nest.nodes, *self.exits), types, counters)
-        spelled = {name: Code(dict(self.around.spellings).get(name, name)) for name in types}
+        self.index_type = index_type(self.nest.nodes, types, counters)
+        spelled = {name: Code(dict(self.splice.spellings).get(name, name)) for name in types}
         casts: dict[int | str, Code] = {
             name: cast(self.index_type, spelled[name])
             for name, type_ in types.items()
@@ -163,50 +160,45 @@ class _Region:
         self.apart = overlap_tests(kernel, origin, self.printer) if style.tests_overlap else []
 
     def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
-        around, test = self.around, self._test()
-        if test and around.declared:
+        splice, test = self.splice, self._test()
+        if test and splice.declared:
             raise InputError(
                 f"cannot replace the region: the new loops hold only if {test}, and code after it"
-                f" uses what it declares; move '{around.declared[0]}' above it"
+                f" uses what it declares; move '{splice.declared[0]}' above it"
             )
         storage = self.nest.storage
-        kept = [str(d) for d in around.declared_within if not storage.is_replaced(d.name)]
-        unused = (d.name for d in (*around.declared, *around.declared_before))
+        kept = [str(d) for d in splice.declared_within if not storage.is_replaced(d.name)]
+        unused = (d.name for d in (*splice.declared, *splice.declared_before))
         body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
-        body += self.nest.lines(self._statement, lambda s: self._writer(s, True), self._finished)
+        body += self.nest.lines(self._statement, self._writer, self._finished)
         body += (comment for left in self.comments.values() for comment in left)
-        if kept or around.needs_braces or any(not place.home for place in storage.names):
+        if kept or splice.needs_braces or any(not place.home for place in storage.names):
             body = ["{", *(self.indent + line for line in body), "}"]
         margin = self.margin + self.indent * bool(test)
-        lines = wrapped(margin + line for line in (*map(str, around.declared), *body))
+        lines = wrapped(margin + line for line in (*map(str, splice.declared), *body))
         lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
-        last = (*self._writer(_final_value, False).lines(self.exits), *around.finals)
-        lines += wrapped(margin + line for line in last)
+        lines += wrapped(margin + line for line in splice.exits)
         if test:
             old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
             head = wrapped([f"{self.margin}if ({test}) {{"])
             lines = [*head, *lines, f"{self.margin}}} else {{", old]
             lines.append(self.margin + "}")
-        if around.needs_braces and (test or last):
+        if splice.needs_braces and (test or splice.exits):
             lines = [self.margin + "{", *lines, self.margin + "}"]
         used = [self.printer.helpers[name] for name in HELPERS if name in self.printer.used_helpers]
         undefinitions = (f"#undef {name}" for name in used)
         return [*self._errors(), *helper_definitions(self.printer), *lines, *undefinitions]
 
     def _declaration(self, name: str) -> Declaration:
-        around = self.around
-        for found in (*around.declared, *around.declared_within, *around.declared_before):
+        splice = self.splice
+        for found in (*splice.declared, *splice.declared_within, *splice.declared_before):
             if found.name == name and found.type and all(found.extents):
                 return found
         raise InputError(f"the new loops need copies of {name}, whose type or size is unknown")
 
-    def _writer(self, statement: StatementWriter, borrows_names: bool) -> LoopWriter:
-        taken = self.around.taken_names | set(self.printer.helpers.values())
-        if not borrows_names:
-            taken |= {s.iterators[-1] for s in self.around.exits}
-        return LoopWriter(
-            self.printer, statement, self.index_type, taken, borrows_names, self.indent
-        )
+    def _writer(self, statement: StatementWriter) -> LoopWriter:
+        taken = self.splice.taken_names | set(self.printer.helpers.values())
+        return LoopWriter(self.printer, statement, self.index_type, taken, True, self.indent)
 
     def _errors(self) -> Iterator[str]:
         if macros := self.guards.macros:
@@ -225,7 +217,7 @@ class _Region:
             return str(chain("&&", self.apart)) if self.apart else ""
         names = {atom for atom in condition.atoms() if isinstance(atom, str)}
         widened: dict[int | str, Code] = {
-            name: cast("long", Code(dict(self.around.spellings).get(name, name))) for name in names
+            name: cast("long", Code(dict(self.splice.spellings).get(name, name))) for name in names
         }
         sizes = replace(self.printer, variables=widened, widened={}).condition(condition)
         return str(chain("&&", [sizes, *self.apart]))
@@ -275,7 +267,3 @@ class _Region:
 
 def _plain_name(scalar: str) -> str | None:
     return scalar if scalar.isidentifier() else None
-
-
-def _final_value(exit_: Statement, iterators: Sequence[Code]) -> list[str]:
-    return [f"{exit_.iterators[-1]} = {iterators[-1]};"]

@@ -95,7 +95,7 @@ class Scope:
 
 
 class Grammar(NamedTuple):
-    """The rules by which C's grammar recurs: a type holds expressions, and these hold statements."""
+    """The recursive rules of the grammar: types hold expressions, and these hold statements."""
 
     resolve: Callable[[File, str], None]
     """Enters a name of file scope, if it is declared."""

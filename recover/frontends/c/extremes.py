@@ -3,10 +3,12 @@
 Loop generators nest them deeply. The repeats are kept from the parser and from every later stage.
 """
 
+from typing import Any
+
 from pycparser import c_ast
 
-from recover.frontends.c import trees
-from recover.frontends.c.trees import Node
+Node = Any
+"""A node of pycparser's tree, whose fields differ from class to class."""
 
 _LEFT, _RIGHT = "__recover_left", "__recover_right"
 _ORDERS = ("<", "<=", ">", ">=")
@@ -31,14 +33,6 @@ def without_repeats(written: list[str]) -> list[str]:
                 if is_extreme and _EFFECTS.isdisjoint(left + right):
                     words[arms] = [mark, ":", "0", *[""] * (len(left) + len(right) - 2), ")"]
     return words
-
-
-def with_extremes(node: Node) -> Node:
-    """The tree that the words would have given with their repeats."""
-    match node := trees.with_children(node, with_extremes):
-        case c_ast.TernaryOp(iftrue=c_ast.ID(name=mark)) if mark in (_LEFT, _RIGHT):
-            return trees.Extreme(node.cond, mark == _LEFT)
-    return node
 
 
 def is_extreme(choice: Node) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pycparser import c_ast
 
@@ -20,7 +21,7 @@ from recover.frontends.c.context import Context, File, Grammar, Meaning, Scope, 
 from recover.frontends.c.file_index import Definition, FileIndex
 from recover.frontends.c.languages import refuse_other_languages
 from recover.frontends.c.macro_names import name_numbers
-from recover.frontends.c.preprocessor import OPENMP, SCOP, Unit, preprocess
+from recover.frontends.c.preprocessor import OPENMP, SCOP, Token, Unit, hidden_pragmas, preprocess
 from recover.frontends.c.source import Source
 from recover.ir import walk
 from recover.ir.nodes import VOID, Function, Module, Region, Splitting, Var
@@ -44,6 +45,18 @@ class CModule(Module):
     """A statement's `tag` is the range of its tokens, and a function's is its `Definition`."""
 
     file: File
+    options: ReadOptions
+
+    @cached_property
+    def marked(self) -> list[str]:
+        """The functions with a `#pragma scop`. Regions outside all count as one with no name."""
+        index, words_in = self.file.index, self.source.words_in
+        names = [name for name, each in index.definitions.items() if SCOP in words_in(each.body)]
+        return ["", *names] if index.bare_regions else names
+
+    @cached_property
+    def hidden_pragmas(self) -> list[Token]:
+        return hidden_pragmas(self.unit, self.options)
 
     @property
     def source(self) -> Source:
@@ -83,7 +96,7 @@ def lower(text: Text, options: ReadOptions) -> CModule:
     own = (
         name for name, d in functions.definitions.items() if not name or unit.is_users(d.head.stop)
     )
-    return CModule("c", text, functions, tuple(own), file)
+    return CModule("c", text, functions, tuple(own), file, options)
 
 
 def _preprocessed(text: Text, options: ReadOptions) -> tuple[Unit, ReadOptions]:

@@ -41,7 +41,7 @@ def _directives(site: Site, start: int, end: int) -> Iterator[Doubt]:
     opening = site.tokens.start - 1
     lines = range(unit.tokens[max(opening - 1, 0)].line, unit.tokens[opening].line)
     above = [pragma for at, pragma in unit.pragmas if at == opening]
-    for pragma in (*above, *(p for p in unit.hidden_pragmas if p.line in lines)):
+    for pragma in (*above, *(p for p in site.module.hidden_pragmas if p.line in lines)):
         if site.is_marked and _LOOP_PRAGMA.match(f"#pragma {pragma.text}"):  # From a macro.
             yield Doubt(cause, whole_line(text, pragma.line))
 

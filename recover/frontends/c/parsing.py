@@ -15,13 +15,10 @@ from weakref import WeakKeyDictionary
 from pycparser import c_ast, c_lexer, c_parser
 
 from recover.frontends.c.context import Context, UnreadError
-from recover.frontends.c.extremes import is_extreme, without_repeats
+from recover.frontends.c.extremes import Node as Node, is_extreme, without_repeats
 from recover.frontends.c.source import TAGS, Source
 from recover.frontends.c.tokens import KEYWORDS
 from recover.support.errors import LimitError
-
-Node = Any
-"""A node of pycparser's tree, whose fields differ from class to class."""
 
 TYPE, BLOCK = "__recover_type", "__recover_block"
 """The placeholders for a `struct`, `union`, `enum` or `typeof`, and for a statement expression."""

@@ -23,7 +23,6 @@ _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
 _MARKER = "__recover_at_"
 _TOKEN = re.compile(TOKEN)
-_OWN_HEADER = re.compile(r'(?m)^# 1 "[^<"][^"]*" 1$')
 _KEPT_MACRO = re.compile(r"\(\s*__recover_macro_(\w+)\s*\+\s*\d+\s*\)")
 _Kept = Iterable[tuple[int, int, Mapping[str, int]]]
 
@@ -60,8 +59,7 @@ class Unit:
     tokens: list[Token]
     definitions: list[tuple[int, str, Macro | None]]
     pragmas: list[tuple[int, Token]]
-    hidden_pragmas: list[Token] = field(default_factory=list)
-    """Those of the user's file that only a compiler with OpenMP sees."""
+    own_headers: set[str] = field(default_factory=set)
     system_headers: set[str] = field(default_factory=set)
 
     def macros_at(self, position: int) -> dict[str, Macro]:
@@ -107,27 +105,23 @@ def reached_names(text: str, macros: Mapping[str, Macro]) -> set[str]:
 
 
 def preprocess(text: Text, options: ReadOptions) -> Unit:
-    output = _run(marked := _marked(text), text, options)
-    unit = _unit(text, output)
-    if "_OPENMP" in text.content or _OWN_HEADER.search(output):
+    return _unit(text, _run(_marked(text), text, options))
+
+
+def hidden_pragmas(unit: Unit, options: ReadOptions) -> list[Token]:
+    """The pragmas of the user's file that only a compiler with OpenMP sees."""
+    if "_OPENMP" in unit.text.content or unit.own_headers:
         with suppress(InputError):
-            threaded = replace(options, defines=(*options.defines, OPENMP))
+            threaded = preprocess(unit.text, replace(options, defines=(*options.defines, OPENMP)))
             shown = [pragma for _, pragma in unit.pragmas]
-            found = (pragma for _, pragma in _unit(text, _run(marked, text, threaded)).pragmas)
-            unit.hidden_pragmas.extend(p for p in found if p.file == _MAIN and p not in shown)
-    return unit
+            return [p for _, p in threaded.pragmas if p.file == _MAIN and p not in shown]
+    return []
 
 
 def tokens_with_names(unit: Unit, options: ReadOptions, kept: _Kept) -> list[Token]:
     """The user's tokens. `kept` has spans of the text, each with macros to leave as names there."""
     output = _KEPT_MACRO.sub(r" \1 ", _run(_marked(unit.text, kept), unit.text, options))
     return _unit(unit.text, output, has_headers=False).tokens
-
-
-def with_names_kept(unit: Unit, options: ReadOptions, kept: _Kept) -> Unit:
-    """`kept` has spans of the text, each with macros of known value to leave as names there."""
-    output = _KEPT_MACRO.sub(r" \1 ", _run(_marked(unit.text, kept), unit.text, options))
-    return replace(_unit(unit.text, output), hidden_pragmas=unit.hidden_pragmas)
 
 
 def _marked(text: Text, kept: _Kept = ()) -> str:
@@ -246,6 +240,8 @@ def _unit(text: Text, output: str, has_headers: bool = True) -> Unit:
             file, number = _path(found[2], text), int(found[1]) - 1
             if line.endswith((" 1 3", " 1 3 4")):
                 unit.system_headers.add(file)
+            elif line.endswith('" 1') and not file.startswith("<"):
+                unit.own_headers.add(file)
         elif found := re.match(r"#define (\w+)(?:\((.*?)\))?(.*)", line):
             arguments = None if found[2] is None else tuple(re.findall(r"\w+", found[2]))
             macro = Macro(arguments, found[3].strip())

@@ -1,116 +1,113 @@
-"""From a C file to its SCoPs."""
+"""From a C file to its SCoPs, each with the text of its statements and its place in the file."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 
-from recover.frontends.c import regions, spelling
-from recover.frontends.c.lowering import CModule
-from recover.frontends.c.preprocessor import SCOP, Unit, preprocess, reached_names, with_names_kept
-from recover.frontends.c.region_reader import RegionReader
-from recover.frontends.c.regions import Outline, Region
-from recover.frontends.c.stretches import Refused, Splitter
-from recover.frontends.c.syntax import Syntax
-from recover.frontends.c.tokens import names_in
-from recover.poly.scop.origin import Reading
+from recover.frontends.c.lowering import CModule, lower
+from recover.frontends.c.site import Site
+from recover.frontends.c.splicing import splice_at
+from recover.frontends.c.statement_text import StatementTexts
+from recover.ir import walk
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Model, Refusal
+from recover.ir.nodes import Loop
+from recover.poly.scop.assumptions import of_values
+from recover.poly.scop.origin import Origin
 from recover.poly.scop.reading import ReadOptions, Scop
-from recover.support.errors import InputError, LimitError, Location, Text
+from recover.support.errors import InputError, Location, Text
 
 
 def read(text: Text, options: ReadOptions) -> tuple[Scop, ...]:
-    try:
-        return _named(text, _scops(text, options), options)
-    except RecursionError:
-        raise LimitError("its C nests too deeply to be read", Location(text.name)) from None
+    return scops_of(lower(text, options), options)
 
 
-def read_with_opening(text: Text, reading: Reading, line: int) -> Scop | None:
-    """The body with its opening declarations from this line on, if that is still one SCoP."""
-    options = ReadOptions(None, *reading)
-    with suppress(InputError, RecursionError):
-        first, *others = _scops(text, options, line)
-        return first if isinstance(first, Scop) and not others else None
-    return None
-
-
-def _chosen(unit: Unit, outline: Outline, options: ReadOptions, line: int | None) -> list[Region]:
-    chosen = regions.chosen_regions(unit, outline, options.function)
-    return chosen if line is None else [regions.with_opening(unit, chosen[0], line)]
-
-
-def _scops(text: Text, options: ReadOptions, line: int | None = None) -> list[Scop | Refused]:
-    unit = preprocess(text, options)
-    outline = regions.outline(unit)
-    chosen = _chosen(unit, outline, options, line)
-    sizes = [_numeric_macros(unit, region) for region in chosen]
-    are_named = False
-    if any(sizes):
-        spans = [spelling.span_of(unit, region) for region in chosen]
-        kept = [(*span, macros) for span, macros in zip(spans, sizes, strict=True) if span]
-        with suppress(InputError):  # A macro that is pasted to other text has to stay a number.
-            unit, are_named = with_names_kept(unit, options, kept), True
-        outline = regions.outline(unit)
-        chosen = _chosen(unit, outline, options, line)
-
-    def scop(region: Region, macros: Mapping[str, int]) -> Scop:
-        reader = RegionReader(unit, region, outline.functions, macros)
-        found = reader.scop(set(() if are_named else macros))
-        if region.is_marked or region is not chosen[0] or not (found.origin and region.function):
-            return found
-        reading = Reading(region.function.name, options.include_dirs, options.defines)
-        return replace(found, origin=found.origin._replace(reading=reading))
-
-    try:
-        return [scop(region, macros) for region, macros in zip(chosen, sizes, strict=False)]
-    except InputError as error:
-        if chosen[0].is_marked:
-            raise
-        parts = Splitter(Syntax(unit), chosen[0], lambda part: scop(part, sizes[0])).parts()
-        if not any(isinstance(part, Region) for part in parts):
-            raise next((part.error for part in parts if isinstance(part, Refused)), error) from None
-        return [scop(part, sizes[0]) if isinstance(part, Region) else part for part in parts]
-
-
-def _numeric_macros(unit: Unit, region: Region) -> dict[str, int]:
-    """The macros such as `#define N 100` that a region uses, and does not itself define."""
-    span = spelling.span_of(unit, region)
-    written = unit.text.content[slice(*span)] if span else ""
-    macros = unit.macros_at(region.tokens.start - 1)
-    used = names_in(written) | reached_names(written, macros)
-    used -= {
-        name for at, name, _ in unit.definitions if region.tokens.start <= at <= region.tokens.stop
-    }
-    numbers = {name: macros[name].number for name in sorted(used & macros.keys())}
-    return {name: number for name, number in numbers.items() if number is not None}
-
-
-def _named(text: Text, parts: list[Scop | Refused], options: ReadOptions) -> tuple[Scop, ...]:
-    """A file's only SCoP goes by the file's name, and several by those of their functions."""
-    scops = {k: part for k, part in enumerate(parts, 1) if isinstance(part, Scop)}
-    if len(parts) == 1 and not text.name.startswith("<"):
-        return (replace(scops[1], name=""),)
-    function = next(iter(scops.values())).name
-    names = [part.name if isinstance(part, Scop) else function for part in parts]
-    labels = [
-        f"{name} #{names[:k].count(name)}".strip() if names.count(name) > 1 else name
-        for k, name in enumerate(names, 1)
-    ]
-    notes = []
-    for k, (part, label) in enumerate(zip(parts, labels, strict=True), 1):
-        if isinstance(part, Refused):
-            if str(options.scop) in (str(k), label):
-                raise part.error
-            notes += [f"left out {label}: {part.error.location}: {part.error.cause}"] * (
-                not options.scop
-            )
-    return tuple(
-        replace(scop, name=labels[k - 1], number=k, notes=(*scop.notes, *notes))
-        for k, scop in scops.items()
+def kernel_names(module: CModule) -> list[str]:
+    """The functions with a `#pragma scop`, or else those with a `for`, or else with any loop."""
+    source, definitions = module.source, module.file.index.definitions
+    bodies = {name: definitions[name].body for name in module.own if name}
+    return (
+        module.marked
+        or [name for name, body in bodies.items() if "for" in source.words_in(body)]
+        or [name for name, body in bodies.items() if source.has_loop(body)]
     )
 
 
-def marked_functions(module: CModule) -> list[str]:
-    """Regions outside all functions count as one with no name."""
-    index, words_in = module.file.index, module.source.words_in
-    names = [name for name, each in index.definitions.items() if SCOP in words_in(each.body)]
-    return ["", *names] if index.bare_regions else names
+def scops_of(module: CModule, options: ReadOptions) -> tuple[Scop, ...]:
+    """A file's only SCoP goes by the file's name, and several by those of their functions."""
+    parts = [(name, part) for name in _chosen(module, options) for part in _parts(module, name)]
+    names = [name for name, _ in parts]
+    scops, notes = [], []
+    for k, (name, part) in enumerate(parts, 1):
+        label = f"{name} #{names[:k].count(name)}".strip() if names.count(name) > 1 else name
+        if isinstance(part, Model):
+            is_only = len(parts) == 1 and not module.text.name.startswith("<")
+            scop = _scop(Site(module, module.functions[name], part), options)
+            scops.append(scop if is_only else replace(scop, name=label, number=k))
+        elif str(options.scop) in (str(k), label):
+            raise part
+        elif not options.scop:
+            notes.append(f"left out {label}: {part.location}: {part.cause}")
+    return tuple(replace(scop, notes=(*scop.notes, *notes)) for scop in scops)
+
+
+def _chosen(module: CModule, options: ReadOptions) -> list[str]:
+    if (name := options.function) is not None:
+        if name in module.own:
+            return [name]
+        own = ", ".join(filter(None, module.own))
+        cause = f"there is no function {name}" + (f"; the file has {own}" if own else "")
+    elif len(names := kernel_names(module)) == 1 or module.marked:
+        return names
+    elif names:
+        listed = ", ".join(names)
+        cause = f"there is no '#pragma scop'; add one, or pick from {listed} with --function"
+    else:
+        cause = "there is no '#pragma scop', and no function with a loop"
+    raise InputError(cause, Location(module.text.name))
+
+
+def _parts(module: CModule, name: str) -> Iterator[Model | InputError]:
+    """Each marked region must be a SCoP. A function with none must have some nest that is."""
+    function = module.functions[name]
+    parts, is_marked = outline(module, function).parts, name in module.marked
+    errors = {id(p): p.error if is_marked else _advised(p) for p in parts if isinstance(p, Refusal)}
+    if errors and (is_marked or len(errors) == len(parts)):
+        raise next(iter(errors.values()))
+    if not parts:
+        place = function.span.locate() if function.span else None
+        raise InputError(f"there is no loop to read in {name or 'this region'}", place)
+    return (part if isinstance(part, Model) else errors[id(part)] for part in parts)
+
+
+def _advised(refusal: Refusal) -> InputError:
+    """An inner loop is never read in its nest's place: `[0]` would mean another loop."""
+    node, error = refusal
+    loops = [inner for inner in walk.statements((node,)) if isinstance(inner, Loop)]
+    if not (loops and walk.has_loops(loops[0].body)):
+        return error
+    hint = "to read inner loops alone, put '#pragma scop' round them"
+    return type(error)(f"{error.cause}; {hint}", error.location)
+
+
+def _scop(site: Site, options: ReadOptions) -> Scop:
+    scop, texts = site.model.scop, StatementTexts(site)
+    computations = tuple(map(texts.described, scop.computations))
+    splice = splice_at(site, texts.verbatim)
+    start, end = site.span or (0, 0)
+    origin = Origin(
+        "c",
+        site.unit.text,
+        start,
+        end,
+        splice=splice,
+        function=site.function.name,
+        options=options,
+        lines=tuple(site.lines()),
+    )
+    return replace(
+        scop,
+        computations=computations,
+        origin=origin,
+        assumptions=tuple(dict.fromkeys((*of_values(splice.folded_sizes), *scop.assumptions))),
+        doubts=(*scop.doubts, *site.hidden_pragmas()),
+    )

@@ -8,8 +8,10 @@ from recover.frontends.c.file_index import Definition
 from recover.frontends.c.lowering import CModule
 from recover.frontends.c.preprocessor import SCOP
 from recover.ir import walk
+from recover.ir.exit_values import closed_form
 from recover.ir.extract.model import Model
 from recover.ir.nodes import Apply, Const, Expr, Function, Var
+from recover.poly.scop.assumptions import Doubt
 
 
 class Site:
@@ -100,8 +102,25 @@ class Site:
                 if is_variable or not self._is_declared_before(name):
                     yield name
 
+    def lines(self) -> Iterator[tuple[str, int]]:
+        """That of each statement that is written in the region."""
+        for name, placed in self.model.statements.items():
+            if isinstance(tag := placed.node.tag, range) and self.holds(tag):
+                yield name, self.unit.tokens[tag.start].line
+
+    def hidden_pragmas(self) -> list[Doubt]:
+        """Under `#ifdef _OPENMP`, a pragma is there for the user's compiler but not for us."""
+        tokens, body = self.unit.tokens, self.definition.body
+        first, last = tokens[max(body.start - 1, 0)], tokens[min(body.stop, len(tokens) - 1)]
+        hidden = [p for p in self.module.hidden_pragmas if first.line <= p.line <= last.line]
+        cause = "an #if hides this pragma; -D_OPENMP may show it"
+        return [Doubt(cause, self.unit.line_of(pragma)) for pragma in hidden[:1]]
+
     def localized(self, value: Expr) -> Expr:
-        """The value with a number for each named constant that means something else here."""
+        """The value with formulas for exit values, and numbers for any hidden constants."""
+        return self._with_visible_names(closed_form(value))
+
+    def _with_visible_names(self, value: Expr) -> Expr:
         if isinstance(value, Const) and value.name:
             return value if self.sees_constant(value.name, value.value) else replace(value, name="")
-        return walk.with_operands(value, self.localized)
+        return walk.with_operands(value, self._with_visible_names)

@@ -1,7 +1,7 @@
 """What a writer needs to replace a region: its declarations, sizes, exit values and aliases."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from recover.frontends.c.obstacles import obstacles
@@ -18,7 +18,8 @@ from recover.poly.scop.splice import Declaration, MayAlias, MemoryObject, Splice
 _INTEGER_WORD = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[uUlL]*|[-+*/%()]|<<|>>")
 
 
-def splice_at(site: Site) -> Splice:
+def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
+    """The `verbatim` statements keep their text, and so any assertions that they make."""
     model, obstacle = site.model, next(obstacles(site), None)
     try:
         exits = tuple(_exits(site))
@@ -50,7 +51,7 @@ def splice_at(site: Site) -> Splice:
         declared_before=tuple(_declaration(site, var, None) for var in dead if var not in own),
         taken_names=_taken_names(site),
         needs_braces=previous in (")", "else", "do"),
-        dropped=tuple(_dropped(site)),
+        dropped=tuple(dict.fromkeys(_dropped(site, verbatim))),
         obstacle=obstacle,
         may_alias=_may_alias(site),
     )
@@ -95,12 +96,19 @@ def _taken_names(site: Site) -> frozenset[str]:
     return frozenset({*words, *site.macros, *site.model.names.values()} - KEYWORDS - {*counters})
 
 
-def _dropped(site: Site) -> Iterator[str]:
+def _dropped(site: Site, verbatim: Sequence[ir.Stmt]) -> Iterator[str]:
     for at, notes in sorted(site.module.dropped.items()):
         yield from notes if site.holds_pragma(at) else ()
-    for node in walk.statements(site.model.region.body):
-        if isinstance(node, ir.Assume) and node.span and node.tag and site.holds(node.tag):
-            yield f"{node.span.locate()}: dropped this assertion"
+    kept = {node.tag for node in verbatim}
+
+    def assertions(body: ir.Body) -> Iterator[str]:
+        for node in (node for node in body if node.tag not in kept):
+            if isinstance(node, ir.Assume) and node.span:
+                yield f"{node.span.locate()}: dropped this assertion"
+            for inner in walk.bodies(node):
+                yield from assertions(inner)
+
+    yield from assertions(site.model.region.body)
 
 
 def _may_alias(site: Site) -> MayAlias:

@@ -21,6 +21,8 @@ _OF_THE_PLACE = {"__LINE__", "__COUNTER__"}
 class StatementTexts:
     def __init__(self, site: Site) -> None:
         self._site = site
+        self.verbatim: list[Stmt] = []
+        """The statements so far that keep the author's text."""
         self._lowered = dict(_self_contained(site.function.body))
         declared = (n for n in walk.statements(site.model.region.body) if isinstance(n, ir.Declare))
         self._own_names = site.new_names | {node.var.name for node in declared}
@@ -31,6 +33,8 @@ class StatementTexts:
         lowered = self._lowered.get(placed.node.tag)
         written = lowered and self._authors_text(placed.node, lowered)
         text = written or as_c(self._tidied((placed.node,))[0], site.names)
+        if written:
+            self.verbatim.append(placed.node)
         if placed.guards:
             test = reduce(lambda a, b: build.binary(a, "&&", b), map(site.localized, placed.guards))
             text = f"{{ {text} }}" if text.startswith("if") else text

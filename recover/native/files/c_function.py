@@ -13,7 +13,6 @@ from recover.frontends.c.context import Callee, Qualified
 from recover.frontends.c.file_index import Definition
 from recover.frontends.c.literals import literal
 from recover.frontends.c.lowering import lower
-from recover.frontends.c.reader import marked_functions
 from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import library
 from recover.native.files.c_variables import Provider
@@ -36,7 +35,7 @@ class CFile:
 
     def candidates(self) -> list[str]:
         """The functions with a SCoP, or else those that reach a loop and only `main` calls."""
-        if marked := [name for name in marked_functions(self._module) if name]:
+        if marked := [name for name in self._module.marked if name]:
             return marked
         reached = {name: self._reached(name) for name in self.names if name != "main"}
         called = {inner.name for functions in reached.values() for inner in functions[1:]}

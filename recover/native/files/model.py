@@ -28,7 +28,7 @@ def parameter_values(kernel: Kernel, function: Function) -> dict[str, Formula] |
     extents = [e for array in kernel.arrays if array.name in memrefs for e in array.extents]
     known |= {p: Formula.named(p) for p in parameters if Row.atom(p) in extents}
     addresses = {v.name: Formula.number(1) for v in function.variables if v.extents}
-    spellings = kernel.origin.surroundings.spellings if kernel.origin else ()
+    spellings = kernel.origin.splice.spellings if kernel.origin else ()
     is_known = {*known, *dict(spellings)}.issuperset(kernel.parameters)
     local = () if is_known else (pair for pair in function.definitions if pair[0] not in known)
     for name, text in (*local, *spellings):
@@ -89,7 +89,7 @@ class Model:
 
     def _sizes_within_bounds(self, kernel: Kernel, resized: set[str]) -> isl.Set:
         workspace = self._loops.workspace
-        condition = kernel.origin.surroundings.condition if kernel.origin else EVERYWHERE
+        condition = kernel.origin.splice.condition if kernel.origin else EVERYWHERE
         allowed = workspace.set("", (), kernel.context & condition).params()
         wholes = {statement.whole: statement for statement in kernel.schedule}
         for computation in kernel.computations:

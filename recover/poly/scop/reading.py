@@ -55,23 +55,6 @@ class Scop:
     variables: Variables | None = None
     """Only a program has these."""
 
-    def __post_init__(self) -> None:  # ADAPTER
-        old = getattr(self.origin, "interface", None)
-        if self.variables is None and old:
-            from recover.poly.scop.variables import ConcurrentLoop, Local
-
-            around = self.origin.surroundings
-            loops = tuple(
-                ConcurrentLoop(
-                    m.position, m.kind, m.pragma, m.statements,
-                    tuple(n for n, _ in m.shared), tuple((n, "+") for n in m.folded), m.kept,
-                )
-                for m in old.marked
-            )  # fmt: skip
-            own = tuple(Local(*x) for x in old.locals)
-            found = Variables(old.dead, own, around.thread_local, around.named_sizes, loops)
-            object.__setattr__(self, "variables", found)
-
     def kernel(self, schedule: Schedule) -> Kernel:
         """The SCoP as a source, given the normal form of its schedule."""
         used = [atom for atom in self.context.atoms() if isinstance(atom, str)]
