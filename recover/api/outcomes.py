@@ -1,4 +1,4 @@
-"""What comes of a target that may be a program: for each function a proof, a witness, or neither."""
+"""What comes of a target: for each function a proof, a witness, or neither."""
 
 from __future__ import annotations
 

@@ -272,9 +272,9 @@ def _part(
                 return replace(match(scop, labelled), answer=answer)
         proposals = decided.finding.proposals
         for model, proposal in proposals if len(proposals) >= count else ():
-            if (owns := numbering(model.scop, scop)) is not None:
-                if (proposal := restricted(proposal, owns, scop)).schedule:
-                    return pair_of(scop, proposal, answer)
+            owns = numbering(model.scop, scop)
+            if owns is not None and (own := restricted(proposal, owns, scop)).schedule:
+                return pair_of(scop, own, answer)
     notes = tuple(note for _, proposal in decided.finding.proposals for note in proposal.notes)
     return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes)
 

@@ -25,7 +25,7 @@ class SkeletonError(UnmatchedError):
 
 
 class Skeleton(NamedTuple):
-    """A function outside its SCoPs, less the scopes and declarations that nothing there can tell."""
+    """A function outside its SCoPs, less the scopes and declarations that have no effect there."""
 
     body: Body
     depths: Mapping[Var, int]

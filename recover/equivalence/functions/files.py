@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from recover.check.alignment import Reading, goes_by_name
 from recover.check.callees import Lemmas, are_same
-from recover.check.functions import FunctionCertificate, check, unknown
+from recover.check.functions import FunctionCertificate, check
 from recover.check.pairs import Program
 from recover.check.skeletons import has_concurrency
-from recover.check.verdict import Proved, Refuted, Unknown
+from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.equivalence.functions.preconditions import Precondition, with_preconditions
 from recover.equivalence.functions.races import race_free
 from recover.equivalence.functions.search import Finding, Search
@@ -175,7 +175,7 @@ def _without_helper_witness(caller: Decided) -> Decided:
 
 
 def reported(roots: Iterable[Decided], wanted: Sequence[str]) -> tuple[list[Decided], list[str]]:
-    """Those that get a verdict, as they changed, fail or are `wanted`; and the names of the rest."""
+    """Those that changed, fail or are `wanted`, and so get a verdict; and the others' names."""
     shown: dict[str, Decided] = {}
     unchanged: dict[str, None] = {}
     for each in (waiting := list(roots)):

@@ -28,7 +28,7 @@ class Precondition(NamedTuple):
 def read_preconditions(
     texts: Sequence[str], scopes: Sequence[Collection[str]]
 ) -> list[Precondition]:
-    """Each must be about the sizes of one of the `scopes`. As in a script, `/` and `%` round down."""
+    """Each must be about the sizes of one of the `scopes`. As in a script, division rounds down."""
     found = []
     for text in texts:
         holds = parse_condition(Text("--assume", text), lambda name: Row.atom(name.text))

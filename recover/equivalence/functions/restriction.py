@@ -9,7 +9,7 @@ from recover.poly.scop.reading import Scop
 
 
 def numbering(proved: Scop, numbered: Scop) -> dict[str, FlatStatement] | None:
-    """For the statements of a SCoP that may take in more code, those of `numbered` that they are."""
+    """The statement of `numbered` that each of `proved` is, which may take in more code."""
 
     def key(s: FlatStatement) -> object:
         return s.span and s.span[1:], len(s.iterators or ())

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from recover.check.alignment import Alignment, Reading, align
 from recover.check.callees import Lemmas
-from recover.check.functions import FunctionCertificate, UnknownScop, check, unknown
+from recover.check.functions import FunctionCertificate, UnknownScop, check
 from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import SkeletonError
-from recover.check.verdict import Answer, Proved, Refuted, Unknown
+from recover.check.verdict import Answer, Proved, Refuted, Unknown, unknown
 from recover.equivalence.functions.blame import blamed
 from recover.equivalence.functions.readings import alone, readings, run_pair
 from recover.equivalence.kernels import kernel_of
