@@ -28,14 +28,14 @@ class Dependences(DependenceTest):
             return False
         links = product(pieces[violation.source.statement], pieces[violation.sink.statement])
         return any(
-            self._wrong(*link, cause, mark)
+            self.wrong(*link, cause, mark)
             for link in links
             for mark in (None, *concurrent_marks(*link))
         )
 
     def racing_loops(self, schedule: Schedule, kind: str) -> list[Path]:
         """The loops that have a mark of this kind and carry a dependence."""
-        races = self._races(schedule)
+        races = self.races(schedule)
         return sorted({s.beta[: mark.level + 1] for s, _, mark in races if mark.kind == kind})
 
     def parallel_loops(self, schedule: Schedule) -> list[Path]:
@@ -117,10 +117,7 @@ class Dependences(DependenceTest):
 
     def meet(self, source: Statement, sink: Statement, array: str) -> bool:
         """Whether an instance of the sink overwrites what one of the source wrote in the array."""
-        cause = "output", array
-        return cause in self._causes(source.whole, sink.whole) and bool(
-            self.between(source, sink, cause)
-        )
+        return bool(self.between(source, sink, ("output", array)))
 
 
 def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:

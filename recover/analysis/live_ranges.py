@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from recover.analysis.privatization import Webs, private_webs
+from recover.analysis.privatization import private_webs
 from recover.check.cells import by_whole
 from recover.check.memory.collisions import (
     agreeing,
@@ -19,6 +19,7 @@ from recover.check.memory.collisions import (
     touching,
 )
 from recover.check.memory.pairs import Pairs, PairSpace
+from recover.check.memory.privatization import Webs
 from recover.poly.domain import NOWHERE
 from recover.poly.marks import Mark
 from recover.poly.row import Row

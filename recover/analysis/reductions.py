@@ -1,13 +1,11 @@
 """The reductions of a kernel, and the marked loops that carry them."""
 
 from collections.abc import Iterator
-from itertools import product
 
 from recover.analysis.dependences import Dependences
-from recover.check.memory.collisions import concurrent_marks, witness
 from recover.check.memory.reductions import reduction_of
 from recover.poly.schedule import Path, Schedule
-from recover.poly.scop.findings import Reduction, Violation
+from recover.poly.scop.findings import Reduction
 from recover.poly.scop.kernel import Computation, Kernel
 
 
@@ -23,33 +21,18 @@ def reductions(kernel: Kernel) -> Iterator[Reduction]:
     return (update for name, update in found.items() if name in meeting)
 
 
-def racing_updates(kernel: Kernel, schedule: Schedule) -> Iterator[Violation]:
-    """Updates that may be reassociated, and that a marked loop runs at the same time."""
-    writes = {
-        c.statement: [a for a in c.accesses or () if a.is_write]
-        for c in kernel.computations
-        if c.reduction
-    }
-    if not writes or not schedule.marks:
-        return
-    strict = Dependences(kernel.without_reassociation())
-    for source, sink in strict.links(schedule):
-        a, b = writes.get(source.whole), writes.get(sink.whole)
-        if a and b and strict.meet(source, sink, array := a[0].array):
-            for mark in concurrent_marks(source, sink):
-                pairs = strict.open_at(source, sink, mark.level, ("output", array))
-                rows = source.alpha[mark.level], sink.alpha[mark.level]
-                if carried := pairs.forward(rows) or pairs.backward(rows):
-                    yield witness(source, sink, [*product(a, b)], carried, mark)
-
-
 def carried_reductions(kernel: Kernel, schedule: Schedule) -> dict[Path, list[Computation]]:
     """For each parallel or vectorized loop, the updates that meet across its iterations."""
+    reduced = {c.statement: c.reduced for c in kernel.computations if c.reduced}
+    if not reduced or not schedule.marks:
+        return {}
     names: dict[Path, set[str]] = {}
-    for race in racing_updates(kernel.for_any_size(), schedule):
-        names.setdefault(race.loop or (), set()).update(
-            (race.source.statement, race.sink.statement)
-        )
+    strict = Dependences(kernel.for_any_size().without_reassociation())
+    for source, sink, mark in strict.races(schedule):
+        is_update = source.whole in reduced and sink.whole in reduced
+        if is_update and strict.wrong(source, sink, ("output", reduced[source.whole]), mark):
+            loop = source.beta[: mark.level + 1]
+            names.setdefault(loop, set()).update((source.whole, sink.whole))
     return {
         path: [c for c in kernel.computations if c.statement in own] for path, own in names.items()
     }

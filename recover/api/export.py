@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from recover.api.changes import Target, load_change, need_one_way
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_scops, load_tunable
-from recover.api.legality import legality_of
+from recover.api.legality import legality_as_schedule
 from recover.api.notebook import as_its_text
 from recover.equivalence.pair import Pair
 from recover.poly.flat import FlatSchedule
@@ -115,7 +115,7 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
     elif not pair.kernel.has_accesses:
         notes.append("the source has no accesses, so legality was not checked")
     else:
-        legality = legality_of(pair)
+        legality = legality_as_schedule(pair)
     if not force:
         legality.settled()
     if not force and legality.violations:

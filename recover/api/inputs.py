@@ -145,7 +145,8 @@ def load_scops(given: Input, options: ReadOptions = DEFAULTS) -> tuple[Scop, ...
         given = as_allowed(given, options)
         stages = (Stage("", FlatSchedule.of(given.schedule)),)
         details = given.computations, given.arrays, given.context, given.origin
-        return (Scop(given.name, stages, False, *details, given.notes, "", given.assumptions),)
+        scop = Scop(given.name, stages, False, *details, given.notes, "", given.assumptions)
+        return (replace(scop, variables=given.variables),)
     given = isl_text(given) or given
     if not isinstance(given, str | os.PathLike | Text):
         raise InputError(f"cannot read a schedule from a {type(given).__name__}")

@@ -6,7 +6,7 @@ from recover.check.schedules import check_schedule
 from recover.check.verdict import Answer, Proved, Refuted
 from recover.equivalence.pair import Pair
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
 from recover.support.errors import UndecidedError
@@ -40,6 +40,19 @@ def legality_of(pair: Pair, most: int = 1, dependences: Dependences | None = Non
     else:
         answer = check_schedule(kernel, pair.target, most, dependences)
     return as_legality(answer, pair.assumptions)
+
+
+def legality_as_schedule(pair: Pair) -> Legality:
+    """For a command that writes the target's order for the source's own statements.
+
+    A proof for a program says nothing of the schedule that was reconstructed from it.
+    """
+    if not (found := legality_of(pair)) or pair.answer is None:
+        return found
+    if own := schedule_legality(pair.kernel, pair.target):
+        return own._replace(assumptions=(*dict.fromkeys(found.assumptions + own.assumptions),))
+    cause = "the target is proved, but not its order for the source's own statements"
+    return Legality(doubt=Doubt(f"{cause}: {own.doubt or own.witness}"))
 
 
 def assessed(pair: Pair) -> tuple[Legality, Effects | None]:

@@ -15,12 +15,12 @@ from recover.check.races import check_races
 from recover.check.safety import Safety
 from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
-from recover.check.verdict import Answer, Proved, Unknown
+from recover.check.verdict import Answer, Proved, Unknown, unknown
 from recover.ir import nodes as ir, walk
 from recover.ir.congruence import Congruence
 from recover.ir.extract.detect import outline
 from recover.ir.nodes import Function
-from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import InputError, UndecidedError
 
@@ -126,14 +126,6 @@ def conjunction(answers: Iterable[Answer]) -> Answer:
     ranks = {kind: k for k, kind in enumerate(_URGENCY)}
     ordered = sorted(dict.fromkeys(assumptions), key=lambda a: ranks.get(a.kind, len(ranks)))
     return Proved(tuple(ordered))
-
-
-def unknown(error: InputError | UndecidedError) -> Unknown:
-    return Unknown(
-        Doubt(error.cause, error.location),
-        suspects=error.suspects if isinstance(error, UnmatchedError) else (),
-        is_past_limit=isinstance(error, UndecidedError),
-    )
 
 
 def _risks(

@@ -38,8 +38,8 @@ def check_instances(source: Kernel, target: Kernel, certificate: InstanceMap) ->
     check = _Check(source, target, certificate.hint)
     with check.workspace.query("whether the target runs the source's instances", _OPERATIONS):
         copies = [copy for part in certificate.parts for copy in check.copies(part)]
-        for name, left in check.unmapped.items():
-            need(left.is_empty(), f"some instances of the target's {name} are none of the source's")
+        for s, left in check.unmapped.items():
+            need(left.is_empty(), f"some of the target's {s.whole} is no instance of the source")
         tree = LoopTree(check.workspace, [node for _, node, _ in copies])
         need(tree.follows_dates(), "the target's loops do not follow the schedule that was found")
         for piece in check.hint:
@@ -55,6 +55,7 @@ class _Check:
             {c.statement: c for c in k.computations} for k in (source, target)
         )
         need(by_whole(hint).keys() == self._sources.keys(), "the schedule has other statements")
+        need(all(len(s.beta) == s.depth + 1 for s in hint), "the schedule is no tree of loops")
         wholes = ((s, self._sources[s.whole][0]) for s in hint.with_marks({}))
         pieces = (replace(s, iterators=own.iterators, domain=own.domain) for s, own in wholes)
         self.hint = Schedule(self.workspace.parameters, tuple(pieces))
@@ -65,8 +66,7 @@ class _Check:
                 self._need_known(s, s.guard.atoms(), *(row.atoms() for row in s.vector))
                 left = left.subtract(self._points(s, s.guard))
             need(left.is_empty(), f"the schedule leaves out instances of {name}")
-        self.unmapped = {s.name: self._points(s, s.instances) for s in target.schedule}
-        need(len(self.unmapped) == len(target.schedule.statements), "two statements have one name")
+        self.unmapped = {s: self._points(s, s.instances) for s in target.schedule}
 
     def _points(self, s: Statement, where: Domain) -> isl.Set:
         return self.workspace.set("", anonymous(len(s.iterators)), where & self._context)
@@ -82,7 +82,7 @@ class _Check:
         need(part.source in self._pieces and {*names} <= {*self._targets}, "a statement is unknown")
         count = len(self._sources[part.source][0].iterators)
         need(len(part.instance) == count, f"{part.source} has another number of iterators")
-        instance: dict[int | str, Row] = {k: row for k, row in enumerate(part.instance)}
+        instance: dict[int | str, Row] = dict(enumerate(part.instance))
         for s in self._targets[part.target]:
             self._need_known(s, part.domain.atoms(), *(row.atoms() for row in part.instance))
             group = [s, *(self._follower(s, name, k) for k, name in enumerate(names[1:], 1))]
@@ -94,9 +94,9 @@ class _Check:
                 if points.is_empty():
                     continue
                 for each in group:
-                    left = self.unmapped[each.name]
+                    left = self.unmapped[each]
                     need(points.is_subset(left), f"the target's {each.name} is mapped twice")
-                    self.unmapped[each.name] = left.subtract(points)
+                    self.unmapped[each] = left.subtract(points)
                 date = [row.substitute(instance) for row in piece.vector]
                 node, counters = self._in_counters(s, points, date)
                 yield piece, node, [row.substitute(counters) for row in part.instance]
@@ -104,7 +104,10 @@ class _Check:
     def _follower(self, first: Statement, name: str, gap: int) -> Statement:
         [own, *others] = self._targets[name]
         is_next = own.alpha == first.alpha and own.beta == (*first.beta[:-1], first.beta[-1] + gap)
-        need(is_next and not others, f"the target's {name} does not follow {first.name}")
+        is_alike = len(own.iterators) == len(first.iterators)
+        need(
+            is_next and is_alike and not others, f"the target's {name} does not follow {first.name}"
+        )
         return own
 
     def _in_counters(
@@ -113,14 +116,14 @@ class _Check:
         """A loop that falls is turned round. Any other row becomes a variable of its own."""
         count, domain = len(s.iterators), s.instances
         variables = [*map(Row.atom, range(count))]
-        rows, values = list(s.alpha), {k: row for k, row in enumerate(s.alpha)}
+        rows = list(s.alpha)
+        counters: dict[int | str, Row] = dict(enumerate(rows))
         if s.depth != count or any(r not in (x, -x) for r, x in zip(rows, variables, strict=True)):
-            dates = self.workspace.map("", anonymous(count), rows).intersect_domain(points)
+            dates = self.workspace.map("", anonymous(count), rows, domain & self._context)
             need(dates.is_injective(), f"two instances of the target's {s.name} have no order")
-            values, rows = {k: Row.atom(s.depth + k) for k in range(count)}, rows + variables
+            counters, rows = {k: Row.atom(s.depth + k) for k in range(count)}, rows + variables
         if rows != variables:
             points = points.apply(self.workspace.map("", anonymous(count), rows))
-        counters: dict[int | str, Row] = {**values}
         own = tuple(row.substitute(counters) for row in date)
         return Node(s.beta, len(rows), domain.substitute(counters), own, points), counters
 
@@ -136,6 +139,7 @@ class _Check:
         if not (body := own.body or own.sketch):
             accesses = [a for other in others for a in other.accesses or ()]
             return _access_alike(own.accesses or (), accesses, are_equal)
+        need(all(c.body or c.sketch for c in others), f"the target's {part.target} is not known")
         parts = [part for other in others for part in other.body or other.sketch or ()]
         wraps = all(other.wraps for other in others)
         return _compute_alike(formula(body, own.wraps), formula(parts, wraps), are_equal)

@@ -7,9 +7,9 @@ from itertools import combinations, product
 import islpy as isl
 
 from recover.check.cells import as_written, workspace_of
-from recover.check.memory import collisions, private, reductions
+from recover.check.memory import collisions, reductions, scopes
 from recover.check.memory.pairs import Pairs, PairSpace
-from recover.check.verdict import Proved, Refuted, Unknown
+from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.marks import PARALLEL, Mark
 from recover.poly.schedule import Statement
@@ -31,8 +31,7 @@ def check_races(scop: Scop, context: Domain, may_reassociate: bool) -> Proved | 
         check = _Races(scop, context, may_reassociate)
         found = next(check.findings(), None)
     except (InputError, UndecidedError) as error:
-        is_past_limit = isinstance(error, UndecidedError)
-        return Unknown(Doubt(error.cause, error.location), is_past_limit=is_past_limit)
+        return unknown(error)
     return found or Proved(of_reassociation(check.reassociated))
 
 
@@ -58,7 +57,7 @@ class _Races:
             for one, other in combinations(groups, 2):
                 yield from self._thread_locals(one | other, None)
                 yield from self._conflicts(self._uses(one), self._uses(other), depth, None)
-        for doubt, reader in private.stray_values(self._first, self._declared.locals):
+        for doubt, reader in scopes.stray_values(self._first, self._declared.locals):
             yield Unknown(doubt._replace(location=self._place(reader)))
 
     def _loops(self) -> Iterator[ConcurrentLoop]:
@@ -104,7 +103,7 @@ class _Races:
 
     def _local(self, name: str, s: Statement, level: int = -1) -> Local | None:
         """The statement's own variable of this name, if that is declared within the loop."""
-        local = private.local_of(self._variables.locals, name, s)
+        local = scopes.local_of(self._variables.locals, name, s)
         return local if local and local.depth > level else None
 
     def _conflicts(
@@ -132,7 +131,7 @@ class _Races:
             yield Unknown(Doubt(cause, place), Refuted((race,)))
 
     def _meeting(self, one: _Use, other: _Use, level: int, loop: ConcurrentLoop | None) -> Pairs:
-        """{ (x, y) : both touch one element, are tied in `level` loops, and x leads in the next }"""
+        """{ (x, y) : both touch one element, tie in `level` loops, and x leads in the next }"""
         (s, a), (t, b) = one, other
         shape = len(s.iterators), len(t.iterators)
         space = self._spaces.setdefault(shape, PairSpace(self._workspace, *shape))
@@ -166,26 +165,24 @@ class _Races:
     def _lastprivate(self, loop: ConcurrentLoop, name: str, uses: list[_Use]) -> Iterator[Unknown]:
         """Each iteration has its own, and the last one must set it."""
         workspace, depth = self._workspace, loop.position // 2 + 1
-        locals_ = [Local(name, depth, loop.statements)]
-        for doubt, reader in private.stray_values(self._kernel, locals_, outside=False):
-            yield Unknown(doubt._replace(location=self._place(reader)))
+        own = Local(name, depth, loop.statements)
+        for doubt, reader in scopes.stray_values(self._kernel, [own]):
+            if reader and reader.whole in loop.statements:
+                yield Unknown(doubt._replace(location=self._place(reader)))
         with workspace.query(f"whether the last iteration sets {name}"):
-            for first, _ in uses[:1]:
-                where = loop.iterations & self._kernel.context
-                left = workspace.map("", anonymous(depth), first.alpha[:depth], where).range()
+            for first in [s for s in self._kernel.schedule if s.whole in loop.statements][:1]:
+                rows, where = first.alpha[:depth], loop.iterations & self._kernel.context
+                left = workspace.map("", anonymous(depth), rows, where).range()
                 earlier = isl.Map.lex_ge(left.get_space())
                 for k in range(depth - 1):
                     earlier = earlier.equate(isl.dim_type.in_, k, isl.dim_type.out, k)
                 for s, a in uses:
-                    if (
-                        a.is_write
-                        and a.is_certain
-                        and not (a.subscripts or self._local(name, s, depth - 1))
-                    ):
-                        setting = workspace.map(
+                    is_setting = a.is_write and a.is_certain and not a.subscripts
+                    if is_setting and not self._local(name, s, depth - 1):
+                        dates = workspace.map(
                             "", s.iterators, s.alpha[:depth], s.instances & a.guard
                         )
-                        left = left.subtract(setting.range().apply(earlier))
+                        left = left.subtract(dates.range().apply(earlier))
                 if not left.is_empty():
                     cause = f"{name} is lastprivate, but the last iteration may not set it"
                     yield Unknown(Doubt(cause, loop.pragma))

@@ -9,12 +9,12 @@ from recover.check.certificate import Certificate, InstanceMap
 from recover.check.formulas import UNDEFINED, formula
 from recover.check.instances import RejectedError, check_instances, need
 from recover.check.memory.dependences import DependenceTest
-from recover.check.memory.private import stray_values
-from recover.check.memory.reductions import is_exact, reassociated
+from recover.check.memory.reductions import is_exact, may_overflow, reassociated
+from recover.check.memory.scopes import stray_values
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.schedules import REASSOCIATE, only_reassociates, reassociation_needed
-from recover.check.verdict import Proved, Refuted, Unknown
+from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt, of_reassociation
 from recover.poly.scop.kernel import Computation, Kernel
@@ -23,6 +23,7 @@ from recover.poly.scop.variables import Variables
 from recover.support.errors import InputError, Location, UndecidedError
 
 MOST_VIOLATIONS = 100
+_NO_OVERFLOW = Assumption("no-wrap", (), "no signed arithmetic on data overflows in the target")
 
 
 def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
@@ -33,8 +34,7 @@ def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
         origin = pair.target.origin
         return Unknown(Doubt(str(error), Location(origin.text.name) if origin else None))
     except (InputError, UndecidedError) as error:
-        is_past_limit = isinstance(error, UndecidedError)
-        return Unknown(Doubt(error.cause, error.location), is_past_limit=is_past_limit)
+        return unknown(error)
 
 
 def kernels_of(pair: ScopPair) -> tuple[Kernel, Kernel]:
@@ -55,9 +55,9 @@ def _in_pair(scop: Scop, pair: ScopPair) -> Scop:
 def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     source, target = kernels_of(pair)
     need(source.has_accesses and target.has_accesses, "the accesses are not known")
-    if doubt := next(_source_doubts(source), None):
+    if doubt := next(_source_doubts(pair.source, source), None):
         return Unknown(doubt)
-    assumptions = [*_overflows(source, target)]
+    assumptions = [_NO_OVERFLOW] if _may_overflow_anew(source, target) else []
     if isinstance(certificate, InstanceMap):
         # 3. The map of instances is a bijection, and mapped instances compute the same.
         order = check_instances(source, target, certificate)
@@ -70,7 +70,8 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
         from recover.check.values.claims import check_values  # Most targets need none of it.
 
         # 3. The claims are closed, and cover what is live out. The dataflow takes in the order.
-        check_values(source, target, certificate)
+        if not check_values(source, target, certificate):
+            assumptions.append(_NO_OVERFLOW)
     # 5. The target's concurrent loops have no race.
     apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
     if isinstance(apart, Unknown):
@@ -81,22 +82,28 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     return Proved(tuple(dict.fromkeys((*assumptions, *needed))))
 
 
-def _source_doubts(source: Kernel) -> Iterator[Doubt]:
+def _source_doubts(scop: Scop, source: Kernel) -> Iterator[Doubt]:
     """Why the source may not do what its loops do in order, with one of each variable."""
+    yield from scop.doubts
     if doubt := source.thread_doubt(source.schedule):
         yield doubt
-    locals_ = source.variables.locals if source.variables else ()
-    for doubt, _ in stray_values(source, locals_, inside=False):
+    if scop.variables is None:
+        return
+    for c in source.computations:  # Only a notation for schedules may leave out the bodies.
+        if not (c.body or c.sketch):
+            yield Doubt(f"what {c.statement} computes is not known")
+    for doubt, _ in stray_values(source, scop.variables.locals, may_be_unset=True):
         yield Doubt(f"in the source, {doubt.cause}")
 
 
-def _overflows(source: Kernel, target: Kernel) -> Iterator[Assumption]:
+def _may_overflow_anew(source: Kernel, target: Kernel) -> bool:
+    """Whether signed arithmetic wraps in the source, as in MLIR, and is undefined in the target."""
+
     def kinds(kernel: Kernel) -> set[str]:
         formulas = (formula(c.body or (), c.wraps) for c in kernel.computations)
         return {term.on_overflow for own in formulas for term in own.parts()}
 
-    if "wraps" in kinds(source) and UNDEFINED in kinds(target):
-        yield Assumption("no-wrap", (), "no signed arithmetic on data overflows in the target")
+    return "wraps" in kinds(source) and UNDEFINED in kinds(target)
 
 
 def _licensed(source: Kernel) -> list[Computation]:
@@ -130,7 +137,8 @@ def _check_order(source: Kernel, order: Schedule, may_reassociate: bool) -> Prov
         way_out = REASSOCIATE if only_reassociates(test, order) else ""
         doubt = Doubt(f"the target's order may break a dependence: {found[0]}")
         return Unknown(doubt, Refuted(found, way_out=way_out))
-    rounded = {c.reduced for c in computations if not is_exact(c)}
-    if not any(c.reduction and c.reduced in rounded for c in computations):
-        return Proved()
-    return Proved(of_reassociation(reassociation_needed(test, order) & rounded))
+    rounded = {c.reduced for c in computations if c.reduction and not is_exact(c)}
+    signed = {c.reduced for c in computations if may_overflow(c)}
+    needed = reassociation_needed(test, order) if rounded or signed else set()
+    sums = [_NO_OVERFLOW] if needed & signed else []
+    return Proved((*of_reassociation(needed & rounded), *sums))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.findings import Violation
-from recover.poly.scop.mismatch import Mismatch, Sizes
+from recover.poly.scop.mismatch import Mismatch, Sizes, UnmatchedError
+from recover.support.errors import InputError, UndecidedError
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,11 @@ class Unknown:
 
 
 Answer = Proved | Refuted | Unknown
+
+
+def unknown(error: InputError | UndecidedError) -> Unknown:
+    return Unknown(
+        Doubt(error.cause, error.location),
+        suspects=error.suspects if isinstance(error, UnmatchedError) else (),
+        is_past_limit=isinstance(error, UndecidedError),
+    )

@@ -26,7 +26,7 @@ def kernel_under(scop: Scop, schedule: Schedule) -> Kernel:
     kernel = scop.kernel(schedule)
     if not (scop.variables and kernel.dead) or any(c.webs for c in kernel.computations):
         return kernel
-    from recover.analysis.privatization import with_copies
+    from recover.check.memory.privatization import with_copies
 
     return with_copies(kernel, () if is_labelled(scop) else scop.variables.locals)
 

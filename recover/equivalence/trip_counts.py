@@ -23,7 +23,3 @@ def trip_counts(kernel: Kernel) -> list[str]:
             return bool(bounded) and all(points.is_empty() for points in bounded)
 
     return [*filter(is_count, kernel.parameters)]
-
-
-def not_negative(names: list[str]) -> Domain:
-    return Domain.of(*(Constraint(Row.atom(name)) for name in names))

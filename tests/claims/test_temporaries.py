@@ -8,9 +8,10 @@ import pytest
 
 import recover
 from recover.analysis.dependences import Dependences
-from recover.analysis.privatization import temporaries, with_copies
+from recover.analysis.privatization import temporaries
 from recover.analysis.storage import expanded
 from recover.api.inputs import load_kernel
+from recover.check.memory.privatization import with_copies
 from recover.codegen.c.standalone import function_for
 from recover.native.comparison import compare
 from recover.poly.row import Row

@@ -81,3 +81,10 @@ def final_read(writes: Iterable[Use]) -> Use:
     """A read of every element after the loops, with an instance for each."""
     space = next(iter(writes)).cells.get_space().range()
     return Use(None, isl.Map.identity(space.map_from_set()))
+
+
+def stays_within(flow: isl.Map, depth: int) -> bool:
+    """Whether the two ends of each pair have the same first `depth` iterators."""
+    return depth <= min(flow.dim(_IN), flow.dim(_OUT)) and all(
+        flow.is_subset(flow.equate(_IN, k, _OUT, k)) for k in range(depth)
+    )

@@ -87,10 +87,10 @@ class DependenceTest:
         """A broken order is none for a scratch variable whose live ranges stay intact."""
         seen, is_intact = set(), dict[str, bool]()
         misordered = () if races_only else ((*link, None) for link in self.broken(schedule))
-        for source, sink, mark in chain(misordered, self._races(schedule)):
+        for source, sink, mark in chain(misordered, self.races(schedule)):
             for cause in self._causes(source.whole, sink.whole):
                 key, array = (source.whole, sink.whole, cause), cause[1]
-                if key not in seen and (wrong := self._wrong(source, sink, cause, mark)):
+                if key not in seen and (wrong := self.wrong(source, sink, cause, mark)):
                     if not mark and array not in is_intact:
                         is_intact[array] = self._keeps_live_ranges(array, schedule)
                     if mark or not is_intact[array]:
@@ -109,7 +109,7 @@ class DependenceTest:
         [a, *cut], [b, *cut_too] = self._originals[source.whole], self._originals[sink.whole]
         if not (cut or cut_too) and (rows, in_order) == (shared_rows(a, b), a.beta < b.beta):
             return True
-        return not self._wrong(source, sink, None, None)
+        return not self.wrong(source, sink, None, None)
 
     def _keeps_live_ranges(self, array: str, schedule: Schedule) -> bool:
         from recover.check.memory.live_ranges import LiveRanges  # A legal order needs none.
@@ -124,11 +124,12 @@ class DependenceTest:
         with self.workspace.query(f"whether the iterations can share {array}"):
             return (keeps := self._live_ranges[array]) is not None and keeps(schedule)
 
-    def _races(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement, Mark]]:
+    def races(self, schedule: Schedule) -> Iterator[tuple[Statement, Statement, Mark]]:
+        """The statements or pieces, source then sink, whose dependence a marked loop carries."""
         for link in self.links(schedule) if schedule.marks else ():
-            yield from ((*link, m) for m in concurrent_marks(*link) if self._wrong(*link, None, m))
+            yield from ((*link, m) for m in concurrent_marks(*link) if self.wrong(*link, None, m))
 
-    def _wrong(
+    def wrong(
         self, source: Statement, sink: Statement, cause: Cause | None, mark: Mark | None
     ) -> Pairs | None:
         """Some dependent pairs that the marked loop carries or, with no mark, that are reversed."""
@@ -157,7 +158,9 @@ class DependenceTest:
         key = (source.whole, sink.whole, source.guard, sink.guard, cause)
         if key not in self._pairs:
             causes = self._causes(source.whole, sink.whole)
-            accesses = causes[cause] if cause else [a for each in causes.values() for a in each]
+            accesses = (
+                causes.get(cause, []) if cause else [a for each in causes.values() for a in each]
+            )
             given = self._given.get(key[:2], NOWHERE) if cause in (None, _AS_GIVEN) else NOWHERE
             self._pairs[key] = self._dependent(source, sink, accesses, given)
         return self._pairs[key]

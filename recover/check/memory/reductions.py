@@ -41,8 +41,18 @@ def with_reductions(kernel: Kernel) -> Kernel:
 
 def is_exact(update: Computation) -> bool:
     """Whether a reduction is of integers, and so comes out the same in any order."""
-    stores = (n for part in update.body or () for n in nodes_of(part) if isinstance(n, Store))
-    return all(c_types.is_integer(store.target.type) for store in stores)
+    return all(map(c_types.is_integer, _stored_types(update)))
+
+
+def may_overflow(update: Computation) -> bool:
+    """Whether it is a sum or a product of signed integers, which another order may overflow."""
+    is_signed = not {"int", "long", "long long"}.isdisjoint(_stored_types(update))
+    return update.reduction in ("+", "*") and is_signed and not update.wraps
+
+
+def _stored_types(update: Computation) -> set[str]:
+    nodes = (node for part in update.body or () for node in nodes_of(part))
+    return {node.target.type for node in nodes if isinstance(node, Store)}
 
 
 def _common(operators: Iterable[str | None]) -> str | None:

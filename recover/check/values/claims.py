@@ -13,7 +13,7 @@ import islpy as isl
 
 from recover.check.cells import workspace_of
 from recover.check.certificate import EqualValues
-from recover.check.formulas import Term
+from recover.check.formulas import UNDEFINED, Term
 from recover.check.instances import need
 from recover.check.values.assignments import Assignment, assignments_of
 from recover.check.values.flows import Flows
@@ -101,19 +101,32 @@ def operand_claims(claim: Claim) -> Iterator[list[Claim]]:
         ]
 
 
-def check_values(source: Kernel, target: Kernel, certificate: EqualValues) -> None:
+def check_values(source: Kernel, target: Kernel, certificate: EqualValues) -> bool:
+    """Rejects claims that are not closed. False if the target may overflow in values of its own."""
     with workspace_of(source).query("whether the two programs compute the same values"):
         graph, claims = ValueGraph(source, target), {}
         for values, pairs in certificate.claims.items():
             need(all(0 <= k < len(graph.assignments) for k, _ in values), "a value is unknown")
             own, other = (Node(graph.assignments[k], term) for k, term in values)
+            need(_fits(own, pairs.domain()) and _fits(other, pairs.range()), "a claim is malformed")
             pairs = pairs.intersect_domain(own.assignment.points)
             claims[own, other] = pairs.intersect_range(other.assignment.points)
         for claim in (*graph.goals, *claims.items()):
             need(_follows(graph, claim, claims), "the claims of equal values are not closed")
-        for own in graph.target.assignments:
+        unshared = [own for own in graph.target.assignments if not _is_shared(graph, own, claims)]
+        for own in unshared:
             cause = "may divide by 0, or read outside an array, where the source does not"
-            need(_traps_alike(graph, own, claims), f"the target's {own.statement} {cause}")
+            need(
+                not any(map(_may_trap, own.value.parts())), f"the target's {own.statement} {cause}"
+            )
+        return not any(t.on_overflow == UNDEFINED for own in unshared for t in own.value.parts())
+
+
+def _fits(node: Node, points: isl.Set) -> bool:
+    """Whether it is a part of its assignment, and these are points of that assignment's space."""
+    count = node.assignment.points.dim(isl.dim_type.set)
+    is_plain = not points.has_tuple_id() and points.dim(isl.dim_type.set) == count
+    return is_plain and node.term in node.assignment.value.parts()
 
 
 def _follows(graph: ValueGraph, claim: Claim, claims: Mapping[Nodes, isl.Map]) -> bool:
@@ -126,16 +139,16 @@ def _follows(graph: ValueGraph, claim: Claim, claims: Mapping[Nodes, isl.Map]) -
     )
 
 
-def _traps_alike(graph: ValueGraph, own: Assignment, claims: Mapping[Nodes, isl.Map]) -> bool:
-    """A division or a lookup that is done ahead of time must be one that the source does too."""
+def _is_shared(graph: ValueGraph, own: Assignment, claims: Mapping[Nodes, isl.Map]) -> bool:
+    """Whether the source computes each of its values too, so that none is undefined."""
     shared = (
         pairs.range()
         for (ours, theirs), pairs in claims.items()
         if theirs == (own, own.value) and ours.assignment in graph.source.assignments
         if ours.term in ours.assignment.value.parts(with_arms=False)
     )
-    may_trap = any(map(_may_trap, own.value.parts()))
-    return not may_trap or reduce(isl.Set.subtract, shared, own.points).is_empty()
+    is_risky = any(_may_trap(t) or t.on_overflow == UNDEFINED for t in own.value.parts())
+    return not is_risky or reduce(isl.Set.subtract, shared, own.points).is_empty()
 
 
 def _may_trap(term: Term) -> bool:

@@ -12,8 +12,8 @@ import islpy as isl
 
 from recover.analysis.copies import functions_of
 from recover.analysis.graphs import components
+from recover.check.order import Order, differing, is_outer
 from recover.equivalence.reconstruction.fitting import fitted
-from recover.equivalence.reconstruction.order import Siblings, is_outer
 from recover.equivalence.reconstruction.tree import Leaf, Node, ReconstructionError, Unit
 from recover.poly.injectivity import has_full_rank
 from recover.poly.linear import RowSpace
@@ -24,8 +24,8 @@ from recover.poly.row import ZERO, Row
 class Columns:
     """`rows` and `marks` are those of each unit's flat schedule."""
 
-    def __init__(self, root: Node, unit_of: Callable[[Leaf], Unit], siblings: Siblings) -> None:
-        self._unit_of, self._siblings = unit_of, siblings
+    def __init__(self, root: Node, unit_of: Callable[[Leaf], Unit], order: Order) -> None:
+        self._unit_of, self._order = unit_of, order
         self._units = {node: [*dict.fromkeys(map(unit_of, node.leaves()))] for node in root.nodes()}
         self._parents = {child: node for node in root.nodes() for child in node.children}
         self.rows: dict[Unit, list[Row]] = {unit: [] for unit in self._units[root]}
@@ -39,7 +39,7 @@ class Columns:
     def _sequence(self, nodes: list[Node]) -> None:
         for place, group in enumerate(self._groups(nodes)):
             members = [node for node in nodes if self._units[node][0] in group]
-            for each in (*(node.dates for node in members), *(self.rows[unit] for unit in group)):
+            for each in (*(node.date for node in members), *(self.rows[unit] for unit in group)):
                 each.append(Row.number(place))
             if rows := self._loop(members, group):
                 self._sequence(self._entered(members, rows))
@@ -64,16 +64,20 @@ class Columns:
                 pairs.setdefault(edge, []).append((a, b))
 
         def is_real(edge: tuple[int, int]) -> bool:
-            return any(self._siblings.may_tie(a, b, self._shared(a, b)) for a, b in pairs[edge])
+            return any(self._may_tie(a, b) for a, b in pairs[edge])
 
         backward = [edge for edge in pairs if edge[0] > edge[1] and is_real(edge)]
         forward = [edge for edge in pairs if edge[0] < edge[1] and backward and is_real(edge)]
         merged = components(len(certain), [*backward, *forward])
         return [[unit for k in places for unit in certain[k]] for places in merged]
 
-    def _shared(self, one: Node, other: Node) -> int:
-        """How many loops are around both."""
-        return len(self._around(one) & self._around(other)) - 1
+    def _may_tie(self, one: Node, other: Node) -> bool:
+        """Whether two, whose dates are equally long so far, may have the same."""
+        shared = len(self._around(one) & self._around(other)) - 1
+        if any(a.is_number and b.is_number for a, b in differing(one, other, shared)):
+            return False
+        pairs = self._order.pairs(one, other, shared)
+        return not pairs.is_disjoint(isl.Map.identity(pairs.get_space()))
 
     def _around(self, node: Node) -> set[Node]:
         parent = self._parents.get(node)
@@ -94,7 +98,7 @@ class Columns:
                     rows[waiting[0]] = self._between(waiting[0], nodes, rows)
                     continue
                 deepest = max(fresh, key=lambda n: max(_fullness(n, leaf) for leaf in n.leaves()))
-                homes = [(deepest, Row.atom(deepest.depth - 1))]
+                homes = [(deepest, Row.atom(deepest.count - 1))]
             leaves = ((n, leaf) for n, _ in homes for leaf in n.leaves())
             _, leaf = max(
                 (pair for pair in leaves if self._unit_of(pair[1]) not in rows),
@@ -116,7 +120,7 @@ class Columns:
 
     def _runs_column(self, node: Node, rows: dict[Unit, Row]) -> Row | None:
         """What the rows come to in a loop, if that rises with the loop's variable."""
-        own, known = node.depth - 1, self._known(node, rows)
+        own, known = node.count - 1, self._known(node, rows)
         plain = (
             v
             for _, v in known
@@ -157,7 +161,7 @@ class Columns:
         """The first or last value of the rows in the nearest of the others that runs with it."""
         for other in others:
             for leaf, value in self._known(other, rows)[:1]:
-                values = leaf.outer_image(value, self._parents[node].depth)
+                values = leaf.outer_image(value, self._parents[node].count)
                 for _, [row] in functions_of(
                     end(values.intersect_domain(next(node.leaves()).points))
                 ):
@@ -182,9 +186,9 @@ class Columns:
         marked: list[Mark] = []
         for node in nodes:
             value = None if node.leaf else self._runs_column(node, rows)
-            node.dates.append(value or self._fixed(node, rows))
+            node.date.append(value or self._fixed(node, rows))
             for child in node.children if value else ():
-                child.dates = [*node.dates]
+                child.date = [*node.date]
             inner += node.children if value else [node]
             marked += node.marks if value else ()
         for unit, row in rows.items():
@@ -195,7 +199,7 @@ class Columns:
 
     def _fixed(self, node: Node, rows: dict[Unit, Row]) -> Row:
         """What the rows come to in a node that is within one iteration of their loop."""
-        known, outer = self._known(node, rows), self._parents[node].depth
+        known, outer = self._known(node, rows), self._parents[node].count
         leaf, value = max(known, key=lambda pair: pair[0].freedom)
 
         def candidates() -> Iterator[Row]:
@@ -211,7 +215,7 @@ class Columns:
 
 
 def _fullness(node: Node, leaf: Leaf) -> tuple[int, int]:
-    return leaf.count - node.depth, leaf.freedom
+    return leaf.count - node.count, leaf.freedom
 
 
 def _rank(unit: Unit) -> tuple[int, ...]:

@@ -1,23 +1,25 @@
-"""From matches to a schedule: roll, find the rows, and prove the order and the instances."""
+"""Schedule reconstruction: reroll the target's loops, and find rows that all its copies follow."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import islpy as isl
 
+from recover.check.order import Order
 from recover.equivalence.counts import refuse
 from recover.equivalence.reconstruction.columns import Columns
 from recover.equivalence.reconstruction.fitting import MisfitError
-from recover.equivalence.reconstruction.order import Siblings, left_out
 from recover.equivalence.reconstruction.rerolling import reroll
 from recover.equivalence.reconstruction.tree import Leaf, Node, ReconstructionError, Unit, tree_of
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatStatement, Piece
 from recover.poly.injectivity import has_full_rank
-from recover.poly.workspace import Workspace, domain_of
+from recover.poly.row import Row
+from recover.poly.workspace import Workspace, anonymous, domain_of
 from recover.support import limits
 
 _Cut = Callable[[Leaf], Unit]
@@ -56,21 +58,22 @@ def _columns(root: Node, unit_of: _Cut, attempts: int, workspace: Workspace) -> 
     """Each further attempt is with the leaves cut where no one row would fit them."""
     for attempt in range(attempts):
         for node in root.nodes():
-            node.dates = []
+            node.date = []
         try:
-            siblings = Siblings(workspace)
+            order = Order(workspace)
             with workspace.query("which rows the copies follow", _OPERATIONS):
                 try:
-                    columns = Columns(root, unit_of, siblings)
+                    columns = Columns(root, unit_of, order)
                 except MisfitError as misfit:
                     if attempt + 1 < attempts:
                         root.replace_leaves(misfit.pieces())
                     continue
-            for node in root.nodes():
-                siblings.check(node)
         except ReconstructionError:
             return None
-        return columns
+        # Each loop's dates rise with its variable, so only the order of its children is open.
+        siblings = ((*two, n.count) for n in root.nodes() for two in combinations(n.children, 2))
+        with workspace.query("whether the copies run in the order of one schedule", _OPERATIONS):
+            return columns if all(order.precedes(*each) for each in siblings) else None
     return None
 
 
@@ -81,7 +84,7 @@ def _cuts(root: Node) -> Iterator[tuple[_Cut, int]]:
     }
     yield (lambda leaf: Unit(leaf.statement, (peeled.get(leaf),))), 1
     yield (lambda leaf: Unit(leaf.statement, (leaf.jams, leaf.cuts))), _MOST_ATTEMPTS
-    for depth in range(1, max(node.depth for node in root.nodes()) + 2):
+    for depth in range(1, max(node.count for node in root.nodes()) + 2):
         yield _by_place(depth), _MOST_ATTEMPTS
 
 
@@ -134,7 +137,7 @@ def _dated(
                     raise refuse(statement, points.subtract(left), source, matches)
                 guard, left = domain_of(points.gist(statement.points)), left.subtract(points)
             else:
-                left = left_out(left, rows, nodes)
+                left = _left_out(left, rows, nodes)
         pieces.append(
             Piece(rows, guard if units[1:] else EVERYWHERE, marks=frozenset(columns.marks[unit]))
         )
@@ -145,3 +148,18 @@ def _dated(
         (match.target.flat.span for match in matches if match.statement is statement), None
     )
     return replace(statement.flat, pieces=tuple(pieces) or statement.flat.pieces, span=first)
+
+
+def _left_out(instances: isl.Set, rows: Sequence[Row], leaves: Sequence[Node]) -> isl.Set:
+    """The instances whose dates, which are `rows`, none of the leaves has."""
+    assert leaves[0].leaf
+    statement = leaves[0].leaf.statement
+    real = [k for k, row in enumerate(rows) if not row.is_number]
+    dates = statement.workspace.map("", anonymous(statement.count), [rows[k] for k in real])
+    dates = dates.intersect_domain(instances)
+    left = dates.range()
+    for node in leaves:
+        assert node.leaf
+        with statement.workspace.query(f"whether the target runs all of {statement.name}"):
+            left = left.subtract(node.leaf.image([node.date[k] for k in real]).range()).coalesce()
+    return left.apply(dates.reverse())

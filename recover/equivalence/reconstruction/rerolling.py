@@ -24,7 +24,7 @@ _Step = tuple[tuple[Row, ...], ...]
 def reroll(node: Node) -> None:
     for child in node.children:
         reroll(child)
-    while node.depth and any(_reroll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
+    while node.count and any(_reroll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
         pass
 
 
@@ -32,10 +32,10 @@ def _reroll_runs(node: Node, width: int) -> bool:
     """Roll all runs of blocks that are so wide, and say whether there was one."""
     children, start, before = node.children, 0, len(node.children)
     while start + 2 * width <= len(children):
-        if found := _run(children[start:], width, node.depth):
+        if found := _run(children[start:], width, node.count):
             blocks, level, stride = found
-            children[start : start + width * len(blocks)] = [_as_loop(blocks, node.depth)]
-            if len(children) == 1 and level == node.depth - 1:
+            children[start : start + width * len(blocks)] = [_as_loop(blocks, node.count)]
+            if len(children) == 1 and level == node.count - 1:
                 _absorb(node, len(blocks), stride)
         start += 1
     return len(children) < before
@@ -127,7 +127,7 @@ def _as_loop(blocks: list[list[Node]], depth: int) -> Node:
 
 def _absorb(node: Node, count: int, stride: int) -> None:
     """Make one loop of a loop and the new one in it."""
-    level, inner = node.depth - 1, node.children[0]
+    level, inner = node.count - 1, node.children[0]
     own, scale = Row.atom(level), count // stride
 
     def absorbed(leaf: Leaf) -> Leaf:
@@ -147,4 +147,4 @@ def _absorb(node: Node, count: int, stride: int) -> None:
 def _rebuilt(nodes: Sequence[Node], deeper: int, change: Callable[[Leaf], Leaf]) -> Iterator[Node]:
     for node in nodes:
         children = [*_rebuilt(node.children, deeper, change)]
-        yield Node(node.depth + deeper, children, node.leaf and change(node.leaf), node.marks)
+        yield Node(node.count + deeper, children, node.leaf and change(node.leaf), node.marks)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import islpy as isl
 
 from recover.analysis.copies import values_of
+from recover.check.order import enclosing
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.poly.domain import Constraint, Domain
 from recover.poly.marks import Mark
@@ -87,16 +88,24 @@ class Leaf:
 
 @dataclass(eq=False)
 class Node:
-    """A loop, whose variable is the last of `depth`, or a `leaf`. The root is neither.
+    """A loop, whose variable is the last of `count`, or a `leaf`. The root is neither.
 
-    `dates` are the first entries of the new dates of all beneath it, in terms of those variables.
+    `date` has the first entries of the new dates of all beneath it, in terms of those variables.
     """
 
-    depth: int
+    count: int
     children: list[Node] = field(default_factory=list)
     leaf: Leaf | None = None
     marks: frozenset[Mark] = frozenset()
-    dates: list[Row] = field(default_factory=list)
+    date: list[Row] = field(default_factory=list)
+
+    @cached_property
+    def points(self) -> isl.Set:
+        """A superset of those at which something beneath it runs."""
+        if self.leaf:
+            return self.leaf.points
+        domain = enclosing((leaf.domain for leaf in self.leaves()), self.count)
+        return next(self.leaves()).statement.workspace.set("", anonymous(self.count), domain)
 
     def leaves(self) -> Iterator[Leaf]:
         if self.leaf:
@@ -115,7 +124,7 @@ class Node:
         for child in children:
             child.replace_leaves(pieces)
             own = pieces.get(child.leaf) if child.leaf else None
-            self.children += [Node(child.depth, leaf=leaf) for leaf in own] if own else [child]
+            self.children += [Node(child.count, leaf=leaf) for leaf in own] if own else [child]
 
 
 def tree_of(matches: Sequence[Match]) -> Node:
