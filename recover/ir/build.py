@@ -125,6 +125,16 @@ def negation(test: Expr) -> Expr:
     return Op(Scalar.INT, "!", (test,), span=test.span)
 
 
+def conjuncts(test: Expr) -> list[Expr]:
+    """Tests that all hold just where this one does."""
+    match test:
+        case Op(operator="&&", operands=(left, right)):
+            return conjuncts(left) + conjuncts(right)
+        case Op(operator="!", operands=(Op(operator="||", operands=(left, right)),)):
+            return conjuncts(negation(left)) + conjuncts(negation(right))
+    return [test]
+
+
 def select(test: Expr, then: Expr, otherwise: Expr) -> Expr:
     type_ = then.type if then.type == otherwise.type else common_type(then, otherwise)
     return Select(type_, test, cast(then, type_), cast(otherwise, type_), span=test.span)

@@ -254,8 +254,6 @@ class Apply(Expr):
     function: str
     operands: tuple[Expr, ...]
     is_foreign: bool = False
-    assumption: str = field(default="", compare=False)
-    """What must hold of a foreign one for that to be so, as a clause."""
 
 
 @dataclass(frozen=True)
@@ -281,6 +279,8 @@ class Concurrency:
     _: KW_ONLY
     counter: Var | None = None
     private: tuple[Var, ...] = ()
+    firstprivate: tuple[Var, ...] = ()
+    """Those among the `private` ones that each thread starts with a copy of."""
     lastprivate: tuple[Var, ...] = ()
     reductions: tuple[tuple[Var, str], ...] = ()
     """Each with its operator: `+`, `*`, `&`, `|`, `^`, `min` or `max`."""

@@ -213,8 +213,19 @@ def assigned(body: Body) -> frozenset[Var]:
 
 def addressed(body: Body) -> set[Var]:
     """The variables of which the statements take an address."""
-    places = (value.place for value in expressions(body) if isinstance(value, AddressOf))
+    return addressed_in(*(value for node in statements(body) for value in own_expressions(node)))
+
+
+def addressed_in(*values: Expr) -> set[Var]:
+    places = (value.place for value in subexpressions(*values) if isinstance(value, AddressOf))
     return set(filter(None, map(root, places)))
+
+
+@per_node
+def measure(value: Expr) -> tuple[int, int]:
+    """The number of nodes that the expression has as a tree, and its depth."""
+    parts = [*map(measure, operands(value))]
+    return 1 + sum(size for size, _ in parts), 1 + max((depth for _, depth in parts), default=0)
 
 
 def has_loops(body: Body) -> bool:
@@ -222,6 +233,15 @@ def has_loops(body: Body) -> bool:
         isinstance(node, Loop) or (isinstance(node, Opaque) and node.has_loops)
         for node in statements(body)
     )
+
+
+def declared_in(body: Body) -> Iterator[Var]:
+    """The variables that last to the end of this body."""
+    for node in body:
+        if isinstance(node, Declare):
+            yield node.var
+        elif isinstance(node, Written | Region):
+            yield from declared_in(node.body)
 
 
 def callees(body: Body) -> list[str]:
@@ -372,6 +392,7 @@ def _renamed_clauses(mode: Concurrency, new: Callable[[Var], Var]) -> Concurrenc
         mode,
         counter=mode.counter and new(mode.counter),
         private=tuple(map(new, mode.private)),
+        firstprivate=tuple(map(new, mode.firstprivate)),
         lastprivate=tuple(map(new, mode.lastprivate)),
         reductions=tuple((new(var), operator) for var, operator in mode.reductions),
         shared=tuple(map(new, mode.shared)),

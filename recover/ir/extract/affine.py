@@ -169,7 +169,9 @@ class Affine:
             case Op(operator="+" | "-" | "*" | "~"):
                 return self._ring(node)
             case Op(operator="min" | "max", operands=(left, right)):
-                return piecewise.extreme(node.operator == "min", self.value(left), self.value(right))
+                return piecewise.extreme(
+                    node.operator == "min", self.value(left), self.value(right)
+                )
             case Op() if build.is_integer(node.type):
                 return self._by_constant(node)
             case Select():
@@ -306,7 +308,10 @@ class Affine:
     def _computed(self, node: Op, cause: str = "") -> Row:
         """An operator on sizes. New loops may work it out where the old ones never divided."""
         cause = cause or f"{quoted(node)} is no product, quotient or remainder"
-        return self.invariant(_without_division_by_zero(node), cause, name_for(node))
+        row = self.invariant(_without_division_by_zero(node), cause, name_for(node))
+        if paths.may_divide_by_zero(node):
+            self.point.sizes.found.divisions.append((node, self.point))
+        return row
 
     def _truncated(self, dividend: Piecewise, divisor: int) -> Piecewise:
         """C rounds towards zero, which is a floor only where the dividend is not negative."""

@@ -110,13 +110,24 @@ class Arrays:
         if (first.type, first.records) != (path.type, path.records):
             raise refusal(f"{key[0]} is used with two types or shapes; keep to one")
         if key not in self._flat and (
-            path.is_reshaped or _shape(path) != _shape(first) or self._may_leave_row(path, point)
+            path.is_reshaped
+            or _shape(path) != _shape(first)
+            or self._has_varying_rows(path, point)
+            or self._may_leave_row(path, point)
         ):
             self._flat.add(key)
         if key in self._flat:
             path = path.flattened()
             self.found[key] = self.found[key]._replace(path=first.flattened())
         return key, path
+
+    def _has_varying_rows(self, path: AccessPath, point: Point) -> bool:
+        return not all(
+            {*point.counters}.isdisjoint(walk.variables(extent))
+            and self._sizes.is_invariant(extent)
+            for axis in path.axes
+            for extent in walk.extents(axis.element)
+        )
 
     def _may_leave_row(self, path: AccessPath, point: Point) -> bool:
         """`p = &A[0][0]` is mostly meant to walk the whole matrix, and `p = A[i]` only its row."""
@@ -185,7 +196,10 @@ class Arrays:
     def _layout(self, level: _Level, uses: _Uses) -> Layout | None:
         if None in uses:
             return None
-        from recover.ir.extract.delinearization import Subscript, layout_of  # sympy is slow to load.
+        from recover.ir.extract.delinearization import (
+            Subscript,
+            layout_of,
+        )  # sympy is slow to load.
 
         with self._sizes.attempt():  # isl may find too many cases.
             own = [Subscript(key, *use) for key, use in uses.items() if use]
@@ -209,10 +223,14 @@ class Arrays:
             place,
             offsets=tuple(offset for layout in layouts for offset in layout.offsets),
             is_flat=bool(layouts) or key in self._flat,
-            has_loose_rows=any(path.steps[axis.block - 1] == THROUGH for axis in counted[1:] if axis.extent is None and axis.block),
+            has_loose_rows=any(
+                path.steps[axis.block - 1] == THROUGH
+                for axis in counted[1:]
+                if axis.extent is None and axis.block
+            ),
         )
 
-    def array(self, key: _Key, may_add_sizes: bool) -> Array:
+    def array(self, key: _Key) -> Array:
         name, path, _ = self.found[key]
         root, extents = path.root, list[Row | None]()
         for depth, axis in enumerate(path.axes):
@@ -222,22 +240,22 @@ class Arrays:
                 extents += (None, *layout.extents)
             elif self._counts((key, depth), axis):
                 extent = root.length if has_length else axis.extent
-                extents.append(self.extent(extent, may_add_sizes and root in self._declared))
+                extents.append(self.extent(extent))
         return Array(name, str(path.type) if root.is_declared else None, tuple(extents))
 
-    def extent(self, node: Expr | None, may_add_sizes: bool = False) -> Row | None:
+    def extent(self, node: Expr | None) -> Row | None:
         """In terms of the region's own parameters, if it can be put so."""
-        sizes, value = self._sizes, None
         if node is None:
             return None
-        if may_add_sizes:
-            with sizes.attempt():
-                reader(Point(sizes), "the extent", node).value(node)
+        sizes = self._sizes
         with sizes.on_trial() as before:
             found = reader(Point(sizes), "the extent", node).value(node)
-            is_known = (sizes.parameters, sizes.found.reasons) == (before.parameters, before.reasons)
-            value = found if is_known and isinstance(found, Row) else None
-        return value
+            is_known = (sizes.parameters, sizes.found.reasons) == (
+                before.parameters,
+                before.reasons,
+            )
+            return found if is_known and isinstance(found, Row) else None
+        return None
 
     def in_rows(self) -> Domain:
         """The sizes at which each inner subscript that is sure to be used stays in its row."""

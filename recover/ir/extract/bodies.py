@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from recover.ir import build, walk
-from recover.ir import nodes as ir
+from recover.ir import build, nodes as ir, walk
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Use
@@ -43,7 +42,7 @@ class BodyReader:
     """Each access, and the element of a write that may not happen."""
     uses: list[Use] = field(default_factory=list)
     unused: list[tuple[ir.Evaluate | ir.Assume, Point, bool]] = field(default_factory=list)
-    """What it evaluates without storing, each with its point and whether it is sure to get there."""
+    """What it evaluates without storing, each with its point and whether it surely gets there."""
     guard: Domain = EVERYWHERE
     is_certain: bool = True
     """Whether the expression is evaluated wherever the guard holds."""
@@ -67,7 +66,10 @@ class BodyReader:
                     found.append(self._store(node.place, None, node.value))
                 case ir.If():
                     test, readers = self.truth(node.test), self._branches(node.test, True)
-                    arms = [own.statements(arm) for own, arm in zip(readers, walk.bodies(node), strict=True)]
+                    arms = [
+                        own.statements(arm)
+                        for own, arm in zip(readers, walk.bodies(node), strict=True)
+                    ]
                     found += [conditional(test, *map(_in_turn, arms))] if any(arms) else []
                 case ir.Evaluate() | ir.Assume():
                     self.unused.append((node, self.point, self.is_certain))
@@ -98,7 +100,9 @@ class BodyReader:
 
     def truth(self, test: ir.Expr) -> Expression:
         """An `int` that is 0 just where the test is."""
-        operands = test.operands if isinstance(test, ir.Op) and test.operator in build.COMPARISONS else ()
+        operands = (
+            test.operands if isinstance(test, ir.Op) and test.operator in build.COMPARISONS else ()
+        )
         if any(isinstance(each.type, ir.Pointer) for each in (test, *operands)):
             return _membership(reader(self.point, "the test", test).condition(test))
         value = self.value(test)
@@ -119,7 +123,9 @@ class BodyReader:
             case ir.Const():
                 return Literal(type_, node.value, node.digits)
             case ir.Read():
-                return self._element(node.place, lambda load, guard: self._noted(load, guard, False))
+                return self._element(
+                    node.place, lambda load, guard: self._noted(load, guard, False)
+                )
             case ir.Cast(operand=ir.Expr(type=ir.Pointer())) if node.type == ir.Scalar.BOOL:
                 return converted(self.truth(node.operand), type_)
             case ir.Cast():
@@ -143,10 +149,8 @@ class BodyReader:
             return Operation("int", operator, (self.truth(first), rest.truth(node.operands[1])))
         if isinstance(first.type, ir.Pointer) and operator in build.COMPARISONS:
             return self.truth(node)
-        if operator in ("floord", "ceild") and all(map(self._is_index, walk.variables(node))):
-            with self.point.sizes.attempt():
-                if isinstance(row := reader(self.point, "", node).value(node), Row):
-                    return Index(str(node.type), row)
+        if (row := self._index_arithmetic(node)) is not None:
+            return Index(str(node.type), row)
         values = tuple(map(self.value, node.operands))
         if operator in ("min", "max"):
             return conditional(Operation("int", "<" if operator == "min" else ">", values), *values)
@@ -155,6 +159,18 @@ class BodyReader:
         if operator == "+" and not values[1:]:
             return values[0]
         return Operation(str(node.type), operator, values)
+
+    def _index_arithmetic(self, node: ir.Op) -> Row | None:
+        """The row for a rounded quotient, or for `long` arithmetic that cannot wrap around."""
+        is_wide = node.type == ir.Scalar.LONG and not node.wraps
+        if not (is_wide or node.operator in ("floord", "ceild")):
+            return None
+        sizes, row = self.point.sizes, None
+        if all(map(self._is_index, walk.variables(node))):
+            with sizes.on_trial() as before:
+                value = reader(self.point, "", node).value(node)
+                row = value if isinstance(value, Row) and sizes.found == before else None
+        return row
 
     def _index(self, node: ir.Expr) -> Row | None:
         """The counter or the parameter that the node is, if it is one."""
@@ -231,7 +247,9 @@ def _passes_on(first: ir.Assign, second: ir.Assign) -> bool:
     places = (*walk.place_operands(first.place), *walk.place_operands(second.place))
     reads = (part for part in walk.subexpressions(*places) if isinstance(part, ir.Read))
     is_scalar = isinstance(first.place, ir.Var)
-    return all(isinstance(r.place, ir.Var) and not (is_scalar and r.place is first.place) for r in reads)
+    return all(
+        isinstance(r.place, ir.Var) and not (is_scalar and r.place is first.place) for r in reads
+    )
 
 
 def converted(value: Expression, type_: str) -> Expression:
@@ -267,7 +285,9 @@ def _membership(domain: Domain) -> Expression:
         return reduce(lambda left, right: Operation("int", operator, (left, right)), parts)
 
     def test(row: Row, is_equality: bool) -> Expression:
-        return Operation("int", "==" if is_equality else ">=", (Index("long", row), Index("long", ZERO)))
+        return Operation(
+            "int", "==" if is_equality else ">=", (Index("long", row), Index("long", ZERO))
+        )
 
     return joined("||", [joined("&&", [test(*c) for c in part], 1) for part in domain.parts], 0)
 

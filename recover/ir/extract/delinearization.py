@@ -105,7 +105,9 @@ def _definitions(point: Point) -> dict[str, Row]:
 class _Algebra:
     """Rows as polynomials in their counters and sizes, with `definitions` put in."""
 
-    def __init__(self, uses: Sequence[Subscript], point: Point, definitions: dict[str, Row]) -> None:
+    def __init__(
+        self, uses: Sequence[Subscript], point: Point, definitions: dict[str, Row]
+    ) -> None:
         self._point, self._definitions = point, definitions
         rows = (*(use.row for use in uses), *definitions.values())
         atoms = {

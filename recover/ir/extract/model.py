@@ -73,7 +73,7 @@ class Memory(NamedTuple):
 
     @property
     def has_own_pointer(self) -> bool:
-        """Whether a pointer in memory leads to it, so that it may overlap its root's other fields."""
+        """Whether a pointer in memory leads to it, so that it may overlap other fields."""
         return "*" in self.path[1:]
 
     @property

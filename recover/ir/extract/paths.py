@@ -88,7 +88,9 @@ class AccessPath(NamedTuple):
                 term = reduce(lambda a, b: build.binary(a, "*", b), factors, build.cast(term, LONG))
             terms = blocks[axis.block].terms if axis.block in blocks else ()
             is_zero = build.number_in(axis.index) == 0
-            blocks[axis.block] = axis._replace(extent=None, terms=terms if is_zero else (*terms, term))
+            blocks[axis.block] = axis._replace(
+                extent=None, terms=terms if is_zero else (*terms, term)
+            )
         return self._replace(axes=tuple(blocks.values()), is_reshaped=False)
 
 
@@ -143,7 +145,9 @@ def target(pointer: Expr, declared: Mapping[Var, Type]) -> AccessPath:
             return _view(pointer, target(bare(pointer), declared))
         case Select():
             one, other = _in_one_row(pointer.then, pointer.otherwise, declared)
-            index = build.select(pointer.test, *(build.cast(p.axes[-1].index, LONG) for p in (one, other)))
+            index = build.select(
+                pointer.test, *(build.cast(p.axes[-1].index, LONG) for p in (one, other))
+            )
             return one._replace(axes=(*one.axes[:-1], one.axes[-1]._replace(terms=(index,))))
     raise refusal(f"the pointer {quoted(pointer)} is set to no array; use subscripts", pointer)
 

@@ -1,6 +1,6 @@
 """Products of counters and sizes as atoms of rows, and rows as expressions again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 
 from recover.ir import build
@@ -83,12 +83,20 @@ def is_affine(value: Piecewise) -> bool:
 def formula(value: Piecewise, point: Point, type_: Scalar) -> Expr:
     """An expression for a value that the type holds. It is computed in `int` only if all is."""
     atoms = (atom for row in rows_in(value) for atom in row.atoms())
+    return build.cast(_formulas(atoms, point, type_).value(value), type_, is_exact=True)
+
+
+def test(domain: Domain, point: Point) -> Expr:
+    """An expression for a condition."""
+    return _formulas(domain.atoms(), point, Scalar.INT).condition(domain)
+
+
+def _formulas(atoms: Iterable[Atom], point: Point, type_: Scalar) -> "_Formulas":
     factors = (f for atom in atoms for f in factors_of(atom, point.sizes))
     wide = _Formulas(point, Scalar.LONG)
     types = {wide.variable(f).type for f in factors if not isinstance(f, Floor)}
     are_narrow = all(c_types.promoted(str(each)) == "int" for each in (type_, *types))
-    formulas = _Formulas(point, Scalar.INT) if are_narrow else wide
-    return build.cast(formulas.value(value), type_, is_exact=True)
+    return _Formulas(point, Scalar.INT) if are_narrow else wide
 
 
 class _Formulas:
@@ -101,7 +109,7 @@ class _Formulas:
         sides = self.value(value.left), self.value(value.right)
         if isinstance(value, Extreme):
             return Op(self._type, "min" if value.is_min else "max", sides)
-        return build.select(self._condition(value.condition), *sides)
+        return build.select(self.condition(value.condition), *sides)
 
     def variable(self, atom: int | str) -> Expr:
         if isinstance(atom, int):
@@ -110,7 +118,9 @@ class _Formulas:
 
     def term(self, factors: tuple[Atom, ...]) -> Expr:
         parts = (
-            self._floor(f) if isinstance(f, Floor) else build.cast(self.variable(f), self._type, True)
+            self._floor(f)
+            if isinstance(f, Floor)
+            else build.cast(self.variable(f), self._type, True)
             for f in factors
         )
         return reduce(lambda left, right: build.binary(left, "*", right), parts)
@@ -122,7 +132,9 @@ class _Formulas:
         terms = []
         for atom, weight in row.terms:
             term = self.term(factors_of(atom, self._point.sizes))
-            scaled = term if abs(weight) == 1 else build.binary(self._number(abs(weight)), "*", term)
+            scaled = (
+                term if abs(weight) == 1 else build.binary(self._number(abs(weight)), "*", term)
+            )
             terms.append((weight < 0, scaled))
         if not terms:
             return self._number(row.constant)
@@ -139,7 +151,7 @@ class _Formulas:
         operator = "/" if is_natural else "floord"
         return build.binary(self._row(floor.numerator), operator, self._number(floor.divisor))
 
-    def _condition(self, domain: Domain) -> Expr:
+    def condition(self, domain: Domain) -> Expr:
         def joined(operator: str, tests: list[Expr], empty: Expr) -> Expr:
             return reduce(lambda a, b: build.binary(a, operator, b), tests or [empty])
 

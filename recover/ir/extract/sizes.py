@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import Cell
@@ -27,6 +28,9 @@ from recover.poly.row import Atom, Row
 from recover.support.errors import InputError
 from recover.support.names import fresh
 
+if TYPE_CHECKING:
+    from recover.ir.extract.point import Point
+
 NO_WRAPPING = "so that no bound or counter wraps around"
 _WORDS = {"/": "over", "%": "mod", "<<": "shl", ">>": "shr", "&": "and", "|": "or", "^": "xor"}
 _LONGEST_NAME = 5
@@ -44,10 +48,21 @@ class Names:
 
     def give(self, var: Var) -> str:
         if var not in self.of:
-            wanted = re.sub(r"[^\w$]|^(?=\d)|^$", "_", var.name.lstrip("%"))
+            wanted = _identifier(var)
             self.of[var] = self.fresh(wanted) if wanted in self.taken else wanted
             self.taken.add(self.of[var])
         return self.of[var]
+
+    def of_counters(self, counters: Iterable[Var]) -> tuple[str, ...]:
+        """For the loops around a statement, once all else has its name."""
+        names: list[str] = []
+        for var in counters:
+            if var not in self.of:
+                wanted = _identifier(var)
+                is_free = wanted not in self.taken and wanted not in names
+                self.of[var] = wanted if is_free else self.unused(wanted, names)
+            names.append(self.of[var])
+        return tuple(names)
 
     def unused(self, wanted: str, others: Iterable[str] = ()) -> str:
         return fresh(wanted, {*self.taken, *self._reserved, *others})
@@ -55,6 +70,10 @@ class Names:
     def fresh(self, wanted: str) -> str:
         self.taken.add(name := self.unused(wanted))
         return name
+
+
+def _identifier(var: Var) -> str:
+    return re.sub(r"[^\w$]|^(?=\d)|^$", "_", var.name.lstrip("%"))
 
 
 @dataclass
@@ -72,6 +91,8 @@ class Findings:
     tested: dict[Cell, Expr] = field(default_factory=dict)
     """The pointers that are compared with NULL."""
     unwrapped: dict[int, Expr] = field(default_factory=dict)
+    divisions: list[tuple[Expr, "Point"]] = field(default_factory=list)
+    """Those that have become parameters, each with where it stands."""
 
     def copy(self) -> "Findings":
         return Findings(*(getattr(self, each.name).copy() for each in fields(self)))

@@ -54,8 +54,10 @@ class InductionVariable(NamedTuple):
         is_unit = build.number_in(self.step) == 1
         moved = count if is_unit else build.binary(count, "*", self.step)
         if isinstance(self.var.type, Pointer):
-            return build.offset(build.read(self.start), moved)
+            return build.offset(build.read(self.start), Cast(LONG, moved, is_exact=True))
         total = build.binary(build.cast(build.read(self.start), LONG), "+", moved)
+        if self.var.type == LONG or not self.is_exact:
+            total = Cast(LONG, total, is_exact=True)
         return build.cast(total, self.var.type, self.is_exact)
 
 
@@ -165,8 +167,10 @@ class Induction:
         self, loop: While, moving: list[InductionVariable], has_start: Collection[Var]
     ) -> tuple[InductionVariable, int] | None:
         """One of the author's integers, with its step, if one will do."""
-        tested = walk.variables(loop.head + (Evaluate(loop.test),))
-        for each in sorted((v for v in moving if v.var in tested), key=lambda v: tested.index(v.var)):
+        tested = walk.variables((*loop.head, Evaluate(loop.test)))
+        for each in sorted(
+            (v for v in moving if v.var in tested), key=lambda v: tested.index(v.var)
+        ):
             if build.is_integer(each.var.type) and each.var in has_start:
                 names: dict[str, int] = {}
                 if step := self._number(each.step, names):
@@ -196,12 +200,14 @@ class Induction:
         return build.constant_value(value, leaf)
 
     def _test(self, loop: While, before: Body, values: Mapping[Var, Expr]) -> Expr | None:
-        """The loop's test after some statements, in terms of the counter and what stays the same."""
+        """The loop's test after some statements, by the counter and what stays the same."""
         run, changed = self._run(loop), walk.assigned((loop,))
         for var, value in values.items():
             run.bind(var, value)
         left = run.run(before)
-        if not loop.tests_last and not all(isinstance(n, Evaluate | If) for n in walk.statements(left)):
+        if not loop.tests_last and not all(
+            isinstance(n, Evaluate | If) for n in walk.statements(left)
+        ):
             return None
         test = run.expression(loop.test)
         written = cells.written_by((loop,), self._sources)

@@ -36,7 +36,8 @@ _MOST_STATEMENTS = 50_000
 def inlined(module: Module, function: Function, *, with_loops: bool = True) -> Function:
     """The function with the calls in its regions inlined, and with its callees' licences.
 
-    Unless `with_loops`, a callee that has loops is inlined only within a loop.
+    Unless `with_loops`, a callee that has loops is inlined only within a loop, and one that stores
+    only within a loop or a statement.
     """
     inliner = _Inliner(module, function)
 
@@ -66,16 +67,16 @@ class _Inliner:
         self._module, self._callers, self._size = module, [function.name], 0
         self.licences = list(function.licences)
 
-    def within(self, body: Body, with_loops: bool) -> Body:
+    def within(self, body: Body, with_loops: bool, with_stores: bool = False) -> Body:
         def changed(node: Stmt) -> Stmt:
             if isinstance(node, Call):
-                return self._expanded(node, with_loops) or node
-            inner = with_loops or isinstance(node, Loop)
-            return walk.with_bodies(node, lambda own: self.within(own, inner))
+                return self._expanded(node, with_loops, with_loops or with_stores) or node
+            inner = with_loops or isinstance(node, Loop), with_stores or isinstance(node, Written)
+            return walk.with_bodies(node, lambda own: self.within(own, *inner))
 
         return tuple(map(changed, body))
 
-    def _expanded(self, call: Call, with_loops: bool) -> Block | None:
+    def _expanded(self, call: Call, with_loops: bool, with_stores: bool) -> Block | None:
         functions = self._module.functions
         if call.callee not in functions or call.callee in self._callers:
             return None
@@ -92,12 +93,20 @@ class _Inliner:
         has_loops = walk.has_loops(body)
         if any(map(_jumps_out, walk.statements(body))) or (has_loops and not with_loops):
             return None
+        if not with_stores and any(map(_stores_outside, walk.statements(body))):
+            return None
         self.licences += callee.licences
         return Block(_instance(callee, body, call, has_loops), span=call.span, tag=call.tag)
 
 
 def _jumps_out(node: Stmt) -> bool:
     return isinstance(node, Return) or (isinstance(node, Opaque) and node.jumps)
+
+
+def _stores_outside(node: Stmt) -> bool:
+    return isinstance(node, Assign) and (
+        (var := walk.root(node.place)) is None or var.outlives_call
+    )
 
 
 def _instance(callee: Function, body: Body, call: Call, has_loops: bool) -> Body:

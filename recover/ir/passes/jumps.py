@@ -1,10 +1,10 @@
 """Jump elimination: `continue`, early returns, and a `break` that opens a body become tests.
 
-    for (…) {                              for (…; test && !done; …)
-      if (done) break;                       if (!skip)
-      if (skip) continue;        ->            work;
-      work;
-    }
+for (…) {                              for (…; test && !done; …)
+  if (done) break;                       if (!skip)
+  if (skip) continue;        ->            work;
+  work;
+}
 """
 
 from dataclasses import replace

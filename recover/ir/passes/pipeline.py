@@ -4,7 +4,7 @@ A variable is an index, a pointer or a temporary until substitution fails for it
 data, which may fail others in turn, so the classification is a greatest fixed point.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from recover.ir import build, walk
@@ -52,30 +52,45 @@ class Normalized(NamedTuple):
 
 
 def normalized(
-    body: Body, live_out: Live, definitions: Mapping[Var, Expr], known: Mapping[Var, Expr]
+    body: Body, live_out: Live, definitions: Mapping[Var, Expr], expanded: Set[Var]
 ) -> Normalized:
-    """`definitions` are values at the region's start, of which the `known` are substituted."""
+    """`definitions` are values at the region's start.
+
+    They are substituted for the `expanded` variables, and for the indices that the region sets.
+    """
     body = without_loop_jumps(body)
-    indices, addressed = _indices(body), walk.addressed(body)
+    indices, assigned = _indices(body), walk.assigned(body)
     candidates = {
         var
-        for var in walk.assigned(body).union(known)
-        if var in indices or var in known or _only_hands_on(var)
+        for var in assigned | expanded
+        if var in indices or var not in assigned or _only_hands_on(var)
     }
     candidates -= {node.counter for node in walk.statements(body) if isinstance(node, For)}
-    candidates -= {var for var in addressed if not isinstance(var.type, Record)}
+    candidates -= walk.addressed(body)
     candidates -= {var for var in candidates if var.is_volatile and isinstance(var.type, Scalar)}
     data: dict[Var, NoValue] = {}
     while True:
         variables = candidates - data.keys()
         noted, doubts = with_shared(body, variables, live_out)
         loops = Induction(noted, variables, definitions)
-        values = {var: value for var, value in known.items() if var in variables}
-        new, exits, failed = substituted(loops.body, variables.union(loops.starts), values, live_out)
+        values = {
+            var: value
+            for var, value in definitions.items()
+            if var in variables and (var in expanded or _is_lasting(value, assigned - variables))
+        }
+        new, exits, failed = substituted(
+            loops.body, variables.union(loops.starts), values, live_out
+        )
         if not failed:
             return Normalized(new, exits, data, loops.folded, doubts)
         # The start of an induction variable fails only for what its variable holds.
         data |= {loops.starts.get(var, var): why for var, why in failed.items()}
+
+
+def _is_lasting(value: Expr, data: Set[Var]) -> bool:
+    """Whether a definition loads nothing, and reads nothing that statements set."""
+    reads = (part.place for part in walk.subexpressions(value) if isinstance(part, Read))
+    return all(isinstance(place, Var) and place not in data for place in reads)
 
 
 def _only_hands_on(var: Var) -> bool:
@@ -86,7 +101,7 @@ def _only_hands_on(var: Var) -> bool:
 
 def _indices(body: Body) -> set[Var]:
     """The integers that bounds, tests and subscripts use, and those that these are set from."""
-    waiting = [var for value in _index_expressions(body) for var in walk.variables(value)]
+    waiting = [var for value in index_expressions(body) for var in walk.variables(value)]
     inputs: dict[Var, list[Var]] = {}
     for node in walk.statements(body):
         if isinstance(node, Assign) and isinstance(node.place, Var):
@@ -101,7 +116,8 @@ def _indices(body: Body) -> set[Var]:
     return found
 
 
-def _index_expressions(body: Body) -> Iterator[Expr]:
+def index_expressions(body: Body) -> Iterator[Expr]:
+    """The subscripts, offsets, extents, loop heads, assertions and tests on integers."""
     for node in walk.statements(body):
         if isinstance(node, Assign):
             yield from _subscripts(node.place)

@@ -88,7 +88,7 @@ class Substitution:
         value = self._values[var]() if var in self._values else build.read(var)
         if isinstance(value, NoValue):
             return value
-        size, depth = _measure(value)
+        size, depth = walk.measure(value)
         if size > limits.BODY_OPERATIONS or depth > limits.TREE_DEPTH:
             return NoValue("is set by too much code to follow")
         is_index = var.storage is not Storage.TEMPORARY and not isinstance(var.type, Pointer)
@@ -118,7 +118,7 @@ class Substitution:
         if isinstance(value, Read) and isinstance(value.place, Var):
             return self._read(value.place, value)
         value = walk.with_operands(value, self.expression, self._record)
-        if isinstance(value, Cast) and value.type == value.operand.type:
+        if isinstance(value, Cast) and value.type == value.operand.type and not value.is_exact:
             return value.operand
         return build.address(value.place) if isinstance(value, AddressOf) else value
 
@@ -157,7 +157,7 @@ class Substitution:
 
     def _scope(self, body: Body) -> Body:
         new = self._body(body)
-        self._store(Cell(var) for var in _declared(new))
+        self._store(Cell(var) for var in walk.declared_in(new))
         return new
 
     def _statement(self, node: Stmt) -> Iterator[Stmt]:
@@ -270,21 +270,6 @@ class Substitution:
         return new
 
 
-def _declared(body: Body) -> Iterator[Var]:
-    for node in body:
-        if isinstance(node, Declare):
-            yield node.var
-        elif isinstance(node, Written):
-            yield from _declared(node.body)
-
-
-@walk.per_node
-def _measure(value: Expr) -> tuple[int, int]:
-    """The number of nodes that the expression has as a tree, and its depth."""
-    parts = [*map(_measure, walk.operands(value))]
-    return 1 + sum(size for size, _ in parts), 1 + max((depth for _, depth in parts), default=0)
-
-
 def _first_value(one: _Binding, other: _Binding) -> Expr | NoValue:
     return other() if isinstance(value := one(), NoValue) else value
 
@@ -321,7 +306,7 @@ def substituted(
         sources.setdefault(var, []).append(value)
     run = Substitution(variables, sources, cells.written_by(body, sources))
     for var, value in known.items():
-        run.bind(var, value)
+        run.bind(var, run.expression(value))
     new, exits = run.run(body), {}
     for var in (var for var in walk.variables(body) if var in variables and var in live_out):
         if var not in walk.assigned(body):

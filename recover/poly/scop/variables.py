@@ -34,6 +34,7 @@ class ConcurrentLoop(NamedTuple):
     """It is sequential elsewhere. This is a superset if the clause is not affine."""
     safelen: int | None = None
     """Values of its row that are this far apart, or further, keep their order."""
+    iterations: Domain = EVERYWHERE
 
 
 class Variables(NamedTuple):

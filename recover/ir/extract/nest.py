@@ -1,0 +1,248 @@
+"""The control flow of a region: where each statement stands, and which instances it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import count
+from typing import NamedTuple
+
+from recover.ir import build, cells, nodes as ir, walk
+from recover.ir.extract import counters, obstacles
+from recover.ir.extract.point import Point, blaming, refusal
+from recover.ir.extract.simplify import simplified, simplified_statement
+from recover.ir.extract.sizes import Sizes
+from recover.ir.liveness import Live
+from recover.ir.nodes import Body, Expr, Stmt, Var
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import Row
+from recover.poly.scop.assumptions import Doubt
+
+Vector = tuple[Row, ...]
+
+
+class Site(NamedTuple):
+    """A statement with its 2d+1 vector. It runs where all the `guards`, tests on data, hold."""
+
+    node: Stmt
+    point: Point
+    vector: Vector
+    guards: tuple[Expr, ...]
+    lock: str | None = None
+
+
+class LoopSite(NamedTuple):
+    """`body` has its iterations, and `statements` the positions of those within it."""
+
+    node: ir.For
+    around: Point
+    body: Point
+    vector: Vector
+    statements: range
+
+
+class Lifetime(NamedTuple):
+    """A variable that is new in each iteration of `depth` loops, for some statements."""
+
+    var: Var
+    depth: int
+    statements: range
+
+
+class _At(NamedTuple):
+    point: Point
+    path: Vector
+    places: Iterator[int]
+    guards: tuple[Expr, ...] = ()
+    lock: str | None = None
+
+
+@dataclass
+class Nest:
+    """As in Clan, blocks and tests have no place of their own in the vectors."""
+
+    sizes: Sizes
+    live_out: Live
+    statements: list[Site] = field(default_factory=list)
+    unused: list[Site] = field(default_factory=list)
+    """Each `Evaluate` and `Assume` that stands between statements."""
+    loops: list[LoopSite] = field(default_factory=list)
+    together: list[tuple[int, list[range]]] = field(default_factory=list)
+    lifetimes: list[Lifetime] = field(default_factory=list)
+    declared: dict[Var, ir.Type] = field(default_factory=dict)
+    preconditions: Domain = EVERYWHERE
+    doubts: list[Doubt] = field(default_factory=list)
+    ended: set[Var] = field(default_factory=set)
+    """The variables whose storage is gone at this point of the walk."""
+
+    def read(self, body: Body) -> None:
+        self._scope(body, _At(Point(self.sizes), (), count()), is_outermost=True)
+
+    def _scope(self, body: Body, at: _At, is_outermost: bool = False) -> None:
+        starts: dict[Var, int] = {}
+        for node in body:
+            with blaming(node):
+                if isinstance(node, ir.Declare):
+                    self._declare(node, at.point)
+                    starts[node.var] = len(self.statements)
+                elif not isinstance(node, ir.Free):
+                    self._add(node, at)
+                elif node.var in starts and node.var not in self.live_out:
+                    self._end(node.var, starts.pop(node.var), at)
+                else:
+                    raise refusal(f"{node.var.name} is freed here; free it after the loops")
+        for var, start in starts.items():
+            if not (is_outermost and var in self.live_out):
+                self._end(var, start, at)
+
+    def _end(self, var: Var, start: int, at: _At) -> None:
+        self.ended.add(var)
+        seeing = range(start, len(self.statements))
+        self.lifetimes.append(Lifetime(var, len(at.point.counters), seeing))
+
+    def _declare(self, node: ir.Declare, point: Point) -> None:
+        obstacles.check_declaration(node, point)
+        var, names = node.var, self.sizes.names
+        type_ = walk.with_extents(node.type, lambda extent: simplified(extent, point))
+        for extent in walk.extents(type_):
+            with self.sizes.attempt():  # Its sizes are parameters, so that overruns can be seen.
+                counters.reader(Point(self.sizes), "the extent", extent).value(extent)
+        self.ended.discard(var)
+        for other, own in self.declared.items():
+            # One array of the SCoP serves for alike variables that never exist at once.
+            sharers = (each for each in self.declared if names.of[each] == names.of[other])
+            is_alike = (other.name, own) == (var.name, type_) and var not in self.live_out
+            if is_alike and self.ended.issuperset(sharers):
+                names.of.setdefault(var, names.of[other])
+        names.give(var)
+        self.declared[var] = type_
+
+    def _add(self, node: Stmt, at: _At) -> None:
+        match node:
+            case ir.Block():
+                self._scope(node.body, at)
+            case ir.For():
+                self._loop(node, at)
+            case ir.If():
+                self._branch(node, at)
+            case ir.Locked():
+                self._locked(node, at)
+            case ir.Together():
+                groups = [self._within((part,), at) for part in node.body]
+                self.together.append((len(at.point.counters), groups))
+            case ir.Assume():
+                self._assertion(node, at)
+            case ir.Evaluate():
+                self._note_unused(node, at)
+            case ir.Opaque() if obstacles.is_marker(node):
+                self.doubts.append(Doubt(node.cause, node.span and node.span.locate()))
+            case _:
+                self._statement(node, at)
+
+    def _within(self, body: Body, at: _At) -> range:
+        start = len(self.statements)
+        self._scope(body, at)
+        return range(start, len(self.statements))
+
+    def _statement(self, node: Stmt, at: _At) -> None:
+        obstacles.check_statement(node, self.sizes)
+        node = simplified_statement(node, at.point)
+        self.need_storage(node, *at.guards)
+        locked = [each for each in walk.statements((node,)) if isinstance(each, ir.Locked)]
+        is_covered = len(locked) == 1 and _stores((node,)) == _stores(locked[0].body)
+        lock = at.lock if at.lock is not None or not is_covered else locked[0].lock
+        vector = (*at.path, Row.number(next(at.places)))
+        self.statements.append(Site(node, at.point, vector, at.guards, lock))
+        self._note_divisions(at)
+
+    def need_storage(self, *nodes: Stmt | Expr) -> None:
+        for node in nodes if self.ended else ():
+            for var in self.ended.intersection(walk.variables(node)):
+                raise refusal(f"{var.name} is used after its storage has ended", node)
+
+    def _note_unused(self, node: ir.Evaluate | ir.Assume, at: _At) -> None:
+        self.need_storage(node)
+        self.unused.append(Site(node, at.point, (), at.guards))
+
+    def _note_divisions(self, at: _At) -> None:
+        """A quotient that has become a parameter can still trap where it stands."""
+        found, self.sizes.found.divisions = self.sizes.found.divisions, []
+        for value, point in found:
+            self.unused.append(Site(ir.Evaluate(value, span=value.span), point, (), at.guards))
+
+    def _assertion(self, node: ir.Assume, at: _At) -> None:
+        """One on the sizes alone is a precondition. Any other is kept as it is."""
+        for test in build.conjuncts(node.test):
+            holds = None
+            if not at.guards:
+                with self.sizes.attempt():
+                    holds = counters.bound(at.point, "the assertion", test).condition(test)
+            if holds is not None and not at.point.counters:
+                self.preconditions &= holds | Point(self.sizes).opposite(at.point.domain)
+            elif holds is None or not at.point.implies(holds):
+                self._note_unused(replace(node, test=test), at)
+            self._note_divisions(at)
+
+    def _locked(self, node: ir.Locked, at: _At) -> None:
+        """A lock counts for a single statement. With more, their order within it would matter."""
+        inner = self._within(node.body, at)
+        if len(inner) == 1 and not walk.has_loops(node.body):
+            self.statements[-1] = self.statements[-1]._replace(lock=node.lock)
+
+    def _branch(self, node: ir.If, at: _At) -> None:
+        point, holds = at.point, None
+        self.need_storage(node.test)
+        with self.sizes.attempt():
+            holds = counters.bound(point, "the condition", node.test).condition(node.test)
+        self._note_divisions(at)
+        if holds is not None:
+            self._scope(node.then, at._replace(point=point.branch(holds).simplified()))
+            if node.otherwise:
+                other = point.branch(point.opposite(holds)).simplified()
+                self._scope(node.otherwise, at._replace(point=other))
+        elif node.is_whole and obstacles.is_one_statement(node):
+            self._statement(node, at)
+        else:
+            test = self._guard(node, at)
+            for arm, own in ((node.then, test), (node.otherwise, build.negation(test))):
+                self._scope(arm, at._replace(point=point.branch(), guards=(*at.guards, own)))
+
+    def _guard(self, node: ir.If, at: _At) -> Expr:
+        """Each statement makes the test again, unless it could come out otherwise then."""
+        test = simplified(node.test, at.point)
+        if not cells.any_overlap(cells.read_by(test), cells.written_by((node,), {})):
+            self._note_unused(ir.Evaluate(test, span=node.span), at)
+            return test
+        flag = Var(self.sizes.names.unused("holds"), ir.Scalar.INT)
+        self.sizes.written.add(cells.Cell(flag))
+        self.sizes.names.give(flag)
+        self.declared[flag] = flag.type
+        tests = (*at.guards, test if at.guards else build.negation(build.negation(test)))
+        value = reduce(lambda left, right: build.binary(left, "&&", right), tests)
+        self._statement(ir.Assign(flag, value, span=node.span), at._replace(guards=()))
+        return build.read(flag)
+
+    def _loop(self, loop: ir.For, at: _At) -> None:
+        self.need_storage(loop.first, loop.test)
+        if shifted := counters.from_zero(loop.counter, loop.first, loop.step, at.point):
+            loop = _rebased(loop, *shifted)
+        head = counters.head_of(loop.counter, loop.first, loop.test, loop.step, at.point)
+        body = counters.body_of(head, loop.test, loop.step)
+        self._note_divisions(at)
+        row = Row.atom(len(at.point.counters)) * (1 if loop.step > 0 else -1)
+        vector, position = (*at.path, Row.number(next(at.places)), row), len(self.loops)
+        inner = self._within(loop.body, _At(body, vector, count(), at.guards))
+        self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))
+
+
+def _rebased(loop: ir.For, counter: Var, old: Expr) -> ir.For:
+    def change(value: Expr) -> Expr:
+        return walk.with_values(value, {loop.counter: old})
+
+    first, body = ir.Const(counter.type, 0), walk.rewritten(loop.body, change)
+    return replace(loop, counter=counter, first=first, test=change(loop.test), step=1, body=body)
+
+
+def _stores(body: Body) -> int:
+    return sum(isinstance(node, ir.Assign) for node in walk.statements(body))

@@ -1,0 +1,103 @@
+"""What no SCoP can hold, and what to tell its author."""
+
+from recover.ir import nodes as ir, walk
+from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.sizes import Sizes
+from recover.ir.nodes import Body, Stmt
+from recover.ir.printer import quoted
+from recover.support import limits
+from recover.support.errors import InputError
+
+_JUMPS = {
+    ir.Break: "'break' cannot be part of a region; move its test into the loop's condition",
+    ir.Continue: "this 'continue' cannot be part of a region; use 'if'",
+    ir.Return: "'return' cannot be part of a region; end the region before it",
+}
+_IN_STATEMENT = ir.Assign | ir.Evaluate | ir.Assume | ir.If | ir.Block | ir.Written | ir.Locked
+
+
+def is_marker(node: Stmt) -> bool:
+    """Whether it only says that the statements after it are under some unknown pragma."""
+    if not (isinstance(node, ir.Opaque) and node.is_concurrent):
+        return False
+    return not (node.operands or node.callees or node.jumps or node.has_loops)
+
+
+def foreign_part(body: Body, module: ir.Module) -> InputError | None:
+    """The first statement that no pass can take out, as an error."""
+    for node in walk.statements(body):
+        if isinstance(node, ir.Opaque) and not is_marker(node):
+            return refusal(node.cause, node)
+        if isinstance(node, ir.Call):
+            return refusal(_why_not_inlined(node.callee, module), node)
+        if isinstance(node, ir.Return):
+            return refusal(_JUMPS[ir.Return], node)
+    return None
+
+
+def _why_not_inlined(name: str, module: ir.Module) -> str:
+    if name not in module.functions:
+        return f"{name} is not defined in this file, and may do anything; define it here"
+    body = module.functions[name].body
+    if name in walk.callees(body):
+        return f"{name} calls itself, and so cannot be inlined"
+    if any(isinstance(node, ir.Return) for node in _in_loops(body)):
+        return f"{name} returns from within a loop, and so cannot be inlined"
+    if walk.has_loops(body):
+        return f"{name} has loops of its own; pick it with --function"
+    return f"this call of {name} cannot be inlined; write out what it does"
+
+
+def _in_loops(body: Body) -> list[Stmt]:
+    loops = tuple(node for node in walk.statements(body) if isinstance(node, ir.Loop))
+    return list(walk.statements(loops))
+
+
+def is_one_statement(node: ir.If) -> bool:
+    inner = list(walk.statements((node,)))
+    has_store = any(isinstance(each, ir.Assign) for each in inner)
+    return has_store and all(isinstance(each, _IN_STATEMENT) for each in inner)
+
+
+def check_statement(node: Stmt, sizes: Sizes) -> None:
+    for inner in walk.statements((node,)):
+        if isinstance(inner, ir.While):
+            raise _uncounted(inner, sizes)
+        if isinstance(inner, ir.Opaque):
+            raise refusal(inner.cause, inner)
+        if not isinstance(inner, _IN_STATEMENT):
+            raise refusal(_JUMPS.get(type(inner), "this cannot be part of a statement"), inner)
+        if sum(walk.measure(e)[0] for e in walk.own_expressions(inner)) > limits.BODY_OPERATIONS:
+            cause = f"this statement has more than {limits.BODY_OPERATIONS} operations"
+            raise refusal(cause, inner)
+
+
+def _uncounted(loop: ir.While, sizes: Sizes) -> InputError:
+    for node in walk.statements(loop.body):
+        if isinstance(node, ir.Break | ir.Continue):
+            return refusal(_JUMPS[type(node)], node)
+    if isinstance(loop.test, ir.Const):
+        return refusal("this loop has no condition, so it never ends", loop)
+    start = f"this loop does not count under {quoted(loop.test)}"
+    tested = walk.variables((*loop.head, ir.Evaluate(loop.test)))
+    for var in (var for var in tested if var in walk.assigned((loop,))):
+        if var.storage is not ir.Storage.TEMPORARY:
+            why = sizes.data.get(var)
+            is_real = isinstance(var.type, ir.Scalar) and not var.type.is_integer
+            reason = "is no integer" if is_real else "does not change by a fixed step"
+            return refusal(f"{start}: {var.name} {why.reason if why else reason}", loop.test, loop)
+    return refusal(f"{start}: no variable in it changes by a fixed step", loop.test, loop)
+
+
+def check_declaration(node: ir.Declare, point: Point) -> None:
+    type_ = node.type
+    while isinstance(type_, ir.Array):
+        extent, type_ = type_.extent, type_.element
+        is_fixed = extent and {*point.counters}.isdisjoint(walk.variables(extent))
+        if not (extent and is_fixed and point.sizes.is_invariant(extent)):
+            raise refusal("an array can be declared here only with a size that stays the same")
+    if isinstance(type_, ir.Record):
+        cause = "use a pointer to it, or a variable for each field"
+        raise refusal(f"a struct cannot be declared in a region; {cause}")
+    if not isinstance(type_, ir.Scalar):
+        raise refusal("only numbers, arrays of them and pointers can be declared in a region")

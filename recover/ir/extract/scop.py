@@ -1,0 +1,336 @@
+"""Extraction: one region as a SCoP, after Verdoolaege and Grosser's pet (IMPACT 2012)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import count
+
+from recover.ir import build, cells, liveness, nodes as ir, walk
+from recover.ir.extract import concurrency, entry, obstacles
+from recover.ir.extract.arrays import Arrays
+from recover.ir.extract.bodies import BodyReader
+from recover.ir.extract.boundary import Boundaries, Boundary
+from recover.ir.extract.model import Memory, Model, Placed, Probe
+from recover.ir.extract.nest import Nest, Site
+from recover.ir.extract.overlaps import Overlaps
+from recover.ir.extract.point import Point, blaming, refusal
+from recover.ir.extract.probes import probes_of
+from recover.ir.extract.simplify import simplified
+from recover.ir.extract.sizes import Names, Sizes
+from recover.ir.nodes import Body, Expr, Module, Region, Storage, Var
+from recover.ir.passes.pipeline import Normalized, normalized
+from recover.ir.printer import as_c
+from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule, FlatStatement, Piece
+from recover.poly.row import Row
+from recover.poly.scop.assumptions import Assumption, of_condition, of_values
+from recover.poly.scop.body import Expression, with_rows
+from recover.poly.scop.kernel import Computation, accesses_of
+from recover.poly.scop.reading import Scop, Stage, check_statement_count
+from recover.poly.scop.variables import Variables
+from recover.support.phrases import listing
+
+_EMPTY = "there is no statement in this region"
+
+
+def extracted(region: Region, run: Body, module: Module, around: Boundaries) -> Model:
+    """`run` is the region's statements, or the region, as they stand in the function."""
+    with blaming(region):
+        if error := obstacles.foreign_part(region.body, module):
+            raise error
+        if not region.body:
+            raise refusal(_EMPTY)
+        return _Extraction(region, module, around, around.around(run)).model()
+
+
+class _Extraction:
+    def __init__(self, region: Region, module: Module, around: Boundaries, edge: Boundary) -> None:
+        self._region, self._around, self._edge = region, around, edge
+        definitions = edge.known.definitions
+        expanded = entry.expanded(region.body, definitions)
+        self._normal = normal = normalized(region.body, edge.live_out, definitions, expanded)
+        _need_pointers(normal)
+        in_exits = (var for value in normal.exits.values() for var in walk.addressed_in(value))
+        self._live_out = edge.live_out.union(in_exits)
+        self._sizes = sizes = Sizes(
+            self._names_before(),
+            cells.written_by(normal.body, {}),
+            normal.data,
+            definitions,
+            normal.folded | entry.constants_to_fold(normal.body, definitions),
+        )
+        sizes.found.folded |= normal.folded
+        for size in map(build.read, around.function.sizes):
+            if sizes.is_invariant(size):
+                sizes.parameter(size)
+        self._given = set(sizes.parameters)
+        self._nest = Nest(sizes, self._live_out)
+        self._nest.read(normal.body)
+        if not self._nest.statements:
+            raise refusal(_EMPTY)
+        check_statement_count(len(self._nest.statements), region.span)
+        self._conditions = [*map(concurrency.condition_of, self._nest.loops)]
+        self._arrays = Arrays(sizes, self._nest.declared, has_references=module.language != "c")
+        self._names = _statement_names(self._nest.statements)
+        self._computations: list[Computation] = []
+        self._placed: dict[str, Placed] = {}
+        self._probes: list[Probe] = []
+
+    def _names_before(self) -> Names:
+        """Variables from outside keep their names, whatever the region declares."""
+        body, function = self._normal.body, self._around.function
+        inner = (n for n in walk.statements(body) if isinstance(n, ir.Declare | ir.For))
+        own = set(map(walk.defined_by, inner))
+        outer = [var for var in (*function.sizes, *walk.variables(body)) if var not in own]
+        outer.sort(key=lambda var: var.storage is Storage.TEMPORARY)
+        return Names(outer, (var.name for var in (*function.arguments, *walk.variables(body))))
+
+    def model(self) -> Model:
+        nest, sizes, arrays = self._nest, self._sizes, self._arrays
+        self._read_statements()
+        used = self._used_parameters()
+        exits = self._exits()
+        if sizes.assumed != EVERYWHERE and not Point(sizes).can_meet(
+            sizes.context() & sizes.assumed
+        ):
+            condition = sizes.assumed.text(())
+            raise refusal(f"these loops can be read only if {condition}, which is not so")
+        used.update(_names_in([sizes.assumed]))
+        everything = sizes.parameters
+        checked = {*_names_in([nest.preconditions]), *self._in_probes()}
+        sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
+        overlaps = self._overlaps()
+        overlaps.check()
+        sizes.found.parameters = {n: v for n, v in everything.items() if n in used}
+        scop = self._scop(overlaps)
+        sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
+        data = {memory.root for memory in overlaps.memories.values() if not memory.path}
+        facts = entry.facts_of(self._edge.known, sizes, data) & nest.preconditions
+        return Model(
+            region=self._region,
+            body=self._normal.body,
+            scop=scop,
+            statements=self._placed,
+            loops=tuple((loop.node, loop.vector) for loop in nest.loops),
+            arrays=overlaps.memories,
+            parameters=sizes.parameters,
+            names=sizes.names.of,
+            declared=(*nest.declared, *self._temporaries),
+            live_out=self._live_out,
+            exits=exits,
+            folded=sizes.found.folded,
+            condition=sizes.assumed,
+            facts=facts,
+            in_rows=arrays.in_rows,
+            loaded_sizes=overlaps.loaded_sizes,
+            reachable=overlaps.reachable,
+            probes=tuple(self._probes),
+            unwrapped=tuple(sizes.found.unwrapped.values()),
+        )
+
+    def _read_statements(self) -> None:
+        """A subscript can show that what an earlier statement reads is a parameter."""
+        while True:
+            before = len(self._sizes.parameters)
+            self._arrays.start_reading()
+            self._computations, self._probes = [], []
+            for name, site in zip(self._names, self._nest.statements, strict=True):
+                with blaming(site.node):
+                    self._read_statement(name, site)
+            for k, (node, point, _, guards, _) in enumerate(self._nest.unused):
+                assert isinstance(node, ir.Evaluate | ir.Assume)
+                self._probes += probes_of(node, point, not guards, k, self._arrays)
+            if len(self._sizes.parameters) == before and self._arrays.settle():
+                return
+
+    def _read_statement(self, name: str, site: Site) -> None:
+        node, reader = site.node, BodyReader(name, site.point, self._arrays)
+        for guard in reversed(site.guards):
+            node = ir.If(guard, (node,))
+        self._sizes.found.divisions = []
+        body = reader.statements((node,))
+        is_certain = all(use.is_certain for use in reader.uses)
+        divisions = [
+            (ir.Evaluate(v), point, is_certain) for v, point in self._sizes.found.divisions
+        ]
+        for k, (unused, point, is_sure) in enumerate((*reader.unused, *divisions)):
+            self._probes += probes_of(unused, point, is_sure, (name, k), self._arrays)
+        is_typed = all(var.is_declared for var in _data_of(reader))
+        self._placed[name] = Placed(site.node, site.point.counters, site.guards, (*reader.uses,))
+        self._computations.append(
+            Computation(
+                name,
+                reader.accesses(body),
+                body=body if is_typed else None,
+                sketch=None if is_typed else body,
+                wraps=any(isinstance(v, ir.Op) and v.wraps for v in walk.expressions((node,))),
+            )
+        )
+
+    def _used_parameters(self) -> set[str]:
+        """Less those that were only made on the way to others."""
+        nest, parameters = self._nest, self._sizes.parameters
+        if all(isinstance(v, ir.Const) or _is_variable(v) for v in parameters.values()):
+            return set(parameters) - (set(_names_in([nest.preconditions])) - self._needed())
+        return self._needed() | {n for n, v in parameters.items() if isinstance(v, ir.Const)}
+
+    def _needed(self) -> set[str]:
+        nest = self._nest
+        domains = [*self._conditions, *(site.point.domain for site in nest.statements)]
+        domains += (access.guard for access in accesses_of(self._computations))
+        rows = [
+            row for layout in self._arrays.layouts() for row in (*layout.extents, *layout.offsets)
+        ]
+        rows += _rows_in(part for c in self._computations for part in c.body or c.sketch or ())
+        extents = (extent for type_ in nest.declared.values() for extent in walk.extents(type_))
+        rows += filter(None, map(self._arrays.extent, extents))
+        return {*self._given, *_names_in(domains), *_names_in(rows)}
+
+    def _in_probes(self) -> Iterator[str]:
+        for probe in self._probes:
+            yield from _names_in([probe.domain, *(access.guard for access in probe.accesses)])
+            yield from _names_in(_rows_in([probe.value]))
+
+    def _exits(self) -> dict[Var, Expr]:
+        exits = {}
+        for var, value in self._normal.exits.items():
+            exits[var] = simplified(value, Point(self._sizes))
+            self._nest.need_storage(exits[var])
+            if any(isinstance(part, ir.ExitValue) for part in walk.subexpressions(exits[var])):
+                raise refusal(
+                    f"cannot tell what these loops leave in {var.name}, which is read later"
+                )
+        return exits
+
+    @cached_property
+    def _temporaries(self) -> list[Var]:
+        """Those that stayed data, and that no other code sees."""
+        body = self._normal.body
+        own = walk.assigned(body) - liveness.exposed(body) - self._live_out - {*self._nest.declared}
+        roots = dict.fromkeys(found.path.root for found in self._arrays.found.values())
+        return [var for var in roots if var in own and var.storage is Storage.TEMPORARY]
+
+    def _overlaps(self) -> Overlaps:
+        arrays = self._arrays
+        memories = {found.name: arrays.memory(key) for key, found in arrays.found.items()}
+        gone = walk.assigned(self._region.body) - walk.assigned(self._normal.body)
+        indices = [var for var in walk.variables(self._region.body) if var in gone]
+        changed = self._around.assigned
+        return Overlaps(memories, self._computations, self._sizes, self._edge, indices, changed)
+
+    def _scop(self, overlaps: Overlaps) -> Scop:
+        nest, sizes, arrays = self._nest, self._sizes, self._arrays
+        doubts = (*nest.doubts, *self._normal.doubts)
+        marks = concurrency.marks_of(nest.loops, is_trusted=not doubts)
+        statements = tuple(
+            FlatStatement(
+                name,
+                sizes.names.of_counters(site.point.counters),
+                (Piece(site.vector, marks=frozenset(marks.get(k, ()))),),
+                site.point.domain,
+                span=site.node.span or self._region.span,
+            )
+            for k, (name, site) in enumerate(zip(self._names, nest.statements, strict=True))
+        )
+        derived = [
+            f"{name} is {as_c(value)}"
+            for name, value in sizes.parameters.items()
+            if not isinstance(value, ir.Const) and not _is_variable(value) and not _is_field(value)
+        ]
+        return Scop(
+            "",
+            (Stage("", FlatSchedule(tuple(sizes.parameters), statements)),),
+            computations=tuple(self._computations),
+            arrays=tuple(map(arrays.array, arrays.found)),
+            context=sizes.context(),
+            notes=(f"among the parameters, {listing(derived)}",) if derived else (),
+            assumptions=tuple(self._assumptions(overlaps)),
+            doubts=doubts,
+            variables=self._variables(overlaps.memories, is_trusted=not doubts),
+        )
+
+    def _assumptions(self, overlaps: Overlaps) -> Iterator[Assumption]:
+        found = self._sizes.found
+        yield from of_values(sorted(found.folded.items()))
+        for reason, condition in found.reasons.items():
+            yield from of_condition(condition, reason)
+        for type_ in sorted(found.narrow_products):
+            yield Assumption("no-wrap", (), f"each product of counters and sizes fits its {type_}")
+        yield from overlaps.assumptions()
+        for name in sorted(
+            {var.name for var in walk.variables(self._region.body) if var.is_volatile}
+        ):
+            yield Assumption("pure", (name,), f"nothing else reads or changes the volatile {name}")
+
+    def _variables(self, memories: dict[str, Memory], is_trusted: bool) -> Variables:
+        nest, parameters = self._nest, self._sizes.parameters
+        clauses = concurrency.Clauses(nest, self._names, memories)
+        written = {access.array for access in accesses_of(self._computations) if access.is_write}
+        direct = {name: m.root for name, m in memories.items() if not m.is_behind_pointer}
+        thread_local = [name for name, m in memories.items() if m.root.is_thread_local]
+        thread_local += (
+            name
+            for name, value in parameters.items()
+            if any(var.is_thread_local for var in walk.variables(value))
+        )
+        loops = zip(nest.loops, self._conditions, strict=True) if is_trusted else ()
+        locks = zip(self._names, (site.lock for site in nest.statements), strict=True)
+        return Variables(
+            dead=frozenset(n for n in written & direct.keys() if direct[n] not in self._live_out),
+            locals=tuple(clauses.locals(self._temporaries)),
+            thread_local=frozenset(thread_local),
+            named_sizes=tuple(
+                (name, int(v.value)) for name, v in parameters.items() if isinstance(v, ir.Const)
+            ),
+            concurrent=tuple(each for loop in loops for each in clauses.concurrent(*loop)),
+            locks=tuple((name, lock) for name, lock in locks if lock is not None),
+            together=tuple((d, tuple(map(clauses.statements, own))) for d, own in nest.together),
+        )
+
+
+def _need_pointers(normal: Normalized) -> None:
+    """An integer that cannot be substituted becomes data like any other. A pointer cannot."""
+    for var, why in normal.data.items():
+        if isinstance(var.type, ir.Pointer) and var in walk.assigned(normal.body):
+            name = "this pointer" if var.storage is Storage.TEMPORARY else f"the pointer {var.name}"
+            cause = f"cannot follow {name}: it {why.reason}; use a subscript in its place"
+            raise refusal(cause, ir.Stmt(span=why.span))
+
+
+def _statement_names(sites: Sequence[Site]) -> list[str]:
+    """The file's own, and else `S1`, `S2` and so on."""
+    given = [site.node.name if isinstance(site.node, ir.Written) else "" for site in sites]
+    taken, names = set(given), dict[str, None]()
+    for k, name in enumerate(given, 1):
+        if not name or name in names:
+            name = next(f"S{n}" for n in count(k) if f"S{n}" not in taken)
+            taken.add(name)
+        names[name] = None
+    return list(names)
+
+
+def _data_of(reader: BodyReader) -> Iterator[Var]:
+    return (cell.root for use in reader.uses for cell in cells.cells_of(use.place, {}))
+
+
+def _is_variable(value: Expr) -> bool:
+    return isinstance(value, ir.Read) and isinstance(value.place, Var)
+
+
+def _is_field(value: Expr) -> bool:
+    return isinstance(value, ir.Read) and isinstance(value.place, ir.Member)
+
+
+def _names_in(parts: Iterable[Domain] | Iterable[Row]) -> Iterator[str]:
+    return (atom for part in parts for atom in part.atoms() if isinstance(atom, str))
+
+
+def _rows_in(parts: Iterable[Expression]) -> list[Row]:
+    rows: list[Row] = []
+
+    def noted(row: Row) -> Row:
+        rows.append(row)
+        return row
+
+    for part in parts:
+        with_rows(part, noted)
+    return rows
