@@ -14,6 +14,11 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from recover.analysis.effects import Effects as Effects
+    from recover.analysis.findings import (
+        Band as Band,
+        Dependence as Dependence,
+        Temporary as Temporary,
+    )
     from recover.analysis.footprints import Footprint as Footprint
     from recover.analysis.summary.nests import NestSummary as NestSummary
     from recover.api.apply import Applied as Applied, apply as apply
@@ -53,11 +58,8 @@ if TYPE_CHECKING:
     from recover.poly.schedule import Loop as Loop, Schedule as Schedule, Statement as Statement
     from recover.poly.scop.assumptions import Assumption as Assumption, Doubt as Doubt
     from recover.poly.scop.findings import (
-        Band as Band,
-        Dependence as Dependence,
         Instance as Instance,
         Reduction as Reduction,
-        Temporary as Temporary,
         Violation as Violation,
     )
     from recover.poly.scop.kernel import Kernel as Kernel
@@ -108,6 +110,7 @@ else:
     # Each name is imported on first use, so that a diff pays for no compiler driver or tuner.
     _NAMES = {
         "analysis.effects": "Effects",
+        "analysis.findings": "Band Dependence Temporary",
         "analysis.footprints": "Footprint",
         "analysis.summary.nests": "NestSummary",
         "api.apply": "Applied apply",
@@ -130,7 +133,7 @@ else:
         "support.compiler": "Compiler",
         "support.errors": "CheckFailedError InputError Location RecoverError StepError ToolError"
         " UndecidedError",
-        "poly.scop.findings": "Band Dependence Instance Reduction Temporary Violation",
+        "poly.scop.findings": "Instance Reduction Violation",
         "poly.scop.kernel": "Kernel",
         "poly.scop.legality": "Legality",
         "poly.marks": "Mark",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.findings import Band
 from recover.analysis.repair import repairing_steps
 from recover.poly.schedule import Schedule
-from recover.poly.scop.findings import Band
 from recover.support.errors import StepError
 from recover.transform.script import Script
 from recover.transform.steps import Step, Stripmine, Tile

@@ -5,13 +5,14 @@ from itertools import product
 
 import islpy as isl
 
+from recover.analysis.findings import Band, Dependence, Distance
 from recover.check.cells import by_whole
 from recover.check.memory.collisions import concurrent_marks, shared_rows
 from recover.check.memory.dependences import DependenceTest
 from recover.check.memory.pairs import Pairs, Rows
 from recover.poly.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.poly.schedule import Path, Schedule, Statement, shared_loops
-from recover.poly.scop.findings import Band, Dependence, Distance, Violation
+from recover.poly.scop.findings import Violation
 from recover.poly.scop.kernel import Kernel
 from recover.poly.workspace import isl_name
 from recover.support.errors import UndecidedError

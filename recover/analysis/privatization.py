@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import islpy as isl
 
+from recover.analysis.findings import Temporary
 from recover.analysis.footprints import access_map
 from recover.check.memory.privatization import Webs, webs_of
 from recover.poly.schedule import Statement
-from recover.poly.scop.findings import Temporary
 from recover.poly.scop.kernel import Access, Kernel, Web, accesses_of
 from recover.poly.workspace import Workspace
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 from recover.analysis.adjustments import Adjustment, Demand, LoopProblem
 from recover.analysis.dependences import Dependences
+from recover.analysis.findings import Band
 from recover.check.memory.pairs import Pairs
 from recover.poly.schedule import Path, Schedule, Statement, shared_loops
-from recover.poly.scop.findings import Band
 from recover.transform.steps import Shift, Skew, Step
 from recover.transform.steps.rows import dimension_of
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.findings import Band, Dependence, Temporary
 from recover.analysis.footprints import Footprint, access_map, footprints
 from recover.analysis.privatization import temporaries
 from recover.analysis.reductions import reductions
@@ -11,7 +12,7 @@ from recover.api.notebook import as_printed
 from recover.poly.domain import Domain
 from recover.poly.schedule import Path, Statement
 from recover.poly.scop.assumptions import Assumption, of_reassociation, of_values
-from recover.poly.scop.findings import Band, Dependence, Reduction, Temporary
+from recover.poly.scop.findings import Reduction
 from recover.poly.scop.kernel import Access, Kernel
 from recover.poly.scop.reading import ReadOptions
 from recover.poly.workspace import Workspace

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from recover.check.formulas import Term, formula
 from recover.poly.domain import Constraint, Domain
-from recover.poly.linear import Solution
+from recover.poly.equations import Solution
 from recover.poly.row import Row
 from recover.poly.scop.body import substituted
 from recover.poly.scop.findings import Instance

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recover.formats.effects import assumed_of
 from recover.formats.openscop.columns import MatrixColumns
 from recover.formats.openscop.syntax import Lines, Matrix, Relation
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.linear import RowSpace
 from recover.poly.row import Row
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, assumed_of, check_statement_count
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
 from recover.support.errors import Span, Text
 from recover.support.names import completed
 

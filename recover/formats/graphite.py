@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
+from recover.formats.effects import arrays_of
 from recover.formats.isl import syntax
 from recover.formats.isl.trees import read_tree
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.kernel import Access, Computation
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, arrays_of
+from recover.poly.scop.reading import ReadOptions, Scop, Stage
 from recover.support.errors import InputError, Location, Span, Text
 
 _EVENT = re.compile(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recover.analysis.relations import beyond
+from recover.formats.effects import arrays_of, assumed_of
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import IslEntry, points
 from recover.formats.isl.maps import statement_pieces
@@ -18,14 +19,7 @@ from recover.poly.row import Row
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Access, Array, Computation, Kernel
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import (
-    ReadOptions,
-    Scop,
-    Stage,
-    arrays_of,
-    assumed_of,
-    check_statement_count,
-)
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
 from recover.support.errors import InputError, LimitError, Location, RecoverError, Span, Text
 from recover.support.names import identifiers, is_identifier
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import yaml
 
+from recover.formats.effects import arrays_of, assumed_of
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import points
 from recover.formats.isl.trees import read_tree
 from recover.poly.flat import FlatStatement
 from recover.poly.scop.kernel import Access, Computation
-from recover.poly.scop.reading import ReadOptions, Scop, arrays_of, assumed_of, blame
+from recover.poly.scop.reading import ReadOptions, Scop, blame
 from recover.support.errors import InputError, Location, Span, Text
 
 

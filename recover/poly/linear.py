@@ -1,8 +1,7 @@
 """Linear dependence between rows, in integers. Each floor counts as a variable of its own."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import gcd, lcm
-from typing import NamedTuple
 
 from recover.poly.row import Atom, Row, atom_varies
 
@@ -27,30 +26,6 @@ class RowSpace:
 
     def __len__(self) -> int:
         return len(self._basis)
-
-
-class Solution(NamedTuple):
-    """Equations, solved by substitution for some of the `unknowns`. The rows `left` are 0 too."""
-
-    unknowns: Container[int]
-    solved: Mapping[int | str, Row] = {}
-    left: tuple[Row, ...] = ()
-
-    def with_zero(self, rows: Iterable[Row]) -> "Solution":
-        solved, left = self.solved, list(self.left)
-        for row in rows:
-            gap = row.substitute(solved)
-            if (unknown := self._pivot(gap)) is None:
-                left.append(gap)
-                continue
-            value: dict[int | str, Row] = {unknown: Row.atom(unknown) - gap * gap.weight(unknown)}
-            solved = {k: each.substitute(value) for k, each in solved.items()} | value
-            left = [each.substitute(value) for each in left]
-        return Solution(self.unknowns, solved, tuple(dict.fromkeys(filter(None, left))))
-
-    def _pivot(self, row: Row) -> int | None:
-        units = (a for a, weight in row.terms if isinstance(a, int) and abs(weight) == 1)
-        return next((a for a in units if a in self.unknowns and [*row.atoms()].count(a) == 1), None)
 
 
 def rank(matrix: Iterable[Sequence[int]]) -> int:

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from recover.analysis.effects import Loops
+from recover.analysis.findings import Dependence, Distance
 from recover.analysis.footprints import Footprint
 from recover.api.inspect import Inspection
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Path, Statement
-from recover.poly.scop.findings import Dependence, Distance
 from recover.poly.scop.kernel import Access, Array
 from recover.report import JSON_VERSION
 from recover.report.console import Page, counted

@@ -6,10 +6,10 @@ import pytest
 from recover import Script, diff
 from recover.analysis.dependences import Dependences
 from recover.analysis.effects import effects
+from recover.analysis.findings import Band
 from recover.api.inputs import load_kernel
 from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Row
-from recover.poly.scop.findings import Band
 from recover.poly.scop.kernel import Access, Computation
 from recover.support import limits
 from recover.support.errors import InputError, UndecidedError

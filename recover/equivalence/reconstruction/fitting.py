@@ -10,7 +10,7 @@ from recover.analysis.copies import functions_of
 from recover.equivalence.bodies import moved
 from recover.equivalence.reconstruction.tree import Leaf, ReconstructionError, Unit
 from recover.equivalence.sides import ProgramStatement
-from recover.poly.linear import Solution
+from recover.poly.equations import Solution
 from recover.poly.row import ZERO, Row
 from recover.poly.workspace import domain_of
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recover.analysis.relations import covered, disjoint
+from recover.formats.effects import assumed_of
 from recover.formats.isl import syntax
 from recover.formats.isl.entries import IslEntry, points
 from recover.formats.isl.syntax import IslTokens
@@ -13,14 +14,7 @@ from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import (
-    ReadOptions,
-    Scop,
-    Stage,
-    assumed_of,
-    blame,
-    check_statement_count,
-)
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, blame, check_statement_count
 from recover.support.errors import Span, Text
 from recover.support.names import natural_order
 from recover.transform.syntax.tokens import Tokens

@@ -7,12 +7,12 @@ import islpy as isl
 
 from recover.analysis.given import need_kept
 from recover.analysis.relations import workspace_for
+from recover.formats.effects import arrays_of, assumed_of
 from recover.formats.isl import syntax
 from recover.formats.isl.maps import UNNAMED
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.scop.kernel import Access, Computation, Kernel
-from recover.poly.scop.reading import arrays_of, assumed_of
 from recover.poly.workspace import anonymous, domain_of, model_name
 from recover.support.errors import InputError, Span, Text
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recover.analysis.relations import union
+from recover.formats.effects import assumed_of
 from recover.formats.isl.nodes import Nodes, Reaching
 from recover.formats.isl.text import context_text, entry_text, prefix, simplified, union_text
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Loop, Schedule, Statement
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, assumed_of
+from recover.poly.scop.reading import ReadOptions, Scop, Stage
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Span, Text
 from recover.support.phrases import listing

@@ -4,20 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from recover.formats.effects import arrays_of, assumed_of
 from recover.formats.openscop.columns import MatrixColumns
 from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relation
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.scop.kernel import Computation
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import (
-    ReadOptions,
-    Scop,
-    Stage,
-    arrays_of,
-    assumed_of,
-    check_statement_count,
-)
+from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
 from recover.support.errors import InputError, Span, Text
 from recover.support.names import completed, fresh
 

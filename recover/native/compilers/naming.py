@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from recover.check.renaming import renamed_computation
 from recover.equivalence.renaming import as_values
+from recover.formats.effects import arrays_of, assumed_of
 from recover.poly.flat import FlatSchedule, FlatStatement
-from recover.poly.scop.reading import Scop, arrays_of, assumed_of
+from recover.poly.scop.reading import Scop
 from recover.support.names import is_variable
 
 

@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from typing import NamedTuple
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import Assumption, Doubt, of_condition
-from recover.poly.scop.kernel import Array, Computation, Kernel, no_overlap, ranks_of
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.kernel import Array, Computation, Kernel
 from recover.poly.scop.origin import Origin
 from recover.poly.scop.variables import Variables
 from recover.poly.size import TOO_MANY_STATEMENTS
@@ -112,16 +112,3 @@ def check_statement_count(count: int, span: Span | None) -> None:
         raise InputError("there is no statement in it", span.locate() if span else None)
     if count > limits.STATEMENTS:
         raise LimitError(TOO_MANY_STATEMENTS, span.locate() if span else None)
-
-
-def arrays_of(computations: Iterable[Computation]) -> tuple[Array, ...]:
-    """The arrays that accesses mention, for notations that give neither types nor extents."""
-    ranks = ranks_of(computations)
-    return tuple(Array(name, None, (None,) * rank) for name, rank in ranks.items())
-
-
-def assumed_of(computations: Sequence[Computation], context: Domain) -> tuple[Assumption, ...]:
-    """For a notation that declares no variables: its arrays are apart, and its context holds."""
-    arrays = [name for name, rank in ranks_of(computations).items() if rank]
-    stated = of_condition(context.without_type_bounds(), "as the file's context says")
-    return (*stated, *no_overlap(computations, arrays))

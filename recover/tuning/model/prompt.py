@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import islice
 
+from recover.analysis.findings import Dependence
 from recover.analysis.sizes import spelled
 from recover.poly.schedule import Loop
-from recover.poly.scop.findings import Dependence
 from recover.transform import steps
 from recover.tuning.library.entries import Entry
 from recover.tuning.library.retrieval import matches
