@@ -9,7 +9,7 @@ from recover.check.certificate import Certificate, InstanceMap
 from recover.check.formulas import UNDEFINED, formula
 from recover.check.instances import RejectedError, check_instances, need
 from recover.check.memory.dependences import DependenceTest
-from recover.check.memory.reductions import is_exact, may_overflow, reassociated
+from recover.check.memory.reductions import is_exact, may_overflow, reassociated, with_licences
 from recover.check.memory.scopes import stray_values
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
@@ -17,7 +17,7 @@ from recover.check.schedules import REASSOCIATE, only_reassociates, reassociatio
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt, of_reassociation
-from recover.poly.scop.kernel import Computation, Kernel
+from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.reading import Scop
 from recover.poly.scop.variables import Variables
 from recover.support.errors import InputError, Location, UndecidedError
@@ -106,32 +106,18 @@ def _may_overflow_anew(source: Kernel, target: Kernel) -> bool:
     return "wraps" in kinds(source) and UNDEFINED in kinds(target)
 
 
-def _licensed(source: Kernel) -> list[Computation]:
-    """The updates that the source's own reduction clauses and locks run in any order."""
-    variables = source.variables or Variables()
-    locked = dict(variables.locks)
-    return [
-        c
-        for c in reassociated(source.computations)
-        for loop in variables.concurrent
-        if c.reduction and c.statement in loop.statements
-        if c.statement in locked or (c.reduced, c.reduction) in loop.reductions
-    ]
-
-
 def _reordered_by(source: Kernel) -> set[str]:
     """The variables of which all updates are licensed."""
-    licensed = _licensed(source)
-    others = {c.reduced for c in reassociated(source.computations) if c not in licensed}
+    licensed = with_licences(source).computations
+    both = zip(licensed, reassociated(licensed), strict=True)
+    others = {update.reduced for own, update in both if not own.reduction}
     return {c.reduced for c in licensed if c.reduced and c.reduced not in others}
 
 
 def _check_order(source: Kernel, order: Schedule, may_reassociate: bool) -> Proved | Unknown:
-    licensed, updates = _licensed(source), reassociated(source.computations)
-    computations = tuple(
-        c if may_reassociate or is_exact(c) or c in licensed else replace(c, reduction=None)
-        for c in updates
-    )
+    licensed = with_licences(source).computations
+    both = zip(licensed, reassociated(licensed), strict=True)
+    computations = tuple(new if may_reassociate or is_exact(new) else own for own, new in both)
     test = DependenceTest(replace(source, computations=computations))
     if found := tuple(islice(test.violations(order), MOST_VIOLATIONS)):
         way_out = REASSOCIATE if only_reassociates(test, order) else ""

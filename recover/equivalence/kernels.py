@@ -24,6 +24,10 @@ def kernel_of(scop: Scop) -> Kernel:
 def kernel_under(scop: Scop, schedule: Schedule) -> Kernel:
     """Private variables are found once, while the schedule is still the one that was written."""
     kernel = scop.kernel(schedule)
+    if scop.variables and scop.variables.concurrent:
+        from recover.check.memory.reductions import with_licences
+
+        kernel = with_licences(kernel)
     if not (scop.variables and kernel.dead) or any(c.webs for c in kernel.computations):
         return kernel
     from recover.check.memory.privatization import with_copies

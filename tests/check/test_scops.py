@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 
 import islpy as isl
 import pytest
@@ -180,7 +180,7 @@ def test_a_hint_that_is_accepted_has_the_order_of_the_targets_loops(name):
                 if piece.whole == part.source and piece.guard.contains(instance, {"n": size})
             ]
             assert len(dates) == len(order)
-            assert all(a < b for a, b in zip(dates, dates[1:], strict=False))
+            assert all(a < b for a, b in pairwise(dates))
             accepted += 1
     assert accepted
 

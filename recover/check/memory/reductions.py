@@ -7,6 +7,7 @@ from recover.poly.scop import c_types
 from recover.poly.scop.body import Call, Cast, Expression, Literal, Load, Operation, Store, nodes_of
 from recover.poly.scop.findings import Reduction
 from recover.poly.scop.kernel import Computation, Kernel
+from recover.poly.scop.variables import Variables
 
 _KEEPS = ""
 """In the place of an operator, where the element keeps its value."""
@@ -37,6 +38,20 @@ def reassociated(computations: Iterable[Computation]) -> tuple[Computation, ...]
 
 def with_reductions(kernel: Kernel) -> Kernel:
     return replace(kernel, computations=reassociated(kernel.computations))
+
+
+def with_licences(kernel: Kernel) -> Kernel:
+    """With permission to reorder the updates that its own clauses and locks run in any order."""
+    variables = kernel.variables or Variables()
+    locked = dict(variables.locks)
+
+    def is_licensed(update: Computation) -> bool:
+        loops = [loop for loop in variables.concurrent if update.statement in loop.statements]
+        is_listed = any((update.reduced, update.reduction) in loop.reductions for loop in loops)
+        return is_listed or (bool(loops) and update.statement in locked)
+
+    both = zip(kernel.computations, reassociated(kernel.computations), strict=True)
+    return replace(kernel, computations=tuple(b if is_licensed(b) else a for a, b in both))
 
 
 def is_exact(update: Computation) -> bool:
