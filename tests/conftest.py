@@ -90,3 +90,16 @@ def golden(request):
         assert text == path.read_text(encoding="utf-8")
 
     return golden
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Write texts to files of these names, and give their paths."""
+
+    def files(**texts):
+        paths = [tmp_path / ".".join(name.rsplit("_", 1)) for name in texts]
+        for path, text in zip(paths, texts.values(), strict=True):
+            path.write_text(text)
+        return paths
+
+    return files

@@ -59,11 +59,7 @@ class Safety:
             array = replace(array, extents=(None,) * len(array.extents))
         is_real = not (self._in_c[1] and memory.is_behind_pointer)
         is_private = is_local(memory.root) and not memory.is_behind_pointer
-        ours = own.extents if own else ()
-        is_as_large = own is not None and (
-            not is_real
-            or all(a == b or b is None for a, b in zip(ours, array.extents, strict=True))
-        )
+        is_as_large = own is not None and (not is_real or self._is_as_large(own, array))
         is_checked = self._same_instances and is_as_large
         some = [
             touch.renamed(both.names, both.values)
@@ -73,6 +69,8 @@ class Safety:
         if not some or (is_private and not array.extents):
             return
         declared = declared_cells(workspace, array)
+        if is_private and None in array.extents:
+            declared -= declared  # Nothing is known to lie within it.
         shared = [touch for touch in self._ours if is_as_large and touch.access.array == name]
         possible = footprint(workspace, array, shared)
         readable = footprint(workspace, array, (touch for touch in shared if touch.is_certain))
@@ -97,6 +95,13 @@ class Safety:
                     f"the target may also store to elements of {name} that the source only reads"
                 )
                 yield Assumption("condition", (name,), message)
+
+    def _is_as_large(self, own: Array, array: Array) -> bool:
+        """An unknown extent is the caller's concern, unless the target declares it."""
+        ours, theirs = self._both.source.arrays[own.name], self._both.memories[own.name]
+        if is_local(theirs.root) and not theirs.is_behind_pointer and None in array.extents:
+            return self._both.congruence.holds(ours.root.type, theirs.root.type)
+        return all(a == b or b is None for a, b in zip(own.extents, array.extents, strict=True))
 
     def _need_no_traps(self) -> None:
         """What a probe divides, looks up or asserts, the source is sure to as well.

@@ -127,7 +127,7 @@ class Congruence:
 
 def _head(node: Stmt) -> object:
     """A statement less those within it."""
-    return Region if isinstance(node, Region) else walk.with_bodies(node, lambda _: ())
+    return "region" if isinstance(node, Region) else walk.with_bodies(node, lambda _: ())
 
 
 def _parts(node: object) -> list[object]:

@@ -4,19 +4,6 @@ from recover.system import tools
 
 
 @pytest.fixture
-def files(tmp_path):
-    """Write texts to files of these names, and give their paths."""
-
-    def files(**texts):
-        paths = [tmp_path / ".".join(name.rsplit("_", 1)) for name in texts]
-        for path, text in zip(paths, texts.values(), strict=True):
-            path.write_text(text)
-        return paths
-
-    return files
-
-
-@pytest.fixture
 def printed(tmp_path, cc):
     """What a C program prints."""
 
