@@ -1,1 +1,1 @@
-"""The search for an input on which a target goes wrong. `check.witnesses` confirms each one."""
+"""The search for an input on which a target goes wrong. `confirmation` confirms each one."""

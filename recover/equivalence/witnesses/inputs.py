@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from recover.check.shared_inputs import extents_of
-from recover.check.witnesses import Comparison
+from recover.equivalence.witnesses.confirmation import Comparison
+from recover.equivalence.witnesses.shared_inputs import extents_of
 from recover.ir import build, walk
 from recover.ir.interpreter.arithmetic import Number
 from recover.ir.interpreter.memory import bytes_of

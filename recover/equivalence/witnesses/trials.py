@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recover.check.pairs import FunctionPair
 from recover.check.verdict import Unknown
-from recover.check.witnesses import Comparison, Trial, has_stored, refuted
+from recover.equivalence.witnesses.confirmation import Comparison, Trial, has_stored, refuted
 from recover.equivalence.witnesses.divergence import first_divergence
 from recover.equivalence.witnesses.inputs import KINDS, Data, InputSpace, Sizes
 from recover.equivalence.witnesses.terms import Input, Term, Tracer

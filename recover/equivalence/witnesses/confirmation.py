@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from recover.check.pairs import FunctionPair
-from recover.check.shared_inputs import SharedInputs, require_one_layout
 from recover.check.verdict import Refuted
+from recover.equivalence.witnesses.shared_inputs import SharedInputs, require_one_layout
 from recover.ir import walk
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, Race, Trap
