@@ -9,8 +9,13 @@ from random import Random
 
 from recover.analysis.sizes import Sizes
 from recover.codegen.mlir.emitter import Emitter, integer
-from recover.codegen.mlir.signature import memref_type, shapes_of, signature_of
-from recover.frontends.mlir.signature import FrameSlot, Signature
+from recover.codegen.mlir.signature import (
+    FrameSlot,
+    Signature,
+    memref_type,
+    shapes_of,
+    signature_of,
+)
 from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.scop.kernel import Kernel
 from recover.support.errors import InputError, ToolError

@@ -15,10 +15,11 @@ from recover.dialects.recover_ops import ops as recover_ops
 from recover.equivalence.kernels import kernel_of
 from recover.formats import plain
 from recover.frontends.mlir import reader
-from recover.frontends.mlir.ops import Op
-from recover.frontends.mlir.payload import Payload, read_region
+from recover.frontends.mlir.lowering import lower
+from recover.frontends.mlir.ops import Op, walk
 from recover.frontends.mlir.text import sequences_in
 from recover.frontends.mlir.vocabulary import SCHEDULE_TAG
+from recover.ir.nodes import Module
 from recover.poly.flat import FlatSchedule
 from recover.poly.marks import PARALLEL
 from recover.poly.scop.kernel import Kernel
@@ -116,25 +117,28 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
         raise text.error("a second transform sequence; recover runs only one", spans[1][0])
     if not spans:
         return None
-    functions: Sequence[Op] = reader.functions_in(text)
+    module = lower(text, options)
+    functions = reader.functions_of(module).ops
     knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
     if stock := _STOCK_OP.search(text.content, knobs.end() if knobs else spans[0][0], spans[0][1]):
         raise text.error(foreign(stock[1]), *stock.span(1))
     root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
     tags = _sought_tags(directives)
-    tagged = [f for f in functions if _has_any(f, tags) and not options.function]
+    tagged = [f for f in functions if _has_any([f], tags) and not options.function]
     functions = tagged or reader.kernels_among(functions, options)
     if directives and directives[0].name.startswith(f"{recover_ops.DIALECT}."):
-        found = _own(root, directives, functions)
+        found = _own(
+            root, directives, _target(module, functions, tags, options) if functions else None
+        )
         return replace(found, script=tune_ops.read(text).selected()) if knobs else found
     if not functions:
         raise text.error("there is no function for this sequence to transform", spans[0][0])
-    payload = _target(functions, tags)
+    payload = _target(module, functions, tags, options)
     kernel = kernel_of(expanding(payload))
-    if (validator := validator_for(payload, kernel.schedule)) is None:
-        payload = read_region(payload.region, as_written=True)
+    if (validator := validator_for(payload.model, payload.owners, kernel.schedule)) is None:
+        payload = payload.as_written()
         kernel = kernel_of(expanding(payload))
-        validator = validator_for(payload, kernel.schedule)
+        validator = validator_for(payload.model, payload.owners, kernel.schedule)
         assert validator is not None
     validator.run(root, directives)
     script, notes = (
@@ -144,14 +148,13 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
     return Transformation(expanding(payload), kernel, script, notes, validator)
 
 
-def _own(root: str, directives: list[Directive], functions: Sequence[Op]) -> Transformation:
+def _own(root: str, directives: list[Directive], payload: reader.Payload | None) -> Transformation:
     source, script = recover_ops.read_script(root, directives)
     (scop,) = plain.read(source, ReadOptions())
     if any(statement.iterators is None for statement in scop.stages[0].flat.statements):
         raise directives[0].error("every statement of 'source' must declare its iterators")
     expected = kernel_of(scop)
-    if functions:
-        scop = _target(functions, _sought_tags(directives)).scop
+    scop = payload.scop if payload else scop
     kernel = kernel_of(scop)
     if [(s.name, s.vector) for s in kernel.schedule] != [
         (s.name, s.vector) for s in expected.schedule
@@ -166,18 +169,20 @@ def _sought_tags(directives: Sequence[Directive]) -> set[str]:
     return {tag for each in asked if isinstance(each, dict) for tag in each} or {SCHEDULE_TAG}
 
 
-def _has_any(function: Op, tags: set[str]) -> bool:
-    return any(tags & op.tags.keys() for op in function.walk())
+def _has_any(ops: Sequence[Op], tags: set[str]) -> bool:
+    return any(tags & op.tags.keys() for op in walk(ops))
 
 
-def _target(functions: Sequence[Op], tags: set[str]) -> Payload:
+def _target(
+    module: Module, functions: Sequence[Op], tags: set[str], options: ReadOptions
+) -> reader.Payload:
     """The one SCoP that has the tags which the sequence looks for."""
     if len(functions) > 1:
         names = listing(function.properties["sym_name"] for function in functions)
         raise functions[1].error(f"the sequence could apply to {names}; pick one with --function")
-    payloads = reader.payloads_of(functions)
-    found = [p for p in payloads if _has_any(p.region.function, tags)] or payloads
+    payloads = reader.payloads_of(module, functions, options)
+    found = [p for p in payloads if _has_any(p.ops, tags)] or payloads
     if len(found) > 1:
         cause = "the sequence could apply to this SCoP and to an earlier one; tag the loops of one"
-        raise found[1].region.function.error(cause)
+        raise next(op for op in found[1].ops if op.has_loops).error(cause)
     return found[0]

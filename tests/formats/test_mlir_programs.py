@@ -229,14 +229,14 @@ def test_a_nest_that_is_left_out_gets_a_note():
 
 
 def test_only_what_nothing_else_sees_is_dead():
-    first, second = (k.origin.interface for k in load_kernels(program(PROGRAMS["buffers"])))
+    first, second = load_kernels(program(PROGRAMS["buffers"]))
     assert (first.dead, second.dead) == ({"own"}, set())
 
 
 def test_a_buffer_that_outlives_an_enclosing_loop_is_not_dead():
     body = PROGRAMS["a nest in a while loop"].replace("%x", "%t0")
     kernel = load_kernel(program(f"\n  %t0 = memref.alloca() : {V}{body}"))
-    assert not kernel.origin.interface.dead
+    assert not kernel.dead
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 import recover
 from recover.api import notations
 from recover.api.inputs import load_kernel, load_kernels
-from recover.poly.scop.origin import Local
+from recover.poly.scop.variables import Local
 from recover.support.errors import InputError, LimitError, Text
 from tests.pydsl_kernels import IMPORTS, VECTORS, pydsl
 
@@ -101,12 +101,10 @@ def test_only_what_the_caller_cannot_see_is_dead():
         return out
     """
     kernel = load_kernel(pydsl(body, returns=" -> MemRef[F32, DYNAMIC]"))
-    interface = kernel.origin.interface
-    assert interface.dead == interface.temporaries == {"once", "each", "old"}
-    assert interface.locals == (
-        Local("each", 1, frozenset({"S2", "S4"})),
-        Local("old", 1, frozenset({"S3", "S5"})),
-    )
+    assert kernel.dead == {"once", "each", "old"}
+    assert [local for local in kernel.variables.locals if local.depth] == [
+        Local(name, 1, frozenset({"S2", "S3", "S4", "S5"})) for name in ("each", "old")
+    ]
     assert [str(a) for a in kernel.assumptions] == ["A and B do not overlap"]
 
 

@@ -1,12 +1,14 @@
 """Statement bodies as `arith` and `math` ops that round and wrap exactly as the C does."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from recover.codegen.mlir.emitter import inline, type_of
 from recover.codegen.mlir.number_writer import NumberWriter
 from recover.frontends.mlir import foreign
+from recover.frontends.mlir.ops import OPERANDS
 from recover.frontends.mlir.vocabulary import ARITHMETIC, FUNCTIONS, memref_parts
-from recover.poly.row import Row
+from recover.poly.row import ZERO, Row
 from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
 from recover.poly.scop.c_types import is_integer, is_unsigned
 from recover.poly.scop.kernel import Computation
@@ -79,52 +81,72 @@ class BodyWriter(NumberWriter):
 
     def _place(self, element: Load) -> tuple[str, str]:
         """The dialect that can reach the element, and the element."""
-        is_affine = self._affine and not element.computed
+        rows = self._function.slots[element.array].rows
+        is_affine = self._affine and not element.computed and not rows
         subscripts = []
         for each in element.subscripts:
             if not isinstance(each, Row):
-                subscripts.append(self._as_index(self.value(each), type_of(each.type)))
+                subscripts.append(self._as(self.value(each), type_of(each.type), "index"))
             elif is_affine:
                 subscripts.append(inline(each.substitute(self._rows), self._variables))
             else:
                 subscripts.append(self.row(each))
+        for length, offset in rows:
+            outer, own, *rest = subscripts
+            flat = self._op(f"arith.muli {outer}, {self.row(length)}", "index")
+            for term in (own, self.row(offset)) if offset != ZERO else (own,):
+                flat = self._op(f"arith.addi {flat}, {term}", "index")
+            subscripts = [flat, *rest]
         place = f"{self._function.values[element.array]}[{', '.join(subscripts)}]"
         return "affine" if is_affine else "memref", place
 
-    def _as_index(self, value: str, type_: str) -> str:
-        return self._op(f"arith.index_cast {value}", f"{type_} to index")
+    def _as(self, value: str, old: str, new: str) -> str:
+        """The value in a type that C has none for, or back: `index`, `i1` or another memref's."""
+        if old == new:
+            return value
+        name = "index_cast" if "index" in (old, new) else "extui" if old == "i1" else "trunci"
+        op = "memref.cast" if old.startswith("memref") else f"arith.{name}"
+        return self._op(f"{op} {value}", f"{old} to {new}")
 
     def _load(self, load: Load) -> str:
-        type_ = self._function.types[load.array]
-        if not type_.startswith("memref"):
-            return self._function.values[load.array]
-        dialect, place = self._place(load)
-        value = self._op(f"{dialect}.load {place}", type_)
-        is_index = memref_parts(type_)[1] == "index"
-        return self._op(f"arith.index_cast {value}", "index to i64") if is_index else value
+        type_, value = self._function.slots[load.array].type, self._function.values[load.array]
+        if type_.startswith("memref"):
+            dialect, place = self._place(load)
+            value = self._op(f"{dialect}.load {place}", type_)
+        return self._as(value, memref_parts(type_)[1], type_of(load.type))
 
     def _store(self, store: Store) -> str:
-        value, type_ = self.value(store.value), self._function.types[store.target.array]
-        stored = self._as_index(value, "i64") if memref_parts(type_)[1] == "index" else value
-        dialect, place = self._place(store.target)
-        self._out.line(f"{dialect}.store {stored}, {place}{self._store_tags} : {type_}")
+        """What a foreign op does to memory, it does itself."""
+        if isinstance(store.value, Call) and store.value.function == foreign.CHANGED:
+            return ""
+        value = self.value(store.value)
+        if slot := self._function.slots.get(store.target.array):
+            stored = self._as(value, type_of(store.type), memref_parts(slot.type)[1])
+            dialect, place = self._place(store.target)
+            self._out.line(f"{dialect}.store {stored}, {place}{self._store_tags} : {slot.type}")
         return value
 
     def _foreign(self, call: Call) -> str:
-        if not foreign.is_op(call):
+        if OPERANDS not in call.function:
             raise InputError(
                 f"{call.function} has a meaning only in its own file, and none in MLIR"
             )
-        count, has_result = foreign.arity(call)
-        operands = [
-            self._function.values[each.target.array]
-            if isinstance(each, Store)
-            else self.value(each)
-            for each in call.operands[:count]
-        ]
-        if has_result:
-            return self._out.value(foreign.spelled(call, operands, ""))
-        self._out.line(foreign.spelled(call, operands, self._store_tags))
+        head, _, types = call.function.rpartition(" : (")
+        given, _, result = types.rpartition(") -> ")
+        operands = []
+        for each, type_ in zip(call.operands, _listed(given), strict=False):
+            if isinstance(each, Load) and type_.startswith("memref"):
+                own, old = self._function.values[each.array], self._function.slots[each.array].type
+            else:
+                own, old = self.value(each), type_of(each.type)
+            operands.append(self._as(own, old, type_))
+        head = head.replace(OPERANDS, f"({', '.join(operands)})", 1)
+        if result != "()":
+            return self._as(self._out.value(f"{head} : ({types}"), result, type_of(call.type))
+        labels = self._store_tags
+        if labels and head.endswith("}"):
+            head, labels = head[:-1], f", {labels.lstrip(' {')}"
+        self._out.line(f"{head}{labels} : ({types}")
         return ""
 
     def _cast(self, cast: Cast) -> str:
@@ -198,6 +220,18 @@ class BodyWriter(NumberWriter):
         with self._out.block("} else {", f"}}{self._tags}"):
             self._out.line(f"scf.yield {otherwise()} : {type_}")
         return result
+
+
+def _listed(types: str) -> list[str]:
+    """The types in a list, which may have commas within their own brackets."""
+    found, depth = [""], 0
+    for part in re.findall(r"->|, |.", types):
+        depth += (part == "<") - (part == ">")
+        if part == ", " and not depth:
+            found.append("")
+        else:
+            found[-1] += part
+    return [*filter(None, found)]
 
 
 def _is_harmless(node: Expression) -> bool:

@@ -21,8 +21,7 @@ from recover.codegen.mlir.emitter import (
     inline,
     integer,
 )
-from recover.codegen.mlir.signature import Function, signature_of
-from recover.frontends.mlir.signature import FrameSlot, Signature
+from recover.codegen.mlir.signature import FrameSlot, Function, Signature, signature_of
 from recover.frontends.mlir.vocabulary import (
     INSTANCE_TAG,
     NAMES_TAG,
@@ -92,7 +91,7 @@ def write_stretch(
 ) -> None:
     """The body alone, with these SSA names for its arguments and results."""
     nodes, function = _loops(kernel, schedule, None), Function(kernel, signature=signature)
-    if unknown := [name for name in schedule.parameters if name not in function.types]:
+    if unknown := [name for name in schedule.parameters if name not in function.slots]:
         raise InputError(f"the loops have no size {unknown[0]} to take from their function")
     declaration = [f"{SCHEDULE_TAG} = {string(str(schedule))}"]
     with function.bound(out, arguments, results):

@@ -2,16 +2,52 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from recover.analysis.sizes import Measures, Sizes, spelled
 from recover.codegen.mlir.copies import Copies
 from recover.codegen.mlir.emitter import Emitter, applied_map, integer, type_of
-from recover.frontends.mlir.signature import FrameSlot, Signature
 from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.row import ZERO, Row
 from recover.poly.scop.kernel import Array, Kernel
 from recover.support.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class FrameSlot:
+    """One parameter or array, and how the function comes by it.
+
+    A `local` is the result of `operation`, which has `{}` for each of its `operands`: earlier slots
+    by name, or rows of parameters. A `result` is a scalar that the function returns.
+    """
+
+    name: str
+    type: str
+    kind: Literal["argument", "local", "result"] = "argument"
+    is_parameter: bool = False
+    operation: str = ""
+    operands: tuple[str | Row, ...] = ()
+    attributes: str = ""
+    is_clamped: bool = False
+    """Whether a row among its operands may be negative, and then stands for 0."""
+    rows: tuple[tuple[Row, Row], ...] = ()
+    """For a flat memref, the length and the offset of each subscript after the SCoP's first."""
+
+    @property
+    def is_global(self) -> bool:
+        return self.operation.startswith("memref.get_global")
+
+    def attributed(self, type_: str) -> str:
+        return f"{type_} {self.attributes}" if self.attributes.strip("{}") else type_
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    name: str
+    slots: tuple[FrameSlot, ...]
+    is_private: bool = False
+    attributes: tuple[str, ...] = ()
 
 
 def with_copies(signature: Signature, kernel: Kernel) -> Signature:
@@ -93,7 +129,7 @@ class Function:
         self.name = self.signature.name
         self.values: dict[str, str] = {}
         """Parameters as `index`, arrays as memrefs, and the scalars that are passed by value."""
-        self.types = {slot.name: slot.type for slot in self.signature.slots}
+        self.slots = {slot.name: slot for slot in self.signature.slots}
 
     @contextmanager
     def opened(self, out: Emitter, attributes: str = "") -> Iterator[None]:

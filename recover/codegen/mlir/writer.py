@@ -7,29 +7,28 @@ from recover.codegen.loops.nodes import Node
 from recover.codegen.mlir.copies import expanded_for
 from recover.codegen.mlir.emitter import Emitter
 from recover.codegen.mlir.loop_writer import NO_TAGS, Tags, affine_module, write_function
-from recover.codegen.mlir.signature import with_copies
+from recover.codegen.mlir.signature import Signature, with_copies
 from recover.codegen.mlir.splicing import Splicer
-from recover.frontends.mlir.foreign import is_math_call
-from recover.frontends.mlir.ops import GLOBAL, symbols_reached
+from recover.codegen.mlir.stretch import Stretch
+from recover.frontends.mlir.foreign import is_math_call, is_small_helper
+from recover.frontends.mlir.lowering import lower
+from recover.frontends.mlir.ops import GLOBAL, symbols_reached, walk
 from recover.frontends.mlir.parser import without_locations
-from recover.frontends.mlir.payload import Payload
-from recover.frontends.mlir.reader import functions_in
-from recover.frontends.mlir.signature import Signature
-from recover.frontends.mlir.stretches import Search
+from recover.frontends.mlir.reader import functions_of, payloads_of
 from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.reading import ReadOptions
 from recover.system.llvm import mlir_opt
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
     kernel = expanded_for(kernel, schedule, keeps_order=False)
-    if (payload := _own_payload(kernel)) is None or kernel.origin is None:
+    if (stretch := _own_stretch(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule)
-    signature = with_copies(payload.signature, kernel)
-    written = Splicer(kernel.origin, payload.region, signature).file(kernel, schedule)
-    if payload.region.ops:  # The ends of ops were found in the text, which `mlir-opt` knows better.
+    written = Splicer(kernel.origin, stretch, kernel).file(schedule)
+    if not stretch.payload.is_whole:  # `mlir-opt` knows better where ops end in the text.
         mlir_opt(written, "--allow-unregistered-dialect")
     return written
 
@@ -47,29 +46,35 @@ def write_payload(
 
 def write_symbols(out: Emitter, kernel: Kernel) -> Signature | None:
     """Declare what a kernel from MLIR names in its file, and give its signature."""
-    if (payload := _own_payload(kernel)) is None:
+    if (stretch := _own_stretch(kernel)) is None:
         return None
-    ops = [op for op in payload.region.function.walk() if op.name != "func.func"]
-    called = symbols_reached(op for op in ops if op.name != GLOBAL and not is_math_call(op))
-    if payload.region.host.function in called:
-        raise payload.region.function.error("these loops call their own function; use 'apply'")
+    calls = (op for op in walk(stretch.ops) if op.name != GLOBAL and not is_math_call(op))
+    called = symbols_reached(op for op in calls if not (op.callee and is_small_helper(op.callee)))
+    if stretch.function in called:
+        raise stretch.function.error("these loops call their own function; use 'apply'")
     for definition in called:
         for line in dedent("\n".join(definition.lines)).split("\n"):
             out.line(without_locations(line))
-    getters = (op for op in ops if op.name == GLOBAL and not set(op.symbols) & set(called))
-    for name, type_ in {op.properties["name"]: op.results[0].type for op in getters}.items():
-        out.line(f"memref.global {symbol(name)} : {type_}")
-    return with_copies(payload.signature, kernel)
+    declared = {symbol(definition.properties.get("sym_name", "")) for definition in called}
+    for slot in stretch.signature.slots:
+        own = slot.operation.removeprefix(f"{GLOBAL} ")
+        if slot.is_global and own.removesuffix(f" : {slot.type}") not in declared:
+            out.line(f"memref.global {own}")
+    return with_copies(stretch.signature, kernel)
 
 
 def own_signature(kernel: Kernel) -> Signature | None:
     """The arguments and locals of the function that a kernel was read from, if it was."""
-    payload = _own_payload(kernel)
-    return with_copies(payload.signature, kernel) if payload else None
+    stretch = _own_stretch(kernel)
+    return with_copies(stretch.signature, kernel) if stretch else None
 
 
-def _own_payload(kernel: Kernel) -> Payload | None:
+def _own_stretch(kernel: Kernel) -> Stretch | None:
     if (origin := kernel.origin) is None or origin.notation != "mlir":
         return None
-    function = [f for f in functions_in(origin.text) if f.span.start <= origin.start][-1]
-    return next(p for p in Search(function).payloads if p.region.start == origin.start)
+    module = lower(origin.text, ReadOptions())
+    function = [f for f in functions_of(module).ops if f.span.start <= origin.start][-1]
+    payloads = payloads_of(module, [function], ReadOptions())
+    return Stretch(
+        next(p for p in payloads if p.scop.origin and p.scop.origin.start == origin.start)
+    )

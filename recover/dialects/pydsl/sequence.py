@@ -48,8 +48,8 @@ def directives_of(sequence: Function) -> list[Directive]:
 
 class _Sequence:
     def __init__(self, function: Function) -> None:
-        self._names, self._source, node = function.names, function.names.source, function.node
-        self._own = self._names.bound_in(node)
+        node = function.node
+        self._names, self._source = function.names.within_kernel(node), function.names.source
         self.directives: list[Directive] = []
         if len(node.args.args) != 1 or node.decorator_list:
             raise self._source.error("a sequence has one argument, and no decorator", node)
@@ -84,7 +84,7 @@ class _Sequence:
                 case ast.Name(name) if name in self._handles:
                     return self._handles[name]
                 case ast.Call(function):
-                    origin = self._names.origin(function) if self._is_constant(function) else ""
+                    origin = self._names.origin(function)
                     name = origin.removeprefix(TRANSFORM) if origin.startswith(TRANSFORM) else ""
                     return self._picked(node) if name == "get_loop" else self._op(name, node)
             raise InputError(f"{spelled(node)} is not a handle; get one from match_tag")
@@ -94,12 +94,7 @@ class _Sequence:
             raise self._source.error(f"this has {len(results)} loops; pick one with get_loop", node)
         return results[0]
 
-    def _is_constant(self, node: ast.expr) -> bool:
-        return not any(isinstance(n, ast.Name) and n.id in self._own for n in ast.walk(node))
-
     def _constant(self, node: ast.expr) -> Any:
-        if not self._is_constant(node):
-            raise self._source.error(f"{spelled(node)} must be a constant; write it out", node)
         return list(value) if isinstance(value := self._names.value(node), tuple) else value
 
     def _picked(self, call: ast.Call) -> _Handles:

@@ -11,13 +11,12 @@ from contextlib import AbstractContextManager, nullcontext
 from recover.codegen.mlir.body_writer import BodyWriter
 from recover.codegen.mlir.emitter import Emitter, affine_map, applied_map, comment
 from recover.codegen.mlir.number_writer import NumberWriter
-from recover.codegen.mlir.signature import Function
+from recover.codegen.mlir.signature import Function, Signature
 from recover.codegen.mlir.writer import own_signature, write_symbols
 from recover.dialects.upstream.axes import ONCE, Axis, Member
 from recover.dialects.upstream.bands import PayloadBand, every_band
 from recover.dialects.upstream.boxes import Boxes, Extent
 from recover.dialects.upstream.sequence import tag_attribute
-from recover.frontends.mlir.signature import Signature
 from recover.frontends.mlir.vocabulary import string
 from recover.poly.domain import EVERYWHERE
 from recover.poly.row import ZERO, Row

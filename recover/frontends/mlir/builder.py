@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from recover.frontends.memrefs import View, passed
 from recover.frontends.mlir import foreign
-from recover.frontends.mlir.memrefs import View, array_type, extents_of, is_array
+from recover.frontends.mlir.aliases import root_of, shared_buffers
+from recover.frontends.mlir.memrefs import element_of, extents_of, is_array
 from recover.frontends.mlir.operations import type_of
 from recover.frontends.mlir.ops import Op, Value, free_values, symbols_reached
 from recover.frontends.mlir.symbols import Globals, digest
@@ -21,7 +23,6 @@ from recover.ir.nodes import (
     Licence,
     Opaque,
     Place,
-    Pointer,
     Scalar,
     Stmt,
     Storage,
@@ -30,6 +31,7 @@ from recover.ir.nodes import (
 )
 from recover.poly.scop.assumptions import Assumption
 from recover.support.errors import Span
+from recover.support.phrases import listing
 
 _THREADED = ("affine.parallel", "scf.parallel", "scf.forall", "gpu.", "omp.", "async.", "acc.")
 
@@ -41,11 +43,15 @@ class Builder:
         self.globals, self.op = globals_, function
         self.values: dict[Value, Expr] = {}
         self.views: dict[Value, View] = {}
-        self.origins: dict[Var, Value] = {}
+        self.cells: dict[Value, Var] = {}
+        """The scalar that a value is loaded from, if loops, branches or calls hand it on."""
         self.extents: dict[Var, tuple[Var, int]] = {}
+        """The memref and the dimension of each dynamic extent."""
         self.licences: dict[str, Licence] = {}
-        self.assumptions: dict[Assumption, None] = {}
+        self.assumptions: list[tuple[Assumption, Op | Var]] = []
+        """Each with the op or the array that it is about."""
         self.body: list[Stmt] = []
+        self._shared = shared_buffers(function)
 
     def emit(self, statement: Stmt) -> None:
         self.body.append(replace(statement, span=self.op.span, tag=self.op))
@@ -59,8 +65,8 @@ class Builder:
         finally:
             self.body = outer
 
-    def assume(self, kind: str, name: str, message: str) -> None:
-        self.assumptions[Assumption(kind, (name,), message)] = None
+    def assume(self, kind: str, name: str, message: str, array: Var | None = None) -> None:
+        self.assumptions.append((Assumption(kind, (name,), message), array or self.op))
         self.licences.setdefault(message, Licence(message, self.op.span))
 
     def number(self, value: Value) -> Expr:
@@ -75,20 +81,29 @@ class Builder:
         if value not in self.views:
             cause = f"this {value.type} is not a plain array of numbers"
             raise self.op.error(f"{cause}; use a ranked memref of integers, f32 or f64")
+        if other := self._shared.get(root_of(value)):
+            names = listing(sorted(identifier(v.name, "a memref") for v in (other, root_of(value))))
+            raise self.op.error(
+                f"{names} may be views of one buffer; subscript that buffer itself,"
+                " as --fold-memref-alias-ops does"
+            )
         return self.views[value]
 
     def bind(self, value: Value, expression: Expr) -> None:
         """Compute a number here."""
         expression = replace(build.cast(expression, type_of(value)), span=self.op.span)
         if not isinstance(expression, Const):
-            name, span = (
-                identifier(value.name, "carried"),
-                Span(self.op.span.text, self.op.start + 1),
+            name, span = identifier(value.name, "carried"), self.op.span
+            temporary = Var(
+                name, expression.type, Storage.TEMPORARY, span=Span(span.text, self.op.start + 1)
             )
-            temporary = Var(name, expression.type, Storage.TEMPORARY, span=span)
             self.emit(Assign(temporary, expression))
             expression = build.read(temporary)
         self.values[value] = expression
+
+    def load(self, value: Value, cell: Var) -> None:
+        self.cells[value] = cell
+        self.bind(value, build.read(cell))
 
     def assignment(self, place: Place, value: Expr) -> Assign:
         return Assign(place, build.cast(value, place.type), span=self.op.span, tag=self.op)
@@ -102,10 +117,8 @@ class Builder:
         """A variable for a number that is assigned more than once. It is yet to be declared."""
         if value.type not in C_TYPES:
             raise self.op.error(f"{self.op.name} gives a {value.type}; let it give only numbers")
-        type_ = type_of(value) if storage is Storage.TEMPORARY else Scalar(C_TYPES[value.type])
-        cell = Var(name or identifier(value.name, "carried"), type_, storage, span=self.op.span)
-        self.origins[cell] = value
-        return cell
+        type_ = type_of(value) if storage is Storage.TEMPORARY else element_of(value.type)
+        return Var(name or identifier(value.name, "carried"), type_, storage, span=self.op.span)
 
     def declare(self, variables: Sequence[Var]) -> Sequence[Var]:
         for variable in variables:
@@ -114,26 +127,25 @@ class Builder:
 
     def hold(self, value: Value, root: Var, extents: tuple[Expr, ...]) -> None:
         """Let a memref be all of a variable. Subscripts are those of the memref, in any layout."""
-        self.views[value], self.origins[root] = View(root, extents), value
+        self.views[value] = View(root, extents)
         if memref_parts(value.type)[2].startswith(("strided", "affine_map")):
             message = f"the layout of {root.name} gives each element a place of its own"
-            self.assume("no-overlap", root.name, message)
+            self.assume("no-overlap", root.name, message, root)
 
     def receive(self, value: Value, name: str, storage: Storage) -> list[Var]:
         """Variables for a value that comes from elsewhere: its own, then any dynamic extents."""
         if not is_array(value.type):
             is_number = value.type in C_TYPES
-            type_ = Scalar(C_TYPES[value.type]) if is_number else Foreign(value.type)
+            type_ = element_of(value.type) if is_number else Foreign(value.type)
             own = Var(name, type_, storage, span=self.op.span)
             self.values[value] = build.cast(build.read(own), type_of(value) if is_number else type_)
-            self.origins[own] = value
             return [own]
         axes = [k for k, extent in enumerate(memref_parts(value.type)[0]) if extent == "?"]
         names, is_extent = (_extent_name(value, name, k) for k in axes), storage is Storage.ARGUMENT
         sizes = [Var(each, Scalar.LONG, storage, is_extent=is_extent) for each in names]
         extents = extents_of(value.type, [*map(build.read, sizes)])
-        rows = Pointer(array_type(value.type, extents[1:]))
-        own = Var(name, rows, storage, length=extents[0] if extents else None, span=self.op.span)
+        own = Var(name, Scalar.LONG, storage, span=self.op.span)
+        own = passed(own, element_of(value.type), extents).root
         self.hold(value, own, extents)
         self.extents.update((size, (own, k)) for size, k in zip(sizes, axes, strict=True))
         return [own, *sizes]
@@ -177,12 +189,12 @@ class Builder:
         operands = [
             build.read(self._anywhere(self.view(value)))
             if value.is_memref
-            else build.cast(self.number(value), Scalar(C_TYPES[value.type]))
+            else build.cast(self.number(value), element_of(value.type))
             for value in op.operands
         ]
         if reached := symbols_reached([op]):
             operands.append(Apply(Scalar.INT, digest(reached), (), is_foreign=True))
-        type_ = Scalar(C_TYPES[op.results[0].type]) if op.results else Scalar.INT
+        type_ = element_of(op.results[0].type) if op.results else Scalar.INT
         return Apply(type_, foreign.form_of(op), (*operands, *further), is_foreign=True)
 
     def effect(self, op: Op, target: Place | None, name: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 
+from recover.frontends.memrefs import index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
@@ -25,6 +26,7 @@ from recover.ir.nodes import (
     Storage,
     Var,
     While,
+    Written,
 )
 from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE
 from recover.support import limits
@@ -112,6 +114,7 @@ class Lowerer(Builder):
             (place,) = self.declare([self.cell(result)])
         self.effect(op, place, self._names.get(self.op, ""))
         self.bind(result, build.read(place))
+        self.cells.update({result: place} if isinstance(place, Var) and not store else {})
         return store
 
     def _expand(self, op: Op, function: Op, given: Sequence[Value]) -> None:
@@ -141,7 +144,8 @@ class Lowerer(Builder):
             results = self._yielded(block)
             self.op = block.ops[-1] if after and not self._is_expanding else loop
             for cell, value in zip(after, results[len(results) - len(after) :], strict=True):
-                self.store(cell, value)
+                # A bare assignment never ends a SCoP, and so stays with the terminator.
+                self.emit(self.assignment(cell, value))
         self.op = loop
         return tuple(body)
 
@@ -153,7 +157,7 @@ class Lowerer(Builder):
 
     def _load(self, values: Sequence[Value], cells: Sequence[Var]) -> None:
         for value, cell in zip(values, cells, strict=True):
-            self.bind(value, build.read(cell))
+            self.load(value, cell)
 
     @contextmanager
     def _at_depth(self, depth: int) -> Iterator[None]:
@@ -172,7 +176,8 @@ class Lowerer(Builder):
             raise op.error(f"reductions of {op.name} are not supported; use a loop with iter_args")
         heads = list(_heads(op, self.numbers(op.operands)))
         carried = block.arguments[len(heads) :]
-        cells = self._cells(carried, op.operands[len(op.operands) - len(carried) :])
+        with self.nested() as opening:
+            cells = self._cells(carried, op.operands[len(op.operands) - len(carried) :])
         counters = []
         for level, value in enumerate(block.arguments[: len(heads)], self._depth):
             if value.type not in ("index", "i32", "i64"):
@@ -185,7 +190,10 @@ class Lowerer(Builder):
             with self.nested() as loop:
                 self._count(op, counter, head, body)
             body = tuple(loop)
-        self.body += body
+        if opening:  # No SCoP may have the loop without its first stores.
+            self.emit(Written((*opening, *body)))
+        else:
+            self.body += body
         self._load(op.results, cells)
 
     def _count(self, op: Op, counter: Var, head: tuple[Expr, Expr, Expr], body: Body) -> None:
@@ -274,4 +282,4 @@ def _heads(loop: Op, operands: list[Expr]) -> Iterator[tuple[Expr, Expr, Expr]]:
         bounds.append([maps.fold(extreme, values[start:end]) for start, end in pairwise(ends)])
         operands = operands[operand_count(own[key]) :]
     steps = own["steps"] if is_parallel else [own["step"]]
-    yield from zip(bounds[0], bounds[1], map(maps.index, steps), strict=True)
+    yield from zip(bounds[0], bounds[1], map(index, steps), strict=True)

@@ -1,17 +1,14 @@
-"""Ops and calls whose meaning recover does not know, and how a statement's body holds them.
+"""Ops and calls whose meaning recover does not know, and how the IR holds them.
 
-Such an op is a foreign `Call` whose function is the op's form. One that may have effects also has,
-among its operands, a `touch` of each array that it may read or write.
+Such an op is a foreign `Apply` whose function is the op's form. One that may have effects also
+stores `CHANGED` to some element of each array that it can reach.
 """
 
 import re
 
-from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Op, symbols_reached, walk
+from recover.frontends.mlir.ops import GLOBAL, Op, symbols_reached, walk
 from recover.frontends.mlir.vocabulary import C_TYPES
-from recover.poly.scop.body import Call, Expression, Load, Store
-from recover.poly.scop.kernel import Array
 
-_ANYWHERE = Call("long", "anywhere", (), is_foreign=True)
 CHANGED = "changed"
 """The function that gives what an op with effects leaves in an element."""
 _LARGEST_HELPER = 200
@@ -23,7 +20,6 @@ _NEVER_FOREIGN = ("affine.", "scf.", "linalg.", "gpu.", "nvvm.", "omp.", "async.
 _LABELS = re.compile(
     r'(?<=[{ ])(?:statement|instance|set|recover\.\w+) = (?:".*?"|.*?\)>|\d+ : i64)'
 )
-_SIGNATURE = re.compile(r"(.*) : \((.*)\) -> (.*)")
 
 
 def is_math_call(op: Op) -> bool:
@@ -88,39 +84,3 @@ def form_of(op: Op) -> str:
         return op.form
     form = re.sub(r"(?<=\{)(?:, )+|(?:, )+(?=[,}])", "", _LABELS.sub("", op.form))
     return form.replace(" {} : (", " : (")
-
-
-def conversion(name: str, old: str, new: str, operand: Expression) -> Call:
-    """A cast that C has no type for."""
-    return Call("long", f'"{name}"{OPERANDS} : ({old}) -> {new}', (operand,), is_foreign=True)
-
-
-def touch(array: Array) -> Store:
-    """Any element is read, and any may be written."""
-    element = Load(array.element or "", array.name, (_ANYWHERE,) * len(array.extents))
-    return Store(element.type, element, element)
-
-
-def is_op(call: Call) -> bool:
-    """Whether it comes from MLIR, and so can be written in it."""
-    return call.is_foreign and OPERANDS in call.function
-
-
-def arity(call: Call) -> tuple[int, bool]:
-    """How many of its operands the op is given, and whether it has a result."""
-    signature = _SIGNATURE.fullmatch(call.function)
-    assert signature
-    given = signature[2]
-    while "<" in given and given != (bare := re.sub(r"<(?:->|[^<>])*>", "", given)):
-        given = bare
-    return len(given.split(",")) if given else 0, signature[3] != "()"
-
-
-def spelled(call: Call, operands: list[str], labels: str) -> str:
-    """The op in the generic syntax. `labels` is a dictionary of further attributes, or empty."""
-    head, colon, types = call.function.replace(OPERANDS, f"({', '.join(operands)})", 1).rpartition(
-        " : ("
-    )
-    if labels and head.endswith("}"):
-        head, labels = head[:-1], f", {labels.lstrip(' {')}"
-    return f"{head}{labels}{colon}{types}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from recover.frontends.mlir.builder import Builder
 from recover.frontends.mlir.control import Lowerer
 from recover.frontends.mlir.linalg import expand_linalg
 from recover.frontends.mlir.ops import LOADS, STORES, Block, Op, Value, free_values
@@ -27,11 +28,11 @@ from recover.ir.nodes import (
     Storage,
     Var,
 )
-from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import Text
+from recover.support.names import fresh
 
-SUMS = tuple(f"arith.{n}" for n in ("index_cast", "extsi", "addi", "subi", "muli"))
+_SUMS = tuple(f"arith.{n}" for n in ("index_cast", "extsi", "addi", "subi", "muli"))
 _HARMLESS = ("recover.", "llvm.emit_c_interface", "llvm.linkage")
 _BRANCHES = "branches are not supported; use affine.for and affine.if"
 
@@ -42,12 +43,20 @@ def lower(text: Text, options: ReadOptions) -> Module:
     return Module("mlir", text, functions, tuple(functions))
 
 
+class Lowered(NamedTuple):
+    """A function, with what its SSA values have become."""
+
+    op: Op
+    function: Function
+    builder: Builder
+
+
 class Functions(Mapping[str, Function]):
     """The functions of a file, each lowered when it is first asked for."""
 
     def __init__(self, ops: Sequence[Op], keeps_calls: bool) -> None:
         self.ops, self._keeps_calls, self._globals = ops, keeps_calls, Globals(ops)
-        self._lowered: dict[str, Function] = {}
+        self._lowered: dict[tuple[Op, bool], Lowered] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys(op.properties["sym_name"] for op in self.ops))
@@ -56,30 +65,20 @@ class Functions(Mapping[str, Function]):
         return len(list(iter(self)))
 
     def __getitem__(self, name: str) -> Function:
-        if name not in self._lowered:
-            if not (found := [op for op in self.ops if op.properties["sym_name"] == name]):
-                raise KeyError(name)
-            if found[1:]:
-                raise found[1].error(f"a second function is called {name}; rename one")
-            self._lowered[name] = lower_function(
-                found[0], self._globals, self._keeps_calls
-            ).function
-        return self._lowered[name]
+        if not (found := [op for op in self.ops if op.properties["sym_name"] == name]):
+            raise KeyError(name)
+        if found[1:]:
+            raise found[1].error(f"a second function is called {name}; rename one")
+        return self.lowered(found[0], self._keeps_calls).function
+
+    def lowered(self, function: Op, keeps_calls: bool) -> Lowered:
+        key = function, keeps_calls and any(op.callee for op in function.walk())
+        if key not in self._lowered:
+            self._lowered[key] = _lowered(function, self._globals, keeps_calls)
+        return self._lowered[key]
 
 
-class Lowered(NamedTuple):
-    """`origins` has the value that each argument, result, array and carried scalar comes from."""
-
-    function: Function
-    origins: Mapping[Var, Value]
-    extents: Mapping[Var, tuple[Var, int]]
-    """The memref and the dimension of each dynamic extent."""
-    assumptions: tuple[Assumption, ...]
-
-
-def lower_function(
-    function: Op, globals_: Globals, keeps_calls: bool, splitting: Splitting = Splitting.ANYWHERE
-) -> Lowered:
+def _lowered(function: Op, globals_: Globals, keeps_calls: bool) -> Lowered:
     expand_linalg(function)
     out, values = Lowerer(function, globals_, keeps_calls), function.blocks[0].arguments
     names = argument_names(function)
@@ -94,7 +93,7 @@ def lower_function(
     with out.nested() as body:
         results = _lower_blocks(out, function)
     out.op = function
-    out.emit(Region(tuple(body), splitting))
+    out.emit(Region(tuple(body), Splitting.ANYWHERE))
     out.emit(Return())
     sizes = _sizes_in(function)
     lowered = Function(
@@ -108,14 +107,17 @@ def lower_function(
         span=function.span,
         tag=function,
     )
-    return Lowered(lowered, out.origins, out.extents, tuple(out.assumptions))
+    return Lowered(function, lowered, out)
 
 
 def argument_names(function: Op) -> list[str]:
     arguments, names = function.blocks[0].arguments, function.tags.get(NAMES_TAG)
     if not isinstance(names, list) or len(names) != len(arguments):
         names = [argument.name for argument in arguments]
-    return [identifier(str(name), f"arg{k}") for k, name in enumerate(names)]
+    found: list[str] = []
+    for k, name in enumerate(names):
+        found.append(fresh(identifier(str(name), f"arg{k}"), set(found)))
+    return found
 
 
 def _lower_blocks(out: Lowerer, function: Op) -> list[Var]:
@@ -132,11 +134,10 @@ def _lower_blocks(out: Lowerer, function: Op) -> list[Var]:
         numbers = [value for value in end.operands if value.type in C_TYPES and end in ends]
         in_place = set()
         for value, result in zip(numbers, results, strict=False):
-            if (cell := result_cell(value)) and cell.op and cell.op in ops and not blocks[1:]:
+            if (cell := _result_cell(value)) and cell.op and cell.op in ops and not blocks[1:]:
                 ops.remove(cell.op)
                 result.name = identifier(cell.name, "result")
                 out.hold(cell, result, ())
-                out.origins[result] = value
                 in_place.add(result)
         out.lower_ops(ops)
         out.op = end
@@ -152,7 +153,7 @@ def _lower_blocks(out: Lowerer, function: Op) -> list[Var]:
     return results
 
 
-def result_cell(value: Value) -> Value | None:
+def _result_cell(value: Value) -> Value | None:
     """The scalar in which recover has left a result, if the value is the last load of one."""
     cell = value.op.operands[0] if value.op and value.op.name in LOADS else None
     if not cell or not cell.op or cell.op.name != "memref.alloca" or RESULT_TAG not in cell.op.tags:
@@ -191,5 +192,5 @@ def _sizes_in(function: Op) -> set[Value]:
     while pending:
         if (value := pending.pop()) not in found and value.type in ("index", "i32", "i64"):
             found.add(value)
-            pending += value.op.operands if value.op and value.op.name in SUMS else ()
+            pending += value.op.operands if value.op and value.op.name in _SUMS else ()
     return found

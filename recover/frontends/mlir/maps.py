@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 
+from recover.frontends.memrefs import index, plus, times
 from recover.frontends.mlir.attributes import AffineMap
 from recover.frontends.mlir.ops import Op
-from recover.ir.build import ONE, binary, number_in
-from recover.ir.nodes import Const, Expr, Scalar
+from recover.ir.build import ONE, binary
+from recover.ir.nodes import Expr
 from recover.poly.row import Floor, Row
 
 _SEMI_AFFINE = re.compile(r"affine_map<\((.*?)\)(?:\[(.*?)\])? -> \((.*)\)>")
@@ -21,20 +22,6 @@ _OPERATORS = {
     ast.MatMult: "ceild",
 }
 _UNREADABLE = "this map is not affine, or is past the limits on expressions; compute it with arith"
-
-
-def index(value: int) -> Const:
-    return Const(Scalar.LONG, value)
-
-
-def plus(left: Expr, right: Expr) -> Expr:
-    if number_in(left) == 0:
-        return right
-    return left if number_in(right) == 0 else binary(left, "+", right)
-
-
-def times(left: Expr, right: Expr) -> Expr:
-    return right if number_in(left) == 1 or number_in(right) == 0 else binary(left, "*", right)
 
 
 def fold(operator: str, values: Sequence[Expr]) -> Expr:

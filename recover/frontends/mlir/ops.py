@@ -55,7 +55,7 @@ class Op:
     results: list[Value] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     verbatim: dict[str, Any] = field(default_factory=dict)
-    """As text: a function's attributes, or under `value` the first value of a global."""
+    """A function's attributes, as text."""
     start: int = 0
     """Where its text begins, the names of its results included."""
     lines: list[str] = field(default_factory=list)
@@ -73,6 +73,11 @@ class Op:
         for block in self.blocks:
             for op in block.ops:
                 yield from op.walk()
+
+    @property
+    def sources(self) -> list[Op]:
+        """The ops that give its operands."""
+        return [operand.op for operand in self.operands if operand.op]
 
     @property
     def is_linalg(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from recover.frontends.mlir.attributes import plain, with_products_quoted
-from recover.frontends.mlir.ops import GLOBAL, OPERANDS, Block, Op, Value
+from recover.frontends.mlir.ops import OPERANDS, Block, Op, Value
 from recover.frontends.mlir.text import blanked, check_nesting, locations_in, sequences_in
 from recover.frontends.mlir.vocabulary import symbol
 from recover.support.errors import InputError, Location, Span, Text
@@ -22,7 +22,6 @@ _FLAGS = (
     "--mlir-print-local-scope",
 )  # fmt: skip
 _DIAGNOSTIC = re.compile(r"^<stdin>:(\d+):(\d+): error: (.*)", re.MULTILINE)
-_FIRST_VALUE = re.compile(r'initial_value = (.*), sym_name = "')
 _NAME = re.compile(r"%([\w$.-]+)(?:\s*:\s*(\d+))?")
 _RESULTS = re.compile(rf"(?:{_NAME.pattern}\s*,\s*)*{_NAME.pattern}\s*=\s*$")
 _HEAD = re.compile(r'( *)(?:%\S+ = )?("[^"]+")\(([^()]*)\)(.*)')
@@ -68,7 +67,7 @@ def parse(text: Text, content: str, passes: Sequence[str] = ()) -> Op:
     resources = "".join(content.partition("{-#")[2].split())
     for op, (lines, form) in zip(module.walk(), _printed_ops(generic), strict=True):
         op.lines, op.form = lines, form + resources * ("dense_resource<" in form)
-    _link(module, resources)
+    _link(module)
     return module
 
 
@@ -108,7 +107,7 @@ def _printed_ops(generic: str) -> Iterator[tuple[list[str], str]]:
             yield lines[first : last + 1], f"{name}{OPERANDS}{without_locations(rest)}"
 
 
-def _link(module: Op, resources: str) -> None:
+def _link(module: Op) -> None:
     defined: dict[str, list[Op]] = {}
     for op in module.walk():
         if isinstance(name := op.properties.get("sym_name", op.tags.get("sym_name")), str):
@@ -121,9 +120,6 @@ def _link(module: Op, resources: str) -> None:
             block.parent = op
             for inner in block.ops:
                 inner.parent = block
-        if op.name == GLOBAL:
-            values = "".join(v for s in op.symbols for v in _FIRST_VALUE.findall(s.lines[0]))
-            op.verbatim["value"] = values + resources * ("dense_resource" in values)
 
 
 class _Converter:

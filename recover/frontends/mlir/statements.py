@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from recover.frontends.memrefs import array_type, index
 from recover.frontends.mlir import foreign, maps, operations
+from recover.frontends.mlir.aliases import root_of
 from recover.frontends.mlir.builder import Builder
-from recover.frontends.mlir.memrefs import array_type, extents_of, is_array, is_exact_cast
+from recover.frontends.mlir.memrefs import element_of, extents_of, is_array, is_exact_cast, subview
 from recover.frontends.mlir.ops import (
     ALLOCATIONS,
     DEALLOCATION,
@@ -18,7 +20,7 @@ from recover.frontends.mlir.ops import (
 )
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
 from recover.ir import build
-from recover.ir.nodes import Assume, Call, Free, Place, Pointer, Scalar, Var
+from recover.ir.nodes import Assume, Call, Free, Place, Pointer, Var
 
 
 def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
@@ -71,18 +73,17 @@ def _lower_memref(out: Builder, op: Op) -> bool:
     shape = memref_parts(result.type)[0]
     if op.name in ALLOCATIONS and is_array(result.type) and len(op.operands) == shape.count("?"):
         extents = extents_of(result.type, out.numbers(op.operands))
-        own = Var(identifier(result.name, "buffer"), array_type(result.type, extents), span=op.span)
+        type_ = array_type(element_of(result.type), extents)
+        own = Var(identifier(result.name, "buffer"), type_, span=op.span)
         out.hold(result, *out.declare([own]), extents)
     elif op.name == GLOBAL and op.symbols[0] in out.globals.views:
         out.hold(result, *out.globals.views[op.symbols[0]][:2])
     elif view is None:
         return False
     elif op.name == DEALLOCATION:
-        origin = out.origins[view.root].op
-        is_own = (
-            origin and origin.name == "memref.alloc" and not isinstance(view.root.type, Pointer)
-        )
-        if view.axes or not is_own:
+        origin = root_of(op.operands[0]).op
+        is_own = origin and origin.name == "memref.alloc"
+        if view.axes or not is_own or isinstance(view.root.type, Pointer):
             return False
         out.emit(Free(view.root))
     elif op.name == "memref.dim":
@@ -90,11 +91,11 @@ def _lower_memref(out: Builder, op: Op) -> bool:
             return False
         out.values[result] = view.extents[axis or 0]
     elif op.name == "memref.subview":
-        out.views[result] = view.subview(op, out.numbers(op.operands[1:]))
+        out.views[result] = subview(view, op, out.numbers(op.operands[1:]))
     elif op.name == "memref.cast" and is_exact_cast(op):
         for extent, promised in zip(view.extents, shape, strict=False):
-            if promised != "?" and extent != maps.index(int(promised)):
-                out.emit(Assume(build.binary(extent, "==", maps.index(int(promised)))))
+            if promised != "?" and extent != index(int(promised)):
+                out.emit(Assume(build.binary(extent, "==", index(int(promised)))))
         out.views[result] = view
     else:
         return False
@@ -114,9 +115,9 @@ def lower_call(out: Builder, op: Op, callee: Op) -> bool:
             shape = memref_parts(value.type)[0]
             sizes += (extent for extent, n in zip(view.extents, shape, strict=True) if n == "?")
         else:
-            arguments.append(build.cast(out.number(value), Scalar(C_TYPES[value.type])))
+            arguments.append(build.cast(out.number(value), element_of(value.type)))
     results = [out.cell(value) for value in op.results]
     out.emit(Call(callee.properties["sym_name"], (*arguments, *sizes), *out.declare(results)))
     for value, cell in zip(op.results, results, strict=True):
-        out.bind(value, build.read(cell))
+        out.load(value, cell)
     return True

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import product
 
-from recover.frontends.mlir.memrefs import View, array_type, extents_of, is_array
+from recover.frontends.memrefs import View, array_type
+from recover.frontends.mlir.memrefs import element_of, extents_of, is_array
 from recover.frontends.mlir.ops import GLOBAL, Op, walk
 from recover.frontends.mlir.parser import without_locations
-from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
+from recover.frontends.mlir.vocabulary import identifier, memref_parts
 from recover.ir.nodes import Apply, Const, Expr, Scalar, Storage, Var
 
 _VALUE_OR_STRING = re.compile(r'(%\w+)|"(?:\\.|[^"\\])*+"')
@@ -47,7 +48,7 @@ def _view(op: Op, type_: str) -> View:
     is_defined = own.get("initial_value", True) is not True
     root = Var(
         identifier(own["sym_name"], "buffer"),
-        array_type(type_, extents),
+        array_type(element_of(type_), extents),
         Storage.STATIC if own.get("sym_visibility") == "private" else Storage.GLOBAL,
         initial=_initial(op, type_) if is_defined else None,
         is_const="constant" in own,
@@ -59,7 +60,7 @@ def _view(op: Op, type_: str) -> View:
 def _initial(op: Op, type_: str) -> tuple[tuple[tuple[int, ...], Expr], ...]:
     """A table that is too large to list, or of `f80`, is known by its digest alone."""
     shape, element, _ = memref_parts(type_)
-    scalar, values = Scalar(C_TYPES[element]), op.properties["initial_value"]
+    scalar, values = element_of(type_), op.properties["initial_value"]
     if not isinstance(values, list) or element == "f80":
         is_zero = re.search(r"initial_value = dense<0(?:\.0+e\+00)?> ", op.form)
         unknown = Apply(scalar, digest([op]), (), is_foreign=True)

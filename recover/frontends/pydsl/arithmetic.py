@@ -1,4 +1,4 @@
-"""PyDSL's conversions and operators, as typed expressions.
+"""PyDSL's conversions and operators, as expressions of the IR.
 
 An operation has the type of its left operand, to which the right one is converted. A plain number
 takes the type of the other operand. Integers wrap at their own width.
@@ -6,16 +6,15 @@ takes the type of the other operand. Integers wrap at their own width.
 
 import ast
 import struct
-from dataclasses import dataclass
 from math import copysign, inf, isfinite
+from typing import NamedTuple
 
 from recover.frontends.pydsl.library import BOOL, INDEX, ScalarType
 from recover.frontends.pydsl.numbers import Number
-from recover.poly.domain import Domain
-from recover.poly.row import Row
+from recover.ir import build
+from recover.ir.build import cast
+from recover.ir.nodes import Apply, Const, Expr, Op, Scalar
 from recover.poly.scop import c_types
-from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Operation
-from recover.poly.size import within_limits
 from recover.support.errors import InputError
 
 SIGNS: dict[type[ast.AST], str] = {
@@ -26,21 +25,25 @@ SIGNS: dict[type[ast.AST], str] = {
     ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
     ast.USub: "-", ast.UAdd: "+", ast.Invert: "~", ast.Not: "not",
 }  # fmt: skip
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_CONNECTIVES = {"and": "&&", "&": "&&", "or": "||", "|": "||"}
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
-    """An affine `Index` has its `row`, and an affine condition the set `where` it holds."""
+class Value(NamedTuple):
+    """A typed number. One that `is_natural` is a size that cannot be below 0."""
 
     type: ScalarType
-    expression: Expression
-    row: Row | None = None
-    where: Domain | None = None
+    expression: Expr
+    is_natural: bool = False
 
+    @property
+    def is_size(self) -> bool:
+        """Whether it is an `Index` made of counters, arguments and numbers. These are signed."""
+        return self.type == INDEX and self.expression.type is Scalar.LONG
 
-def index(row: Row) -> Value:
-    return Value(INDEX, Cast(INDEX.c_type, Index("long", within_limits(row))), row)
+    @property
+    def stored(self) -> Expr:
+        """The value in the type that an element has."""
+        return cast(self.expression, self.type.c_type)
 
 
 def converted(value: Value | Number, type_: ScalarType) -> Value:
@@ -56,21 +59,18 @@ def converted(value: Value | Number, type_: ScalarType) -> Value:
             )
         if type_.width < old.width and old != INDEX:
             raise InputError(f"{old.name} is wider than {type_.name}; use pydsl.arith.trunc")
-    return Value(type_, _as(type_.c_type, value.expression))
+    return Value(type_, cast(value.stored, type_.c_type))
 
 
 def _literal(number: Number, type_: ScalarType) -> Value:
     if type_.is_float:
-        real = _single(float(number)) if type_.c_type == "float" else float(number)
-        return Value(type_, Literal(type_.c_type, real))
-    low, high = (0, 1) if type_ == BOOL else c_types.span(type_.c_type)
-    if type_ == INDEX:  # Affine expressions are signed.
-        low, high = c_types.span("long")
+        real = _single(float(number)) if type_.c_type is Scalar.FLOAT else float(number)
+        return Value(type_, Const(type_.c_type, real))
+    own = Scalar.LONG if type_ == INDEX else type_.c_type
+    low, high = (0, 1) if type_ == BOOL else c_types.span(own)
     if not isfinite(number) or number != int(number) or not low <= number <= high:
         raise InputError(f"{number} is not a value of {type_.name}")
-    if type_ == INDEX:
-        return index(Row.number(int(number)))
-    return Value(type_, Literal(type_.c_type, int(number)))
+    return Value(type_, Const(own, int(number)), type_ == INDEX and number >= 0)
 
 
 def _single(number: float) -> float:
@@ -92,107 +92,100 @@ def unary(sign: str, operand: Value) -> Value:
     if (sign == "not") != (type_ == BOOL) or (sign == "~" and type_.is_float):
         raise _no_operator(sign, type_)
     if sign == "not":
-        where = None if operand.where is None else ~operand.where
-        return Value(BOOL, Operation("int", "!", (inner,)), where=where)
+        return Value(BOOL, build.negation(inner))
     if sign == "+":
         return operand
     if type_.is_float:
-        return Value(type_, Operation(inner.type, "-", (inner,)))
+        return Value(type_, Op(inner.type, "-", (inner,)))
     negated = binary("-", _literal(0, type_), operand)
     return negated if sign == "-" else binary("-", negated, _literal(1, type_))
 
 
 def binary(sign: str, left: Value, right: Value) -> Value:
     type_ = left.type
-    if type_ == BOOL and sign in ("and", "&", "or", "|"):
-        return _connected(sign in ("and", "&"), left, right)
-    if (row := _affine(sign, left.row, right.row)) is not None:
-        return index(row)
+    if type_ == BOOL and sign in _CONNECTIVES:
+        return Value(BOOL, build.binary(left.expression, _CONNECTIVES[sign], right.expression))
+    if left.is_size and right.is_size and (size := _of_sizes(sign, left, right)):
+        return size
     if type_ == BOOL or sign not in ("+", "-", "*", "/" if type_.is_float else "//"):
         raise _no_operator(sign, type_)
-    if sign != "//":
-        result = _computed(sign, left.expression, right.expression)
-    elif type_ == INDEX:
-        result = _floor_quotient(_as("long", left.expression), _as("long", right.expression))
-    elif type_.is_unsigned:
-        result = _computed("/", left.expression, right.expression)
-    else:
-        result = _floor_quotient(left.expression, right.expression)
-    return Value(type_, _as(type_.c_type, result))
+    operands = _promoted(left), _promoted(right)
+    if sign == "//" and type_ == INDEX:
+        sign, operands = "floord", (cast(operands[0], Scalar.LONG), cast(operands[1], Scalar.LONG))
+    elif sign == "//":
+        sign = "/" if type_.is_unsigned else "floord"
+    wraps = not type_.is_float and sign in ("+", "-", "*")
+    return Value(type_, cast(Op(operands[0].type, sign, operands, wraps), type_.c_type))
 
 
-def _affine(sign: str, left: Row | None, right: Row | None) -> Row | None:
-    if left is None or right is None:
-        return None
-    match sign:
-        case "+" | "-":
-            return left + right if sign == "+" else left - right
-        case "*" if left.is_number or right.is_number:
-            return right * left.constant if left.is_number else left * right.constant
-        case "//" | "%" if right.is_number and right.constant > 0:
-            return left.floor(right.constant) if sign == "//" else left % right.constant
+def _of_sizes(sign: str, left: Value, right: Value) -> Value | None:
+    """Arithmetic as in an affine map, which does not wrap around."""
+    one, other = left.expression, right.expression
+    is_natural = left.is_natural and right.is_natural and sign != "-"
+    if sign in ("+", "-", "*", "//"):
+        return Value(INDEX, build.binary(one, sign.replace("//", "floord"), other), is_natural)
+    if sign == "%" and (build.number_in(other) or 0) > 0:
+        whole = build.binary(build.binary(one, "floord", other), "*", other)
+        return Value(INDEX, build.binary(one, "-", whole), is_natural=True)
     return None
 
 
-def _connected(is_and: bool, left: Value, right: Value) -> Value:
-    where = None
-    if left.where is not None and right.where is not None:
-        where = left.where & right.where if is_and else left.where | right.where
-    test = _test("&&" if is_and else "||", left.expression, right.expression)
-    return Value(BOOL, test, where=where)
-
-
-def _floor_quotient(left: Expression, right: Expression) -> Expression:
-    """C's quotient is one too large where it is inexact and negative."""
-    left, right = _promoted(left), _promoted(right)
-    zero = Literal(left.type, 0)
-    is_inexact = _test("!=", _computed("%", left, right), zero)
-    is_negative = _test("!=", _test("<", left, zero), _test("<", right, zero))
-    excess = _as(left.type, _test("&&", is_inexact, is_negative))
-    return _computed("-", _computed("/", left, right), excess)
-
-
-def comparison(sign: str, left: Value, right: Value) -> Value:
-    if sign not in _COMPARISONS:
+def comparison(sign: str, left: Value, right: Value, is_signed: bool = False) -> Value:
+    """An `Index` has no sign, unless the comparison `is_signed`."""
+    if sign not in build.COMPARISONS:
         raise _no_operator(sign, left.type)
-    sides = _promoted(left.expression), _promoted(right.expression)
+    if left.is_size and right.is_size:
+        test = build.binary(left.expression, sign, right.expression)
+        if not is_signed and sign not in ("==", "!="):
+            test = _unsigned(test, *((left, right) if "<" in sign else (right, left)))
+        return Value(BOOL, test)
     if sign == "!=" and left.type.is_float:  # False of NaN, unlike C's.
-        return Value(BOOL, _test("||", _test("<", *sides), _test(">", *sides)))
-    return Value(BOOL, _test(sign, *sides))
+        return binary("or", comparison("<", left, right), comparison(">", left, right))
+    return Value(BOOL, build.binary(_promoted(left), sign, _promoted(right)))
+
+
+def _unsigned(test: Expr, low: Value, high: Value) -> Expr:
+    """The signed `test` that `low` is below `high`, where what is negative counts as largest."""
+    is_small = build.binary(low.expression, ">=", build.ZERO)
+    is_large = build.binary(high.expression, "<", build.ZERO)
+    among_small = test if high.is_natural else build.binary(is_large, "||", test)
+    if low.is_natural:
+        return among_small
+    is_below = build.binary(is_small, "&&", among_small)
+    if high.is_natural:
+        return is_below
+    return build.binary(is_below, "||", build.binary(is_large, "&&", test))
 
 
 def selected(test: Value, chosen: Value, otherwise: Value) -> Value:
-    arms = _promoted(chosen.expression), _promoted(otherwise.expression)
-    choice = Operation(arms[0].type, "?:", (test.expression, *arms))
-    return Value(chosen.type, _as(chosen.type.c_type, choice))
+    choice = build.select(test.expression, chosen.expression, otherwise.expression)
+    return Value(chosen.type, choice)
 
 
 def extreme(name: str, left: Value, right: Value) -> Value:
     """`min` or `max`. Of floats it is NaN if either is, unlike C's `fmin` and `fmax`."""
     if not left.type.is_float:
         return selected(comparison("<" if name == "min" else ">", left, right), left, right)
-    are_numbers = _connected(True, comparison("==", left, left), comparison("==", right, right))
+    are_numbers = binary("and", comparison("==", left, left), comparison("==", right, right))
     not_a_number = binary("+", left, right)
     return selected(unary("not", are_numbers), not_a_number, math(f"f{name}", left, right))
 
 
 def math(name: str, *operands: Value) -> Value:
     """A function of `pydsl.math`, or of C's `<math.h>`."""
-    first = operands[0]
-    if name == "abs" and not first.type.is_float and not first.type.is_unsigned:
-        is_negative = comparison("<", first, _literal(0, first.type))
-        return selected(is_negative, unary("-", first), first)
-    if not first.type.is_float:
-        raise InputError(f"{name} of {first.type.name} is not read; convert to F32 or F64 first")
-    function = ("fabs" if name == "abs" else name) + "f" * (first.type.c_type == "float")
-    call = Call(first.type.c_type, function, tuple(each.expression for each in operands))
-    return Value(first.type, call)
+    first, type_ = operands[0], operands[0].type
+    if name == "abs" and not type_.is_float and not type_.is_unsigned:
+        return selected(comparison("<", first, _literal(0, type_)), unary("-", first), first)
+    if not type_.is_float:
+        raise InputError(f"{name} of {type_.name} is not read; convert to F32 or F64 first")
+    function = ("fabs" if name == "abs" else name) + ("f" if type_.c_type is Scalar.FLOAT else "")
+    return Value(type_, Apply(type_.c_type, function, tuple(each.expression for each in operands)))
 
 
 def truncated(value: Value, type_: ScalarType) -> Value:
     if value.type.is_float != type_.is_float or type_.width >= value.type.width:
         raise InputError(f"trunc takes a narrower type of the same kind as {value.type.name}")
-    return Value(type_, _as(type_.c_type, value.expression))
+    return Value(type_, cast(value.expression, type_.c_type))
 
 
 def _no_operator(sign: str, type_: ScalarType) -> InputError:
@@ -204,21 +197,9 @@ def _no_operator(sign: str, type_: ScalarType) -> InputError:
     return InputError(f"PyDSL has no `{sign}` on {type_.name}{hint.get(sign, '')}")
 
 
-def _as(c_type: str, node: Expression) -> Expression:
-    return node if node.type == c_type else Cast(c_type, node)
-
-
-def _promoted(node: Expression) -> Expression:
+def _promoted(value: Value) -> Expr:
     """C would make an `int` of a narrow unsigned type, in which a product can overflow."""
-    if c_types.promoted(node.type) == node.type:
-        return node
-    return Cast("unsigned int" if c_types.is_unsigned(node.type) else "int", node)
-
-
-def _computed(sign: str, left: Expression, right: Expression) -> Expression:
-    operands = _promoted(left), _promoted(right)
-    return Operation(operands[0].type, sign, operands)
-
-
-def _test(sign: str, left: Expression, right: Expression) -> Expression:
-    return Operation("int", sign, (left, right))
+    own = value.type.c_type
+    if c_types.promoted(own) == own:
+        return value.stored
+    return cast(value.expression, Scalar.UNSIGNED if own.is_unsigned else Scalar.INT)

@@ -1,4 +1,4 @@
-"""The expressions of a kernel, as typed values."""
+"""Lowering of a kernel's expressions. Each value gets a temporary, as it does in PyDSL's MLIR."""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -6,17 +6,19 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 
-from recover.frontends.c.operators import membership
-from recover.frontends.pydsl import arithmetic, conditions, numbers
+from recover.frontends.pydsl import arithmetic, numbers
 from recover.frontends.pydsl.arithmetic import SIGNS, Value, alike, converted
-from recover.frontends.pydsl.frame import Frame, Scope
+from recover.frontends.pydsl.kernels import Function
 from recover.frontends.pydsl.library import BOOL, INDEX, ScalarType
 from recover.frontends.pydsl.numbers import Number
 from recover.frontends.pydsl.syntax import arguments_of, spelled
-from recover.frontends.pydsl.variables import Buffer, Evaluation
-from recover.poly.row import Row
-from recover.poly.scop.body import Load
-from recover.support.errors import InputError
+from recover.frontends.pydsl.tags import Op
+from recover.frontends.pydsl.variables import Buffer, Meaning, Variables
+from recover.ir import build
+from recover.ir.nodes import Assign, Const, Licence, Place, Scalar, Stmt, Storage, Type, Var
+from recover.support import limits
+from recover.support.errors import InputError, LimitError
+from recover.support.names import identifiers
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
     **{
@@ -27,71 +29,81 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
     "pydsl.arith.min": (partial(arithmetic.extreme, "min"), ("a", "b")),
     "pydsl.arith.max": (partial(arithmetic.extreme, "max"), ("a", "b")),
 }
+_NATURAL = "no Index argument is 2**63 or more"
 
 
 class Evaluator:
-    """Evaluates within one scope, and notes the `arrays` it loads and the `sources` it uses."""
+    """Appends to `body`. Each statement's `tag` is the `op` that it comes from."""
 
-    def __init__(self, frame: Frame, scope: Scope) -> None:
-        self._frame, self._scope, self._names = frame, scope, frame.names
-        self.arrays: set[str] = set()
-        self.sources: set[Evaluation] = set()
+    def __init__(self, function: Function) -> None:
+        self.names = function.names.within_kernel(function.node)
+        self.source, self.variables = self.names.source, Variables()
+        self.op = Op(self.source.span(function.node), {})
+        self.body: list[Stmt] = []
+        self.licences: dict[str, Licence] = {}
         self._is_signed = False
 
-    def meaning(self, node: ast.expr) -> Value | Number | Buffer:
-        with self._names.source.at(node):
-            if isinstance(found := self._meaning(node), Value):
-                self._frame.measure(found.expression)
-            return found
+    def emit(self, statement: Stmt) -> None:
+        self.body.append(replace(statement, span=self.op.span, tag=self.op))
+
+    def variable(self, name: str, type_: Type, storage: Storage = Storage.TEMPORARY) -> Var:
+        return Var(identifiers([name])[name], type_, storage, span=self.op.span)
+
+    def computed(self, value: Value, name: str = "value") -> Value:
+        """The value as it is now, in a temporary."""
+        if isinstance(value.expression, Const):
+            return value
+        temporary = self.variable(name, value.expression.type)
+        self.emit(Assign(temporary, value.expression))
+        return value._replace(expression=build.read(temporary))
+
+    def meaning(self, node: ast.expr) -> Meaning:
+        with self.source.at(node):
+            if not isinstance(found := self._meaning(node), Value) or isinstance(node, ast.Name):
+                return found
+            placed = replace(found.expression, span=self.source.span(node))
+            return self.computed(found._replace(expression=placed))
 
     def scalar(self, node: ast.expr) -> Value | Number:
         if isinstance(found := self.meaning(node), Buffer):
             cause = f"{spelled(node)} is a whole memref; work on its elements in a loop"
-            raise self._names.source.error(cause, node)
+            raise self.source.error(cause, node)
         return found
 
-    def rows(self, node: ast.expr, extreme: str = "") -> list[Row]:
+    def indices(self, node: ast.expr, extreme: str = "") -> list[Value]:
         """The results of an affine map. A bound may list them in `extreme`, `min` or `max`."""
         listing = ("pydsl.affine.affine_map", f"builtins.{extreme}")
         match node:
             case ast.Tuple(items) | ast.List(items):
-                return [self._row(item) for item in items]
-            case ast.Call(function, items, []) if self._frame.origin(function) in listing:
-                return [self._row(item) for item in items]
-        return [self._row(node)]
+                return [self._index(item) for item in items]
+            case ast.Call(function, items, []) if self.names.origin(function) in listing:
+                return [self._index(item) for item in items]
+        return [self._index(node)]
 
-    def element(self, node: ast.Subscript) -> Value:
+    def _index(self, node: ast.expr) -> Value:
+        value = self.scalar(node)
+        with self.source.at(node):
+            index = converted(value, INDEX)
+        return index._replace(expression=build.cast(index.expression, Scalar.LONG))
+
+    def element(self, node: ast.Subscript) -> tuple[Place, ScalarType]:
         if not isinstance(buffer := self.meaning(node.value), Buffer):
             raise InputError(f"{spelled(node.value)} is not a memref")
-        array, subscripts = buffer.array, self.rows(node.slice)
-        if len(subscripts) != len(array.extents):
-            cause = f"{array.name} has rank {len(array.extents)}, and views are not read"
+        view, subscripts = buffer.view, self.indices(node.slice)
+        if len(subscripts) != len(view.extents):
+            cause = f"{view.root.name} has rank {len(view.extents)}, and views are not read"
             raise InputError(f"{cause}; give one subscript for each dimension")
-        return Value(buffer.element, Load(buffer.element.c_type, array.name, tuple(subscripts)))
+        return view.element([each.expression for each in subscripts]), buffer.element
 
-    def _row(self, node: ast.expr) -> Row:
-        value = self.scalar(node)
-        with self._names.source.at(node):
-            if (
-                row := (value if isinstance(value, Value) else converted(value, INDEX)).row
-            ) is None:
-                raise InputError(
-                    f"{spelled(node)} is not affine; write it as a sum of multiples of the loops'"
-                    " indices and the Index arguments"
-                )
-        return row
-
-    def _meaning(self, node: ast.expr) -> Value | Number | Buffer:
+    def _meaning(self, node: ast.expr) -> Meaning:
         match node:
-            case ast.Name(name) if name in self._frame.variables.names:
-                held = self._frame.variables[name]
-                self.sources |= held.sources
+            case ast.Name(name) if name in self.names.hidden:
+                held = self.variables[name]
+                self.op.sources.append(held.source)
                 return held.meaning
             case ast.Subscript():
-                element = self.element(node)
-                assert isinstance(element.expression, Load)
-                self.arrays.add(element.expression.array)
-                return element
+                place, type_ = self.element(node)
+                return Value(type_, build.read(place))
             case ast.UnaryOp(op, inner):
                 if isinstance(operand := self.scalar(inner), Value):
                     return arithmetic.unary(SIGNS[type(op)], operand)
@@ -99,30 +111,30 @@ class Evaluator:
             case ast.BinOp(left, op, right):
                 return _binary(op, self.scalar(left), self.scalar(right))
             case ast.BoolOp(op, operands):
-                return reduce(partial(self._joined, op), map(self.scalar, operands))
+                return reduce(partial(_binary, op), self._chain(operands))
             case ast.Compare(first, ops, others):
-                pairs = pairwise(map(self.scalar, (first, *others)))
+                pairs = pairwise(self._chain([first, *others]))
                 tests = (self._compared(op, *pair) for op, pair in zip(ops, pairs, strict=True))
-                return reduce(partial(self._joined, ast.And()), tests)
+                return reduce(partial(_binary, ast.And()), tests)
             case ast.IfExp():
                 return self._selected(node)
             case ast.Call():
                 return self._called(node)
             case ast.Slice():
                 raise InputError("slices are not read; loop over the elements")
-            case ast.Attribute(ast.Name(name)) if name in self._frame.variables.names:
+            case ast.Attribute(ast.Name(name)) if name in self.names.hidden:
                 raise InputError(f"{spelled(node)} is not read; pass sizes as Index arguments")
             case ast.Constant() | ast.Name() | ast.Attribute() if isinstance(
-                number := self._names.value(node), Number
+                number := self.names.value(node), Number
             ):
                 return number
         raise InputError(f"{spelled(node)} is not read; use numbers, elements and arithmetic")
 
-    def _joined(self, op: ast.AST, left: Value | Number, right: Value | Number) -> Value | Number:
-        """One link of a chain, which can be deep though its syntax is flat."""
-        if isinstance(result := _binary(op, left, right), Value):
-            self._frame.measure(result.expression)
-        return result
+    def _chain(self, operands: Sequence[ast.expr]) -> list[Value | Number]:
+        """The operands of a chain, which is deep though its syntax is flat."""
+        if len(operands) > limits.TREE_DEPTH:
+            raise LimitError(f"this chain is longer than the limit, {limits.TREE_DEPTH}")
+        return [self.scalar(operand) for operand in operands]
 
     def _compared(
         self, op: ast.cmpop, one: Value | Number, other: Value | Number
@@ -130,18 +142,16 @@ class Evaluator:
         if not isinstance(one, Value) and not isinstance(other, Value):
             return numbers.folded(op, one, other)
         sign, (left, right) = SIGNS[type(op)], alike(one, other)
-        test, scope = arithmetic.comparison(sign, left, right), self._scope
-        if left.row is None or right.row is None:
-            return test
-        if self._is_signed:
-            return replace(test, where=conditions.signed(sign, left.row, right.row))
-        around = len(scope.iterators), scope.domain, self._frame.parameters
-        return replace(test, where=conditions.unsigned(sign, left.row, right.row, *around))
+        if self._is_signed and not (left.is_size and right.is_size):
+            raise InputError("integer_set takes comparisons of affine indices")
+        if left.is_size and right.is_size and not self._is_signed and sign[0] in "<>":
+            self.licences.setdefault(_NATURAL, Licence(_NATURAL, self.op.span))
+        return arithmetic.comparison(sign, left, right, self._is_signed)
 
     def test(self, node: ast.expr) -> Value | Number:
         if isinstance(test := self.scalar(node), Value) and test.type != BOOL:
             cause = f"{spelled(node)} is {test.type.name} and no condition; compare it with 0"
-            raise self._names.source.error(cause, node)
+            raise self.source.error(cause, node)
         return test
 
     def _selected(self, node: ast.IfExp) -> Value | Number:
@@ -153,7 +163,7 @@ class Evaluator:
         raise InputError("both arms need one type; convert them, as in F32(0)")
 
     def _called(self, call: ast.Call) -> Value | Number:
-        origin = self._frame.origin(call.func)
+        origin = self.names.origin(call.func)
         if origin in _FUNCTIONS:
             function, names = _FUNCTIONS[origin]
             operands = self._operands(call, names)
@@ -162,31 +172,26 @@ class Evaluator:
             case "pydsl.affine.dimension" | "pydsl.affine.symbol":
                 return self._operands(call, ["arg"])[0]
             case "pydsl.affine.integer_set":
-                return self._integer_set(arguments_of(call, ["condition"])["condition"])
+                was_signed, self._is_signed = self._is_signed, True
+                test = self.test(arguments_of(call, ["condition"])["condition"])
+                self._is_signed = was_signed
+                return test
             case "pydsl.arith.trunc":
                 given = arguments_of(call, ("a", "truncated_type"))
                 value, _ = alike(self.scalar(given["a"]), 0)
-                return arithmetic.truncated(value, self._names.scalar_type(given["truncated_type"]))
+                return arithmetic.truncated(value, self.names.scalar_type(given["truncated_type"]))
             case "builtins.min" | "builtins.max":
                 raise InputError(
                     "Python's max is read only as a whole lower bound, and min as a whole upper"
                     " bound; on values, use those of pydsl.arith"
                 )
-        if isinstance(type_ := self._frame.callee(call.func), ScalarType):
+        if isinstance(type_ := self.names.value(call.func), ScalarType):
             return converted(self._operands(call, ["rep"])[0], type_)
         raise InputError(f"calls of {spelled(call.func)} are not read; write out what it computes")
 
     def _operands(self, call: ast.Call, names: Sequence[str]) -> list[Value | Number]:
         given = arguments_of(call, names)
         return [self.scalar(given[name]) for name in names]
-
-    def _integer_set(self, condition: ast.expr) -> Value:
-        self._is_signed = True
-        test = self.test(condition)
-        self._is_signed = False
-        if not isinstance(test, Value) or test.where is None:
-            raise InputError("integer_set takes comparisons of affine indices")
-        return Value(BOOL, membership(test.where), where=test.where)
 
 
 def _binary(op: ast.AST, left: Value | Number, right: Value | Number) -> Value | Number:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
+from recover.ir.nodes import Scalar
 from recover.poly.scop import c_types
 
 
@@ -16,15 +17,15 @@ class Imported:
 @dataclass(frozen=True, slots=True)
 class ScalarType:
     name: str
-    c_type: str
+    c_type: Scalar
 
     @property
     def is_float(self) -> bool:
-        return self.c_type in c_types.FLOATING
+        return not self.c_type.is_integer
 
     @property
     def is_unsigned(self) -> bool:
-        return self == BOOL or c_types.is_unsigned(self.c_type)
+        return self == BOOL or self.c_type.is_unsigned
 
     @property
     def width(self) -> int:
@@ -40,16 +41,16 @@ class MemRefType:
     shape: tuple[int | None, ...]
 
 
-BOOL = ScalarType("Bool", "int")
+BOOL = ScalarType("Bool", Scalar.INT)
 """The type of comparisons, which are 0 or 1 as in C."""
-INDEX = ScalarType("Index", "unsigned long")
+INDEX = ScalarType("Index", Scalar.UNSIGNED_LONG)
 _C_TYPES = {
     "F32": "float", "F64": "double",
     "SInt8": "signed char", "SInt16": "short", "SInt32": "int", "SInt64": "long",
     "UInt8": "unsigned char", "UInt16": "unsigned short", "UInt32": "unsigned int",
     "UInt64": "unsigned long",
 }  # fmt: skip
-SCALAR_TYPES = (INDEX, *(ScalarType(*names) for names in _C_TYPES.items()))
+SCALAR_TYPES = (INDEX, *(ScalarType(name, Scalar(own)) for name, own in _C_TYPES.items()))
 DYNAMIC = Imported("pydsl.memref.DYNAMIC")
 ARANGE = Imported("pydsl.affine.affine_range")
 TRANSFORM = "pydsl.transform."

@@ -6,7 +6,7 @@ neither the order of the file nor the context that `compile` is given can change
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -107,10 +107,12 @@ def _unpacked(target: ast.expr, value: ast.expr) -> dict[ast.AST, _Definition]:
 
 
 class Namespace:
-    """The names that are visible within the last of `scopes`."""
+    """The names that are visible within the last of `scopes`, less those that are `hidden`."""
 
-    def __init__(self, definitions: Definitions, scopes: Sequence[Scope]) -> None:
-        self.source = definitions.source
+    def __init__(
+        self, definitions: Definitions, scopes: Sequence[Scope], hidden: Collection[str] = ()
+    ) -> None:
+        self.source, self.hidden = definitions.source, hidden
         self._definitions, self._scopes = definitions, scopes
         self._known: dict[str, Constant] = {}
         self._depth = 0
@@ -118,8 +120,13 @@ class Namespace:
     def within(self, scope: Scope) -> "Namespace":
         return Namespace(self._definitions, (*self._scopes, scope))
 
-    def bound_in(self, scope: Scope) -> frozenset[str]:
-        return frozenset(self._definitions.of(scope))
+    def within_kernel(self, function: ast.FunctionDef) -> "Namespace":
+        """PyDSL compiles the function, so the names that it binds have no constant values."""
+        return Namespace(self._definitions, self._scopes, {*self._definitions.of(function)})
+
+    @cached_property
+    def _outside(self) -> "Namespace":
+        return Namespace(self._definitions, self._scopes) if self.hidden else self
 
     def origin(self, node: ast.expr) -> str:
         """The full name of what is imported, or nothing for anything else."""
@@ -159,6 +166,8 @@ class Namespace:
                 return numbers.checked(number)
             case ast.Constant(str() | None as word):
                 return word
+            case ast.Name(name) if name in self.hidden:
+                raise InputError(f"{name} is a variable here, and must be a constant; write it out")
             case ast.Name(name):
                 if name not in self._known:
                     self._known[name] = self._named(name)
@@ -198,7 +207,7 @@ class Namespace:
             case [ast.FunctionDef() as function]:
                 return function
             case [ast.expr() as value] if name not in self._definitions.changing:
-                return self.value(value)
+                return self._outside.value(value)
         cause = f"only running the file would tell what {name} is"
         raise InputError(f"{cause}; assign it once, outside any loop or branch")
 

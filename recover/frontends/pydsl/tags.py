@@ -4,17 +4,28 @@ Older PyDSL writes them as strings, `"@tag('x')"`, and as `lambda op: int_attr(o
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from recover.frontends.pydsl.frame import Frame
 from recover.frontends.pydsl.library import TRANSFORM
+from recover.frontends.pydsl.namespace import Namespace
 from recover.frontends.pydsl.syntax import arguments_of, spelled
-from recover.frontends.pydsl.variables import Tags
-from recover.support.errors import InputError
+from recover.support.errors import InputError, Span
 
+Tags = Mapping[str, bool | int | str]
 _TAGGABLE = (ast.For, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.If)
+
+
+@dataclass(eq=False)
+class Op:
+    """A statement of a kernel as a sequence sees it. `sources` computed the names that it reads."""
+
+    span: Span
+    tags: Tags
+    sources: list["Op"] = field(default_factory=list)
+    name: str = ""
 
 
 class TaggedStatement(NamedTuple):
@@ -25,12 +36,12 @@ class TaggedStatement(NamedTuple):
     deep: Tags
 
 
-def tagged(body: Sequence[ast.stmt], frame: Frame) -> Iterator[TaggedStatement]:
+def tagged(body: Sequence[ast.stmt], names: Namespace) -> Iterator[TaggedStatement]:
     """The statements of a block, without the directives that stand before them."""
     statements = iter(body)
     for statement in statements:
-        with frame.names.source.at(statement):
-            if (found := _directive(statement, frame)) is None:
+        with names.source.at(statement):
+            if (found := _directive(statement, names)) is None:
                 node, found = statement, ({}, {})
             # PyDSL would compile the statement once for each directive before it.
             elif not isinstance(node := next(statements, statement), _TAGGABLE):
@@ -41,15 +52,15 @@ def tagged(body: Sequence[ast.stmt], frame: Frame) -> Iterator[TaggedStatement]:
         yield TaggedStatement(node, *found)
 
 
-def _directive(statement: ast.stmt, frame: Frame) -> tuple[Tags, Tags] | None:
+def _directive(statement: ast.stmt, names: Namespace) -> tuple[Tags, Tags] | None:
     match statement:
         case ast.Expr(ast.Call(function, setters, [])):
-            if frame.origin(function) == f"{TRANSFORM}decorate_next":
-                return {k: v for each in setters for k, v in tags_of(each, frame).items()}, {}
+            if names.origin(function) == f"{TRANSFORM}decorate_next":
+                return {k: v for each in setters for k, v in tags_of(each, names).items()}, {}
         case ast.Expr(ast.Constant(str(words)) as string) if words.startswith("@"):
             call = _call_in(words[1:], string)
-            deep = recursive_tags(call, frame)
-            return (tags_of(call, frame), {}) if deep is None else ({}, deep)
+            deep = recursive_tags(call, names)
+            return (tags_of(call, names), {}) if deep is None else ({}, deep)
     return None
 
 
@@ -62,19 +73,19 @@ def _call_in(words: str, string: ast.expr) -> ast.expr:
     raise InputError('a string that starts with @ is a directive, such as @tag("name")')
 
 
-def recursive_tags(node: ast.expr, frame: Frame) -> Tags | None:
+def recursive_tags(node: ast.expr, names: Namespace) -> Tags | None:
     """Those of `recursively(…)`; None for anything else."""
-    if not isinstance(node, ast.Call) or frame.origin(node.func) != f"{TRANSFORM}recursively":
+    if not isinstance(node, ast.Call) or names.origin(node.func) != f"{TRANSFORM}recursively":
         return None
     match setter := arguments_of(node, ["func"])["func"]:
         case ast.Lambda(ast.arguments([], [op]), ast.Call(_, [ast.Name(name), *rest]) as call):
             if name == op.arg:
                 setter = ast.copy_location(ast.Call(call.func, rest, call.keywords), call)
-    return tags_of(setter, frame)
+    return tags_of(setter, names)
 
 
-def tags_of(setter: ast.expr, frame: Frame) -> Tags:
-    origin = frame.origin(setter.func) if isinstance(setter, ast.Call) else ""
+def tags_of(setter: ast.expr, names: Namespace) -> Tags:
+    origin = names.origin(setter.func) if isinstance(setter, ast.Call) else ""
     if not isinstance(setter, ast.Call) or origin not in (
         f"{TRANSFORM}tag",
         f"{TRANSFORM}int_attr",
@@ -84,7 +95,7 @@ def tags_of(setter: ast.expr, frame: Frame) -> Tags:
         given = arguments_of(setter, ("attr_name", "value"))
     else:
         given = arguments_of(setter, ["attr_name"], ["attr_value"])
-    values = {key: frame.callee(node) for key, node in given.items()}
+    values = {key: names.value(node) for key, node in given.items()}
     match values.pop("attr_name"), *values.values():
         case [str(name)] | [str(name), None] if "value" not in values:
             return {name: True}

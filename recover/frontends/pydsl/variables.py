@@ -1,43 +1,36 @@
 """The names within a kernel. They are no variables in memory: each stands for one SSA value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple
 
-from recover.frontends.pydsl import arithmetic
+from recover.frontends.memrefs import View
 from recover.frontends.pydsl.arithmetic import Value
 from recover.frontends.pydsl.library import ScalarType
 from recover.frontends.pydsl.numbers import Number
-from recover.poly.scop.kernel import Array
-from recover.support.errors import InputError, Span
-
-Tags = Mapping[str, bool | int | str]
+from recover.frontends.pydsl.tags import Op
+from recover.support.errors import InputError
 
 
-@dataclass(frozen=True, slots=True)
-class Buffer:
-    array: Array
+class Buffer(NamedTuple):
+    view: View
     element: ScalarType
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Evaluation:
-    """The loads of `arrays` that the expression at `span` makes, at a `place` in textual order."""
-
-    span: Span
-    place: int
-    depth: int
-    arrays: frozenset[str]
-    tags: Tags
+Meaning = Value | Number | Buffer
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
-    """What an expression gave, and the evaluations that went into it."""
+class Held(NamedTuple):
+    """What a name stands for, and the statement that gave it that."""
 
-    meaning: Value | Number | Buffer
-    sources: frozenset[Evaluation] = frozenset()
+    meaning: Meaning
+    source: Op
+
+
+Bindings = dict[str, Held | str]
+"""A string says why the name cannot be used."""
 
 
 @dataclass(slots=True)
@@ -48,20 +41,18 @@ class _Loop:
 
 
 class Variables:
-    def __init__(self, names: frozenset[str]) -> None:
-        self.names = names
-        self._held: dict[str, Held | str] = {}
-        """A string says why the name cannot be used."""
+    def __init__(self) -> None:
+        self.bindings: Bindings = {}
         self._loops: list[_Loop] = []
 
     def __getitem__(self, name: str) -> Held:
-        if isinstance(held := self._held.get(name, "is used before it is assigned"), str):
+        if isinstance(held := self.bindings.get(name, "is used before it is assigned"), str):
             raise InputError(f"{name} {held}")
         if not isinstance(held.meaning, Buffer):
-            self._note_read(name)
+            self.note_read(name)
         return held
 
-    def _note_read(self, name: str) -> None:
+    def note_read(self, name: str) -> None:
         for loop in takewhile(lambda loop: name not in loop.bound, reversed(self._loops)):
             loop.inherited.add(name)
 
@@ -72,42 +63,27 @@ class Variables:
                 f"arange does not carry {name} from one iteration to the next; keep it in a"
                 " buffer from alloca, or give the new value another name"
             )
-        self._held[name] = held
+        self.bindings[name] = held
         if self._loops:
             self._loops[-1].bound.add(name)
+
+    @property
+    def depth(self) -> int:
+        return len(self._loops)
 
     @contextmanager
     def in_loop(self) -> Iterator[None]:
         self._loops.append(_Loop())
         yield
         gone = "was assigned in a loop that has ended; keep it in a buffer from alloca"
-        self._held |= dict.fromkeys(self._loops.pop().bound, gone)
+        self.bindings |= dict.fromkeys(self._loops.pop().bound, gone)
 
     @contextmanager
-    def in_branch(self) -> Iterator[dict[str, Held | str]]:
-        """What the names hold at its end is in the dictionary, and is for `join`."""
-        before, self._held = self._held, dict(self._held)
+    def in_branch(self) -> Iterator[Bindings]:
+        """Gives what the names hold at the branch's end. After it they are as they were."""
+        before, self.bindings = self.bindings, dict(self.bindings)
         bound = {*self._loops[-1].bound} if self._loops else set()
-        yield self._held
-        self._held = before
+        yield self.bindings
+        self.bindings = before
         if self._loops:
             self._loops[-1].bound = bound
-
-    def join(
-        self, test: Held, then: Mapping[str, Held | str], otherwise: Mapping[str, Held | str]
-    ) -> None:
-        for name in then.keys() | otherwise.keys():
-            if (one := then.get(name)) is (other := otherwise.get(name)):
-                continue
-            match test.meaning, one, other:
-                case (
-                    Value() as condition,
-                    Held(Value() as left, ours),
-                    Held(Value() as right, theirs),
-                ) if left.type == right.type:
-                    if any(side is self._held.get(name) for side in (one, other)):
-                        self._note_read(name)  # That branch hands on the old value.
-                    value = arithmetic.selected(condition, left, right)
-                    self[name] = Held(value, test.sources | ours | theirs)
-                case _:
-                    self._held[name] = "needs a value of one type after both branches of the `if`"

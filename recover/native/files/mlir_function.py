@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from recover.frontends.mlir.frame import Frame
+from recover.frontends.mlir.lowering import argument_names
 from recover.frontends.mlir.ops import GLOBAL, Op, symbols_reached, walk
-from recover.frontends.mlir.reader import functions_in, kernels_among
+from recover.frontends.mlir.parser import functions_in
+from recover.frontends.mlir.reader import kernels_among
 from recover.frontends.mlir.vocabulary import C_TYPES, memref_parts
 from recover.native.files.formula import Formula
 from recover.native.files.function import RESULT, Function, Variable, refusal
@@ -38,22 +39,21 @@ class MlirFile:
         for op in ops:
             if op.name == GLOBAL and not all("constant" in s.properties for s in op.symbols):
                 raise refusal(name, "this global is not constant", op.span.locate())
-        slots = [slot for slot in Frame(own).signature.slots if slot.kind == "argument"]
         returns = [op for block in own.blocks for op in block.ops if op.name == "func.return"]
         results = [_variable(own, RESULT, v.type) for op in returns[:1] for v in op.operands]
         if results[1:] or any(result.passing != "value" for result in results):
             raise refusal(name, "it returns more than one number", own.span.locate())
-        arguments = zip(slots, own.blocks[0].arguments, strict=True)
+        arguments = dict(zip(own.blocks[0].arguments, argument_names(own), strict=True))
         used = {value for op in own.walk() for value in op.operands}
         return Function(
             name,
             self._text,
             "mlir",
-            tuple(_variable(own, slot.name, slot.type) for slot in slots),
+            tuple(_variable(own, each, value.type) for value, each in arguments.items()),
             results[0] if results else None,
             constants=tuple(int(n) for op in ops for n in _INTEGER.findall(op.form)),
             has_threads=any(op.name in _PARALLEL for op in ops),
-            unused=frozenset(slot.name for slot, value in arguments if value not in used),
+            unused=frozenset(each for value, each in arguments.items() if value not in used),
         )
 
 
