@@ -7,45 +7,46 @@ import argparse
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from fuzz.rewrites.campaign import FINDINGS, Result, check
+from fuzz.rewrites.printing import as_c
 
 _BATCH = 25
 
 
 def save(result: Result, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "source.c").write_text(result.source)
-    (folder / "target.c").write_text(result.target)
-    (folder / "README").write_text(f"{result.verdict}: {result.edits}\n{result.explanation}\n")
+    (folder / "source.c").write_text(as_c(result.case.source))
+    (folder / "target.c").write_text(as_c(result.case.target))
+    (folder / "finding.txt").write_text(f"{result.verdict}: {result.explanation}\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m fuzz.rewrites", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SEED-NUMBER", help="run these cases alone")
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("build/fuzz/rewrites"))
     parser.add_argument("--misses", action="store_true", help="save pairs without a verdict too")
     arguments = parser.parse_args()
-    numbers = range(arguments.cases)
-    batches = [numbers[start : start + _BATCH] for start in numbers[::_BATCH]]
+    names = arguments.names or [f"{arguments.seed}-{k}" for k in range(arguments.cases)]
+    batches = [names[start : start + _BATCH] for start in range(0, len(names), _BATCH)]
     totals = Counter(dict.fromkeys(("proved", "refuted", "unknown", *FINDINGS), 0))
     right = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for result in chain.from_iterable(pool.map(partial(check, arguments.seed), batches)):
+        for result in chain.from_iterable(pool.map(check, batches)):
             totals[result.verdict] += 1
             right += result.is_right
             if result.verdict in FINDINGS or (arguments.misses and result.verdict == "unknown"):
-                save(result, folder := arguments.output / result.name)
-                truth = "right" if result.is_right else "wrong"
+                save(result, folder := arguments.output / result.case.name)
+                edits = f"{'right' if result.is_right else 'wrong'}: {' '.join(result.case.edits)}"
                 summary = result.explanation.strip().splitlines()[-1]
-                print(f"{result.verdict}: {folder} ({truth}: {' '.join(result.edits)}): {summary}")
+                print(f"{result.verdict}: {folder} ({edits}): {summary}", flush=True)
     counts = ", ".join(f"{word} {count}" for word, count in totals.items())
-    print(f"{arguments.cases} cases, of which {right} agree in all runs: {counts}")
+    print(f"{len(names)} cases, of which {right} agree in all runs: {counts}")
     return int(any(totals[word] for word in FINDINGS))
 
 

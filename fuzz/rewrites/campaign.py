@@ -2,84 +2,74 @@
 
 import re
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from math import floor
 from random import Random
 from typing import NamedTuple
 
 import recover
-from fuzz.rewrites.edits import rewritten
-from fuzz.rewrites.oracle import Input, Trial, outcomes
-from fuzz.rewrites.programs import Generator, Program
+from fuzz.rewrites.cases import Case, case
+from fuzz.rewrites.oracle import Input, Runs, Trial, outcomes
+from fuzz.rewrites.printing import as_c
+from fuzz.rewrites.programs import Program
 
 FINDINGS = ("false proof", "false witness", "crash")
-_SECONDS = 20
+_SECONDS = 10
 _MOST_ELEMENTS = 50_000
 _SIZES = [*product(range(-1, 5), repeat=2), (-3, 2), (2, -3), (5, 7), (6, 6), (7, 3), (8, 9)]
 _SIZES += [(9, 2), (12, 5), (13, 13), (16, 17), (20, 4), (33, 3), (36, 40)]
-_ROUTINE = {"no-overlap", "private", "value", "same-work", "reassociation"}
+_RUNS_OF_A_WITNESS = 140
+_PLAINLY_WRONG = {"differs", "fails", "races"}
+
+Answer = recover.Verdict | Exception
 
 
 class Result(NamedTuple):
     """`verdict` is proved, refuted or unknown, or one of the FINDINGS."""
 
-    name: str
-    edits: list[str]
-    source: str
-    target: str
+    case: Case
     verdict: str
-    is_right: bool
     explanation: str
+    is_right: bool
 
 
-def check(seed: int, numbers: Sequence[int]) -> list[Result]:
-    """Make these cases of a seed, verify them and run them."""
-    cases, trials = [], []
-    for number in numbers:
-        rng = Random(f"{seed}-{number}")
-        source = Generator(rng).generate()
-        target, edits = rewritten(source, rng)
-        texts = _file(source), _file(target)
-        answer = _verify(*texts)
-        cases.append((f"{seed}-{number}", edits, texts, answer))
-        trials.append(Trial(source, target, _inputs(source, answer, rng)))
-    results = []
-    for (name, edits, texts, answer), runs in zip(cases, outcomes(trials), strict=True):
-        verdict, explanation = _judged(answer, runs)
-        is_right = set(runs.values()) <= {"agrees", "undefined"}
-        results.append(Result(name, edits, *texts, verdict, is_right, explanation))
-    return results
-
-
-def _file(program: Program) -> str:
-    text = program.text()
-    return f"#include <assert.h>\n{text}" if "assert(" in text else text
-
-
-def _verify(source: str, target: str) -> recover.Verdict | Exception:
+def verified(source: str, target: str) -> Answer:
     try:
         return recover.verify(source, target, timeout=_SECONDS)
     except Exception as error:
         return error
 
 
-def _witness(answer: recover.Verdict | Exception) -> dict[str, int]:
+def check(names: Sequence[str], verify: Callable[[str, str], Answer] = verified) -> list[Result]:
+    """Make the cases with these names, verify them and run them."""
+    cases = [*map(case, names)]
+    answers = [verify(as_c(each.source), as_c(each.target)) for each in cases]
+    trials = [Trial(c.source, c.target, _inputs(c, a)) for c, a in zip(cases, answers, strict=True)]
+    return [
+        Result(each, *_judged(each, answer, runs), is_right=not _faults(each.source, runs))
+        for each, answer, runs in zip(cases, answers, outcomes(trials), strict=True)
+    ]
+
+
+def _witness(answer: Answer) -> dict[str, int] | None:
+    """The arguments that a witness gives a value."""
     if isinstance(answer, Exception) or answer.legal is not False:
-        return {}
-    return dict((answer.mismatch or answer.violations[0]).parameters)
+        return None
+    sizes = (answer.mismatch or answer.violations[0]).parameters
+    return {name: value for name, value in sizes if name in ("n", "m", "k")}
 
 
-def _is_small(n: int, m: int, k: int) -> bool:
+def _is_small(n: int = 1, m: int = 1, k: int = 1) -> bool:
     return (abs(n) + 2) * (abs(m) + 2) + abs(k) <= _MOST_ELEMENTS
 
 
-def _inputs(source: Program, answer: recover.Verdict | Exception, rng: Random) -> list[Input]:
+def _inputs(case: Case, answer: Answer) -> list[Input]:
+    rng, witness = Random(case.name), _witness(answer)
     sizes = [(n, m, k) for n, m in _SIZES for k in (rng.choice([-2, -1, 0]), 1, rng.randint(2, 5))]
-    if witness := _witness(answer):
-        for _ in range(40):
-            sizes.append(tuple(witness.get(name, rng.randint(-1, 4)) for name in "nmk"))
-    is_signed = not source.size.startswith("unsigned")
+    for _ in range(0 if witness is None else _RUNS_OF_A_WITNESS):
+        sizes.append(tuple(witness.get(name, rng.randint(-1, 6)) for name in "nmk"))
+    is_signed = not case.source.size.startswith("unsigned")
     return [
         Input(n, m, k, seed)
         for seed, (n, m, k) in enumerate(sizes)
@@ -87,33 +77,47 @@ def _inputs(source: Program, answer: recover.Verdict | Exception, rng: Random) -
     ]
 
 
-def _holds(assumption: recover.Assumption, sizes: Input) -> bool | None:
-    """None if it is no formula in the sizes."""
-    formula = re.split(r", (?=[a-z]+ [a-z])", assumption.message)[0]
+def _faults(source: Program, runs: Runs) -> Runs:
+    """By the letter of C, a parameter `A[n][m]` is undefined unless it has elements."""
+    return {
+        sizes: words
+        for sizes, words in runs.items()
+        if words - {"undefined"} and (source.is_flat or min(sizes.n, sizes.m) > 0)
+    }
+
+
+def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: set[str]) -> bool:
+    """Whether an assumption rules out a run. The harness meets all of those on overlap."""
+    message = re.sub(r"^in \w+, ", "", assumption.message)
+    if assumption.kind == "no-wrap":  # No sanitizer of gcc sees an unsigned number wrap around.
+        may_wrap = min(sizes.n, sizes.m) < 4 or sizes.k < 0
+        has_unsigned = re.search(r"unsigned( long)? (n|len|i|j|k|tile|r)\d*\b", as_c(case.target))
+        return "overflows" in words or bool(may_wrap and has_unsigned)
+    if re.search("only the target may touch|can be read even", message):
+        return words == {"strays"}
+    formula = re.split(r", (?=[a-z]+ [a-z])", message)[0]
     for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmk(])", r"\1*\2"):
         formula = re.sub(old, new, formula)
+    values = {"floor": floor, "LIMIT": 5, "SCALE": 3, **sizes._asdict()}
     try:
-        return bool(eval(formula, {"__builtins__": {}, "floor": floor}, sizes._asdict()))
+        return not eval(formula.replace("&&", "and").replace("||", "or"), values)
     except (NameError, SyntaxError):
-        return None
+        return False
 
 
-def _judged(answer: recover.Verdict | Exception, runs: dict[Input, str]) -> tuple[str, str]:
+def _judged(case: Case, answer: Answer, runs: Runs) -> tuple[str, str]:
     if isinstance(answer, recover.RecoverError):
         return "unknown", answer.cause
     if isinstance(answer, Exception):
         return "crash", "".join(traceback.format_exception(answer))
-    faults = {sizes: word for sizes, word in runs.items() if word not in ("agrees", "undefined")}
-    if not answer.proved:
-        witness = _witness(answer)
-        is_borne_out = faults or not _is_small(*(witness.get(name, 1) for name in "nmk"))
+    if (witness := _witness(answer)) is not None:
         explanation = str(answer.mismatch or answer.violations[0])
+        signs = _PLAINLY_WRONG | ({"strays"} if "outside" in explanation else set())
+        there = (words for at, words in runs.items() if witness.items() <= at._asdict().items())
+        is_borne_out = any(words & signs for words in there) or not _is_small(**witness)
         return "refuted" if is_borne_out else "false witness", explanation
-    assumed = [each for each in answer.assumptions if each.kind not in _ROUTINE]
-    explanation = "; ".join(f"{each.kind}: {each}" for each in assumed)
-    for sizes, word in faults.items():
-        truths = [_holds(each, sizes) for each in assumed]
-        # An assumption in words can rule out a trap or a stray load, but not another result.
-        if False not in truths and (None not in truths or word in ("differs", "races")):
-            return "false proof", f"the target {word} on {sizes}. {explanation}"
+    explanation = "; ".join(f"{each.kind}: {each}" for each in answer.assumptions)
+    for sizes, words in _faults(case.source, runs).items():
+        if not any(_excuses(each, case, sizes, words) for each in answer.assumptions):
+            return "false proof", f"the target {' and '.join(words)} on {sizes}. {explanation}"
     return "proved", explanation

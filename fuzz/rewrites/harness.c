@@ -1,20 +1,22 @@
 /* Runs pairs of kernels on equal inputs, and traces their accesses. This file is not instrumented.
 
-   Each line of the input is "PAIR N M K SEED". The answer is a line with one word. */
+   Each line of the input is "PAIR N M K SEED". The answer is a line with the words of oracle.py. */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "harness.h"
+#undef memset
+#undef memcpy
 
-enum { MARGIN = 32, SLOTS = 1 << 16, MOST_ACCESSES = 4000000, MANY = -1 };
+enum { MARGIN = 32, SLOTS = 1 << 16, MOST_ACCESSES = 1000000, MANY = -1 };
 
-long n, m, k, now;
+long n, m, k, now[2];
 char *arrays[ARRAYS];
+int is_last;
 
-struct run { unsigned long digest; long first[ARRAYS], last[ARRAYS]; int has_race; };
+struct run { unsigned long digest; long first[ARRAYS], last[ARRAYS]; int races, overflows; };
 static struct run run;
 static const struct pair *pair;
 static long length, accesses;
@@ -23,27 +25,39 @@ static sigjmp_buf failure;
 /* Whatever a sanitizer or an assertion objects to ends the run, not the process. */
 static void fail(int signal) { siglongjmp(failure, 1); }
 void __assert_fail(const char *test, const char *file, unsigned line, const char *in) { fail(0); }
+void __ubsan_handle_divrem_overflow(void *at, void *left, void *right) { fail(0); }
 #define REPORT(size) \
   void __asan_report_load##size(void) { fail(0); } void __asan_report_store##size(void) { fail(0); }
 REPORT(1) REPORT(2) REPORT(4) REPORT(8) REPORT(16) REPORT(_n)
+#define OVERFLOW(name) void __ubsan_handle_##name##_overflow() { run.overflows = 1; }
+OVERFLOW(add) OVERFLOW(sub) OVERFLOW(mul) OVERFLOW(negate) OVERFLOW(float_cast)
+const char *__asan_default_options(void) {
+  return "detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=8:"
+         "quarantine_size_mb=1:malloc_context_size=0:log_path=sanitizer";
+}
+
+long positive(long extent) {
+  if (extent < 1 || extent > SLOTS) fail(0);
+  return extent;
+}
 
 /* A parallel loop defers its iterations, and then resumes them from the last to the first. */
-static long deferred[SLOTS], waiting, iteration, loop = 1;
+static long deferred[SLOTS][2], waiting, iteration, loop = 1;
 static struct slot { const void *address; long loop, reader, writer; } slots[SLOTS];
 
-void defer(long value) {
+void defer(long outer, long inner) {
   if (waiting == SLOTS) fail(0);
-  deferred[waiting++] = value;
+  deferred[waiting][0] = outer, deferred[waiting++][1] = inner;
 }
 
 int resume(void) {
-  iteration = waiting;
-  if (waiting) now = deferred[--waiting]; else loop++;
+  is_last = !iteration, iteration = waiting;
+  if (waiting) memcpy(now, deferred[--waiting], sizeof now); else loop++;
   return iteration != 0;
 }
 
 static struct slot *slot_of(const void *address) {
-  for (unsigned long at = (unsigned long) address * 40503, tries = 0; tries < SLOTS; tries++) {
+  for (unsigned long at = (unsigned long) address * 40503, tries = 0; tries < 999; tries++) {
     struct slot *slot = &slots[(at + tries) % SLOTS];
     if (slot->loop != loop) *slot = (struct slot) {address, loop, 0, 0};
     if (slot->address == address) return slot;
@@ -55,18 +69,21 @@ void forget(const void *address) {
   if (iteration) slot_of(address)->reader = slot_of(address)->writer = 0;
 }
 
+static int bytes_of(int array) { return array == SUBSCRIPTS ? sizeof(int) : pair->bytes; }
+
 void trace(const void *address, int is_store) {
   if (++accesses > MOST_ACCESSES) fail(0);
   for (int a = 0; a < ARRAYS; a++) {
-    long offset = (const char *) address - arrays[a];
-    if (offset < -MARGIN * 8 || offset >= length * 8) continue;
-    if (offset < run.first[a]) run.first[a] = offset;
-    if (offset > run.last[a]) run.last[a] = offset;
+    unsigned long offset = (const char *) address - arrays[a] + MARGIN * bytes_of(a);
+    if (offset >= (MARGIN + length) * bytes_of(a)) continue;
+    long index = offset / bytes_of(a);
+    if (index < run.first[a]) run.first[a] = index;
+    if (index > run.last[a]) run.last[a] = index;
   }
   if (!iteration) return;
   struct slot *slot = slot_of(address);
-  if (slot->writer && slot->writer != iteration) run.has_race = 1;
-  if (is_store && slot->reader && slot->reader != iteration) run.has_race = 1;
+  if (slot->writer && slot->writer != iteration) run.races = 1;
+  if (is_store && slot->reader && slot->reader != iteration) run.races = 1;
   if (is_store) slot->writer = iteration;
   else slot->reader = slot->reader && slot->reader != iteration ? MANY : iteration;
 }
@@ -83,12 +100,15 @@ void observe(void *array) {
   memset(array, 0, pair->bytes);
 }
 
-/* Small numbers meet the tests on data. Odd seeds give reals that round. */
-static void fill(char *to, long count, int is_real, int bytes, unsigned long *state, int is_odd) {
-  for (; count--; to += bytes) {
+/* Small numbers meet the tests on data, and wide ones the limits of the narrow types. */
+static void fill(char *to, int array, unsigned long *state, unsigned long seed) {
+  static const long widths[] = {11, 11, 11, 5, 601, 70001, 1L << 40};
+  int bytes = bytes_of(array), is_real = array != SUBSCRIPTS && pair->is_real;
+  long width = array == SUBSCRIPTS ? 11 : widths[seed % 7];
+  for (long count = MARGIN + length; count--; to += bytes) {
     *state = *state * 2862933555777941757 + 3037000493;
-    long whole = (long) (*state >> 33) % 11 - 3;
-    double real = is_odd ? whole + (*state >> 50) / 16411.0 : whole;
+    long whole = (long) (*state >> 20) % width - width / 3;
+    double real = seed % 2 ? whole + (*state >> 50) / 16411.0 : whole;
     if (!is_real) memcpy(to, &whole, bytes);
     else if (bytes == 4) *(float *) to = real;
     else *(double *) to = real;
@@ -101,39 +121,41 @@ static int completes(void (*kernel)(void), unsigned long seed) {
   char *memory[ARRAYS];
   run = (struct run) {.digest = 1};
   for (int a = 0; a < ARRAYS; a++) {
-    int bytes = a == SUBSCRIPTS ? sizeof(int) : pair->bytes;
-    memory[a] = malloc((MARGIN + length) * 8);
-    arrays[a] = memory[a] + MARGIN * 8;
-    fill(arrays[a] - MARGIN * bytes, MARGIN + length, a != SUBSCRIPTS && pair->is_real, bytes,
-         &state, seed % 2);
-    run.first[a] = length * 8, run.last[a] = -MARGIN * 8 - 1;
+    memory[a] = malloc((MARGIN + length) * bytes_of(a));
+    arrays[a] = memory[a] + MARGIN * bytes_of(a);
+    fill(memory[a], a, &state, seed);
+    run.first[a] = MARGIN + length, run.last[a] = -1;
   }
   accesses = waiting = iteration = 0, loop++;
   int has_failed = sigsetjmp(failure, 1);
   if (!has_failed) kernel();
   for (int a = 0; a < ARRAYS; a++) {
-    if (a != SUBSCRIPTS) digest(arrays[a] - MARGIN * pair->bytes, (MARGIN + length) * pair->bytes);
+    digest(memory[a], (MARGIN + length) * bytes_of(a));
     free(memory[a]);
   }
   return !has_failed;
 }
 
-static const char *outcome(unsigned long seed) {
-  if (!completes(pair->source, seed) || run.has_race) return "undefined";
+static void compare(unsigned long seed) {
+  if (!completes(pair->source, seed) || run.overflows) {
+    printf("undefined");
+    return;
+  }
   struct run source = run;
-  if (!completes(pair->target, seed)) return "fails";
-  if (run.has_race) return "races";
-  if (run.digest != source.digest) return "differs";
+  if (!completes(pair->target, seed)) printf("fails ");
+  else if (run.digest != source.digest) printf("differs ");
+  if (run.races) printf("races ");
+  if (run.overflows) printf("overflows ");
   for (int a = 0; a < ARRAYS; a++)
-    if (run.first[a] < source.first[a] || run.last[a] > source.last[a]) return "strays";
-  return "agrees";
+    if (run.first[a] < source.first[a] || run.last[a] > source.last[a]) printf("strays ");
 }
 
 int main(void) {
-  signal(SIGILL, fail), signal(SIGTRAP, fail), signal(SIGFPE, fail), signal(SIGSEGV, fail);
+  signal(SIGFPE, fail), signal(SIGSEGV, fail), signal(SIGBUS, fail);
   for (long index, seed; scanf("%ld %ld %ld %ld %ld", &index, &n, &m, &k, &seed) == 5;) {
     pair = &pairs[index];
     length = (labs(n) + 2) * (labs(m) + 2) + labs(k) + MARGIN;
-    puts(outcome(seed));
+    compare(seed);
+    puts("");
   }
 }

@@ -1,7 +1,8 @@
 """What runs under AddressSanitizer and UBSan say of pairs of programs.
 
-A run `agrees`, or its source is `undefined`; or else the target `differs`, `fails`, `races`, or
-`strays` outside the part of an array that the source uses, which is all that need exist.
+The outcome of a run is a set of words, which is empty if the two agree. The source may be
+`undefined`. Or else the target `differs`, `fails`, `races`, `overflows` a signed type, or `strays`
+outside the part of an array that the source uses, which is all that need exist.
 """
 
 import re
@@ -11,12 +12,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from fuzz.rewrites.printing import as_c
 from fuzz.rewrites.programs import Program
 
-HERE = Path(__file__).parent
-_SANITIZERS = ["-fsanitize=address,undefined", "-fsanitize-undefined-trap-on-error"]
-_FLAGS = ["-O0", "-w", "-ffp-contract=off", "-ftrivial-auto-var-init=pattern", f"-I{HERE}"]
-_FILE_SCOPE = r"\b(kernel|part\d+|BASE|SCALE|LIMIT|MIN|weights|total|mix|sweep|observe)\b"
+_HERE = Path(__file__).parent
+_FLAGS = [
+    "-fsanitize=address,signed-integer-overflow,integer-divide-by-zero,float-cast-overflow",
+    "-ftrivial-auto-var-init=pattern", "-ffp-contract=off", "-O0", "-w", f"-I{_HERE}",
+]  # fmt: skip
+_FILE_SCOPE = (
+    r"\b(kernel|reference|part\d+|NAME\d+|BASE|SCALE|LIMIT|MIN|weights|total|t|mix|sweep|observe)\b"
+)
 
 
 class Input(NamedTuple):
@@ -32,26 +38,30 @@ class Trial(NamedTuple):
     inputs: Sequence[Input]
 
 
+Runs = dict[Input, set[str]]
+
+
 def _runner(program: Program, name: str) -> str:
     """The program under names of its own, and a function `name` that runs it."""
-    text = program.text(is_traced=True)
+    text = as_c(program, is_traced=True)
     lines = ["__auto_type result = kernel(ARGUMENTS);", "digest(&result, sizeof result);"]
     if "void kernel(" in text:
         lines = ["kernel(ARGUMENTS);"]
-    if " total;" in text:
+    if " total;\n" in text:
         lines = ["total = 1;", *lines, "digest(&total, sizeof total);"]
     text = re.sub(r"(void observe\(.*\));", r'\1 __asm__("observe");', text)
     text += f"static void {name}(void) {{ {' '.join(lines)} }}\n"
     return re.sub(rf'(?<!"){_FILE_SCOPE}', rf"\1_{name}", text)
 
 
-def outcomes(trials: Sequence[Trial]) -> list[dict[Input, str]]:
+def outcomes(trials: Sequence[Trial]) -> list[Runs]:
     """For each trial, the outcome on each of its inputs. All are compiled at once."""
     parts, rows, lines = ['#include "harness.h"\n'], [], []
     for index, (source, target, inputs) in enumerate(trials):
         parts += [_runner(source, f"source{index}"), _runner(target, f"target{index}")]
-        is_real = int(source.element in ("float", "double"))
-        rows.append(f"{{source{index}, target{index}, {is_real}, sizeof({source.element})}}")
+        rows.append(
+            f"{{source{index}, target{index}, {source.is_real:d}, sizeof({source.element})}}"
+        )
         lines += [" ".join(map(str, (index, *each))) for each in inputs]
     parts.append(f"const struct pair pairs[] = {{{', '.join(rows)}}};\n")
     with TemporaryDirectory() as folder:
@@ -67,7 +77,7 @@ def outcomes(trials: Sequence[Trial]) -> list[dict[Input, str]]:
                 timeout=600,
             ).stdout
 
-        run("gcc", "-O1", "-w", "-c", HERE / "harness.c")
-        run("gcc", *_FLAGS, *_SANITIZERS, "harness.o", "-xc", "-", stdin="".join(parts))
-        words = iter(run("./a.out", stdin="\n".join(lines)).split())
-    return [{each: next(words) for each in trial.inputs} for trial in trials]
+        run("gcc", "-O1", "-w", "-c", _HERE / "harness.c")
+        run("gcc", *_FLAGS, "harness.o", "-xc", "-", stdin="".join(parts))
+        answers = iter(run("./a.out", stdin="\n".join(lines)).splitlines())
+    return [{each: set(next(answers).split()) for each in trial.inputs} for trial in trials]

@@ -10,6 +10,16 @@ from random import Random
 
 
 @dataclass
+class Pragma:
+    """`clauses` has, for each variable that has copies, the clause that says so."""
+
+    construct: str
+    clauses: dict[str, str]
+    condition: str = ""
+    collapses: bool = False
+
+
+@dataclass
 class Loop:
     """From `lower` up to `upper`, or the other way. Without `lower`, its counter runs on."""
 
@@ -20,8 +30,8 @@ class Loop:
     step: int = 1
     is_reversed: bool = False
     is_while: bool = False
-    clauses: str | None = None
-    """Those of its `omp parallel for`, if it has one."""
+    counter_type: str = "SIZE"
+    pragma: Pragma | None = None
 
 
 @dataclass
@@ -49,6 +59,7 @@ class Program:
     size: str
     is_flat: bool
     shares_counters: bool
+    has_scop_pragmas: bool
     definitions: list[str] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
     locals: dict[str, str] = field(default_factory=dict)
@@ -59,54 +70,13 @@ class Program:
         rows = {name: f"ELEMENT *{name}" for name in "xyz"}
         return {"n": "SIZE n", "m": "SIZE m", "k": "int k", **grids, **rows, "at": "const int *at"}
 
-    def text(self, is_traced: bool = False) -> str:
-        lines = list(self.definitions)
-        for function in self.functions:
-            counters = ["SIZE i, j;"] if self.shares_counters else []
-            nodes = [*function.opening, *counters, *function.body, *function.ending]
-            lines += [f"{function.head} {{", *self._lines(nodes, is_traced), "}"]
-        used = "\n".join(lines)
-        brackets = {"⟨": "LOAD(", "⟩": ")", "⟦": "STORE(", "⟧": ")"}
-        used = used.translate(str.maketrans(brackets if is_traced else dict.fromkeys(brackets)))
-        return used.replace("ELEMENT", self.element).replace("SIZE", self.size) + "\n"
-
-    def _lines(self, nodes: list[Node], is_traced: bool) -> list[str]:
-        lines = []
-        for node in nodes:
-            if isinstance(node, Loop):
-                lines += self._loop(node, is_traced)
-            elif isinstance(node, Block):
-                opening = f"if ({node.test}) {{" if node.test else "{"
-                lines += [opening, *self._lines(node.body, is_traced), "}"]
-            elif is_traced and (name := declared(node)):
-                lines.append(f"{node} PRIVATE({name});")
-            else:
-                lines.append(node)
-        return [f"  {line}" for line in lines]
-
-    def _loop(self, loop: Loop, is_traced: bool) -> list[str]:
-        i, body = loop.counter, self._lines(loop.body, is_traced)
-        is_shared = not loop.lower or (self.shares_counters and i in ("i", "j"))
-        first, test = loop.lower, f"{i} < {loop.upper}"
-        step = f"{i}++" if loop.step == 1 else f"{i} += {loop.step}"
-        if loop.is_reversed:
-            first, test, step = loop.upper, f"{i} > {loop.lower}", f"{i}--"
-        start = f"{'' if is_shared else 'SIZE '}{i} = {first}" if first else ""
-        head = f"for ({start}; {test}; {step})"
-        if loop.clauses is not None and is_traced:
-            names = re.findall(r"(?:private\(|\+: )(\w+)", loop.clauses)
-            own = "".join(f" PRIVATE({name});" for name in names)
-            return [f"{head} defer({i});", f"while (resume()) {{ SIZE {i} = now;{own}", *body, "}"]
-        if loop.clauses is not None:
-            return [f"#pragma omp parallel for {loop.clauses}", f"{head} {{", *body, "}"]
-        traced = [f"STORE({i});"] if is_traced and is_shared else []
-        if loop.is_while:
-            return [*traced, f"{{ {start};", f"while ({test}) {{", *body, f"  {step};", "} }"]
-        return [*traced, f"{head} {{", *body, "}"]
+    @property
+    def is_real(self) -> bool:
+        return self.element in ("float", "double")
 
 
 def declared(node: Node) -> str | None:
-    found = isinstance(node, str) and re.match(r"(?:ELEMENT|SIZE) \*?(\w+) =", node)
+    found = isinstance(node, str) and re.match(r"(?:\w+ )+\*?(\w+) =", node)
     return found[1] if found else None
 
 
@@ -127,7 +97,7 @@ LOCALS = {
     "len": ("SIZE len", ["n", "n - 1", "n / 2", "n < m ? n : m"]),
     "c": ("ELEMENT c", ["k + 2", "⟨z[0]⟩", "7"]),
     "s": ("ELEMENT s", ["0", "1"]),
-    "u": ("ELEMENT u", ["0"]),
+    "u": ("ELEMENT u", ["0", "3"]),
 }
 GUARDS = ["n < 2", "n <= 0 || m <= 0", "n % 2 != 0", "n % 4", "k == 0", "m > n"]
 
@@ -140,6 +110,7 @@ class Generator:
             size=rng.choice(SIZES),
             is_flat=rng.random() < 0.25,
             shares_counters=rng.random() < 0.25,
+            has_scop_pragmas=rng.random() < 0.15,
         )
 
     def generate(self) -> Program:
@@ -155,6 +126,7 @@ class Generator:
             body.append(self._nest())
         used = set(re.findall(r"\w+", str(body)))
         result = "⟨s⟩" if "s" in used else rng.choice(["", "", "", "k", "⟨y[0]⟩"])
+        result = rng.choice([result, "⟨u⟩"]) if "u" in used else result
         opening = []
         if rng.random() < 0.35:
             guard, leave = rng.choice(GUARDS), "return 0;" if result else "return;"
@@ -191,7 +163,7 @@ class Generator:
         inner, columns = self._loop("j", "m")
         one, two = {"i": rows}, {"i": rows, "j": columns}
         inner.body = [self._statement(two) for _ in range(rng.choice([1, 1, 2]))]
-        match rng.choice(["line"] * 5 + ["grid"] * 5 + ["mixed", "sum", "row", "walk"]):
+        match rng.choice(["line", "grid"] * 5 + ["mixed", "sum", "row", "walk", "fill"]):
             case "line":
                 outer.body = [self._statement(one) for _ in range(rng.choice([1, 1, 2]))]
             case "grid":
@@ -205,6 +177,8 @@ class Generator:
                 row = "A + i * m" if self.program.is_flat else "A[i]"
                 inner.body = [f"⟦row[j]⟧ += {self._value(two)};"]
                 outer.body = [f"ELEMENT *row = {row};", inner]
+            case "fill":
+                return Loop("i", "0", "n", [rng.choice(["⟦y[i]⟧ = 0;", "⟦y[i]⟧ = ⟨z[i]⟩;"])])
             case _:
                 outer.body = [f"⟦*p⟧ = {self._value(one)};", "⟦p⟧++;"]
                 return Block(["ELEMENT *p = y;", outer])
@@ -225,7 +199,7 @@ class Generator:
             f"⟦total⟧ {rng.choice(['=', '+='])} {value};",
             f"⟦y[⟨at[i]⟩]⟧ += {value};",
         ]
-        return rng.choice(unusual) if rng.random() < 0.35 else store
+        return rng.choice(unusual) if rng.random() < 0.3 else store
 
     def _place(self, scope: dict[str, list[str]], grids: str, rows: str) -> str:
         rng = self.rng
@@ -246,6 +220,6 @@ class Generator:
             return rng.choice(["2", "3", "SCALE", "LIMIT", "k", "c", "i", "weights[i % 4]"])
         a, b = self._value(scope, depth + 1), self._value(scope, depth + 1)
         forms = [f"{a} + {b}", f"{a} - {b}", f"{a} * {b}"] * 3 + [f"mix({a}, {b})"]
-        if self.program.element not in ("float", "double"):
+        if not self.program.is_real:
             forms += [f"{a} ^ {b}", f"(unsigned char) ({a} - {b})"]
         return f"({rng.choice(forms)})" if depth else rng.choice(forms)

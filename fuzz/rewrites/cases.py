@@ -1,0 +1,61 @@
+"""A seeded source, and the target that a few rewrites make of it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from random import Random
+from typing import NamedTuple
+
+from fuzz.rewrites import loop_edits as loops, outer_edits as outer
+from fuzz.rewrites.editor import Editor
+from fuzz.rewrites.programs import Generator, Program
+
+_Edits = list[Callable[[Editor], None]]
+
+_IN_LOOPS: _Edits = [
+    *[loops.interchange, loops.tile, loops.unroll, loops.fuse, loops.call_library] * 2,
+    loops.reverse, loops.shift, loops.peel, loops.distribute, loops.swap, loops.temporary,
+    loops.hoist, loops.unguard, loops.to_while, loops.accumulate, loops.version, loops.run_pointer,
+    loops.retype_counter,
+]  # fmt: skip
+_AROUND: _Edits = [
+    outer.add_guard, outer.guard_as_test, outer.name_constant, outer.fold_constant, outer.alias,
+    outer.retype_local, outer.move_buffer, outer.move_buffer, loops.jump,
+]  # fmt: skip
+_FAULTS: _Edits = [
+    loops.wrong_bound, loops.wrong_statement, loops.wrong_test,
+    outer.wrong_surroundings, outer.wrong_surroundings, outer.lose_statement,
+]  # fmt: skip
+_HELPERS: _Edits = [outer.outline, outer.outline, outer.wrong_argument, outer.wrap]
+_STAGES: list[tuple[float, _Edits]] = [
+    (0.05, [outer.keep_reference]),
+    (0.65, _IN_LOOPS),
+    (0.25, _IN_LOOPS),
+    (0.35, _AROUND),
+    (0.2, _FAULTS),
+    (0.2, [loops.parallel]),
+    (0.2, _HELPERS),
+]
+"""Each with how likely it is. Later stages leave text that earlier ones could not rewrite."""
+
+
+class Case(NamedTuple):
+    name: str
+    source: Program
+    target: Program
+    edits: list[str]
+
+
+def case(name: str) -> Case:
+    """The name is its seed."""
+    rng = Random(name)
+    source = Generator(rng).generate()
+    editor, done = Editor(deepcopy(source), rng), []
+    while not done:
+        for edits in (edits for chance, edits in _STAGES if rng.random() < chance):
+            for edit in rng.sample(edits, len(edits)):
+                with suppress(IndexError):
+                    edit(editor)
+                    done.append(edit.__name__)
+                    break
+    return Case(name, source, editor.program, done)
