@@ -121,8 +121,15 @@ def within_depth(text: Text) -> Iterator[None]:
 def read(given: Text, options: ReadOptions) -> tuple[Scop, ...]:
     """Every SCoP of a text in any notation."""
     notation, text = prepared(given, options)
-    with within_depth(text):
-        return from_file(import_module(f"recover.{notation.reader}").read(text, options), given)
+    try:
+        with within_depth(text):
+            return from_file(import_module(f"recover.{notation.reader}").read(text, options), given)
+    except InputError:
+        if notation.name in ("isl", "text"):  # These take whatever has no other signature.
+            from recover.frontends.c.languages import refuse_other_languages
+
+            refuse_other_languages(text)
+        raise
 
 
 def from_file(scops: tuple[Scop, ...], given: Text) -> tuple[Scop, ...]:

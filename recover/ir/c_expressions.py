@@ -5,10 +5,9 @@ import struct
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from recover.ir import build, nodes as ir, walk
+from recover.ir import build, nodes as ir
 from recover.ir.nodes import Cast, Const, Expr, Op, Place, Scalar, Type, Var
 from recover.poly.scop import c_types
-from recover.support.names import fresh
 
 _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 PRECEDENCE = {sign: k for k, level in enumerate(_LEVELS) for sign in level.split()}
@@ -98,17 +97,10 @@ class ExpressionPrinter:
                 # Macros such as `isnan` convert nothing, nor need a foreign function.
                 converts = not value.is_foreign and value.type in c_types.FLOATING
                 return self.call(function, *map(unconverted, operands) if converts else operands)
-            case ir.ExitValue():
-                return self.exit_value(value)
+            case ir.ExitValue(counter=counter):
+                head = f"{self.name(counter)} = {self.value(value.first).text}"
+                return Code(f"exit({head}; {self.value(value.test).text}; {value.step:+})")
         raise AssertionError(value)
-
-    def exit_value(self, value: ir.ExitValue) -> Code:
-        """GNU's statement expression, which runs the loop on a counter that hides nothing."""
-        name = fresh("count", {self.name(var) for var in walk.variables(value)})
-        inner = ExpressionPrinter(lambda var: name if var is value.counter else self.name(var))
-        start = f"{self.declaration(value.type, name)} = {self.value(value.first).text}"
-        loop = f"while ({inner.value(value.test).text}) {name} += {value.step}"
-        return Code(f"({{ {start}; {loop}; {name}; }})")
 
     def call(self, function: str, *operands: Expr) -> Code:
         return Code(f"{function}({', '.join(self.value(each).text for each in operands)})")

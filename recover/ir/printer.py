@@ -154,10 +154,6 @@ class _Lister(_Printer):
             return self.call(value.operator, *value.operands)
         return self.infix(value)
 
-    def exit_value(self, value: ir.ExitValue) -> Code:
-        head = f"{self.name(value.counter)} = {self.text(value.first)}"
-        return Code(f"exit({head}; {self.text(value.test)}; {value.step:+})")
-
 
 class _Quoter(_Lister):
     def as_written(self, value: Expr) -> Expr:

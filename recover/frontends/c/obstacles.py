@@ -66,7 +66,7 @@ def _names(site: Site) -> Iterator[str]:
         if scope.start in site.tokens and not is_automatic:
             yield f"the declaration of {name} would be lost; move it out"
     renamed = (var.name for var in site.lasting if site.names.get(var, var.name) != var.name)
-    values = [*model.parameters.values(), *(build.read(m.root) for m in model.arrays.values())]
+    values = [*site.sizes.values(), *(build.read(m.root) for m in model.arrays.values())]
     for placed in model.statements.values():
         values += (*placed.guards, *walk.expressions((placed.node,)))
     in_exits = (var for value in model.exits.values() for var in walk.variables(value))

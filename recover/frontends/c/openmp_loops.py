@@ -40,7 +40,7 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
     if stepped := [counter for counter in counters if counter in changed]:
         raise UnreadError(f"its loop's body may change the counter {stepped[0].name}")
     last = directive.lastprivate
-    copied = (var for var in (*directive.firstprivate, *per_thread) if var in changed)
+    copied = [var for var in (*directive.firstprivate, *per_thread) if var in changed]
     private = [
         var for var in dict.fromkeys((*counters, *directive.private, *copied)) if var not in last
     ]
@@ -51,6 +51,7 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
     mode = Concurrency(
         kinds,
         private=tuple(private),
+        firstprivate=tuple(var for var in copied if var in private),
         lastprivate=tuple(last),
         reductions=tuple(directive.reductions.items()),
         condition=condition,

@@ -1,16 +1,13 @@
 """From a C file to its SCoPs, each with the text of its statements and its place in the file."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from recover.frontends.c.lowering import CModule, lower
 from recover.frontends.c.site import Site
-from recover.frontends.c.splicing import splice_at
+from recover.frontends.c.splicing import formula_macros, splice_at
 from recover.frontends.c.statement_text import StatementTexts
-from recover.ir import walk
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
-from recover.ir.nodes import Loop
 from recover.poly.scop.assumptions import of_values
 from recover.poly.scop.origin import Origin
 from recover.poly.scop.reading import ReadOptions, Scop
@@ -44,9 +41,9 @@ def scops_of(module: CModule, options: ReadOptions) -> tuple[Scop, ...]:
             scop = _scop(Site(module, module.functions[name], part), options)
             scops.append(scop if is_only else replace(scop, name=label, number=k))
         elif str(options.scop) in (str(k), label):
-            raise part
+            raise part.error
         elif not options.scop:
-            notes.append(f"left out {label}: {part.location}: {part.cause}")
+            notes.append(f"left out {label}: {part.error.location}: {part.error.cause}")
     return tuple(replace(scop, notes=(*scop.notes, *notes)) for scop in scops)
 
 
@@ -66,27 +63,17 @@ def _chosen(module: CModule, options: ReadOptions) -> list[str]:
     raise InputError(cause, Location(module.text.name))
 
 
-def _parts(module: CModule, name: str) -> Iterator[Model | InputError]:
+def _parts(module: CModule, name: str) -> tuple[Model | Refusal, ...]:
     """Each marked region must be a SCoP. A function with none must have some nest that is."""
     function = module.functions[name]
-    parts, is_marked = outline(module, function).parts, name in module.marked
-    errors = {id(p): p.error if is_marked else _advised(p) for p in parts if isinstance(p, Refusal)}
-    if errors and (is_marked or len(errors) == len(parts)):
-        raise next(iter(errors.values()))
+    parts = outline(module, function).parts
+    errors = [part.error for part in parts if isinstance(part, Refusal)]
+    if errors and (name in module.marked or len(errors) == len(parts)):
+        raise errors[0]
     if not parts:
         place = function.span.locate() if function.span else None
         raise InputError(f"there is no loop to read in {name or 'this region'}", place)
-    return (part if isinstance(part, Model) else errors[id(part)] for part in parts)
-
-
-def _advised(refusal: Refusal) -> InputError:
-    """An inner loop is never read in its nest's place: `[0]` would mean another loop."""
-    node, error = refusal
-    loops = [inner for inner in walk.statements((node,)) if isinstance(inner, Loop)]
-    if not (loops and walk.has_loops(loops[0].body)):
-        return error
-    hint = "to read inner loops alone, put '#pragma scop' round them"
-    return type(error)(f"{error.cause}; {hint}", error.location)
+    return parts
 
 
 def _scop(site: Site, options: ReadOptions) -> Scop:
@@ -108,6 +95,6 @@ def _scop(site: Site, options: ReadOptions) -> Scop:
         scop,
         computations=computations,
         origin=origin,
-        assumptions=tuple(dict.fromkeys((*of_values(splice.folded_sizes), *scop.assumptions))),
+        assumptions=(*scop.assumptions, *of_values(formula_macros(site.text, site.macros))),
         doubts=(*scop.doubts, *site.hidden_pragmas()),
     )

@@ -8,7 +8,6 @@ from recover.frontends.c.file_index import Definition
 from recover.frontends.c.lowering import CModule
 from recover.frontends.c.preprocessor import SCOP
 from recover.ir import walk
-from recover.ir.exit_values import closed_form
 from recover.ir.extract.model import Model
 from recover.ir.nodes import Apply, Const, Expr, Function, Var
 from recover.poly.scop.assumptions import Doubt
@@ -47,6 +46,13 @@ class Site:
     @cached_property
     def new_names(self) -> frozenset[str]:
         return frozenset(self.names.values())
+
+    @cached_property
+    def sizes(self) -> dict[str, Expr]:
+        """The parameters that new loops may need. The model has more, for its facts and probes."""
+        model = self.model
+        used = {*model.scop.stages[0].flat.parameters, *model.condition.atoms()}
+        return {name: value for name, value in model.parameters.items() if name in used}
 
     @cached_property
     def dead(self) -> frozenset[str]:
@@ -117,10 +123,7 @@ class Site:
         return [Doubt(cause, self.unit.line_of(pragma)) for pragma in hidden[:1]]
 
     def localized(self, value: Expr) -> Expr:
-        """The value with formulas for exit values, and numbers for any hidden constants."""
-        return self._with_visible_names(closed_form(value))
-
-    def _with_visible_names(self, value: Expr) -> Expr:
+        """The value with a number for each named constant that means something else here."""
         if isinstance(value, Const) and value.name:
             return value if self.sees_constant(value.name, value.value) else replace(value, name="")
-        return walk.with_operands(value, self._with_visible_names)
+        return walk.with_operands(value, self.localized)

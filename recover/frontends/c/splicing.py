@@ -27,7 +27,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         names = " and ".join(var.name for var in cycle.args[1][1:3])
         cause = f"{names} trade values; do that outside the region"
         exits, obstacle = (), Doubt(cause, site.unit.locate(site.tokens.start))
-    sizes = {name: site.localized(value) for name, value in model.parameters.items()}
+    sizes = {name: site.localized(value) for name, value in site.sizes.items()}
     spellings = {name: _atomic(value) for name, value in sizes.items() if as_c(value) != name}
     folded = [each for each in sorted(model.folded.items()) if site.sees_constant(*each)]
     constants = dict((*folded, *formula_macros(site.text, site.macros)))
@@ -47,7 +47,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         condition=model.condition,
         exits=exits,
         declared=tuple(own[var] for var in site.lasting),
-        declared_within=tuple(line for var, line in own.items() if var not in site.lasting),
+        declared_within=tuple({own[var]: None for var in own if var not in site.lasting}),
         declared_before=tuple(_declaration(site, var, None) for var in dead if var not in own),
         taken_names=_taken_names(site),
         needs_braces=previous in (")", "else", "do"),

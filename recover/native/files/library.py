@@ -48,7 +48,7 @@ def build(function: Function, adapter: str, options: ReadOptions, path: Path) ->
     flags: list[tools.Word] = ["-O0" if is_plain else "-O1", "-fno-builtin", *EXACT]
     flags += ["-fopenmp"] * function.has_threads
     if function.notation == "c":
-        command = [*_watchful_compiler(function), *_preprocessing(options)]
+        command = [*_watchful_compiler(function), *options.cflags, *_preprocessing(options)]
     else:
         command = _mlir_command(function, path.with_suffix(".ll"))
     return _compiled(function, adapter, [*command, *flags], path)
