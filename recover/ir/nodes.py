@@ -119,6 +119,7 @@ class Var:
     that is given a value. The rest is 0."""
     is_const: bool = False
     is_restrict: bool = False
+    """For a number, that no pointer leads to it."""
     is_volatile: bool = False
     """Whether it, or anything that it points to, is."""
     is_thread_local: bool = False

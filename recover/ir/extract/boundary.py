@@ -26,7 +26,7 @@ class Boundary(NamedTuple):
     aliases: Pairs
     live_out: Live
     escaped: frozenset[Var]
-    """The variables of which code outside the run takes an address."""
+    """The variables of which code outside the run takes an address, less its own."""
     read_outside: frozenset[Var]
 
 
@@ -55,7 +55,7 @@ class Boundaries:
         inner = declared.difference(walk.declared_in(run))
         live = (self._liveness.after(run[-1]) | escaped | lasting) - inner
         known, aliases = self._reaching.before(run[0]), self._aliases.before(run[0])
-        return Boundary(known, aliases, live, escaped, read)
+        return Boundary(known, aliases, live, escaped - declared, read)
 
 
 def _uses(body: Body) -> Iterator[tuple[Var, bool]]:

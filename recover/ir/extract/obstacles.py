@@ -1,18 +1,15 @@
 """What no SCoP can hold, and what to tell its author."""
 
 from recover.ir import nodes as ir, walk
-from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.point import Point
+from recover.ir.refusals import refusal
 from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Body, Stmt
+from recover.ir.passes.jumps import JUMPS
 from recover.ir.printer import quoted
 from recover.support import limits
-from recover.support.errors import InputError
+from recover.support.errors import InputError, LimitError
 
-_JUMPS = {
-    ir.Break: "'break' cannot be part of a region; move its test into the loop's condition",
-    ir.Continue: "this 'continue' cannot be part of a region; use 'if'",
-    ir.Return: "'return' cannot be part of a region; end the region before it",
-}
 _IN_STATEMENT = ir.Assign | ir.Evaluate | ir.Assume | ir.If | ir.Block | ir.Written | ir.Locked
 
 
@@ -31,7 +28,7 @@ def foreign_part(body: Body, module: ir.Module) -> InputError | None:
         if isinstance(node, ir.Call):
             return refusal(_why_not_inlined(node.callee, module), node)
         if isinstance(node, ir.Return):
-            return refusal(_JUMPS[ir.Return], node)
+            return refusal(JUMPS[ir.Return], node)
     return None
 
 
@@ -59,34 +56,15 @@ def is_one_statement(node: ir.If) -> bool:
     return has_store and all(isinstance(each, _IN_STATEMENT) for each in inner)
 
 
-def check_statement(node: Stmt, sizes: Sizes) -> None:
+def check_statement(node: Stmt) -> None:
     for inner in walk.statements((node,)):
-        if isinstance(inner, ir.While):
-            raise _uncounted(inner, sizes)
         if isinstance(inner, ir.Opaque):
             raise refusal(inner.cause, inner)
         if not isinstance(inner, _IN_STATEMENT):
-            raise refusal(_JUMPS.get(type(inner), "this cannot be part of a statement"), inner)
+            raise refusal(JUMPS.get(type(inner), "this cannot be part of a statement"), inner)
         if sum(walk.measure(e)[0] for e in walk.own_expressions(inner)) > limits.BODY_OPERATIONS:
             cause = f"this statement has more than {limits.BODY_OPERATIONS} operations"
-            raise refusal(cause, inner)
-
-
-def _uncounted(loop: ir.While, sizes: Sizes) -> InputError:
-    for node in walk.statements(loop.body):
-        if isinstance(node, ir.Break | ir.Continue):
-            return refusal(_JUMPS[type(node)], node)
-    if isinstance(loop.test, ir.Const):
-        return refusal("this loop has no condition, so it never ends", loop)
-    start = f"this loop does not count under {quoted(loop.test)}"
-    tested = walk.variables((*loop.head, ir.Evaluate(loop.test)))
-    for var in (var for var in tested if var in walk.assigned((loop,))):
-        if var.storage is not ir.Storage.TEMPORARY:
-            why = sizes.data.get(var)
-            is_real = isinstance(var.type, ir.Scalar) and not var.type.is_integer
-            reason = "is no integer" if is_real else "does not change by a fixed step"
-            return refusal(f"{start}: {var.name} {why.reason if why else reason}", loop.test, loop)
-    return refusal(f"{start}: no variable in it changes by a fixed step", loop.test, loop)
+            raise LimitError(cause, inner.span.locate() if inner.span else None)
 
 
 def check_declaration(node: ir.Declare, point: Point) -> None:

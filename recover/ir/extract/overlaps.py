@@ -10,7 +10,7 @@ from recover.ir.cells import THROUGH, Cell
 from recover.ir.extract import paths
 from recover.ir.extract.boundary import Boundary
 from recover.ir.extract.model import Memory
-from recover.ir.extract.point import refusal
+from recover.ir.refusals import refusal
 from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Expr, Place, Read, Scalar, Storage, Var
 from recover.ir.printer import as_c, quoted
@@ -78,7 +78,8 @@ class Overlaps:
         }
 
     def _is_exposed(self, var: Var) -> bool:
-        return var.outlives_call or var in self._boundary.escaped
+        is_hidden = var.is_restrict and isinstance(var.type, Scalar)
+        return (var.outlives_call and not is_hidden) or var in self._boundary.escaped
 
     def _is_apart(self, memory: Memory) -> bool:
         """`restrict` says nothing of the pointers that the function itself makes from this one."""
