@@ -83,6 +83,13 @@ WRONG = {
         function(f"{EACH} y[i] = x ? x[i] : 0;"), COPY, "the target reads through a null pointer"),
     "negative data": (
         COPY, function(f"{EACH} y[i] = x[i] < 0 ? 0 : x[i];"), "ends up with another value"),
+    "integers that pass through a float": (
+        function(f"{EACH} k[i] += 1;"), function(f"{EACH} {{ float v = k[i] + 1; k[i] = v; }}"),
+        "k[0] ends up with another value"),
+    "a result at a size where the loop is empty": (*(
+        function(f"{guard} for (int i = 1; i < n; i++) k[i] = 0; return *k;",
+                 head="int f(int n, int *k)") for guard in ("", "if (n < 2) return 0;")),
+        "the result ends up with another value, when n = 1"),
     "repeated indices": (
         function(f"{EACH} y[k[i]] = x[i];"), function(f"{BACKWARDS} y[k[i]] = x[i];"),
         "ends up with another value"),
@@ -110,6 +117,8 @@ NOT_WRONG = {
     "an overflow": (COPY, function(f"{EACH} {{ int far = i + 2147483647; y[i] = x[i]; }}")),
     "a source that traps": (
         function(f"double t[n - 1]; {THROUGH}"), function(f"{EACH} y[i] = 0;")),
+    "an array without elements": (
+        function(f"double t[n - 1]; {EACH} y[i] = n > 1;"), function(f"{EACH} y[i] = 1;")),
     "an assertion": (
         function(f"assert(n % 2 == 0); {EACH} y[i] = x[i];", "#include <assert.h>"),
         function("for (int i = 0; i < n; i += 2) { y[i] = x[i]; y[i + 1] = x[i + 1]; }")),

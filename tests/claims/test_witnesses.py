@@ -102,9 +102,6 @@ RIGHT = {
     "doubled by a sum": (function(ROWS, "y[i] *= 2;"), function(ROWS, "y[i] += y[i];")),
     "saved and restored": (
         SOURCE, function("double t = x[0]; x[0] = 1; x[0] = t;", ROWS, COLUMNS, ADD)),
-    "a global buffer": (
-        SOURCE, "static double b[999];\n"
-        + function(COLUMNS, "b[j] = x[j];", ROWS, COLUMNS, ADD.replace("x[", "b["))),
     "a buffer as an argument": (
         SOURCE, function(COLUMNS, "b[j] = x[j];", ROWS, COLUMNS, ADD.replace("x[", "b["),
                          head=HEAD.replace(")", ", double b[m])"))),
@@ -174,6 +171,12 @@ def test_other_work_is_not_wrong_in_itself(name):
     assert not is_called_wrong(*RIGHT[name])
 
 
+def test_a_global_buffer_is_wrong_only_where_it_is_too_small():
+    packed = function(COLUMNS, "b[j] = x[j];", ROWS, COLUMNS, ADD.replace("x[", "b["))
+    found = witness(SOURCE, "static double b[999];\n" + packed)
+    assert (found.subject, dict(found.parameters)["m"]) == ("b[999]", 1000)
+
+
 def test_sizes_that_follow_from_others_get_their_true_values():
     source, target = RIGHT["a product of sizes"]
     found = witness(source, target.replace("+= p[k]", "+= p[k % 6]"))
@@ -207,22 +210,22 @@ def test_a_pointer_is_compared_by_the_addresses_that_it_reaches():
 @pytest.mark.parametrize(
     ("source", "target", "formula"),
     [
-        (marked("double w = 2;", SCALE), marked("double w = 3;", SCALE), "y[0] = y[0] * w"),
-        (
-            marked("double w = .1;", SCALE),
-            marked("float w = .1;", SCALE),
-            "y[0] = y[0] * (double)w",
-        ),
-        (*(marked("", SCALE, f"const double w = {w};\n") for w in (2, 3)), "y[0] = y[0] * w"),
-        (
-            *(marked(f"{guard}double w = 2;", SCALE) for guard in ("", "if (n < 4) return; ")),
-            "y[0] keeps its first value",
-        ),
+        (marked("double w = 2;", SCALE), marked("double w = 3;", SCALE), "w = 3"),
+        (marked("double w = .1;", SCALE), marked("float w = .1;", SCALE), "w = (float)0.1"),
+        (*(marked("", SCALE, f"const double w = {w};\n") for w in (2, 3)), "w = 3"),
     ],
-    ids=["a first value", "a type", "a constant", "a guard"],
+    ids=["a first value", "a type", "a constant"],
 )
 def test_the_code_before_the_loops_can_give_the_witness(source, target, formula):
     assert witness(source, target).formulas[1] == formula
+
+
+def test_a_guard_that_only_the_target_has_loses_instances():
+    source, target = (
+        marked(f"{guard}double w = 2;", SCALE) for guard in ("", "if (n < 4) return;")
+    )
+    verdict = recover.verify(source, target)
+    assert (verdict.reason, dict(verdict.mismatch.parameters)["n"]) == ("missing", 1)
 
 
 def test_a_statement_that_should_have_run_is_the_place():
@@ -269,7 +272,7 @@ def test_a_witness_at_a_negative_count_stands_if_isl_gives_up(monkeypatch):
     def give_up(_):
         raise recover.UndecidedError("isl cannot decide this")
 
-    monkeypatch.setattr("recover.equivalence.pair.trip_counts", give_up)
+    monkeypatch.setattr("recover.equivalence.functions.search.trip_counts", give_up)
     source = function(ROWS, "y[i] += 1;", head=POINTERS)
     found = witness(source, by_twos("if (n % 2) y[n - 1] += 1;"))
     assert dict(found.parameters)["n"] == -1

@@ -1,6 +1,7 @@
 """C functions with one signature, hand-made and random, and a way to interpret them."""
 
 import random
+import re
 
 from recover.frontends.c.lowering import lower
 from recover.ir.interpreter.arithmetic import conversion
@@ -37,8 +38,12 @@ def datum(name, index, type_):
     return conversion(type_)(drawn if type_.is_integer else drawn / 7)
 
 
+FIRST_VALUES = {name: [datum(name, k, ARRAYS[name]) for k in range(LENGTH)] for name in ARRAYS}
+
+
 def lowered(source, name="f"):
-    module = lower(Text("f.c", HEADERS + source), ReadOptions())
+    needs_headers = re.search(r"\b(assert|sqrt|fmaxf|labs|[cm]alloc|memset)\(", source)
+    module = lower(Text("f.c", HEADERS + source if needs_headers else source), ReadOptions())
     return module, module.functions[name]
 
 
@@ -50,7 +55,8 @@ def visible(outcome):
     """The result and all of the arrays, with each real to the bit."""
     values = list(outcome.results)
     for name, type_ in ARRAYS.items():
-        values += (outcome.memory[name].value(k * bytes_of(type_)) for k in range(LENGTH))
+        cells, size = outcome.memory[name].cells, bytes_of(type_)
+        values += (cells.get(k * size, first) for k, first in enumerate(FIRST_VALUES[name]))
     return [value.hex() if isinstance(value, float) else int(value) for value in values]
 
 
@@ -149,13 +155,19 @@ static int least(int a, int b) { return a < b ? a : b; }
 
 def _loop(rng, counter, outer, body):
     low, high = rng.choice(["0", "1", *outer]), rng.choice(["n", "m", "least(n, m)", "n - 1"])
-    step, c = rng.choice([1, 1, 2, 3]), counter
+    step, c, plain = rng.choice([1, 1, 2, 3]), counter, body.replace("continue", "t++")
+    type_ = rng.choice(["unsigned", "long", "short", "unsigned char", "unsigned long"])
     return rng.choice([
         f"for ({c} = {low}; {c} < {high}; {c} += {step}) {{ {body} }}",
         f"for (int {c} = {low}; {c} <= {high}; {c}++) {{ {body} }}",
         f"for ({c} = {high}; {c} >= {low}; {c} -= {step}) {{ {body} }}",
         f"for ({c} = {low};; {c}++) {{ if ({c} >= {high}) break; {body} }}",
-        f"{c} = {low}; while ({c} < {high}) {{ {body.replace('continue', 't++')} {c}++; }}",
+        f"{c} = {low}; while ({c} < {high}) {{ {plain} {c}++; }}",
+        f"{c} = {low}; do {{ {plain} {c} += {step}; }} while ({c} < {high});",
+        f"{c} = {high}; while ({c}-- > {low}) {{ {body} }}",
+        f"for ({type_} {c} = {low}; (int){c} < {high}; {c} += {step}) {{ {body} }}",
+        f"for ({c} = 0, left = {high}; {c} < left; {c}++, left--) {{ {body} }}"
+        if "left" not in body else f"for ({c} = 0; {c} != m; {c}++) {{ {body} }}",
     ])  # fmt: skip
 
 
@@ -172,20 +184,26 @@ def _statement(rng, counters):
         f"U[{a} + {b}] = {value} ^ {a};",
         f"t = t * 5 + {value};",
         f"{{ unsigned old = U[{a}]; U[{a}] = {value}; A[0][{b}] += old; }}",
-        f"{{ int at = {a} * m + {b}; unsigned *q = U + at; q[1] += {value}; }}",
+        f"{{ int flat = {a} * m + {b}; unsigned *q = U + flat; q[1] += {value}; }}",
         f"if ({a} > {b} + 1) U[{a}]++; else t += {value};",
         f"if ({value} % 3) A[{b}][2] = t;",
         f"if ({a} == 2) continue;" if counters else f"if (n == {rng.randrange(9)}) return 7;",
         f"add({rng.choice(['m', a])}, A[{b}], {value});",
         f"I[next++] = {a};" if len(counters) < 3 else "t++;",
         "*p++ ^= t;" if len(counters) < 2 else "t--;",
+        f"byte += {rng.choice(['100', 'm', '-1'])}; C[byte] += {a};",
+        f"if ({rng.choice([a, 'm'])} > 2) at = {b}; else at = {rng.choice(['at', '0'])}; H[at]++;",
+        f"H[at] += {a}; at = {b};",
+        f"{{ unsigned *q = {a} < m ? U : A[1]; q[{b}] -= {value}; }}",
+        f"{{ int old = I[200]; I[200] = {a}; L[old & 7] += I[200]; }}",
     ])  # fmt: skip
 
 
 def random_control(seed):
     """Loops of all forms, with running indices and pointers, helpers and jumps."""
     rng = random.Random(seed)
-    start = "int i = 0, j = 0, k = 0, next = 0; unsigned t = 1, *p = U + 128;"
+    start = "int i = 0, j = 0, k = 0, next = 0, left = 0, at = 1; unsigned t = 1, *p = U + 128;"
+    start += " unsigned char byte = 250;"
     body = "\n".join(_statement(rng, []) for _ in range(rng.randint(1, 2)))
-    result = rng.choice(["0", "t", "i + 10 * j", "next + (p - U)"])
+    result = rng.choice(["0", "t", "i + 10 * j", "next + (p - U)", "left + 20 * at + byte"])
     return function(f"{start}\n{body}\nreturn {result};", _HELPERS)

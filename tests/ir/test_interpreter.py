@@ -8,6 +8,7 @@ from recover.ir.interpreter.state import Inputs
 from recover.system import tools
 from tests.ir.functions import (
     ARRAYS,
+    FIRST_VALUES,
     HAND_MADE,
     HEADERS,
     LENGTH,
@@ -29,7 +30,7 @@ def compiled(folder, source):
     """What the compiled function leaves, at each of the sizes."""
     lines = []
     for name, type_ in ARRAYS.items():
-        values = ", ".join(repr(datum(name, k, type_)) for k in range(LENGTH))
+        values = ", ".join(map(repr, FIRST_VALUES[name]))
         lines.append(f"{type_} {name}[] = {{{values}}};")
     arguments = ", ".join(f"(void *){name}" for name in ARRAYS)
     lines.append(f'printf("%ld ", f(n, m, {arguments}));')

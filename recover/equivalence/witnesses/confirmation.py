@@ -94,7 +94,8 @@ class Comparison:
         trap = before.unset or before.halt
         if isinstance(trap, Trap):
             return Trial(before, hindrance=CannotRun(f"the source {trap.cause}", trap.span))
-        if self._has_loops and before.has_returned and not before.steps and not has_stored(before):
+        is_turned_away = self._has_loops and before.has_returned and not before.has_reached_loop
+        if is_turned_away and not has_stored(before):
             return Trial(before, hindrance=CannotRun("the source returns before its loops"))
         if before.halt and not self.target.is_concurrent:
             return Trial(before, hindrance=before.halt)

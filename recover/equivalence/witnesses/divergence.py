@@ -2,18 +2,15 @@
 
 from typing import NamedTuple
 
-from recover.equivalence.witnesses.terms import OTHERWISE, THEN, Input, Result, Stored, Term
-from recover.ir import build
-from recover.ir.interpreter.arithmetic import conversion
-from recover.ir.nodes import Scalar, Var
+from recover.equivalence.witnesses.terms import Input, Result, Stored, Term
+from recover.ir import build, walk
+from recover.ir.nodes import Cast, Const, Expr, Scalar, Var
+from recover.ir.printer import as_c
 from recover.poly.scop.mismatch import COMPUTED
 from recover.support.errors import Span
 
 _WIDTH = 140
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
-_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_BINDING = {sign: k for k, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
-_PREFIX = len(_LEVELS) + 1
 _Pair = tuple[Term, Term]
 
 
@@ -57,9 +54,11 @@ def _formula(term: Term) -> Term:
 
 def _past_copies(term: Term) -> Term:
     """From `C[i] = sum` to the statement that computed `sum`."""
-    while isinstance(term, Stored) and _is_held(term.formula):
-        term = term.formula
-    return term
+    copied = _formula(term)
+    if isinstance(copied, Result) and isinstance(copied.node, Cast):
+        copied = copied.operands[0]
+    is_copy = copied is not term and _is_held(copied) and _are_equal(copied, term)
+    return _past_copies(copied) if is_copy else term
 
 
 def _is_held(term: Term) -> bool:
@@ -82,11 +81,9 @@ def _causes(one: Term, other: Term) -> list[_Pair] | None:
 
 def _operand_pairs(one: Term, other: Term) -> list[_Pair]:
     """Empty unless both apply the same operator."""
-    if not (isinstance(one, Result) and isinstance(other, Result)):
+    if not (isinstance(one, Result) and isinstance(other, Result)) or one.kind != other.kind:
         return []
-    if (one.operator, len(one.operands)) != (other.operator, len(other.operands)):
-        return []
-    orders = [other.operands, other.operands[::-1]][: 1 + (one.operator in _COMMUTATIVE)]
+    orders = [other.operands, other.operands[::-1]][: 1 + (one.kind[0] in _COMMUTATIVE)]
     ways = ([*zip(one.operands, order, strict=True)] for order in orders)
     return max(ways, key=lambda pairs: sum(_are_equal(a, b) for a, b in pairs))
 
@@ -107,41 +104,19 @@ def _assignment(term: Term, other: Term) -> str:
     return f"{_name(term)} = {text}"
 
 
-def _text(term: Term, binding: int = 0) -> str:
-    """In brackets, if it binds less tightly than `binding`."""
+def _text(term: Term) -> str:
+    return as_c(_expression(term))
+
+
+def _expression(term: Term) -> Expr:
     match term:
-        case Input():
-            return _name(term)
-        case Stored():
-            is_plain = not isinstance(term.formula, Stored | Result)
-            return _text(term.formula, binding) if is_plain else f"{_name(term)}{COMPUTED}"
+        case Stored() if not isinstance(term.formula, Stored | Result):
+            return _expression(term.formula)
+        case Input() | Stored():
+            return build.read(Var(_name(term) + COMPUTED * isinstance(term, Stored), term.type))
         case Result():
-            text, own = _operation(term)
-            return f"({text})" if own < binding else text
-    return _number(term)
-
-
-def _operation(term: Result) -> tuple[str, int]:
-    sign, operands = term.operator, term.operands
-    if sign in (THEN, OTHERWISE):
-        test, arm = (_text(operand, 1) for operand in operands)
-        return f"{test} ? {arm} : …" if sign == THEN else f"{test} ? … : {arm}", 0
-    if sign in _BINDING and (operands[1:] or sign != "-"):
-        own = _BINDING[sign]
-        right = _text(operands[1], own + 1) if operands[1:] else "…"
-        return f"{_text(operands[0], own)} {sign} {right}", own
-    if sign == term.type:
-        return f"({sign}){_text(operands[0], _PREFIX)}", _PREFIX
-    if sign.isidentifier():
-        return f"{sign}({', '.join(map(_text, operands))})", _PREFIX + 1
-    return sign + _text(operands[0], _PREFIX + 1), _PREFIX
-
-
-def _number(term: Term) -> str:
-    if build.is_integer(term.type):
-        return str(int(term.value))
-    if term.type is not Scalar.FLOAT:
-        return repr(term.value).removesuffix(".0")
-    spellings = (float(f"{term.value:.{digits}g}") for digits in range(1, 10))
-    shortest = next((s for s in spellings if conversion(Scalar.FLOAT)(s) == term.value), term.value)
-    return f"{shortest}f"
+            operands = map(_expression, term.operands)
+            return walk.with_operands(term.node, lambda _: next(operands))
+    if build.is_integer(term.type) or (term.type is Scalar.DOUBLE and term.value in range(1000)):
+        return build.number(int(term.value))
+    return Const(term.type, term.value)

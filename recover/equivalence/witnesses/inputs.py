@@ -9,29 +9,12 @@ from zlib import crc32
 
 from recover.equivalence.witnesses.confirmation import Comparison
 from recover.equivalence.witnesses.shared_inputs import extents_of
-from recover.ir import build, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.interpreter.arithmetic import Number
 from recover.ir.interpreter.memory import bytes_of
 from recover.ir.interpreter.state import Inputs
-from recover.ir.nodes import (
-    Assign,
-    Call,
-    Const,
-    Expr,
-    For,
-    Function,
-    If,
-    Loop,
-    Member,
-    Op,
-    Pointer,
-    Read,
-    Record,
-    Scalar,
-    Select,
-    Type,
-    Var,
-)
+from recover.ir.nodes import Assign, Call, Const, Expr, Function, Op, Pointer, Scalar, Type, Var
+from recover.ir.passes.pipeline import index_expressions
 
 Sizes = dict[str, int]
 
@@ -58,7 +41,9 @@ SIGNED = Data(lambda u: 4 * u - 2, lambda u: 200 * u - 100)
 TIED = Data(lambda u: int(4 * u) - 1, lambda u: 3 * u)
 """Few values, so that tests for equality hold and subscripts that are loaded stay small."""
 LARGE = Data(lambda u: 2000 * u - 1000, lambda u: 80_000 * u - 40_000)
-KINDS = POSITIVE, SIGNED, TIED, LARGE
+HUGE = Data(lambda u: 2e9 * u - 1e9, lambda u: u - 0.5)
+"""Its integers are scaled to fill their type, but for room to add a few."""
+KINDS = POSITIVE, SIGNED, TIED, LARGE, HUGE
 
 
 @lru_cache(maxsize=1 << 16)
@@ -67,17 +52,19 @@ def _drawn(key: str, index: int, seed: int) -> float:
     return (mixed ^ mixed >> 29) * _GOLDEN_RATIO % 2**64 / 2**64
 
 
-def _read_by(values: Iterable[Expr]) -> Iterator[Var | str]:
+def _read_by(values: Iterable[Expr]) -> set[Var | str]:
     """The variables that are read, and the names of the fields and constants."""
+    found: set[Var | str] = set()
     for value in walk.subexpressions(*values):
-        if isinstance(value, Read) and isinstance(value.place, Var | Member):
-            yield value.place if isinstance(value.place, Var) else value.place.name
+        if isinstance(value, ir.Read) and isinstance(value.place, Var | ir.Member):
+            found.add(value.place if isinstance(value.place, Var) else value.place.name)
         elif isinstance(value, Const) and value.name:
-            yield value.name
+            found.add(value.name)
+    return found
 
 
-def _reaching(seeds: Iterable[Expr], functions: list[Function]) -> set[Var | str]:
-    """What flows into some expressions, by assignments and calls in any order."""
+def _backward_slice(seeds: Iterable[Expr], functions: list[Function]) -> list[Expr]:
+    """Some expressions and those that flow into them, by assignments and calls in any order."""
     sources: dict[object, list[Expr]] = {}
     callees = {function.name: function.arguments for function in functions}
     for node in (node for function in functions for node in walk.statements(function.body)):
@@ -86,18 +73,21 @@ def _reaching(seeds: Iterable[Expr], functions: list[Function]) -> set[Var | str
         elif isinstance(node, Call):
             for var, value in zip(callees.get(node.callee, ()), node.arguments, strict=False):
                 sources.setdefault(var, []).append(value)
-    found, waiting = set(), list(_read_by(seeds))
-    while waiting:
-        if (each := waiting.pop()) not in found:
-            found.add(each)
-            waiting += _read_by(sources.get(each, ()))
+    found = list(seeds)
+    for value in found:
+        found += (source for each in _read_by([value]) for source in sources.pop(each, ()))
     return found
+
+
+def _is_scaling(value: Expr) -> bool:
+    is_product = isinstance(value, Op) and value.operator == "*" and build.is_integer(value.type)
+    return is_product and all(map(walk.variables, walk.operands(value)))
 
 
 def _fields(name: str, type_: Type, depth: int = 2) -> Iterator[tuple[str, str, Type]]:
     """Those that a variable leads to: each with its name as a parameter, and its own."""
     record = type_.target if isinstance(type_, Pointer) else type_
-    for member in record.fields.values() if isinstance(record, Record) and depth else ():
+    for member in record.fields.values() if isinstance(record, ir.Record) and depth else ():
         yield f"{name}_{member.name}", member.name, member.type
         yield from _fields(f"{name}_{member.name}", member.type, depth - 1)
 
@@ -105,10 +95,10 @@ def _fields(name: str, type_: Type, depth: int = 2) -> Iterator[tuple[str, str, 
 def _tested(function: Function) -> Iterator[Expr]:
     """The values that are taken for truths, or compared with 0."""
     for node in walk.statements(function.body):
-        if isinstance(node, If):
+        if isinstance(node, ir.If):
             yield node.test
     for value in walk.expressions(function.body):
-        if isinstance(value, Select):
+        if isinstance(value, ir.Select):
             yield value.test
         elif isinstance(value, Op) and value.operator in build.LOGICAL:
             yield from value.operands
@@ -129,13 +119,16 @@ class InputSpace:
         functions = list({id(f): f for f in (*source.functions, *target.functions)}.values())
         nodes = [node for each in functions for node in walk.statements(each.body)]
         values = [value for each in functions for value in walk.expressions(each.body)]
-        limits = [x for n in nodes if isinstance(n, Loop) for x in walk.own_expressions(n)]
-        limits += [n.first for n in nodes if isinstance(n, For)]
-        products = [v for v in values if isinstance(v, Op) and v.operator == "*"]
-        bounds, read = _reaching(limits, functions), set(_read_by(values))
-        factors = _reaching((v for v in products if build.is_integer(v.type)), functions)
-        tested = (v for each in source.functions for v in _tested(each))
-        pointers = _reaching((v for v in tested if isinstance(v.type, Pointer)), source.functions)
+        limits = [x for n in nodes if isinstance(n, ir.Loop) for x in walk.own_expressions(n)]
+        limits += [n.first for n in nodes if isinstance(n, ir.For)]
+        bounds, read = _read_by(_backward_slice(limits, functions)), _read_by(values)
+        indices = _backward_slice(
+            (v for f in functions for v in index_expressions(f.body)), functions
+        )
+        products = filter(_is_scaling, walk.subexpressions(*indices))
+        factors = _read_by(_backward_slice(products, functions))
+        tested = (v for f in source.functions for v in _tested(f) if isinstance(v.type, Pointer))
+        pointers = _read_by(_backward_slice(tested, source.functions))
         uses: dict[str, set[Var | str]] = {}
         self._extents: Sizes = {}
         self._nullable: list[str] = []
@@ -151,6 +144,7 @@ class InputSpace:
         self.free = [*uses]
         self.bounds = [name for name in uses if uses[name] & bounds]
         self.strides = [n for n in uses if uses[n] & factors and n not in self.bounds]
+        self.chosen = [name for name in uses if name not in self.strides]
         self._truths = {key for var, key in source.keys.items() if var.type is Scalar.BOOL}
         own_values = (v for each in source.functions for v in walk.expressions(each.body))
         constants = (v for v in own_values if isinstance(v, Const) and v.name in bounds)
@@ -169,8 +163,8 @@ class InputSpace:
             if type_ is Scalar.BOOL:
                 return int(drawn < 0.5)
             if type_.is_integer:
-                is_wide = data is LARGE and bytes_of(type_) == 8
-                return int(data.integer(drawn)) << (20 if is_wide else 0)
+                scale = 256 ** bytes_of(type_) // 8 if data is HUGE else 1
+                return int(data.integer(drawn) * scale)
             is_diagonal = key in diagonals and not index % diagonals[key]
             return data.real(drawn) + (data.diagonal if is_diagonal else 0)
 
@@ -186,7 +180,7 @@ class InputSpace:
 
     def small(self) -> Iterator[Sizes]:
         """Equal ones, and unequal ones both ways, so that taking one for another shows."""
-        chosen = [name for name in self.free if name not in self.strides]
+        chosen = self.chosen
         for size in _SMALL:
             yield self.completed({}, size)
             for names in (chosen, chosen[::-1]) if size in (2, _ROOMY) else ():
@@ -201,7 +195,7 @@ class InputSpace:
     def around(self, suspect: Mapping[str, int]) -> Iterator[Sizes]:
         """Where a statement first runs, what it does may not yet reach a result."""
         yield (least := self.completed(suspect, 1))
-        grown = [name for name in self.free if name not in self.strides]
+        grown = self.chosen
         yield self.completed({**suspect, **{n: max(least[n], 2) for n in grown}}, 2)
         yield self.completed({**suspect, **{n: max(least[n] + 1, _ROOMY) for n in grown}}, _ROOMY)
 
@@ -209,11 +203,10 @@ class InputSpace:
         """Each size in turn, then all, at and beyond the tile sizes, extents and thresholds."""
         ours, theirs = self._numbers
         likely = sorted(ours + theirs, key=lambda n: (n in ours and n in theirs, -theirs[n]))
-        chosen = [name for name in self.free if name not in self.strides]
         for number in sorted(likely[:_MOST_CONSTANTS]):
             for size in (number + _ROOMY + 1, number, 2 * number):
                 if size == number + _ROOMY + 1 or size <= 256:
-                    yield from (self.completed({name: size}, _ROOMY) for name in chosen)
+                    yield from (self.completed({name: size}, _ROOMY) for name in self.chosen)
                 if size <= 70:
                     yield self.completed({}, size)
 

@@ -7,11 +7,11 @@ from recover.check.pairs import FunctionPair, Program
 from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.witnesses.inputs import KINDS, SIGNED, Sizes
 from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, Found, Trials, is_positive
-from recover.ir import walk
+from recover.ir import build, walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import Halt, OutOfSteps
-from recover.ir.nodes import Const, Scalar
+from recover.ir.nodes import Body, Const, Expr, Loop, Scalar
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.mismatch import Mismatch, spelled_sizes
@@ -40,6 +40,21 @@ def _named(values: Mapping[str, int]) -> Constants:
     return lambda node: values.get(node.name, int(node.value))
 
 
+def _iterations(body: Body) -> int:
+    """An estimate for the longest nest, from the constants that its loops count up to."""
+    counts = [1]
+    for node in body:
+        bound = None
+        if isinstance(node, Loop) and getattr(node.test, "operator", "") in ("<", "<="):
+            bound = build.constant_value(walk.operands(node.test)[1], _constant)
+        counts += ((bound or 1) * _iterations(inner) for inner in walk.bodies(node))
+    return max(counts)
+
+
+def _constant(value: Expr) -> int | None:
+    return int(value.value) if isinstance(value, Const) else None
+
+
 class _Refutation:
     def __init__(self, pair: FunctionPair, unknown: Unknown, races_only: bool) -> None:
         self._pair, self._unknown, self._races_only = pair, unknown, races_only
@@ -62,7 +77,7 @@ class _Refutation:
         )
         hint = self._at_other_sizes() if is_too_large else None
         if hint or (is_too_large and not own and any(self._scaled_down([{}]))):
-            found = trials.first([trials.space.completed({}, 1)], _FOR_FIXED_SIZES)
+            found = self._at_full_size([trials.space.completed({}, 1)])
         if (
             unknown.candidate
             and found
@@ -91,7 +106,11 @@ class _Refutation:
         if not trials.is_too_large:
             return False
         is_foretold = any(self._is_as_foretold(*each) for each in self._scaled_down(own))
-        return is_foretold or bool(trials.first(candidates, _FOR_FIXED_SIZES))
+        return is_foretold or bool(self._at_full_size(candidates))
+
+    def _at_full_size(self, candidates: list[Sizes]) -> Found | None:
+        is_hopeless = _iterations(self._pair.source.function.body) > _FOR_FIXED_SIZES
+        return None if is_hopeless else self._trials.first(candidates, _FOR_FIXED_SIZES)
 
     def _scaled_down(self, own: list[Sizes]) -> Iterator[tuple[Trials, Found]]:
         """What goes wrong near these sizes, if both programs are given smaller constants."""

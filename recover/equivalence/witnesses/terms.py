@@ -15,9 +15,6 @@ from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Apply, Cast, Expr, Op, Place, Read, Scalar, Select, Storage, Type, Var
 from recover.support.errors import Span
 
-THEN, OTHERWISE = "then", "otherwise"
-"""The operators of a `?:`, whose operands are its test and the arm that was taken."""
-
 
 @dataclass(slots=True, eq=False)
 class Term:
@@ -41,10 +38,18 @@ class Stored(Term):
 
 @dataclass(slots=True, eq=False)
 class Result(Term):
-    """`operator` is C's, the name of a function, or for a conversion the type."""
-
-    operator: str
+    node: Expr
     operands: tuple[Term, ...]
+
+    @property
+    def kind(self) -> tuple[str, Type, int]:
+        name = getattr(self.node, "operator", getattr(self.node, "function", ""))
+        return name, self.type, len(self.operands)
+
+
+def _skipped(node: Expr) -> Term:
+    """An operand that was not evaluated."""
+    return Input(node.type, None, Var("…", node.type))
 
 
 class Tracer(Machine):
@@ -101,18 +106,20 @@ class Tracer(Machine):
         if not isinstance(node, Cast | Op | Apply | Select) or not are_numbers:
             return lambda: Term(type_, code())
         parts = [*map(self._traced, operands)]
-        name = getattr(node, "operator", getattr(node, "function", str(type_)))
+        decides = {"&&": False, "||": True}.get(getattr(node, "operator", ""))
 
         def result() -> Term:
-            operator, found = name, [part() for part in parts[:1]]
+            found = [part() for part in parts[:1]]
             if isinstance(node, Select):
-                operator = THEN if found[0].value else OTHERWISE
-                found.append(parts[1 if found[0].value else 2]())
+                arm = parts[1 if found[0].value else 2]()
                 if type(found[0]) is Term:
-                    return found[1]
-            elif operator not in ("&&", "||") or bool(found[0].value) == (operator == "&&"):
+                    return arm
+                found += (arm, _skipped(node)) if found[0].value else (_skipped(node), arm)
+            elif found and bool(found[0].value) is decides:
+                found.append(_skipped(operands[1]))
+            else:
                 found += (part() for part in parts[1:])
             is_plain = all(type(each) is Term and build.is_integer(each.type) for each in found)
-            return Term(type_, code()) if is_plain else Result(type_, code(), operator, (*found,))
+            return Term(type_, code()) if is_plain else Result(type_, code(), node, (*found,))
 
         return result

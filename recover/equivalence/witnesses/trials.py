@@ -54,7 +54,7 @@ class Trials:
         """Whether the last sizes that were tried took too long."""
         self._steps = 0
         self._overrunning: Found | None = None
-        self._has_stayed_within = False
+        self._has_stayed_within = self._has_reached_loop = False
 
     def first(
         self, candidates: Iterable[Sizes], steps: int, kinds: tuple[Data, ...] = KINDS
@@ -72,17 +72,21 @@ class Trials:
         return slight
 
     def _tried(self, sizes: Sizes, kinds: tuple[Data, ...]) -> Found | None:
-        slight = None
+        slight, most_steps = None, self._steps
         for data in kinds:
-            trial = self._trial(self.space.inputs(sizes, data))
+            trial = self._trial(self.space.inputs(sizes, data), min(most_steps, self._steps))
             target = self.comparison.target
             weight = _WATCHED if target.is_concurrent else 1
             self._steps -= (
                 trial.source.steps + weight * target.state.outcome.steps
             ) // 2 + _PER_RUN
-            self.is_too_large = isinstance(trial.hindrance, OutOfSteps)
+            if data is kinds[0]:
+                self.is_too_large = isinstance(trial.hindrance, OutOfSteps)
+                most_steps = 10 * max(trial.source.steps, _CHEAP)  # Data may be bounds.
             if trial.hindrance:
-                self.hindrance = self.hindrance or trial.hindrance
+                if not self._has_reached_loop:
+                    self.hindrance = trial.hindrance
+                self._has_reached_loop |= trial.source.has_reached_loop
             elif trial.source.overruns:
                 if trial.witness:
                     self._overrunning = self._overrunning or Found(sizes, data, trial)
@@ -99,10 +103,10 @@ class Trials:
                 break
         return slight
 
-    def _trial(self, inputs: Inputs) -> Trial:
+    def _trial(self, inputs: Inputs, most_steps: int) -> Trial:
         if not self._races_only:
-            return self.comparison.confirm(inputs, self._steps)
-        outcome = self.comparison.target.run(inputs, self._steps)
+            return self.comparison.confirm(inputs, most_steps)
+        outcome = self.comparison.target.run(inputs, most_steps)
         if isinstance(outcome.halt, Race):
             return Trial(outcome, refuted(outcome.halt))
         return Trial(outcome, hindrance=outcome.halt)
@@ -133,10 +137,10 @@ class Trials:
     def _lowered(self, found: Found) -> Found:
         """Each size lowered in turn, as far as something still shows."""
         self._steps, before = _FOR_LOWERING, None
-        kinds = tuple(dict.fromkeys((found.data, *KINDS)))
 
         def shows(name: str, value: int) -> bool:
             nonlocal found
+            kinds = tuple(dict.fromkeys((found.data, *(KINDS if value < _SCANNED else ()))))
             lower = self._tried(found.sizes | {name: value}, kinds) if self._steps > 0 else None
             # A plain fault is not given up for one of rounding.
             if lower and lower.trial.is_rounding <= found.trial.is_rounding:
@@ -145,9 +149,8 @@ class Trials:
 
         while found.sizes != before:
             before = found.sizes
-            names = (name for name in self.space.free if name not in self.space.strides)
             # The small ones first, which makes the trials for the others cheap.
-            for name in sorted(names, key=before.__getitem__):
+            for name in sorted(self.space.chosen, key=before.__getitem__):
                 if any(shows(name, k) for k in range(1, min(found.sizes[name], _SCANNED))):
                     continue
                 low = _SCANNED

@@ -9,18 +9,7 @@ from recover.ir.interpreter.expressions import Code, Evaluator
 from recover.ir.interpreter.halts import CannotRun
 from recover.ir.interpreter.memory import Allocation, innermost
 from recover.ir.interpreter.races import Detector
-from recover.ir.nodes import (
-    Body,
-    Declare,
-    For,
-    Loop,
-    Op,
-    Scalar,
-    Storage,
-    Together,
-    Var,
-    While,
-)
+from recover.ir.nodes import Body, Declare, For, Loop, Op, Scalar, Storage, Together, Var, While
 from recover.poly.marks import PARALLEL, VECTORIZE
 from recover.poly.scop import c_types
 

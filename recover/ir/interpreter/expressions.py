@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 from zlib import crc32
 
-from recover.ir import build, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.interpreter.arithmetic import RING, Operation, conversion, operation_of
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
 from recover.ir.interpreter.memory import (
@@ -24,29 +24,7 @@ from recover.ir.interpreter.memory import (
 )
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import State
-from recover.ir.nodes import (
-    VOID,
-    AddressOf,
-    Apply,
-    Array,
-    Cast,
-    Const,
-    Deref,
-    Element,
-    ExitValue,
-    Expr,
-    Member,
-    Op,
-    Place,
-    Pointer,
-    Read,
-    Record,
-    Scalar,
-    Select,
-    Storage,
-    Type,
-    Var,
-)
+from recover.ir.nodes import Array, Const, Expr, Op, Place, Pointer, Scalar, Storage, Type, Var
 from recover.poly.scop import c_types
 from recover.support.errors import Span
 
@@ -86,7 +64,7 @@ class Evaluator:
         self._extents: dict[int, tuple[Expr, Code]] = {}
 
     def is_register(self, place: Place) -> bool:
-        is_plain = isinstance(place, Var) and not isinstance(place.type, Array | Record)
+        is_plain = isinstance(place, Var) and not isinstance(place.type, Array | ir.Record)
         is_local = isinstance(place, Var) and not place.outlives_call
         return is_plain and is_local and place not in self._in_memory
 
@@ -117,12 +95,12 @@ class Evaluator:
 
     def address(self, place: Place, is_accessed: bool = True) -> Callable[[], Address]:
         match place:
-            case Deref():
+            case ir.Deref():
                 return self.expression(place.pointer)
-            case Element():
+            case ir.Element():
                 return self._element(place, is_accessed)
-            case Member():
-                assert isinstance(place.record.type, Record)
+            case ir.Member():
+                assert isinstance(place.record.type, ir.Record)
                 record, at = self.address(place.record), place.record.type.fields[place.name].offset
                 return lambda: ((base := record())[0], base[1] + at)
         slot = self._slots[place]
@@ -150,12 +128,12 @@ class Evaluator:
             place: Place = var
             for step in path:
                 if isinstance(step, str):
-                    place = Member(place, step)
+                    place = ir.Member(place, step)
                 else:
-                    place = Element(place, build.number(step))
+                    place = ir.Element(place, build.number(step))
             table[self.address(place)()[1]] = self.expression(value)()
 
-    def _element(self, place: Element, is_accessed: bool) -> Callable[[], Address]:
+    def _element(self, place: ir.Element, is_accessed: bool) -> Callable[[], Address]:
         array = place.array.type
         assert isinstance(array, Array)
         if array.extent is None or isinstance(place.array, Var):
@@ -177,7 +155,7 @@ class Evaluator:
     def _index(self, index: Expr) -> Code:
         """Addresses wrap around at 64 bits."""
         is_wide = index.type in (Scalar.UNSIGNED_LONG, Scalar.UNSIGNED_LONG_LONG)
-        return self.expression(Cast(Scalar.LONG, index) if is_wide else index)
+        return self.expression(ir.Cast(Scalar.LONG, index) if is_wide else index)
 
     def _advanced(self, base: Code, count: Expr, type_: Type) -> Callable[[], Address]:
         index, stride = self._index(count), self._stride(type_)
@@ -236,17 +214,17 @@ class Evaluator:
             case Const():
                 number = NULL if isinstance(value.type, Pointer) else self.constant(value)
                 return lambda: number
-            case Read():
+            case ir.Read():
                 return self._read(value.place)
-            case AddressOf():
+            case ir.AddressOf():
                 return self.address(value.place, is_accessed=False)
-            case Select():
+            case ir.Select():
                 test = self.truth(value.test)
                 then, otherwise = self.expression(value.then), self.expression(value.otherwise)
                 return lambda: then() if test() else otherwise()
-            case Cast():
+            case ir.Cast():
                 return self._cast(value)
-            case ExitValue():
+            case ir.ExitValue():
                 return self._exit_value(value)
             case Op(operator="!"):
                 test = self.truth(value.operands[0])
@@ -258,7 +236,7 @@ class Evaluator:
                 return lambda: bool(left() or right())
             case Op(operands=(Expr(type=Pointer() as pointer), _)):
                 return self._on_pointers(value, pointer.target)
-        assert isinstance(value, Op | Apply)
+        assert isinstance(value, Op | ir.Apply)
         return self._applied(value)
 
     def constant(self, node: Const) -> Any:
@@ -268,10 +246,10 @@ class Evaluator:
             return float(node.value)
         return self._constants(node) if self._constants else node.value
 
-    def operation(self, node: Cast | Op | Apply) -> Operation:
+    def operation(self, node: ir.Cast | Op | ir.Apply) -> Operation:
         return operation_of(node)
 
-    def _applied(self, node: Op | Apply) -> Code:
+    def _applied(self, node: Op | ir.Apply) -> Code:
         function, operands = self.operation(node), [*map(self.expression, node.operands)]
         if len(operands) != 2:
             return lambda: function(*[operand() for operand in operands])
@@ -302,7 +280,7 @@ class Evaluator:
 
         return compared
 
-    def _cast(self, node: Cast) -> Code:
+    def _cast(self, node: ir.Cast) -> Code:
         old, new, operand = node.operand.type, node.type, self.expression(node.operand)
         if isinstance(new, Pointer):
             if isinstance(old, Pointer):
@@ -324,11 +302,11 @@ class Evaluator:
 
     def _typed(self, address: Address, target: Type) -> Address:
         """Untyped memory takes the type of the first pointer that it is cast to."""
-        if address[0].element == VOID != target and address[0] is not NOWHERE:
+        if address[0].element == ir.VOID != target and address[0] is not NOWHERE:
             address[0].retype(innermost(target), self.shape_of(target))
         return address
 
-    def _exit_value(self, node: ExitValue) -> Code:
+    def _exit_value(self, node: ir.ExitValue) -> Code:
         counter = Var(node.counter.name, node.counter.type, Storage.TEMPORARY)
         test = self.truth(walk.with_values(node.test, {node.counter: build.read(counter)}))
         first, slot, state = self.expression(node.first), self._slots[counter], self.state

@@ -30,7 +30,7 @@ class Fault(Enum):
     DIVISION = auto()
     ASSERTION = auto()
     OVERFLOW = auto()
-    """Also a shift that is too long, and a real that does not fit an integer."""
+    """Also a shift that is too long, a real that fits no integer, and an empty array of C."""
 
 
 class Trap(Halt):

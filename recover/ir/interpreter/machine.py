@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from recover.ir import build, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.concurrency import Team, counter_of, needing_cells
 from recover.ir.interpreter.expressions import Code, Constants, Evaluator, no_first_value, stuck
@@ -16,40 +16,7 @@ from recover.ir.interpreter.library import HEAP, Library
 from recover.ir.interpreter.memory import NULL, kind_of
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import Inputs, Outcome
-from recover.ir.nodes import (
-    Array,
-    Assign,
-    Assume,
-    Block,
-    Body,
-    Break,
-    Call,
-    Continue,
-    Declare,
-    Evaluate,
-    Expr,
-    For,
-    Free,
-    Function,
-    If,
-    Locked,
-    Loop,
-    Module,
-    Opaque,
-    Place,
-    Pointer,
-    Read,
-    Record,
-    Region,
-    Return,
-    Scalar,
-    Stmt,
-    Storage,
-    Together,
-    Var,
-    While,
-    Written,
-)
+from recover.ir.nodes import Assign, Body, Call, Declare, Loop, Pointer, Return, Stmt, Storage, Var
 from recover.support.errors import Span
 
 MOST_STEPS = 10_000_000
@@ -57,7 +24,7 @@ MOST_STEPS = 10_000_000
 
 def _flattened(body: Body, span: Span | None) -> Iterator[tuple[Stmt, Span | None]]:
     for node in body:
-        if isinstance(node, Written | Region):
+        if isinstance(node, ir.Written | ir.Region):
             yield from _flattened(node.body, node.span or span)
         else:
             yield node, node.span or span
@@ -72,8 +39,8 @@ class Machine(Evaluator):
 
     def __init__(
         self,
-        module: Module,
-        function: Function,
+        module: ir.Module,
+        function: ir.Function,
         keys: Mapping[Var, str] | None = None,
         constants: Constants | None = None,
         detects_races: bool = True,
@@ -87,7 +54,7 @@ class Machine(Evaluator):
         self._counters: list[Var | None] = []
         nodes = [node for each in self.functions for node in walk.statements(each.body)]
         self.is_concurrent = any(
-            isinstance(node, Together) or (isinstance(node, Loop) and node.concurrency)
+            isinstance(node, ir.Together) or (isinstance(node, Loop) and node.concurrency)
             for node in nodes
         )
         self._races = Detector() if self.is_concurrent and detects_races else None
@@ -110,7 +77,7 @@ class Machine(Evaluator):
         self.state.count_steps()
         return self.state.outcome
 
-    def on_entry(self, value: Expr, inputs: Inputs) -> Any:
+    def on_entry(self, value: ir.Expr, inputs: Inputs) -> Any:
         """The value of a formula of the scalar arguments, or None if it has none."""
         try:
             self._start(inputs, 0)
@@ -125,7 +92,7 @@ class Machine(Evaluator):
         if self._races:
             self._races.restart()
         for var in self.functions[0].arguments:
-            if isinstance(var.type, Scalar) and var in self.keys:
+            if isinstance(var.type, ir.Scalar) and var in self.keys:
                 self._set(var, self.state.number(self.keys[var], var.type))
 
     def _pointee(self, var: Var, type_: Pointer, key: str | None) -> Any:
@@ -149,16 +116,18 @@ class Machine(Evaluator):
     def _content(self, var: Var) -> Any:
         """A variable's value, or the address of an aggregate; None if it is unset."""
         content = self._slots[var][0]
-        if content is None or self.is_register(var) or isinstance(var.type, Array | Record):
+        if content is None or self.is_register(var) or isinstance(var.type, ir.Array | ir.Record):
             return content
         return content[0].value(0)
 
-    def _code_of(self, function: Function) -> Code:
+    def _code_of(self, function: ir.Function) -> Code:
         key = function.name if function is not self.functions[0] else ""
         if key not in self._compiled:
             self._detector, self.span = self._races, function.span
             # What the first function declares may be a result, and so may any memref.
-            self._compiled[key] = self._body(function.body, is_scope=self._is_c and bool(key))
+            body = function.body
+            body = body[:-1] if body and isinstance(body[-1], Return) else body
+            self._compiled[key] = self._body(body, is_scope=self._is_c and bool(key))
             self._detector = None
         return self._compiled[key]
 
@@ -208,14 +177,14 @@ class Machine(Evaluator):
         match node:
             case Assign():
                 return self.assignment(node.place, node.value)
-            case Evaluate():
+            case ir.Evaluate():
                 return self.assignment(Var("", node.value.type, Storage.TEMPORARY), node.value)
-            case Declare() | Free():
+            case Declare() | ir.Free():
                 return self._lifetime(node)
-            case Assume():
+            case ir.Assume():
                 test = self.truth(node.test)
                 return lambda: None if test() else _fail()
-            case If():
+            case ir.If():
                 test = self.truth(node.test)
                 then, otherwise = self._body(node.then), self._body(node.otherwise)
                 return lambda: then() if test() else otherwise()
@@ -223,27 +192,27 @@ class Machine(Evaluator):
                 return self._loop(node)
             case Return():
                 return self._return
-            case Break() | Continue():
+            case ir.Break() | ir.Continue():
                 return lambda: type(node)
             case Call():
                 return self._call(node)
-            case Locked():
+            case ir.Locked():
                 return self._locked(node)
-            case Together():
+            case ir.Together():
                 return self._together(node)
-            case Block():
+            case ir.Block():
                 return self._body(node.body)
-        assert isinstance(node, Opaque)
+        assert isinstance(node, ir.Opaque)
         raise CannotRun(node.cause)
 
     def _return(self) -> type[Return]:
         self.state.outcome.has_returned = True
         return Return
 
-    def assignment(self, place: Place, value: Expr) -> Code:
+    def assignment(self, place: ir.Place, value: ir.Expr) -> Code:
         state, span = self.state, self.span
-        if isinstance(place.type, Record):
-            if not isinstance(value, Read):
+        if isinstance(place.type, ir.Record):
+            if not isinstance(value, ir.Read):
                 raise CannotRun("a struct is chosen as a whole")
             copy, size = Library(state, self._detector, span).copy, place.type.size
             to, origin = self.address(place), self.address(value.place)
@@ -270,14 +239,16 @@ class Machine(Evaluator):
 
         return store
 
-    def _lifetime(self, node: Declare | Free) -> Code:
+    def _lifetime(self, node: Declare | ir.Free) -> Code:
         slot, is_register = self._slots[node.var], self.is_register(node.var)
 
         def run() -> None:
             if is_register:
                 slot[0] = None
             elif isinstance(node, Declare):
-                slot[0] = self.state.allocation(node.var.name, node.type), 0
+                slot[0] = (new := self.state.allocation(node.var.name, node.type)), 0
+                if self._is_c and any(n is not None and n <= 0 for n in new.shape):
+                    raise Trap(Fault.OVERFLOW, f"declares {new.name} with no elements")
             elif slot[0]:
                 slot[0][0].free()
 
@@ -295,18 +266,19 @@ class Machine(Evaluator):
             return team.loop(self._sequential(node, team.iteration(body)))
 
     def _sequential(self, node: Loop, body: Code) -> Code:
-        if isinstance(node, For):
+        if isinstance(node, ir.For):
             next_ = build.binary(build.read(node.counter), "+", build.number(node.step))
             start = self.assignment(node.counter, node.first)
             head, step = None, self.assignment(node.counter, build.cast(next_, node.counter.type))
         else:
-            assert isinstance(node, While)
+            assert isinstance(node, ir.While)
             head, step = self._body(node.head) if node.head else None, self._body(node.step)
             start = None
         state, test, cost = self.state, self.truth(node.test), _cost(node.body) + 1
-        tests_last = isinstance(node, While) and node.tests_last
+        tests_last = isinstance(node, ir.While) and node.tests_last
 
         def run() -> Any:
+            state.outcome.has_reached_loop = True
             if start:
                 start()
             skips_test = tests_last
@@ -320,13 +292,13 @@ class Machine(Evaluator):
                 state.fuel -= cost
                 if state.fuel < 0:
                     state.refuel()
-                if ((jump := body()) and jump is not Continue) or (jump := step()):
+                if ((jump := body()) and jump is not ir.Continue) or (jump := step()):
                     break
-            return None if jump is Break else jump
+            return None if jump is ir.Break else jump
 
         return run
 
-    def _locked(self, node: Locked) -> Code:
+    def _locked(self, node: ir.Locked) -> Code:
         body, detector = self._body(node.body), self._races
         if detector is None:
             return body
@@ -339,7 +311,7 @@ class Machine(Evaluator):
 
         return run
 
-    def _together(self, node: Together) -> Code:
+    def _together(self, node: ir.Together) -> Code:
         tasks, detector = [self._body((each,), is_scope=False) for each in node.body], self._races
         if detector is None:
             return self._body(node.body)
@@ -372,7 +344,9 @@ class Machine(Evaluator):
         if node.result:
             held = Var(node.result.name, node.result.type, Storage.TEMPORARY)
             result = callee.results[0]
-            value = build.decayed(result) if isinstance(result.type, Array) else build.read(result)
+            value = (
+                build.decayed(result) if isinstance(result.type, ir.Array) else build.read(result)
+            )
             exit_, after = (Assign(held, value),), (Assign(node.result, build.read(held)),)
         prepare, enter, leave, finish = (
             self._body(tuple(part), is_scope=False) for part in (before, entry, exit_, after)
@@ -399,7 +373,7 @@ class Machine(Evaluator):
         library = Library(self.state, self._detector, self.span)
         function = library.function(node.callee, len(node.arguments))
         arguments = [*map(self.expression, node.arguments)]
-        held = Var("", node.result.type if node.result else Scalar.INT, Storage.TEMPORARY)
+        held = Var("", node.result.type if node.result else ir.Scalar.INT, Storage.TEMPORARY)
         slot = self._slots[held]
         finish = self._body((Assign(node.result, build.read(held)),) if node.result else ())
 

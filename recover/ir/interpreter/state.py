@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from recover.ir.interpreter.arithmetic import Number, conversion
@@ -43,13 +44,15 @@ class Outcome:
     overruns: bool = False
     """Whether any access left such a length, or ran on into another row."""
     has_returned: bool = False
-    """Whether a `Return` ran."""
+    """Whether a `Return` ran, other than the one that ends a function."""
+    has_reached_loop: bool = False
     steps: int = 0
     """The statements in the bodies of the loops, once for each iteration."""
     sizes: dict[str, int] = field(default_factory=dict)
     """Those of the inputs' that were used."""
 
 
+@lru_cache(maxsize=1 << 12)
 def size_name(path: str) -> str:
     return re.sub(r"\W+", "_", path).rstrip("_")
 
