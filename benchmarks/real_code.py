@@ -12,13 +12,14 @@ import argparse
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import recover
-from recover.api.inputs import load_kernels
-from recover.frontends.c.file_index import FileIndex
+from recover.equivalence.kernels import kernel_of
+from recover.frontends.c.lowering import CModule, lower
 from recover.frontends.c.math_functions import PURE
-from recover.frontends.c.preprocessor import Unit, preprocess
+from recover.frontends.c.reader import scops_of
 from recover.frontends.c.source import Source
 from recover.frontends.c.tokens import KEYWORDS
 from recover.support.cleaning import cleaned
@@ -42,9 +43,8 @@ def _calls(words: list[str]) -> set[str]:
     return {name for name in called - KEYWORDS - PURE if not name.startswith("__")}
 
 
-def plain_functions(unit: Unit) -> Iterator[str]:
-    source = Source(unit)
-    functions = FileIndex(source).definitions
+def plain_functions(module: CModule) -> Iterator[str]:
+    source, functions = module.source, module.file.index.definitions
 
     def is_simple(name: str, callers: frozenset[str]) -> bool:
         own = functions.get(name)
@@ -53,20 +53,20 @@ def plain_functions(unit: Unit) -> Iterator[str]:
         return all(is_simple(n, callers | {name}) for n in _calls(source.words_in(own.body)))
 
     for name, function in functions.items():
-        if unit.is_users(function.body.start - 1) and (words := _loop_words(source, function.body)):
+        if name in module.own and (words := _loop_words(source, function.body)):
             is_counted = not _JUMPS.intersection(words) and bool({"[", "*"}.intersection(words))
             if is_counted and all(is_simple(n, frozenset()) for n in _calls(words)):
                 yield name
 
 
-def refusal(path: str, options: recover.ReadOptions) -> str | None:
+def refusal(module: CModule, name: str) -> str | None:
     try:
-        kernels = load_kernels(path, options)
-        for kernel in kernels:
-            recover.apply(kernel, recover.Script(()), to="c")
+        scops = scops_of(module, replace(module.options, function=name))
+        for scop in scops:
+            recover.apply(kernel_of(scop), recover.Script(()), to="c")
     except recover.RecoverError as error:
         return f"{error.location}: {error.cause}"
-    return next((n.partition(": ")[2] for n in kernels[0].notes if n.startswith("left out")), None)
+    return next((n.partition(": ")[2] for n in scops[0].notes if n.startswith("left out")), None)
 
 
 def main() -> None:
@@ -78,13 +78,13 @@ def main() -> None:
     flags, total, causes = (tuple(given.folders), tuple(given.defines)), 0, Counter[str]()
     for path in given.files:
         try:
-            unit = preprocess(cleaned(read_text(path)), recover.ReadOptions(None, None, *flags))
+            module = lower(cleaned(read_text(path)), recover.ReadOptions(None, None, *flags))
         except recover.RecoverError as error:
             print(f"skipped {path}: {error.cause}")
             continue
-        for name in plain_functions(unit):
+        for name in plain_functions(module):
             total += 1
-            if why := refusal(path, recover.ReadOptions(None, name, *flags)):
+            if why := refusal(module, name):
                 print(f"{name}: {why}", flush=True)
                 causes[re.sub(r"'[^']*'", "…", why.partition(": ")[2])[:70]] += 1
     print(f"read {total - causes.total()} of {total} plain functions")

@@ -102,7 +102,7 @@ def test_the_files_own_functions_are_followed(rewritten, top, bound):
 @pytest.mark.parametrize(
     ("top", "cause"),
     [
-        ("int min(int, int);", "its code is not in this file"),
+        ("int min(int, int);", "min is not defined in this file"),
         ("int min(int a, int b) { while (a > b) a--; return a; }", "cannot follow min"),
     ],
 )
@@ -181,7 +181,7 @@ def test_a_pointer_to_another_variable_of_the_region_is_refused(cc, before):
 
 
 def test_a_pointer_to_a_size_is_refused(cc):
-    with pytest.raises(RecoverError, match="p and n may be the same memory"):
+    with pytest.raises(RecoverError, match="n and p may be the same memory"):
         recover.read(program("for (int i = 0; i < n; i++) p[0] -= 1;", "int *p = &n;"))
 
 
@@ -315,7 +315,7 @@ LOOP = "for (i = 0; i < n; i++) X[i]++;"
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (program(f"{LOOP} in: {LOOP}", "int i; if (n) goto in;"), "may enter the region"),
+        (program(f"{LOOP} in: {LOOP}", "int i; if (n) goto in;"), "labels and .goto. are not read"),
         (program(f"#pragma omp parallel for\n{LOOP}", "int i = 0;", "Y[0] = i;"), "OpenMP changes"),
         (program(LOOP, "int i;\n#ifdef _OPENMP\n#pragma omp for\n#endif"), "another loop"),
         (program(LOOP, "int i; ALL", top='#define ALL _Pragma("omp for")'), "another loop"),

@@ -110,8 +110,9 @@ def preprocess(text: Text, options: ReadOptions) -> Unit:
 
 def hidden_pragmas(unit: Unit, options: ReadOptions) -> list[Token]:
     """The pragmas of the user's file that only a compiler with OpenMP sees."""
-    if "_OPENMP" in unit.text.content or unit.own_headers:
-        with suppress(InputError):
+    with suppress(InputError, OSError):
+        headers = (Path(name).read_bytes() for name in unit.own_headers)
+        if "_OPENMP" in unit.text.content or any(b"_OPENMP" in header for header in headers):
             threaded = preprocess(unit.text, replace(options, defines=(*options.defines, OPENMP)))
             shown = [pragma for _, pragma in unit.pragmas]
             return [p for _, p in threaded.pragmas if p.file == _MAIN and p not in shown]
