@@ -5,7 +5,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from recover.ir import build
-from recover.ir.nodes import Array, Const, Element, Expr, Place, Pointer, Scalar, Type, Var
+from recover.ir.extract.model import Model
+from recover.ir.nodes import (
+    Array,
+    Const,
+    Element,
+    Expr,
+    Function,
+    Place,
+    Pointer,
+    Scalar,
+    Type,
+    Var,
+)
+from recover.poly.row import Row
+from recover.poly.scop import kernel
 
 
 def index(value: int) -> Const:
@@ -72,3 +86,21 @@ def passed(var: Var, element: Type, extents: Sequence[Expr]) -> View:
     """A memref that comes from elsewhere. Its root is a copy of `var` that points to its rows."""
     rows = Pointer(array_type(element, extents[1:]))
     return View(replace(var, type=rows, length=extents[0] if extents else None), tuple(extents))
+
+
+def with_arguments(model: Model, function: Function) -> tuple[kernel.Array, ...]:
+    """The SCoP's arrays after all the function's memrefs and numbers, used or not, in its order."""
+    arrays, found = {array.name: array for array in model.scop.arrays}, []
+    for var in function.arguments:
+        name, type_ = model.names.get(var, var.name), var.type
+        extents: list[Expr | None] = [var.length] if var.length else []
+        if name in arrays and model.arrays[name].root is var:
+            found.append(arrays.pop(name))
+        elif not (var.is_extent or name in model.arrays or name in model.parameters):
+            type_ = type_.target if isinstance(type_, Pointer) else type_
+            while isinstance(type_, Array):
+                type_, extents = type_.element, [*extents, type_.extent]
+            rows = (Row.number(int(e.value)) if isinstance(e, Const) else None for e in extents)
+            if isinstance(type_, Scalar):
+                found.append(kernel.Array(name, str(type_), tuple(rows)))
+    return (*found, *arrays.values())

@@ -1,5 +1,7 @@
 """MLIR as front ends write it. What is written back must run as the file itself does."""
 
+from contextlib import suppress
+
 import pytest
 
 from benchmarks.mlir_run import run_module
@@ -8,8 +10,9 @@ from recover.api.export import export_script
 from recover.api.inputs import load_kernel, load_kernels
 from recover.api.verify import verify
 from recover.codegen.mlir.writer import own_signature
+from recover.poly.scop.mismatch import UnmatchedError
 from recover.poly.scop.reading import ReadOptions
-from recover.support.errors import InputError, RecoverError, UndecidedError
+from recover.support.errors import InputError, UndecidedError
 from recover.system.llvm import mlir_opt
 
 pytestmark = pytest.mark.usefixtures("mlir_tools")
@@ -72,6 +75,11 @@ FILL = each(f"affine.store %s, %x[%i] : {V}")
 def results(text, passes=()):
     kernel = load_kernel(program(FILL))
     return run_module(text, kernel, {"n": 7}, passes=passes, signature=own_signature(kernel))
+
+
+def assert_not_legal(source, target):
+    with suppress(UndecidedError, UnmatchedError):
+        assert verify(source, target).legal is False
 
 
 def stripmine(kernel):
@@ -164,7 +172,8 @@ PROGRAMS = {
     affine.store %sum, %y[%i] : {V}"""),
     "a nest in a while loop": f"""
   %t = scf.while (%k = %c0) : (index) -> index {{
-    %more = arith.cmpi slt, %k, %c2 : index
+    %square = arith.muli %k, %k : index
+    %more = arith.cmpi slt, %square, %c2 : index
     scf.condition(%more) %k : index
   }} do {{
   ^bb0(%k: index):{each(copy("%x[%i + 1]", "%x[%i]"))}
@@ -176,6 +185,20 @@ PROGRAMS = {
 ^work:{FILL}
   cf.br ^done
 ^done:""",
+    "a flat array": f"""
+  affine.for %i = 0 to 2 {{
+    affine.for %j = 0 to %n {{
+      %e = affine.load %x[%i * symbol(%n) + %j + 1] : {V}
+      affine.store %e, %y[%i * symbol(%n) + %j] : {V}
+    }}
+  }}""",
+    "a size in memory": f"""
+  %k = affine.load %at[1] : {K}
+  %size = arith.index_cast %k : i32 to index
+  %end = arith.divsi %size, %n : index
+  affine.for %i = 0 to affine_map<()[e] -> (e + 3)>()[%end] {{
+    affine.store %s, %x[%i] : {V}
+  }}""",
     "a view": f"""
   %row = memref.subview %x[2] [8] [1] : {V} to memref<8xf64, strided<[1], offset: 2>>
   affine.for %i = 0 to %n {{
@@ -225,7 +248,7 @@ def test_stretches_are_numbered_and_the_rest_keeps_its_text():
 
 def test_a_nest_that_is_left_out_gets_a_note():
     kernel = load_kernel(program(PROGRAMS["bounds from data"]))
-    assert kernel.notes[0].startswith("left out the affine.for at line 5: in line 8, the result of")
+    assert kernel.notes[0].startswith("left out the affine.for at line 5: in line 6, the loop's")
 
 
 def test_only_what_nothing_else_sees_is_dead():
@@ -267,7 +290,7 @@ def test_what_is_taken_of_foreign_ops_is_stated():
     twist = f'%d = "mine.twist"(%s) : (f64) -> f64\n affine.store %d, %x[%i] : {V}'
     stated = [*map(str, verify(program(each(twist + HALVE)), script=STRIPMINE).assumptions)]
     assert "mine.twist depends on its operands alone, touches no array and has no effect" in stated
-    assert "@halve does not reach x unless as an operand" in stated
+    assert "@halve reaches no array but its operands and the globals" in stated
 
 
 def test_foreign_ops_keep_their_attributes_and_memory_spaces_their_place():
@@ -286,19 +309,22 @@ def test_foreign_ops_keep_their_attributes_and_memory_spaces_their_place():
     "other",
     [
         f"%z = arith.select %less, %x, %y : {V}",
-        f"%z = memref.subview %x[0] [16] [1] : {V} to {V}",
+        f"%z = memref.reinterpret_cast %x to offset: [0], sizes: [16], strides: [1] : {V} to {V}",
         f"%z = scf.if %less -> {V} {{ scf.yield %x : {V} }} else {{ scf.yield %y : {V} }}",
     ],
 )
 def test_two_views_of_one_buffer_are_refused(other):
     head = f"\n  %less = arith.cmpi slt, %n, %c2 : index\n  {other}"
-    with pytest.raises(InputError, match=r":7:3: x and z may be views of one buffer"):
+    with pytest.raises(InputError, match=r":8:10: x and z may be views of one buffer"):
         load_kernel(program(head + each(copy("%z[%i]", "%x[%i + 1]"))))
 
 
-def test_a_cast_is_the_array_itself():
-    work = f"%e = affine.load %z[%i] : memref<?xf64>\n affine.store %e, %x[%i + 1] : {V}"
-    text = program(f"\n  %z = memref.cast %x : {V} to memref<?xf64>{HALVE}{each(work)}")
+@pytest.mark.parametrize(
+    ("op", "type_"), [("cast %x", "memref<?xf64>"), ("subview %x[0] [8] [1]", "memref<8xf64>")]
+)
+def test_a_cast_or_a_subview_is_the_array_itself(op, type_):
+    work = f"%e = affine.load %z[%i] : {type_}\n affine.store %e, %x[%i + 1] : {V}"
+    text = program(f"\n  %z = memref.{op} : {V} to {type_}{HALVE}{each(work)}")
     assert verify(text, script=REVERSE).legal is False
 
 
@@ -307,8 +333,8 @@ def test_a_cast_is_the_array_itself():
     [
         ("@halve(%y)", "@halve(%x)"),
         ("arith.constant 0.5", "arith.constant 0.25"),
-        (HALVE, HALVE * 2),
-        (HALVE + FILL, FILL + HALVE),
+        (HALVE, HALVE + "\n  %t = func.call @ticket() : () -> f64"),
+        (FILL, FILL + HALVE.replace("%y", "%x")),
         ("%s, %x[%i]", "%s, %y[%i]"),
         (HALVE, ""),
         ("arith.addf %s0, %s0", "arith.subf %s0, %s0"),
@@ -318,20 +344,23 @@ def test_a_target_that_differs_outside_its_loops_is_not_called_legal(old, new):
     text = program("\n  %s = arith.addf %s0, %s0 : f64" + HALVE + FILL).replace("%s:", "%s0:")
     assert verify(text, mlir_opt(text, "--affine-loop-tile=tile-size=4")).legal
     assert old in text
-    with pytest.raises(RecoverError, match=r"no verdict|cannot match"):
-        verify(text, text.replace(old, new))
+    assert_not_legal(text, text.replace(old, new))
+
+
+@pytest.mark.parametrize("other", [HALVE * 2 + FILL, FILL + HALVE])
+def test_a_call_is_judged_by_what_its_function_does(other):
+    assert verify(program(HALVE + FILL), program(other)).legal
 
 
 def test_the_body_of_a_function_that_the_loops_call_is_compared():
     text = program(PROGRAMS["pure helpers"])
-    with pytest.raises(UndecidedError, match="the code around the loops is not the source's"):
-        verify(text, text.replace("mulf %p", "addf %p"))
+    assert verify(text, text.replace("mulf %p", "addf %p")).legal is False
 
 
 def test_an_error_within_linalg_is_at_the_users_line():
     text = "func.func @f(%x: memref<4xf16>, %s: f16) {\n\n"
     text += "  linalg.fill ins(%s : f16) outs(%x : memref<4xf16>)\n  return\n}"
-    with pytest.raises(InputError, match=r":3:3: this memref<4xf16> is not a plain array"):
+    with pytest.raises(InputError, match=r":3:3: values of type f16 are not supported"):
         load_kernel(text)
 
 

@@ -302,15 +302,15 @@ def test_a_target_that_does_other_work_has_a_witness(change, cause):
     [
         ("  affine.fro %i = 0 to 4 {}", r":3:3: custom op 'affine.fro' is unknown"),
         (
-            "  %one = arith.constant 1 : index\n  scf.for %i = %one to %N step %N {}",
-            ":4:3: the step of this scf.for is not a positive constant",
+            "  %one = arith.constant 1 : index\n  scf.parallel (%i) = (%one) to (%N) step (%N) {}",
+            ":4:3: the step of this scf.parallel is not a positive constant",
         ),
         (f"  memref.copy %x, %y : {V} to {V}", ":3:3: memref.copy cannot be part of a kernel"),
         (
-            f"  affine.for %i = 0 to 4 {{ affine.store %s, %x[%i * symbol(%N)] : {V} }}",
-            ":3:28: this map is not affine",
+            "  %k = arith.fptosi %s : f64 to i8\n  scf.for %i = %k to %k step %k : i8 {}",
+            ":4:3: this scf.for may wrap around",
         ),
-        ("", ":1:1: there is no statement in it"),
+        ("", ":1:1: there is no statement in"),
     ],
 )
 def test_what_is_not_a_kernel_is_refused_with_its_place(body, message):

@@ -103,7 +103,8 @@ def test_only_what_the_caller_cannot_see_is_dead():
     kernel = load_kernel(pydsl(body, returns=" -> MemRef[F32, DYNAMIC]"))
     assert kernel.dead == {"once", "each", "old"}
     assert [local for local in kernel.variables.locals if local.depth] == [
-        Local(name, 1, frozenset({"S2", "S3", "S4", "S5"})) for name in ("each", "old")
+        Local("each", 1, frozenset({"S2", "S3", "S4", "S5"})),
+        Local("old", 1, frozenset({"S3", "S5"})),
     ]
     assert [str(a) for a in kernel.assumptions] == ["A and B do not overlap"]
 
@@ -121,10 +122,14 @@ def test_an_affine_test_is_part_of_the_domain(test, instances):
     assert [i for i in range(-2, 9) if statement.domain.contains([i], {"n": 5})] == instances
 
 
+def test_a_subscript_that_is_not_affine_may_be_any_element():
+    (store,) = load_kernel(pydsl("for i in arange(n):\n A[i * i] = 0")).computations[0].accesses
+    assert store.subscripts == (None,)
+
+
 LOOP = "for i in arange(n):\n "
 REFUSED = [
-    (LOOP + "A[i * i] = 0", "i * i", "is not affine"),
-    (LOOP + "A[Index(UInt32(i))] = 0", "Index(UInt32(i))", "is not affine"),
+    (LOOP + "for j in arange(i * i):\n  A[j] = 0", "i * i", "is not affine"),
     (LOOP + "A[i, i] = 0", "A[i, i] = 0", "one subscript for each"),
     (LOOP + "A[i] = B[0:2]", "0:2", "slices are not read"),
     (LOOP + "A[i] = B", "A[i] = B", "a whole memref"),
@@ -138,7 +143,7 @@ REFUSED = [
     (LOOP + "A[i] = max(A[i], 0)", "max(A[i], 0)", "use those of pydsl.arith"),
     (LOOP + "A[i] = arith.vadd(A[i], 0)", "arith.vadd(A[i], 0)", "write out what it computes"),
     (LOOP + "é = 1; A[i] = unknown", "unknown", "not defined in this file"),
-    (LOOP + "t = alloca((i,), F32)", "t = alloca((i,), F32)", "depends on a loop"),
+    (LOOP + "t = alloca((i,), F32)", "t = alloca((i,), F32)", "a size that stays the same"),
     (LOOP + "break", "break", "`break` is not read"),
     (LOOP + "return", "return", "a last `return`"),
     (LOOP + "for j in range(n):\n  A[j] = 0", "for j in range(n):", "for i in arange"),

@@ -32,7 +32,7 @@ class SizeSlots:
         self._slots, self._taken, self._slot_of, self._extents = slots, taken, slot_of, extents
 
     def define(self, name: str, value: Expr) -> None:
-        own = self._index(value)
+        own = self.index(value)
         if isinstance(own, str) and own == next(reversed(self._slots), None):
             last = self._slots.pop(own)
             self._slots[name] = FrameSlot(
@@ -48,7 +48,8 @@ class SizeSlots:
         self._slots[name] = FrameSlot(name, "index", "local", False, operation, operands)
         return name
 
-    def _index(self, value: Expr) -> str | Row:
+    def index(self, value: Expr) -> str | Row:
+        """A number, or the name of the slot that has the value."""
         match value:
             case Const():
                 return Row.number(c_types.converted(int(value.value), "long"))
@@ -59,13 +60,13 @@ class SizeSlots:
             case Read():
                 return self._load(value.place)
             case Cast() if build.is_integer(value.operand.type):
-                return self._fitted(self._index(value.operand), value)
+                return self._fitted(self.index(value.operand), value)
             case Select(then=Op(operands=(_, divisor))) if divisor == value.test:
-                return self._index(value.then)  # It only keeps a division from trapping.
+                return self.index(value.then)  # It only keeps a division from trapping.
             case Op(operands=(left, right)) if value.operator in _OPS and build.is_integer(
                 value.type
             ):
-                one, other = self._index(left), self._index(right)
+                one, other = self.index(left), self.index(right)
                 if value.operator in _DIVISIONS and build.number_in(right) is None:
                     other = self._op("arith.maxui {}, {} : index", other, Row.number(1))
                 name = _OPS[value.operator][2 if c_types.is_unsigned(str(value.type)) else 1]
@@ -85,13 +86,13 @@ class SizeSlots:
     def _load(self, place: Place) -> str:
         subscripts: list[str | Row] = []
         while isinstance(place, Element):
-            subscripts.insert(0, self._index(place.index))
+            subscripts.insert(0, self.index(place.index))
             place = place.array
         if isinstance(place, Deref):
             pointer, *offset = (
                 place.pointer.operands if isinstance(place.pointer, Op) else [place.pointer]
             )
-            subscripts.insert(0, self._index(offset[0]) if offset else ZERO)
+            subscripts.insert(0, self.index(offset[0]) if offset else ZERO)
             (place,) = walk.variables(pointer)
         assert isinstance(place, Var)
         slot = self._slot_of(place)

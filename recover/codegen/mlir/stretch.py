@@ -25,7 +25,8 @@ from recover.frontends.mlir.ops import (
 )
 from recover.frontends.mlir.reader import Payload
 from recover.frontends.mlir.vocabulary import RESULT_TAG, identifier, memref_parts, string, symbol
-from recover.ir.nodes import Cast, Read, Var
+from recover.ir import walk as walk_ir
+from recover.ir.nodes import Cast, Declare, Read, Var
 from recover.poly.scop.kernel import Array, accesses_of
 from recover.support.errors import InputError
 from recover.support.names import fresh
@@ -57,14 +58,14 @@ class Stretch:
             self._take_function()
         else:
             self._results = dict(self._outputs())
-        sizes = SizeSlots(self._locals, self._taken, self._slot_of, self._builder.extents)
+        self._sizes = SizeSlots(self._locals, self._taken, self._slot_of, self._builder.extents)
         for name in payload.scop.stages[0].flat.parameters:
             value = self._model.parameters[name]
             var = value.place if isinstance(value, Read) else None
             if isinstance(var, Var) and var not in self._builder.extents:
                 self._argument(self._value_of(var), name, is_parameter=True)
             else:
-                sizes.define(name, value)
+                self._sizes.define(name, value)
         for var in [*self._names]:
             if var is not self._builder.globals.effects:
                 self._slot_of(var)
@@ -216,7 +217,7 @@ class Stretch:
                 name, type_, "result", False, f"memref.alloca() {{{RESULT_TAG}}} : {type_}"
             )
         if memref := next((v for v, view in builder.views.items() if view.root is var), None):
-            return self._allocated(memref, array) if self._is_local(memref) else None
+            return self._allocated(memref, var, array) if self._is_local(memref) else None
         if var not in self._written:
             return None
         if any(builder.cells.get(v) is var for block in self.around for v in block.arguments):
@@ -224,13 +225,12 @@ class Stretch:
         type_ = memref_type([], type_of(array.element))
         return FrameSlot(name, type_, "local", operation=f"memref.alloca() : {type_}")
 
-    def _allocated(self, memref: Value, array: Array) -> FrameSlot:
+    def _allocated(self, memref: Value, var: Var, array: Array) -> FrameSlot:
         assert memref.op
-        shape = memref_parts(memref.type)[0]
-        extents = [e for e, n in zip(array.extents, shape, strict=False) if n == "?"]
-        sizes = tuple(extent for extent in extents if extent is not None)
-        if len(sizes) != shape.count("?") or len(shape) != len(array.extents):
-            raise _unwritable(memref.op, f"the size of {array.name} is not one of theirs")
+        nodes = walk_ir.statements(self._model.body)
+        type_ = next(node.type for node in nodes if isinstance(node, Declare) and node.var is var)
+        extents = zip(walk_ir.extents(type_), memref_parts(memref.type)[0], strict=True)
+        sizes = tuple(self._sizes.index(extent) for extent, n in extents if n == "?")
         operation = f"{memref.op.name}({', '.join(['{}'] * len(sizes))}) : {memref.type}"
         return FrameSlot(array.name, memref.type, "local", False, operation, sizes)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from recover.frontends.memrefs import with_arguments
 from recover.frontends.mlir.labels import relabelled
 from recover.frontends.mlir.lowering import Functions, Lowered, lower
 from recover.frontends.mlir.ops import AFFINE_LOOPS, Op
@@ -118,6 +119,8 @@ def _payload(
     function, name = lowered.op, lowered.function.name
     ops = function.blocks[0].ops if is_whole else _stretch(model)
     scop, owners, is_labelled = relabelled(model, [function] if is_whole else ops)
+    if is_whole:
+        scop = replace(scop, arrays=with_arguments(model, lowered.function))
     origin = Origin(
         "mlir",
         function.span.text,

@@ -35,7 +35,7 @@ class Globals:
     """`views` has each `memref.global` of numbers that one of the functions gets."""
 
     def __init__(self, functions: Sequence[Op]) -> None:
-        self.effects = Var("effects", Scalar.INT, Storage.GLOBAL)
+        self.effects = Var("effects", Scalar.INT, Storage.GLOBAL, is_restrict=True)
         """Stands for files, counters and whatever else foreign ops share."""
         getters = (op for op in walk(functions) if op.name == GLOBAL and len(op.symbols) == 1)
         types = {op.symbols[0]: op.results[0].type for op in getters}

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 
 from recover.frontends.memrefs import View, array_type, index, passed
@@ -86,7 +87,7 @@ class _Lowerer(Evaluator):
         self._function, self._outside = definition.node, definition.names
         self.sizes: list[Var] = []
         self.results: list[Var] = []
-        self.returned: list[Opaque] = []
+        self.returned: list[Stmt] = []
 
     @contextmanager
     def nested(self) -> Iterator[list[Stmt]]:
@@ -198,6 +199,7 @@ class _Lowerer(Evaluator):
             self.variables[name] = Held(value, Op(self.op.span, {}))
             self.block(body, around)
         first, test = _fold("max", starts), build.binary(value.expression, "<", _fold("min", stops))
+        test = replace(test, span=self.source.span(call.args[:2][-1]))
         self.emit(For(counter=counter, first=first, test=test, step=step, body=tuple(inner)))
 
     def _if(self, node: ast.If, around: Tags) -> None:
@@ -266,7 +268,10 @@ class _Lowerer(Evaluator):
         self.emit(Written((Assign(place, value, span=self.op.span, tag=self.op),)))
 
     def _return(self, meaning: Meaning, annotation: ast.expr | None) -> None:
-        if isinstance(meaning, Buffer):
+        if isinstance(meaning, Buffer) and isinstance(meaning.view.root.type, Pointer):
+            self.results.append(self.variable("result", meaning.view.root.type, Storage.AUTOMATIC))
+            self.returned.append(Assign(self.results[-1], meaning.view.pointer, span=self.op.span))
+        elif isinstance(meaning, Buffer):
             position, view = len(self.results) + len(self.returned), meaning.view
             cause = f"this returns {view.root.name}; return the same memrefs in both kernels"
             operands = (view.pointer, *view.extents)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from recover.frontends.memrefs import with_arguments
 from recover.frontends.pydsl.kernels import Compiled, kernels_in
 from recover.frontends.pydsl.lowering import lower_kernel
 from recover.ir.extract.detect import outline
@@ -30,5 +31,5 @@ def read_kernel(kernel: Compiled, options: ReadOptions) -> tuple[Scop, Model]:
         raise model.error
     lines = model.scop.stages[0].flat.lines()
     origin = Origin("pydsl", source.text, start, function=name, options=options, lines=lines)
-    notes = (*kernel.notes, *model.scop.notes)
-    return replace(model.scop, name=name, origin=origin, notes=notes), model
+    notes, arrays = (*kernel.notes, *model.scop.notes), with_arguments(model, function)
+    return replace(model.scop, name=name, arrays=arrays, origin=origin, notes=notes), model
