@@ -104,6 +104,10 @@ def prepared(text: Text, options: ReadOptions) -> tuple[Notation, Text]:
         defines_function(text) or (options.function and _has_function(text, options.function))
     ):
         notation = next(n for n in NOTATIONS if n.name == "c")
+    if notation.name == "text" and re.search(r"(?im)^[^\S\n]*+(?:end|implicit)", text.content):
+        from recover.frontends.c.languages import refuse_other_languages
+
+        refuse_other_languages(text)
     if notation is PYDSL:  # Its strings and comments are not C's, so its reader tidies it.
         return notation, given
     return notation, retyped(untitled_code(text) if notation.is_code else text, notation.is_code)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from recover.api import notations
 from recover.api.inputs import Input, program_text
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.pair import Pair
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
+from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import CheckFailedError, Location, RecoverError, Text, UndecidedError
 
 
@@ -81,11 +83,27 @@ def no_verdict(answer: Unknown) -> RecoverError:
     return kind(f"no verdict: {answer.doubt.cause}", answer.doubt.location)
 
 
-def with_way_out(error: RecoverError, source: Input, target: object) -> RecoverError:
+def with_way_out(
+    error: RecoverError, source: Input, target: object, options: ReadOptions
+) -> RecoverError:
     """The error, with a note that the two programs can still be tested, if they can."""
-    if not isinstance(error, CheckFailedError | UnorderedError) and runnable(source, target):
+    if isinstance(error, CheckFailedError | UnorderedError):
+        return error
+    if (texts := runnable(source, target)) and all(_compiles(text, options) for text in texts):
         error.add_note("'verify --native' can test the target by compiling and running both files")
     return error
+
+
+def _compiles(given: Text, options: ReadOptions) -> bool:
+    notation, text = notations.prepared(given, options)
+    if notation.name != "c":
+        return True
+    from recover.frontends.c.settings import compile_error
+
+    try:
+        return compile_error(text, options, is_thorough=False) is None
+    except RecoverError:  # There is no compiler.
+        return False
 
 
 def runnable(source: Input, target: object) -> tuple[Text, Text] | None:

@@ -106,7 +106,7 @@ def verify_all(
         except (InputError, UndecidedError) as error:
             errors.append((each.subject.function if each.subject else "", error))
     if errors and all(verdict.passed for verdict in verdicts):
-        raise with_way_out(errors[0][1], source, target)
+        raise with_way_out(errors[0][1], source, target, options)
     skipped = tuple(f"{name or 'another SCoP'} has {_no_verdict(error)}" for name, error in errors)
     return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
 

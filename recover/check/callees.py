@@ -38,24 +38,28 @@ def are_same(source: Function, target: Function, congruence: Congruence) -> bool
 
 
 def callee_assumptions(
-    source: Program, target: Program, nodes: list[ir.Stmt], lemmas: Lemmas, congruence: Congruence
+    source: Program,
+    target: Program,
+    nodes: list[ir.Stmt],
+    proved: Mapping[str, Proved],
+    congruence: Congruence,
 ) -> Iterator[Assumption]:
     """Each function that these statements call must be in neither file, or the same, or proved."""
-    ours, theirs = source.module.functions, target.module.functions
-    seen = {target.function.name} & {source.function.name}
+    ours, theirs, seen = source.module.functions, target.module.functions, set()
     calls = [node for node in nodes if isinstance(node, ir.Call | ir.Opaque)]
     direct = len(calls)
     for k, node in enumerate(calls):  # It grows by the calls of callees.
         for name in walk.callees((node,)):
-            if proof := lemmas.proved.get(name):
+            if proof := proved.get(name):
                 apart = {n for a in proof.assumptions if a.kind == "no-overlap" for n in a.names}
                 if apart and (k >= direct or _passes_aliases(node, nodes, apart)):
-                    cause = (
-                        f"{name} is proved only for arrays that do not overlap, and these may;"
-                        f" --function {name} leaves its callers out"
-                    )
+                    cause = f"{name} is proved only for arrays that do not overlap, and these may"
+                    if name != target.function.name:
+                        cause += f"; --function {name} leaves its callers out"
                     raise UnmatchedError(cause, place_of(node))
-                yield from (a._replace(message=_within(name, a)) for a in proof.assumptions)
+                is_self = name == target.function.name
+                kept = (a for a in proof.assumptions if not is_self or a.kind == "condition")
+                yield from (a._replace(message=_within(name, a)) for a in kept)
             elif name not in seen and (name in ours or name in theirs):
                 seen.add(name)
                 callee = Congruence(congruence.lasting)

@@ -15,7 +15,9 @@ from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption, of_condition, of_values
 from recover.poly.scop.mismatch import Sizes, UnmatchedError, spelled_sizes
-from recover.poly.workspace import Workspace, domain_of, nearest_point
+from recover.poly.workspace import Workspace, domain_of, extent, nearest_point
+
+_MODEST = 1 << 17
 
 
 class Context(NamedTuple):
@@ -54,6 +56,10 @@ def context_of(
         for overruns in _overruns(source, workspace, is_c):
             defined -= overruns
         is_implied = defined <= parameters(workspace, needed)
+        if not is_implied:
+            _need_room(
+                target, defined & parameters(workspace, _at(named)), parameters(workspace, needed)
+            )
         defined &= parameters(workspace, needed)
         # Without an assertion of its own, the target has only facts that its code ensures.
         if assertion and not (failing := defined - parameters(workspace, facts)).is_empty():
@@ -98,6 +104,27 @@ def _overruns(source: Model, workspace: Workspace, is_c: bool) -> Iterator[isl.S
         is_real = not (is_c and source.arrays[array.name].is_behind_pointer)
         if is_real and any(extent is not None for extent in array.extents):
             yield (footprint(workspace, array, sure) - declared_cells(workspace, array)).params()
+
+
+def _need_room(target: Model, defined: isl.Set, needed: isl.Set) -> None:
+    """A narrow counter or a short row that fails at a modest size is a fault, not an assumption."""
+    if defined.is_disjoint(needed):
+        return
+    sides = [as_points(sizes) for sizes in (defined, defined & needed)]
+    for k, (name, _) in enumerate(example(defined)):
+        (_, handled), (_, most) = (extent(points, k) for points in sides)
+        if most is not None and 0 < most < _MODEST and handled != most:
+            cause = (
+                f"the target's counters or rows are too small unless {name} <= {most};"
+                f" widen them, or give --assume '{name} <= {most}'"
+            )
+            raise UnmatchedError(cause, place_of(target.region), (((name, most + 1),),))
+
+
+def as_points(sizes: isl.Set) -> isl.Set:
+    """The set with a coordinate for each of its parameters."""
+    count = sizes.dim(isl.dim_type.param)
+    return isl.Set.from_params(sizes).move_dims(isl.dim_type.set, 0, isl.dim_type.param, 0, count)
 
 
 def _need_iterations(source: Model, workspace: Workspace, defined: isl.Set, named: isl.Set) -> None:

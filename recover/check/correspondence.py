@@ -9,9 +9,9 @@ from recover.check.skeletons import place_of, unlike
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Memory, Model
 from recover.ir.nodes import Const, Storage, Var
-from recover.poly.row import Row
+from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Assumption
-from recover.poly.scop.kernel import accesses_of
+from recover.poly.scop.kernel import Array, accesses_of
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.poly.scop.reading import Scop
 from recover.poly.scop.variables import Variables
@@ -158,10 +158,12 @@ class Correspondence:
         if ours.element != theirs.element or len(ours.extents) != len(theirs.extents):
             return False
         rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)
+        if first.strides != renamed_rows(second.strides, self.values):
+            return False
         if self.congruence.variables.get(second.root) is not first.root:
             known = [(a, b) for a, b in zip(*rows, strict=True) if a and b]
             return all(a == b for a, b in known if a.is_number and b.is_number)
-        if first.offsets != renamed_rows(second.offsets, self.values):
+        if _padded(first.offsets, ours) != _padded(renamed_rows(second.offsets, self.values), ours):
             return False
         if is_local(second.root) and not (
             second.is_behind_pointer or first.is_flat or second.is_flat
@@ -185,6 +187,10 @@ class Correspondence:
                 self._guessed.append(name)
         taken = {*self.source.parameters, *self.source.arrays, *self.names.values()}
         self.names[name] = own or fresh(name, taken)
+
+
+def _padded(offsets: tuple[Row | None, ...], array: Array) -> tuple[Row | None, ...]:
+    return (ZERO,) * (len(array.extents) - len(offsets)) + offsets
 
 
 def variables_of(scop: Scop) -> Variables:

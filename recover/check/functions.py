@@ -71,16 +71,20 @@ def check(
             around = alignment.skeleton.nodes if alignment.skeleton else []
             if len(certificate.scops) != len(alignment.parts):
                 raise UnmatchedError("the certificate is for other SCoPs")
-            for k, own in enumerate(certificate.scops):
-                found.append(_placed(check_scops(alignment.parts[k].pair, own), k))  # 3, 4, 5
+            for k, claim in enumerate(certificate.scops):
+                found.append(_placed(check_scops(alignment.parts[k].pair, claim), k))  # 3, 4, 5
                 if not isinstance(found[-1], Proved):
                     return found[-1]
             risks = _risks(source, target, alignment, certificate.scops)  # 6
             licences = _licences(alignment.target.function, may_reassociate)
             found.append(Proved((*certificate.stated, *risks, *licences)))
-        found.append(
-            Proved((*callee_assumptions(source, target, around, lemmas, congruence),))
-        )  # 2
+        proved = dict(lemmas.proved)
+        if source.function.name == target.function.name and isinstance(
+            own := conjunction(found), Proved
+        ):
+            proved[source.function.name] = own  # By induction on the depth of a recursion.
+        called = callee_assumptions(source, target, around, proved, congruence)  # 2
+        found.append(Proved(tuple(called)))
     except (InputError, UndecidedError) as error:
         return unknown(error)
     if isinstance(answer := conjunction(found), Proved) and not reading.only:

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-import islpy as isl
-
-from recover.check.context import Context
+from recover.check.context import Context, as_points
 from recover.check.correspondence import Correspondence
 from recover.ir import build, ranges, walk
 from recover.ir.extract.model import Model
@@ -27,12 +25,13 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
     with workspace.query("how large the sizes can be"):
         points = workspace.set("", (), context.at_named_sizes)
         small = nearest_point(points, dict.fromkeys(workspace.parameters, _SMALL))[0]
-        points = points.move_dims(isl.dim_type.set, 0, isl.dim_type.param, 0, len(small))
+        points = as_points(points.params())
         bounds = {name: extent(points, k) for k, name in enumerate(small)}
     ours, theirs = _sites(both.source, bounds, {}), _sites(both.target, bounds, both.names)
     is_new = _Computed(both, ours).lacks
     sample = _sites(both.target, {name: (k, k) for name, k in small.items()}, both.names)
-    if value := next((s.value for s in sample if _is_undefined(s) and is_new(s)), None):
+    sure = (s for s in sample if all(ranges.is_bounded(g) for g in s.guards if isinstance(g, For)))
+    if value := next((s.value for s in sure if _is_undefined(s) and is_new(s)), None):
         sizes = tuple(small.items())
         when = f" already when {spelled_sizes(sizes)}" if sizes else ""
         cause = f"{_quoted(value)} may overflow{when}; give it a wider type"

@@ -102,7 +102,7 @@ def run(arguments: argparse.Namespace) -> int:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
     is_refuted = wrong or any(section.result.legal is False for section in sections if sections[1:])
     for error in () if is_refuted else filter(None, (section.no_verdict for section in sections)):
-        raise with_way_out(error, inputs.source, inputs.target)
+        raise with_way_out(error, inputs.source, inputs.target, inputs.options)
     differs = arguments.exit_code and any(
         s.result.script or s.result.legal is False for s in sections
     )
@@ -116,7 +116,7 @@ def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wr
         try:
             if isinstance(outcome, Pair):
                 return _section(outcome, is_program, arguments)
-            raise with_way_out(outcome.error, inputs.source, inputs.target)
+            raise with_way_out(outcome.error, inputs.source, inputs.target, inputs.options)
         except MismatchError as error:
             return _Wrong(outcome.kernel or Kernel("", Schedule((), ())), error.mismatch)
 

@@ -91,7 +91,7 @@ def telling_outcomes(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[
         place, target = error.location, inputs.target
         is_in_target = place and isinstance(target, Text) and place.file == target.name
         if is_in_target or isinstance(error, UnmatchedError | UndecidedError):
-            with_way_out(error, inputs.source, target)
+            with_way_out(error, inputs.source, target, inputs.options)
         raise
 
 

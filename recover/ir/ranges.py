@@ -1,6 +1,7 @@
 """Interval analysis of index arithmetic: the integers that counters and parameters alone give."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -63,6 +64,23 @@ def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterato
                 yield from sites(inner, ranges, guards)
 
 
+def is_bounded(loop: For) -> bool:
+    """Whether intervals can follow its test, and do not just run on to the end of its type."""
+    tests = [loop.test]
+    for test in tests:
+        if isinstance(test, Op) and test.operator == "&&":
+            tests += test.operands
+        elif isinstance(test, Op) and test.operator in _NEGATED:
+            left, right = (_slope(side, loop.counter) for side in test.operands)
+            if (
+                build.is_integer(test.operands[0].type)
+                and None not in (left, right)
+                and left != right
+            ):
+                return True
+    return False
+
+
 def _counted(
     loop: For | ExitValue, ranges: Ranges, guards: tuple[Guard, ...], found: list[Site]
 ) -> Interval:
@@ -70,7 +88,16 @@ def _counted(
     least, most = type_range(loop.counter)
     first = _interval(loop.first, ranges, guards, found) or (least, most)
     reach = (first[0], most) if loop.step > 0 else (least, first[1])
-    inside = _where(loop.test, {**ranges, loop.counter: reach})
+    test = loop.test
+    if (
+        isinstance(test, Op)
+        and test.operator == "!="
+        and _slope(test.operands[0], loop.counter) == 1
+    ):
+        test = replace(
+            test, operator="<" if loop.step > 0 else ">"
+        )  # A counted loop meets its end.
+    inside = _where(test, {**ranges, loop.counter: reach})
     values = (1, 0) if inside is None else inside[loop.counter]
     if isinstance(loop, For):
         tested = first if inside is None else _hull(first, _stepped(values, loop))

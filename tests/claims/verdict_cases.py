@@ -134,6 +134,7 @@ func.func @stamp(%len: index, %time: memref<?xi64>) {
   }
   return
 }"""
+STAMP = "void stamps(int len, int *stamp) { for (int p = 0; p < len; p++) stamp[p] = p; }"
 TICK = "%tick = arith.index_cast %p : index to i64"
 
 
@@ -228,9 +229,6 @@ void peaks(int h, int *top, int image[h][3]) {
         edit(GAIN, GAIN_LOOP, f"\n#pragma scop\n{GAIN_LOOP}\n#pragma endscop\nout[1] = 9;"),
         GAIN_MLIR,
     ),
-    "guard that lets more through": edited(
-        edit(GAIN, "  for", "  if (len < 3) return;\n  for"), "len < 3", "len < 2"
-    ),
     "another result": edited(ENERGY, "return e", "return -e"),
     "unrolled without a remainder": gain_as(GAIN_BY_THREES),
     "argument that divides before the test": Case(
@@ -256,7 +254,7 @@ void peaks(int h, int *top, int image[h][3]) {
         ),
         *(REMAINDER, "", "scf.if", f"{REMAINDER}\nscf.if"),
     ),
-    "counter cast to two bits": narrowed_to(2),
+    "counter cast to eight bits": edited(STAMP, "] = p", "] = (signed char) p"),
     "race on an array": marked(DECAY, "for"),
     "race in both files": Case(*[marked(DECAY, "for").target] * 2),
     "race in the second of two functions": marked(GAIN + DECAY, "for (int p = 2"),
@@ -322,6 +320,25 @@ void mirror(int len, int *restrict left, int *restrict right) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "guard that lets more through": edited(
+        edit(GAIN, "  for", "  if (len < 3) return;\n  for"), "len < 3", "len < 2"
+    ),
+    "counter cast to two bits": narrowed_to(2),
+    "counter that never reaches its bound": edited(GAIN, "int p", "unsigned char p"),
+    "recursive call on arrays that overlap": edited(
+        edit(GAIN, "out[p];", "out[p];\n  if (len > 1) gain(len / 2, out + 1, out);"),
+        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+    ),
+    "helper that is given aliases by way of a local": edited(
+        "void emit(float *);"
+        + edit(GAIN_HELPER, "static ", "")
+        + edit(GAIN, GAIN_LOOP, "float *next = out + 1; emit(out); mix(len, next, out);"),
+        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+    ),
+    "constructor that the target lacks": Case(
+        "int volume;\n__attribute__((constructor)) static void start(void) { volume = 3; }" + GAIN,
+        "int volume;" + GAIN,
+    ),
     "wrong only at large sizes": gain_as(
         "if (len <= 70000) mix(len, out, in); else mix(70000, out, in);", GAIN_HELPER
     ),
@@ -426,6 +443,8 @@ void fold(int len, int *v) { for (int p = 0; p < len; p++) flip(v + p, v); }""",
 
 # These are right only if something holds that the source does not need.
 RISKY = {
+    "least length that is promised": edited(GAIN, "float *out", "float out[static 32]"),
+    "promise never to return": edited(GAIN, "void", "_Noreturn void"),
     "flat subscript that may overflow": edited(
         """
 void edge(int h, int w, char image[h][w]) { for (int y = 0; y < h; y++) image[y][0] = 0; }""",
@@ -497,6 +516,12 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "loop that tests for inequality": edited(
+        edit(GAIN, "  for", "  if (len < 0) return;\n  for"), "p < len", "p != len"
+    ),
+    "pointer that runs to an end": gain_as(
+        "for (float *end = out + len; out < end; out++) *out = *in++ * 0.75f - *out;"
+    ),
     "loop moved into a helper": gain_as("mix(len, out, in);", GAIN_HELPER),
     "both arms of a test on the size": gain_as(
         f"if (len > 40) mix(len, out, in); else {GAIN_LOOP}", GAIN_HELPER

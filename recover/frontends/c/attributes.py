@@ -17,7 +17,7 @@ _ON_FUNCTIONS = _ON_ANYTHING | {
     "cold", "target", "target_clones", "nothrow", "leaf", "warn_unused_result", "nodiscard",
     "format", "format_arg", "no_instrument_function", "no_sanitize", "no_sanitize_address",
     "no_stack_protector", "externally_visible", "optnone", "minsize", "nodebug", "weak", "warning",
-    "min_vector_width", "access", "sentinel", "cdecl", "sysv_abi",
+    "min_vector_width", "access", "sentinel", "cdecl", "sysv_abi", "constructor", "destructor",
 }  # fmt: skip
 _PROMISES = frozenset([
     "const", "pure", "nonnull", "noreturn", "malloc", "returns_nonnull", "assume_aligned",

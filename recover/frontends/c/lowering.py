@@ -167,12 +167,14 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
             whole if is_region else Region((whole,), Splitting.NESTS, span=whole.span, tag=body)
         )
     markers = [*hints.around_function(cx, tokens)]
+    is_static = any("static" in _specifiers(source, each) for each in declarations)
+    marks = {each.name for each in attributes.of_function(cx, declarations)}
     return Function(
         name,
         arguments,
         (cx.result,) if cx.result else (),
         (*markers, *cx.out),
-        is_exported=not any("static" in _specifiers(source, each) for each in declarations),
+        is_exported=not is_static or not marks.isdisjoint(("constructor", "destructor")),
         licences=tuple(cx.licences.values()),
         span=source.span(head or body),
         tag=definition,
@@ -195,6 +197,11 @@ def _signature(cx: Context, definition: Definition) -> tuple[Var, ...]:
     if unknown := attributes.unknown_on_definition(cx, name, declarations):
         cause = f"the attribute {unknown.name} is not known, and may bear on the results; remove it"
         cx.emit(opaque.marker(cx, cause, cx.source.span(unknown.tokens), [*declarations, body]))
+    words = " ".join(word for each in declarations for word in cx.source.words_in(each))
+    if "_Noreturn" in words.split():
+        cx.allow(f"{name} keeps the promise of its attribute noreturn", cx.source.span(head))
+    for promise in re.findall(r"(\w+) \[ (?:\w+ )*?static ([^]]*) ]", words):
+        cx.allow("{} has at least {} elements".format(*promise), cx.source.span(head))
     result = declarators.declared_type(cx.file.context(), node.type).type
     cx.result = None if result == VOID else Var("result", result)
     return tuple(declarators.parameters(cx, node))

@@ -1,5 +1,6 @@
 """The settings of the compiler under which a file differs, and whether it compiles."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -52,16 +53,21 @@ def settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
     return [*found.values()] or [options]
 
 
-def compile_error(text: Text, options: ReadOptions) -> Doubt | None:
-    """The compiler's first error in a file, with OpenMP if the file has its pragmas."""
+def compile_error(text: Text, options: ReadOptions, is_thorough: bool = True) -> Doubt | None:
+    """The compiler's first error in a file, with OpenMP if the file has its pragmas.
+
+    GCC checks some clauses, such as `default(none)`, only when it makes code.
+    """
     words = [token[0] for token in scan(text.content)]
     if _is_bare(words):
         return None
     is_threaded = re.search(r"\bpragma\s+omp\b|\"\s*omp\s|\b_OPENMP\b", text.content)
-    flags = ["-fsyntax-only", "-fopenmp"] if is_threaded else ["-fsyntax-only"]
-    finished = compile_c(text.content, text, options, flags)
+    flags = ["-S", "-o", os.devnull] if is_threaded and is_thorough else ["-fsyntax-only"]
+    finished = compile_c(
+        text.content, text, options, [*flags, "-fopenmp"] if is_threaded else flags
+    )
     if finished.status and is_threaded and _predefined(text, options, ("-fopenmp",)) is None:
-        finished = compile_c(text.content, text, options, flags[:1])
+        finished = compile_c(text.content, text, options, flags)
     if not finished.status:
         return None
     error = first_error(finished.err, text)
