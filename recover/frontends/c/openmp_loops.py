@@ -81,7 +81,12 @@ def _marked(body: Body, mode: Concurrency, counters: list[Var]) -> Body:
         if loop.concurrency:
             kinds = tuple(dict.fromkeys((*kinds, *loop.concurrency.kinds)))
             own = replace(own, kinds=kinds, condition=None, safelen=None)
-        inner = _marked(_unbraced(loop.body), mode, counters[1:]) if counters[1:] else loop.body
+        rest = replace(
+            mode,
+            private=tuple(var for var in mode.private if var is not counters[0]),
+            lastprivate=tuple(var for var in mode.lastprivate if var is not counters[0]),
+        )
+        inner = _marked(_unbraced(loop.body), rest, counters[1:]) if counters[1:] else loop.body
         return replace(loop, body=inner, concurrency=own)
 
     return with_loop(body, change)
