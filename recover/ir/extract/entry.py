@@ -92,8 +92,10 @@ def facts_of(known: Known, sizes: Sizes, data: set[Var]) -> Domain:
         for var, value in known.definitions.items()
         if build.is_integer(var.type)
     ]
+    variables = (var for value in sizes.parameters.values() for var in walk.variables(value))
+    extents = [build.binary(build.read(v), ">=", build.ZERO) for v in variables if v.is_extent]
     facts, point = EVERYWHERE, Point(sizes)
-    for test in (*reversed(equations), *known.tests):
+    for test in (*extents, *reversed(equations), *known.tests):
         parts = [part for part in walk.subexpressions(test) if isinstance(part, Read)]
         if not any(map(sizes.name_of, parts)) or not data.isdisjoint(walk.variables(test)):
             continue
