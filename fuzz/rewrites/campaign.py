@@ -15,7 +15,7 @@ from fuzz.rewrites.printing import as_c
 from fuzz.rewrites.programs import Program
 
 FINDINGS = ("false proof", "false witness", "crash")
-_SECONDS = 10
+_SECONDS = 5
 _MOST_ELEMENTS = 50_000
 _SIZES = [*product(range(-1, 5), repeat=2), (-3, 2), (2, -3), (5, 7), (6, 6), (7, 3), (8, 9)]
 _SIZES += [(9, 2), (12, 5), (13, 13), (16, 17), (20, 4), (33, 3), (36, 40)]
@@ -110,14 +110,15 @@ def _judged(case: Case, answer: Answer, runs: Runs) -> tuple[str, str]:
         return "unknown", answer.cause
     if isinstance(answer, Exception):
         return "crash", "".join(traceback.format_exception(answer))
+    faults = _faults(case.source, runs)
     if (witness := _witness(answer)) is not None:
         explanation = str(answer.mismatch or answer.violations[0])
         signs = _PLAINLY_WRONG | ({"strays"} if "outside" in explanation else set())
-        there = (words for at, words in runs.items() if witness.items() <= at._asdict().items())
+        there = (words for at, words in faults.items() if witness.items() <= at._asdict().items())
         is_borne_out = any(words & signs for words in there) or not _is_small(**witness)
         return "refuted" if is_borne_out else "false witness", explanation
     explanation = "; ".join(f"{each.kind}: {each}" for each in answer.assumptions)
-    for sizes, words in _faults(case.source, runs).items():
+    for sizes, words in faults.items():
         if not any(_excuses(each, case, sizes, words) for each in answer.assumptions):
             return "false proof", f"the target {' and '.join(words)} on {sizes}. {explanation}"
     return "proved", explanation

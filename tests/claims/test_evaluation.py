@@ -1,5 +1,7 @@
 """A run refutes a target only if the source is defined, and a caller could see the difference."""
 
+from dataclasses import replace
+
 import pytest
 
 from recover.check.pairs import FunctionPair, Program
@@ -90,6 +92,16 @@ WRONG = {
         function(f"{guard} for (int i = 1; i < n; i++) k[i] = 0; return *k;",
                  head="int f(int n, int *k)") for guard in ("", "if (n < 2) return 0;")),
         "the result ends up with another value, when n = 1"),
+    "a counter that is cut to a byte": (
+        function(f"{EACH} k[i] = i;"), function(f"{EACH} k[i] = (signed char) i;"),
+        "k[128] ends up with another value, when n = 129"),
+    "a division ahead of an empty loop": (
+        function(f"{EACH} k[i] = 7 / n;"), function(f"int q = 7 / n; {EACH} k[i] = q;"),
+        "the target divides by zero, when n = 0"),
+    "a slip in the path for a unit stride": (*(
+        function(f"{fast} {EACH} y[i * inc] = i;", head="void f(int n, int inc, double *y)")
+        for fast in ("", f"if (inc == 1) {{ {EACH} y[i] = 0; return; }}")),
+        "ends up with another value, when n = 2, inc = 1"),
     "repeated indices": (
         function(f"{EACH} y[k[i]] = x[i];"), function(f"{BACKWARDS} y[k[i]] = x[i];"),
         "ends up with another value"),
@@ -189,6 +201,16 @@ def test_a_candidate_stands_only_if_a_run_bears_it_out(size, top, sizes):
     with clock.time_limit(2):
         doubt = answer(*both("k[0] += i;"), unknown).doubt.cause
     assert doubt.startswith("a dependence is broken: S1(1) reads k[0] before S1(0) writes it")
+
+
+def test_what_may_be_accessed_gives_no_witness_of_its_own():
+    head, nest = "void f(int n, int s, int t, int *k)", f"{EACH} for (int j = 0; j < n; j++)"
+    source, target = (
+        function(f"{pragma}\n{nest} k[i * s + j * t] = 1;", head=head)
+        for pragma in ("", "#pragma omp parallel for")
+    )
+    guess = replace(reversed_at(n=2, s=1, t=1).candidate.violations[0], are_exact=(False, False))
+    assert isinstance(answer(source, target, Unknown(NO_PROOF.doubt, Refuted((guess,)))), Unknown)
 
 
 def test_the_doubt_says_what_was_tried():

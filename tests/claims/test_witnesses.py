@@ -203,7 +203,10 @@ def test_a_pointer_is_compared_by_the_addresses_that_it_reaches():
     assert recover.verify(SOURCE, FLAT_SOURCE).proved
     assert recover.verify(FLAT_SOURCE, SOURCE).proved
     transposed = FLAT_SOURCE.replace("i * m + j", "j * n + i")
-    assert witness(SOURCE, transposed).formulas[1] == "y[0] = y[0]' + A[1][0] * x[1]"
+    assert witness(SOURCE, transposed).formulas == (
+        "y[0] = y[0]' + A[0][1] * x[1]",
+        "y[0] = y[0]' + A[2] * x[1]",
+    )
     assert witness(FLAT_SOURCE, transposed).formulas[1] == "y[0] = y[0]' + A[2] * x[1]"
 
 

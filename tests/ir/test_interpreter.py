@@ -194,7 +194,7 @@ def test_loops_without_a_barrier_between_them_run_together(clause, races):
 
 @pytest.mark.parametrize(
     ("clause", "body", "is_unset"),
-    [("private", "D[i] = t;", True), ("firstprivate", "D[i] = t; t = 0;", False)],
+    [("private", "D[i] = t; t = 0;", True), ("firstprivate", "D[i] = t; t = 0;", False)],
 )
 def test_only_a_firstprivate_copy_starts_with_a_value(clause, body, is_unset):
     outcome = run(threaded(f"parallel for {clause}(t)", body))

@@ -15,6 +15,7 @@ from recover.ir.interpreter.memory import bytes_of
 from recover.ir.interpreter.state import Inputs
 from recover.ir.nodes import Assign, Call, Const, Expr, Function, Op, Pointer, Scalar, Type, Var
 from recover.ir.passes.pipeline import index_expressions
+from recover.poly.scop import c_types
 
 Sizes = dict[str, int]
 
@@ -23,6 +24,7 @@ _ROOMY = 4
 """A size at which most loops run more than once, a stencil's too."""
 _UNREAD_EXTENT = 1 << 20
 _MOST_CONSTANTS = 6
+_CHARACTERS = Scalar.CHAR, Scalar.SIGNED_CHAR, Scalar.UNSIGNED_CHAR
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
@@ -84,6 +86,10 @@ def _is_scaling(value: Expr) -> bool:
     return is_product and all(map(walk.variables, walk.operands(value)))
 
 
+def _is_test_for_one(value: Op) -> bool:
+    return value.operator in ("==", "!=") and 1 in map(build.number_in, value.operands)
+
+
 def _fields(name: str, type_: Type, depth: int = 2) -> Iterator[tuple[str, str, Type]]:
     """Those that a variable leads to: each with its name as a parameter, and its own."""
     record = type_.target if isinstance(type_, Pointer) else type_
@@ -127,8 +133,10 @@ class InputSpace:
         )
         products = filter(_is_scaling, walk.subexpressions(*indices))
         factors = _read_by(_backward_slice(products, functions))
-        tested = (v for f in source.functions for v in _tested(f) if isinstance(v.type, Pointer))
-        pointers = _read_by(_backward_slice(tested, source.functions))
+        with_one = (v for v in values if isinstance(v, Op) and _is_test_for_one(v))
+        units = _read_by(_backward_slice(with_one, functions))
+        nulls = (v for f in source.functions for v in _tested(f) if isinstance(v.type, Pointer))
+        pointers = _read_by(_backward_slice(nulls, source.functions))
         uses: dict[str, set[Var | str]] = {}
         self._extents: Sizes = {}
         self._nullable: list[str] = []
@@ -145,6 +153,7 @@ class InputSpace:
         self.bounds = [name for name in uses if uses[name] & bounds]
         self.strides = [n for n in uses if uses[n] & factors and n not in self.bounds]
         self.chosen = [name for name in uses if name not in self.strides]
+        self._unit_strides = {name: 1 for name in self.strides if uses[name] & units}
         self._truths = {key for var, key in source.keys.items() if var.type is Scalar.BOOL}
         own_values = (v for each in source.functions for v in walk.expressions(each.body))
         constants = (v for v in own_values if isinstance(v, Const) and v.name in bounds)
@@ -188,6 +197,7 @@ class InputSpace:
         for name in chosen:
             yield self.completed({name: 1}, _ROOMY)
             yield self.completed({name: 2 * _ROOMY + 1}, 2)
+        yield self.completed(self._unit_strides, _ROOMY)
         # Flags, offsets and optional arrays.
         for name in (*self._nullable, *(name for name in chosen if name not in self.bounds)):
             yield self.completed({name: 0}, _ROOMY)
@@ -212,8 +222,11 @@ class InputSpace:
 
 
 def _numbers(functions: list[Function]) -> Counter[int]:
+    """The integer constants and extents, and the limits of the narrowest types."""
     values = [value for function in functions for value in walk.expressions(function.body)]
     variables = {var for function in functions for var in walk.variables(function.body)}
     values += (extent for var in variables for extent in walk.extents(var.type))
     integers = (v.value for v in values if isinstance(v, Const) and build.is_integer(v.type))
-    return Counter(int(n) for n in integers if _ROOMY < n <= 1 << 20)
+    casts = {v.type for v in values if isinstance(v, ir.Cast)}
+    limits = {c_types.span(type_)[1] + 1 for type_ in _CHARACTERS if type_ in casts}
+    return Counter(int(n) for n in (*integers, *limits) if _ROOMY < n <= 1 << 20)

@@ -7,11 +7,11 @@ from recover.check.pairs import FunctionPair, Program
 from recover.check.verdict import Refuted, Unknown
 from recover.equivalence.witnesses.inputs import KINDS, SIGNED, Sizes
 from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, Found, Trials, is_positive
-from recover.ir import build, walk
+from recover.ir import walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import Halt, OutOfSteps
-from recover.ir.nodes import Body, Const, Expr, Loop, Scalar
+from recover.ir.nodes import Const, Scalar
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.mismatch import Mismatch, spelled_sizes
@@ -40,21 +40,6 @@ def _named(values: Mapping[str, int]) -> Constants:
     return lambda node: values.get(node.name, int(node.value))
 
 
-def _iterations(body: Body) -> int:
-    """An estimate for the longest nest, from the constants that its loops count up to."""
-    counts = [1]
-    for node in body:
-        bound = None
-        if isinstance(node, Loop) and getattr(node.test, "operator", "") in ("<", "<="):
-            bound = build.constant_value(walk.operands(node.test)[1], _constant)
-        counts += ((bound or 1) * _iterations(inner) for inner in walk.bodies(node))
-    return max(counts)
-
-
-def _constant(value: Expr) -> int | None:
-    return int(value.value) if isinstance(value, Const) else None
-
-
 class _Refutation:
     def __init__(self, pair: FunctionPair, unknown: Unknown, races_only: bool) -> None:
         self._pair, self._unknown, self._races_only = pair, unknown, races_only
@@ -64,11 +49,14 @@ class _Refutation:
             self._faults = [*filter(None, [candidate.mismatch]), *candidate.violations]
 
     def answer(self) -> Refuted | Unknown:
-        unknown, trials = self._unknown, self._trials
-        own = [dict(fault.parameters) for fault in self._faults]
-        positive = [sizes for sizes in own if is_positive(sizes, trials.space.bounds)]
-        if unknown.candidate and self._is_borne_out(positive):
-            return unknown.candidate
+        unknown, trials, space = self._unknown, self._trials, self._trials.space
+        own, candidate = [dict(fault.parameters) for fault in self._faults], unknown.candidate
+        if candidate and not all(all(each.are_exact) for each in candidate.violations):
+            # What may be accessed says nothing of the elements, nor of the strides between them.
+            own = [{n: k for n, k in sizes.items() if n not in space.strides} for sizes in own]
+            candidate = None
+        if candidate and self._is_borne_out([s for s in own if is_positive(s, space.bounds)]):
+            return candidate
         if guess := _guess(self._pair):
             return self._doubted(f"Their results were not compared: {guess}")
         found = trials.anywhere([*own, *map(dict, unknown.suspects)])
@@ -76,14 +64,10 @@ class _Refutation:
             not found and not trials.agreeing and isinstance(trials.hindrance, OutOfSteps)
         )
         hint = self._at_other_sizes() if is_too_large else None
-        if hint or (is_too_large and not own and any(self._scaled_down([{}]))):
-            found = self._at_full_size([trials.space.completed({}, 1)])
-        if (
-            unknown.candidate
-            and found
-            and found.sizes in (trials.space.completed(s, 1) for s in own)
-        ):
-            return unknown.candidate
+        if hint or (is_too_large and not candidate and any(self._scaled_down([{}]))):
+            found = trials.first([space.completed({}, 1)], _FOR_FIXED_SIZES)
+        if candidate and found and found.sizes in (space.completed(sizes, 1) for sizes in own):
+            return candidate
         if found:
             return Refuted(mismatch=trials.explained(found, unknown))
         if hint:
@@ -106,11 +90,7 @@ class _Refutation:
         if not trials.is_too_large:
             return False
         is_foretold = any(self._is_as_foretold(*each) for each in self._scaled_down(own))
-        return is_foretold or bool(self._at_full_size(candidates))
-
-    def _at_full_size(self, candidates: list[Sizes]) -> Found | None:
-        is_hopeless = _iterations(self._pair.source.function.body) > _FOR_FIXED_SIZES
-        return None if is_hopeless else self._trials.first(candidates, _FOR_FIXED_SIZES)
+        return is_foretold or bool(trials.first(candidates, _FOR_FIXED_SIZES))
 
     def _scaled_down(self, own: list[Sizes]) -> Iterator[tuple[Trials, Found]]:
         """What goes wrong near these sizes, if both programs are given smaller constants."""

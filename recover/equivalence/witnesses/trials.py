@@ -10,11 +10,12 @@ from recover.equivalence.witnesses.confirmation import Comparison, Trial, has_st
 from recover.equivalence.witnesses.divergence import first_divergence
 from recover.equivalence.witnesses.inputs import KINDS, Data, InputSpace, Sizes
 from recover.equivalence.witnesses.terms import Input, Term, Tracer
-from recover.ir import walk
+from recover.ir import build, walk
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import CannotRun, Halt, OutOfSteps, Race
+from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs
-from recover.ir.nodes import Assign, Pointer, Scalar
+from recover.ir.nodes import Assign, Body, Const, Loop, Pointer, Scalar
 from recover.poly.scop.mismatch import Mismatch
 from recover.support import clock
 from recover.support.errors import Span
@@ -24,6 +25,8 @@ FOR_SMALL_SIZES = 120_000
 _FOR_CONSTANTS = 250_000
 FOR_SUSPECTS = 600_000
 _FOR_LOWERING = 300_000
+_FOR_A_START = 20_000
+"""A run that cannot end may still meet a race."""
 _PER_RUN = 150
 """What a run costs, however short it is."""
 _WATCHED = 4
@@ -52,7 +55,8 @@ class Trials:
         self.hindrance: Halt | None = None
         self.is_too_large = False
         """Whether the last sizes that were tried took too long."""
-        self._steps = 0
+        self._steps, source = 0, self.comparison.source
+        self._iterations = _iterations(source.functions[0].body, source)
         self._overrunning: Found | None = None
         self._has_stayed_within = self._has_reached_loop = False
 
@@ -60,7 +64,8 @@ class Trials:
         self, candidates: Iterable[Sizes], steps: int, kinds: tuple[Data, ...] = KINDS
     ) -> Found | None:
         """A witness at one of these sizes. One of rounding is taken only if there is no other."""
-        self._steps, slight, seen = steps, None, []
+        self._steps = min(steps, _FOR_A_START) if self._iterations > steps else steps
+        slight, seen = None, []
         for sizes in candidates:
             if sizes in seen or self._steps <= 0 or clock.seconds_left() <= 0:
                 continue
@@ -125,6 +130,7 @@ class Trials:
             (space.small(), FOR_SMALL_SIZES),
             (positive, FOR_SUSPECTS),
             (space.past_constants() if space.free else (), _FOR_CONSTANTS),
+            ([space.completed({}, 0)], _FOR_A_START),
             ([sizes for sizes in near if sizes not in positive], FOR_SUSPECTS),
         ]
         for candidates, steps in rounds:
@@ -205,6 +211,20 @@ class Trials:
         if span is None and cell and isinstance(terms[1], Input):
             span = _store_to(cell.key, tracers[1])
         return formulas, span
+
+
+def _iterations(body: Body, machine: Machine) -> int:
+    """An estimate for the longest nest, from the constants that its loops count up to."""
+    counts = [1]
+    for node in body:
+        bound = None
+        if isinstance(node, Loop) and getattr(node.test, "operator", "") in ("<", "<="):
+            bound = build.constant_value(
+                walk.operands(node.test)[1],
+                lambda leaf: machine.constant(leaf) if isinstance(leaf, Const) else None,
+            )
+        counts += ((bound or 1) * _iterations(inner, machine) for inner in walk.bodies(node))
+    return max(counts)
 
 
 def _store_to(key: str, target: Tracer) -> Span | None:

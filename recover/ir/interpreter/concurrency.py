@@ -70,7 +70,6 @@ class Team:
             counter_of(node) for node in inner if node.concurrency and VECTORIZE in mode.kinds
         ]
         self._kept = {*mode.lastprivate, *linear}
-        self._written = walk.assigned(loop.body) | walk.addressed(loop.body)
         self._addresses = {
             var: evaluator.address(var) for var in self._copied if not evaluator.is_register(var)
         }
@@ -122,8 +121,8 @@ class Team:
         return before
 
     def _copy(self, var: Var) -> Any:
-        """One that the loop writes may be `firstprivate`. If not, any first value is possible."""
-        starts_set = var in self._written
+        """A `lastprivate` one may be `firstprivate` too. If not, any first value is possible."""
+        starts_set = var in (*self._mode.firstprivate, *self._mode.lastprivate)
         if var not in self._addresses:
             return self._slots[var][0] if starts_set else None
         original: Allocation = self._addresses[var]()[0]

@@ -104,6 +104,7 @@ class Machine(Evaluator):
             length = None
         buffer = self.state.buffer(var.name, type_.target, length)
         buffer.is_bounded, buffer.first = not self._is_c and length is not None, no_first_value
+        self.state.outcome.overruns |= self._is_c and buffer.is_empty
         return self.state.share(buffer, key) if key else buffer, 0
 
     def _set(self, var: Var, value: Any) -> None:
@@ -247,7 +248,7 @@ class Machine(Evaluator):
                 slot[0] = None
             elif isinstance(node, Declare):
                 slot[0] = (new := self.state.allocation(node.var.name, node.type)), 0
-                if self._is_c and any(n is not None and n <= 0 for n in new.shape):
+                if self._is_c and new.is_empty:
                     raise Trap(Fault.OVERFLOW, f"declares {new.name} with no elements")
             elif slot[0]:
                 slot[0][0].free()

@@ -93,6 +93,11 @@ class Allocation:
         self.__post_init__()
         self.size = size
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether an extent is not positive, which C does not allow."""
+        return any(extent is not None and extent <= 0 for extent in self.shape)
+
     def is_within(self, offset: int) -> bool:
         return 0 <= offset < self.size or (self.size == math.inf and not self.is_bounded)
 

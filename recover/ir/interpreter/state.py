@@ -42,7 +42,7 @@ class Outcome:
     stray: Trap | None = None
     """The first write beyond the length that a C argument is declared with."""
     overruns: bool = False
-    """Whether any access left such a length, or ran on into another row."""
+    """Whether such a length is not positive, or an access left it or ran on into another row."""
     has_returned: bool = False
     """Whether a `Return` ran, other than the one that ends a function."""
     has_reached_loop: bool = False
