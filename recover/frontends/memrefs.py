@@ -99,7 +99,8 @@ def with_arguments(model: Model, function: Function) -> tuple[kernel.Array, ...]
         elif not (var.is_extent or name in model.arrays or name in model.parameters):
             type_ = type_.target if isinstance(type_, Pointer) else type_
             while isinstance(type_, Array):
-                type_, extents = type_.element, [*extents, type_.extent]
+                extents.append(type_.extent)
+                type_ = type_.element
             rows = (Row.number(int(e.value)) if isinstance(e, Const) else None for e in extents)
             if isinstance(type_, Scalar):
                 found.append(kernel.Array(name, str(type_), tuple(rows)))

@@ -132,6 +132,10 @@ SAME_AFTER = {
       }}
       affine.store %r#0, %x[0] : {V}
       affine.store %r#1, %x[1] : {V}""",
+    "--scf-forall-to-for": f"""
+      scf.forall (%i, %j) = (1, %n) to (%n, 12) step (2, 3) {{
+        memref.store %s, %A[%i, %j] : {M}
+      }}""",
     "--inline": f"""
       %c = memref.cast %A : {M} to memref<?x?xf64>
       %r = func.call @corner(%c, %s) : (memref<?x?xf64>, f64) -> f64
@@ -171,6 +175,19 @@ def test_a_pass_of_mlir_opt_changes_no_run(flag):
 def test_an_op_can_go_wrong_though_nothing_uses_it(body, sizes, fault):
     assert run(function(body)).halt is None
     assert run(function(body), **sizes).halt.fault is fault
+
+
+def test_a_copy_runs_as_linalg_does():
+    ops = f"""%t = memref.alloca() : {M}
+      %part = memref.subview %A[%n, 0] [4, 6] [2, 3] : {M} to {TILE}
+      %own = memref.subview %t[%n, 0] [4, 6] [2, 3] : {M} to {TILE}
+      linalg.fill ins(%s : f64) outs(%t : {M})
+      COPY"""
+    copy = f"memref.copy %own, %part : {TILE} to {TILE}"
+    linalg = f"linalg.copy ins(%own : {TILE}) outs(%part : {TILE})"
+    one, other = (memory_after(function(ops.replace("COPY", op))) for op in (copy, linalg))
+    assert one == other
+    assert len(one["A"]) == 24
 
 
 def test_a_buffer_is_gone_once_it_is_freed():
@@ -219,8 +236,8 @@ def test_flags_are_licences(op, conditions, reassociates):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (f"memref.copy %x, %x : {V} to {V}", "memref.copy cannot be part of a kernel"),
-        ("scf.forall (%i) in (%n) {}", "--scf-forall-to-parallel"),
+        (f"memref.copy %x, %x : {V} to {V}", "copies within one buffer"),
+        ("%t = tensor.empty() : tensor<4xf64>", "--one-shot-bufferize"),
         ("scf.for unsigned %i = %k to %k step %k : i32 {}", "the attribute unsignedCmp"),
         ("affine.for %i = 0 to %n {} {mine.threads = 4}", "the attribute mine.threads"),
         ("%h = arith.truncf %s : f64 to f16", "arith.truncf cannot be part"),

@@ -180,8 +180,9 @@ class Stretch:
     def _is_local(self, memref: Value) -> bool:
         """Whether the ops allocate the buffer, and nothing after them uses it."""
         views = (value for value in self._used_later if value.is_memref)
-        is_own = root_of(memref).op in self._within and root_of(memref).op.name in ALLOCATIONS
-        return is_own and root_of(memref) not in map(root_of, views)
+        root = root_of(memref)
+        is_own = root.op is not None and root.op in self._within and root.op.name in ALLOCATIONS
+        return is_own and root not in map(root_of, views)
 
     def _argument(self, value: Value, name: str, is_parameter: bool = False) -> str:
         self._taken.add(name)

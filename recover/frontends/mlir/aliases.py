@@ -12,7 +12,9 @@ def shared_buffers(function: Op) -> dict[Value, Value]:
     is_written: dict[Value, bool] = {}
     for op in function.walk():
         used = [
-            v for v in op.operands if v.is_memref and (op.name in (*LOADS, *STORES) or op.is_linalg)
+            v
+            for v in op.operands
+            if v.is_memref and (op.name in (*LOADS, *STORES, "memref.copy") or op.is_linalg)
         ]
         for value in map(root_of, used):
             is_written[value] = is_written.get(value, False) or op.name not in LOADS

@@ -9,7 +9,7 @@ from recover.frontends.mlir import foreign
 from recover.frontends.mlir.aliases import root_of, shared_buffers
 from recover.frontends.mlir.memrefs import element_of, extents_of, is_array
 from recover.frontends.mlir.operations import type_of
-from recover.frontends.mlir.ops import Op, Value, free_values, symbols_reached
+from recover.frontends.mlir.ops import PARALLEL_LOOPS, Op, Value, free_values, symbols_reached
 from recover.frontends.mlir.symbols import Globals, digest
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
 from recover.ir import build
@@ -33,7 +33,7 @@ from recover.poly.scop.assumptions import Assumption
 from recover.support.errors import Span
 from recover.support.phrases import listing
 
-_THREADED = ("affine.parallel", "scf.parallel", "scf.forall", "gpu.", "omp.", "async.", "acc.")
+_THREADED = (*PARALLEL_LOOPS, "gpu.", "omp.", "async.", "acc.")
 
 
 class Builder:
@@ -71,7 +71,8 @@ class Builder:
 
     def number(self, value: Value) -> Expr:
         if value.type not in C_TYPES:
-            raise self.op.error(f"values of type {value.type} are not supported; use a number")
+            way_out = foreign.way_out(value.type.partition("<")[0], "use f32, f64 or an integer")
+            raise self.op.error(f"values of type {value.type} are not supported; {way_out}")
         return self.values[value]
 
     def numbers(self, values: Sequence[Value]) -> list[Expr]:
@@ -116,7 +117,8 @@ class Builder:
     def cell(self, value: Value, name: str = "", storage: Storage = Storage.AUTOMATIC) -> Var:
         """A variable for a number that is assigned more than once. It is yet to be declared."""
         if value.type not in C_TYPES:
-            raise self.op.error(f"{self.op.name} gives a {value.type}; let it give only numbers")
+            way_out = foreign.way_out(value.type.partition("<")[0], "let it give only numbers")
+            raise self.op.error(f"{self.op.name} gives a {value.type}; {way_out}")
         type_ = type_of(value) if storage is Storage.TEMPORARY else element_of(value.type)
         return Var(name or identifier(value.name, "carried"), type_, storage, span=self.op.span)
 
@@ -173,7 +175,7 @@ class Builder:
                 cause,
                 callees=tuple(callee.properties["sym_name"] for callee in callees),
                 jumps=jumps,
-                has_loops=op.has_loops or any(o.name == "scf.forall" for o in op.walk()),
+                has_loops=op.has_loops,
                 is_concurrent=any(name.startswith(_THREADED) for name in names),
             )
         )

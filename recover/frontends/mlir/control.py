@@ -7,15 +7,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate, pairwise
 
-from recover.frontends.memrefs import index
+from recover.frontends.memrefs import View, index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
+from recover.frontends.mlir.memrefs import mixed
 from recover.frontends.mlir.operations import type_of
-from recover.frontends.mlir.ops import LOADS, LOOPS, STORES, Block, Op, Value, free_values
+from recover.frontends.mlir.ops import (
+    LOADS,
+    LOOPS,
+    PARALLEL_LOOPS,
+    STORES,
+    Block,
+    Op,
+    Value,
+    free_values,
+)
 from recover.frontends.mlir.statements import element, lower_call, lower_known
 from recover.frontends.mlir.symbols import Globals
-from recover.frontends.mlir.vocabulary import STATEMENT_TAG, identifier
+from recover.frontends.mlir.vocabulary import C_TYPES, STATEMENT_TAG, identifier
 from recover.ir import build
 from recover.ir.nodes import (
     Body,
@@ -23,6 +33,7 @@ from recover.ir.nodes import (
     Expr,
     For,
     If,
+    Scalar,
     Storage,
     Var,
     While,
@@ -32,22 +43,19 @@ from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
 
+_Head = tuple[Expr, Expr, Expr]
+"""A counter's first value, the bound that it stays below, and its step."""
 _PROPERTIES = {
     "map", "condition", "step", "steps", "operandSegmentSizes", "reductions", "nontemporal",
     "lowerBoundMap", "upperBoundMap", "lowerBoundsMap", "upperBoundsMap", "lowerBoundsGroups",
-    "upperBoundsGroups",
+    "upperBoundsGroups", "staticLowerBound", "staticUpperBound", "staticStep",
 }  # fmt: skip
 _DIALECTS = ("affine.", "scf.", "memref.", "arith.", "math.", "linalg.", "func.")
 _LABELS = ("recover.", "schedule.", "polygeist.", "linalg.memoized_indexing_maps")
-_WAYS_OUT = {
-    "scf.forall": "lower it with --scf-forall-to-parallel",
-    "memref.copy": "write it as linalg.copy",
-    "memref.dealloc": "free it after the loops",
-}
 
 
 class Lowerer(Builder):
-    """Where it `keeps_calls`, a call is a foreign op, which can be written back as it was."""
+    """Where it `keeps_calls`, a call or a copy is a foreign op, which is written back as it was."""
 
     def __init__(self, function: Op, globals_: Globals, keeps_calls: bool) -> None:
         super().__init__(function, globals_)
@@ -58,7 +66,7 @@ class Lowerer(Builder):
 
     def lower_ops(self, ops: Sequence[Op]) -> None:
         outer, done = self.op, None
-        for op, following in pairwise([*ops, None]):
+        for op, following in zip(ops, [*ops[1:], None], strict=False):
             if op is done:
                 continue
             self.op, start = outer if self._is_expanding else op, len(self.body)
@@ -80,6 +88,8 @@ class Lowerer(Builder):
             self._expand(op, op.callee, op.operands)
         elif op.callee and not self._keeps_calls:
             return lower_call(self, op, op.callee)
+        elif op.name == "memref.copy" and not self._keeps_calls:
+            self._copy(*map(self.view, op.operands))
         elif op.name in LOOPS:
             self._loop(op)
         elif op.name == "scf.while":
@@ -99,23 +109,24 @@ class Lowerer(Builder):
             self.bind(op.results[0], self.application(op))
             return None
         if not is_plain or not self._depth:
-            way_out = _WAYS_OUT.get(op.name, "move it out of the loops, or into a function")
+            is_on_tensors = any(value.type.startswith("tensor") for value in op.operands)
+            kind = "tensor" if is_on_tensors else op.name
+            way_out = foreign.way_out(kind, "move it out of the loops, or into a function")
             raise op.error(f"{title} cannot be part of a kernel; {way_out}")
         if not op.results:
             self.effect(op, None, self._names.get(op, ""))
             return None
         (result,) = op.results
-        is_stored = following and following.name in STORES and following.operands[0] is result
-        store = following if is_stored and result not in following.operands[1:] else None
-        if store:
-            _check_attributes(store)
-            place, self.op = element(self, store, store.operands[1:]), store
-        else:
-            (place,) = self.declare([self.cell(result)])
-        self.effect(op, place, self._names.get(self.op, ""))
-        self.bind(result, build.read(place))
-        self.cells.update({result: place} if isinstance(place, Var) and not store else {})
-        return store
+        if following and following.name in STORES and _stores_only(following, result):
+            _check_attributes(following)
+            place, self.op = element(self, following, following.operands[1:]), following
+            self.effect(op, place, self._names.get(following, ""))
+            self.bind(result, build.read(place))
+            return following
+        (cell,) = self.declare([self.cell(result)])
+        self.effect(op, cell, self._names.get(op, ""))
+        self.load(result, cell)
+        return None
 
     def _expand(self, op: Op, function: Op, given: Sequence[Value]) -> None:
         """Lower the ops that define an op of `linalg`, or a helper that only computes."""
@@ -171,8 +182,8 @@ class Lowerer(Builder):
             self._depth = outer
 
     def _loop(self, op: Op) -> None:
-        is_parallel, (block,) = op.name.endswith(".parallel"), op.blocks
-        if is_parallel and op.results:
+        is_parallel, (block,) = op.name in PARALLEL_LOOPS, op.blocks
+        if is_parallel and any(value.type in C_TYPES for value in op.results):
             raise op.error(f"reductions of {op.name} are not supported; use a loop with iter_args")
         heads = list(_heads(op, self.numbers(op.operands)))
         carried = block.arguments[len(heads) :]
@@ -186,19 +197,24 @@ class Lowerer(Builder):
             self.values[value] = build.read(counters[-1])
         with self._at_depth(self._depth + len(heads)):
             body = self._body(block, cells, cells)
+        with self.nested() as nest:
+            self._nest(op, counters, heads, body)
+        if opening:  # No SCoP may have the loop without its first stores.
+            self.emit(Written((*opening, *nest)))
+        else:
+            self.body += nest
+        self._load(op.results, cells)
+
+    def _nest(self, op: Op, counters: Sequence[Var], heads: Sequence[_Head], body: Body) -> None:
         for counter, head in reversed([*zip(counters, heads, strict=True)]):
             with self.nested() as loop:
                 self._count(op, counter, head, body)
             body = tuple(loop)
-        if opening:  # No SCoP may have the loop without its first stores.
-            self.emit(Written((*opening, *body)))
-        else:
-            self.body += body
-        self._load(op.results, cells)
+        self.body += body
 
-    def _count(self, op: Op, counter: Var, head: tuple[Expr, Expr, Expr], body: Body) -> None:
+    def _count(self, op: Op, counter: Var, head: _Head, body: Body) -> None:
         first, end, step = head
-        is_marked = {PARALLEL: op.name.endswith(".parallel"), VECTORIZE: op.tags.get(VECTORIZE)}
+        is_marked = {PARALLEL: op.name in PARALLEL_LOOPS, VECTORIZE: op.tags.get(VECTORIZE)}
         kinds = tuple(kind for kind, mark in is_marked.items() if mark is True)
         test, stride = build.binary(build.read(counter), "<", end), build.number_in(step) or 0
         if stride > 0:
@@ -216,9 +232,24 @@ class Lowerer(Builder):
         elif kinds:
             raise op.error(f"the step of this {op.name} is not a positive constant; make it one")
         else:
-            self.emit(self.assignment(*self.declare([counter]), first))
+            self.declare([counter])
+            self.emit(self.assignment(counter, first))
             advance = self.assignment(counter, build.binary(build.read(counter), "+", step))
             self.emit(While(test=test, body=body, step=(advance,)))
+
+    def _copy(self, source: View, target: View) -> None:
+        if source.root is target.root:
+            raise self.op.error("this copies within one buffer; write it as loops")
+        counters = [Var(f"i{self._depth + k}", Scalar.LONG) for k in range(len(source.extents))]
+        subscripts = [*map(build.read, counters)]
+        with self.nested() as body:
+            self.store(target.element(subscripts), build.read(source.element(subscripts)))
+        self._nest(
+            self.op,
+            counters,
+            [(index(0), extent, index(1)) for extent in source.extents],
+            tuple(body),
+        )
 
     def _while(self, op: Op) -> None:
         before, after = op.blocks
@@ -240,6 +271,11 @@ class Lowerer(Builder):
         then, otherwise = (self._body(block, (), cells) for block in op.blocks)
         self.emit(If(test, then, otherwise, is_whole="affine.if" not in inner))
         self._load(op.results, cells)
+
+
+def _stores_only(store: Op, value: Value) -> bool:
+    """Whether it stores the value, at a place that does not depend on it."""
+    return store.operands[0] is value and value not in store.operands[1:]
 
 
 def _check_attributes(op: Op) -> None:
@@ -266,9 +302,13 @@ def _statement_names(function: Op) -> dict[Op, str]:
     return {op: str(name) for op, name in names.items()} if len(usable) == len(names) else {}
 
 
-def _heads(loop: Op, operands: list[Expr]) -> Iterator[tuple[Expr, Expr, Expr]]:
-    """Each counter's first value, the bound that it stays below, and its step."""
+def _heads(loop: Op, operands: list[Expr]) -> Iterator[_Head]:
     own = loop.properties
+    if loop.name == "scf.forall":
+        given = iter(operands)
+        keys = ("staticLowerBound", "staticUpperBound", "staticStep")
+        yield from zip(*[mixed(own[key], given) for key in keys], strict=True)
+        return
     if loop.name.startswith("scf."):
         count = len(loop.blocks[0].arguments) if loop.name == "scf.parallel" else 1
         yield from zip(operands[:count], operands[count:], operands[2 * count :], strict=False)

@@ -20,6 +20,20 @@ _NEVER_FOREIGN = ("affine.", "scf.", "linalg.", "gpu.", "nvvm.", "omp.", "async.
 _LABELS = re.compile(
     r'(?<=[{ ])(?:statement|instance|set|recover\.\w+) = (?:".*?"|.*?\)>|\d+ : i64)'
 )
+_WAYS_OUT = {
+    "memref.copy": "write it as linalg.copy",
+    "memref.dealloc": "free it after the loops",
+    "affine.delinearize_index": "expand it with --affine-expand-index-ops-as-affine",
+    "affine.linearize_index": "expand it with --affine-expand-index-ops-as-affine",
+    "tensor": "make memrefs of tensors with --one-shot-bufferize=bufferize-function-boundaries",
+    "vector": "give the file from before it was vectorized",
+    "gpu": "give the file from before its loops were mapped to a GPU",
+}
+
+
+def way_out(name: str, otherwise: str) -> str:
+    """What to do about an op or a type that recover does not read."""
+    return _WAYS_OUT.get(name) or _WAYS_OUT.get(name.partition(".")[0], otherwise)
 
 
 def is_math_call(op: Op) -> bool:

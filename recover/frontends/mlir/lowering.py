@@ -72,7 +72,8 @@ class Functions(Mapping[str, Function]):
         return self.lowered(found[0], self._keeps_calls).function
 
     def lowered(self, function: Op, keeps_calls: bool) -> Lowered:
-        key = function, keeps_calls and any(op.callee for op in function.walk())
+        calls = (op.callee or op.name == "memref.copy" for op in function.walk())
+        key = function, keeps_calls and any(calls)
         if key not in self._lowered:
             self._lowered[key] = _lowered(function, self._globals, keeps_calls)
         return self._lowered[key]

@@ -33,12 +33,16 @@ def element_of(type_: str) -> Scalar:
     return Scalar(C_TYPES[memref_parts(type_)[1]])
 
 
+def mixed(static: Sequence[int], dynamic: Iterator[Expr]) -> list[Expr]:
+    """A list of which an attribute has the numbers, and operands have the rest."""
+    return [next(dynamic) if n == _DYNAMIC else index(n) for n in static]
+
+
 def subview(whole: View, op: Op, operands: Sequence[Expr]) -> View:
     """The result of `memref.subview`, given its dynamic offsets, sizes and strides."""
     given = iter(operands)
     offsets, sizes, strides = (
-        [next(given) if n == _DYNAMIC else index(n) for n in op.properties[f"static_{key}"]]
-        for key in ("offsets", "sizes", "strides")
+        mixed(op.properties[f"static_{key}"], given) for key in ("offsets", "sizes", "strides")
     )
     kept = list(_kept(op))
     parts = zip(offsets, strides, kept, strict=True)

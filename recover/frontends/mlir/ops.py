@@ -9,7 +9,8 @@ from typing import Any
 from recover.support.errors import InputError, Span
 
 AFFINE_LOOPS = ("affine.for", "affine.parallel")
-LOOPS = (*AFFINE_LOOPS, "scf.for", "scf.parallel")
+LOOPS = (*AFFINE_LOOPS, "scf.for", "scf.parallel", "scf.forall")
+PARALLEL_LOOPS = ("affine.parallel", "scf.parallel", "scf.forall")
 LOADS, STORES = ("affine.load", "memref.load"), ("affine.store", "memref.store")
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
 MAPS = {"affine.apply": "", "affine.min": "min", "affine.max": "max"}

@@ -106,7 +106,7 @@ def payloads_of(module: Module, functions: Sequence[Op], options: ReadOptions) -
     if not any(own.models for own in outlines):
         raise refusals[0].error if refusals else _without_statements(lowered[0])
     notes = tuple(dict.fromkeys(map(_left_out, refusals)))
-    payloads = []
+    payloads: list[Payload] = []
     for each, own in zip(lowered, outlines, strict=True):
         is_whole = len(own.parts) == 1 and all(node.tag is each.op for node in own.function.body)
         payloads += (_payload(model, each, is_whole, notes, options) for model in own.models)

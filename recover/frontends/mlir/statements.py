@@ -20,7 +20,7 @@ from recover.frontends.mlir.ops import (
 )
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
 from recover.ir import build
-from recover.ir.nodes import Assume, Call, Free, Place, Pointer, Var
+from recover.ir.nodes import Assume, Call, Expr, Free, Place, Pointer, Var
 
 
 def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
@@ -75,7 +75,8 @@ def _lower_memref(out: Builder, op: Op) -> bool:
         extents = extents_of(result.type, out.numbers(op.operands))
         type_ = array_type(element_of(result.type), extents)
         own = Var(identifier(result.name, "buffer"), type_, span=op.span)
-        out.hold(result, *out.declare([own]), extents)
+        out.declare([own])
+        out.hold(result, own, extents)
     elif op.name == GLOBAL and op.symbols[0] in out.globals.views:
         out.hold(result, *out.globals.views[op.symbols[0]][:2])
     elif view is None:
@@ -108,7 +109,7 @@ def lower_call(out: Builder, op: Op, callee: Op) -> bool:
     is_plain = all(v and not v.axes and not memref_parts(m.type)[2] for m, v in views.items())
     if not is_plain or not foreign.can_be_foreign(op):
         return False
-    arguments, sizes = [], []
+    arguments, sizes = list[Expr](), list[Expr]()
     for value in op.operands:
         if view := views.get(value):
             arguments.append(view.pointer)

@@ -17,18 +17,19 @@ _VALUE_OR_STRING = re.compile(r'(%\w+)|"(?:\\.|[^"\\])*+"')
 
 def digest(ops: Iterable[Op]) -> str:
     """A hash of the ops with their attributes, types and regions. Values count by position."""
-    parts = []
+    parts: list[str] = []
     for op in ops:
-        names: dict[str, str] = {}
         text = "\n".join(without_locations(line).strip() for line in op.lines)
-        for found in _VALUE_OR_STRING.finditer(text):
-            names.setdefault(found[0], f"%{len(names)}" if found[1] else found[0])
         # Only the forms have the resources that attributes name.
-        parts += (
-            _VALUE_OR_STRING.sub(lambda m, own=names: own[m[0]], text),
-            *(o.form for o in op.walk()),
-        )
+        parts += (_numbered(text), *(inner.form for inner in op.walk()))
     return sha256(ascii(parts).encode()).hexdigest()
+
+
+def _numbered(text: str) -> str:
+    names: dict[str, str] = {}
+    return _VALUE_OR_STRING.sub(
+        lambda found: names.setdefault(found[0], f"%{len(names)}" if found[1] else found[0]), text
+    )
 
 
 class Globals:

@@ -167,8 +167,8 @@ class _Lowerer(Evaluator):
                 update = ast.copy_location(ast.BinOp(target, op, value), node)
                 self._assign(target, self.meaning(update))
             case ast.Return() if node is self._function.body[-1]:
-                for value, annotation in _results(node, self._function.returns):
-                    self._return(self._value(value, value), annotation)
+                for value, type_ in _results(node, self._function.returns):
+                    self._return(self._value(value, value), type_)
             case ast.Expr(ast.Call(function, [buffer], [])) if (
                 self.names.origin(function) == "pydsl.memref.dealloc"
             ):
