@@ -93,7 +93,7 @@ def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: se
         may_wrap = min(sizes.n, sizes.m) < 4 or sizes.k < 0
         has_unsigned = re.search(r"unsigned( long)? (n|len|i|j|k|tile|r)\d*\b", as_c(case.target))
         return "overflows" in words or bool(may_wrap and has_unsigned)
-    if re.search("only the target may touch|can be read even", message):
+    if re.search("that only the target|can be read even", message):
         return words == {"strays"}
     formula = re.split(r", (?=[a-z]+ [a-z])", message)[0]
     for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmk(])", r"\1*\2"):

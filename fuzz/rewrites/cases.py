@@ -21,12 +21,13 @@ _IN_LOOPS: _Edits = [
 _AROUND: _Edits = [
     outer.add_guard, outer.guard_as_test, outer.name_constant, outer.fold_constant, outer.alias,
     outer.retype_local, outer.move_buffer, outer.move_buffer, loops.jump,
+    outer.inline_local, outer.sink_local,
 ]  # fmt: skip
 _FAULTS: _Edits = [
     loops.wrong_bound, loops.wrong_statement, loops.wrong_test,
     outer.wrong_surroundings, outer.wrong_surroundings, outer.lose_statement,
 ]  # fmt: skip
-_HELPERS: _Edits = [outer.outline, outer.outline, outer.wrong_argument, outer.wrap]
+_HELPERS: _Edits = [outer.outline, outer.outline, outer.outline_with_other_argument, outer.wrap]
 _STAGES: list[tuple[float, _Edits]] = [
     (0.05, [outer.keep_reference]),
     (0.65, _IN_LOOPS),
@@ -50,6 +51,8 @@ def case(name: str) -> Case:
     """The name is its seed."""
     rng = Random(name)
     source = Generator(rng).generate()
+    if rng.random() < 0.2:
+        rng.choice([outer.outline, outer.outline_with_other_argument])(Editor(source, rng))
     editor, done = Editor(deepcopy(source), rng), []
     while not done:
         for edits in (edits for chance, edits in _STAGES if rng.random() < chance):

@@ -57,15 +57,16 @@ def words(node: object) -> set[str]:
 
 class Editor:
     def __init__(self, program: Program, rng: Random) -> None:
-        self.program, self.rng, self.names = program, rng, 0
+        self.program, self.rng = program, rng
         self.kernel = program.functions[-1]
 
     def name(self, stem: str) -> str:
-        self.names += 1
-        return f"{stem}{self.names}"
+        self.program.names += 1
+        return f"{stem}{self.program.names}"
 
     def sites(self, wanted: Callable[[Node], object]) -> list[Site]:
-        return [(body, k) for body, k in sites(self.kernel.body) if wanted(body[k])]
+        used = (each for each in self.program.functions if "reference" not in each.head)
+        return [(body, k) for each in used for body, k in sites(each.body) if wanted(body[k])]
 
     def loop(self, wanted: Callable[[Loop], object] = bool) -> tuple[list[Node], int, Loop]:
         def is_plain(node: Node) -> object:

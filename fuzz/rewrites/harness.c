@@ -93,7 +93,9 @@ void digest(const void *memory, long bytes) {
     run.digest = (run.digest ^ *byte) * 1099511628211;
 }
 
-/* A function of another file: it sees an array, and changes it. */
+/* Functions of another file. One sees a number, and one sees an array and changes it. */
+void note(long number) { digest(&number, sizeof number); }
+
 void observe(void *array) {
   trace(array, 1);
   digest(array, 4 * pair->bytes);

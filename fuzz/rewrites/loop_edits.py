@@ -80,7 +80,7 @@ def swap(edit: Editor) -> None:
 
 
 def temporary(edit: Editor) -> None:
-    body, index = edit.rng.choice(edit.sites(lambda x: isinstance(x, str) and "⟧ = " in x))
+    body, index = edit.rng.choice(edit.sites(lambda x: re.match("⟦[^⟧]*⟧ = ", str(x))))
     place, value = body[index].split(" = ", 1)
     name, type_ = edit.name("v"), edit.rng.choice(["ELEMENT"] * 4 + ["float", "double", "short"])
     body[index] = Block([f"{type_} {name} = {value}", f"{place} = {name};"])

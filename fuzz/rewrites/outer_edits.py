@@ -6,16 +6,19 @@ from copy import deepcopy
 from fuzz.rewrites.editor import Editor, substituted, words
 from fuzz.rewrites.programs import GUARDS, SIZES, Block, Function, declared
 
+_OTHER_ARGUMENTS = [("n", "n - 1"), ("k", "-k"), ("x", "y"), ("x", "y + 1"), ("z", "y"), ("B", "A")]
+
 
 def outline(edit: Editor, is_wrong: bool = False) -> None:
     """Move a nest into a helper."""
     body = edit.kernel.body
-    index = edit.rng.choice([k for k, node in enumerate(body) if not isinstance(node, str)])
+    nests = (k for k, node in enumerate(body) if not isinstance(node, str))
+    index = edit.rng.choice([k for k in nests if "return" not in words(body[k])])
     known = edit.program.parameters | edit.program.locals
     used = [name for name in known if name in words(body[index]) | {"n", "m"}]
     name, arguments = edit.name("part"), ", ".join(used)
     if is_wrong:
-        old, new = edit.rng.choice([("n", "n - 1"), ("n", "n - 1"), ("x", "y"), ("k", "-k")])
+        old, new = edit.rng.choice(_OTHER_ARGUMENTS)
         arguments = re.sub(rf"\b{old}\b", new, arguments)
     has_sum = "s" in used
     head = f"static {'ELEMENT' if has_sum else 'void'} {name}"
@@ -27,7 +30,7 @@ def outline(edit: Editor, is_wrong: bool = False) -> None:
     body[index] = f"{'s = ' if has_sum else ''}{name}({arguments});"
 
 
-def wrong_argument(edit: Editor) -> None:
+def outline_with_other_argument(edit: Editor) -> None:
     outline(edit, is_wrong=True)
 
 
@@ -45,7 +48,7 @@ def keep_reference(edit: Editor) -> None:
     """Leave the original beside the function, under another name."""
     old = deepcopy(edit.kernel)
     old.head = edit.rng.choice(["", "static "]) + old.head.replace("kernel", "reference")
-    edit.program.functions.insert(0, old)
+    edit.program.functions.insert(-1, old)
 
 
 def add_guard(edit: Editor) -> None:
@@ -88,6 +91,23 @@ def alias(edit: Editor) -> None:
     kernel.opening.append(f"ELEMENT *{qualifier}{name} = {row}{ahead};")
     kernel.body[:] = substituted(kernel.body, rf"\b{row}\[", f"({name}{back})[")
     edit.program.locals[name] = f"ELEMENT *{name}"
+
+
+def inline_local(edit: Editor) -> None:
+    """Put a local's first value for its uses."""
+    kernel = edit.kernel
+    line = edit.rng.choice([line for line in kernel.opening if declared(line) in ("len", "c", "w")])
+    use = rf"(?<!⟦)\b{declared(line)}\b(?! /=)"
+    kernel.body[:] = substituted(kernel.body, use, f"({line.split(' = ')[1][:-1]})")
+
+
+def sink_local(edit: Editor) -> None:
+    """Declare a local just before its first use."""
+    opening, body = edit.kernel.opening, edit.kernel.body
+    line = edit.rng.choice([line for line in opening if declared(line) in ("len", "c", "w")])
+    uses = [k for k, node in enumerate(body) if declared(line) in words(node)]
+    body.insert(uses[0], line)
+    opening.remove(line)
 
 
 def retype_local(edit: Editor) -> None:

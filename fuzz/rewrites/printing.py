@@ -21,7 +21,7 @@ def as_c(program: Program, is_traced: bool = False) -> str:
         body = function.body
         if program.has_scop_pragmas and function is program.functions[-1]:
             body = ["#pragma scop", *body, "#pragma endscop"]
-        counters = ["SIZE i, j;"] if program.shares_counters else []
+        counters = ["SIZE i = 0, j = 0;"] if program.shares_counters else []
         nodes = [*function.opening, *counters, *body, *function.ending]
         lines += [f"{function.head} {{", *printer.lines(nodes), "}"]
     text = "\n".join(lines).translate(
@@ -99,6 +99,8 @@ class _Printer:
             originals.append(f"__auto_type {name}_ = &{name};")
             opening.append(f"__typeof__(*{name}_) {name}{start}; PRIVATE({name});")
             closing.append(end)
+        if pragma.construct != "simd":  # Only lanes leave the counter's last value.
+            originals += (f"SIZE {x.counter};" for x in nest if self._is_shared(x))
         heads = [f"for ({'; '.join(self._head(each))})" for each in nest]
         counters = [f"{self._type(x)} {x.counter} = now[{k}];" for k, x in enumerate(nest)]
         return [

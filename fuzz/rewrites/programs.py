@@ -63,6 +63,8 @@ class Program:
     definitions: list[str] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
     locals: dict[str, str] = field(default_factory=dict)
+    names: int = 0
+    """How many the rewrites have made up."""
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -90,15 +92,24 @@ DEFINITIONS = {
     "total": "ELEMENT total;",
     "mix": "static ELEMENT mix(ELEMENT a, ELEMENT b) { return a > b ? a - b : b * 2; }",
     "observe": "void observe(ELEMENT *);",
+    "note": "void note(long);",
     "sweep": "static void sweep(SIZE len, ELEMENT *v) {\n"
     "  for (SIZE e = 1; e < len; e++) ⟦v[e]⟧ -= ⟨v[e - 1]⟩;\n}",
 }
 LOCALS = {
     "len": ("SIZE len", ["n", "n - 1", "n / 2", "n < m ? n : m"]),
     "c": ("ELEMENT c", ["k + 2", "⟨z[0]⟩", "7"]),
+    "w": ("ELEMENT *w", ["y", "y + 1", "x + k", "k > 0 ? x : y", "k > 0 ? x : z"]),
     "s": ("ELEMENT s", ["0", "1"]),
     "u": ("ELEMENT u", ["0", "3"]),
 }
+BETWEEN = [
+    "observe(y);", "sweep(n, x);", "⟦y[0]⟧ = k;", "⟦total⟧ = 0;", "note(⟨u⟩ > 2);", "note(len);",
+    "len /= 2;", "k++;", "x++;", "z = y;", "⟦c⟧ = ⟨y[1]⟩;", "if (⟨y[0]⟩ > 2) LEAVE",
+    "if (n > 4) LEAVE", "switch (k) { case 1: ⟦x[0]⟧ = 2; default: ⟦u⟧ = 1; }",
+    "for (int e = 0; e < 3 && ⟨x[e]⟩ > 0; e++) ⟦u⟧ += 1;",
+]  # fmt: skip
+"""What may stand between two nests, or after the last."""
 GUARDS = ["n < 2", "n <= 0 || m <= 0", "n % 2 != 0", "n % 4", "k == 0", "m > n"]
 
 
@@ -119,17 +130,18 @@ class Generator:
         if rng.random() < 0.25:
             body.append(Loop("i", "0", "n", [f"⟦t[i]⟧ = {self._value({'i': ['i']})};"]))
             self.has_buffer = True
-        for _ in range(rng.choice([1, 1, 2, 2, 3])):
-            if body and rng.random() < 0.25:
-                between = ["observe(y);", "sweep(n, x);", "⟦y[0]⟧ = k;", "⟦total⟧ = 0;"]
-                body.append(rng.choice(between))
+        for _ in range(rng.choice([1, 1, 1, 2, 2])):
             body.append(self._nest())
+            if rng.random() < 0.3:
+                body.append(rng.choice(BETWEEN))
         used = set(re.findall(r"\w+", str(body)))
         result = "⟨s⟩" if "s" in used else rng.choice(["", "", "", "k", "⟨y[0]⟩"])
         result = rng.choice([result, "⟨u⟩"]) if "u" in used else result
-        opening = []
+        result = rng.choice([result, "i + 2 * j"]) if program.shares_counters else result
+        opening, leave = [], "return 0;" if result else "return;"
+        body = [node.replace("LEAVE", leave) if isinstance(node, str) else node for node in body]
         if rng.random() < 0.35:
-            guard, leave = rng.choice(GUARDS), "return 0;" if result else "return;"
+            guard = rng.choice(GUARDS)
             opening.append(rng.choice([f"assert(!({guard}));", f"if ({guard}) {leave}"]))
         for name, (declaration, values) in LOCALS.items():
             if name in used:
@@ -186,7 +198,7 @@ class Generator:
 
     def _statement(self, scope: dict[str, list[str]]) -> Node:
         rng = self.rng
-        place, value = self._place(scope, "AAB", "xyy"), self._value(scope)
+        place, value = self._place(scope, "AAB", "xxyyyw"), self._value(scope)
         store = f"⟦{place}⟧ {rng.choice(['=', '=', '+=', '-='])} {value};"
         other = f"⟨{self._place(scope, 'B', 'xz')}⟩"
         unusual: list[Node] = [
@@ -216,7 +228,7 @@ class Generator:
             if self.has_buffer and rng.random() < 0.4:
                 return f"⟨t[{rng.choice(scope['i'])}]⟩"
             if rng.random() < 0.7:
-                return f"⟨{self._place(scope, 'ABB', 'xxyz')}⟩"
+                return f"⟨{self._place(scope, 'ABB', 'xxxyyzzw')}⟩"
             return rng.choice(["2", "3", "SCALE", "LIMIT", "k", "c", "i", "weights[i % 4]"])
         a, b = self._value(scope, depth + 1), self._value(scope, depth + 1)
         forms = [f"{a} + {b}", f"{a} - {b}", f"{a} * {b}"] * 3 + [f"mix({a}, {b})"]

@@ -140,6 +140,7 @@ def threaded(pragma, body, before="int j; double t = 0;"):
 
 
 INNER = "for (j = 0; j < m; j++) A[i][j] = 0;"
+SUMS = INNER.replace("A[i][j] = 0", "t += D[j]")
 
 
 @pytest.mark.parametrize(
@@ -163,6 +164,8 @@ INNER = "for (j = 0; j < m; j++) A[i][j] = 0;"
         ("parallel for collapse(2)", INNER, None),
         ("parallel for collapse(2)", INNER.replace("[j]", "[0]"), "A[0][0]"),
         ("parallel for", f"#pragma omp simd\n{INNER}", None),
+        ("parallel for private(j)", f"#pragma omp simd reduction(+:t)\n{SUMS}", "t"),
+        ("parallel for reduction(+:t)", f"#pragma omp simd reduction(+:t)\n{SUMS}", None),
         ("parallel for", "memset(D, 0, sizeof *D);", "D[0]"),
     ],
 )

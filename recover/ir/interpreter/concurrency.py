@@ -142,7 +142,11 @@ class Team:
     def _combine(self, copies: list[dict[Var, Any]]) -> None:
         """Partial results come in backwards, which is one order that threads may take."""
         state, mode = self._evaluator.state, self._mode
+        detector = self._detector if self._detector and self._detector.strands else None
         for var in self._copied if copies else ():
+            if detector and var in (*self._reductions, *mode.lastprivate):
+                for offset in copies[-1][var][0].cells:  # Threads around the loop share this.
+                    detector.access((self._addresses[var]()[0], offset), True, mode.span)
             if var in self._reductions:
                 type_, original = self._element(var), self._addresses[var]()[0]
                 fold = self._fold(self._reductions[var], type_)
