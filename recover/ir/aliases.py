@@ -105,7 +105,7 @@ class Aliases:
 
 def names_of(some: Iterable[Cell], pairs: Pairs) -> set[Cell]:
     """The cells, and each other name that their memory may have."""
-    found = set(some)
+    found = {name for cell in some for name in _by_other_holders(cell, pairs)}
     for cell in list(found):
         for own, other in pairs:
             is_copy = own.path[-1:] == (_COPY,)
@@ -117,6 +117,23 @@ def names_of(some: Iterable[Cell], pairs: Pairs) -> set[Cell]:
                 elif THROUGH in rest or _COPY in rest:
                     found.add(Cell(other.root, other.path[:-1] + rest))
     return found
+
+
+def may_alias(one: Cell, other: Cell, pairs: Pairs) -> bool:
+    """That one pointer may lead to either does not make two cells the same."""
+    return any(
+        cells.any_overlap(names_of([a], pairs), _by_other_holders(b, pairs))
+        for a, b in ((one, other), (other, one))
+    )
+
+
+def _by_other_holders(cell: Cell, pairs: Pairs) -> set[Cell]:
+    """The cell, by each name of the last pointer on the way to it."""
+    if not pairs or THROUGH not in cell.path:
+        return {cell}
+    end = len(cell.path) - cell.path[::-1].index(THROUGH) - 1
+    holders = names_of([Cell(cell.root, cell.path[:end])], pairs)
+    return {Cell(holder.root, holder.path + cell.path[end:]) for holder in holders}
 
 
 def _links(holders: Iterable[Cell], targets: Iterable[Cell], pairs: Pairs) -> Pairs:

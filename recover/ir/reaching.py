@@ -49,6 +49,7 @@ class Known(NamedTuple):
 
 
 NOTHING_KNOWN = Known({}, ())
+_MOST_OPERATIONS = 100
 _MOST_DEFINITIONS = 200
 """The latest are kept, so that a long function takes linear time."""
 
@@ -93,7 +94,7 @@ class Reaching:
                 return known
             case Region(splitting=Splitting.NEVER):
                 return self._despite(node, known)
-            case Assign(place=Var() as var, value=value) if self._is_defined(var, value):
+            case Assign(place=Var() as var) if value := self._definition(var, node.value, known):
                 known = self._despite(node, known)
                 latest = [*known.definitions.items(), (var, value)][-_MOST_DEFINITIONS:]
                 return known._replace(definitions=dict(latest))
@@ -101,11 +102,18 @@ class Reaching:
             return self._after(inner_bodies[0], known)
         return self._despite(node, known)
 
-    def _is_defined(self, var: Var, value: Expr) -> bool:
-        is_index = isinstance(var.type, Pointer) or build.is_integer(var.type)
-        is_value = isinstance(var.type, Scalar) and var.storage is Storage.TEMPORARY
-        is_new = var not in walk.variables(value)
-        return (is_index or is_value) and self._is_own(var) and is_new and _is_plain(value)
+    def _definition(self, var: Var, value: Expr, known: Known) -> Expr | None:
+        """That of an author's variable mentions no temporary, since the file cannot name one."""
+        if var.storage is not Storage.TEMPORARY:
+            if not (isinstance(var.type, Pointer) or build.is_integer(var.type)):
+                return None
+            while own := [v for v in walk.variables(value) if v.storage is Storage.TEMPORARY]:
+                is_large = walk.measure(value)[0] > _MOST_OPERATIONS
+                if is_large or not known.definitions.keys() >= set(own):
+                    return None
+                value = walk.with_values(value, {v: known.definitions[v] for v in own})
+        is_new = isinstance(var.type, Scalar | Pointer) and var not in walk.variables(value)
+        return value if is_new and self._is_own(var) and _is_plain(value) else None
 
     def _is_own(self, var: Var | None) -> bool:
         """Whether it changes only where the function names it."""

@@ -228,6 +228,17 @@ def measure(value: Expr) -> tuple[int, int]:
     return 1 + sum(size for size, _ in parts), 1 + max((depth for _, depth in parts), default=0)
 
 
+def operation_count(node: Stmt) -> int:
+    """That of a statement's own expressions, with each `min` and `max` written out as `?:`."""
+    return sum(map(_written_out, own_expressions(node)))
+
+
+@per_node
+def _written_out(value: Expr) -> int:
+    copies = 2 if isinstance(value, Op) and value.operator in ("min", "max") else 1
+    return 1 + copies * sum(map(_written_out, operands(value)))
+
+
 def has_loops(body: Body) -> bool:
     return any(
         isinstance(node, Loop) or (isinstance(node, Opaque) and node.has_loops)

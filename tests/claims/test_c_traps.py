@@ -87,9 +87,23 @@ def test_what_later_code_can_read_keeps_its_value(kept, before, region, after):
     kept(program(region, before, after))
 
 
+@pytest.mark.parametrize(
+    "region",
+    [
+        "for (i = 0; i < n; i++) for (j = 2; j < i; j++) for (k = j; k < 4; k++) X[k]++;",
+        "for (i = n; i >= 0; i -= 2) if (i > 2) for (j = 0; j <= i; j += 3) X[j] += i;",
+        "for (i = 0; i < n; i++) if (i % 3 == 1) { k = 2 * i; X[k]++; } else X[i]--;",
+    ],
+)
+def test_an_index_ends_as_the_last_iteration_that_sets_it_leaves_it(kept, region):
+    kept(program(region, "int i = 5, j = 6, k = 7;", "Y[0] = i; Y[1] = j; Y[2] = k;"))
+
+
 def test_a_counter_that_only_some_data_set_has_no_final_value(cc):
     region = f"{LOOP} if (Y[i] < 2) for (j = 0; j <= i; j++) X[j + 9]++;"
-    with pytest.raises(RecoverError, match="j is set under a test on data, and may be read after"):
+    with pytest.raises(
+        RecoverError, match=r"j depends on data, in 'Y\[i\]', and may be read after"
+    ):
         recover.read(program(region, "int j = 77;", "Y[9] = j;"))
 
 
@@ -102,6 +116,12 @@ COUNT = "int calls; int count(void); "
     [
         ("static void put(double *to, double v) { *to = 1; *to += v; }", "double s = 5;",
          f"{LOOP} {{ put(&Y[i], s); s++; }}"),
+        ("static void put(double *to, double v) { *to = 1; *to += v; }", "double s = 5;",
+         f"{LOOP} {{ put(&s, s); Y[i] = s; }}"),
+        ("", "", f"{LOOP} ((double (*)[i + 1])X)[1][0] += i;"),
+        ("int calls; static double g(double v) { calls++; return v * calls; }", "",
+         f"{LOOP} X[i] = g(Y[i]);"),
+        ("", "", f"{LOOP} {{ double y[2] = {{i}}; X[i] = y[0] + y[1] + Y[i]++; }}"),
         (ROWS, "int w = 3;", f"{LOOP} Y[i] = at(5, (void *)X, i, 1) + w;"),
         ("static void twice(double *to) { *to += 1; to[1] += *to; }", "", f"{LOOP} twice(&X[i]);"),
         ("#define LESS(a, b) ({ int k = (a); k < (b); })", "int k = 2;",
@@ -157,32 +177,31 @@ PAIRS = "struct a { double x, y; } A[9]; struct b { double y, x; };"
         ("int g(int i) { return i; }", "int (*g)(int) = 0;", f"{LOOP} X[g(i)] = 0;",
          "g is a pointer"),
         (MATH, "int (*abs)(int) = 0;", "for (int i = 0; i < abs(n); i++) X[i] = 0;",
-         "abs is declared"),
+         "abs is a pointer"),
         (COUNT + "int g(int i) { int c = count(); return i; }", "", f"{LOOP} X[g(i)] = 0;",
-         "calls count and leaves the value unused"),
+         "count is not defined"),
         (COUNT + "int g(int i, int c) { return i; }", "", f"{LOOP} X[g(i, count())] = 0;",
-         "calls count and leaves the value unused"),
-        (COUNT, "", f"{LOOP} X[i] = ({{ int c = count(); 1; }});", "calls count"),
+         "count is not defined"),
+        (COUNT, "", f"{LOOP} X[i] = ({{ int c = count(); 1; }});", "count is not defined"),
         (COUNT + "int g(int (*h)(void)) { int c = h(); return 1; }", "", f"{LOOP} X[i] = g(count);",
-         "calls through a pointer"),
+         "pointers to functions are not followed"),
         (COUNT, "", f"{LOOP} switch (count()) {{ default: X[i] = 0; }}", "switch"),
         (COUNT, "", f"{LOOP} {{ if (count()) {{ double *p = X; }} X[i] = 1; }}",
-         "count is no function"),
-        ("void put(double *to, double v) { *to = 1; *to += v; }", "double s = 5;",
-         f"{LOOP} put(&s, s);", "set before a store"),
-        (PAIRS, "", f"{LOOP} ((struct b *)A)[i + 1].y = A[i].x;", "two types"),
-        (PAIRS, "", f"{LOOP} ((double *)A)[i + 2] = A[i].x;", "two types"),
+         "count is not defined"),
+        (PAIRS, "", f"{LOOP} ((struct b *)A)[i + 1].y = A[i].x;", "another type"),
+        (PAIRS, "", f"{LOOP} ((double *)A)[i + 2] = A[i].x;", "another type"),
         ("", IMAGE, f"{LOOP} im.real[i] = im.bytes[i];", "two types"),
-        ("", IMAGE, f"{LOOP} im.real[i] = copy->bytes[i];", "the same memory"),
+        ("", IMAGE, f"{LOOP} im.real[i] = copy->bytes[i];", "two types"),
         ("union { long a[9], b[9]; } u;", "", f"{LOOP} u.a[i + 1] = u.b[i];", "two types"),
         ("", "", f"{LOOP} {{ double *p = 0; X[i] = *p; }}", "is set to no array"),
         ("", "double *p;", f"{LOOP} X[i] = *(p = 0);", "is set to no array"),
-        ("", "", f"{LOOP} ((double (*)[i + 1])X)[1][0] += 1;", "its rows changes with i"),
+        ("struct { volatile double x; } v;", "", f"{LOOP} X[i] = v.x;", "x is volatile"),
+        ("", "", f"{LOOP} X[i] = ((volatile double *)Y)[i];", "a cast to a volatile"),
         ("", "int m = 3;", "for (int i = 0; i < m; i++) { int *p = &m; *p -= 1; }",
-         "m .*used in '&m'"),
-        ("", "", f"{LOOP} for (int j = 0; j < 9; j += n > 2 ? n : 2) X[j]++;", "several cases"),
+         "depends on the data in 'm'"),
+        ("", "", f"{LOOP} for (int j = 0; j < 9; j += n > 2 ? n : 2) X[j]++;", "by 'n'"),
         ("", "int m = 3;", f"{LOOP} {{ int *p = &m; double *q = X + m; *p = i; *q += i; }}",
-         "q: it depends on data"),
+         "q: it is set from m, which then changes"),
         ("", "int k = 1;", f"{LOOP} {{ double *p = X + k; k = Y[i], *p += 1; }}",
          "k, which then changes"),
         ("", "int k = 1;", f"{LOOP} {{ double *p = X + k; if ((k = Y[i]) > 0) *p += 1; }}",
@@ -207,8 +226,6 @@ def test_a_pointer_that_was_set_twice_is_not_assumed_apart(cc):
     [
         ("volatile double v;", "v", "v"),
         ("typedef volatile int port; port *v;", "v[i]", "v"),
-        ("struct { volatile double x; } v;", "v.x", "v_x"),
-        ("", "((volatile double *)Y)[i]", "Y"),
     ],
 )
 def test_a_verdict_names_what_is_volatile(cc, top, element, name):

@@ -53,7 +53,7 @@ def written(body, above=""):
         (f"{ROWS} a[i * n + j * ld] = 0;", "a[?]", ""),
         (f"{ROWS} a[pick[i] * m + j] = 0;", "a[?]", ""),
         (f"int k = 0; {ROWS} a[k++] = 0;", "a[i][j]", ""),
-        (f"int k = 0; {ROWS} if (b[j] > 0) a[k++] = 0;", "k a[?]", ""),
+        (f"int k = 0; {ROWS} if (b[j] > 0) a[k++] = 0;", "a[?] k", ""),
         (f"{ROWS} *a++ = 0;", "a[i][j]", ""),
         ("for (int i = 0; i < n; i++, a += ld) for (int j = 0; j < m; j++) a[j] = 0;",
          "a[i][j]", "m <= ld"),
@@ -104,19 +104,37 @@ def test_functions_with_variables_returns_and_stores_are_followed():
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        ("float g(float v) { return v > 1 ? g(v / 2) : v; }", "it is recursive"),
-        ("float g(float v) { while (v > 1) v /= 2; return v; }", "it has a loop"),
-        ("float g(float v) { static float last; return last = v; }", "cannot follow g"),
-        ("int calls; float g(float v) { calls++; return v; }", "it has 'calls\\+\\+'"),
-        ("int m; float g(float v) { return v * m; }", "its m is hidden"),
+        ("float g(float v) { return v > 1 ? g(v / 2) : v; }", "g calls itself"),
+        ("float g(float v) { while (v > 1) v /= 2; return v; }", "the counter v is not an integer"),
+        ("float g(float v) { for (;;) if (v > 1) return v; }", "returns from within a loop"),
     ],
 )
-def test_a_function_that_is_not_pure_is_refused(function, cause):
+def test_a_function_that_cannot_be_inlined_is_refused(function, cause):
     with pytest.raises(RecoverError, match=cause):
         load_kernel(
             source("for (int i = 0; i < n; i++) a[i] = g(a[i]);", function),
             ReadOptions(function="f"),
         )
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        ("float g(float v) { static float last; return last += v; }", "last"),
+        ("int calls; float g(float v) { calls++; return v; }", "calls"),
+    ],
+)
+def test_what_a_function_changes_orders_its_calls(function, name):
+    text = source("for (int i = 0; i < n; i++) a[i] = g(a[i]);", function)
+    verdict = recover.verify(text, script="Parallel([0])", options=ReadOptions(function="f"))
+    assert [violation.array for violation in verdict.violations][:1] == [name]
+
+
+def test_no_loops_are_written_in_which_a_callees_variable_would_be_hidden():
+    above = "int m; float g(float v) { return v * m; }"
+    text = source("for (int i = 0; i < m; i++) a[i] = g(a[i]) + g(b[i] + i);", above)
+    with pytest.raises(RecoverError, match="need m, which means something else here"):
+        recover.apply(text, "Reverse([S1], 1)", to="c", options=ReadOptions(function="f"))
 
 
 def test_a_statement_expression_is_its_value():
@@ -125,7 +143,7 @@ def test_a_statement_expression_is_its_value():
     body = "for (int i = 0; i <= least(least(n, m), 31); i++) a[i] = least(a[i], b[i]);"
     kernel = load_kernel(source(body, above))
     assert kernel.schedule["S1"].domain.text(["i"]) == "0 <= i <= n and i <= m and i <= 31"
-    assert kernel.computations[0].text == "a[i] = least(a[i], b[i]);"
+    assert kernel.computations[0].text == "a[i] = a[i] < b[i] ? a[i] : b[i];"
 
 
 def test_an_integer_that_is_no_index_keeps_its_statement():
@@ -145,7 +163,7 @@ def test_only_a_write_in_both_arms_is_certain():
 def test_a_test_that_its_own_body_changes_is_made_once():
     body = "for (int i = 0; i < n; i++) if (a[i] > 0) for (int j = 0; j < m; j++) a[i] -= b[j];"
     texts = [c.text for c in load_kernel(source(body)).computations]
-    assert texts == ["holds = !(!(a[i] > 0));", "if (holds) a[i] -= b[j];"]
+    assert texts == ["holds = !!(a[i] > 0);", "if (holds) a[i] -= b[j];"]
 
 
 def test_a_size_that_the_region_writes_is_data():
@@ -202,20 +220,16 @@ def test_an_if_on_data_is_written_with_a_line_for_each_part():
 
 
 @pytest.mark.parametrize(
-    ("own", "other", "has_witness"),
+    ("own", "other"),
     [
-        ("a[i * m + j] = 1;", "a[i * ld + j] = 1;", True),
-        ("a[i * m + j] = 1;", "a[ld + i * m + j] = 1;", False),
-        ("p[j].x = 1;", "p[j].y = 1;", False),
-        ("a[pick[j]] = 1;", "a[pick[i]] = 1;", True),
-        ("if (b[j] > 0) a[j] = 1;", "a[j] = 1;", True),
+        ("a[i * m + j] = 1;", "a[i * ld + j] = 1;"),
+        ("a[i * m + j] = 1;", "a[ld + i * m + j] = 1;"),
+        ("p[j].x = 1;", "p[j].y = 1;"),
+        ("a[pick[j]] = 1;", "a[pick[i]] = 1;"),
+        ("if (b[j] > 0) a[j] = 1;", "a[j] = 1;"),
     ],
 )
-def test_programs_that_name_other_elements_are_not_called_the_same(own, other, has_witness):
+def test_programs_that_name_other_elements_are_not_called_the_same(own, other):
     assert recover.verify(source(f"{ROWS} {own}"), source(f"{ROWS} {own}")).proved
     pair = source(f"{ROWS} {own}"), source(f"{ROWS} {other}")
-    if has_witness:
-        assert recover.verify(*pair).reason == "differs"
-    else:
-        with pytest.raises(RecoverError, match="no verdict"):
-            recover.verify(*pair)
+    assert recover.verify(*pair).reason == "differs"

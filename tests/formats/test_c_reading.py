@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from recover import ReadOptions, RecoverError
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels
-from recover.frontends.c import preprocessor, syntax
+from recover.frontends.c import preprocessor
 from recover.poly.row import Row
 from recover.poly.scop.body import Cast, Literal, Load, Operation, Store
 from recover.support import limits
@@ -140,14 +140,14 @@ def test_a_macro_that_is_pasted_is_a_number():
     above = "#define N 7\n#define PASTED(v) v##.0\n#define REAL(v) PASTED(v)"
     kernel = load_kernel(in_function("for (i = 0; i < N; i++) A[i] = REAL(N);", above))
     assert points(kernel).is_equal(spelled_set("i", "0 <= i < 7"))
-    assert kernel.origin.surroundings.folded_sizes == (("N", 7),)
+    assert kernel.origin.splice.folded_sizes == (("N", 7),)
 
 
 @pytest.mark.parametrize(
     ("before", "cause"),
     [
         ("double *Q = A; if (n) Q += 1;", "Q and A may be the same memory"),
-        ("double Q[9]; if (n)", "only the first statement"),
+        ("double Q[9]; if (n)", "it must be one statement"),
     ],
 )
 def test_what_precedes_a_region_can_rule_it_out(before, cause):
@@ -245,20 +245,22 @@ LOOP = "for (i = 0; i < n; i++)\n"
     [
         (LOOP + "for (j = 0; j < i * m; j++) x = 0;", 6, "it multiplies 'i' by 'm'"),
         (LOOP + "for (j = 0; j < P[i]; j++) x = 0;", 6, "depends on the data in 'P[i]'"),
-        (LOOP + "for (j = P[i]; j < n; j++) x = 0;", 6, "j depends on data, in 'j = P[i]'"),
+        (LOOP + "for (j = P[i]; j < n; j++) x = 0;", 6, "j depends on data, in 'P[i]'"),
         (LOOP + "for (j = 0; j < i / m; j++) x = 0;", 6, "divides by 'm'"),
-        (LOOP + "for (j = 0; j < x; j++) A[j] = 0;", 6, "x is not an integer"),
+        (LOOP + "for (j = 0; j < x; j++) A[j] = 0;", 6, "'x' is not an integer"),
         (LOOP + "for (j = 0; i - j < u; j++) x = 0;", 6, "unsigned and can wrap around"),
         (LOOP + "if (A[i] > 0) i++;", 5, "does not count under 'i < n'"),
-        (LOOP + "{ if (x > 0) P++; *P = 0; }", 6, "cannot follow the pointer P"),
+        (LOOP + "{ if (A[i] > 0) P++; *P = 0; }", 6, "cannot follow the pointer P"),
         (LOOP + "{ x = 0; break; }", 6, "move its test into the loop's condition"),
-        (LOOP + "switch (m) { case 0: x = 1; case 1: x = 2; }", 6, "runs on into the next"),
+        (
+            LOOP + "switch (m) { case 0: x = 1; case 1: x = 2; }",
+            6,
+            "each case ends in its only 'break'",
+        ),
         (LOOP + "x = rand();", 6, "rand is no function of <math.h>"),
-        (LOOP + "x = A[i]++ + 1;", 6, "a statement of its own"),
         (LOOP + "x = B[i];", 6, "B takes 2 subscripts, but has 1"),
         (LOOP + "x = x % 2;", 6, "% takes integers"),
-        (LOOP + "{ static double y; y = 0; }", 6, "static variable cannot be declared"),
-        (LOOP + "{ double y[2] = {0}; }", 6, "set them in a loop"),
+        (LOOP + "{ double y[i + 1]; y[i] = 0; }", 6, "a size that stays the same"),
         (LOOP + "{ real y = 0; }", 6, "the type real is not defined"),
         (LOOP + "A[i] = = 0;", 6, "syntax error"),
         ("x = 0;\nwhile (n) x = 1;", 6, "nothing in that moves by a fixed step"),
@@ -305,9 +307,9 @@ def test_the_limit_on_the_depth_of_an_expression():
     def with_terms(count):
         return load_kernel(in_function(f"x = {' + '.join(['x'] * count)};"))
 
-    assert with_terms(syntax.TREE_DEPTH - 1).has_bodies
-    with pytest.raises(LimitError, match=f"deeper than the limit, {syntax.TREE_DEPTH}"):
-        with_terms(syntax.TREE_DEPTH)
+    assert with_terms(limits.TREE_DEPTH - 1).has_bodies
+    with pytest.raises(LimitError, match=f"deeper than the limit, {limits.TREE_DEPTH}"):
+        with_terms(limits.TREE_DEPTH)
 
 
 def test_the_limit_on_the_preprocessors_time(monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from recover.ir import build, cells, walk
 from recover.ir.extract import paths, polynomials
-from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.point import Point
 from recover.ir.extract.sizes import name_for
 from recover.ir.nodes import (
     Apply,
@@ -23,9 +23,11 @@ from recover.ir.nodes import (
     Read,
     Scalar,
     Select,
+    Storage,
     Var,
 )
 from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.piecewise import Piecewise, at_least, equal
@@ -54,6 +56,8 @@ class Affine:
     keeps_names: bool = False
     """Whether a named constant becomes a parameter, and not its value."""
     is_subscript: bool = False
+    may_narrow: bool = False
+    """Whether a value that is put in a `char` or a `short` may be assumed to fit."""
     postponed: Postponed | None = None
     """In a loop's condition, checks must wait until it is known how far the counter gets."""
 
@@ -85,8 +89,8 @@ class Affine:
             case Op(operator="!="):
                 return opposite(equal(*self.compared(node)))
             case Op(operator="<" | "<=" | ">" | ">="):
-                left, right = self.compared(node)
-                high, low = (left, right) if ">" in node.operator else (right, left)
+                sides = self.compared(node)
+                high, low = sides if ">" in node.operator else sides[::-1]
                 return at_least(high, low, margin=0 if "=" in node.operator else 1)
             case Cast() if Scalar.BOOL in (node.type, node.operand.type) or build.is_truth(
                 node.operand
@@ -130,8 +134,10 @@ class Affine:
             if not isinstance(size, str):
                 raise self.refusal("it multiplies two counters", node)
             size = quoted(self.point.sizes.parameters[size])
-            cause = f"it multiplies a counter by {size}, or steps one by it, and that is no number"
-            raise self.refusal(cause, node)
+            own = (self.point.counters[f] for f in factors if isinstance(f, int))
+            named = [var.name for var in own if var.storage is not Storage.TEMPORARY]
+            what = f"multiplies '{named[0]}'" if named else "steps a counter"
+            raise self.refusal(f"it {what} by {size}, which is no number", node)
         return value
 
     def value(self, node: Expr) -> Piecewise:
@@ -239,7 +245,7 @@ class Affine:
     def _cast(self, node: Cast) -> Piecewise:
         if not _may_wrap(node):
             return self.polynomial(node.operand)
-        if _bits(node) < 32:
+        if _bits(node) < 32 and not self.may_narrow:
             raise self.refusal(f"{quoted(node.operand)} may not fit the type {node.type}", node)
         read = self.congruent if _bits(node.operand) >= _bits(node) else self.polynomial
         return read(node.operand)

@@ -15,13 +15,14 @@ from recover.ir.extract import polynomials
 from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Memory
 from recover.ir.extract.paths import AccessPath, Axis, path_of
-from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.point import Point
 from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type, Var
 from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
-from recover.poly.row import ZERO, Row
+from recover.poly.row import ZERO, Atom, Row
 from recover.poly.scop import c_types
 from recover.poly.scop.body import Expression, Load
 from recover.poly.scop.kernel import Array
@@ -60,6 +61,8 @@ class Arrays:
         self._flat: set[_Key] = set()
         """The arrays whose uses do not keep to one shape, or to their rows."""
         self._inner: dict[tuple[Domain, Row, Expr], Point] = {}
+        self.bounded: set[Atom] | None = None
+        """If other sizes may be taken for strides that keep elements apart: those that may not."""
         self._settled: object = ({}, set(), set())
 
     def start_reading(self) -> None:
@@ -80,10 +83,10 @@ class Arrays:
             if any(build.number_in(term) != 0 for term in axis.terms):
                 self._indexed.add((key, depth))
             if self._counts((key, depth), axis):
-                own = self._subscripts((key, depth), axis.index, point, statement)
+                own = self._subscripts((key, depth), axis.subscript, point, statement)
                 if own and is_certain and axis.extent and depth:
                     self._note_inner(own, axis.extent, point)
-                cases = _combined(cases, own or [(EVERYWHERE, (compute(axis.index),))], point)
+                cases = _combined(cases, own or [(EVERYWHERE, (compute(axis.subscript),))], point)
         name = self.found[key].name
         return ((where, Load(str(path.type), name, rows)) for where, rows in cases)
 
@@ -133,10 +136,10 @@ class Arrays:
         """`p = &A[0][0]` is mostly meant to walk the whole matrix, and `p = A[i]` only its row."""
         for outer, own in zip(path.axes, path.axes[1:], strict=False):
             if own.terms[1:] and own.extent and own.block == outer.block:
-                picks_row = keeps_to_row = bool(walk.variables(outer.index))
+                picks_row = keeps_to_row = bool(walk.variables(outer.subscript))
                 with self._sizes.on_trial():
-                    affine = reader(point, "the subscript", own.index)
-                    value, extent = affine.polynomial(own.index), affine.value(own.extent)
+                    affine = reader(point, "the subscript", own.subscript)
+                    value, extent = affine.polynomial(own.subscript), affine.value(own.extent)
                     keeps_to_row = polynomials.is_affine(value)
                     if keeps_to_row and picks_row:
                         keeps_to_row = point.can_meet(point.sizes_that_ensure(_in(value, extent)))
@@ -196,17 +199,16 @@ class Arrays:
     def _layout(self, level: _Level, uses: _Uses) -> Layout | None:
         if None in uses:
             return None
-        from recover.ir.extract.delinearization import (
-            Subscript,
-            layout_of,
-        )  # sympy is slow to load.
+        from recover.ir.extract import delinearization  # sympy is slow to load.
 
         with self._sizes.attempt():  # isl may find too many cases.
-            own = [Subscript(key, *use) for key, use in uses.items() if use]
-            if layout := layout_of(own, Point(self._sizes)):
+            own = [delinearization.Subscript(key, *use) for key, use in uses.items() if use]
+            if layout := delinearization.layout_of(own, Point(self._sizes)):
                 name = self.found[level[0]].name
                 reason = f"so that the rows of {name} do not run into each other"
                 self._sizes.assume(layout.condition, reason)
+            elif self.bounded is not None and len(self.found[level[0]].path.axes) == 1:
+                return delinearization.strided_layout(own, Point(self._sizes), self.bounded)
             return layout
         return None
 
@@ -222,6 +224,7 @@ class Arrays:
             path.steps,
             place,
             offsets=tuple(offset for layout in layouts for offset in layout.offsets),
+            strides=tuple(stride for layout in layouts for stride in layout.strides),
             is_flat=bool(layouts) or key in self._flat,
             has_loose_rows=any(
                 path.steps[axis.block - 1] == THROUGH

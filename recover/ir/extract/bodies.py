@@ -10,8 +10,9 @@ from recover.ir import build, nodes as ir, walk
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Use
-from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.point import Point
 from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.scop import c_types

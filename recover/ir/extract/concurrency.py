@@ -7,7 +7,7 @@ from recover.ir import walk
 from recover.ir.extract import counters
 from recover.ir.extract.model import Memory
 from recover.ir.extract.nest import LoopSite, Nest, Site
-from recover.ir.nodes import Var
+from recover.ir.nodes import Evaluate, Var
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.marks import UNROLL, Mark
 from recover.poly.scop.variables import ConcurrentLoop, Local
@@ -102,8 +102,8 @@ class Clauses:
 def _users(sites: Sequence[Site], wanted: set[Var]) -> dict[Var, list[int]]:
     found: dict[Var, list[int]] = {}
     for k, site in enumerate(sites if wanted else ()):
-        used = (var for node in (site.node, *site.guards) for var in walk.variables(node))
-        for var in dict.fromkeys(var for var in used if var in wanted):
+        used = walk.variables((site.node, *map(Evaluate, site.guards)))
+        for var in (var for var in used if var in wanted):
             found.setdefault(var, []).append(k)
     return found
 

@@ -9,9 +9,10 @@ import islpy as isl
 from recover.ir import build, walk
 from recover.ir.extract import polynomials
 from recover.ir.extract.affine import Affine, Postponed
-from recover.ir.extract.point import Point, refusal
-from recover.ir.nodes import Cast, Const, ExitValue, Expr, Op, Scalar, Var
+from recover.ir.extract.point import Point
+from recover.ir.nodes import Cast, Const, ExitValue, Expr, Op, Scalar, Storage, Var
 from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.poly import piecewise
 from recover.poly.domain import NOWHERE, Domain
 from recover.poly.piecewise import Piecewise, at_least
@@ -43,8 +44,10 @@ bound = partial(reader, keeps_names=True)
 def from_zero(counter: Var, first: Expr, step: int, outer: Point) -> tuple[Var, Expr] | None:
     """For a loop whose start is not affine: a new counter from 0, and the old one's value by it."""
     with outer.sizes.on_trial():
-        if not polynomials.is_affine(bound(outer, "the loop's start", first).polynomial(first)):
-            new = Var("k", Scalar.LONG)
+        if not polynomials.is_affine(
+            bound(outer, "the loop's start", first, may_narrow=True).polynomial(first)
+        ):
+            new = Var("k", Scalar.LONG, Storage.TEMPORARY)
             moved = build.binary(build.read(new), "*", build.number(step))
             total = build.binary(build.cast(first, Scalar.LONG), "+", moved)
             is_exact = isinstance(counter.type, Scalar) and not counter.type.is_unsigned
@@ -55,7 +58,7 @@ def from_zero(counter: Var, first: Expr, step: int, outer: Point) -> tuple[Var, 
 def head_of(counter: Var, first: Expr, test: Expr, step: int, outer: Point) -> Head:
     if len(outer.counters) >= limits.LOOP_DEPTH:
         raise LimitError(f"loops nest deeper than the limit, {limits.LOOP_DEPTH}")
-    start = bound(outer, "the loop's start", first).value(first)
+    start = bound(outer, "the loop's start", first, may_narrow=True).value(first)
     own = Row.atom(position := len(outer.counters))
     point = replace(outer, counters=(*outer.counters, counter)).within(_reached(own, start, step))
     postponed: Postponed = []

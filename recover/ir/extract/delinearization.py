@@ -4,7 +4,7 @@ A subscript is a polynomial. Dividing it by the length of a row leaves the last 
 quotient is divided again until it is affine. isl then has to show `0 <= remainder < length`.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from enum import IntEnum
 from functools import reduce
 from itertools import product
@@ -17,8 +17,9 @@ from sympy import ZZ, ring
 from recover.ir import walk
 from recover.ir.extract import polynomials
 from recover.ir.extract.counters import reader
-from recover.ir.extract.point import Point, refusal
+from recover.ir.extract.point import Point
 from recover.ir.nodes import Const, Read, Var
+from recover.ir.refusals import refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import at_least, equal
 from recover.poly.row import ZERO, Atom, Row, atom_order, atom_varies
@@ -44,10 +45,12 @@ class Layout(NamedTuple):
     Where the sizes meet `condition`, the `subscripts` of each use name the same element as it does.
     """
 
-    extents: tuple[Row, ...]
+    extents: tuple[Row | None, ...]
     offsets: tuple[Row, ...]
     subscripts: dict[Hashable, Cases]
     condition: Domain
+    strides: tuple[Row, ...] = ()
+    """Those of its subscripts, if it must be assumed that they keep the elements apart."""
 
 
 class _Overflow(IntEnum):
@@ -79,6 +82,37 @@ def layout_of(uses: Sequence[Subscript], point: Point) -> Layout | None:
         if layout := _Division(algebra, point, facts, overflow).finished(parts, start):
             return layout
     return None
+
+
+def strided_layout(uses: Sequence[Subscript], point: Point, bounded: Set[Atom]) -> Layout | None:
+    """`a[i * s + j * t]` as `a[i][j]`, if the strides are sizes that could be anything.
+
+    None of them is among the `bounded` sizes, so there are values that keep all elements apart.
+    """
+    sizes = point.sizes
+    products = (polynomials.factors_of(a, sizes) for use in uses for a, _ in use.row.terms)
+    varying = (own for own in products if own[1:] and any(map(atom_varies, own)))
+    factors = {factor for own in varying for factor in own if not atom_varies(factor)}
+    names = sorted(factors.intersection(sizes.parameters), key=atom_order)
+    values = [sizes.parameters[str(name)] for name in names]
+    are_free = all(isinstance(v, Read) and v.place not in sizes.definitions for v in values)
+    if len(names) < max(2, len(factors)) or not are_free or not bounded.isdisjoint(names):
+        return None
+    algebra, subscripts = _Algebra(uses, point, {}), dict[Hashable, Cases]()
+    strides = tuple(map(Row.atom, names))
+    for use in uses:
+        left, parts = algebra.polynomial(use.row), []
+        for stride in strides:
+            quotient, left = left.div(algebra.polynomial(stride))
+            parts.append(quotient)
+        if left or not all(map(algebra.is_affine, parts)):
+            return None
+        rows = tuple(algebra.row(part, use.point) for part in parts)
+        atoms = (atom for row in rows for atom in row.atoms())
+        if any(factors.intersection(polynomials.factors_of(atom, sizes)) for atom in atoms):
+            return None
+        subscripts[use.key] = [(EVERYWHERE, rows)]
+    return Layout((None,) * len(strides[1:]), (), subscripts, EVERYWHERE, strides)
 
 
 def _definitions(point: Point) -> dict[str, Row]:

@@ -36,17 +36,18 @@ def _outline(module: Module, function: Function, scope: Scope) -> Outline:
         body = without_returns(without_regions(function.body))
         function = replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
     function = inlined(module, function, with_loops=scope is not Scope.AS_WRITTEN)
-    detector = _Detector(module, Boundaries(function), is_trimmed=scope is not Scope.WHOLE)
+    detector = _Detector(module, Boundaries(function), scope)
     body = detector.around_regions(function.body)
     risks = tuple(broken_promises(function.body))
     return Outline(replace(function, body=body), tuple(detector.parts), risks)
 
 
 class _Detector:
-    """A run that `is_trimmed` begins and ends with a nest, or with what its author wrote as one."""
+    """Short of `Scope.WHOLE`, a run begins and ends with a nest, or in MLIR with a store."""
 
-    def __init__(self, module: Module, around: Boundaries, is_trimmed: bool) -> None:
-        self._module, self._around, self._is_trimmed = module, around, is_trimmed
+    def __init__(self, module: Module, around: Boundaries, scope: Scope) -> None:
+        self._module, self._around, self._scope = module, around, scope
+        self._is_trimmed = scope is not Scope.WHOLE
         self.parts: list[Model | Refusal] = []
 
     def around_regions(self, body: Body) -> Body:
@@ -72,7 +73,7 @@ class _Detector:
 
     def _attempt(self, region: Region, run: Body) -> Model | InputError:
         try:
-            return extracted(region, run, self._module, self._around)
+            return extracted(region, run, self._module, self._around, self._scope)
         except InputError as error:
             return error
 

@@ -23,7 +23,10 @@ class Scope(Enum):
     INLINED = auto()
     """The same regions, with such calls inlined too."""
     WHOLE = auto()
-    """As much as can be: opening declarations, early returns and the results too."""
+    """As much as can be: opening declarations, early returns and the results too.
+
+    No code is written from these SCoPs, so they may assume of strides what no test could tell.
+    """
 
 
 class Use(NamedTuple):
@@ -62,6 +65,8 @@ class Memory(NamedTuple):
     place: Place
     """One of its uses."""
     offsets: tuple[Row, ...] = ()
+    strides: tuple[Row, ...] = ()
+    """Those of its subscripts, if they are only assumed to give each element its own place."""
     is_flat: bool = False
     """Whether its rows were found by delinearization, and are not declared."""
     has_loose_rows: bool = False

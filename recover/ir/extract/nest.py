@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from recover.ir import build, cells, nodes as ir, walk
 from recover.ir.extract import counters, obstacles
-from recover.ir.extract.point import Point, blaming, refusal
+from recover.ir.extract.point import Point
 from recover.ir.extract.simplify import simplified, simplified_statement
 from recover.ir.extract.sizes import Sizes
 from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
+from recover.ir.refusals import blaming, refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
@@ -146,7 +147,7 @@ class Nest:
         return range(start, len(self.statements))
 
     def _statement(self, node: Stmt, at: _At) -> None:
-        obstacles.check_statement(node, self.sizes)
+        obstacles.check_statement(node)
         node = simplified_statement(node, at.point)
         self.need_storage(node, *at.guards)
         locked = [each for each in walk.statements((node,)) if isinstance(each, ir.Locked)]

@@ -2,14 +2,17 @@
 
 from recover.ir import nodes as ir, walk
 from recover.ir.extract.point import Point
-from recover.ir.refusals import refusal
-from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Body, Stmt
 from recover.ir.passes.jumps import JUMPS
-from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
 
+LIBRARY_CALLS = {
+    **dict.fromkeys(("memset", "memcpy", "memmove"), "write it as a loop"),
+    **dict.fromkeys(("malloc", "calloc", "aligned_alloc", "free"), "declare an array in its place"),
+}
+"""Functions of C's library that no SCoP holds, each with what to write for it."""
 _IN_STATEMENT = ir.Assign | ir.Evaluate | ir.Assume | ir.If | ir.Block | ir.Written | ir.Locked
 
 
@@ -33,6 +36,8 @@ def foreign_part(body: Body, module: ir.Module) -> InputError | None:
 
 
 def _why_not_inlined(name: str, module: ir.Module) -> str:
+    if name not in module.functions and name in LIBRARY_CALLS:
+        return f"{name} is not read; {LIBRARY_CALLS[name]}"
     if name not in module.functions:
         return f"{name} is not defined in this file, and may do anything; define it here"
     body = module.functions[name].body
@@ -62,7 +67,7 @@ def check_statement(node: Stmt) -> None:
             raise refusal(inner.cause, inner)
         if not isinstance(inner, _IN_STATEMENT):
             raise refusal(JUMPS.get(type(inner), "this cannot be part of a statement"), inner)
-        if sum(walk.measure(e)[0] for e in walk.own_expressions(inner)) > limits.BODY_OPERATIONS:
+        if walk.operation_count(inner) > limits.BODY_OPERATIONS:
             cause = f"this statement has more than {limits.BODY_OPERATIONS} operations"
             raise LimitError(cause, inner.span.locate() if inner.span else None)
 

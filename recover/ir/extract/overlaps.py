@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from recover.ir import build, cells, walk
-from recover.ir.aliases import names_of
+from recover.ir.aliases import Pairs, may_alias, names_of
 from recover.ir.cells import THROUGH, Cell
 from recover.ir.extract import paths
 from recover.ir.extract.boundary import Boundary
 from recover.ir.extract.model import Memory
-from recover.ir.refusals import refusal
 from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Expr, Place, Read, Scalar, Storage, Var
 from recover.ir.printer import as_c, quoted
+from recover.ir.refusals import refusal
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Computation, accesses_of, no_overlap
 from recover.support.phrases import listing
@@ -52,14 +52,14 @@ class Overlaps:
         uses = [_Use(m.place, name in self._written) for name, m in self._plain.items()]
         uses += (_Use(r.place, False) for r in self._reads if isinstance(r.type, Scalar))
         uses += (_Use(var, True) for var in self._indices)
-        users: dict[Var, list[tuple[_Use, set[Cell]]]] = {}
+        users: dict[Var, list[_Use]] = {}
+        pairs = self._boundary.aliases
         for use in uses:
-            names = names_of(cells.cells_of(use.place, {}), self._boundary.aliases)
-            for root in dict.fromkeys(name.root for name in names):
-                for other, theirs in users.setdefault(root, []):
+            for root in {name.root for name in names_of(cells.cells_of(use.place, {}), pairs)}:
+                for other in users.setdefault(root, []):
                     if use.is_written or other.is_written:
-                        _need_apart(use, other, cells.any_overlap(names, theirs))
-                users[root].append((use, names))
+                        _need_apart(use, other, pairs)
+                users[root].append(use)
         for load in self._loads:
             for pointee, pointer in self._sizes.found.tested.items():
                 if load != pointer and any(_lies_in(cell, pointee) for cell in cells.read_by(load)):
@@ -147,14 +147,15 @@ def _lies_in(cell: Cell, whole: Cell) -> bool:
     return cell.root is whole.root and cell.path[: len(whole.path)] == whole.path
 
 
-def _need_apart(use: _Use, other: _Use, may_be_same: bool) -> None:
+def _need_apart(use: _Use, other: _Use, pairs: Pairs) -> None:
     one, two = paths.path_of(use.place, {}), paths.path_of(other.place, {})
     blamed = next(iter(walk.place_operands(use.place)), None)
     if (one.root, one.steps) == (two.root, two.steps):
         return
     if one.root is two.root and not _part_at_fields(one, two):
         raise refusal(f"{one.root.name} is used with two types or shapes; keep to one", blamed)
-    if may_be_same:
+    own, theirs = (cells.cells_of(each.place, {}) for each in (use, other))
+    if any(may_alias(a, b, pairs) for a in own for b in theirs):
         raise refusal(f"{use.name} and {other.name} may be the same memory; use one name", blamed)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import THROUGH, Cell
-from recover.ir.extract.point import refusal
 from recover.ir.nodes import (
     AddressOf,
     Array,
@@ -27,6 +26,7 @@ from recover.ir.nodes import (
     Var,
 )
 from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 
 LONG = Scalar.LONG
 
@@ -44,7 +44,7 @@ class Axis(NamedTuple):
     selects_record: bool = False
 
     @property
-    def index(self) -> Expr:
+    def subscript(self) -> Expr:
         terms = [term for term in self.terms if build.number_in(term) != 0]
         if len(terms) < 2:
             return terms[0] if terms else build.ZERO
@@ -83,11 +83,11 @@ class AccessPath(NamedTuple):
         blocks: dict[int, Axis] = {}
         for axis in self.axes:
             factors = [build.cast(extent, LONG) for extent in row_lengths(axis.element)]
-            term = axis.index
+            term = axis.subscript
             if factors:
                 term = reduce(lambda a, b: build.binary(a, "*", b), factors, build.cast(term, LONG))
             terms = blocks[axis.block].terms if axis.block in blocks else ()
-            is_zero = build.number_in(axis.index) == 0
+            is_zero = build.number_in(axis.subscript) == 0
             blocks[axis.block] = axis._replace(
                 extent=None, terms=terms if is_zero else (*terms, term)
             )
@@ -146,7 +146,7 @@ def target(pointer: Expr, declared: Mapping[Var, Type]) -> AccessPath:
         case Select():
             one, other = _in_one_row(pointer.then, pointer.otherwise, declared)
             index = build.select(
-                pointer.test, *(build.cast(p.axes[-1].index, LONG) for p in (one, other))
+                pointer.test, *(build.cast(p.axes[-1].subscript, LONG) for p in (one, other))
             )
             return one._replace(axes=(*one.axes[:-1], one.axes[-1]._replace(terms=(index,))))
     raise refusal(f"the pointer {quoted(pointer)} is set to no array; use subscripts", pointer)
@@ -178,7 +178,7 @@ def _in_one_row(
     left: Expr, right: Expr, declared: Mapping[Var, Type]
 ) -> tuple[AccessPath, AccessPath]:
     def row(found: AccessPath) -> tuple[object, ...]:
-        return found.root, found.steps, found.type, [axis.index for axis in found.axes[:-1]]
+        return found.root, found.steps, found.type, [axis.subscript for axis in found.axes[:-1]]
 
     one, other = target(left, declared), target(right, declared)
     if row(one) != row(other) or not (one.is_indexed and other.is_indexed):
@@ -189,7 +189,7 @@ def _in_one_row(
 
 def distance(left: Expr, right: Expr) -> tuple[Expr, Expr]:
     """The subscripts of two pointers into one row."""
-    one, other = (build.cast(end.axes[-1].index, LONG) for end in _in_one_row(left, right, {}))
+    one, other = (build.cast(end.axes[-1].subscript, LONG) for end in _in_one_row(left, right, {}))
     return one, other
 
 

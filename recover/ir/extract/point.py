@@ -9,29 +9,11 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from recover.ir.extract.sizes import Sizes
-from recover.ir.nodes import Expr, Stmt, Var
+from recover.ir.nodes import Var
 from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop import c_types
 from recover.poly.workspace import Workspace, domain_of
-from recover.support.errors import InputError, RecoverError
-
-
-def refusal(cause: str, *nodes: Expr | Stmt | None) -> InputError:
-    """An error at the first of the nodes that has a place. `blaming` may yet give it one."""
-    span = next((node.span for node in nodes if node and node.span), None)
-    return InputError(cause, span.locate() if span else None)
-
-
-@contextmanager
-def blaming(node: Stmt) -> Iterator[None]:
-    """Give the node's place to any error raised within that has none."""
-    try:
-        yield
-    except RecoverError as error:
-        if error.location is not None or node.span is None:
-            raise
-        raise type(error)(error.cause, node.span.locate()) from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,10 @@ from recover.ir.extract import paths
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.bodies import BodyReader
 from recover.ir.extract.model import Probe
-from recover.ir.extract.point import Point, blaming
+from recover.ir.extract.point import Point
 from recover.ir.extract.simplify import simplified
 from recover.ir.nodes import Expr
+from recover.ir.refusals import blaming
 
 
 def probes_of(

@@ -9,16 +9,17 @@ from recover.ir.extract import concurrency, entry, obstacles
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.bodies import BodyReader
 from recover.ir.extract.boundary import Boundaries, Boundary
-from recover.ir.extract.model import Memory, Model, Placed, Probe
+from recover.ir.extract.model import Memory, Model, Placed, Probe, Scope
 from recover.ir.extract.nest import Nest, Site
 from recover.ir.extract.overlaps import Overlaps
-from recover.ir.extract.point import Point, blaming, refusal
+from recover.ir.extract.point import Point
 from recover.ir.extract.probes import probes_of
 from recover.ir.extract.simplify import simplified
 from recover.ir.extract.sizes import Names, Sizes
 from recover.ir.nodes import Body, Expr, Module, Region, Storage, Var
 from recover.ir.passes.pipeline import Normalized, normalized
 from recover.ir.printer import as_c
+from recover.ir.refusals import blaming, refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.row import Row
@@ -32,18 +33,20 @@ from recover.support.phrases import listing
 _EMPTY = "there is no statement in this region"
 
 
-def extracted(region: Region, run: Body, module: Module, around: Boundaries) -> Model:
+def extracted(region: Region, run: Body, module: Module, around: Boundaries, scope: Scope) -> Model:
     """`run` is the region's statements, or the region, as they stand in the function."""
     with blaming(region):
         if error := obstacles.foreign_part(region.body, module):
             raise error
         if not region.body:
             raise refusal(_EMPTY)
-        return _Extraction(region, module, around, around.around(run)).model()
+        return _Extraction(region, module, around, around.around(run), scope).model()
 
 
 class _Extraction:
-    def __init__(self, region: Region, module: Module, around: Boundaries, edge: Boundary) -> None:
+    def __init__(
+        self, region: Region, module: Module, around: Boundaries, edge: Boundary, scope: Scope
+    ) -> None:
         self._region, self._around, self._edge = region, around, edge
         definitions = edge.known.definitions
         expanded = entry.expanded(region.body, definitions)
@@ -70,6 +73,10 @@ class _Extraction:
         check_statement_count(len(self._nest.statements), region.span)
         self._conditions = [*map(concurrency.condition_of, self._nest.loops)]
         self._arrays = Arrays(sizes, self._nest.declared, has_references=module.language != "c")
+        if scope is Scope.WHOLE:
+            domains = (self._nest.preconditions, *(s.point.domain for s in self._nest.statements))
+            tested = (var.name for test in edge.known.tests for var in walk.variables(test))
+            self._arrays.bounded = {*_names_in(domains), *tested}
         self._names = _statement_names(self._nest.statements)
         self._computations: list[Computation] = []
         self._placed: dict[str, Placed] = {}
@@ -177,9 +184,8 @@ class _Extraction:
         nest = self._nest
         domains = [*self._conditions, *(site.point.domain for site in nest.statements)]
         domains += (access.guard for access in accesses_of(self._computations))
-        rows = [
-            row for layout in self._arrays.layouts() for row in (*layout.extents, *layout.offsets)
-        ]
+        layouts = self._arrays.layouts()
+        rows = [r for own in layouts for r in (*own.extents, *own.offsets, *own.strides) if r]
         rows += _rows_in(part for c in self._computations for part in c.body or c.sketch or ())
         extents = (extent for type_ in nest.declared.values() for extent in walk.extents(type_))
         rows += filter(None, map(self._arrays.extent, extents))
@@ -204,10 +210,13 @@ class _Extraction:
     @cached_property
     def _temporaries(self) -> list[Var]:
         """Those that stayed data, and that no other code sees."""
-        body = self._normal.body
-        own = walk.assigned(body) - liveness.exposed(body) - self._live_out - {*self._nest.declared}
+        own = walk.assigned(self._normal.body) - self._live_out - {*self._nest.declared}
         roots = dict.fromkeys(found.path.root for found in self._arrays.found.values())
         return [var for var in roots if var in own and var.storage is Storage.TEMPORARY]
+
+    @cached_property
+    def _written(self) -> set[str]:
+        return {access.array for access in accesses_of(self._computations) if access.is_write}
 
     def _overlaps(self) -> Overlaps:
         arrays = self._arrays
@@ -255,6 +264,12 @@ class _Extraction:
             yield from of_condition(condition, reason)
         for type_ in sorted(found.narrow_products):
             yield Assumption("no-wrap", (), f"each product of counters and sizes fits its {type_}")
+        for name, memory in overlaps.memories.items():
+            if name in self._written and (strides := tuple(_names_in(memory.strides))):
+                message = (
+                    f"the strides {listing(strides)} give each element of {name} its own place"
+                )
+                yield Assumption("condition", (name,), message)
         yield from overlaps.assumptions()
         for name in sorted(
             {var.name for var in walk.variables(self._region.body) if var.is_volatile}
@@ -264,7 +279,6 @@ class _Extraction:
     def _variables(self, memories: dict[str, Memory], is_trusted: bool) -> Variables:
         nest, parameters = self._nest, self._sizes.parameters
         clauses = concurrency.Clauses(nest, self._names, memories)
-        written = {access.array for access in accesses_of(self._computations) if access.is_write}
         direct = {name: m.root for name, m in memories.items() if not m.is_behind_pointer}
         thread_local = [name for name, m in memories.items() if m.root.is_thread_local]
         thread_local += (
@@ -275,8 +289,12 @@ class _Extraction:
         loops = zip(nest.loops, self._conditions, strict=True) if is_trusted else ()
         locks = zip(self._names, (site.lock for site in nest.statements), strict=True)
         return Variables(
-            dead=frozenset(n for n in written & direct.keys() if direct[n] not in self._live_out),
-            locals=tuple(clauses.locals(self._temporaries)),
+            dead=frozenset(
+                n for n in self._written & direct.keys() if direct[n] not in self._live_out
+            ),
+            locals=tuple(
+                clauses.locals({*self._temporaries} - liveness.exposed(self._normal.body))
+            ),
             thread_local=frozenset(thread_local),
             named_sizes=tuple(
                 (name, int(v.value)) for name, v in parameters.items() if isinstance(v, ir.Const)

@@ -17,11 +17,13 @@ def simplified(value: Expr, point: Point) -> Expr:
     new = None
     if isinstance(value, Select) and _has_exit_value(value.test):
         new = _chosen(value, point)
-    elif _is_closed_form(value) and not any(map(_is_merge, walk.subexpressions(value))):
+    elif _is_closed_form(value) and not _has_merge(value):
         assert isinstance(value.type, Scalar)
         with point.sizes.attempt():
             found = reader(point, "the index", value).polynomial(value)
             new = polynomials.formula(found, point, value.type)
+    if new is None and isinstance(value, ExitValue):
+        return value
     if new is None:
         return walk.with_operands(value, lambda operand: simplified(operand, point))
     return replace(new, span=value.span, alias=value.alias)
@@ -51,8 +53,11 @@ def _chosen(value: Select, point: Point) -> Expr | None:
     return None
 
 
-def _is_merge(value: Expr) -> bool:
-    return isinstance(value, Select) and _has_exit_value(value.test)
+@walk.per_node
+def _has_merge(value: Expr) -> bool:
+    if isinstance(value, Select) and _has_exit_value(value.test):
+        return True
+    return not isinstance(value, ExitValue) and any(map(_has_merge, walk.operands(value)))
 
 
 def _is_closed_form(value: Expr) -> bool:

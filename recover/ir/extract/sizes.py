@@ -22,7 +22,7 @@ from recover.ir.nodes import (
     Select,
     Var,
 )
-from recover.ir.passes.substitution import NoValue
+from recover.ir.passes.gating import NoValue
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Atom, Row
 from recover.support.errors import InputError

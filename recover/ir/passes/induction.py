@@ -14,20 +14,19 @@ from typing import NamedTuple
 
 from recover.ir import build, cells, liveness, walk
 from recover.ir.nodes import (
+    Array,
     Assign,
     Body,
-    Break,
     Cast,
     Const,
-    Continue,
     Evaluate,
     ExitValue,
     Expr,
     For,
-    If,
     Op,
     Pointer,
     Read,
+    Record,
     Scalar,
     Select,
     Stmt,
@@ -35,8 +34,13 @@ from recover.ir.nodes import (
     Var,
     While,
 )
-from recover.ir.passes.substitution import MADE, NoValue, Substitution
+from recover.ir.passes.gating import UNEVEN, NoValue
+from recover.ir.passes.jumps import JUMPS
+from recover.ir.passes.substitution import MADE, Substitution
+from recover.ir.printer import quoted
+from recover.ir.refusals import refusal
 from recover.poly.scop import c_types
+from recover.support.errors import InputError
 
 LONG = Scalar.LONG
 
@@ -64,12 +68,19 @@ class InductionVariable(NamedTuple):
 class Induction:
     """Rewrites the loops of a region, of which only the `variables` may be induction variables.
 
-    `known` has values at the region's start. `starts` has each temporary that it has made, with the
-    variable whose first value that holds, and `folded` the named constants that are steps.
+    `known` has values at the region's start, and `data` says why other variables cannot be
+    followed. A loop that does not count is refused. `starts` has each temporary that is made, with
+    the variable whose first value it holds, and `folded` the named constants that are steps.
     """
 
-    def __init__(self, region: Body, variables: Collection[Var], known: Mapping[Var, Expr]) -> None:
-        self._variables = set(variables)
+    def __init__(
+        self,
+        region: Body,
+        variables: Collection[Var],
+        known: Mapping[Var, Expr],
+        data: Mapping[Var, NoValue],
+    ) -> None:
+        self._variables, self._data = set(variables), data
         self._sources = cells.sources_in(region)
         self._has_start = set(known)
         """The variables that no longer have just the value with which the region starts."""
@@ -89,7 +100,7 @@ class Induction:
         for node in body:
             has_start = set(self._has_start)
             node = walk.with_bodies(node, self._counted)
-            found += (isinstance(node, While) and self._rewritten(node, has_start)) or [node]
+            found += self._rewritten(node, has_start) if isinstance(node, While) else [node]
             if var := walk.defined_by(node):
                 self._has_start.add(var)
         return tuple(found)
@@ -98,15 +109,17 @@ class Induction:
         written = cells.written_by((loop,), self._sources)
         return Substitution(self._variables, self._sources, written)
 
-    def _rewritten(self, loop: While, has_start: Collection[Var]) -> list[Stmt] | None:
-        """None if the loop does not count."""
-        if any(isinstance(node, Break | Continue) for node in walk.statements((loop,))):
-            return None
+    def _rewritten(self, loop: While, has_start: Collection[Var]) -> list[Stmt]:
+        for node in walk.statements((loop,)):
+            if type(node) in JUMPS:
+                raise refusal(JUMPS[type(node)], node)
         iteration = loop.body + loop.step
         iteration = iteration + loop.head if loop.tests_last else loop.head + iteration
         moving = [*self._induction_variables(loop, iteration)]
         own = self._counter(loop, moving, has_start)
-        counter = Var(own[0].var.name, own[0].var.type) if own else Var("k", LONG)
+        counter = (
+            Var(own[0].var.name, own[0].var.type) if own else Var("k", LONG, Storage.TEMPORARY)
+        )
         first, step = (build.read(own[0].start), own[1]) if own else (Const(LONG, 0), 1)
 
         def values_at(point: Expr) -> dict[Var, Expr]:
@@ -117,11 +130,11 @@ class Induction:
         if loop.tests_last:
             before = build.cast(build.binary(here, "-", build.number(step)), counter.type, True)
             test = self._test(loop, iteration, values_at(before))
-            test = test and build.binary(build.binary(here, "==", first), "||", test)
+            test = build.binary(build.binary(here, "==", first), "||", test)
         else:
             test = self._test(loop, loop.head, values_at(here))
-        if test is None or counter not in walk.variables(test):
-            return None
+        if counter not in walk.variables(test):
+            raise _uncounted(loop, "nothing in that moves by a fixed step")
 
         def set_to(values: Mapping[Var, Expr]) -> list[Stmt]:
             return [Assign(var, value, span=loop.span, tag=MADE) for var, value in values.items()]
@@ -199,20 +212,35 @@ class Induction:
 
         return build.constant_value(value, leaf)
 
-    def _test(self, loop: While, before: Body, values: Mapping[Var, Expr]) -> Expr | None:
+    def _test(self, loop: While, before: Body, values: Mapping[Var, Expr]) -> Expr:
         """The loop's test after some statements, by the counter and what stays the same."""
         run, changed = self._run(loop), walk.assigned((loop,))
         for var, value in values.items():
             run.bind(var, value)
-        left = run.run(before)
-        if not loop.tests_last and not all(
-            isinstance(n, Evaluate | If) for n in walk.statements(left)
-        ):
-            return None
-        test = run.expression(loop.test)
+        left, test = run.run(before), run.expression(loop.test)
+        for var in (var for var in walk.variables(test) if var in changed):
+            if isinstance(var.type, Scalar) and not var.type.is_integer:
+                raise refusal(f"the counter {var.name} is not an integer", loop.test, loop)
+            if not isinstance(var.type, Array | Record):
+                name = var.name
+                why = self._data.get(var) or run.failed.get(var, UNEVEN)
+                if why.reason != UNEVEN.reason:
+                    raise refusal(f"the counter {name} {why.reason}", loop.test, loop)
+                way_out = "give the loop a counter that only its head sets"
+                raise _uncounted(loop, f"{name} {why.reason}; {way_out}")
         written = cells.written_by((loop,), self._sources)
-        is_changed = not changed.isdisjoint(walk.variables(test))
-        return None if is_changed or cells.any_overlap(cells.read_by(test), written) else test
+        for load in (part for part in walk.subexpressions(test) if isinstance(part, Read)):
+            if cells.any_overlap(cells.cells_of(load.place, {}), written):
+                raise _uncounted(loop, f"it depends on the data in {quoted(load)}")
+        if not loop.tests_last and any(isinstance(n, Assign | For) for n in walk.statements(left)):
+            raise _uncounted(loop, "its test has side effects; move them into the body")
+        return test
+
+
+def _uncounted(loop: While, why: str) -> InputError:
+    if isinstance(loop.test, Const):
+        return refusal("this loop has no condition, so it never ends", loop)
+    return refusal(f"this loop does not count under {quoted(loop.test)}: {why}", loop.test, loop)
 
 
 def _count(point: Expr, first: Expr, step: int) -> Expr:

@@ -23,6 +23,12 @@ from recover.ir.nodes import (
     Written,
 )
 
+JUMPS: dict[type[Stmt], str] = {
+    Break: "'break' cannot be part of a region; move its test into the loop's condition",
+    Continue: "this 'continue' cannot be part of a region; use 'if'",
+    Return: "'return' cannot be part of a region; end the region before it",
+}
+"""What to say of one that is left."""
 _MOST_COPIES = 256
 """What follows an `if` is copied into each arm that gets there, which can double it each time."""
 

@@ -33,9 +33,11 @@ from recover.ir.nodes import (
     Written,
 )
 from recover.ir.passes.data_sharing import with_shared
+from recover.ir.passes.gating import NoValue
 from recover.ir.passes.induction import Induction
 from recover.ir.passes.jumps import without_loop_jumps
-from recover.ir.passes.substitution import NoValue, substituted
+from recover.ir.passes.sinking import with_updates_last
+from recover.ir.passes.substitution import substituted
 from recover.poly.scop.assumptions import Doubt
 
 
@@ -59,20 +61,21 @@ def normalized(
     They are substituted for the `expanded` variables, and for the indices that the region sets.
     """
     body = without_loop_jumps(body)
-    indices, assigned = _indices(body), walk.assigned(body)
+    indices, assigned, addressed = _indices(body), walk.assigned(body), walk.addressed(body)
     candidates = {
         var
         for var in assigned | expanded
         if var in indices or var not in assigned or _only_hands_on(var)
     }
     candidates -= {node.counter for node in walk.statements(body) if isinstance(node, For)}
-    candidates -= walk.addressed(body)
+    candidates -= addressed
     candidates -= {var for var in candidates if var.is_volatile and isinstance(var.type, Scalar)}
     data: dict[Var, NoValue] = {}
     while True:
         variables = candidates - data.keys()
-        noted, doubts = with_shared(body, variables, live_out)
-        loops = Induction(noted, variables, definitions)
+        sunk = with_updates_last(body, (assigned - variables) - addressed)
+        noted, doubts = with_shared(sunk, variables, live_out)
+        loops = Induction(noted, variables, definitions, data)
         values = {
             var: value
             for var, value in definitions.items()

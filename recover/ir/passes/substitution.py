@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import Cell, Sources
@@ -39,34 +38,26 @@ from recover.ir.nodes import (
     Storage,
     Together,
     Var,
-    While,
     Written,
 )
 from recover.ir.passes import speculation
+from recover.ir.passes.gating import UNEVEN, NoValue, after_loop, merged
 from recover.ir.printer import quoted
 from recover.support import limits
-from recover.support.errors import Span
 
-
-class NoValue(NamedTuple):
-    """Why a variable cannot be substituted. `reason` follows its name in a message."""
-
-    reason: str
-    span: Span | None = None
-
-
-UNEVEN = NoValue("does not change by a fixed step from one iteration to the next")
 MADE = object()
 """The tag of an assignment that a pass made, of a value that the program has held."""
 _UNSET = NoValue("may be read before it is set")
+_TOO_LARGE = NoValue("is set by too much code to follow")
 _Binding = Callable[[], Expr | NoValue]
 """It is asked at each use, since a store may have come between. Most are never asked."""
 
 
 class Substitution:
-    """Runs statements symbolically. The result stands only if nothing has `failed`.
+    """Runs statements symbolically, all of whose loops are counted.
 
-    `sources` tell where pointers may lead, and `written` is all that the region stores to.
+    The result stands only if nothing has `failed`. `sources` tell where pointers may lead,
+    and `written` is all that the region stores to.
     """
 
     def __init__(self, variables: Collection[Var], sources: Sources, written: set[Cell]) -> None:
@@ -90,7 +81,7 @@ class Substitution:
             return value
         size, depth = walk.measure(value)
         if size > limits.BODY_OPERATIONS or depth > limits.TREE_DEPTH:
-            return NoValue("is set by too much code to follow")
+            return _TOO_LARGE
         is_index = var.storage is not Storage.TEMPORARY and not isinstance(var.type, Pointer)
         if is_index and (load := self.data_in(value)):
             return NoValue(f"depends on data, in {quoted(load)}", load.span)
@@ -100,9 +91,11 @@ class Substitution:
         """A load whose value may not be the same throughout the region."""
         if all(self._is_index(cell) for cell in cells.read_by(value)):
             return None
-        for part in walk.subexpressions(value):
+        parts = list(walk.subexpressions(value))
+        counters = self._counters | {part.counter for part in parts if isinstance(part, ExitValue)}
+        for part in parts:
             if isinstance(part, Read) and not all(map(self._is_index, cells.read_by(part))):
-                varies = not self._counters.isdisjoint(walk.variables(part))
+                varies = not counters.isdisjoint(walk.variables(part))
                 if varies or cells.any_overlap(cells.cells_of(part.place, {}), self._written):
                     return part
         return None
@@ -124,7 +117,7 @@ class Substitution:
 
     def _read(self, var: Var, use: Expr) -> Expr:
         if isinstance(value := self.value_of(var), NoValue):
-            self.failed.setdefault(var, value._replace(span=value.span or use.span))
+            self.failed.setdefault(var, NoValue(value.reason, value.span or use.span))
             return use
         if var.storage is Storage.TEMPORARY:
             return value if use.alias is None else replace(value, alias=use.alias)
@@ -146,7 +139,8 @@ class Substitution:
                 self._stores.setdefault(cell.root, {})[cell] = self._clock
 
     def _unless_stale(self, value: Expr | NoValue, since: int) -> Expr | NoValue:
-        for cell in () if isinstance(value, NoValue) else cells.read_by(value):
+        parts = value.partial or () if isinstance(value, NoValue) else (value,)
+        for cell in (cell for part in parts for cell in cells.read_by(part)):
             for stored, time in self._stores.get(cell.root, {}).items():
                 if time > since and stored.overlaps(cell):
                     return NoValue(f"is set from {cell.root.name}, which then changes")
@@ -173,7 +167,7 @@ class Substitution:
                 yield self._assignment(node)
             case If():
                 yield self._branch(node)
-            case For() | While():
+            case For():
                 yield self._loop(node)
             case Written():
                 yield from self._as_written(node)
@@ -192,6 +186,11 @@ class Substitution:
         assert isinstance(new, Assign)
         if (whole := walk.root(node.place)) in self.variables and whole:
             self.failed.setdefault(whole, NoValue("is changed in part", node.span))
+        if walk.operation_count(new) > limits.BODY_OPERATIONS:
+            values = {v: self.value_of(v) for v in walk.variables(node) if v in self._values}
+            sizes = {v: walk.measure(e) for v, e in values.items() if not isinstance(e, NoValue)}
+            if sizes:
+                self.failed.setdefault(max(sizes, key=sizes.__getitem__), _TOO_LARGE)
         before = self._clock
         self._store(cells.cells_of(new.place, {}))
         match node.value:
@@ -244,20 +243,14 @@ class Substitution:
 
         return lambda: self._unless_stale(*first())
 
-    def _loop(self, loop: For | While) -> Stmt:
-        first = self.expression(loop.first) if isinstance(loop, For) else build.ZERO
-        mode = loop.concurrency
+    def _loop(self, loop: For) -> Stmt:
+        first, mode = self.expression(loop.first), loop.concurrency
         if mode and mode.condition:
             mode = replace(mode, condition=self.expression(mode.condition))
         changed = walk.assigned((loop,)).intersection(self.variables)
         before, since = self._values, self._clock
         self._store(cells.written_by((loop,), self._sources))
         self._values = before | dict.fromkeys(changed, lambda: UNEVEN)
-        if isinstance(loop, While):
-            head, test = self._body(loop.head), self.expression(loop.test)
-            body, step = self._scope(loop.body), self._body(loop.step)
-            self._values = before | dict.fromkeys(changed, lambda: UNEVEN)
-            return replace(loop, head=head, test=test, body=body, step=step, concurrency=mode)
         self._counters.add(loop.counter)
         test = self.expression(loop.test)
         new = replace(loop, first=first, test=test, body=self._scope(loop.body), concurrency=mode)
@@ -275,26 +268,11 @@ def _first_value(one: _Binding, other: _Binding) -> Expr | NoValue:
 
 
 def _merged(*parts: _Binding) -> Expr | NoValue:
-    """The value after an `if`, from its test and the values after its arms."""
-    values = []
-    for part in parts:
-        if isinstance(value := part(), NoValue):
-            return value
-        values.append(value)
-    return build.select(*values)
+    return merged(*(part() for part in parts))
 
 
-def _after_loop(ending: _Binding, last: _Binding, old: _Binding) -> Expr | NoValue:
-    """What the last iteration leaves, or the old value if there is none."""
-    if isinstance(end := ending(), NoValue):
-        return end
-    if isinstance(value := last(), NoValue):
-        return value
-    assert isinstance(end, ExitValue)
-    before_end = build.cast(build.binary(end, "-", build.number(end.step)), end.type, True)
-    final = walk.with_values(value, {end.counter: before_end})
-    has_run = build.binary(end, ">" if end.step > 0 else "<", end.first)
-    return _merged(lambda: has_run, lambda: final, old)
+def _after_loop(*parts: _Binding) -> Expr | NoValue:
+    return after_loop(*(part() for part in parts))
 
 
 def substituted(
@@ -315,7 +293,7 @@ def substituted(
             last = NoValue(f"depends on data, in {quoted(load)}", load.span)
         if isinstance(last, NoValue):
             reason = f"{last.reason}, and may be read after the loops"
-            run.failed.setdefault(var, last._replace(reason=reason))
+            run.failed.setdefault(var, NoValue(reason, last.span))
         else:
             exits[var] = last
     return new, exits, run.failed
