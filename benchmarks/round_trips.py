@@ -16,6 +16,7 @@ from benchmarks.mlir_passes import without_attributes
 from benchmarks.native_sweep import ILLEGAL, TARGETS, target_names
 from recover.analysis.order import same_order
 from recover.api.changes import load_change
+from recover.api.legality import legality_of
 from recover.poly.flat import FlatSchedule
 from recover.support.clock import TIMEOUT, time_limit
 from recover.system.workers import run_all
@@ -32,8 +33,8 @@ def fault(case: str) -> str | None:
     written = recover.apply(source, script, to=language)
     with time_limit(TIMEOUT):
         pair = load_change(source, without_attributes(written.text))
-    if pair.premises.doubt:
-        return str(pair.premises.doubt)
+    if not (legality := legality_of(pair)).legal:
+        return str(legality.doubt or legality.witness)
     is_same = same_order(FlatSchedule.of(written.schedule), pair.target_as_read)
     return None if is_same else "it is read in another order"
 

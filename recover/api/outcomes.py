@@ -78,9 +78,12 @@ def unpaired(
     return Unpaired(kernel, error, answer, notes)
 
 
-def no_verdict(answer: Unknown) -> RecoverError:
-    kind = UndecidedError if answer.is_past_limit else UnmatchedError
-    return kind(f"no verdict: {answer.doubt.cause}", answer.doubt.location)
+class NoVerdictError(UnmatchedError, UndecidedError):
+    """Two programs have neither a proof nor a witness."""
+
+
+def no_verdict(answer: Unknown) -> NoVerdictError:
+    return NoVerdictError(f"no verdict: {answer.doubt.cause}", answer.doubt.location)
 
 
 def with_way_out(

@@ -22,6 +22,8 @@ from recover.poly.scop.kernel import Array, accesses_of, no_overlap
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import Span
 
+_TRAPS = "divide by 0, or read outside an array,"
+
 
 class Safety:
     """If the two run the `same_instances`, their statements touch and divide the same.
@@ -126,8 +128,8 @@ class Safety:
                         if is_assertion == probe.is_assertion and _shape(own)[0] == shape:
                             risky -= image(workspace, depth, _shape(own)[1], domain)
                 if not risky.is_empty():
-                    fault = "divide by 0, or read outside an array,"
-                    cause = f"this may {'fail' if probe.is_assertion else fault} where the source does not"
+                    fault = "fail" if probe.is_assertion else _TRAPS
+                    cause = f"this may {fault} where the source does not"
                     raise _stop(cause, probe.span, risky)
 
     def _sure_terms(self) -> Iterator[tuple[Expression, bool, int, Domain]]:

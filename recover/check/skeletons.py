@@ -19,7 +19,7 @@ from recover.support.errors import Location
 class SkeletonError(UnmatchedError):
     """The code around the SCoPs stops the proof, at these statements of the two sides."""
 
-    def __init__(self, cause: str, source: Stmt | None, target: Stmt | None) -> None:
+    def __init__(self, cause: str, source: Stmt | None, target: Stmt | Function | None) -> None:
         super().__init__(cause, place_of(target) or place_of(source))
         self.nodes = source, target
 
@@ -128,7 +128,9 @@ def pair_signatures(source: Function, target: Function, congruence: Congruence) 
             is_alike = congruence.pair(own, other) and congruence.holds(*types)
             if not is_alike or own.is_volatile != other.is_volatile:
                 name = other.name if kind == "arguments" else f"the result of {target.name}"
-                raise unlike(name, place_of(other) or place_of(target))
+                error = unlike(name, place_of(other) or place_of(target))
+                is_read = not any(isinstance(var.type, ir.Foreign) for var in (own, other))
+                raise error if is_read else SkeletonError(error.cause, None, target)
 
 
 def unlike(name: str, place: Location | None) -> UnmatchedError:
@@ -147,8 +149,11 @@ def _without_rows(type_: ir.Type) -> ir.Type:
 def pair_skeletons(source: Skeleton, target: Skeleton, congruence: Congruence) -> None:
     if (found := congruence.divergence(source.body, target.body)) is None:
         return
-    if var := congruence.clash:
+    var = congruence.clash
+    if var and var.storage is not ir.Storage.TEMPORARY and not isinstance(var.type, ir.Foreign):
         raise unlike(var.name, place_of(var) or place_of(found.target))
+    if isinstance(found.target, ir.Assume):
+        raise UnmatchedError("the target asserts what the source does not", place_of(found.target))
     cause = "the code around the loops is not the source's, and cannot be read along with them"
     raise SkeletonError(cause, *found)
 

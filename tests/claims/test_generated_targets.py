@@ -90,12 +90,12 @@ def test_an_early_return_that_only_the_target_has_guards_its_loops(check, reason
     assert (verdict.proved, verdict.reason) == (reason is None, reason)
 
 
-def test_an_early_return_that_skips_other_code_is_not_proved():
+def test_an_early_return_that_skips_other_code_is_wrong():
     source = "int calls;\n" + function(
         "calls++;", "#pragma scop", ROWS, COLUMNS, ADD, "#pragma endscop"
     )
-    with pytest.raises(recover.RecoverError, match="code around the loops"):
-        recover.verify(source, source.replace("calls++;", "if (n < 1) return;\ncalls++;"))
+    verdict = recover.verify(source, source.replace("calls++;", "if (n < 1) return;\ncalls++;"))
+    assert (verdict.reason, verdict.mismatch.subject) == ("differs", "calls")
 
 
 @pytest.mark.parametrize(

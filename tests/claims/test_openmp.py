@@ -22,7 +22,7 @@ def outcome(source, target, options=recover.ReadOptions()):  # noqa: B008
         verdict = recover.verify(source, target, options=options)
     except UndecidedError as error:
         return error.cause
-    return "legal" if verdict.proved else verdict.violations[0].reason
+    return "legal" if verdict.proved else verdict.reason
 
 
 def without_pragmas(text):
@@ -69,10 +69,10 @@ CASES = {
     "one iteration": ([THREADS, BOUNDED.replace("i < n", "i < 1")], "may share"),
     "a sum": ([f"{THREADS} reduction(+: s)", SUM], "legal"),
     "a collapsed sum": ([f"{THREADS} simd collapse(2) reduction(+: s)", SUM], "legal"),
-    "another operator": ([f"{THREADS} reduction(*: s)", SUM], "does not just fold"),
+    "another operator": ([f"{THREADS} reduction(*: s)", SUM], "differs"),
     "a running sum": (
-        [f"{THREADS} reduction(+: s)", f"{ROWS} {{ s += A[i][0]; W[i] = s; }}"], "not just fold"),
-    "a private sum": ([f"{THREADS} firstprivate(s)", SUM], "has its own s"),
+        [f"{THREADS} reduction(+: s)", f"{ROWS} {{ s += A[i][0]; W[i] = s; }}"], "differs"),
+    "a private sum": ([f"{THREADS} firstprivate(s)", SUM], "differs"),
     "a clause on the lanes alone": (
         [THREADS, ROWS, "#pragma omp simd reduction(+: s)", f"{COLUMNS} s += A[i][j];"], "race"),
     "a sum for each row": (
@@ -81,32 +81,32 @@ CASES = {
     "an array section": (
         [f"{THREADS} reduction(+: W[:n])", f"{ROWS} {COLUMNS} W[j] += A[i][j];"], "is not read"),
     "the last value": ([f"{THREADS} lastprivate(s)", LAST], "legal"),
-    "a lost last value": ([f"{THREADS} private(s)", LAST], "has its own s"),
+    "a lost last value": ([f"{THREADS} private(s)", LAST], "differs"),
     "a last value that may not be set": (
-        [f"{THREADS} lastprivate(s)", f"{ROWS} if (i < 2) s = W[i];"], "has its own s"),
+        [f"{THREADS} lastprivate(s)", f"{ROWS} if (i < 2) s = W[i];"], "differs"),
     "a last value that is handed on": (
         [f"{THREADS} firstprivate(s) lastprivate(s)", f"{ROWS} {{ W[i] = s; s = A[i][0]; }}"],
-        "may be read before it is set"),
+        "differs"),
     "a last value among threads": (
         [THREADS, f"{ROWS} {{", "#pragma omp simd lastprivate(t)", f"{COLUMNS} t = A[i][j];",
-         "W[i] = t; }"], "not in this one"),
+         "W[i] = t; }"], "race"),
     "an imperfect nest": (
         [f"{THREADS} collapse(2)", f"{ROWS} {{ W[i]++; {COLUMNS} A[i][j]++; }}"], "perfectly"),
     "an atomic update": ([THREADS, ROWS, COLUMNS, ATOMIC, "W[j] += A[i][j];"], "legal"),
     "two kinds of lock": (
-        [THREADS, ROWS, "{", ATOMIC, "s += W[i];", CRITICAL, "s += A[i][0];", "}"], "one lock"),
-    "a lock on what does not commute": ([THREADS, ROWS, CRITICAL, "s = 2 * s + W[i];"], "one lock"),
+        [THREADS, ROWS, "{", ATOMIC, "s += W[i];", CRITICAL, "s += A[i][0];", "}"], "race"),
+    "a lock on what does not commute": ([THREADS, ROWS, CRITICAL, "s = 2 * s + W[i];"], "cannot tell"),
     "two operators under one lock": (
-        [THREADS, ROWS, CRITICAL, "{ s += W[i]; s *= A[i][0]; }"], "cannot tell"),
+        [THREADS, ROWS, CRITICAL, "{ s += W[i]; s *= A[i][0]; }"], "share s"),
     "a test outside the lock": (
-        [THREADS, ROWS, "if (W[i] > s)", CRITICAL, "s = W[i];"], "whole statements"),
+        [THREADS, ROWS, "if (W[i] > s)", CRITICAL, "s = W[i];"], "race"),
     "a team": ([TEAM, "{", SHARE, FIRST, f"{SHARE} nowait", SECOND, "}"], "legal"),
     "a team that does not wait": (
-        [TEAM, "{", f"{SHARE} nowait", FIRST, SHARE, SECOND, "}"], "nowait"),
+        [TEAM, "{", f"{SHARE} nowait", FIRST, SHARE, SECOND, "}"], "race"),
     "a team that repeats a loop": ([TEAM, "{", FIRST, SHARE, SECOND, "}"], "do more than share"),
     "a team around time steps": ([f"{TEAM} private(k, end)", COLUMNS, SHARE, BOUNDED], "legal"),
     "a team that shares its time step": (
-        [TEAM, "for (k = 0; k < n; k++)", SHARE, FIRST], "do more than share"),
+        [TEAM, "for (k = 0; k < n; k++)", SHARE, FIRST], "sets k, which they share"),
     "a team that shares a counter": ([f"{TEAM} private(end)", SHARE, BOUNDED], "race"),
     "a team's sum": ([f"{TEAM} reduction(+: s)", SHARE, SUM], "legal"),
 }  # fmt: skip
@@ -117,12 +117,12 @@ def test_clauses_on_integers(name):
     lines, expected = CASES[name]
     target = function(*lines, element="unsigned")
     found = outcome(without_pragmas(target), target)
-    assert found == expected if expected in ("legal", "race") else expected in found
+    assert found == expected if expected in ("legal", "race", "differs") else expected in found
 
 
 def test_a_sum_of_reals_needs_leave():
     source, target = function(SUM), function(f"{THREADS} reduction(+: s)", SUM)
-    assert "--reassociate allows" in outcome(source, target)
+    assert "--reassociate" in recover.verify(source, target).mismatch.message
     verdict = recover.verify(source, target, options=LEAVE)
     assert verdict.proved
     assert "reassociation" in {assumption.kind for assumption in verdict.assumptions}

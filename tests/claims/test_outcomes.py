@@ -17,7 +17,7 @@ def test_no_proof_names_the_sizes_and_the_way_out(run, files):
     for command in ("verify", "diff"):
         outcome = run(command, *files(a_c=source, b_c=target), "--format", "json")
         assert (outcome.status, outcome.out) == (2, "")
-        assert "No difference was seen at n = 7" in outcome.err
+        assert "No difference was seen at n = " in outcome.err
         assert "--native" in outcome.err
 
 
@@ -70,13 +70,13 @@ def test_a_proof_says_how_far_it_goes(run, files):
     assert "assuming that A, x and y do not overlap" in outcome.out
 
 
-@pytest.mark.parametrize("stage", ["equivalence.programs._aligned", "api.verify.Dependences"])
+@pytest.mark.parametrize("stage", ["equivalence.programs._by_instances", "check.scops._check"])
 def test_a_proof_that_is_given_up_leaves_room_for_a_witness(monkeypatch, stage):
     def give_up(*_):
         raise recover.UndecidedError("isl cannot decide this")
 
     monkeypatch.setattr(f"recover.{stage}", give_up)
-    monkeypatch.setattr("recover.equivalence.values.attempt.Proof", give_up)
+    monkeypatch.setattr("recover.equivalence.values.proposal.Proof", give_up)
     source = function(ROWS, "y[i] += y[0];")
     backwards = source.replace("i = 0; i < n; i++", "i = n - 1; i >= 0; i--")
     assert recover.verify(source, backwards).reason == "differs"

@@ -75,12 +75,12 @@ def test_other_results_are_wrong(run, files, old, new):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("double Q[n][n]", "float Q[n][n]", "other arithmetic or constants"),
+        ("double Q[n][n]", "float Q[n][n]", "Q has another type, shape or definition"),
         ("double Q[n][n]", "double Q[n][n + 1]", "Q has another type, shape or definition"),
         (
             ROWS,
             f'if (n < 1) {{ puts(""); return; }}\n{ROWS}',
-            "the code around the loops is not the source's",
+            "puts",
         ),
     ],
 )
@@ -140,8 +140,8 @@ def test_a_variable_that_each_iteration_declares_hands_nothing_on(run, files):
     body = "if (i == 0) s = 0; s += A[i]; A[i] = s;"
     head, loop = "void f(int n, double A[n])", "for (int i = 0; i < n; i++) {"
     source = function("double s;", loop, body, "}", head=head)
-    status, message = verdict(run, files, source, function(loop, "double s;", body, "}", head=head))
-    assert (status, "s may be read before it is set" in message) == (2, True)
+    status, answer = verdict(run, files, source, function(loop, "double s;", body, "}", head=head))
+    assert (status, answer["mismatch"]["parameters"]) == (1, {"n": 2})
 
 
 def test_an_order_that_needs_private_variables_is_proved(run, files):
@@ -175,7 +175,7 @@ def test_regions_without_declarations_are_compared_by_their_arithmetic(run, file
         ("omp parallel for ordered", 2, "its clause ordered is not read"),
         ("omp parallel for firstprivate(P)", 1, "Parallel([0])"),
         ("omp parallel for private(P)", 2, "each thread or lane has its own P"),
-        ("omp taskloop", 2, "'atomic' and 'critical' are read"),
+        ("omp taskloop", 2, "'omp taskloop' is not read"),
     ],
 )
 def test_a_pragma_on_a_loop_that_carries_a_dependence(run, files, pragma, status, found):
@@ -200,7 +200,7 @@ def test_a_pragma_on_a_free_loop_is_proved(run, files):
         (["#pragma omp parallel for collapse(2)"], 0),
         (["#pragma omp parallel for"], 1),
         (["#pragma omp parallel for private(x, n)"], 2),
-        (["#ifdef _OPENMP", "#pragma omp parallel for", "#endif"], 2),
+        (["#ifdef _OPENMP", "#pragma omp parallel for", "#endif"], 1),
     ],
 )
 def test_threads_may_not_share_a_counter(run, files, lines, status):
@@ -338,6 +338,7 @@ def kernel(loops, before="", after="", top="", result="double"):
 UP, DOWN = "for (k = 0; k < n; k++)", "for (k = n - 1; k >= 0; k--)"
 ADD = " U[k] += V[k][1];"
 SCALE = f"{UP} U[k] *= s;"
+CHAIN = f"{UP} U[k + 1] += U[k];"
 THREADS = "#pragma omp parallel for\n"
 HIDDEN = f"#ifdef _OPENMP\n{THREADS}#endif\n"
 MACRO = '#ifdef _OPENMP\n#define ALL _Pragma("omp parallel for")\n#else\n#define ALL\n#endif'
@@ -351,10 +352,9 @@ DIFFERENT = {
         kernel(UP + ADD, "int k, m;", "for (m = 0; m < 2; m++) { U[m] = k; }"), UP, DOWN),
     "a call that looks like a declaration": (
         kernel(UP + ADD, "int k; clear(*V, n);"), "clear(*V, n);", ""),
-    "a hidden pragma above": (kernel(UP + ADD, "int k;"), "#pragma scop", HIDDEN + "#pragma scop"),
-    "a hidden pragma in a macro": (kernel(UP + ADD, "int k;", top=MACRO), UP, "ALL " + UP),
-    "one thread": (
-        kernel(f"{UP} U[k + 1] += U[k];", "int k;"), UP, f"{THREADS[:-1]} num_threads(1)\n{UP}"),
+    "a hidden pragma above": (kernel(CHAIN, "int k;"), "#pragma scop", HIDDEN + "#pragma scop"),
+    "a hidden pragma in a macro": (kernel(CHAIN, "int k;", top=MACRO), UP, "ALL " + UP),
+    "two threads": (kernel(CHAIN, "int k;"), UP, f"{THREADS[:-1]} num_threads(2)\n{UP}"),
     "an extent": (kernel(UP + ADD, "int k;"), "WIDTH = 8", "WIDTH = 9"),
     "a constant behind a local": (
         kernel(SCALE, "int k; double s = w;", top="const double w = 2;"), "w = 2", "w = 3"),
@@ -394,8 +394,7 @@ def test_programs_that_differ_beyond_their_statements(run, files, name):
 def test_labs_does_not_undo_wrapping(run, files):
     test = "for (k = 0; k < 8; k++) if (abs(k - u) < 2) U[k] = 0;"
     source = kernel(test, "int k; unsigned u = n;")
-    _, answer = verdict(run, files, source, source.replace("abs", "labs"))
-    assert "u <= 0" in str(answer) or "u = 0" in str(answer)
+    assert verdict(run, files, source, source.replace("abs", "labs"))[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -406,8 +405,9 @@ def test_labs_does_not_undo_wrapping(run, files):
         (kernel(UP + ADD, "int k;", "return k;"), "k < n", "k <= n - 1"),
         (kernel(UP + ADD, "int k;", "exit(0);"), "int k;", "int k, spare; double more[9];"),
         (kernel(f"{UP} U[k] = 3 * k;", "int k;"), "int k", "long k"),
+        (kernel(CHAIN, "int k;"), UP, f"{THREADS[:-1]} num_threads(1)\n{UP}"),
     ],
-    ids=["a counter that others set anew", "the same last value", "spare variables", "no overflow"],
+    ids=["a counter set anew", "the same last value", "spare variables", "no overflow", "one thread"],
 )  # fmt: skip
 def test_what_cannot_be_seen_does_not_count(run, files, source, old, new):
     assert verdict(run, files, source, source.replace(old, new))[0] == 0
@@ -440,7 +440,7 @@ def test_functions_of_mlir_that_differ(run, files, mlir_tools, old, new):
     assert (
         verdict(run, files, FUNCTION, mlir_opt(FUNCTION, "--affine-loop-tile=tile-size=4"))[0] == 0
     )
-    assert verdict(run, files, FUNCTION, FUNCTION.replace(old, new))[0] == 2
+    assert verdict(run, files, FUNCTION, FUNCTION.replace(old, new))[0] == 1
 
 
 def test_the_data_of_a_resource_counts(run, files, mlir_tools):

@@ -3,26 +3,33 @@
 from recover.check.skeletons import SkeletonError, place_of, skeleton_of
 from recover.ir import walk
 from recover.ir.extract.model import Outline, Refusal
+from recover.ir.extract.obstacles import LIBRARY_CALLS
 from recover.ir.nodes import Call, Opaque, Stmt
 from recover.poly.scop.assumptions import Doubt
+
+_MUST_STAY = (
+    "Such code must be the same on both sides, and in the same place;"
+    " --scop compares the loops alone"
+)
 
 
 def blamed(error: SkeletonError, source: Outline, target: Outline) -> Doubt:
     """What could not be read: where the two part, or else on one side alone."""
     ours, theirs = _obstacles(source), _obstacles(target)
+    shared = {doubt.cause for _, doubt in ours} & {doubt.cause for _, doubt in theirs}
     spans = [node.span for node in error.nodes if node and node.span]
-    parting = (
-        doubt
-        for node, doubt in (*theirs, *ours)
-        if any(each.span in spans for each in walk.statements((node,)))
-    )
-    lone = (
-        doubt
-        for own, other in ((theirs, ours), (ours, theirs))
-        for _, doubt in own
-        if doubt.cause not in [each.cause for _, each in other]
-    )
-    return next(parting, None) or next(lone, None) or Doubt(error.cause, error.location)
+    for node, doubt in (*theirs, *ours):
+        if any(each.span in spans for each in walk.statements((node,))):
+            is_changed = source is not target and doubt.cause in shared
+            return _changed(doubt) if is_changed and not walk.has_loops((node,)) else doubt
+    lone = (doubt for _, doubt in (*theirs, *ours) if doubt.cause not in shared)
+    return next(lone, None) or Doubt(error.cause, error.location)
+
+
+def _changed(doubt: Doubt) -> Doubt:
+    """Both sides have such a statement, so the way out of the first cause is none."""
+    cause = doubt.cause.partition(";")[0]
+    return doubt._replace(cause=f"{cause}. {_MUST_STAY}")
 
 
 def _obstacles(side: Outline) -> list[tuple[Stmt, Doubt]]:
@@ -35,9 +42,8 @@ def _obstacles(side: Outline) -> list[tuple[Stmt, Doubt]]:
         if isinstance(node, Opaque):
             found.append((node, Doubt(node.cause, place_of(node))))
         elif isinstance(node, Call):
-            cause = (
-                f"this call of {node.callee} is not followed, so it must be the same on both sides,"
-                " as must the code around it; --scop compares the loops alone"
+            way_out = LIBRARY_CALLS.get(node.callee, "--scop compares the loops alone")
+            found.append(
+                (node, Doubt(f"this call of {node.callee} is not read; {way_out}", place_of(node)))
             )
-            found.append((node, Doubt(cause, place_of(node))))
     return sorted(found, key=lambda each: each[1].location.line if each[1].location else 0)

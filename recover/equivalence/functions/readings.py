@@ -48,8 +48,12 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
 
 
 def _shape(side: Outline) -> object:
+    """What tells one way to read a function from another."""
     around = [type(node) for node in skeleton_of(side).nodes if not isinstance(node, Declare)]
-    return around, [len(model.statements) for model in side.models]
+    return around, [
+        (len(model.statements), [bool(memory.strides) for memory in model.arrays.values()])
+        for model in side.models
+    ]
 
 
 def _locals(owns: Sequence[Model], others: Sequence[Model]) -> dict[Var, Var]:
