@@ -27,7 +27,7 @@ def as_c(
 
 def quoted(node: Expr | Place) -> str:
     """An expression for a message: in quotes, in the author's names, and cut if it is long."""
-    text = _Quoter(lambda var: var.name if _is_authors(var) else "…").text(node)
+    text = _Quoter(_authors_name).text(node)
     return f"'{text}'" if len(text) <= _QUOTE_WIDTH else f"'{text[:_QUOTE_WIDTH]}…'"
 
 
@@ -49,6 +49,17 @@ def show(node: Function | Body) -> str:
     )
     head = f"{node.name}({arguments})" + (f" -> {results}" if results else "")
     return "\n".join(printer.block(head, node.body))
+
+
+def _authors_name(var: Var) -> str:
+    """The result of a call goes by the call's text."""
+    if not _is_authors(var):
+        return "…"
+    if var.storage is ir.Storage.TEMPORARY and var.span:
+        written = " ".join(var.span.text.content[var.span.start : var.span.end].split())
+        if written.startswith(f"{var.name}(") and written.endswith(")"):
+            return written
+    return var.name
 
 
 def _is_authors(var: Var) -> bool:

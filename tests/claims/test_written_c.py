@@ -103,7 +103,7 @@ def test_the_files_own_functions_are_followed(rewritten, top, bound):
     ("top", "cause"),
     [
         ("int min(int, int);", "min is not defined in this file"),
-        ("int min(int a, int b) { while (a > b) a--; return a; }", "cannot follow min"),
+        ("int min(int a, int b) { while (a > b) a--; return a; }", r"does not count under 'i < min\(n, 3\)'"),
     ],
 )
 def test_a_function_that_cannot_be_followed_is_refused(cc, top, cause):
@@ -285,6 +285,30 @@ def test_a_sources_pragma_follows_its_loop(rewritten):
     notes = recover.apply(source, script, to="c").notes
     assert "dropped the clause num_threads(2)" in notes[0]
     assert "dropped '#pragma vector always'" in notes[1]
+
+
+CHECKED = """#include <assert.h>
+static double half(double v) { assert(v >= 0); return v / 2; }"""
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("assert(X[i] > 0); X[i]++;", 8),
+        ("assert(i < 400); X[i]++;", 8),
+        ("X[i]++; if (i > 2) assert(X[i] > 0);", 8),
+        ("if (X[i] > 1) { assert(Y[i] >= 0); X[i]++; }", 8),
+        ("X[i] = half(X[i]);", None),
+        ("double t = half(X[i]); X[i] = t;", 4),
+    ],
+)
+def test_an_assertion_stays_in_its_statement_or_is_noted_as_dropped(rewritten, body, line):
+    source = program(f"for (int i = 0; i < n; i++) {{ {body} }}", top=CHECKED)
+    region = rewritten(source, "Stripmine([0], 4)").partition("#pragma scop")[2]
+    notes = recover.apply(source, "Stripmine([0], 4)", to="c").notes
+    dropped = [note.split(":")[1] for note in notes if "dropped this assertion" in note]
+    assert dropped == ([str(line)] if line else [])
+    assert ("assert" in region or "half" in region) == (line is None)
 
 
 def test_work_shared_among_threads_from_outside_is_not_rewritten(cc):

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 from recover import ReadOptions, RecoverError
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels
-from recover.frontends.c import preprocessor
+from recover.frontends.c import parsing, preprocessor
 from recover.poly.row import Row
 from recover.poly.scop.body import Cast, Literal, Load, Operation, Store
 from recover.support import limits
@@ -307,9 +307,9 @@ def test_the_limit_on_the_depth_of_an_expression():
     def with_terms(count):
         return load_kernel(in_function(f"x = {' + '.join(['x'] * count)};"))
 
-    assert with_terms(limits.TREE_DEPTH - 1).has_bodies
-    with pytest.raises(LimitError, match=f"deeper than the limit, {limits.TREE_DEPTH}"):
-        with_terms(limits.TREE_DEPTH)
+    assert with_terms(parsing.TREE_DEPTH - 1).has_bodies
+    with pytest.raises(LimitError, match=f"deeper than the limit, {parsing.TREE_DEPTH}"):
+        with_terms(parsing.TREE_DEPTH)
 
 
 def test_the_limit_on_the_preprocessors_time(monkeypatch, tmp_path):

@@ -81,6 +81,13 @@ def test_structs_are_laid_out_as_the_compiler_does():
     tools.run([*tools.c_compiler(), "-fsyntax-only", "-x", "c", "-"], "cc", stdin=top + claims)
 
 
+def test_a_struct_may_point_to_a_function_on_one_that_holds_it():
+    top = """struct whole; struct part { int x; void (*run)(struct whole *); } p;
+             struct whole { struct part first; } w;"""
+    assert listing("p.x = 1; w.first.x = 2;", top) == "p.x = 1; w.first.x = 2;"
+    assert nodes(function("l.x = 1;", "struct loop { int x; struct loop l; } l;"), ir.Opaque)
+
+
 @pytest.mark.parametrize(
     ("top", "body", "cause"),
     [

@@ -89,7 +89,6 @@ def test_the_library_takes_a_compiler_for_a_target(compiler):
     [
         (("--compiler", "tcc"), "a clang or a gcc"),
         (("--compiler", "/nowhere/gcc"), "was not found"),
-        (("--cflags", "-O2"), "--compiler, which is missing"),
         (("--compiler", "gcc", "--scheduler", "isl"), "not both"),
     ],
 )

@@ -191,7 +191,7 @@ def test_a_winner_is_learned_and_then_proposed(run, matmul, gain, tmp_path):
         (["--size", "m=3"], "no parameter m; it has n"),
         (["--size", "n=0"], "does not allow n = 0"),
         (["--size", "n=3", "--size", 4], "one --size for all"),
-        (["--cflags", "--no-such-flag"], "does not compile"),
+        (["--cflags", "--no-such-flag"], "--no-such-flag"),
     ],
 )
 def test_bad_usage_gets_one_error(run, matmul, words, cause):

@@ -124,7 +124,8 @@ class File:
     layouts: dict[Foreign | Record, Layout] = field(default_factory=dict)
     postponed: dict[Record, Callable[[], None]] = field(default_factory=dict)
     """What fills in each record that so far only pointers lead to."""
-    open_records: int = 0
+    open_records: set[Record] = field(default_factory=set)
+    """Those that are being filled in."""
     locals: list[tuple[str, range, Meaning]] = field(default_factory=list)
     """Each name that a function declares, with the tokens at which it is in scope."""
     seen_pragmas: set[int] = field(default_factory=set)

@@ -15,6 +15,10 @@ from recover.poly.scop import c_types
 _REAL_SIZES = {Scalar.FLOAT: 4, Scalar.DOUBLE: 8}
 
 
+class IncompleteTypeError(UnreadError):
+    """A layout waits for that of a record that is still being filled in."""
+
+
 def layout(cx: Context, type_: Type) -> Layout:
     match type_:
         case Pointer():
@@ -32,6 +36,8 @@ def layout(cx: Context, type_: Type) -> Layout:
             return Layout(size * count, alignment)
         case Record() if type_ in cx.file.postponed:
             cx.file.postponed.pop(type_)()
+    if type_ in cx.file.open_records or type_ in cx.file.postponed:
+        raise IncompleteTypeError(cause_for(cx, type_))
     if type_ not in cx.file.layouts:
         raise UnreadError(cause_for(cx, type_))
     return cx.file.layouts[type_]

@@ -46,6 +46,8 @@ class CModule(Module):
 
     file: File
     options: ReadOptions
+    unnamed_macros: frozenset[str]
+    """The numeric macros whose numbers do not carry their names."""
 
     @cached_property
     def marked(self) -> list[str]:
@@ -90,13 +92,13 @@ def lower(text: Text, options: ReadOptions) -> CModule:
         index = FileIndex(Source(unit))
     except RecursionError:
         raise _too_deep(text) from None
-    name_numbers(index, options)
+    unnamed = name_numbers(index, options)
     file = File(index, predefined, _GRAMMAR, Scope(None, len(unit.tokens)))
     functions = _Functions(file, options)
     own = (
         name for name, d in functions.definitions.items() if not name or unit.is_users(d.head.stop)
     )
-    return CModule("c", text, functions, tuple(own), file, options)
+    return CModule("c", text, functions, tuple(own), file, options, unnamed)
 
 
 def _preprocessed(text: Text, options: ReadOptions) -> tuple[Unit, ReadOptions]:

@@ -1,7 +1,6 @@
 """Finding the numbers that came from macros such as `#define N 100`, which may be parameters."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import pairwise
 
 from recover.frontends.c.file_index import FileIndex
@@ -18,20 +17,23 @@ from recover.poly.scop.reading import ReadOptions
 from recover.support.errors import InputError
 
 
-def name_numbers(index: FileIndex, options: ReadOptions) -> None:
-    """Set `Token.macro` in the user's functions, by comparing with a run that keeps the names.
+def name_numbers(index: FileIndex, options: ReadOptions) -> frozenset[str]:
+    """Set `Token.macro` in the user's functions, and return the macros for which that failed.
 
-    That run only adds names, so nothing that goes wrong in it can change a value.
+    It compares with a run that keeps the names. Nothing that goes wrong there can change a value.
     """
     unit = index.source.unit
     kept = [piece for piece in _pieces(index) if piece[2]]
-    if kept:
-        with suppress(InputError):  # A macro that is pasted to other text has to stay a number.
-            named = dict(_segments(tokens_with_names(unit, options, kept)))
-            own = (token for at, token in enumerate(unit.tokens) if unit.is_users(at))
-            names = {name for _, _, values in kept for name in values}
-            for offset, tokens in _segments(own):
-                _copy_names(named.get(offset, []), tokens, names)
+    names = frozenset(name for _, _, values in kept for name in values)
+    try:
+        named = dict(_segments(tokens_with_names(unit, options, kept))) if kept else {}
+    except InputError:  # A macro that is pasted to other text has to stay a number.
+        return names
+    own = (token for at, token in enumerate(unit.tokens) if unit.is_users(at))
+    lost: set[str] = set()
+    for offset, tokens in _segments(own) if kept else ():
+        lost |= _copy_names(named.get(offset, []), tokens, names)
+    return frozenset(lost)
 
 
 def _pieces(index: FileIndex) -> Iterator[tuple[int, int, Mapping[str, int]]]:
@@ -68,15 +70,17 @@ def _segments(tokens: Iterable[Token]) -> Iterator[tuple[int, list[Token]]]:
             segment = []
 
 
-def _copy_names(named: list[Token], tokens: list[Token], names: set[str]) -> None:
+def _copy_names(named: list[Token], tokens: list[Token], names: frozenset[str]) -> frozenset[str]:
+    """Returns the names from the point on at which the two runs cannot be aligned."""
     at = 0
-    for token in named:
+    for k, token in enumerate(named):
         words = [each.text for each in tokens[at : at + 3]]
         if words[:1] == [token.text]:
             at += 1
             continue
         is_enclosed = words[::2] == ["(", ")"]
         if token.text not in names or not words or not words[is_enclosed].isdecimal():
-            return
+            return names.intersection(each.text for each in named[k:])
         tokens[at + is_enclosed].macro = token.text
         at += 3 if is_enclosed else 1
+    return frozenset()

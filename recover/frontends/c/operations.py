@@ -8,6 +8,7 @@ from recover.frontends.c.layouts import require_size
 from recover.ir import build, walk
 from recover.ir.nodes import (
     VOID,
+    Array,
     Cast,
     Const,
     Expr,
@@ -39,9 +40,26 @@ def converted(value: Expr, type_: Type, is_explicit: bool = False) -> Expr:
             return build.cast(_compared("!=", value, build.ZERO, value.span), type_)
         case Pointer(), Scalar() if is_explicit and build.is_integer(type_):
             return Cast(type_, value, span=value.span)
+        case Pointer(), Scalar():
+            raise _no_number(value)
         case Scalar(), Pointer():
             raise UnreadError("a number is made into a pointer; compute with pointers instead")
     raise UnreadError("a value is converted to a type that is not read, or that it cannot have")
+
+
+def _no_number(value: Expr) -> UnreadError:
+    """The usual cause is a missing subscript."""
+    var, lacking = next(iter(walk.variables(value)), None), _rank(value.type)
+    if var is None or not 0 < lacking <= (rank := _rank(var.type)):
+        return UnreadError("it uses an address or a struct as a number")
+    plural = "s" if rank > 1 else ""
+    return UnreadError(f"{var.name} takes {rank} subscript{plural}, but has {rank - lacking} here")
+
+
+def _rank(type_: Type) -> int:
+    if isinstance(type_, Pointer | Array):
+        return 1 + _rank(type_.target if isinstance(type_, Pointer) else type_.element)
+    return 0
 
 
 def as_integer(value: Expr, cause: str) -> Expr:
@@ -107,7 +125,7 @@ def _on_pointers(cx: Context, operator: str, left: Expr, right: Expr, span: Span
     if operator == "+" and isinstance(right.type, Pointer):
         left, right = right, left
     if operator not in ("+", "-") or not isinstance(left.type, Pointer):
-        raise UnreadError(f"{operator} takes numbers")
+        raise _no_number(right if isinstance(left.type, Scalar) else left)
     require_size(cx, left.type.target)
     if isinstance(right.type, Pointer) and operator == "-":
         return Op(Scalar.LONG, "-", (left, converted(right, left.type)), span=span)

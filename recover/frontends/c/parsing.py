@@ -177,7 +177,7 @@ def _lines(words: list[str], start: int) -> Iterator[str]:
 
 def _make_room(cx: Context, node: Node, tokens: range) -> None:
     """A long sum is a deep tree, and most that is done with one is recursive."""
-    depth, level = 0, [node]
+    depth, level = -1, [node]  # The root is the declaration that `_parsed` has put around it.
     while level:
         depth, level = depth + 1, [child for parent in level for _, child in parent.children()]
     if depth > TREE_DEPTH:

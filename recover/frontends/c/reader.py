@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from recover.frontends.c.lowering import CModule, lower
 from recover.frontends.c.site import Site
-from recover.frontends.c.splicing import formula_macros, splice_at
+from recover.frontends.c.splicing import lost_macros, splice_at
 from recover.frontends.c.statement_text import StatementTexts
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
@@ -95,6 +95,6 @@ def _scop(site: Site, options: ReadOptions) -> Scop:
         scop,
         computations=computations,
         origin=origin,
-        assumptions=(*scop.assumptions, *of_values(formula_macros(site.text, site.macros))),
+        assumptions=(*scop.assumptions, *of_values(lost_macros(site))),
         doubts=(*scop.doubts, *site.hidden_pragmas()),
     )

@@ -11,7 +11,7 @@ from pycparser import c_ast
 from recover.frontends.c import declarators, opaque, parsing
 from recover.frontends.c.context import Context, Layout, Qualified, Unread, UnreadError
 from recover.frontends.c.file_index import declared_names
-from recover.frontends.c.layouts import layout
+from recover.frontends.c.layouts import IncompleteTypeError, layout
 from recover.frontends.c.operands import constant_integer
 from recover.frontends.c.source import TAGS, Attribute
 from recover.ir.nodes import Array, Const, Field, Foreign, Record, Scalar
@@ -103,19 +103,22 @@ def _enumeration(cx: Context, tokens: range, brace: int) -> Qualified:
 
 def _fill(cx: Context, record: Record, tokens: range, brace: int) -> None:
     """A record whose layout is not sure has one field, which stands for its whole definition."""
-    cx.file.open_records += 1
+    cx.file.open_records.add(record)
     try:
         members = [*_members(cx, cx.source.inside(brace))]
         if cx.out:
             raise UnreadError("it has a variable extent")
         _lay_out(cx, record, members, tokens, _own_attributes(cx, tokens, brace))
     except UnreadError as problem:
+        if isinstance(problem, IncompleteTypeError) and len(cx.file.open_records) > 1:
+            cx.file.postponed[record] = lambda: _fill(cx, record, tokens, brace)
+            return
         packing = [p.text for at, p in cx.source.unit.pragmas if at < brace and "pack" in p.text]
         whole = Foreign(" ".join([opaque.digest_of(cx, tokens), *packing]))
         record.fields = {"": Field("", whole, 0)}
         cx.file.causes[record] = f"the layout of {record.name} is not known: {problem.cause}"
     finally:
-        cx.file.open_records -= 1
+        cx.file.open_records.remove(record)
 
 
 def _members(cx: Context, body: range) -> Iterator[_Member]:

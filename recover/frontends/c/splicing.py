@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from recover.frontends.c.obstacles import obstacles
 from recover.frontends.c.preprocessor import Macro, reached_names
 from recover.frontends.c.site import Site
-from recover.frontends.c.tokens import KEYWORDS, scan
+from recover.frontends.c.tokens import KEYWORDS, names_in, scan
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Expr, Type, Var
 from recover.ir.printer import as_c
@@ -30,7 +30,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
     sizes = {name: site.localized(value) for name, value in site.sizes.items()}
     spellings = {name: _atomic(value) for name, value in sizes.items() if as_c(value) != name}
     folded = [each for each in sorted(model.folded.items()) if site.sees_constant(*each)]
-    constants = dict((*folded, *formula_macros(site.text, site.macros)))
+    constants = dict((*folded, *lost_macros(site)))
     types = {n.var: n.type for n in walk.statements(model.body) if isinstance(n, ir.Declare)}
     own = {v: _declaration(site, v, types.get(v)) for v in (*model.declared, *site.lasting)}
     dead = (model.arrays[name].root for name in sorted(site.dead & model.arrays.keys()))
@@ -135,8 +135,17 @@ def _may_alias(site: Site) -> MayAlias:
     )
 
 
-def formula_macros(text: str, macros: Mapping[str, Macro]) -> Iterator[tuple[str, str]]:
-    """Macros such as `(2 * 8)` or `8u` in bounds, tests and subscripts: their names are lost."""
+def lost_macros(site: Site) -> Iterator[tuple[str, int | str]]:
+    """The macros whose values went into the model without their names."""
+    used = names_in(site.text) | reached_names(site.text, site.macros)
+    for name in sorted(used & site.module.unnamed_macros & site.macros.keys()):
+        if (number := site.macros[name].number) is not None:
+            yield name, number
+    yield from _formula_macros(site.text, site.macros)
+
+
+def _formula_macros(text: str, macros: Mapping[str, Macro]) -> Iterator[tuple[str, str]]:
+    """Macros such as `(2 * 8)` or `8u` in bounds, tests and subscripts."""
 
     def is_formula(name: str) -> bool:
         words = [token[0] for token in scan(macros[name].body)]

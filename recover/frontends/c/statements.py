@@ -36,6 +36,7 @@ from recover.ir.nodes import (
     Return,
     Scalar,
     Stmt,
+    Storage,
     While,
     Written,
 )
@@ -262,7 +263,11 @@ def block_value(cx: Context, opener: int, is_used: bool) -> Expr | None:
         statement(inner, last)
     if leaves(inner.body, (Break, Continue, Return)):
         raise UnreadError("a jump out of an expression is not read")
+    # Its own numbers only hand values on, as those of an inlined function do.
+    own = {var for var in walk.declared_in(inner.body) if isinstance(var.type, Scalar)}
+    new = {var: replace(var, storage=Storage.TEMPORARY) for var in own - walk.addressed(inner.body)}
     body = _without_written(inner.body)
+    body = body if walk.has_loops(body) else walk.renamed(body, lambda var: new.get(var, var))
     cx.emit(*(_wrapped(Block(body, span=source.span(range(opener, tokens.stop)))) if body else ()))
     return build.read(result) if result else None
 

@@ -9,6 +9,11 @@ from recover.native.files.function import Function, Variable
 
 ENTRIES = ("recover_prepare", "recover_call")
 _HEAD = "void {}(void **recover_at, long **recover_counts) {{"
+_MLIR_PRINTERS = (
+    "F16", "BF16", "F32", "F64", "I64", "U64", "String", "Open", "Close", "Comma", "Newline",
+    "MemrefF32", "MemrefF64", "MemrefI32", "MemrefI64",
+)  # fmt: skip
+"""MLIR's runner has these, for `vector.print`. Here they do nothing: only memory is compared."""
 
 
 def c_string(text: str) -> str:
@@ -37,6 +42,7 @@ def adapter(
         callee, returned = "recover_function", function.result.type if function.result else "void"
         types = ", ".join(type_ for type_, _ in typed) or "void"
         declarations.append(f"{returned} {callee}({types}) __asm__({c_string(function.name)});")
+        declarations += (f"__attribute__((weak)) void print{p}(void) {{}}" for p in _MLIR_PRINTERS)
     call = f"{callee}({', '.join(value for _, value in typed)});"
     if function.result in places:
         call = f"{places[function.result].scalar} = {call}"

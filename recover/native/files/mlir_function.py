@@ -23,11 +23,6 @@ class MlirFile:
         self._functions = {op.properties["sym_name"]: op for op in functions_in(text)}
         self.names: list[str] = list(self._functions)
 
-    def name_at(self, offset: int) -> str | None:
-        """The function that holds this place of the text."""
-        begun = [name for name, op in self._functions.items() if op.start <= offset]
-        return begun[-1] if begun else None
-
     def candidates(self) -> list[str]:
         kernels = kernels_among([*self._functions.values()], ReadOptions())
         return [op.properties["sym_name"] for op in kernels]
