@@ -261,6 +261,10 @@ def converted(value: Expression, type_: str) -> Expression:
             return Literal(type_, float(value.value))
         if value.value <= c_types.largest(type_):
             return Literal(type_, value.value)
+    if isinstance(value, Cast) and value.operand.type == type_ and c_types.is_integer(type_):
+        is_kept = c_types.is_integer(value.type) and value.type != "_Bool"
+        if is_kept and c_types.INTEGER_BITS[value.type] >= c_types.INTEGER_BITS[type_]:
+            return value.operand
     return Cast(type_, value)
 
 
