@@ -19,8 +19,8 @@ import recover
 from recover.equivalence.kernels import kernel_of
 from recover.frontends.c.lowering import CModule, lower
 from recover.frontends.c.math_functions import PURE
+from recover.frontends.c.preprocessing.source import Source
 from recover.frontends.c.reader import scops_of
-from recover.frontends.c.source import Source
 from recover.frontends.c.tokens import KEYWORDS
 from recover.support.cleaning import cleaned
 from recover.system.files import read_text

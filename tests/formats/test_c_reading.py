@@ -8,7 +8,8 @@ from hypothesis import given, settings, strategies as st
 from recover import ReadOptions, RecoverError
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels
-from recover.frontends.c import parsing, preprocessor
+from recover.frontends.c.builder import parsing
+from recover.frontends.c.preprocessing import preprocessor
 from recover.poly.row import Row
 from recover.poly.scop.body import Cast, Literal, Load, Operation, Store
 from recover.support import limits

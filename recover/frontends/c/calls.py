@@ -5,11 +5,12 @@ import re
 
 from pycparser import c_ast
 
-from recover.frontends.c import control, layouts, math_functions, operands, operations, parsing
-from recover.frontends.c.constants import evaluate, folded
-from recover.frontends.c.context import Callee, Context, Signature, Unread, UnreadError
-from recover.frontends.c.operations import converted
-from recover.frontends.c.parsing import Node
+from recover.frontends.c import math_functions
+from recover.frontends.c.builder import control, layouts, operands, operations, parsing
+from recover.frontends.c.builder.constants import evaluate, folded
+from recover.frontends.c.builder.context import Callee, Context, Signature, Unread, UnreadError
+from recover.frontends.c.builder.operations import converted
+from recover.frontends.c.builder.parsing import Node
 from recover.ir import build, walk
 from recover.ir.nodes import VOID, Apply, Assume, Call, Const, Expr, Op, Scalar, Type
 from recover.poly.scop import c_types

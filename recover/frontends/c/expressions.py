@@ -2,44 +2,17 @@
 
 from pycparser import c_ast
 
-from recover.frontends.c import (
-    calls,
-    control,
-    declarators,
-    layouts,
-    mentions,
-    operations,
-    parsing,
-)
-from recover.frontends.c.constants import constant, folded
-from recover.frontends.c.context import Callee, Context, Unread, UnreadError
-from recover.frontends.c.extremes import arms_of, is_extreme
-from recover.frontends.c.operands import discard, test
-from recover.frontends.c.operations import as_integer, converted
-from recover.frontends.c.parsing import Node, tokens_of
-from recover.ir import build, walk
-from recover.ir.nodes import (
-    VOID,
-    AddressOf,
-    Array,
-    Assign,
-    Const,
-    Deref,
-    Element,
-    Expr,
-    Foreign,
-    If,
-    Locked,
-    Member,
-    Op,
-    Place,
-    Pointer,
-    Read,
-    Record,
-    Scalar,
-    Type,
-    Var,
-)
+from recover.frontends.c import calls
+from recover.frontends.c.builder import control, layouts, mentions, operations, parsing
+from recover.frontends.c.builder.constants import constant, folded
+from recover.frontends.c.builder.context import Callee, Context, Unread, UnreadError
+from recover.frontends.c.builder.extremes import arms_of, is_extreme
+from recover.frontends.c.builder.operands import discard, test
+from recover.frontends.c.builder.operations import as_integer, converted
+from recover.frontends.c.builder.parsing import Node, tokens_of
+from recover.frontends.c.declarations import declarators
+from recover.ir import build, nodes as ir, walk
+from recover.ir.nodes import VOID, Const, Expr, Place, Scalar, Type, Var
 from recover.support.errors import Span
 
 _STEPS = ("++", "--", "p++", "p--")
@@ -154,7 +127,7 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
             type_ = declarators.declared_type(cx, node.to_type)
             if type_.is_volatile or type_.is_atomic:
                 raise UnreadError("a cast to a volatile or atomic type is not read")
-            if isinstance(type_.type, Foreign):
+            if isinstance(type_.type, ir.Foreign):
                 raise UnreadError(layouts.cause_for(cx, type_.type))
             return converted(value(cx, node.expr), type_.type, is_explicit=True)
         case c_ast.ExprList():
@@ -190,16 +163,16 @@ def _named(cx: Context, node: Node) -> Expr | Place:
 
 def _loaded(cx: Context, place: Place, span: Span | None) -> Expr:
     type_ = place.type
-    if isinstance(type_, Array):
-        return AddressOf(Pointer(type_.element), Element(place, build.ZERO), span=span)
+    if isinstance(type_, ir.Array):
+        return ir.AddressOf(ir.Pointer(type_.element), ir.Element(place, build.ZERO), span=span)
     if isinstance(place, Var) and (known := cx.file.constants.get(place)):
         return Const(known.type, known.value, known.name, span=span)
     layouts.require_size(cx, type_)
     if _is_atomic(cx, place):
         copy = cx.temporary(type_)
-        cx.emit(Locked(ATOMIC, (Assign(copy, build.read(place), span=span),), span=span))
+        cx.emit(ir.Locked(ATOMIC, (ir.Assign(copy, build.read(place), span=span),), span=span))
         return build.read(copy)
-    return Read(type_, place, span=span)
+    return ir.Read(type_, place, span=span)
 
 
 def _is_atomic(cx: Context, place: Place) -> bool:
@@ -217,22 +190,22 @@ def _place(cx: Context, node: Node) -> Place:
 
 
 def _followed(pointer: Expr) -> Place:
-    if not isinstance(pointer.type, Pointer):
+    if not isinstance(pointer.type, ir.Pointer):
         raise UnreadError("only an array or a pointer has elements")
     return build.deref(pointer)
 
 
 def _element(cx: Context, node: Node) -> Place:
     base, index = operand(cx, node.name), value(cx, node.subscript)
-    if isinstance(base.type, Array | Pointer) and not build.is_integer(index.type):
+    if isinstance(base.type, ir.Array | ir.Pointer) and not build.is_integer(index.type):
         written = tokens_of(cx.source, node.subscript)
         try:
             index = as_integer(index, f"the subscript {cx.quoted(written)} is not an integer")
         except UnreadError as problem:
             raise UnreadError(problem.cause, written) from None
     if not isinstance(base, Expr):
-        if isinstance(base.type, Array):
-            return Element(base, index)
+        if isinstance(base.type, ir.Array):
+            return ir.Element(base, index)
         base = _loaded(cx, base, span_of(cx, node.name))
     return _followed(operations.binary(cx, "+", base, index, span_of(cx, node)))
 
@@ -241,16 +214,16 @@ def _member(cx: Context, node: Node) -> Place:
     record = _followed(value(cx, node.name)) if node.type == "->" else operand(cx, node.name)
     if isinstance(record, Expr):
         record = _saved(cx, record)
-    if isinstance(record.type, Record | Foreign):
+    if isinstance(record.type, ir.Record | ir.Foreign):
         layouts.require_size(cx, record.type)
-    if not isinstance(record.type, Record) or node.field.name not in record.type.fields:
+    if not isinstance(record.type, ir.Record) or node.field.name not in record.type.fields:
         raise UnreadError(f"no declaration gives it a field {node.field.name}")
-    return Member(record, node.field.name)
+    return ir.Member(record, node.field.name)
 
 
 def _saved(cx: Context, found: Expr) -> Var:
     copy = cx.temporary(found.type)
-    cx.emit(Assign(copy, found, span=found.span))
+    cx.emit(ir.Assign(copy, found, span=found.span))
     return copy
 
 
@@ -261,9 +234,9 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
             return _followed(value(cx, node.expr))
         case "&":
             place = _place(cx, node.expr)
-            if isinstance(place, Deref):
+            if isinstance(place, ir.Deref):
                 return place.pointer
-            return AddressOf(Pointer(place.type), place, span=span)
+            return ir.AddressOf(ir.Pointer(place.type), place, span=span)
         case "sizeof":
             return _size(cx, declarators.type_of(cx, node.expr).type, span)
         case "_Alignof":
@@ -276,7 +249,7 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
 
 
 def _size(cx: Context, type_: Type, span: Span) -> Expr:
-    if isinstance(type_, Array) and type_.extent:
+    if isinstance(type_, ir.Array) and type_.extent:
         return operations.binary(cx, "*", type_.extent, _size(cx, type_.element, span), span)
     return Const(Scalar.UNSIGNED_LONG, layouts.layout(cx, type_).size, span=span)
 
@@ -286,11 +259,11 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     span, is_step = span_of(cx, node), isinstance(node, c_ast.UnaryOp)
     place = _place(cx, node.expr if is_step else node.lvalue)
     operator, new = (node.op[-1], build.ONE) if is_step else (node.op[:-1], value(cx, node.rvalue))
-    if isinstance(place.type, Array) or place in cx.file.constants:
+    if isinstance(place.type, ir.Array) or place in cx.file.constants:
         raise UnreadError("an array or a constant cannot be assigned")
     layouts.require_size(cx, place.type)
     inner = cx.apart() if _is_atomic(cx, place) else cx
-    old = Read(place.type, place, span=span_of(cx, node.expr if is_step else node.lvalue))
+    old = ir.Read(place.type, place, span=span_of(cx, node.expr if is_step else node.lvalue))
     kept = _saved(inner, old) if is_used and node.op.startswith("p") else None
     if operator:
         new = operations.binary(cx, operator, old, new, span)
@@ -298,12 +271,12 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     if is_used and not kept and not (isinstance(place, Var) and not place.is_volatile):
         kept = _saved(inner, new)  # The store may change what its own subscripts read.
         new = build.read(kept)
-    inner.emit(Assign(place, new, span=span))
+    inner.emit(ir.Assign(place, new, span=span))
     if is_used and not kept:
         kept = _saved(inner, old)
     if inner is not cx:
-        cx.emit(Locked(ATOMIC, inner.body, span=span))
-    return Read(kept.type, kept, span=span) if kept else new
+        cx.emit(ir.Locked(ATOMIC, inner.body, span=span))
+    return ir.Read(kept.type, kept, span=span) if kept else new
 
 
 def _logical(cx: Context, node: Node) -> Expr:
@@ -314,13 +287,13 @@ def _logical(cx: Context, node: Node) -> Expr:
     rest = cx.apart()
     right = test(rest, node.right)
     if not rest.out:
-        return folded(Op(Scalar.INT, node.op, (left, right), span=span))
+        return folded(ir.Op(Scalar.INT, node.op, (left, right), span=span))
     result = cx.temporary(Scalar.INT)
     truth = right if build.is_truth(right) else operations.binary(cx, "!=", right, build.ZERO, span)
-    rest.emit(Assign(result, truth, span=span))
-    settled = (Assign(result, Const(Scalar.INT, int(is_or)), span=span),)
-    cx.emit(If(left, *((settled, rest.body) if is_or else (rest.body, settled)), span=span))
-    return Read(Scalar.INT, result, span=span)
+    rest.emit(ir.Assign(result, truth, span=span))
+    settled = (ir.Assign(result, Const(Scalar.INT, int(is_or)), span=span),)
+    cx.emit(ir.If(left, *((settled, rest.body) if is_or else (rest.body, settled)), span=span))
+    return ir.Read(Scalar.INT, result, span=span)
 
 
 def _conditional(cx: Context, node: Node) -> Expr:
@@ -344,6 +317,6 @@ def _conditional(cx: Context, node: Node) -> Expr:
         return operations.selected(holds, then, otherwise, span)
     result = cx.temporary(type_)
     for inner, arm in zip(inners, (then, otherwise), strict=True):
-        inner.emit(Assign(result, arm, span=span))
-    cx.emit(If(holds, inners[0].body, inners[1].body, span=span))
-    return Read(type_, result, span=span)
+        inner.emit(ir.Assign(result, arm, span=span))
+    cx.emit(ir.If(holds, inners[0].body, inners[1].body, span=span))
+    return ir.Read(type_, result, span=span)

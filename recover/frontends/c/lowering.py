@@ -7,22 +7,22 @@ from functools import cached_property
 
 from pycparser import c_ast
 
-from recover.frontends.c import (
-    attributes,
-    declarators,
-    expressions,
-    hints,
-    opaque,
-    records,
-    statements,
-    symbols,
-)
-from recover.frontends.c.context import Context, File, Grammar, Meaning, Scope, UnreadError
-from recover.frontends.c.file_index import Definition, FileIndex
+from recover.frontends.c import expressions, hints, statements
+from recover.frontends.c.builder import attributes, opaque
+from recover.frontends.c.builder.context import Context, File, Grammar, Meaning, Scope, UnreadError
+from recover.frontends.c.declarations import declarators, records, symbols
 from recover.frontends.c.languages import refuse_other_languages
-from recover.frontends.c.macro_names import name_numbers
-from recover.frontends.c.preprocessor import OPENMP, SCOP, Token, Unit, hidden_pragmas, preprocess
-from recover.frontends.c.source import Source
+from recover.frontends.c.preprocessing.file_index import Definition, FileIndex
+from recover.frontends.c.preprocessing.macro_names import name_numbers
+from recover.frontends.c.preprocessing.preprocessor import (
+    OPENMP,
+    SCOP,
+    Token,
+    Unit,
+    hidden_pragmas,
+    preprocess,
+)
+from recover.frontends.c.preprocessing.source import Source
 from recover.ir import walk
 from recover.ir.nodes import VOID, Function, Module, Region, Splitting, Var
 from recover.poly.scop.reading import ReadOptions

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from recover.frontends.c.lowering import CModule, lower
-from recover.frontends.c.site import Site
-from recover.frontends.c.splicing import lost_macros, splice_at
-from recover.frontends.c.statement_text import StatementTexts
+from recover.frontends.c.splice.site import Site
+from recover.frontends.c.splice.splicing import lost_macros, splice_at
+from recover.frontends.c.splice.statement_text import StatementTexts
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
 from recover.poly.scop.assumptions import of_values

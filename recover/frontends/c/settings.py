@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from recover.frontends.c.preprocessor import OPENMP, compile_c, first_error
+from recover.frontends.c.preprocessing.preprocessor import OPENMP, compile_c, first_error
 from recover.frontends.c.tokens import names_in, scan
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.reading import ReadOptions

@@ -3,43 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from recover.frontends.c import (
-    control,
-    expressions,
-    hints,
-    mentions,
-    opaque,
-    operands,
-    operations,
-    parsing,
-    switches,
-    symbols,
-)
-from recover.frontends.c.constants import evaluate
-from recover.frontends.c.context import Context, UnreadError
-from recover.frontends.c.control import body_of, leaves
-from recover.frontends.c.preprocessor import SCOP, Token
-from recover.ir import build, walk
-from recover.ir.nodes import (
-    Assign,
-    Assume,
-    Block,
-    Body,
-    Break,
-    Call,
-    Continue,
-    Expr,
-    If,
-    Locked,
-    Opaque,
-    Region,
-    Return,
-    Scalar,
-    Stmt,
-    Storage,
-    While,
-    Written,
-)
+from recover.frontends.c import expressions, hints, switches
+from recover.frontends.c.builder import control, mentions, opaque, operands, operations, parsing
+from recover.frontends.c.builder.constants import evaluate
+from recover.frontends.c.builder.context import Context, UnreadError
+from recover.frontends.c.builder.control import body_of, leaves
+from recover.frontends.c.declarations import symbols
+from recover.frontends.c.preprocessing.preprocessor import SCOP, Token
+from recover.ir import build, nodes as ir, walk
+from recover.ir.nodes import Body, Expr, Scalar, Stmt
 from recover.support.errors import Span
 
 
@@ -72,11 +44,11 @@ def _bare_statement(cx: Context, tokens: range) -> None:
         elif word == "{":
             inner = cx.nested(tokens.stop)
             sequence(inner, source.inside(start))
-            cx.emit(*_wrapped(Block(inner.body, span=span, tag=tokens)))
+            cx.emit(*_wrapped(ir.Block(inner.body, span=span, tag=tokens)))
         elif word == SCOP:
             inner = replace(cx, out=[], is_in_region=True)
             sequence(inner, source.inside(start))
-            cx.emit(Region(inner.body, span=_region_span(cx, start), tag=source.inside(start)))
+            cx.emit(ir.Region(inner.body, span=_region_span(cx, start), tag=source.inside(start)))
         elif word == "if" and has_head:
             _if(cx, tokens)
         elif word == "for" and has_head:
@@ -100,7 +72,7 @@ def _bare_statement(cx: Context, tokens: range) -> None:
         else:
             inner = cx.apart()
             expressions.effect(inner, parsing.expression(cx, tokens[:-1]))
-            cx.emit(*_wrapped(Written(inner.body, span=span, tag=tokens)))
+            cx.emit(*_wrapped(ir.Written(inner.body, span=span, tag=tokens)))
 
 
 def _region_span(cx: Context, opener: int) -> Span:
@@ -110,14 +82,14 @@ def _region_span(cx: Context, opener: int) -> Span:
     )
 
 
-def _wrapped(node: Block | Written) -> Body:
+def _wrapped(node: ir.Block | ir.Written) -> Body:
     """Assertions need no wrapper, and a lock goes around the statement that it covers."""
-    if all(isinstance(inner, Assume) for inner in node.body):
-        if isinstance(node, Block):
+    if all(isinstance(inner, ir.Assume) for inner in node.body):
+        if isinstance(node, ir.Block):
             return node.body
         return tuple(replace(inner, span=node.span, tag=node.tag) for inner in node.body)
     match node:
-        case Written(body=(Locked() as locked,)):
+        case ir.Written(body=(ir.Locked() as locked,)):
             return (replace(locked, body=(replace(node, body=locked.body),), tag=node.tag),)
     return (node,)
 
@@ -152,27 +124,27 @@ def _if(cx: Context, tokens: range) -> None:
     known = build.number_in(holds)
     dead = walk.statements(otherwise if known else then)
     if known is not None and not any(map(_must_stay, dead)):
-        cx.emit(*_wrapped(Block(then if known else otherwise, span=span, tag=tokens)))
+        cx.emit(*_wrapped(ir.Block(then if known else otherwise, span=span, tag=tokens)))
         return
     node, *rest = control.branch(holds, then, otherwise, span, tokens)
-    if isinstance(node, If):
+    if isinstance(node, ir.If):
         cx.emit(replace(node, is_whole=_is_plain((*then, *otherwise))))
     else:
-        cx.emit(node, *([Block(tuple(rest), span=span, tag=tokens)] if rest else []))
+        cx.emit(node, *([ir.Block(tuple(rest), span=span, tag=tokens)] if rest else []))
 
 
 def _must_stay(node: Stmt) -> bool:
     """Whether code that no test reaches may be jumped into, or is asked for as a SCoP."""
-    return isinstance(node, Region) or (isinstance(node, Opaque) and node.jumps)
+    return isinstance(node, ir.Region) or (isinstance(node, ir.Opaque) and node.jumps)
 
 
 def _is_plain(body: Body) -> bool:
     """Whether there are only expression statements, in tests and blocks."""
     for node in body:
-        if isinstance(node, If | Block):
-            if not (node.is_whole if isinstance(node, If) else _is_plain(node.body)):
+        if isinstance(node, ir.If | ir.Block):
+            if not (node.is_whole if isinstance(node, ir.If) else _is_plain(node.body)):
                 return False
-        elif not isinstance(node, Written | Assume | Assign | Call):
+        elif not isinstance(node, ir.Written | ir.Assume | ir.Assign | ir.Call):
             return False
     return True
 
@@ -189,14 +161,14 @@ def _for(cx: Context, tokens: range) -> None:
     else:
         _effects(inner, first)
     inner.emit(_loop(inner, tokens, test, range(source.after(tokens.start + 1), tokens.stop), step))
-    cx.emit(Block(inner.body, span=source.span(tokens), tag=tokens))
+    cx.emit(ir.Block(inner.body, span=source.span(tokens), tag=tokens))
 
 
-def _loop(cx: Context, tokens: range, test: range, body: range, step: range = range(0)) -> While:
+def _loop(cx: Context, tokens: range, test: range, body: range, step: range = range(0)) -> ir.While:
     head, ending = cx.apart(), cx.apart()
     holds = test_of(head, test) if test else build.ONE
     _effects(ending, step)
-    return While(
+    return ir.While(
         head=head.body,
         test=holds,
         body=body_of(replace(cx, is_in_unread_switch=False), body),
@@ -212,8 +184,12 @@ def _do(cx: Context, tokens: range) -> None:
     if source.words[end : end + 2] != ["while", "("] or source.after(end + 1) != tokens[-1]:
         raise UnreadError("syntax error in C: this 'do' has no 'while'", tokens[:1])
     loop = _loop(cx, tokens, source.inside(end + 1), range(tokens.start + 1, end))
-    if evaluate(loop.test) == 0 and not loop.head and not leaves(loop.body, (Break, Continue)):
-        cx.emit(*_wrapped(Block(loop.body, span=loop.span, tag=tokens)))
+    if (
+        evaluate(loop.test) == 0
+        and not loop.head
+        and not leaves(loop.body, (ir.Break, ir.Continue))
+    ):
+        cx.emit(*_wrapped(ir.Block(loop.body, span=loop.span, tag=tokens)))
     else:
         cx.emit(replace(loop, tests_last=True))
 
@@ -241,11 +217,15 @@ def _jump(cx: Context, tokens: range) -> None:
             node = parsing.expression(cx, given)
             if cx.result:
                 found = operations.converted(expressions.value(inner, node), cx.result.type)
-                inner.emit(Assign(cx.result, found, span=span))
+                inner.emit(ir.Assign(cx.result, found, span=span))
             else:
                 expressions.effect(inner, node)
-        cx.emit(Written(inner.body, is_verbatim=False, span=span, tag=tokens))
-    cx.emit({"break": Break, "continue": Continue, "return": Return}[word](span=span, tag=tokens))
+        cx.emit(ir.Written(inner.body, is_verbatim=False, span=span, tag=tokens))
+    cx.emit(
+        {"break": ir.Break, "continue": ir.Continue, "return": ir.Return}[word](
+            span=span, tag=tokens
+        )
+    )
 
 
 def block_value(cx: Context, opener: int, is_used: bool) -> Expr | None:
@@ -258,21 +238,25 @@ def block_value(cx: Context, opener: int, is_used: bool) -> Expr | None:
     if is_used:
         found = expressions.value(inner, parsing.expression(inner, last[:-1]))
         result = cx.temporary(found.type)
-        inner.emit(Assign(result, found, span=found.span))
+        inner.emit(ir.Assign(result, found, span=found.span))
     else:
         statement(inner, last)
-    if leaves(inner.body, (Break, Continue, Return)):
+    if leaves(inner.body, (ir.Break, ir.Continue, ir.Return)):
         raise UnreadError("a jump out of an expression is not read")
     # Its own numbers only hand values on, as those of an inlined function do.
     own = {var for var in walk.declared_in(inner.body) if isinstance(var.type, Scalar)}
-    new = {var: replace(var, storage=Storage.TEMPORARY) for var in own - walk.addressed(inner.body)}
+    new = {
+        var: replace(var, storage=ir.Storage.TEMPORARY) for var in own - walk.addressed(inner.body)
+    }
     body = _without_written(inner.body)
     body = body if walk.has_loops(body) else walk.renamed(body, lambda var: new.get(var, var))
-    cx.emit(*(_wrapped(Block(body, span=source.span(range(opener, tokens.stop)))) if body else ()))
+    cx.emit(
+        *(_wrapped(ir.Block(body, span=source.span(range(opener, tokens.stop)))) if body else ())
+    )
     return build.read(result) if result else None
 
 
 def _without_written(body: Body) -> Body:
     """The statements within an expression are parts of the one that holds it."""
-    parts = (node.body if isinstance(node, Written) else (node,) for node in body)
+    parts = (node.body if isinstance(node, ir.Written) else (node,) for node in body)
     return tuple(walk.with_bodies(node, _without_written) for part in parts for node in part)

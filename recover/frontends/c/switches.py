@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import reduce
 
-from recover.frontends.c import control, opaque, operands, operations, parsing
-from recover.frontends.c.context import Context, UnreadError
+from recover.frontends.c.builder import control, opaque, operands, operations, parsing
+from recover.frontends.c.builder.context import Context, UnreadError
 from recover.ir import build
 from recover.ir.nodes import Block, Body, Break, Continue, Expr, If, Return
 

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 from recover.codegen.c.printer import ARITHMETIC
 from recover.frontends.c import math_functions
-from recover.frontends.c.context import Callee, Qualified
-from recover.frontends.c.file_index import Definition
+from recover.frontends.c.builder.context import Callee, Qualified
 from recover.frontends.c.literals import literal
 from recover.frontends.c.lowering import lower
+from recover.frontends.c.preprocessing.file_index import Definition
 from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import library
 from recover.native.files.c_variables import Provider

@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from recover.analysis.sizes import Sizes
+from recover.frontends.c.builder.constants import BINARY, UNARY
 from recover.frontends.c.literals import literal
 from recover.frontends.c.tokens import KEYWORDS, scan
 from recover.ir.c_expressions import PRECEDENCE
@@ -18,22 +19,11 @@ _TEXT = re.compile(r"[\w\s()+\-*/%<>=!&|^?:,]{1,400}", re.ASCII)
 _LONGEST_SHIFT = 62
 
 
-def _quotient(a: int, b: int) -> int:
-    """As in C, but a division by 0 gives 0, which no extent may be."""
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
-
-
-_UNARY: dict[str, Callable[[int], int]] = {"-": operator.neg, "+": operator.pos, "!": operator.not_}
-_BINARY: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": _quotient,
-    "%": lambda a, b: a - b * _quotient(a, b),
-    "<<": lambda a, b: a << b if 0 <= b <= _LONGEST_SHIFT else 0,
-    ">>": lambda a, b: a >> b if b >= 0 else 0,
-    "&": operator.and_, "|": operator.or_, "^": operator.xor,
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-    "==": operator.eq, "!=": operator.ne,
-    "&&": lambda a, b: bool(a and b), "||": lambda a, b: bool(a or b),
-}  # fmt: skip
+def _binary(sign: str, a: int, b: int) -> int:
+    """As in C, but what C leaves undefined gives 0, which no extent may be."""
+    is_shift = sign in ("<<", ">>")
+    is_defined = 0 <= b <= _LONGEST_SHIFT if is_shift else b or sign not in ("/", "%")
+    return BINARY[sign](a, b) if is_defined else 0
 
 
 @cache
@@ -91,14 +81,16 @@ def _expression(words: list[str], least: int = 0) -> Formula:
             (then,) = _listed(words, ":")
             value = _applied(lambda c, a, b: a if c else b, value, then, _expression(words))
         else:
-            value = _applied(_BINARY[sign], value, _expression(words, PRECEDENCE[sign] + 1))
+            value = _applied(
+                partial(_binary, sign), value, _expression(words, PRECEDENCE[sign] + 1)
+            )
     return value
 
 
 def _operand(words: list[str]) -> Formula:
     word = words.pop(0)
-    if word in _UNARY:
-        return _applied(_UNARY[word], _operand(words))
+    if word in UNARY:
+        return _applied(UNARY[word], _operand(words))
     if word == "(" and words[0] in KEYWORDS:  # A cast, which changes no size.
         del words[: words.index(")") + 1]
         return _operand(words)

@@ -1,0 +1,55 @@
+"""What a pragma of OpenMP says, and the team of threads that one starts."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from recover.ir.nodes import Body, Expr, Stmt, Var
+from recover.support.errors import Span
+
+
+class Map(NamedTuple):
+    """One item of a `map` clause. `section` has the first element and the count, by level."""
+
+    kind: str
+    var: Var
+    text: str
+    section: tuple[tuple[Expr, Expr | None], ...]
+
+
+@dataclass
+class Directive:
+    constructs: tuple[str, ...]
+    span: Span
+    private: list[Var] = field(default_factory=list)
+    firstprivate: list[Var] = field(default_factory=list)
+    lastprivate: list[Var] = field(default_factory=list)
+    reductions: dict[Var, str] = field(default_factory=dict)
+    maps: list[Map] = field(default_factory=list)
+    condition: Expr | None = None
+    """Where this fails, there is one thread."""
+    lane_condition: Expr | None = None
+    """Where this fails, there is one lane."""
+    collapse: int = 1
+    safelen: int | None = None
+    waits: bool = True
+    is_static: bool = False
+    """Whether it says `schedule(static)`, which fixes the thread of each iteration."""
+    lock: str = ""
+
+
+class Share(NamedTuple):
+    """What the threads run once between them: `for`, `single`, `sections`, or a barrier."""
+
+    node: Stmt
+    directive: Directive
+
+
+@dataclass
+class Team:
+    directive: Directive
+    shares: dict[int, Share] = field(default_factory=dict)
+    """By the identities of their nodes."""
+
+    def share(self, node: Stmt, directive: Directive) -> Body:
+        self.shares[id(node)] = Share(node, directive)
+        return (node,)

@@ -1,0 +1,1 @@
+"""Lowering declarations: their types, their initializers, and the names that they enter."""

@@ -1,0 +1,147 @@
+"""A team of threads, as the sequential program that it equals if its loops have no race.
+
+That holds if all that the threads do outside their shared constructs is the same in each: it sets
+only their own variables, from values that no shared construct changes.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from recover.frontends.c.builder.context import UnreadError
+from recover.frontends.c.builder.directives import Directive, Share, Team
+from recover.frontends.c.openmp.loops import concurrent, written
+from recover.ir import nodes as ir, walk
+from recover.ir.nodes import Body, Stmt, Var
+
+_DOES_MORE = "its threads do more than share loops by 'omp for'"
+
+
+def sequenced(team: Team, body: Body) -> Body:
+    """The team's statement, with its shared loops marked."""
+    return _Sequencer(team).lowered(body)
+
+
+class _Sequencer:
+    def __init__(self, team: Team) -> None:
+        self.directive, self.shares = team.directive, team.shares
+
+    def lowered(self, body: Body) -> Body:
+        if any(isinstance(node, ir.Region) for node in walk.statements(body)):
+            raise UnreadError("its threads start outside the region")
+        redundant = self._redundant(body)
+        given = self.directive
+        own = [*given.private, *given.firstprivate]
+        own += (node.var for node in redundant if isinstance(node, ir.Declare))
+        set_by_all = self._checked(redundant, own)
+        marked = self._marked(body, own, set_by_all)
+        if not self.shares:
+            raise UnreadError(_DOES_MORE)
+        # What all threads set is a new variable: the original keeps its value.
+        fresh = {
+            v: replace(v, storage=ir.Storage.AUTOMATIC) for v in given.private if v in set_by_all
+        }
+        marked = walk.renamed(marked, lambda var: fresh.get(var, var)) if fresh else marked
+        return *(ir.Declare(var, var.type) for var in fresh.values()), *marked
+
+    def _redundant(self, body: Body) -> list[Stmt]:
+        """The statements, at any depth, that each thread runs."""
+        found: list[Stmt] = []
+        for node in body:
+            if id(node) not in self.shares:
+                found.append(node)
+                found += (each for inner in walk.bodies(node) for each in self._redundant(inner))
+        return found
+
+    def _checked(self, redundant: list[Stmt], own: list[Var]) -> set[Var]:
+        """The variables that each thread sets for itself."""
+        changed = written(tuple(share.node for share in self.shares.values()))
+        changed |= self.directive.reductions.keys()
+        set_by_all = set()
+        for node in redundant:
+            if isinstance(node, ir.Opaque):
+                raise UnreadError(node.cause.removeprefix("cannot follow this pragma: "))
+            if isinstance(node, ir.Call | ir.Locked) or (
+                isinstance(node, ir.Loop) and node.concurrency
+            ):
+                raise UnreadError(_DOES_MORE)
+            if isinstance(node, ir.Assign):
+                var = walk.root(node.place)
+                if var is None or var in self.directive.firstprivate:
+                    raise UnreadError(_DOES_MORE)
+                if var not in own and var.storage is not ir.Storage.TEMPORARY:
+                    raise UnreadError(f"each of its threads sets {var.name}, which they share")
+                set_by_all.add(var)
+            for value in walk.subexpressions(*walk.own_expressions(node)):
+                if isinstance(value, ir.Read | ir.AddressOf):
+                    var = walk.root(value.place)
+                    is_taken = isinstance(value, ir.AddressOf) and var in own
+                    is_loaded = isinstance(value, ir.Read) and (var is None or var in changed)
+                    if is_taken or is_loaded:
+                        raise UnreadError(f"{_DOES_MORE}, and read what the loops may change")
+        return set_by_all
+
+    def _marked(
+        self, body: Body, own: list[Var], set_by_all: set[Var], is_last: bool = True
+    ) -> Body:
+        """Constructs with no barrier between them run `Together`."""
+        done: list[Stmt] = []
+        running: list[Share] = []
+        for k, node in enumerate(body):
+            if share := self.shares.get(id(node)):
+                running.append(Share(self._shared(share, own, set_by_all), share.directive))
+                if share.directive.waits:
+                    done += _together(running)
+                    running = []
+            elif running:
+                raise UnreadError("with nowait, its threads may be in two places at once")
+            else:
+                ends = is_last and k == len(body) - 1 and isinstance(node, ir.Block)
+                mark = partial(self._marked, own=own, set_by_all=set_by_all, is_last=ends)
+                done.append(walk.with_bodies(node, mark))
+        if running and not is_last:
+            raise UnreadError("with nowait, its threads may be in two loops at once")
+        return *done, *_together(running)
+
+    def _shared(self, share: Share, own: list[Var], set_by_all: set[Var]) -> Stmt:
+        node, directive = share
+        team, used = self.directive, walk.variables(node)
+        if twice := {*own} & {
+            *directive.firstprivate,
+            *directive.lastprivate,
+            *directive.reductions,
+        }:
+            raise UnreadError(f"{min(var.name for var in twice)} is already private to each thread")
+        reductions = {var: operator for var, operator in team.reductions.items() if var in used}
+        is_loop = not {"for", "distribute", "loop"}.isdisjoint(directive.constructs)
+        if team.reductions and (len(self.shares) > 1 or directive.reductions or not is_loop):
+            raise UnreadError("its reduction spans more than one loop")
+        unset = [var for var in team.private if var not in set_by_all]
+        if not is_loop:
+            if bad := written((node,)) & {*own} | {*unset} & {*used}:
+                raise UnreadError(f"only one of its threads would set {min(v.name for v in bad)}")
+            return node
+        is_teams = "teams" in team.constructs
+        whole = replace(
+            directive,
+            private=[*directive.private, *unset],
+            reductions=directive.reductions | reductions,
+            condition=None if is_teams or self._may_change(team) else team.condition,
+        )
+        return concurrent((node,), whole, own)[0]
+
+    def _may_change(self, team: Directive) -> bool:
+        """Whether the team's condition, tested once, could be another at a later loop."""
+        parts = walk.subexpressions(*filter(None, [team.condition]))
+        changed = written(tuple(share.node for share in self.shares.values())) | {*team.private}
+        reads = (walk.root(part.place) for part in parts if isinstance(part, ir.Read))
+        return any(var is None or var in changed for var in reads)
+
+
+def _together(running: list[Share]) -> Body:
+    if sum(share.directive.is_static for share in running) > 1:
+        cause = "with nowait between static schedules, the order depends on the threads' shares"
+        raise UnreadError(f"{cause}; remove nowait")
+    if sum(share.directive.constructs[0] in ("master", "masked") for share in running) > 1:
+        raise UnreadError("one thread runs two of its constructs in turn; join them")
+    nodes = tuple(share.node for share in running if share.directive.constructs != ("barrier",))
+    return (ir.Together(nodes, span=running[0].directive.span),) if nodes[1:] else nodes

@@ -1,0 +1,1 @@
+"""What it takes to put new loops in a region's place, in the author's own text."""

@@ -1,0 +1,167 @@
+"""What a writer needs to replace a region: its declarations, sizes, exit values and aliases."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from recover.frontends.c.preprocessing.preprocessor import Macro, reached_names
+from recover.frontends.c.splice.obstacles import obstacles
+from recover.frontends.c.splice.site import Site
+from recover.frontends.c.tokens import KEYWORDS, names_in, scan
+from recover.ir import build, nodes as ir, walk
+from recover.ir.nodes import Expr, Type, Var
+from recover.ir.printer import as_c
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.kernel import accesses_of
+from recover.poly.scop.splice import Declaration, MayAlias, MemoryObject, Splice
+
+_INTEGER_WORD = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[uUlL]*|[-+*/%()]|<<|>>")
+
+
+def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
+    """The `verbatim` statements keep their text, and so any assertions that they make."""
+    model, obstacle = site.model, next(obstacles(site), None)
+    try:
+        exits = tuple(_exits(site))
+    except CycleError as cycle:
+        names = " and ".join(var.name for var in cycle.args[1][1:3])
+        cause = f"{names} trade values; do that outside the region"
+        exits, obstacle = (), Doubt(cause, site.unit.locate(site.tokens.start))
+    sizes = {name: site.localized(value) for name, value in site.sizes.items()}
+    spellings = {name: _atomic(value) for name, value in sizes.items() if as_c(value) != name}
+    folded = [each for each in sorted(model.folded.items()) if site.sees_constant(*each)]
+    constants = dict((*folded, *lost_macros(site)))
+    types = {n.var: n.type for n in walk.statements(model.body) if isinstance(n, ir.Declare)}
+    own = {v: _declaration(site, v, types.get(v)) for v in (*model.declared, *site.lasting)}
+    dead = (model.arrays[name].root for name in sorted(site.dead & model.arrays.keys()))
+    previous = site.source.word(site.tokens.start - 1 - site.is_marked)
+    return Splice(
+        parameter_types=tuple((name, as_c(value.type)) for name, value in sizes.items()),
+        spellings=tuple(spellings.items()),
+        iterator_types=tuple(
+            (name, tuple(as_c(counter.type) for counter in placed.counters))
+            for name, placed in model.statements.items()
+        ),
+        folded_sizes=tuple(constants.items()),
+        macros=frozenset(site.macros.keys() & {*constants, *(sizes.keys() - spellings.keys())}),
+        condition=model.condition,
+        exits=exits,
+        declared=tuple(own[var] for var in site.lasting),
+        declared_within=tuple({own[var]: None for var in own if var not in site.lasting}),
+        declared_before=tuple(_declaration(site, var, None) for var in dead if var not in own),
+        taken_names=_taken_names(site),
+        needs_braces=previous in (")", "else", "do"),
+        dropped=tuple(dict.fromkeys(_dropped(site, verbatim))),
+        obstacle=obstacle,
+        may_alias=_may_alias(site),
+    )
+
+
+def _atomic(value: Expr) -> str:
+    text = as_c(value)
+    return text if isinstance(value, ir.Read | ir.Const) and text[0] not in "*-" else f"({text})"
+
+
+def _exits(site: Site) -> Iterator[str]:
+    """Each value is in terms of first values, so a variable is set after all that need it."""
+    exits = site.model.exits
+    needs = {v: [o for o in exits if o is not v and v in walk.variables(exits[o])] for v in exits}
+    for var in TopologicalSorter(needs).static_order():
+        value, test = site.localized(exits[var]), ""
+        while isinstance(value, ir.Select) and value.otherwise == build.read(var):
+            test += f"if ({as_c(value.test)}) "
+            value = value.then
+        yield test + as_c(ir.Assign(var, value))
+
+
+def _declaration(site: Site, var: Var, declared: Type | None) -> Declaration:
+    """An extent that cannot be named where the region starts is taken from the array itself."""
+    name, type_ = site.names.get(var, var.name), declared or var.type
+    extents: list[str] = []
+    while isinstance(type_, ir.Array):
+        row, extent = name + "[0]" * len(extents), type_.extent
+        if extent and all(map(site.sees, walk.variables(extent))):
+            extents.append(as_c(site.localized(extent)))
+        else:
+            extents.append("" if declared else f"sizeof {row} / sizeof {row}[0]")
+        type_ = type_.element
+    element = f"__typeof__({as_c(type_)})" if walk.extents(type_) else as_c(type_)
+    return Declaration(name, element if var.is_declared else "", tuple(extents))
+
+
+def _taken_names(site: Site) -> frozenset[str]:
+    """New loops may have the names of the old counters."""
+    head, body = site.definition.head, site.definition.body
+    words = filter(str.isidentifier, site.source.words_in(head) + site.source.words_in(body))
+    counters = (site.names[v] for placed in site.model.statements.values() for v in placed.counters)
+    return frozenset({*words, *site.macros, *site.model.names.values()} - KEYWORDS - {*counters})
+
+
+def _dropped(site: Site, verbatim: Sequence[ir.Stmt]) -> Iterator[str]:
+    for at, notes in sorted(site.module.dropped.items()):
+        yield from notes if site.holds_pragma(at) else ()
+    kept = {node.tag for node in verbatim}
+
+    def assertions(body: ir.Body) -> Iterator[str]:
+        for node in (node for node in body if node.tag not in kept):
+            if isinstance(node, ir.Assume) and node.span:
+                yield f"{node.span.locate()}: dropped this assertion"
+            for inner in walk.bodies(node):
+                yield from assertions(inner)
+
+    yield from assertions(site.model.region.body)
+
+
+def _may_alias(site: Site) -> MayAlias:
+    model = site.model
+    arrays = {
+        name: MemoryObject(
+            name,
+            lvalue=name if not memory.path else "",
+            has_row_pointers=memory.has_loose_rows,
+            root=memory.root.name,
+            is_pointee=memory.is_open,
+            is_escaped=memory.is_exposed,
+            has_own_pointer=memory.is_open and memory.has_own_pointer,
+        )
+        for name, memory in model.arrays.items()
+    }
+    written = {access.array for access in accesses_of(model.scop.computations) if access.is_write}
+    sizes = sorted({_atomic(site.localized(size)) for size in model.loaded_sizes})
+    return MayAlias(
+        written=tuple(array for name, array in arrays.items() if name in written),
+        arrays=tuple(arrays.values()),
+        loaded_sizes=tuple(MemoryObject(size, size) for size in sizes),
+        further=tuple((arrays[a], MemoryObject(v.name, v.name)) for a, v in model.reachable),
+    )
+
+
+def lost_macros(site: Site) -> Iterator[tuple[str, int | str]]:
+    """The macros whose values went into the model without their names."""
+    used = names_in(site.text) | reached_names(site.text, site.macros)
+    for name in sorted(used & site.module.unnamed_macros & site.macros.keys()):
+        if (number := site.macros[name].number) is not None:
+            yield name, number
+    yield from _formula_macros(site.text, site.macros)
+
+
+def _formula_macros(text: str, macros: Mapping[str, Macro]) -> Iterator[tuple[str, str]]:
+    """Macros such as `(2 * 8)` or `8u` in bounds, tests and subscripts."""
+
+    def is_formula(name: str) -> bool:
+        words = [token[0] for token in scan(macros[name].body)]
+        is_known = all(word in macros or _INTEGER_WORD.fullmatch(word) for word in words)
+        return macros[name].arguments is None and bool(words) and is_known
+
+    depth, previous, words = 0, "", []
+    for word in (token[0] for token in scan(text)):
+        is_head = word == "(" and (
+            depth > 0 or previous in ("for", "if", "while") or previous in macros
+        )
+        depth += (is_head or word == "[") - (depth > 0 and word in ")]")
+        words += [word] * (depth > 0 or (word in macros and macros[word].arguments is not None))
+        previous = word
+    for name in sorted(({*words} | reached_names(" ".join(words), macros)) & macros.keys()):
+        parts = {name, *reached_names(name, macros)}
+        if macros[name].number is None and parts <= macros.keys() and all(map(is_formula, parts)):
+            yield name, macros[name].body
