@@ -6,7 +6,7 @@
 What a caller or an unknown callee makes overlap is not seen here, and is left to an assumption.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import THROUGH, Cell
@@ -18,6 +18,7 @@ from recover.ir.nodes import (
     Body,
     Break,
     Call,
+    Const,
     Continue,
     Expr,
     If,
@@ -42,9 +43,10 @@ _COPY = "="
 
 
 class Aliases:
-    """The pairs before each statement of a function."""
+    """The pairs before each statement of a function, whose file has the `defined` functions."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, defined: Container[str]) -> None:
+        self._defined = defined
         self._before: dict[int, Pairs] = {}
         self._body, self._addressed = body, walk.addressed(body)
         self._at_jumps: Pairs = frozenset()
@@ -75,6 +77,9 @@ class Aliases:
             match node:
                 case Assign() if isinstance(node.place.type, Pointer | Record):
                     pairs = self._assigned(node.place, node.value, pairs)
+                case Call(result=result) if node.callee not in self._defined:
+                    if result and isinstance(result.type, Pointer):
+                        pairs = self._assigned(result, Const(result.type, 0), pairs)
                 case Call() | Opaque():
                     pairs |= frozenset().union(*_handed_back(node, pairs))
                 case If():
@@ -92,19 +97,19 @@ class Aliases:
         step = THROUGH if isinstance(place.type, Pointer) else _COPY
         holders = [name.then(step) for name in names_of(cells.cells_of(place, {}), pairs)]
         targets = cells.pointees(value, {}) if step == THROUGH else set(_copied(value))
-        if not isinstance(place, Var) or place in self._addressed:
+        if not isinstance(place, Var) or place in self._addressed or step == _COPY:
             return pairs | _links(holders, targets, pairs)
 
         def is_old(cell: Cell) -> bool:
-            return cell.root is place and bool({THROUGH, _COPY}.intersection(cell.path))
+            return cell.root is place and THROUGH in cell.path
 
         kept = frozenset(pair for pair in pairs if not any(map(is_old, pair)))
         others = [name for name in names_of(targets, pairs) if not is_old(name)]
         return kept | _links(holders, others, frozenset())
 
 
-def names_of(some: Iterable[Cell], pairs: Pairs) -> set[Cell]:
-    """The cells, and each other name that their memory may have."""
+def names_of(some: Iterable[Cell], pairs: Pairs, with_copies: bool = False) -> set[Cell]:
+    """The cells, and each other name that their memory, or else a copy of it, may have."""
     found = {name for cell in some for name in _by_other_holders(cell, pairs)}
     for cell in list(found):
         for own, other in pairs:
@@ -114,7 +119,7 @@ def names_of(some: Iterable[Cell], pairs: Pairs) -> set[Cell]:
             if own.root is cell.root and cell.path[: len(start)] == start:
                 if not is_copy:
                     found.add(Cell(other.root, other.path + rest))
-                elif THROUGH in rest or _COPY in rest:
+                elif with_copies or THROUGH in rest or _COPY in rest:
                     found.add(Cell(other.root, other.path[:-1] + rest))
     return found
 
@@ -132,7 +137,7 @@ def _by_other_holders(cell: Cell, pairs: Pairs) -> set[Cell]:
     if not pairs or THROUGH not in cell.path:
         return {cell}
     end = len(cell.path) - cell.path[::-1].index(THROUGH) - 1
-    holders = names_of([Cell(cell.root, cell.path[:end])], pairs)
+    holders = names_of([Cell(cell.root, cell.path[:end])], pairs, with_copies=True)
     return {Cell(holder.root, holder.path + cell.path[end:]) for holder in holders}
 
 

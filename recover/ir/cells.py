@@ -51,8 +51,8 @@ class Cell(NamedTuple):
         return self.root is other.root and is_within
 
 
-def sources_in(body: Body) -> dict[Var, list[Expr]]:
-    found: dict[Var, list[Expr]] = {}
+def sources_in(body: Body, first_values: Mapping[Var, Expr]) -> Sources:
+    found = {var: [value] for var, value in first_values.items()}
     for node in walk.statements(body):
         is_whole = isinstance(node, Assign) and isinstance(node.place.type, Pointer | Record)
         if is_whole and isinstance(node, Assign) and isinstance(node.place, Var):

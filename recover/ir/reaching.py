@@ -39,6 +39,14 @@ class Known(NamedTuple):
         same = {v: e for v, e in self.definitions.items() if other.definitions.get(v) == e}
         return Known(same, tuple(test for test in self.tests if test in other.tests))
 
+    def expanded(self, value: Expr, may_stay: Callable[[Var], bool]) -> Expr | None:
+        """The value with definitions in the place of variables. None if it grows too large."""
+        while own := [v for v in _roots(value) if v in self.definitions and v and not may_stay(v)]:
+            value = walk.with_values(value, {var: self.definitions[var] for var in own})
+            if walk.measure(value)[0] > _MOST_OPERATIONS:
+                return None
+        return value
+
     def unless(self, is_stale: Callable[[Expr], bool]) -> "Known":
         kept = {
             var: value
@@ -59,7 +67,8 @@ class Reaching:
 
     def __init__(self, body: Body) -> None:
         self._before: dict[int, Known] = {}
-        self._addressed = walk.addressed(body)
+        self._addressed, self._assigned = walk.addressed(body), walk.assigned(body)
+        self._is_in_region = False
         self._body = body  # The keys are valid while it exists.
         if not any(isinstance(node, Opaque) and node.jumps for node in walk.statements(body)):
             self._after(body, NOTHING_KNOWN)
@@ -94,6 +103,10 @@ class Reaching:
                 return known
             case Region(splitting=Splitting.NEVER):
                 return self._despite(node, known)
+            case Region():
+                self._is_in_region = True
+                after, self._is_in_region = self._after(node.body, known), False
+                return after
             case Assign(place=Var() as var) if value := self._definition(var, node.value, known):
                 known = self._despite(node, known)
                 latest = [*known.definitions.items(), (var, value)][-_MOST_DEFINITIONS:]
@@ -103,17 +116,24 @@ class Reaching:
         return self._despite(node, known)
 
     def _definition(self, var: Var, value: Expr, known: Known) -> Expr | None:
-        """That of an author's variable mentions no temporary, since the file cannot name one."""
-        if var.storage is not Storage.TEMPORARY:
-            if not (isinstance(var.type, Pointer) or build.is_integer(var.type)):
-                return None
-            while own := [v for v in walk.variables(value) if v.storage is Storage.TEMPORARY]:
-                is_large = walk.measure(value)[0] > _MOST_OPERATIONS
-                if is_large or not known.definitions.keys() >= set(own):
-                    return None
-                value = walk.with_values(value, {v: known.definitions[v] for v in own})
-        is_new = isinstance(var.type, Scalar | Pointer) and var not in walk.variables(value)
-        return value if is_new and self._is_own(var) and _is_plain(value) else None
+        """That of an author's variable mentions no temporary, since the file cannot name one.
+
+        One that may lie in a SCoP reads only what never changes. Anything else could be dead after
+        that SCoP, and so need not hold the same in a source and its target.
+        """
+        is_temporary = var.storage is Storage.TEMPORARY
+        is_index = isinstance(var.type, Pointer) or build.is_integer(var.type)
+        if not (is_index or (is_temporary and isinstance(var.type, Scalar))):
+            return None
+
+        def may_stay(own: Var | None) -> bool:
+            if self._is_in_region:
+                return own is not None and own not in self._assigned and self._is_own(own)
+            return is_temporary or own is None or own.storage is not Storage.TEMPORARY
+
+        new = known.expanded(value, may_stay)
+        is_new = new and var not in _roots(new) and all(map(may_stay, _roots(new)))
+        return new if new and is_new and self._is_own(var) and _is_plain(new) else None
 
     def _is_own(self, var: Var | None) -> bool:
         """Whether it changes only where the function names it."""

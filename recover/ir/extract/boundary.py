@@ -13,6 +13,7 @@ from recover.ir.nodes import (
     Body,
     Declare,
     Function,
+    Module,
     Read,
     Var,
     While,
@@ -31,9 +32,9 @@ class Boundary(NamedTuple):
 
 
 class Boundaries:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, module: Module, function: Function) -> None:
         self.function, body = function, function.body
-        self._reaching, self._aliases = Reaching(body), Aliases(body)
+        self._reaching, self._aliases = Reaching(body), Aliases(body, module.functions)
         self._liveness = Liveness(body, frozenset(function.results))
         self._uses = Counter(_uses(body))
 

@@ -36,9 +36,9 @@ def _outline(module: Module, function: Function, scope: Scope) -> Outline:
         body = without_returns(without_regions(function.body))
         function = replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
     function = inlined(module, function, with_loops=scope is not Scope.AS_WRITTEN)
-    detector = _Detector(module, Boundaries(function), scope)
+    detector = _Detector(module, Boundaries(module, function), scope)
     body = detector.around_regions(function.body)
-    risks = tuple(broken_promises(function.body))
+    risks = tuple(broken_promises(module, function.body))
     return Outline(replace(function, body=body), tuple(detector.parts), risks)
 
 

@@ -1,6 +1,6 @@
 """What a region takes from the code before it: values to substitute, constants, and facts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from recover.ir import build, cells, walk
 from recover.ir.extract import counters, paths
@@ -20,7 +20,7 @@ def expanded(body: Body, definitions: Mapping[Var, Expr]) -> set[Var]:
     They are temporaries that load nothing, and pointers into memory that has another name there.
     """
     used = walk.variables(body)
-    chains = {var: {var, *_bases(var, definitions)} for var in used if _is_memory(var)}
+    chains = {var: {var, *_bases(var, definitions)} for var in used}
     found = {
         each
         for var, chain in chains.items()
@@ -36,10 +36,6 @@ def expanded(body: Body, definitions: Mapping[Var, Expr]) -> set[Var]:
             waiting += (own for own in walk.variables(value) if own not in found)
             found.add(var)
     return found & definitions.keys()
-
-
-def _is_memory(var: Var) -> bool:
-    return not isinstance(var.type, Scalar)
 
 
 def _bases(var: Var, definitions: Mapping[Var, Expr]) -> Iterator[Var]:
@@ -82,29 +78,34 @@ def _names_in(value: Expr, definitions: Mapping[Var, Expr]) -> Iterator[tuple[st
             yield from _names_in(definitions[part.place], definitions)
 
 
-def facts_of(known: Known, sizes: Sizes, data: set[Var]) -> Domain:
+def facts_of(known: Known, sizes: Sizes, given: Set[Var]) -> Domain:
     """What the tests and definitions before a region ensure of its parameters.
 
-    A fact may bring further parameters, but none of the `data`, and no assumption.
+    A fact brings no assumption, and as further parameters only the `given` variables.
     """
+
+    def is_parameter(var: Var) -> bool:
+        return sizes.name_of(build.read(var)) is not None
+
     equations = [
         build.binary(build.read(var), "==", value)
         for var, value in known.definitions.items()
-        if build.is_integer(var.type)
+        if is_parameter(var)
     ]
     variables = (var for value in sizes.parameters.values() for var in walk.variables(value))
     extents = [build.binary(build.read(v), ">=", build.ZERO) for v in variables if v.is_extent]
+    tests = (known.expanded(test, is_parameter) for test in (*extents, *equations, *known.tests))
     facts, point = EVERYWHERE, Point(sizes)
-    for test in (*extents, *reversed(equations), *known.tests):
-        parts = [part for part in walk.subexpressions(test) if isinstance(part, Read)]
-        if not any(map(sizes.name_of, parts)) or not data.isdisjoint(walk.variables(test)):
+    for test in filter(None, tests):
+        if not any(sizes.name_of(n) for n in walk.subexpressions(test) if isinstance(n, Read)):
             continue
         before = sizes.found.copy()
         with sizes.attempt():
             holds, found = counters.bound(point, "the test", test).condition(test), sizes.found
+            new = [value for n, value in found.parameters.items() if n not in before.parameters]
+            reads = (part.place for part in walk.subexpressions(*new) if isinstance(part, Read))
+            is_plain = all(place in given for place in reads)
             is_exact = (found.reasons, found.unwrapped) == (before.reasons, before.unwrapped)
-            new = (value for n, value in found.parameters.items() if n not in before.parameters)
-            is_plain = not any(map(paths.loads_in, new))
             if is_exact and is_plain and found.folded == before.folded:
                 facts, before = point.tidied(facts & holds), found
         sizes.found = before

@@ -56,7 +56,6 @@ class _At(NamedTuple):
     path: Vector
     places: Iterator[int]
     guards: tuple[Expr, ...] = ()
-    lock: str | None = None
 
 
 @dataclass
@@ -150,11 +149,8 @@ class Nest:
         obstacles.check_statement(node)
         node = simplified_statement(node, at.point)
         self.need_storage(node, *at.guards)
-        locked = [each for each in walk.statements((node,)) if isinstance(each, ir.Locked)]
-        is_covered = len(locked) == 1 and _stores((node,)) == _stores(locked[0].body)
-        lock = at.lock if at.lock is not None or not is_covered else locked[0].lock
         vector = (*at.path, Row.number(next(at.places)))
-        self.statements.append(Site(node, at.point, vector, at.guards, lock))
+        self.statements.append(Site(node, at.point, vector, at.guards))
         self._note_divisions(at)
 
     def need_storage(self, *nodes: Stmt | Expr) -> None:
@@ -243,7 +239,3 @@ def _rebased(loop: ir.For, counter: Var, old: Expr) -> ir.For:
 
     first, body = ir.Const(counter.type, 0), walk.rewritten(loop.body, change)
     return replace(loop, counter=counter, first=first, test=change(loop.test), step=1, body=body)
-
-
-def _stores(body: Body) -> int:
-    return sum(isinstance(node, ir.Assign) for node in walk.statements(body))

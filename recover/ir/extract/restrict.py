@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from recover.ir import cells, walk
 from recover.ir.aliases import Aliases, names_of
 from recover.ir.cells import THROUGH, Cell
-from recover.ir.nodes import Assign, Body, Declare, Place, Read, Scalar, Stmt, Var
+from recover.ir.nodes import Assign, Body, Declare, Module, Place, Read, Scalar, Stmt, Var
 from recover.poly.scop.assumptions import Doubt
 
 
-def broken_promises(body: Body) -> Iterator[Doubt]:
+def broken_promises(module: Module, body: Body) -> Iterator[Doubt]:
     """Where what is written in a pointer's scope may be reached both through it and otherwise."""
     scopes = [body, *(inner for node in walk.statements(body) for inner in walk.bodies(node))]
     pointers = [
@@ -18,10 +18,10 @@ def broken_promises(body: Body) -> Iterator[Doubt]:
         for k, node in enumerate(scope)
         if isinstance(node, Declare) and node.var.is_restrict
     ]
-    aliases = Aliases(body) if pointers else None
+    aliases = Aliases(body, module.functions) if pointers else None
     for declaration, scope in pointers:
         assert aliases
-        var, sources = declaration.var, cells.sources_in(scope)
+        var, sources = declaration.var, cells.sources_in(scope, {})
         own: set[Cell] = set()
         others: set[Cell] = set()
         written: set[Cell] = set()

@@ -110,8 +110,10 @@ class _Extraction:
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used}
         scop = self._scop(overlaps)
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
-        data = {memory.root for memory in overlaps.memories.values() if not memory.path}
-        facts = entry.facts_of(self._edge.known, sizes, data) & nest.preconditions
+        # An argument that never changes holds the same in a source and its target.
+        given = {*self._around.function.arguments} - self._around.assigned
+        given -= {memory.root for memory in overlaps.memories.values()}
+        facts = entry.facts_of(self._edge.known, sizes, given) & nest.preconditions
         return Model(
             region=self._region,
             body=self._normal.body,

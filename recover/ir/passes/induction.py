@@ -81,7 +81,7 @@ class Induction:
         data: Mapping[Var, NoValue],
     ) -> None:
         self._variables, self._data = set(variables), data
-        self._sources = cells.sources_in(region)
+        self._sources = cells.sources_in(region, known)
         self._has_start = set(known)
         """The variables that no longer have just the value with which the region starts."""
         self.starts: dict[Var, Var] = {}

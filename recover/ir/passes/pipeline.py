@@ -62,6 +62,8 @@ def normalized(
     """
     body = without_loop_jumps(body)
     indices, assigned, addressed = _indices(body), walk.assigned(body), walk.addressed(body)
+    reached = [definitions[var] for var in (assigned | expanded) & definitions.keys()]
+    addressed |= walk.addressed_in(*reached)
     candidates = {
         var
         for var in assigned | expanded

@@ -279,9 +279,7 @@ def substituted(
     body: Body, variables: Collection[Var], known: Mapping[Var, Expr], live_out: Collection[Var]
 ) -> tuple[Body, dict[Var, Expr], dict[Var, NoValue]]:
     """The new statements, the exit values of what is live, and the variables that failed."""
-    sources = cells.sources_in(body)
-    for var, value in known.items():
-        sources.setdefault(var, []).append(value)
+    sources = cells.sources_in(body, known)
     run = Substitution(variables, sources, cells.written_by(body, sources))
     for var, value in known.items():
         run.bind(var, run.expression(value))
