@@ -3,7 +3,7 @@
 from recover.analysis.dependences import Dependences
 from recover.analysis.effects import Effects, effects
 from recover.check.schedules import check_schedule
-from recover.check.verdict import Answer, Proved, Refuted
+from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.pair import Pair
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt
@@ -39,6 +39,8 @@ def legality_of(pair: Pair, most: int = 1, dependences: Dependences | None = Non
         answer = check_schedule(kernel.without_copies(), pair.target, most, has_clauses=False)
     else:
         answer = check_schedule(kernel, pair.target, most, dependences)
+    if isinstance(answer, Unknown) and not kernel.has_accesses:
+        return Legality()  # There is nothing to doubt, and a native run can still test it.
     return as_legality(answer, pair.assumptions)
 
 

@@ -21,12 +21,16 @@ _OPERATIONS = 10 * limits.ISL_OPERATIONS
 
 
 class RejectedError(Exception):
-    """The certificate does not prove what it claims."""
+    """The certificate does not prove what it claims, maybe of one `statement` of the target."""
+
+    def __init__(self, cause: str = "", statement: str = "") -> None:
+        super().__init__(cause)
+        self.statement = statement
 
 
-def need(condition: bool, cause: str) -> None:
+def need(condition: bool, cause: str, statement: str = "") -> None:
     if not condition:
-        raise RejectedError(cause)
+        raise RejectedError(cause, statement)
 
 
 def check_instances(source: Kernel, target: Kernel, certificate: InstanceMap) -> Schedule:
@@ -39,7 +43,7 @@ def check_instances(source: Kernel, target: Kernel, certificate: InstanceMap) ->
     with check.workspace.query("whether the target runs the source's instances", _OPERATIONS):
         copies = [copy for part in certificate.parts for copy in check.copies(part)]
         for s, left in check.unmapped.items():
-            need(left.is_empty(), f"some of the target's {s.whole} is no instance of the source")
+            need(left.is_empty(), "this runs instances that the source does not", s.whole)
         tree = LoopTree(check.workspace, [node for _, node, _ in copies])
         need(tree.follows_dates(), "the target's loops do not follow the schedule that was found")
         for piece in check.hint:
@@ -49,7 +53,8 @@ def check_instances(source: Kernel, target: Kernel, certificate: InstanceMap) ->
 
 class _Check:
     def __init__(self, source: Kernel, target: Kernel, hint: Schedule) -> None:
-        self.workspace, self._context = workspace_of(source, target), source.context
+        self.workspace = workspace_of(source, target)
+        self._context = self.workspace.set("", (), source.context).params()
         self._sources, self._targets = by_whole(source.schedule), by_whole(target.schedule)
         self._ours, self._theirs = (
             {c.statement: c for c in k.computations} for k in (source, target)
@@ -59,17 +64,20 @@ class _Check:
         wholes = ((s, self._sources[s.whole][0]) for s in hint.with_marks({}))
         pieces = (replace(s, iterators=own.iterators, domain=own.domain) for s, own in wholes)
         self.hint = Schedule(self.workspace.parameters, tuple(pieces))
-        self._pieces = by_whole(self.hint)
+        self._pieces, self._instances = by_whole(self.hint), dict[Statement, isl.Set]()
         for name, own in self._pieces.items():
-            left = self._points(own[0], own[0].domain or EVERYWHERE)
+            left = whole = self._points(own[0], own[0].domain or EVERYWHERE)
             for s in own:
                 self._need_known(s, s.guard.atoms(), *(row.atoms() for row in s.vector))
-                left = left.subtract(self._points(s, s.guard))
+                points = self._instances[s] = (whole & self._points(s, s.guard)).coalesce()
+                need(points.is_subset(left), f"the schedule has instances of {name} twice")
+                left = left.subtract(points)
             need(left.is_empty(), f"the schedule leaves out instances of {name}")
         self.unmapped = {s: self._points(s, s.instances) for s in target.schedule}
 
     def _points(self, s: Statement, where: Domain) -> isl.Set:
-        return self.workspace.set("", anonymous(len(s.iterators)), where & self._context)
+        points = self.workspace.set("", anonymous(len(s.iterators)), where)
+        return points.intersect_params(self._context)
 
     def _need_known(self, s: Statement, *atoms: Iterable[Atom]) -> None:
         known = {*range(len(s.iterators)), *self.workspace.parameters}
@@ -86,13 +94,12 @@ class _Check:
         for s in self._targets[part.target]:
             self._need_known(s, part.domain.atoms(), *(row.atoms() for row in part.instance))
             group = [s, *(self._follower(s, name, k) for k, name in enumerate(names[1:], 1))]
-            own = self._points(s, s.instances).intersect(self._points(s, part.domain))
+            own = self._points(s, s.instances)
+            own = own if part.domain == s.instances else own & self._points(s, part.domain)
             is_same = self._do_the_same(part, instance, own)
-            need(is_same, f"the target's {s.name} does not compute what {part.source} does")
-            for piece in self._pieces[part.source]:
-                points = own.intersect(self._points(s, piece.instances.substitute(instance)))
-                if points.is_empty():
-                    continue
+            need(is_same, f"this may not compute what the source's {part.source} does", s.whole)
+            image = self.workspace.function(len(s.iterators), part.instance)
+            for piece, points in self._among_pieces(part.source, own, image):
                 for each in group:
                     left = self.unmapped[each]
                     need(points.is_subset(left), f"the target's {each.name} is mapped twice")
@@ -100,6 +107,18 @@ class _Check:
                 date = [row.substitute(instance) for row in piece.vector]
                 node, counters = self._in_counters(s, points, date)
                 yield piece, node, [row.substitute(counters) for row in part.instance]
+
+    def _among_pieces(
+        self, name: str, points: isl.Set, image: isl.MultiAff
+    ) -> Iterator[tuple[Statement, isl.Set]]:
+        """Those of the points whose image is in each piece. Most copies have just one."""
+        for piece in self._pieces[name]:
+            within = self._instances[piece].preimage_multi_aff(image)
+            if not (own := points & within).is_empty():
+                is_all = points.is_subset(within)
+                yield piece, points if is_all else own
+                if is_all:
+                    return
 
     def _follower(self, first: Statement, name: str, gap: int) -> Statement:
         [own, *others] = self._targets[name]
@@ -119,7 +138,8 @@ class _Check:
         rows = list(s.alpha)
         counters: dict[int | str, Row] = dict(enumerate(rows))
         if s.depth != count or any(r not in (x, -x) for r, x in zip(rows, variables, strict=True)):
-            dates = self.workspace.map("", anonymous(count), rows, domain & self._context)
+            dates = self.workspace.map("", anonymous(count), rows, domain)
+            dates = dates.intersect_params(self._context)
             need(dates.is_injective(), f"two instances of the target's {s.name} have no order")
             counters, rows = {k: Row.atom(s.depth + k) for k in range(count)}, rows + variables
         if rows != variables:
@@ -149,7 +169,7 @@ class _Check:
         loops = [k for k, row in enumerate(piece.vector) if not row.is_number]
         rest = [k for k in range(len(piece.iterators)) if Row.atom(k) not in piece.alpha]
         rows = [*(piece.vector[k] for k in loops), *map(Row.atom, rest)]
-        left = self._image(self._points(piece, piece.instances), rows)
+        left = self._image(self._instances[piece], rows)
         for node, instance in copies:
             own = [*(node.date[k] for k in loops), *(instance[k] for k in rest)]
             left = left.subtract(self._image(node.points, own)).coalesce()

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, reduce
 from itertools import combinations, product
 
 import islpy as isl
 
-from recover.check.cells import as_written, workspace_of
+from recover.check.cells import as_written, cells_of, workspace_of
 from recover.check.memory import collisions, reductions, scopes
 from recover.check.memory.pairs import Pairs, PairSpace
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
@@ -21,6 +22,7 @@ from recover.poly.workspace import anonymous
 from recover.support.errors import InputError, Location, UndecidedError
 
 _Use = tuple[Statement, Access]
+_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
 
 def check_races(scop: Scop, context: Domain, may_reassociate: bool) -> Proved | Unknown:
@@ -111,9 +113,7 @@ class _Races:
     ) -> Iterator[Unknown]:
         """In two iterations of the loop or, without one, anywhere within `level` shared loops."""
         locks = dict(self._variables.locks)
-        for (s, a), (t, b) in product(ours, theirs):
-            if a.array != b.array or not (a.is_write or b.is_write):
-                continue
+        for (s, a), (t, b) in self._suspects(ours, theirs, level, loop is not None):
             if self._local(a.array, s) != self._local(a.array, t):
                 continue
             if not (pairs := self._meeting((s, a), (t, b), level, loop)):
@@ -122,13 +122,44 @@ class _Races:
             if s.whole in locks and locks[s.whole] == locks.get(t.whole):
                 yield from self._reordered(a.array, [s, t], None, place)
                 continue
-            mark = Mark(level, loop.kind) if loop else Mark(level - 1, PARALLEL)
+            mark = Mark(level, loop.kind) if loop else Mark(-1, "")
             race = collisions.witness(s, t, [(a, b)], pairs, mark)
             race = replace(race, places=(self._place(s), self._place(t)), pragma=place)
             cause = f"the threads of this loop share {a.array}"
             if loop is None:
                 cause = f"this may run beside an earlier use of {a.array}"
             yield Unknown(Doubt(cause, place), Refuted((race,)))
+
+    def _suspects(
+        self, ours: list[_Use], theirs: list[_Use], level: int, is_carried: bool
+    ) -> Iterator[tuple[_Use, _Use]]:
+        """The uses that may conflict. A hull for all unrolled copies of one rules out most."""
+        workspace = self._workspace
+
+        @cache
+        def touched(uses: tuple[_Use, ...], has_bounds: bool) -> isl.Map:
+            """From the loops up to this one, to a superset of the elements."""
+            s, count = uses[0][0], len(uses[0][0].iterators)
+            dates = workspace.map("", anonymous(count), s.alpha[: level + is_carried])
+            if has_bounds:
+                dates = dates.intersect_domain(workspace.set("", anonymous(count), s.instances))
+            cells = reduce(isl.Map.union, (cells_of(workspace, count, a) for _, a in uses))
+            return cells.simple_hull().to_map().apply_domain(dates)
+
+        def may_meet(one: tuple[_Use, ...], other: tuple[_Use, ...], has_bounds: bool) -> bool:
+            with workspace.query("whether two iterations of a marked loop meet"):
+                pairs = touched(one, has_bounds).apply_range(touched(other, has_bounds).reverse())
+                for k in range(level):
+                    pairs = pairs.equate(_IN, k, _OUT, k)
+                pairs = pairs.order_lt(_IN, level, _OUT, level) if is_carried else pairs
+                return not pairs.is_empty()
+
+        for one, other in product(_alike(ours), _alike(theirs)):
+            (_, a), (_, b) = one[0], other[0]
+            if a.array == b.array and (a.is_write or b.is_write):
+                is_view = len(a.subscripts) != len(b.subscripts)
+                if is_view or (may_meet(one, other, False) and may_meet(one, other, True)):
+                    yield from product(one, other)
 
     def _meeting(self, one: _Use, other: _Use, level: int, loop: ConcurrentLoop | None) -> Pairs:
         """{ (x, y) : both touch one element, tie in `level` loops, and x leads in the next }"""
@@ -175,7 +206,7 @@ class _Races:
                 left = workspace.map("", anonymous(depth), rows, where).range()
                 earlier = isl.Map.lex_ge(left.get_space())
                 for k in range(depth - 1):
-                    earlier = earlier.equate(isl.dim_type.in_, k, isl.dim_type.out, k)
+                    earlier = earlier.equate(_IN, k, _OUT, k)
                 for s, a in uses:
                     is_setting = a.is_write and a.is_certain and not a.subscripts
                     if is_setting and not self._local(name, s, depth - 1):
@@ -186,3 +217,13 @@ class _Races:
                 if not left.is_empty():
                     cause = f"{name} is lastprivate, but the last iteration may not set it"
                     yield Unknown(Doubt(cause, loop.pragma))
+
+
+def _alike(uses: list[_Use]) -> list[tuple[_Use, ...]]:
+    """The reads, or the writes, that have the same loops and differ by constant offsets."""
+    groups: dict[object, list[_Use]] = {}
+    for s, a in uses:
+        slopes = tuple(row and row.terms for row in a.subscripts)
+        key = a.array, a.is_write, slopes, len(s.iterators), s.alpha, s.instances
+        groups.setdefault(key, []).append((s, a))
+    return [*map(tuple, groups.values())]

@@ -31,8 +31,9 @@ def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     try:
         return _check(pair, certificate)
     except RejectedError as error:
-        origin = pair.target.origin
-        return Unknown(Doubt(str(error), Location(origin.text.name) if origin else None))
+        origin, statements = pair.target.origin, pair.target.stages[-1].flat.statements
+        place = next((s.location for s in statements if s.name == error.statement), None)
+        return Unknown(Doubt(str(error), place or (origin and Location(origin.text.name))))
     except (InputError, UndecidedError) as error:
         return unknown(error)
 

@@ -39,7 +39,10 @@ class Proposal(NamedTuple):
     def explained(self, answer: _Answer) -> _Answer:
         """With violations in the source's instances, and with their places in the target."""
         if isinstance(answer, Unknown) and answer.candidate:
-            return replace(answer, candidate=self.explained(answer.candidate))
+            candidate = self.explained(answer.candidate)
+            places = (violation.places[1] for violation in candidate.violations[:1])
+            doubt = answer.doubt._replace(location=answer.doubt.location or next(places, None))
+            return replace(answer, doubt=doubt, candidate=candidate)
         if isinstance(answer, Refuted):
             with time_limit(None):  # This is quick, and the witness is of little use without.
                 return replace(answer, violations=tuple(map(self._explained, answer.violations)))
@@ -60,7 +63,7 @@ class Proposal(NamedTuple):
             next(s for s in schedule if s.whole == name and s.guard.contains(point, sizes))
             for name, point in ((source.statement, source.point), (sink.statement, sink.point))
         )
-        for level in (mark.level for mark in concurrent_marks(a, b)):
+        for level in (mark.level for mark in concurrent_marks(a, b) if violation.loop):
             if a.alpha[level].evaluate(source.point, sizes) != b.alpha[level].evaluate(
                 sink.point, sizes
             ):

@@ -146,13 +146,20 @@ class Row:
 
     def substitute(self, values: Mapping[int | str, Row]) -> Row:
         """The row with iterators and parameters replaced, all at once."""
-        total = Row.number(self.constant)
+        weights: dict[Atom, int] = {}
+        constant = self.constant
         for atom, weight in self.terms:
             if isinstance(atom, Floor):
-                total += atom.numerator.substitute(values).floor(atom.divisor) * weight
+                value = atom.numerator.substitute(values).floor(atom.divisor)
+            elif atom in values:
+                value = values[atom]
             else:
-                total += values.get(atom, Row.atom(atom)) * weight
-        return total
+                weights[atom] = weights.get(atom, 0) + weight
+                continue
+            constant += value.constant * weight
+            for inner, factor in value.terms:
+                weights[inner] = weights.get(inner, 0) + factor * weight
+        return Row.of(weights, constant)
 
     def evaluate(self, point: Sequence[int], sizes: Mapping[str, int]) -> int:
         """The value at one instance, for the given values of the parameters."""
@@ -170,7 +177,7 @@ class Row:
         constant = self.constant
         for atom, weight in self.terms:
             if isinstance(atom, Floor):
-                name, weight, constant = _spell_floor(atom, weight, constant, iterators)
+                name, weight, constant = _spell_floor(atom, weight, constant, (*iterators,))
             else:
                 name = iterators[atom] if isinstance(atom, int) else atom
             parts.append((name, weight))
@@ -212,8 +219,9 @@ def _spell_sum(parts: list[tuple[str, int]], constant: int) -> str:
     return text.removeprefix("+")
 
 
+@lru_cache(maxsize=1024)
 def _spell_floor(
-    floor: Floor, weight: int, constant: int, iterators: Sequence[str]
+    floor: Floor, weight: int, constant: int, iterators: tuple[str, ...]
 ) -> tuple[str, int, int]:
     """The shortest way to spell a floor and a constant: `floor(-i/4)`, not `-floor((i+3)/4)`."""
     divisor = floor.divisor

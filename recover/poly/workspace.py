@@ -18,6 +18,7 @@ _KEYWORDS = frozenset([
     "max", "min", "mod", "nan", "not", "or", "rat", "true",
 ])  # fmt: skip
 _ESCAPED = "_u_"
+_SETS_KEPT = 2048
 _OPERATIONS_A_SECOND = 1_000_000
 
 
@@ -47,6 +48,8 @@ class _PerThread(threading.local):
         self.context = isl.Context()
         self.open_queries = 0
         self.is_hurried = False
+        self.sets: dict[object, isl.Set] = {}
+        """Matching and each obligation ask for the same domains, which are slow to parse."""
 
 
 _THREAD = _PerThread()
@@ -104,9 +107,16 @@ class Workspace:
 
     def set(self, name: str, iterators: Sequence[str], domain: Domain) -> isl.Set:
         """`{ name[iterators] : domain }`"""
-        names = self._variables(iterators)
-        text = f"{self._head}{{ {self._tuple(name, names)}{self._such_that(domain, names)} }}"
-        return isl.Set.read_from_str(self.context, text)
+        key, known = (self._head, name, tuple(iterators), domain), _THREAD.sets
+        if (points := known.get(key)) is None:
+            names = self._variables(iterators)
+            text = f"{self._head}{{ {self._tuple(name, names)}{self._such_that(domain, names)} }}"
+            points = isl.Set.read_from_str(self.context, text)
+            if len(known) >= _SETS_KEPT:
+                known.clear()
+            if self._has_budget():
+                known[key] = points
+        return points
 
     def map(
         self,
@@ -123,6 +133,13 @@ class Workspace:
         image = self._tuple(range_name, [f"({row.text(names)})" for row in rows])
         body = f"{self._tuple(name, names)} -> {image}{self._such_that(domain, names)}"
         return isl.Map.read_from_str(self.context, f"{self._head}{{ {body} }}")
+
+    def function(self, count: int, rows: Sequence[Row]) -> isl.MultiAff:
+        """`{ [count variables] -> [rows] }`"""
+        names = anonymous(count)
+        image = self._tuple("", [f"({row.substitute(self._escaped).text(names)})" for row in rows])
+        text = f"{self._head}{{ {self._tuple('', names)} -> {image} }}"
+        return isl.MultiAff.read_from_str(self.context, text)
 
     def instances(self, statement: Statement) -> isl.Set:
         """The instances of a statement or piece, under the name of the whole statement."""

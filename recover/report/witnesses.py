@@ -88,7 +88,9 @@ def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
     if violation.places[0] != violation.places[1]:
         add_place(page, violation.places[0], indent + 4)
     fault = "but now runs first"
-    if violation.loop is not None:
+    if violation.loop == ():
+        fault = "but may run at the same time: no barrier is between them"
+    elif violation.loop:
         fault = (
             f"but may run at the same time: loop {list(violation.loop)} is marked {violation.mark}"
         )

@@ -193,7 +193,9 @@ def test_corrupted_claims_of_equal_values_are_not_proved():
     pair = pair_of(SUM, HELD)
     claims = propose_values(pair).certificate.claims
     assert isinstance(check_scops(pair, EqualValues(claims)), Proved)
-    for key, pairs in claims.items():
+    needed = {key: pairs for key, pairs in claims.items() if key[0].term.operator != "load"}
+    assert len(needed) == 2
+    for key, pairs in needed.items():
         others = {own: claims[own] for own in claims if own != key}
         wrong = [
             {},

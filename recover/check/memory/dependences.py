@@ -155,15 +155,20 @@ class DependenceTest:
 
     def between(self, source: Statement, sink: Statement, cause: Cause | None = None) -> Pairs:
         """{ (x, y) : x and y conflict, and the kernel runs x first }, for one cause or for all."""
-        key = (source.whole, sink.whole, source.guard, sink.guard, cause)
-        if key not in self._pairs:
-            causes = self._causes(source.whole, sink.whole)
-            accesses = (
-                causes.get(cause, []) if cause else [a for each in causes.values() for a in each]
-            )
-            given = self._given.get(key[:2], NOWHERE) if cause in (None, _AS_GIVEN) else NOWHERE
+        names = source.whole, sink.whole
+        if (key := (*names, cause)) not in self._pairs:
+            causes = self._causes(*names)
+            accesses = causes.get(cause, []) if cause else [*chain(*causes.values())]
+            given = self._given.get(names, NOWHERE) if cause in (None, _AS_GIVEN) else NOWHERE
             self._pairs[key] = self._dependent(source, sink, accesses, given)
-        return self._pairs[key]
+        whole = self._pairs[key]
+        if not (source.cuts or sink.cuts):
+            return whole
+        if (cut := (whole, source.name, source.cuts, sink.name, sink.cuts)) not in self._pairs:
+            with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
+                points = whole.points & whole.space.within(source.guard, sink.guard)
+            self._pairs[cut] = Pairs(whole.space, points)
+        return self._pairs[cut]
 
     def open_at(
         self, source: Statement, sink: Statement, level: int, cause: Cause | None = None
@@ -220,14 +225,14 @@ class DependenceTest:
             for a, b in product(self._originals[source.whole], self._originals[sink.whole])
         )
         # Long kernels repeat themselves, and pairs of statements that look alike share one answer.
-        key = (shape, tuple(distinct), given, orders, source.guard, sink.guard)
+        key = (shape, tuple(distinct), given, orders)
         if key not in self._pairs:
-            with self.workspace.query(f"the dependences from {source.name} to {sink.name}"):
+            with self.workspace.query(f"the dependences from {source.whole} to {sink.whole}"):
                 points = space.where(given)
                 for (copy, *_), both in distinct.items():
                     same_copy = collisions.agreeing(space, zip(copy, copy, strict=True))
                     points = points.union(collisions.touching(space, *both).intersect(same_copy))
-                points = points.coalesce().intersect(space.within(source.guard, sink.guard))
+                points = points.coalesce()
                 parts = (
                     collisions.ordered(space, points.intersect(space.within(a, b)), loops, in_order)
                     for a, b, loops, in_order in orders

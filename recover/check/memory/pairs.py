@@ -29,6 +29,7 @@ class PairSpace:
         self._names = [f"_i{position}" for position in range(first + second)]
         self._moved: dict[int | str, Row] = {k: Row.atom(first + k) for k in range(second)}
         self._sets: dict[Domain, isl.Set] = {}
+        self._seconds: dict[Domain, isl.Set] = {}
         self._signs: dict[tuple[Rows, int], isl.Set] = {}
 
     def where(self, condition: Domain) -> isl.Set:
@@ -38,7 +39,9 @@ class PairSpace:
 
     def within(self, first: Domain, second: Domain) -> isl.Set:
         """The pairs whose instances each meet a condition on their own iterators."""
-        return self.where(first).intersect(self.where(second.substitute(self._moved)))
+        if second not in self._seconds:
+            self._seconds[second] = self.where(second.substitute(self._moved))
+        return self.where(first).intersect(self._seconds[second])
 
     def of_second(self, row: Row) -> Row:
         """A row of the second instance, as a row of the pair."""

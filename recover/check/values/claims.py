@@ -115,10 +115,8 @@ def check_values(source: Kernel, target: Kernel, certificate: EqualValues) -> bo
             need(_follows(graph, claim, claims), "the claims of equal values are not closed")
         unshared = [own for own in graph.target.assignments if not _is_shared(graph, own, claims)]
         for own in unshared:
-            cause = "may divide by 0, or read outside an array, where the source does not"
-            need(
-                not any(map(_may_trap, own.value.parts())), f"the target's {own.statement} {cause}"
-            )
+            cause = "this may divide by 0, or read outside an array, where the source does not"
+            need(not any(map(_may_trap, own.value.parts())), cause, own.statement)
         return not any(t.on_overflow == UNDEFINED for own in unshared for t in own.value.parts())
 
 

@@ -23,6 +23,7 @@ class Violation:
     """`source` must run before `sink`, as both touch `element`; a schedule runs `sink` first.
 
     In a race they are in order, but in two iterations of a `loop` whose `mark` lets both run.
+    That is the root, with no mark, if they are in two nests with no barrier between them.
     """
 
     kind: str
@@ -70,7 +71,9 @@ class Violation:
     def __str__(self) -> str:
         first, second = self.verbs
         when = f" when {self.sizes}" if self.sizes else ""
-        race = "" if self.loop is None else f", as the loop {list(self.loop)} is marked {self.mark}"
+        race = f", as the loop {list(self.loop)} is marked {self.mark}" if self.loop else ""
+        if self.loop == ():
+            race = ", as no barrier is between them"
         if self.kind == GIVEN:
             fault = "may run beside" if race else "runs before"
             return (
