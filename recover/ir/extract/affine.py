@@ -316,7 +316,7 @@ class Affine:
         cause = cause or f"{quoted(node)} is no product, quotient or remainder"
         row = self.invariant(_without_division_by_zero(node), cause, name_for(node))
         if paths.may_divide_by_zero(node):
-            self.point.sizes.found.divisions.append((node, self.point))
+            self.point.sizes.found.divisions.append((node, self.point.counters, self.point.domain))
         return row
 
     def _truncated(self, dividend: Piecewise, divisor: int) -> Piecewise:

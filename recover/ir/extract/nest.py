@@ -163,10 +163,7 @@ class Nest:
         self.unused.append(Site(node, at.point, (), at.guards))
 
     def _note_divisions(self, at: _At) -> None:
-        """A quotient that has become a parameter can still trap where it stands."""
-        found, self.sizes.found.divisions = self.sizes.found.divisions, []
-        for value, point in found:
-            self.unused.append(Site(ir.Evaluate(value, span=value.span), point, (), at.guards))
+        self.unused += (Site(node, point, (), at.guards) for node, point in at.point.divisions())
 
     def _assertion(self, node: ir.Assume, at: _At) -> None:
         """One on the sizes alone is a precondition. Any other is kept as it is."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import islpy as isl
 
 from recover.ir.extract.sizes import Sizes
-from recover.ir.nodes import Var
+from recover.ir.nodes import Evaluate, Var
 from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop import c_types
@@ -37,6 +37,11 @@ class Point:
     def position(self, var: Var) -> int | None:
         """That of the innermost loop around the point which has this counter."""
         return next((k for k, own in reversed([*enumerate(self.counters)]) if own is var), None)
+
+    def divisions(self) -> list[tuple[Evaluate, Point]]:
+        """Those that have become parameters since the last call. They can still trap there."""
+        found, self.sizes.found.divisions = self.sizes.found.divisions, []
+        return [(Evaluate(v, span=v.span), Point(self.sizes, own, at)) for v, own, at in found]
 
     def can_meet(self, condition: Domain) -> bool:
         """Whether any instance that gets here meets the condition."""

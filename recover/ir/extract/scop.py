@@ -158,9 +158,7 @@ class _Extraction:
         self._sizes.found.divisions = []
         body = reader.statements((node,))
         is_certain = all(use.is_certain for use in reader.uses)
-        divisions = [
-            (ir.Evaluate(v), point, is_certain) for v, point in self._sizes.found.divisions
-        ]
+        divisions = [(*each, is_certain) for each in site.point.divisions()]
         for k, (unused, point, is_sure) in enumerate((*reader.unused, *divisions)):
             self._probes += probes_of(unused, point, is_sure, (name, k), self._arrays)
         is_typed = all(var.is_declared for var in _data_of(reader))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import Cell
@@ -27,9 +26,6 @@ from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Atom, Row
 from recover.support.errors import InputError
 from recover.support.names import fresh
-
-if TYPE_CHECKING:
-    from recover.ir.extract.point import Point
 
 NO_WRAPPING = "so that no bound or counter wraps around"
 _WORDS = {"/": "over", "%": "mod", "<<": "shl", ">>": "shr", "&": "and", "|": "or", "^": "xor"}
@@ -91,8 +87,8 @@ class Findings:
     tested: dict[Cell, Expr] = field(default_factory=dict)
     """The pointers that are compared with NULL."""
     unwrapped: dict[int, Expr] = field(default_factory=dict)
-    divisions: list[tuple[Expr, "Point"]] = field(default_factory=list)
-    """Those that have become parameters, each with where it stands."""
+    divisions: list[tuple[Expr, tuple[Var, ...], Domain]] = field(default_factory=list)
+    """Those that have become parameters, each with the counters around it and its instances."""
 
     def copy(self) -> "Findings":
         return Findings(*(getattr(self, each.name).copy() for each in fields(self)))
