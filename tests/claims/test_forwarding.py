@@ -146,14 +146,14 @@ def test_the_compiler_agrees_with_these_labels(printed):
     ],
 )  # fmt: skip
 def test_holding_a_value_hides_no_race(source, target, shared):
-    race = recover.verify(function(source), function(target)).violations[0]
-    assert (race.reason, race.array, race.pragma.line) == ("race", shared, 3)
+    race = recover.verify(function(source), function(target)).mismatch
+    assert (race.reason, race.subject.partition("[")[0], race.location.line) == ("race", shared, 3)
 
 
-def test_a_clause_on_an_accumulator_needs_leave():
+def test_a_clause_on_an_accumulator_needs_permission_to_reassociate():
     lanes = SUMMED.replace(K, f"\n#pragma omp simd reduction(+: s)\n{K}")
     sides = function(PRODUCT), function(f"double s; {lanes}")
-    assert "--reassociate allows" in outcome(*sides)
+    assert "--reassociate lets pass" in recover.verify(*sides).mismatch.message
     assert outcome(*sides, reassociate=True) == "legal"
 
 
@@ -164,13 +164,26 @@ def test_a_clause_on_an_accumulator_needs_leave():
         (f"{I} C[0][i] = x[i] + 1;",
          f"double t = x[0]; {I} {{ C[0][i] = t + 1; t = x[i + 1]; }}", "may reach outside x"),
         (f"{I} x[i] = Z[i] ? 7 / Z[i] : 0;",
-         f"{I} {{ int q = 7 / Z[i]; x[i] = Z[i] ? q : 0; }}", "may divide by 0"),
+         f"{I} {{ int q = 7 / Z[i]; x[i] = Z[i] ? q : 0; }}", "divides by zero"),
         (f"{I} for (int j = 0; j < i; j++) C[i][j] = x[Z[i]];",
          f"{I} {{ double t = x[Z[i]]; for (int j = 0; j < i; j++) C[i][j] = t; }}", "read outside"),
     ],
 )  # fmt: skip
 def test_right_values_do_not_excuse_a_crash(source, target, cause):
-    assert cause in outcome(function(source), function(target))
+    sides = function(source), function(target)
+    found = outcome(*sides)
+    assert cause in (recover.verify(*sides).mismatch.message if found == "differs" else found)
+
+
+def test_what_overlapping_strips_compute_twice_neither_traps_nor_overflows():
+    update = "x[{0}] = -Z[{0}] / Z[0];"
+    strips = "for (int b = 0; b < n; b += 4) for (int k = b; k < b + 6 && k < n; k++)"
+    verdict = recover.verify(
+        function(f"{I} {update.format('i')}"), function(f"{strips} {update.format('k')}")
+    )
+    assert verdict.proved
+    assert not any("on data" in each.message for each in verdict.assumptions)
+    assert any("more than once" in note for note in verdict.notes)
 
 
 def test_a_buffer_that_fits_a_named_size_says_so():

@@ -188,7 +188,7 @@ def test_a_write_that_may_not_happen_kills_nothing(change):
         first, *rest = kernel.computations
         accesses = tuple(replace(a, **change) if a.is_write else a for a in first.accesses)
         kernel = replace(kernel, computations=(replace(first, accesses=accesses), *rest))
-        return with_copies(kernel, kernel.origin.interface.locals)
+        return with_copies(kernel, kernel.variables.locals)
 
     body = "t[0] = A[i][0]; C[i][0] = t[0];"
     shared = weakened(program(f"{ROWS} {{ {body} }}", "unsigned t[2];"))

@@ -6,6 +6,7 @@ few rounds. This widening is that of Verdoolaege, Janssens and Bruynooghe (TOPLA
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 import islpy as isl
 
@@ -45,6 +46,34 @@ class Proof:
         for goal in graph.goals:
             self._claim(*goal, set())
         self._close()
+
+    def with_idle_instances(self) -> "Proof":
+        """With claims for the target's values that nothing uses, where those close too.
+
+        They show that what overlapping tiles compute twice cannot trap or overflow.
+        """
+        wider = copy(self)
+        wider.claims, wider.loads = dict(self.claims), dict(self.loads)
+        wider._causes, wider._pending = {k: set(v) for k, v in self._causes.items()}, deque()
+        try:
+            for (own, other), pairs in self.claims.items():
+                is_computed = own.assignment.statement and other.assignment.statement
+                if is_computed and other.is_root and not other.assignment.points <= pairs.range():
+                    hull = widened(pairs, own.assignment, other.assignment)
+                    wider._claim((own, other), hull, set())
+            wider._close()
+        except RejectedError:
+            return self
+        return wider
+
+    @property
+    def repeats_work(self) -> bool:
+        """Whether several instances of the target compute what one of the source does."""
+        return any(
+            own.is_root and other.is_root and not pairs.is_single_valued()
+            for (own, other), pairs in self.claims.items()
+            if own.assignment.statement and own.term.operands
+        )
 
     def certificate(self) -> EqualValues:
         numbers = {assignment: k for k, assignment in enumerate(self._graph.assignments)}

@@ -1,5 +1,6 @@
 """A target that is no order of the source's statements, but may compute the same values."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from recover.analysis.dependences import Dependences
@@ -17,6 +18,7 @@ from recover.equivalence.values.schedules import nearest_order
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.kernel import accesses_of
 from recover.poly.scop.reading import Scop
+from recover.support.errors import UndecidedError
 from recover.support.phrases import listing
 
 
@@ -29,9 +31,12 @@ def by_values(pair: ScopPair) -> Proposal | None:
             proof = Proof(ValueGraph(*kernels_of(pair)), owns, others)
     except RejectedError:
         return None
-    dependences, notes = Dependences(kernel), (*pair.target.notes, _note(pair))
+    dependences, notes, wider = Dependences(kernel), (*pair.target.notes, _note(pair)), proof
+    with suppress(UndecidedError), owns[0].workspace.query("which values the target repeats"):
+        wider = proof.with_idle_instances()
+        notes += ("the target runs some instances more than once",) if wider.repeats_work else ()
     if (order := nearest_order(proof, owns, dependences)) is None:
-        return Proposal(proof.certificate(), None, notes, pair.target)
+        return Proposal(wider.certificate(), None, notes, pair.target)
     schedule, parts = order.schedule, tuple(match.mapped for match in order.matches)
     if not dependences.is_legal(schedule) and isinstance(
         check_races(pair.target, pair.context, may_reassociate=True), Proved
@@ -39,7 +44,7 @@ def by_values(pair: ScopPair) -> Proposal | None:
         schedule = schedule.sequential()
         notes += ("left out the target's marks, which the source's variables do not allow",)
     flat = FlatSchedule.of(schedule)
-    return Proposal(proof.certificate(), flat, notes, pair.target, parts)
+    return Proposal(wider.certificate(), flat, notes, pair.target, parts)
 
 
 def _note(pair: ScopPair) -> str:
