@@ -64,7 +64,7 @@ class BodyReader:
                 case ir.Assign() if last and _passes_on(last, node):
                     found[-1] = self._store(node.place, converted(found[-1], str(node.value.type)))
                 case ir.Assign():
-                    found.append(self._store(node.place, None, node.value))
+                    found.append(self._store(node.place, None, node))
                 case ir.If():
                     test, readers = self.truth(node.test), self._branches(node.test, True)
                     arms = [
@@ -78,13 +78,14 @@ class BodyReader:
         return tuple(found)
 
     def _store(
-        self, place: ir.Place, known: Expression | None, node: ir.Expr | None = None
+        self, place: ir.Place, known: Expression | None, assign: ir.Assign | None = None
     ) -> Expression:
         """An update reads its own element last, and in each case the one that it writes."""
+        node = assign and assign.value
         operator, own = "", node
         if isinstance(node, ir.Op) and node.operands[1:] and node.operator not in ("&&", "||"):
-            first = node.operands[0]
-            if isinstance(first, ir.Read) and first.place is place and node.type == place.type:
+            is_compound = assign and node.span == assign.span  # As `x += e` is.
+            if is_compound and node.operands[0] == build.read(place) and node.type == place.type:
                 operator, own = node.operator, node.operands[1]
         if operator in ("min", "max", "floord", "ceild"):
             operator, own = "", node
