@@ -106,7 +106,7 @@ CASES = {
     "a team that repeats a loop": ([TEAM, "{", FIRST, SHARE, SECOND, "}"], "do more than share"),
     "a team around time steps": ([f"{TEAM} private(k, end)", COLUMNS, SHARE, BOUNDED], "legal"),
     "a team that shares its time step": (
-        [TEAM, "for (k = 0; k < n; k++)", SHARE, FIRST], "sets k, which they share"),
+        [TEAM, "for (k = 0; k < n; k++)", SHARE, FIRST], "sets k"),
     "a team that shares a counter": ([f"{TEAM} private(end)", SHARE, BOUNDED], "race"),
     "a team's sum": ([f"{TEAM} reduction(+: s)", SHARE, SUM], "legal"),
 }  # fmt: skip

@@ -407,7 +407,7 @@ def test_labs_does_not_undo_wrapping(run, files):
         (kernel(f"{UP} U[k] = 3 * k;", "int k;"), "int k", "long k"),
         (kernel(CHAIN, "int k;"), UP, f"{THREADS[:-1]} num_threads(1)\n{UP}"),
     ],
-    ids=["a counter set anew", "the same last value", "spare variables", "no overflow", "one thread"],
+    ids=["a counter set anew", "the same exit", "spare variables", "no overflow", "one thread"],
 )  # fmt: skip
 def test_what_cannot_be_seen_does_not_count(run, files, source, old, new):
     assert verdict(run, files, source, source.replace(old, new))[0] == 0
