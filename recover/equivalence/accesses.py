@@ -22,7 +22,7 @@ def compare_accesses(
     target: Scop,
     statements: Sequence[tuple[FlatStatement, FlatStatement]],
     parameters: Mapping[str, str],
-) -> list[Doubt | Assumption | None]:
+) -> list[Doubt | Assumption]:
     """`statements` has each of the source's with the target's, and `parameters` their renaming."""
     owns = {c.statement: c for c in source.computations}
     others = {c.statement: c for c in target.computations}
@@ -45,7 +45,7 @@ def compare_accesses(
             for array in comparison.differing_arrays(own, ours, theirs)
         )
         if (doubt := next(differing, None)) is None:
-            return [compare_texts(*pair, True) for pair in pairs]
+            return [*compare_texts((*pair, True) for pair in pairs)]
         attempts.append(doubt)
     return [attempts[0]]
 

@@ -178,7 +178,7 @@ def _line_up(
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
     kernel = kernel_under(source, start)
-    findings: list[Doubt | Assumption | None] = []
+    findings: list[Doubt | Assumption] = []
     if target is not source:
         findings += (a for a in target.assumptions if a.kind == "condition")
         if detail(target) and not borrows:

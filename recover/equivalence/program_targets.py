@@ -151,22 +151,22 @@ def _guessed(source: Kernel, target: Scop, names: Mapping[str, str]) -> Iterator
         yield Assumption("same-work", (), "variables of one name start with the same values")
 
 
-def _unshown(source: Kernel, target: Scop, found: Proposal) -> Iterator[Doubt | Assumption | None]:
+def _unshown(source: Kernel, target: Scop, found: Proposal) -> Iterator[Doubt | Assumption]:
     """A source without bodies was matched by accesses alone."""
     owns, others = (
         _spelled(FlatSchedule.of(source.schedule), source),
         _spelled(target.stages[-1].flat, target),
     )
-    for part in found.parts:
-        own, other = owns[part.source], others[part.target]
-        if not (own[1].body or own[1].sketch):
-            is_identity = part.instance == tuple(
-                map(Row.atom, range(len(other[0].iterators or ())))
-            )
-            yield compare_texts(own, other, is_identity)
-            if not (own[1].text and other[1].text):
-                message = "statements with the same accesses compute the same, which no file shows"
-                yield Assumption("same-work", (), message)
+    pairs = [
+        (own, other, part.instance == tuple(map(Row.atom, range(len(other[0].iterators or ())))))
+        for part in found.parts
+        for own, other in [(owns[part.source], others[part.target])]
+        if not (own[1].body or own[1].sketch)
+    ]
+    yield from compare_texts(pairs)
+    if not all(own[1].text and other[1].text for own, other, _ in pairs):
+        message = "statements with the same accesses compute the same, which no file shows"
+        yield Assumption("same-work", (), message)
 
 
 def _spelled(flat: FlatSchedule, side: Kernel | Scop) -> dict[str, Spelled]:

@@ -1,7 +1,9 @@
+import re
 from pathlib import Path
 
 import pytest
 
+import recover
 from recover.api.changes import load_change
 from recover.api.inputs import load_pairs, read
 from recover.poly.domain import EVERYWHERE
@@ -138,3 +140,27 @@ def test_a_scop_that_polly_left_alone_is_named():
         load_pairs(source, target)
     with pytest.raises(InputError, match="Polly left this SCoP as it was"):
         read(polly("a => b", "f", ""))
+
+
+IN_MACROS = """#include <math.h>
+#define REAL(x) x##f
+#define DECAY(x) expf(x)
+void f(int n, float u[n], float v[n], float w[n]) {
+#pragma scop
+  for (int i = 0; i < n; i++) u[i] = v[i] = REAL(2.0) * DECAY(-w[i]);
+#pragma endscop
+}
+"""
+
+
+@pytest.mark.parametrize(("factor", "is_same"), [("2.0", True), ("3.0", False)])
+@pytest.mark.usefixtures("cc")
+def test_openscop_may_keep_the_macros_that_the_source_has_expanded(factor, is_same):
+    """Clan does not run the preprocessor, and such macros give a literal its suffix."""
+    scop = recover.apply(IN_MACROS, "Reverse([S1], 1)", to="openscop").text
+    body = f"u[i] = v[i] = REAL({factor}) * DECAY(-w[i]);"
+    scop, count = re.subn(r"(?m)^.*expf.*$", body, scop)
+    assert count == 1
+    legality = recover.diff(IN_MACROS, scop).legality
+    assert legality.legal is (True if is_same else None)
+    assert any("macros in S1" in str(each) for each in legality.assumptions) == is_same
