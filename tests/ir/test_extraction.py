@@ -146,3 +146,21 @@ def test_free_strides_are_assumed_apart_only_where_no_code_is_written():
     assert list(map(str, whole.scop.assumptions)) == [assumed]
     [bounded] = outlined(body.replace("j < n", "j < k"), scope=Scope.WHOLE).models
     assert not bounded.arrays["a"].strides
+
+
+def test_a_pointer_from_before_a_parallel_loop_does_not_lead_to_a_private_copy():
+    loop = f"\n#pragma omp parallel for private(t)\n{LOOP} {{ q[0] = a[i]; b[i] = q[0]; }}"
+    [doubt] = part(f"double *q = t; {loop}", "double t[1];").scop.doubts
+    assert "q leads to t itself" in doubt.cause
+    within = loop.replace("{ q[0]", "{ double *q = t; q[0]")
+    assert not part(within, "double t[1];").scop.doubts
+
+
+def test_a_thread_local_index_is_not_substituted_into_other_threads():
+    region = f"own = 5;\n#pragma omp parallel for\n{LOOP} a[i + own] = 0;"
+    assert part(region, top="_Thread_local int own;").scop.variables.thread_local == {"own"}
+
+
+def test_a_saved_test_is_new_in_each_iteration():
+    model = part(f"{LOOP} if (a[i] > 0) for (int j = 0; j < m; j++) a[i] -= b[j];")
+    assert model.scop.variables.locals == (("holds", 1, {"S1", "S2"}),)

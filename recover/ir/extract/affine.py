@@ -184,6 +184,8 @@ class Affine:
                 return self._choice(node)
             case ExitValue():
                 return self.exit_value(node, self.point)
+            case Apply(is_foreign=True):
+                raise self.refusal(f"it calls {node.function}", node)
             case Apply(function="abs" | "labs" | "llabs", operands=(operand,)):
                 value = self.value(operand)
                 return piecewise.extreme(False, value, piecewise.scaled(value, -1))

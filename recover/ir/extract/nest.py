@@ -197,25 +197,30 @@ class Nest:
                 self._scope(node.otherwise, at._replace(point=other))
         elif node.is_whole and obstacles.is_one_statement(node):
             self._statement(node, at)
+        elif cells.any_overlap(cells.read_by(node.test), cells.written_by((node,), {})):
+            start, flag = len(self.statements), self._saved(node, at)
+            self._guarded(node, build.read(flag), at)
+            self._end(flag, start, at)
         else:
-            test = self._guard(node, at)
-            for arm, own in ((node.then, test), (node.otherwise, build.negation(test))):
-                self._scope(arm, at._replace(point=point.branch(), guards=(*at.guards, own)))
-
-    def _guard(self, node: ir.If, at: _At) -> Expr:
-        """Each statement makes the test again, unless it could come out otherwise then."""
-        test = simplified(node.test, at.point)
-        if not cells.any_overlap(cells.read_by(test), cells.written_by((node,), {})):
+            test = simplified(node.test, point)
             self._note_unused(ir.Evaluate(test, span=node.span), at)
-            return test
-        flag = Var(self.sizes.names.unused("holds"), ir.Scalar.INT)
+            self._guarded(node, test, at)
+
+    def _guarded(self, node: ir.If, test: Expr, at: _At) -> None:
+        """Each statement under a test on data makes that test again."""
+        for arm, own in ((node.then, test), (node.otherwise, build.negation(test))):
+            self._scope(arm, at._replace(point=at.point.branch(), guards=(*at.guards, own)))
+
+    def _saved(self, node: ir.If, at: _At) -> Var:
+        """A new variable that holds the test, which could come out otherwise if made again."""
+        flag, test = Var(self.sizes.names.unused("holds"), ir.Scalar.INT), node.test
         self.sizes.written.add(cells.Cell(flag))
         self.sizes.names.give(flag)
         self.declared[flag] = flag.type
         tests = (*at.guards, test if at.guards else build.negation(build.negation(test)))
         value = reduce(lambda left, right: build.binary(left, "&&", right), tests)
         self._statement(ir.Assign(flag, value, span=node.span), at._replace(guards=()))
-        return build.read(flag)
+        return flag
 
     def _loop(self, loop: ir.For, at: _At) -> None:
         self.need_storage(loop.first, loop.test)

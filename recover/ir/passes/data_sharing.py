@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import permutations
 
-from recover.ir import liveness, walk
+from recover.ir import build, cells, liveness, walk
 from recover.ir.liveness import Live, Liveness
 from recover.ir.nodes import (
     Array,
@@ -21,6 +21,7 @@ from recover.ir.nodes import (
     Evaluate,
     For,
     Loop,
+    Pointer,
     Record,
     Stmt,
     Storage,
@@ -33,7 +34,9 @@ from recover.poly.scop.assumptions import Doubt
 from recover.support.errors import Span
 
 
-def with_shared(body: Body, indices: Collection[Var], live_out: Live) -> tuple[Body, list[Doubt]]:
+def with_shared(
+    body: Body, indices: Collection[Var], live_out: Live, sources: cells.Sources
+) -> tuple[Body, list[Doubt]]:
     """The statements with `Concurrency.shared` filled in, and what else the clauses change."""
     if not any(map(_is_concurrent, walk.statements(body))):
         return body, []
@@ -46,7 +49,7 @@ def with_shared(body: Body, indices: Collection[Var], live_out: Live) -> tuple[B
         if not (isinstance(node, Loop) and isinstance(new, Loop) and (mode := node.concurrency)):
             return new
         after = live.after(node)
-        doubts.extend(_unset_copies(node, after))
+        doubts.extend((*_unset_copies(node, after), *_originals(node, sources)))
         last = tuple(var for var in mode.lastprivate if var in after)
         private = (*mode.private, *(var for var in mode.lastprivate if var not in last))
         shared = tuple(var for var in _shared(node) if var in indices)
@@ -115,6 +118,19 @@ def _unset_copies(loop: Loop, live_after: Live) -> Iterator[Doubt]:
             yield _doubt(f"each thread or lane has its own {var.name}, which is not set", mode.span)
         elif var in live_after and (var in changed) == (var in mode.private):
             yield _doubt(f"{var.name} is read after the loop, which OpenMP changes", mode.span)
+
+
+def _originals(loop: Loop, sources: cells.Sources) -> Iterator[Doubt]:
+    """A pointer from before the loop leads to a variable itself, and never to a copy of it."""
+    assert loop.concurrency
+    mode = loop.concurrency
+    copied = {*mode.private, *mode.lastprivate, *(var for var, _ in mode.reductions)}
+    for pointer in liveness.exposed(_iteration(loop)):
+        if isinstance(pointer.type, Pointer):
+            for var, path in cells.pointees(build.read(pointer), sources):
+                if var in copied and var is not pointer and cells.THROUGH not in path:
+                    cause = f"{pointer.name} leads to {var.name} itself, and not to a thread's copy"
+                    yield _doubt(cause, mode.span)
 
 
 def _between_parts(node: Together, indices: Collection[Var]) -> Iterator[Doubt]:

@@ -7,7 +7,7 @@ data, which may fail others in turn, so the classification is a greatest fixed p
 from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
-from recover.ir import build, walk
+from recover.ir import build, cells, walk
 from recover.ir.liveness import Live
 from recover.ir.nodes import (
     AddressOf,
@@ -72,11 +72,12 @@ def normalized(
     candidates -= {node.counter for node in walk.statements(body) if isinstance(node, For)}
     candidates -= addressed
     candidates -= {var for var in candidates if var.is_volatile and isinstance(var.type, Scalar)}
-    data: dict[Var, NoValue] = {}
+    candidates -= {var for var in candidates if var.is_thread_local}
+    sources, data = cells.sources_in(body, definitions), dict[Var, NoValue]()
     while True:
         variables = candidates - data.keys()
         sunk = with_updates_last(body, (assigned - variables) - addressed)
-        noted, doubts = with_shared(sunk, variables, live_out)
+        noted, doubts = with_shared(sunk, variables, live_out, sources)
         loops = Induction(noted, variables, definitions, data)
         values = {
             var: value
