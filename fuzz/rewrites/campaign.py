@@ -78,7 +78,10 @@ def _inputs(case: Case, answer: Answer) -> list[Input]:
 
 
 def _faults(source: Program, runs: Runs) -> Runs:
-    """By the letter of C, a parameter `A[n][m]` is undefined unless it has elements."""
+    """By the letter of C, a parameter `A[n][m]` is undefined unless it has elements.
+
+    Such calls do work, so they may bear out a witness, but they tell against no proof.
+    """
     return {
         sizes: words
         for sizes, words in runs.items()
@@ -110,15 +113,14 @@ def _judged(case: Case, answer: Answer, runs: Runs) -> tuple[str, str]:
         return "unknown", answer.cause
     if isinstance(answer, Exception):
         return "crash", "".join(traceback.format_exception(answer))
-    faults = _faults(case.source, runs)
     if (witness := _witness(answer)) is not None:
         explanation = str(answer.mismatch or answer.violations[0])
         signs = _PLAINLY_WRONG | ({"strays"} if "outside" in explanation else set())
-        there = (words for at, words in faults.items() if witness.items() <= at._asdict().items())
+        there = (words for at, words in runs.items() if witness.items() <= at._asdict().items())
         is_borne_out = any(words & signs for words in there) or not _is_small(**witness)
         return "refuted" if is_borne_out else "false witness", explanation
     explanation = "; ".join(f"{each.kind}: {each}" for each in answer.assumptions)
-    for sizes, words in faults.items():
+    for sizes, words in _faults(case.source, runs).items():
         if not any(_excuses(each, case, sizes, words) for each in answer.assumptions):
             return "false proof", f"the target {' and '.join(words)} on {sizes}. {explanation}"
     return "proved", explanation

@@ -254,7 +254,7 @@ def test_a_remainder_that_is_wrong_only_for_a_negative_count_is_an_assumption():
     assert [(a.kind, a.message[:6]) for a in verdict.assumptions] == [("condition", "0 <= n")]
     assert "n = -1" in verdict.notes[-1]
     wrong = recover.verify(source, by_twos("if (n % 2 && n != 9) y[n - 1] += 1;"))
-    assert (wrong.reason, dict(wrong.mismatch.parameters)["n"]) == ("missing", 9)
+    assert (wrong.mismatch.subject, dict(wrong.mismatch.parameters)["n"]) == ("y[8]", 9)
 
 
 def test_a_start_may_be_negative():

@@ -174,6 +174,14 @@ def test_races_are_those_that_the_clauses_leave(pragma, body, element):
     assert (halt and halt.element) == element
 
 
+@pytest.mark.parametrize(
+    ("pragma", "last"), [("parallel for", 9), ("parallel for lastprivate(j)", 4), ("simd", 4)]
+)
+def test_threads_leave_the_original_of_their_counter_alone(pragma, last):
+    loop = f"#pragma omp {pragma}\nfor (j = 0; j < n; j++) D[j] = 0;"
+    assert run(function(f"int j = 9;\n{loop}\nreturn j;")).results == (last,)
+
+
 def test_a_race_names_both_iterations_and_the_pragma():
     race = run(threaded("parallel for", "F[i] = D[i];\nD[i + 1] = 0;\nif (i) other();")).halt
     assert isinstance(race, Race)

@@ -15,7 +15,7 @@ from recover.check.verdict import Refuted
 from recover.equivalence.witnesses.shared_inputs import SharedInputs, require_one_layout
 from recover.ir import walk
 from recover.ir.interpreter.expressions import Constants
-from recover.ir.interpreter.halts import CannotRun, Fault, Halt, Race, Trap
+from recover.ir.interpreter.halts import CannotRun, Fault, Halt, OutOfSteps, Race, Trap
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import Allocation
 from recover.ir.interpreter.rounding import BallMachine, radius
@@ -151,7 +151,9 @@ class Comparison:
         """The differences that would stay over the reals; None if that cannot be told."""
         self._balls = self._balls or self.machines(BallMachine)
         before, after = (machine.run(inputs, 4 * most_steps) for machine in self._balls)
-        if before.halt or after.halt:
+        if isinstance(halt := before.halt or after.halt, OutOfSteps):
+            raise halt
+        if halt:
             return None
         bounds = {d.name: sum(map(radius, d.values)) for d in self._differences(before, after)}
         plain = [d for d in found if _distance(*d.values) > 2 * bounds.get(d.name, 0.0)]

@@ -81,7 +81,11 @@ class Team:
     def loop(self, sequential: Code) -> Code:
         mode, detector = self._mode, self._detector
 
+        counter, evaluator = mode.counter, self._evaluator
+        is_kept = counter in mode.lastprivate or VECTORIZE in mode.kinds
+
         def run() -> Any:
+            original = evaluator.originals.pop(counter, None) if counter else None
             self._runs.append([] if self._condition() else None)
             copies = self._runs[-1]
             if copies is not None and detector:
@@ -94,6 +98,8 @@ class Team:
                 if detector:
                     detector.join()
                 self._combine(copies)
+            if counter and not is_kept and evaluator.is_register(counter):
+                self._slots[counter][0] = original
             return jump
 
         return run
@@ -158,9 +164,6 @@ class Team:
                 self._slots[var][0] = copies[-1][var]
             elif var in self._kept:
                 self._addresses[var]()[0].cells.update(copies[-1][var][0].cells)
-        is_lost = mode.counter not in (None, *mode.lastprivate) and VECTORIZE not in mode.kinds
-        if is_lost and mode.counter and self._evaluator.is_register(mode.counter):
-            self._slots[mode.counter][0] = None
 
     def _fold(self, operator: str, type_: Scalar) -> Callable[[Any, Any], Any]:
         operand = build.cast(build.ZERO, type_)

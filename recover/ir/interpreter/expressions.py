@@ -56,6 +56,8 @@ class Evaluator:
         self.state, self.keys = State(self.shape_of), keys
         self.span: Span | None = None
         """That of the statement which is being compiled."""
+        self.originals: dict[Var, Any] = {}
+        """What each counter of a concurrent loop held before the loop's head set a copy of it."""
         self._is_c, self._constants = is_c, constants
         self._slots: defaultdict[Var, list[Any]] = defaultdict(lambda: [None])
         self._in_memory: set[Var] = set()

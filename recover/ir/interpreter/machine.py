@@ -5,6 +5,7 @@ The code of a statement returns None, or the class of the jump that leaves it.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from recover.ir import build, nodes as ir, walk
@@ -104,7 +105,6 @@ class Machine(Evaluator):
             length = None
         buffer = self.state.buffer(var.name, type_.target, length)
         buffer.is_bounded, buffer.first = not self._is_c and length is not None, no_first_value
-        self.state.outcome.overruns |= self._is_c and buffer.is_empty
         return self.state.share(buffer, key) if key else buffer, 0
 
     def _set(self, var: Var, value: Any) -> None:
@@ -136,7 +136,10 @@ class Machine(Evaluator):
         nodes, outer = [*_flattened(body, self.span)], self.span
         steps = []
         for k, (node, self.span) in enumerate(nodes):
-            with self._unwatched(_starts_team(node, [later for later, _ in nodes[k + 1 : k + 4]])):
+            counter = _team_counter(node, [later for later, _ in nodes[k + 1 : k + 4]])
+            if counter:
+                steps.append((partial(self._save, counter), self.span))
+            with self._unwatched(counter is not None):
                 steps.append((self._statement(node), self.span))
         self.span = outer
         declared = (node.var for node, _ in nodes if isinstance(node, Declare) and is_scope)
@@ -160,6 +163,9 @@ class Machine(Evaluator):
             return jump
 
         return scope if ending else run
+
+    def _save(self, counter: Var) -> None:
+        self.originals[counter] = self._slots[counter][0]
 
     @contextmanager
     def _unwatched(self, applies: bool = True) -> Iterator[None]:
@@ -397,11 +403,11 @@ def _cost(body: Body) -> int:
     return sum(isinstance(node, Assign | Call) for node in body) + sum(map(_cost, inner))
 
 
-def _starts_team(node: Stmt, later: list[Stmt]) -> bool:
-    """Whether a statement gives its first value to the private counter of the next loop."""
+def _team_counter(node: Stmt, later: list[Stmt]) -> Var | None:
+    """The private counter of the next loop, if the statement gives it its first value."""
     loop = next((each for each in later if isinstance(each, Loop)), None)
-    counter = loop and loop.concurrency and loop.concurrency.counter
-    return isinstance(node, Assign) and node.place is counter
+    counter = loop.concurrency.counter if loop and loop.concurrency else None
+    return counter if isinstance(node, Assign) and node.place is counter else None
 
 
 def _naming(code: Code, var: Var) -> Code:

@@ -40,9 +40,9 @@ class Outcome:
     unset: Trap | None = None
     """The first read of storage without a value. The run went on with an arbitrary one."""
     stray: Trap | None = None
-    """The first write beyond the length that a C argument is declared with."""
+    """The first write beyond the length that a C argument is declared with, if it has one."""
     overruns: bool = False
-    """Whether such a length is not positive, or an access left it or ran on into another row."""
+    """Whether any access left such a length, or ran on into another row."""
     has_returned: bool = False
     """Whether a `Return` ran, other than the one that ends a function."""
     has_reached_loop: bool = False
@@ -139,10 +139,11 @@ class State:
     def store(self, address: Address, kind: Kind, value: Any, span: Span | None) -> None:
         allocation, offset = address
         own = allocation.checked(offset, kind, "writes")
-        if not allocation.is_within(offset) and not self.outcome.stray:
+        if not allocation.is_within(offset):
             self.outcome.overruns = True
-            self.outcome.stray = allocation.outside(offset, "writes")
-            self.outcome.stray.span = span
+            if not (self.outcome.stray or allocation.is_empty):
+                self.outcome.stray = allocation.outside(offset, "writes")
+                self.outcome.stray.span = span
         is_plain = own is kind or isinstance(own, Pointer)
         allocation.cells[offset] = value if is_plain else conversion(own)(value)
 
