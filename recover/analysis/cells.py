@@ -1,4 +1,4 @@
-"""The elements that the straight body of a loop uses, and which of them can be the same."""
+"""Scalar replacement: the elements that an innermost loop uses, and which of them may alias."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,10 +32,10 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Cells:
-    """`steady` cells can stay in a register for the whole loop, and `own` ones for an iteration."""
+    """`invariant` cells can be scalars for the whole loop, and `own` ones for an iteration."""
 
     written: frozenset[Cell]
-    steady: frozenset[Cell]
+    invariant: frozenset[Cell]
     own: frozenset[Cell]
     is_independent: bool
     """Whether no iteration touches what another writes."""
@@ -58,7 +58,7 @@ def cells_of(instances: Sequence[Instance], level: int, workspace: Workspace) ->
     within: set[Cell] = set()
     across: set[Cell] = set()
     is_independent = True
-    with workspace.query("which elements a loop can keep in registers"):
+    with workspace.query("which elements a loop can keep in scalars"):
         iterations = _Iterations(instances, level, workspace)
         for one, other in product(written, cells):
             if one.array == other.array:
@@ -66,8 +66,8 @@ def cells_of(instances: Sequence[Instance], level: int, workspace: Workspace) ->
                 is_independent &= not ever
                 within.update((one, other) if at_once and one != other else ())
                 across.update((one, other) if ever and one != other else ())
-    steady = frozenset(cell for cell in cells - within - across if not cell.moves_with(level))
-    return Cells(written, steady, written - within - steady, is_independent, not within)
+    invariant = frozenset(cell for cell in cells - within - across if not cell.moves_with(level))
+    return Cells(written, invariant, written - within - invariant, is_independent, not within)
 
 
 class _Iterations:

@@ -1,4 +1,4 @@
-"""Stores as the statements of a schedule, in their own loops' terms or in other iterators."""
+"""The copies of a statement in generated loops, restated in the statement's own iterators."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

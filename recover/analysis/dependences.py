@@ -10,6 +10,7 @@ from recover.check.cells import by_whole
 from recover.check.memory.collisions import concurrent_marks, shared_rows
 from recover.check.memory.dependences import DependenceTest
 from recover.check.memory.pairs import Pairs, Rows
+from recover.check.schedules import holds_at_any_size
 from recover.poly.marks import PARALLEL, UNMARKED, VECTORIZE, Mark
 from recover.poly.schedule import Path, Schedule, Statement, shared_loops
 from recover.poly.scop.findings import Violation
@@ -124,9 +125,7 @@ class Dependences(DependenceTest):
 def needs_named_sizes(kernel: Kernel, schedule: Schedule) -> bool:
     """Whether a schedule may be illegal at other sizes than the file's, as in `#define N 8`."""
     try:
-        return bool(kernel.named_sizes) and not Dependences(kernel.for_any_size()).is_legal(
-            schedule
-        )
+        return bool(kernel.named_sizes) and not holds_at_any_size(Dependences(kernel), schedule)
     except UndecidedError:
         return True
 

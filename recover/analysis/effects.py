@@ -1,4 +1,4 @@
-"""What a new schedule does to a kernel: the loops that it frees or binds."""
+"""The loops that a new schedule makes parallel or tileable, and those that cease to be."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

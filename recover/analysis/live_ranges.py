@@ -1,4 +1,4 @@
-"""What goes wrong under a schedule if copies of a variable share their memory."""
+"""Live-range interference: the copies of a private variable that cannot share their memory."""
 
 from __future__ import annotations
 

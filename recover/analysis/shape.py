@@ -63,8 +63,8 @@ def _without_empty_pieces(workspace: Workspace, statement: FlatStatement) -> Fla
         return statement
     merged: dict[tuple[Row, ...], Piece] = {}
     for piece in statement.pieces:
-        if twin := merged.get(piece.rows):
-            piece = Piece(piece.rows, twin.guard | piece.guard, marks=twin.marks | piece.marks)
+        if same := merged.get(piece.rows):
+            piece = Piece(piece.rows, same.guard | piece.guard, marks=same.marks | piece.marks)
         merged[piece.rows] = piece
     covered = {piece: _points(workspace, statement, piece.guard) for piece in merged.values()}
     missing = _points(workspace, statement, EVERYWHERE)
@@ -97,10 +97,10 @@ def _check_one_to_one(workspace: Workspace, statement: FlatStatement) -> None:
     )
     for other in others:
         first = first.union(other)
-    twins = first.apply_range(first.reverse())
-    twins = twins.intersect(isl.Map.lex_lt(twins.get_space().domain()))
-    if not twins.is_empty():
-        values, sizes = _sample(twins.wrap())
+    ties = first.apply_range(first.reverse())
+    ties = ties.intersect(isl.Map.lex_lt(ties.get_space().domain()))
+    if not ties.is_empty():
+        values, sizes = _sample(ties.wrap())
         half = len(iterators)
         one, two = (f"{statement.name}({', '.join(v)})" for v in (values[:half], values[half:]))
         hint = "" if statement.span is None or statement.names_seen == () else _DECLARE_HINT

@@ -1,4 +1,4 @@
-"""Where the elements that a kernel touches begin and end, as uses in its own statements."""
+"""The first and last element that a kernel touches in each array, for a run-time alias test."""
 
 from collections.abc import Sequence
 from functools import reduce

@@ -1,4 +1,4 @@
-"""The least memory with which a kernel's private variables can run under a schedule."""
+"""Array expansion: the least memory with which private variables can run under a schedule."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace

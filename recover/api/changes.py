@@ -78,7 +78,12 @@ def load_outcomes(
 ) -> list[Pair | Unpaired]:
     """One for each SCoP, and one for each function that has no SCoP to stand for it."""
     parts = [part for each in load_judged(source, target, script, options) for part in each.parts]
-    return [p for p in parts if p.kernel or not isinstance(p.error, UnorderedError)] or parts
+    return [part for part in parts if not _has_nothing_to_show(part)] or parts
+
+
+def _has_nothing_to_show(part: Pair | Unpaired) -> bool:
+    """Whether it is a function that is proved, and has no SCoP."""
+    return isinstance(part, Unpaired) and not part.kernel and isinstance(part.error, UnorderedError)
 
 
 def load_changes(

@@ -5,7 +5,7 @@ statement would take minutes on generated code. So each loop first gets the lead
 are, for all beneath it, one function of the counters up to its own. Most comparisons end there.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import combinations, groupby
@@ -21,7 +21,7 @@ from recover.poly.workspace import Workspace, anonymous, row_of
 _IN, _OUT = isl.dim_type.in_, isl.dim_type.out
 
 
-class Dated(Protocol):
+class Dated(Hashable, Protocol):
     """A loop or a copy with `count` variables: first the counters, which all rise.
 
     All beneath it runs within its `points`, and has dates that begin with its `date`.

@@ -1,1 +1,1 @@
-"""Which instance of the target is which of the source, for every notation."""
+"""The search for certificates and witnesses. The checker trusts none of it."""

@@ -1,4 +1,4 @@
-"""Which instances of two statements do the same work."""
+"""Canonical bodies, and the equations under which two statements compute the same."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -37,7 +37,7 @@ class CanonicalBody(NamedTuple):
 
     @property
     def rows(self) -> list[Row]:
-        """All that tells one instance's work from another's."""
+        """All that tells one instance from another."""
         if self.formula:
             return [
                 row
@@ -141,11 +141,11 @@ def are_indistinguishable(
 ) -> bool:
     """Whether two instances do the very same, so that no program can tell which of them it runs."""
 
-    def work(instance: Instance) -> Term | None:
+    def computed(instance: Instance) -> Term | None:
         own = next(c for c in kernel.computations if c.statement == instance.statement)
         numbers: list[tuple[int | str, int]] = [*sizes.items(), *enumerate(instance.point)]
         values = {atom: Row.number(value) for atom, value in numbers}
         body = own.body or own.sketch
         return formula([substituted(part, values) for part in body]) if body else None
 
-    return work(one) is not None and work(one) == work(other)
+    return computed(one) is not None and computed(one) == computed(other)

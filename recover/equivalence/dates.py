@@ -1,4 +1,4 @@
-"""When a target runs each instance of the source."""
+"""The target as a schedule of the source's statements: matching, then reconstruction."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

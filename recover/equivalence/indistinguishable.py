@@ -1,6 +1,6 @@
-"""Instances that no target can tell apart, such as a stencil's at one point in two time steps.
+"""Indistinguishable instances, such as a stencil's at one point in two time steps.
 
-Twins do the same thing, so the first that a target runs stands for the source's first, and so on.
+They compute the same, so the first that a target runs stands for the source's first, and so on.
 Any other reading would find a broken dependence in loops that compute the right values.
 """
 
@@ -94,7 +94,7 @@ def by_least_size(
 
 
 def keep_order(statement: ProgramStatement, dated: FlatStatement) -> bool:
-    """Whether other dates for a statement put no twin before an earlier one."""
+    """Whether other dates for a statement keep its indistinguishable instances in order."""
     workspace = statement.workspace
     with workspace.query(f"whether the instances of {statement.name} that look alike keep order"):
         looks = workspace.map("", anonymous(statement.count), statement.body.rows)

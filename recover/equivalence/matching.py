@@ -1,7 +1,7 @@
-"""Taking each statement of a target for some instances of the source's statements.
+"""Matching: which instances of the source's statements each target statement runs.
 
-Equal subscripts mostly tell which. The rest is a guess, from neighbours, sizes or counting twins,
-and what follows has to prove that the guesses run each instance once.
+Equal subscripts mostly tell which. The rest is a guess, from neighbours, from sizes, or from
+counting indistinguishable instances. The checker proves that the guesses run each instance once.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from recover.poly.workspace import anonymous, domain_of, nearest_point
 
 
 class _Option(NamedTuple):
-    """The instances of a statement that do what a target does. It can `reach` these of the target's.
+    """The instances of a statement that do what a target does. It can `reach` these of that one.
 
     `instance` is None unless the equations alone give it.
     """
@@ -113,7 +113,7 @@ class Matcher:
         )
 
     def _told(self, target: ProgramStatement) -> list[Match]:
-        """Nothing if the target has twins to choose from."""
+        """Nothing if the target has indistinguishable instances to choose from."""
         options = self._options[target]
         with self._workspace.query(f"which instances {target.name} of the target runs"):
             if any(not a.reach.is_disjoint(b.reach) for a, b in combinations(options, 2)):
@@ -147,7 +147,7 @@ class Matcher:
     def _by_neighbours(self, target: ProgramStatement) -> list[Match]:
         """`sum = 0` does not tell its `i`, but the `sum += A[i][j]` that follows does.
 
-        Its twins set different copies of a temporary, so their order in the source says nothing.
+        Its instances set different private copies, so their order in the source says nothing.
         """
         place, own = (
             self.targets.index(target),
@@ -178,7 +178,7 @@ class Matcher:
         return self._guessed(target, option, rows) if is_told else []
 
     def _counted(self, target: ProgramStatement) -> list[Match]:
-        """The affine hull of some pairs, each found by counting the twins that run before it."""
+        """The affine hull of some pairs, each found by counting the like instances before it."""
         statements = [option.statement for option in self._options[target]]
         targets = [
             s for s in self.targets if any(o.statement in statements for o in self._options[s])
@@ -222,8 +222,8 @@ class Matcher:
         return self._workspace.map("", anonymous(len(own)), [*map(Row.number, other)], where)
 
 
-def _reads(member: ProgramStatement, arrays: set[str]) -> bool:
-    return any(array in arrays and not is_write for array, is_write, _ in member.body.elements)
+def _reads(target: ProgramStatement, arrays: set[str]) -> bool:
+    return any(array in arrays and not is_write for array, is_write, _ in target.body.elements)
 
 
 def _shared_loops(one: ProgramStatement, other: ProgramStatement) -> int:

@@ -20,7 +20,7 @@ from recover.equivalence.kernels import is_labelled, kernel_of
 from recover.equivalence.programs import propose
 from recover.equivalence.proposal import Proposal
 from recover.equivalence.renaming import array_renamings, as_values, parameter_renamings
-from recover.equivalence.texts import Spelled, compare_texts
+from recover.equivalence.texts import StatementText, compare_texts
 from recover.poly.flat import FlatSchedule
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
@@ -154,8 +154,8 @@ def _guessed(source: Kernel, target: Scop, names: Mapping[str, str]) -> Iterator
 def _unshown(source: Kernel, target: Scop, found: Proposal) -> Iterator[Doubt | Assumption]:
     """A source without bodies was matched by accesses alone."""
     owns, others = (
-        _spelled(FlatSchedule.of(source.schedule), source),
-        _spelled(target.stages[-1].flat, target),
+        _texts(FlatSchedule.of(source.schedule), source),
+        _texts(target.stages[-1].flat, target),
     )
     pairs = [
         (own, other, part.instance == tuple(map(Row.atom, range(len(other[0].iterators or ())))))
@@ -169,6 +169,6 @@ def _unshown(source: Kernel, target: Scop, found: Proposal) -> Iterator[Doubt | 
         yield Assumption("same-work", (), message)
 
 
-def _spelled(flat: FlatSchedule, side: Kernel | Scop) -> dict[str, Spelled]:
+def _texts(flat: FlatSchedule, side: Kernel | Scop) -> dict[str, StatementText]:
     statements = {statement.name: statement for statement in flat.statements}
     return {c.statement: (statements[c.statement], c) for c in side.computations}

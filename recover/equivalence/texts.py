@@ -9,11 +9,13 @@ from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.kernel import Computation
 from recover.support.phrases import listing
 
-Spelled = tuple[FlatStatement, Computation]
+StatementText = tuple[FlatStatement, Computation]
 _REAL = r"[0-9]+\.[0-9]*|\.[0-9]+"
 
 
-def compare_texts(pairs: Iterable[tuple[Spelled, Spelled, bool]]) -> Iterator[Doubt | Assumption]:
+def compare_texts(
+    pairs: Iterable[tuple[StatementText, StatementText, bool]],
+) -> Iterator[Doubt | Assumption]:
     """What stands between statements with equal accesses and their doing the same, if anything.
 
     Each pair comes with whether the two have the same iterators. Subscripts are left aside, as the

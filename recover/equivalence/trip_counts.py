@@ -1,4 +1,4 @@
-"""The sizes that only say how far loops go, and that nobody means to be negative."""
+"""Trip counts: the sizes that only say how far loops go, and are not meant to be negative."""
 
 from recover.poly.domain import Constraint, Domain
 from recover.poly.flat import FlatSchedule

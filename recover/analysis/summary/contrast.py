@@ -1,4 +1,4 @@
-"""Every way in which two schedules of one kernel part. Neither is the other's source."""
+"""Every way in which two schedules of one kernel differ. Neither is the other's source."""
 
 from collections.abc import Collection, Iterator
 
@@ -19,11 +19,11 @@ def differences(one: Schedule, other: Schedule) -> Iterator[str]:
     pairs = [(s, others[s.name]) for s in one if s.whole not in cut]
     if recut := [a.name for a, b in pairs if a.cuts != b.cuts]:
         yield f"{listing(recut)}: cut at other places"
-    parting: dict[tuple[str, str], list[str]] = {}
+    differences: dict[tuple[str, str], list[str]] = {}
     for a, b in pairs:
         if a.real_loops() != b.real_loops():
-            parting.setdefault((_loops(a), _loops(b)), []).append(a.name)
-    for (left, right), names in parting.items():
+            differences.setdefault((_loops(a), _loops(b)), []).append(a.name)
+    for (left, right), names in differences.items():
         yield f"{listing(names)} run{'' if names[1:] else 's'} in {left} against {right}"
     alike = {a.name for a, b in pairs if a.real_loops() == b.real_loops() and a.cuts == b.cuts}
     yield from _in_order(one, other, {a.name for a, _ in pairs}, alike)

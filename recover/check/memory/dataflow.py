@@ -1,4 +1,7 @@
-"""Exact array dataflow analysis: the last write of each element that is read."""
+"""Exact array dataflow analysis: the last write of each element that is read.
+
+See Feautrier, "Dataflow analysis of array and scalar references", IJPP 20(1), 1991.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import reduce

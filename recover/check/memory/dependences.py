@@ -115,7 +115,7 @@ class DependenceTest:
         from recover.check.memory.live_ranges import LiveRanges  # A legal order needs none.
 
         if array not in self._live_ranges:
-            keeps = None
+            keeps: Callable[[Schedule], bool] | None = None
             if LiveRanges.apply_to(self.kernel, array):
                 with self.workspace.query(f"where the values of {array} flow"):
                     ranges = LiveRanges(self.workspace, self.kernel, array)
@@ -229,7 +229,8 @@ class DependenceTest:
         if key not in self._pairs:
             with self.workspace.query(f"the dependences from {source.whole} to {sink.whole}"):
                 points = space.where(given)
-                for (copy, *_), both in distinct.items():
+                for both in distinct.values():
+                    copy = own.web_of(both[0].array).rows
                     same_copy = collisions.agreeing(space, zip(copy, copy, strict=True))
                     points = points.union(collisions.touching(space, *both).intersect(same_copy))
                 points = points.coalesce()

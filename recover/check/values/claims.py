@@ -113,11 +113,11 @@ def check_values(source: Kernel, target: Kernel, certificate: EqualValues) -> bo
             claims[own, other] = pairs.intersect_range(other.assignment.points)
         for claim in (*graph.goals, *claims.items()):
             need(_follows(graph, claim, claims), "the claims of equal values are not closed")
-        unshared = [own for own in graph.target.assignments if not _is_shared(graph, own, claims)]
-        for own in unshared:
+        unshared = [a for a in graph.target.assignments if not _is_shared(graph, a, claims)]
+        for each in unshared:
             cause = "this may divide by 0, or read outside an array, where the source does not"
-            need(not any(map(_may_trap, own.value.parts())), cause, own.statement)
-        return not any(t.on_overflow == UNDEFINED for own in unshared for t in own.value.parts())
+            need(not any(map(_may_trap, each.value.parts())), cause, each.statement)
+        return not any(t.on_overflow == UNDEFINED for a in unshared for t in a.value.parts())
 
 
 def _fits(node: Node, points: isl.Set) -> bool:

@@ -62,7 +62,7 @@ class Registers:
             return decoration
         instances = [self._instance(visit) for visit in visits]
         cells = cells_of(instances, loop.level, self._workspace)
-        wanted = cells.steady | cells.own if visits[1:] else cells.steady
+        wanted = cells.invariant | cells.own if visits[1:] else cells.invariant
         codes = [[writer.code(value) for value in visit.iterators] for visit in visits]
         registers = self._registers(instances, codes, wanted, {*self._taken, *writer.taken})
         # Told that iterations are independent, GCC 12 also reorders the accesses within one.
@@ -85,8 +85,8 @@ class Registers:
 
         return decoration._replace(
             body=[*loads(cells.own), *body, *stores(cells.own)],
-            before=loads(cells.steady),
-            after=stores(cells.steady & cells.written),
+            before=loads(cells.invariant),
+            after=stores(cells.invariant & cells.written),
         )
 
     def _instance(self, visit: Visit) -> Instance:

@@ -1,1 +1,1 @@
-"""One schedule for each statement, from the many copies of it that generated code has."""
+"""Schedule reconstruction: one schedule for each statement, from its copies in generated code."""

@@ -1,4 +1,4 @@
-"""Unrolled loops as loops again. The order stays just what it was.
+"""Loop rerolling: unrolled loops become loops again, and the order stays just what it was.
 
 A run of blocks, each one step further along some enclosing loop than the last, becomes a new loop.
 If that is all that the enclosing loop holds, the two become one with the mark `unroll`. Otherwise
@@ -29,7 +29,7 @@ def reroll(node: Node) -> None:
 
 
 def _reroll_runs(node: Node, width: int) -> bool:
-    """Roll all runs of blocks that are so wide, and say whether there was one."""
+    """Reroll all runs of blocks that are so wide, and say whether there was one."""
     children, start, before = node.children, 0, len(node.children)
     while start + 2 * width <= len(children):
         if found := _run(children[start:], width, node.count):

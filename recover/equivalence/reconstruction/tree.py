@@ -34,7 +34,7 @@ class Unit(NamedTuple):
 class Leaf:
     """A copy at a `place` in the text, within `count` loops that all count up.
 
-    `jams` has the directions rolled into it, and `cuts` the rows by which it was cut off another.
+    `jams` has the directions rerolled into it, and `cuts` the rows by which it was cut off another.
     """
 
     statement: ProgramStatement

@@ -1,4 +1,4 @@
-"""Statements of the source for which the proof has found counterparts in the target."""
+"""Matched statements: those of the source for which the claims give counterparts in the target."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A place for each statement of the source that the target has no counterpart of.
+"""Unmatched statements: a place for each one of the source that has no counterpart in the target.
 
 It goes just before a statement that reads its value, or just after one whose value it reads, in as
 many of that one's loops as its own iterators tell.
@@ -21,11 +21,11 @@ from recover.poly.row import ZERO, Row
 _Placed = dict[ProgramStatement, FlatStatement]
 
 
-class _Host(NamedTuple):
-    """`link` leads from the guest's instances to the host's, if a value flows between them."""
+class _Placement(NamedTuple):
+    """`link` leads from its instances to the neighbour's, if a value flows between them."""
 
-    guest: ProgramStatement
-    host: ProgramStatement
+    statement: ProgramStatement
+    neighbour: ProgramStatement
     is_after: bool
     link: isl.Map | None
 
@@ -33,28 +33,32 @@ class _Host(NamedTuple):
 def with_unmatched(
     source: Sequence[ProgramStatement], matched: _Placed, proof: Proof, by_flow: bool
 ) -> list[FlatStatement]:
-    """The vectors must be 2d+1. Unless `by_flow`, a host is just a neighbour in the text."""
+    """The vectors must be 2d+1. Unless `by_flow`, neighbours go by the text alone."""
     placed = dict(matched)
-    hosts = [*_by_text(source), *(_by_flow(proof) if by_flow else ())]
-    hosts = [each for each in hosts if each.guest in source and each.host in source]
+    options = [*_by_text(source), *(_by_flow(proof) if by_flow else ())]
+    options = [each for each in options if each.statement in source and each.neighbour in source]
 
-    def distance(host: _Host) -> tuple[bool, int, int, int]:
-        gap = source.index(host.guest) - source.index(host.host)
-        return host.link is None, -_shared(host.guest, host.host), abs(gap), gap
+    def distance(place: _Placement) -> tuple[bool, int, int, int]:
+        gap = source.index(place.statement) - source.index(place.neighbour)
+        return place.link is None, -_shared(place.statement, place.neighbour), abs(gap), gap
 
     while len(placed) < len(source):
-        open_ = (each for each in hosts if each.guest not in placed and each.host in placed)
+        open_ = (
+            each for each in options if each.statement not in placed and each.neighbour in placed
+        )
         if (best := min(open_, key=distance, default=None)) is None:
             raise RejectedError
         placed = {each: _spaced(statement) for each, statement in placed.items()}
-        piece = _beside(best, (max if best.is_after else min)(placed[best.host].pieces, key=_path))
-        low, high = sorted(map(source.index, (best.guest, best.host)))
+        piece = _beside(
+            best, (max if best.is_after else min)(placed[best.neighbour].pieces, key=_path)
+        )
+        low, high = sorted(map(source.index, (best.statement, best.neighbour)))
         piece = _past(piece, best.is_after, source[low + 1 : high], placed)
-        placed[best.guest] = replace(best.guest.flat, pieces=(piece,))
+        placed[best.statement] = replace(best.statement.flat, pieces=(piece,))
     return [placed[each] for each in source]
 
 
-def _by_flow(proof: Proof) -> Iterator[_Host]:
+def _by_flow(proof: Proof) -> Iterator[_Placement]:
     flows = proof.source
     links: dict[tuple[ProgramStatement, ProgramStatement], isl.Map] = {}
     for reader in flows.assignments:
@@ -64,13 +68,15 @@ def _by_flow(proof: Proof) -> Iterator[_Host]:
                     ends = proof.statements[reader], proof.statements[writer]
                     links[ends] = link.union(links.get(ends, link))
     for (later, earlier), link in links.items():
-        yield _Host(earlier, later, False, link.reverse())
-        yield _Host(later, earlier, True, link)
+        yield _Placement(earlier, later, False, link.reverse())
+        yield _Placement(later, earlier, True, link)
 
 
-def _by_text(source: Sequence[ProgramStatement]) -> Iterator[_Host]:
-    for k, guest in enumerate(source):
-        yield from (_Host(guest, host, k > j, None) for j, host in enumerate(source))
+def _by_text(source: Sequence[ProgramStatement]) -> Iterator[_Placement]:
+    for k, statement in enumerate(source):
+        yield from (
+            _Placement(statement, neighbour, k > j, None) for j, neighbour in enumerate(source)
+        )
 
 
 def _path(piece: Piece) -> list[int]:
@@ -94,19 +100,21 @@ def _spaced(statement: FlatStatement) -> FlatStatement:
     return replace(statement, pieces=tuple(map(spaced, statement.pieces)))
 
 
-def _instance(host: _Host) -> list[Row | None]:
-    """The host's iterators in terms of the guest's, and None for those that it says nothing of."""
-    shared = _shared(host.guest, host.host)
-    rows: list[Row | None] = [Row.atom(k) if k < shared else None for k in range(host.host.count)]
-    if host.link is None or shared >= host.guest.count:
+def _instance(place: _Placement) -> list[Row | None]:
+    """The neighbour's iterators in terms of the statement's, or None where nothing tells."""
+    shared = _shared(place.statement, place.neighbour)
+    rows: list[Row | None] = [
+        Row.atom(k) if k < shared else None for k in range(place.neighbour.count)
+    ]
+    if place.link is None or shared >= place.statement.count:
         return rows
-    pieces = functions_of(host.link.lexmax() if host.is_after else host.link.lexmin())
+    pieces = functions_of(place.link.lexmax() if place.is_after else place.link.lexmin())
     found = max((own for _, own in pieces), key=lambda own: len(RowSpace(own)))
     return [row if row.varies else None for row in found]
 
 
-def _beside(host: _Host, piece: Piece) -> Piece:
-    instance = _instance(host)
+def _beside(place: _Placement, piece: Piece) -> Piece:
+    instance = _instance(place)
     values = values_of([row or ZERO for row in instance])
     loops = [
         None
@@ -117,9 +125,9 @@ def _beside(host: _Host, piece: Piece) -> Piece:
     depth = [*loops, None].index(None)
     rows = [*piece.rows[: 2 * depth + 1]]
     rows[1::2] = [row for row in loops[:depth] if row is not None]
-    rows[-1] += 1 if host.is_after else -1
+    rows[-1] += 1 if place.is_after else -1
     told = RowSpace(rows)
-    for row in (*loops[depth:], *map(Row.atom, range(host.guest.count))):
+    for row in (*loops[depth:], *map(Row.atom, range(place.statement.count))):
         if row is not None and told.add(row):
             rows += row, ZERO
     return Piece(tuple(rows), marks=frozenset(m for m in piece.marks if m.level < 2 * depth))
@@ -128,7 +136,7 @@ def _beside(host: _Host, piece: Piece) -> Piece:
 def _past(
     piece: Piece, is_after: bool, between: Sequence[ProgramStatement], placed: _Placed
 ) -> Piece:
-    """The piece, moved away from its host past what lies `between` the two in the source."""
+    """The piece, moved away from its neighbour past what lies `between` the two in the source."""
     path = _path(piece)
     level = next(k for k, place in enumerate(path) if place % 2)
     children: dict[int, set[ProgramStatement]] = {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from recover.analysis.relations import (
+from recover.poly.workspace import anonymous
     anonymous,
     beyond,
     pieces_of,

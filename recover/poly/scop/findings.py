@@ -85,7 +85,7 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Reduction:
-    """A statement that only folds a value into an element of `array`."""
+    """A statement that only combines a value with an element of `array`."""
 
     statement: str
     array: str

@@ -22,7 +22,7 @@ def _of_it(sentence: str) -> str:
 
 
 class Mismatch(NamedTuple):
-    """A witness that a target does other work, at the sizes `parameters`.
+    """A witness that a target computes something else, at the sizes `parameters`.
 
     `reason` is `missing`, `repeated` or `differs`, and `subject` the instance or the element, as
     `S2(0, 3)` or `C[0][3]`. `message` is a whole sentence, less the sizes and the place.
