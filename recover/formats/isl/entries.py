@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from recover.analysis.relations import (
-from recover.poly.workspace import anonymous
-    anonymous,
     beyond,
     pieces_of,
     subscripts_of,
@@ -20,6 +18,7 @@ from recover.poly.flat import FlatStatement, Piece
 from recover.poly.row import Row
 from recover.poly.scop.kernel import Access
 from recover.poly.scop.reading import blame
+from recover.poly.workspace import anonymous
 from recover.support import limits
 from recover.support.errors import InputError, Span, UndecidedError
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 from itertools import product
 
 from recover.analysis.relations import (
-from recover.poly.workspace import anonymous
-    anonymous,
     beyond,
     disjoint,
     without_unknowns,
@@ -22,6 +20,7 @@ from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.row import Row
 from recover.poly.scop.reading import blame, check_statement_count
+from recover.poly.workspace import anonymous
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Span
 from recover.support.names import natural_order
