@@ -44,7 +44,7 @@ class Access:
     is_write: bool
     guard: Domain = EVERYWHERE
     is_certain: bool = field(default=True, compare=False, repr=False)
-    elements: Domain | None = field(default=None, repr=False)
+    elements: Domain | None = field(default=None, compare=False, repr=False)
     """For a range such as a `memset` writes: a condition on the iterators, then the subscripts."""
 
     @property
