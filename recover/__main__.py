@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from recover.system.supervisor import supervise
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 def run() -> NoReturn:

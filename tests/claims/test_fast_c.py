@@ -244,8 +244,8 @@ def test_lanes_are_not_asked_for_where_one_iteration_may_read_what_it_wrote(prin
             "f(a, &i), a[0]",
         ),
         (
-            "int *next(int *p) { return p + 1; } int *(*step)(int *) = next;"
-            " void f(int *restrict x) { int *y = step(x);",
+            "void *memchr(const void *, int, unsigned long);"
+            " void f(int *restrict x) { int *y = memchr(x, 2, 8);",
             "for (int i = 0; i < 4; i++) x[1] += y[0];",
             "f(a), a[1]",
         ),

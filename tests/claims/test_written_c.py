@@ -78,6 +78,23 @@ def test_final_values_of_nested_strided_and_guarded_loops(rewritten, region):
     rewritten(source, "Stripmine([0], 2)")
 
 
+def test_a_final_value_does_not_overflow_on_the_way(rewritten):
+    region = (
+        "for (i = n - 7; i < n; i += 2) X[n - i] += 1; for (j = 0; j < n; j += 1 << 28) X[0]++;"
+    )
+    source = program(region, "int i, j;", "Y[0] = i; Y[1] = j;", sizes="9, 1500000001")
+    rewritten(source, SAME, "-ftrapv")
+
+
+@pytest.mark.parametrize(
+    ("pragma", "note"),
+    [("target parallel for map(X)", "run on the host"), ("simd safelen(4)", "clause safelen(4)")],
+)
+def test_openmp_that_new_loops_lack_is_noted(cc, pragma, note):
+    source = program(f"\n#pragma omp {pragma}\nfor (int i = 0; i < n; i++) X[i]++;")
+    assert note in recover.apply(source, SAME, to="c").notes[0]
+
+
 def test_a_global_counter_gets_its_final_value(rewritten):
     top = "int i; static int seen(void) { return i; }"
     rewritten(program("for (i = 0; i < n; i++) X[i] += 1;", after="Y[0] = seen();", top=top))
@@ -103,7 +120,10 @@ def test_the_files_own_functions_are_followed(rewritten, top, bound):
     ("top", "cause"),
     [
         ("int min(int, int);", "min is not defined in this file"),
-        ("int min(int a, int b) { while (a > b) a--; return a; }", r"does not count under 'i < min\(n, 3\)'"),
+        (
+            "int min(int a, int b) { while (a > b) a--; return a; }",
+            r"does not count under 'i < min\(n, 3\)'",
+        ),
     ],
 )
 def test_a_function_that_cannot_be_followed_is_refused(cc, top, cause):
@@ -171,17 +191,28 @@ def test_a_thread_local_variable_keeps_its_loop_in_one_thread(rewritten, top):
         "double s = 0, *p = &s;",
         "double s = 0, *p; p = &s;",
         "double s = 0, *q = &s, *p = (double *)q;",
+    ],
+)
+def test_a_pointer_to_another_variable_of_the_region_is_read_as_that(rewritten, before):
+    source = program("for (int i = 0; i < n; i++) { p[0] += X[i]; X[i] = s; }", before)
+    assert not recover.verify(source, script="Split([0, 1])")
+    rewritten(source, "Stripmine([0], 4)")
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
         "double s = 0, *p = Y; if (n) p = &s;",
         "double s = 0, *p; p = Y; if (n) p = X + 1;",
     ],
 )
-def test_a_pointer_to_another_variable_of_the_region_is_refused(cc, before):
+def test_a_pointer_that_may_lead_to_another_variable_of_the_region_is_refused(cc, before):
     with pytest.raises(RecoverError, match="may be the same memory"):
         recover.read(program("for (int i = 0; i < n; i++) { p[0] += X[i]; X[i] = s; }", before))
 
 
 def test_a_pointer_to_a_size_is_refused(cc):
-    with pytest.raises(RecoverError, match="n and p may be the same memory"):
+    with pytest.raises(RecoverError, match="depends on the data in .n."):
         recover.read(program("for (int i = 0; i < n; i++) p[0] -= 1;", "int *p = &n;"))
 
 

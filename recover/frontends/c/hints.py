@@ -8,7 +8,6 @@ from dataclasses import replace
 from recover.frontends.c.builder import attributes, opaque
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.control import with_loop
-from recover.frontends.c.openmp import constructs
 from recover.frontends.c.preprocessing.preprocessor import SCOP, Token
 from recover.ir import walk
 from recover.ir.nodes import Body, Concurrency, Op, Opaque, Scalar, While
@@ -49,7 +48,9 @@ def under(cx: Context, pragmas: Sequence[Token], tokens: range) -> Body:
 
     try:
         if re.match(r"omp\b", pragma.text) and not _HARMLESS.match(pragma.text):
-            return constructs.construct(cx, pragma, tokens, lower)
+            from recover.frontends.c.openmp.constructs import construct
+
+            return construct(cx, pragma, tokens, lower)
         return _hinted(cx, pragma, at, lower(cx))
     except UnreadError as problem:
         rest = [(at, each) for each in pragmas]

@@ -4,7 +4,7 @@ import math
 import operator
 import struct
 from collections.abc import Callable
-from fractions import Fraction
+from decimal import Decimal
 
 from recover.frontends.c.literals import literal
 from recover.ir import build
@@ -104,5 +104,5 @@ def _single(near: float, text: str) -> float | None:
         return below
     if text[:2].lower() == "0x":
         return None
-    exact = Fraction(text[:-1])
-    return below if exact < near else above if exact > near else rounded(near)
+    exact, double = Decimal(text[:-1]), Decimal(near)
+    return below if exact < double else above if exact > double else rounded(near)

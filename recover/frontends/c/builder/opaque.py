@@ -1,6 +1,5 @@
 """Code that is not understood, as a digest of all that can bear on its meaning."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +45,8 @@ class _Digest:
         self._open: set[range] = set()
 
     def __str__(self) -> str:
+        import hashlib
+
         return hashlib.sha256("\0".join(self.parts).encode(errors="replace")).hexdigest()[:32]
 
     @property

@@ -66,7 +66,7 @@ def _spelled(source: Source, tokens: range) -> str:
 
 
 def _add_clause(cx: Context, directive: Directive, name: str, within: range, text: str) -> bool:
-    """True for a clause that only tunes."""
+    """True for a clause that new loops do not get, and that a note must mention."""
     source, words = cx.source, cx.source.words_in(within)
     has_modifier = words[1:2] == [":"]
     modifier, rest = (words[0], within[2:]) if has_modifier else ("", within)
@@ -80,6 +80,7 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             directive.collapse = _positive_constant(cx, within, text)
         case "safelen":
             directive.safelen = _positive_constant(cx, within, text)
+            return True
         case "nowait" if not words and "target" not in directive.constructs:
             directive.waits = False
         case "if" if modifier in ("", "parallel", "simd") and "target" not in directive.constructs:

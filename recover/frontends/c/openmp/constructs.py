@@ -42,6 +42,8 @@ def construct(cx: Context, pragma: Token, tokens: range, lower: _Lowering) -> Bo
         _refuse_copies(directive)
         body = lower(replace(cx, team=None))
     check_maps(cx, directive, body)
+    place = cx.source.unit.line_of(pragma)
+    cx.drop(tokens.start, f"{place}: dropped 'omp target', so the new loops run on the host")
     return body
 
 

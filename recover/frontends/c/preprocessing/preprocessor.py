@@ -8,7 +8,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from recover.frontends.c.tokens import TOKEN, names_in, scan
 from recover.poly.scop.reading import ReadOptions
@@ -23,6 +25,9 @@ _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
 _MARKER = "__recover_at_"
 _TOKEN = re.compile(TOKEN)
+_WORD = re.compile(r"\w+")
+_DEFINITION = re.compile(r"#define (\w+)(?:\((.*?)\))?(.*)")
+_LINE_MARKER = re.compile(r'#(?:line)? (\d+) "(.*)"')
 _KEPT_MACRO = re.compile(r"\(\s*__recover_macro_(\w+)\s*\+\s*\d+\s*\)")
 _Kept = Iterable[tuple[int, int, Mapping[str, int]]]
 
@@ -39,8 +44,7 @@ class Token:
     """For a number, the macro such as `#define N 100` that it came from."""
 
 
-@dataclass(frozen=True, slots=True)
-class Macro:
+class Macro(NamedTuple):
     arguments: tuple[str, ...] | None
     body: str
 
@@ -211,13 +215,14 @@ def first_error(messages: str, text: Text) -> InputError:
     file, line, cause = found[1], int(found[2]), found[3]
     if header := re.fullmatch(r"(.*): No such file or directory|'(.*)' file not found.*", cause):
         cause = f"cannot find {header[1] or header[2]}; give its folder with -I"
-    place = whole_line(text, line) if file == _MAIN else Location(_path(file, text), line)
+    place = whole_line(text, line) if file == _MAIN else Location(_path(file, text.name), line)
     return InputError(cause, place)
 
 
-def _path(file: str, text: Text) -> str:
+@lru_cache(maxsize=1024)
+def _path(file: str, main: str) -> str:
     """The preprocessor runs in the file's folder, and the user elsewhere."""
-    return file if file.startswith("<") else str(Path(text.name).parent / file)
+    return file if file.startswith("<") else str(Path(main).parent / file)
 
 
 def whole_line(text: Text, number: int) -> Location:
@@ -228,27 +233,32 @@ def whole_line(text: Text, number: int) -> Location:
 
 def _unit(text: Text, output: str, has_headers: bool = True) -> Unit:
     unit = Unit(text, [], [], [])
-    file, number = _MAIN, 0
+    tokens, file, number = unit.tokens, _MAIN, 0
     for line in output.split("\n"):
         number += 1
-        if not line.lstrip().startswith("#"):
-            for word in _TOKEN.findall(line) if has_headers or file == _MAIN else ():
+        if not line or not (has_headers or file == _MAIN or _LINE_MARKER.match(line)):
+            continue
+        if found := _DEFINITION.match(line):
+            name, listed, body = found.groups()
+            arguments = None if listed is None else tuple(_WORD.findall(listed))
+            unit.definitions.append((len(tokens), name, Macro(arguments, body.strip())))
+        elif not line.lstrip().startswith("#"):
+            if _MARKER not in line:  # As in all headers, which hold most of the tokens.
+                tokens += [Token(word, file, number) for word in _TOKEN.findall(line)]
+                continue
+            for word in _TOKEN.findall(line):
                 if (offset := word.removeprefix(_MARKER)) == word or not offset.isdecimal():
-                    unit.tokens.append(Token(word, file, number))
-                elif unit.tokens:
-                    unit.tokens[-1].offset = int(offset)
-        elif found := re.match(r'#(?:line)? (\d+) "(.*)"', line):
-            file, number = _path(found[2], text), int(found[1]) - 1
+                    tokens.append(Token(word, file, number))
+                elif tokens:
+                    tokens[-1].offset = int(offset)
+        elif found := _LINE_MARKER.match(line):
+            file, number = _path(found[2], text.name), int(found[1]) - 1
             if line.endswith((" 1 3", " 1 3 4")):
                 unit.system_headers.add(file)
             elif line.endswith('" 1') and not file.startswith("<"):
                 unit.own_headers.add(file)
-        elif found := re.match(r"#define (\w+)(?:\((.*?)\))?(.*)", line):
-            arguments = None if found[2] is None else tuple(re.findall(r"\w+", found[2]))
-            macro = Macro(arguments, found[3].strip())
-            unit.definitions.append((len(unit.tokens), found[1], macro))
-        elif found := re.match(r"#undef (\w+)", line):
-            unit.definitions.append((len(unit.tokens), found[1], None))
+        elif line.startswith("#undef "):
+            unit.definitions.append((len(tokens), line.split()[1], None))
         elif found := re.match(r"\s*#\s*pragma\s+(?!push_macro|pop_macro)(.*\S)", line):
-            unit.pragmas.append((len(unit.tokens), Token(found[1], file, number)))
+            unit.pragmas.append((len(tokens), Token(found[1], file, number)))
     return unit

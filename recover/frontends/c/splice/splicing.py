@@ -68,10 +68,21 @@ def _exits(site: Site) -> Iterator[str]:
     needs = {v: [o for o in exits if o is not v and v in walk.variables(exits[o])] for v in exits}
     for var in TopologicalSorter(needs).static_order():
         value, test = site.localized(exits[var]), ""
+        if any(isinstance(n, ir.Op) and n.operator == "*" for n in walk.subexpressions(value)):
+            value = _widened(value)
         while isinstance(value, ir.Select) and value.otherwise == build.read(var):
             test += f"if ({as_c(value.test)}) "
             value = value.then
         yield test + as_c(ir.Assign(var, value))
+
+
+def _widened(value: Expr) -> Expr:
+    """The value to print, with sums in `long`: a closed form's terms may exceed its result."""
+    value = walk.with_operands(value, _widened)
+    match value:
+        case ir.Op(type=ir.Scalar.INT, operator="+" | "-" | "*", operands=(left, right)):
+            return build.binary(build.cast(left, ir.Scalar.LONG), value.operator, right)
+    return value
 
 
 def _declaration(site: Site, var: Var, declared: Type | None) -> Declaration:
