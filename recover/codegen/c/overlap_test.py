@@ -1,4 +1,4 @@
-"""The test, at run time, that the arrays lie apart as the proof assumes."""
+"""The run-time alias check: that the arrays lie apart, as the proof assumes."""
 
 from functools import cache
 

@@ -91,7 +91,7 @@ def number(value: int) -> Code:
 
 @dataclass(slots=True)
 class Printer:
-    """Spells rows. `variables` has the code for each parameter, and each iterator by position.
+    """Prints rows. `variables` has the code for each parameter, and each iterator by position.
 
     `widened` has parameters cast to the counters' type, for arithmetic that could overflow theirs.
     """
@@ -176,9 +176,9 @@ class Printer:
         return self.row(value) if isinstance(value, Row) else self.expression(value, element)
 
     def expression(self, expression: Expression, element: Callable[[Load], Code]) -> Code:
-        """Part of a statement's body. `element` spells an array element or a scalar."""
+        """Part of a statement's body. `element` prints an array element or a scalar."""
 
-        def spell(part: Expression) -> Code:
+        def printed(part: Expression) -> Code:
             match part:
                 case Literal():
                     return _literal(part)
@@ -187,14 +187,14 @@ class Printer:
                 case Load():
                     return element(part)
                 case Store():
-                    return Code(f"{element(part.target)} = {spell(part.value)}", _BINDING["="])
+                    return Code(f"{element(part.target)} = {printed(part.value)}", _BINDING["="])
                 case Cast():
-                    return cast(part.type, spell(part.operand))
+                    return cast(part.type, printed(part.operand))
                 case Call():
-                    return call(part.function, *map(spell, part.operands))
-            return _operation(part, [spell(operand) for operand in part.operands])
+                    return call(part.function, *map(printed, part.operands))
+            return _operation(part, [printed(operand) for operand in part.operands])
 
-        return spell(expression)
+        return printed(expression)
 
 
 def _operation(operation: Operation, operands: list[Code]) -> Code:

@@ -1,4 +1,4 @@
-"""Local variables for the elements that an innermost loop uses again and again.
+"""Scalar replacement: local variables for the elements that an innermost loop reuses.
 
 A compiler cannot do this itself: it does not know that the arrays lie apart.
 """
@@ -35,8 +35,8 @@ class _Register(NamedTuple):
         return f"{self.element} = {self.name};"
 
 
-class Registers:
-    """`spell` puts an instance's values into C about a statement, and `lay_out` makes it lines.
+class ScalarReplacement:
+    """`instantiate` puts an instance's values into C about a statement, and `lay_out` makes it lines.
 
     `pinned` are the arrays that have to stay in memory.
     """
@@ -44,16 +44,21 @@ class Registers:
     def __init__(
         self,
         kernel: Kernel,
-        spell: Callable[[str, Statement, Sequence[Code]], str],
+        instantiate: Callable[[str, Statement, Sequence[Code]], str],
         lay_out: Callable[[str, Statement], list[str]],
         pinned: Collection[str],
         taken: Collection[str],
     ) -> None:
         self._computations = {c.statement: c for c in kernel.computations}
         self._workspace = Workspace(kernel.parameters)
-        self._spell, self._lay_out, self._pinned, self._taken = spell, lay_out, pinned, taken
+        self._instantiate, self._lay_out, self._pinned, self._taken = (
+            instantiate,
+            lay_out,
+            pinned,
+            taken,
+        )
 
-    def dressed(self, loop: For, writer: LoopWriter, decoration: Decoration) -> Decoration:
+    def applied(self, loop: For, writer: LoopWriter, decoration: Decoration) -> Decoration:
         visits = [node for node in loop.body if isinstance(node, Visit)]
         values = (value for visit in visits for value in visit.iterators)
         if len(visits) < len(loop.body) or not all(isinstance(value, Row) for value in values):
@@ -74,7 +79,7 @@ class Registers:
             return decoration
         body: list[str] = []
         for instance, own in zip(instances, codes, strict=True):
-            line = self._spell(_with_registers(instance, registers), instance[0], own)
+            line = self._instantiate(_with_registers(instance, registers), instance[0], own)
             body += self._lay_out(line, instance[0])
 
         def loads(chosen: Collection[Cell]) -> list[str]:
@@ -111,7 +116,7 @@ class Registers:
                 if is_new and reference.is_certain:
                     number = sum(other.array == cell.array for other in registers)
                     taken.add(name := fresh_name(f"{cell.array}_{number}", taken))
-                    element = self._spell(reference.text, statement, own)
+                    element = self._instantiate(reference.text, statement, own)
                     registers[cell] = _Register(name, element)
         return registers
 

@@ -1,4 +1,4 @@
-"""The variables that new loops need for their temporaries: declarations, and subscripts."""
+"""Privatization and array expansion in C: the declarations and subscripts of the copies."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What generated C must test, so that its loops run only where they were proved."""
+"""Loop versioning: what generated C must test, so that its loops run only where proved."""
 
 from typing import NamedTuple
 

@@ -17,7 +17,7 @@ from recover.codegen.c.loop_writer import (
 from recover.codegen.c.nest_writer import Moved, NestWriter
 from recover.codegen.c.overlap_test import overlap_tests
 from recover.codegen.c.printer import HELPERS, Code, Printer, cast, chain
-from recover.codegen.c.scalar_replacement import Registers
+from recover.codegen.c.scalar_replacement import ScalarReplacement
 from recover.codegen.c.standalone import function_for
 from recover.codegen.c.versioning import guards_for
 from recover.codegen.loops.generated import generate
@@ -37,7 +37,7 @@ from recover.support.errors import InputError
 
 
 class Style(NamedTuple):
-    """Fast loops have straight bodies and registers, and share uneven work out by turns."""
+    """Fast loops have straight-line bodies and scalar replacement, and balance uneven work."""
 
     is_fast: bool = False
     tests_overlap: bool = False
@@ -130,10 +130,10 @@ class _Region:
         nodes, self.splice = generate(schedule, separates=style.is_fast), origin.splice
         in_file = names_in(origin.text.content) | self.splice.taken_names
         self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
-        self.registers = None
+        self.scalars = None
         if style.is_fast:
             self.nest.nodes = straightened(self.nest.nodes)
-            self.registers = Registers(
+            self.scalars = ScalarReplacement(
                 kernel, self._in_instance, self._lines, self.nest.pinned, in_file
             )
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
@@ -223,10 +223,10 @@ class _Region:
         return str(chain("&&", [sizes, *self.apart]))
 
     def _finished(self, loop: For, writer: LoopWriter, decoration: Decoration) -> Decoration:
-        if self.registers is None:
+        if self.scalars is None:
             return decoration
         decoration = decoration._replace(clauses=(*decoration.clauses, *balancing_clauses(loop)))
-        return self.registers.dressed(loop, writer, decoration)
+        return self.scalars.applied(loop, writer, decoration)
 
     def _statement(
         self, statement: Statement, iterators: Sequence[Code], moved: Moved

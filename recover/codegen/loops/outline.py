@@ -146,7 +146,7 @@ def _inverse(dates: isl.Map, statement: Statement) -> tuple[Row, ...] | None:
     for relation in (backwards.affine_hull().to_map(), backwards):
         if relation.is_single_valued() and len(formulas := _formulas(relation)) == 1:
             rows = [row_of(formulas[0].get_at(k)) for k in range(len(statement.iterators))]
-            # Where the domain has equalities, isl may spell an iterator by another.
+            # Where the domain has equalities, isl may express an iterator by another.
             for level, row in reversed([*enumerate(statement.alpha)]):
                 if (k := plain_iterator(row)) is not None:
                     rows[k] = Row.atom(level) * row.weight(k)

@@ -51,9 +51,9 @@ class CFile:
         result = self._result(own)
         arrows = {word for word, after in pairwise(words) if after == "->"}
         declared = [var for var in self._module.functions[name].arguments if var.name]
-        spell = partial(self._record_type, own)
+        type_name = partial(self._record_type, own)
         arguments = [
-            v for var in declared for v in provider.argument(var, var.name in arrows, spell)
+            v for var in declared for v in provider.argument(var, var.name in arrows, type_name)
         ]
         used = {word for f in reached for word in {*words_in(f.body)} - {*words_in(f.head)}}
         mentioned = sorted(used.union(shared) - {var.name for var in declared})

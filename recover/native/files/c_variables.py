@@ -18,7 +18,7 @@ class Provider:
     refusal: Callable[[str], InputError]
 
     def argument(
-        self, var: ir.Var, follows_arrow: bool, spell: Callable[[ir.Record], str]
+        self, var: ir.Var, follows_arrow: bool, type_name: Callable[[ir.Record], str]
     ) -> list[Variable]:
         """One variable, or one for each member of a struct, named as the reader names them."""
         single = var.type
@@ -26,7 +26,7 @@ class Provider:
             single = single.target
         if not isinstance(single, ir.Record) or not _members(single):
             return [self._variable(var.name, var.type, var.length)]
-        record = Record(f"recover_record_{var.name}", spell(single), single is not var.type)
+        record = Record(f"recover_record_{var.name}", type_name(single), single is not var.type)
         return [
             replace(
                 self._variable(f"{var.name}_{name}", type_),
