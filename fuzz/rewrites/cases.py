@@ -51,6 +51,9 @@ def case(name: str) -> Case:
     """The name is its seed."""
     rng = Random(name)
     source = Generator(rng).generate()
+    if rng.random() < 0.3:
+        with suppress(IndexError):
+            outer.move_buffer(Editor(source, rng), ["n", "48"])
     if rng.random() < 0.2:
         rng.choice([outer.outline, outer.outline_with_other_argument])(Editor(source, rng))
     editor, done = Editor(deepcopy(source), rng), []

@@ -49,6 +49,8 @@ def _runner(program: Program, name: str) -> str:
         lines = ["kernel(ARGUMENTS);"]
     if " total;\n" in text:
         lines = ["total = 1;", *lines, "digest(&total, sizeof total);"]
+    if re.search(r"^static .* t\[\d+\];", text, re.MULTILINE):
+        lines.insert(0, "__builtin_memset(t, 0, sizeof t);")
     text = re.sub(r"(void observe\(.*\));", r'\1 __asm__("observe");', text)
     text += f"static void {name}(void) {{ {' '.join(lines)} }}\n"
     return re.sub(rf'(?<!"){_FILE_SCOPE}', rf"\1_{name}", text)

@@ -1,6 +1,7 @@
 """Rewrites of what is around the loops."""
 
 import re
+from collections.abc import Sequence
 from copy import deepcopy
 
 from fuzz.rewrites.editor import Editor, substituted, words
@@ -15,7 +16,9 @@ def outline(edit: Editor, is_wrong: bool = False) -> None:
     nests = (k for k, node in enumerate(body) if not isinstance(node, str))
     index = edit.rng.choice([k for k in nests if "return" not in words(body[k])])
     known = edit.program.parameters | edit.program.locals
-    used = [name for name in known if name in words(body[index]) | {"n", "m"}]
+    needed = words(body[index]) | {"n", "m"}
+    needed |= {new for old, new in ("xz", "BA") if old in needed}  # A later slip may use them.
+    used = [name for name in known if name in needed]
     name, arguments = edit.name("part"), ", ".join(used)
     if is_wrong:
         old, new = edit.rng.choice(_OTHER_ARGUMENTS)
@@ -117,18 +120,18 @@ def retype_local(edit: Editor) -> None:
     opening[index] = re.sub(r"^\w+", type_, opening[index])
 
 
-def move_buffer(edit: Editor) -> None:
+def move_buffer(edit: Editor, extents: Sequence[str] = ()) -> None:
     """Give the buffer another extent, or another kind of storage."""
     kernel, rng = edit.kernel, edit.rng
     index = rng.choice([k for k, line in enumerate(kernel.opening) if "ELEMENT t[" in line])
     old = re.findall(r"\[(.*)\]", kernel.opening[index])[0]
-    extent = rng.choice([old, old, "n", "n + 2", "n - 1", "8", "16", "m"])
+    extent = rng.choice(extents or [old, old, "n", "n + 2", "n - 1", "8", "16", "m"])
     kernel.opening[index] = f"ELEMENT t[{extent}];"
-    if extent.isdigit() and rng.random() < 0.4:
+    if extent.isdigit() and rng.random() < 0.6:
         edit.program.definitions.append(f"static {kernel.opening.pop(index)}")
     elif rng.random() < 0.4:
         kernel.opening[index] = f"ELEMENT *t = malloc(({extent}) * sizeof *t);"
-        rest = rng.choice([kernel.ending] * 3 + [kernel.body])
+        rest = kernel.body if not extents and rng.random() < 0.25 else kernel.ending
         rest.insert(0 if rest is kernel.ending else len(rest) - 1, "free(t);")
 
 

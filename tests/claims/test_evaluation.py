@@ -102,6 +102,12 @@ WRONG = {
         function(f"{fast} {EACH} y[i * inc] = i;", head="void f(int n, int inc, double *y)")
         for fast in ("", f"if (inc == 1) {{ {EACH} y[i] = 0; return; }}")),
         "ends up with another value, when n = 2, inc = 1"),
+    "a static that another function reads": (*(
+        function(f"{EACH} t[{at}] = x[i];", "static double t[99]; double get(void) { return *t; }")
+        for at in ("i", "i + 1")), "t[0] ends up with another value"),
+    "statics that are all there is": (*(
+        function(f"{EACH} t[i] *= {k};", "static double t[99];", "void f(int n)") for k in (2, 3)),
+        "t[0] ends up with another value"),
     "repeated indices": (
         function(f"{EACH} y[k[i]] = x[i];"), function(f"{BACKWARDS} y[k[i]] = x[i];"),
         "ends up with another value"),
@@ -122,6 +128,11 @@ WRONG = {
 }  # fmt: skip
 NOT_WRONG = {
     "scratch space": (COPY, function(THROUGH, "static double t[1 << 24];")),
+    "scratch space that both have": tuple(
+        function(THROUGH.replace("t[i]", cell), "static double t[1 << 24];")
+        for cell in ("t[i]", "t[n - i]")),
+    "a static that nothing sets": tuple(
+        function(f"{EACH} y[i] = zeros[{k}];", "static double zeros[2];") for k in (0, 1)),
     "an unset value that is never used": (
         COPY, function(f"double t[2]; {EACH} {{ t[0] = t[1]; y[i] = x[i]; }}")),
     "a read beyond the source's": (

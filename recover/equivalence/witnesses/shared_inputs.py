@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from recover.check.pairs import FunctionPair
+from recover.check.pairs import FunctionPair, Program
+from recover.ir import walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Array, Expr, Pointer, Read, Record, Scalar, Storage, Type, Var
 from recover.poly.scop import c_types
+from recover.support.errors import InputError
 
 
 def extents_of(var: Var) -> list[Expr | None]:
@@ -40,6 +42,27 @@ def require_one_layout(before: Outcome, after: Outcome) -> None:
             raise CannotRun(f"{key} has another shape in the target")
 
 
+def _hidden(program: Program, outside: list[Var]) -> set[Var]:
+    """The statics that no caller can set or read. A run takes them as the first call finds them.
+
+    If a function has nothing else to work on, they must be meant as its arguments.
+    """
+    module, function = program
+    hidden = {var for var in outside if var.storage is Storage.STATIC}
+    inner = {function.name, *(each.name for each in reached(*program) if not each.is_exported)}
+    try:
+        for name in (name for name in module.own if hidden and name not in inner):
+            for other in reached(module, module.functions[name]):
+                hidden -= set(walk.variables(other.body) if other.name != function.name else ())
+    except InputError:
+        return set()
+    others = (var for var in outside if var not in hidden)
+    is_seen = function.results or any(
+        v.outlives_call or isinstance(v.type, Pointer) for v in others
+    )
+    return hidden if is_seen else set()
+
+
 class SharedInputs:
     """`keys` has, for the source and for the target, the name of each variable as an input.
 
@@ -48,10 +71,12 @@ class SharedInputs:
 
     def __init__(self, pair: FunctionPair) -> None:
         ours, theirs = (outside_variables(reached(*side)) for side in (pair.source, pair.target))
+        hidden = _hidden(pair.source, ours)
         self._pairs = [
             (own, other)
             for other, own in pair.variables.items()
             if all(var.outlives_call or var.storage is Storage.ARGUMENT for var in (own, other))
+            if own not in hidden
         ]
         self.keys = (
             {own: own.name for own, _ in self._pairs},
