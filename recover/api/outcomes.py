@@ -12,7 +12,14 @@ from recover.equivalence.pair import Pair
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
 from recover.poly.scop.reading import ReadOptions
-from recover.support.errors import CheckFailedError, Location, RecoverError, Text, UndecidedError
+from recover.support.errors import (
+    CheckFailedError,
+    LimitError,
+    Location,
+    RecoverError,
+    Text,
+    UndecidedError,
+)
 
 
 class Subject(NamedTuple):
@@ -92,7 +99,10 @@ def with_way_out(
     """The error, with a note that the two programs can still be tested, if they can."""
     if isinstance(error, CheckFailedError | UnorderedError):
         return error
-    if (texts := runnable(source, target)) and all(_compiles(text, options) for text in texts):
+    texts, place = runnable(source, target) or (), error.location
+    is_in_code = place and place.line and not place.file.startswith("--")
+    is_unproved = is_in_code or isinstance(error, UnmatchedError | UndecidedError | LimitError)
+    if texts and is_unproved and all(_compiles(text, options) for text in texts):
         error.add_note("'verify --native' can test the target by compiling and running both files")
     return error
 

@@ -1,6 +1,6 @@
 """Two programs: a verdict for each function, and for its SCoPs the pairs that scripts are about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -121,45 +121,24 @@ def _under(flags: tuple[str, ...], source: ProgramFile, target: ProgramFile) -> 
 def _judged(
     source: _Side, target: _Side, name: str, other: str, options: ReadOptions, is_alone: bool
 ) -> list[Judged]:
-    modules, kernels = (source.module, target.module), source.kernels()
     scopes = [sizes_of(source.module.functions[own]) for own in source.module.own if options.assume]
     preconditions = read_preconditions(options.assume, scopes)
-    comparison = Comparison(*modules, options.reassociate, preconditions)
+    comparison = Comparison(source.module, target.module, options.reassociate, preconditions)
     if options.scop is not None:
         return [*_narrowed(source, target, comparison, name, other)]
-    pairs = files.paired(*modules, kernels)
-    if name:
-        entries = files.entry_points(target.module)
-        only = entries[0] if len(entries) == 1 and entries[0] not in source.module.own else None
-        same = name if name in target.module.own else only
-        pairs, kernels = {source.need(name): target.need(other) if other else same}, [name]
+    kernels = [name] if name else source.kernels()
+    pairs = _pairs(source, target, name, other)
     if is_alone:
-        reached = files.reachable(source.module, pairs)
-        kernels = [each for each in reached if has_concurrency(source.module.functions[each])]
-        if not (pairs := {each: each for each in kernels}):
-            cause = (
-                "a target is missing: this file holds only one side, and no parallel loop to check"
-            )
-            raise InputError(cause, Location(source.file.text.name))
-    elif not pairs:
-        raise InputError(
-            "there is no function, and no '#pragma scop'", Location(source.file.text.name)
-        )
+        kernels = _concurrent(source.module, pairs)
+        pairs = {each: each for each in kernels}
     roots = [comparison.decided(*pair) for pair in pairs.items()]
     is_meant = is_alone or not kernels[1:] or all(_is_marked(source.module, k) for k in kernels)
     shown, unchanged = files.reported(roots, kernels if is_meant else ())
     if not shown:
-        shown, unchanged = files.reported(roots, [*kernels, *(() if kernels else pairs)])
-    extra = [
-        each
-        for each in files.entry_points(target.module)
-        if each not in (*source.module.own, *pairs.values())
-    ]
-    notes = (
-        (f"left out the target's {listing(extra)}, which the source lacks",)
-        if extra and not name
-        else ()
-    )
+        shown, unchanged = files.reported(roots, kernels or [*pairs])
+    known = {*source.module.own, *pairs.values()}
+    extra = [] if name else [own for own in files.entry_points(target.module) if own not in known]
+    notes = (f"left out the target's {listing(extra)}, which the source lacks",) if extra else ()
     found = []
     for each in shown or roots:
         scops: tuple[Scop, ...] = ()
@@ -170,6 +149,29 @@ def _judged(
         subject = Subject(each.name, "" if is_alone else each.target, unchanged=tuple(unchanged))
         found.append(_with_pairs(each, subject, scops, (source, target), notes))
     return found
+
+
+def _pairs(source: _Side, target: _Side, name: str, other: str) -> dict[str, str | None]:
+    """The functions to compare: those that the user names, or else all."""
+    if other:
+        return {source.need(name): target.need(other)}
+    if name in target.module.own and name:
+        return {source.need(name): name}
+    if name:
+        first, *others = files.entry_points(target.module) or [""]
+        is_renamed = first and not others and first not in source.module.own
+        return {source.need(name): first if is_renamed else None}
+    if pairs := files.paired(source.module, target.module, source.kernels()):
+        return pairs
+    raise InputError("there is no function, and no '#pragma scop'", Location(source.file.text.name))
+
+
+def _concurrent(module: Module, entries: Iterable[str]) -> list[str]:
+    reached = files.reachable(module, entries)
+    if names := [name for name in reached if has_concurrency(module.functions[name])]:
+        return names
+    cause = "a target is missing: this file holds only one side, and no parallel loop to check"
+    raise InputError(cause, Location(module.text.name))
 
 
 def _is_marked(module: Module, name: str) -> bool:

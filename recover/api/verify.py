@@ -25,6 +25,7 @@ from recover.poly.scop.mismatch import MismatchError
 from recover.poly.scop.reading import ReadOptions
 from recover.support.clock import TIMEOUT, time_limit
 from recover.support.errors import InputError, RecoverError, Text, ToolError, UndecidedError
+from recover.support.phrases import listing
 from recover.transform.script import Script
 
 MOST_VIOLATIONS = 100
@@ -106,7 +107,13 @@ def verify_all(
         except (InputError, UndecidedError) as error:
             errors.append((each.subject.function if each.subject else "", error))
     if errors and all(verdict.passed for verdict in verdicts):
-        raise with_way_out(errors[0][1], source, target, options)
+        name, error = errors[0]
+        if proved := [own for each in verdicts for own, _ in each.functions if own != name]:
+            error.add_note(
+                f"this is about {name}, and not {listing(proved)};"
+                f" --function {proved[0]} gives that verdict alone"
+            )
+        raise with_way_out(error, source, target, options)
     skipped = tuple(f"{name or 'another SCoP'} has {_no_verdict(error)}" for name, error in errors)
     return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
 

@@ -71,6 +71,11 @@ def align(
         congruence.pairs_locals = False
         models = ours.models[reading.only[0]], theirs.models[reading.only[1]]
         pairs = [Correspondence(*models, congruence, reading.guesses, is_narrowed=True)]
+        congruence.variables.update(pairs[0].partners)
+        namesakes = {var.name: var for var in walk.assigned(models[1].region.body)}
+        for var in (var for var in models[0].exits if var.name in namesakes):
+            congruence.pair(var, namesakes[var.name])
+        pairs[0].need_same_exits()
     else:
         skeletons.need_sequential(skeleton := skeleton_of(theirs))
         paired = _by_name if goes_by_name(source, target) else _by_variable
@@ -116,9 +121,9 @@ def _by_name(
     congruence.pairs_locals = False
     both = Correspondence(own, other, congruence, reading.guesses)
     congruence.variables.update(both.partners)
-    unset = {
-        var for pair in congruence.variables.items() if all(map(is_local, pair)) for var in pair
-    }
+    pairs = congruence.variables.items()
+    # The source may set a local that is the target's argument, but not the other way round.
+    unset = {var for other, own in pairs if is_local(other) for var in (other, own)}
     for node in own_head:
         if not isinstance(node, ir.Assume | ir.Evaluate) and not _sets_local(node, unset):
             raise SkeletonError(_STRAY, node, None)
@@ -132,13 +137,18 @@ def _by_name(
         skeletons.pair_skeletons(Skeleton(own_tail, {}), Skeleton(tail, {}), congruence)
         both.need_same_exits()
         return [both]
-    for node in (*own_tail, *tail):  # What one side returns, the other leaves in an argument.
+    # What one side returns, the other leaves in an argument. A status of 0 says nothing.
+    seen = {var for pair in pairs if not all(map(is_local, pair)) for var in pair}
+    for node in (*own_tail, *tail):
         match node:
-            case ir.Assign(place, ir.Read(Var()) | ir.Const()) if place in (
+            case ir.Assign(place, ir.Const(value=0)) if place in (*results[0], *results[1]):
+                pass
+            case ir.Assign(place, ir.Read(place=Var() as var)) if place in (
                 *results[0],
                 *results[1],
             ):
-                pass
+                if var not in seen:
+                    raise SkeletonError(_STRAY, node, node)
             case _:
                 raise SkeletonError(_STRAY, node, node)
     return [both]

@@ -44,6 +44,7 @@ def context_of(
         if not isinstance(source.parameters[both.names[name]], Const)
     ]
     fixed = [*given, *(named if fixes_sizes else ())]
+    ensured = EVERYWHERE
     condition = Domain.of(*(Constraint(Row.atom(n)) for n in source.parameters if n in counts))
     needed, facts = (own.substitute(both.values) for own in (target.condition, target.facts))
     assertion = next(
@@ -66,6 +67,8 @@ def context_of(
             sizes = example(failing)
             cause = f"the target asserts what the source does not, as when {spelled_sizes(sizes)}"
             raise UnmatchedError(cause, place_of(assertion), (sizes,))
+        if both.guesses is not None:  # The code before the two SCoPs need not be the same.
+            ensured = _beyond(defined, parameters(workspace, facts), source)
         defined = (defined & parameters(workspace, facts)).coalesce()
         _need_iterations(source, workspace, defined, parameters(workspace, _at(named)))
         domain = domain_of(isl.Set.from_params(defined))
@@ -75,6 +78,7 @@ def context_of(
         if each.kind != "no-overlap" and not (is_implied and _states(each, target.condition))
     )
     assumed = of_condition(condition, "as the target is wrong for a negative count")
+    assumed += of_condition(ensured, "as the code before the target's loops ensures")
     assumptions = (*of_values(fixed), *assumed, *source.scop.assumptions, *theirs)
     return Context(domain, domain & _at(named), assumptions)
 
@@ -104,6 +108,15 @@ def _overruns(source: Model, workspace: Workspace, is_c: bool) -> Iterator[isl.S
         is_real = not (is_c and source.arrays[array.name].is_behind_pointer)
         if is_real and any(extent is not None for extent in array.extents):
             yield (footprint(workspace, array, sure) - declared_cells(workspace, array)).params()
+
+
+def _beyond(known: isl.Set, facts: isl.Set, source: Model) -> Domain:
+    """What the facts add to what is known of the source's parameters, which come first."""
+    own, count = len(source.parameters), facts.dim(isl.dim_type.param)
+    known, both = (
+        s.project_out(isl.dim_type.param, own, count - own) for s in (known, known & facts)
+    )
+    return EVERYWHERE if known <= both else domain_of(isl.Set.from_params(both.gist(known)))
 
 
 def _need_room(target: Model, defined: isl.Set, needed: isl.Set) -> None:

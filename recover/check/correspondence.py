@@ -77,6 +77,11 @@ class Correspondence:
         if self._guessed:
             pairs = listing(f"{name} is {self.names[name]}" for name in self._guessed)
             yield Assumption("same-work", tuple(self._guessed), f"the target's {pairs}")
+        if self.guesses is not None and not self.is_narrowed:
+            given = (own for other, own in self.partners.items() if not is_local(other))
+            if names := tuple(own.name for own in given if is_local(own) and own.span):
+                message = f"the target is given what the source keeps in {listing(names)}"
+                yield Assumption("same-work", names, message)
         if self.guesses is not None:
             yield Assumption("same-work", (), "variables of one name start with the same values")
 

@@ -27,9 +27,10 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
         small = nearest_point(points, dict.fromkeys(workspace.parameters, _SMALL))[0]
         points = as_points(points.params())
         bounds = {name: extent(points, k) for k, name in enumerate(small)}
-    ours, theirs = _sites(both.source, bounds, {}), _sites(both.target, bounds, both.names)
-    is_new = _Computed(both, ours).lacks
-    sample = _sites(both.target, {name: (k, k) for name, k in small.items()}, both.names)
+    source, theirs = _Computed(both, bounds), _sites(both.target, bounds, both.names)
+    is_new = source.lacks
+    risky = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
+    sample = _sites(both.target, {n: (k, k) for n, k in small.items()}, both.names) if risky else []
     sure = (s for s in sample if all(ranges.is_bounded(g) for g in s.guards if isinstance(g, For)))
     if value := next((s.value for s in sure if _is_undefined(s) and is_new(s)), None):
         sizes = tuple(small.items())
@@ -39,8 +40,8 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
     if value := next((s.value for s in theirs if _pointer(s.value) and is_new(s)), None):
         message = f"{_quoted(value)} can be read even where the source does not read it"
         yield Assumption("condition", (), message)
-    value = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
-    if value := value or _wrapping(both.target, theirs) or _wrapping(both.source, ours):
+    value = risky or _wrapping(both.target, theirs)
+    if value := value or (both.source.unwrapped and _wrapping(both.source, source.sites)):
         message = f"index arithmetic such as {_quoted(value)} does not overflow"
         yield Assumption("no-wrap", (), message)
 
@@ -48,9 +49,13 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
 class _Computed:
     """What the source computes, with each counter named after its loop's head."""
 
-    def __init__(self, both: Correspondence, sites: list[Site]) -> None:
-        self._both, self._sites = both, sites
+    def __init__(self, both: Correspondence, bounds: _Bounds) -> None:
+        self._both, self._bounds = both, bounds
         self._heads: dict[str, str] = {}
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return _sites(self._both.source, self._bounds, {})
 
     def lacks(self, site: Site) -> bool:
         """Whether the source may not compute the same value wherever the target does."""
@@ -60,7 +65,7 @@ class _Computed:
     @cached_property
     def _ours(self) -> set[tuple[str, frozenset[str]]]:
         names = self._names(self._both.source, {})
-        return {_key(s, names) for s in self._sites if s.may_overflow or _pointer(s.value)}
+        return {_key(s, names) for s in self.sites if s.may_overflow or _pointer(s.value)}
 
     @cached_property
     def _theirs(self) -> dict[Var, str]:

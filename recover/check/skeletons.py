@@ -93,8 +93,8 @@ def _ends_unused(var: Var, body: Body, position: int) -> bool:
         for node in body[:position]
         for n in (node.body if isinstance(node, ir.Region) else [node])
     )
-    is_own = any(isinstance(node, ir.Declare) and node.var is var for node in before)
-    return is_own and var not in walk.variables(body[position + 1 :])
+    events = [type(n) for n in before if isinstance(n, ir.Declare | ir.Free) and n.var is var]
+    return events == [ir.Declare] and var not in walk.variables(body[position + 1 :])
 
 
 def is_concurrent(node: Stmt) -> bool:

@@ -99,6 +99,9 @@ def _counted(
         )  # A counted loop meets its end.
     inside = _where(test, {**ranges, loop.counter: reach})
     values = (1, 0) if inside is None else inside[loop.counter]
+    if inside is not None and first[0] == first[1]:  # The last value is a whole number of steps on.
+        low, high = (end - (end - first[0]) % loop.step for end in values)
+        inside = {**inside, loop.counter: (values := (low, high))}
     if isinstance(loop, For):
         tested = first if inside is None else _hull(first, _stepped(values, loop))
         _interval(loop.test, {**ranges, loop.counter: tested}, guards, found)

@@ -239,3 +239,50 @@ def test_a_verdict_is_true_only_for_a_pass():
     assert recover.verify(COPY, BACKWARDS)
     assert not recover.verify(COPY, PAIRS)
     assert not replace(recover.verify(COPY, BACKWARDS), legal=None)
+
+
+def region(before, loops, after=""):
+    return function(before, "#pragma scop", loops, "#pragma endscop", after)
+
+
+def test_a_verdict_on_one_scop_states_what_only_the_targets_code_ensures():
+    source = region("", f"{UP} u[k] = v[k];")
+    target = region("if (n % 2) return;", PAIRS.splitlines()[1])
+    assert "before the target's loops ensures" in outcome(source, target, scop=1)
+
+
+def test_a_verdict_on_one_scop_covers_the_counter_that_it_leaves():
+    source, target = (
+        region("int k;", loop.replace("int ", "") + "u[k] = 1;", "v[0] = k;") for loop in (UP, DOWN)
+    )
+    assert not outcome(source, target, scop=1).startswith("proved")
+
+
+def test_a_precondition_is_not_about_a_helpers_argument_of_the_same_name():
+    def pair(count):
+        source = HELPER + function(f"copy({count}, u, v);")
+        return source, source.replace(f"{UP}\nu[k] = v[k];", PAIRS.splitlines()[1])
+
+    assert outcome(*pair("n + 2"), assume=("n % 2 == 0",)).startswith("proved")
+    assert outcome(*pair("n + 1"), assume=("n % 2 == 0",)).startswith("wrong")
+
+
+def test_a_helpers_witness_needs_a_caller_that_can_get_there():
+    source = "int more(void);" + HELPER + function("copy(more() & ~1, u, v);")
+    target = source.replace(f"{UP}\nu[k] = v[k];", PAIRS.splitlines()[1])
+    assert not outcome(source, target).startswith("wrong")
+    assert outcome(source, target, function="copy").startswith("wrong")
+
+
+def test_a_counter_that_is_too_narrow_has_a_way_out():
+    target = COPY.replace("int k", "signed char k")
+    assert not outcome(COPY, target).startswith("proved")
+    assert outcome(COPY, target, assume=("n <= 127",)).startswith("proved")
+
+
+def test_a_refusal_tells_which_functions_do_have_a_verdict(run, files):
+    other = "void g(void) { log_line(1); }\n"
+    paths = files(a_c=COPY + other, b_c=BACKWARDS + other.replace("1", "2"))
+    refusal = run("verify", *paths)
+    assert (refusal.status, "--function f" in refusal.err) == (2, True)
+    assert run("verify", *paths, "--function", "f").status == 0

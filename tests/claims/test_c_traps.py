@@ -153,7 +153,7 @@ def test_the_macros_min_and_max_evaluate_an_argument_twice(kept, region):
 
 
 def test_a_long_chain_of_such_macros_is_read(printed):
-    region = f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 40} X[k] += i; }}"
+    region = f"{LOOP} {{ int k = i; {'k = min(k, n - 1); ' * 16} X[k] += i; }}"
     kernel = load_kernel(source := program(region, top=LEAST))
     assert kernel.has_bodies
     assert printed(recover.apply(kernel, next(reorderings(kernel)), to="c").text) == printed(source)

@@ -95,7 +95,8 @@ CASES = {
     "an atomic update": ([THREADS, ROWS, COLUMNS, ATOMIC, "W[j] += A[i][j];"], "legal"),
     "two kinds of lock": (
         [THREADS, ROWS, "{", ATOMIC, "s += W[i];", CRITICAL, "s += A[i][0];", "}"], "race"),
-    "a lock on what does not commute": ([THREADS, ROWS, CRITICAL, "s = 2 * s + W[i];"], "cannot tell"),
+    "a lock on what does not commute": (
+        [THREADS, ROWS, CRITICAL, "s = 2 * s + W[i];"], "cannot tell"),
     "two operators under one lock": (
         [THREADS, ROWS, CRITICAL, "{ s += W[i]; s *= A[i][0]; }"], "share s"),
     "a test outside the lock": (
@@ -117,7 +118,8 @@ def test_clauses_on_integers(name):
     lines, expected = CASES[name]
     target = function(*lines, element="unsigned")
     found = outcome(without_pragmas(target), target)
-    assert found == expected if expected in ("legal", "race", "differs") else expected in found
+    is_verdict = expected in ("legal", "race", "differs")
+    assert found == expected if is_verdict else expected in found
 
 
 def test_a_sum_of_reals_needs_leave():

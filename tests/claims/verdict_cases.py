@@ -320,6 +320,23 @@ void mirror(int len, int *restrict left, int *restrict right) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "nameless arguments of MLIR in another order": Case(
+        edit(GAIN, "const ", ""),
+        edit(GAIN_MLIR, "%out: memref<?xf32>, %in:", "%in: memref<?xf32>, %out:")
+        .replace("%out", "%arg2")
+        .replace("%in", "%arg1"),
+    ),
+    "C that sets what MLIR is given": Case(
+        GAIN_MLIR, edit(GAIN, "int len, ", "", "  for", "  int len = 12;\n  for")
+    ),
+    "offset pointer that MLIR lacks": Case(
+        edit(GAIN, GAIN_LOOP, "float *next = out + 1;" + GAIN_LOOP.replace("out", "next")),
+        GAIN_MLIR,
+    ),
+    "result that MLIR lacks": Case(
+        edit(GAIN, "void", "int", "out[p];", "out[p];\n  return len + 1;"), GAIN_MLIR
+    ),
+    "buffer freed twice": edited(ROTATE_MLIR, FREE, f"{FREE}\n{FREE}"),
     "guard that lets more through": edited(
         edit(GAIN, "  for", "  if (len < 3) return;\n  for"), "len < 3", "len < 2"
     ),

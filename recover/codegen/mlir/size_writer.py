@@ -20,7 +20,10 @@ _DIVISIONS = ("/", "%", "floord", "ceild")
 
 
 class SizeSlots:
-    """Adds to `slots`, under names that are not `taken`. `slot_of` gives a variable's own."""
+    """Adds to `slots`, under names that are not `taken`. `slot_of` gives a variable's own.
+
+    If the old ops might not have come to a division, `guards_division` keeps it from trapping.
+    """
 
     def __init__(
         self,
@@ -28,8 +31,10 @@ class SizeSlots:
         taken: set[str],
         slot_of: Callable[[Var], FrameSlot],
         extents: Mapping[Var, tuple[Var, int]],
+        guards_division: bool,
     ) -> None:
         self._slots, self._taken, self._slot_of, self._extents = slots, taken, slot_of, extents
+        self._guarded = _DIVISIONS if guards_division else ()
 
     def define(self, name: str, value: Expr) -> None:
         own = self.index(value)
@@ -67,7 +72,7 @@ class SizeSlots:
                 value.type
             ):
                 one, other = self.index(left), self.index(right)
-                if value.operator in _DIVISIONS and build.number_in(right) is None:
+                if value.operator in self._guarded and build.number_in(right) is None:
                     other = self._op("arith.maxui {}, {} : index", other, Row.number(1))
                 name = _OPS[value.operator][2 if c_types.is_unsigned(str(value.type)) else 1]
                 result = self._op(f"arith.{name} {{}}, {{}} : index", one, other)

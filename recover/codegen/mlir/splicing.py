@@ -77,7 +77,8 @@ class Splicer:
         start, end = self._start, self._end(stretch.ops[-1])
         content = self._text.content
         names = set(_NAME.findall(content))
-        gone = {value for op in stretch.ops if op not in stretch.kept for value in op.results}
+        before, after = stretch.kept()
+        gone = {v for op in stretch.ops if op not in (*before, *after) for v in op.results}
         values = (
             v
             for b in stretch.around
@@ -107,9 +108,12 @@ class Splicer:
             )
             call = f"func.call {symbol(name)}({', '.join(arguments)}) : ({given}) -> ({returned})"
             out.line(f"{', '.join(results)} = {call}" if results else call)
-        for op in stretch.frees:
-            out.line(self._given[op.start : self._end(op)])
-        yield self._replacing(start, end, out, stretch.kept)
+        for op in after:
+            text = self._given[op.start : self._end(op)]
+            for value, name in zip(stretch.outputs, results, strict=True):
+                text = respelled(text, value.spelling, name)
+            out.line(text)
+        yield self._replacing(start, end, out, before)
         yield from self._renaming(end, results)
 
     def _has_symbols(self) -> bool:

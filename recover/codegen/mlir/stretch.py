@@ -38,10 +38,7 @@ _MOVABLE = (
 
 
 class Stretch:
-    """A SCoP's ops as a function of its `inputs` that returns its `outputs`.
-
-    Those of its ops that are `kept` go before the new loops, and the `frees` after them.
-    """
+    """A SCoP's ops as a function of its `inputs` that returns its `outputs`."""
 
     def __init__(self, payload: Payload) -> None:
         self.payload, self.function, self.ops = payload, payload.lowered.op, payload.ops
@@ -58,7 +55,11 @@ class Stretch:
             self._take_function()
         else:
             self._results = dict(self._outputs())
-        self._sizes = SizeSlots(self._locals, self._taken, self._slot_of, self._builder.extents)
+        divisions = (op for op in self._within if "div" in op.name or "rem" in op.name)
+        may_not_divide = any(op not in self.ops for op in divisions)
+        self._sizes = SizeSlots(
+            self._locals, self._taken, self._slot_of, self._builder.extents, may_not_divide
+        )
         for name in payload.scop.stages[0].flat.parameters:
             value = self._model.parameters[name]
             var = value.place if isinstance(value, Read) else None
@@ -89,23 +90,35 @@ class Stretch:
         is_private = own.get("sym_visibility") == "private"
         return Signature(own["sym_name"], tuple(slots), is_private, tuple(others))
 
-    @cached_property
-    def frees(self) -> list[Op]:
-        frees = (op for op in self.ops if op.name == DEALLOCATION)
-        return [op for op in frees if not self._is_local(op.operands[0])]
+    def kept(self) -> tuple[list[Op], list[Op]]:
+        """The ops that are no work of the SCoP's: those to go before new loops, and after."""
+        frees = [
+            op for op in self.ops if op.name == DEALLOCATION and not self._is_local(op.operands[0])
+        ]
+        ops = self._moved([*self.inputs, *free_values(frees), *self._used_later])
+        late, before, after = {*self.outputs}, list[Op](), list[Op]()
+        for op in ops:
+            (before if late.isdisjoint(free_values([op])) else after).append(op)
+            late.update(op.results if op in after else ())
+        return before, [*after, *frees]
 
-    @cached_property
-    def kept(self) -> list[Op]:
-        """The ops whose results are needed, and are no work of the SCoP's."""
-        needed = {*self.inputs, *free_values(self.frees), *self._used_later} - {*self.outputs}
-        found = []
+    def _moved(self, values: list[Value]) -> list[Op]:
+        """The ops that compute the values, from those that the SCoP leaves in its scalars."""
+        needed, found = {*values}, []
         for op in reversed(self.ops):
-            if not needed.isdisjoint(op.results):
+            if any(value in needed and not self._result_for(value) for value in op.results):
                 if not self._is_movable(op):
                     raise _unwritable(op, f"they would lose the result of this {op.name}")
                 needed.update(free_values([op]))
                 found.append(op)
         return found[::-1]
+
+    def _result_for(self, value: Value) -> Var | None:
+        """The scalar in which the SCoP leaves the value, if this is the first that it holds."""
+        holders = () if value.is_memref else (self._holder(value), self._builder.cells.get(value))
+        return next(
+            (v for v in holders if v and v in self._written and self._value_of(v) is value), None
+        )
 
     @cached_property
     def around(self) -> list[Block]:
@@ -149,11 +162,9 @@ class Stretch:
             raise _unwritable(self.ops[-1], f"none of them sets the {missing[0].type} returned")
 
     def _outputs(self) -> Iterator[tuple[Var, Value]]:
-        for value in self._used_later:
-            holders = (self._holder(value), self._builder.cells.get(value))
-            if not value.is_memref and (
-                var := next((v for v in holders if v in self._written), None)
-            ):
+        needed = {*self._used_later, *free_values(self._moved(self._used_later))}
+        for value in (value for op in self.ops for value in op.results if value in needed):
+            if var := self._result_for(value):
                 yield var, value
 
     def _holder(self, value: Value) -> Var | None:

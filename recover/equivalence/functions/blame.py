@@ -18,17 +18,21 @@ def blamed(error: SkeletonError, source: Outline, target: Outline) -> Doubt:
     ours, theirs = _obstacles(source), _obstacles(target)
     shared = {doubt.cause for _, doubt in ours} & {doubt.cause for _, doubt in theirs}
     spans = [node.span for node in error.nodes if node and node.span]
+    lone = [(node, doubt) for node, doubt in (*theirs, *ours) if doubt.cause not in shared]
+    hides_loops = any(walk.has_loops((node,)) for node, _ in lone)
     for node, doubt in (*theirs, *ours):
         if any(each.span in spans for each in walk.statements((node,))):
-            is_changed = source is not target and doubt.cause in shared
-            return _changed(doubt) if is_changed and not walk.has_loops((node,)) else doubt
-    lone = (doubt for _, doubt in (*theirs, *ours) if doubt.cause not in shared)
-    return next(lone, None) or Doubt(error.cause, error.location)
+            is_aside = doubt.cause in shared or (isinstance(node, Opaque) and not hides_loops)
+            is_changed = source is not target and is_aside and not walk.has_loops((node,))
+            return _changed(doubt, doubt.cause not in shared) if is_changed else doubt
+    return lone[0][1] if lone else Doubt(error.cause, error.location)
 
 
-def _changed(doubt: Doubt) -> Doubt:
-    """Both sides have such a statement, so the way out of the first cause is none."""
-    cause = doubt.cause.partition(";")[0]
+def _changed(doubt: Doubt, is_lone: bool) -> Doubt:
+    """For a statement beside the loops, the way out is to leave it as it was."""
+    cause, _, way_out = doubt.cause.partition("; ")
+    if is_lone and way_out and "loops" not in way_out:
+        return doubt
     return doubt._replace(cause=f"{cause}. {_MUST_STAY}")
 
 

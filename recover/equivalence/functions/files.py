@@ -83,6 +83,9 @@ class Comparison:
         may_reassociate: bool,
         preconditions: Sequence[Precondition],
     ) -> None:
+        tested = walk.callees(source.functions["main"].body) if "main" in source.own else ()
+        self._entries = set(tested)
+        """The preconditions are about these. A helper's `n` need not be its caller's."""
         self._source, self._target = source, target
         self._may_reassociate, self._preconditions = may_reassociate, preconditions
         self._lemmas = Lemmas()
@@ -97,23 +100,28 @@ class Comparison:
             return Decided(
                 name, "", Finding(Unknown(Doubt(cause, Location(self._target.text.name))))
             )
+        self._entries.add(name)
+        return self._once(name, other, Reading(only=only))
+
+    def _once(self, name: str, other: str, start: Reading) -> Decided:
         if not (found := self._decided.get((name, other))):
             self._decided[name, other] = None  # Recursion ends here.
             try:
-                found = self._decide(name, other, Reading(only=only))
+                found = self._decide(name, other, start)
             except (InputError, UndecidedError) as error:
                 found = Decided(name, other, Finding(unknown(error)))
-            self._decided[name, other] = found
+            self._decided[name, other] = None if start.only else found
         return found
 
     def _callees(self, names: Iterable[str]) -> tuple[Decided, ...]:
         shared = (name for name in names if name in self._source.own and name in self._target.own)
-        return tuple(self.decided(n, n) for n in shared if self._decided.get((n, n), True))
+        return tuple(self._once(n, n, Reading()) for n in shared if self._decided.get((n, n), True))
 
     def _decide(self, name: str, other: str, start: Reading) -> Decided:
         own = Program(self._source, self._source.functions[name])
         target = Program(self._target, self._target.functions[other])
-        function, stated = with_preconditions(own.function, self._preconditions)
+        is_entry = own.function.is_exported or name in self._entries
+        function, stated = with_preconditions(own.function, self._preconditions if is_entry else ())
         same = None
         if not start.only and not (stated and has_concurrency(function)):
             same = self._unchanged(own, target)

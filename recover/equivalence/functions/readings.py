@@ -1,20 +1,21 @@
 """Ways to line up two functions: how much their SCoPs take in, and which variable is which."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from recover.check.alignment import Reading, goes_by_name
 from recover.check.correspondence import variables_of
 from recover.check.pairs import FunctionPair, Program
-from recover.check.skeletons import skeleton_of
+from recover.check.skeletons import place_of, skeleton_of
 from recover.equivalence.renaming import array_renamings, parameter_renamings
-from recover.ir import walk
+from recover.ir import build, walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.congruence import is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Outline, Scope
-from recover.ir.nodes import Const, Declare, Function, Storage, Var
+from recover.ir.nodes import Array, Const, Declare, Function, Pointer, Storage, Type, Var
+from recover.poly.scop.assumptions import Doubt
 
 _SCOPES = (
     (Scope.AS_WRITTEN, Scope.AS_WRITTEN),
@@ -85,11 +86,36 @@ def _names(
     }
     sizes = [name for name, value in other.parameters.items() if not isinstance(value, Const)]
     found: list[dict[str, str]] = []
+    taken = {var.name for var in source.arguments}
     for guess in islice(parameter_renamings([*own.parameters], sizes), _PARAMETER_GUESSES):
         for names in array_renamings(own.scop, other.scop, given | guess):
+            # A name that the source gives to another of its arguments is no stranger.
+            names = {a: b for a, b in names.items() if a not in taken or given.get(a) == b}
             if names not in found:
                 found.append(names)
                 yield names
+
+
+def reordering(source: Function, target: Function, paired: Mapping[Var, Var]) -> Doubt | None:
+    """Where two signatures line up, a guess that permutes arguments would hide that very fault."""
+    ours, theirs = ([var for var in f.arguments if not var.is_extent] for f in (source, target))
+    if [_kind(var.type) for var in ours] != [_kind(var.type) for var in theirs]:
+        return None
+    for own, other in zip(ours, theirs, strict=True):
+        partner = paired.get(other, own)
+        if partner is not own and partner in ours and partner.name != other.name.lstrip("%"):
+            cause = (
+                f"the target is right if {other.name} is {partner.name}, but it stands where the"
+                f" source has {own.name}; if that is meant, give it the source's name"
+            )
+            return Doubt(cause, place_of(other) or place_of(target))
+    return None
+
+
+def _kind(type_: Type) -> object:
+    if isinstance(type_, Pointer | Array):
+        return Pointer, _kind(type_.target if isinstance(type_, Pointer) else type_.element)
+    return build.is_integer(type_) or type_
 
 
 def run_pair(

@@ -12,7 +12,7 @@ from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import SkeletonError
 from recover.check.verdict import Answer, Proved, Refuted, Unknown, unknown
 from recover.equivalence.functions.blame import blamed
-from recover.equivalence.functions.readings import alone, readings, run_pair
+from recover.equivalence.functions.readings import alone, readings, reordering, run_pair
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.programs import propose, propose_values
 from recover.equivalence.proposal import Proposal
@@ -67,6 +67,10 @@ class Search:
     def finding(self, start: Reading) -> Finding:
         """Remainder loops often go wrong for a negative trip count, and there alone."""
         found, attempts = self._finding(start)
+        if isinstance(found.answer, Proved) and (alignment := attempts[-1].alignment):
+            functions = self.source.function, self.target.function
+            doubt = reordering(*functions, alignment.congruence.variables)
+            return found._replace(answer=Unknown(doubt)) if doubt and not start.only else found
         witness = found.answer.candidate if isinstance(found.answer, Unknown) else found.answer
         if not (isinstance(witness, Refuted) and witness.mismatch):
             return found

@@ -9,10 +9,17 @@ from recover.frontends.mlir import foreign
 from recover.frontends.mlir.aliases import root_of, shared_buffers
 from recover.frontends.mlir.memrefs import element_of, extents_of, is_array
 from recover.frontends.mlir.operations import type_of
-from recover.frontends.mlir.ops import PARALLEL_LOOPS, Op, Value, free_values, symbols_reached
+from recover.frontends.mlir.ops import (
+    PARALLEL_LOOPS,
+    STORES,
+    Op,
+    Value,
+    free_values,
+    symbols_reached,
+)
 from recover.frontends.mlir.symbols import Globals, digest
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
-from recover.ir import build
+from recover.ir import build, nodes, walk
 from recover.ir.nodes import (
     Apply,
     Assign,
@@ -33,6 +40,7 @@ from recover.poly.scop.assumptions import Assumption
 from recover.support.errors import Span
 from recover.support.phrases import listing
 
+_LARGEST_FORMULA = 64
 _THREADED = (*PARALLEL_LOOPS, "gpu.", "omp.", "async.", "acc.")
 
 
@@ -101,6 +109,20 @@ class Builder:
             self.emit(Assign(temporary, expression))
             expression = build.read(temporary)
         self.values[value] = expression
+
+    def define(self, value: Value, expression: Expr) -> None:
+        """Let a number be a formula of others, wherever it is used, so that its place is no matter.
+
+        It is computed here if that may trap, if it is large, or if a store may come to hold it.
+        """
+        is_stored = value.users[1:] and any(
+            op.name in STORES for op in value.users if op.operands[0] is value
+        )
+        is_large = walk.measure(expression)[0] > _LARGEST_FORMULA
+        if is_stored or is_large or any(map(_may_trap, walk.subexpressions(expression))):
+            self.bind(value, expression)
+        else:
+            self.values[value] = replace(build.cast(expression, type_of(value)), span=self.op.span)
 
     def load(self, value: Value, cell: Var) -> None:
         self.cells[value] = cell
@@ -220,6 +242,12 @@ class Builder:
             Scalar.LONG, "anywhere", (build.read(self.globals.effects),), is_foreign=True
         )
         return view.element([unknown] * len(view.extents))
+
+
+def _may_trap(value: Expr) -> bool:
+    if isinstance(value, nodes.Op) and value.operator in ("/", "%", "floord", "ceild"):
+        return build.is_integer(value.type) and (build.number_in(value.operands[1]) or 0) <= 0
+    return isinstance(value, Apply) and value.is_foreign
 
 
 def _extent_name(memref: Value, name: str, axis: int) -> str:

@@ -32,7 +32,7 @@ def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
         if not _leaves_unset(op):
             out.store(element(out, op, given[1:]), out.number(given[0]), names.get(op, ""))
     elif op.name in MAPS:
-        out.bind(
+        out.define(
             op.results[0], maps.fold(MAPS[op.name], maps.results(op, "map", out.numbers(given)))
         )
     elif op.name.startswith("memref."):
@@ -45,7 +45,7 @@ def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
         if not op.results or not foreign.can_be_foreign(op):
             return False
         out.licences.update((each.condition, each) for each in operations.licences(op))
-        out.bind(
+        out.define(
             op.results[0], operations.expression(op, out.numbers(given)) or out.application(op)
         )
     else:
