@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     from recover.poly.scop.kernel import Kernel as Kernel
     from recover.poly.scop.legality import Legality as Legality
     from recover.poly.scop.mismatch import Mismatch as Mismatch, MismatchError as MismatchError
-    from recover.poly.scop.reading import ReadOptions as ReadOptions
+    from recover.poly.scop.options import ReadOptions as ReadOptions
     from recover.support.compiler import Compiler as Compiler
     from recover.support.errors import (
         CheckFailedError as CheckFailedError,
@@ -139,7 +139,7 @@ else:
         "poly.marks": "Mark",
         "poly.scop.mismatch": "Mismatch MismatchError",
         "poly.schedule": "Loop Schedule Statement",
-        "poly.scop.reading": "ReadOptions",
+        "poly.scop.options": "ReadOptions",
         "transform.script": "Script",
         "transform.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
         " Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"

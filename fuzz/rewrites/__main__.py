@@ -39,10 +39,11 @@ def main() -> int:
     with ProcessPoolExecutor(arguments.jobs) as pool:
         for result in chain.from_iterable(pool.map(check, batches)):
             totals[result.verdict] += 1
-            right += result.is_right
+            right += result.is_right is not False
             if result.verdict in FINDINGS or (arguments.misses and result.verdict == "unknown"):
                 save(result, folder := arguments.output / result.case.name)
-                edits = f"{'right' if result.is_right else 'wrong'}: {' '.join(result.case.edits)}"
+                truth = "wrong" if result.is_right is False else "right"
+                edits = f"{truth}: {' '.join(result.case.edits)}"
                 summary = result.explanation.strip().splitlines()[-1]
                 print(f"{result.verdict}: {folder} ({edits}): {summary}", flush=True)
     counts = ", ".join(f"{word} {count}" for word, count in totals.items())

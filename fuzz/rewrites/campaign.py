@@ -31,7 +31,8 @@ class Result(NamedTuple):
     case: Case
     verdict: str
     explanation: str
-    is_right: bool
+    is_right: bool | None
+    """None if the two differ only on calls that C leaves undefined."""
 
 
 def verified(source: str, target: str) -> Answer:
@@ -47,7 +48,7 @@ def check(names: Sequence[str], verify: Callable[[str, str], Answer] = verified)
     answers = [verify(as_c(each.source), as_c(each.target)) for each in cases]
     trials = [Trial(c.source, c.target, _inputs(c, a)) for c, a in zip(cases, answers, strict=True)]
     return [
-        Result(each, *_judged(each, answer, runs), is_right=not _faults(each.source, runs))
+        Result(each, *_judged(each, answer, runs), _is_right(each.source, runs))
         for each, answer, runs in zip(cases, answers, outcomes(trials), strict=True)
     ]
 
@@ -87,6 +88,12 @@ def _faults(source: Program, runs: Runs) -> Runs:
         for sizes, words in runs.items()
         if words - {"undefined"} and (source.is_flat or min(sizes.n, sizes.m) > 0)
     }
+
+
+def _is_right(source: Program, runs: Runs) -> bool | None:
+    if _faults(source, runs):
+        return False
+    return None if any(words - {"undefined"} for words in runs.values()) else True
 
 
 def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: set[str]) -> bool:

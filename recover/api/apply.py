@@ -14,7 +14,7 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text, UndecidedError
 
 

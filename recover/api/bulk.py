@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from recover.api.changes import Target
 from recover.api.diff import Diff, diff
 from recover.api.inputs import DEFAULTS, Input, isl_text, load_text
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, RecoverError, Text
 
 if TYPE_CHECKING:

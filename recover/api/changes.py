@@ -18,7 +18,7 @@ from recover.api.outcomes import Judged, Unpaired
 from recover.equivalence.pair import Pair as Pair
 from recover.poly.scheduler import Scheduler
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.compiler import Compiler
 from recover.support.errors import InputError, UndecidedError
 

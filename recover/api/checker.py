@@ -12,7 +12,7 @@ from recover.check.verdict import Answer, Proved
 from recover.poly.schedule import Loop, Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError
 from recover.transform.script import Script
 from recover.transform.steps import Step, menu

@@ -10,7 +10,7 @@ from recover.equivalence.pair import Pair, match
 from recover.equivalence.scops import picked
 from recover.native.compilers import graphite, polly
 from recover.native.compilers.naming import Findings, Reason
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.compiler import Compiler
 from recover.support.errors import CheckFailedError, InputError, Location, Text
 from recover.system import llvm, tools

@@ -14,7 +14,7 @@ from recover.equivalence.pair import Pair
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.transform.script import Script
 
 

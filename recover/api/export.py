@@ -16,7 +16,7 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import CheckFailedError, InputError, Text
 from recover.transform.script import Script
 from recover.transform.steps import Unvectorize, Vectorize

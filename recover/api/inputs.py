@@ -17,7 +17,8 @@ from recover.equivalence.scops import paired, picked
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ISL_OBJECT, ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import ISL_OBJECT, Scop, Stage
 from recover.poly.size import TOO_MANY_STATEMENTS
 from recover.support import limits
 from recover.support.cleaning import cleaned
@@ -127,7 +128,7 @@ def program_file(given: Input | None, options: ReadOptions) -> ProgramFile | Non
     """A program, or the file that a kernel was read from, unless it has been changed since."""
     need_type(options, ReadOptions, "options")
     if not isinstance(kernel := None if given is None else whole(given), Kernel):
-        return (text := program_text(given)) and ProgramFile(text, options)
+        return ProgramFile(text, options) if (text := program_text(given)) else None
     if not ((origin := kernel.origin) and origin.options and origin.as_given):
         return None
     read = load_kernels(origin.as_given, origin.options)

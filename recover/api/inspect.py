@@ -14,7 +14,7 @@ from recover.poly.schedule import Path, Statement
 from recover.poly.scop.assumptions import Assumption, of_reassociation, of_values
 from recover.poly.scop.findings import Reduction
 from recover.poly.scop.kernel import Access, Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.poly.workspace import Workspace
 
 

@@ -11,7 +11,7 @@ from recover.equivalence.scops import picked
 from recover.equivalence.statements import declared
 from recover.formats.isl import objects
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError
 
 

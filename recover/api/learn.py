@@ -8,7 +8,7 @@ from recover.analysis.dependences import Dependences
 from recover.api.changes import Target, load_changes
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.legality import legality_of
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import CheckFailedError, InputError, Location
 from recover.tuning.library.entries import Entry, entries_for, save
 

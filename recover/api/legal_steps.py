@@ -10,7 +10,7 @@ from recover.api.notebook import as_printed
 from recover.check.schedules import check_schedule
 from recover.check.verdict import Proved
 from recover.equivalence.pair import Pair
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.search.legal.script import legal_script
 from recover.support.errors import RecoverError
 from recover.transform.script import Script

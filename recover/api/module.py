@@ -8,7 +8,7 @@ from recover.api import notations
 from recover.api.inputs import DEFAULTS, as_allowed, load_text
 from recover.dialects.modules import transformation_in
 from recover.equivalence.pair import Pair
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.cleaning import cleaned
 from recover.support.errors import CheckFailedError, InputError, Location, Text
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from recover.api import notations
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.cleaning import cleaned, retyped, untitled_code
 from recover.support.errors import InputError, LimitError, Location, Text
 from recover.support.phrases import listing

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop
 from recover.support.cleaning import cleaned, retyped, untitled_code
 from recover.support.errors import InputError, LimitError, Location, Text
 

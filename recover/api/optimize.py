@@ -24,8 +24,8 @@ from recover.native.harness import openmp_flags
 from recover.native.timing import TimingOptions
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions
 from recover.support import clock
 from recover.support.errors import (
     CheckFailedError,

@@ -11,7 +11,7 @@ from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.pair import Pair
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import (
     CheckFailedError,
     LimitError,

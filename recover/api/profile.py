@@ -22,7 +22,7 @@ from recover.native.bench import (
 from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions as TimingOptions
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.transform.script import Script
 
 

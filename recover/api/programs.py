@@ -23,7 +23,8 @@ from recover.ir import walk
 from recover.ir.nodes import Module, Region, Splitting
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.assumptions import Doubt
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop
 from recover.support.clock import unlimited
 from recover.support.errors import InputError, Location, UndecidedError
 from recover.support.phrases import listing
@@ -95,7 +96,9 @@ def judge(source: ProgramFile, target: ProgramFile | None, options: ReadOptions)
         return failed
     # A proof under one setting takes on the assumptions of all.
     answers = [each.answer for found in runs[1:] for each in found if each.answer]
-    return [each.with_answer(conjunction([each.answer, *answers])) for each in runs[0]]
+    return [
+        each.with_answer(conjunction(filter(None, [each.answer, *answers]))) for each in runs[0]
+    ]
 
 
 def _settings(source: ProgramFile, target: ProgramFile) -> list[tuple[str, ...]]:

@@ -4,7 +4,7 @@ from recover.api.changes import load_change
 from recover.api.inputs import DEFAULTS, Input
 from recover.poly.schedule import Schedule
 from recover.poly.scheduler import Scheduler
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import need_type
 
 __all__ = ["Scheduler", "schedule"]

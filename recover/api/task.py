@@ -11,7 +11,7 @@ from recover.api.inputs import Input, ScriptInput, load_kernel, load_tunable
 from recover.native.timing import TimingOptions
 from recover.native.timing_sizes import at_sizes
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 from recover.transform.script import Script
 from recover.transform.syntax.scripts import read_requirement

@@ -25,7 +25,7 @@ from recover.native.bench import (
 )
 from recover.native.statistics import Change, Timing, compare, is_beaten
 from recover.native.timing import Conditions, TimingOptions
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import CheckFailedError, InputError, UndecidedError
 from recover.system.tools import MissingToolError
 from recover.transform.script import Script

@@ -22,7 +22,7 @@ from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.clock import TIMEOUT, time_limit
 from recover.support.errors import InputError, RecoverError, Text, ToolError, UndecidedError
 from recover.support.phrases import listing
@@ -107,13 +107,13 @@ def verify_all(
         except (InputError, UndecidedError) as error:
             errors.append((each.subject.function if each.subject else "", error))
     if errors and all(verdict.passed for verdict in verdicts):
-        name, error = errors[0]
+        name, first = errors[0]
         if proved := [own for each in verdicts for own, _ in each.functions if own != name]:
-            error.add_note(
+            first.add_note(
                 f"this is about {name}, and not {listing(proved)};"
                 f" --function {proved[0]} gives that verdict alone"
             )
-        raise with_way_out(error, source, target, options)
+        raise with_way_out(first, source, target, options)
     skipped = tuple(f"{name or 'another SCoP'} has {_no_verdict(error)}" for name, error in errors)
     return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
 
@@ -140,11 +140,10 @@ def _verdict(judged: Judged, native: bool = False) -> Verdict:
     if isinstance(part, Pair):
         return _about(judged, verify_pair(part, native=native))
     kernel = part.kernel or _UNREAD
-    answer = (
-        Refuted(mismatch=part.error.mismatch) if isinstance(part.error, MismatchError) else None
-    )
-    if (answer := part.answer or answer) is None:
-        raise part.error
+    if (answer := part.answer) is None:
+        if not isinstance(part.error, MismatchError):
+            raise part.error
+        answer = Refuted(mismatch=part.error.mismatch)
     found = as_legality(answer)
     verdict = Verdict(
         kernel,

@@ -88,7 +88,10 @@ def align(
             replace(scop, context=context.domain, may_reassociate=may_reassociate)
             for scop in (both.source.scop, both.scop)
         )
-        pair = ScopPair(next(sides), next(sides), both.dead, context.domain, may_reassociate)
+        spellings = {own: other for other, own in both.names.items()}
+        pair = ScopPair(
+            next(sides), next(sides), both.dead, context.domain, may_reassociate, spellings
+        )
         parts.append(Part(both, context, pair))
     return Alignment(theirs, parts, congruence, skeleton)
 

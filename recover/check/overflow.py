@@ -41,7 +41,9 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
         message = f"{_quoted(value)} can be read even where the source does not read it"
         yield Assumption("condition", (), message)
     value = risky or _wrapping(both.target, theirs)
-    if value := value or (both.source.unwrapped and _wrapping(both.source, source.sites)):
+    if not value and both.source.unwrapped:
+        value = _wrapping(both.source, source.sites)
+    if value:
         message = f"index arithmetic such as {_quoted(value)} does not overflow"
         yield Assumption("no-wrap", (), message)
 

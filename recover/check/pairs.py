@@ -39,3 +39,5 @@ class ScopPair(NamedTuple):
     dead: frozenset[str]
     context: Domain
     may_reassociate: bool = False
+    spellings: Mapping[str, str] = {}
+    """What the target's own file calls its variables, for messages."""

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from recover.cli.output import note
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support import limits
 from recover.support.clock import TIMEOUT
 from recover.support.errors import InputError, Text

@@ -10,7 +10,7 @@ from recover.cli.arguments import one_standard_input, read_options, script_of, t
 from recover.cli.output import emit_json
 from recover.poly.scheduler import Scheduler
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.report import JSON_VERSION
 from recover.support.compiler import Compiler
 from recover.support.errors import InputError, Text, UndecidedError

@@ -23,7 +23,8 @@ from recover.ir.nodes import Module
 from recover.poly.flat import FlatSchedule
 from recover.poly.marks import PARALLEL
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage
 from recover.support.errors import Text
 from recover.support.phrases import listing
 from recover.transform.script import Script

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, Location
 
 

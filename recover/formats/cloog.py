@@ -10,7 +10,8 @@ from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.linear import RowSpace
 from recover.poly.row import Row
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage, check_statement_count
 from recover.support.errors import Span, Text
 from recover.support.names import completed
 

@@ -8,7 +8,8 @@ from recover.formats.isl import syntax
 from recover.formats.isl.trees import read_tree
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.kernel import Access, Computation
-from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage
 from recover.support.errors import InputError, Location, Span, Text
 
 _EVENT = re.compile(

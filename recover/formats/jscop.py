@@ -18,8 +18,9 @@ from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Access, Array, Computation, Kernel
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
+from recover.poly.scop.reading import Scop, Stage, check_statement_count
 from recover.support.errors import InputError, LimitError, Location, RecoverError, Span, Text
 from recover.support.names import identifiers, is_identifier
 

@@ -11,7 +11,8 @@ from recover.formats.isl.entries import points
 from recover.formats.isl.trees import read_tree
 from recover.poly.flat import FlatStatement
 from recover.poly.scop.kernel import Access, Computation
-from recover.poly.scop.reading import ReadOptions, Scop, blame
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, blame
 from recover.support.errors import InputError, Location, Span, Text
 
 

@@ -15,7 +15,8 @@ from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage, blame, check_statement_count
 from recover.poly.size import TOO_MANY_VARIABLES
 from recover.support import limits
 from recover.support.cleaning import after_titles

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.row import Row
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage, check_statement_count
 from recover.support.errors import InputError, Location, Span, Text
 from recover.transform.syntax.expression import ExpressionParser
 from recover.transform.syntax.tokens import Token, Tokens

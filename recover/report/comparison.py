@@ -20,7 +20,7 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
 from recover.poly.scop.mismatch import Mismatch, MismatchError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.report.suite import Case
 from recover.report.texts import Listing, listings
 from recover.report.walkthrough import walkthrough

@@ -8,7 +8,7 @@ from recover.api.changes import load_change
 from recover.api.inputs import load_pairs, read
 from recover.poly.domain import EVERYWHERE
 from recover.poly.row import Row
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError
 
 SAMPLES = Path(__file__).parents[2] / "schedules"

@@ -12,7 +12,7 @@ from recover.frontends.mlir.lowering import lower as lower_mlir
 from recover.ir.calls import outside_variables, reached
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.findings import Instance, Violation
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support import clock
 from recover.support.errors import Text
 

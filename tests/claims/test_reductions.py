@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import recover
-from recover.check.memory.reductions import reduction_of
 from recover.analysis.storage import expanded
 from recover.api.inputs import load_kernel
+from recover.check.memory.reductions import reduction_of
 from recover.poly.scop.body import Literal, Operation
 from recover.poly.scop.kernel import Computation
 from recover.support.errors import InputError

@@ -212,7 +212,7 @@ def test_a_pointer_that_may_lead_to_another_variable_of_the_region_is_refused(cc
 
 
 def test_a_pointer_to_a_size_is_refused(cc):
-    with pytest.raises(RecoverError, match="depends on the data in .n."):
+    with pytest.raises(RecoverError, match=r"depends on the data in .n."):
         recover.read(program("for (int i = 0; i < n; i++) p[0] -= 1;", "int *p = &n;"))
 
 

@@ -8,7 +8,7 @@ import pytest
 from recover.api import notations
 from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_script, read
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 from recover.transform.script import Script
 

@@ -11,7 +11,7 @@ from recover.api.inputs import load_kernel, load_kernels
 from recover.api.verify import verify
 from recover.codegen.mlir.writer import own_signature
 from recover.poly.scop.mismatch import UnmatchedError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, UndecidedError
 from recover.system.llvm import mlir_opt
 

@@ -16,7 +16,7 @@ from recover.api.verify import verify
 from recover.codegen.mlir import writer as mlir
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.mismatch import MismatchError
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
 from recover.system import tools
@@ -329,8 +329,7 @@ def test_brackets_nest_only_so_deep():
         load_kernel(function("(" * 1000))
 
 
-def test_a_statement_that_doubles_at_every_op_meets_the_limit():
+def test_a_statement_that_doubles_at_every_op_is_cut_into_several():
     sums = [f"  %v{k + 1} = arith.addf %v{k}, %v{k} : f64" for k in range(40)]
     body = "\n".join(["  %v0 = arith.negf %s : f64", *sums, f"  affine.store %v40, %x[0] : {V}"])
-    with pytest.raises(LimitError, match=f"{limits.BODY_OPERATIONS} operations"):
-        load_kernel(function(body))
+    assert 1 < len(load_kernel(function(body)).computations) < len(sums)

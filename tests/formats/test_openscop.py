@@ -7,7 +7,7 @@ from recover.api.changes import load_change
 from recover.api.inputs import load_kernel, load_kernels, read
 from recover.poly.row import Row
 from recover.poly.scop.kernel import Access
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]

@@ -209,14 +209,18 @@ def test_bad_files(old, new, cause):
         pydsl(LOOP + "A[i] = " + " + ".join(["B[i]"] * 200)),
         pydsl(LOOP + "A[i] = " + " + ".join(["B[i]"] * 50_000)),
         pydsl(LOOP + "A[i] = F32(" + " and ".join(["B[i] > 0"] * 5000) + ")"),
-        pydsl(LOOP + "x = A[i]\n" + " x = x * x\n" * 40 + " A[i] = x"),
         pydsl(
             "".join(" " * k + "for i in arange(n):\n" for k in range(70)) + " " * 70 + "A[0] = 0"
         ),
         Text("k.py", IMPORTS + "x = 1\n" * 200_000),
     ],
-    ids=["signs", "sum", "long sum", "chain", "squares", "loops", "lines"],
+    ids=["signs", "sum", "long sum", "chain", "loops", "lines"],
 )
 def test_huge_input_is_past_a_limit(text):
     with pytest.raises(LimitError):
         recover.read(text)
+
+
+def test_a_statement_that_doubles_at_every_line_is_cut_into_several():
+    squares = pydsl(LOOP + "x = A[i]\n" + " x = x * x\n" * 40 + " A[i] = x")
+    assert 1 < len(load_kernel(squares).computations) < 40

@@ -9,7 +9,7 @@ from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import bytes_of
 from recover.ir.interpreter.state import Inputs
 from recover.ir.nodes import Scalar
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import Text
 
 ARRAYS = {

@@ -6,7 +6,7 @@ import recover
 from recover.frontends.c.lowering import lower
 from recover.ir import nodes as ir, walk
 from recover.ir.printer import show
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 from recover.system import tools
 

@@ -11,7 +11,7 @@ from recover.ir.interpreter.halts import Fault
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs
 from recover.ir.nodes import Call, Opaque, Storage
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 from recover.system.llvm import mlir_opt
 

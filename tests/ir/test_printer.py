@@ -11,7 +11,7 @@ from recover.frontends.c.lowering import lower
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Const, Op, Scalar, Storage, Var
 from recover.ir.printer import as_c, quoted, show
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import Text
 from recover.system import tools
 

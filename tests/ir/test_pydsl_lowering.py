@@ -10,7 +10,7 @@ from recover.frontends.pydsl.lowering import lower
 from recover.ir.interpreter.halts import Trap
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 from tests.pydsl_kernels import MEANINGS, pydsl
 

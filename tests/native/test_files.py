@@ -219,7 +219,7 @@ def test_mlir_with_vectors_needs_no_model(mlir_tools):
 
 def test_a_vector_is_not_read_as_one_of_its_lanes():
     above = "typedef double two __attribute__((vector_size(16)));"
-    with pytest.raises(InputError, match="neither a real number nor an array"):
+    with pytest.raises(InputError, match="two has a vector type"):
         load_kernel(c(ADD, "void f(int n, two *A, two *B)", above))
 
 

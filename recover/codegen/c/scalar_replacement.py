@@ -36,7 +36,7 @@ class _Register(NamedTuple):
 
 
 class ScalarReplacement:
-    """`instantiate` puts an instance's values into C about a statement, and `lay_out` makes it lines.
+    """`instantiate` puts an instance's values into a statement's C, and `lay_out` wraps it.
 
     `pinned` are the arrays that have to stay in memory.
     """

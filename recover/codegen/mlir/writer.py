@@ -18,7 +18,7 @@ from recover.frontends.mlir.reader import functions_of, payloads_of
 from recover.frontends.mlir.vocabulary import symbol
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.system.llvm import mlir_opt
 
 

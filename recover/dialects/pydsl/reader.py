@@ -9,7 +9,8 @@ from recover.equivalence.scops import picked
 from recover.frontends.pydsl.kernels import Compiled, kernels_in
 from recover.frontends.pydsl.reader import read_kernel
 from recover.frontends.pydsl.tags import Op
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, Location, Text
 from recover.support.phrases import listing
 from recover.transform.script import Script

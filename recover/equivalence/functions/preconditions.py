@@ -44,22 +44,24 @@ def read_preconditions(
 
 def narrowed(sources: Sequence[_Read], texts: Sequence[str]) -> list[_Read]:
     """Each with the preconditions on its own parameters in its context."""
-    scopes = [
-        s.parameters if isinstance(s, Kernel) else s.stages[0].flat.parameters for s in sources
-    ]
-    preconditions, found = read_preconditions(texts, scopes), []
-    for source, sizes in zip(sources, scopes, strict=True):
-        own = [each for each in preconditions if {*each.stated.names} <= {*sizes}]
-        context = Domain.intersection(source.context, *(each.holds for each in own))
-        workspace = Workspace([*{*sizes, *(a for a in context.atoms() if isinstance(a, str))}])
-        with workspace.query("whether the preconditions can be met"):
-            if workspace.set("", (), context).is_empty():
-                raise InputError("no sizes meet what --assume and the source say")
-        assumptions = (*(each.stated for each in own), *source.assumptions)
-        found.append(
-            replace(source, context=context, assumptions=tuple(dict.fromkeys(assumptions)))
-        )
-    return found
+    preconditions = read_preconditions(texts, [_parameters(source) for source in sources])
+    return [_narrowed(source, preconditions) for source in sources]
+
+
+def _parameters(source: Scop | Kernel) -> Sequence[str]:
+    return source.parameters if isinstance(source, Kernel) else source.stages[0].flat.parameters
+
+
+def _narrowed(source: _Read, preconditions: Sequence[Precondition]) -> _Read:
+    sizes = {*_parameters(source)}
+    own = [each for each in preconditions if {*each.stated.names} <= sizes]
+    context = Domain.intersection(source.context, *(each.holds for each in own))
+    workspace = Workspace([*sizes.union(a for a in context.atoms() if isinstance(a, str))])
+    with workspace.query("whether the preconditions can be met"):
+        if workspace.set("", (), context).is_empty():
+            raise InputError("no sizes meet what --assume and the source say")
+    assumptions = (*(each.stated for each in own), *source.assumptions)
+    return replace(source, context=context, assumptions=tuple(dict.fromkeys(assumptions)))
 
 
 def sizes_of(function: Function) -> dict[str, Var]:

@@ -34,7 +34,8 @@ def restricted(proposal: Proposal, owns: dict[str, FlatStatement], numbered: Sco
         if (own := owns.get(s.name))
     )
     pieces = [piece for s in statements for piece in s.pieces]
-    atoms = {atom for p in pieces for part in (*p.rows, p.guard) for atom in part.atoms()}
+    atoms = {atom for p in pieces for row in p.rows for atom in row.atoms()}
+    atoms.update(atom for p in pieces for atom in p.guard.atoms())
     if any(isinstance(atom, str) and atom not in parameters for atom in atoms):
         return proposal._replace(schedule=None)
     return proposal._replace(schedule=FlatSchedule(parameters, statements))

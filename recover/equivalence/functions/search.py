@@ -156,7 +156,7 @@ class Search:
         from recover.equivalence.witnesses.search import refute  # A proof needs no interpreter.
 
         failed = [(each, each.answer) for each in attempts if isinstance(each.answer, Unknown)]
-        best, answer = max(failed, key=lambda each: _progress(*each, attempts))
+        best, answer = max(failed, key=lambda each: _progress(each[0], each[1], attempts))
         best, candidate = next(
             (
                 (each, own.candidate)

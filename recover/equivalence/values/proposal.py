@@ -51,6 +51,7 @@ def _note(pair: ScopPair) -> str:
     def scratch(side: Scop) -> list[str]:
         return sorted({a.array for a in accesses_of(side.computations) if a.is_write} & pair.dead)
 
-    owned = {"source": scratch(pair.source), "target": scratch(pair.target)}
+    theirs = (pair.spellings.get(name, name) for name in scratch(pair.target))
+    owned = {"source": scratch(pair.source), "target": sorted(theirs)}
     held = ", and ".join(f"the {who}'s {listing(own)}" for who, own in owned.items() if own)
     return f"matched the two by their values, which were followed through {held or 'memory'}"

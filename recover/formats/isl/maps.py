@@ -14,7 +14,8 @@ from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, blame, check_statement_count
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage, blame, check_statement_count
 from recover.support.errors import Span, Text
 from recover.support.names import natural_order
 from recover.transform.syntax.tokens import Tokens

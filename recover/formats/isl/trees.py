@@ -12,7 +12,8 @@ from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Loop, Schedule, Statement
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Span, Text
 from recover.support.phrases import listing

@@ -10,8 +10,9 @@ from recover.formats.openscop.syntax import ACCESS_KINDS, Lines, Matrix, Relatio
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.scop.kernel import Computation
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions, Scop, Stage, check_statement_count
+from recover.poly.scop.reading import Scop, Stage, check_statement_count
 from recover.support.errors import InputError, Span, Text
 from recover.support.names import completed, fresh
 

@@ -10,10 +10,11 @@ _SIGNS = {
     "CUDA": r"\b__(?:global|device|shared)__ \w|<< < \w|\b(?:threadIdx|blockIdx) \. [xyz]\b"
     r"|# ?include ?<(?:cuda|hip/)\w*",
     "C++": r'\btemplate < (?:typename|class|int|>)|\bnamespace (?:\w+ )?[{;]|\bextern "C"'
-    r"|\bstd : : \w|\bclass \w+ [{:]|\bconstexpr (?:int|auto)\b|\w+_cast <|# ?include ?<[a-z_]+>",
+    r"|\bstd : : \w|\bclass \w+ [{:]|\bconstexpr (?:int|auto)\b|# ?include ?<[a-z_]+>"
+    r"|\b(?:static|const|dynamic|reinterpret)_cast <",
 }
 _FORTRAN = re.compile(
-    r"(?im)^\s*(?:subroutine\s+\w+\s*\(.*\)|end\s*(?:do|subroutine|program)\b[\w ]*"
+    r"(?im)^[^\S\n]*+(?:subroutine\s+\w+\s*\(.*\)|end\s*(?:do|subroutine|program)\b[\w ]*"
     r"|implicit\s+none)\s*$"
 )
 

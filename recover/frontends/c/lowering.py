@@ -25,7 +25,7 @@ from recover.frontends.c.preprocessing.preprocessor import (
 from recover.frontends.c.preprocessing.source import Source
 from recover.ir import walk
 from recover.ir.nodes import VOID, Function, Module, Region, Splitting, Var
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, LimitError, Location, Text
 
 _ASSERTING = ("__assert", "__builtin_assume", "__builtin_unreachable")

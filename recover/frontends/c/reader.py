@@ -9,8 +9,9 @@ from recover.frontends.c.splice.statement_text import StatementTexts
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
 from recover.poly.scop.assumptions import of_values
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, Location, Text
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from recover.frontends.c.preprocessing.preprocessor import OPENMP, compile_c, first_error
 from recover.frontends.c.tokens import names_in, scan
 from recover.poly.scop.assumptions import Doubt
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import LimitError, Location, Text
 
 MOST_SETTINGS = 64

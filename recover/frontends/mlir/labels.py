@@ -18,7 +18,8 @@ from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement
 from recover.poly.row import ZERO, Atom, Row
 from recover.poly.scop.body import Expression, substituted, with_rows
-from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage
 from recover.poly.workspace import Workspace
 from recover.support.errors import InputError, Text
 

@@ -28,7 +28,7 @@ from recover.ir.nodes import (
     Storage,
     Var,
 )
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import Text
 from recover.support.names import fresh
 

@@ -12,8 +12,9 @@ from recover.ir import walk
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
 from recover.ir.nodes import Module, Opaque
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, Location, Text
 from recover.support.phrases import listing
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from recover.frontends.pydsl.library import ARANGE, TRANSFORM
 from recover.frontends.pydsl.namespace import Definitions, Namespace, Scope
 from recover.frontends.pydsl.syntax import Source, own_nodes, spelled
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Location, Text
 from recover.support.phrases import listing
 

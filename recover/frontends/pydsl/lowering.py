@@ -35,7 +35,7 @@ from recover.ir.nodes import (
     Var,
     Written,
 )
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.poly.size import TOO_MANY_VARIABLES
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Text

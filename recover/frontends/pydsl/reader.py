@@ -8,8 +8,9 @@ from recover.frontends.pydsl.lowering import lower_kernel
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
 from recover.ir.nodes import Module
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.reading import ReadOptions, Scop
+from recover.poly.scop.reading import Scop
 
 
 def kernel_names(module: Module) -> list[str]:

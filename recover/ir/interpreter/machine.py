@@ -134,7 +134,7 @@ class Machine(Evaluator):
 
     def _body(self, body: Body, is_scope: bool = True) -> Code:
         nodes, outer = [*_flattened(body, self.span)], self.span
-        steps = []
+        steps: list[tuple[Code, Span | None]] = []
         for k, (node, self.span) in enumerate(nodes):
             counter = _team_counter(node, [later for later, _ in nodes[k + 1 : k + 4]])
             if counter:

@@ -49,7 +49,7 @@ def with_shared(
         if not (isinstance(node, Loop) and isinstance(new, Loop) and (mode := node.concurrency)):
             return new
         after = live.after(node)
-        doubts.extend((*_unset_copies(node, after), *_originals(node, sources)))
+        doubts.extend((*_unset_copies(node, after, sources), *_originals(node, sources)))
         last = tuple(var for var in mode.lastprivate if var in after)
         private = (*mode.private, *(var for var in mode.lastprivate if var not in last))
         shared = tuple(var for var in _shared(node) if var in indices)
@@ -107,16 +107,18 @@ def _shared(loop: Loop) -> Iterator[Var]:
             yield var
 
 
-def _unset_copies(loop: Loop, live_after: Live) -> Iterator[Doubt]:
+def _unset_copies(loop: Loop, live_after: Live, sources: cells.Sources) -> Iterator[Doubt]:
     assert loop.concurrency
     mode, iteration = loop.concurrency, _iteration(loop)
     carried, changed = liveness.exposed(iteration) - _counters(loop), walk.assigned(iteration)
+    stored = cells.written_by(iteration, sources)
     for var in (*mode.private, *mode.lastprivate):
+        is_changed = var in changed or cells.any_overlap({cells.Cell(var)}, stored)
         # Extraction follows the elements of an array, and the checker sees to those.
-        is_followed = isinstance(var.type, Array | Record) and var in changed
+        is_followed = isinstance(var.type, Array | Record) and is_changed
         if var in carried and not is_followed:
             yield _doubt(f"each thread or lane has its own {var.name}, which is not set", mode.span)
-        elif var in live_after and (var in changed) == (var in mode.private):
+        elif var in live_after and is_changed == (var in mode.private):
             yield _doubt(f"{var.name} is read after the loop, which OpenMP changes", mode.span)
 
 

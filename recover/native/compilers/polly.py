@@ -18,7 +18,8 @@ from recover.native.compilers.llvm_ir import DebugInfo, spelled_by_polly
 from recover.native.compilers.naming import Findings, Reason, SourceNames, in_source_names
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.scop.kernel import Computation
-from recover.poly.scop.reading import ReadOptions, Scop, Stage
+from recover.poly.scop.options import ReadOptions
+from recover.poly.scop.reading import Scop, Stage
 from recover.support.errors import InputError, RecoverError, Span, Text, ToolError
 from recover.system import tools
 from recover.system.files import read_text

@@ -17,7 +17,7 @@ from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import library
 from recover.native.files.c_variables import Provider
 from recover.native.files.function import RESULT, Function, Variable, refusal
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 
 _GENERATED = ARITHMETIC | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}

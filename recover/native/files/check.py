@@ -16,7 +16,7 @@ from recover.native.files.function import Function, Variable, bound
 from recover.native.files.layout import Layout, Trial, extent_options
 from recover.native.files.sizes import plan
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import UndecidedError
 from recover.system import tools
 

@@ -13,7 +13,7 @@ from recover.native.files.adapter import ENTRIES, c_string
 from recover.native.files.function import Function
 from recover.native.harness import EXACT, EXACT_REALS
 from recover.native.program import template
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Location
 from recover.system import llvm, tools
 

@@ -10,7 +10,7 @@ from recover.frontends.mlir.reader import kernels_among
 from recover.frontends.mlir.vocabulary import C_TYPES, memref_parts
 from recover.native.files.formula import Formula
 from recover.native.files.function import RESULT, Function, Variable, refusal
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import Text
 
 _PARALLEL = ("affine.parallel", "scf.parallel", "scf.forall", "omp.parallel")

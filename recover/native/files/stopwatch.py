@@ -22,7 +22,7 @@ from recover.native.statistics import Timing
 from recover.native.timing import TimingOptions, WrongResultError
 from recover.native.timing_sizes import at_sizes, named
 from recover.poly.scop.kernel import Kernel
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Location, Text, ToolError
 from recover.system import tools
 

@@ -1,12 +1,10 @@
 """The file that a kernel came from, and its place there."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.splice import Splice
 from recover.support.errors import Text
-
-if TYPE_CHECKING:
-    from recover.poly.scop.reading import ReadOptions
 
 
 class Origin(NamedTuple):
@@ -23,7 +21,7 @@ class Origin(NamedTuple):
     """The file before it was cleaned: the same lines as `text`, with their own ends and signs."""
     function: str = ""
     """The function that holds the region. A bare region has none."""
-    options: "ReadOptions | None" = None
+    options: ReadOptions | None = None
     """Those with which a program's `text` was lowered. A notation for schedules has none."""
     lines: tuple[tuple[str, int], ...] = ()
     """The line of each statement."""

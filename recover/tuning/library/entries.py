@@ -13,7 +13,7 @@ from recover.analysis.graphs import components
 from recover.equivalence.kernels import kernel_of
 from recover.formats import plain
 from recover.poly.schedule import Schedule
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.search.recovery import recover_script
 from recover.support.errors import InputError, Location, RecoverError, Text
 from recover.system.files import read_text, write_file

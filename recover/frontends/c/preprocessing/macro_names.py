@@ -13,7 +13,7 @@ from recover.frontends.c.preprocessing.preprocessor import (
     tokens_with_names,
 )
 from recover.frontends.c.tokens import names_in
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recover.frontends.c.tokens import TOKEN, names_in, scan
-from recover.poly.scop.reading import ReadOptions
+from recover.poly.scop.options import ReadOptions
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Location, Text
 from recover.system import tools
