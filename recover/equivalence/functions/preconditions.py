@@ -17,7 +17,7 @@ from recover.support.errors import InputError, Text
 from recover.support.phrases import listing
 from recover.transform.syntax.expression import parse_condition
 
-_Read = TypeVar("_Read", Scop, Kernel)
+_Read = TypeVar("_Read", bound=Scop | Kernel)
 
 
 class Precondition(NamedTuple):
