@@ -108,7 +108,7 @@ def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: se
     formula = re.split(r", (?=[a-z]+ [a-z])", message)[0]
     for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmk(])", r"\1*\2"):
         formula = re.sub(old, new, formula)
-    values = {"floor": floor, "LIMIT": 5, "SCALE": 3, **sizes._asdict()}
+    values = {"__builtins__": {}, "floor": floor, "LIMIT": 5, "SCALE": 3, **sizes._asdict()}
     try:
         return not eval(formula.replace("&&", "and").replace("||", "or"), values)
     except (NameError, SyntaxError):

@@ -9,6 +9,7 @@ from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
 from recover.check.context import context_of
 from recover.check.correspondence import Correspondence
+from recover.check.extents import extent_assumptions
 from recover.check.overflow import index_assumptions
 from recover.check.pairs import Program
 from recover.check.races import check_races
@@ -137,10 +138,11 @@ def _risks(
 ) -> Iterator[Assumption]:
     for doubt in alignment.target.risks:
         raise UnmatchedError(*doubt)
-    in_c = source.module.language == "c", target.module.language == "c"
+    source_is_c, is_c = (side.module.language == "c" for side in (source, target))
     for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
         yield from (*context.assumptions, *both.assumptions)
-        yield from Safety(both, context, in_c, isinstance(certificate, InstanceMap)).assumptions()
+        yield from Safety(both, context, is_c, isinstance(certificate, InstanceMap)).assumptions()
+        yield from extent_assumptions(both, context, source_is_c) if is_c else ()
         yield from index_assumptions(both, context)
     # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.
     others = (

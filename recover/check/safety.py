@@ -16,7 +16,7 @@ from recover.ir.congruence import is_local
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.scop import body as bodies
-from recover.poly.scop.assumptions import Assumption, of_condition
+from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.body import Expression, Index, Literal, Load, Operation
 from recover.poly.scop.kernel import Array, accesses_of, no_overlap
 from recover.poly.scop.mismatch import UnmatchedError
@@ -28,14 +28,14 @@ _TRAPS = "divide by 0, or read outside an array,"
 class Safety:
     """If the two run the `same_instances`, their statements touch and divide the same.
 
-    `in_c` tells for each side whether it is C, where a pointer's first extent is only a promise.
+    `is_c` tells whether the target is C, where a pointer's first extent is only a promise.
     """
 
     def __init__(
-        self, both: Correspondence, context: Context, in_c: tuple[bool, bool], same_instances: bool
+        self, both: Correspondence, context: Context, is_c: bool, same_instances: bool
     ) -> None:
         self._both, self._workspace, self._context = both, both.workspace, context.domain
-        self._in_c, self._same_instances = in_c, same_instances
+        self._is_c, self._same_instances = is_c, same_instances
         self._owns = {array.name: array for array in both.source.scop.arrays}
 
     def assumptions(self) -> list[Assumption]:
@@ -43,7 +43,7 @@ class Safety:
             self._need_no_traps()
             arrays = self._both.scop.arrays
             found = [each for array in arrays for each in self._accesses(array)]
-            return [*found, *self._extents(), *self._overlaps()]
+            return [*found, *self._overlaps()]
 
     @cached_property
     def _ours(self) -> list[Touch]:
@@ -59,7 +59,7 @@ class Safety:
         memory, own = both.memories[name], self._owns.get(name)
         if memory.is_flat:  # That its rows hold is among the model's conditions.
             array = replace(array, extents=(None,) * len(array.extents))
-        is_real = not (self._in_c[1] and memory.is_behind_pointer)
+        is_real = not (self._is_c and memory.is_behind_pointer)
         is_private = is_local(memory.root) and not memory.is_behind_pointer
         is_as_large = own is not None and (not is_real or self._is_as_large(own, array))
         is_checked = self._same_instances and is_as_large
@@ -144,18 +144,6 @@ class Safety:
             s, parts = flat[computation.statement], computation.body or computation.sketch or ()
             for term in (term for part in parts for term in _evaluated(part)):
                 yield term, False, len(s.iterators or ()), s.domain or EVERYWHERE
-
-    def _extents(self) -> Iterator[Assumption]:
-        """C leaves an array undefined whose variable extent is not positive."""
-        both, workspace = self._both, self._workspace
-        ours = (row for own in self._owns.values() for row in own.extents if row and self._in_c[0])
-        known = parameters(workspace, self._context & Domain.of(*(Constraint(r - 1) for r in ours)))
-        for array in both.scop.arrays if self._in_c[1] else ():
-            memory = both.memories[array.name]
-            if is_local(memory.root) and not memory.is_behind_pointer and not memory.is_flat:
-                needed = Domain.of(*(Constraint(row - 1) for row in array.extents if row))
-                if not known <= parameters(workspace, needed):
-                    yield from of_condition(needed, f"as the target declares {memory.root.name} so")
 
     def _overlaps(self) -> tuple[Assumption, ...]:
         """The source's assumption covers what the source itself reads and writes."""

@@ -15,6 +15,8 @@ from recover.ir.nodes import Body, Function, Stmt, Var
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import Location
 
+_STRAIGHT = ir.Assign | ir.Assume | ir.Call | ir.Declare | ir.Evaluate | ir.Written
+
 
 class SkeletonError(UnmatchedError):
     """The code around the SCoPs stops the proof, at these statements of the two sides."""
@@ -57,7 +59,7 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
             match node:
                 case ir.Region():
                     yield node
-                case ir.Declare(var) if var not in tied:
+                case ir.Declare(var) if var not in tied and _leads_to_its_scop(var, body, k):
                     pass
                 case ir.Free(var) if var not in tied and _ends_unused(var, body, k):
                     pass
@@ -84,6 +86,19 @@ def _hollow(body: Body) -> Body:
         replace(node, body=()) if isinstance(node, ir.Region) else walk.with_bodies(node, _hollow)
         for node in body
     )
+
+
+def _leads_to_its_scop(var: Var, body: Body, position: int) -> bool:
+    """Whether any variable extent of this `Declare` is seen to by a SCoP that is sure to follow."""
+    if not any(map(walk.variables, walk.extents(var.type))) or not isinstance(var.type, ir.Array):
+        return True
+    for node in body[position + 1 :]:
+        if isinstance(node, ir.Region):
+            if var in walk.variables(node):
+                return True
+        elif not all(isinstance(each, _STRAIGHT) for each in walk.statements((node,))):
+            break
+    return False
 
 
 def _ends_unused(var: Var, body: Body, position: int) -> bool:

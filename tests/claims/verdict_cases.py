@@ -459,7 +459,25 @@ void fold(int len, int *v) { for (int p = 0; p < len; p++) flip(v + p, v); }""",
 }
 
 # These are right only if something holds that the source does not need.
+BUFFERED = """
+void gain(int len, int rows, float *out, const float *in) {
+  if (len < 1) return;
+  float half[len];
+  for (int p = 0; p < len; p++) half[p] = in[p] / 2;
+  for (int r = 0; r < rows; r++) for (int p = 0; p < len; p++) out[r * len + p] = half[p];
+}"""
+
 RISKY = {
+    "buffer declared before the test of its size": edited(
+        BUFFERED, "if (len < 1) return;", "", "half[len];", "half[len]; if (len < 1) return;"
+    ),
+    "buffer that is not used and may be empty": edited(
+        BUFFERED, "half[len]", "half[len], spare[len * rows]"
+    ),
+    "buffer that may be empty where flat rows are": edited(
+        edit(BUFFERED, "if (len < 1) return;", "", "half[len]", "half[len + 1]"),
+        *("half[len + 1]", "half[len]"),
+    ),
     "least length that is promised": edited(GAIN, "float *out", "float out[static 32]"),
     "promise never to return": edited(GAIN, "void", "_Noreturn void"),
     "flat subscript that may overflow": edited(

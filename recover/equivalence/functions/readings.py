@@ -14,7 +14,7 @@ from recover.ir.calls import outside_variables, reached
 from recover.ir.congruence import is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Outline, Scope
-from recover.ir.nodes import Array, Const, Declare, Function, Pointer, Storage, Type, Var
+from recover.ir.nodes import Array, Const, Function, Pointer, Storage, Type, Var
 from recover.poly.scop.assumptions import Doubt
 
 _SCOPES = (
@@ -50,7 +50,7 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
 
 def _shape(side: Outline) -> object:
     """What tells one way to read a function from another."""
-    around = [type(node) for node in skeleton_of(side).nodes if not isinstance(node, Declare)]
+    around = [type(node) for node in skeleton_of(side).nodes]
     return around, [
         (len(model.statements), [bool(memory.strides) for memory in model.arrays.values()])
         for model in side.models

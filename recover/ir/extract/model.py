@@ -103,6 +103,20 @@ class Probe(NamedTuple):
     span: Span | None
 
 
+class Extent(NamedTuple):
+    """A variable extent in the declaration of `var`, which runs at the instances `domain`.
+
+    One that is not `is_certain` is under a test on data. `row` is None unless it is affine.
+    """
+
+    var: Var
+    value: Expr
+    row: Row | None
+    depth: int
+    domain: Domain
+    is_certain: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A region as a SCoP. The `scop` has no name or origin yet, and its statements no text.
@@ -144,6 +158,7 @@ class Model:
     reachable: tuple[tuple[str, Var], ...]
     """Each array of integers, with a counter or a size that it is assumed not to overlap."""
     probes: tuple[Probe, ...]
+    extents: tuple[Extent, ...]
     unwrapped: tuple[Expr, ...]
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""
 

@@ -71,6 +71,7 @@ class Nest:
     together: list[tuple[int, list[range]]] = field(default_factory=list)
     lifetimes: list[Lifetime] = field(default_factory=list)
     declared: dict[Var, ir.Type] = field(default_factory=dict)
+    declarations: list[Site] = field(default_factory=list)
     preconditions: Domain = EVERYWHERE
     doubts: list[Doubt] = field(default_factory=list)
     ended: set[Var] = field(default_factory=set)
@@ -84,7 +85,7 @@ class Nest:
         for node in body:
             with blaming(node):
                 if isinstance(node, ir.Declare):
-                    self._declare(node, at.point)
+                    self._declare(node, at)
                     starts[node.var] = len(self.statements)
                 elif not isinstance(node, ir.Free):
                     self._add(node, at)
@@ -101,8 +102,8 @@ class Nest:
         seeing = range(start, len(self.statements))
         self.lifetimes.append(Lifetime(var, len(at.point.counters), seeing))
 
-    def _declare(self, node: ir.Declare, point: Point) -> None:
-        obstacles.check_declaration(node, point)
+    def _declare(self, node: ir.Declare, at: _At) -> None:
+        obstacles.check_declaration(node, point := at.point)
         var, names = node.var, self.sizes.names
         type_ = walk.with_extents(node.type, lambda extent: simplified(extent, point))
         for extent in walk.extents(type_):
@@ -117,6 +118,7 @@ class Nest:
                 names.of.setdefault(var, names.of[other])
         names.give(var)
         self.declared[var] = type_
+        self.declarations.append(Site(replace(node, type=type_), point, (), at.guards))
 
     def _add(self, node: Stmt, at: _At) -> None:
         match node:

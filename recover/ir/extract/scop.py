@@ -9,6 +9,7 @@ from recover.ir.extract import concurrency, entry, obstacles
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.bodies import BodyReader
 from recover.ir.extract.boundary import Boundaries, Boundary
+from recover.ir.extract.extents import extents_of
 from recover.ir.extract.model import Memory, Model, Placed, Probe, Scope
 from recover.ir.extract.nest import Nest, Site
 from recover.ir.extract.overlaps import Overlaps
@@ -103,7 +104,8 @@ class _Extraction:
             raise refusal(f"these loops can be read only if {condition}, which is not so")
         used.update(_names_in([sizes.assumed]))
         everything = sizes.parameters
-        checked = {*_names_in([nest.preconditions]), *self._in_probes()}
+        declaring = (site.point.domain for site in nest.declarations)
+        checked = {*_names_in([nest.preconditions, *declaring]), *self._in_probes()}
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
         overlaps = self._overlaps()
         overlaps.check()
@@ -133,6 +135,7 @@ class _Extraction:
             loaded_sizes=overlaps.loaded_sizes,
             reachable=overlaps.reachable,
             probes=tuple(self._probes),
+            extents=tuple(extents_of(self._around.function, self._region, nest, arrays)),
             unwrapped=tuple(sizes.found.unwrapped.values()),
         )
 
