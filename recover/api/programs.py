@@ -11,7 +11,7 @@ from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
 from recover.check.functions import conjunction
-from recover.check.skeletons import has_concurrency
+from recover.check.skeletons import has_concurrency, place_of
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.functions import files
 from recover.equivalence.functions.files import Comparison, Decided
@@ -141,6 +141,10 @@ def _judged(
         shown, unchanged = files.reported(roots, kernels or [*pairs])
     known = {*source.module.own, *pairs.values()}
     extra = [] if name else [own for own in files.entry_points(target.module) if own not in known]
+    for added in (own for own in extra if target.module.functions[own].is_constructor):
+        cause = f"no verdict: the target adds {added}, which runs with no call"
+        cause += "; --function compares one function alone"
+        raise InputError(cause, place_of(target.module.functions[added]))
     notes = (f"left out the target's {listing(extra)}, which the source lacks",) if extra else ()
     found = []
     for each in shown or roots:

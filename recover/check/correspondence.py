@@ -149,7 +149,7 @@ class Correspondence:
                 own = None
         if own and not self._has_shape(own, name):
             if not (is_local(root) and name in variables_of(self.target.scop).dead):
-                raise unlike(name, place_of(root))
+                raise unlike(root.name, place_of(root))
             own = None
         self._give(name, own)
 
@@ -161,6 +161,8 @@ class Correspondence:
         )
         first, second = self.source.arrays[own], self.target.arrays[name]
         if ours.element != theirs.element or len(ours.extents) != len(theirs.extents):
+            return False
+        if not self.congruence.holds(first.records, second.records):
             return False
         rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)
         if first.strides != renamed_rows(second.strides, self.values):

@@ -34,7 +34,7 @@ class Term(NamedTuple):
     in_32_bits: str = ""
     """For an index: `fits` if its row is known to, or `wraps` if only that many bits are kept."""
     on_overflow: str = ""
-    """For signed arithmetic on data: whether it `wraps`, or is `undefined`."""
+    """For signed arithmetic on data, and a real made an integer: `wraps` or `undefined`."""
 
     @property
     def array(self) -> str:
@@ -50,6 +50,14 @@ class Term(NamedTuple):
     def may_become(self, target: Term) -> bool:
         """Whether they are alike, and the target is not undefined where this one is unsigned."""
         return self.is_like(target) and (bool(self.on_overflow) or target.on_overflow != UNDEFINED)
+
+    @property
+    def may_overflow(self) -> bool:
+        """Whether some operands make it undefined, though no machine traps on them."""
+        is_shift = self.operator in ("<<", ">>")
+        is_far = is_shift and _value(self.operands[1], "long") is None
+        is_absolute = self.operator == "call" and self.detail in ("abs", "labs", "llabs")
+        return self.on_overflow == UNDEFINED or is_far or is_absolute
 
     def operand_orders(self) -> list[tuple[Term, ...]]:
         is_free = self.operator in _COMMUTATIVE and self.operands[0] != self.operands[-1]
@@ -150,7 +158,7 @@ def _converted(term: Term, old: str, new: str) -> Term:
     if new == "_Bool":
         return Term("cast", "i1", (_truth(term, old),))
     value = _value(term, old)
-    if value is not None and (is_integer(old) or not is_integer(new)):
+    if value is not None and (is_integer(old) if is_integer(new) else float(value) == value):
         return _number(new, value)
     narrows = is_integer(old) and is_integer(new) and INTEGER_BITS[new] < INTEGER_BITS[old]
     if term.operator == "index" and (narrows or old in ("int", "long", "long long")):
@@ -160,7 +168,8 @@ def _converted(term: Term, old: str, new: str) -> Term:
         if is_integer(new):
             return term
     unsigned = [is_unsigned(old) and not narrows, is_unsigned(new) and not is_integer(old)]
-    return Term("cast", f"{_kind(new)} {unsigned}", (term,))
+    cast = Term("cast", f"{_kind(new)} {unsigned}", (term,))
+    return cast._replace(on_overflow=UNDEFINED) if is_integer(new) > is_integer(old) else cast
 
 
 def _truth(term: Term, type_: str) -> Term:

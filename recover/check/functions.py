@@ -18,6 +18,7 @@ from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
 from recover.check.verdict import Answer, Proved, Unknown, unknown
 from recover.ir import nodes as ir, walk
+from recover.ir.calls import reached
 from recover.ir.congruence import Congruence
 from recover.ir.extract.detect import outline
 from recover.ir.nodes import Function
@@ -138,6 +139,9 @@ def _risks(
 ) -> Iterator[Assumption]:
     for doubt in alignment.target.risks:
         raise UnmatchedError(*doubt)
+    for licence in (own for each in reached(*source) for own in each.licences):
+        if licence.defines_overflow:
+            yield Assumption("condition", (), licence.condition)
     source_is_c, is_c = (side.module.language == "c" for side in (source, target))
     for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
         yield from (*context.assumptions, *both.assumptions)

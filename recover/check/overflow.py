@@ -30,15 +30,16 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
     source, theirs = _Computed(both, bounds), _sites(both.target, bounds, both.names)
     is_new = source.lacks
     risky = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
-    sample = _sites(both.target, {n: (k, k) for n, k in small.items()}, both.names) if risky else []
+    at_small = {name: (k, k) for name, k in small.items()}
+    sample = _sites(both.target, at_small, both.names, (_SMALL, _SMALL)) if risky else []
     sure = (s for s in sample if all(ranges.is_bounded(g) for g in s.guards if isinstance(g, For)))
     if value := next((s.value for s in sure if _is_undefined(s) and is_new(s)), None):
         sizes = tuple(small.items())
         when = f" already when {spelled_sizes(sizes)}" if sizes else ""
         cause = f"{_quoted(value)} may overflow{when}; give it a wider type"
         raise UnmatchedError(cause, value.span and value.span.locate(), (sizes,))
-    if value := next((s.value for s in theirs if _pointer(s.value) and is_new(s)), None):
-        message = f"{_quoted(value)} can be read even where the source does not read it"
+    for load in dict.fromkeys(_quoted(s.value) for s in theirs if _pointer(s.value) and is_new(s)):
+        message = f"{load} can be read even where the source does not read it"
         yield Assumption("condition", (), message)
     value = risky or _wrapping(both.target, theirs)
     if not value and both.source.unwrapped:
@@ -91,12 +92,16 @@ def _key(site: Site, names: Mapping[Var, str]) -> tuple[str, frozenset[str]]:
     return f"{as_c(value.type, names)}: {as_c(value, names)}", frozenset(guards)
 
 
-def _sites(model: Model, bounds: _Bounds, names: Mapping[str, str]) -> list[Site]:
+def _sites(
+    model: Model, bounds: _Bounds, names: Mapping[str, str], others: ranges.Interval | None = None
+) -> list[Site]:
+    """`others` bounds the integers that are only a part of some parameter's formula."""
     reads = (v for v in walk.subexpressions(*model.parameters.values()) if isinstance(v, Read))
     known = {read.place: ranges.type_range(read) for read in reads if build.is_integer(read.type)}
+    known = dict.fromkeys(known, others) if others else known
     for name, value in model.parameters.items():
         if isinstance(value, Read) and value.place in known:
-            (least, most), (low, high) = known[value.place], bounds[names.get(name, name)]
+            (least, most), (low, high) = ranges.type_range(value), bounds[names.get(name, name)]
             least = least if low is None else max(low, least)
             known[value.place] = least, most if high is None else min(high, most)
     return list(ranges.sites(model.body, known))

@@ -12,11 +12,13 @@ import islpy as isl
 from recover.check.context import Context, example, parameters
 from recover.check.correspondence import Correspondence, written
 from recover.check.footprints import Touch, declared_cells, footprint, image, touches
+from recover.check.formulas import formula
 from recover.ir.congruence import is_local
+from recover.ir.extract.model import Probe
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.scop import body as bodies
-from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.assumptions import IN_RANGE, Assumption
 from recover.poly.scop.body import Expression, Index, Literal, Load, Operation
 from recover.poly.scop.kernel import Array, accesses_of, no_overlap
 from recover.poly.scop.mismatch import UnmatchedError
@@ -40,10 +42,10 @@ class Safety:
 
     def assumptions(self) -> list[Assumption]:
         with self._workspace.query("whether the target stays within its arrays"):
-            self._need_no_traps()
+            risks = [*self._risks()]
             arrays = self._both.scop.arrays
             found = [each for array in arrays for each in self._accesses(array)]
-            return [*found, *self._overlaps()]
+            return [*found, *risks, *self._overlaps()]
 
     @cached_property
     def _ours(self) -> list[Touch]:
@@ -105,32 +107,37 @@ class Safety:
             return self._both.congruence.holds(ours.root.type, theirs.root.type)
         return all(a == b or b is None for a, b in zip(own.extents, array.extents, strict=True))
 
-    def _need_no_traps(self) -> None:
-        """What a probe divides, looks up or asserts, the source is sure to as well.
+    def _risks(self) -> Iterator[Assumption]:
+        """What a probe divides, looks up, asserts or may overflow in, the source is sure to too."""
+        both = self._both
+        for probe in both.target.probes:
+            value = bodies.substituted(probe.value, both.values, both.names)
+            terms = [value] if probe.is_assertion else filter(_may_trap, bodies.nodes_of(value))
+            for term in terms:
+                if not (risky := self._unshared(probe, term)).is_empty():
+                    fault = "fail" if probe.is_assertion else _TRAPS
+                    raise _stop(f"this may {fault} where the source does not", probe.span, risky)
+            terms = filter(_may_overflow, bodies.nodes_of(value))
+            if not probe.is_assertion and any(
+                not self._unshared(probe, t).is_empty() for t in terms
+            ):
+                yield IN_RANGE
+
+    def _unshared(self, probe: Probe, term: Expression) -> isl.Set:
+        """The values of a term's rows at which the source may not evaluate the same.
 
         Operands are equal if their rows are, and they load nothing that either side writes.
         """
         both, workspace = self._both, self._workspace
+        where, (shape, rows) = probe.domain.substitute(both.values) & self._context, _shape(term)
+        fatal = where if probe.is_assertion else where & _where_trapping(term)
+        risky = image(workspace, probe.depth, rows, fatal)
         changing = written(both.source.scop) | written(both.scop)
-        for probe in both.target.probes:
-            value = bodies.substituted(probe.value, both.values, both.names)
-            where = probe.domain.substitute(both.values) & self._context
-            for term in (
-                [value] if probe.is_assertion else filter(_may_trap, bodies.nodes_of(value))
-            ):
-                shape, rows = _shape(term)
-                fatal = where if probe.is_assertion else where & _where_trapping(term)
-                risky = image(workspace, probe.depth, rows, fatal)
-                if changing.isdisjoint(
-                    n.array for n in bodies.nodes_of(term) if isinstance(n, Load)
-                ):
-                    for own, is_assertion, depth, domain in self._sure_terms():
-                        if is_assertion == probe.is_assertion and _shape(own)[0] == shape:
-                            risky -= image(workspace, depth, _shape(own)[1], domain)
-                if not risky.is_empty():
-                    fault = "fail" if probe.is_assertion else _TRAPS
-                    cause = f"this may {fault} where the source does not"
-                    raise _stop(cause, probe.span, risky)
+        if changing.isdisjoint(n.array for n in bodies.nodes_of(term) if isinstance(n, Load)):
+            for own, is_assertion, depth, domain in self._sure_terms():
+                if is_assertion == probe.is_assertion and _shape(own)[0] == shape:
+                    risky -= image(workspace, depth, _shape(own)[1], domain)
+        return risky
 
     def _sure_terms(self) -> Iterator[tuple[Expression, bool, int, Domain]]:
         """Each with whether it is asserted, and the depth and the domain of its instances."""
@@ -173,8 +180,13 @@ def _may_trap(term: Expression) -> bool:
     return isinstance(term, Load) and bool(term.computed)
 
 
+def _may_overflow(term: Expression) -> bool:
+    return formula([term]).operands[0].may_overflow
+
+
 def _where_trapping(term: Expression) -> Domain:
-    if isinstance(term, Operation) and isinstance(divisor := term.operands[1], Index):
+    is_division = isinstance(term, Operation) and term.operator in ("/", "%")
+    if is_division and isinstance(divisor := bodies.operands_of(term)[1], Index):
         return Domain.of(Constraint(divisor.row + 1), Constraint(-divisor.row))
     return EVERYWHERE
 
@@ -191,9 +203,9 @@ def _shape(term: Expression) -> tuple[Expression, list[Row]]:
 
 
 def _evaluated(term: Expression) -> Iterator[Expression]:
-    """The parts that may trap and are evaluated whatever the data."""
+    """The parts that may be undefined, and are evaluated whatever the data."""
     is_lazy = isinstance(term, Operation) and term.operator in ("?:", "&&", "||")
     for operand in bodies.operands_of(term)[: 1 if is_lazy else None]:
         yield from _evaluated(operand)
-    if _may_trap(term):
+    if _may_trap(term) or _may_overflow(term):
         yield term

@@ -9,21 +9,26 @@ from recover.check.certificate import Certificate, InstanceMap
 from recover.check.formulas import UNDEFINED, formula
 from recover.check.instances import RejectedError, check_instances, need
 from recover.check.memory.dependences import DependenceTest
-from recover.check.memory.reductions import is_exact, may_overflow, reassociated, with_licences
+from recover.check.memory.reductions import (
+    is_exact,
+    may_overflow,
+    reassociated,
+    reduction_of,
+    with_licences,
+)
 from recover.check.memory.scopes import stray_values
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.schedules import REASSOCIATE, only_reassociates, reassociation_needed
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import Assumption, Doubt, of_reassociation
+from recover.poly.scop.assumptions import IN_RANGE, NO_OVERFLOW, Doubt, of_reassociation
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.reading import Scop
 from recover.poly.scop.variables import Variables
 from recover.support.errors import InputError, Location, UndecidedError
 
 MOST_VIOLATIONS = 100
-_NO_OVERFLOW = Assumption("no-wrap", (), "no signed arithmetic on data overflows in the target")
 
 
 def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
@@ -58,7 +63,7 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     need(source.has_accesses and target.has_accesses, "the accesses are not known")
     if doubt := next(_source_doubts(pair.source, source), None):
         return Unknown(doubt)
-    assumptions = [_NO_OVERFLOW] if _may_overflow_anew(source, target) else []
+    assumptions = [NO_OVERFLOW] if _may_overflow_anew(source, target) else []
     if isinstance(certificate, InstanceMap):
         # 3. The map of instances is a bijection, and mapped instances compute the same.
         order = check_instances(source, target, certificate)
@@ -72,7 +77,7 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
 
         # 3. The claims are closed, and cover what is live out. The dataflow takes in the order.
         if not check_values(source, target, certificate):
-            assumptions.append(_NO_OVERFLOW)
+            assumptions.append(IN_RANGE)
     # 5. The target's concurrent loops have no race.
     apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
     if isinstance(apart, Unknown):
@@ -93,6 +98,14 @@ def _source_doubts(scop: Scop, source: Kernel) -> Iterator[Doubt]:
     for c in source.computations:  # Only a notation for schedules may leave out the bodies.
         if not (c.body or c.sketch):
             yield Doubt(f"what {c.statement} computes is not known")
+    for loop in scop.variables.concurrent:
+        for name, operator in loop.reductions:
+            inner = (c for c in source.computations if c.statement in loop.statements)
+            users = (c for c in inner if any(a.array == name for a in c.accesses or ()))
+            if any(
+                not r or (r.array, r.operator) != (name, operator) for r in map(reduction_of, users)
+            ):
+                yield Doubt(f"{name} is in a reduction, but is not just updated", loop.pragma)
     for doubt, _ in stray_values(source, scop.variables.locals, may_be_unset=True):
         yield Doubt(f"in the source, {doubt.cause}")
 
@@ -127,5 +140,5 @@ def _check_order(source: Kernel, order: Schedule, may_reassociate: bool) -> Prov
     rounded = {c.reduced for c in computations if c.reduction and not is_exact(c)}
     signed = {c.reduced for c in computations if may_overflow(c)}
     needed = reassociation_needed(test, order) if rounded or signed else set()
-    sums = [_NO_OVERFLOW] if needed & signed else []
+    sums = [NO_OVERFLOW] if needed & signed else []
     return Proved((*of_reassociation(needed & rounded), *sums))

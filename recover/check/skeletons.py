@@ -11,7 +11,9 @@ from typing import NamedTuple
 from recover.ir import nodes as ir, walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Model, Outline
+from recover.ir.liveness import Liveness
 from recover.ir.nodes import Body, Function, Stmt, Var
+from recover.ir.passes.data_sharing import keeps_variables
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import Location
 
@@ -70,7 +72,7 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
                     is_scope = any(isinstance(each, ir.Declare) for each in kept)
                     yield from [replace(node, body=kept)] if is_scope else kept
                 case ir.Loop():
-                    mode = None if is_source else node.concurrency
+                    mode = None if is_source and _runs_in_order(node, outline) else node.concurrency
                     loop = replace(node, unroll=1, concurrency=mode)
                     yield walk.with_bodies(loop, lambda inner: tuple(plain(inner, depth + 1)))
                 case _:
@@ -78,6 +80,14 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
 
     body = tuple(plain(outline.function.body, 0))
     return Skeleton(body[:-1] if body and isinstance(body[-1], ir.Return) else body, depths)
+
+
+def _runs_in_order(loop: ir.Loop, outline: Outline) -> bool:
+    """Whether, on one thread, it does what it does without its pragma."""
+    if not loop.concurrency:
+        return True
+    body, results = outline.function.body, frozenset(outline.function.results)
+    return keeps_variables(loop, Liveness(body, results).after(loop) | walk.addressed(body))
 
 
 def _hollow(body: Body) -> Body:

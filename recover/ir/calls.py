@@ -1,7 +1,7 @@
 """The call graph: what a function reaches, and the variables that it shares with its caller."""
 
 from recover.ir import walk
-from recover.ir.nodes import Function, Module, Var
+from recover.ir.nodes import Assign, Call, Function, Module, Opaque, Stmt, Var
 from recover.support.errors import InputError
 
 
@@ -22,3 +22,24 @@ def outside_variables(functions: list[Function]) -> list[Var]:
     """The arguments of the first function, and what any of them uses that outlives a call."""
     used = (var for function in functions for var in walk.variables(function.body))
     return [*functions[0].arguments, *dict.fromkeys(var for var in used if var.outlives_call)]
+
+
+def stores_outside(node: Stmt) -> bool:
+    """Whether it is a store through a pointer, or to a variable that outlives the call."""
+    return isinstance(node, Assign) and (
+        (var := walk.root(node.place)) is None or var.outlives_call
+    )
+
+
+def has_open_order(module: Module, call: Call) -> bool:
+    """Whether it may matter that the call is unsequenced, since its callee has effects."""
+    if not call.is_unsequenced or call.callee not in module.functions:
+        return call.is_unsequenced
+    bodies = (each.body for each in reached(module, module.functions[call.callee]))
+    return any(
+        stores_outside(node)
+        or isinstance(node, Opaque)
+        or (isinstance(node, Call) and node.callee not in module.functions)
+        for body in bodies
+        for node in walk.statements(body)
+    )

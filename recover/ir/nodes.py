@@ -67,6 +67,7 @@ class Field(NamedTuple):
     type: Type
     offset: int
     """In bytes."""
+    is_restrict: bool = False
 
 
 @dataclass(eq=False)
@@ -282,6 +283,8 @@ class Concurrency:
     private: tuple[Var, ...] = ()
     firstprivate: tuple[Var, ...] = ()
     """Those among the `private` ones that each thread starts with a copy of."""
+    read_only: tuple[Var, ...] = ()
+    """Each thread has a copy of these too, but the loop's own text does not change them."""
     lastprivate: tuple[Var, ...] = ()
     reductions: tuple[tuple[Var, str], ...] = ()
     """Each with its operator: `+`, `*`, `&`, `|`, `^`, `min` or `max`."""
@@ -289,6 +292,8 @@ class Concurrency:
     """Where this fails, the loop is sequential."""
     safelen: int | None = None
     """Iterations that are this far apart, or further, keep their order."""
+    is_about_memory: bool = False
+    """Whether the compiler itself sees to the scalars, as with `ivdep`."""
     shared: tuple[Var, ...] = ()
     """Set by forward substitution: what all iterations wrote, though no statement now shows it."""
     span: Span | None = field(default=None, compare=False, repr=False)
@@ -347,11 +352,15 @@ class Assume(Stmt):
 
 @dataclass(frozen=True)
 class Call(Stmt):
-    """`callee` is in the module, or else may do anything with what it can reach."""
+    """`callee` is in the module, or else may do anything with what it can reach.
+
+    One that `is_unsequenced` may come before or after some other call or load of its statement.
+    """
 
     callee: str
     arguments: tuple[Expr, ...]
     result: Var | None = None
+    is_unsequenced: bool = False
 
 
 @dataclass(frozen=True)
@@ -493,6 +502,8 @@ class Licence(NamedTuple):
     condition: str
     span: Span | None = None
     reassociates: bool = False
+    defines_overflow: bool = False
+    """Whether it makes more runs defined than the IR does, and so matters in a source too."""
 
 
 @dataclass(frozen=True)
@@ -503,6 +514,8 @@ class Function:
     body: Body
     _: KW_ONLY
     is_exported: bool = True
+    is_constructor: bool = False
+    """Whether it runs at the program's start or end, with no call."""
     licences: tuple[Licence, ...] = ()
     sizes: tuple[Var, ...] = ()
     """Integers that are a SCoP's first parameters even if no bound or subscript uses them."""

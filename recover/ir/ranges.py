@@ -10,12 +10,14 @@ from recover.ir.nodes import (
     Body,
     Cast,
     Const,
+    Evaluate,
     ExitValue,
     Expr,
     For,
     If,
     Op,
     Place,
+    Pointer,
     Read,
     Scalar,
     Select,
@@ -43,7 +45,10 @@ def type_range(value: Expr | Place) -> Interval:
 
 
 def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterator[Site]:
-    """Each sum, product, step and read of the places in `ranges`, in a body of counted loops."""
+    """Each sum, product, step and read of the places in `ranges`, in a body of counted loops.
+
+    A pointer that is loaded from memory ahead of its uses counts too.
+    """
     for node in body:
         found: list[Site] = []
         if isinstance(node, For):
@@ -55,6 +60,10 @@ def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterato
         for value in walk.own_expressions(node):
             _interval(value, ranges, guards, found)
         yield from found
+        if isinstance(node, Evaluate):
+            loads = (part for part in walk.subexpressions(node.value) if isinstance(part, Read))
+            pointers = (each for each in loads if isinstance(each.type, Pointer))
+            yield from (Site(p, guards, False) for p in pointers if not walk.root(p.place))
         if isinstance(node, If):
             for test, arm in ((node.test, node.then), (build.negation(node.test), node.otherwise)):
                 if arm and (inside := _where(test, ranges)) is not None:

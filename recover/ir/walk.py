@@ -404,6 +404,7 @@ def _renamed_clauses(mode: Concurrency, new: Callable[[Var], Var]) -> Concurrenc
         counter=mode.counter and new(mode.counter),
         private=tuple(map(new, mode.private)),
         firstprivate=tuple(map(new, mode.firstprivate)),
+        read_only=tuple(map(new, mode.read_only)),
         lastprivate=tuple(map(new, mode.lastprivate)),
         reductions=tuple((new(var), operator) for var, operator in mode.reductions),
         shared=tuple(map(new, mode.shared)),

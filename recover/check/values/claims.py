@@ -13,7 +13,7 @@ import islpy as isl
 
 from recover.check.cells import workspace_of
 from recover.check.certificate import EqualValues
-from recover.check.formulas import UNDEFINED, Term
+from recover.check.formulas import Term
 from recover.check.instances import need
 from recover.check.values.assignments import Assignment, assignments_of
 from recover.check.values.flows import Flows
@@ -117,7 +117,7 @@ def check_values(source: Kernel, target: Kernel, certificate: EqualValues) -> bo
         for each in unshared:
             cause = "this may divide by 0, or read outside an array, where the source does not"
             need(not any(map(_may_trap, each.value.parts())), cause, each.statement)
-        return not any(t.on_overflow == UNDEFINED for a in unshared for t in a.value.parts())
+        return not any(t.may_overflow for a in unshared for t in a.value.parts())
 
 
 def _fits(node: Node, points: isl.Set) -> bool:
@@ -145,7 +145,7 @@ def _is_shared(graph: ValueGraph, own: Assignment, claims: Mapping[Nodes, isl.Ma
         if theirs == (own, own.value) and ours.assignment in graph.source.assignments
         if ours.term in ours.assignment.value.parts(with_arms=False)
     )
-    is_risky = any(_may_trap(t) or t.on_overflow == UNDEFINED for t in own.value.parts())
+    is_risky = any(_may_trap(t) or t.may_overflow for t in own.value.parts())
     return not is_risky or reduce(isl.Set.subtract, shared, own.points).is_empty()
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 
 from pycparser import c_ast
 
@@ -11,6 +12,7 @@ from recover.frontends.c.builder.constants import evaluate, folded
 from recover.frontends.c.builder.context import Callee, Context, Signature, Unread, UnreadError
 from recover.frontends.c.builder.operations import converted
 from recover.frontends.c.builder.parsing import Node
+from recover.frontends.c.builder.sequencing import unsequenced
 from recover.ir import build, walk
 from recover.ir.nodes import VOID, Apply, Assume, Call, Const, Expr, Op, Scalar, Type
 from recover.poly.scop import c_types
@@ -73,7 +75,7 @@ def _called(
         raise UnreadError(f"{name} takes any number of arguments; give it a fixed number")
     is_open = signature.is_variadic or (signature.parameters is None and not is_defined)
     _require_count(name, arguments[: len(types)] if is_open else arguments, len(types))
-    values = [cx.value(argument) for argument in arguments]
+    values = _values(cx, arguments)
     passed = (*map(_passed, values, types), *map(_promoted, values[len(types) :]))
     result = None
     if signature.result.type != VOID:
@@ -84,6 +86,10 @@ def _called(
         return None
     result.is_volatile, result.span = signature.result.is_volatile, span
     return build.read(result)
+
+
+def _values(cx: Context, arguments: list[Node]) -> list[Expr]:
+    return unsequenced(cx, *(partial(cx.value, argument) for argument in arguments))
 
 
 def _passed(value: Expr, type_: Type) -> Expr:
@@ -122,7 +128,7 @@ def _library(
 
     def numbers(count: int) -> list[Expr]:
         _require_count(name, arguments, count)
-        values = [cx.value(argument) for argument in arguments]
+        values = _values(cx, arguments)
         if not all(isinstance(each.type, Scalar) for each in values):
             raise UnreadError(f"{name} takes numbers")
         return values

@@ -10,12 +10,14 @@ from recover.frontends.c.builder.extremes import arms_of, is_extreme
 from recover.frontends.c.builder.operands import discard, test
 from recover.frontends.c.builder.operations import as_integer, converted
 from recover.frontends.c.builder.parsing import Node, tokens_of
+from recover.frontends.c.builder.sequencing import unsequenced
 from recover.frontends.c.declarations import declarators
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import VOID, Const, Expr, Place, Scalar, Type, Var
 from recover.support.errors import Span
 
 _STEPS = ("++", "--", "p++", "p--")
+_ONE: Expr = build.ONE
 ATOMIC = "atomic"
 """The lock of atomic updates."""
 
@@ -111,7 +113,7 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
         case c_ast.BinaryOp(op="&&" | "||"):
             return _logical(cx, node)
         case c_ast.BinaryOp():
-            left, right = value(cx, node.left), value(cx, node.right)
+            left, right = _both(cx, node)
             return operations.binary(cx, node.op, left, right, span_of(cx, node))
         case c_ast.UnaryOp():
             return _unary(cx, node)
@@ -135,6 +137,10 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
                 effect(cx, part)
             return value(cx, node.exprs[-1])
     raise UnreadError("a compound literal is not read; declare a variable for it")
+
+
+def _both(cx: Context, node: Node) -> list[Expr]:
+    return unsequenced(cx, lambda: value(cx, node.left), lambda: value(cx, node.right))
 
 
 def _present(found: Expr | None) -> Expr:
@@ -196,7 +202,14 @@ def _followed(pointer: Expr) -> Place:
 
 
 def _element(cx: Context, node: Node) -> Place:
-    base, index = operand(cx, node.name), value(cx, node.subscript)
+    def indexed() -> Expr | Place:
+        found = operand(cx, node.name)
+        if isinstance(found, Expr) or isinstance(found.type, ir.Array):
+            return found
+        return _loaded(cx, found, span_of(cx, node.name))
+
+    base, index = unsequenced(cx, indexed, lambda: value(cx, node.subscript))
+    assert isinstance(index, Expr)
     if isinstance(base.type, ir.Array | ir.Pointer) and not build.is_integer(index.type):
         written = tokens_of(cx.source, node.subscript)
         try:
@@ -204,9 +217,7 @@ def _element(cx: Context, node: Node) -> Place:
         except UnreadError as problem:
             raise UnreadError(problem.cause, written) from None
     if not isinstance(base, Expr):
-        if isinstance(base.type, ir.Array):
-            return ir.Element(base, index)
-        base = _loaded(cx, base, span_of(cx, node.name))
+        return ir.Element(base, index)
     return _followed(operations.binary(cx, "+", base, index, span_of(cx, node)))
 
 
@@ -257,9 +268,12 @@ def _size(cx: Context, type_: Type, span: Span) -> Expr:
 def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     """An assignment, `++` or `--`. Its value is kept in a temporary, if it `is_used`."""
     span, is_step = span_of(cx, node), isinstance(node, c_ast.UnaryOp)
-    place = _place(cx, node.expr if is_step else node.lvalue)
-    operator, new = (node.op[-1], build.ONE) if is_step else (node.op[:-1], value(cx, node.rvalue))
-    if isinstance(place.type, ir.Array) or place in cx.file.constants:
+    if is_step:
+        place, operator, new = _place(cx, node.expr), node.op[-1], _ONE
+    else:
+        (place, new), operator = _sides(cx, node), node.op[:-1]
+    whole = walk.root(place)
+    if isinstance(place.type, ir.Array) or place in cx.file.constants or (whole and whole.is_const):
         raise UnreadError("an array or a constant cannot be assigned")
     layouts.require_size(cx, place.type)
     inner = cx.apart() if _is_atomic(cx, place) else cx
@@ -277,6 +291,21 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     if inner is not cx:
         cx.emit(ir.Locked(ATOMIC, inner.body, span=span))
     return ir.Read(kept.type, kept, span=span) if kept else new
+
+
+def _sides(cx: Context, assignment: Node) -> tuple[Place, Expr]:
+    """C11 leaves open whether `x += f()` loads x before or after the call."""
+
+    def left() -> Expr | Place:
+        place = _place(cx, assignment.lvalue)
+        return place if assignment.op == "=" else build.read(place)
+
+    target, new = unsequenced(cx, left, lambda: value(cx, assignment.rvalue))
+    assert isinstance(new, Expr)
+    if isinstance(target, ir.Read):
+        return target.place, new
+    assert not isinstance(target, Expr)
+    return target, new
 
 
 def _logical(cx: Context, node: Node) -> Expr:
@@ -300,7 +329,7 @@ def _conditional(cx: Context, node: Node) -> Expr:
     span, before = span_of(cx, node), len(cx.out)
     inners = cx.apart(), cx.apart()
     if is_extreme(node):
-        left, right = value(cx, node.cond.left), value(cx, node.cond.right)
+        left, right = _both(cx, node.cond)
         holds = operations.binary(cx, node.cond.op, left, right, span_of(cx, node.cond))
         sides = {node.cond.left: left, node.cond.right: right}
     else:

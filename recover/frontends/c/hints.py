@@ -67,7 +67,8 @@ def _marker(
 def _hinted(cx: Context, pragma: Token, at: int, body: Body) -> Body:
     text, span = pragma.text, cx.source.spans.of_line(pragma)
     if _IGNORE_DEPENDENCES.match(text):
-        return with_loop(body, lambda loop: _vectorized(loop, Concurrency((VECTORIZE,), span=span)))
+        lanes = Concurrency((VECTORIZE,), is_about_memory=True, span=span)
+        return with_loop(body, lambda loop: _vectorized(loop, lanes))
     if _VECTORIZING.match(text) and _may_compute_reals(body):
         attributes.allow_regrouping(cx, f"'#pragma {text}'", span)
     if (unroll := _UNROLL.match(text)) and int(unroll[1]) > 1:

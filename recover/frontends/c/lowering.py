@@ -153,7 +153,7 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
     source, declarations = cx.source, file.index.declarations.get(name, [])
     arguments: tuple[Var, ...] = ()
     for flag in options.cflags:
-        attributes.allow_fast_math(cx, re.sub("^-f?", "", flag), "the compiler's flags", None)
+        attributes.allow_arithmetic(cx, re.sub("^-f?", "", flag), "the compiler's flags", None)
     try:
         if name:
             arguments = _signature(cx, definition)
@@ -171,12 +171,14 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
     markers = [*hints.around_function(cx, tokens)]
     is_static = any("static" in _specifiers(source, each) for each in declarations)
     marks = {each.name for each in attributes.of_function(cx, declarations)}
+    is_constructor = not marks.isdisjoint(("constructor", "destructor"))
     return Function(
         name,
         arguments,
         (cx.result,) if cx.result else (),
         (*markers, *cx.out),
-        is_exported=not is_static or not marks.isdisjoint(("constructor", "destructor")),
+        is_exported=not is_static or is_constructor,
+        is_constructor=is_constructor,
         licences=tuple(cx.licences.values()),
         span=source.span(head or body),
         tag=definition,

@@ -11,6 +11,7 @@ from recover.frontends.memrefs import View, index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
+from recover.frontends.mlir.linalg import may_race
 from recover.frontends.mlir.memrefs import mixed
 from recover.frontends.mlir.operations import type_of
 from recover.frontends.mlir.ops import (
@@ -112,6 +113,8 @@ class Lowerer(Builder):
             is_on_tensors = any(value.type.startswith("tensor") for value in op.operands)
             kind = "tensor" if is_on_tensors else op.name
             way_out = foreign.way_out(kind, "move it out of the loops, or into a function")
+            if may_race(op):
+                way_out = "its parallel iterations may share an output; call those a reduction"
             raise op.error(f"{title} cannot be part of a kernel; {way_out}")
         if not op.results:
             self.effect(op, None, self._names.get(op, ""))

@@ -1,14 +1,19 @@
 """The affine loops that ops of `linalg` stand for, as `mlir-opt` gives them."""
 
+import re
+
+from recover.frontends.mlir.attributes import AffineMap
 from recover.frontends.mlir.ops import Op, free_values
 from recover.frontends.mlir.parser import operand_names, parse
 from recover.frontends.mlir.text import respelled
+from recover.poly.row import Row
 from recover.support.errors import InputError, Text
 
 
 def expand_linalg(function: Op) -> None:
     """Set each op's `lowered`. Each is lowered alone, since the pass folds all that is around."""
-    if not (ops := [op for op in function.walk() if op.is_linalg and not op.lowered]):
+    waiting = (op for op in function.walk() if op.is_linalg and not op.lowered)
+    if not (ops := [op for op in waiting if not may_race(op)]):
         return
     content = "\n".join(line for k, op in enumerate(ops) for line in _alone(op, f"op{k}"))
     try:
@@ -21,6 +26,22 @@ def expand_linalg(function: Op) -> None:
             inner.span = op.span
             for value in (*inner.results, *(a for block in inner.blocks for a in block.arguments)):
                 value.name = ""
+
+
+def may_race(op: Op) -> bool:
+    """Whether the iterations that a `linalg.generic` calls parallel may meet in an output."""
+    if op.name != "linalg.generic":
+        return False
+    kinds = re.findall(r"#linalg\.iterator_type<(\w+)>", op.form)
+    parallel = {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}
+    uses = [*zip(op.operands, op.properties["indexing_maps"], strict=True)]
+    return any(
+        not isinstance(map_, AffineMap)
+        or not parallel <= {*map_.rows}
+        or any(other is output and own != map_ for other, own in uses)
+        for output, map_ in uses[op.properties["operandSegmentSizes"][0] :]
+        if parallel
+    )
 
 
 def _alone(op: Op, name: str) -> list[str]:

@@ -76,7 +76,8 @@ def expression(op: Op, operands: Sequence[Expr]) -> Expr | None:
             return cast(operand, type_)
         case _, [left, right] if name in _OPERATORS:
             sign, common = _OPERATORS[name], build.common_type(left, right)
-            wraps = type_.is_integer and given != "index" and sign in ("+", "-", "*", "<<")
+            is_exact = given == "index" and re.search(r"overflow<[^>]*nsw", op.form)
+            wraps = type_.is_integer and not is_exact and sign in ("+", "-", "*", "<<")
             both = cast(left, common), cast(right, common)
             return cast(nodes.Op(common, sign, both, wraps), type_)
         case "ceildivui", [left, right]:

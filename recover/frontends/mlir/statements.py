@@ -118,7 +118,8 @@ def lower_call(out: Builder, op: Op, callee: Op) -> bool:
         else:
             arguments.append(build.cast(out.number(value), element_of(value.type)))
     results = [out.cell(value) for value in op.results]
-    out.emit(Call(callee.properties["sym_name"], (*arguments, *sizes), *out.declare(results)))
+    result = next(iter(out.declare(results)), None)
+    out.emit(Call(callee.properties["sym_name"], (*arguments, *sizes), result))
     for value, cell in zip(op.results, results, strict=True):
         out.load(value, cell)
     return True

@@ -59,10 +59,11 @@ def _view(op: Op, type_: str) -> View:
 
 
 def _initial(op: Op, type_: str) -> tuple[tuple[tuple[int, ...], Expr], ...]:
-    """A table that is too large to list, or of `f80`, is known by its digest alone."""
+    """A table that is too large to list, or that xDSL misreads, is known by its digest alone."""
     shape, element, _ = memref_parts(type_)
     scalar, values = element_of(type_), op.properties["initial_value"]
-    if not isinstance(values, list) or element == "f80":
+    has_bit_patterns = not scalar.is_integer and re.search(r'dense<[^">]*0x', op.form)
+    if not isinstance(values, list) or element == "f80" or has_bit_patterns:
         is_zero = re.search(r"initial_value = dense<0(?:\.0+e\+00)?> ", op.form)
         unknown = Apply(scalar, digest([op]), (), is_foreign=True)
         return () if is_zero else (((0,) * len(shape), unknown),)

@@ -157,6 +157,9 @@ class Affine:
         value = self._congruent(node)
         if piecewise.size(value) > limits.DOMAIN_PARTS:
             raise self.refusal(f"it has more than {limits.DOMAIN_PARTS} cases", node)
+        rows = (row for _, row in piecewise.cases(value)) if node.type == Scalar.DOUBLE else ()
+        if not all(map(_is_exact_in_double, rows)):
+            raise self.refusal(f"{quoted(node)} may be rounded; compute it in integers", node)
         return piecewise.mapped(value, within_limits)
 
     def _congruent(self, node: Expr) -> Piecewise:
@@ -406,3 +409,9 @@ def _without_division_by_zero(node: Expr) -> Expr:
     if paths.may_divide_by_zero(node):
         return build.select(walk.operands(node)[1], node, Const(node.type, 0))
     return node
+
+
+def _is_exact_in_double(row: Row) -> bool:
+    """Whether it stays below 2⁵³, for counters and sizes below 2⁴⁰."""
+    weight = sum(abs(factor) for _, factor in row.terms)
+    return polynomials.is_affine(row) and weight * 2**40 + abs(row.constant) < 2**53

@@ -226,11 +226,8 @@ class Arrays:
             offsets=tuple(offset for layout in layouts for offset in layout.offsets),
             strides=tuple(stride for layout in layouts for stride in layout.strides),
             is_flat=bool(layouts) or key in self._flat,
-            has_loose_rows=any(
-                path.steps[axis.block - 1] == THROUGH
-                for axis in counted[1:]
-                if axis.extent is None and axis.block
-            ),
+            records=path.records,
+            has_loose_rows=bool(counted) and THROUGH in path.steps[counted[0].block :],
         )
 
     def array(self, key: _Key) -> Array:

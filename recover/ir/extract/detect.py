@@ -9,7 +9,7 @@ from recover.ir import nodes as ir, walk
 from recover.ir.extract import obstacles
 from recover.ir.extract.boundary import Boundaries
 from recover.ir.extract.model import Model, Outline, Refusal, Scope
-from recover.ir.extract.restrict import broken_promises
+from recover.ir.extract.promises import broken_promises
 from recover.ir.extract.scop import extracted
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions

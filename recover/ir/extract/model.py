@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from recover.ir.nodes import Body, Expr, Function, Loop, Place, Region, Stmt, Var
+from recover.ir.nodes import Body, Expr, Function, Loop, Place, Record, Region, Stmt, Var
 from recover.poly.domain import Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
@@ -69,8 +69,10 @@ class Memory(NamedTuple):
     """Those of its subscripts, if they are only assumed to give each element its own place."""
     is_flat: bool = False
     """Whether its rows were found by delinearization, and are not declared."""
+    records: tuple[Record, ...] = ()
+    """The one that each field in the path is taken from, which a cast may have chosen."""
     has_loose_rows: bool = False
-    """Whether pointers lead to its rows, which could then be anywhere."""
+    """Whether a subscript picks a pointer to its rows or elements, which could be anywhere."""
     is_open: bool = False
     """Whether it lies behind a pointer that no `restrict` keeps apart from the others."""
     is_exposed: bool = False
@@ -156,7 +158,7 @@ class Model:
     loaded_sizes: tuple[Expr, ...]
     """The parameters in memory that no store through a pointer is assumed to change."""
     reachable: tuple[tuple[str, Var], ...]
-    """Each array of integers, with a counter or a size that it is assumed not to overlap."""
+    """Each array, with a counter or a size that it is assumed not to overlap."""
     probes: tuple[Probe, ...]
     extents: tuple[Extent, ...]
     unwrapped: tuple[Expr, ...]

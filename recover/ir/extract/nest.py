@@ -182,6 +182,8 @@ class Nest:
 
     def _locked(self, node: ir.Locked, at: _At) -> None:
         """A lock counts for a single statement. With more, their order within it would matter."""
+        if any(isinstance(each, ir.Locked) for each in walk.statements(node.body)):
+            raise refusal("this takes a lock while it holds one, and so may wait for ever")
         inner = self._within(node.body, at)
         if len(inner) == 1 and not walk.has_loops(node.body):
             self.statements[-1] = self.statements[-1]._replace(lock=node.lock)

@@ -1,6 +1,7 @@
 """What no SCoP can hold, and what to tell its author."""
 
 from recover.ir import nodes as ir, walk
+from recover.ir.calls import has_open_order
 from recover.ir.extract.point import Point
 from recover.ir.nodes import Body, Stmt
 from recover.ir.passes.jumps import JUMPS
@@ -29,17 +30,21 @@ def foreign_part(body: Body, module: ir.Module) -> InputError | None:
         if isinstance(node, ir.Opaque) and not is_marker(node):
             return refusal(node.cause, node)
         if isinstance(node, ir.Call):
-            return refusal(_why_not_inlined(node.callee, module), node)
+            return refusal(_why_not_inlined(node, module), node)
         if isinstance(node, ir.Return):
             return refusal(JUMPS[ir.Return], node)
     return None
 
 
-def _why_not_inlined(name: str, module: ir.Module) -> str:
+def _why_not_inlined(call: ir.Call, module: ir.Module) -> str:
+    name = call.callee
     if name not in module.functions and name in LIBRARY_CALLS:
         return f"{name} is not read; {LIBRARY_CALLS[name]}"
     if name not in module.functions:
         return f"{name} is not defined in this file, and may do anything; define it here"
+    if has_open_order(module, call):
+        cause = f"{name} has effects, and C leaves open when in this statement it is called"
+        return f"{cause}; call it in a statement of its own"
     body = module.functions[name].body
     if name in walk.callees(body):
         return f"{name} calls itself, and so cannot be inlined"

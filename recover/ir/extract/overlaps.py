@@ -1,6 +1,6 @@
 """Names that may be the same memory: refused where the function shows it, else assumed apart."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,7 +30,10 @@ class _Use(NamedTuple):
 
 
 class Overlaps:
-    """The region sets the `indices` without a statement, and the function all that is `changed`."""
+    """The region sets the `indices` without a statement, and the function all that is `changed`.
+
+    The `exits` are taken to be the same throughout the region, as its parameters are.
+    """
 
     def __init__(
         self,
@@ -40,11 +43,12 @@ class Overlaps:
         boundary: Boundary,
         indices: Collection[Var],
         changed: Collection[Var],
+        exits: Iterable[Expr],
     ) -> None:
         self._computations, self._sizes, self._boundary = computations, sizes, boundary
         self._indices, self._changed, self._plain = indices, changed, memories
         self._written = {a.array for a in accesses_of(computations) if a.is_write}
-        parts = walk.subexpressions(*sizes.parameters.values())
+        parts = walk.subexpressions(*sizes.parameters.values(), *exits)
         self._reads = [*dict.fromkeys(part for part in parts if isinstance(part, Read))]
         self._loads = [r for r in self._reads if not isinstance(r.place, Var)]
 
@@ -110,17 +114,22 @@ class Overlaps:
 
     @cached_property
     def reachable(self) -> tuple[tuple[str, Var], ...]:
-        """Each pointer to integers, with the sizes it could change and counters it could see."""
+        """Each pointer, with the sizes that it could change and the counters that it could see."""
         variables = (read.place for read in self._reads if isinstance(read.place, Var))
         counters, sizes = (
-            [v for v in some if build.is_integer(v.type) and self._is_exposed(v) and v.is_declared]
+            [
+                v
+                for v in some
+                if isinstance(v.type, Scalar) and self._is_exposed(v) and v.is_declared
+            ]
             for some in (self._indices, variables)
         )
         return tuple(
             (name, var)
             for name, memory in self.memories.items()
-            if memory.is_open and build.is_integer(memory.place.type)
+            if memory.is_open
             for var in dict.fromkeys(counters + sizes if name in self._written else counters)
+            if build.is_integer(memory.place.type) or not build.is_integer(var.type)
         )
 
     def assumptions(self) -> Iterator[Assumption]:
@@ -131,7 +140,10 @@ class Overlaps:
             yield from no_overlap(self._computations, pointers, exposed)
         for name, memory in self.memories.items():
             if memory.has_loose_rows and name in self._written:
-                yield Assumption("no-overlap", (name,), f"the rows of {name} do not overlap")
+                message = f"the rows of {name} do not overlap"
+                if memory.records:
+                    message = f"no two subscripts in {quoted(memory.place)} lead to the same memory"
+                yield Assumption("no-overlap", (name,), message)
         if sizes := tuple(sorted(set(map(as_c, self._sizes_in_memory)))):
             message = f"no store changes {listing(sizes)}, which can be read from the start"
             yield Assumption("no-overlap", sizes, message)

@@ -10,6 +10,7 @@ from recover.ir.extract.model import Probe
 from recover.ir.extract.point import Point
 from recover.ir.extract.simplify import simplified
 from recover.ir.nodes import Expr
+from recover.ir.passes.speculation import truncates
 from recover.ir.refusals import blaming
 
 
@@ -28,7 +29,7 @@ def probes_of(
 
 
 def _hazards(value: Expr) -> Iterator[Expr]:
-    """The largest numbers in the value that load or divide."""
+    """The largest numbers in the value that load, divide or truncate."""
     if not _has_hazard(value):
         return
     operands = walk.operands(value)
@@ -44,4 +45,5 @@ def _hazards(value: Expr) -> Iterator[Expr]:
 def _has_hazard(value: Expr) -> bool:
     is_load = isinstance(value, ir.Read) and not isinstance(value.place, ir.Var)
     is_own = paths.may_divide_by_zero(value) or (is_load and isinstance(value.type, ir.Scalar))
+    is_own = is_own or truncates(value)
     return is_own or any(map(_has_hazard, walk.operands(value)))

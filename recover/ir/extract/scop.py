@@ -107,7 +107,7 @@ class _Extraction:
         declaring = (site.point.domain for site in nest.declarations)
         checked = {*_names_in([nest.preconditions, *declaring]), *self._in_probes()}
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
-        overlaps = self._overlaps()
+        overlaps = self._overlaps(exits.values())
         overlaps.check()
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used}
         scop = self._scop(overlaps)
@@ -221,13 +221,15 @@ class _Extraction:
     def _written(self) -> set[str]:
         return {access.array for access in accesses_of(self._computations) if access.is_write}
 
-    def _overlaps(self) -> Overlaps:
+    def _overlaps(self, exits: Iterable[Expr]) -> Overlaps:
         arrays = self._arrays
         memories = {found.name: arrays.memory(key) for key, found in arrays.found.items()}
         gone = walk.assigned(self._region.body) - walk.assigned(self._normal.body)
         indices = [var for var in walk.variables(self._region.body) if var in gone]
         changed = self._around.assigned
-        return Overlaps(memories, self._computations, self._sizes, self._edge, indices, changed)
+        return Overlaps(
+            memories, self._computations, self._sizes, self._edge, indices, changed, exits
+        )
 
     def _scop(self, overlaps: Overlaps) -> Scop:
         nest, sizes, arrays = self._nest, self._sizes, self._arrays

@@ -10,7 +10,7 @@ from recover.ir.interpreter.halts import CannotRun
 from recover.ir.interpreter.memory import Allocation, innermost
 from recover.ir.interpreter.races import Detector
 from recover.ir.nodes import Body, Declare, For, Loop, Op, Scalar, Storage, Together, Var, While
-from recover.poly.marks import PARALLEL, VECTORIZE
+from recover.poly.marks import VECTORIZE
 from recover.poly.scop import c_types
 
 
@@ -89,7 +89,7 @@ class Team:
             self._runs.append([] if self._condition() else None)
             copies = self._runs[-1]
             if copies is not None and detector:
-                detector.fork(mode.span, mode.safelen, is_lanes=PARALLEL not in mode.kinds)
+                detector.fork(mode)
             try:
                 jump = sequential()
             finally:

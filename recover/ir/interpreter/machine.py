@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from recover.ir import build, nodes as ir, walk
-from recover.ir.calls import outside_variables, reached
+from recover.ir.calls import has_open_order, outside_variables, reached
 from recover.ir.interpreter.concurrency import Team, counter_of, needing_cells
 from recover.ir.interpreter.expressions import Code, Constants, Evaluator, no_first_value, stuck
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, Trap
@@ -18,6 +18,7 @@ from recover.ir.interpreter.memory import NULL, kind_of
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Assign, Body, Call, Declare, Loop, Pointer, Return, Stmt, Storage, Var
+from recover.poly.marks import PARALLEL
 from recover.support.errors import Span
 
 MOST_STEPS = 10_000_000
@@ -46,7 +47,7 @@ class Machine(Evaluator):
         constants: Constants | None = None,
         detects_races: bool = True,
     ) -> None:
-        self.functions = reached(module, function)
+        self._module, self.functions = module, reached(module, function)
         if keys is None:
             keys = {var: var.name for var in outside_variables(self.functions)}
         super().__init__(keys, module.language == "c", constants)
@@ -324,7 +325,7 @@ class Machine(Evaluator):
             return self._body(node.body)
 
         def run() -> Any:
-            detector.fork(node.span)
+            detector.fork(ir.Concurrency((PARALLEL,), span=node.span))
             jump = None
             for number, task in enumerate(tasks):
                 detector.begin(number, "", "one thread" if number else "another")
@@ -336,6 +337,8 @@ class Machine(Evaluator):
 
     def _call(self, node: Call) -> Code:
         """Arguments and the result pass through temporaries, since a function may call itself."""
+        if has_open_order(self._module, node):
+            raise CannotRun(f"C leaves open when in its statement {node.callee} is called")
         if (callee := self._callees.get(node.callee)) is None:
             return self._external(node)
         if len(callee.arguments) != len(node.arguments) or (node.result and not callee.results):

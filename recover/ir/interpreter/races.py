@@ -5,11 +5,12 @@ unordered with the present iff `fork.start <= t < fork.strand.time` for some ope
 enough to keep, for each cell, the last write and the oldest read that is still unordered.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from recover.ir.interpreter.halts import Party, Race
 from recover.ir.interpreter.memory import Address
+from recover.ir.nodes import Concurrency
+from recover.poly.marks import PARALLEL
 from recover.support.errors import Span
 
 
@@ -18,18 +19,15 @@ class _Strand(NamedTuple):
     number: int
     counter: str
     value: object
+    earlier_accesses: int
 
     def __str__(self) -> str:
         return f"iteration {self.counter} = {self.value}" if self.counter else str(self.value)
 
 
-@dataclass(slots=True)
-class _Fork:
+class _Fork(NamedTuple):
     start: int
-    pragma: Span | None
-    safelen: int | None
-    is_lanes: bool
-    """The compiler gives each lane its own of the scalars that it sets before it reads them."""
+    mode: Concurrency
 
 
 class _Access(NamedTuple):
@@ -38,6 +36,7 @@ class _Access(NamedTuple):
     locks: tuple[str, ...]
     is_write: bool
     span: Span | None
+    number: int
 
 
 class Detector:
@@ -47,18 +46,18 @@ class Detector:
     def restart(self) -> None:
         self.locks: tuple[str, ...] = ()
         self.strands: tuple[_Strand, ...] = ()
-        self._time = 0
+        self._time = self._accesses = 0
         self._forks: list[_Fork] = []
         self._writes: dict[Address, _Access] = {}
         self._reads: dict[Address, _Access] = {}
 
-    def fork(self, pragma: Span | None, safelen: int | None = None, is_lanes: bool = False) -> None:
-        self._forks.append(_Fork(self._time + 1, pragma, safelen, is_lanes))
+    def fork(self, mode: Concurrency) -> None:
+        self._forks.append(_Fork(self._time + 1, mode))
 
     def begin(self, number: int, counter: str, value: object) -> None:
         """Start the next strand of the innermost fork. Without a `counter`, `value` names it."""
         self._time += 1
-        strand = _Strand(self._time, number, counter, value)
+        strand = _Strand(self._time, number, counter, value, self._accesses)
         self.strands = *self.strands[: len(self._forks) - 1], strand
 
     def join(self) -> None:
@@ -68,7 +67,8 @@ class Detector:
             self._writes, self._reads = {}, {}
 
     def access(self, address: Address, is_write: bool, span: Span | None) -> None:
-        now = _Access(self.strands, self.locks, is_write, span)
+        self._accesses += 1
+        now = _Access(self.strands, self.locks, is_write, span, self._accesses)
         write, read = self._writes.get(address), self._reads.get(address)
         if write and write.strands is not now.strands:
             self._check(address, write, now)
@@ -88,15 +88,19 @@ class Detector:
                 if time < fork.start:
                     return None
                 distance = strand.number - earlier.strands[depth].number
-                return None if fork.safelen and distance >= fork.safelen else depth
+                return None if fork.mode.safelen and distance >= fork.mode.safelen else depth
         return None
 
     def _check(self, address: Address, earlier: _Access, now: _Access) -> None:
         depth = self._parting(earlier)
         if depth is None or not set(earlier.locks).isdisjoint(now.locks):
             return
-        allocation, offset = address
-        if self._forks[depth].is_lanes and not allocation.shape and now.is_write:
-            return
+        (allocation, offset), mode = address, self._forks[depth].mode
+        if PARALLEL not in mode.kinds:
+            # Lanes have their own of the scalars that they set, and keep a forward dependence.
+            is_own = not allocation.shape and (now.is_write or mode.is_about_memory)
+            places = [a.number - a.strands[depth].earlier_accesses for a in (earlier, now)]
+            if is_own or (allocation.shape and places[0] < places[1]):
+                return
         first, second = (Party(str(a.strands[depth]), a.is_write, a.span) for a in (earlier, now))
-        raise Race(allocation.cell_name(offset), first, second, self._forks[depth].pragma)
+        raise Race(allocation.cell_name(offset), first, second, mode.span)

@@ -23,6 +23,7 @@ from recover.ir.nodes import (
     Loop,
     Pointer,
     Record,
+    Scalar,
     Stmt,
     Storage,
     Together,
@@ -50,9 +51,10 @@ def with_shared(
             return new
         after = live.after(node)
         doubts.extend((*_unset_copies(node, after, sources), *_originals(node, sources)))
+        doubts.extend(_unfollowed_clauses(node, indices, after))
         last = tuple(var for var in mode.lastprivate if var in after)
         private = (*mode.private, *(var for var in mode.lastprivate if var not in last))
-        shared = tuple(var for var in _shared(node) if var in indices)
+        shared = tuple(var for var in _shared(node) if var in indices and not mode.is_about_memory)
         mode = replace(mode, private=private, lastprivate=last, shared=shared)
         return replace(new, concurrency=mode)
 
@@ -122,11 +124,39 @@ def _unset_copies(loop: Loop, live_after: Live, sources: cells.Sources) -> Itera
             yield _doubt(f"{var.name} is read after the loop, which OpenMP changes", mode.span)
 
 
+def _unfollowed_clauses(loop: Loop, indices: Collection[Var], live_after: Live) -> Iterator[Doubt]:
+    """The checker sees to reductions and last values only where statements store to them."""
+    assert loop.concurrency
+    mode, iteration = loop.concurrency, _iteration(loop)
+    used, changed = walk.variables(iteration), walk.assigned(iteration)
+    for var, _ in mode.reductions:
+        is_size = isinstance(var.type, Scalar) and var not in changed
+        if var in used and (var in indices or is_size):
+            yield _doubt(f"{var.name} is in a reduction, but is not just updated", mode.span)
+    for var in live_after.intersection(mode.lastprivate, indices) - _counters(loop):
+        if var in liveness.exposed((*iteration, Evaluate(build.read(var)))):
+            cause = f"{var.name} is lastprivate, but the last iteration may not set it"
+            yield _doubt(cause, mode.span)
+
+
+def keeps_variables(loop: Loop, live_after: Live) -> bool:
+    """Whether the loop's clauses change nothing if one thread runs it."""
+    assert loop.concurrency
+    mode = loop.concurrency
+    seen = live_after | (liveness.exposed(_iteration(loop)) - _counters(loop))
+    return not (mode.reductions or mode.lastprivate or mode.read_only) and not any(
+        var in seen or (var.outlives_call and var.is_declared) for var in mode.private
+    )
+
+
 def _originals(loop: Loop, sources: cells.Sources) -> Iterator[Doubt]:
     """A pointer from before the loop leads to a variable itself, and never to a copy of it."""
     assert loop.concurrency
     mode = loop.concurrency
     copied = {*mode.private, *mode.lastprivate, *(var for var, _ in mode.reductions)}
+    stored = cells.written_by(_iteration(loop), sources)
+    for var in (var for var in mode.read_only if cells.any_overlap({cells.Cell(var)}, stored)):
+        yield _doubt(f"it changes {var.name} itself, and each thread has a copy", mode.span)
     for pointer in liveness.exposed(_iteration(loop)):
         if isinstance(pointer.type, Pointer):
             for var, path in cells.pointees(build.read(pointer), sources):

@@ -186,11 +186,10 @@ class Induction:
         ):
             if build.is_integer(each.var.type) and each.var in has_start:
                 names: dict[str, int] = {}
-                if step := self._number(each.step, names):
-                    assert isinstance(each.var.type, Scalar)
+                half = 1 << (c_types.INTEGER_BITS[str(each.var.type)] - 1)
+                if step := ((self._number(each.step, names) or 0) + half) % (2 * half) - half:
                     self.folded |= names
-                    half = 1 << (c_types.INTEGER_BITS[each.var.type] - 1)
-                    return each, (step + half) % (2 * half) - half
+                    return each, step
         return None
 
     def _number(self, value: Expr, names: dict[str, int]) -> int | None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from recover.ir import build, walk
+from recover.ir.calls import has_open_order, stores_outside
 from recover.ir.nodes import (
     Array,
     Assign,
@@ -80,6 +81,8 @@ class _Inliner:
         functions = self._module.functions
         if call.callee not in functions or call.callee in self._callers:
             return None
+        if has_open_order(self._module, call):
+            return None
         callee = functions[call.callee]
         is_matched = len(callee.arguments) == len(call.arguments)
         if not is_matched or len(callee.results) < bool(call.result) or callee.results[1:]:
@@ -93,7 +96,7 @@ class _Inliner:
         has_loops = walk.has_loops(body)
         if any(map(_jumps_out, walk.statements(body))) or (has_loops and not with_loops):
             return None
-        if not with_stores and any(map(_stores_outside, walk.statements(body))):
+        if not with_stores and any(map(stores_outside, walk.statements(body))):
             return None
         self.licences += callee.licences
         return Block(_instance(callee, body, call, has_loops), span=call.span, tag=call.tag)
@@ -101,12 +104,6 @@ class _Inliner:
 
 def _jumps_out(node: Stmt) -> bool:
     return isinstance(node, Return) or (isinstance(node, Opaque) and node.jumps)
-
-
-def _stores_outside(node: Stmt) -> bool:
-    return isinstance(node, Assign) and (
-        (var := walk.root(node.place)) is None or var.outlives_call
-    )
 
 
 def _instance(callee: Function, body: Body, call: Call, has_loops: bool) -> Body:

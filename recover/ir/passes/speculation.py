@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from recover.ir import build, walk
 from recover.ir.nodes import (
+    Apply,
     Block,
     Body,
     Cast,
@@ -20,6 +21,7 @@ from recover.ir.nodes import (
     If,
     Op,
     Read,
+    Scalar,
     Select,
     Stmt,
     Var,
@@ -40,7 +42,17 @@ def has_hazard(value: Expr) -> bool:
 def _is_hazard(value: Expr) -> bool:
     if isinstance(value, Read):
         return not isinstance(value.place, Var)
-    return isinstance(value, Op) and value.operator in _ARITHMETIC and build.is_integer(value.type)
+    is_arithmetic = isinstance(value, Op) and value.operator in _ARITHMETIC
+    return (is_arithmetic or isinstance(value, Apply) or truncates(value)) and build.is_integer(
+        value.type
+    )
+
+
+def truncates(value: Expr) -> bool:
+    """Whether it makes an integer of a real, which may be too large for that."""
+    if not (isinstance(value, Cast) and isinstance(value.operand.type, Scalar)):
+        return False
+    return build.is_integer(value.type) and not value.operand.type.is_integer
 
 
 def _identity(value: Expr) -> int:

@@ -35,6 +35,13 @@ class Doubt(NamedTuple):
         return f"{self.location}: {self.cause}" if self.location else self.cause
 
 
+NO_OVERFLOW = Assumption("no-wrap", (), "no signed arithmetic on data overflows in the target")
+
+IN_RANGE = Assumption(
+    "no-wrap", (), "each signed result, shift and conversion that only the target has is in range"
+)
+
+
 def of_values(values: Iterable[tuple[str, object]]) -> tuple[Assumption, ...]:
     return tuple(Assumption("value", (name,), f"{name} = {value}") for name, value in values)
 

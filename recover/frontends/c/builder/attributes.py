@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from recover.frontends.c.builder.context import Callee, Context, Qualified, UnreadError
 from recover.frontends.c.preprocessing.file_index import declared_names
 from recover.frontends.c.preprocessing.source import Attribute
+from recover.ir.nodes import Licence
 from recover.support.errors import Span
 
 _ON_ANYTHING = frozenset([
@@ -93,12 +94,16 @@ def options_in(text: str) -> list[str]:
 
 def allow_options(cx: Context, options: Iterable[str], giver: str, span: Span | None) -> None:
     for option in options:
-        if not allow_fast_math(cx, option, giver, span) and not _HARMLESS_OPTION.fullmatch(option):
+        if not allow_arithmetic(cx, option, giver, span) and not _HARMLESS_OPTION.fullmatch(option):
             cx.allow(f"the option {option} in {giver} changes no result", span)
 
 
-def allow_fast_math(cx: Context, option: str, giver: str, span: Span | None) -> bool:
-    """Grant the licences of an option that relaxes arithmetic on reals. False for any other."""
+def allow_arithmetic(cx: Context, option: str, giver: str, span: Span | None) -> bool:
+    """Grant the licences of an option that changes arithmetic. False for any other."""
+    if option in ("wrapv", "no-strict-overflow"):
+        condition = f"no signed arithmetic overflows, though {option} in {giver} lets it"
+        cx.licences[condition] = Licence(condition, span, defines_overflow=True)
+        return True
     regroups, is_finite = _REGROUPING.fullmatch(option), _FINITE.fullmatch(option)
     if regroups:
         allow_regrouping(cx, f"{option} in {giver}", span)

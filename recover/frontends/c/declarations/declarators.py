@@ -48,6 +48,8 @@ def _function_type(cx: Context, node: Node) -> Qualified:
 def pointer_to(cx: Context, target: Qualified) -> Qualified:
     if target.alignment:
         cx.allow("each pointer is aligned as its type says", None)
+    if target.is_restrict:
+        cx.allow("each 'restrict' pointer that lies in memory keeps its promise", None)
     if target.is_atomic and isinstance(target.type, ir.Pointer):
         raise UnreadError("an atomic pointer is not read")
     return Qualified(

@@ -203,7 +203,7 @@ def _fields(cx: Context, member: _Member, start: int, own: Layout) -> Iterator[F
         described = opaque.described(cx, replace(member.type, alignment=own.alignment))
         type_ = Foreign(f"{member.name}: {described}, {member.width} bits at {start % 8}")
         cx.file.causes[type_] = f"{member.name} is {kind}; copy it to a variable before the loops"
-    yield Field(member.name, type_, start // 8)
+    yield Field(member.name, type_, start // 8, member.type.is_restrict)
 
 
 def _packed_and_aligned(cx: Context, attributes: list[Attribute]) -> tuple[bool, int]:

@@ -11,8 +11,8 @@ from recover.frontends.c.builder.directives import Directive, Map
 from recover.frontends.c.preprocessing.preprocessor import Macro, Token, Unit
 from recover.frontends.c.preprocessing.source import Source
 from recover.frontends.c.tokens import TOKEN
-from recover.ir import build, walk
-from recover.ir.nodes import Expr, Op, Read, Var
+from recover.ir import build, ranges, walk
+from recover.ir.nodes import Evaluate, Expr, Op, Read, Var
 from recover.support.errors import InputError
 
 _CONSTRUCTS = frozenset([
@@ -85,6 +85,8 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             directive.waits = False
         case "if" if modifier in ("", "parallel", "simd") and "target" not in directive.constructs:
             holds = _value(cx, rest, text)
+            if any(site.may_overflow for site in _arithmetic(holds)):
+                cx.allow(f"the clause {text} does not overflow", holds.span)
             if modifier != "simd" and directive.condition is None:
                 directive.condition = holds
             if modifier != "parallel":
@@ -143,6 +145,13 @@ def _value(cx: Context, tokens: range, text: str) -> Expr:
         if is_load or (is_division and not evaluate(walk.operands(part)[-1])):
             cx.allow(f"the clause {text} can be evaluated", found.span)
     return found
+
+
+def _arithmetic(value: Expr) -> Iterator[ranges.Site]:
+    """Its signed sums and products, for any values of the variables."""
+    integers = (var for var in walk.variables(value) if build.is_integer(var.type))
+    sites = ranges.sites((Evaluate(value),), {var: ranges.type_range(var) for var in integers})
+    return (site for site in sites if ranges.type_range(site.value)[0] < 0)
 
 
 def _positive_constant(cx: Context, tokens: range, text: str) -> int:

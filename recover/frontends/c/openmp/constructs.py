@@ -11,7 +11,8 @@ from recover.frontends.c.openmp.loops import concurrent
 from recover.frontends.c.openmp.maps import check_maps
 from recover.frontends.c.openmp.teams import sequenced
 from recover.frontends.c.preprocessing.preprocessor import Token
-from recover.ir.nodes import Assign, Block, Body, Locked, Together, Written
+from recover.ir import walk
+from recover.ir.nodes import Assign, Block, Body, Locked, Loop, Together, Written
 
 _Lowering = Callable[[Context], Body]
 _LOOPS = (
@@ -31,6 +32,19 @@ def construct(cx: Context, pragma: Token, tokens: range, lower: _Lowering) -> Bo
     directive = directive_of(cx, pragma, tokens.start)
     if not tokens and directive.constructs != ("barrier",):
         raise UnreadError("no statement follows it")
+    body = _lowered(cx, directive, pragma, tokens, lower)
+    for mode in (node.concurrency for node in walk.statements(body) if isinstance(node, Loop)):
+        if mode and mode.counter and mode.counter in mode.lastprivate:
+            name = mode.counter.name
+            cx.allow(
+                f"the loop over {name} runs, or else lastprivate leaves {name} open", mode.span
+            )
+    return body
+
+
+def _lowered(
+    cx: Context, directive: Directive, pragma: Token, tokens: range, lower: _Lowering
+) -> Body:
     if directive.constructs[0] != "target":
         return _on_host(cx, directive, tokens, lower)
     rest = replace(directive, constructs=directive.constructs[1:])

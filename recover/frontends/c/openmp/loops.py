@@ -38,6 +38,7 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
         kinds,
         private=tuple(private),
         firstprivate=tuple(var for var in copied if var in private),
+        read_only=tuple(v for v in (*directive.firstprivate, *per_thread) if v not in changed),
         lastprivate=tuple(last),
         reductions=tuple(directive.reductions.items()),
         condition=condition,

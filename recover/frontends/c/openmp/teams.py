@@ -78,6 +78,10 @@ class _Sequencer:
                     is_loaded = isinstance(value, ir.Read) and (var is None or var in changed)
                     if is_taken or is_loaded:
                         raise UnreadError(f"{_DOES_MORE}, and read what the loops may change")
+        values = (value for node in redundant for value in walk.own_expressions(node))
+        for var in (var for value in values for var in walk.variables(value)):
+            if var in self.directive.private and var not in set_by_all:
+                raise UnreadError(f"each of its threads has its own {var.name}, which is not set")
         return set_by_all
 
     def _marked(

@@ -1,8 +1,8 @@
-"""The promise of a local `restrict` pointer, which forward substitution would lose sight of."""
+"""The promises of `const` and of a local `restrict`, which forward substitution loses sight of."""
 
 from collections.abc import Iterator
 
-from recover.ir import cells, walk
+from recover.ir import calls, cells, walk
 from recover.ir.aliases import Aliases, names_of
 from recover.ir.cells import THROUGH, Cell
 from recover.ir.nodes import Assign, Body, Declare, Module, Place, Read, Scalar, Stmt, Var
@@ -10,6 +10,22 @@ from recover.poly.scop.assumptions import Doubt
 
 
 def broken_promises(module: Module, body: Body) -> Iterator[Doubt]:
+    yield from _stores_to_constants(body)
+    yield from _aliased_pointers(module, body)
+
+
+def _stores_to_constants(body: Body) -> Iterator[Doubt]:
+    """A local one is set by its name where it is declared."""
+    sources = cells.sources_in(body, {})
+    for node in walk.statements(body):
+        if isinstance(node, Assign) and calls.stores_outside(node):
+            for var, path in cells.cells_of(node.place, sources):
+                if var.is_const and THROUGH not in path:
+                    cause = f"this may store to {var.name}, which is constant"
+                    yield Doubt(cause, node.span and node.span.locate())
+
+
+def _aliased_pointers(module: Module, body: Body) -> Iterator[Doubt]:
     """Where what is written in a pointer's scope may be reached both through it and otherwise."""
     scopes = [body, *(inner for node in walk.statements(body) for inner in walk.bodies(node))]
     pointers = [
