@@ -109,10 +109,20 @@ def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: se
     for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmk(])", r"\1*\2"):
         formula = re.sub(old, new, formula)
     values = {"__builtins__": {}, "floor": floor, "LIMIT": 5, "SCALE": 3, **sizes._asdict()}
+    formula = formula.replace("&&", "and").replace("||", "or")
     try:
-        return not eval(formula.replace("&&", "and").replace("||", "or"), values)
+        return not all(eval(formula, values | local) for local in _lengths(case.source, sizes))
     except (NameError, SyntaxError):
         return False
+
+
+def _lengths(source: Program, sizes: Input) -> list[dict[str, int]]:
+    """The values that the local `len` has in turn, since an assumption may name it."""
+    text, n = as_c(source), sizes.n
+    starts = {"n": n, "n - 1": n - 1, "n / 2": int(n / 2), "n < m ? n : m": min(n, sizes.m)}
+    if not (found := re.search(r" len = ([^;]+);", text)):
+        return [{}]
+    return [{"len": int(starts[found[1]] / 2**k)} for k in range(text.count("len /= 2") + 1)]
 
 
 def _judged(case: Case, answer: Answer, runs: Runs) -> tuple[str, str]:

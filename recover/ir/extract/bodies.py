@@ -163,16 +163,19 @@ class BodyReader:
         return Operation(str(node.type), operator, values)
 
     def _index_arithmetic(self, node: ir.Op) -> Row | None:
-        """The row for a rounded quotient, or for `long` arithmetic that cannot wrap around."""
-        is_wide = node.type == ir.Scalar.LONG and not node.wraps
-        if not (is_wide or node.operator in ("floord", "ceild")):
+        """The row for a rounded quotient, or for `long` arithmetic that cannot wrap around.
+
+        What does wrap has a row only if it is a parameter, as a product of sizes is.
+        """
+        if not (node.type == ir.Scalar.LONG or node.operator in ("floord", "ceild")):
             return None
         sizes, row = self.point.sizes, None
         if all(map(self._is_index, walk.variables(node))):
             with sizes.on_trial() as before:
-                value = reader(self.point, "", node).value(node)
+                affine = reader(self.point, "", node)
+                value = affine.congruent(node) if node.wraps else affine.value(node)
                 row = value if isinstance(value, Row) and sizes.found == before else None
-        return row
+        return row if not node.wraps or row in map(Row.atom, sizes.parameters) else None
 
     def _index(self, node: ir.Expr) -> Row | None:
         """The counter or the parameter that the node is, if it is one."""
