@@ -12,7 +12,7 @@ from recover.check.memory import collisions, reductions, scopes
 from recover.check.memory.pairs import Pairs, PairSpace
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
-from recover.poly.marks import PARALLEL, Mark
+from recover.poly.marks import VECTORIZE, PARALLEL, Mark
 from recover.poly.schedule import Statement
 from recover.poly.scop.assumptions import Doubt, of_reassociation
 from recover.poly.scop.kernel import Access
@@ -125,7 +125,8 @@ class _Races:
             mark = Mark(level, loop.kind) if loop else Mark(-1, "")
             race = collisions.witness(s, t, [(a, b)], pairs, mark)
             race = replace(race, places=(self._place(s), self._place(t)), pragma=place)
-            cause = f"the threads of this loop share {a.array}"
+            sharers = "lanes" if mark.kind == VECTORIZE else "threads"
+            cause = f"the {sharers} of this loop share {a.array}"
             if loop is None:
                 cause = f"this may run beside an earlier use of {a.array}"
             yield Unknown(Doubt(cause, place), Refuted((race,)))

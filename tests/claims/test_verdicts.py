@@ -6,6 +6,7 @@ import pytest
 
 from recover import Verdict
 from tests.claims.verdict_cases import (
+    BACKWARDS,
     DARKEN,
     DECAY,
     ENERGY,
@@ -13,10 +14,12 @@ from tests.claims.verdict_cases import (
     IRREFUTABLE,
     RIGHT,
     RISKY,
+    STAMP,
     UNPROVABLE,
     WRONG,
     Case,
     edit,
+    edited,
     marked,
 )
 
@@ -98,6 +101,24 @@ def test_the_compilers_flags_choose_the_branch_that_is_checked(tmp_path):
     case = UNPROVABLE["wrong where a flag sets a macro"]
     assert legal(case.verdict(tmp_path, cflags=("-U__FMA__",))) is True
     assert legal(case.verdict(tmp_path, cflags=("-D__FMA__",))) is False
+
+
+def test_a_flag_that_defines_overflow_is_an_assumption(tmp_path):
+    case = Case(edit(STAMP, "stamp[p] = p;", "if (p + len >= len) stamp[p] = p;"), STAMP)
+    assert not case.verdict(tmp_path).assumptions
+    [assumption] = case.verdict(tmp_path, cflags=("-fwrapv",)).assumptions
+    assert "wrapv" in assumption.message
+
+
+def test_pointers_in_an_array_are_assumed_to_differ(tmp_path):
+    source = """
+struct link { int weight; };
+void chain(int len, struct link **links) {
+  for (int p = 0; p < len; p++) links[p]->weight = 2 * links[p]->weight + p;
+}"""
+    for case in edited(source, *BACKWARDS), marked(source, "for"):
+        messages = [each.message for each in case.verdict(tmp_path).assumptions]
+        assert "no two subscripts in 'links[p]->weight' lead to the same memory" in messages
 
 
 def test_a_witness_meets_the_preconditions(tmp_path):

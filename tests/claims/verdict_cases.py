@@ -136,10 +136,28 @@ func.func @stamp(%len: index, %time: memref<?xi64>) {
 }"""
 STAMP = "void stamps(int len, int *stamp) { for (int p = 0; p < len; p++) stamp[p] = p; }"
 TICK = "%tick = arith.index_cast %p : index to i64"
+BACKWARDS = ("p = 0; p < len; p++", "p = len - 1; p > -1; p--")
+TICKETS = """
+static int next;
+static int ticket(void) { return next++; }
+static int gap(int first, int second) { return second - first; }
+void draw(int len, int *v) { for (int p = 0; p < len; p++) v[p] = gap(ticket(), ticket()); }"""
+TICKETS_IN_TURN = edited(
+    TICKETS, "v[p] = gap(ticket(), ticket());", "{ int a = ticket(); v[p] = gap(a, ticket()); }"
+)
+SCALE = """
+void scale(int len, int by, double gain, int *v) {
+  for (int p = 0; p < len; p++) v[p] = TERM;
+}"""
 
 
 def gain_as(body, before=""):
     return Case(GAIN, before + edit(GAIN, GAIN_LOOP, body))
+
+
+def hoisted(term):
+    """The term is computed even if the loop does not run."""
+    return Case(edit(SCALE, "TERM", term), edit(SCALE, "TERM", "t", "for", f"int t = {term}; for"))
 
 
 def narrowed_to(bits):
@@ -316,6 +334,49 @@ void mirror(int len, int *restrict left, int *restrict right) {
 }""",
         *("  {\n#pragma omp for", "  {\n#pragma omp for nowait"),
     ),
+    "sum that is taken after the stores": edited(
+        """
+int level[8];
+int top(int base) {
+  int sum = base + level[0];
+  for (int p = 0; p < 8; p++) level[p] = 1;
+  return sum;
+}""",
+        *("int sum = base + level[0];", "", "return sum", "int sum = base + level[0]; return sum"),
+    ),
+    "reduction on a size": marked(
+        edit(SCALE, "TERM", "by"), "for", "omp parallel for reduction(+: by)"
+    ),
+    "reduction on an index": marked(
+        edit(SCALE, "v[p] = TERM;", "{ by = p + 1; v[p] = by; } v[0] = by;"),
+        *("for", "omp parallel for reduction(+: by)"),
+    ),
+    "lastprivate that the last iteration may not set": marked(
+        """
+int last_even(int len, int *v) {
+  int last = -1;
+  for (int p = 0; p < len; p++) { v[p] = 0; if (p % 2 == 0) last = p; }
+  return last;
+}""",
+        *("for", "omp parallel for lastprivate(last)"),
+    ),
+    "source's private clause on a loop that is not affine": Case(
+        """
+int probe(int len, int *v) {
+  int seen = 0;
+#pragma omp parallel for private(seen)
+  for (int p = 0; p < len; p++) { seen = v[p]; while (seen > 9) seen /= 2; v[p] = seen; }
+  return seen;
+}""",
+        """
+int probe(int len, int *v) {
+  int seen = 0;
+  for (int p = 0; p < len; p++) { seen = v[p]; while (seen > 9) seen /= 2; v[p] = seen; }
+  return seen;
+}""",
+    ),
+    "subscript that is rounded": edited(STAMP, "stamp[p]", "stamp[(long) (p + 1e17 - 1e17)]"),
+    "extent that divides": edited(edit(SCALE, "TERM", "0"), "for", "int spare[100 / by]; for"),
 }
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
@@ -344,13 +405,13 @@ UNPROVABLE = {
     "counter that never reaches its bound": edited(GAIN, "int p", "unsigned char p"),
     "recursive call on arrays that overlap": edited(
         edit(GAIN, "out[p];", "out[p];\n  if (len > 1) gain(len / 2, out + 1, out);"),
-        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+        *BACKWARDS,
     ),
     "helper that is given aliases by way of a local": edited(
         "void emit(float *);"
         + edit(GAIN_HELPER, "static ", "")
         + edit(GAIN, GAIN_LOOP, "float *next = out + 1; emit(out); mix(len, next, out);"),
-        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+        *BACKWARDS,
     ),
     "constructor that the target lacks": Case(
         "int volume;\n__attribute__((constructor)) static void start(void) { volume = 3; }" + GAIN,
@@ -456,6 +517,82 @@ void fold(int len, int *v) { for (int p = 0; p < len; p++) flip(v + p, v); }""",
   for (; p < len; p++) out[p] = in ? in[p] : 0;""",
         ),
     ),
+    "cast to a struct of another layout": edited(
+        """
+struct xy { int x, y; };
+struct yx { int y, x; };
+void reset(int len, void *v) { for (int p = 0; p < len; p++) ((struct xy *) v)[p].x = 0; }""",
+        *("(struct xy *)", "(struct yx *)"),
+    ),
+    "source's reduction on what it only reads": Case(
+        marked(ENERGY, "for", "omp parallel for reduction(+: e)").target.replace(
+            "e += wave[p] * wave[p]", "e += e * wave[p]"
+        ),
+        edit(ENERGY, "e += wave[p] * wave[p]", "e += e * wave[p]"),
+    ),
+    "private variable that a team reads": edited(
+        edit(SCALE, "TERM", "by"),
+        *("for", "\n#pragma omp parallel private(by)\n{ int q = by;\n#pragma omp for\nfor"),
+        *("= by;\n}", "= q; }\n}"),
+    ),
+    "firstprivate variable that a pointer changes": marked(
+        """
+void prime(int *v) {
+  int seed = 1, *own = &seed;
+  for (int p = 0; p < 1; p++) { *own = 5; v[p] = seed; }
+}""",
+        *("for", "omp parallel for firstprivate(seed)"),
+    ),
+    "lock that is taken twice": edited(
+        VOTES,
+        *("for", "\n#pragma omp parallel for\nfor"),
+        *("tally[b", "\n#pragma omp critical\n#pragma omp critical\ntally[b"),
+    ),
+    "calls in an order that C leaves open": Case(TICKETS_IN_TURN.target, TICKETS),
+    "integer that a double cannot hold": edited(
+        edit(STAMP, "int *stamp", "long double *stamp", "= p;", "= 9007199254740993L;"),
+        *("993L", "992L"),
+    ),
+    "store to a constant table": edited(
+        """
+static const int steps[4] = {1, 2, 4, 8};
+void copy(int *v) { int *s = (int *) steps; for (int p = 0; p < 4; p++) { v[p] = s[p]; } }""",
+        *("v[p] = s[p];", "v[p] = s[p]; s[p] = s[p];"),
+    ),
+    "constructor that the target adds": edited(
+        "int offset;\n" + edit(STAMP, "= p;", "= p + offset;"),
+        *(
+            "void stamps",
+            "__attribute__((constructor)) static void set(void) { offset = 1; }\nvoid stamps",
+        ),
+    ),
+    "table of bit patterns": edited(
+        """
+memref.global "private" constant @limits : memref<2xf32> = dense<[1.0, 0x7F800000]>
+func.func @limit(%out: memref<2xf32>) {
+  %limits = memref.get_global @limits : memref<2xf32>
+  affine.for %p = 0 to 2 {
+    %limit = affine.load %limits[%p] : memref<2xf32>
+    affine.store %limit, %out[%p] : memref<2xf32>
+  }
+  return
+}""",
+        *("0x7F800000", "2139095040.0"),
+    ),
+    "sum of linalg whose iterations are called parallel": edited(
+        """
+func.func @total(%in: memref<64xi32>, %sum: memref<i32>) {
+  linalg.generic {
+    indexing_maps = [affine_map<(p) -> (p)>, affine_map<(p) -> ()>], iterator_types = ["reduction"]
+  } ins(%in : memref<64xi32>) outs(%sum : memref<i32>) {
+  ^bb0(%new: i32, %old: i32):
+    %both = arith.addi %new, %old : i32
+    linalg.yield %both : i32
+  }
+  return
+}""",
+        *("reduction", "parallel"),
+    ),
 }
 
 # These are right only if something holds that the source does not need.
@@ -542,6 +679,39 @@ void share(int len, int parts, int *v) {
 }""",
         *("if (parts", "int each = len / parts; if (parts", "p < len / parts", "p < each"),
     ),
+    "lastprivate counter of a loop that may not run": marked(
+        "int clear(int len, int *v) { int p; for (p = 0; p < len; p++) v[p] = 0; return p; }",
+        *("for", "omp parallel for lastprivate(p)"),
+    ),
+    "restrict on the fields of a struct": edited(
+        """
+struct ends { int *to; int *from; };
+void move(int len, struct ends *e) { for (int p = 0; p < len; p++) e->to[p] = e->from[p]; }""",
+        *("int *to; int *from", "int *restrict to; int *restrict from"),
+    ),
+    "row that is loaded past the end": edited(
+        """
+void zero(int h, int w, int **rows) {
+  for (int y = 0; y < h; y++) { for (int x = 0; x < w; x++) rows[y][x] = 0; }
+}""",
+        *("{ for (int x", "{ int *next = rows[y + 1]; for (int x"),
+    ),
+    "shift hoisted out of a loop that may not run": hoisted("1 << by"),
+    "conversion hoisted out of a loop that may not run": hoisted("(int) gain"),
+    "count of a shift that is no longer narrowed": edited(
+        edit(SCALE, "int by", "long by", "TERM", "v[p] >> (int) by"), "(int) by", "by"
+    ),
+    "clause that may overflow": marked(
+        edit(SCALE, "TERM", "0"), "for", "omp parallel for if(len * by > 64)"
+    ),
+    "sum of indices that wraps": edited(
+        STAMP_MLIR,
+        "affine.store %tick, %time[%p] : memref<?xi64>",
+        """%most = arith.constant 9223372036854775807 : index
+    %far = arith.addi %p, %most : index
+    %is_later = arith.cmpi sge, %far, %p : index
+    scf.if %is_later { affine.store %tick, %time[%p] : memref<?xi64> }""",
+    ),
 }
 
 
@@ -617,6 +787,14 @@ unsigned ink(int h, int w, unsigned char image[h][w]) {
 }""",
         *("int y = 0; y < h; y++", "int y = h - 1; y >= 0; y--"),
     ),
+    "second induction variable under ivdep": marked(
+        """
+void spread(int len, int *restrict to, const int *restrict from) {
+  int at = 0;
+  for (int p = 0; p < len; p++) { to[at] = from[p]; at += 2; }
+}""",
+        *("for", "GCC ivdep"),
+    ),
 }
 
 # These are right too, but the proof needs algebra, or facts about data.
@@ -632,13 +810,13 @@ _Atomic unsigned bits;
 void gather(int len, const unsigned *v) { for (int p = 0; p < len; p++) bits |= v[p]; }""",
         "for",
     ),
-    "histogram in another order": edited(VOTES, "p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+    "histogram in another order": edited(VOTES, *BACKWARDS),
     "flag that is set in another order": edited(
         """
 void alarm(int len, const int *heat, char *rings) {
   for (int p = 0; p < len; p++) if (heat[p] > 0) *rings = 'y';
 }""",
-        *("p = 0; p < len; p++", "p = len - 1; p > -1; p--"),
+        *BACKWARDS,
     ),
     "stores that the last one hides": edited(
         """
@@ -676,6 +854,19 @@ void bounce(int turns, int len, int side[2][len]) {
   }
 }""",
         "for (int p",
+    ),
+    "calls whose order C leaves open, put in one": TICKETS_IN_TURN,
+    "lanes that read what an earlier statement stored": marked(
+        """
+void relay(int len, int *restrict a, int *restrict b) {
+  for (int p = 1; p < len; p++) { a[p] = p; b[p] = a[p - 1]; }
+}""",
+        *("for", "omp simd"),
+    ),
+    "step that is a multiple of its type's range": edited(
+        STAMP,
+        "for (int p = 0; p < len; p++)",
+        "char c = 0; for (int p = 0; p < len; p++, c += 256)",
     ),
     "file that insists on OpenMP": marked(
         "#if !defined _OPENMP\n#error this needs OpenMP\n#endif" + GAIN, "for (int p"
