@@ -12,7 +12,7 @@ from recover.check.memory import collisions, reductions, scopes
 from recover.check.memory.pairs import Pairs, PairSpace
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
-from recover.poly.marks import VECTORIZE, PARALLEL, Mark
+from recover.poly.marks import PARALLEL, VECTORIZE, Mark
 from recover.poly.schedule import Statement
 from recover.poly.scop.assumptions import Doubt, of_reassociation
 from recover.poly.scop.kernel import Access
