@@ -175,7 +175,7 @@ class BodyReader:
                 affine = reader(self.point, "", node)
                 value = affine.congruent(node) if node.wraps else affine.value(node)
                 row = value if isinstance(value, Row) and sizes.found == before else None
-        return row if not node.wraps or row in map(Row.atom, sizes.parameters) else None
+        return row if not node.wraps or row in [*map(Row.atom, sizes.parameters)] else None
 
     def _index(self, node: ir.Expr) -> Row | None:
         """The counter or the parameter that the node is, if it is one."""
