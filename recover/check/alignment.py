@@ -67,15 +67,15 @@ def align(
     congruence, skeleton = Congruence(shared, skeletons=True), None
     if not goes_by_name(source, target):
         skeletons.pair_signatures(ours.function, theirs.function, congruence)
+        if source.module.language != "c":
+            skeletons.need_same_lengths(ours.function, theirs.function, congruence)
+        congruence.owners[target.function.name] = source.function.name
     if reading.only:
         congruence.pairs_locals = False
         models = ours.models[reading.only[0]], theirs.models[reading.only[1]]
         pairs = [Correspondence(*models, congruence, reading.guesses, is_narrowed=True)]
         congruence.variables.update(pairs[0].partners)
-        namesakes = {var.name: var for var in walk.assigned(models[1].region.body)}
-        for var in (var for var in models[0].exits if var.name in namesakes):
-            congruence.pair(var, namesakes[var.name])
-        pairs[0].need_same_exits()
+        _pair_exits(ours, theirs, pairs[0])
     else:
         skeletons.need_sequential(skeleton := skeleton_of(theirs))
         paired = _by_name if goes_by_name(source, target) else _by_variable
@@ -94,6 +94,18 @@ def align(
         )
         parts.append(Part(both, context, pair))
     return Alignment(theirs, parts, congruence, skeleton)
+
+
+def _pair_exits(source: Outline, target: Outline, both: Correspondence) -> None:
+    """By name. Of several with one name, the SCoP's own counts."""
+    owns, others = (
+        {var.name: var for var in (*walk.variables(side.function.body), *model.exits)}
+        for side, model in ((source, both.source), (target, both.target))
+    )
+    for var in (*both.source.exits, *both.target.exits):
+        if var.name in owns and var.name in others:
+            both.congruence.pair(owns[var.name], others[var.name])
+    both.need_same_exits()
 
 
 def _by_variable(
@@ -140,8 +152,9 @@ def _by_name(
         skeletons.pair_skeletons(Skeleton(own_tail, {}), Skeleton(tail, {}), congruence)
         both.need_same_exits()
         return [both]
+    both.need_same_exits()
     # What one side returns, the other leaves in an argument. A status of 0 says nothing.
-    seen = {var for pair in pairs if not all(map(is_local, pair)) for var in pair}
+    seen = {var for pair in pairs if any(map(_reaches_caller, pair)) for var in pair}
     for node in (*own_tail, *tail):
         match node:
             case ir.Assign(place, ir.Const(value=0)) if place in (*results[0], *results[1]):
@@ -164,6 +177,10 @@ def _around_scop(side: Outline) -> tuple[ir.Body, Model, ir.Body]:
         stray = next((node for node in body if not isinstance(node, ir.Region | ir.Assign)), None)
         raise SkeletonError(_STRAY, stray, stray or next(reversed(body), None))
     return body[: places[0]], side.models[0], body[places[0] + 1 :]
+
+
+def _reaches_caller(var: Var) -> bool:
+    return var.outlives_call or (not is_local(var) and isinstance(var.type, ir.Pointer))
 
 
 def _sets_local(node: ir.Stmt, excepted: set[Var]) -> bool:

@@ -7,6 +7,7 @@ from recover.check.pairs import Program
 from recover.check.skeletons import has_concurrency, place_of
 from recover.check.verdict import Proved
 from recover.ir import nodes as ir, walk
+from recover.ir.calls import reached
 from recover.ir.congruence import Congruence
 from recover.ir.nodes import Function, Var
 from recover.poly.scop.assumptions import Assumption
@@ -52,7 +53,7 @@ def callee_assumptions(
         for name in walk.callees((node,)):
             if proof := proved.get(name):
                 apart = {n for a in proof.assumptions if a.kind == "no-overlap" for n in a.names}
-                if apart and (k >= direct or _passes_aliases(node, nodes, apart)):
+                if apart and (k >= direct or _passes_aliases(target.module, node, nodes, apart)):
                     cause = f"{name} is proved only for arrays that do not overlap, and these may"
                     if name != target.function.name:
                         cause += f"; --function {name} leaves its callers out"
@@ -76,10 +77,17 @@ def _within(name: str, assumption: Assumption) -> str:
     return str(assumption) if str(assumption).startswith("in ") else f"in {name}, {assumption}"
 
 
-def _passes_aliases(call: ir.Stmt, nodes: list[ir.Stmt], apart: set[str]) -> bool:
+def _passes_aliases(
+    module: ir.Module, call: ir.Stmt, nodes: list[ir.Stmt], apart: set[str]
+) -> bool:
     """Whether the caller itself derives two arguments from one object, or one from a global that
     must stay `apart`. This is a flow-insensitive points-to analysis of its statements.
     """
+
+    def sets(name: str) -> Iterator[Var]:
+        callees = reached(module, module.functions[name]) if name in module.functions else ()
+        return (var for own in callees for var in walk.assigned(own.body) if var.outlives_call)
+
     stored: dict[_Path, list[ir.Expr]] = {}
     for node in nodes:
         if isinstance(node, ir.Assign):
@@ -87,6 +95,12 @@ def _passes_aliases(call: ir.Stmt, nodes: list[ir.Stmt], apart: set[str]) -> boo
                 stored.setdefault(path, []).append(node.value)
         elif isinstance(node, ir.Call) and node.result:
             stored.setdefault((node.result, ()), []).extend(node.arguments)
+        if isinstance(node, ir.Call | ir.Opaque):
+            given = [*walk.own_expressions(node)]
+            taken = (v.place for v in given if isinstance(v, ir.AddressOf))
+            for place in (*taken, *(var for name in walk.callees((node,)) for var in sets(name))):
+                for path in _paths_to(place) if isinstance(place.type, ir.Pointer) else ():
+                    stored.setdefault(path, []).extend(given)
     pointers = [_origins([argument], stored) for argument in walk.own_expressions(call)]
     passed = set[_Path]().union(*pointers)
     fields = (path for path in stored if path[1] and (path[0], path[1][:-1]) in passed)

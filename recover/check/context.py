@@ -44,12 +44,10 @@ def context_of(
         if not isinstance(source.parameters[both.names[name]], Const)
     ]
     fixed = [*given, *(named if fixes_sizes else ())]
-    ensured = EVERYWHERE
+    ensured = shapes = EVERYWHERE
     condition = Domain.of(*(Constraint(Row.atom(n)) for n in source.parameters if n in counts))
     needed, facts = (own.substitute(both.values) for own in (target.condition, target.facts))
-    assertion = next(
-        (n for n in walk.statements(target.region.body) if isinstance(n, Assume)), None
-    )
+    assertions = [n for n in walk.statements(target.region.body) if isinstance(n, Assume)]
     with workspace.query("whether the assumptions can be met"):
         defined = parameters(workspace, source.facts) & parameters(workspace, source.in_rows())
         for own in (source.condition, condition, _at(fixed)):
@@ -63,13 +61,14 @@ def context_of(
             )
         defined &= parameters(workspace, needed)
         # Without an assertion of its own, the target has only facts that its code ensures.
-        if assertion and not (failing := defined - parameters(workspace, facts)).is_empty():
-            sizes = example(failing)
-            cause = f"the target asserts what the source does not, as when {spelled_sizes(sizes)}"
-            raise UnmatchedError(cause, place_of(assertion), (sizes,))
-        if both.guesses is not None:  # The code before the two SCoPs need not be the same.
-            ensured = _beyond(defined, parameters(workspace, facts), source)
-        defined = (defined & parameters(workspace, facts)).coalesce()
+        asserted = parameters(workspace, facts)
+        if assertions and not defined <= asserted:
+            _need_no_assertion(assertions, defined - asserted)
+            _need_room(target, defined & parameters(workspace, _at(named)), asserted)
+            shapes = domain_of(isl.Set.from_params(asserted.gist(defined)))
+        elif both.guesses is not None:  # The code before the two SCoPs need not be the same.
+            ensured = _beyond(defined, asserted, source)
+        defined = (defined & asserted).coalesce()
         _need_iterations(source, workspace, defined, parameters(workspace, _at(named)))
         domain = domain_of(isl.Set.from_params(defined))
     theirs = (
@@ -79,6 +78,7 @@ def context_of(
     )
     assumed = of_condition(condition, "as the target is wrong for a negative count")
     assumed += of_condition(ensured, "as the code before the target's loops ensures")
+    assumed += of_condition(shapes, "so that the shapes in the target's ops agree")
     assumptions = (*of_values(fixed), *assumed, *source.scop.assumptions, *theirs)
     return Context(domain, domain & _at(named), assumptions)
 
@@ -117,6 +117,13 @@ def _beyond(known: isl.Set, facts: isl.Set, source: Model) -> Domain:
         s.project_out(isl.dim_type.param, own, count - own) for s in (known, known & facts)
     )
     return EVERYWHERE if known <= both else domain_of(isl.Set.from_params(both.gist(known)))
+
+
+def _need_no_assertion(assertions: list[Assume], failing: isl.Set) -> None:
+    if assertion := next((each for each in assertions if not each.is_on_shapes), None):
+        sizes = example(failing)
+        cause = f"the target asserts what the source does not, as when {spelled_sizes(sizes)}"
+        raise UnmatchedError(cause, place_of(assertion), (sizes,))
 
 
 def _need_room(target: Model, defined: isl.Set, needed: isl.Set) -> None:

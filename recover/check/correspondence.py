@@ -6,6 +6,7 @@ from functools import cached_property
 
 from recover.check.renaming import renamed, renamed_rows
 from recover.check.skeletons import place_of, unlike
+from recover.ir import walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Memory, Model
 from recover.ir.nodes import Const, Storage, Var
@@ -105,7 +106,7 @@ class Correspondence:
         for own, other in (*pairs, *((partners.get(other), other) for other in self.target.exits)):
             var = other or own
             assert var
-            if not (own and other) and not var.outlives_call:
+            if not (own and other) and not var.outlives_call and not (own and self.is_narrowed):
                 continue
             ours, theirs = (
                 own and self.source.exits.get(own),
@@ -144,7 +145,7 @@ class Correspondence:
         if own is None and self.congruence.clash is root:
             raise unlike(root.name, place_of(root))
         if own is None and (own := self._guess(name, owns)):
-            is_hidden = is_local(root) and not is_local(owns[own].root) and not self.is_narrowed
+            is_hidden = not self.is_narrowed and self._is_hidden(owns[own], memory)
             if is_hidden and own in written(self.source.scop):
                 own = None
         if own and not self._has_shape(own, name):
@@ -152,6 +153,13 @@ class Correspondence:
                 raise unlike(root.name, place_of(root))
             own = None
         self._give(name, own)
+
+    def _is_hidden(self, own: Memory, other: Memory) -> bool:
+        """Whether a caller can see what the source leaves in it, but not what the target does."""
+        if is_local(other.root):
+            return not is_local(own.root)
+        is_copy = not (other.is_behind_pointer or other.root in self.target.live_out)
+        return is_copy and (own.is_behind_pointer or own.root.outlives_call)
 
     def _has_shape(self, own: str, name: str) -> bool:
         """Whether equal subscripts give the same element. A local's rows may have any length."""
@@ -167,18 +175,28 @@ class Correspondence:
         rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)
         if first.strides != renamed_rows(second.strides, self.values):
             return False
-        if self.congruence.variables.get(second.root) is not first.root:
-            known = [(a, b) for a, b in zip(*rows, strict=True) if a and b]
-            return all(a == b for a, b in known if a.is_number and b.is_number)
         if _padded(first.offsets, ours) != _padded(renamed_rows(second.offsets, self.values), ours):
             return False
+        if self.congruence.variables.get(second.root) is not first.root:
+            # Between languages, a declared row is whatever the other side's is.
+            is_cast = all(is_local(m.root) and m.is_behind_pointer for m in (first, second))
+            if is_cast or (first.is_flat and second.is_flat):
+                return rows[0] == rows[1] and (first.is_flat or None not in rows[0])
+            known = [(a, b) for a, b in zip(*rows, strict=True) if a and b]
+            is_flat = first.is_flat or second.is_flat
+            return all(a == b for a, b in known if is_flat or (a.is_number and b.is_number))
         if is_local(second.root) and not (
             second.is_behind_pointer or first.is_flat or second.is_flat
         ):
             return True
-        if first.has_loose_rows != second.has_loose_rows or rows[0] != rows[1]:
+        if first.has_loose_rows != second.has_loose_rows:
             return False
-        return None not in rows[0] or self.congruence.holds(first.root.type, second.root.type)
+        # A memref's dynamic extent is known only to a SCoP that uses it.
+        sizes = (var for row in walk.extents(second.root.type) for var in walk.variables(row))
+        if rows[0] != rows[1] and not any(var.is_extent for var in sizes):
+            return False
+        is_known = None not in rows[0] and rows[0] == rows[1]
+        return is_known or self.congruence.holds(first.root.type, second.root.type)
 
     def _guess(self, name: str, owns: Mapping[str, object]) -> str | None:
         own = None if self.guesses is None else self.guesses.get(name, name)

@@ -25,6 +25,7 @@ from recover.ir.nodes import Function
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import InputError, UndecidedError
+from recover.support.phrases import listing
 
 _URGENCY = ("condition", "no-wrap", "pure", "value", "no-overlap")
 
@@ -148,6 +149,8 @@ def _risks(
         yield from Safety(both, context, is_c, isinstance(certificate, InstanceMap)).assumptions()
         yield from extent_assumptions(both, context, source_is_c) if is_c else ()
         yield from index_assumptions(both, context)
+    if not alignment.skeleton and any(map(is_concurrent, skeleton_of(alignment.target).nodes)):
+        yield from _unshared(alignment.parts[0].both)
     # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.
     others = (
         (n for n in alignment.skeleton.nodes if _may_touch_memory(n)) if alignment.skeleton else ()
@@ -157,6 +160,17 @@ def _risks(
             if other.is_restrict and not own.is_restrict:
                 message = f"{own.name} overlaps nothing else that is used, as 'restrict' promises"
                 yield Assumption("no-overlap", (own.name,), message)
+
+
+def _unshared(both: Correspondence) -> Iterator[Assumption]:
+    """A SCoP that is judged alone may be run by several threads at once."""
+    ours = {var.name for var in walk.assigned(both.source.region.body)}
+    body = both.target.region.body
+    declared = {node.var for node in walk.statements(body) if isinstance(node, ir.Declare)}
+    new = (var for var in walk.assigned(body) - declared if var.storage is not ir.Storage.TEMPORARY)
+    if names := tuple(sorted({var.name for var in new} - ours)):
+        message = f"each thread that runs these loops has its own {listing(names)}"
+        yield Assumption("condition", names, message)
 
 
 def _may_touch_memory(node: ir.Stmt) -> bool:

@@ -77,11 +77,15 @@ class Safety:
             declared -= declared  # Nothing is known to lie within it.
         shared = [touch for touch in self._ours if is_as_large and touch.access.array == name]
         possible = footprint(workspace, array, shared)
-        readable = footprint(workspace, array, (touch for touch in shared if touch.is_certain))
-        stores = (touch for touch in shared if touch.is_certain and touch.access.is_write)
-        writable = footprint(workspace, array, stores)
-        if is_real and (None not in array.extents or (self._same_instances and own)):
-            readable |= declared if None not in array.extents else possible & declared
+        # The caller of the source has not promised what only the target's signature says.
+        is_claimed = memory.is_behind_pointer and own and own.extents[:1] != array.extents[:1]
+        sure = [touch for touch in (self._ours if is_claimed else shared) if touch.is_certain]
+        readable = footprint(workspace, array, sure)
+        writable = footprint(workspace, array, (touch for touch in sure if touch.access.is_write))
+        if is_real and not is_claimed and None not in array.extents:
+            readable |= declared
+        elif is_real and self._same_instances and own:
+            readable |= possible & declared
         # An array that is given may well be longer than an extent of 0 says.
         sizes = parameters(workspace, self._context)
         checked = sizes if is_real else sizes & declared.params()

@@ -158,6 +158,13 @@ def pair_signatures(source: Function, target: Function, congruence: Congruence) 
                 raise error if is_read else SkeletonError(error.cause, None, target)
 
 
+def need_same_lengths(source: Function, target: Function, congruence: Congruence) -> None:
+    """The whole shape of a memref is part of its type."""
+    for own, other in zip(source.arguments, target.arguments, strict=True):
+        if not congruence.holds((own.type, own.length), (other.type, other.length)):
+            raise unlike(other.name, place_of(other))
+
+
 def unlike(name: str, place: Location | None) -> UnmatchedError:
     return UnmatchedError(f"{name} has another type, shape or definition here", place)
 

@@ -28,6 +28,7 @@ from recover.ir.nodes import (
     Pointer,
     Read,
     Record,
+    Scalar,
     Select,
     Stmt,
     Type,
@@ -38,6 +39,7 @@ Pairs = frozenset[tuple[Cell, Cell]]
 """A symmetric relation. It extends to whatever the same steps lead to from both cells."""
 
 _LONGEST_PATH = 6
+_UNTYPED = {VOID, Scalar.CHAR, Scalar.SIGNED_CHAR, Scalar.UNSIGNED_CHAR}
 _COPY = "="
 """The last step of a record's cell, in a pair that holds only behind the pointers in it."""
 
@@ -155,7 +157,7 @@ def _copied(record: Expr) -> Iterator[Cell]:
 
 
 def _handed_back(node: Call | Opaque, pairs: Pairs) -> Iterator[Pairs]:
-    """A pointer that it sets may be one that it is given, if both lead to one type."""
+    """A pointer that it sets may be one that it is given, if both lead to one type, or to bytes."""
     given = [value for value in walk.own_expressions(node) if isinstance(value.type, Pointer)]
     places: list[Place] = [value.place for value in given if isinstance(value, AddressOf)]
     places += [node.result] if isinstance(node, Call) and node.result else []
@@ -163,7 +165,7 @@ def _handed_back(node: Call | Opaque, pairs: Pairs) -> Iterator[Pairs]:
         holders = cells.pointees(build.read(place), {})
         for value in given:
             own, other = _element(place.type), _element(_uncast(value).type)
-            if not isinstance(other, Pointer) and (own == other or VOID in (own, other)):
+            if not isinstance(other, Pointer) and (own == other or {own, other} & _UNTYPED):
                 yield _links(holders, cells.pointees(value, {}), pairs)
 
 

@@ -35,9 +35,9 @@ def is_local(var: Var) -> bool:
 class Congruence:
     """Compares the source's nodes with the target's, and pairs their variables as it meets them.
 
-    Variables that outlive the call pair only by name, and with one type and first value. If the
-    two are `skeletons`, any region stands for any other, and the source may have assertions and
-    evaluations that the target lacks.
+    Variables that outlive the call pair only by name and owner, and with one type and first value.
+    If the two are `skeletons`, any region stands for any other, and the source may have assertions
+    and evaluations that the target lacks.
     """
 
     def __init__(self, variables: Mapping[Var, Var], *, skeletons: bool = False) -> None:
@@ -45,6 +45,8 @@ class Congruence:
         """The source's variable for each of the target's."""
         self.regions: list[tuple[Region, Region]] = []
         self.pairs_locals = True
+        self.owners: dict[str, str] = {}
+        """The source's name for a function of the target, if the two differ."""
         self.clash: Var | None = None
         """The last variable of the target that is declared otherwise than its namesake."""
         self._skeletons = skeletons
@@ -112,13 +114,14 @@ class Congruence:
         if target in self.variables:
             return self.variables[target] is source
         if source.outlives_call or target.outlives_call:
-            may_pair = source.name == target.name
+            owner = self.owners.get(target.owner, target.owner)
+            may_pair = (source.name, source.owner) == (target.name, owner)
         else:
             may_pair = self.pairs_locals
         if not (may_pair and self.pair(source, target)):
             return False
         is_alike = self._same(_declaration(source), _declaration(target))
-        if is_alike and (source.is_restrict or not target.is_restrict):
+        if is_alike and _can_replace(source, target):
             return True
         if source.name == target.name:
             self.clash = target
@@ -138,6 +141,12 @@ def _parts(node: object) -> list[object]:
         return [node.size, node.overlapping, *node.fields.values()]
     assert is_dataclass(node)
     return [getattr(node, field.name) for field in fields(node) if field.compare]
+
+
+def _can_replace(source: Var, target: Var) -> bool:
+    """The target's asks no more of other code, and offers it no less."""
+    offers = target.alignment >= source.alignment and target.is_on_heap >= source.is_on_heap
+    return offers and (source.is_restrict or not target.is_restrict)
 
 
 def _declaration(var: Var) -> list[object]:

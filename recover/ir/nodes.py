@@ -128,6 +128,12 @@ class Var:
     """If not, its type is a guess from its uses."""
     is_extent: bool = False
     """Whether it is an argument that no signature shows: a dynamic extent of a memref."""
+    is_on_heap: bool = False
+    """Whether other code that is given its address may keep it, and free it."""
+    alignment: int = 0
+    """What its declaration asks for, on which other code may rely."""
+    owner: str = ""
+    """For a static local, the function that declares it."""
     span: Span | None = None
 
     @property
@@ -348,6 +354,8 @@ class Assume(Stmt):
     """An assertion, or the like: where `test` fails, the function is not defined."""
 
     test: Expr
+    is_on_shapes: bool = False
+    """Whether it is what an op of MLIR asks of its operands, which no lowering tests."""
 
 
 @dataclass(frozen=True)

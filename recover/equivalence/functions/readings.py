@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TypeGuard
 
-from recover.check.alignment import Reading, goes_by_name
+from recover.check.alignment import Part, Reading, goes_by_name
 from recover.check.correspondence import variables_of
 from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import place_of, skeleton_of
+from recover.check.verdict import Refuted
 from recover.equivalence.renaming import array_renamings, parameter_renamings
-from recover.ir import build, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.congruence import is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Outline, Scope
 from recover.ir.nodes import Array, Const, Function, Pointer, Storage, Type, Var
+from recover.ir.reaching import Reaching
 from recover.poly.scop.assumptions import Doubt
 
 _SCOPES = (
@@ -40,7 +43,11 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
         if goes_by_name(source, target) and owns and others:
             guesses = [*_names(owns[0], others[0], ours.function, theirs.function)]
         elif start.only:
-            guesses = [{others[0].names[b]: owns[0].names[a] for b, a in variables.items()}]
+            taken = {var.name for var in walk.variables(ours.function.body)}
+            renamed = (
+                (b, a) for b, a in variables.items() if b.name == a.name or b.name not in taken
+            )
+            guesses = [{others[0].names[b]: owns[0].names[a] for b, a in renamed}]
         for names in guesses:
             reading = replace(start, scopes=scopes, variables=variables, guesses=names)
             yield reading
@@ -151,3 +158,27 @@ def alone(program: Program, model: Model) -> tuple[Program, dict[Var, Var]]:
     arguments = (*program.function.arguments, *new.values())
     body = walk.renamed(body, lambda var: new.get(var, var))
     return Program(program.module, Function(program.function.name, arguments, (), body)), new
+
+
+def is_possible(witness: Refuted, source: Outline, part: Part) -> bool:
+    """Whether the code around a SCoP is known to allow the sizes at which it was run alone."""
+    sizes = dict((witness.mismatch or witness.violations[0]).parameters)
+    known = {*Reaching(source.function.body).before(part.both.source.region).tests}
+    for node in filter(_is_guard, skeleton_of(source).nodes):
+        is_kept = any(
+            known >= {*build.conjuncts(t)} for t in (node.test, build.negation(node.test))
+        )
+        if not is_kept and any(var.name in sizes for var in walk.variables(node.test)):
+            return False
+    context = part.context.domain
+    names = {atom for atom in context.atoms() if isinstance(atom, str)}
+    return not sizes.keys() >= names or context.contains((), sizes)
+
+
+def _is_guard(node: ir.Stmt) -> TypeGuard[ir.Assume | ir.If]:
+    """Whether its test may keep a SCoP from running."""
+    inner = walk.statements((node,)) if isinstance(node, ir.If) else ()
+    return isinstance(node, ir.Assume) or any(
+        isinstance(each, ir.Return | ir.Region) or (isinstance(each, ir.Opaque) and each.jumps)
+        for each in inner
+    )

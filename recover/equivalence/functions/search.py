@@ -12,7 +12,13 @@ from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import SkeletonError
 from recover.check.verdict import Answer, Proved, Refuted, Unknown, unknown
 from recover.equivalence.functions.blame import blamed
-from recover.equivalence.functions.readings import alone, readings, reordering, run_pair
+from recover.equivalence.functions.readings import (
+    alone,
+    is_possible,
+    readings,
+    reordering,
+    run_pair,
+)
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.programs import propose, propose_values
 from recover.equivalence.proposal import Proposal
@@ -169,8 +175,10 @@ class Search:
         if best.reading.only and not best.alignment:
             return Finding(answer)
         found = refute(self._pair(best), replace(answer, candidate=candidate, suspects=suspects))
-        if isinstance(found, Refuted) and best.reading.only and not _is_possible(found, best):
-            return best.finding(answer)
+        if isinstance(found, Refuted) and best.reading.only and best.alignment:
+            whole = outline(*self.source, best.reading.scopes[0])
+            if not is_possible(found, whole, best.alignment.parts[0]):
+                return best.finding(answer)
         return best.finding(found)
 
     def _pair(self, attempt: _Attempt) -> FunctionPair:
@@ -199,13 +207,3 @@ def _progress(attempt: _Attempt, answer: Unknown, attempts: list[_Attempt]) -> t
         return 0, bool(answer.suspects), attempts.index(attempt)
     has_values = all(isinstance(each, Proposal) for each in attempt.proposals)
     return 1, attempt.faulty is None, _is_final(attempt, attempts), has_values
-
-
-def _is_possible(witness: Refuted, attempt: _Attempt) -> bool:
-    """Whether the code before a SCoP allows the sizes at which it was run alone."""
-    assert attempt.alignment
-    sizes = dict((witness.mismatch or witness.violations[0]).parameters)
-    context = attempt.alignment.parts[0].context.domain
-    return not sizes.keys() >= {
-        a for a in context.atoms() if isinstance(a, str)
-    } or context.contains((), sizes)

@@ -113,7 +113,8 @@ class Comparison:
 
     def _compared(self, before: Outcome, after: Outcome, inputs: Inputs, most_steps: int) -> Trial:
         if isinstance(trap := after.halt, Trap):
-            if trap.fault is Fault.OVERFLOW or self.shared.is_excused(trap, before, after):
+            is_assumed = trap.fault in (Fault.OVERFLOW, Fault.SHAPES)
+            if is_assumed or self.shared.is_excused(trap, before, after):
                 raise CannotRun(f"the target {trap.cause}", trap.span)
             return Trial(before, refuted(after.unset or trap))
         if after.halt:

@@ -77,6 +77,11 @@ class Builder:
         self.assumptions.append((Assumption(kind, (name,), message), array or self.op))
         self.licences.setdefault(message, Licence(message, self.op.span))
 
+    def need_equal(self, one: Expr, other: Expr) -> None:
+        """The op is defined only where two extents agree."""
+        if one != other:
+            self.emit(nodes.Assume(build.binary(one, "==", other), is_on_shapes=True))
+
     def number(self, value: Value) -> Expr:
         if value.type not in C_TYPES:
             way_out = foreign.way_out(value.type.partition("<")[0], "use f32, f64 or an integer")

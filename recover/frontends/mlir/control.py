@@ -11,7 +11,7 @@ from recover.frontends.memrefs import View, index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
-from recover.frontends.mlir.linalg import may_race
+from recover.frontends.mlir.linalg import may_race, shared_axes
 from recover.frontends.mlir.memrefs import mixed
 from recover.frontends.mlir.operations import type_of
 from recover.frontends.mlir.ops import (
@@ -84,6 +84,9 @@ class Lowerer(Builder):
 
     def _lower(self, op: Op) -> bool:
         if op.lowered:
+            for axes in shared_axes(op):
+                for one, other in pairwise(self.view(memref).extents[k] for memref, k in axes):
+                    self.need_equal(one, other)
             self._expand(op, op.lowered, free_values([op]))
         elif op.callee and foreign.is_small_helper(op.callee):
             self._expand(op, op.callee, op.operands)
@@ -243,6 +246,8 @@ class Lowerer(Builder):
     def _copy(self, source: View, target: View) -> None:
         if source.root is target.root:
             raise self.op.error("this copies within one buffer; write it as loops")
+        for extents in zip(source.extents, target.extents, strict=True):
+            self.need_equal(*extents)
         counters = [Var(f"i{self._depth + k}", Scalar.LONG) for k in range(len(source.extents))]
         subscripts = [*map(build.read, counters)]
         with self.nested() as body:

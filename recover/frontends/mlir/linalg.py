@@ -3,7 +3,7 @@
 import re
 
 from recover.frontends.mlir.attributes import AffineMap
-from recover.frontends.mlir.ops import Op, free_values
+from recover.frontends.mlir.ops import LOADS, STORES, Op, Value, free_values
 from recover.frontends.mlir.parser import operand_names, parse
 from recover.frontends.mlir.text import respelled
 from recover.poly.row import Row
@@ -42,6 +42,23 @@ def may_race(op: Op) -> bool:
         for output, map_ in uses[op.properties["operandSegmentSizes"][0] :]
         if parallel
     )
+
+
+def shared_axes(op: Op) -> list[list[tuple[Value, int]]]:
+    """For each loop of a lowered op, the memrefs and dimensions that its counter runs along."""
+    assert op.lowered
+    given = dict(zip(op.lowered.blocks[0].arguments, free_values([op]), strict=True))
+    inner = {value for each in op.walk() for value in each.operands if each is not op}
+    found: dict[Value, list[tuple[Value, int]]] = {}
+    for access in (each for each in op.lowered.walk() if each.name in (*LOADS, *STORES)):
+        memref, *operands = access.operands[access.name in STORES :]
+        counters = {Row.atom(k): value for k, value in enumerate(operands) if value.op is None}
+        map_ = access.properties.get("map")
+        if isinstance(map_, AffineMap) and memref in given and given[memref] not in inner:
+            for axis, row in enumerate(map_.rows):
+                if row in counters:
+                    found.setdefault(counters[row], []).append((given[memref], axis))
+    return [[*dict.fromkeys(axes)] for axes in found.values()]
 
 
 def _alone(op: Op, name: str) -> list[str]:

@@ -20,7 +20,7 @@ from recover.frontends.mlir.ops import (
 )
 from recover.frontends.mlir.vocabulary import C_TYPES, identifier, memref_parts
 from recover.ir import build
-from recover.ir.nodes import Assume, Call, Expr, Free, Place, Pointer, Var
+from recover.ir.nodes import Call, Expr, Free, Place, Pointer, Var
 
 
 def lower_known(out: Builder, op: Op, names: Mapping[Op, str]) -> bool:
@@ -75,6 +75,8 @@ def _lower_memref(out: Builder, op: Op) -> bool:
         extents = extents_of(result.type, out.numbers(op.operands))
         type_ = array_type(element_of(result.type), extents)
         own = Var(identifier(result.name, "buffer"), type_, span=op.span)
+        own.is_on_heap = op.name == "memref.alloc"
+        own.alignment = op.properties.get("alignment", 0)
         out.declare([own])
         out.hold(result, own, extents)
     elif op.name == GLOBAL and op.symbols[0] in out.globals.views:
@@ -95,8 +97,8 @@ def _lower_memref(out: Builder, op: Op) -> bool:
         out.views[result] = subview(view, op, out.numbers(op.operands[1:]))
     elif op.name == "memref.cast" and is_exact_cast(op):
         for extent, promised in zip(view.extents, shape, strict=False):
-            if promised != "?" and extent != index(int(promised)):
-                out.emit(Assume(build.binary(extent, "==", index(int(promised)))))
+            if promised != "?":
+                out.need_equal(extent, index(int(promised)))
         out.views[result] = view
     else:
         return False

@@ -53,6 +53,7 @@ def _view(op: Op, type_: str) -> View:
         Storage.STATIC if own.get("sym_visibility") == "private" else Storage.GLOBAL,
         initial=_initial(op, type_) if is_defined else None,
         is_const="constant" in own,
+        alignment=own.get("alignment", 0),
         span=op.span,
     )
     return View(root, extents)

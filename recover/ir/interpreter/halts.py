@@ -29,6 +29,7 @@ class Fault(Enum):
     NULL = auto()
     DIVISION = auto()
     ASSERTION = auto()
+    SHAPES = auto()
     OVERFLOW = auto()
     """Also a shift that is too long, a real that fits no integer, and an empty array of C."""
 

@@ -191,7 +191,7 @@ class Machine(Evaluator):
                 return self._lifetime(node)
             case ir.Assume():
                 test = self.truth(node.test)
-                return lambda: None if test() else _fail()
+                return lambda: None if test() else _fail(node)
             case ir.If():
                 test = self.truth(node.test)
                 then, otherwise = self._body(node.then), self._body(node.otherwise)
@@ -396,7 +396,9 @@ class Machine(Evaluator):
         return call
 
 
-def _fail() -> None:
+def _fail(assertion: ir.Assume) -> None:
+    if assertion.is_on_shapes:
+        raise Trap(Fault.SHAPES, "has shapes that do not agree")
     raise Trap(Fault.ASSERTION, "fails an assertion")
 
 

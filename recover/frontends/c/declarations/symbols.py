@@ -27,6 +27,8 @@ _SPECIFIERS = (KEYWORDS | parsing.BUILT_IN_TYPES) - {
     "break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "sizeof",
     "switch", "while",
 } | {"typeof", "_Atomic", "_Thread_local", "_Noreturn", "__int128", "_Static_assert"}  # fmt: skip
+_WIDEST_ALIGNMENT = 16
+"""What `aligned` with no number gives at least."""
 
 
 class Declarator(NamedTuple):
@@ -114,7 +116,8 @@ def _declare(cx: Context, declarator: Declarator, statement: range) -> None:
             outer = cx.file.scope.names[node.name] = _static(cx, declarator, type_, Storage.GLOBAL)
         cx.declare(node.name, outer, at)
     elif "static" in node.storage:
-        _static(cx, declarator, type_, Storage.STATIC)
+        assert cx.function
+        _static(cx, declarator, type_, Storage.STATIC).owner = cx.function.name
     else:
         _automatic(cx, declarator, type_, statement)
 
@@ -133,9 +136,25 @@ def _attributed(cx: Context, declarator: Declarator) -> Qualified:
     return type_
 
 
+def _alignment(cx: Context, declarator: Declarator, type_: Qualified) -> int:
+    """An attribute before the first name of a declaration is about all its names."""
+    source, whole = cx.source, declarator.declaration
+    first = next(declared_names(source, whole), declarator.tokens.start)
+    own = next(part for part in source.split(whole, ",") if declarator.tokens.start in part)
+    heads = range(whole.start, first), source.split(own, "=")[0]
+    asked = (
+        records.alignment_of(cx, each) if each.arguments else _WIDEST_ALIGNMENT
+        for head in heads
+        for each in source.attributes(head)
+        if each.name == "aligned"
+    )
+    return max([type_.alignment, *asked])
+
+
 def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement: range) -> None:
     name, tokens, given = declarator.node.name, declarator.tokens, declarator.initializer
     var = declarators.variable(cx, name, type_, Storage.AUTOMATIC, tokens.start)
+    var.alignment = _alignment(cx, declarator, type_)
     inner, span = cx.apart(), cx.source.span(tokens)
     if given is not None and type_.type == declarators.INFERRED:
         found = inner.value(parsing.expression(cx, given))
@@ -170,6 +189,7 @@ def _static(cx: Context, declarator: Declarator, type_: Qualified, storage: Stor
     """A variable that outlives the call."""
     node, given = declarator.node, declarator.initializer
     var = declarators.variable(cx, node.name, type_, storage, declarator.tokens.start)
+    var.alignment = _alignment(cx, declarator, type_)
     var.is_thread_local = "_Thread_local" in node.storage or _is_threadprivate(cx, node.name)
     var.initial = None if "extern" in node.storage else ()
     cx.declare(node.name, var, declarator.tokens.start)
