@@ -102,14 +102,14 @@ void observe(void *array) {
   memset(array, 0, pair->bytes);
 }
 
-/* Small numbers meet the tests on data, and wide ones the limits of the narrow types. */
+/* Small numbers meet the tests on data, and wide ones the limits of narrow types and of double. */
 static void fill(char *to, int array, unsigned long *state, unsigned long seed) {
-  static const long widths[] = {11, 11, 11, 5, 601, 70001, 1L << 40};
+  static const long widths[] = {11, 11, 11, 5, 601, 70001, 1L << 40, 1L << 58};
   int bytes = bytes_of(array), is_real = array != SUBSCRIPTS && pair->is_real;
-  long width = array == SUBSCRIPTS ? 11 : widths[seed % 7];
+  long width = array == SUBSCRIPTS ? 11 : widths[seed / 2 % 8];
   for (long count = MARGIN + length; count--; to += bytes) {
     *state = *state * 2862933555777941757 + 3037000493;
-    long whole = (long) (*state >> 20) % width - width / 3;
+    long whole = (long) (*state >> (width > 1L << 40 ? 4 : 20)) % width - width / 3;
     double real = seed % 2 ? whole + (*state >> 50) / 16411.0 : whole;
     if (!is_real) memcpy(to, &whole, bytes);
     else if (bytes == 4) *(float *) to = real;

@@ -145,6 +145,38 @@ void draw(int len, int *v) { for (int p = 0; p < len; p++) v[p] = gap(ticket(), 
 TICKETS_IN_TURN = edited(
     TICKETS, "v[p] = gap(ticket(), ticket());", "{ int a = ticket(); v[p] = gap(a, ticket()); }"
 )
+HANDED_ON = """
+func.func private @play(memref<8xf32>)
+func.func @mute() {
+  %zero = arith.constant 0.0 : f32
+  %block = memref.alloc() {alignment = 64} : memref<8xf32>
+  affine.for %p = 0 to 8 { affine.store %zero, %block[%p] : memref<8xf32> }
+  call @play(%block) : (memref<8xf32>) -> ()
+  return
+}"""
+TOTAL_MLIR = """
+func.func @total(%in: memref<4xi32>, %sum: memref<i32>) {
+  affine.for %p = 0 to 4 {
+    %new = affine.load %in[%p] : memref<4xi32>
+    %old = affine.load %sum[] : memref<i32>
+    %both = arith.addi %old, %new : i32
+    affine.store %both, %sum[] : memref<i32>
+  }
+  return
+}"""
+COPYING = """
+func.func @copy(%from: memref<?xf32>, %to: memref<?xf32>) {{
+  {}
+  return
+}}""".format
+COPY = COPYING("memref.copy %from, %to : memref<?xf32> to memref<?xf32>")
+LINALG_COPY = COPYING("linalg.copy ins(%from : memref<?xf32>) outs(%to : memref<?xf32>)")
+COPY_LOOP = COPYING("""%first = arith.constant 0 : index
+  %len = memref.dim %from, %first : memref<?xf32>
+  affine.for %p = 0 to %len {
+    %moved = affine.load %from[%p] : memref<?xf32>
+    affine.store %moved, %to[%p] : memref<?xf32>
+  }""")
 SCALE = """
 void scale(int len, int by, double gain, int *v) {
   for (int p = 0; p < len; p++) v[p] = TERM;
@@ -377,6 +409,49 @@ int probe(int len, int *v) {
     ),
     "subscript that is rounded": edited(STAMP, "stamp[p]", "stamp[(long) (p + 1e17 - 1e17)]"),
     "extent that divides": edited(edit(SCALE, "TERM", "0"), "for", "int spare[100 / by]; for"),
+    "another stride in MLIR": Case(
+        """
+void paint(long h, long w, long pitch, float *image) {
+  for (long y = 0; y < h; y++) for (long x = 0; x < w; x++) image[y * pitch + x] = 1;
+}""",
+        """
+func.func @paint(%h: index, %w: index, %pitch: index, %image: memref<?xf32>) {
+  %white = arith.constant 1.0 : f32
+  affine.for %y = 0 to %h {
+    affine.for %x = 0 to %w {
+      %row = arith.muli %y, %w : index
+      %at = arith.addi %row, %x : index
+      memref.store %white, %image[%at] : memref<?xf32>
+    }
+  }
+  return
+}""",
+    ),
+    "global cursor that MLIR does not advance": Case(
+        """
+long end;
+void append(long len, long *log) { for (long p = 0; p < len; p++) log[end++] = 0; }""",
+        """
+memref.global @end : memref<i64> = dense<0>
+func.func @append(%len: index, %log: memref<?xi64>) {
+  %zero = arith.constant 0 : i64
+  %end = memref.get_global @end : memref<i64>
+  %first = memref.load %end[] : memref<i64>
+  %from = arith.index_cast %first : i64 to index
+  affine.for %p = 0 to %len { affine.store %zero, %log[%p + symbol(%from)] : memref<?xi64> }
+  return
+}""",
+    ),
+    "arguments that a setter has made one": edited(
+        """
+static int *kept;
+static void keep(int *v) { kept = v; }
+static void shift(int len, int *to, int *from) {
+  for (int p = 0; p < len; p++) to[p + 1] = from[p];
+}
+void spread(int len, int *v) { keep(v); shift(len, kept, v); }""",
+        *BACKWARDS,
+    ),
 }
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
@@ -593,6 +668,69 @@ func.func @total(%in: memref<64xi32>, %sum: memref<i32>) {
 }""",
         *("reduction", "parallel"),
     ),
+    "static local that hides the file's": edited(
+        """
+static unsigned calls;
+unsigned *const counter = &calls;
+void count(int len) { for (int p = 0; p < len; p++) calls += p; }""",
+        *("{ for", "{ static unsigned calls; for"),
+    ),
+    "buffer on the stack that is handed on": edited(HANDED_ON, "alloc(", "alloca("),
+    "buffer that is handed on without its alignment": edited(HANDED_ON, " {alignment = 64}", ""),
+    "array that is handed on without its alignment": edited(
+        """
+void play(float *block);
+void mute(void) { _Alignas(64) float b[8]; for (int p = 0; p < 8; p++) b[p] = 0; play(b); }""",
+        *("_Alignas(64) ", ""),
+    ),
+    "longer memref as an argument": Case(
+        TOTAL_MLIR,
+        edit(
+            TOTAL_MLIR.replace("<4x", "<8x"),
+            *("%new =", "%ahead = affine.load %in[%p + 4] : memref<8xi32>\n%new ="),
+        ),
+    ),
+    "output of MLIR that C takes by value": Case(
+        TOTAL_MLIR, "void total(int *in, int sum) { for (int p = 0; p < 4; p++) sum += in[p]; }"
+    ),
+    "result of C that is no output of MLIR": Case(
+        """
+int total(int *in, int sum, int by) {
+  for (int p = 0; p < 4; p++) sum += in[p] * by;
+  return by;
+}""",
+        edit(
+            TOTAL_MLIR,
+            *("<i32>)", "<i32>, %by: i32)"),
+            *(
+                "%both = arith.addi %old, %new",
+                "%m = arith.muli %new, %by : i32\n%both = arith.addi %old, %m",
+            ),
+        ),
+    ),
+    "views of one buffer that go to a helper": edited(
+        """
+func.func private @race(%x: memref<2xi32>, %y: memref<2xi32>, %out: memref<2xi32>) {
+  %one = arith.constant 1 : i32
+  %two = arith.constant 2 : i32
+  affine.for %p = 0 to 2 {
+    affine.store %one, %x[%p] : memref<2xi32>
+    affine.store %two, %y[%p] : memref<2xi32>
+    %last = affine.load %x[%p] : memref<2xi32>
+    affine.store %last, %out[%p] : memref<2xi32>
+  }
+  return
+}
+func.func @run(%out: memref<2xi32>) {
+  %start = arith.constant 0 : index
+  %bytes = memref.alloc() : memref<8xi8>
+  %x = memref.view %bytes[%start][] : memref<8xi8> to memref<2xi32>
+  %y = memref.view %bytes[%start][] : memref<8xi8> to memref<2xi32>
+  call @race(%x, %y, %out) : (memref<2xi32>, memref<2xi32>, memref<2xi32>) -> ()
+  return
+}""",
+        *("affine.store %last", "affine.store %one"),
+    ),
 }
 
 # These are right only if something holds that the source does not need.
@@ -712,6 +850,8 @@ void zero(int h, int w, int **rows) {
     %is_later = arith.cmpi sge, %far, %p : index
     scf.if %is_later { affine.store %tick, %time[%p] : memref<?xi64> }""",
     ),
+    "copy that needs equal shapes": Case(COPY_LOOP, COPY),
+    "op of linalg that needs equal shapes": Case(COPY_LOOP, LINALG_COPY),
 }
 
 
@@ -794,6 +934,17 @@ void spread(int len, int *restrict to, const int *restrict from) {
   for (int p = 0; p < len; p++) { to[at] = from[p]; at += 2; }
 }""",
         *("for", "GCC ivdep"),
+    ),
+    "copy whose loop takes the other length": Case(COPY, edit(COPY_LOOP, "dim %from", "dim %to")),
+    "op of linalg whose loop takes the other length": Case(
+        LINALG_COPY, edit(COPY_LOOP, "dim %from", "dim %to")
+    ),
+    "static local of a function that is renamed": edited(
+        edit(STAMP, "{ for", "{ static int next; for", "= p;", "= next++;"), "stamps", "numbers"
+    ),
+    "global that is given an alignment": edited(
+        "int ramp[64];\nvoid fill(void) { for (int p = 0; p < 64; p++) ramp[p] = p; }",
+        *("[64]", "[64] __attribute__((aligned(32)))"),
     ),
 }
 
