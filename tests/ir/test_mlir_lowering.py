@@ -163,7 +163,7 @@ def test_a_pass_of_mlir_opt_changes_no_run(flag):
     [
         ("%q = arith.divsi %k, %k : i32", {"k": 0}, Fault.DIVISION),
         (f"%e = affine.load %x[symbol(%n)] : {V}", {"n": 16}, Fault.OUTSIDE),
-        (f"%c = memref.cast %x : {V} to memref<16xf64>", {"length": 4}, Fault.ASSERTION),
+        (f"%c = memref.cast %x : {V} to memref<16xf64>", {"length": 4}, Fault.SHAPES),
         (
             """%t = memref.alloca() : memref<8xf64>
             affine.store %s, %t[symbol(%n)] : memref<8xf64>""",
