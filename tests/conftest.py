@@ -1,3 +1,4 @@
+import gc
 import io
 import shlex
 import sys
@@ -21,6 +22,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(200_000)  # As the command does. The default costs a tenth of the time.
 
 ROOT = Path(__file__).parent.parent
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from recover.check.pairs import Program
 from recover.check.skeletons import has_concurrency, place_of
 from recover.check.verdict import Proved
-from recover.ir import nodes as ir, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import reached
 from recover.ir.congruence import Congruence
 from recover.ir.nodes import Function, Var
@@ -83,25 +83,20 @@ def _passes_aliases(
     """Whether the caller itself derives two arguments from one object, or one from a global that
     must stay `apart`. This is a flow-insensitive points-to analysis of its statements.
     """
-
-    def sets(name: str) -> Iterator[Var]:
-        callees = reached(module, module.functions[name]) if name in module.functions else ()
-        return (var for own in callees for var in walk.assigned(own.body) if var.outlives_call)
-
     stored: dict[_Path, list[ir.Expr]] = {}
     for node in nodes:
         if isinstance(node, ir.Assign):
             for path in _paths_to(node.place):
                 stored.setdefault(path, []).append(node.value)
-        elif isinstance(node, ir.Call) and node.result:
-            stored.setdefault((node.result, ()), []).extend(node.arguments)
-        if isinstance(node, ir.Call | ir.Opaque):
-            given = [*walk.own_expressions(node)]
-            taken = (v.place for v in given if isinstance(v, ir.AddressOf))
-            for place in (*taken, *(var for name in walk.callees((node,)) for var in sets(name))):
-                for path in _paths_to(place) if isinstance(place.type, ir.Pointer) else ():
-                    stored.setdefault(path, []).extend(given)
-    pointers = [_origins([argument], stored) for argument in walk.own_expressions(call)]
+        elif isinstance(node, ir.Call | ir.Opaque):
+            for place, values in _handed_on(module, node):
+                for path in _paths_to(place):
+                    stored.setdefault(path, []).extend(values)
+    for (var, steps), values in [*stored.items()]:  # `p->d` is a field of what p leads to.
+        for owner, first in _origins([build.read(var)], stored) - {(var, ())} if steps else ():
+            stored.setdefault((owner, first + steps), []).extend(values)
+    given = (value for value in walk.own_expressions(call) if not isinstance(value.type, ir.Scalar))
+    pointers = [_origins([argument], stored) for argument in given]
     passed = set[_Path]().union(*pointers)
     fields = (path for path in stored if path[1] and (path[0], path[1][:-1]) in passed)
     objects = [
@@ -111,18 +106,44 @@ def _passes_aliases(
     return is_global or len(set(objects)) < len(objects)
 
 
+def _handed_on(
+    module: ir.Module, node: ir.Call | ir.Opaque
+) -> Iterator[tuple[ir.Place, list[ir.Expr]]]:
+    """Each place in which it may leave pointers, and what those may be derived from."""
+    named = (module.functions[n] for n in walk.callees((node,)) if n in module.functions)
+    bodies = [each.body for function in named for each in reached(module, function)]
+    given = [*walk.own_expressions(node)]
+    places = [v.place for v in given if isinstance(v, ir.AddressOf)]
+    places += (var for body in bodies for var in walk.assigned(body) if var.outlives_call)
+    for place in (place for place in places if isinstance(place.type, ir.Pointer | ir.Record)):
+        yield place, [value for value in given if value != build.address(place)]
+    if isinstance(node, ir.Call) and node.result:
+        used = (var for body in bodies for var in walk.variables(body) if var.outlives_call)
+        yield node.result, [*given, *(build.read(var) for var in used)]
+
+
 def _origins(values: list[ir.Expr], stored: Mapping[_Path, list[ir.Expr]]) -> set[_Path]:
     found: set[_Path] = set()
     waiting = [*values]
     while waiting:
         for path in _paths(waiting.pop()) - found:
             found.add(path)
+            var, fields = path
             waiting += stored.get(path, ())
+            # A record that is set as a whole has the fields of another, or what it was given.
+            for value in (v for k in range(len(fields)) for v in stored.get((var, fields[:k]), ())):
+                waiting.append(_field_of(value, fields[-1]))
     return found
 
 
+def _field_of(value: ir.Expr, name: str) -> ir.Expr:
+    if isinstance(value, ir.Read) and isinstance(value.type, ir.Record):
+        return build.read(ir.Member(value.place, name)) if name in value.type.fields else value
+    return value
+
+
 def _paths(value: ir.Expr) -> set[_Path]:
-    if isinstance(value.type, ir.Scalar):
+    if isinstance(value.type, ir.Scalar) and not isinstance(value, ir.Cast | ir.Op):
         return set()
     if isinstance(value, ir.Read | ir.AddressOf):
         return _paths_to(value.place)

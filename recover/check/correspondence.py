@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from recover.check import namesakes
 from recover.check.renaming import renamed, renamed_rows
 from recover.check.skeletons import place_of, unlike
-from recover.ir import walk
+from recover.ir import ranges, walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Memory, Model
 from recover.ir.nodes import Const, Storage, Var
+from recover.ir.printer import quoted
 from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Array, accesses_of
@@ -41,6 +43,8 @@ class Correspondence:
     values: dict[int | str, Row] = field(default_factory=dict, init=False)
     """The target's parameters, in the source's terms."""
     _guessed: list[str] = field(default_factory=list, init=False)
+    _conditions: list[Assumption] = field(default_factory=list, init=False)
+    """What else it takes for namesakes to be the same."""
 
     def __post_init__(self) -> None:
         for name in self.target.parameters:
@@ -75,9 +79,11 @@ class Correspondence:
 
     @property
     def assumptions(self) -> Iterator[Assumption]:
+        yield from self._conditions
         if self._guessed:
-            pairs = listing(f"{name} is {self.names[name]}" for name in self._guessed)
-            yield Assumption("same-work", tuple(self._guessed), f"the target's {pairs}")
+            guessed = tuple(dict.fromkeys(self._guessed))
+            pairs = listing(f"{name} is {self._spelled(name)}" for name in guessed)
+            yield Assumption("same-work", guessed, f"the target's {pairs}")
         if self.guesses is not None and not self.is_narrowed:
             given = (own for other, own in self.partners.items() if not is_local(other))
             if names := tuple(own.name for own in given if is_local(own) and own.span):
@@ -130,8 +136,40 @@ class Correspondence:
                 return
             own = name
         alike = (n for n in owns if self._is_free(n) and self.congruence.holds(owns[n], value))
-        self._give(name, own or next(alike, None) or self._guess(name, owns))
+        self._give(name, own or next(alike, None) or self._parameter_by_name(name))
         self.values[name] = Row.atom(self.names[name])
+
+    def _parameter_by_name(self, name: str) -> str | None:
+        """The name of a computed parameter is made up, and says nothing of its value."""
+        if self.guesses is None:
+            return None
+        value, owns = self.target.parameters[name], self.source.parameters
+        if not (var := namesakes.variable_in(value)):
+            wanted = namesakes.spelling(value, self.guesses)
+            for own in filter(self._is_free, owns):
+                if namesakes.spelling(owns[own], {}) == wanted:
+                    used = (each.name for each in walk.variables(value))
+                    self._guessed += (each for each in used if self._spelled(each) != each)
+                    return own
+        if (guess := self._guess(name, owns)) is None:
+            return None
+        own_value = owns[guess]
+        if own_var := namesakes.variable_in(own_value):
+            if var and not self.is_narrowed and namesakes.is_out_of_reach(own_var, var):
+                return None
+        elif not (var or isinstance(own_value, Const)):
+            return None
+        if not var or not (own_var or isinstance(own_value, Const)):
+            message = f"the target's {quoted(value)} is the source's {quoted(own_value)}"
+            self._conditions.append(Assumption("same-work", (guess,), message))
+        (low, high), (least, most) = map(ranges.type_range, (value, own_value))
+        if low != least and high - low == most - least < 2**32:
+            message = f"0 <= {guess} <= {min(high, most)}, as only one side takes it as signed"
+            self._conditions.append(Assumption("condition", (guess,), message))
+        return guess
+
+    def _spelled(self, name: str) -> str:
+        return (self.guesses or {}).get(name, name)
 
     def _pair_array(self, name: str, memory: Memory) -> None:
         owns, root = self.source.arrays, memory.root
@@ -145,21 +183,23 @@ class Correspondence:
         if own is None and self.congruence.clash is root:
             raise unlike(root.name, place_of(root))
         if own is None and (own := self._guess(name, owns)):
-            is_hidden = not self.is_narrowed and self._is_hidden(owns[own], memory)
-            if is_hidden and own in written(self.source.scop):
+            if not self.is_narrowed and self._is_hidden(own, memory):
                 own = None
+            elif not namesakes.start_alike(owns[own].root, root):
+                raise unlike(root.name, place_of(root))
         if own and not self._has_shape(own, name):
             if not (is_local(root) and name in variables_of(self.target.scop).dead):
                 raise unlike(root.name, place_of(root))
             own = None
         self._give(name, own)
 
-    def _is_hidden(self, own: Memory, other: Memory) -> bool:
-        """Whether a caller can see what the source leaves in it, but not what the target does."""
-        if is_local(other.root):
-            return not is_local(own.root)
+    def _is_hidden(self, name: str, other: Memory) -> bool:
+        """Whether a caller can set the source's or see what it leaves, but not the target's."""
+        own = self.source.arrays[name]
         is_copy = not (other.is_behind_pointer or other.root in self.target.live_out)
-        return is_copy and (own.is_behind_pointer or own.root.outlives_call)
+        is_seen = own.is_behind_pointer or own.root.outlives_call
+        is_lost = is_copy and is_seen and name in written(self.source.scop)
+        return is_lost or namesakes.is_out_of_reach(own.root, other.root)
 
     def _has_shape(self, own: str, name: str) -> bool:
         """Whether equal subscripts give the same element. A local's rows may have any length."""
@@ -178,13 +218,10 @@ class Correspondence:
         if _padded(first.offsets, ours) != _padded(renamed_rows(second.offsets, self.values), ours):
             return False
         if self.congruence.variables.get(second.root) is not first.root:
-            # Between languages, a declared row is whatever the other side's is.
             is_cast = all(is_local(m.root) and m.is_behind_pointer for m in (first, second))
             if is_cast or (first.is_flat and second.is_flat):
                 return rows[0] == rows[1] and (first.is_flat or None not in rows[0])
-            known = [(a, b) for a, b in zip(*rows, strict=True) if a and b]
-            is_flat = first.is_flat or second.is_flat
-            return all(a == b for a, b in known if is_flat or (a.is_number and b.is_number))
+            return self._may_have_rows(own, name, ours, theirs)
         if is_local(second.root) and not (
             second.is_behind_pointer or first.is_flat or second.is_flat
         ):
@@ -198,6 +235,24 @@ class Correspondence:
         is_known = None not in rows[0] and rows[0] == rows[1]
         return is_known or self.congruence.holds(first.root.type, second.root.type)
 
+    def _may_have_rows(self, own: str, name: str, ours: Array, theirs: Array) -> bool:
+        """For namesakes. A memref's dynamic extent is whatever the other side declares."""
+        first, second = self.source.arrays[own], self.target.arrays[name]
+        is_flat = first.is_flat or second.is_flat
+        if all(is_local(memory.root) for memory in (first, second)) and not is_flat:
+            return True
+        lengths = namesakes.row_lengths(self.source, first, ours.extents[1:])
+        others = namesakes.row_lengths(self.target, second, theirs.extents[1:])
+        for a, b in zip(lengths, renamed_rows(others, self.values), strict=True):
+            if a == b or not (is_flat or (a and b)):
+                continue
+            if a and b and (is_flat or (a.is_number and b.is_number)):
+                return False
+            length = " = ".join(row.text(()) for row in (a, b) if row)
+            message = f"the rows of {own} have {length} elements on both sides"
+            self._conditions.append(Assumption("condition", (own,), message))
+        return True
+
     def _guess(self, name: str, owns: Mapping[str, object]) -> str | None:
         own = None if self.guesses is None else self.guesses.get(name, name)
         return own if own in owns and own and self._is_free(own) else None
@@ -208,7 +263,9 @@ class Correspondence:
     def _give(self, name: str, own: str | None) -> None:
         if own and own != name and self.guesses and self.guesses.get(name) == own:
             memory = self.target.arrays.get(name)
-            if not (memory and memory.root.storage is Storage.TEMPORARY):
+            value = self.target.parameters.get(name)
+            is_made_up = value and not (namesakes.variable_in(value) or isinstance(value, Const))
+            if not (is_made_up or (memory and memory.root.storage is Storage.TEMPORARY)):
                 self._guessed.append(name)
         taken = {*self.source.parameters, *self.source.arrays, *self.names.values()}
         self.names[name] = own or fresh(name, taken)

@@ -31,6 +31,9 @@ WRONG = {
         around(CLEAR.replace("v[p]", "v[end++]"), "int end = 0;", "return end;", RETURNING),
         *("v[end++]", "v[end + p]"),
     ),
+    "another bound under the same made-up name": edited(
+        around(CLEAR.replace("len", "(1 << pitch)")), "<< pitch", "<< (pitch - 1)"
+    ),
     "another of two locals": edited(
         around(
             "for (int p = 0; p < 4; p++) v[p] = a[p];",

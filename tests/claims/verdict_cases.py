@@ -177,6 +177,40 @@ COPY_LOOP = COPYING("""%first = arith.constant 0 : index
     %moved = affine.load %from[%p] : memref<?xf32>
     affine.store %moved, %to[%p] : memref<?xf32>
   }""")
+WEIGH = """
+void weigh(int *v) { static const int by[2] = {3, 5}; for (int p = 0; p < 2; p++) v[p] = by[p]; }"""
+WEIGH_MLIR = """
+memref.global "private" constant @by : memref<2xi32> = dense<[3, 5]>
+func.func @weigh(%v: memref<2xi32>) {
+  %by = memref.get_global @by : memref<2xi32>
+  affine.for %p = 0 to 2 {
+    %weight = affine.load %by[%p] : memref<2xi32>
+    affine.store %weight, %v[%p] : memref<2xi32>
+  }
+  return
+}"""
+FIRST_FEW = """
+void mute(signed char *count, float *v) { for (long p = 0; p < count[0]; p++) v[p] = 0; }"""
+FIRST_FEW_MLIR = """
+func.func @mute(%count: memref<?xi8>, %v: memref<?xf32>) {
+  %zero = arith.constant 0.0 : f32
+  %byte = affine.load %count[0] : memref<?xi8>
+  %len = arith.index_cast %byte : i8 to index
+  affine.for %p = 0 to %len { affine.store %zero, %v[%p] : memref<?xf32> }
+  return
+}"""
+PAINT_MLIR = """
+func.func @paint(%h: index, %w: index, %pitch: index, %image: memref<?xf32>) {
+  %white = arith.constant 1.0 : f32
+  affine.for %y = 0 to %h {
+    affine.for %x = 0 to %w {
+      %row = arith.muli %y, %w : index
+      %at = arith.addi %row, %x : index
+      memref.store %white, %image[%at] : memref<?xf32>
+    }
+  }
+  return
+}"""
 SCALE = """
 void scale(int len, int by, double gain, int *v) {
   for (int p = 0; p < len; p++) v[p] = TERM;
@@ -190,6 +224,18 @@ def gain_as(body, before=""):
 def hoisted(term):
     """The term is computed even if the loop does not run."""
     return Case(edit(SCALE, "TERM", term), edit(SCALE, "TERM", "t", "for", f"int t = {term}; for"))
+
+
+def shifting(helper, calls):
+    """A helper's loop is reversed, which is wrong if its two arguments are one."""
+    source = f"""
+struct view {{ int *data; }};
+{helper}
+static void shift(int len, int *to, int *from) {{
+  for (int p = 0; p < len; p++) to[p + 1] = from[p];
+}}
+void spread(int len, int *v) {{ {calls} }}"""
+    return edited(source, *BACKWARDS)
 
 
 def narrowed_to(bits):
@@ -414,18 +460,7 @@ int probe(int len, int *v) {
 void paint(long h, long w, long pitch, float *image) {
   for (long y = 0; y < h; y++) for (long x = 0; x < w; x++) image[y * pitch + x] = 1;
 }""",
-        """
-func.func @paint(%h: index, %w: index, %pitch: index, %image: memref<?xf32>) {
-  %white = arith.constant 1.0 : f32
-  affine.for %y = 0 to %h {
-    affine.for %x = 0 to %w {
-      %row = arith.muli %y, %w : index
-      %at = arith.addi %row, %x : index
-      memref.store %white, %image[%at] : memref<?xf32>
-    }
-  }
-  return
-}""",
+        PAINT_MLIR,
     ),
     "global cursor that MLIR does not advance": Case(
         """
@@ -442,15 +477,26 @@ func.func @append(%len: index, %log: memref<?xi64>) {
   return
 }""",
     ),
-    "arguments that a setter has made one": edited(
-        """
-static int *kept;
-static void keep(int *v) { kept = v; }
-static void shift(int len, int *to, int *from) {
-  for (int p = 0; p < len; p++) to[p + 1] = from[p];
-}
-void spread(int len, int *v) { keep(v); shift(len, kept, v); }""",
-        *BACKWARDS,
+    "arguments that a setter has made one": shifting(
+        "static int *kept;\nstatic void keep(int *v) { kept = v; }", "keep(v); shift(len, kept, v);"
+    ),
+    "another table of constants in MLIR": Case(WEIGH, edit(WEIGH_MLIR, "[3, 5]", "[3, 6]")),
+    "another element as the bound in MLIR": Case(FIRST_FEW, edit(FIRST_FEW_MLIR, "[0]", "[1]")),
+    "declared rows against another stride": Case(
+        "void paint(long h, long w, long pitch, float image[h][pitch]) {\n"
+        "for (long y = 0; y < h; y++) for (long x = 0; x < w; x++) image[y][x] = 1; }",
+        PAINT_MLIR,
+    ),
+    "arguments that a struct's initializer has made one": shifting(
+        "static void wrap(struct view *w, int *v) { w->data = v; }",
+        "struct view w; wrap(&w, v); shift(len, w.data, v);",
+    ),
+    "arguments from two copies of a struct": shifting(
+        "static struct view wrap(int *v) { struct view w = {v}; return w; }",
+        "struct view a = wrap(v), b = a; shift(len, a.data, b.data);",
+    ),
+    "arguments from one getter": shifting(
+        "int pool[64];\nstatic int *get(void) { return pool; }", "shift(len, get(), get());"
     ),
 }
 
@@ -731,6 +777,32 @@ func.func @run(%out: memref<2xi32>) {
 }""",
         *("affine.store %last", "affine.store %one"),
     ),
+    "bound that MLIR takes as signed": Case(
+        edit(FIRST_FEW, "signed char", "unsigned char"), FIRST_FEW_MLIR
+    ),
+    "argument of MLIR that is an unset local in C": Case(
+        GAIN_MLIR, edit(GAIN, ", const float *in) {", ") { float in[len];")
+    ),
+    "output of MLIR that is a static local in C": Case(
+        TOTAL_MLIR,
+        "void total(int *in) { static int sum; for (int p = 0; p < 4; p++) sum += in[p]; }",
+    ),
+    "struct that is handed on without its alignment": edited(
+        """
+struct block { _Alignas(64) float data[8]; };
+void play(float *);
+void mute(void) { struct block b; for (int p = 0; p < 8; p++) b.data[p] = 0; play(b.data); }""",
+        *("_Alignas(64) ", ""),
+    ),
+    "transposition of linalg in place": Case(
+        "void flip(int grid[4][4]) {\n"
+        "for (int y = 0; y < 4; y++) for (int x = 0; x < 4; x++) grid[y][x] = grid[x][y]; }",
+        """
+func.func @flip(%grid: memref<4x4xi32>) {
+  linalg.transpose ins(%grid : memref<4x4xi32>) outs(%grid : memref<4x4xi32>) permutation = [1, 0]
+  return
+}""",
+    ),
 }
 
 # These are right only if something holds that the source does not need.
@@ -852,6 +924,38 @@ void zero(int h, int w, int **rows) {
     ),
     "copy that needs equal shapes": Case(COPY_LOOP, COPY),
     "op of linalg that needs equal shapes": Case(COPY_LOOP, LINALG_COPY),
+    "lastprivate variable of a loop that may not run": marked(
+        "int end(int len, int *v) { int t = 7; for (int p = 0; p < len; p++) t = v[p]; return t; }",
+        *("for", "omp parallel for lastprivate(t)"),
+    ),
+    "size that only MLIR takes as signed": Case(
+        "void stamp(unsigned short n, long *time) { for (long p = 0; p < n; p++) time[p] = p; }",
+        edit(
+            STAMP_MLIR,
+            *("%len: index", "%n: i16"),
+            *("affine.for", "%len = arith.index_cast %n : i16 to index\naffine.for"),
+        ),
+    ),
+    "rows of any length that MLIR fixes": Case(
+        "void edge(long w, long image[2][w]) { for (long y = 0; y < 2; y++) image[y][0] = 0; }",
+        """
+func.func @edge(%w: index, %image: memref<2x8xi64>) {
+  %black = arith.constant 0 : i64
+  affine.for %y = 0 to 2 { affine.store %black, %image[%y, 0] : memref<2x8xi64> }
+  return
+}""",
+    ),
+    "op of linalg on two views of one buffer": Case(
+        "void smear(int v[8]) { for (int p = 0; p < 7; p++) v[p + 1] = v[p]; }",
+        """
+func.func @smear(%v: memref<8xi32>) {
+  %from = memref.subview %v[0] [7] [1] : memref<8xi32> to memref<7xi32, strided<[1]>>
+  %to = memref.subview %v[1] [7] [1] : memref<8xi32> to memref<7xi32, strided<[1], offset: 1>>
+  linalg.copy ins(%from : memref<7xi32, strided<[1]>>)
+    outs(%to : memref<7xi32, strided<[1], offset: 1>>)
+  return
+}""",
+    ),
 }
 
 
@@ -946,6 +1050,8 @@ void spread(int len, int *restrict to, const int *restrict from) {
         "int ramp[64];\nvoid fill(void) { for (int p = 0; p < 64; p++) ramp[p] = p; }",
         *("[64]", "[64] __attribute__((aligned(32)))"),
     ),
+    "table of constants in MLIR": Case(WEIGH, WEIGH_MLIR),
+    "element as the bound in MLIR": Case(FIRST_FEW, FIRST_FEW_MLIR),
 }
 
 # These are right too, but the proof needs algebra, or facts about data.
@@ -1018,6 +1124,16 @@ void relay(int len, int *restrict a, int *restrict b) {
         STAMP,
         "for (int p = 0; p < len; p++)",
         "char c = 0; for (int p = 0; p < len; p++, c += 256)",
+    ),
+    "unsigned result in MLIR": Case(
+        "unsigned ones(unsigned *v) { for (int p = 0; p < 2; p++) v[p] = 0; return -1; }",
+        """
+func.func @ones(%v: memref<2xi32>) -> i32 {
+  %none = arith.constant 0 : i32
+  %all = arith.constant -1 : i32
+  affine.for %p = 0 to 2 { affine.store %none, %v[%p] : memref<2xi32> }
+  return %all : i32
+}""",
     ),
     "file that insists on OpenMP": marked(
         "#if !defined _OPENMP\n#error this needs OpenMP\n#endif" + GAIN, "for (int p"

@@ -167,6 +167,13 @@ class Comparison:
         if len(before.results) != len(after.results):
             return
         for position, (one, other) in enumerate(zip(before.results, after.results, strict=True)):
+            types = (
+                str(side.function.results[position].type)
+                for side in (self.pair.source, self.pair.target)
+            )
+            bits = {c_types.INTEGER_BITS.get(type_) for type_ in types}
+            if len(bits) == 1 and (width := bits.pop()):  # An integer of MLIR has no sign.
+                one, other = (one, one) if (one - other) % 2**width == 0 else (one, other)
             if isinstance(one, tuple) and isinstance(other, tuple) and _are_own(one, other):
                 yield from _unequal_cells(one[0], other[0])
             elif _differ(one, other):

@@ -11,7 +11,7 @@ from recover.frontends.memrefs import View, index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
-from recover.frontends.mlir.linalg import may_race, shared_axes
+from recover.frontends.mlir.linalg import may_race, shared_axes, shared_outputs
 from recover.frontends.mlir.memrefs import mixed
 from recover.frontends.mlir.operations import type_of
 from recover.frontends.mlir.ops import (
@@ -34,6 +34,7 @@ from recover.ir.nodes import (
     Expr,
     For,
     If,
+    Licence,
     Scalar,
     Storage,
     Var,
@@ -84,9 +85,7 @@ class Lowerer(Builder):
 
     def _lower(self, op: Op) -> bool:
         if op.lowered:
-            for axes in shared_axes(op):
-                for one, other in pairwise(self.view(memref).extents[k] for memref, k in axes):
-                    self.need_equal(one, other)
+            self._note_demands(op)
             self._expand(op, op.lowered, free_values([op]))
         elif op.callee and foreign.is_small_helper(op.callee):
             self._expand(op, op.callee, op.operands)
@@ -117,7 +116,7 @@ class Lowerer(Builder):
             kind = "tensor" if is_on_tensors else op.name
             way_out = foreign.way_out(kind, "move it out of the loops, or into a function")
             if may_race(op):
-                way_out = "its parallel iterations may share an output; call those a reduction"
+                way_out = "its parallel iterations may meet in an output; write it as loops"
             raise op.error(f"{title} cannot be part of a kernel; {way_out}")
         if not op.results:
             self.effect(op, None, self._names.get(op, ""))
@@ -133,6 +132,15 @@ class Lowerer(Builder):
         self.effect(op, cell, self._names.get(op, ""))
         self.load(result, cell)
         return None
+
+    def _note_demands(self, op: Op) -> None:
+        """What an op of `linalg` asks of its operands, and its loops do not show."""
+        for axes in shared_axes(op):
+            for one, other in pairwise(self.view(memref).extents[k] for memref, k in axes):
+                self.need_equal(one, other)
+        for name in (self.view(output).root.name for output in shared_outputs(op)):
+            message = f"no two parallel iterations of {op.name} meet in its views of {name}"
+            self.licences.setdefault(message, Licence(message, op.span))
 
     def _expand(self, op: Op, function: Op, given: Sequence[Value]) -> None:
         """Lower the ops that define an op of `linalg`, or a helper that only computes."""

@@ -1,26 +1,36 @@
 """The affine loops that ops of `linalg` stand for, as `mlir-opt` gives them."""
 
 import re
+from collections.abc import Iterator
+from itertools import product
 
+from recover.frontends.mlir.aliases import root_of
 from recover.frontends.mlir.attributes import AffineMap
-from recover.frontends.mlir.ops import LOADS, STORES, Op, Value, free_values
+from recover.frontends.mlir.ops import Op, Value, free_values
 from recover.frontends.mlir.parser import operand_names, parse
 from recover.frontends.mlir.text import respelled
 from recover.poly.row import Row
 from recover.support.errors import InputError, Text
 
+_Use = tuple[Value, AffineMap]
+
 
 def expand_linalg(function: Op) -> None:
-    """Set each op's `lowered`. Each is lowered alone, since the pass folds all that is around."""
-    waiting = (op for op in function.walk() if op.is_linalg and not op.lowered)
-    if not (ops := [op for op in waiting if not may_race(op)]):
+    """Set each op's `generic` and `lowered`. Each goes alone, as a pass folds what is around."""
+    if not (ops := [op for op in function.walk() if op.is_linalg and not op.lowered]):
         return
     content = "\n".join(line for k, op in enumerate(ops) for line in _alone(op, f"op{k}"))
     try:
-        module = parse(Text("", content), content, ["--convert-linalg-to-affine-loops"])
+        generics, loops = (
+            parse(Text("", content), content, [step]).blocks[0].ops
+            for step in ("--linalg-generalize-named-ops", "--convert-linalg-to-affine-loops")
+        )
     except InputError:
         return  # The ops stay as they are, and each is refused at its own line.
-    for op, lowered in zip(ops, module.blocks[0].ops, strict=True):
+    for op, general, lowered in zip(ops, generics, loops, strict=True):
+        op.generic = next((each for each in general.walk() if _is_generic(each, op)), None)
+        if not op.generic or may_race(op):
+            continue
         op.lowered = lowered
         for inner in lowered.walk():
             inner.span = op.span
@@ -28,37 +38,47 @@ def expand_linalg(function: Op) -> None:
                 value.name = ""
 
 
-def may_race(op: Op) -> bool:
-    """Whether the iterations that a `linalg.generic` calls parallel may meet in an output."""
-    if op.name != "linalg.generic":
+def _is_generic(general: Op, op: Op) -> bool:
+    if general.name != "linalg.generic" or len(general.operands) != len(op.operands):
         return False
-    kinds = re.findall(r"#linalg\.iterator_type<(\w+)>", op.form)
-    parallel = {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}
-    uses = [*zip(op.operands, op.properties["indexing_maps"], strict=True)]
+    return all(isinstance(map_, AffineMap) for map_ in general.properties["indexing_maps"])
+
+
+def _uses(op: Op) -> tuple[list[_Use], list[_Use]]:
+    """All operands, and the outputs, each with its indexing map."""
+    assert op.generic
+    own = op.generic.properties
+    uses = [*zip(op.operands, own["indexing_maps"], strict=True)]
+    return uses, uses[own["operandSegmentSizes"][0] :]
+
+
+def may_race(op: Op) -> bool:
+    """Whether the iterations that it calls parallel may meet in an output."""
+    kinds = re.findall(r"#linalg\.iterator_type<(\w+)>", op.generic.form if op.generic else "")
+    if not (parallel := {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}):
+        return False
+    uses, outputs = _uses(op)
     return any(
-        not isinstance(map_, AffineMap)
-        or not parallel <= {*map_.rows}
-        or any(other is output and own != map_ for other, own in uses)
-        for output, map_ in uses[op.properties["operandSegmentSizes"][0] :]
-        if parallel
+        not parallel <= {*map_.rows} or any(other is output and own != map_ for other, own in uses)
+        for output, map_ in outputs
     )
 
 
+def shared_outputs(op: Op) -> Iterator[Value]:
+    """The outputs whose buffers it also reaches by another view."""
+    for (other, _), (output, _) in product(*_uses(op)):
+        if other is not output and root_of(other) is root_of(output):
+            yield output
+
+
 def shared_axes(op: Op) -> list[list[tuple[Value, int]]]:
-    """For each loop of a lowered op, the memrefs and dimensions that its counter runs along."""
-    assert op.lowered
-    given = dict(zip(op.lowered.blocks[0].arguments, free_values([op]), strict=True))
-    inner = {value for each in op.walk() for value in each.operands if each is not op}
-    found: dict[Value, list[tuple[Value, int]]] = {}
-    for access in (each for each in op.lowered.walk() if each.name in (*LOADS, *STORES)):
-        memref, *operands = access.operands[access.name in STORES :]
-        counters = {Row.atom(k): value for k, value in enumerate(operands) if value.op is None}
-        map_ = access.properties.get("map")
-        if isinstance(map_, AffineMap) and memref in given and given[memref] not in inner:
-            for axis, row in enumerate(map_.rows):
-                if row in counters:
-                    found.setdefault(counters[row], []).append((given[memref], axis))
-    return [[*dict.fromkeys(axes)] for axes in found.values()]
+    """For each of its loops, the memrefs and dimensions that the counter runs along."""
+    found: dict[Row, list[tuple[Value, int]]] = {}
+    for memref, map_ in _uses(op)[0]:
+        for axis, row in enumerate(map_.rows):
+            if row in map(Row.atom, range(map_.dimensions)):
+                found.setdefault(row, []).append((memref, axis))
+    return [*found.values()]
 
 
 def _alone(op: Op, name: str) -> list[str]:

@@ -65,6 +65,8 @@ class Op:
     """The same without results, regions and location, and with `OPERANDS` for its operands."""
     symbols: list[Op] = field(default_factory=list)
     """The functions and globals that it names."""
+    generic: Op | None = None
+    """For an op of `linalg`, the `linalg.generic` that it stands for."""
     lowered: Op | None = None
     """For an op of `linalg`, a function of affine loops that takes its `free_values`."""
     parent: Block | None = field(default=None, repr=False)

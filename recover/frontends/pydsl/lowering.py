@@ -244,12 +244,13 @@ class _Lowerer(Evaluator):
         element = self.names.scalar_type(given["dtype"])
         type_ = array_type(element.c_type, shape)
         own = self.variable(getattr(target, "id", "value"), type_, Storage.AUTOMATIC)
+        own.is_on_heap = self.names.origin(node.func) == _ALLOCATORS[1]
         self.emit(Declare(own, type_))
         return Buffer(View(own, shape), element)
 
     def _free(self, buffer: Meaning) -> None:
-        if not isinstance(buffer, Buffer) or isinstance(buffer.view.root.type, Pointer):
-            raise InputError("dealloc is read only of a buffer that the kernel allocates")
+        if not isinstance(buffer, Buffer) or not buffer.view.root.is_on_heap:
+            raise InputError("dealloc is read only of a buffer that the kernel makes with alloc")
         self.emit(Free(buffer.view.root))
 
     def _assign(self, target: ast.expr, meaning: Meaning) -> None:

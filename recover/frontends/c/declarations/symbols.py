@@ -21,7 +21,7 @@ from recover.frontends.c.preprocessing.file_index import declared_names
 from recover.frontends.c.preprocessing.source import TAGS
 from recover.frontends.c.tokens import KEYWORDS, names_in
 from recover.ir import build
-from recover.ir.nodes import Assign, Const, Declare, Storage, Var, Written
+from recover.ir.nodes import Array, Assign, Const, Declare, Record, Storage, Var, Written
 
 _SPECIFIERS = (KEYWORDS | parsing.BUILT_IN_TYPES) - {
     "break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "sizeof",
@@ -148,7 +148,11 @@ def _alignment(cx: Context, declarator: Declarator, type_: Qualified) -> int:
         for each in source.attributes(head)
         if each.name == "aligned"
     )
-    return max([type_.alignment, *asked])
+    element = type_.type
+    while isinstance(element, Array):
+        element = element.element
+    own_layout = cx.file.layouts.get(element) if isinstance(element, Record) else None
+    return max([type_.alignment, own_layout.alignment if own_layout else 0, *asked])
 
 
 def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement: range) -> None:

@@ -34,11 +34,10 @@ def construct(cx: Context, pragma: Token, tokens: range, lower: _Lowering) -> Bo
         raise UnreadError("no statement follows it")
     body = _lowered(cx, directive, pragma, tokens, lower)
     for mode in (node.concurrency for node in walk.statements(body) if isinstance(node, Loop)):
-        if mode and mode.counter and mode.counter in mode.lastprivate:
-            name = mode.counter.name
-            cx.allow(
-                f"the loop over {name} runs, or else lastprivate leaves {name} open", mode.span
-            )
+        for var in mode.lastprivate if mode and mode.counter else ():
+            assert mode and mode.counter
+            cause = f"or else lastprivate leaves {var.name} open"
+            cx.allow(f"the loop over {mode.counter.name} always has iterations, {cause}", mode.span)
     return body
 
 
