@@ -143,7 +143,7 @@ REFUSED = [
     (LOOP + "A[i] = max(A[i], 0)", "max(A[i], 0)", "use those of pydsl.arith"),
     (LOOP + "A[i] = arith.vadd(A[i], 0)", "arith.vadd(A[i], 0)", "write out what it computes"),
     (LOOP + "é = 1; A[i] = unknown", "unknown", "not defined in this file"),
-    ("t = alloca((1,), F32); dealloc(t)", "dealloc(t)", "makes with alloc"),
+    (LOOP + "t = alloca((1,), F32); dealloc(t)", "dealloc(t)", "makes with alloc"),
     (LOOP + "t = alloca((i,), F32)", "t = alloca((i,), F32)", "a size that stays the same"),
     (LOOP + "break", "break", "`break` is not read"),
     (LOOP + "return", "return", "a last `return`"),
