@@ -7,7 +7,7 @@ from functools import cached_property
 from recover.check import namesakes
 from recover.check.renaming import renamed, renamed_rows
 from recover.check.skeletons import place_of, unlike
-from recover.ir import ranges, walk
+from recover.ir import walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Memory, Model
 from recover.ir.nodes import Const, Storage, Var
@@ -150,6 +150,7 @@ class Correspondence:
                 if namesakes.spelling(owns[own], {}) == wanted:
                     used = (each.name for each in walk.variables(value))
                     self._guessed += (each for each in used if self._spelled(each) != each)
+                    self._conditions += namesakes.conditions(own, owns[own], value, self.guesses)
                     return own
         if (guess := self._guess(name, owns)) is None:
             return None
@@ -162,10 +163,7 @@ class Correspondence:
         if not var or not (own_var or isinstance(own_value, Const)):
             message = f"the target's {quoted(value)} is the source's {quoted(own_value)}"
             self._conditions.append(Assumption("same-work", (guess,), message))
-        (low, high), (least, most) = map(ranges.type_range, (value, own_value))
-        if low != least and high - low == most - least < 2**32:
-            message = f"0 <= {guess} <= {min(high, most)}, as only one side takes it as signed"
-            self._conditions.append(Assumption("condition", (guess,), message))
+        self._conditions += namesakes.sign_conditions(guess, own_value, value)
         return guess
 
     def _spelled(self, name: str) -> str:
@@ -233,7 +231,8 @@ class Correspondence:
         if rows[0] != rows[1] and not any(var.is_extent for var in sizes):
             return False
         is_known = None not in rows[0] and rows[0] == rows[1]
-        return is_known or self.congruence.holds(first.root.type, second.root.type)
+        lengths = ([n and namesakes.unwidened(n) for n in m.row_lengths] for m in (first, second))
+        return is_known or self.congruence.holds(*lengths)
 
     def _may_have_rows(self, own: str, name: str, ours: Array, theirs: Array) -> bool:
         """For namesakes. A memref's dynamic extent is whatever the other side declares."""

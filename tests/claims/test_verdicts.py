@@ -9,6 +9,7 @@ from tests.claims.verdict_cases import (
     BACKWARDS,
     DARKEN,
     DECAY,
+    DECLARED_COLUMN,
     ENERGY,
     GAIN,
     IRREFUTABLE,
@@ -132,6 +133,12 @@ def test_a_witness_meets_the_preconditions(tmp_path):
 
 
 OPENING = "gain(int len, float *out, const float *in) { if (len <= 20 || len % 7) return;"
+
+
+def test_a_size_that_changes_later_is_still_the_length_of_its_rows(tmp_path):
+    case = edited(DECLARED_COLUMN, "  for", "  w++; for", "image[y][0]", "(&image[0][0])[y * w]")
+    assert "before it is set" not in str(case.verdict(tmp_path).mismatch)
+    assert legal(Case(case.target, case.source).verdict(tmp_path)) is False
 
 
 def test_only_a_pass_is_true(tmp_path):

@@ -244,7 +244,64 @@ def narrowed_to(bits):
 
 
 # A run shows each of these to be wrong.
+COLUMN = """
+void column(int h, int w, int pitch, float *image, float *out) {
+  float (*rows)[w + 1] = (void *)image;
+  for (int y = 0; y < h; y++) out[y] = rows[y][0];
+}"""
+DECLARED_COLUMN = """
+void column(int h, int w, int pitch, float image[][w], float *out) {
+  for (int y = 0; y < h; y++) out[y] = image[y][0];
+}"""
+COLUMN_BY_HELPER = """
+static void pick(int h, int w, float rows[][w], float *out) {
+  for (int y = 0; y < h; y++) out[y] = rows[y][0];
+}
+void column(int h, int w, int pitch, float *image, float *out) {
+  pick(h, w + 1, (void *)image, out);
+}"""
+COLUMN_MLIR = """
+func.func @column(%h: index, %image: memref<?x4xf32>, %out: memref<?xf32>) {
+  affine.for %y = 0 to %h {
+    %first = affine.load %image[%y, 0] : memref<?x4xf32>
+    affine.store %first, %out[%y] : memref<?xf32>
+  }
+  return
+}"""
+RUNNING_TOTAL = """
+void total(int len, int *v) {
+  int p = 0;
+  for (p = 0; p < len; p++) v[p] *= 2;
+  for (p = 1; p < len; p++) v[p] += v[p - 1];
+}"""
+FILL_MLIR = """
+func.func @fill(%w: i8, %h: i8, %v: memref<?xi32>) {
+  %one = arith.constant 1 : i32
+  %start = arith.constant 0 : index
+  %step = arith.constant 1 : index
+  %wide = arith.index_cast %w : i8 to index
+  %high = arith.index_cast %h : i8 to index
+  %len = arith.muli %wide, %high : index
+  scf.for %p = %start to %len step %step { memref.store %one, %v[%p] : memref<?xi32> }
+  return
+}"""
+
+
+def in_team(source, loop, clause):
+    """The source, and the same with its last loop shared by a team."""
+    team = f"\n#pragma omp parallel {clause}\n{{\n#pragma omp for\n{loop}"
+    return Case(source, edit(source, loop, team) + "}")
+
+
 WRONG = {
+    "cast to longer rows": edited(COLUMN, "w + 1", "w + 2"),
+    "declared rows read through a cast": edited(
+        DECLARED_COLUMN, "image[y][0]", "((float (*)[pitch])image)[y][0]"
+    ),
+    "helper that is told of longer rows": edited(COLUMN_BY_HELPER, "w + 1", "w + 2"),
+    "'if' clause on what an earlier loop left in the counter": marked(
+        RUNNING_TOTAL, "for (p = 1", "omp parallel for if(p > 1)"
+    ),
     "helper called with a smaller size": gain_as("mix(len - 1, out, in);", GAIN_HELPER),
     "helper called with the wrong array": gain_as("mix(len, out, out);", GAIN_HELPER),
     "right loop left in an unused function": gain_as(
@@ -502,6 +559,30 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "body of linalg that loads its output, in iterations that are called parallel": edited(
+        """
+func.func @spread(%in: memref<64xi32>, %out: memref<64xi32>) {
+  linalg.generic {
+    indexing_maps = [affine_map<(p) -> (p)>, affine_map<(p) -> (p)>], iterator_types = ["reduction"]
+  } ins(%in : memref<64xi32>) outs(%out : memref<64xi32>) {
+  ^bb0(%new: i32, %old: i32):
+    %start = arith.constant 0 : index
+    %first = memref.load %out[%start] : memref<64xi32>
+    %both = arith.addi %new, %first : i32
+    linalg.yield %both : i32
+  }
+  return
+}""",
+        *("reduction", "parallel"),
+    ),
+    "lastprivate on a triangle's rows, of which the first is empty": marked(
+        """
+void last(int len, const int *v, int *before) {
+  int seen = 0;
+  for (int p = 0; p < len; p++) { for (int q = 0; q < p; q++) seen = v[q]; before[p] = seen; }
+}""",
+        *("for (int q", "omp parallel for lastprivate(seen)"),
+    ),
     "nameless arguments of MLIR in another order": Case(
         edit(GAIN, "const ", ""),
         edit(GAIN_MLIR, "%out: memref<?xf32>, %in:", "%in: memref<?xf32>, %out:")
@@ -815,6 +896,23 @@ void gain(int len, int rows, float *out, const float *in) {
 }"""
 
 RISKY = {
+    "computed rows against fixed ones in MLIR": Case(COLUMN, COLUMN_MLIR),
+    "product of sizes that only MLIR takes as signed": Case(
+        """
+void fill(unsigned char w, unsigned char h, int *v) {
+  for (int p = 0; p < w * h; p++) v[p] = 1;
+}""",
+        FILL_MLIR,
+    ),
+    "shift that is narrower in MLIR": Case(
+        "void fill(int bits, int *v) { for (long p = 0; p < 1L << bits; p++) v[p] = 1; }",
+        edit(
+            FILL_MLIR,
+            *("%w: i8, %h: i8", "%bits: i32", "%wide = arith.index_cast %w : i8 to index", ""),
+            *("%high = arith.index_cast %h : i8 to index", "%all = arith.shli %one, %bits : i32"),
+            *("arith.muli %wide, %high : index", "arith.index_cast %all : i32 to index"),
+        ),
+    ),
     "buffer declared before the test of its size": edited(
         BUFFERED, "if (len < 1) return;", "", "half[len];", "half[len]; if (len < 1) return;"
     ),
@@ -965,6 +1063,15 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "cast to rows moved into a helper": Case(COLUMN, COLUMN_BY_HELPER),
+    "'if' clause that fails before the loop sets its counter": marked(
+        RUNNING_TOTAL, "for (p = 1", "omp parallel for if(p < len)"
+    ),
+    "team whose 'if' clause fails before the loop sets its counter": in_team(
+        RUNNING_TOTAL, "for (p = 1", "if(p < len)"
+    ),
+    "'if' clause that loads": marked(GAIN, "for", "omp parallel for if(in[0] > 0)"),
+    "team whose 'if' clause loads": in_team(GAIN, "for", "if(out[0] > 0)"),
     "loop that tests for inequality": edited(
         edit(GAIN, "  for", "  if (len < 0) return;\n  for"), "p < len", "p != len"
     ),

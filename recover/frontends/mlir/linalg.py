@@ -6,7 +6,8 @@ from itertools import product
 
 from recover.frontends.mlir.aliases import root_of
 from recover.frontends.mlir.attributes import AffineMap
-from recover.frontends.mlir.ops import Op, Value, free_values
+from recover.frontends.mlir.foreign import is_pure
+from recover.frontends.mlir.ops import LOADS, Op, Value, free_values, walk
 from recover.frontends.mlir.parser import operand_names, parse
 from recover.frontends.mlir.text import respelled
 from recover.poly.row import Row
@@ -58,10 +59,22 @@ def may_race(op: Op) -> bool:
     if not (parallel := {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}):
         return False
     uses, outputs = _uses(op)
-    return any(
+    return _has_other_accesses(op, {root_of(output) for output, _ in outputs}) or any(
         not parallel <= {*map_.rows} or any(other is output and own != map_ for other, own in uses)
         for output, map_ in outputs
     )
+
+
+def _has_other_accesses(op: Op, outputs: set[Value]) -> bool:
+    """Whether its body may have an effect, or load from an output."""
+    for inner in walk(each for block in op.blocks for each in block.ops):
+        memrefs = {root_of(value) for value in inner.operands if value.is_memref}
+        if inner.name in LOADS:
+            if memrefs & outputs:
+                return True
+        elif (memrefs or inner.symbols) and inner.name != "memref.dim" and not is_pure(inner):
+            return True
+    return False
 
 
 def shared_outputs(op: Op) -> Iterator[Value]:

@@ -227,6 +227,7 @@ class Arrays:
             strides=tuple(stride for layout in layouts for stride in layout.strides),
             is_flat=bool(layouts) or key in self._flat,
             records=path.records,
+            row_lengths=tuple(axis.extent for axis in counted[1:]),
             has_loose_rows=bool(counted) and THROUGH in path.steps[counted[0].block :],
         )
 

@@ -71,6 +71,8 @@ class Memory(NamedTuple):
     """Whether its rows were found by delinearization, and are not declared."""
     records: tuple[Record, ...] = ()
     """The one that each field in the path is taken from, which a cast may have chosen."""
+    row_lengths: tuple[Expr | None, ...] = ()
+    """Those that its subscripts step over, which a cast may have chosen too."""
     has_loose_rows: bool = False
     """Whether a subscript picks a pointer to its rows or elements, which could be anywhere."""
     is_open: bool = False

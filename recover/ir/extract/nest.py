@@ -233,10 +233,26 @@ class Nest:
         head = counters.head_of(loop.counter, loop.first, loop.test, loop.step, at.point)
         body = counters.body_of(head, loop.test, loop.step)
         self._note_divisions(at)
+        self.doubts += _lastprivate_doubts(loop, at.point)
         row = Row.atom(len(at.point.counters)) * (1 if loop.step > 0 else -1)
         vector, position = (*at.path, Row.number(next(at.places)), row), len(self.loops)
         inner = self._within(loop.body, _At(body, vector, count(), at.guards))
         self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))
+
+
+def _lastprivate_doubts(loop: ir.For, around: Point) -> list[Doubt]:
+    """OpenMP's clause is assumed to have a last iteration, which a triangle's corner lacks."""
+    mode = loop.concurrency
+    if not (mode and mode.counter and mode.lastprivate and around.counters):
+        return []
+    test = walk.with_values(loop.test, {loop.counter: loop.first})
+    with around.sizes.on_trial():
+        runs = counters.bound(around, "the loop's condition", test).condition(test)
+        if around.can_meet(runs) and not around.can_meet(runs & around.sizes_that_ensure(runs)):
+            name = mode.lastprivate[0].name
+            cause = f"lastprivate leaves {name} open where this loop has no iteration"
+            return [Doubt(f"{cause}; test for that first", mode.span and mode.span.locate())]
+    return []
 
 
 def _rebased(loop: ir.For, counter: Var, old: Expr) -> ir.For:

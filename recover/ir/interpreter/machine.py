@@ -69,7 +69,10 @@ class Machine(Evaluator):
             self._start(inputs, most_steps)
             for var in function.arguments:
                 if isinstance(var.type, Pointer):
+                    self._copy_extents(var)
                     self._set(var, self._pointee(var, var.type, self.keys.get(var)))
+            if self.state.outcome.unset:
+                raise CannotRun("the extents of an argument are not known on entry")
             self._code_of(function)()
             self.state.outcome.results = tuple(map(self._content, function.results))
         except Halt as halt:
@@ -96,6 +99,13 @@ class Machine(Evaluator):
         for var in self.functions[0].arguments:
             if isinstance(var.type, ir.Scalar) and var in self.keys:
                 self._set(var, self.state.number(self.keys[var], var.type))
+
+    def _copy_extents(self, argument: Var) -> None:
+        """The function opens with a copy of each extent that could change later."""
+        copies = {var for row in walk.extents(argument.type) for var in walk.variables(row)}
+        for node in self.functions[0].body:
+            if isinstance(node, ir.Assign) and isinstance(node.place, Var) and node.place in copies:
+                self._set(node.place, self._extent(node.value)())
 
     def _pointee(self, var: Var, type_: Pointer, key: str | None) -> Any:
         if key and self.state.size(f"has_{key}") == 0:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from recover.frontends.c.builder.context import UnreadError
 from recover.frontends.c.builder.control import leaves, with_loop
 from recover.frontends.c.builder.directives import Directive
-from recover.ir import nodes as ir, walk
+from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Body, Expr, Var
 from recover.poly.marks import PARALLEL, VECTORIZE
 
@@ -33,6 +33,8 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
     own = {*private, *last, *directive.reductions, *directive.firstprivate}
     _check_copies(body, nest, own - {*counters} - ({*directive.firstprivate} - changed))
     kinds, condition = _kinds(directive)
+    if condition and may_change(condition, body if nest[1:] else _heads(body)):
+        body, condition = _tested_first(body, condition)
     is_simple = kinds == (VECTORIZE,) and len(nest) == 1
     mode = ir.Concurrency(
         kinds,
@@ -46,6 +48,29 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
         span=directive.span,
     )
     return _marked(body, mode, counters)
+
+
+def may_change(condition: Expr, body: Body) -> bool:
+    """Whether an `if` clause, which is tested once, could have another value within the body."""
+    reads = (part for part in walk.subexpressions(condition) if isinstance(part, ir.Read))
+    changed = written(body)
+    return any(var is None or var in changed for var in (walk.root(read.place) for read in reads))
+
+
+def copy_of(condition: Expr) -> tuple[ir.Assign, Expr]:
+    var = Var("if", condition.type, ir.Storage.TEMPORARY)
+    return ir.Assign(var, condition, span=condition.span), build.read(var)
+
+
+def _tested_first(body: Body, condition: Expr) -> tuple[Body, Expr]:
+    (block,) = body
+    assert isinstance(block, ir.Block)
+    test, value = copy_of(condition)
+    return (replace(block, body=(test, *block.body)),), value
+
+
+def _heads(body: Body) -> Body:
+    return with_loop(body, lambda loop: replace(loop, body=()))
 
 
 def _kinds(directive: Directive) -> tuple[tuple[str, ...], Expr | None]:
@@ -146,8 +171,8 @@ def _has_other_effects(loop: ir.While, step: ir.Assign) -> bool:
 def _check_copies(body: Body, nest: list[tuple[Var, ir.While]], copied: set[Var]) -> None:
     """Refuse what would use the original of a variable of which the loop has a copy."""
     innermost = nest[-1][1]
-    heads = with_loop(body, lambda loop: replace(loop, body=()))
-    in_heads = {*walk.variables(heads)}.union(*(walk.variables(loop.test) for _, loop in nest))
+    tests = (walk.variables(loop.test) for _, loop in nest)
+    in_heads = {*walk.variables(_heads(body))}.union(*tests)
     if used := sorted(var.name for var in copied & in_heads):
         raise UnreadError(f"its loop's head reads {used[0]}, of which each thread has its own")
     shared = [var for var in (*copied, *(counter for counter, _ in nest)) if var.outlives_call]

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from recover.frontends.c.builder.context import UnreadError
-from recover.frontends.c.builder.directives import Directive, Share, Team
-from recover.frontends.c.openmp.loops import concurrent, written
+from recover.frontends.c.builder.directives import Share, Team
+from recover.frontends.c.openmp.loops import concurrent, copy_of, may_change, written
 from recover.ir import nodes as ir, walk
 from recover.ir.nodes import Body, Stmt, Var
 
@@ -24,6 +24,7 @@ def sequenced(team: Team, body: Body) -> Body:
 class _Sequencer:
     def __init__(self, team: Team) -> None:
         self.directive, self.shares = team.directive, team.shares
+        self.condition = self.directive.condition
 
     def lowered(self, body: Body) -> Body:
         if any(isinstance(node, ir.Region) for node in walk.statements(body)):
@@ -33,6 +34,10 @@ class _Sequencer:
         own = [*given.private, *given.firstprivate]
         own += (node.var for node in redundant if isinstance(node, ir.Declare))
         set_by_all = self._checked(redundant, own)
+        first: Body = ()
+        if self.condition and may_change(self.condition, body):
+            test, self.condition = copy_of(self.condition)
+            first = (test,)
         marked = self._marked(body, own, set_by_all)
         if not self.shares:
             raise UnreadError(_DOES_MORE)
@@ -41,7 +46,7 @@ class _Sequencer:
             v: replace(v, storage=ir.Storage.AUTOMATIC) for v in given.private if v in set_by_all
         }
         marked = walk.renamed(marked, lambda var: fresh.get(var, var)) if fresh else marked
-        return *(ir.Declare(var, var.type) for var in fresh.values()), *marked
+        return *first, *(ir.Declare(var, var.type) for var in fresh.values()), *marked
 
     def _redundant(self, body: Body) -> list[Stmt]:
         """The statements, at any depth, that each thread runs."""
@@ -129,16 +134,9 @@ class _Sequencer:
             directive,
             private=[*directive.private, *unset],
             reductions=directive.reductions | reductions,
-            condition=None if is_teams or self._may_change(team) else team.condition,
+            condition=None if is_teams else self.condition,
         )
         return concurrent((node,), whole, own)[0]
-
-    def _may_change(self, team: Directive) -> bool:
-        """Whether the team's condition, tested once, could be another at a later loop."""
-        parts = walk.subexpressions(*filter(None, [team.condition]))
-        changed = written(tuple(share.node for share in self.shares.values())) | {*team.private}
-        reads = (walk.root(part.place) for part in parts if isinstance(part, ir.Read))
-        return any(var is None or var in changed for var in reads)
 
 
 def _together(running: list[Share]) -> Body:
