@@ -208,6 +208,8 @@ class Correspondence:
         first, second = self.source.arrays[own], self.target.arrays[name]
         if ours.element != theirs.element or len(ours.extents) != len(theirs.extents):
             return False
+        if first.fields_after != second.fields_after:
+            return False
         if not self.congruence.holds(first.records, second.records):
             return False
         rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)

@@ -56,8 +56,8 @@ class _Races:
         for loop in self._loops():
             yield from self._in_loop(loop)
         for depth, groups in self._variables.together:
+            yield from self._thread_locals(frozenset().union(*groups), None)
             for one, other in combinations(groups, 2):
-                yield from self._thread_locals(one | other, None)
                 yield from self._conflicts(self._uses(one), self._uses(other), depth, None)
         for doubt, reader in scopes.stray_values(self._first, self._declared.locals):
             yield Unknown(doubt._replace(location=self._place(reader)))

@@ -298,6 +298,11 @@ class Concurrency:
     """Where this fails, the loop is sequential."""
     safelen: int | None = None
     """Iterations that are this far apart, or further, keep their order."""
+    chunk: int = field(default=1, compare=False)
+    """So many iterations in a row go to one thread. No proof relies on that."""
+    is_overstated: bool = field(default=False, compare=False)
+    """Whether clauses that are not modelled keep some iterations in order. A proof still holds,
+    but a race may not be real."""
     is_about_memory: bool = False
     """Whether the compiler itself sees to the scalars, as with `ivdep`."""
     shared: tuple[Var, ...] = ()
@@ -496,9 +501,13 @@ class Locked(Stmt):
 
 @dataclass(frozen=True)
 class Together(Stmt):
-    """Statements that may run at the same time, as loops with `nowait` do."""
+    """Statements that may run at the same time, as loops with `nowait` do, and on any thread.
+
+    `is_overstated` is as for a loop.
+    """
 
     body: Body
+    is_overstated: bool = field(default=False, compare=False)
 
 
 class Licence(NamedTuple):

@@ -287,6 +287,46 @@ func.func @fill(%w: i8, %h: i8, %v: memref<?xi32>) {
 }"""
 
 
+POINTS = """
+struct point { float x, y; };
+struct path { struct point at[4], *next; };
+void mark(int w, struct path *paths, struct point grid[4][4]) {
+  for (int p = 0; p < 4; p++) grid[p][0].x = paths[p].at[0].y;
+}"""
+LEVEL = """
+float level;
+static void lift(void) { level += 1; }
+void flood(int len, float *v) {
+  float *gauge = &level;
+  { float now = level;
+    lift();
+    for (int p = 0; p < len; p++) v[p] = now; }
+}"""
+QUARTERS = """
+void quarters(int len, unsigned *v) { for (int p = 0; p < 4 * len; p++) v[p / 4] += p; }"""
+MIRROR_MLIR = """
+func.func private @mirror(%to: memref<8xi32>, %from: memref<8xi32>) {
+  linalg.generic {
+    indexing_maps = [affine_map<(p) -> (7 - p)>, affine_map<(p) -> (p)>],
+    iterator_types = ["reduction"]
+  } ins(%from : memref<8xi32>) outs(%to : memref<8xi32>) {
+  ^bb0(%new: i32, %old: i32):
+    linalg.yield %new : i32
+  }
+  return
+}"""
+
+
+def with_single(source, statement, clause=""):
+    """`LEVEL` or the like, and the same in a team of which one thread runs the statement."""
+    return edited(
+        source,
+        *("{ float now", f"\n#pragma omp parallel {clause}\n{{ float now"),
+        *(statement, f"\n#pragma omp single\n{statement}"),
+        *("for (int p", "\n#pragma omp for\nfor (int p"),
+    )
+
+
 def in_team(source, loop, clause):
     """The source, and the same with its last loop shared by a team."""
     team = f"\n#pragma omp parallel {clause}\n{{\n#pragma omp for\n{loop}"
@@ -294,6 +334,13 @@ def in_team(source, loop, clause):
 
 
 WRONG = {
+    "first column of structs taken for the first row": edited(
+        POINTS, "grid[p][0]", "((struct point *)grid)[p]"
+    ),
+    "subscript moved from a struct to its field": edited(POINTS, "paths[p].at[0]", "paths->at[p]"),
+    "chunks that cut through what shares an element": marked(
+        QUARTERS, "for", "omp parallel for schedule(dynamic, 18)"
+    ),
     "cast to longer rows": edited(COLUMN, "w + 1", "w + 2"),
     "declared rows read through a cast": edited(
         DECLARED_COLUMN, "image[y][0]", "((float (*)[pitch])image)[y][0]"
@@ -559,6 +606,39 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "buffer that is handed out with a value moved": edited(
+        """
+#include <stdlib.h>
+void ones(int **out) {
+  int *made = malloc(800);
+  for (int p = 0; p < 2; p++) made[p] = 1;
+  *out = made;
+}""",
+        *("made[p]", "made[p + 1]"),
+    ),
+    "longer rows of structs": edited(POINTS, "grid[4][4]", "grid[4][5]"),
+    "subscript moved along a chain of pointers": edited(
+        """
+struct ring { struct ring *next; int mark; };
+void tag(struct ring *r) { for (int p = 0; p < 4; p++) r[p].next->next->mark = p; }""",
+        *("r[p].next->next", "r->next[p].next"),
+    ),
+    "team that reads what a helper changes": with_single(LEVEL, "lift();"),
+    "team that reads what a pointer changes": with_single(
+        edit(LEVEL, "lift();", "*gauge = 2;"), "*gauge = 2;"
+    ),
+    "team with copies of what a helper changes": with_single(
+        edit(LEVEL, "now = level", "now = 1", "= now;", "= now + level;"),
+        *("lift();", "firstprivate(level)"),
+    ),
+    "team that reads what is thread-local": with_single(
+        "_Thread_local" + edit(LEVEL, "lift();", "v[0] = 1;", "float *gauge = &level;", ""),
+        "v[0] = 1;",
+    ),
+    "single thread whose helper sets what is thread-local": with_single(
+        "_Thread_local" + edit(LEVEL, "now = level", "now = 1", "float *gauge = &level;", ""),
+        "lift();",
+    ),
     "body of linalg that loads its output, in iterations that are called parallel": edited(
         """
 func.func @spread(%in: memref<64xi32>, %out: memref<64xi32>) {
@@ -896,6 +976,26 @@ void gain(int len, int rows, float *out, const float *in) {
 }"""
 
 RISKY = {
+    "parallel op of linalg that is given one memref twice": edited(
+        MIRROR_MLIR
+        + """
+func.func @flip(%v: memref<8xi32>) {
+  func.call @mirror(%v, %v) : (memref<8xi32>, memref<8xi32>) -> ()
+  return
+}""",
+        *("reduction", "parallel"),
+    ),
+    "parallel op of linalg on one global by two names": edited(
+        "memref.global @row : memref<8xi32> = dense<1>"
+        + edit(
+            MIRROR_MLIR,
+            "private @mirror(%to: memref<8xi32>, %from: memref<8xi32>) {",
+            """@mirror() {
+  %to = memref.get_global @row : memref<8xi32>
+  %from = memref.get_global @row : memref<8xi32>""",
+        ),
+        *("reduction", "parallel"),
+    ),
     "computed rows against fixed ones in MLIR": Case(COLUMN, COLUMN_MLIR),
     "product of sizes that only MLIR takes as signed": Case(
         """
@@ -1063,6 +1163,15 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "team with a single thread's statement": with_single(
+        edit(LEVEL, "now = level", "now = 1", "float *gauge = &level;", ""), "lift();"
+    ),
+    "first column of structs backwards": edited(POINTS, "p = 0; p < 4; p++", "p = 3; p >= 0; p--"),
+    "number of threads that is 1": edited(
+        RUNNING_TOTAL,
+        "for (p = 1",
+        "int threads = 1;\n#pragma omp parallel for num_threads(threads)\nfor (p = 1",
+    ),
     "cast to rows moved into a helper": Case(COLUMN, COLUMN_BY_HELPER),
     "'if' clause that fails before the loop sets its counter": marked(
         RUNNING_TOTAL, "for (p = 1", "omp parallel for if(p < len)"
@@ -1163,6 +1272,28 @@ void spread(int len, int *restrict to, const int *restrict from) {
 
 # These are right too, but the proof needs algebra, or facts about data.
 IRREFUTABLE = {
+    "chunks that keep together what shares an element": marked(
+        QUARTERS, "for", "omp parallel for schedule(static, 4)"
+    ),
+    "threads and lanes with an 'if' clause each": marked(
+        RUNNING_TOTAL, "for (p = 1", "omp parallel for simd if(parallel: len < 3) if(simd: len < 3)"
+    ),
+    "sections that never get a second thread": edited(
+        "void twice(int *v) { { v[0] += 1; v[0] *= 2; } }",
+        "{ v[0] += 1;",
+        "\n#pragma omp parallel sections if(0)\n{\n#pragma omp section\nv[0] += 1;"
+        "\n#pragma omp section\n",
+    ),
+    "private copy on a single thread": Case(
+        "int keep(int len, int *v) { for (int p = 0; p < len; p++) v[p] = p * p; return 7; }",
+        """
+int keep(int len, int *v) {
+  int kept = 7;
+#pragma omp parallel for if(0) private(kept)
+  for (int p = 0; p < len; p++) { kept = p * p; v[p] = kept; }
+  return kept;
+}""",
+    ),
     "atomic update in a helper": Case(
         VOTES,
         "static void count(unsigned *box) {\n#pragma omp atomic\n*box += 2;\n}"

@@ -182,9 +182,10 @@ class Comparison:
 
 def has_stored(outcome: Outcome) -> bool:
     """Whether a run has changed any of its inputs."""
+    known = [*outcome.memory.values()]  # A pointer's first value adds what it leads to.
     return any(
         _differ(value, allocation.first_value(offset))
-        for allocation in outcome.memory.values()
+        for allocation in known
         for offset, value in allocation.cells.items()
     )
 

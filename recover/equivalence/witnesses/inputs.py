@@ -222,11 +222,13 @@ class InputSpace:
 
 
 def _numbers(functions: list[Function]) -> Counter[int]:
-    """The integer constants and extents, and the limits of the narrowest types."""
+    """The integer constants, extents and chunk sizes, and the limits of the narrowest types."""
     values = [value for function in functions for value in walk.expressions(function.body)]
     variables = {var for function in functions for var in walk.variables(function.body)}
     values += (extent for var in variables for extent in walk.extents(var.type))
     integers = (v.value for v in values if isinstance(v, Const) and build.is_integer(v.type))
     casts = {v.type for v in values if isinstance(v, ir.Cast)}
     limits = {c_types.span(type_)[1] + 1 for type_ in _CHARACTERS if type_ in casts}
-    return Counter(int(n) for n in (*integers, *limits) if _ROOMY < n <= 1 << 20)
+    nodes = (node for function in functions for node in walk.statements(function.body))
+    chunks = (n.concurrency.chunk for n in nodes if isinstance(n, ir.Loop) and n.concurrency)
+    return Counter(int(n) for n in (*integers, *limits, *chunks) if _ROOMY < n <= 1 << 20)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from recover.frontends.c.builder import attributes, opaque
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.control import with_loop
+from recover.frontends.c.openmp.loops import with_kinds
 from recover.frontends.c.preprocessing.preprocessor import SCOP, Token
 from recover.ir import walk
 from recover.ir.nodes import Body, Concurrency, Op, Opaque, Scalar, While
@@ -82,8 +83,7 @@ def _hinted(cx: Context, pragma: Token, at: int, body: Body) -> Body:
 
 def _vectorized(loop: While, lanes: Concurrency) -> While:
     if (own := loop.concurrency) is not None:
-        kinds = tuple(dict.fromkeys((*own.kinds, VECTORIZE)))
-        lanes = replace(own, kinds=kinds, condition=None, safelen=None)
+        lanes = with_kinds(own, tuple(dict.fromkeys((*own.kinds, VECTORIZE))))
     return replace(loop, concurrency=lanes)
 
 

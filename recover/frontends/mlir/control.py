@@ -11,7 +11,7 @@ from recover.frontends.memrefs import View, index
 from recover.frontends.mlir import foreign, maps
 from recover.frontends.mlir.attributes import operand_count
 from recover.frontends.mlir.builder import Builder
-from recover.frontends.mlir.linalg import may_race, shared_axes, shared_outputs
+from recover.frontends.mlir.linalg import may_race, rivals, shared_axes
 from recover.frontends.mlir.memrefs import mixed
 from recover.frontends.mlir.operations import type_of
 from recover.frontends.mlir.ops import (
@@ -65,6 +65,9 @@ class Lowerer(Builder):
         self._depth = 0
         """The number of counted loops around the op."""
         self._is_expanding = False
+        callers = function.parent.ops if function.parent else []
+        self._is_called = any(function in op.symbols for each in callers for op in each.walk())
+        """If so, two of its arguments may be one buffer, and no assumption says otherwise."""
 
     def lower_ops(self, ops: Sequence[Op]) -> None:
         outer, done = self.op, None
@@ -138,9 +141,12 @@ class Lowerer(Builder):
         for axes in shared_axes(op):
             for one, other in pairwise(self.view(memref).extents[k] for memref, k in axes):
                 self.need_equal(one, other)
-        for name in (self.view(output).root.name for output in shared_outputs(op)):
-            message = f"no two parallel iterations of {op.name} meet in its views of {name}"
-            self.licences.setdefault(message, Licence(message, op.span))
+        for memrefs in rivals(op):
+            own, rival = (self.view(memref).root for memref in memrefs)
+            are_given = self._is_called and Storage.ARGUMENT in (own.storage, rival.storage)
+            if own is rival or are_given:
+                message = f"no two parallel iterations of {op.name} meet in its views of {own.name}"
+                self.licences.setdefault(message, Licence(message, op.span))
 
     def _expand(self, op: Op, function: Op, given: Sequence[Value]) -> None:
         """Lower the ops that define an op of `linalg`, or a helper that only computes."""

@@ -1,7 +1,6 @@
 """The affine loops that ops of `linalg` stand for, as `mlir-opt` gives them."""
 
 import re
-from collections.abc import Iterator
 from itertools import product
 
 from recover.frontends.mlir.aliases import root_of
@@ -53,10 +52,14 @@ def _uses(op: Op) -> tuple[list[_Use], list[_Use]]:
     return uses, uses[own["operandSegmentSizes"][0] :]
 
 
+def _parallel_counters(op: Op) -> set[Row]:
+    kinds = re.findall(r"#linalg\.iterator_type<(\w+)>", op.generic.form if op.generic else "")
+    return {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}
+
+
 def may_race(op: Op) -> bool:
     """Whether the iterations that it calls parallel may meet in an output."""
-    kinds = re.findall(r"#linalg\.iterator_type<(\w+)>", op.generic.form if op.generic else "")
-    if not (parallel := {Row.atom(k) for k, kind in enumerate(kinds) if kind == "parallel"}):
+    if not (parallel := _parallel_counters(op)):
         return False
     uses, outputs = _uses(op)
     return _has_other_accesses(op, {root_of(output) for output, _ in outputs}) or any(
@@ -77,11 +80,11 @@ def _has_other_accesses(op: Op, outputs: set[Value]) -> bool:
     return False
 
 
-def shared_outputs(op: Op) -> Iterator[Value]:
-    """The outputs whose buffers it also reaches by another view."""
-    for (other, _), (output, _) in product(*_uses(op)):
-        if other is not output and root_of(other) is root_of(output):
-            yield output
+def rivals(op: Op) -> list[tuple[Value, Value]]:
+    """Each output of parallel iterations, with each other memref that they use."""
+    outputs = [output for output, _ in _uses(op)[1]] if _parallel_counters(op) else []
+    used = (value for value in free_values([op]) if value.is_memref)
+    return [(output, other) for output, other in product(outputs, used) if other is not output]
 
 
 def shared_axes(op: Op) -> list[list[tuple[Value, int]]]:

@@ -92,9 +92,9 @@ class Arrays:
 
     def _counts(self, level: _Level, axis: Axis) -> bool:
         root = self.found[level[0]].path.root
-        is_reference = self._has_references and root.length is None and axis.extent is None
+        is_reference = self._has_references and root.length is None
         is_single = axis.selects_record or (is_reference and isinstance(axis.element, Scalar))
-        return not is_single or level in self._indexed
+        return not is_single or axis.extent is not None or level in self._indexed
 
     def _register(self, place: Place, point: Point) -> tuple[_Key, AccessPath]:
         path, names = path_of(place, self._declared), self._sizes.names
@@ -227,9 +227,17 @@ class Arrays:
             strides=tuple(stride for layout in layouts for stride in layout.strides),
             is_flat=bool(layouts) or key in self._flat,
             records=path.records,
+            fields_after=tuple(self._fields_after(key)),
             row_lengths=tuple(axis.extent for axis in counted[1:]),
             has_loose_rows=bool(counted) and THROUGH in path.steps[counted[0].block :],
         )
+
+    def _fields_after(self, key: _Key) -> Iterator[int]:
+        path = self.found[key].path
+        for depth, axis in enumerate(path.axes):
+            layout = self._layouts.get((key, depth))
+            rank = 1 + len(layout.extents) if layout else self._counts((key, depth), axis)
+            yield from [sum(step != THROUGH for step in path.steps[axis.block :])] * rank
 
     def array(self, key: _Key) -> Array:
         name, path, _ = self.found[key]

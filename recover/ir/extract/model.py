@@ -71,6 +71,8 @@ class Memory(NamedTuple):
     """Whether its rows were found by delinearization, and are not declared."""
     records: tuple[Record, ...] = ()
     """The one that each field in the path is taken from, which a cast may have chosen."""
+    fields_after: tuple[int, ...] = ()
+    """For each subscript, how many fields follow it. This tells `a[i].b->c` from `a->b[i].c`."""
     row_lengths: tuple[Expr | None, ...] = ()
     """Those that its subscripts step over, which a cast may have chosen too."""
     has_loose_rows: bool = False

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 from recover.ir import build, walk
 from recover.ir.interpreter.expressions import Code, Evaluator
@@ -47,6 +48,14 @@ def _identity(operator: str, type_: Scalar) -> Any:
     return c_types.converted(number, type_) if type_.is_integer else float(number)
 
 
+class _Run(NamedTuple):
+    """One open run of a loop, with the `numbers` of its iterations and each thread's `copies`."""
+
+    is_concurrent: bool
+    numbers: Iterator[int]
+    copies: list[dict[Var, Any]]
+
+
 class Team:
     """The clauses of one loop. `counters` are its own, and those of the teams around it."""
 
@@ -75,8 +84,7 @@ class Team:
         }
         self._condition = evaluator.truth(mode.condition or build.ONE)
         self._count = self._counter and evaluator.expression(build.read(self._counter))
-        self._runs: list[list[dict[Var, Any]] | None] = []
-        """For each open run of the loop, the copies of its iterations, unless it is sequential."""
+        self._runs: list[_Run] = []
 
     def loop(self, sequential: Code) -> Code:
         mode, detector = self._mode, self._detector
@@ -86,18 +94,18 @@ class Team:
 
         def run() -> Any:
             original = evaluator.originals.pop(counter, None) if counter else None
-            self._runs.append([] if self._condition() else None)
-            copies = self._runs[-1]
-            if copies is not None and detector:
+            is_concurrent = bool(self._condition()) and not mode.is_overstated
+            copies: list[dict[Var, Any]] = []
+            self._runs.append(_Run(is_concurrent, count(), copies))
+            if is_concurrent and detector:
                 detector.fork(mode)
             try:
                 jump = sequential()
             finally:
                 self._runs.pop()
-            if copies is not None:
-                if detector:
-                    detector.join()
-                self._combine(copies)
+            if is_concurrent and detector:
+                detector.join()
+            self._combine(copies)
             if counter and not is_kept and evaluator.is_register(counter):
                 self._slots[counter][0] = original
             return jump
@@ -106,14 +114,16 @@ class Team:
 
     def iteration(self, body: Code) -> Code:
         def run() -> Any:
-            if (copies := self._runs[-1]) is None:
-                return body()
-            if self._detector and self._counter and self._count:
-                self._detector.begin(len(copies), self._counter.name, self._count())
-            elif self._detector:
-                self._detector.begin(len(copies), "", f"iteration {len(copies) + 1}")
-            fresh = [*map(self._copy, self._copied)]
-            originals = self._exchange(fresh)
+            is_concurrent, numbers, copies = self._runs[-1]
+            number = next(numbers)
+            thread = number // self._mode.chunk if is_concurrent else 0
+            if is_concurrent and self._detector and self._counter and self._count:
+                self._detector.begin(thread, self._counter.name, self._count())
+            elif is_concurrent and self._detector:
+                self._detector.begin(thread, "", f"iteration {number + 1}")
+            is_new = thread == len(copies)
+            own = map(self._copy, self._copied) if is_new else copies.pop().values()
+            originals = self._exchange([*own])
             jump = body()
             copies.append(dict(zip(self._copied, self._exchange(originals), strict=True)))
             return jump

@@ -331,7 +331,7 @@ class Machine(Evaluator):
 
     def _together(self, node: ir.Together) -> Code:
         tasks, detector = [self._body((each,), is_scope=False) for each in node.body], self._races
-        if detector is None:
+        if detector is None or node.is_overstated:
             return self._body(node.body)
 
         def run() -> Any:

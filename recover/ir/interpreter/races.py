@@ -55,7 +55,10 @@ class Detector:
         self._forks.append(_Fork(self._time + 1, mode))
 
     def begin(self, number: int, counter: str, value: object) -> None:
-        """Start the next strand of the innermost fork. Without a `counter`, `value` names it."""
+        """Start the next strand of the innermost fork. Without a `counter`, `value` names it.
+
+        One with the `number` of the last follows it on the same thread.
+        """
         self._time += 1
         strand = _Strand(self._time, number, counter, value, self._accesses)
         self.strands = *self.strands[: len(self._forks) - 1], strand
@@ -88,7 +91,8 @@ class Detector:
                 if time < fork.start:
                     return None
                 distance = strand.number - earlier.strands[depth].number
-                return None if fork.mode.safelen and distance >= fork.mode.safelen else depth
+                is_far = fork.mode.safelen and distance >= fork.mode.safelen
+                return None if is_far or not distance else depth
         return None
 
     def _check(self, address: Address, earlier: _Access, now: _Access) -> None:

@@ -34,7 +34,14 @@ class Directive:
     waits: bool = True
     is_static: bool = False
     """Whether it says `schedule(static)`, which fixes the thread of each iteration."""
+    chunk: int = 1
+    is_limited: bool = False
+    """Whether its clauses limit concurrency in a way that no other field states."""
     lock: str = ""
+
+    @property
+    def limits_threads(self) -> bool:
+        return self.is_limited or self.condition is not None
 
 
 class Share(NamedTuple):

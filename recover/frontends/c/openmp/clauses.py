@@ -87,14 +87,18 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             holds = _value(cx, rest, text)
             if any(site.may_overflow for site in _arithmetic(holds)):
                 cx.allow(f"the clause {text} does not overflow", holds.span)
-            if modifier != "simd" and directive.condition is None:
-                directive.condition = holds
+            if modifier != "simd":
+                _restrict(directive, holds)
             if modifier != "parallel":
                 directive.lane_condition = holds
             return True
         case "num_threads" | "num_teams" | "thread_limit" | "simdlen":
-            if _positive(cx, within, directive) == 1 and name == "num_threads":
-                directive.condition = build.ZERO
+            count = _positive(cx, within, directive)
+            if count and (evaluate(count) or 1) == 1 and name == "num_threads":
+                several = build.binary(count, ">", build.cast(build.ONE, count.type))
+                _restrict(directive, build.ZERO if evaluate(count) else several)
+            elif count and (evaluate(count) or 1) == 1:
+                directive.is_limited = True
             return True
         case "schedule" | "dist_schedule":
             kind, *chunk = source.split(within, ",")
@@ -102,7 +106,12 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
                 raise UnreadError(f"its clause {text} is not read")
             directive.is_static |= source.word(kind.stop - 1) == "static"
             for size in chunk:
-                _positive(cx, size, directive)
+                count = _positive(cx, size, directive)
+                known = evaluate(count) if count else None
+                if known and name == "schedule" and len(kind) == 1:
+                    directive.chunk = known
+                else:
+                    directive.is_limited = True
             return True
         case "aligned":
             cx.allow(f"the pointers in the clause {text} are so aligned", directive.span)
@@ -118,6 +127,12 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
         case _:
             raise UnreadError(f"its clause {text} is not read")
     return False
+
+
+def _restrict(directive: Directive, test: Expr) -> None:
+    """There is one thread where this test fails, too."""
+    before = directive.condition
+    directive.condition = build.binary(before, "&&", test) if before else test
 
 
 def _variables(cx: Context, tokens: range, text: str) -> Iterator[Var]:
@@ -161,17 +176,17 @@ def _positive_constant(cx: Context, tokens: range, text: str) -> int:
     return known
 
 
-def _positive(cx: Context, tokens: range, directive: Directive) -> int | None:
+def _positive(cx: Context, tokens: range, directive: Directive) -> Expr | None:
     """OpenMP leaves a count that is not positive undefined."""
     text = _spelled(cx.source, tokens)
     if text.removesuffix("()") in _THREAD_COUNTS:
         return None
-    known = evaluate(_value(cx, tokens, f"with {text}"))
-    if known is None:
+    value = _value(cx, tokens, f"with {text}")
+    if (known := evaluate(value)) is None:
         cx.allow(f"{text} is positive, as OpenMP needs", directive.span)
     elif known < 1:
         raise UnreadError(f"{text} in it must be positive")
-    return known
+    return value
 
 
 def _maps(cx: Context, tokens: range, text: str) -> Iterator[Map]:

@@ -66,12 +66,12 @@ def _on_host(cx: Context, directive: Directive, tokens: range, lower: _Lowering)
         return concurrent(lower(alone), directive)
     if name in ("parallel", "teams"):
         team = Team(directive)
-        body = sequenced(team, lower(replace(cx, team=team)))
+        body = sequenced(cx, team, lower(replace(cx, team=team)))
         return (Block(body, span=cx.source.span(tokens), tag=tokens),)
     if name in LOCKS:
         return _locked(directive, lower(alone), tokens)
     if name == "parallel sections":
-        return (_sections(alone, directive, tokens),)
+        return (_sections(alone, directive, directive, tokens),)
     if name not in _SHARED_BY:
         raise UnreadError(f"'omp {name}' is not read here")
     if not cx.team or cx.team.directive.constructs != (_SHARED_BY[name],):
@@ -79,11 +79,12 @@ def _on_host(cx: Context, directive: Directive, tokens: range, lower: _Lowering)
     if name == "barrier":
         return *cx.team.share(Block(()), directive), *lower(cx)
     if name == "sections":
-        return cx.team.share(_sections(alone, directive, tokens), directive)
+        return cx.team.share(_sections(alone, directive, cx.team.directive, tokens), directive)
     if name in ("single", "master", "masked"):
         _refuse_copies(directive)
         directive.waits &= name == "single"
-        return cx.team.share(Block(lower(alone), span=directive.span, tag=tokens), directive)
+        block = Block(lower(alone), span=directive.span, tag=tokens)
+        return cx.team.share(Together((block,), span=directive.span, tag=tokens), directive)
     directive.waits &= _SHARED_BY[name] == "parallel"  # Teams never wait for each other.
     if len(body := lower(alone)) != 1:
         raise UnreadError("it is not on a 'for' loop")
@@ -110,7 +111,7 @@ def _locked(directive: Directive, body: Body, tokens: range) -> Body:
     raise UnreadError("it is not on an update such as 'x += e'")
 
 
-def _sections(cx: Context, directive: Directive, tokens: range) -> Together:
+def _sections(cx: Context, directive: Directive, team: Directive, tokens: range) -> Together:
     source = cx.source
     _refuse_copies(directive)
     if source.words[tokens.start] != "{":
@@ -123,4 +124,4 @@ def _sections(cx: Context, directive: Directive, tokens: range) -> Together:
         cx.file.seen_pragmas.add(part.start)
         (inner := cx.nested(part.stop)).statement(part, pragmas[1:])
         sections.append(Block(inner.body, span=source.span(part), tag=part))
-    return Together(tuple(sections), span=directive.span, tag=tokens)
+    return Together(tuple(sections), team.limits_threads, span=directive.span, tag=tokens)

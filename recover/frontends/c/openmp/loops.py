@@ -33,9 +33,12 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
     own = {*private, *last, *directive.reductions, *directive.firstprivate}
     _check_copies(body, nest, own - {*counters} - ({*directive.firstprivate} - changed))
     kinds, condition = _kinds(directive)
-    if condition and may_change(condition, body if nest[1:] else _heads(body)):
-        body, condition = _tested_first(body, condition)
     is_simple = kinds == (VECTORIZE,) and len(nest) == 1
+    is_dropped = not condition and (directive.condition or directive.lane_condition)
+    is_overstated = bool(is_dropped or (directive.safelen and not is_simple))
+    is_overstated |= directive.is_limited or (directive.chunk > 1 and len(nest) > 1)
+    if condition:
+        body, condition = _tested_first(body, condition)
     mode = ir.Concurrency(
         kinds,
         private=tuple(private),
@@ -45,32 +48,26 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
         reductions=tuple(directive.reductions.items()),
         condition=condition,
         safelen=directive.safelen if is_simple else None,
+        chunk=directive.chunk,
+        is_overstated=is_overstated,
         span=directive.span,
     )
     return _marked(body, mode, counters)
 
 
-def may_change(condition: Expr, body: Body) -> bool:
-    """Whether an `if` clause, which is tested once, could have another value within the body."""
-    reads = (part for part in walk.subexpressions(condition) if isinstance(part, ir.Read))
-    changed = written(body)
-    return any(var is None or var in changed for var in (walk.root(read.place) for read in reads))
-
-
-def copy_of(condition: Expr) -> tuple[ir.Assign, Expr]:
+def tested_once(condition: Expr) -> tuple[Body, Expr]:
+    """A clause is evaluated before its construct starts, which may change what the clause reads."""
+    if not walk.variables(condition):
+        return (), condition
     var = Var("if", condition.type, ir.Storage.TEMPORARY)
-    return ir.Assign(var, condition, span=condition.span), build.read(var)
+    return (ir.Assign(var, condition, span=condition.span),), build.read(var)
 
 
 def _tested_first(body: Body, condition: Expr) -> tuple[Body, Expr]:
     (block,) = body
     assert isinstance(block, ir.Block)
-    test, value = copy_of(condition)
-    return (replace(block, body=(test, *block.body)),), value
-
-
-def _heads(body: Body) -> Body:
-    return with_loop(body, lambda loop: replace(loop, body=()))
+    test, value = tested_once(condition)
+    return (replace(block, body=(*test, *block.body)),), value
 
 
 def _kinds(directive: Directive) -> tuple[tuple[str, ...], Expr | None]:
@@ -92,7 +89,7 @@ def _marked(body: Body, mode: ir.Concurrency, counters: list[Var]) -> Body:
         own = replace(mode, kinds=kinds, counter=counters[0])
         if loop.concurrency:
             kinds = tuple(dict.fromkeys((*kinds, *loop.concurrency.kinds)))
-            own = replace(own, kinds=kinds, condition=None, safelen=None)
+            own = with_kinds(own, kinds)
         rest = replace(
             mode,
             private=tuple(var for var in mode.private if var is not counters[0]),
@@ -102,6 +99,12 @@ def _marked(body: Body, mode: ir.Concurrency, counters: list[Var]) -> Body:
         return replace(loop, body=inner, concurrency=own)
 
     return with_loop(body, change)
+
+
+def with_kinds(mode: ir.Concurrency, kinds: tuple[str, ...]) -> ir.Concurrency:
+    """For a loop with two pragmas, where the limits of one do not bind the other."""
+    is_overstated = mode.is_overstated or bool(mode.condition or mode.safelen)
+    return replace(mode, kinds=kinds, condition=None, safelen=None, is_overstated=is_overstated)
 
 
 def _unbraced(body: Body) -> Body:
@@ -171,8 +174,8 @@ def _has_other_effects(loop: ir.While, step: ir.Assign) -> bool:
 def _check_copies(body: Body, nest: list[tuple[Var, ir.While]], copied: set[Var]) -> None:
     """Refuse what would use the original of a variable of which the loop has a copy."""
     innermost = nest[-1][1]
-    tests = (walk.variables(loop.test) for _, loop in nest)
-    in_heads = {*walk.variables(_heads(body))}.union(*tests)
+    heads = with_loop(body, lambda loop: replace(loop, body=()))
+    in_heads = {*walk.variables(heads)}.union(*(walk.variables(loop.test) for _, loop in nest))
     if used := sorted(var.name for var in copied & in_heads):
         raise UnreadError(f"its loop's head reads {used[0]}, of which each thread has its own")
     shared = [var for var in (*copied, *(counter for counter, _ in nest)) if var.outlives_call]

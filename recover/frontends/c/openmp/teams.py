@@ -7,24 +7,28 @@ only their own variables, from values that no shared construct changes.
 from dataclasses import replace
 from functools import partial
 
-from recover.frontends.c.builder.context import UnreadError
-from recover.frontends.c.builder.directives import Share, Team
-from recover.frontends.c.openmp.loops import concurrent, copy_of, may_change, written
+from recover.frontends.c.builder import mentions
+from recover.frontends.c.builder.context import Context, UnreadError
+from recover.frontends.c.builder.directives import Directive, Share, Team
+from recover.frontends.c.openmp.loops import concurrent, tested_once, written
 from recover.ir import nodes as ir, walk
 from recover.ir.nodes import Body, Stmt, Var
 
 _DOES_MORE = "its threads do more than share loops by 'omp for'"
 
 
-def sequenced(team: Team, body: Body) -> Body:
+def sequenced(cx: Context, team: Team, body: Body) -> Body:
     """The team's statement, with its shared loops marked."""
-    return _Sequencer(team).lowered(body)
+    return _Sequencer(cx, team).lowered(body)
 
 
 class _Sequencer:
-    def __init__(self, team: Team) -> None:
-        self.directive, self.shares = team.directive, team.shares
-        self.condition = self.directive.condition
+    def __init__(self, cx: Context, team: Team) -> None:
+        self.cx, self.directive, self.shares = cx, team.directive, team.shares
+        self.first: Body = ()
+        self.condition = team.directive.condition
+        if self.condition:
+            self.first, self.condition = tested_once(self.condition)
 
     def lowered(self, body: Body) -> Body:
         if any(isinstance(node, ir.Region) for node in walk.statements(body)):
@@ -34,10 +38,6 @@ class _Sequencer:
         own = [*given.private, *given.firstprivate]
         own += (node.var for node in redundant if isinstance(node, ir.Declare))
         set_by_all = self._checked(redundant, own)
-        first: Body = ()
-        if self.condition and may_change(self.condition, body):
-            test, self.condition = copy_of(self.condition)
-            first = (test,)
         marked = self._marked(body, own, set_by_all)
         if not self.shares:
             raise UnreadError(_DOES_MORE)
@@ -46,7 +46,7 @@ class _Sequencer:
             v: replace(v, storage=ir.Storage.AUTOMATIC) for v in given.private if v in set_by_all
         }
         marked = walk.renamed(marked, lambda var: fresh.get(var, var)) if fresh else marked
-        return *first, *(ir.Declare(var, var.type) for var in fresh.values()), *marked
+        return *self.first, *(ir.Declare(var, var.type) for var in fresh.values()), *marked
 
     def _redundant(self, body: Body) -> list[Stmt]:
         """The statements, at any depth, that each thread runs."""
@@ -59,8 +59,13 @@ class _Sequencer:
 
     def _checked(self, redundant: list[Stmt], own: list[Var]) -> set[Var]:
         """The variables that each thread sets for itself."""
-        changed = written(tuple(share.node for share in self.shares.values()))
-        changed |= self.directive.reductions.keys()
+        shared = tuple(share.node for share in self.shares.values())
+        used = (var for node in redundant for var in _own_variables(node))
+        reached = {v for v in (*used, *self.directive.firstprivate) if self._may_reach(shared, v)}
+        if copied := reached.intersection(self.directive.firstprivate):
+            name = min(var.name for var in copied)
+            raise UnreadError(f"a call or a pointer may change {name}, and not the threads' copies")
+        changed = written(shared) | reached | self.directive.reductions.keys()
         set_by_all = set()
         for node in redundant:
             if isinstance(node, ir.Opaque):
@@ -69,6 +74,8 @@ class _Sequencer:
                 isinstance(node, ir.Loop) and node.concurrency
             ):
                 raise UnreadError(_DOES_MORE)
+            if local := [var.name for var in _own_variables(node) if var.is_thread_local]:
+                raise UnreadError(f"its threads use {local[0]}, which is thread-local")
             if isinstance(node, ir.Assign):
                 var = walk.root(node.place)
                 if var is None or var in self.directive.firstprivate:
@@ -89,6 +96,26 @@ class _Sequencer:
                 raise UnreadError(f"each of its threads has its own {var.name}, which is not set")
         return set_by_all
 
+    def _may_reach(self, body: Body, var: Var) -> bool:
+        """Whether the statements may change a variable without naming it."""
+        if var.is_const or var.storage is ir.Storage.TEMPORARY:
+            return False
+        source = self.cx.file.index.source
+        is_addressed = any(
+            mentions.is_addressed(source, k) for k in mentions.uses(self.cx, var.name)
+        )
+        if not (var.outlives_call or is_addressed or isinstance(var.type, ir.Array | ir.Record)):
+            return False
+        return any(
+            isinstance(node, ir.Call | ir.Opaque)
+            or (
+                isinstance(node, ir.Assign)
+                and walk.root(node.place) is None
+                and _may_lie_in(node.place.type, var.type)
+            )
+            for node in walk.statements(body)
+        )
+
     def _marked(
         self, body: Body, own: list[Var], set_by_all: set[Var], is_last: bool = True
     ) -> Body:
@@ -99,7 +126,7 @@ class _Sequencer:
             if share := self.shares.get(id(node)):
                 running.append(Share(self._shared(share, own, set_by_all), share.directive))
                 if share.directive.waits:
-                    done += _together(running)
+                    done += _together(running, self.directive)
                     running = []
             elif running:
                 raise UnreadError("with nowait, its threads may be in two places at once")
@@ -109,7 +136,7 @@ class _Sequencer:
                 done.append(walk.with_bodies(node, mark))
         if running and not is_last:
             raise UnreadError("with nowait, its threads may be in two loops at once")
-        return *done, *_together(running)
+        return *done, *_together(running, self.directive)
 
     def _shared(self, share: Share, own: list[Var], set_by_all: set[Var]) -> Stmt:
         node, directive = share
@@ -135,15 +162,31 @@ class _Sequencer:
             private=[*directive.private, *unset],
             reductions=directive.reductions | reductions,
             condition=None if is_teams else self.condition,
+            is_limited=directive.is_limited or team.is_limited or bool(is_teams and team.condition),
         )
         return concurrent((node,), whole, own)[0]
 
 
-def _together(running: list[Share]) -> Body:
+def _own_variables(node: Stmt) -> list[Var]:
+    return walk.variables(walk.with_bodies(node, lambda _: ()))
+
+
+def _may_lie_in(part: ir.Type, whole: ir.Type) -> bool:
+    """A real lies in no integer or pointer, and an integer in no real."""
+    if isinstance(whole, ir.Array):
+        return _may_lie_in(part, whole.element)
+    if isinstance(part, ir.Scalar) and isinstance(whole, ir.Scalar | ir.Pointer):
+        return isinstance(whole, ir.Scalar) and part.is_integer == whole.is_integer
+    return True
+
+
+def _together(running: list[Share], team: Directive) -> Body:
     if sum(share.directive.is_static for share in running) > 1:
         cause = "with nowait between static schedules, the order depends on the threads' shares"
         raise UnreadError(f"{cause}; remove nowait")
     if sum(share.directive.constructs[0] in ("master", "masked") for share in running) > 1:
         raise UnreadError("one thread runs two of its constructs in turn; join them")
     nodes = tuple(share.node for share in running if share.directive.constructs != ("barrier",))
-    return (ir.Together(nodes, span=running[0].directive.span),) if nodes[1:] else nodes
+    if not nodes[1:]:
+        return nodes
+    return (ir.Together(nodes, team.limits_threads, span=running[0].directive.span),)
