@@ -8,7 +8,7 @@ from recover.check.alignment import Alignment, Reading, align
 from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
 from recover.check.context import context_of
-from recover.check.correspondence import Correspondence
+from recover.check.correspondence import Correspondence, written
 from recover.check.extents import extent_assumptions
 from recover.check.overflow import index_assumptions
 from recover.check.pairs import Program
@@ -21,8 +21,9 @@ from recover.ir import nodes as ir, walk
 from recover.ir.calls import reached
 from recover.ir.congruence import Congruence
 from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Model
 from recover.ir.nodes import Function
-from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
@@ -113,10 +114,21 @@ def check_parallelism(program: Program, reading: Reading) -> Answer:
                 context = context_of(both, frozenset(), reading.fixes_sizes, is_c)
                 # Its own clauses say what the author allows to be reassociated.
                 races = check_races(model.scop, context.domain, may_reassociate=True)
-                found += Proved(context.assumptions), _placed(races, k)
+                found += Proved(context.assumptions), _placed(races, k), *_racing_assertions(model)
     except (InputError, UndecidedError) as error:
         return unknown(error)
     return conjunction(found)
+
+
+def _racing_assertions(model: Model) -> Iterator[Unknown]:
+    """An assertion is no statement, so the check for races does not see what it reads."""
+    changing = written(model.scop)
+    concurrent = (node for node in walk.statements(model.body) if is_concurrent(node))
+    spans = {each.span for node in concurrent for each in walk.statements((node,))}
+    for probe in (probe for probe in model.probes if probe.is_assertion and probe.span in spans):
+        for name in sorted(changing.intersection(access.array for access in probe.accesses)):
+            cause = f"cannot tell whether threads change {name} while this assertion reads it"
+            yield Unknown(Doubt(f"{cause}; give -DNDEBUG", probe.span and probe.span.locate()))
 
 
 def _placed(answer: Answer, position: int) -> Answer:

@@ -31,15 +31,20 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
     is_new = source.lacks
     risky = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
     at_small = {name: (k, k) for name, k in small.items()}
-    sample = _sites(both.target, at_small, both.names, (_SMALL, _SMALL)) if risky else []
-    sure = (s for s in sample if all(ranges.is_bounded(g) for g in s.guards if isinstance(g, For)))
+    loads = [s for s in theirs if (_pointer(s.value) or _may_stray(s)) and is_new(s)]
+    is_suspect = risky or any(map(_may_stray, loads))
+    sample = _sites(both.target, at_small, both.names, (_SMALL, _SMALL)) if is_suspect else []
+    sure = [s for s in sample if all(ranges.is_bounded(g) for g in s.guards if isinstance(g, For))]
+    for load in (s.value for s in sure if _may_stray(s) and is_new(s)):
+        cause = f"{_quoted(load)} may lie outside its array"
+        raise UnmatchedError(cause, load.span and load.span.locate(), (tuple(small.items()),))
     if value := next((s.value for s in sure if _is_undefined(s) and is_new(s)), None):
         sizes = tuple(small.items())
         when = f" already when {spelled_sizes(sizes)}" if sizes else ""
         cause = f"{_quoted(value)} may overflow{when}; give it a wider type"
         raise UnmatchedError(cause, value.span and value.span.locate(), (sizes,))
-    for load in dict.fromkeys(_quoted(s.value) for s in theirs if _pointer(s.value) and is_new(s)):
-        message = f"{load} can be read even where the source does not read it"
+    for text in dict.fromkeys(_quoted(s.value) for s in loads):
+        message = f"{text} can be read even where the source does not read it"
         yield Assumption("condition", (), message)
     value = risky or _wrapping(both.target, theirs)
     if not value and both.source.unwrapped:
@@ -112,6 +117,10 @@ def _pointer(value: Expr) -> Expr | None:
     while isinstance(place, Member | Element):
         place = place.record if isinstance(place, Member) else place.array
     return place.pointer if isinstance(place, Deref) else None
+
+
+def _may_stray(site: Site) -> bool:
+    return site.may_overflow and isinstance(site.value, Read)
 
 
 def _is_undefined(site: Site) -> bool:

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 from recover.ir import build, walk
 from recover.ir.nodes import (
+    Array,
     Body,
     Cast,
     Const,
+    Element,
     Evaluate,
     ExitValue,
     Expr,
     For,
     If,
+    Member,
     Op,
     Place,
-    Pointer,
     Read,
     Scalar,
     Select,
@@ -32,7 +34,10 @@ _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 class Site(NamedTuple):
-    """A value that is computed within these loops and tests, and whether it may leave its type."""
+    """A value that is computed within these loops and tests, and whether it may leave its type.
+
+    A load `may_overflow` the array that it is from.
+    """
 
     value: Expr
     guards: tuple[Guard, ...]
@@ -47,7 +52,7 @@ def type_range(value: Expr | Place) -> Interval:
 def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterator[Site]:
     """Each sum, product, step and read of the places in `ranges`, in a body of counted loops.
 
-    A pointer that is loaded from memory ahead of its uses counts too.
+    A pointer or a record that is loaded from memory ahead of its uses counts too.
     """
     for node in body:
         found: list[Site] = []
@@ -62,8 +67,10 @@ def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterato
         yield from found
         if isinstance(node, Evaluate):
             loads = (part for part in walk.subexpressions(node.value) if isinstance(part, Read))
-            pointers = (each for each in loads if isinstance(each.type, Pointer))
-            yield from (Site(p, guards, False) for p in pointers if not walk.root(p.place))
+            for load in (each for each in loads if not isinstance(each.type, Scalar)):
+                may_leave = _may_leave_array(load.place, ranges)
+                if may_leave or not walk.root(load.place):
+                    yield Site(load, guards, may_leave)
         if isinstance(node, If):
             for test, arm in ((node.test, node.then), (build.negation(node.test), node.otherwise)):
                 if arm and (inside := _where(test, ranges)) is not None:
@@ -71,6 +78,19 @@ def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterato
         else:
             for inner in walk.bodies(node):
                 yield from sites(inner, ranges, guards)
+
+
+def _may_leave_array(place: Place, ranges: Ranges) -> bool:
+    if isinstance(place, Member):
+        return _may_leave_array(place.record, ranges)
+    if not isinstance(place, Element):
+        return False
+    assert isinstance(place.array.type, Array)
+    index, extent = (
+        e and _interval(e, ranges, (), []) for e in (place.index, place.array.type.extent)
+    )
+    is_within = index and extent and index[0] >= 0 and index[1] < extent[0]
+    return not is_within or _may_leave_array(place.array, ranges)
 
 
 def is_bounded(loop: For) -> bool:

@@ -13,6 +13,7 @@ from tests.claims.verdict_cases import (
     ENERGY,
     GAIN,
     IRREFUTABLE,
+    NEXT_POINT,
     RIGHT,
     RISKY,
     STAMP,
@@ -178,6 +179,20 @@ def test_one_file_alone_has_its_parallel_loops_checked(case, reason, run, tmp_pa
     outcome = run("verify", case.saved(tmp_path)[1], "--format", "json")
     assert outcome.status == (1 if reason else 0), outcome
     assert json.loads(outcome.out)["reason"] == reason
+
+
+def test_what_an_assertion_reads_may_be_in_a_race(run, tmp_path):
+    source = "#include <assert.h>\n" + edit(STAMP, "stamp[p] = p;", "{ CHECK stamp[p] = p; }")
+    case = marked(edit(source, "CHECK", "assert(!p || stamp[p - 1] == p - 1);"), "for")
+    assert run("verify", case.saved(tmp_path)[1]).status == 1
+    assert run("verify", case.saved(tmp_path)[1], "-DNDEBUG").status == 0
+
+
+def test_a_struct_passed_by_value_needs_no_condition_if_a_field_is_used(tmp_path):
+    source = edit(NEXT_POINT, "p + 1 < len ? path[p + 1].x : 0", "path[p].x")
+    source = edit(source, "is_there ? at.x : 0", "at.x")
+    verdict = edited(source, "path[p].x", "x_if(path[p], 1)").verdict(tmp_path)
+    assert verdict.legal and {each.kind for each in verdict.assumptions} <= ROUTINE
 
 
 def test_a_verdict_names_its_function(run, tmp_path):

@@ -317,6 +317,31 @@ func.func private @mirror(%to: memref<8xi32>, %from: memref<8xi32>) {
 }"""
 
 
+NEXT_POINT = """
+typedef struct { float x, y; } point;
+static float x_if(point at, int is_there) { return is_there ? at.x : 0; }
+void follow(int len, const point *path, float *out) {
+  for (int p = 0; p < len; p++) out[p] = p + 1 < len ? path[p + 1].x : 0;
+}"""
+NEXT_ROW = """
+float *rows[8];
+void heads(float *out) { for (int p = 0; p < 8; p++) { out[p] = p < 7 ? rows[p + 1][0] : 0; } }"""
+CURSOR = """
+int start;
+void seek(int *restrict offset, float *restrict v) {
+  float *at;
+  { for (int p = 0; p < 8; p++) offset[p] = p;
+    at = v + offset[7]; }
+  *at = 1;
+}"""
+
+
+def with_cursor(source, clause):
+    """`CURSOR` or the like, and the same in a team whose loop has the clause."""
+    team = f"\n#pragma omp parallel\n{{\n#pragma omp for {clause}\nfor"
+    return edited(source, "{ for", team, "at = v", "\n#pragma omp single\nat = v")
+
+
 def with_single(source, statement, clause=""):
     """`LEVEL` or the like, and the same in a team of which one thread runs the statement."""
     return edited(
@@ -606,6 +631,25 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "threads that share an index and do nothing else": marked(
+        """
+void pad(int len, char *text) {
+  int count = 0;
+  for (int p = 0; p < len; p++) count++;
+  for (int q = 0; q < count; q++) text[q] = ' ';
+}""",
+        "for (int p",
+    ),
+    "pointer loaded from past the end of a table": edited(
+        NEXT_ROW, "rows[p + 1][0]", "next[0]", "out[p] =", "float *next = rows[p + 1]; out[p] ="
+    ),
+    "pointer set from what other threads still write": with_cursor(CURSOR, "nowait"),
+    "pointer that one thread sets from what is thread-local": with_cursor(
+        "_Thread_local" + edit(CURSOR, "offset[7]", "start"), ""
+    ),
+    "chunk size that is thread-local": with_cursor(
+        "_Thread_local" + edit(CURSOR, "offset[7]", "7"), "schedule(static, start)"
+    ),
     "buffer that is handed out with a value moved": edited(
         """
 #include <stdlib.h>
@@ -976,6 +1020,9 @@ void gain(int len, int rows, float *out, const float *in) {
 }"""
 
 RISKY = {
+    "struct passed by value from past the end": edited(
+        NEXT_POINT, "p + 1 < len ? path[p + 1].x : 0", "x_if(path[p + 1], p + 1 < len)"
+    ),
     "parallel op of linalg that is given one memref twice": edited(
         MIRROR_MLIR
         + """
@@ -1163,6 +1210,11 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "pointer loaded from a table ahead of its use": edited(
+        edit(NEXT_ROW, "rows[p + 1]", "rows[p]"),
+        *("rows[p][0]", "row[0]", "out[p] =", "float *row = rows[p]; out[p] ="),
+    ),
+    "pointer that one thread sets": with_cursor(edit(CURSOR, "offset[7]", "start"), ""),
     "team with a single thread's statement": with_single(
         edit(LEVEL, "now = level", "now = 1", "float *gauge = &level;", ""), "lift();"
     ),
@@ -1272,6 +1324,10 @@ void spread(int len, int *restrict to, const int *restrict from) {
 
 # These are right too, but the proof needs algebra, or facts about data.
 IRREFUTABLE = {
+    "two threads that take turns": marked(
+        "void skip(int len, int *v) { for (int p = 2; p < len; p++) v[p] = v[p - 2]; }",
+        *("for", "omp parallel for num_threads(2) schedule(static, 1)"),
+    ),
     "chunks that keep together what shares an element": marked(
         QUARTERS, "for", "omp parallel for schedule(static, 4)"
     ),

@@ -134,7 +134,7 @@ def test_permission_to_regroup_reals_is_noted(top, cflags):
     [
         ("omp parallel for schedule(dynamic, 4)", "parallel private(i)"),
         ("omp parallel for simd", "parallel vectorize private(i)"),
-        ("omp parallel for if(n > 64)", "parallel private(i) if(n > 64)"),
+        ("omp parallel for if(n > 64)", "parallel private(i) if(condition)"),
         ("omp parallel for num_threads(1)", "parallel private(i) if(0)"),
         ("omp parallel for simd if(parallel: n > 64)", "parallel vectorize private(i)"),
         ("omp parallel for reduction(-: s)", "parallel private(i) reduction(+: s)"),

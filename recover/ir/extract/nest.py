@@ -237,6 +237,9 @@ class Nest:
         row = Row.atom(len(at.point.counters)) * (1 if loop.step > 0 else -1)
         vector, position = (*at.path, Row.number(next(at.places)), row), len(self.loops)
         inner = self._within(loop.body, _At(body, vector, count(), at.guards))
+        if (mode := loop.concurrency) and mode.shared and not inner:  # No statement shows the race.
+            cause = f"the threads of this loop share {mode.shared[0].name}"
+            self.doubts.append(Doubt(cause, mode.span and mode.span.locate()))
         self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))
 
 

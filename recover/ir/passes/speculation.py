@@ -16,9 +16,11 @@ from recover.ir.nodes import (
     Block,
     Body,
     Cast,
+    Element,
     Evaluate,
     Expr,
     If,
+    Member,
     Op,
     Read,
     Scalar,
@@ -71,6 +73,10 @@ def _note(value: Expr, path: _Path, computed: _Computed) -> None:
     if any(known <= path for known in paths):
         return
     paths.append(path)
+    place = value.place if isinstance(value, Read) else None
+    while isinstance(place, Member | Element):  # If a field can be read, so can its record.
+        place = place.record if isinstance(place, Member) else place.array
+        computed.setdefault(id(place), []).append(path)
     first, *others = walk.operands(value) or [None]
     outcomes: tuple[bool, ...] = ()
     if isinstance(value, Select):

@@ -169,6 +169,8 @@ class Substitution:
                 yield self._branch(node)
             case For():
                 yield self._loop(node)
+                if node.concurrency:
+                    self._leave_threads(node)
             case Written():
                 yield from self._as_written(node)
             case Block() | Locked() | Together():
@@ -176,10 +178,26 @@ class Substitution:
                     self._store(cells.written_by(node.body, self._sources))
                 if body := self._scope(node.body):
                     yield replace(node, body=body)
+                if isinstance(node, Together):
+                    self._leave_threads(node)
             case _:
                 yield walk.with_expressions(node, self.expression, self._record)
                 if isinstance(node, Declare | Free):
                     self._store([Cell(node.var)])
+
+    def _leave_threads(self, node: Stmt) -> None:
+        """What threads have computed is not computed again after them, if that could differ."""
+        for var in walk.assigned((node,)).intersection(self._values):
+            self._values[var] = partial(self._unless_loaded, self._values[var])
+
+    def _unless_loaded(self, binding: _Binding) -> Expr | NoValue:
+        if isinstance(value := binding(), NoValue):
+            return NoValue(value.reason, value.span)
+        if local := [var.name for var in walk.variables(value) if var.is_thread_local]:
+            return NoValue(f"is set from {local[0]}, which is thread-local")
+        if load := self.data_in(value):
+            return NoValue(f"is set by threads from {quoted(load)}", load.span)
+        return value
 
     def _assignment(self, node: Assign) -> Stmt:
         new = walk.with_expressions(node, self.expression, self._record)

@@ -35,6 +35,9 @@ class Directive:
     is_static: bool = False
     """Whether it says `schedule(static)`, which fixes the thread of each iteration."""
     chunk: int = 1
+    chunk_sizes: list[Expr] = field(default_factory=list)
+    """As they are written. In a team, each thread evaluates them."""
+    has_team_size: bool = False
     is_limited: bool = False
     """Whether its clauses limit concurrency in a way that no other field states."""
     lock: str = ""

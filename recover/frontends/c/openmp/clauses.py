@@ -94,6 +94,7 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             return True
         case "num_threads" | "num_teams" | "thread_limit" | "simdlen":
             count = _positive(cx, within, directive)
+            directive.has_team_size |= count is not None and name != "simdlen"
             if count and (evaluate(count) or 1) == 1 and name == "num_threads":
                 several = build.binary(count, ">", build.cast(build.ONE, count.type))
                 _restrict(directive, build.ZERO if evaluate(count) else several)
@@ -107,6 +108,7 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             directive.is_static |= source.word(kind.stop - 1) == "static"
             for size in chunk:
                 count = _positive(cx, size, directive)
+                directive.chunk_sizes += filter(None, [count])
                 known = evaluate(count) if count else None
                 if known and name == "schedule" and len(kind) == 1:
                     directive.chunk = known

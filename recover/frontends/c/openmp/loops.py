@@ -37,6 +37,7 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
     is_dropped = not condition and (directive.condition or directive.lane_condition)
     is_overstated = bool(is_dropped or (directive.safelen and not is_simple))
     is_overstated |= directive.is_limited or (directive.chunk > 1 and len(nest) > 1)
+    is_overstated |= directive.is_static and directive.has_team_size
     if condition:
         body, condition = _tested_first(body, condition)
     mode = ir.Concurrency(
@@ -59,7 +60,7 @@ def tested_once(condition: Expr) -> tuple[Body, Expr]:
     """A clause is evaluated before its construct starts, which may change what the clause reads."""
     if not walk.variables(condition):
         return (), condition
-    var = Var("if", condition.type, ir.Storage.TEMPORARY)
+    var = Var("condition", condition.type, ir.Storage.TEMPORARY)
     return (ir.Assign(var, condition, span=condition.span),), build.read(var)
 
 

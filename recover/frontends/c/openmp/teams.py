@@ -34,6 +34,8 @@ class _Sequencer:
         if any(isinstance(node, ir.Region) for node in walk.statements(body)):
             raise UnreadError("its threads start outside the region")
         redundant = self._redundant(body)
+        sizes = (size for share in self.shares.values() for size in share.directive.chunk_sizes)
+        redundant += map(ir.Evaluate, sizes)
         given = self.directive
         own = [*given.private, *given.firstprivate]
         own += (node.var for node in redundant if isinstance(node, ir.Declare))
@@ -162,6 +164,7 @@ class _Sequencer:
             private=[*directive.private, *unset],
             reductions=directive.reductions | reductions,
             condition=None if is_teams else self.condition,
+            has_team_size=directive.has_team_size or team.has_team_size,
             is_limited=directive.is_limited or team.is_limited or bool(is_teams and team.condition),
         )
         return concurrent((node,), whole, own)[0]
@@ -189,4 +192,6 @@ def _together(running: list[Share], team: Directive) -> Body:
     nodes = tuple(share.node for share in running if share.directive.constructs != ("barrier",))
     if not nodes[1:]:
         return nodes
-    return (ir.Together(nodes, team.limits_threads, span=running[0].directive.span),)
+    # A static schedule fixes which iterations share a thread with the other constructs.
+    is_overstated = team.limits_threads or any(share.directive.is_static for share in running)
+    return (ir.Together(nodes, is_overstated, span=running[0].directive.span),)
