@@ -54,8 +54,7 @@ class Term(NamedTuple):
     @property
     def may_overflow(self) -> bool:
         """Whether some operands make it undefined, though no machine traps on them."""
-        is_shift = self.operator in ("<<", ">>")
-        is_far = is_shift and _value(self.operands[1], "long") is None
+        is_far = self.operator in ("<<", ">>") and not _is_count(self.operands[1])
         is_absolute = self.operator == "call" and self.detail in ("abs", "labs", "llabs")
         return self.on_overflow == UNDEFINED or is_far or is_absolute
 
@@ -150,6 +149,11 @@ def _value(term: Term, type_: str) -> int | float | None:
     if term.operator == "index" and term.rows[0].is_number:
         return converted(term.rows[0].constant, type_)
     return None
+
+
+def _is_count(term: Term) -> bool:
+    """Whether it is a constant by which a number of its own type can be shifted."""
+    return _value(term, "long") in range(64 if term.detail == "i64" else 32)
 
 
 def _converted(term: Term, old: str, new: str) -> Term:

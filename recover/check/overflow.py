@@ -8,7 +8,7 @@ from recover.check.context import Context, as_points
 from recover.check.correspondence import Correspondence
 from recover.ir import build, ranges, walk
 from recover.ir.extract.model import Model
-from recover.ir.nodes import Deref, Element, Expr, For, Member, Op, Read, Var
+from recover.ir.nodes import Body, Deref, Element, Expr, For, Member, Op, Read, Var
 from recover.ir.printer import as_c, quoted
 from recover.ir.ranges import Site
 from recover.poly.scop.assumptions import Assumption
@@ -81,19 +81,27 @@ class _Computed:
 
     def _names(self, model: Model, partners: Mapping[Var, Var]) -> dict[Var, str]:
         names = {var: f"v{id(partners.get(var, var))}" for var in walk.variables(model.body)}
-        for loop in walk.statements(model.body):
-            if isinstance(loop, For):
-                names[loop.counter] = "counter"
-                parts = as_c(loop.first, names), as_c(loop.test, names), loop.step
-                head = f"{loop.counter.type} {parts}"
-                names[loop.counter] = self._heads.setdefault(head, f"c{len(self._heads)}")
+        self._name_counters(model.body, names, ())
         return names
+
+    def _name_counters(self, body: Body, names: dict[Var, str], outer: tuple[str, ...]) -> None:
+        """Nested loops with one head still get two names."""
+        for node in body:
+            heads = outer
+            if isinstance(node, For):
+                names[node.counter] = "counter"
+                parts = as_c(node.first, names), as_c(node.test, names), node.step
+                heads = (*outer, head := f"{node.counter.type} {parts}")
+                key = f"{head} {outer.count(head)}"
+                names[node.counter] = self._heads.setdefault(key, f"c{len(self._heads)}")
+            for inner in walk.bodies(node):
+                self._name_counters(inner, names, heads)
 
 
 def _key(site: Site, names: Mapping[Var, str]) -> tuple[str, frozenset[str]]:
-    """A load goes by the pointer that it needs."""
+    """A load that stays within its array goes by the pointer that it needs."""
     guards = (names[g.counter] if isinstance(g, For) else as_c(g, names) for g in site.guards)
-    value = _pointer(site.value) or site.value
+    value = site.value if _may_stray(site) else _pointer(site.value) or site.value
     return f"{as_c(value.type, names)}: {as_c(value, names)}", frozenset(guards)
 
 
@@ -125,8 +133,9 @@ def _may_stray(site: Site) -> bool:
 
 def _is_undefined(site: Site) -> bool:
     value = site.value
-    is_signed = isinstance(value, Op) and not value.wraps and ranges.type_range(value)[0] < 0
-    return site.may_overflow and is_signed
+    if not (site.may_overflow and isinstance(value, Op)):
+        return False
+    return value.operator in ranges.SHIFTS or (not value.wraps and ranges.type_range(value)[0] < 0)
 
 
 def _wrapping(model: Model, sites: list[Site]) -> Expr | None:

@@ -98,9 +98,9 @@ class Safety:
             if not cells <= readable:
                 message = f"{name} also has the elements that only the target may touch"
                 yield Assumption("condition", (name,), message)
-            elif touch.access.is_write and not is_private and not cells <= writable:
+            if touch.access.is_write and not is_private and not cells <= writable:
                 message = (
-                    f"the target may also store to elements of {name} that the source only reads"
+                    f"the target may also store to elements of {name} that the source does not"
                 )
                 yield Assumption("condition", (name,), message)
 

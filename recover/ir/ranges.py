@@ -29,7 +29,8 @@ from recover.poly.scop import c_types
 Interval = tuple[int, int]
 Ranges = Mapping[Place, Interval]
 Guard = Expr | For
-_GROWING = ("+", "-", "*", "<<")
+SHIFTS = ("<<", ">>")
+_GROWING = ("+", "-", "*")
 _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
@@ -170,7 +171,10 @@ def _interval(
     least, most = type_range(value)
     low, high = _combined(value, known) or (least, most)
     is_inside = least <= low and high <= most
-    if isinstance(value, Op) and value.operator in _GROWING:
+    if isinstance(value, Op) and value.operator in SHIFTS:
+        is_near = known[1][0] >= 0 and known[1][1] < (most - least).bit_length()
+        found.append(Site(value, guards, not (is_inside and is_near)))
+    elif isinstance(value, Op) and value.operator in _GROWING:
         found.append(Site(value, guards, not is_inside))
     return (low, high) if is_inside else (least, most)
 

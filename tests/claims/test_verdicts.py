@@ -5,8 +5,10 @@ import json
 import pytest
 
 from recover import Verdict
+from recover.poly.scop.assumptions import NO_OVERFLOW
 from tests.claims.verdict_cases import (
     BACKWARDS,
+    CHECKED,
     DARKEN,
     DECAY,
     DECLARED_COLUMN,
@@ -193,6 +195,27 @@ def test_a_struct_passed_by_value_needs_no_condition_if_a_field_is_used(tmp_path
     source = edit(source, "is_there ? at.x : 0", "at.x")
     verdict = edited(source, "path[p].x", "x_if(path[p], 1)").verdict(tmp_path)
     assert verdict.legal and {each.kind for each in verdict.assumptions} <= ROUTINE
+
+
+def test_what_only_an_assertion_reads_is_assumed_not_to_overlap(tmp_path):
+    verdict = edited(CHECKED, *BACKWARDS).verdict(tmp_path)
+    assert "in and out do not overlap" in [each.message for each in verdict.assumptions]
+
+
+def test_a_product_of_narrow_numbers_may_overflow_in_another_order(tmp_path):
+    source = """
+unsigned short product(int len, unsigned short *v) {
+  unsigned short all = 1;
+  for (int p = 0; p < len; p++) all *= v[p];
+  return all;
+}"""
+    assert NO_OVERFLOW in edited(source, *BACKWARDS).verdict(tmp_path).assumptions
+
+
+def test_a_store_of_the_old_value_is_an_assumption(tmp_path):
+    source = "void flag(int n, int *v, int *w) { for (int p = 0; p < n; p++) if (w[p]) v[p] = 1; }"
+    verdict = edited(source, "if (w[p]) v[p] = 1", "v[p] = w[p] ? 1 : v[p]").verdict(tmp_path)
+    assert any("may also store to elements of v" in each.message for each in verdict.assumptions)
 
 
 def test_a_verdict_names_its_function(run, tmp_path):

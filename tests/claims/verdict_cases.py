@@ -336,6 +336,19 @@ void seek(int *restrict offset, float *restrict v) {
 }"""
 
 
+CHECKED = """
+#include <assert.h>
+float floor_;
+void clear(int len, float *out, float *in) {
+  for (int p = 0; p < len; p++) { assert(in[p + 1] > 0); out[p] = -1; }
+}"""
+LINKS = """
+struct node { int len; float *links[8]; };
+void peek(struct node *node, float *restrict out) {
+  for (int p = 0; p < node->len; p++) { if (p + 1 < node->len) out[p] = node->links[p + 1][0]; }
+}"""
+
+
 def with_cursor(source, clause):
     """`CURSOR` or the like, and the same in a team whose loop has the clause."""
     team = f"\n#pragma omp parallel\n{{\n#pragma omp for {clause}\nfor"
@@ -631,6 +644,9 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "assertion on what is thread-local": marked(
+        edit(CHECKED, "float floor_", "_Thread_local float floor_", "in[p + 1]", "floor_"), "for"
+    ),
     "threads that share an index and do nothing else": marked(
         """
 void pad(int len, char *text) {
@@ -1020,6 +1036,33 @@ void gain(int len, int rows, float *out, const float *in) {
 }"""
 
 RISKY = {
+    "pointer loaded from past the end of a field": edited(
+        LINKS, "node->links[p + 1][0]", "next[0]", "if (", "float *next = node->links[p + 1]; if ("
+    ),
+    "pointer loaded early in the inner of two loops with one head": edited(
+        """
+void pairs(int len, int m, float **rows, float *restrict out) {
+  for (int p = 0; p < len; p++) for (int q = 0; q < len; q++) if (p + 1 < len) {
+    float *one = rows[p + 1];
+    if (q + 1 < len) { float *two = rows[q + 1];
+      for (int k = 0; k < m; k++) out[k] += one[k] * two[k]; }
+  }
+}""",
+        "if (q + 1 < len) { float *two = rows[q + 1];",
+        "float *two = rows[q + 1]; if (q + 1 < len) {",
+    ),
+    "shift in a bound that is now always evaluated": edited(
+        """
+void bump(int len, int m, int bits, unsigned *v) {
+  for (int p = 0; p < len; p++) for (int q = 0; q < m >> bits; q++) v[p] += 1;
+}""",
+        "for (int p = 0; p < len; p++) for (int q = 0; q < m >> bits; q++)",
+        "for (int q = 0; q < m >> bits; q++) for (int p = 0; p < len; p++)",
+    ),
+    "unused shift by more than the width": edited(
+        "void copy(int len, int *to, int *v) { for (int p = 0; p < len; p++) { to[p] = v[p]; } }",
+        *("{ to[p]", "{ int spare[1]; spare[0] = v[p] >> 40; to[p]"),
+    ),
     "struct passed by value from past the end": edited(
         NEXT_POINT, "p + 1 < len ? path[p + 1].x : 0", "x_if(path[p + 1], p + 1 < len)"
     ),

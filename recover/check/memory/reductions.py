@@ -61,7 +61,14 @@ def is_exact(update: Computation) -> bool:
 
 def may_overflow(update: Computation) -> bool:
     """Whether it is a sum or a product of signed integers, which another order may overflow."""
-    is_signed = not {"int", "long", "long long"}.isdisjoint(_stored_types(update))
+    steps = (
+        node.type
+        for part in update.body or ()
+        for node in nodes_of(part)
+        if isinstance(node, Operation) and node.operator in ("+", "-", "*")
+        if any(isinstance(n, Load) and n.array == update.reduced for n in nodes_of(node))
+    )
+    is_signed = not {"int", "long", "long long"}.isdisjoint(steps)
     return update.reduction in ("+", "*") and is_signed and not update.wraps
 
 

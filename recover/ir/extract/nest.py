@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import count
@@ -17,6 +18,7 @@ from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
 from recover.ir.refusals import blaming, refusal
 from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.marks import PARALLEL
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
 
@@ -131,7 +133,8 @@ class Nest:
             case ir.Locked():
                 self._locked(node, at)
             case ir.Together():
-                groups = [self._within((part,), at) for part in node.body]
+                with self._on_threads(True):
+                    groups = [self._within((part,), at) for part in node.body]
                 self.together.append((len(at.point.counters), groups))
             case ir.Assume():
                 self._assertion(node, at)
@@ -141,6 +144,16 @@ class Nest:
                 self.doubts.append(Doubt(node.cause, node.span and node.span.locate()))
             case _:
                 self._statement(node, at)
+
+    @contextmanager
+    def _on_threads(self, are_several: bool) -> Iterator[None]:
+        """The checker sees thread-local variables in statements, but not in unused values."""
+        start = len(self.unused)
+        yield
+        for node in (site.node for site in self.unused[start:] if are_several):
+            for var in (var for var in walk.variables(node) if var.is_thread_local):
+                cause = f"threads use {var.name} here, which is thread-local"
+                self.doubts.append(Doubt(cause, node.span and node.span.locate()))
 
     def _within(self, body: Body, at: _At) -> range:
         start = len(self.statements)
@@ -236,8 +249,10 @@ class Nest:
         self.doubts += _lastprivate_doubts(loop, at.point)
         row = Row.atom(len(at.point.counters)) * (1 if loop.step > 0 else -1)
         vector, position = (*at.path, Row.number(next(at.places)), row), len(self.loops)
-        inner = self._within(loop.body, _At(body, vector, count(), at.guards))
-        if (mode := loop.concurrency) and mode.shared and not inner:  # No statement shows the race.
+        mode = loop.concurrency
+        with self._on_threads(bool(mode and PARALLEL in mode.kinds)):
+            inner = self._within(loop.body, _At(body, vector, count(), at.guards))
+        if mode and mode.shared and not inner:  # No statement shows the race.
             cause = f"the threads of this loop share {mode.shared[0].name}"
             self.doubts.append(Doubt(cause, mode.span and mode.span.locate()))
         self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))

@@ -227,9 +227,9 @@ class _Extraction:
         gone = walk.assigned(self._region.body) - walk.assigned(self._normal.body)
         indices = [var for var in walk.variables(self._region.body) if var in gone]
         changed = self._around.assigned
-        return Overlaps(
-            memories, self._computations, self._sizes, self._edge, indices, changed, exits
-        )
+        probed = Computation("", tuple(a for probe in self._probes for a in probe.accesses))
+        users = (*self._computations, probed)
+        return Overlaps(memories, users, self._sizes, self._edge, indices, changed, exits)
 
     def _scop(self, overlaps: Overlaps) -> Scop:
         nest, sizes, arrays = self._nest, self._sizes, self._arrays
