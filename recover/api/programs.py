@@ -141,10 +141,8 @@ def _judged(
         shown, unchanged = files.reported(roots, kernels or [*pairs])
     known = {*source.module.own, *pairs.values()}
     extra = [] if name else [own for own in files.entry_points(target.module) if own not in known]
-    for added in (own for own in extra if target.module.functions[own].is_constructor):
-        cause = f"no verdict: the target adds {added}, which runs with no call"
-        cause += "; --function compares one function alone"
-        raise InputError(cause, place_of(target.module.functions[added]))
+    if not name:
+        _need_same_constructors(source.module, target.module)
     notes = (f"left out the target's {listing(extra)}, which the source lacks",) if extra else ()
     found = []
     for each in shown or roots:
@@ -156,6 +154,18 @@ def _judged(
         subject = Subject(each.name, "" if is_alone else each.target, unchanged=tuple(unchanged))
         found.append(_with_pairs(each, subject, scops, (source, target), notes))
     return found
+
+
+def _need_same_constructors(source: Module, target: Module) -> None:
+    ours, theirs = (
+        {name: m.functions[name] for name in m.own if m.functions[name].is_constructor}
+        for m in (source, target)
+    )
+    for name in sorted(ours.keys() ^ theirs.keys()):
+        side = "source" if name in ours else "target"
+        cause = f"no verdict: {name} runs with no call, but only in the {side}"
+        cause += "; --function compares one function alone"
+        raise InputError(cause, place_of((ours | theirs)[name]))
 
 
 def _pairs(source: _Side, target: _Side, name: str, other: str) -> dict[str, str | None]:

@@ -12,6 +12,7 @@ from tests.claims.verdict_cases import UNPROVABLE, WRONG
 pytestmark = pytest.mark.usefixtures("cc")
 
 CASES = WRONG | UNPROVABLE
+BATCHES = 6
 
 
 def by_diff(source, target):
@@ -32,7 +33,7 @@ def by_checker(source, target):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run, monkeypatch):
+def test_no_command_calls_a_wrong_program_legal(name, tmp_path, monkeypatch):
     monkeypatch.setattr(programs, "judge", cache(programs.judge))  # A witness can take seconds.
     files = CASES[name].saved(tmp_path)
     for says_legal in by_diff, by_correct, by_export, by_checker:
@@ -40,8 +41,16 @@ def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run, monkeypatch
             assert not says_legal(*files), says_legal.__name__
         except recover.RecoverError:
             continue
-    outcome = run("report", *files, "--check", "--format", "json", "--jobs", 1)
-    assert outcome.status in (1, 2)
-    assert not outcome.out or not all(
-        pair.get("legal") for pair in json.loads(outcome.out)["pairs"]
-    )
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_no_report_calls_a_wrong_program_legal(batch, tmp_path, run):
+    """Many cases share a report, since its worker takes longer to start than most of them."""
+    names = {f"case{k}": name for k, name in enumerate([*CASES][batch::BATCHES])}
+    for folder, name in names.items():
+        CASES[name].saved(tmp_path / folder)
+    outcome = run("report", tmp_path, "--check", "--format", "json", "--jobs", 1)
+    assert outcome.status == 1
+    pairs = json.loads(outcome.out)["pairs"]
+    failed = {pair["kernel"].split()[0] for pair in pairs if not pair.get("legal")}
+    assert not [name for folder, name in names.items() if folder not in failed]

@@ -349,6 +349,23 @@ void peek(struct node *node, float *restrict out) {
 }"""
 
 
+CLEAN_UP = """
+int wipe(int len, int *v) {
+  if (len > 3) goto fail;
+  for (int p = 0; p < len; p++) v[p] = 0;
+  return 0;
+fail:
+  v[0] = -1;
+  return 1;
+}"""
+PRIMED = """
+static int table[4];
+static void prime(void) { for (int p = 0; p < 4; p++) table[p] = p + 1; }
+void reset(void) { prime(); }
+int look_up(int key) { return table[key & 3]; }"""
+PRIMED_AT_START = edit(PRIMED, "static void", "__attribute__((constructor)) static void")
+
+
 def with_cursor(source, clause):
     """`CURSOR` or the like, and the same in a team whose loop has the clause."""
     team = f"\n#pragma omp parallel\n{{\n#pragma omp for {clause}\nfor"
@@ -644,6 +661,40 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "other code at a label after a return": edited(CLEAN_UP, "= -1", "= -2"),
+    "other code at a label in a helper": edited(
+        "static " + CLEAN_UP + "\nint wipe_all(int len, int *v) { return wipe(len, v); }",
+        *("= -1", "= -2"),
+    ),
+    "other case after a return": edited(
+        """
+int choose(int key, int *v) {
+  switch (key) { case 0: if (v[0]) break; return 1; case 1: v[0] = 4; break; }
+  return 0;
+}""",
+        *("= 4", "= 5"),
+    ),
+    "function that becomes a constructor": Case(PRIMED, PRIMED_AT_START),
+    "function that is a constructor no longer": Case(PRIMED_AT_START, PRIMED),
+    "call moved into an initializer that reads what it changes": edited(
+        """
+int ticket;
+static int next(void) { return ++ticket; }
+void draw(int len, int *restrict v) {
+  for (int p = 0; p < len; p++) { int new = next(); int both[2] = {ticket, new}; v[p] = both[0]; }
+}""",
+        *("int new = next(); ", "", "new}", "next()}"),
+    ),
+    "helper's assertion on what is thread-local": marked(
+        """
+#include <assert.h>
+_Thread_local int most;
+static int checked(int x) { assert(x < most); return x; }
+void copy(int len, int *restrict to, int *restrict v) {
+  for (int p = 0; p < len; p++) to[p] = checked(v[p]);
+}""",
+        "for",
+    ),
     "assertion on what is thread-local": marked(
         edit(CHECKED, "float floor_", "_Thread_local float floor_", "in[p + 1]", "floor_"), "for"
     ),

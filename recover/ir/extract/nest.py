@@ -148,9 +148,11 @@ class Nest:
     @contextmanager
     def _on_threads(self, are_several: bool) -> Iterator[None]:
         """The checker sees thread-local variables in statements, but not in unused values."""
-        start = len(self.unused)
+        first, first_unused = len(self.statements), len(self.unused)
         yield
-        for node in (site.node for site in self.unused[start:] if are_several):
+        sites = (*self.statements[first:], *self.unused[first_unused:]) if are_several else ()
+        nodes = walk.statements(tuple(site.node for site in sites))
+        for node in (node for node in nodes if isinstance(node, ir.Evaluate | ir.Assume)):
             for var in (var for var in walk.variables(node) if var.is_thread_local):
                 cause = f"threads use {var.name} here, which is thread-local"
                 self.doubts.append(Doubt(cause, node.span and node.span.locate()))

@@ -17,6 +17,7 @@ from recover.ir.nodes import (
     Continue,
     If,
     Loop,
+    Opaque,
     Return,
     Stmt,
     While,
@@ -45,12 +46,17 @@ def without_loop_jumps(body: Body) -> Body:
         return node
 
     has_jumps = any(isinstance(node, Break | Continue) for node in walk.statements(body))
-    return tuple(map(changed, body)) if has_jumps else body
+    return tuple(map(changed, body)) if has_jumps and not _has_labels(body) else body
 
 
 def without_returns(body: Body) -> Body:
     """For the statements of a function. A `Return` in a loop stays."""
-    return _Folding(Return).without(body)
+    return body if _has_labels(body) else _Folding(Return).without(body)
+
+
+def _has_labels(body: Body) -> bool:
+    """Code that follows a jump is dead only if no other jump can lead to it."""
+    return any(isinstance(node, Opaque) and node.jumps for node in walk.statements(body))
 
 
 def _with_breaks_in_test(loop: While) -> While:

@@ -33,6 +33,16 @@ def unsequenced(cx: Context, *lowerings: Callable[[], _Operand]) -> list[_Operan
     return found
 
 
+def in_any_order(cx: Context, start: int) -> None:
+    """For the statements from `start` on, which compute the values of a braced initializer."""
+    effects = tuple(cx.out[start:])
+    if any(
+        not isinstance(p, Var) or p.storage is not ir.Storage.TEMPORARY for p in _stored(effects)
+    ):
+        raise UnreadError("C does not say in which order its values are computed; split it")
+    cx.out[start:] = _marked(effects)
+
+
 def _has_call(body: Body) -> bool:
     return any(isinstance(node, ir.Call) for node in walk.statements(body))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pycparser import c_ast
 
-from recover.frontends.c.builder import layouts, operands, operations, parsing
+from recover.frontends.c.builder import layouts, operands, operations, parsing, sequencing
 from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.parsing import Node
@@ -23,7 +23,10 @@ def initial_values(cx: Context, type_: Type, tokens: range) -> Values:
         found = cx.value(node)
         layouts.require_size(cx, type_)
         return {(): operations.converted(found, type_)}
-    return _braced(cx, type_, node)
+    start, values = len(cx.out), _braced(cx, type_, node)
+    if len(values) > 1:
+        sequencing.in_any_order(cx, start)
+    return values
 
 
 def completed(type_: Type, values: Values) -> Type:
