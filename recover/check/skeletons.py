@@ -33,7 +33,7 @@ class Skeleton(NamedTuple):
 
     body: Body
     depths: Mapping[Var, int]
-    """How many of the skeleton's loops each local is declared in."""
+    """How many of the skeleton's loops each local is declared in. Earlier labels count too."""
 
     @property
     def nodes(self) -> list[Stmt]:
@@ -51,13 +51,18 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
     seen = {var for value in walk.expressions(hollow) for var in walk.variables(value)}
     tied = walk.addressed(hollow) | {var for var in seen if isinstance(var.type, ir.Array)}
     tied.update(outline.function.results)
+    if any(map(_jumps, walk.statements(hollow))):  # The order of the text is not that of a run.
+        tied.update(walk.variables(outline.function.body))
     depths: dict[Var, int] = {}
+    labels: list[Stmt] = []
 
     def plain(body: Body, depth: int) -> Iterator[Stmt]:
         for k, node in enumerate(body):
             if isinstance(node, ir.Declare | ir.Region):
                 declared = (n.var for n in walk.statements((node,)) if isinstance(n, ir.Declare))
-                depths.update(dict.fromkeys(declared, depth))
+                depths.update(dict.fromkeys(declared, depth + len(labels)))
+            elif _jumps(node):
+                labels.append(node)
             match node:
                 case ir.Region():
                     yield node
@@ -80,6 +85,10 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
 
     body = tuple(plain(outline.function.body, 0))
     return Skeleton(body[:-1] if body and isinstance(body[-1], ir.Return) else body, depths)
+
+
+def _jumps(node: Stmt) -> bool:
+    return isinstance(node, ir.Opaque) and node.jumps
 
 
 def _runs_in_order(loop: ir.Loop, outline: Outline) -> bool:

@@ -531,8 +531,6 @@ class Function:
     body: Body
     _: KW_ONLY
     is_exported: bool = True
-    is_constructor: bool = False
-    """Whether it runs at the program's start or end, with no call."""
     licences: tuple[Licence, ...] = ()
     sizes: tuple[Var, ...] = ()
     """Integers that are a SCoP's first parameters even if no bound or subscript uses them."""
@@ -551,3 +549,8 @@ class Module:
     text: Text
     functions: Mapping[str, Function]
     own: tuple[str, ...]
+
+    @property
+    def constructors(self) -> list[tuple[str, str]]:
+        """The functions that run with no call, in order, each with the attribute that says when."""
+        return []

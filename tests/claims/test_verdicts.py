@@ -16,6 +16,7 @@ from tests.claims.verdict_cases import (
     GAIN,
     IRREFUTABLE,
     NEXT_POINT,
+    PRIMED,
     RIGHT,
     RISKY,
     STAMP,
@@ -216,6 +217,14 @@ def test_a_store_of_the_old_value_is_an_assumption(tmp_path):
     source = "void flag(int n, int *v, int *w) { for (int p = 0; p < n; p++) if (w[p]) v[p] = 1; }"
     verdict = edited(source, "if (w[p]) v[p] = 1", "v[p] = w[p] ? 1 : v[p]").verdict(tmp_path)
     assert any("may also store to elements of v" in each.message for each in verdict.assumptions)
+
+
+def test_a_constructor_in_a_header_stops_the_proof(tmp_path):
+    (tmp_path / "start.h").write_text(
+        "__attribute__((constructor)) static void start(void) { table[0] = 9; }\n"
+    )
+    answer = edited(PRIMED, "void reset", '#include "start.h"\nvoid reset').verdict(tmp_path)
+    assert "start runs with no call" in str(answer)
 
 
 def test_a_verdict_names_its_function(run, tmp_path):

@@ -661,6 +661,52 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "constructor that becomes a destructor": edited(PRIMED_AT_START, "constructor", "destructor"),
+    "constructor that is given a priority": edited(PRIMED_AT_START, "tor)", "tor(101))"),
+    "buffer declared within a loop that goto makes": edited(
+        """
+void wait(void);
+void echo(int rounds, const float *in, float *out) {
+  float kept[8];
+again: {
+    if (rounds == 3) for (int p = 0; p < 8; p++) kept[p] = in[p];
+    wait();
+    for (int p = 0; p < 8; p++) out[p] += kept[p];
+  }
+  if (--rounds > 0) goto again;
+}""",
+        *("float kept[8];", "", "again: {", "again: { float kept[8];"),
+    ),
+    "constant whose initializer a jump skips": edited(
+        """
+void scale(int len, int skips, float *v) {
+  const int by = 4;
+  if (skips) goto loop;
+  v[0] = 1;
+loop:;
+#pragma scop
+  for (int p = 0; p < len; p++) v[p] *= by;
+#pragma endscop
+}""",
+        *("const int by = 4;", "", "v[0] = 1;", "const int by = 4; v[0] = 1;"),
+    ),
+    "buffer freed in a block that is last in the text and runs first": edited(
+        """
+func.func @twice(%v: memref<8xi32>) {
+  %kept = memref.alloc() : memref<8xi32>
+  cf.br ^first
+^second:
+  memref.copy %v, %kept : memref<8xi32> to memref<8xi32>
+  affine.for %p = 0 to 8 {
+    %old = affine.load %kept[7 - %p] : memref<8xi32>
+    affine.store %old, %v[%p] : memref<8xi32>
+  }
+  return
+^first:
+  cf.br ^second
+}""",
+        *("^first:", "^first: memref.dealloc %kept : memref<8xi32>"),
+    ),
     "other code at a label after a return": edited(CLEAN_UP, "= -1", "= -2"),
     "other code at a label in a helper": edited(
         "static " + CLEAN_UP + "\nint wipe_all(int len, int *v) { return wipe(len, v); }",
@@ -1304,6 +1350,7 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "loop that is reversed before a label": edited(CLEAN_UP, *BACKWARDS),
     "pointer loaded from a table ahead of its use": edited(
         edit(NEXT_ROW, "rows[p + 1]", "rows[p]"),
         *("rows[p][0]", "row[0]", "out[p] =", "float *row = rows[p]; out[p] ="),

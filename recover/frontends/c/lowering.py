@@ -1,7 +1,7 @@
 """From a C file to the IR. Each function is lowered when it is first asked for."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -72,6 +72,15 @@ class CModule(Module):
     def dropped(self) -> Mapping[int, list[str]]:
         """Notes on the harmless pragmas and clauses of lowered functions, by the next token."""
         return self.file.dropped
+
+    @property
+    def constructors(self) -> list[tuple[str, str]]:
+        index = self.file.index
+        return [
+            (name, attribute)
+            for name in index.definitions
+            for attribute in _constructor_attributes(self.source, index.declarations.get(name, []))
+        ]
 
     def meaning(self, name: str, position: int) -> Meaning | None:
         """What a name stands for at a token, outside all functions or in one that is lowered."""
@@ -170,19 +179,22 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
         )
     markers = [*hints.around_function(cx, tokens)]
     is_static = any("static" in _specifiers(source, each) for each in declarations)
-    marks = {each.name for each in attributes.of_function(cx, declarations)}
-    is_constructor = not marks.isdisjoint(("constructor", "destructor"))
     return Function(
         name,
         arguments,
         (cx.result,) if cx.result else (),
         (*markers, *cx.out),
-        is_exported=not is_static or is_constructor,
-        is_constructor=is_constructor,
+        is_exported=not is_static or bool(_constructor_attributes(source, declarations)),
         licences=tuple(cx.licences.values()),
         span=source.span(head or body),
         tag=definition,
     )
+
+
+def _constructor_attributes(source: Source, declarations: Iterable[range]) -> list[str]:
+    found = (each for tokens in declarations for each in source.attributes(tokens))
+    wanted = (each for each in found if each.name in ("constructor", "destructor"))
+    return sorted({" ".join([each.name, *source.words_in(each.arguments)]) for each in wanted})
 
 
 def _specifiers(source: Source, declaration: range) -> list[str]:

@@ -173,11 +173,17 @@ def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement:
             inner.emit(*initializers.assignments(var, values, span))
             is_addressed = any(mentions.is_addressed(cx.source, k) for k in mentions.uses(cx, name))
             is_plain = len(inner.out) == 1 and not cx.is_in_region and not is_addressed
-            if is_plain and _note_constant(cx, var, values):
+            if is_plain and not _may_be_skipped(cx) and _note_constant(cx, var, values):
                 return
     cx.emit(Declare(var, var.type, span=var.span, tag=statement))
     if inner.out:
         cx.emit(Written(inner.body, is_verbatim=False, span=span, tag=statement))
+
+
+def _may_be_skipped(cx: Context) -> bool:
+    """Whether a jump of this function could pass over an initializer."""
+    words = cx.file.index.source.words_in(cx.function.body) if cx.function else []
+    return not {"goto", "switch"}.isdisjoint(words)
 
 
 def _note_constant(cx: Context, var: Var, values: initializers.Values) -> bool:
