@@ -10,9 +10,8 @@ from itertools import chain, product, zip_longest
 from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
-from recover.check.callees import are_same
 from recover.check.functions import conjunction
-from recover.check.skeletons import has_concurrency, place_of
+from recover.check.skeletons import has_concurrency
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.functions import files
 from recover.equivalence.functions.files import Comparison, Decided
@@ -21,7 +20,6 @@ from recover.equivalence.functions.restriction import numbering, renumbered, res
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.pair import Pair, match, pair_of
 from recover.ir import walk
-from recover.ir.congruence import Congruence
 from recover.ir.nodes import Module, Region, Splitting
 from recover.poly.flat import FlatSchedule
 from recover.poly.scop.assumptions import Doubt
@@ -159,17 +157,11 @@ def _judged(
 
 
 def _need_same_constructors(source: Module, target: Module) -> None:
-    """One of the file itself gets a verdict like any function, and one of a header gets none."""
     for own, other in zip_longest(source.constructors, target.constructors):
-        name = (other or own)[0]
-        function = (target if other else source).functions[name]
-        is_judged = name in source.own and name in target.own
-        if own != other or not (
-            is_judged or are_same(source.functions[name], function, Congruence({}))
-        ):
-            cause = f"no verdict: {name} runs with no call, and not alike in the two files"
-            cause += "; --function compares one function alone"
-            raise InputError(cause, place_of(function))
+        if not (own and other and own.name and own[:2] == other[:2]):
+            cause = "no verdict: this function runs with no call, and may not do the same in both"
+            cause += " files; --function compares one function alone"
+            raise InputError(cause, (other or own).span.locate())
 
 
 def _pairs(source: _Side, target: _Side, name: str, other: str) -> dict[str, str | None]:

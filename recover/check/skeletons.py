@@ -51,6 +51,8 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
     seen = {var for value in walk.expressions(hollow) for var in walk.variables(value)}
     tied = walk.addressed(hollow) | {var for var in seen if isinstance(var.type, ir.Array)}
     tied.update(outline.function.results)
+    pointed_at = walk.addressed_in(*(v for model in outline.models for v in model.exits.values()))
+    tied |= pointed_at
     if any(map(_jumps, walk.statements(hollow))):  # The order of the text is not that of a run.
         tied.update(walk.variables(outline.function.body))
     depths: dict[Var, int] = {}
@@ -65,6 +67,8 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
                 labels.append(node)
             match node:
                 case ir.Region():
+                    lasting = (v for v in walk.declared_in(node.body) if v in pointed_at)
+                    yield from (ir.Declare(var, var.type, span=var.span) for var in lasting)
                     yield node
                 case ir.Declare(var) if var not in tied and _leads_to_its_scop(var, body, k):
                     pass

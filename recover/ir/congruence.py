@@ -1,5 +1,6 @@
 """Structural equality of IR, up to a one-to-one map of variables (alpha-equivalence)."""
 
+import struct
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import NamedTuple
@@ -136,7 +137,8 @@ def _head(node: Stmt) -> object:
 def _parts(node: object) -> list[object]:
     """What a node's meaning depends on. The name of a constant or a record is no part of it."""
     if isinstance(node, Const):
-        return [node.type, repr(node.value), node.digits]
+        bits = struct.pack("d", node.value) if isinstance(node.value, float) else node.value
+        return [node.type, bits, node.digits]
     if isinstance(node, Record):
         return [node.size, node.overlapping, *node.fields.values()]
     assert is_dataclass(node)

@@ -538,6 +538,17 @@ class Function:
     tag: object = field(default=None, compare=False, repr=False)
 
 
+class Constructor(NamedTuple):
+    """A function that runs with no call, and the attribute that says when.
+
+    It has no `name` unless it is the file's own, and the attribute is plainly its alone.
+    """
+
+    name: str
+    attribute: str
+    span: Span
+
+
 @dataclass(frozen=True, eq=False)
 class Module:
     """One file. `functions` may lower each on demand, and has those of its headers too.
@@ -551,6 +562,6 @@ class Module:
     own: tuple[str, ...]
 
     @property
-    def constructors(self) -> list[tuple[str, str]]:
-        """The functions that run with no call, in order, each with the attribute that says when."""
+    def constructors(self) -> list[Constructor]:
+        """In the order of their definitions."""
         return []

@@ -224,7 +224,7 @@ def test_a_constructor_in_a_header_stops_the_proof(tmp_path):
         "__attribute__((constructor)) static void start(void) { table[0] = 9; }\n"
     )
     answer = edited(PRIMED, "void reset", '#include "start.h"\nvoid reset').verdict(tmp_path)
-    assert "start runs with no call" in str(answer)
+    assert "runs with no call" in str(answer)
 
 
 def test_a_verdict_names_its_function(run, tmp_path):

@@ -366,6 +366,31 @@ int look_up(int key) { return table[key & 3]; }"""
 PRIMED_AT_START = edit(PRIMED, "static void", "__attribute__((constructor)) static void")
 
 
+SIGNED_BY = """
+func.func @sign(%v: memref<8xf32>, %w: memref<8xf32>) {
+  affine.for %p = 0 to 8 {
+    %nan = arith.constant 0x7FC00000 : f32
+    %old = affine.load %v[%p] : memref<8xf32>
+    %other = affine.load %w[%p] : memref<8xf32>
+    %new = OP : f32
+    affine.store %new, %v[%p] : memref<8xf32>
+  }
+  return
+}"""
+
+
+BORROWED = """
+void show(float *);
+void relay(const float *restrict in, float *restrict out) {
+  float *last;
+  out[0] = 0; float kept[8]; out[1] = 0;
+  if (in[8] > 0) { show(out); for (int p = 0; p < 8; p++) kept[p] = in[p]; last = kept; }
+  else return;
+  out[0] = *last;
+}"""
+INTO_ARM = " float kept[8];", "", "show(out);", "show(out); float kept[8];"
+
+
 def with_cursor(source, clause):
     """`CURSOR` or the like, and the same in a team whose loop has the clause."""
     team = f"\n#pragma omp parallel\n{{\n#pragma omp for {clause}\nfor"
@@ -661,6 +686,40 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "buffer that a pointer outlives past an early return": edited(BORROWED, *INTO_ARM),
+    "buffer that a pointer outlives until a call": edited(
+        edit(BORROWED, "else return;", "else last = out;", "out[0] = *last;", "show(last);"),
+        *INTO_ARM,
+    ),
+    "buffer that a pointer outlives": edited(
+        """
+void wait(void);
+void relay(const float *restrict in, float *restrict out) {
+  float *last, kept[8];
+  { for (int p = 0; p < 8; p++) kept[p] = in[p]; last = kept; }
+  wait();
+  for (int p = 0; p < 8; p++) out[p] = last[p];
+}""",
+        *(", kept[8]", "", "{ for", "{ float kept[8]; for"),
+    ),
+    "constructor's attribute moved within one declaration": edited(
+        "void reset(void) __attribute__((constructor)), idle(void);\nvoid idle(void) {}" + PRIMED,
+        " __attribute__((constructor)), idle(void)",
+        ", idle(void) __attribute__((constructor))",
+    ),
+    "NaN of the other sign": edited(
+        SIGNED_BY.replace("OP", "math.copysign %old, %nan"), "0x7FC00000", "0xFFC00000"
+    ),
+    "maximum that does not order the zeros": Case(
+        SIGNED_BY.replace("OP", "arith.maximumf %old, %other"),
+        SIGNED_BY.replace(
+            "OP",
+            """arith.maxnumf %old, %other : f32
+    %is_nan = arith.cmpf uno, %old, %other : f32
+    %sum = arith.addf %old, %other : f32
+    %chosen = arith.select %is_nan, %sum, %new""",
+        ).replace("store %new", "store %chosen"),
+    ),
     "constructor that becomes a destructor": edited(PRIMED_AT_START, "constructor", "destructor"),
     "constructor that is given a priority": edited(PRIMED_AT_START, "tor)", "tor(101))"),
     "buffer declared within a loop that goto makes": edited(
@@ -1350,6 +1409,9 @@ def by_threes_after(opening, before=""):
 
 
 RIGHT = {
+    "constructor whose loop is reversed": edited(
+        PRIMED_AT_START, "p = 0; p < 4; p++", "p = 3; p >= 0; p--"
+    ),
     "loop that is reversed before a label": edited(CLEAN_UP, *BACKWARDS),
     "pointer loaded from a table ahead of its use": edited(
         edit(NEXT_ROW, "rows[p + 1]", "rows[p]"),

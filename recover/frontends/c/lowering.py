@@ -12,7 +12,7 @@ from recover.frontends.c.builder import attributes, opaque
 from recover.frontends.c.builder.context import Context, File, Grammar, Meaning, Scope, UnreadError
 from recover.frontends.c.declarations import declarators, records, symbols
 from recover.frontends.c.languages import refuse_other_languages
-from recover.frontends.c.preprocessing.file_index import Definition, FileIndex
+from recover.frontends.c.preprocessing.file_index import Definition, FileIndex, declared_names
 from recover.frontends.c.preprocessing.macro_names import name_numbers
 from recover.frontends.c.preprocessing.preprocessor import (
     OPENMP,
@@ -22,13 +22,14 @@ from recover.frontends.c.preprocessing.preprocessor import (
     hidden_pragmas,
     preprocess,
 )
-from recover.frontends.c.preprocessing.source import Source
+from recover.frontends.c.preprocessing.source import Attribute, Source
 from recover.ir import walk
-from recover.ir.nodes import VOID, Function, Module, Region, Splitting, Var
+from recover.ir.nodes import VOID, Constructor, Function, Module, Region, Splitting, Var
 from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, LimitError, Location, Text
 
 _ASSERTING = ("__assert", "__builtin_assume", "__builtin_unreachable")
+_WITHOUT_CALL = ("constructor", "destructor")
 _CHANGES_TYPES = re.compile(r"-f(?:short-enums|pack-struct.*|single-precision-constant)|-mms-bit.*")
 _GRAMMAR = Grammar(
     resolve=symbols.resolve,
@@ -74,13 +75,28 @@ class CModule(Module):
         return self.file.dropped
 
     @property
-    def constructors(self) -> list[tuple[str, str]]:
-        index = self.file.index
-        return [
-            (name, attribute)
-            for name in index.definitions
-            for attribute in _constructor_attributes(self.source, index.declarations.get(name, []))
-        ]
+    def constructors(self) -> list[Constructor]:
+        source, index = self.source, self.file.index
+        if {word.strip("_") for word in source.words}.isdisjoint(_WITHOUT_CALL):
+            return []
+        owners = {
+            each.tokens: name
+            for name in self.own
+            for tokens in index.declarations.get(name, ())
+            if len([*declared_names(source, tokens)]) == 1
+            for each in _constructor_attributes(source, [tokens])
+            if all(map(str.isdigit, source.words_in(each.arguments)))
+        }
+        order = [*index.definitions, ""]
+        found = (
+            Constructor(
+                owners.get(each.tokens, ""),
+                " ".join([each.name, *source.words_in(each.arguments)]),
+                source.span(each.tokens),
+            )
+            for each in _constructor_attributes(source, [range(len(source.words))])
+        )
+        return sorted(found, key=lambda each: order.index(each.name))
 
     def meaning(self, name: str, position: int) -> Meaning | None:
         """What a name stands for at a token, outside all functions or in one that is lowered."""
@@ -191,10 +207,8 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
     )
 
 
-def _constructor_attributes(source: Source, declarations: Iterable[range]) -> list[str]:
-    found = (each for tokens in declarations for each in source.attributes(tokens))
-    wanted = (each for each in found if each.name in ("constructor", "destructor"))
-    return sorted({" ".join([each.name, *source.words_in(each.arguments)]) for each in wanted})
+def _constructor_attributes(source: Source, parts: Iterable[range]) -> list[Attribute]:
+    return [a for tokens in parts for a in source.attributes(tokens) if a.name in _WITHOUT_CALL]
 
 
 def _specifiers(source: Source, declaration: range) -> list[str]:

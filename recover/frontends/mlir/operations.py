@@ -3,6 +3,7 @@
 An `i1` is an `int` that is 0 or 1, as C's truth values are.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -102,6 +103,8 @@ def _unsigned(type_: nodes.Type) -> nodes.Type:
 def _constant(op: Op, type_: Scalar) -> Const | None:
     if not isinstance(number := op.properties["value"], int | float):
         return None
+    if math.isnan(number) and not re.search(r"value = 0x7F(C|F8)0+ :", op.form):
+        return None  # C's NAN is the only one that is written back, or compared, as it is.
     if type_ is Scalar.LONG_DOUBLE:
         # xDSL keeps the nearest double, and `mlir-opt` prints enough digits to tell if that is it.
         digits = re.search(r"value = ([-+\d.eE]+) :", op.form)
@@ -143,13 +146,20 @@ def _on_floats(op: Op, type_: Scalar, operands: tuple[Expr, ...]) -> Expr | None
         case "arith.cmpf":
             return _float_test(op.properties["predicate"], *operands)
         case "arith.minimumf" | "arith.maximumf":
-            extreme = Apply(type_, f"f{op.name.removeprefix('arith.')[:3]}{suffix}", operands)
-            return Select(
-                type_, _float_test(14, *operands), nodes.Op(type_, "+", operands), extreme
-            )
+            return _extreme(op.name.removeprefix("arith.")[:3], type_, *operands)
         case "math.rsqrt":
             return binary(Const(type_, 1.0), "/", Apply(type_, f"sqrt{suffix}", operands))
     return Apply(type_, _FUNCTIONS[op.name] + suffix, operands) if op.name in _FUNCTIONS else None
+
+
+def _extreme(name: str, type_: Scalar, left: Expr, right: Expr) -> Expr:
+    """Unlike C's `fmin` and `fmax`, it hands on a NaN and orders the zeros, as a sum does."""
+    zeros = binary(binary(left, "==", Const(type_, 0.0)), "&&", binary(left, "==", right))
+    total = binary(left, "+", right)
+    if name == "min":
+        total = nodes.Op(type_, "-", (binary(nodes.Op(type_, "-", (left,)), "-", right),))
+    usual = Apply(type_, f"f{name}{_SUFFIXES.get(type_, '')}", (left, right))
+    return Select(type_, binary(_float_test(14, left, right), "||", zeros), total, usual)
 
 
 def _float_test(predicate: int, left: Expr, right: Expr) -> Expr:

@@ -163,12 +163,17 @@ def selected(test: Value, chosen: Value, otherwise: Value) -> Value:
 
 
 def extreme(name: str, left: Value, right: Value) -> Value:
-    """`min` or `max`. Of floats it is NaN if either is, unlike C's `fmin` and `fmax`."""
+    """`min` or `max`. Of floats it hands on a NaN and orders the zeros, unlike C's."""
     if not left.type.is_float:
         return selected(comparison("<" if name == "min" else ">", left, right), left, right)
     are_numbers = binary("and", comparison("==", left, left), comparison("==", right, right))
-    not_a_number = binary("+", left, right)
-    return selected(unary("not", are_numbers), not_a_number, math(f"f{name}", left, right))
+    is_zero = comparison("==", left, _literal(0, left.type))
+    zeros = binary("and", is_zero, comparison("==", left, right))
+    total = binary("+", left, right)
+    if name == "min":
+        total = unary("-", binary("-", unary("-", left), right))
+    is_special = binary("or", unary("not", are_numbers), zeros)
+    return selected(is_special, total, math(f"f{name}", left, right))
 
 
 def math(name: str, *operands: Value) -> Value:

@@ -15,6 +15,7 @@ from recover.ir.nodes import (
     Body,
     Break,
     Continue,
+    Free,
     If,
     Loop,
     Opaque,
@@ -74,6 +75,12 @@ def _unwrapped(body: Body) -> Body:
     return _unwrapped(body[0].body) if len(body) == 1 and isinstance(body[0], Block) else body
 
 
+def _ended(scope: Body) -> Body:
+    """What is put after these statements must not find their variables by way of a pointer."""
+    addressed = walk.addressed(scope)
+    return *scope, *(Free(var) for var in walk.declared_in(scope) if var in addressed)
+
+
 class _Folding:
     """Takes out the jumps of one kind, all of which lead to the end of the statements."""
 
@@ -86,11 +93,13 @@ class _Folding:
             return body
         before, node, rest = body[:at], body[at], body[at + 1 :]
         if isinstance(node, Block | Written):
-            return before + self.without(node.body + rest)
+            inner = _ended(node.body) if isinstance(node, Block) and rest else node.body
+            return before + self.without(inner + rest)
         if not isinstance(node, If):
             return before
         self._copies += 1
-        then, otherwise = (self.without(arm + rest) for arm in (node.then, node.otherwise))
+        arms = (_ended(arm) + rest if rest else arm for arm in (node.then, node.otherwise))
+        then, otherwise = map(self.without, arms)
         if then:
             return (*before, If(node.test, then, otherwise, span=node.span))
         return (*before, If(build.negation(node.test), otherwise, span=node.span))
