@@ -78,7 +78,7 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
                     yield from plain(inner, depth)
                 case ir.Block(inner):
                     kept = tuple(plain(inner, depth))
-                    is_scope = any(isinstance(each, ir.Declare) for each in kept)
+                    is_scope = any(map(_may_make_storage, kept))
                     yield from [replace(node, body=kept)] if is_scope else kept
                 case ir.Loop():
                     mode = None if is_source and _runs_in_order(node, outline) else node.concurrency
@@ -89,6 +89,12 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
 
     body = tuple(plain(outline.function.body, 0))
     return Skeleton(body[:-1] if body and isinstance(body[-1], ir.Return) else body, depths)
+
+
+def _may_make_storage(node: Stmt) -> bool:
+    """What is opaque may hold a compound literal, which lasts to the end of its block."""
+    is_opaque = isinstance(node, ir.Opaque) and bool(node.operands or node.callees)
+    return is_opaque or isinstance(node, ir.Declare)
 
 
 def _jumps(node: Stmt) -> bool:

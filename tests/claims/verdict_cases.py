@@ -686,6 +686,23 @@ func.func @append(%len: index, %log: memref<?xi64>) {
 
 # These are wrong too, but a witness needs another compiler, a huge size or code that is not read.
 UNPROVABLE = {
+    "local of a loop's body that its step reads": edited(
+        """
+void carry(int len, const int *restrict in, int *restrict out) {
+  int *last, held;
+  for (int p = 0; p < len; out[p] = *last, p++) { held = in[p]; last = &held; }
+}""",
+        *(", held;", ";", "{ held", "{ int held"),
+    ),
+    "compound literal that a pointer outlives": edited(
+        """
+void weights(int *out) {
+  int *table;
+  table = (int[]){1, 2, 1};
+  for (int p = 0; p < 3; p++) out[p] = table[p];
+}""",
+        *("table = (", "{ table = (", "1};", "1}; }"),
+    ),
     "buffer that a pointer outlives past an early return": edited(BORROWED, *INTO_ARM),
     "buffer that a pointer outlives until a call": edited(
         edit(BORROWED, "else return;", "else last = out;", "out[0] = *last;", "show(last);"),

@@ -10,6 +10,7 @@ The new assignments are there for forward substitution to take out.
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from recover.ir import build, cells, liveness, walk
@@ -35,7 +36,7 @@ from recover.ir.nodes import (
     While,
 )
 from recover.ir.passes.gating import UNEVEN, NoValue
-from recover.ir.passes.jumps import JUMPS
+from recover.ir.passes.jumps import JUMPS, ended
 from recover.ir.passes.substitution import MADE, Substitution
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
@@ -113,6 +114,8 @@ class Induction:
         for node in walk.statements((loop,)):
             if type(node) in JUMPS:
                 raise refusal(JUMPS[type(node)], node)
+        if _follows_pointers((*loop.step, *loop.head)):
+            loop = replace(loop, body=ended(loop.body))
         iteration = loop.body + loop.step
         iteration = iteration + loop.head if loop.tests_last else loop.head + iteration
         moving = [*self._induction_variables(loop, iteration)]
@@ -240,6 +243,12 @@ def _uncounted(loop: While, why: str) -> InputError:
     if isinstance(loop.test, Const):
         return refusal("this loop has no condition, so it never ends", loop)
     return refusal(f"this loop does not count under {quoted(loop.test)}: {why}", loop.test, loop)
+
+
+def _follows_pointers(body: Body) -> bool:
+    stores = (node.place for node in walk.statements(body) if isinstance(node, Assign))
+    loads = (value.place for value in walk.expressions(body) if isinstance(value, Read))
+    return any(walk.root(place) is None for place in (*stores, *loads))
 
 
 def _count(point: Expr, first: Expr, step: int) -> Expr:

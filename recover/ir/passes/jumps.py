@@ -75,7 +75,7 @@ def _unwrapped(body: Body) -> Body:
     return _unwrapped(body[0].body) if len(body) == 1 and isinstance(body[0], Block) else body
 
 
-def _ended(scope: Body) -> Body:
+def ended(scope: Body) -> Body:
     """What is put after these statements must not find their variables by way of a pointer."""
     addressed = walk.addressed(scope)
     return *scope, *(Free(var) for var in walk.declared_in(scope) if var in addressed)
@@ -93,12 +93,12 @@ class _Folding:
             return body
         before, node, rest = body[:at], body[at], body[at + 1 :]
         if isinstance(node, Block | Written):
-            inner = _ended(node.body) if isinstance(node, Block) and rest else node.body
+            inner = ended(node.body) if isinstance(node, Block) and rest else node.body
             return before + self.without(inner + rest)
         if not isinstance(node, If):
             return before
         self._copies += 1
-        arms = (_ended(arm) + rest if rest else arm for arm in (node.then, node.otherwise))
+        arms = (ended(arm) + rest if rest else arm for arm in (node.then, node.otherwise))
         then, otherwise = map(self.without, arms)
         if then:
             return (*before, If(node.test, then, otherwise, span=node.span))
