@@ -14,11 +14,15 @@ from recover.api.inputs import DEFAULTS, load_kernels, load_text
 from recover.api.learn import saved
 from recover.api.native import function_of, run_files
 from recover.api.notebook import as_printed
-from recover.api.planning import PlanningOptions as PlanningOptions, notes_on, planners_for
+from recover.api.planning import (
+    PlanningOptions as PlanningOptions,
+    TimeShares,
+    notes_on,
+    planners_for,
+)
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
 from recover.codegen.c.writer import Replacement, Style, check_replaceable, spliced
 from recover.native.comparison import NativeCheck
-from recover.native.files.function import Function
 from recover.native.files.stopwatch import FileStopwatch
 from recover.native.harness import openmp_flags
 from recover.native.timing import TimingOptions
@@ -36,6 +40,7 @@ from recover.support.errors import (
     ToolError,
     UndecidedError,
 )
+from recover.support.phrases import listing
 from recover.system import tools
 from recover.system.workers import Pool
 from recover.tuning.evaluator import WORKERS
@@ -45,6 +50,7 @@ from recover.tuning.site import Site
 _FOR_THE_SEARCH = 0.85
 _IN_ALL = 0.96
 """Shares of the time. The rest is for starting, and for the work that is under way at the end."""
+_NO_TIME = "there is no time for a search; raise --seconds"
 
 
 @dataclass(frozen=True)
@@ -116,19 +122,29 @@ class _Job:
         if kernels[1:] and store is not None and not Path(store).is_dir():
             raise InputError(f"there are {len(kernels)} regions, so --store must name a folder")
         refusals: list[RecoverError] = []
-        ready: list[tuple[Kernel, Function]] = []
+        ready: list[Kernel] = []
         for kernel in kernels:
             with self._refusing(kernel, refusals):
                 check_replaceable(kernel, _origin(kernel), self.style)
-                ready.append((kernel, function_of(self.source, kernel, self.options)))
-        for done, (kernel, function) in enumerate(ready):
-            others = [k for k, own in ready if own.name == function.name and k is not kernel]
-            weights = [max(s.depth for s in k.schedule) ** 2 for k, _ in ready[done:]]
-            share = clock.seconds_left() * weights[0] / sum(weights)
-            with self._refusing(kernel, refusals), clock.allowance(share):
-                self._search(kernel, function, others, store)
+                ready.append(kernel)
+        shares, left_out = TimeShares([max(s.depth for s in k.schedule) for k in ready]), []
+        for number, kernel in enumerate(ready):
+            if (share := shares.seconds_for(number)) is None:
+                left_out.append(kernel.name)
+                continue
+            with clock.allowance(share):
+                with self._refusing(kernel, refusals):
+                    self._search(kernel, ready, store)
+                is_searched = any(region.kernel is kernel for region in self.regions)
+                if not is_searched and clock.seconds_left() < share / 2:
+                    shares.least *= 2
         if not self.regions:
             raise refusals[0]
+        if left_out:
+            self.notes.append(
+                f"there was no time to search {len(left_out)} of the {len(kernels)} regions"
+                f" ({listing(left_out)}); raise --seconds, or pick one with --function or --scop"
+            )
         self.notes += notes_on(self._planners)
 
     def _kernels(self) -> list[Kernel]:
@@ -149,21 +165,22 @@ class _Job:
             raise
         except RecoverError as error:
             if isinstance(error, UndecidedError) and "time limit" in error.cause:
-                error = ToolError("there is no time for a search; raise --seconds")
+                error = ToolError(_NO_TIME)
+            elif isinstance(error, tools.ToolTimeoutError):
+                error = ToolError(f"{error.cause}; raise --seconds")
             refusals.append(error)
             self.notes.append(f"left {kernel.name} as it is: {error.cause}")
 
     def _search(
-        self,
-        kernel: Kernel,
-        function: Function,
-        others: Sequence[Kernel],
-        store: str | os.PathLike[str] | None,
+        self, kernel: Kernel, kernels: Sequence[Kernel], store: str | os.PathLike[str] | None
     ) -> None:
         def show(stage: str) -> None:
             self.progress(f"{kernel.name}: {stage}")
 
         show("timing the source")
+        share, function = clock.seconds_left(), function_of(self.source, kernel, self.options)
+        home = _origin(kernel).function
+        others = [k for k in kernels if k is not kernel and _origin(k).function == home]
         flags = ["-fopenmp"] if function.has_threads else self._flags()
         site = Site(kernel, _origin(kernel), self.style, tuple(self.replacements), tuple(flags))
         identity = site.text().content, kernel.name, self.options, self.style, kernel.computations
@@ -173,6 +190,8 @@ class _Job:
             )
             search = RegionSearch(site, stopwatch, self._planners, self.workers, identity, show)
             region, loops = search.run(self.planning.budget, store)
+        if not region.trials and clock.seconds_left() < share / 2:
+            raise ToolError(_NO_TIME)
         self.regions.append(region)
         if loops:
             self.replacements.append(loops)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recover.api.learn import make_library
+from recover.support import clock
 from recover.support.errors import InputError
 from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.library.retrieval import Retrieval
@@ -13,6 +14,9 @@ from recover.tuning.model.client import Client
 from recover.tuning.model.dialogue import LanguageModel
 from recover.tuning.moves.search import LocalMoves
 from recover.tuning.planner import Planner
+
+_SHORTEST_SEARCH = 3.0
+"""Seconds. Building and timing the source alone takes about half of them."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,32 @@ class PlanningOptions:
             raise InputError("--learn needs a folder to save in; name one with --library")
         if self.model_url and not self.model:
             raise InputError("--model-url needs --model")
+
+
+@dataclass
+class TimeShares:
+    """Divides the time that is left among regions, whose loops nest to these `depths`.
+
+    Each gets `least` seconds, and the deeper ones more. If that is not there for all, the
+    shallowest get none, since a search of a few regions gains more than the start of many.
+    """
+
+    depths: Sequence[int]
+    least: float = _SHORTEST_SEARCH
+    _has_begun: bool = False
+
+    def seconds_for(self, region: int) -> float | None:
+        """The regions before it have had their turn. None if it is to be left out."""
+        left = clock.seconds_left()
+        if left < _SHORTEST_SEARCH and self._has_begun:
+            return None
+        waiting = sorted(range(region, len(self.depths)), key=lambda k: -self.depths[k])
+        chosen = waiting[: max(1, int(left // self.least))]
+        if region not in chosen:
+            return None
+        self._has_begun = True
+        weight = self.depths[region] ** 2 / sum(self.depths[k] ** 2 for k in chosen)
+        return self.least + (left - self.least * len(chosen)) * weight
 
 
 def planners_for(options: PlanningOptions) -> list[Planner]:

@@ -1,5 +1,6 @@
 import json
 import pickle
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +8,8 @@ import recover
 from recover import PlanningOptions, Script, Timing, TimingOptions
 from recover.api import optimize as api
 from recover.native.files.stopwatch import FileStopwatch
+from recover.support import clock
+from recover.system.tools import ToolTimeoutError
 from recover.tuning.library.entries import load
 
 QUICK = "--size", 40, "--budget", 1, "--seconds", 200, "--no-store"
@@ -141,6 +144,39 @@ def test_each_region_is_optimized_and_the_code_between_stays(run, tmp_path, gain
     assert [bool(region["script"]) for region in result["regions"]] == [True, True]
     assert [part.count("#define apart") for part in result["text"].split("fflush(")] == [1, 1]
     assert len(result["checks"]) == 1
+
+
+@pytest.fixture
+def searches(monkeypatch, propose):
+    """Searches on a clock of their own. Each uses up its share, and fails below `needed[0]`."""
+    now, needed, shares = [0.0], [0.0], {}
+
+    def search(self, kernel, *rest):
+        shares[kernel.name] = share = clock.seconds_left()
+        now[0] += share
+        if share < needed[0]:
+            raise ToolTimeoutError("the compiler did not finish")
+        self.regions.append(recover.OptimizedRegion(kernel, Script(), None, None, (), None))
+
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(api._Job, "_search", search)
+    propose()
+    return needed, shares
+
+
+@pytest.mark.parametrize("needed", [0, 5])
+def test_among_many_regions_the_deepest_get_time_enough(tmp_path, cc, searches, needed):
+    loops = "for (int i = 0; i < n; i++) x[i] = 1;"
+    bodies = [loops] * 18 + [f"for (int t = 0; t < n; t++) {loops}"] * 2
+    region = "void f{}(int n, double *x) {{\n#pragma scop\n{}\n#pragma endscop\n}}\n"
+    (source := tmp_path / "many.c").write_text("".join(map(region.format, range(20), bodies)))
+    searches[0][0], shares = needed, searches[1]
+    result = recover.optimize(source, planning=PlanningOptions(seconds=45))
+    assert min(shares.values()) >= 3 and sum(shares.values()) <= 45
+    assert len(result.regions) >= max(5, len(shares) - 1)
+    assert [region.kernel.name for region in result.regions[-2:]] == ["f18", "f19"]
+    assert f"no time to search {20 - len(shares)} of the 20 regions" in result.notes[-1]
+    assert all("raise --seconds" in note for note in result.notes)
 
 
 def test_untestable_overlap_needs_the_users_word(run, tmp_path, gain, propose):
