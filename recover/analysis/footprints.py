@@ -42,7 +42,7 @@ def footprints(kernel: Kernel, workspace: Workspace) -> list[Footprint]:
     with workspace.query("the sizes at which every statement runs"):
         sizes = workspace.set("", (), kernel.context).params()
         for s in statements.values():
-            running = sizes.intersect(workspace.instances(s).params())
+            running = sizes.intersect(workspace.instances(s).params().coalesce())
             sizes = sizes if running.is_empty() else running
     for computation in kernel.computations:
         for access in computation.accesses or ():

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, reduce
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -28,12 +29,16 @@ from recover.poly.scop.kernel import Access, Kernel, Web
 from recover.poly.workspace import Workspace
 
 
-class _Use(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Use:
     """An access of a statement or piece, as the new schedule places it."""
 
     statement: Statement
     access: Access
     web: Web
+
+
+_Uses = tuple[_Use, _Use]
 
 
 class Conflict(NamedTuple):
@@ -72,6 +77,9 @@ class Interference:
         self._workspace = Workspace(tuple(names))
         self._spaces: dict[tuple[int, int], PairSpace] = {}
         self._question = f"whether the iterations can share {self.array}"
+        self._firsts: dict[Hashable, _Uses] = {}
+        self._like = cache(self._first_like)
+        self._clobbered: dict[Hashable, Pairs] = {}
 
     @cached_property
     def clobbers(self) -> list[Conflict]:
@@ -92,7 +100,7 @@ class Interference:
     def stays_within(self, web: Web, loops: int) -> bool:
         """Whether each copy is used in just one iteration of the outer loops around them all."""
         uses = {use.statement.name: use for use in self._uses if use.web == web}
-        for a, b in product(uses.values(), repeat=2):
+        for a, b in dict.fromkeys(self._like(*both) for both in product(uses.values(), repeat=2)):
             space = self._space(a, b)
             with self._workspace.query(self._question):
                 points = space.within(a.statement.instances, b.statement.instances)
@@ -102,41 +110,59 @@ class Interference:
                 return False
         return True
 
-    def _conflicting(self) -> Iterator[tuple[_Use, _Use]]:
+    def _first_like(self, a: _Use, b: _Use) -> _Uses:
+        """The first two uses with the same relations. A long body has few that differ."""
+        olds = product(self._originals[a.statement.whole], self._originals[b.statement.whole])
+        orders = tuple(
+            (x.instances, y.instances, shared_rows(x, y), x.beta < y.beta)
+            for x, y in ((a.statement, b.statement), *olds)
+        )
+        ends = ((len(u.statement.iterators), u.access, u.access.elements, u.web) for u in (a, b))
+        return self._firsts.setdefault((*ends, orders), (a, b))
+
+    def _conflicting(self) -> Iterator[_Uses]:
         pairs = product(self._uses, repeat=2)
         return ((a, b) for a, b in pairs if a.access.is_write or b.access.is_write)
 
     def _swaps(self) -> Iterator[Conflict]:
+        swapped = cache(self._swapped)
         for a, b in self._conflicting():
-            with self._workspace.query(self._question):
-                pairs = self._swapped(a, b, self._touching(a, b, within_copy=False))
+            pairs = swapped(self._like(a, b), self._like(b, a))
             yield from [Conflict(a, b, pairs)] if pairs else []
 
     def _races(self) -> Iterator[Conflict]:
+        between = cache(self._between_copies)
         for a, b in self._conflicting():
             rows = shared_rows(a.statement, b.statement)
             for mark in concurrent_marks(a.statement, b.statement):
-                with self._workspace.query(self._question):
-                    points = self._as_written(a, b, self._touching(a, b, within_copy=False))
-                tied = reduce(Pairs.tied, rows[: mark.level], Pairs(self._space(a, b), points))
+                tied = reduce(Pairs.tied, rows[: mark.level], between(*self._like(a, b)))
                 if pairs := tied.forward(rows[mark.level]) or tied.backward(rows[mark.level]):
                     apart = pairs.points.union(tied.backward(rows[mark.level]).points)
                     yield Conflict(a, b, Pairs(pairs.space, apart), mark)
 
     def _clobbering(self, write: _Use, read: _Use) -> Pairs:
+        like = self._like
+        owns = dict.fromkeys(
+            (like(own, read), like(own, write), like(write, own), own.access.is_exact)
+            for own in self._writes
+            if own.web == read.web
+        )
+        if (key := (like(write, read), read.access.is_exact, frozenset(owns))) in self._clobbered:
+            return self._clobbered[key]
         space = self._space(write, read)
         with self._workspace.query(self._question):
             earlier = self._in_order(write, read, self._touching(write, read, within_copy=False))
             found, kills = space.relation(space.where(NOWHERE)), []
-            for own in (use for use in self._writes if use.web == read.web):
-                flow = self._flow(own, read)
-                found = found.union(self._order(own, write).reverse().apply_range(flow))
-                if own.access.is_exact and read.access.is_exact:
-                    kills.append(self._order(write, own).apply_range(flow))
+            for to_read, to_write, from_write, is_exact in owns:
+                flow = self._flow(*to_read)
+                found = found.union(self._order(*to_write).reverse().apply_range(flow))
+                if is_exact and read.access.is_exact:
+                    kills.append(self._order(*from_write).apply_range(flow))
             found = found.intersect(earlier)
             for kill in kills:
                 found = found if found.is_empty() else found.subtract(kill)
-            return Pairs(space, found.wrap().flatten())
+            pairs = Pairs(space, found.wrap().flatten())
+        return self._clobbered.setdefault(key, pairs)
 
     def _space(self, a: _Use, b: _Use) -> PairSpace:
         shape = (len(a.statement.iterators), len(b.statement.iterators))
@@ -176,9 +202,16 @@ class Interference:
         space = self._space(a, b)
         return reduce(isl.Set.union, (_first_first(space, *both, points) for both in pieces))
 
-    def _swapped(self, a: _Use, b: _Use, points: isl.Set) -> Pairs:
-        now = self._order(b, a).reverse().wrap().flatten()
-        return Pairs(self._space(a, b), self._as_written(a, b, points).intersect(now))
+    def _between_copies(self, a: _Use, b: _Use) -> Pairs:
+        """The pairs that touch one element of two copies, in the source's order."""
+        with self._workspace.query(self._question):
+            points = self._as_written(a, b, self._touching(a, b, within_copy=False))
+        return Pairs(self._space(a, b), points)
+
+    def _swapped(self, uses: _Uses, reverse: _Uses) -> Pairs:
+        with self._workspace.query(self._question):
+            before, now = self._between_copies(*uses), self._order(*reverse).reverse()
+            return Pairs(before.space, before.points.intersect(now.wrap().flatten()))
 
 
 def interferences(kernel: Kernel, schedule: Schedule) -> Iterator[Interference]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 
 import islpy as isl
 
@@ -170,10 +171,24 @@ class _Check:
         rest = [k for k in range(len(piece.iterators)) if Row.atom(k) not in piece.alpha]
         rows = [*(piece.vector[k] for k in loops), *map(Row.atom, rest)]
         left = self._image(self._instances[piece], rows)
+        # Unrolled copies differ by constants. One by one, they would leave a part for each residue.
+        alike: dict[object, list[tuple[isl.Set, list[Row]]]] = {}
         for node, instance in copies:
             own = [*(node.date[k] for k in loops), *(instance[k] for k in rest)]
-            left = left.subtract(self._image(node.points, own)).coalesce()
+            key = str(node.points), *(row.terms for row in own)
+            alike.setdefault(key, []).append((node.points, own))
+        for (points, first), *others in alike.values():
+            image = self._image(points, first)
+            if others:
+                image = image.sum(self._offsets(first, [own for _, own in others]))
+            left = left.subtract(image).coalesce()
         need(left.is_empty(), f"the target may leave out instances of {piece.whole}")
+
+    def _offsets(self, first: list[Row], others: list[list[Row]]) -> isl.Set:
+        """{ own - first : own is first, or one of the others }"""
+        gaps = ([a - b for a, b in zip(own, first, strict=True)] for own in (first, *others))
+        points = (self.workspace.map("", (), gap).range() for gap in gaps)
+        return reduce(lambda a, b: a.union(b).coalesce(), points)
 
     def _image(self, points: isl.Set, rows: list[Row]) -> isl.Set:
         return points.apply(self.workspace.map("", anonymous(points.dim(isl.dim_type.set)), rows))

@@ -13,6 +13,8 @@ from recover.poly.row import Atom, Floor, Row
 from recover.support import limits
 from recover.support.errors import LimitError
 
+TOO_MANY_ALTERNATIVES = f"a condition has more than {limits.DOMAIN_PARTS} alternatives"
+
 
 class Constraint(NamedTuple):
     """`row >= 0`, or `row = 0`."""
@@ -125,7 +127,7 @@ class Domain:
 
 def _check_part_count(count: int) -> None:
     if count > limits.DOMAIN_PARTS:
-        raise LimitError(f"a condition has more than {limits.DOMAIN_PARTS} alternatives")
+        raise LimitError(TOO_MANY_ALTERNATIVES)
 
 
 EVERYWHERE = Domain(((),))

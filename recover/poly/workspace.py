@@ -4,10 +4,11 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import islpy as isl
 
-from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
+from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Schedule, Statement
 from recover.support import clock, limits
@@ -18,8 +19,9 @@ _KEYWORDS = frozenset([
     "max", "min", "mod", "nan", "not", "or", "rat", "true",
 ])  # fmt: skip
 _ESCAPED = "_u_"
-_SETS_KEPT = 2048
+_PARSED_KEPT = 4096
 _OPERATIONS_A_SECOND = 1_000_000
+_Parsed = TypeVar("_Parsed")
 
 
 def isl_name(name: str) -> str:
@@ -48,8 +50,8 @@ class _PerThread(threading.local):
         self.context = isl.Context()
         self.open_queries = 0
         self.is_hurried = False
-        self.sets: dict[object, isl.Set] = {}
-        """Matching and each obligation ask for the same domains, which are slow to parse."""
+        self.parsed: dict[object, Any] = {}
+        """Matching and each obligation ask for the same sets and maps, which are slow to parse."""
 
 
 _THREAD = _PerThread()
@@ -107,16 +109,7 @@ class Workspace:
 
     def set(self, name: str, iterators: Sequence[str], domain: Domain) -> isl.Set:
         """`{ name[iterators] : domain }`"""
-        key, known = (self._head, name, tuple(iterators), domain), _THREAD.sets
-        if (points := known.get(key)) is None:
-            names = self._variables(iterators)
-            text = f"{self._head}{{ {self._tuple(name, names)}{self._such_that(domain, names)} }}"
-            points = isl.Set.read_from_str(self.context, text)
-            if len(known) >= _SETS_KEPT:
-                known.clear()
-            if self._has_budget():
-                known[key] = points
-        return points
+        return self._parsed(isl.Set.read_from_str, name, tuple(iterators), None, domain)
 
     def map(
         self,
@@ -127,19 +120,38 @@ class Workspace:
         range_name: str = "",
     ) -> isl.Map:
         """`{ name[iterators] -> range_name[rows] : domain }`"""
-        names = self._variables(iterators)
-        if self._escaped:
-            rows = [row.substitute(self._escaped) for row in rows]
-        image = self._tuple(range_name, [f"({row.text(names)})" for row in rows])
-        body = f"{self._tuple(name, names)} -> {image}{self._such_that(domain, names)}"
-        return isl.Map.read_from_str(self.context, f"{self._head}{{ {body} }}")
+        image = range_name, tuple(rows)
+        return self._parsed(isl.Map.read_from_str, name, tuple(iterators), image, domain)
 
     def function(self, count: int, rows: Sequence[Row]) -> isl.MultiAff:
         """`{ [count variables] -> [rows] }`"""
-        names = anonymous(count)
-        image = self._tuple("", [f"({row.substitute(self._escaped).text(names)})" for row in rows])
-        text = f"{self._head}{{ {self._tuple('', names)} -> {image} }}"
-        return isl.MultiAff.read_from_str(self.context, text)
+        names, image = tuple(anonymous(count)), ("", tuple(rows))
+        return self._parsed(isl.MultiAff.read_from_str, "", names, image, EVERYWHERE)
+
+    def _parsed(
+        self,
+        read: Callable[[isl.Context, str], _Parsed],
+        name: str,
+        iterators: tuple[str, ...],
+        image: tuple[str, tuple[Row, ...]] | None,
+        domain: Domain,
+    ) -> _Parsed:
+        key, known = (read, self._head, name, iterators, image, domain), _THREAD.parsed
+        found: _Parsed | None = known.get(key)
+        if found is None:
+            names = self._variables(iterators)
+            text = self._tuple(name, names)
+            if image:
+                rows = (
+                    [r.substitute(self._escaped) for r in image[1]] if self._escaped else image[1]
+                )
+                text += f" -> {self._tuple(image[0], [f'({row.text(names)})' for row in rows])}"
+            found = read(self.context, f"{self._head}{{ {text}{self._such_that(domain, names)} }}")
+            if len(known) >= _PARSED_KEPT:
+                known.clear()
+            if self._has_budget():
+                known[key] = found
+        return found
 
     def instances(self, statement: Statement) -> isl.Set:
         """The instances of a statement or piece, under the name of the whole statement."""
@@ -238,14 +250,15 @@ def _numerator(aff: isl.Aff) -> Row:
 
 def domain_of(points: isl.Set) -> Domain:
     """An isl set as a domain, its existential variables turned into floors."""
-    domain = NOWHERE
+    parts: dict[Conjunction, None] = {}
     for part in points.compute_divs().get_basic_sets():
         constraints = [
             Constraint(row_of(constraint.get_aff()), constraint.is_equality())
             for constraint in part.get_constraints()
         ]
-        domain |= Domain.of(*(c for c in constraints if not _only_defines_floor(c)))
-    return domain
+        own = Domain.of(*(c for c in constraints if not _only_defines_floor(c)))
+        parts |= dict.fromkeys(own.parts)
+    return EVERYWHERE if () in parts else Domain(tuple(parts))
 
 
 def _only_defines_floor(constraint: Constraint) -> bool:

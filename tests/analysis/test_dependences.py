@@ -108,7 +108,7 @@ def test_running_out_of_budget_is_undecided_and_leaves_no_wrong_answer_behind(mo
     kernel = polybench("seidel-2d")
     dependences, tiled = Dependences(kernel), after(kernel, "Tile([0], [8, 8, 8])")
     with monkeypatch.context() as patch, pytest.raises(UndecidedError):
-        patch.setattr(limits, "ISL_OPERATIONS", 3000)
+        patch.setattr(limits, "ISL_OPERATIONS", 100)
         dependences.is_legal(tiled)
     assert not dependences.is_legal(tiled)
 

@@ -41,6 +41,7 @@ _RING = ("+", "-", "*", "~", "<<")
 """The operators that commute with wrapping around."""
 _HASH_FACTOR = 2**24
 """A few iterations then take a value past 32 bits: its author means it to wrap around."""
+_LONG_CHAIN = 8
 
 Postponed = list[tuple[Domain, Callable[["Affine"], None]]]
 
@@ -75,6 +76,8 @@ class Affine:
         if (is_set := self._null_test(node)) is not None:
             return is_set
         match node:
+            case Op() if chain := long_chain(node):
+                return self._chained(node.operator == "||", *chain)
             case Op(operator="!", operands=(operand,)):
                 return opposite(self.condition(operand))
             case Op(operator="&&", operands=(left, right)):
@@ -97,6 +100,14 @@ class Affine:
             ):
                 return self._condition(node.operand)
         return opposite(equal(self.value(node), ZERO))
+
+    def _chained(self, is_union: bool, head: Expr, tail: list[Expr]) -> Domain:
+        """Narrowing the point before each test of a long chain would take cubic time."""
+        first = self.condition(head)
+        if first == (EVERYWHERE if is_union else NOWHERE):
+            return first
+        rest = self.within(self.point.opposite(first) if is_union else first)
+        return self.point.joined(is_union, [first, *map(rest._condition, tail)])
 
     def _null_test(self, node: Expr) -> Domain | None:
         """`p` or `p != NULL`, as a condition on a parameter that says whether `p` is set."""
@@ -380,6 +391,34 @@ class Affine:
             if varies or not self.point.can_meet(condition):
                 raise self.refusal(otherwise, node)
             self.point.sizes.assume(condition)
+
+
+def long_chain(node: Op) -> tuple[Expr, list[Expr]] | None:
+    """The start of a chain of `&&` or of `||`, and the many tests after it that need no guard."""
+    head: Expr = node
+    tail: list[Expr] = []
+    while isinstance(head, Op) and head.operator == node.operator and head.operator in ("&&", "||"):
+        if not _is_total(head.operands[1]):
+            break
+        tail.append(head.operands[1])
+        head = head.operands[0]
+    return (head, tail[::-1]) if len(tail) >= _LONG_CHAIN else None
+
+
+@walk.per_node
+def _is_total(node: Expr) -> bool:
+    """Whether it is integer arithmetic on variables that neither loads, traps nor wraps around."""
+    match node:
+        case Op(operator="/" | "%", operands=(_, divisor)):
+            is_known = isinstance(divisor, Const) and divisor.value > 0
+        case Op():
+            is_known = node.operator in ("+", "-", "*", *build.COMPARISONS, *build.LOGICAL)
+        case Read():
+            is_known = isinstance(node.place, Var)
+        case _:
+            is_known = isinstance(node, Const | Cast)
+    is_plain = is_known and build.is_integer(node.type) and not _may_wrap(node)
+    return is_plain and all(map(_is_total, walk.operands(node)))
 
 
 def _bits(node: Expr) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from recover.ir import build, nodes as ir, walk
+from recover.ir.extract.affine import long_chain
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Use
@@ -146,6 +147,11 @@ class BodyReader:
         operator, first = node.operator, node.operands[0]
         if operator == "!":
             return Operation("int", "!", (self.truth(first),))
+        if chain := long_chain(node):  # Its later tests touch no array, so they need no guard.
+            head, tail = chain
+            if all(map(self._is_index, (var for test in tail for var in walk.variables(test)))):
+                tests = map(self.truth, (head, *tail))
+                return reduce(lambda left, right: Operation("int", operator, (left, right)), tests)
         if operator in ("&&", "||"):
             rest = self._branches(first)[operator == "||"]
             return Operation("int", operator, (self.truth(first), rest.truth(node.operands[1])))

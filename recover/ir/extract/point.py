@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import islpy as isl
 
-from recover.ir.extract.sizes import Sizes
+from recover.ir.extract.sizes import AlternativesError, Sizes
 from recover.ir.nodes import Evaluate, Var
-from recover.poly.domain import EVERYWHERE, Conjunction, Constraint, Domain
+from recover.poly.domain import EVERYWHERE, TOO_MANY_ALTERNATIVES, Conjunction, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop import c_types
 from recover.poly.workspace import Workspace, domain_of
+from recover.support import limits
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +82,18 @@ class Point:
             return condition
         with self.sets(self.domain, condition) as (here, points):
             return domain_of(here.intersect(points).coalesce().gist(here))
+
+    def joined(self, is_union: bool, conditions: Sequence[Domain]) -> Domain:
+        """Where any of many conditions holds, or where all do."""
+        with self.sets(self.domain, *conditions) as (here, first, *others):
+            points = first
+            for other in others:
+                points = points.union(other) if is_union else points.intersect(other)
+                if points.n_basic_set() > limits.DOMAIN_PARTS:
+                    points = here.intersect(points).coalesce()
+                if points.n_basic_set() > limits.DOMAIN_PARTS:
+                    raise AlternativesError(TOO_MANY_ALTERNATIVES)
+            return domain_of(points)
 
     def is_bounded(self) -> bool:
         if all(_is_plainly_bounded(part, len(self.counters)) for part in self.domain.parts):

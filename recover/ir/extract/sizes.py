@@ -24,12 +24,16 @@ from recover.ir.nodes import (
 from recover.ir.passes.gating import NoValue
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Atom, Row
-from recover.support.errors import InputError
+from recover.support.errors import InputError, LimitError
 from recover.support.names import fresh
 
 NO_WRAPPING = "so that no bound or counter wraps around"
 _WORDS = {"/": "over", "%": "mod", "<<": "shl", ">>": "shr", "&": "and", "|": "or", "^": "xor"}
 _LONGEST_NAME = 5
+
+
+class AlternativesError(LimitError):
+    """A test spells out too many alternatives. It is no test on data, so no `attempt` helps."""
 
 
 class Names:
@@ -168,6 +172,8 @@ class Sizes:
         before = self.found.copy()
         try:
             yield
+        except AlternativesError:
+            raise
         except InputError:
             self.found = before
 

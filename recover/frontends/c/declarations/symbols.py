@@ -171,19 +171,19 @@ def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement:
             values = initializers.initial_values(inner, var.type, given)
             var.type = initializers.completed(var.type, values)
             inner.emit(*initializers.assignments(var, values, span))
-            is_addressed = any(mentions.is_addressed(cx.source, k) for k in mentions.uses(cx, name))
-            is_plain = len(inner.out) == 1 and not cx.is_in_region and not is_addressed
-            if is_plain and not _may_be_skipped(cx) and _note_constant(cx, var, values):
+            is_plain = var.is_const and len(inner.out) == 1 and not cx.is_in_region
+            if is_plain and not _needs_storage(cx, name) and _note_constant(cx, var, values):
                 return
     cx.emit(Declare(var, var.type, span=var.span, tag=statement))
     if inner.out:
         cx.emit(Written(inner.body, is_verbatim=False, span=span, tag=statement))
 
 
-def _may_be_skipped(cx: Context) -> bool:
-    """Whether a jump of this function could pass over an initializer."""
+def _needs_storage(cx: Context, name: str) -> bool:
+    """Whether this function may take the name's address, or jump over an initializer."""
     words = cx.file.index.source.words_in(cx.function.body) if cx.function else []
-    return not {"goto", "switch"}.isdisjoint(words)
+    is_addressed = any(mentions.is_addressed(cx.source, at) for at in mentions.uses(cx, name))
+    return is_addressed or not {"goto", "switch"}.isdisjoint(words)
 
 
 def _note_constant(cx: Context, var: Var, values: initializers.Values) -> bool:
