@@ -86,6 +86,15 @@ def kind_of(path: str, is_script: bool) -> str:
     return "knobs" if Script.read(text).knobs else "script"
 
 
+def headers_of(text: Text, options: ReadOptions) -> set[Path]:
+    """The files that an input reaches if it is C."""
+    if not (re.search(r"#[ \t]*+include", text.content) or notations.defines_function(text)):
+        return set()
+    from recover.frontends.c.settings import headers
+
+    return headers(text, options)
+
+
 def read(source: Input, options: ReadOptions = DEFAULTS) -> Schedule:
     """The normal form of a schedule in any notation. Of GCC's dump, it is the original one.
 

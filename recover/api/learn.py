@@ -38,6 +38,8 @@ def make_library(folder: str | os.PathLike[str]) -> None:
     except OSError as error:
         cause = f"cannot make this folder: {error.strerror}"
         raise InputError(cause, Location(os.fspath(folder))) from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError("cannot write in this folder", Location(os.fspath(folder)))
 
 
 def saved(entries: Iterable[Entry], folder: str | os.PathLike[str]) -> list[Path]:

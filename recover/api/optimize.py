@@ -16,7 +16,9 @@ from recover.api.native import function_of, run_files
 from recover.api.notebook import as_printed
 from recover.api.planning import (
     PlanningOptions as PlanningOptions,
+    RefusedError,
     TimeShares,
+    check_planners,
     notes_on,
     planners_for,
 )
@@ -161,7 +163,7 @@ class _Job:
     def _refusing(self, kernel: Kernel, refusals: list[RecoverError]) -> Iterator[None]:
         try:
             yield
-        except (CheckFailedError, tools.MissingToolError):
+        except (CheckFailedError, RefusedError, tools.MissingToolError):
             raise
         except RecoverError as error:
             if isinstance(error, UndecidedError) and "time limit" in error.cause:
@@ -175,6 +177,7 @@ class _Job:
         self, kernel: Kernel, kernels: Sequence[Kernel], store: str | os.PathLike[str] | None
     ) -> None:
         def show(stage: str) -> None:
+            check_planners(self._planners)
             self.progress(f"{kernel.name}: {stage}")
 
         show("timing the source")

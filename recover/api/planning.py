@@ -10,7 +10,7 @@ from recover.support import clock
 from recover.support.errors import InputError
 from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.library.retrieval import Retrieval
-from recover.tuning.model.client import Client
+from recover.tuning.model.client import Client, RefusedError as RefusedError
 from recover.tuning.model.dialogue import LanguageModel
 from recover.tuning.moves.search import LocalMoves
 from recover.tuning.planner import Planner
@@ -81,6 +81,13 @@ def planners_for(options: PlanningOptions) -> list[Planner]:
     if options.model:
         planners.insert(0, LanguageModel(Client(options.model, options.model_url), entries))
     return planners
+
+
+def check_planners(planners: Sequence[Planner]) -> None:
+    """A model that is refused from the start ends the run. Later, what was found still counts."""
+    for planner in planners:
+        if isinstance(planner, LanguageModel) and planner.refusal and not planner.has_answered:
+            raise RefusedError(f"the model cannot be used: {planner.refusal.cause}")
 
 
 def notes_on(planners: Sequence[Planner]) -> list[str]:

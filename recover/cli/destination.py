@@ -2,15 +2,15 @@
 
 import argparse
 import os
-import re
 import stat
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
-from recover.support.errors import InputError, Location
-from recover.system.files import read_text
+from recover.cli.arguments import read_options
+from recover.cli.output import digest
+from recover.support.errors import InputError, Location, Text
+from recover.system.files import check_writable, inspecting, read_text
 
 _DOCUMENTS = {
     ".csv": "csv", ".htm": "html", ".html": "html", ".json": "json", ".md": "markdown",
@@ -23,14 +23,38 @@ _CODE = {
 """Other tools go by these endings, so such a file holds nothing else."""
 
 
-def settle_output(arguments: argparse.Namespace) -> None:
+@contextmanager
+def guarding_output(arguments: argparse.Namespace) -> Iterator[None]:
+    """Settle `-o`. Within the block, reading an input that includes that file is an error."""
+    _settle_output(arguments)
+    arguments.output_digest = digest(arguments.output)
+    seen: set[Text] = set()
+
+    def spare_headers(text: Text) -> None:
+        if arguments.output_digest is not None and text not in seen:
+            seen.add(text)
+            if any(_is_same_file(name, arguments.output) for name in _headers(text, arguments)):
+                cause = f"{text.name} includes this file, and the result would replace it"
+                raise InputError(cause, Location(arguments.output))
+
+    with inspecting(spare_headers):
+        yield
+
+
+def _settle_output(arguments: argparse.Namespace) -> None:
     """Choose the format, and refuse a place that cannot take it."""
-    if arguments.output == "-":
+    if arguments.output in ("-", "/dev/stdout"):
         arguments.output = None
     if arguments.output is not None:
         _check_writable(arguments.output)
     elif sys.stdout is None:
         raise InputError("standard output is closed; name a file with -o")
+    # An input that is edited during the run is still the kind of thing that was read.
+    arguments.replaced_inputs = [
+        (role, _kinds(role, arguments))
+        for role, name in (_inputs(arguments) if arguments.output else ())
+        if _is_same_file(name, arguments.output)
+    ]
     if not arguments.formats:
         return
     if arguments.format is None:
@@ -50,28 +74,39 @@ def check_output(arguments: argparse.Namespace, kind: str, inputs: Iterable[str]
     if arguments.output is None:
         return
     wanted, place = _CODE.get(_ending(arguments), kind), Location(arguments.output)
-    for role, name in (*_inputs(arguments), *(("input", name) for name in inputs)):
-        if _is_same_file(name, arguments.output) and kind not in _kinds(role, arguments):
+    others, replaced = [*inputs], arguments.replaced_inputs
+    if any(_is_same_file(name, arguments.output) for name in others):
+        replaced = [*replaced, ("input", [])]
+    for role, kinds in replaced:
+        if kind not in kinds:
             raise InputError(f"this is the {role}, and the result would replace it", place)
     if wanted != kind and (wanted, kind) != ("mlir", "module"):
         raise InputError(f"a file with this ending is for {wanted}, and the result is not", place)
+    # Workers read these, out of sight of `guarding_output`, and report their own errors.
+    for name in filter(os.path.isfile, others if os.path.isfile(arguments.output) else ()):  # noqa: PTH113
+        try:
+            read_text(name)
+        except InputError as error:
+            if error.location == place:
+                raise
 
 
 def _inputs(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
     for role in ("source", "target", "script", "store"):
         if name := getattr(arguments, role, None):
             yield role, name
-            if role in ("source", "target") and Path(arguments.output).is_file():
-                yield from ((f"{role}'s header", path) for path in _headers(name, arguments))
+    for flags in (getattr(arguments, role, None) for role in ("cflags", "libs")):
+        if isinstance(flags, str):
+            from recover.system.tools import words_of
+
+            yield from (("compiler's input", word) for word in words_of(flags, "the flags"))
 
 
-def _headers(name: str, arguments: argparse.Namespace) -> Iterator[str]:
-    """Where the files may be that an input itself includes."""
-    with suppress(InputError):
-        content = read_text(name).content if os.path.isfile(name) else ""  # noqa: PTH113
-        for header in re.findall(r'(?m)^\s*+#\s*+include\s*+["<]([^">\n]+)', content):
-            for folder in (Path(name).parent, *getattr(arguments, "include_dirs", ())):
-                yield str(Path(folder, header))
+def _headers(text: Text, arguments: argparse.Namespace) -> list[str]:
+    from recover.api.inputs import DEFAULTS, headers_of  # Help needs no isl.
+
+    options = read_options(arguments) if "include_dirs" in arguments else DEFAULTS
+    return [*map(str, headers_of(text, options))]
 
 
 def _kinds(role: str, arguments: argparse.Namespace) -> list[str]:
@@ -105,9 +140,7 @@ def _check_writable(name: str) -> None:
         raise InputError("cannot write it: it is a folder", Location(name))
     if not os.path.isdir(os.path.dirname(name) or "."):  # noqa: PTH112, PTH120
         raise InputError("cannot write it: its folder does not exist", Location(name))
-    # Replacing a file needs no right to it, and root has every right.
-    if os.path.isfile(name) and not (os.stat(name).st_mode & 0o222 and os.access(name, os.W_OK)):  # noqa: PTH113, PTH116
-        raise InputError("cannot write it: it is read-only", Location(name))
+    check_writable(name)
 
 
 def _ending(arguments: argparse.Namespace) -> str:

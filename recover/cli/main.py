@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from recover import __version__
-from recover.cli.destination import settle_output
+from recover.cli.destination import guarding_output
 from recover.cli.output import discard, note, tell
 from recover.cli.signals import StopSignals
 from recover.report.console import ASCII_SPELLINGS
@@ -65,11 +65,11 @@ def _run(words: Sequence[str], signals: StopSignals) -> int:
     parser = _Parser(f"recover {words[0]}", command.__doc__)
     command.configure(parser)
     arguments = _parsed(parser, words[1:])
-    settle_output(arguments)
     # Two files can still be compiled and run when the time for a proof is over.
     if (seconds := getattr(arguments, "time_limit", None)) and not getattr(arguments, "native", 0):
         signals.stop_after(seconds)
-    status: int = command.run(arguments)
+    with guarding_output(arguments):
+        status: int = command.run(arguments)
     return status
 
 

@@ -95,11 +95,13 @@ def _emit(arguments: argparse.Namespace, result: Optimization) -> None:
         return emit_text(arguments, add_optimization, [result])
     if arguments.format == "json":
         return emit_json(arguments, [optimization_json(result)])
-    if arguments.format == "script":
-        emit_scripts(arguments, [(region.kernel.name, region.script) for region in result.regions])
-    else:
-        emit_file(arguments, result.text.encode(result.encoding, errors="replace"))
-    if stream := sys.stdout if arguments.output else sys.stderr:
-        add_optimization(page := Page(stream), result)
-        stream.write(str(page))
+    try:
+        if arguments.format == "script":
+            emit_scripts(arguments, [(each.kernel.name, each.script) for each in result.regions])
+        else:
+            emit_file(arguments, result.text.encode(result.encoding, errors="replace"))
+    finally:  # Should the disk be full, the script that is printed gives the file again.
+        if stream := sys.stdout if arguments.output else sys.stderr:
+            add_optimization(page := Page(stream), result)
+            stream.write(str(page))
     return None

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TextIO, TypeVar
 
 from recover.report.console import Page, printable
+from recover.support.errors import InputError, Location
 from recover.system.files import write_file
 
 Result = TypeVar("Result")
@@ -28,7 +30,7 @@ def emit(arguments: argparse.Namespace, content: str) -> None:
         sys.stdout.write(content)
     else:
         # A file name that is not UTF-8 reaches us with lone surrogates.
-        write_file(arguments.output, content.encode(errors="replace"))
+        _write(arguments, content.encode(errors="replace"))
 
 
 def emit_file(arguments: argparse.Namespace, content: bytes) -> None:
@@ -36,7 +38,31 @@ def emit_file(arguments: argparse.Namespace, content: bytes) -> None:
     if arguments.output is None:
         sys.stdout.buffer.write(content)
     else:
+        _write(arguments, content)
+
+
+def _write(arguments: argparse.Namespace, content: bytes) -> None:
+    """If the file has changed since the command began, the result goes beside it."""
+    if digest(arguments.output) in (None, arguments.output_digest):
         write_file(arguments.output, content)
+        arguments.output_digest = digest(arguments.output)
+        return
+    path = Path(arguments.output)
+    beside = path.with_name(f"{path.stem[:40]}.{os.urandom(3).hex()}{path.suffix[:10]}")
+    write_file(beside, content)
+    cause = f"it changed during the run, so it was left as it is; the result is in {beside}"
+    raise InputError(cause, Location(arguments.output))
+
+
+def digest(name: str | None) -> bytes | None:
+    """None unless it is an ordinary file."""
+    if name is None or not os.path.isfile(name):  # noqa: PTH113
+        return None
+    import hashlib
+
+    with suppress(OSError), Path(name).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+    return b""
 
 
 def emit_text(

@@ -5,13 +5,14 @@ does write each signal's number to a pipe at once, though. The parent reads that
 child that does not soon add that it is stopping.
 """
 
-import fcntl
 import os
 import select
 import signal
 import sys
 import time
 from contextlib import suppress
+
+from recover.system import cleanup
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 OUT_OF_TIME = "stopped at the time limit"
@@ -27,13 +28,13 @@ def supervise() -> None:
     global _to_parent
     if None in (sys.stdin, sys.stdout, sys.stderr):  # A pipe would take the closed one's number.
         return
-    (news, to_parent), (lifeline, held) = os.pipe(), os.pipe()
+    news, to_parent = os.pipe()
     heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, heeded)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    cleanup.start()
     child = os.fork()
-    for unused in (to_parent, lifeline) if child else (news, held):
-        os.close(unused)
+    os.close(to_parent if child else news)
     for number in heeded:
         signal.signal(number, (lambda n, _: _pass_on(child, n)) if child else signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -41,9 +42,6 @@ def supervise() -> None:
         os._exit(_status_of(child, news))
     os.set_blocking(_to_parent := to_parent, False)
     signal.set_wakeup_fd(to_parent, warn_on_full_buffer=False)
-    # If the parent is killed, this pipe closes, and on Linux its SIGIO ends the child.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def say_stopping() -> None:
@@ -52,23 +50,20 @@ def say_stopping() -> None:
             os.write(_to_parent, bytes([_STOPPING]))
 
 
-def scratch_prefix(process: int) -> str:
-    """Of a process's temporary folders, so that they can be found if it is killed."""
-    return f"recover-{process}-"
-
-
 def _pass_on(child: int, number: int) -> None:
     with suppress(ProcessLookupError):
         os.kill(child, number)
 
 
 def _status_of(child: int, news: int) -> int:
+    release = cleanup.end_with_us(child)
     if (cause := _unheeded_signal(news)) is not None:
         os.kill(child, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    release()
+    cleanup.finish()
     if status >= 0:
         return status
-    _remove_scratch(child)
     if cause == signal.SIGALRM:
         os.write(2, f"recover: {OUT_OF_TIME}\n".encode())
         return 2
@@ -90,12 +85,3 @@ def _unheeded_signal(news: int) -> int | None:
                 soon = time.monotonic() + _SECONDS_TO_HEED
                 cause, deadline = number, min(soon, deadline or soon)
     return cause
-
-
-def _remove_scratch(child: int) -> None:
-    import shutil
-    import tempfile
-    from pathlib import Path
-
-    for folder in Path(tempfile.gettempdir()).glob(f"{scratch_prefix(child)}*"):
-        shutil.rmtree(folder, ignore_errors=True)

@@ -8,12 +8,13 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from recover.support.errors import InputError, ToolError
-from recover.system.supervisor import scratch_prefix
+from recover.system import cleanup
+from recover.system.reaper import SECONDS_TO_TIDY
 
 DEFAULT_SECONDS = 120.0
 _QUOTED_LINES = 12
@@ -60,9 +61,9 @@ def run(
     """
     words = [os.fspath(word) for word in command]
     with _started(words, what, folder, environment) as process:
-        if memory is not None and hasattr(resource, "prlimit"):
-            with suppress(OSError, ValueError):
-                resource.prlimit(process.pid, resource.RLIMIT_AS, (memory, memory))
+        _limit(process.pid, resource.RLIMIT_AS, memory)
+        # This ends it even if its reaper is killed too, as by `killall python`.
+        _limit(process.pid, resource.RLIMIT_CPU, (seconds + 1) * (os.cpu_count() or 1))
         try:
             streams = process.communicate(stdin.encode(errors="replace"), timeout=seconds)
         except subprocess.TimeoutExpired:
@@ -76,6 +77,13 @@ def run(
     if check and finished.status:
         raise ToolError(f"{what} failed with status {finished.status}{quoted(finished.err)}")
     return finished
+
+
+def _limit(process: int, kind: int, most: float | None) -> None:
+    """Only Linux can limit another process."""
+    if most is not None and hasattr(resource, "prlimit"):
+        with suppress(OSError, ValueError, OverflowError):
+            resource.prlimit(process, kind, (int(most), int(most)))
 
 
 def quoted(output: str) -> str:
@@ -108,13 +116,13 @@ def c_compiler() -> list[str]:
 def scratch_folder() -> Iterator[Path]:
     """A folder that is removed however the block ends."""
     try:
-        folder = tempfile.TemporaryDirectory(
-            prefix=scratch_prefix(os.getpid()), ignore_cleanup_errors=True
-        )
+        cleanup.start()
+        folder = tempfile.TemporaryDirectory(prefix="recover-", ignore_cleanup_errors=True)
     except OSError as error:
         raise ToolError(f"cannot make a temporary folder: {error.strerror}") from None
-    with folder as name:
-        yield Path(name)
+    with ExitStack() as stack:
+        stack.callback(cleanup.remove_with_us(folder.name))
+        yield Path(stack.enter_context(folder))
 
 
 @contextmanager
@@ -122,6 +130,7 @@ def _started(
     words: list[str], what: str, folder: Word | None, environment: Mapping[str, str] | None
 ) -> Iterator[subprocess.Popen[bytes]]:
     try:
+        cleanup.start()
         process = subprocess.Popen(
             words,
             stdin=subprocess.PIPE,
@@ -135,15 +144,25 @@ def _started(
         raise MissingToolError(f"cannot start {what}, {words[0]}: {error.strerror}") from None
     except ValueError as error:
         raise ToolError(f"cannot start {what}: {error}") from None
+    release = cleanup.end_with_us(-process.pid)
     with process:
         try:
             yield process
         finally:
-            # A compiler driver has children of its own, so the whole group has to go.
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            _end_group(process)
+            release()
+
+
+def _end_group(leader: subprocess.Popen[bytes]) -> None:
+    """A compiler driver has children of its own, and so may a program that has ended."""
+    try:
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(leader.pid, signal.SIGTERM)
+            leader.wait(SECONDS_TO_TIDY)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader.pid, signal.SIGKILL)
+        leader.wait()
 
 
 def words_of(line: str, what: str) -> list[str]:

@@ -28,6 +28,7 @@ from pickle import PicklingError
 from typing import Any, Generic, TypeVar, cast
 
 from recover.support.errors import InputError, RecoverError, ToolError
+from recover.system import cleanup
 from recover.system.clusters import Client, client_behind, is_gone, thread_count
 
 Item = TypeVar("Item")
@@ -178,6 +179,7 @@ class _Worker:
 
     def __init__(self) -> None:
         self._calls = 0
+        cleanup.start()
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -187,6 +189,7 @@ class _Worker:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
+        self._release = cleanup.end_with_us(-self._process.pid)
 
     @property
     def is_alive(self) -> bool:
@@ -227,6 +230,7 @@ class _Worker:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+        self._release()
 
     def close(self) -> None:
         self.stop()
@@ -281,6 +285,8 @@ class Pool:
                 raise CancelledError
             thread = threading.get_ident()
             if thread not in self._workers or not self._workers[thread].is_alive:
+                if thread in self._workers:
+                    self._workers[thread].close()
                 self._workers[thread] = _Worker()
             return self._workers[thread]
 

@@ -1,8 +1,14 @@
 """No file is replaced by another kind of thing, and nothing that one says goes in silence."""
 
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 import recover
+from recover.cli import apply as apply_command
+from recover.system.files import check_writable
 
 pytestmark = pytest.mark.usefixtures("cc")
 
@@ -126,8 +132,86 @@ def test_comments_in_mlir_keep_their_bytes(run, tmp_path):
     assert result.read_bytes().count(b"// \xe9\xad ") == 2
 
 
-def test_a_header_of_the_source_is_an_input_too(run, files, cc):
-    code = '#include "sizes.h"\nvoid f(int *v) { for (int k = 0; k < N; k++) v[k] = 0; }\n'
-    source, header = files(k_c=code, sizes_h="#define N 8\n")
-    assert run("apply", source, "Stripmine([0], 4)", "-o", header).status == 2
+@pytest.mark.parametrize(
+    ("opening", "flags"),
+    [
+        ('#include "my #1 $izes.h"', ""),
+        ('#include "outer.h"', ""),
+        ("#include NAME", """'-DNAME="outer.h"'"""),
+        ('#ifdef DEBUG\n#include "outer.h"\n#endif', ""),
+        ('#define NAME "outer.h"\n#ifdef __OPTIMIZE__\n#include NAME\n#endif', ""),
+        ("", "-include outer.h"),
+    ],
+)
+def test_a_header_that_the_source_reaches_is_an_input_too(run, files, tmp_path, opening, flags):
+    source, _ = files(k_c=f"{opening}\n{KERNEL}", outer_h='#include "my #1 $izes.h"\n')
+    (header := tmp_path / "my #1 $izes.h").write_text("#define N 8\n")
+    outcome = run("apply", source, SWAP, "--cflags", flags, "-o", header)
+    assert outcome.status == 2 and f"{source} includes this file" in outcome.err
     assert header.read_text() == "#define N 8\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "inspect - -I {folder}",
+        "verify {plain} {k}",
+        "report {plain} {k} --format text",
+        "optimize {k} --no-store",
+    ],
+)
+def test_every_command_spares_a_header(run, files, tmp_path, words):
+    code = f'#include "outer.h"\n{KERNEL}'
+    k, plain, _, header = files(k_c=code, plain_c=KERNEL, outer_h='#include "n.inc"', n_inc="\n")
+    outcome = run(
+        *words.format(k=k, plain=plain, folder=tmp_path).split(), "-o", header, stdin=code
+    )
+    assert (outcome.status, header.read_text()) == (2, "\n") and "includes this file" in outcome.err
+
+
+def test_a_header_that_no_input_reaches_is_replaced(run, files):
+    source, _, other = files(k_c=f'#include "a.h"\n{KERNEL}', a_h="\n", b_h="\n")
+    assert run("apply", source, SWAP, "-o", other).status == 0
+    assert "void f(" in other.read_text()
+
+
+@pytest.mark.parametrize("name", ["k.c", "new.c"])
+def test_an_edit_during_the_run_is_kept_and_so_is_the_result(run, files, monkeypatch, name):
+    [source], apply = files(k_c=KERNEL), apply_command.apply
+    output = source.with_name(name)
+
+    def slowly(*given, **more):
+        output.write_text("/* mine */")
+        return apply(*given, **more)
+
+    monkeypatch.setattr(apply_command, "apply", slowly)
+    outcome = run("apply", source, SWAP, "-o", output)
+    assert (outcome.status, output.read_text()) == (2, "/* mine */")
+    result = Path(outcome.err.partition("the result is in ")[2].strip())
+    assert result.suffix == ".c" and recover.read(result)["S1"].iterators == ("j", "i")
+
+
+def test_the_longest_name_is_written(run, files, tmp_path):
+    [source], name = files(k_c=KERNEL), "x" * os.pathconf(tmp_path, "PC_NAME_MAX")
+    assert run("inspect", source, "-o", tmp_path / name).status == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"k.c", name}
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "dangling", "circular"])
+def test_a_place_that_takes_no_file_is_refused_before_any_work(run, tmp_path, name):
+    (tmp_path / "dangling").symlink_to(tmp_path / "gone" / "fast.c")
+    (tmp_path / "circular").symlink_to("circular")
+    outcome = run("optimize", "never-read.c", "-o", tmp_path / name)
+    assert outcome.status == 2 and "cannot write it" in outcome.err
+
+
+def test_a_read_only_folder_is_found_out_beforehand():
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o555)
+        os.seteuid(user or 1)  # Root may write anywhere.
+        try:
+            with pytest.raises(recover.InputError, match="cannot write it: Permission denied"):
+                check_writable(Path(folder, "fast.c"))
+        finally:
+            os.seteuid(user)

@@ -24,6 +24,30 @@ def run(arguments):
 recover.cli.inspect.run = run
 recover.__main__.run()
 """
+# It runs a tool, and so does its worker. Each tool ignores SIGTERM, and has a child.
+BUSY = r"""
+import functools, os, sys
+from recover.system import supervisor, tools, workers
+
+TOOL = '''
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+pipe = os.open(sys.argv[1], os.O_WRONLY)
+os.fork()
+time.sleep(0.1)
+os.write(pipe, b"started\\n")
+time.sleep(20)
+os.write(pipe, b"alive")
+'''
+if sys.argv[2] != "library":
+    supervisor.supervise()
+print(os.getpid(), flush=True)
+run = functools.partial(tools.run, what="the tool")
+tool = [sys.executable, "-S", "-c", TOOL, sys.argv[1]]
+with tools.scratch_folder():
+    workers.Pool(1).start(run, tool, 60)
+    run(tool)
+"""
 PATIENCE = 20
 
 
@@ -66,11 +90,34 @@ def test_the_time_limit_ends_a_call_into_isl(stuck):
     assert process.returncode == 2
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere SIGIO is ignored")
-def test_the_work_does_not_outlive_a_killed_command(stuck):
+def test_the_work_does_not_outlive_a_killed_command(stuck, tmp_path):
     process = stuck()
     process.kill()
     assert process.communicate(timeout=PATIENCE) == ("", "")  # Nothing holds the pipes open.
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("victim", ["supervisor", "command", "group", "library"])
+def test_no_tool_or_worker_outlives_a_kill(tmp_path, victim):
+    (scratch := tmp_path / "scratch").mkdir()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    process = subprocess.Popen(
+        [sys.executable, "-c", BUSY, pipe, victim],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        process_group=0,
+    )
+    command = int(process.stdout.readline())
+    with pipe.open() as tools:
+        assert [tools.readline() for _ in range(4)] == ["started\n"] * 4
+        os.kill(
+            {"command": command, "group": -process.pid}.get(victim, process.pid), signal.SIGKILL
+        )
+        assert tools.read() == ""  # This waits for each of the four to end.
+    process.communicate(timeout=PATIENCE)
+    assert not list(scratch.iterdir())
 
 
 def test_the_time_limit_ends_python_too(run, monkeypatch, tmp_path):

@@ -35,6 +35,16 @@ def test_a_time_out_ends_the_tools_children_too(tmp_path):
     assert not lock.read_text()
 
 
+def test_what_a_tool_leaves_running_is_ended(tmp_path):
+    lock = tmp_path / "lock"
+    code = f"import fcntl, os, time; f = open({str(lock)!r}, 'w'); fcntl.flock(f, fcntl.LOCK_EX)"
+    child = "os.closerange(0, 3); time.sleep(20); f.write('alive'); f.flush()"
+    python(f"{code}\nif not os.fork(): {child}")
+    with lock.open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+    assert not lock.read_text()
+
+
 def test_cc_may_hold_options(monkeypatch):
     monkeypatch.setenv("CC", f"'{sys.executable}' -x")
     assert tools.c_compiler() == [sys.executable, "-x"]

@@ -9,7 +9,9 @@ from itertools import islice
 import pytest
 
 from recover import Script, Trial
+from recover.api.planning import check_planners
 from recover.support import clock
+from recover.support.errors import InputError, ToolError
 from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.model.client import Client
 from recover.tuning.model.dialogue import MOST_ROUNDS, LanguageModel
@@ -17,12 +19,17 @@ from recover.tuning.model.dialogue import MOST_ROUNDS, LanguageModel
 pytest.importorskip("openai")
 
 KEY = "sk-a-key-for-the-tests"
-SILENCE, ENDLESS = object(), object()
+SILENCE, ENDLESS, KEEP_ALIVE = object(), object(), object()
 SWAP = "Interchange([S1], 1, 5)"
 
 
+def stream(*choices):
+    events = (json.dumps({"choices": [choice]}, ensure_ascii=False) for choice in choices)
+    return "".join(f"data: {event}\r\n\r\n" for event in events).encode()
+
+
 class Handler(BaseHTTPRequestHandler):
-    """An answer is the model's text, a status, the bytes of a whole reply, or one of those two."""
+    """An answer is the model's text, a status, the bytes of a whole reply, or one of the three."""
 
     def do_POST(self):
         server = self.server
@@ -33,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         if answer is not SILENCE:
             self.send_response(status)
             self.send_header("Content-Type", "text/event-stream")
+            self.send_header("Retry-After", server.pause)
             self.end_headers()
         if status != 200:
             self.wfile.write(json.dumps({"error": {"message": f"{KEY} is wrong"}}).encode())
@@ -40,6 +48,10 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(answer)
         elif answer is SILENCE:
             server.is_over.wait()
+        elif answer is KEEP_ALIVE:
+            with suppress(ConnectionError):
+                while not server.is_over.wait(0.05):
+                    self.wfile.write(b": busy\n\n")
         elif answer is ENDLESS:
             self.say(f"```\n{SWAP}\n```\n")
             with suppress(ConnectionError):
@@ -51,8 +63,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"data: [DONE]\n\n")
 
     def say(self, text):
-        chunk = {"choices": [{"delta": {"content": text}}]}
-        self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.wfile.write(stream({"delta": {"content": text}}))
 
     def log_message(self, *_):
         pass
@@ -64,7 +75,7 @@ def server(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.requests, server.keys = [], [], []
+        server.answers, server.requests, server.keys, server.pause = [], [], [], "0"
         server.is_over, server.url = threading.Event(), f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -124,7 +135,6 @@ def test_an_answer_is_never_executed(server, problem, matmul, tmp_path):
     "bad",
     [
         429,
-        401,
         500,
         b"<html>",
         b"data: {}\n\n",
@@ -140,10 +150,69 @@ def test_a_bad_answer_costs_one_round(server, problem, matmul, bad):
     assert len(server.requests) == 3
 
 
-def test_silence_costs_one_round(server, problem, matmul):
-    task = problem(matmul)
-    with clock.allowance(8):
-        assert converse(server, task, SILENCE, SWAP)[0] == [[], [SWAP]]
+def ask(server, *answers, seconds=20):
+    server.answers += answers
+    return Client("tiny", server.url).answer([{"role": "user", "content": "?"}], seconds)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        stream({"delta": {"content": "Tile("}}, {"filters": {}}, {"delta": {"content": "[0])"}}),
+        stream({"delta": {"reasoning_content": "a\u2028b"}}, {"delta": {"content": "Tile([0])"}}),
+        b'data: {"choices": []}\n\n: busy\n\n' + stream({"delta": {"content": "Tile([0])"}}),
+        json.dumps({"choices": [{"message": {"content": "Tile([0])"}}]}, indent=1).encode(),
+        "<think>```\nFuse([0])\n```</think>Tile([0])",
+    ],
+)
+def test_each_kind_of_server_is_understood(server, monkeypatch, reply):
+    monkeypatch.setenv("OPENAI_API_KEY", "0")
+    assert ask(server, reply) == "Tile([0])"
+
+
+def test_a_limit_of_tokens_is_left_out_for_a_server_that_refuses_it(server):
+    assert ask(server, 400, SWAP) == SWAP
+    first, second = server.requests
+    assert first.pop("max_completion_tokens") > 10_000
+    assert first == second and "max_tokens" not in first
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (500, "status 500: … is wrong"),
+        (b"<html>Sign in", "no chat completion: <html>Sign in"),
+        (b'data: {"error": {"message": "overloaded"}}\n\n', "reported an error: overloaded"),
+        (stream({"delta": {"reasoning": "hm"}, "finish_reason": "length"}), "limit of tokens"),
+        ("", "was empty"),
+    ],
+)
+def test_a_failure_is_told_by_its_cause(server, reply, cause):
+    with pytest.raises(ToolError, match=cause):
+        ask(server, reply)
+
+
+def test_a_key_that_no_header_can_hold_is_refused_unquoted(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\nmore")
+    with pytest.raises(InputError, match=r"^OPENAI_API_KEY has a character that no key has$"):
+        ask(server)
+
+
+def test_silence_costs_one_round_and_twice_ends_the_talk(server, problem, matmul, monkeypatch):
+    monkeypatch.setattr("recover.tuning.model.dialogue._LONGEST_WAIT", 1)
+    server.answers += [SILENCE, SWAP, KEEP_ALIVE, SILENCE]
+    planner = LanguageModel(Client("tiny", server.url), [])
+    assert [*map(len, planner.rounds(problem(matmul), {}))] == [0, 1, 0, 0]
+    assert planner.outcomes["it did not answer in time"] == 3
+
+
+def test_no_question_is_asked_in_the_pause_that_a_server_wants(server, problem, matmul):
+    server.answers, server.pause = [429], "3600"
+    planner = LanguageModel(Client("tiny", server.url), [])
+    assert [*islice(planner.rounds(problem(matmul), {}), 3)] == [[]] * 3
+    with clock.allowance(60):
+        assert not [*planner.rounds(problem(matmul), {})]
+    assert len(server.requests) == 1
 
 
 def test_an_answer_without_end_is_cut_off_and_used(server, problem, matmul):
@@ -170,12 +239,19 @@ def test_the_command_uses_the_script_and_keeps_the_key_to_itself(
     assert KEY not in outcome.out + outcome.err + "".join(p.read_text() for p in tmp_path.iterdir())
 
 
-def test_a_refused_key_is_not_printed_and_the_other_planners_go_on(run, server, matmul, gain):
-    server.answers += [401] * MOST_ROUNDS
+def test_a_refused_key_ends_the_run_and_is_not_printed(run, server, matmul, gain):
+    server.answers += [401]
     model = "--model", "tiny", "--model-url", server.url
-    outcome = run("optimize", matmul, *model, "--size", 20, "--budget", 1, "--no-store")
-    assert outcome.status == 0 and "the winner is from the library" in outcome.out
-    assert "status 401" in outcome.err and KEY not in outcome.out + outcome.err
+    outcome = run("optimize", matmul, *model, "--size", 20, "--no-store")
+    assert (outcome.status, outcome.out, len(server.requests)) == (2, "", 1)
+    assert "status 401: OPENAI_API_KEY is wrong" in outcome.err and KEY not in outcome.err
+
+
+def test_a_key_that_is_refused_later_ends_only_the_talk(server, problem, matmul):
+    server.answers += [SWAP, 401]
+    planner = LanguageModel(Client("tiny", server.url), [])
+    assert [*map(len, planner.rounds(problem(matmul), {}))] == [1, 0]
+    check_planners([planner])
 
 
 def test_nothing_is_sent_without_the_flag(run, server, matmul, gain, monkeypatch):

@@ -12,7 +12,7 @@ from recover.frontends.c.preprocessing.preprocessor import OPENMP, compile_c, fi
 from recover.frontends.c.tokens import names_in, scan
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.options import ReadOptions
-from recover.support.errors import LimitError, Location, Text
+from recover.support.errors import InputError, LimitError, Location, Text, ToolError
 
 MOST_SETTINGS = 64
 _FLAGS = {
@@ -34,6 +34,20 @@ def settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
 
     Settings that the file rules out by `#error`, or that give the same code, are left out.
     """
+    every = _all_settings(text, options)
+    if not every[1:]:
+        return every
+    found: dict[str, ReadOptions] = {}
+    for setting in every:
+        finished = compile_c(text.content, text, setting, ["-E"])
+        if not finished.status:
+            found.setdefault(_own_code(finished.out), setting)
+        elif not _is_ruled_out(finished.err):
+            found.setdefault(finished.err, setting)  # Reading it gives the error.
+    return [*found.values()] or [options]
+
+
+def _all_settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
     tested = [] if options.cflags else _tested_macros(text, options)
     if not tested:
         return [options]
@@ -42,15 +56,10 @@ def settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
     if 2 ** len(choices) > MOST_SETTINGS:
         cause = f"it tests {', '.join(tested)}, which have too many settings"
         raise LimitError(f"{cause}; give the ones to check with --cflags", Location(text.name))
-    found: dict[str, ReadOptions] = {}
-    for combination in sorted(product(*choices), key=lambda each: sum(map(bool, each))):
-        setting = replace(options, cflags=tuple(flag for each in combination for flag in each))
-        finished = compile_c(text.content, text, setting, ["-E"])
-        if not finished.status:
-            found.setdefault(_own_code(finished.out), setting)
-        elif not _is_ruled_out(finished.err):
-            found.setdefault(finished.err, setting)  # Reading it gives the error.
-    return [*found.values()] or [options]
+    return [
+        replace(options, cflags=tuple(flag for each in combination for flag in each))
+        for combination in sorted(product(*choices), key=lambda each: sum(map(bool, each)))
+    ]
 
 
 def compile_error(text: Text, options: ReadOptions, is_thorough: bool = True) -> Doubt | None:
@@ -74,6 +83,25 @@ def compile_error(text: Text, options: ReadOptions, is_thorough: bool = True) ->
     return Doubt(f"it does not compile: {error.cause}", error.location)
 
 
+def headers(text: Text, options: ReadOptions) -> set[Path]:
+    """The files that the preprocessor opens under any setting, and those that an `#if` hides."""
+    found = {path for path, _ in _own_headers(text, options)}
+    every = [options]
+    with suppress(InputError, ToolError):  # Reading the file reports these.
+        with suppress(LimitError):
+            every = _all_settings(text, options)
+        for setting in every:
+            rule = compile_c(text.content, text, setting, ["-M", "-MG", "-MT", "_"]).out
+            found.update(Path(text.name).parent / name for name in _prerequisites(rule))
+    return found
+
+
+def _prerequisites(rule: str) -> list[str]:
+    """The names in a rule for make."""
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.partition(":")[2].replace("\\\n", " "))
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
 def _is_bare(words: list[str]) -> bool:
     """Whether a region stands outside all functions."""
     depth = 0
@@ -87,7 +115,7 @@ def _is_bare(words: list[str]) -> bool:
 def _tested_macros(text: Text, options: ReadOptions) -> list[str]:
     """Those that the compiler's flags set, less any that the user gives by `-D`."""
     names: set[str] = set()
-    for content in _own_files(text, options):
+    for content in (text.content, *(content for _, content in _own_headers(text, options))):
         if "__" in content or "_OPEN" in content or "FP_FAST" in content:
             names.update(*(names_in(token[0]) for token in scan(content) if token[0][0] != '"'))
     names -= {define.partition("=")[0] for define in options.defines}
@@ -95,18 +123,18 @@ def _tested_macros(text: Text, options: ReadOptions) -> list[str]:
     return sorted(n for n in names if n in _FLAGS or any(p.fullmatch(n) for p in patterns))
 
 
-def _own_files(text: Text, options: ReadOptions) -> Iterator[str]:
-    """The file, and the headers that it may include from its own folders or those of `-I`."""
+def _own_headers(text: Text, options: ReadOptions) -> Iterator[tuple[Path, str]]:
+    """The headers that a file may include from its own folders or those of `-I`, with contents."""
     waiting, seen = [(Path(text.name).parent, text.content)], set()
     while waiting:
         folder, content = waiting.pop()
-        yield content
         folders = (folder, Path(text.name).parent, *map(Path, options.include_dirs))
         for path in (each / name for name in _INCLUDE.findall(content) for each in folders):
             with suppress(OSError, ValueError):
                 if path.is_file() and path.resolve() not in seen:
                     seen.add(path.resolve())
-                    waiting.append((path.parent, path.read_text(errors="replace")))
+                    waiting.append((path.parent, header := path.read_text(errors="replace")))
+                    yield path, header
 
 
 def _predefined(text: Text, options: ReadOptions, flags: _Choice) -> set[str] | None:

@@ -1,6 +1,7 @@
 """A conversation in which a model proposes scripts, and hears what came of each."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +10,7 @@ from recover.support import clock
 from recover.support.errors import InputError, RecoverError, ToolError
 from recover.transform.script import Script
 from recover.tuning.library.entries import Entry
-from recover.tuning.model.client import Client, Message
+from recover.tuning.model.client import Client, Message, RateLimitError, RefusedError, SilenceError
 from recover.tuning.model.prompt import instructions, milliseconds, question
 from recover.tuning.planner import Problem, Trials
 
@@ -18,6 +19,9 @@ _REMEMBERED_ROUNDS = 3
 _PATIENCE = 0.25
 """The share of the time left that one answer may take."""
 _LONGEST_WAIT = 600
+_MOST_SILENCES = 2
+"""In a row. The first may be a model's start, and later rounds have ever less time."""
+_A_NAP = 0.05
 _BLOCK = re.compile(r"```[^\n`]*\n(.*?)(?:```|\Z)", re.DOTALL)
 
 
@@ -29,18 +33,35 @@ class LanguageModel:
     def __init__(self, client: Client, entries: Sequence[Entry]) -> None:
         self._client, self._entries = client, entries
         self.outcomes: Counter[str] = Counter()
+        self.refusal: RefusedError | None = None
+        """The server's, after which it is asked no more."""
+        self.has_answered = False
+        self._not_before = 0.0
 
     def rounds(self, problem: Problem, trials: Trials) -> Iterator[Sequence[Script]]:
         opening = [_said("system", instructions()), _said("user", question(problem, self._entries))]
         history: list[Message] = []
+        silences = 0
         for _ in range(MOST_ROUNDS):
+            pause = self._not_before - time.monotonic()
+            if self.refusal or silences == _MOST_SILENCES or pause > clock.seconds_left():
+                return
+            while time.monotonic() < self._not_before:  # Meanwhile the other planners go on.
+                time.sleep(_A_NAP)
+                yield []
             messages = [*opening, *history[-2 * _REMEMBERED_ROUNDS :]]
             try:
                 answer = self._client.answer(messages, _patience())
             except ToolError as error:
                 self.outcomes[error.cause] += 1
+                silences += isinstance(error, SilenceError)
+                if isinstance(error, RefusedError):
+                    self.refusal = error
+                elif isinstance(error, RateLimitError):
+                    self._not_before = time.monotonic() + error.seconds
                 yield []
                 continue
+            self.has_answered, silences = True, 0
             script, reply = self._judged(answer, problem)
             yield [] if script is None else [script]
             if script and script in trials:

@@ -20,6 +20,7 @@ from recover.system import tools
 
 SCOP, ENDSCOP = "__recover_scop", "__recover_endscop"
 OPENMP = "_OPENMP=201511"
+"""For a compiler that has no OpenMP of its own."""
 SECONDS = 20
 _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
@@ -117,7 +118,10 @@ def hidden_pragmas(unit: Unit, options: ReadOptions) -> list[Token]:
     with suppress(InputError, OSError):
         headers = (Path(name).read_bytes() for name in unit.own_headers)
         if "_OPENMP" in unit.text.content or any(b"_OPENMP" in header for header in headers):
-            threaded = preprocess(unit.text, replace(options, defines=(*options.defines, OPENMP)))
+            macros = compile_c("", unit.text, options, ["-fopenmp", "-E", "-dM"]).out
+            version = re.search(r"#define _OPENMP (\d+)", macros)
+            defines = (*options.defines, f"_OPENMP={version[1]}" if version else OPENMP)
+            threaded = preprocess(unit.text, replace(options, defines=defines))
             shown = [pragma for _, pragma in unit.pragmas]
             return [p for _, p in threaded.pragmas if p.file == _MAIN and p not in shown]
     return []
