@@ -70,7 +70,7 @@ def correct_pair(pair: Pair) -> Correction:
     # Where nothing needs to be added, the fault is not in the schedule, as with a shared counter.
     if repair is None or not repair.added:
         return replace(outcome, assumptions=verdict.assumptions)
-    repaired = replace(pair, kernel=kernel, target=repair.schedule, answer=None)
+    repaired = replace(pair, kernel=kernel, target=repair.schedule, answer=None, tree=None)
     if not (proof := legality_of(repaired, dependences=dependences).settled()):
         return replace(outcome, assumptions=verdict.assumptions)
     return replace(outcome, script=repair.script, added=repair.added, assumptions=proof.assumptions)

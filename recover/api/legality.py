@@ -36,9 +36,14 @@ def legality_of(pair: Pair, most: int = 1, dependences: Dependences | None = Non
         return legality._replace(violations=legality.violations[:most])
     kernel = pair.kernel
     if pair.has_storage and any(c.webs or c.reduction for c in kernel.computations):
-        answer = check_schedule(kernel.without_copies(), pair.target, most, has_clauses=False)
+        kernel = kernel.without_copies()
+        answer = check_schedule(kernel, pair.target, most, has_clauses=False)
     else:
         answer = check_schedule(kernel, pair.target, most, dependences)
+    if pair.tree and isinstance(answer, Proved):
+        from recover.check.bands import check_claims
+
+        answer = check_claims(kernel, pair.tree, answer, most, dependences)
     if isinstance(answer, Unknown) and not kernel.has_accesses:
         return Legality()  # There is nothing to doubt, and a native run can still test it.
     return as_legality(answer, pair.assumptions)

@@ -50,6 +50,8 @@ class Pair:
     """Whether the target says what memory it uses, and so gets no further copies."""
     is_inferred: bool = False
     """Whether the target's instances were told by what they do, and not by their names."""
+    tree: Stage | None = None
+    """The target as it was read, if it is a schedule tree that makes claims."""
 
     @property
     def source(self) -> Schedule:
@@ -59,6 +61,8 @@ class Pair:
     def all_notes(self) -> tuple[str, ...]:
         """For a command that goes by the two schedules alone."""
         doubt = self.answer.doubt if isinstance(self.answer, Unknown) else self.doubt
+        if self.script is not None:
+            return self.notes
         return (*self.notes, f"{doubt}; only its schedule is used") if doubt else self.notes
 
     @staticmethod
@@ -178,6 +182,9 @@ def _line_up(
             notes.append("took the statements' bodies and accesses from the target, which has both")
         source = with_computations(source, target, zip(owns, counterparts, strict=True), renaming)
     kernel = kernel_under(source, start)
+    tree = target.stages[-1]._replace(flat=after)
+    if not kernel.has_accesses:
+        notes += tree.unchecked("as the source has no accesses")
     findings: list[Doubt | Assumption] = []
     if target is not source:
         findings += (a for a in target.assumptions if a.kind == "condition")
@@ -194,6 +201,7 @@ def _line_up(
         assumptions=tuple(dict.fromkeys(f for f in findings if isinstance(f, Assumption))),
         doubt=next((f for f in findings if isinstance(f, Doubt)), None),
         has_storage=bool(detail(target)),
+        tree=tree if tree.claims else None,
     )
 
 

@@ -67,12 +67,15 @@ def _refuse_unpaired(text: Text, start: int | None) -> None:
 
 
 def _scop(name: str, original: Scop, result: Scop, references: dict[str, Span]) -> Scop:
-    before, after = original.stages[0].flat, result.stages[0].flat
+    before, after = original.stages[0].flat, result.stages[0]
     computations = _computations(before, references) if len(references) == 3 else ()
     return replace(
         original,
         name=name,
-        stages=(Stage("original schedule", before), Stage("isl transformed schedule", after)),
+        stages=(
+            Stage("original schedule", before),
+            after._replace(title="isl transformed schedule"),
+        ),
         holds_source=True,
         notes=result.notes,
         computations=computations,

@@ -44,6 +44,7 @@ def violation_json(violation: Violation) -> dict[str, Any]:
         "reason": violation.reason,
         "loop": violation.loop,
         **({"pragma": place_json(violation.pragma)} if violation.pragma else {}),
+        **({"claim": violation.claim} if violation.claim else {}),
         "step": violation.step,
         "message": str(violation),
     }

@@ -88,7 +88,10 @@ def add_violation(page: Page, violation: Violation, indent: int = 2) -> None:
     if violation.places[0] != violation.places[1]:
         add_place(page, violation.places[0], indent + 4)
     fault = "but now runs first"
-    if violation.loop == ():
+    if violation.claim:
+        moment = "at the same time" if violation.reason == "race" else "first"
+        fault = f"but may run {moment}: {violation.claim_text}"
+    elif violation.loop == ():
         fault = "but may run at the same time: no barrier is between them"
     elif violation.loop:
         fault = (

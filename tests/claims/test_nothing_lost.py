@@ -89,8 +89,9 @@ def test_the_flags_of_a_band_are_noted():
     flagged = f"{tree}  permutable: 1\n  coincident: [ 1 ]\n"
     assert not recover.apply(tree, "Shift([S], 1, 2)", to="isl-tree").notes
     [note] = recover.apply(flagged, "Shift([S], 1, 2)", to="isl-tree").notes
-    assert "dropped the tree's 'permutable' and 'coincident'" in note
-    assert recover.diff(tree, flagged).notes == (note,)
+    assert "did not check the tree's 'coincident', as this is the source" in note
+    [note] = recover.diff(tree, flagged).notes
+    assert "did not check the tree's 'coincident', as the source has no accesses" in note
 
 
 @pytest.mark.parametrize("notation", ["isl", "isl-tree", "openscop", "jscop"])

@@ -11,11 +11,12 @@ from recover.formats.isl.text import context_text, entry_text, prefix, simplifie
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Loop, Schedule, Statement
+from recover.poly.scop.bands import COINCIDENT, PERMUTABLE, SET, Band, Claim
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.reading import Scop, Stage
 from recover.support import limits
-from recover.support.errors import InputError, LimitError, Span, Text
+from recover.support.errors import InputError, LimitError, Location, Span, Text
 from recover.support.phrases import listing
 
 _ROOT = re.compile(
@@ -60,7 +61,7 @@ def read_tree(text: Text, start: int) -> tuple[Scop, int]:
     """The tree that begins at an offset, and where it ends."""
     parser = _Parser(text, start)
     parser.tree()
-    stages, context = (Stage("", parser.nodes.flat()),), parser.nodes.context
+    stages, context = (Stage("", parser.nodes.flat(), (*parser.claims,)),), parser.nodes.context
     scop = Scop("", stages, context=context, assumptions=assumed_of((), context))
     dropped = {
         "the tree's {}": [f"'{key}'" for key in parser.left_out],
@@ -93,6 +94,8 @@ class _Parser:
         self.nodes = Nodes()
         self.left_out: dict[str, None] = {}
         """The keys that change no order, and that a schedule has no place for."""
+        self.claims: list[Claim] = []
+        self._branches: list[tuple[int, int]] = []
         self._take()
 
     def tree(self) -> None:
@@ -108,12 +111,16 @@ class _Parser:
         braced = self._accept("other", "{")
         key, span = self._word, Span(self._text, self._start, self._stop)
         if self._accept("key", "sequence", "set"):
+            if key == SET and reaching:
+                band = Band(_row_count(reaching), 1, (*self._branches,))
+                self.claims.append(Claim(SET, band, 0, span.locate()))
             self.nodes.need_all(reaching, self._children(reaching), span)
         elif key == "leaf":
             self._take()
             self.nodes.leaf(reaching)
         else:
-            self._rest(self._apply(reaching))
+            passing, start = self._apply(reaching), _row_count(reaching)
+            self._rest(passing, band=Band(start, _row_count(passing) - start, (*self._branches,)))
         if braced:
             self._expect("other", "}")
         self._depth -= 1
@@ -139,10 +146,13 @@ class _Parser:
             self.left_out[key] = None
         return reaching
 
-    def _rest(self, reaching: Reaching, braced: bool = False) -> None:
+    def _rest(self, reaching: Reaching, braced: bool = False, band: Band | None = None) -> None:
         """A node's attributes, none of which changes the order, and its child."""
-        while self._accept("other", ",") or self._skip_attribute():
+        flags: dict[str, tuple[list[bool], Location]] = {}
+        while self._accept("other", ",") or self._attribute(flags):
             pass
+        if band and band.size > 0:
+            self.claims += _claims(band, flags)
         if self._accept("key", "child"):
             self._node(reaching)
         else:
@@ -150,22 +160,36 @@ class _Parser:
         if braced:
             self._expect("other", "}")
 
-    def _skip_attribute(self) -> bool:
-        key = self._word
-        if not self._accept("key", "permutable", "coincident", "options"):
+    def _attribute(self, flags: dict[str, tuple[list[bool], Location]]) -> bool:
+        key, span = self._word, Span(self._text, self._start, self._stop)
+        if self._accept("key", "options"):
+            self.left_out[key] = None
+            self._string()
+            return True
+        if not self._accept("key", PERMUTABLE, COINCIDENT):
             return False
-        self.left_out[key] = None
+        if key in flags:
+            raise InputError(f"this band has '{key}' twice", span.locate())
+        values = []
         if self._accept("other", "["):
-            while self._accept("other", "0", "1", ","):
-                pass
-            self._expect("other", "]")
+            while not self._accept("other", "]"):
+                values.append(self._flag())
+                self._accept("other", ",")
         elif self._word == "-":
             while self._is_flag_item():
                 self._take()
-                self._take()
-        elif not self._accept("other", "0", "1"):
-            self._string()
+                values.append(self._flag())
+        else:
+            values.append(self._flag())
+        flags[key] = values, span.locate()
         return True
+
+    def _flag(self) -> bool:
+        word = self._word.strip('"')
+        if word not in ("0", "1"):
+            raise self._unexpected("0 or 1")
+        self._take()
+        return word == "1"
 
     def _is_flag_item(self) -> bool:
         return self._word == "-" and self._text.content[self._stop : self._stop + 2] in (" 0", " 1")
@@ -178,7 +202,9 @@ class _Parser:
             self._expect("key", "filter")
             passing = self.nodes.filter(reaching, self._string(), place)
             seen.update(passing)
+            self._branches.append((_row_count(reaching), place))
             self._rest(passing, braced)
+            self._branches.pop()
         return seen
 
     def _items(self) -> Iterator[None]:
@@ -232,6 +258,22 @@ class _Parser:
             return self._text.error(f"expected {wanted}, but the text ends", self.end, self.end)
         cause = f"expected {wanted}, found {self._word[:40]!r}"
         return self._text.error(cause, self._start, self._stop)
+
+
+def _row_count(reaching: Reaching) -> int:
+    return next((len(piece.rows) for pieces in reaching.values() for piece in pieces), 0)
+
+
+def _claims(band: Band, flags: dict[str, tuple[list[bool], Location]]) -> Iterator[Claim]:
+    if PERMUTABLE in flags and any(flags[PERMUTABLE][0]) and band.size > 1:
+        band = band._replace(is_permutable=True)
+        yield from (Claim(PERMUTABLE, band, k, flags[PERMUTABLE][1]) for k in range(band.size))
+    if COINCIDENT in flags:
+        values, place = flags[COINCIDENT]
+        if len(values) != band.size:
+            cause = f"'coincident' needs one flag for each member, and this band has {band.size}"
+            raise InputError(cause, place)
+        yield from (Claim(COINCIDENT, band, k, place) for k, is_so in enumerate(values) if is_so)
 
 
 def write(kernel: Kernel, schedule: Schedule) -> str:

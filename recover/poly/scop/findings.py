@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from recover.poly.schedule import Path
+from recover.poly.scop.bands import COINCIDENT
 from recover.support.errors import Location
 
 GIVEN, NO_ARRAY = "given", ""
@@ -41,11 +42,16 @@ class Violation:
     places: tuple[Location | None, Location | None] = field(default=(None, None), compare=False)
     """Where a target that is a program runs the source, and the sink."""
     pragma: Location | None = field(default=None, compare=False)
-    """Where such a target marks the racing `loop`."""
+    """Where such a target marks the racing `loop`, or a tree makes the `claim`."""
+    claim: str = ""
+    """The claim of a schedule tree that is false, if the two are in order as the tree stands."""
+    claim_text: str = field(default="", compare=False)
+    """What that claim allows, as the end of a sentence."""
 
     @property
     def reason(self) -> str:
-        return "order" if self.loop is None else "race"
+        is_race = self.claim == COINCIDENT if self.claim else self.loop is not None
+        return "race" if is_race else "order"
 
     @property
     def element(self) -> str:
@@ -71,16 +77,18 @@ class Violation:
     def __str__(self) -> str:
         first, second = self.verbs
         when = f" when {self.sizes}" if self.sizes else ""
-        race = f", as the loop {list(self.loop)} is marked {self.mark}" if self.loop else ""
+        why = f", as the loop {list(self.loop)} is marked {self.mark}" if self.loop else ""
         if self.loop == ():
-            race = ", as no barrier is between them"
+            why = ", as no barrier is between them"
+        if self.claim:
+            why = f", as {self.claim_text}"
         if self.kind == GIVEN:
-            fault = "may run beside" if race else "runs before"
+            fault = "may run beside" if self.reason == "race" else "runs before"
             return (
-                f"{self.sink} {fault} {self.source}, on which it depends{when and ','}{when}{race}"
+                f"{self.sink} {fault} {self.source}, on which it depends{when and ','}{when}{why}"
             )
-        moment = "while" if race else "before"
-        return f"{self.sink} {second} {self.element} {moment} {self.source} {first} it{when}{race}"
+        moment = "while" if self.reason == "race" else "before"
+        return f"{self.sink} {second} {self.element} {moment} {self.source} {first} it{when}{why}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,14 @@ from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.poly.scop.bands import SET, Claim
 from recover.poly.scop.kernel import Array, Computation, Kernel
 from recover.poly.scop.origin import Origin
 from recover.poly.scop.variables import Variables
 from recover.poly.size import TOO_MANY_STATEMENTS
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, RecoverError, Span
+from recover.support.phrases import listing
 
 ISL_OBJECT = "<islpy object>"
 """The name of the text that islpy prints for one of its objects."""
@@ -25,6 +27,13 @@ class Stage(NamedTuple):
 
     title: str
     flat: FlatSchedule
+    claims: tuple[Claim, ...] = ()
+
+    def unchecked(self, reason: str) -> Iterator[str]:
+        """A note on the claims of its bands, if there are any."""
+        if kinds := dict.fromkeys(f"'{own.kind}'" for own in self.claims if own.kind != SET):
+            file = self.claims[0].place.file
+            yield f"{file}: did not check the tree's {listing(kinds)}, {reason}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +73,7 @@ class Scop:
         if kept:
             schedule = schedule.sequential()
         left_out = (f"{d}, so the loops are read as sequential" for d in (*self.doubts, *kept[:1]))
+        unchecked = self.stages[0 if self.holds_source else -1].unchecked("as this is the source")
         return Kernel(
             name=self.name,
             schedule=schedule,
@@ -72,7 +82,7 @@ class Scop:
             context=self.context,
             origin=self.origin,
             assumptions=self.assumptions,
-            notes=(*self.notes, *left_out),
+            notes=(*self.notes, *left_out, *unchecked),
             variables=self.variables,
         )
 
