@@ -1,5 +1,10 @@
 """The one way to say what becomes of a source: a target, a script, or a scheduler."""
 
+import os
+import re
+from contextlib import suppress
+from dataclasses import replace
+
 from recover.api import notations
 from recover.api.inputs import (
     DEFAULTS,
@@ -11,19 +16,31 @@ from recover.api.inputs import (
     load_pairs,
     load_scops,
     load_script,
+    load_text,
+    load_tunable,
     need_one,
     program_file,
 )
 from recover.api.outcomes import Judged, Unpaired
+from recover.check.verdict import Proved
 from recover.equivalence.pair import Pair as Pair
 from recover.poly.scheduler import Scheduler
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
 from recover.poly.scop.options import ReadOptions
 from recover.support.compiler import Compiler
-from recover.support.errors import InputError, UndecidedError
+from recover.support.errors import InputError, Location, RecoverError, Text, UndecidedError
 
 Target = Input | Scheduler | Compiler | None
 """Without one, the source is a file that holds both sides, or a program with parallel loops."""
+
+_SEQUENCE = re.compile(r"^[^#/\n]*transform\.(?:named_)?sequence", re.MULTILINE)
+_AS_TARGET = "to check its ops, give it as the target"
+_RUN_IT = (
+    "to check its ops, give as the target what 'mlir-opt --transform-interpreter"
+    " --test-transform-dialect-erase-schedule' makes of it"
+)
 
 
 def load_judged(
@@ -32,7 +49,7 @@ def load_judged(
     """One for each function of two programs, or else for each SCoP. A script is for one."""
     need_one_way(target, script)
     if script is not None:
-        pairs = [Pair.of(load_kernel(source, options), load_script(script))]
+        pairs = [_with_script(load_kernel(source, options), script, options)]
     elif isinstance(target, Scheduler):
         from recover.analysis.scheduler import scheduled
 
@@ -45,6 +62,34 @@ def load_judged(
     else:
         return _with_target(source, target, options)
     return [Judged(None, None, (pair,)) for pair in pairs]
+
+
+def module_in(script: ScriptInput) -> Text | None:
+    """The text of a script that is given as a module with a transform sequence."""
+    text = load_text(script) if isinstance(script, str | os.PathLike | Text) else None
+    return text if text and _SEQUENCE.search(text.content) else None
+
+
+def _with_script(kernel: Kernel, script: ScriptInput, options: ReadOptions) -> Pair:
+    """A module stores its steps, and a verdict on those is none on ops that were edited."""
+    if (module := module_in(script)) is None:
+        return Pair.of(kernel, load_script(script))
+    from recover.dialects.knobs import edits, reader
+
+    has_own_ops = reader.start_of_own_ops(module) is not None
+    way_out = _AS_TARGET if has_own_ops or "transform.validator." in module.content else _RUN_IT
+    if "transform.tune.knob" not in module.content:
+        cause = f"only a module with knobs stores a script; {way_out}"
+        raise InputError(cause, Location(module.name))
+    pair = Pair.of(kernel, (tunable := load_tunable(module)).selected())
+    if (place := edits.first_edit(module, kernel, tunable)) is None:
+        return pair
+    with suppress(RecoverError):  # A payload of affine loops can be proved, however it is spelled.
+        if has_own_ops and isinstance(load_pairs(kernel, module, options)[0].answer, Proved):
+            return pair
+    cause = "the module is not what its stored steps give for this source and this selection"
+    note = f"{Doubt(cause, place)}; only the steps are used"
+    return replace(pair, doubt=Doubt(f"{cause}; {way_out}", place), notes=(*pair.notes, note))
 
 
 def _with_target(source: Input, target: Input | None, options: ReadOptions) -> list[Judged]:
@@ -78,10 +123,10 @@ def load_outcomes(
 ) -> list[Pair | Unpaired]:
     """One for each SCoP, and one for each function that has no SCoP to stand for it."""
     parts = [part for each in load_judged(source, target, script, options) for part in each.parts]
-    return [part for part in parts if not _has_nothing_to_show(part)] or parts
+    return [part for part in parts if not has_nothing_to_show(part)] or parts
 
 
-def _has_nothing_to_show(part: Pair | Unpaired) -> bool:
+def has_nothing_to_show(part: Pair | Unpaired) -> bool:
     """Whether it is a function that is proved, and has no SCoP."""
     return isinstance(part, Unpaired) and not part.kernel and isinstance(part.error, UnorderedError)
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from recover.analysis.dependences import Dependences
-from recover.api.changes import Target, load_change
+from recover.api.changes import Target, load_change, module_in
 from recover.api.inputs import DEFAULTS, Input, ScriptInput, load_kernel, load_script
 from recover.api.legality import as_legality, legality_of
 from recover.check.schedules import check_schedule
@@ -68,7 +68,7 @@ class Checker:
         """Where a script ends. Any other candidate has to be matched with the kernel first."""
         if script is None and isinstance(target, Script):
             return target.apply(self.kernel.schedule)
-        if script is not None and target is None:
+        if script is not None and target is None and not module_in(script):
             return load_script(script).apply(self.kernel.schedule)
         return None
 

@@ -37,9 +37,7 @@ _STOCK_OP = re.compile(
     r"(transform\.(?!validator\.|structured\.match|yield|(?:named_)?sequence)[\w.]+)",
     re.MULTILINE,
 )
-_KNOBS_THEN_START = re.compile(
-    rf'^\s*%\S+ = transform\.tune\.knob(?s:.*?)(?=%\S+ = "{recover_ops.START}")', re.MULTILINE
-)
+_KNOB = re.compile(r"^[^/\n]*transform\.tune\.knob", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,10 +118,10 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
         return None
     module = lower(text, options)
     functions = reader.functions_of(module).ops
-    knobs = _KNOBS_THEN_START.search(text.content, *spans[0])
-    if stock := _STOCK_OP.search(text.content, knobs.end() if knobs else spans[0][0], spans[0][1]):
+    after_knobs = _KNOB.search(text.content, *spans[0]) and tune_ops.start_of_own_ops(text)
+    if stock := _STOCK_OP.search(text.content, after_knobs or spans[0][0], spans[0][1]):
         raise text.error(foreign(stock[1]), *stock.span(1))
-    root, directives = read_sequence(text, spans[0][0], knobs.end() if knobs else 0)
+    root, directives = read_sequence(text, spans[0][0], after_knobs or 0)
     tags = _sought_tags(directives)
     tagged = [f for f in functions if _has_any([f], tags) and not options.function]
     functions = tagged or reader.kernels_among(functions, options)
@@ -131,7 +129,7 @@ def transformation_in(text: Text, options: ReadOptions) -> Transformation | None
         found = _own(
             root, directives, _target(module, functions, tags, options) if functions else None
         )
-        return replace(found, script=tune_ops.read(text).selected()) if knobs else found
+        return replace(found, script=tune_ops.read(text).selected()) if after_knobs else found
     if not functions:
         raise text.error("there is no function for this sequence to transform", spans[0][0])
     payload = _target(module, functions, tags, options)

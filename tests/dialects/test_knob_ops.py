@@ -1,11 +1,20 @@
 import re
+from pathlib import Path
 
 import pytest
 
+import recover
 from benchmarks.mlir_run import run_module
 from recover.api.export import export_script
 from recover.api.inputs import load_kernel, load_script, load_tunable
-from recover.support.errors import CheckFailedError, InputError, LimitError, ToolError
+from recover.support.errors import (
+    CheckFailedError,
+    InputError,
+    LimitError,
+    Text,
+    ToolError,
+    UndecidedError,
+)
 from recover.system.llvm import find_tool, mlir_opt
 
 GEMM = """
@@ -118,3 +127,96 @@ def test_shared_values_cannot_blow_a_constraint_up():
     doublings = "  %p = smt.int.mul %p, %p\n" * 60
     with pytest.raises(LimitError, match="more operators than the limit"):
         load_tunable(FOREIGN.replace("  %c =", f"{doublings}  %c ="))
+
+
+TILES = "knob t = 4 in [4, 8]\nTile([0], [t, t, t])"
+PARALLEL_K = '    %2 = "recover.parallel"(%1) {beta = [0, 0]} : (!op) -> !op\n    transform.yield'
+UNREGISTERED = "--allow-unregistered-dialect"
+FURTHER_OP = '    transform.annotate %root "seen" : !op\n'
+
+
+def exported(ops, old="", new="", script=TILES):
+    module = export_script(GEMM, script=script, ops=ops).text
+    assert old in module
+    return module.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    ("ops", "old", "new", "line"),
+    [
+        ("upstream", "tile_using_for ", "tile_using_forall ", "tile_using_forall"),
+        ("upstream", "[%knob.t, %knob.t,", "[%knob.t, 0,", "tile_using_for"),
+        ("upstream", "arith.addf", "arith.subf", "arith.subf"),
+        ("upstream", "    %knob.t =", f"{FURTHER_OP}    %knob.t =", "annotate"),
+        ("upstream", "Tile([0], [t, t, t])", "Tile([0], [t, t])", "tile_using_for"),
+        ("recover", "arith.addf", "arith.subf", "arith.subf"),
+        ("recover", "%k = 0 to", "%k = 1 to", "%k = 1"),
+    ],
+)
+def test_an_edited_module_gets_no_verdict_from_its_steps(ops, old, new, line):
+    module = exported(ops, old, new)
+    with pytest.raises(UndecidedError, match="not what its stored steps give") as error:
+        recover.verify(GEMM, script=module)
+    assert line in error.value.location.text
+    assert not recover.Checker(GEMM).is_legal(script=module)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    transform.yield", PARALLEL_K),
+        ("sizes = [4, 4, 4]", "sizes = [8, 8, 8]"),
+        ("sizes = [4, 4, 4]", "sizes = [4, 4]"),
+        ("{beta = [0], sizes", "{beta = [0, 0], sizes"),
+        ('    %1 = "recover.tile"', '    // %1 = "recover.tile"'),
+        ('    %0 = "recover.start"', f'{FURTHER_OP}    %0 = "recover.start"'),
+    ],
+)
+def test_own_ops_that_part_from_the_stored_steps_are_refused(old, new):
+    with pytest.raises(InputError, match="the ops were edited"):
+        load_script(exported("recover", old, new))
+
+
+def test_an_edited_module_is_refused_as_a_target_too(stock):
+    module = exported("recover", "    transform.yield", PARALLEL_K)
+    with pytest.raises(InputError, match="the ops were edited"):
+        recover.verify(GEMM, module)
+
+
+@pytest.mark.parametrize("ops", ["upstream", "recover"])
+def test_another_selection_other_constraints_and_comments_are_no_edit(ops):
+    module = exported(
+        ops, '<"a"> = 4 from options = [2, 4, 8]', '<"a"> = 3 from options = [3]', SCRIPT
+    )
+    module = module.replace("smt.int.cmp le", "smt.int.cmp lt").replace("\n", "  // mine\n\n")
+    source = Text("renamed.c", GEMM)
+    assert recover.verify(source, script=module).script[0].sizes == (3, 4, 4)
+
+
+def test_a_round_trip_through_mlir_opt_is_no_edit(stock):
+    module = exported("upstream", script=SCRIPT)
+    assert recover.verify(GEMM, script=mlir_opt(module)).proved
+    with pytest.raises(UndecidedError, match="not what its stored steps give"):
+        recover.verify(GEMM, script=mlir_opt(module.replace("arith.addf", "arith.subf")))
+    assert recover.verify(GEMM, script=mlir_opt(exported("recover"), UNREGISTERED)).proved
+
+
+def test_the_way_out_finds_the_race_of_an_edited_module(stock):
+    module = exported("upstream", "tile_using_for ", "tile_using_forall ")
+    module = module.replace("%1:4", "%1:2").replace("(!op, !op, !op, !op)", "(!op, !op)")
+    with pytest.raises(UndecidedError) as error:
+        recover.verify(GEMM, script=module)
+    flags = re.search(r"'mlir-opt (.*)'", error.value.cause)[1].split()
+    assert recover.verify(GEMM, mlir_opt(module, *flags)).reason == "race"
+
+
+@pytest.mark.parametrize("ops", ["upstream", "polymorphous", "recover"])
+def test_a_module_without_knobs_is_no_script(ops):
+    with pytest.raises(InputError, match="only a module with knobs stores a script; to check"):
+        recover.verify(GEMM, script=exported(ops, script="Tile([0], [4, 4])"))
+
+
+@pytest.mark.parametrize("name", ["knobs.mlir", "stock-knobs.mlir"])
+def test_a_module_of_the_first_release_keeps_its_verdict(name):
+    stored = Path(__file__).parents[1] / "release/0.1.0"
+    assert recover.verify(stored / "blur.c", script=stored / name).proved

@@ -1,17 +1,19 @@
 """Reading knobs, constraints and their steps back from a transform module.
 
 MLIR's generic form prints a negative `smt.int.constant` as unsigned, so these ops are read in their
-custom form alone. Whatever other ops lie between them are passed over.
+custom form alone. Stock ops between and after them are passed over here, and left to `edits`.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, zip_longest
 from typing import Any
 
-from recover.dialects.directives import Cursor
+from recover.dialects.directives import Cursor, read_sequence
+from recover.dialects.recover_ops import ops as recover_ops
+from recover.frontends.mlir.text import sequences_in
 from recover.support import limits
 from recover.support.errors import InputError, LimitError, Span, Text
 from recover.transform.formula import (
@@ -31,6 +33,11 @@ _OPS = re.compile(
     r"|(?P<knob>(?:%\S++\s*+=\s*+)?transform\.tune\.knob)|(?P<constraint>transform\.smt\.\w++)"
     r"|transform\.param\.constant(?P<steps>)(?=[^\n]*\{recover\.steps)"
 )
+_START = re.compile(rf'(?P<start>%\S++\s*+=\s*+"{recover_ops.START}")|"(?:[^"\\\n]|\\.)*+"|//.*+')
+_BEFORE_START = re.compile(
+    r"transform\.(?:named_sequence|readonly|param\.constant|yield|smt\.\w+|tune\.knob)"
+    r"|transform\.tune\.alternatives|recover\.(?:steps|written)"
+)
 _SIGNS = {op: sign for sign, op in SMT_OPERATORS.items()}
 
 
@@ -40,6 +47,7 @@ def read(text: Text) -> Script:
     params: dict[str, str] = {}
     constraints: list[Requirement] = []
     steps: tuple[Any, Span] | None = None
+    written: Any = None
     for op in (op for op in _OPS.finditer(text.content) if op.lastgroup):
         span = Span(text, op.start())
         cursor = Cursor(text, op.start() if op["knob"] else op.end(), len(text.content))
@@ -52,10 +60,55 @@ def read(text: Text) -> Script:
             params |= dict.fromkeys(results, knob.name)
         elif op["constraint"]:
             constraints += _requirements(cursor, span, params)
-        else:
-            steps = steps or (cursor.value(), span)
+        elif not steps:
+            steps = cursor.value(), span
+            marks = cursor.value()
+            written = marks.get("recover.written") if isinstance(marks, dict) else None
     declared = Script(knobs=(*knobs,), constraints=(*constraints,))
-    return _with_steps(declared, *steps) if steps else declared
+    tunable = _with_steps(declared, *steps) if steps else declared
+    if (start := start_of_own_ops(text)) is not None:
+        _need_same_ops(text, start, tunable, written if isinstance(written, dict) else {})
+    return tunable
+
+
+def start_of_own_ops(text: Text) -> int | None:
+    return next((op.start() for op in _START.finditer(text.content) if op["start"]), None)
+
+
+def _need_same_ops(text: Text, start: int, tunable: Script, written: dict[str, Any]) -> None:
+    """recover's ops must be the stored steps, at the values for which they were `written`.
+
+    A selection may change after that. A module that does not give the values may have any option.
+    """
+    cause = (
+        "the ops were edited, and are no longer the steps that the module stores for its knobs;"
+        " export the new script, or delete the knobs and the stored steps to have the ops read"
+    )
+    if (head := next((a for a, b in sequences_in(text) if a < start < b), None)) is None:
+        raise text.error("this op is outside any transform sequence", start)
+    cursor = Cursor(text, head, start)
+    while cursor.next:
+        at, name = cursor.start, cursor.take().strip('"')
+        if name.startswith(("transform.", "recover.")) and not _BEFORE_START.fullmatch(name):
+            raise text.error(cause, at)
+    root, directives = read_sequence(text, head, start)
+    script = recover_ops.read_script(root, directives)[1]
+    options = {knob.name: knob.options for knob in tunable.knobs}
+    for k, (own, stored) in enumerate(zip_longest(script, tunable)):
+        for slot in tunable.slots if own and stored and own.kind == stored.kind else ():
+            if slot.step == k:
+                argument = getattr(own, slot.field)
+                values = [written[slot.knob]] if slot.knob in written else options[slot.knob]
+                value = next((v for v in values if slot.filled(argument, v) == argument), None)
+                if value is None:
+                    raise directives[k + 1].error(cause)
+                written[slot.knob] = value
+                argument = slot.filled(getattr(stored, slot.field), value)
+                stored = replace(stored, **{slot.field: argument})
+        if own != stored:
+            raise directives[min(k + 1, len(script))].error(cause)
+    if script.parameters != tunable.parameters:
+        raise directives[0].error(cause)
 
 
 def _knob(cursor: Cursor, span: Span) -> Knob:

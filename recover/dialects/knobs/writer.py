@@ -22,7 +22,7 @@ def export(kernel: Kernel, tunable: Script, ops: str) -> str:
     if not tunable.slots:
         raise CheckFailedError("no step of the script uses a knob")
     if ops == "recover":
-        return recover_ops.export(kernel, tunable.script, preamble=preamble(tunable))
+        return recover_ops.export(kernel, tunable.script, preamble=preamble(tunable, True))
     return _upstream(kernel, tunable)
 
 
@@ -53,12 +53,14 @@ def param(knob: str) -> str:
     return f"%knob.{knob}"
 
 
-def preamble(tunable: Script) -> list[str]:
+def preamble(tunable: Script, ops_hold_values: bool = False) -> list[str]:
     """The lines that open a sequence: the steps by name, the knobs, and their constraints."""
+    values = ", ".join(f"{knob.name} = {knob.value}" for knob in tunable.knobs)
+    marks = f"recover.steps, recover.written = {{{values}}}" if ops_hold_values else "recover.steps"
     steps = ", ".join(map(string, tunable.step_lines()))
     lines = [
-        "// recover reads the script from these steps, knobs and constraints, not from later ops.",
-        f"%steps = transform.param.constant [{steps}] {{recover.steps}} -> !transform.any_param",
+        "// recover reads these steps, knobs and constraints. Edited ops get no verdict from them.",
+        f"%steps = transform.param.constant [{steps}] {{{marks}}} -> !transform.any_param",
         "// Other options are not proved legal: 'recover verify --script' checks a selection.",
         *map(_knob, tunable.knobs),
     ]
