@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from recover.api.changes import Target
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from recover.system.workers import Outcome
 
 _Side = TypeVar("_Side", bound=Target)
+_FOLDER_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter")
 
 
 def diff_many(
@@ -46,27 +51,49 @@ def diff_many(
     # Imported here, so that `import recover` does not pay for processes and threads.
     from recover.system.workers import run_all
 
+    if executor is not None:
+        options = portable_options(options)
     work = partial(_diff, exact=exact, effort=effort, options=options)
-    portable = map(_portable, pairs)
+    portable = (_portable(pair, is_remote=executor is not None) for pair in pairs)
     return run_all(work, portable, executor=executor, jobs=jobs, timeout=timeout, ordered=ordered)
 
 
 _Sides = tuple[Input, Target]
 
 
-def _portable(pair: _Sides) -> _Sides | RecoverError:
+def portable_text(text: Text) -> Text:
+    """The text under a name by which a worker in another folder finds its headers."""
+    if re.search(r"#\s*include", text.content) and os.path.isfile(text.name):  # noqa: PTH113
+        return replace(text, name=str(Path(text.name).absolute()))
+    return text
+
+
+def portable_options(options: ReadOptions) -> ReadOptions:
+    """The options with the folders of headers as a worker in another folder finds them."""
+    flags: list[str] = []
+    for before, flag in pairwise(("", *options.cflags)):
+        own = next((name for name in _FOLDER_FLAGS if flag.startswith(name) and flag != name), "")
+        is_folder = own or before in _FOLDER_FLAGS
+        flags.append(f"{own}{Path(flag.removeprefix(own)).absolute()}" if is_folder else flag)
+    folders = tuple(str(Path(folder).absolute()) for folder in options.include_dirs)
+    return replace(options, include_dirs=folders, cflags=tuple(flags))
+
+
+def _portable(pair: _Sides, is_remote: bool) -> _Sides | RecoverError:
     """The pair as another machine can take it, which has neither our files nor our isl."""
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         return InputError("a pair is a (source, target) tuple")
     source, target = pair
     try:
-        return _as_value(source), _as_value(target)
+        return _as_value(source, is_remote), _as_value(target, is_remote)
     except RecoverError as error:
         return error
 
 
-def _as_value(given: _Side) -> _Side | Text:
-    return load_text(given) if isinstance(given, str | os.PathLike) else isl_text(given) or given
+def _as_value(given: _Side, is_remote: bool) -> _Side | Text:
+    if isinstance(given, str | os.PathLike | Text):
+        return portable_text(load_text(given)) if is_remote else load_text(given)
+    return isl_text(given) or given
 
 
 def _diff(pair: _Sides | RecoverError, *, exact: bool, effort: int, options: ReadOptions) -> Diff:

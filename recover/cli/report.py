@@ -1,9 +1,14 @@
 """Diff many pairs, and write the comparison as tables or as an HTML page.
 
 In a folder, each source is compared with the other files beside it. A source
-is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*.
+is named after its folder (gemm/gemm.c), or source.*, or NAME.source.*. A
+file before.* goes with each after*.
 
-The exit status is 2 if any pair failed; its row says why. After Ctrl-C the
+--check passes only what it has checked. It exits with 1 if a target is illegal
+or wrong, and else with 2 for a file in no pair (unpaired), a pair without a
+verdict (unchecked) or a target that only the baseline has (gone).
+
+Without it, the status is 2 if a pair failed; its row says why. After Ctrl-C the
 report is still written, with the pairs that were done. With --baseline, PATH
 may be a stored JSON report too, the output is Markdown or JSON, and Ctrl-C
 writes nothing.
@@ -13,6 +18,7 @@ examples:
   recover report polybench_targets -o report.html
   recover report polybench_targets --only 'pluto-*fuse' --format markdown
   recover report schedules --check --baseline last-release.json
+  recover report kernels --check --native --allow unpaired
 """
 
 import argparse
@@ -20,12 +26,14 @@ import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from recover.cli.arguments import (
+    add_extents,
     add_read_options,
     add_search_options,
     one_standard_input,
@@ -39,9 +47,11 @@ from recover.cli.progress import progress_bar
 from recover.report import baseline, summary
 from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
-from recover.report.gate import gate
+from recover.report.gate import ALLOWANCES, gate
 from recover.report.page import html
+from recover.report.runs import Native
 from recover.report.suite import Case, cases_of_files, cases_of_folders
+from recover.support.clock import TIMEOUT
 from recover.support.errors import InputError
 from recover.support.phrases import listing
 from recover.system.clusters import connected
@@ -56,8 +66,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--title", help="the report's heading")
     parser.add_argument("--only", action="append", metavar="PATTERN",
                         help="only kernels, targets or kernel/target of this name")  # fmt: skip
+    parser.add_argument("--ignore", action="append", default=[], metavar="PATTERN",
+                        help="pass over these files and folders, such as '*.dat'")  # fmt: skip
     parser.add_argument("--check", action="store_true",
-                        help="exit with 1 if a target is illegal or wrong")  # fmt: skip
+                        help="exit with 0 only if all is checked and found right")  # fmt: skip
+    parser.add_argument("--allow", action="append", default=[], choices=ALLOWANCES, metavar="GAP",
+                        help=f"let --check pass these: {', '.join(ALLOWANCES)}")  # fmt: skip
+    parser.add_argument("--native", action="store_true",
+                        help="also compile and run each pair, as verify does")  # fmt: skip
+    add_extents(parser)
+    parser.add_argument("--require-proof", action="store_true",
+                        help="for --check, a passed test is no verdict")  # fmt: skip
     parser.add_argument("--baseline", metavar="OLD",
                         help="tell what changed since this folder or JSON report")  # fmt: skip
     parser.add_argument("--dask", metavar="ADDRESS",
@@ -71,12 +90,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if (arguments.allow or arguments.require_proof) and not arguments.check:
+        raise InputError(f"--{'allow' if arguments.allow else 'require-proof'} goes with --check")
+    if arguments.extent and not arguments.native:
+        raise InputError("--extent goes with --native")
     if arguments.baseline is not None:
         return _run_against_baseline(arguments)
-    title, cases = _cases(arguments.paths)
+    title, cases, unpaired = _cases(arguments.paths, arguments)
     _protect_inputs(arguments, cases)
     cases = _selected(cases, arguments.only)
-    progress = _Progress(cases)
+    progress = _Progress(cases, unpaired)
+    if unpaired and not arguments.check:
+        note(f"left out, for want of a source or a target: {listing(unpaired)}")
     try:
         progress.finish(arguments)
     except KeyboardInterrupt:
@@ -93,37 +118,41 @@ def _run_against_baseline(arguments: argparse.Namespace) -> int:
     if arguments.format not in ("text", "markdown", "json"):
         raise InputError(f"--baseline writes markdown or json, not {arguments.format}")
     old, new = (_results(paths, arguments) for paths in ([arguments.baseline], arguments.paths))
+    both = (*old.findings, *new.findings)
     for pattern in arguments.only or ():
-        if not any(_is_wanted(each.kernel, each.target, [pattern]) for each in (*old, *new)):
+        if not any(_is_wanted(each.kernel, each.target, [pattern]) for each in both):
             raise InputError(f"no pair matches {pattern!r}")
-    changes = baseline.changes(old, new)
+    changes = baseline.changes(old.findings, new.findings)
     if arguments.format == "json":
         emit_json(arguments, [baseline.as_json(changes)])
     else:
         emit(arguments, baseline.markdown(changes, new))
-    return _status(new, arguments, old)
+    return _status(new, arguments, old.findings)
 
 
-def _results(paths: Sequence[str], arguments: argparse.Namespace) -> list[baseline.Finding]:
+def _results(paths: Sequence[str], arguments: argparse.Namespace) -> baseline.Results:
     """Those of a stored report, or of pairs that are diffed now."""
     if paths[1:] or os.path.isdir(paths[0]):  # noqa: PTH112  Never raises.
-        _protect_inputs(arguments, cases := _cases(paths)[1])
-        progress = _Progress([c for c in cases if _is_wanted(c.kernel, c.label, arguments.only)])
+        _, cases, unpaired = _cases(paths, arguments)
+        _protect_inputs(arguments, cases)
+        cases = [case for case in cases if _is_wanted(case.kernel, case.label, arguments.only)]
+        progress = _Progress(cases, unpaired)
         progress.finish(arguments)
         return baseline.results_of(summary.as_json(progress.report("", arguments.exact)))
     check_output(arguments, "report", paths)
-    results = baseline.results_of(baseline.stored_report(text_of(paths[0])))
-    return [r for r in results if _is_wanted(r.kernel, r.target, arguments.only)]
+    findings, stored = baseline.results_of(baseline.stored_report(text_of(paths[0])))
+    wanted = [each for each in findings if _is_wanted(each.kernel, each.target, arguments.only)]
+    return baseline.Results(wanted, _wanted_files(map(Path, stored), arguments.only))
 
 
 def _status(
-    new: Sequence[baseline.Finding],
+    new: baseline.Results,
     arguments: argparse.Namespace,
     old: Sequence[baseline.Finding] = (),
 ) -> int:
     if not arguments.check:
-        return 2 if any(each.verdict == "failed" for each in new) else 0
-    status, notes = gate(new, old)
+        return 2 if any(each.verdict == "failed" for each in new.findings) else 0
+    status, notes = gate(new, old, arguments.allow, arguments.require_proof)
     note(*notes)
     return status
 
@@ -134,19 +163,31 @@ def _protect_inputs(arguments: argparse.Namespace, cases: Sequence[Case]) -> Non
     check_output(arguments, "report", paths)
 
 
-def _cases(paths: Sequence[str]) -> tuple[str, list[Case]]:
+def _cases(
+    paths: Sequence[str], arguments: argparse.Namespace
+) -> tuple[str, list[Case], list[str]]:
+    """A title, the pairs, and the files that belong to none."""
     folders = [Path(path) for path in paths if os.path.isdir(path)]  # noqa: PTH112  Never raises.
     if not folders:
         one_standard_input(*paths)
         source, *targets = map(text_of, paths)
         cases = cases_of_files(source, targets)
-        return cases[0].kernel, cases
+        return cases[0].kernel, cases, []
     if len(folders) < len(paths):
         raise InputError("give either folders, or a source and its targets, but not both")
-    cases, strays = cases_of_folders(folders)
-    if strays:
-        note(f"left out, for want of a source or a target: {listing(map(str, strays))}")
-    return listing(folder.resolve().name for folder in folders), cases
+    cases, unpaired = cases_of_folders(folders, arguments.ignore)
+    title = listing(folder.resolve().name for folder in folders)
+    return title, cases, _wanted_files(unpaired, arguments.only)
+
+
+def _wanted_files(paths: Iterable[Path], patterns: Sequence[str] | None) -> list[str]:
+    """Those that `--only` might have picked, had they been in a pair."""
+
+    def names(path: Path) -> Iterable[tuple[str, str]]:
+        kernel, _, target = path.stem.partition(".")
+        return (path.absolute().parent.name, path.stem), (kernel, target)
+
+    return [str(path) for path in paths if any(_is_wanted(*own, patterns) for own in names(path))]
 
 
 def _is_wanted(kernel: str, target: str, patterns: Sequence[str] | None) -> bool:
@@ -165,14 +206,17 @@ def _selected(cases: list[Case], patterns: Sequence[str] | None) -> list[Case]:
 class _Progress:
     """A kernel's targets are compared when its last is done, which leaves little for Ctrl-C."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self._cases = cases
+    def __init__(self, cases: Sequence[Case], unpaired: Sequence[str]) -> None:
+        self._cases, self._unpaired = cases, unpaired
         self.done: dict[int, list[Entry]] = {}
         self._contrasts: dict[str, list[Contrast]] = {case.kernel: [] for case in cases}
 
     def finish(self, arguments: argparse.Namespace) -> None:
         is_page, cases = arguments.format == "html", self._cases
         settings = Settings(arguments.exact, arguments.effort, read_options(arguments), is_page)
+        if arguments.native:
+            native, seconds = Native(dict(arguments.extent)), min(TIMEOUT, arguments.timeout / 2)
+            settings = replace(settings, native=native, proof_seconds=seconds)
         left = Counter(case.kernel for case in cases)
         with (
             nullcontext() if arguments.dask is None else connected(arguments.dask) as cluster,
@@ -195,7 +239,8 @@ class _Progress:
 
     def report(self, title: str, exact: bool) -> Report:
         contrasts = [contrast for own in self._contrasts.values() for contrast in own]
-        return Report(title, self._entries(), contrasts, exact, len(self._cases) - len(self.done))
+        missing = len(self._cases) - len(self.done)
+        return Report(title, self._entries(), contrasts, exact, missing, self._unpaired)
 
 
 def _write(report: Report, arguments: argparse.Namespace) -> None:
@@ -207,8 +252,10 @@ def _write(report: Report, arguments: argparse.Namespace) -> None:
         emit(arguments, _WRITERS[arguments.format](report))
     for entry in report.entries:
         note(*(f"{entry.kernel}, {entry.target}: {message}" for message in entry.notes))
-        if entry.error and (arguments.output or arguments.format != "text"):
-            failed = " failed" * (entry.mismatch is None)
-            note(f"{entry.kernel}, {entry.target}{failed}: {summary.first_line(entry.error)}")
+        if entry.verdict in ("failed", "wrong") and (
+            arguments.output or arguments.format != "text"
+        ):
+            failed = " failed" if entry.verdict == "failed" else ""
+            note(f"{entry.kernel}, {entry.target}{failed}: {summary.first_line(entry.problem)}")
     if arguments.output:
         note(f"wrote {arguments.output}: {summary.overview(report)}")

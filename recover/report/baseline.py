@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import Differ
-from typing import Any
+from typing import Any, NamedTuple
 
 from recover.analysis.summary.contrast import differences
 from recover.api.diff import diff
@@ -14,6 +14,7 @@ from recover.report.diff import summary_lines
 from recover.report.summary import first_line
 from recover.report.tables import Table, markdown_text
 from recover.support.errors import InputError, Location, RecoverError, Text
+from recover.support.phrases import listing
 
 MOST_SHOWN = 40
 """Changes that get their steps: a comment on a pull request holds 65,536 characters."""
@@ -29,6 +30,12 @@ class Finding:
     problem: str
     script: tuple[str, ...] | None
     schedule: str | None
+
+
+class Results(NamedTuple):
+    findings: Sequence[Finding]
+    unpaired: Sequence[str] = ()
+    """The files that belong to no pair."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,9 @@ def stored_report(text: Text) -> Mapping[str, Any]:
     for number, pair in enumerate(report["pairs"], 1):
         if not _is_sound(pair):
             raise InputError(f"pair {number} of this report is damaged", place)
+    unpaired = report.get("unpaired", [])
+    if not isinstance(unpaired, list) or not all(isinstance(name, str) for name in unpaired):
+        raise InputError("the list of unpaired files in this report is damaged", place)
     return report
 
 
@@ -80,10 +90,12 @@ def _is_sound(pair: object) -> bool:
     return all(isinstance(text, str) for text in texts)
 
 
-def results_of(report: Mapping[str, Any]) -> list[Finding]:
+def results_of(report: Mapping[str, Any]) -> Results:
     def result(pair: Mapping[str, Any]) -> Finding:
         witness = pair.get("mismatch") or pair.get("violation")
         told = witness.get("message") if isinstance(witness, dict) else None
+        if isinstance(run := pair.get("native"), dict) and run.get("agrees") is False:
+            told = told or run.get("message")
         problem = first_line(str(pair.get("error") or told or pair.get("doubt") or ""))
         script = None if pair.get("script") is None else tuple(pair["script"])
         verdict = "failed" if pair.get("error") else pair["legality"]
@@ -91,7 +103,7 @@ def results_of(report: Mapping[str, Any]) -> list[Finding]:
             pair["kernel"], pair["target"], verdict, problem, script, pair.get("schedule")
         )
 
-    return [*map(result, report["pairs"])]
+    return Results([*map(result, report["pairs"])], report.get("unpaired", ()))
 
 
 def changes(old: Sequence[Finding], new: Sequence[Finding]) -> list[Difference]:
@@ -131,7 +143,8 @@ def _of_schedules(old: Finding, new: Finding) -> Difference | None:
     return Difference(old, new, what or "another order", tuple(map(str, found.script)))
 
 
-def markdown(found: Sequence[Difference], new: Sequence[Finding]) -> str:
+def markdown(found: Sequence[Difference], results: Results) -> str:
+    new, unpaired = results
     total = len({(r.kernel, r.target) for r in new} | {change.names for change in found})
     parts = [f"## {len(found) or 'None'} of {counted(total, 'schedule')} changed\n"]
     if found:
@@ -144,6 +157,8 @@ def markdown(found: Sequence[Difference], new: Sequence[Finding]) -> str:
     if still := [r for r in new if r.problem and (r.kernel, r.target) not in changed]:
         lines = (markdown_text(f"{r.kernel}, {r.target}: {r.verdict}: {r.problem}") for r in still)
         parts += ["### As before\n", "".join(f"- {line}\n" for line in lines)]
+    if unpaired:
+        parts.append(f"In no pair, and so not checked: {markdown_text(listing(unpaired))}\n")
     return "\n".join(parts)
 
 

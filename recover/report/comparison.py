@@ -12,20 +12,24 @@ from typing import Any
 from recover.analysis.effects import Effects
 from recover.analysis.summary.contrast import differences
 from recover.analysis.summary.nests import NestSummary
-from recover.api.changes import load_outcomes
+from recover.api.bulk import portable_options, portable_text
+from recover.api.changes import Pair, has_nothing_to_show, load_judged
 from recover.api.diff import diff_pair
 from recover.api.inputs import DEFAULTS, load_text, program_text
+from recover.api.legality import as_legality, legality_of
 from recover.api.outcomes import Unpaired
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
 from recover.poly.scop.mismatch import Mismatch, MismatchError
 from recover.poly.scop.options import ReadOptions
+from recover.report.runs import Native, Run, run_of
 from recover.report.suite import Case
 from recover.report.texts import Listing, listings
 from recover.report.walkthrough import walkthrough
 from recover.report.witnesses import mismatch_text
-from recover.support.errors import RecoverError
+from recover.support.clock import time_limit
+from recover.support.errors import LimitError, RecoverError, UndecidedError
 from recover.system.clusters import Client
 from recover.system.workers import run_all
 from recover.transform.steps import PRIMITIVES, Step
@@ -41,11 +45,14 @@ class Settings:
     effort: int = 1
     options: ReadOptions = DEFAULTS
     with_walkthrough: bool = False
+    native: Native | None = None
+    proof_seconds: float | None = None
+    """How long the search for a proof of a program may take, if a run is to follow it."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of a report. With an `error`, there is no script.
+    """One row of a report. With an `error` there is no script, but there may be a verdict.
 
     If the target is a program that is wrong, the error is its `mismatch` in words.
     """
@@ -68,6 +75,7 @@ class Entry:
     summary: tuple[NestSummary, ...] = ()
     listings: tuple[Listing, ...] = ()
     """For a page, if both sides are programs."""
+    run: Run | None = None
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -78,7 +86,18 @@ class Entry:
     def verdict(self) -> str:
         if self.mismatch:
             return "wrong"
-        return "failed" if self.error else self.legality.word
+        if self.run and self.run.verdict:
+            return self.run.verdict
+        return "failed" if self.error and self.legality.legal is None else self.legality.word
+
+    @property
+    def problem(self) -> str:
+        """What stands against the target, or kept it from a verdict."""
+        if self.verdict in ("legal", "tested"):
+            return ""
+        if self.run and self.run.verdict and not self.mismatch:
+            return self.run.message
+        return self.legality.witness or self.error
 
     @property
     def parallel_gained(self) -> int | None:
@@ -97,6 +116,8 @@ def compare(
     cluster: Client | None = None,
 ) -> Generator[tuple[int, list[Entry]], None, None]:
     """Each case's position and its entries, one for each SCoP, as the workers finish them."""
+    if cluster:
+        settings = replace(settings, options=portable_options(settings.options))
     work = partial(entries_of, settings=settings)
     sent = map(_with_texts, cases) if cluster else cases
     stream = run_all(work, sent, executor=cluster, jobs=jobs, timeout=timeout, ordered=False)
@@ -110,8 +131,8 @@ def compare(
 def _with_texts(case: Case) -> Case:
     """Another machine has not our files. One that cannot be read is left to fail there."""
     with suppress(RecoverError):
-        target = None if case.target is None else load_text(case.target)
-        return replace(case, source=load_text(case.source), target=target)
+        target = None if case.target is None else portable_text(load_text(case.target))
+        return replace(case, source=portable_text(load_text(case.source)), target=target)
     return case
 
 
@@ -123,44 +144,65 @@ def _with_listings(entry: Entry, case: Case, kernel: Kernel | None, settings: Se
     return replace(entry, listings=listings(source, target, kernel, witness))
 
 
-def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
-    if not isinstance(outcome.error, MismatchError):
-        return entry
-    mismatch, kernel = outcome.error.mismatch, outcome.kernel or Kernel("", Schedule((), ()))
-    return replace(entry, mismatch=mismatch, witness=mismatch_text(mismatch, kernel))
-
-
 def entries_of(case: Case, settings: Settings) -> list[Entry]:
     start = time.perf_counter()
-    pairs = load_outcomes(case.source, case.target, None, settings.options)
-    reading = (time.perf_counter() - start) / len(pairs)
+    with time_limit(settings.proof_seconds if program_text(case.target) else None):
+        judged = load_judged(case.source, case.target, None, settings.options)
+    runs = [run_of(each, case, settings.native, settings.options) for each in judged]
+    parts = [(part, run) for each, run in zip(judged, runs, strict=True) for part in each.parts]
+    parts = [
+        (part, run) for part, run in parts if not has_nothing_to_show(part) or (run and run.verdict)
+    ] or parts
+    reading = (time.perf_counter() - start) / len(parts)
     entries = []
-    for number, pair in enumerate(pairs, 1):
-        kernel = f"{case.kernel} #{number}" if pairs[1:] else case.kernel
-        if isinstance(pair, Unpaired):
-            entries.append(_unpaired(Entry(kernel, case.label, reading, str(pair.error)), pair))
-            continue
-        start = time.perf_counter()
-        result = diff_pair(pair, exact=settings.exact, effort=settings.effort)
-        seconds = reading + time.perf_counter() - start
-        entries.append(
-            Entry(
-                kernel=kernel,
-                target=case.label,
-                seconds=seconds,
-                steps=tuple(result.script),
-                lower_bound=result.lower_bound,
-                same_order=result.same_order,
-                legality=result.legality,
-                effects=result.effects,
-                end=result.end,
-                summary=result.summary,
-                notes=(*result.notes, *map(str, filter(None, [result.legality.doubt]))),
-                walkthrough=walkthrough(result) if settings.with_walkthrough else None,
-            )
+    for number, (part, run) in enumerate(parts, 1):
+        start, kernel = (
+            time.perf_counter(),
+            f"{case.kernel} #{number}" if parts[1:] else case.kernel,
         )
-    both = zip(entries, pairs, strict=True)
-    return [_with_listings(entry, case, pair.kernel, settings) for entry, pair in both]
+        entry = Entry(kernel, case.label, 0, run=run)
+        entry = _diffed(entry, part, settings) if isinstance(part, Pair) else _unpaired(entry, part)
+        entry = replace(
+            entry,
+            seconds=reading + (entry.seconds or time.perf_counter() - start),
+            notes=tuple(dict.fromkeys((*entry.notes, *(run.notes if run else ())))),
+        )
+        entries.append(_with_listings(entry, case, part.kernel, settings))
+    return entries
+
+
+def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
+    no_script = "the function is proved, and has no SCoP for a script to be about"
+    entry = replace(entry, error=no_script if has_nothing_to_show(outcome) else str(outcome.error))
+    if isinstance(outcome.error, MismatchError):
+        mismatch, kernel = outcome.error.mismatch, outcome.kernel or Kernel("", Schedule((), ()))
+        return replace(entry, mismatch=mismatch, witness=mismatch_text(mismatch, kernel))
+    return replace(entry, legality=as_legality(outcome.answer)) if outcome.answer else entry
+
+
+def _diffed(entry: Entry, pair: Pair, settings: Settings) -> Entry:
+    start = time.perf_counter()
+    try:
+        result = diff_pair(pair, exact=settings.exact, effort=settings.effort)
+    except (LimitError, UndecidedError) as error:  # The verdict needs no script.
+        return replace(entry, error=str(error), legality=legality_of(pair))
+    seconds, legality = time.perf_counter() - start, result.legality
+    if not pair.kernel.has_accesses:  # An order that stays as it is needs none.
+        with suppress(UndecidedError):
+            legality = legality_of(pair)
+    return replace(
+        entry,
+        seconds=seconds,
+        steps=tuple(result.script),
+        lower_bound=result.lower_bound,
+        same_order=result.same_order,
+        legality=legality,
+        effects=result.effects,
+        end=result.end,
+        summary=result.summary,
+        notes=(*result.notes, *map(str, filter(None, [legality.doubt]))),
+        walkthrough=walkthrough(result) if settings.with_walkthrough else None,
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,6 +243,8 @@ class Report:
     exact: bool = False
     missing: int = 0
     """The number of pairs that an interrupted run did not get to."""
+    unpaired: Sequence[str] = ()
+    """The files that belong to no pair."""
 
     @staticmethod
     def of(title: str, entries: Sequence[Entry], exact: bool = False, missing: int = 0) -> "Report":

@@ -21,6 +21,11 @@ FAMILIES = {
 }
 """The kinds of step that share a colour."""
 
+_TONES = {
+    "legal": "good",
+    **dict.fromkeys(("illegal", "wrong", "failed"), "bad"),
+    **dict.fromkeys(("undecided", "tested"), "warning"),
+}
 _FAMILY_OF = {kind: k for k, kinds in enumerate(FAMILIES.values(), 1) for kind in kinds}
 
 
@@ -30,6 +35,7 @@ def html(report: Report) -> str:
     data = {
         "pairs": [_pair(entry, shared) for entry in entries],
         "shared": shared.values,
+        "tones": _TONES,
         "families": _FAMILY_OF,
         "contrasts": [[c.kernel, c.first, c.second, c.differences] for c in report.contrasts],
     }
@@ -51,7 +57,8 @@ def html(report: Report) -> str:
         steps=sum(len(entry.steps) for entry in done),
         bound=sum(entry.lower_bound for entry in done),
         shortest=sum(entry.is_shortest for entry in done),
-        legalities=Counter(entry.verdict for entry in done),
+        legalities=Counter(entry.verdict for entry in entries),
+        tones=_TONES,
         gained=sum(entry.parallel_gained or 0 for entry in done),
         agreement={
             order: (sum(contrast.agree for contrast in group), len(group))
@@ -76,10 +83,15 @@ class _Shared:
 
 
 def _places(entry: Entry) -> Iterator[tuple[str, str, str]]:
-    """The lines of a program that are at fault."""
+    """What a run showed, and the lines of the target that are at fault."""
     for violation in entry.legality.violations[:1]:
+        if violation.claim:  # No step is to blame for it.
+            yield "false claim", "bad", str(violation)
         for place in dict.fromkeys(filter(None, (violation.pragma, *violation.places))):
             yield f"line {place.line} of the target", "bad", place.text.strip()
+    if run := entry.run:
+        missed = " did not show the fault" if run.agrees and entry.problem else ""
+        yield f"native check{missed}", _TONES.get(entry.verdict, "warning"), run.message
 
 
 def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
@@ -88,7 +100,9 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
         [each.name, each.first, shared.position(each.lines), each.marked] for each in entry.listings
     ]
     if entry.walkthrough is None:
-        return names | {"legality": entry.verdict, "error": entry.witness or entry.error}
+        told = [entry.witness or entry.error, entry.run and f"Native check: {entry.run.message}"]
+        told += (f"Assuming that {own}" for own in entry.legality.assumptions if entry.legality)
+        return names | {"legality": entry.verdict, "error": "\n".join(filter(None, told))}
     pictures = [
         {"space": shared.position(p["space"]), "frames": [*map(shared.position, p["frames"])]}
         for p in entry.walkthrough["pictures"]

@@ -20,7 +20,12 @@ from recover.transform.steps import MARKINGS
 
 _MOVES = len(KINDS) - len(MARKINGS)
 _FAULTS = ("illegal", "wrong", "failed")
-_STYLES = {**dict.fromkeys(_FAULTS, "bad"), "undecided": "warning", "unknown": "faint"}
+_STYLES = {
+    **dict.fromkeys(_FAULTS, "bad"),
+    "undecided": "warning",
+    "tested": "warning",
+    "unknown": "faint",
+}
 
 
 def overview(report: Report) -> str:
@@ -30,13 +35,16 @@ def overview(report: Report) -> str:
         f"{counted(len(report.entries), 'pair')}, {steps}{' with --exact' * report.exact}",
         f"{sum(entry.is_shortest for entry in done):,} proved shortest",
     ]
-    parts += (f"{report.count(fault):,} {fault}" for fault in _FAULTS if report.count(fault))
+    others = (*_FAULTS, "tested")
+    parts += (f"{report.count(own):,} {own}" for own in others if report.count(own))
     return ", ".join(parts) + "." + "".join(f" {caveat}" for caveat in caveats(report))
 
 
 def caveats(report: Report) -> Iterator[str]:
     if report.missing:
         yield f"The run was interrupted, with {counted(report.missing, 'pair')} left to do."
+    if report.unpaired:
+        yield f"Left out: {counted(len(report.unpaired), 'file')} in no pair."
     if any(count > MOST_CONTRASTED for count in Counter(e.kernel for e in report.done).values()):
         yield f"Only the first {MOST_CONTRASTED} targets of a kernel are compared with each other."
 
@@ -115,7 +123,7 @@ def _tables(report: Report) -> Iterator[Table]:
 
 def _problems(report: Report) -> Iterator[tuple[str, str]]:
     for entry in report.entries:
-        if problem := entry.error or entry.legality.witness:
+        if problem := entry.problem:
             verdict = "failed" if entry.verdict == "failed" else f"is {entry.verdict}"
             problem = problem.replace("the target is wrong: ", "", 1)
             yield f"{entry.kernel}, {entry.target} {verdict}", first_line(problem)
@@ -216,7 +224,7 @@ def csv(report: Report) -> str:
         row = (e.kernel, e.target, *figures, e.seconds, *kinds[:_MOVES], *lists)
         assumed = "; ".join(map(str, e.legality.assumptions))
         changed = " | ".join(str(nest) for nest in e.summary if nest.changes)
-        rows.append((*row, first_line(e.error), *kinds[_MOVES:], assumed, changed))
+        rows.append((*row, first_line(e.error and e.problem), *kinds[_MOVES:], assumed, changed))
     return Table("Pairs", header, rows).csv()
 
 
@@ -234,6 +242,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "version": JSON_VERSION,
         "exact": report.exact,
         "missing": report.missing,
+        "unpaired": list(report.unpaired),
         "pairs": [_entry_json(entry) for entry in report.entries],
         "comparisons": [_contrast_json(contrast) for contrast in report.contrasts],
     }
@@ -250,11 +259,19 @@ def _contrast_json(contrast: Contrast) -> dict[str, Any]:
 
 
 def _entry_json(entry: Entry) -> dict[str, Any]:
-    names = {"kernel": entry.kernel, "target": entry.target, "seconds": round(entry.seconds, 4)}
+    names: dict[str, Any] = {"kernel": entry.kernel, "target": entry.target}
+    names["seconds"] = round(entry.seconds, 4)
+    if entry.run and entry.run.agrees is not None:
+        names["native"] = {"agrees": entry.run.agrees, "message": entry.run.message}
     if entry.mismatch:
         return names | wrong_json(entry.mismatch)
+    if entry.verdict == "failed":
+        return names | {"error": entry.problem}
+    verdict = legality_json(entry.legality, entry.effects) | {"legality": entry.verdict}
+    if entry.verdict == "wrong":
+        verdict |= {"legal": False, "proved": False, "reason": "differs"}
     if entry.error:
-        return names | {"error": entry.error}
+        return names | {"script": None, **verdict, "notes": [*entry.notes, entry.error]}
     return names | {
         "summary": summary_json(entry.summary),
         "script": [str(step) for step in entry.steps],
@@ -262,6 +279,6 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "steps_by_kind": entry.kinds,
         "lower_bound": entry.lower_bound,
         "same_order": entry.same_order,
-        **legality_json(entry.legality, entry.effects),
+        **verdict,
         "notes": list(entry.notes),
     }

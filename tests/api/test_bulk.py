@@ -159,16 +159,29 @@ def client():
         yield client
 
 
-def test_a_dask_cluster_serves_the_library_and_the_command(client, run):
+@pytest.mark.usefixtures("cc")
+def test_a_dask_cluster_serves_the_library_and_the_command(client, run, tmp_path, monkeypatch):
     [dead] = run_all(call, [DIE], executor=client.get_executor(pure=False))
     assert "KilledWorker" in str(dead.error)
     check(diff_many(PAIRS, executor=client))
 
+    # The worker stays in its own folder, and must find the headers from there.
+    loop = "void f(int n, REAL *a) { for (int i = FIRST; i < n; i++) a[i] *= FACTOR; }"
+    headers = {"k/own.h": "REAL float", "one/first.h": "FIRST 1", "two/factor.h": "FACTOR 2"}
+    for name, macro in headers.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(f"#define {macro}\n")
+    includes = "".join(f'#include "{name.partition("/")[2]}"\n' for name in headers)
+    for name in ("k/k.c", "k/copy.c"):
+        (tmp_path / name).write_text(includes + loop)
+    monkeypatch.chdir(tmp_path)
+    words = "--check", "-I", "one", "--cflags=-Itwo", "--dask", client.scheduler.address
     client.get_task_stream()
-    words = "report", "polybench_targets", "--only", "mvt/pluto-tiled"
-    outcome = run(*words, "--dask", client.scheduler.address)
-    assert outcome.status == 0 and "1 pair" in outcome.out
+    assert run("report", "k", *words).status == 0
     assert client.get_task_stream()
+    options = recover.ReadOptions(include_dirs=("one",), cflags=("-I", "two"))
+    [outcome] = diff_many([("k/k.c", "k/copy.c")], executor=client, options=options)
+    assert outcome.result.legal
 
 
 @pytest.mark.parametrize("as_executor", [False, True])

@@ -17,6 +17,7 @@ function showPair(pair, step) {
   byId("unknown-address").hidden = byId("script-text").hidden = true;
   byId("error").textContent = pair.error;
   byId("error").hidden = !pair.error;
+  byId("error").classList.toggle("bad", data.tones[pair.legality] === "bad");
   byId("panes").hidden = Boolean(pair.error);
   const position = String(data.pairs.indexOf(pair));
   for (const node of document.querySelectorAll("[data-pair]")) {
@@ -42,13 +43,13 @@ function showHeading() {
   resetTargets();
   byId("targets").classList.toggle("many", byId("targets").children.length > 5);
   byId("targets").scrollLeft = byId("targets").querySelector("[aria-current]").offsetLeft - 100;
-  if (pair.error) return fill(byId("badges"), badge(pair.legality, "bad"));
+  const tone = data.tones[pair.legality];
+  if (pair.error) return fill(byId("badges"), badge(pair.legality, tone));
   const length = states.length - 1;
-  const tone = { legal: "good", illegal: "bad", undecided: "warning" }[pair.legality];
   fill(
     byId("badges"),
     badge(`${counted(length, "step")}, ${length === pair.bound ? "shortest possible" : `lower bound ${pair.bound}`}`),
-    badge(tone && tone !== "warning" ? pair.legality : `legality ${pair.legality}`, tone),
+    badge(["unknown", "undecided"].includes(pair.legality) ? `legality ${pair.legality}` : pair.legality, tone),
   );
 }
 
