@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from recover.poly.scop import c_types
@@ -40,7 +41,7 @@ class Scalar(StrEnum):
     DOUBLE = "double"
     LONG_DOUBLE = "long double"
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return c_types.is_integer(self)
 

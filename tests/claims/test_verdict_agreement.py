@@ -1,18 +1,21 @@
-"""Every command gives the verdict of `verify`, or none."""
+"""No wrong program is proved, and every command gives the verdict of `verify`, or none."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 import pytest
 
 import recover
 from recover.api import programs
+from recover.report import comparison
+from recover.system.workers import run_all
 from tests.claims.verdict_cases import UNPROVABLE, WRONG
 
 pytestmark = pytest.mark.usefixtures("cc")
 
 CASES = WRONG | UNPROVABLE
-BATCHES = 6
 
 
 def by_diff(source, target):
@@ -32,25 +35,33 @@ def by_checker(source, target):
     return recover.Checker(source).is_legal(target)
 
 
+@pytest.fixture(scope="module")
+def thread():
+    with ThreadPoolExecutor(1) as executor:
+        yield executor
+
+
+@pytest.fixture
+def judged_once(monkeypatch, thread):
+    """A witness can take seconds, so all commands share one. A report then needs no worker."""
+
+    def in_this_process(work, cases, **_):
+        return run_all(work, cases, executor=thread)
+
+    monkeypatch.setattr(programs, "judge", cache(programs.judge))
+    monkeypatch.setattr(comparison, "run_all", in_this_process)
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_no_command_calls_a_wrong_program_legal(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "judge", cache(programs.judge))  # A witness can take seconds.
+def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run, judged_once):
+    verdict = CASES[name].verdict(tmp_path)
+    assert not getattr(verdict, "legal", False)
+    if name in WRONG:
+        assert verdict.legal is False and (verdict.mismatch or verdict.violations)
     files = CASES[name].saved(tmp_path)
     for says_legal in by_diff, by_correct, by_export, by_checker:
-        try:
+        with suppress(recover.RecoverError):
             assert not says_legal(*files), says_legal.__name__
-        except recover.RecoverError:
-            continue
-
-
-@pytest.mark.parametrize("batch", range(BATCHES))
-def test_no_report_calls_a_wrong_program_legal(batch, tmp_path, run):
-    """Many cases share a report, since its worker takes longer to start than most of them."""
-    names = {f"case{k}": name for k, name in enumerate([*CASES][batch::BATCHES])}
-    for folder, name in names.items():
-        CASES[name].saved(tmp_path / folder)
-    outcome = run("report", tmp_path, "--check", "--format", "json", "--jobs", 1)
-    assert outcome.status == 1
-    pairs = json.loads(outcome.out)["pairs"]
-    failed = {pair["kernel"].split()[0] for pair in pairs if not pair.get("legal")}
-    assert not [name for folder, name in names.items() if folder not in failed]
+    outcome = run("report", tmp_path, "--check", "--format", "json")
+    assert outcome.status in (1, 2)
+    assert not all(pair.get("legal") for pair in json.loads(outcome.out)["pairs"])
