@@ -1,7 +1,10 @@
 import gc
 import io
+import os
+import re
 import shlex
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +29,8 @@ settings.load_profile("seeded")
 gc.set_threshold(200_000)  # As the command does. The default costs a tenth of the time.
 
 ROOT = Path(__file__).parent.parent
+FILTERS = ("the C preprocessor", "mlir-opt", "mlir-runner", "mlir-translate")
+OWN_HEADER = re.compile(r"include(?!\s*<(assert|limits|math|std\w+|string)\.h>)")
 
 
 def pytest_addoption(parser):
@@ -71,6 +76,39 @@ def usual_recursion_limit():
     limit = sys.getrecursionlimit()
     yield
     sys.setrecursionlimit(limit)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def filters_run_once():
+    """A third of the suite's time goes to tools, and many tests give them the same text."""
+    run, results = tools.run, {}
+
+    def remembered(command, what, **more):
+        if what not in FILTERS or not is_self_contained(command, more.get("stdin", "")):
+            return run(command, what, **more)
+        environment = os.environ | {"PYTEST_CURRENT_TEST": ""}
+        key = repr((command, more | {"folder": None}, environment))
+        if key not in results:
+            results[key] = run(command, what, **more)
+        return results[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tools, "run", remembered)
+        yield
+
+
+def is_self_contained(command, text):
+    """Whether a tool's answer rests on no file that a test may have written."""
+    words = " ".join(map(str, command))
+    names_a_file = tempfile.gettempdir() in words.replace(str(ROOT), "") or " -include" in words
+    return bool(text) and not names_a_file and not OWN_HEADER.search(text)
+
+
+@pytest.fixture
+def short_runs(monkeypatch):
+    """For a test that needs no witness, where the search for one would use up all its steps."""
+    for budget in "FOR_SUSPECTS", "_FOR_CONSTANTS":
+        monkeypatch.setattr(f"recover.equivalence.witnesses.trials.{budget}", 20_000)
 
 
 @pytest.fixture

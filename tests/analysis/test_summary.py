@@ -1,6 +1,7 @@
 """The lines above a script, and the differences between two targets."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import recover
 from recover.analysis.summary.contrast import differences
 from recover.analysis.summary.nests import summary
-from recover.api.changes import load_change
+from recover.api.inputs import DEFAULTS, load_kernel, load_pairs
 
 TARGETS = Path(__file__).parent.parent.parent / "polybench_targets"
 TILED = "S(i, j): [floor(i/32), floor(j/32), i, j]"
@@ -52,8 +53,11 @@ def test_each_nest_gets_a_line(source, script, lines):
 
 
 def test_diamond_and_wavefront_are_said_of_just_the_targets_that_have_one():
+    source_of = cache(load_kernel)
     for target in sorted(TARGETS.glob("*/pluto-*.txt")):
-        pair = load_change(target.with_name(f"{target.parent.name}.c"), target)
+        [pair] = load_pairs(
+            source_of(target.with_name(f"{target.parent.name}.c")), target, DEFAULTS
+        )
         said = " ".join(map(str, summary(pair.kernel, pair.target)))
         assert ("diamond" in said) == (target.stem == "pluto-diamond"), target
         if target.stem in ("pluto-tiled", "pluto-wavefront", "pluto-diamond"):

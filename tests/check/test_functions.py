@@ -274,7 +274,7 @@ def test_a_helpers_witness_needs_a_caller_that_can_get_there():
     assert outcome(source, target, function="copy").startswith("wrong")
 
 
-def test_a_counter_that_is_too_narrow_has_a_way_out():
+def test_a_counter_that_is_too_narrow_has_a_way_out(short_runs):
     target = COPY.replace("int k", "signed char k")
     assert not outcome(COPY, target).startswith("proved")
     assert outcome(COPY, target, assume=("n <= 127",)).startswith("proved")

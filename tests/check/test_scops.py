@@ -253,7 +253,7 @@ def test_a_matching_that_confuses_operators_proves_nothing(inject):
     assert not is_proved(source, target)
 
 
-def test_a_reconstruction_that_overlooks_missing_instances_proves_nothing(inject):
+def test_a_reconstruction_that_overlooks_missing_instances_proves_nothing(inject, short_runs):
     from recover.equivalence.reconstruction import reconstruct
 
     inject(reconstruct, "_left_out", lambda left, *_: left.subtract(left))

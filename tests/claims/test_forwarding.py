@@ -5,7 +5,6 @@ import random
 import pytest
 
 import recover
-from recover.equivalence.witnesses import trials
 from recover.system import tools
 from tests.claims.random_holding import random_nest, rewritten
 
@@ -170,9 +169,7 @@ def test_a_clause_on_an_accumulator_needs_permission_to_reassociate():
          f"{I} {{ double t = x[Z[i]]; for (int j = 0; j < i; j++) C[i][j] = t; }}", "read outside"),
     ],
 )  # fmt: skip
-def test_right_values_do_not_excuse_a_crash(source, target, cause, monkeypatch):
-    monkeypatch.setattr(trials, "FOR_SUSPECTS", 20_000)  # No run gets to the end of r.
-    monkeypatch.setattr(trials, "_FOR_CONSTANTS", 20_000)
+def test_right_values_do_not_excuse_a_crash(source, target, cause, short_runs):
     sides = function(source), function(target)
     found = outcome(*sides)
     assert cause in (recover.verify(*sides).mismatch.message if found == "differs" else found)

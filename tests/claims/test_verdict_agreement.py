@@ -53,7 +53,9 @@ def judged_once(monkeypatch, thread):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run, judged_once):
+def test_no_command_calls_a_wrong_program_legal(name, tmp_path, run, judged_once, request):
+    if name in UNPROVABLE:
+        request.getfixturevalue("short_runs")
     verdict = CASES[name].verdict(tmp_path)
     assert not getattr(verdict, "legal", False)
     if name in WRONG:

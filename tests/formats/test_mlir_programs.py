@@ -214,6 +214,11 @@ PROGRAMS = {
     linalg.yield %d : f64
   }}""",
 }  # fmt: skip
+PROVABLE = (
+    "nests around a call", "buffers", "linalg", "a view", "a nest in a while loop",
+    "products of sizes", "pure helpers", "ops that C lacks", "scf loops", "results used later",
+    "a test that its arm changes", "subscripts from data", "calls with effects",
+)  # fmt: skip
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -225,18 +230,8 @@ def test_each_scop_is_written_back_to_the_same_effect(name):
         written = apply(text, stripmine(kernel), to="mlir", options=options).text
         assert results(written) == expected
         assert written.endswith(HELPERS)
-
-
-@pytest.mark.parametrize(
-    "name", ["nests around a call", "buffers", "linalg", "a view", "a nest in a while loop",
-             "products of sizes", "pure helpers", "ops that C lacks", "scf loops",
-             "results used later", "a test that its arm changes", "subscripts from data",
-             "calls with effects"],
-)  # fmt: skip
-def test_what_is_written_back_is_a_legal_target(name):
-    text, options = program(PROGRAMS[name]), ReadOptions(scop=1)
-    written = apply(text, stripmine(load_kernel(text, options)), to="mlir", options=options).text
-    assert verify(text, written, options=options).legal
+        if number == 1 and name in PROVABLE:
+            assert verify(text, written, options=options).legal
 
 
 def test_stretches_are_numbered_and_the_rest_keeps_its_text():
