@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
+INSTALL_LOWEST := $(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
+	--resolution lowest-direct --upgrade --requirements pyproject.toml
 
-.PHONY: demo test lint tables library check-all benchmarks
+.PHONY: demo test test-lowest lint tables library check-all benchmarks
 .DEFAULT_GOAL := demo
 
 $(BIN)/python:
@@ -23,6 +26,15 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto
+
+# The tests, or those in TESTS, with the lowest version that pyproject.toml allows of each dependency.
+# The second installation lowers again what a tool for development has raised.
+test-lowest: | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python $(LOWEST)
+	$(INSTALL_LOWEST) --all-extras --editable .
+	$(INSTALL_LOWEST)
+	$(LOWEST)/bin/pytest --numprocesses auto $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

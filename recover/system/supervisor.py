@@ -34,7 +34,8 @@ def supervise() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     cleanup.start()
     child = os.fork()
-    os.close(to_parent if child else news)
+    if child:  # The child keeps both ends, so that it can still write if the parent is killed.
+        os.close(to_parent)
     for number in heeded:
         signal.signal(number, (lambda n, _: _pass_on(child, n)) if child else signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -26,7 +26,7 @@ recover.__main__.run()
 """
 # It runs a tool, and so does its worker. Each tool ignores SIGTERM, and has a child.
 BUSY = r"""
-import functools, os, sys
+import functools, os, signal, sys
 from recover.system import supervisor, tools, workers
 
 TOOL = '''
@@ -41,6 +41,7 @@ os.write(pipe, b"alive")
 '''
 if sys.argv[2] != "library":
     supervisor.supervise()
+    signal.signal(signal.SIGTERM, lambda *_: None)
 print(os.getpid(), flush=True)
 run = functools.partial(tools.run, what="the tool")
 tool = [sys.executable, "-S", "-c", TOOL, sys.argv[1]]
@@ -116,7 +117,7 @@ def test_no_tool_or_worker_outlives_a_kill(tmp_path, victim):
             {"command": command, "group": -process.pid}.get(victim, process.pid), signal.SIGKILL
         )
         assert tools.read() == ""  # This waits for each of the four to end.
-    process.communicate(timeout=PATIENCE)
+    assert process.communicate(timeout=PATIENCE)[1] == b""
     assert not list(scratch.iterdir())
 
 
