@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from recover.frontends.mlir.attributes import plain, with_products_quoted
@@ -48,19 +49,15 @@ def functions_in(text: Text) -> list[Op]:
 def parse(text: Text, content: str, passes: Sequence[str] = ()) -> Op:
     """The module that `content` holds, after the passes. It has the lines and columns of `text`."""
     try:
-        from xdsl.context import Context
-        from xdsl.dialects.builtin import Builtin
-        from xdsl.parser import Parser
+        import xdsl.context  # noqa: F401
         from xdsl.utils.exceptions import DiagnosticException, ParseError
     except ImportError:
         cause = "reading MLIR needs xDSL: pip install 'schedule-recover[mlir]'"
         raise InputError(cause, Location(text.name)) from None
-    context = Context(allow_unregistered=True)
-    context.load_dialect(Builtin)
     converter = _Converter(text)
     generic = _generic(converter, content, passes)
     try:
-        module = converter.op(Parser(context, with_products_quoted(generic)).parse_module())
+        module = converter.op(_in_xdsl(generic))
     except (ParseError, DiagnosticException, NotImplementedError, RecursionError) as error:
         reason = (str(error).strip().splitlines() or [""])[-1].strip()
         raise InputError(f"xDSL cannot read it: {reason}", Location(text.name)) from None
@@ -69,6 +66,18 @@ def parse(text: Text, content: str, passes: Sequence[str] = ()) -> Op:
         op.lines, op.form = lines, form + resources * ("dense_resource<" in form)
     _link(module)
     return module
+
+
+@lru_cache(maxsize=4)
+def _in_xdsl(generic: str) -> Operation:
+    """This is slow, and a command may read a file twice. The result is only ever read."""
+    from xdsl.context import Context
+    from xdsl.dialects.builtin import Builtin
+    from xdsl.parser import Parser
+
+    context = Context(allow_unregistered=True)
+    context.load_dialect(Builtin)
+    return Parser(context, with_products_quoted(generic)).parse_module()
 
 
 def operand_names(op: Op) -> list[str]:
