@@ -104,8 +104,16 @@ def pairings(own: CanonicalBody, count: int, other: CanonicalBody) -> Iterator[P
         return iter(())
     start = Pairing(count, {})
     if own.formula and other.formula:
+        if not _have_one_shape(own.formula, other.formula):  # That takes no equations.
+            return iter(())
         return islice(_terms(start, [own.formula], [other.formula]), _MOST_PAIRINGS)
     return islice(_elements(start, own.elements, other.elements, set()), _MOST_PAIRINGS)
+
+
+def _have_one_shape(own: Term, other: Term) -> bool:
+    return own.is_like(other) and any(
+        all(map(_have_one_shape, own.operands, order)) for order in other.operand_orders()
+    )
 
 
 def _terms(start: Pairing, owns: Sequence[Term], others: Sequence[Term]) -> Iterator[Pairing]:

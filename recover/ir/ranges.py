@@ -261,9 +261,19 @@ def _where(test: Expr, ranges: Ranges, holds: bool = True) -> Ranges | None:
 
 def _slope(value: Expr, place: Place) -> int | None:
     """The weight of a place in a value; None if the value is not linear in it."""
-    if isinstance(value, Read) and value.place == place:
-        return 1
-    slopes = [_slope(operand, place) for operand in walk.operands(value)]
+    return _slopes(value).get(place, 0)
+
+
+@walk.per_node
+def _slopes(value: Expr) -> dict[Place, int | None]:
+    parts = [*map(_slopes, walk.operands(value))]
+    places = {place for part in parts for place in part}
+    found = {place: _chained(value, [part.get(place, 0) for part in parts]) for place in places}
+    return found | {value.place: 1} if isinstance(value, Read) else found
+
+
+def _chained(value: Expr, slopes: list[int | None]) -> int | None:
+    """The chain rule: the slope of a value, from those of its operands."""
     if all(slope == 0 for slope in slopes):
         return 0
     match value, slopes:

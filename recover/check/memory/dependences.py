@@ -9,7 +9,7 @@ schedule that differs from an earlier one by a step costs only what that step ch
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class DependenceTest:
         self._given = {
             (c.statement, sink): pairs for c in kernel.computations for sink, pairs in c.dependents
         }
+        self._causes = cache(self._causes_between)
         self._conflicts = dict.fromkeys(self._conflicting_statements())
         self._variants: dict[Hashable, DependenceTest] = {}
         self._start(kernel.parameters)
@@ -194,7 +195,7 @@ class DependenceTest:
         possible = [(a, b) for a, b in found if first[a] <= last[b] and self._causes(a, b)]
         return sorted(possible, key=lambda names: (rank[names[0]], rank[names[1]]))
 
-    def _causes(self, source: str, sink: str) -> dict[Cause, Collisions]:
+    def _causes_between(self, source: str, sink: str) -> dict[Cause, Collisions]:
         """The accesses that can collide, by kind of dependence and array."""
         causes: dict[Cause, Collisions] = {_AS_GIVEN: []} if (source, sink) in self._given else {}
         first, second = self._computations[source], self._computations[sink]
