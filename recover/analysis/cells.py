@@ -1,6 +1,6 @@
 """Scalar replacement: the elements that an innermost loop uses, and which of them may alias."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from recover.poly.domain import Domain
 from recover.poly.row import Row
 from recover.poly.schedule import Statement
 from recover.poly.scop.kernel import Computation
-from recover.poly.workspace import Workspace
+from recover.poly.workspace import Workspace, anonymous
 
 
 class Cell(NamedTuple):
@@ -70,6 +70,42 @@ def cells_of(instances: Sequence[Instance], level: int, workspace: Workspace) ->
     return Cells(written, invariant, written - within - invariant, is_independent, not within)
 
 
+def reached_twice(instances: Sequence[Instance], level: int, workspace: Workspace) -> str | None:
+    """An array of which one iteration may write an element, and use it by other subscripts too.
+
+    The instances may lie within further loops and tests.
+    """
+    depth = max((statement.depth for statement, _, _ in instances), default=0)
+    others: dict[int | str, Row] = {k: Row.atom(k + depth) for k in range(level + 1, depth)}
+    uses = {
+        (
+            Cell.of(a.array, a.subscripts, values),
+            s.instances.substitute(dict(enumerate(values))),
+            a.is_write,
+        ): None
+        for s, computation, values in instances
+        for a in computation.accesses or ()
+    }
+    with workspace.query("whether an iteration reaches an element in two ways"):
+        for (one, here, is_write), (other, there, _) in product(uses, repeat=2):
+            if is_write and one.array == other.array and one != other:
+                both = here & there.substitute(others) & _same(one, other, others)
+                if not workspace.set("", anonymous(2 * depth), both).is_empty():
+                    return one.array
+    return None
+
+
+def _same(one: Cell, other: Cell, renamed: Mapping[int | str, Row]) -> Domain:
+    """Where the two may be one element, once the variables of the second are `renamed`."""
+    return Domain.intersection(
+        *(
+            piecewise.equal(first, second.substitute(renamed))
+            for first, second in zip(one.subscripts, other.subscripts, strict=False)
+            if first is not None and second is not None
+        )
+    )
+
+
 class _Iterations:
     """Two iterations of one loop. The variable of the second is one level further in."""
 
@@ -88,13 +124,7 @@ class _Iterations:
 
     def meeting(self, one: Cell, other: Cell) -> tuple[bool, bool]:
         """Whether two cells can be the same in one iteration, and in two."""
-        same = Domain.intersection(
-            *(
-                piecewise.equal(first, second.substitute(self._later))
-                for first, second in zip(one.subscripts, other.subscripts, strict=False)
-                if first is not None and second is not None
-            )
-        )
+        same = _same(one, other, self._later)
         if not same.parts:
             return False, False
         pairs = self._both & self._set(same)

@@ -32,7 +32,7 @@ class Dated(NamedTuple):
 def same_order(first: FlatSchedule, second: FlatSchedule) -> bool:
     """Whether both run the instances in `first`'s domains in one order."""
     workspace = Workspace(tuple(dict.fromkeys(first.parameters + second.parameters)))
-    return OrderProver(workspace).agree(list(_overlay(workspace, first, second)))
+    return OrderProver(workspace).agree(list(overlay(workspace, first, second)))
 
 
 def same_marks(first: FlatSchedule, second: FlatSchedule) -> bool:
@@ -54,7 +54,7 @@ def run_alike(first: FlatSchedule, second: FlatSchedule) -> bool:
     return same_order(first, second) and same_marks(first, second)
 
 
-def _overlay(workspace: Workspace, first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
+def overlay(workspace: Workspace, first: FlatSchedule, second: FlatSchedule) -> Iterator[Dated]:
     others = {s.name: s for s in _in_one_width(second)}
     for s in _in_one_width(first):
         for own, other in _meeting_pieces(workspace, s, others[s.name]):

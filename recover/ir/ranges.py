@@ -50,6 +50,16 @@ def type_range(value: Expr | Place) -> Interval:
     return c_types.span(value.type)
 
 
+def bounds(value: Expr) -> Interval:
+    """What an integer may be, whatever is in the places that it reads. A name may be redefined."""
+    parts = [*walk.subexpressions(value)]
+    if any(isinstance(part, Const) and part.name for part in parts):
+        return type_range(value)
+    reads = (part for part in parts if isinstance(part, Read) and build.is_integer(part.type))
+    known = {read.place: type_range(read) for read in reads}
+    return _interval(value, known, (), []) or type_range(value)
+
+
 def sites(body: Body, ranges: Ranges, guards: tuple[Guard, ...] = ()) -> Iterator[Site]:
     """Each sum, product, step and read of the places in `ranges`, in a body of counted loops.
 

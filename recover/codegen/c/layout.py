@@ -3,34 +3,23 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from recover.codegen.c.printer import SMALL_CONSTANT
 from recover.codegen.loops import magnitudes
 from recover.codegen.loops.nodes import Node
 from recover.frontends.c.tokens import scan
 from recover.poly.scop import c_types
 
-_LARGEST_INT_SIZE = 2**31 - SMALL_CONSTANT
-_LARGEST_LONG_SIZE = 2**40
 _WIDTH = 100
 _LEAST_PROGRESS = 8
 _BREAK = re.compile(r"(?<=[;,]) | (?=(?:[-+*/?:]|&&|\|\|) )")
 
 
 def index_type(
-    nodes: Sequence[Node], parameters: Mapping[str, str], counters: Iterable[str] = ()
+    nodes: Sequence[Node], sizes: Mapping[str, magnitudes.Interval], old_types: Iterable[str] = ()
 ) -> str:
-    """`int` if the old counters were and nothing can overflow it, or else `long`."""
-
-    def is_narrow(type_: str) -> bool:
-        return c_types.promoted(type_) == "int"
-
-    sizes = {
-        name: (0, _LARGEST_INT_SIZE if is_narrow(type_) else _LARGEST_LONG_SIZE)
-        for name, type_ in parameters.items()
-    }
+    """`int` if the old sizes and counters were and none of the `sizes` can overflow it."""
     magnitudes.check_fits(nodes, sizes)
     fits = magnitudes.peak(nodes, sizes) <= c_types.largest("int")
-    return "int" if fits and all(map(is_narrow, (*parameters.values(), *counters))) else "long"
+    return "int" if fits and all(c_types.promoted(t) == "int" for t in old_types) else "long"
 
 
 def statement_lines(text: str, indent: str) -> list[str]:

@@ -35,7 +35,9 @@ class Decoration(NamedTuple):
     """These and `before` run only if the loop does."""
     is_independent: bool = False
     has_lanes: bool = True
-    """Whether a mark to vectorize is passed on."""
+    """Whether a mark to vectorize becomes a pragma."""
+    remark: str = ""
+    """A comment to stand above it."""
 
 
 # GCC's own pragmas cannot be mixed with OpenMP's on one loop.
@@ -109,7 +111,7 @@ class LoopWriter:
         yield from lines[:-1] + self._block("} else", test.otherwise, True) if has_else else lines
 
     def _loop(self, loop: For) -> Iterator[str]:
-        wanted, counts_down = _natural_counter(loop)
+        wanted, counts_down = _natural_counter(loop), loop.counts_down
         name = fresh_name(wanted if wanted and self.borrows_names else f"c{loop.level}", self.taken)
         inner = replace(
             self,
@@ -150,8 +152,7 @@ class LoopWriter:
             piecewise.scaled(v, -1 if counts_down else 1) for v in (loop.lower, loop.upper)
         )
         sign, test = ("-", ">=") if counts_down else ("+", "<=")
-        ends = piecewise.operands(last, is_min=True)
-        if not counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends):
+        if loop.has_open_end:
             test, last = "<", piecewise.added(last, Row.number(1))
         step = sign * 2 if loop.step == 1 else f" {sign}= {loop.step}"
         end = infix(Code(name), test, self.code(last))
@@ -160,8 +161,11 @@ class LoopWriter:
 
 def _pragmas(loop: For, decoration: Decoration) -> Iterator[str]:
     factors, clauses = {mark.kind: mark.factor for mark in loop.marks}, decoration.clauses
+    if decoration.remark:
+        yield decoration.remark
     if not decoration.has_lanes:
         factors.pop(VECTORIZE, None)
+        clauses = clauses if PARALLEL in factors else ()
     if decoration.is_independent and not factors:
         yield "#pragma GCC ivdep"
     inner = (mark for node in walk(loop.body) if isinstance(node, For) for mark in node.marks)
@@ -176,26 +180,19 @@ def _pragmas(loop: For, decoration: Decoration) -> Iterator[str]:
         clauses = ()
 
 
-def _natural_counter(loop: For) -> tuple[str | None, bool]:
-    """The name that the loop's statements suggest for it, and whether they run it backwards."""
+def _natural_counter(loop: For) -> str | None:
+    """The name that the loop's statements suggest for it."""
     rows = [(s.alpha[loop.level], s.iterators) for s in loop.statements]
-    slopes = [
-        (iterators[k], slope)
-        for row, iterators in rows
-        for k, slope in row.slopes().items()
-        if isinstance(k, int)
-    ]
-    counts_down = bool(slopes) and all(slope < 0 for _, slope in slopes)
-    names = {name for name, _ in slopes}
+    names = {iterators[k] for row, iterators in rows for k in row.slopes() if isinstance(k, int)}
     if len(names) != 1:
-        return None, counts_down
+        return None
     name = names.pop()
     if any(row.floors() for row, _ in rows):
-        return name * 2 if len(name) == 1 else f"{name}_tile", counts_down
+        return name * 2 if len(name) == 1 else f"{name}_tile"
     is_plain = any(
         len(r.terms) == 1 and abs(r.terms[0][1]) == 1 and not r.constant for r, _ in rows
     )
-    return name if is_plain else None, counts_down
+    return name if is_plain else None
 
 
 def balancing_clauses(loop: For) -> list[str]:

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from recover.analysis.cells import reached_twice
 from recover.codegen.c.loop_writer import Decoration, LoopWriter, StatementWriter
 from recover.codegen.c.printer import Code
 from recover.codegen.c.storage import Storage
 from recover.codegen.c.updates import Updates
-from recover.codegen.loops.nodes import For, Node
+from recover.codegen.loops.nodes import For, Node, Visit, walk
+from recover.poly.marks import VECTORIZE
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.kernel import Computation, Kernel, ranks_of
 from recover.poly.scop.splice import Declaration
+from recover.poly.workspace import Workspace
 
 Moved = Mapping[str, tuple[str, str]]
 """For each variable of which an instance uses a copy: the new name, and the first subscripts."""
 BodyWriter = Callable[[Statement, Sequence[Code], Moved], list[str]]
+_NO_LANES = "/* Not vectorized: an iteration may reach one element of {} by two subscripts. */"
 
 
 class NestWriter:
@@ -31,6 +35,7 @@ class NestWriter:
     ) -> None:
         self.storage = Storage(kernel, schedule, nodes, declare, taken)
         self.nodes = self.storage.nodes
+        self._kernel, self._parameters = kernel, kernel.under(schedule).parameters
         ranks = ranks_of(kernel.computations)
 
         def updated(update: Computation) -> str | None:
@@ -57,12 +62,28 @@ class NestWriter:
 
         def decoration(loop: For, inner: LoopWriter) -> Decoration:
             own = Decoration(self._updates.clauses(loop), *self.storage.scope(loop, writer.printer))
-            return finish(loop, inner, own) if finish else own
+            own = finish(loop, inner, own) if finish else own
+            if array := self._unfit_for_lanes(loop):
+                return own._replace(has_lanes=False, remark=_NO_LANES.format(array))
+            return own
 
         opening, closing = self.storage.scope(None, writer.printer)
         taken = writer.taken | set(self.storage.names.values())
         writer = replace(writer, decoration=decoration, taken=taken)
         return [*opening, *writer.lines(self.nodes), *closing]
+
+    def _unfit_for_lanes(self, loop: For) -> str | None:
+        """Told that iterations are independent, compilers also reorder the accesses within one."""
+        if all(mark.kind != VECTORIZE for mark in loop.marks):
+            return None
+        computations = {c.statement: c for c in self._kernel.computations}
+        instances = [
+            (node.statement, computations[node.statement.whole], values)
+            for node in walk(loop.body)
+            if isinstance(node, Visit) and node.statement.whole in computations
+            for _, values in node.cases()
+        ]
+        return reached_twice(instances, loop.level, Workspace(self._parameters))
 
     @property
     def pinned(self) -> set[str]:

@@ -1,21 +1,51 @@
 """The run-time alias check: that the arrays lie apart, as the proof assumes."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
+from recover.analysis.reordering import Reordering
 from recover.analysis.spans import End, Span, Spans
 from recover.codegen.c.printer import Code, Printer, chain, conditional, prefix
 from recover.frontends.c.tokens import one_line
-from recover.poly.domain import EVERYWHERE, NOWHERE
+from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
+from recover.poly.row import Floor, Row
+from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.origin import Origin
-from recover.poly.scop.splice import MemoryObject
+from recover.poly.scop.splice import MemoryObject, Splice
 from recover.support.errors import InputError, Location
 
+Pair = tuple[MemoryObject, MemoryObject]
 
-def overlap_tests(kernel: Kernel, origin: Origin, printer: Printer) -> list[Code]:
-    """Conditions that, in this order, show that nothing written overlaps anything else."""
-    if not (pairs := [*origin.splice.may_alias.pairs()]):
-        return []
+
+def pairs_to_test(
+    kernel: Kernel, splice: Splice, schedule: Schedule, moves_accesses: bool
+) -> list[Pair]:
+    """Those that may overlap, less any whose uses keep their order and their place."""
+    pairs = [*splice.may_alias.pairs()]
+    if moves_accesses or not pairs:
+        return pairs
+    reordering = Reordering(kernel.schedule, schedule)
+    uses: dict[str, set[tuple[str, bool]]] = {}
+    for c in kernel.computations:
+        for access in c.accesses or ():
+            uses.setdefault(access.array, set()).add((c.statement, access.is_write))
+
+    def matters(pair: Pair) -> bool:
+        if not all(block in splice.may_alias.arrays for block in pair):
+            return True  # New loops read their sizes, and set their counters, at other times.
+        both = product(*(sorted(uses.get(block.name, ())) for block in pair))
+        return any(reordering.may_swap(s, t) for (s, a), (t, b) in both if a or b)
+
+    return [*filter(matters, pairs)]
+
+
+def overlap_tests(
+    kernel: Kernel, origin: Origin, pairs: Sequence[Pair], printer: Printer
+) -> list[Code]:
+    """Conditions that, in this order, show that the two of each pair lie apart."""
     spans = Spans(kernel)
 
     @cache
@@ -37,7 +67,7 @@ def overlap_tests(kernel: Kernel, origin: Origin, printer: Printer) -> list[Code
             return [prefix("&", Code(block.lvalue))] * 2
         return [_address(side, printer) for side in (span_of(block).first, span_of(block).last)]
 
-    tests = [printer.condition(spans.large_enough)] * (spans.large_enough != EVERYWHERE)
+    tests = [printer.condition(Domain.of(least)) for least in spans.large_enough.parts[0]]
     for pair in pairs:
         used = [span_of(block).where for block in pair if not block.lvalue]
         if NOWHERE not in used:
@@ -50,9 +80,15 @@ def overlap_tests(kernel: Kernel, origin: Origin, printer: Printer) -> list[Code
     return tests
 
 
+def _counter(value: Row, printer: Printer) -> Code:
+    """`n - 1` cannot overflow, if it is a value that a counter takes."""
+    is_plain = [(isinstance(atom, Floor), weight) for atom, weight in value.terms] == [(False, 1)]
+    return (replace(printer, widened={}) if is_plain and value.constant < 0 else printer).row(value)
+
+
 def _address(cases: tuple[End, ...], printer: Printer) -> Code:
     end, *others = cases
-    values = (printer.row(row).as_sum() for row in end.iterators)
+    values = (_counter(row, printer).as_sum() for row in end.iterators)
     element = one_line(end.reference.text, dict(zip(end.statement.iterators, values, strict=True)))
     address = prefix("&", Code(element))
     if not others:

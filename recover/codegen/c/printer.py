@@ -30,8 +30,6 @@ _SUFFIXES = {
     "unsigned int": "u", "long": "L", "unsigned long": "uL", "long long": "LL",
     "unsigned long long": "uLL", "float": "f", "long double": "L",
 }  # fmt: skip
-SMALL_CONSTANT = 2**20
-"""What may be added to a parameter without widening it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +92,14 @@ class Printer:
     """Prints rows. `variables` has the code for each parameter, and each iterator by position.
 
     `widened` has parameters cast to the counters' type, for arithmetic that could overflow theirs.
+    If it `wraps`, so does signed arithmetic on data, as in MLIR.
     """
 
     variables: dict[int | str, Code]
     helpers: Mapping[str, str] = field(default_factory=lambda: {name: name for name in HELPERS})
     widened: dict[int | str, Code] = field(default_factory=dict)
     used_helpers: set[str] = field(default_factory=set)
+    wraps: bool = False
 
     def with_iterators(self, iterators: Sequence[Code]) -> "Printer":
         return replace(self, variables=self.variables | dict(enumerate(iterators)))
@@ -108,8 +108,7 @@ class Printer:
         return replace(self, variables=self.variables | self.widened, widened={})
 
     def row(self, row: Row) -> Code:
-        growth = sum(abs(weight) for atom, weight in row.terms if not atom_varies(atom))
-        if self.widened and (growth > 1 or abs(row.constant) >= SMALL_CONSTANT):
+        if self.widened and _computes_with_parameters(row):
             return self._wide().row(row)
         terms, constant = [], row.constant
         for atom, weight in row.terms:
@@ -192,9 +191,38 @@ class Printer:
                     return cast(part.type, printed(part.operand))
                 case Call():
                     return call(part.function, *map(printed, part.operands))
-            return _operation(part, [printed(operand) for operand in part.operands])
+            operands = [printed(operand) for operand in part.operands]
+            if self.wraps and _may_overflow(part):
+                return _wrapping(part, operands)
+            return _operation(part, operands)
 
         return printed(expression)
+
+
+def _computes_with_parameters(row: Row) -> bool:
+    """Whether some operation in the printed row may have no counter among its operands."""
+    weights = [weight for atom, weight in row.terms if not atom_varies(atom)]
+    if any(isinstance(atom, int) for atom, _ in row.terms):
+        return sum(map(abs, weights)) > 1
+    return bool(weights) and (len(row.terms) > 1 or weights != [1] or row.constant != 0)
+
+
+def _wrapping(operation: Operation, operands: list[Code]) -> Code:
+    """In the unsigned type, where C defines overflow."""
+    unsigned = f"unsigned {c_types.promoted(operation.type).removeprefix('unsigned ')}"
+    first, *rest = cast(unsigned, operands[0]), *operands[1:]
+    code = chain(operation.operator, [first, *rest]) if rest else prefix(operation.operator, first)
+    return cast(operation.type, code)
+
+
+def _may_overflow(operation: Operation) -> bool:
+    """A sum of narrow integers fits the `int` that C computes it in."""
+    type_ = operation.type
+    if not c_types.is_integer(type_) or c_types.is_unsigned(c_types.promoted(type_)):
+        return False
+    if c_types.promoted(type_) == type_:
+        return operation.operator in ("+", "-", "*", "<<")
+    return operation.operator == "<<" or (operation.operator, type_) == ("*", "unsigned short")
 
 
 def _operation(operation: Operation, operands: list[Code]) -> Code:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 
 import islpy as isl
@@ -10,7 +11,7 @@ from recover.analysis.footprints import access_map
 from recover.codegen.c.layout import index_type, wrapped
 from recover.codegen.c.loop_writer import LoopWriter, fresh_name, helper_definitions
 from recover.codegen.c.nest_writer import Moved, NestWriter
-from recover.codegen.c.printer import HELPERS, Code, Printer, call, prefix
+from recover.codegen.c.printer import HELPERS, Code, Printer, call, cast, prefix
 from recover.codegen.loops.generated import generate
 from recover.codegen.loops.nodes import If, Node
 from recover.frontends.c.math_functions import SIGNATURES
@@ -18,11 +19,15 @@ from recover.frontends.c.tokens import KEYWORDS, one_line, scan
 from recover.poly.domain import EVERYWHERE
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
+from recover.poly.scop import c_types
 from recover.poly.scop.body import Call, Load, nodes_of
 from recover.poly.scop.kernel import Kernel, ranks_of
 from recover.poly.scop.splice import Declaration
 from recover.poly.workspace import Workspace, row_of
 from recover.support.errors import InputError
+
+_USUAL_SIZES = (0, 2**31 - 2**20)
+"""The function takes its sizes as `int` if that can count its loops at these."""
 
 
 def function_for(kernel: Kernel, schedule: Schedule) -> str:
@@ -62,12 +67,15 @@ class _Function:
         self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}
         self.callees = {} if self.has_code else {name: self._fresh(name) for name in self.wholes}
         tested = [If(self.assumed, *(own for _, own in self.versions))]
-        self.type = index_type(
-            tested if self.versions[1:] else self.versions[0][1],
-            dict.fromkeys(self.parameters, "int"),
+        loops = tested if self.versions[1:] else self.versions[0][1]
+        self.type = index_type(loops, dict.fromkeys(self.parameters, _USUAL_SIZES))
+        self.index_type = index_type(
+            loops, dict.fromkeys(self.parameters, c_types.span("int")), [self.type]
         )
         variables: dict[int | str, Code] = {p: Code(self.names[p]) for p in self.parameters}
-        self.printer = Printer(variables, {name: self._fresh(name) for name in HELPERS})
+        casts = {p: cast("long", code) for p, code in variables.items()}
+        helpers = {name: self._fresh(name) for name in HELPERS}
+        self.printer = Printer(variables, helpers, casts if self.index_type != self.type else {})
 
     def lines(self) -> Iterator[str]:
         arguments = [f"{self.type} {self.names[name]}" for name in self.parameters]
@@ -88,7 +96,7 @@ class _Function:
         nest = NestWriter(self.kernel, schedule, nodes, self._declaration, lambda _: None, taken)
         lines = nest.lines(
             lambda s, iterators, moved: nest.guarded(s, self._statement(s, iterators, moved)),
-            lambda statement: LoopWriter(self.printer, statement, self.type, taken, True),
+            lambda statement: LoopWriter(self.printer, statement, self.index_type, taken, True),
         )
         return [f"  {line}" for line in lines]
 
@@ -132,7 +140,7 @@ class _Function:
             row = declared.extents[d] if declared and d < len(declared.extents) else None
             if row is None or not all(a in self.parameters for a in row.slopes()):
                 row = self._reach(array, d)
-            extents.append("" if row is None else str(self.printer.row(row)))
+            extents.append("" if row is None else str(replace(self.printer, widened={}).row(row)))
         return (declared.element if declared else None) or "double", extents
 
     def _declarations(self, array: str) -> Iterator[str]:
@@ -176,7 +184,7 @@ class _Function:
         if not self.has_code:
             return [f"{call(self.callees[statement.whole], *iterators)};"]
         computation = self.computations[statement.whole]
-        printer = self.printer.with_iterators(iterators)
+        printer = replace(self.printer.with_iterators(iterators), wraps=computation.wraps)
 
         def element(load: Load) -> Code:
             subscripts = "".join(f"[{printer.subscript(s, element)}]" for s in load.subscripts)

@@ -1,7 +1,7 @@
 """The user's C file with new loops in the place of its region."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,14 +15,14 @@ from recover.codegen.c.loop_writer import (
     helper_definitions,
 )
 from recover.codegen.c.nest_writer import Moved, NestWriter
-from recover.codegen.c.overlap_test import overlap_tests
-from recover.codegen.c.printer import HELPERS, Code, Printer, cast, chain
+from recover.codegen.c.printer import HELPERS, Code, Printer, cast
 from recover.codegen.c.scalar_replacement import ScalarReplacement
 from recover.codegen.c.standalone import function_for
-from recover.codegen.c.versioning import guards_for
+from recover.codegen.c.versioning import Versioning
 from recover.codegen.loops.generated import generate
 from recover.codegen.loops.nodes import For
 from recover.codegen.loops.unrolled import straightened
+from recover.frontends.c.splice.declarations import without_declarations
 from recover.frontends.c.tokens import comments_in, names_in, one_line
 from recover.poly.domain import EVERYWHERE
 from recover.poly.schedule import Schedule, Statement
@@ -40,7 +40,7 @@ class Style(NamedTuple):
     """Fast loops have straight-line bodies and scalar replacement, and balance uneven work."""
 
     is_fast: bool = False
-    tests_overlap: bool = False
+    tests_overlap: bool = True
 
 
 class Replacement(NamedTuple):
@@ -106,8 +106,29 @@ def _comments(origin: Origin, given: AsGiven) -> dict[str, list[str]]:
         if origin.start <= comment.start() < (origin.end or 0):
             line = origin.text.locate(comment.start()).line
             owner = next((name for name, own in origin.lines if own >= line), "")
-            found.setdefault(owner, []).append(given[comment.start() : comment.end()])
+            found.setdefault(owner, []).append(_closed(given[comment.start() : comment.end()]))
     return found
+
+
+def _closed(text: str) -> str:
+    """A last backslash would splice the next line into a comment, so it gets an empty one."""
+    return text.rstrip() + "\n" if text.rstrip().endswith("\\") else text
+
+
+def _printer_in_long(
+    spelled: Mapping[str, Code], types: Mapping[str, str], helpers: Mapping[str, str]
+) -> Printer:
+    """Narrow sizes are widened in arithmetic, and unsigned ones in comparisons too."""
+    casts: dict[int | str, Code] = {
+        name: cast("long", spelled[name])
+        for name, type_ in types.items()
+        if type_ not in ("long", "long long")
+    }
+    variables: dict[int | str, Code] = {
+        name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else spelled[name]
+        for name, type_ in types.items()
+    }
+    return Printer(variables, helpers, casts)
 
 
 def _margin_before(content: str, offset: int | None) -> str:
@@ -138,36 +159,30 @@ class _Region:
             )
         self.original = LINE_END.sub("\n", given[origin.start : origin.end])
         self.margin, self.indent = _indentation(self.original)
-        self.guards = guards_for(kernel, self.splice, schedule)
+        self.versioning = Versioning(
+            kernel,
+            origin,
+            schedule,
+            self.nest.nodes,
+            tests_overlap=style.tests_overlap,
+            moves_accesses=style.is_fast,
+        )
         self.comments = _comments(origin, given)
         self.computations = {c.statement: c for c in kernel.computations}
         self.iterator_types = dict(self.splice.iterator_types)
         types = dict(self.splice.parameter_types)
-        counters = [type_ for each in self.iterator_types.values() for type_ in each]
-        self.index_type = index_type(self.nest.nodes, types, counters)
+        counters = (type_ for each in self.iterator_types.values() for type_ in each)
+        old_types = [*(types[name] for name in schedule.parameters), *counters]
+        self.index_type = index_type(self.nest.nodes, self.versioning.sizes, old_types)
         spelled = {name: Code(dict(self.splice.spellings).get(name, name)) for name in types}
-        casts: dict[int | str, Code] = {
-            name: cast(self.index_type, spelled[name])
-            for name, type_ in types.items()
-            if c_types.promoted(type_) not in (self.index_type, "long long")
-        }
-        variables: dict[int | str, Code] = {
-            name: casts[name] if c_types.is_unsigned(c_types.promoted(type_)) else spelled[name]
-            for name, type_ in types.items()
-        }
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
-        self.printer = Printer(variables, helpers, casts)
-        self.apart = overlap_tests(kernel, origin, self.printer) if style.tests_overlap else []
+        wide = self.wide = _printer_in_long(spelled, types, helpers)
+        self.printer = wide if self.index_type == "long" else replace(wide, widened={})
+        self.test = self.versioning.test(wide, spelled)
 
     def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
-        splice, test = self.splice, self._test()
-        if test and splice.declared:
-            raise InputError(
-                f"cannot replace the region: the new loops hold only if {test}, and code after it"
-                f" uses what it declares; move '{splice.declared[0]}' above it"
-            )
-        storage = self.nest.storage
-        kept = [str(d) for d in splice.declared_within if not storage.is_replaced(d.name)]
+        splice, test, storage = self.splice, self.test, self.nest.storage
+        kept = [self._moved(d) for d in splice.declared_within if not storage.is_replaced(d.name)]
         unused = (d.name for d in (*splice.declared, *splice.declared_before))
         body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
         body += self.nest.lines(self._statement, self._writer, self._finished)
@@ -175,19 +190,40 @@ class _Region:
         if kept or splice.needs_braces or any(not place.home for place in storage.names):
             body = ["{", *(self.indent + line for line in body), "}"]
         margin = self.margin + self.indent * bool(test)
-        lines = wrapped(margin + line for line in (*map(str, splice.declared), *body))
+        declared = [self.margin + str(each) for each in splice.declared]
+        lines = wrapped(margin + line for line in body)
+        if not test:
+            lines[:0] = declared
         lines = [pragmas[0], *lines, pragmas[1]] if pragmas else lines
         lines += wrapped(margin + line for line in splice.exits)
         if test:
-            old = re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, self.original.strip("\n").rstrip())
             head = wrapped([f"{self.margin}if ({test}) {{"])
-            lines = [*head, *lines, f"{self.margin}}} else {{", old]
+            lines = [*declared, *head, *lines, f"{self.margin}}} else {{", self._old_loops()]
             lines.append(self.margin + "}")
         if splice.needs_braces and (test or splice.exits):
             lines = [self.margin + "{", *lines, self.margin + "}"]
         used = [self.printer.helpers[name] for name in HELPERS if name in self.printer.used_helpers]
         undefinitions = (f"#undef {name}" for name in used)
         return [*self._errors(), *helper_definitions(self.printer), *lines, *undefinitions]
+
+    def _old_loops(self) -> str:
+        text = without_declarations(self.original, [d.name for d in self.splice.declared])
+        if text is None:
+            raise InputError(
+                f"cannot replace the region: the new loops hold only if {self.test}, and code after"
+                f" it uses what it declares; move '{self.splice.declared[0]}' above it"
+            )
+        text = re.sub(r"\A\s*\n", "", text).rstrip()
+        # A line that continues another is part of it, and gets no margin.
+        return _closed(re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, text))
+
+    def _moved(self, declaration: Declaration) -> str:
+        """At the top of the new loops, an array is declared even where the old ones skip it."""
+        if declaration.where == EVERYWHERE:
+            return str(declaration)
+        where = self.wide.condition(declaration.where)
+        extents = (e if e.isdigit() else f"{where} ? {e} : 1" for e in declaration.extents)
+        return str(declaration._replace(extents=tuple(extents)))
 
     def _declaration(self, name: str) -> Declaration:
         splice = self.splice
@@ -201,7 +237,7 @@ class _Region:
         return LoopWriter(self.printer, statement, self.index_type, taken, True, self.indent)
 
     def _errors(self) -> Iterator[str]:
-        if macros := self.guards.macros:
+        if macros := self.versioning.macros:
             tests = (
                 f"{n} != {v}" if isinstance(v, int) else f"({n}) != ({v})"
                 for n, v in macros.items()
@@ -210,17 +246,6 @@ class _Region:
             values = ", ".join(map(str, of_values(macros.items())))
             yield f'#error "these loops were made for {values}"'
             yield "#endif"
-
-    def _test(self) -> str:
-        """In `long`, which holds every size and the limits of the narrower types."""
-        if (condition := self.guards.condition) == EVERYWHERE:
-            return str(chain("&&", self.apart)) if self.apart else ""
-        names = {atom for atom in condition.atoms() if isinstance(atom, str)}
-        widened: dict[int | str, Code] = {
-            name: cast("long", Code(dict(self.splice.spellings).get(name, name))) for name in names
-        }
-        sizes = replace(self.printer, variables=widened, widened={}).condition(condition)
-        return str(chain("&&", [sizes, *self.apart]))
 
     def _finished(self, loop: For, writer: LoopWriter, decoration: Decoration) -> Decoration:
         if self.scalars is None:

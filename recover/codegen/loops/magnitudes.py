@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from recover.codegen.loops.nodes import For, If, Node
+from recover.poly import piecewise
 from recover.poly.domain import Domain
 from recover.poly.piecewise import Choice, Piecewise
 from recover.poly.row import Floor, Row
@@ -12,7 +13,7 @@ Interval = tuple[int, int]
 
 
 def peak(nodes: Iterable[Node], sizes: Mapping[str, Interval]) -> int:
-    """A bound on the magnitude of every value and partial sum, for parameters within `sizes`."""
+    """A p such that each value and partial sum is from -p - 1 to p, for these `sizes`."""
     bounds = _Bounds(sizes)
     bounds.nodes(nodes)
     return bounds.peak
@@ -37,8 +38,7 @@ class _Bounds:
     def nodes(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if isinstance(node, For):
-                low, high = self.value(node.lower)[0], self.value(node.upper)[1]
-                self._seen(low - node.step, high + node.step)
+                low, high = self._counted(node)
                 self.known[node.level] = (low, max(low, high))
                 self.nodes(node.body)
             elif isinstance(node, If):
@@ -47,6 +47,17 @@ class _Bounds:
             else:
                 for iterator in node.iterators:
                     self.value(iterator)
+
+    def _counted(self, loop: For) -> Interval:
+        """The values of a loop's variable, from its bounds as they are printed."""
+        if loop.counts_down:
+            first, last = (self.value(piecewise.scaled(v, -1)) for v in (loop.lower, loop.upper))
+            self._seen(last[0] - loop.step, first[1])
+            return -first[1], -last[0]
+        end = self.value(piecewise.added(loop.upper, Row.number(int(loop.has_open_end))))
+        low, high = self.value(loop.lower)[0], end[1] - loop.has_open_end
+        self._seen(low, high + loop.step)
+        return low, high
 
     def value(self, value: Piecewise) -> Interval:
         if isinstance(value, Row):
@@ -60,7 +71,10 @@ class _Bounds:
 
     def _condition(self, condition: Domain) -> None:
         for constraint in (constraint for part in condition.parts for constraint in part):
-            self._row(constraint.row)
+            if not constraint.row.is_number:
+                subject, _, bound = constraint.sides()
+                self._row(subject)
+                self._row(bound)
 
     def _row(self, row: Row) -> Interval:
         terms = [(row.constant, row.constant)]
@@ -71,11 +85,11 @@ class _Bounds:
                 low, high = low // atom.divisor, high // atom.divisor
             else:
                 low, high = self.known[atom]
-            self._seen(weight, weight)
+            self._seen(low * abs(weight), high * abs(weight))
             terms.append((min(low * weight, high * weight), max(low * weight, high * weight)))
         self._seen(sum(min(low, 0) for low, _ in terms), sum(max(high, 0) for _, high in terms))
         return sum(low for low, _ in terms), sum(high for _, high in terms)
 
     def _seen(self, low: int, high: int) -> Interval:
-        self.peak = max(self.peak, abs(low), abs(high))
+        self.peak = max(self.peak, -low - 1, high)
         return low, high

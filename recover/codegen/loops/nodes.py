@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from recover.poly.domain import Domain
 from recover.poly.marks import Mark
-from recover.poly.piecewise import Piecewise
+from recover.poly.piecewise import Piecewise, cases, operands
+from recover.poly.row import Row
 from recover.poly.schedule import Path, Statement
 
 
@@ -21,6 +23,12 @@ class Visit:
 
     statement: Statement
     iterators: tuple[Piecewise, ...]
+
+    def cases(self) -> Iterator[tuple[Domain, tuple[Row, ...]]]:
+        """Disjoint conditions, each with the rows that the statement's own iterators have there."""
+        own = self.iterators[: len(self.statement.iterators)]
+        for each in product(*map(cases, own)):
+            yield Domain.intersection(*(where for where, _ in each)), tuple(row for _, row in each)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,19 @@ class For:
     @property
     def level(self) -> int:
         return len(self.path) - 1
+
+    @property
+    def counts_down(self) -> bool:
+        """Whether its statements run it backwards. In C its counter is then minus its variable."""
+        rows = (s.alpha[self.level].slopes() for s in self.statements)
+        slopes = [slope for own in rows for k, slope in own.items() if isinstance(k, int)]
+        return bool(slopes) and all(slope < 0 for slope in slopes)
+
+    @property
+    def has_open_end(self) -> bool:
+        """Whether it reads better as `i < n` than as `i <= n - 1`."""
+        ends = operands(self.upper, is_min=True)
+        return not self.counts_down and any(isinstance(e, Row) and e.constant < 0 for e in ends)
 
     @property
     def marks(self) -> list[Mark]:

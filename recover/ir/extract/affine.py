@@ -33,6 +33,7 @@ from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.piecewise import Piecewise, at_least, equal
 from recover.poly.row import ZERO, Row, atom_varies
 from recover.poly.scop import c_types
+from recover.poly.scop.splice import NarrowProduct
 from recover.poly.size import within_limits
 from recover.support import limits
 from recover.support.errors import InputError
@@ -368,7 +369,12 @@ class Affine:
             point.sizes.found.unwrapped[id(node)] = node
         if not polynomials.is_affine(value):
             if not is_wide:
-                point.sizes.found.narrow_products.add(type_)
+                for row in polynomials.rows_in(value):
+                    terms = tuple((w, polynomials.factors_of(a, point.sizes)) for a, w in row.terms)
+                    product = NarrowProduct(
+                        type_, terms, row.constant, len(point.counters), point.domain
+                    )
+                    point.sizes.found.narrow_products[product] = None
             return
         if self.postponed is not None:
             self.postponed.append((point.domain, lambda later: later.need_within(value, node)))

@@ -12,6 +12,7 @@ from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.body import Expression
 from recover.poly.scop.kernel import Access
 from recover.poly.scop.reading import Scop
+from recover.poly.scop.splice import NarrowProduct
 from recover.support.errors import InputError, Span
 
 
@@ -165,6 +166,7 @@ class Model:
     """Each array, with a counter or a size that it is assumed not to overlap."""
     probes: tuple[Probe, ...]
     extents: tuple[Extent, ...]
+    narrow_products: tuple[NarrowProduct, ...]
     unwrapped: tuple[Expr, ...]
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""
 

@@ -106,6 +106,7 @@ class _Extraction:
         everything = sizes.parameters
         declaring = (site.point.domain for site in nest.declarations)
         checked = {*_names_in([nest.preconditions, *declaring]), *self._in_probes()}
+        checked.update(name for each in sizes.found.narrow_products for name in each.parameters)
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
         overlaps = self._overlaps(exits.values())
         overlaps.check()
@@ -136,6 +137,7 @@ class _Extraction:
             reachable=overlaps.reachable,
             probes=tuple(self._probes),
             extents=tuple(extents_of(self._around.function, self._region, nest, arrays)),
+            narrow_products=tuple(sizes.found.narrow_products),
             unwrapped=tuple(sizes.found.unwrapped.values()),
         )
 
@@ -267,7 +269,7 @@ class _Extraction:
         yield from of_values(sorted(found.folded.items()))
         for reason, condition in found.reasons.items():
             yield from of_condition(condition, reason)
-        for type_ in sorted(found.narrow_products):
+        for type_ in sorted({product.type for product in found.narrow_products}):
             yield Assumption("no-wrap", (), f"each product of counters and sizes fits its {type_}")
         for name, memory in overlaps.memories.items():
             if name in self._written and (strides := tuple(_names_in(memory.strides))):

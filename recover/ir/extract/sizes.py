@@ -24,6 +24,7 @@ from recover.ir.nodes import (
 from recover.ir.passes.gating import NoValue
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Atom, Row
+from recover.poly.scop.splice import NarrowProduct
 from recover.support.errors import InputError, LimitError
 from recover.support.names import fresh
 
@@ -86,8 +87,7 @@ class Findings:
     folded: dict[str, int] = field(default_factory=dict)
     reasons: dict[str, Domain] = field(default_factory=dict)
     """What the parameters must meet for the model to be true, by what each part is for."""
-    narrow_products: set[str] = field(default_factory=set)
-    """The types in which products of counters and sizes are taken to fit."""
+    narrow_products: dict[NarrowProduct, None] = field(default_factory=dict)
     tested: dict[Cell, Expr] = field(default_factory=dict)
     """The pointers that are compared with NULL."""
     unwrapped: dict[int, Expr] = field(default_factory=dict)

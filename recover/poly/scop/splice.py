@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.row import Atom, Row
 from recover.poly.scop.assumptions import Doubt
 
 
@@ -13,6 +14,8 @@ class Declaration(NamedTuple):
     name: str
     type: str
     extents: tuple[str, ...] = ()
+    where: Domain = EVERYWHERE
+    """The sizes at which the old loops declare it. At others its extents may be anything."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}{''.join(f'[{extent}]' for extent in self.extents)};"
@@ -65,8 +68,31 @@ class MayAlias(NamedTuple):
 _NO_ALIASES = MayAlias()
 
 
+class NarrowProduct(NamedTuple):
+    """A polynomial that is taken to fit its `type` of at most 32 bits, at the instances `domain`.
+
+    Each term is a weight and its factors, which are parameters and the `depth` counters.
+    """
+
+    type: str
+    terms: tuple[tuple[int, tuple[Atom, ...]], ...]
+    constant: int
+    depth: int
+    domain: Domain
+
+    @property
+    def parameters(self) -> set[str]:
+        factors = (Row.atom(factor) for _, own in self.terms for factor in own)
+        atoms = (atom for part in (self.domain, *factors) for atom in part.atoms())
+        return {atom for atom in atoms if isinstance(atom, str)}
+
+
 class Splice(NamedTuple):
     parameter_types: tuple[tuple[str, str], ...] = ()
+    parameter_ranges: tuple[tuple[str, tuple[int, int]], ...] = ()
+    """The least value that each parameter can have, and the greatest."""
+    loaded_parameters: frozenset[str] = frozenset()
+    """Those that are read through a pointer."""
     spellings: tuple[tuple[str, str], ...] = ()
     """The C for each parameter that is no variable, such as `m->cols`. It binds as a name does."""
     iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()
@@ -77,6 +103,7 @@ class Splice(NamedTuple):
     """The folded and the named sizes that the preprocessor can test."""
     condition: Domain = EVERYWHERE
     """What the sizes must meet for the old loops to be what they were read as."""
+    narrow_products: tuple[NarrowProduct, ...] = ()
     exits: tuple[str, ...] = ()
     """Statements that give each counter, index and pointer its exit value."""
     declared: tuple[Declaration, ...] = ()

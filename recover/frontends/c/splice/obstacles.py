@@ -65,6 +65,8 @@ def _names(site: Site) -> Iterator[str]:
         is_automatic = isinstance(meaning, Var) and meaning.storage is Storage.AUTOMATIC
         if scope.start in site.tokens and not is_automatic:
             yield f"the declaration of {name} would be lost; move it out"
+    for extent in (e for e in model.extents if not e.is_certain and e.row is None):
+        yield f"the data decides whether {extent.var.name} is declared; move it out of the test"
     renamed = (var.name for var in site.lasting if site.names.get(var, var.name) != var.name)
     values = [*site.sizes.values(), *(build.read(m.root) for m in model.arrays.values())]
     for placed in model.statements.values():

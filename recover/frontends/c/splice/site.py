@@ -52,6 +52,8 @@ class Site:
         """The parameters that new loops may need. The model has more, for its facts and probes."""
         model = self.model
         used = {*model.scop.stages[0].flat.parameters, *model.condition.atoms()}
+        used.update(name for product in model.narrow_products for name in product.parameters)
+        used.update(atom for extent in model.extents for atom in extent.domain.atoms())
         return {name: value for name, value in model.parameters.items() if name in used}
 
     @cached_property
