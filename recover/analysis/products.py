@@ -1,7 +1,5 @@
 """Bounds for the factors of a product that must not wrap, for a test at run time."""
 
-from functools import reduce
-
 import islpy as isl
 
 from recover.poly import piecewise
@@ -38,5 +36,7 @@ def _value_of(function: isl.PwAff) -> Piecewise:
     """Any value will do where it has none."""
     function = function.gist(function.domain())
     cases = [(domain_of(isl.Set.from_params(s)), row_of(aff)) for s, aff in function.get_pieces()]
-    last: Piecewise = cases.pop()[1] if cases else ZERO
-    return reduce(lambda rest, case: piecewise.choice(*case, rest), reversed(cases), last)
+    value: Piecewise = cases.pop()[1] if cases else ZERO
+    for where, row in reversed(cases):
+        value = piecewise.choice(where, row, value)
+    return value

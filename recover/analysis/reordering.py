@@ -12,11 +12,11 @@ from recover.support.errors import UndecidedError
 
 
 class Reordering:
-    def __init__(self, old: Schedule, new: Schedule) -> None:
+    def __init__(self, old: FlatSchedule, new: Schedule) -> None:
         workspace = Workspace(tuple(dict.fromkeys(old.parameters + new.parameters)))
         self._new, self._prover = new, OrderProver(workspace)
         self._dated: dict[str, list[Dated]] = {}
-        for item in overlay(workspace, FlatSchedule.of(old), FlatSchedule.of(new)):
+        for item in overlay(workspace, old, FlatSchedule.of(new)):
             self._dated.setdefault(item.name, []).append(item)
         self.may_swap = cache(self._may_swap)
 

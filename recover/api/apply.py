@@ -22,8 +22,9 @@ from recover.support.errors import InputError, Text, UndecidedError
 class Applied:
     """The new `schedule`, and its `text` in a notation.
 
-    `notes` says if it is illegal, what it assumes, and what the text leaves out. `encoding` is the
-    source's, if the text is that file with new loops: in it, all the rest keeps its bytes.
+    `notes` says if it is illegal, what it assumes without a test, and what the text leaves out.
+    `encoding` is the source's, if the text is that file with new loops: in it, all the rest keeps
+    its bytes.
     """
 
     schedule: Schedule
@@ -43,13 +44,18 @@ def apply(
     to: str | None = None,
     openmp: bool = False,
     fast: bool = False,
+    force: bool = False,
+    assume_no_overlap: bool = False,
     options: ReadOptions = DEFAULTS,
 ) -> Applied:
     """The source after the script, in the notation `to`, by default the plain one.
 
     Without `script`, the source is MLIR or PyDSL with a transform sequence, and `to` is by
     default MLIR. `openmp` marks the outermost parallel loops in C. `fast` writes a file of C as
-    `optimize` does.
+    `optimize` does. C tests that its arrays lie apart, unless told to `assume_no_overlap`.
+
+    For C and MLIR, `CheckFailedError` says that the result would be wrong, and `UndecidedError`
+    that it might be. With `force` it is written all the same.
     """
     if openmp and to != "c":
         raise InputError("OpenMP pragmas can only be written in C; add --to c")
@@ -63,28 +69,33 @@ def apply(
     else:
         raise InputError("a script is missing")
     kernel, schedule, to = pair.kernel, pair.target, to or "text"
+    origin = kernel.origin if kernel.origin and kernel.origin.notation == to else None
+    if fast and not (origin and to == "c"):
+        raise InputError("--fast needs a source in C, and --to c")
     if kernel.has_given_dependences and to in ("openscop", "jscop"):
         raise InputError(f"{to} has no place for dependences, and would claim that there are none")
     if openmp:
         schedule = Dependences(kernel.for_any_size()).parallelized(schedule)
-    text = _fast_c(kernel, schedule, to) if fast else notations.write(kernel, schedule, to)
     legality = _legality(kernel, schedule)
-    if fast:  # The file tests this.
-        kept = tuple(a for a in legality.assumptions if a.kind != "no-overlap")
-        legality = legality._replace(assumptions=kept)
-    notes = (*pair.notes, *_left_out(kernel, schedule, to), *_caveats(legality, to))
-    origin = kernel.origin if kernel.origin and kernel.origin.notation == to else None
+    if to in ("c", "mlir"):
+        from recover.api.written import write_program
+
+        text, assumptions, own = write_program(
+            kernel,
+            schedule,
+            legality,
+            to,
+            fast=fast,
+            force=force,
+            tests_overlap=not assume_no_overlap,
+        )
+        legality = legality._replace(assumptions=assumptions)
+    else:
+        text, own = notations.write(kernel, schedule, to), ()
+    notes = (*pair.notes, *_left_out(kernel, schedule, to), *_caveats(legality, to), *own)
     given = origin.as_given if origin and kernel.variables else None
     encoding = given.encoding if given else "utf-8"
     return Applied(schedule, text, notes, legality.assumptions, to, encoding)
-
-
-def _fast_c(kernel: Kernel, schedule: Schedule, to: str) -> str:
-    from recover.codegen.c.writer import Style, write
-
-    if to != "c" or not kernel.origin or kernel.origin.notation != "c":
-        raise InputError("--fast needs a source in C, and --to c")
-    return write(kernel, schedule, Style(is_fast=True, tests_overlap=True))
 
 
 def _legality(kernel: Kernel, schedule: Schedule) -> Legality:

@@ -32,7 +32,7 @@ from recover.support.phrases import listing
 _ELSEWHERE = Unknown(Doubt("other loops of this function are illegal"))
 
 
-class _Side:
+class Side:
     """A file, lowered once."""
 
     def __init__(self, file: ProgramFile) -> None:
@@ -112,17 +112,17 @@ def _settings(source: ProgramFile, target: ProgramFile) -> list[tuple[str, ...]]
     return [*dict.fromkeys(tuple(sorted({*chain(*each)})) for each in product(*choices))]
 
 
-def _under(flags: tuple[str, ...], source: ProgramFile, target: ProgramFile) -> tuple[_Side, _Side]:
+def _under(flags: tuple[str, ...], source: ProgramFile, target: ProgramFile) -> tuple[Side, Side]:
     ours, theirs = (
         file._replace(options=replace(file.options, cflags=file.options.cflags or flags))
         for file in (source, target)
     )
-    side = _Side(ours)
-    return side, side if theirs == ours else _Side(theirs)
+    side = Side(ours)
+    return side, side if theirs == ours else Side(theirs)
 
 
 def _judged(
-    source: _Side, target: _Side, name: str, other: str, options: ReadOptions, is_alone: bool
+    source: Side, target: Side, name: str, other: str, options: ReadOptions, is_alone: bool
 ) -> list[Judged]:
     scopes = [sizes_of(source.module.functions[own]) for own in source.module.own if options.assume]
     preconditions = read_preconditions(options.assume, scopes)
@@ -135,7 +135,9 @@ def _judged(
         kernels = _concurrent(source.module, pairs)
         pairs = {each: each for each in kernels}
     roots = [comparison.decided(*pair) for pair in pairs.items()]
-    is_meant = is_alone or not kernels[1:] or all(_is_marked(source.module, k) for k in kernels)
+    is_meant = (
+        is_alone or not kernels[1:] or all(has_marked_regions(source.module, k) for k in kernels)
+    )
     shown, unchanged = files.reported(roots, kernels if is_meant else ())
     if not shown:
         shown, unchanged = files.reported(roots, kernels or [*pairs])
@@ -164,7 +166,7 @@ def _need_same_constructors(source: Module, target: Module) -> None:
             raise InputError(cause, (other or own).span.locate())
 
 
-def _pairs(source: _Side, target: _Side, name: str, other: str) -> dict[str, str | None]:
+def _pairs(source: Side, target: Side, name: str, other: str) -> dict[str, str | None]:
     """The functions to compare: those that the user names, or else all."""
     if other:
         return {source.need(name): target.need(other)}
@@ -187,13 +189,13 @@ def _concurrent(module: Module, entries: Iterable[str]) -> list[str]:
     raise InputError(cause, Location(module.text.name))
 
 
-def _is_marked(module: Module, name: str) -> bool:
+def has_marked_regions(module: Module, name: str) -> bool:
     regions = (n for n in walk.statements(module.functions[name].body) if isinstance(n, Region))
     return module.language != "c" or any(each.splitting is Splitting.NEVER for each in regions)
 
 
 def _narrowed(
-    source: _Side, target: _Side, comparison: Comparison, name: str, other: str
+    source: Side, target: Side, comparison: Comparison, name: str, other: str
 ) -> Iterator[Judged]:
     from recover.equivalence.scops import paired
 
@@ -222,7 +224,7 @@ def _with_pairs(
     decided: Decided,
     subject: Subject,
     scops: tuple[Scop, ...],
-    sides: tuple[_Side, _Side],
+    sides: tuple[Side, Side],
     notes: tuple[str, ...],
 ) -> Judged:
     answer, (source, target) = decided.finding.answer, sides
@@ -240,7 +242,7 @@ def _with_pairs(
 
 
 def _parts(
-    decided: Decided, answer: Answer, scops: tuple[Scop, ...], target: _Side
+    decided: Decided, answer: Answer, scops: tuple[Scop, ...], target: Side
 ) -> Iterator[Pair | Unpaired]:
     finding, place = decided.finding, Location(target.file.text.name)
     faulty = finding.faulty and finding.faulty.scop
@@ -270,7 +272,7 @@ def _parts(
 
 
 def _part(
-    scop: Scop, answer: Answer, decided: Decided, count: int, target: _Side
+    scop: Scop, answer: Answer, decided: Decided, count: int, target: Side
 ) -> Pair | Unpaired:
     with suppress(InputError, UndecidedError):
         if decided.is_same:
@@ -294,7 +296,7 @@ def _part(
     return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes)
 
 
-def _labelled(target: _Side, function: str) -> Scop | None:
+def _labelled(target: Side, function: str) -> Scop | None:
     """recover's own MLIR says which schedule it has, to the last entry."""
     if target.module.language == "mlir" and "recover.schedule" in target.file.text.content:
         with suppress(InputError):

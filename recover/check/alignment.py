@@ -9,11 +9,13 @@ from recover.check.context import Context, context_of
 from recover.check.correspondence import Correspondence
 from recover.check.pairs import Program, ScopPair
 from recover.check.skeletons import Skeleton, SkeletonError, place_of, skeleton_of
+from recover.check.versions import first_versions, pair_fallback
 from recover.ir import build, nodes as ir, walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Outline, Scope
 from recover.ir.nodes import Var
+from recover.support.errors import Span
 
 _STRAY = "the other file has nothing like this code around the loops; --scop compares them alone"
 
@@ -33,6 +35,8 @@ class Reading:
     """Whether named sizes have the values that the source gives them, and not any."""
     counts: frozenset[str] = frozenset()
     """The parameters that are assumed not to be negative."""
+    versioned: frozenset[Span] = frozenset()
+    """The places of the target's tests that choose between new loops and the source's."""
 
 
 class Part(NamedTuple):
@@ -47,6 +51,7 @@ class Alignment(NamedTuple):
     congruence: Congruence
     skeleton: Skeleton | None
     """The target's, unless the verdict leaves it out."""
+    versions: Mapping[ir.Region, ir.If]
 
 
 def goes_by_name(source: Program, target: Program) -> bool:
@@ -63,8 +68,10 @@ def align(
     may_reassociate: bool,
 ) -> Alignment:
     """`shared` has the variables that outlive calls and are paired already."""
-    ours, theirs = outline(*source, reading.scopes[0]), outline(*target, reading.scopes[1])
+    ours = outline(*source, reading.scopes[0])
+    theirs = outline(*target, reading.scopes[1], reading.versioned)
     congruence, skeleton = Congruence(shared, skeletons=True), None
+    versions: dict[ir.Region, ir.If] = {}
     if not goes_by_name(source, target):
         skeletons.pair_signatures(ours.function, theirs.function, congruence)
         if source.module.language != "c":
@@ -77,9 +84,13 @@ def align(
         congruence.variables.update(pairs[0].partners)
         _pair_exits(ours, theirs, pairs[0])
     else:
-        skeletons.need_sequential(skeleton := skeleton_of(theirs))
-        paired = _by_name if goes_by_name(source, target) else _by_variable
-        pairs = paired(ours, theirs, reading, congruence)
+        first, versions = first_versions(theirs, reading.versioned)
+        skeleton = skeleton_of(theirs)
+        skeletons.need_sequential(skeleton_of(first) if versions else skeleton)
+        if goes_by_name(source, target):
+            pairs = _by_name(ours, theirs, reading, congruence)
+        else:
+            pairs = _by_variable(ours, first, versions, reading, congruence)
     parts = []
     for both in pairs:
         is_c = source.module.language == "c"
@@ -93,7 +104,7 @@ def align(
             next(sides), next(sides), both.dead, context.domain, may_reassociate, spellings
         )
         parts.append(Part(both, context, pair))
-    return Alignment(theirs, parts, congruence, skeleton)
+    return Alignment(theirs, parts, congruence, skeleton, versions)
 
 
 def _pair_exits(source: Outline, target: Outline, both: Correspondence) -> None:
@@ -109,10 +120,18 @@ def _pair_exits(source: Outline, target: Outline, both: Correspondence) -> None:
 
 
 def _by_variable(
-    source: Outline, target: Outline, reading: Reading, congruence: Congruence
+    source: Outline,
+    target: Outline,
+    versions: Mapping[ir.Region, ir.If],
+    reading: Reading,
+    congruence: Congruence,
 ) -> list[Correspondence]:
+    """The `target` has the first of each two `versions` alone."""
     sides = skeleton_of(source, is_source=True), skeleton_of(target)
     skeletons.pair_skeletons(*sides, congruence)
+    for model, first in zip(source.models, target.models, strict=True):
+        if first.region in versions:
+            pair_fallback(model, versions[first.region], congruence)
     for other, own in reading.variables.items():
         is_alike = own.type == other.type or isinstance(own.type, ir.Array | ir.Record)
         if is_local(own) and is_local(other) and is_alike:

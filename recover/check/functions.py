@@ -17,6 +17,7 @@ from recover.check.safety import Safety
 from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
 from recover.check.verdict import Answer, Proved, Unknown, unknown
+from recover.check.versions import version_assumptions
 from recover.ir import nodes as ir, walk
 from recover.ir.calls import reached
 from recover.ir.congruence import Congruence
@@ -155,6 +156,7 @@ def _risks(
     for licence in (own for each in reached(*source) for own in each.licences):
         if licence.defines_overflow:
             yield Assumption("condition", (), licence.condition)
+    yield from version_assumptions(alignment.versions, alignment.target.function)
     source_is_c, is_c = (side.module.language == "c" for side in (source, target))
     for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
         yield from (*context.assumptions, *both.assumptions)

@@ -1,8 +1,10 @@
 """Replay SCRIPT on SOURCE, and write the schedule that results.
 
-- is standard input. An illegal result is written too, with a note that says
-so. Without SCRIPT, SOURCE is MLIR or PyDSL with a transform sequence, whose
-result is repaired if need be and by default written as MLIR.
+- is standard input. An illegal schedule is written with a note that says so.
+C and MLIR are not written unless they do what SOURCE does: the status is then
+1, or 2 if that is not known. Without SCRIPT, SOURCE is MLIR or PyDSL with a
+transform sequence, whose result is repaired if need be and by default written
+as MLIR.
 
 examples:
   recover apply kernel.scop steps.txt --to openscop
@@ -37,6 +39,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
                         help="with --to c, mark the outermost parallel loops")  # fmt: skip
     parser.add_argument("--fast", action="store_true",
                         help="with --to c, write the loops as 'recover optimize' does")  # fmt: skip
+    parser.add_argument("--assume-no-overlap", action="store_true",
+                        help="write no test that the arrays lie apart")  # fmt: skip
+    parser.add_argument("--force", action="store_true", help="write illegal C or MLIR too")
     add_output(parser)
     add_timeout(parser)
     add_read_options(parser)
@@ -52,6 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
         to=to,
         openmp=arguments.openmp,
         fast=arguments.fast,
+        force=arguments.force,
+        assume_no_overlap=arguments.assume_no_overlap,
         options=read_options(arguments),
     )
     check_output(arguments, applied.notation)

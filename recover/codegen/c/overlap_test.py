@@ -25,9 +25,9 @@ def pairs_to_test(
 ) -> list[Pair]:
     """Those that may overlap, less any whose uses keep their order and their place."""
     pairs = [*splice.may_alias.pairs()]
-    if moves_accesses or not pairs:
+    if moves_accesses or not (pairs and splice.order):
         return pairs
-    reordering = Reordering(kernel.schedule, schedule)
+    reordering = Reordering(splice.order, schedule)
     uses: dict[str, set[tuple[str, bool]]] = {}
     for c in kernel.computations:
         for access in c.accesses or ():

@@ -24,7 +24,6 @@ from recover.codegen.loops.nodes import For
 from recover.codegen.loops.unrolled import straightened
 from recover.frontends.c.splice.declarations import without_declarations
 from recover.frontends.c.tokens import comments_in, names_in, one_line
-from recover.poly.domain import EVERYWHERE
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop import c_types
 from recover.poly.scop.assumptions import of_values
@@ -176,13 +175,13 @@ class _Region:
         self.index_type = index_type(self.nest.nodes, self.versioning.sizes, old_types)
         spelled = {name: Code(dict(self.splice.spellings).get(name, name)) for name in types}
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
-        wide = self.wide = _printer_in_long(spelled, types, helpers)
+        wide = _printer_in_long(spelled, types, helpers)
         self.printer = wide if self.index_type == "long" else replace(wide, widened={})
         self.test = self.versioning.test(wide, spelled)
 
     def lines(self, pragmas: tuple[str, str] | None) -> list[str]:
         splice, test, storage = self.splice, self.test, self.nest.storage
-        kept = [self._moved(d) for d in splice.declared_within if not storage.is_replaced(d.name)]
+        kept = [str(d) for d in splice.declared_within if not storage.is_replaced(d.name)]
         unused = (d.name for d in (*splice.declared, *splice.declared_before))
         body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
         body += self.nest.lines(self._statement, self._writer, self._finished)
@@ -216,14 +215,6 @@ class _Region:
         text = re.sub(r"\A\s*\n", "", text).rstrip()
         # A line that continues another is part of it, and gets no margin.
         return _closed(re.sub(r"(?m)^(?=.*\S)(?<!\\\n)", self.indent, text))
-
-    def _moved(self, declaration: Declaration) -> str:
-        """At the top of the new loops, an array is declared even where the old ones skip it."""
-        if declaration.where == EVERYWHERE:
-            return str(declaration)
-        where = self.wide.condition(declaration.where)
-        extents = (e if e.isdigit() else f"{where} ? {e} : 1" for e in declaration.extents)
-        return str(declaration._replace(extents=tuple(extents)))
 
     def _declaration(self, name: str) -> Declaration:
         splice = self.splice
@@ -279,7 +270,8 @@ class _Region:
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
             for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
         }
-        line = one_line(text, values | {old: moved[old][0] for old in moved})
+        plain = dict(zip(statement.iterators, map(Code.as_sum, iterators), strict=True))
+        line = one_line(text, values | {old: moved[old][0] for old in moved}, plain)
         for name, subscripts in moved.values():
             line = re.sub(rf"\b{name}\b", name + subscripts, line)
         return line

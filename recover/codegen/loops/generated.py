@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from functools import reduce
+from functools import lru_cache, reduce
 
 import islpy as isl
 
@@ -23,6 +23,7 @@ _MOST_SIZES = 6
 """Of the statements in one loop. isl has a case for each order that their ends may come in."""
 
 
+@lru_cache(maxsize=1)  # What was written is asked for again, as a certificate.
 def generate(
     schedule: Schedule, context: Domain = EVERYWHERE, *, separates: bool = False
 ) -> tuple[Node, ...]:

@@ -98,11 +98,15 @@ def write_stretch(
         _Nest(out, function, schedule.parameters, NO_TAGS, declaration).nodes(nodes, {})
 
 
+def loops_of(schedule: Schedule) -> Sequence[Node]:
+    return faithful_loops(schedule, guards=False) or generate(schedule)
+
+
 def _loops(kernel: Kernel, schedule: Schedule, nodes: Sequence[Node] | None) -> Sequence[Node]:
     if not kernel.has_bodies:
         raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
     if nodes is None:
-        nodes = faithful_loops(schedule, guards=False) or generate(schedule)
+        nodes = loops_of(schedule)
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
     return nodes
 

@@ -61,7 +61,12 @@ def _narrowed(source: _Read, preconditions: Sequence[Precondition]) -> _Read:
         if workspace.set("", (), context).is_empty():
             raise InputError("no sizes meet what --assume and the source say")
     assumptions = (*(each.stated for each in own), *source.assumptions)
-    return replace(source, context=context, assumptions=tuple(dict.fromkeys(assumptions)))
+    if origin := source.origin:  # New loops in C test what they rest on.
+        tested = Domain.intersection(origin.splice.condition, *(each.holds for each in own))
+        origin = origin._replace(splice=origin.splice._replace(condition=tested))
+    return replace(
+        source, context=context, assumptions=tuple(dict.fromkeys(assumptions)), origin=origin
+    )
 
 
 def sizes_of(function: Function) -> dict[str, Var]:

@@ -10,6 +10,7 @@ from recover.check.correspondence import variables_of
 from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import place_of, skeleton_of
 from recover.check.verdict import Refuted
+from recover.equivalence.functions.versions import versioned
 from recover.equivalence.renaming import array_renamings, parameter_renamings
 from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import outside_variables, reached
@@ -19,6 +20,7 @@ from recover.ir.extract.model import Model, Outline, Scope
 from recover.ir.nodes import Array, Const, Function, Pointer, Storage, Type, Var
 from recover.ir.reaching import Reaching
 from recover.poly.scop.assumptions import Doubt
+from recover.support.errors import Span
 
 _SCOPES = (
     (Scope.AS_WRITTEN, Scope.AS_WRITTEN),
@@ -31,8 +33,11 @@ _PARAMETER_GUESSES = 2
 def readings(source: Program, target: Program, start: Reading) -> Iterator[Reading]:
     """The nearest to the text first, and each with named sizes at any value, then at the file's."""
     seen = []
-    for scopes in _SCOPES[:1] if start.only else _SCOPES:
-        ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1])
+    ways = [(scopes, frozenset[Span]()) for scopes in (_SCOPES[:1] if start.only else _SCOPES)]
+    if tests := versioned(source, target):
+        ways.insert(0, (_SCOPES[0], tests))
+    for scopes, tests in ways:
+        ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1], tests)
         if (shapes := (_shape(ours), _shape(theirs))) in seen:
             continue
         seen.append(shapes)
@@ -49,7 +54,9 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
             )
             guesses = [{others[0].names[b]: owns[0].names[a] for b, a in renamed}]
         for names in guesses:
-            reading = replace(start, scopes=scopes, variables=variables, guesses=names)
+            reading = replace(
+                start, scopes=scopes, variables=variables, guesses=names, versioned=tests
+            )
             yield reading
             if any(variables_of(model.scop).named_sizes for model in owns):
                 yield replace(reading, fixes_sizes=True)

@@ -116,10 +116,9 @@ class Search:
         try:
             alignment = align(*sides, reading, shared, self.may_reassociate)
         except SkeletonError as error:
-            outlines = (
-                outline(*side, own) for side, own in zip(sides, reading.scopes, strict=True)
-            )
-            return _Attempt(reading, Unknown(blamed(error, *outlines)))
+            ours = outline(*self.source, reading.scopes[0])
+            theirs = outline(*self.target, reading.scopes[1], reading.versioned)
+            return _Attempt(reading, Unknown(blamed(error, ours, theirs)))
         except (InputError, UndecidedError) as error:
             return _Attempt(reading, unknown(error))
         proposals = [propose(part.pair, lambda: False) for part in alignment.parts]

@@ -41,15 +41,21 @@ def names_in(text: str) -> set[str]:
     return set(re.findall(r"\b[^\W\d]\w*", text))
 
 
-def one_line(text: str, values: Mapping[str, str] | None = None) -> str:
-    """The text without comments or line breaks, and with `values` in the place of those names."""
+def one_line(
+    text: str, values: Mapping[str, str] | None = None, subscripts: Mapping[str, str] | None = None
+) -> str:
+    """The text without comments or line breaks, and with `values` in the place of those names.
+
+    A name that is a whole subscript gets its value from `subscripts`, if it has one there.
+    """
     tokens = list(scan(text))
     words = ["", *(token[0] for token in tokens), ""]
     line = ""
     for k, token in enumerate(tokens):
         before, word, after = words[k : k + 3]
         if values and word in values and before not in (".", "->"):
-            word = values[word]
+            is_whole = (before, after) == ("[", "]")
+            word = subscripts.get(word, values[word]) if subscripts and is_whole else values[word]
             stands_alone = before == "[" and after in ("]", "+", "-")
             if not stands_alone and not re.fullmatch(r"\w+", word):
                 word = f"({word})"

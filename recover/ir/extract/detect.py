@@ -11,32 +11,45 @@ from recover.ir.extract.boundary import Boundaries
 from recover.ir.extract.model import Model, Outline, Refusal, Scope
 from recover.ir.extract.promises import broken_promises
 from recover.ir.extract.scop import extracted
+from recover.ir.extract.versions import tests_overlap, with_versions
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions
 from recover.ir.passes.jumps import without_returns
-from recover.support.errors import InputError, LimitError, Location
+from recover.support.errors import InputError, LimitError, Location, Span
 
 _INNER_LOOPS = "; to read inner loops alone, put '#pragma scop' round them"
 
 
-def outline(module: Module, function: Function, scope: Scope = Scope.AS_WRITTEN) -> Outline:
-    """The function with its SCoPs. The same arguments give the very same result."""
-    known: dict[tuple[Module, Scope], Outline] = vars(function).setdefault(__name__, {})
-    if (module, scope) not in known:
+def outline(
+    module: Module,
+    function: Function,
+    scope: Scope = Scope.AS_WRITTEN,
+    versioned: frozenset[Span] = frozenset(),
+) -> Outline:
+    """The function with its SCoPs. The same arguments give the very same result.
+
+    Of each `if` at the `versioned` places, the first arm is one SCoP and the second is left unread.
+    """
+    known: dict[object, Outline] = vars(function).setdefault(__name__, {})
+    if (key := (module, scope, versioned)) not in known:
         try:
-            known[module, scope] = _outline(module, function, scope)
+            known[key] = _outline(module, function, scope, versioned)
         except RecursionError:
             cause = f"{function.name or 'its code'} nests too deeply to be read"
             raise LimitError(cause, Location(module.text.name)) from None
-    return known[module, scope]
+    return known[key]
 
 
-def _outline(module: Module, function: Function, scope: Scope) -> Outline:
+def _outline(
+    module: Module, function: Function, scope: Scope, versioned: frozenset[Span]
+) -> Outline:
     if scope is Scope.WHOLE:
         body = without_returns(without_regions(function.body))
         function = replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
+    if versioned:
+        function = replace(function, body=with_versions(function.body, versioned))
     function = inlined(module, function, with_loops=scope is not Scope.AS_WRITTEN)
-    detector = _Detector(module, Boundaries(module, function), scope)
+    detector = _Detector(module, Boundaries(module, function), scope, versioned)
     body = detector.around_regions(function.body)
     risks = tuple(broken_promises(module, function.body))
     return Outline(replace(function, body=body), tuple(detector.parts), risks)
@@ -45,7 +58,10 @@ def _outline(module: Module, function: Function, scope: Scope) -> Outline:
 class _Detector:
     """Short of `Scope.WHOLE`, a run begins and ends with a nest, or in MLIR with a store."""
 
-    def __init__(self, module: Module, around: Boundaries, scope: Scope) -> None:
+    def __init__(
+        self, module: Module, around: Boundaries, scope: Scope, versioned: frozenset[Span]
+    ) -> None:
+        self._versioned = versioned
         self._module, self._around, self._scope = module, around, scope
         self._is_trimmed = scope is not Scope.WHOLE
         self.parts: list[Model | Refusal] = []
@@ -55,11 +71,23 @@ class _Detector:
         for node in body:
             if isinstance(node, Region):
                 found += self._region(node)
+            elif isinstance(node, ir.If) and node.span in self._versioned:
+                found.append(self._first_version(node))
             else:
                 found.append(walk.with_bodies(node, self.around_regions))
         return tuple(found)
 
+    def _first_version(self, node: ir.If) -> ir.If:
+        then = self.around_regions(node.then)
+        return replace(node, then=then, otherwise=without_regions(node.otherwise))
+
+    def _has_versions(self, body: Body) -> bool:
+        nodes = walk.statements(body) if self._versioned else ()
+        return any(isinstance(node, ir.If) and node.span in self._versioned for node in nodes)
+
     def _region(self, region: Region) -> Body:
+        if self._has_versions(region.body):
+            return self._split(region.body, region)
         whole = self._attempt(region, (region,))
         if isinstance(whole, Model):
             self.parts.append(whole)
@@ -89,7 +117,9 @@ class _Detector:
         def may_join(node: Stmt) -> bool:
             if isinstance(node, ir.Declare) and whole.splitting is Splitting.NESTS:
                 return False
-            return obstacles.foreign_part((node,), self._module) is None
+            return not (
+                self._has_versions((node,)) or obstacles.foreign_part((node,), self._module)
+            )
 
         found: list[Stmt] = []
         for is_run, group in groupby(body, may_join):
@@ -136,6 +166,12 @@ class _Detector:
         """
         if not walk.has_loops((node,)):
             return node
+        if isinstance(node, ir.If) and node.span in self._versioned:
+            return self._first_version(node)
+        if self._has_versions((node,)):
+            return walk.with_bodies(node, partial(self._split, whole=whole))
+        if isinstance(node, ir.If) and self._is_trimmed and tests_overlap(node):
+            return replace(node, then=self._split(node.then, whole))
         loop = _loop_of(node)
         if loop or isinstance(node, ir.Opaque):
             error = self._read((node,), whole)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.flat import FlatSchedule
 from recover.poly.row import Atom, Row
 from recover.poly.scop.assumptions import Doubt
 
@@ -14,8 +15,6 @@ class Declaration(NamedTuple):
     name: str
     type: str
     extents: tuple[str, ...] = ()
-    where: Domain = EVERYWHERE
-    """The sizes at which the old loops declare it. At others its extents may be anything."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}{''.join(f'[{extent}]' for extent in self.extents)};"
@@ -83,11 +82,13 @@ class NarrowProduct(NamedTuple):
     @property
     def parameters(self) -> set[str]:
         factors = (Row.atom(factor) for _, own in self.terms for factor in own)
-        atoms = (atom for part in (self.domain, *factors) for atom in part.atoms())
+        atoms = (*self.domain.atoms(), *(atom for row in factors for atom in row.atoms()))
         return {atom for atom in atoms if isinstance(atom, str)}
 
 
 class Splice(NamedTuple):
+    order: FlatSchedule | None = None
+    """That of the old loops."""
     parameter_types: tuple[tuple[str, str], ...] = ()
     parameter_ranges: tuple[tuple[str, tuple[int, int]], ...] = ()
     """The least value that each parameter can have, and the greatest."""
@@ -102,7 +103,7 @@ class Splice(NamedTuple):
     macros: frozenset[str] = frozenset()
     """The folded and the named sizes that the preprocessor can test."""
     condition: Domain = EVERYWHERE
-    """What the sizes must meet for the old loops to be what they were read as."""
+    """What the sizes must meet for new loops to stand for the old ones."""
     narrow_products: tuple[NarrowProduct, ...] = ()
     exits: tuple[str, ...] = ()
     """Statements that give each counter, index and pointer its exit value."""

@@ -10,7 +10,7 @@ _Tokens = list[Match[str]]
 
 def without_declarations(text: str, names: Collection[str]) -> str | None:
     """The text with `s = 0;` for `double s = 0;`, or None if no assignment could do as much."""
-    left, pieces, done = set(names), [], 0
+    left, pieces, done = set(names), list[str](), 0
     for statement in _parted(_outermost(text), ";}"):
         if not left.intersection(token[0] for token in statement):
             continue

@@ -12,6 +12,7 @@ from recover.frontends.c.splice.site import Site
 from recover.frontends.c.tokens import KEYWORDS, names_in, scan
 from recover.ir import build, nodes as ir, ranges, walk
 from recover.ir.extract import paths
+from recover.ir.extract.model import Model
 from recover.ir.nodes import Expr, Type, Var
 from recover.ir.printer import as_c
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
@@ -27,9 +28,6 @@ _INTEGER_WORD = re.compile(r"(?:0[xX][0-9a-fA-F]+|[0-9]+)[uUlL]*|[-+*/%()]|<<|>>
 def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
     """The `verbatim` statements keep their text, and so any assertions that they make."""
     model, obstacle = site.model, next(obstacles(site), None)
-    unsure = (e.row for e in model.extents if not e.is_certain and e.row)
-    # Whether the old loops declare these arrays depends on data, so new ones need them to be small.
-    modest = (Constraint(gap) for row in unsure for gap in (row - 1, -row + _MODEST_EXTENT))
     try:
         exits = tuple(_exits(site))
     except CycleError as cycle:
@@ -45,6 +43,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
     dead = (model.arrays[name].root for name in sorted(site.dead & model.arrays.keys()))
     previous = site.source.word(site.tokens.start - 1 - site.is_marked)
     return Splice(
+        order=model.scop.stages[-1].flat,
         parameter_types=tuple((name, as_c(value.type)) for name, value in sizes.items()),
         parameter_ranges=tuple((name, ranges.bounds(value)) for name, value in sizes.items()),
         loaded_parameters=frozenset(name for name, value in sizes.items() if paths.loads_in(value)),
@@ -55,7 +54,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         ),
         folded_sizes=tuple(constants.items()),
         macros=frozenset(site.macros.keys() & {*constants, *(sizes.keys() - spellings.keys())}),
-        condition=model.condition & Domain.of(*modest),
+        condition=Domain.intersection(model.condition, *_declarations_hold(model)),
         narrow_products=model.narrow_products,
         exits=exits,
         declared=tuple(own[var] for var in site.lasting),
@@ -109,20 +108,22 @@ def _declaration(site: Site, var: Var, declared: Type | None) -> Declaration:
             extents.append("" if declared else f"sizeof {row} / sizeof {row}[0]")
         type_ = type_.element
     element = f"__typeof__({as_c(type_)})" if walk.extents(type_) else as_c(type_)
-    return Declaration(
-        name, element if var.is_declared else "", tuple(extents), _declared_at(site, var)
-    )
+    return Declaration(name, element if var.is_declared else "", tuple(extents))
 
 
-def _declared_at(site: Site, var: Var) -> Domain:
-    """The sizes at which the region surely gets to the declaration of a variable-length array."""
-    extent = next((e for e in site.model.extents if e.var is var and e.is_certain), None)
-    if extent is None or extent.domain == EVERYWHERE:
-        return EVERYWHERE
-    workspace = Workspace(tuple(site.model.parameters))
-    with workspace.query(f"when {var.name} is declared"):
-        points = workspace.set("", anonymous(extent.depth), extent.domain)
-        return domain_of(isl.Set.from_params(points.params().coalesce()))
+def _declarations_hold(model: Model) -> Iterator[Domain]:
+    """New loops declare each variable-length array first, so the old ones must be sure to as well.
+
+    Where data decides whether they do, the array must be small enough to do no harm.
+    """
+    workspace = Workspace(tuple(model.parameters))
+    for extent in model.extents:
+        if not extent.is_certain and extent.row:
+            yield Domain.of(Constraint(extent.row - 1), Constraint(-extent.row + _MODEST_EXTENT))
+        elif extent.domain != EVERYWHERE:
+            with workspace.query(f"when {extent.var.name} is declared"):
+                points = workspace.set("", anonymous(extent.depth), extent.domain)
+                yield domain_of(isl.Set.from_params(points.params().coalesce()))
 
 
 def _taken_names(site: Site) -> frozenset[str]:

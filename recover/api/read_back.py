@@ -1,0 +1,169 @@
+"""A written program is read back, and given to the checker, before it reaches the user."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from recover.api.inputs import ProgramFile
+from recover.api.programs import Side, has_marked_regions
+from recover.check.alignment import Reading, align
+from recover.check.callees import Lemmas
+from recover.check.functions import FunctionCertificate, UnknownScop, check
+from recover.check.pairs import Program
+from recover.check.skeletons import place_of, skeleton_of
+from recover.check.verdict import Answer, Proved, Unknown, unknown
+from recover.codegen.loops.nodes import Node
+from recover.equivalence.functions.files import Comparison, entry_points
+from recover.equivalence.functions.preconditions import (
+    Precondition,
+    read_preconditions,
+    sizes_of,
+    with_preconditions,
+)
+from recover.equivalence.functions.readings import readings
+from recover.equivalence.programs import propose
+from recover.equivalence.proposal import Proposal
+from recover.equivalence.written import certificate_of
+from recover.ir import nodes as ir, walk
+from recover.ir.congruence import is_local
+from recover.ir.extract.detect import outline
+from recover.ir.extract.model import Scope
+from recover.poly.schedule import Schedule
+from recover.poly.scop.assumptions import Doubt
+from recover.poly.scop.origin import Origin
+from recover.support import clock
+from recover.support.errors import InputError, Location, Text, UndecidedError
+
+_FOR_A_SEARCH = 5.0
+"""In seconds, for a proof or a witness where the script is no certificate."""
+
+
+class ReadBack:
+    """The function that holds a region, and the one in `text` that is to stand for it."""
+
+    def __init__(self, origin: Origin, text: str) -> None:
+        assert origin.options is not None
+        self._origin, self._text = origin, text
+        self._options = replace(origin.options, scop=None, function=origin.function or None)
+        self._source = Side(ProgramFile(origin.as_given or origin.text, self._options))
+
+    @cached_property
+    def _target(self) -> Side:
+        # It lies beside its source, so that it finds the same headers.
+        text = Text(f"{self._origin.text.name} as written", self._text)
+        return Side(ProgramFile(text, replace(self._options, function=None)))
+
+    @cached_property
+    def _programs(self) -> tuple[Program, Program]:
+        ours, theirs, name = self._source.module, self._target.module, self._origin.function
+        other = name if name in theirs.own else entry_points(theirs)[-1]
+        function, _ = with_preconditions(ours.functions[name], self._preconditions)
+        return Program(ours, function), Program(theirs, theirs.functions[other])
+
+    @cached_property
+    def _preconditions(self) -> Sequence[Precondition]:
+        function = self._source.module.functions[self._origin.function]
+        with suppress(InputError):  # One may be about a size that only the region has.
+            return read_preconditions(self._options.assume, [sizes_of(function)])
+        return ()
+
+    @cached_property
+    def _place(self) -> int:
+        """That of the region among its function's."""
+        models = outline(*self._programs[0]).models
+        ends = ((model.region.span and model.region.span.end) or 0 for model in models)
+        return next((k for k, end in enumerate(ends) if end > self._origin.start), 0)
+
+    @property
+    def is_spliced(self) -> bool:
+        """Whether the text is the source's file with new loops, and not the region alone."""
+        return self._source.module.language == self._target.module.language
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the user has asked for the region, and not for its function."""
+        assert self._origin.options is not None
+        is_c = self._source.module.language == "c"
+        is_marked = is_c and has_marked_regions(self._source.module, self._origin.function)
+        return is_marked or self._origin.options.scop is not None
+
+    @cached_property
+    def lost_code(self) -> Location | None:
+        """Where the function first does something, outside the region, that the text lacks."""
+        if self.is_spliced:
+            return None
+        whole = outline(*self._programs[0])
+        nodes = filter(_has_effect, skeleton_of(whole).nodes)
+        others = (model.region for k, model in enumerate(whole.models) if k != self._place)
+        return next(filter(None, map(place_of, (*nodes, *others))), None)
+
+    @property
+    def compile_error(self) -> Doubt | None:
+        """An excerpt that lacks its declarations does not compile before or after."""
+        error = self._target.compile_error
+        return None if error and self._source.compile_error else error
+
+    def certified(
+        self, schedule: Schedule, nodes: Sequence[Node], may_narrow: bool
+    ) -> Answer | None:
+        """The checker's answer with the script as the certificate; None where it is none.
+
+        If it `may_narrow` and the code around the region stops a proof, it is about the region.
+        """
+        place, answer = self._place, None
+        narrowed = (place, place if self.is_spliced else 0)
+        for only in (None, narrowed) if may_narrow else (None,):
+            with suppress(InputError, UndecidedError, IndexError):
+                for reading in readings(*self._programs, Reading(only=only)):
+                    if reading.scopes != (Scope.AS_WRITTEN, Scope.AS_WRITTEN):
+                        break
+                    found = self._checked(reading, 0 if only else place, schedule, nodes)
+                    if isinstance(found, Proved):
+                        return found
+                    answer = found or answer
+        return answer
+
+    def _checked(
+        self, reading: Reading, place: int, schedule: Schedule, nodes: Sequence[Node]
+    ) -> Answer | None:
+        reassociates = self._options.reassociate
+        try:
+            parts = align(*self._programs, reading, {}, reassociates).parts
+        except (InputError, UndecidedError):
+            return None
+        pair = parts[place].pair
+        if pair.source.doubts or not (own := certificate_of(schedule, nodes, pair.target)):
+            return None
+        certificates = []
+        for k, part in enumerate(parts):
+            proposal = None if k == place else propose(part.pair, lambda: False)
+            if isinstance(proposal, Unknown):
+                return None
+            certificates.append(proposal.certificate if isinstance(proposal, Proposal) else own)
+        certificate = FunctionCertificate(reading, tuple(certificates))
+        answer = check(*self._programs, certificate, Lemmas(), reassociates)
+        is_rejected = isinstance(answer, UnknownScop) and answer.position == place
+        return answer if is_rejected or isinstance(answer, Proved) else None
+
+    def searched(self, seconds: float = _FOR_A_SEARCH) -> Answer:
+        """The verdict of `verify` on the whole function, within a short time."""
+        try:
+            source, target = self._programs
+            comparison = Comparison(
+                source.module, target.module, self._options.reassociate, self._preconditions
+            )
+            with clock.time_limit(seconds):
+                return comparison.decided(source.function.name, target.function.name).finding.answer
+        except (InputError, UndecidedError) as error:
+            return unknown(error)
+
+
+def _has_effect(node: ir.Stmt) -> bool:
+    """A local that the region uses becomes an argument, so its value is the caller's to give."""
+    if isinstance(node, ir.Assign):
+        root = walk.root(node.place)
+        return root is None or not (is_local(root) or root.storage is ir.Storage.ARGUMENT)
+    return not isinstance(
+        node, ir.Assume | ir.Declare | ir.Evaluate | ir.Free | ir.Block | ir.Region
+    )
