@@ -14,6 +14,7 @@ from recover.ir.nodes import Const, Storage, Var
 from recover.ir.printer import quoted
 from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.c_types import INTEGER_BITS
 from recover.poly.scop.kernel import Array, accesses_of
 from recover.poly.scop.mismatch import UnmatchedError
 from recover.poly.scop.reading import Scop
@@ -206,7 +207,7 @@ class Correspondence:
             for model, wanted in ((self.source, own), (self.target, name))
         )
         first, second = self.source.arrays[own], self.target.arrays[name]
-        if ours.element != theirs.element or len(ours.extents) != len(theirs.extents):
+        if not self._is_alike(ours.element, theirs.element) or len(ours.extents) != len(theirs.extents):
             return False
         if first.fields_after != second.fields_after:
             return False
@@ -235,6 +236,11 @@ class Correspondence:
         is_known = None not in rows[0] and rows[0] == rows[1]
         lengths = ([n and namesakes.unwidened(n) for n in m.row_lengths] for m in (first, second))
         return is_known or self.congruence.holds(*lengths)
+
+    def _is_alike(self, own: str | None, other: str | None) -> bool:
+        """MLIR's integers have no sign, and formulas have it wherever it counts."""
+        widths = {INTEGER_BITS.get(type_ or "", type_) for type_ in (own, other)}
+        return own == other or (self.guesses is not None and len(widths) == 1)
 
     def _may_have_rows(self, own: str, name: str, ours: Array, theirs: Array) -> bool:
         """For namesakes. A memref's dynamic extent is whatever the other side declares."""

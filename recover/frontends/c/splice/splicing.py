@@ -16,6 +16,7 @@ from recover.ir.extract.model import Model
 from recover.ir.nodes import Expr, Type, Var
 from recover.ir.printer import as_c
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.kernel import accesses_of
 from recover.poly.scop.splice import Declaration, MayAlias, MemoryObject, Splice
@@ -45,7 +46,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
     return Splice(
         order=model.scop.stages[-1].flat,
         parameter_types=tuple((name, as_c(value.type)) for name, value in sizes.items()),
-        parameter_ranges=tuple((name, ranges.bounds(value)) for name, value in sizes.items()),
+        parameter_ranges=tuple((name, _range(model, name, value)) for name, value in sizes.items()),
         loaded_parameters=frozenset(name for name, value in sizes.items() if paths.loads_in(value)),
         spellings=tuple(spellings.items()),
         iterator_types=tuple(
@@ -66,6 +67,13 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         obstacle=obstacle,
         may_alias=_may_alias(site),
     )
+
+
+def _range(model: Model, name: str, value: Expr) -> tuple[int, int]:
+    """C has no array of negative extent, and the function is given these."""
+    low, high = ranges.bounds(value)
+    given = (e.row for e in model.extents if e.var.storage is ir.Storage.ARGUMENT)
+    return 0 if Row.atom(name) in given else low, high
 
 
 def _atomic(value: Expr) -> str:
