@@ -133,6 +133,10 @@ def export_pair(pair: Pair, script: Script, dialect: str, force: bool = False) -
         notes += () if _loop_names(pair.kernel) else (_FOR_CLAY,)
     elif not pair.kernel.has_bodies:
         notes.append("the source has no statement bodies, so the file has no payload")
+    elif pair.kernel.origin and pair.kernel.origin.notation != "mlir" and not force:
+        from recover.api.written import check_payload
+
+        notes += check_payload(pair.kernel)
     text = _written(pair.kernel, script, pair.target, dialect)
     return Export(warning + text, script.script, tuple(notes), legality.assumptions)
 

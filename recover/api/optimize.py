@@ -22,7 +22,9 @@ from recover.api.planning import (
     notes_on,
     planners_for,
 )
+from recover.api.read_back import ReadBack
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
+from recover.api.written import need_sound
 from recover.codegen.c.writer import Replacement, Style, check_replaceable, spliced
 from recover.native.comparison import NativeCheck
 from recover.native.files.stopwatch import FileStopwatch
@@ -52,6 +54,8 @@ from recover.tuning.site import Site
 _FOR_THE_SEARCH = 0.85
 _IN_ALL = 0.96
 """Shares of the time. The rest is for starting, and for the work that is under way at the end."""
+_TO_READ_BACK = 3.0
+"""The most seconds for proving a function as it was written."""
 _NO_TIME = "there is no time for a search; raise --seconds"
 
 
@@ -212,6 +216,11 @@ class _Job:
     def finished(self) -> Optimization:
         origin = _origin(self.regions[0].kernel)
         written = Text(self.source.name, spliced(origin, self.replacements))
+        for kernel in self.changed.values():
+            seconds = min(max(clock.seconds_left() / 2 / len(self.changed), 1), _TO_READ_BACK)
+            with clock.unlimited():
+                back = ReadBack(_origin(kernel), written.content)
+                self.notes += need_sound(back, back.searched(seconds))
         checks = tuple(
             self._check(written, kernel, clock.seconds_left() / (len(self.changed) - done))
             for done, kernel in enumerate(self.changed.values())

@@ -55,11 +55,15 @@ class ReadBack:
         return Side(ProgramFile(text, replace(self._options, function=None)))
 
     @cached_property
+    def _own(self) -> Program:
+        function = self._source.module.functions[self._origin.function]
+        return Program(self._source.module, with_preconditions(function, self._preconditions)[0])
+
+    @cached_property
     def _programs(self) -> tuple[Program, Program]:
-        ours, theirs, name = self._source.module, self._target.module, self._origin.function
+        theirs, name = self._target.module, self._origin.function
         other = name if name in theirs.own else entry_points(theirs)[-1]
-        function, _ = with_preconditions(ours.functions[name], self._preconditions)
-        return Program(ours, function), Program(theirs, theirs.functions[other])
+        return self._own, Program(theirs, theirs.functions[other])
 
     @cached_property
     def _preconditions(self) -> Sequence[Precondition]:
@@ -71,7 +75,7 @@ class ReadBack:
     @cached_property
     def _place(self) -> int:
         """That of the region among its function's."""
-        models = outline(*self._programs[0]).models
+        models = outline(*self._own).models
         ends = ((model.region.span and model.region.span.end) or 0 for model in models)
         return next((k for k, end in enumerate(ends) if end > self._origin.start), 0)
 
@@ -89,11 +93,9 @@ class ReadBack:
         return is_marked or self._origin.options.scop is not None
 
     @cached_property
-    def lost_code(self) -> Location | None:
-        """Where the function first does something, outside the region, that the text lacks."""
-        if self.is_spliced:
-            return None
-        whole = outline(*self._programs[0])
+    def surroundings(self) -> Location | None:
+        """Where the source's function first does something outside the region."""
+        whole = outline(*self._own)
         nodes = filter(_has_effect, skeleton_of(whole).nodes)
         others = (model.region for k, model in enumerate(whole.models) if k != self._place)
         return next(filter(None, map(place_of, (*nodes, *others))), None)

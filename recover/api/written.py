@@ -55,7 +55,10 @@ def write_program(
     if force or not (origin and origin.options):
         return Written(text, assumptions, ())
     nodes = None if fast else _loops(kernel, schedule, to)
-    return Written(text, assumptions, (*_read_back(ReadBack(origin, text), schedule, nodes),))
+    has_copies = any(each.kind == "private" for each in legality.assumptions)
+    is_plain = origin.notation == to == "c" and not has_copies
+    notes = _read_back(ReadBack(origin, text), schedule, nodes, is_plain)
+    return Written(text, assumptions, tuple(notes))
 
 
 def _loops(kernel: Kernel, schedule: Schedule, to: str) -> Sequence[Node]:
@@ -69,19 +72,30 @@ def _loops(kernel: Kernel, schedule: Schedule, to: str) -> Sequence[Node]:
     return generate(schedule, kernel.for_any_size().context)
 
 
-def _read_back(back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None) -> Iterator[str]:
-    lost = back.lost_code
-    must_be_whole = lost is not None and not back.is_chosen
-    answer = back.certified(schedule, nodes, not must_be_whole) if nodes else None
-    if not isinstance(answer, Proved) and not (lost and back.is_chosen):
-        found = back.searched()
-        # With copies of variables, the statements are rightly not the source's.
-        answer = answer if answer and isinstance(found, Unknown) else found
-    if lost and must_be_whole and not isinstance(answer, Proved):
+def check_payload(kernel: Kernel) -> Iterator[str]:
+    """An exported module has the region alone, as `apply --to mlir` writes it."""
+    if (origin := kernel.origin) and origin.options and ReadBack(origin, "").surroundings:
+        back = ReadBack(origin, notations.write(kernel, kernel.schedule, "mlir"))
+        yield from _read_back(back, kernel.schedule, _loops(kernel, kernel.schedule, "mlir"), False)
+
+
+def _read_back(
+    back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None, is_plain: bool
+) -> Iterator[str]:
+    """If it `is_plain`, the text has the source's own statements, so its certificate must hold."""
+    lost = None if back.is_spliced else back.surroundings
+    is_narrowed = lost is not None and back.is_chosen
+    certified = back.certified(schedule, nodes, is_narrowed or not lost) if nodes else None
+    answer = certified if isinstance(certified, Proved) or is_narrowed else back.searched()
+    if is_narrowed:
+        yield f"{lost}: left out this, and all else around the region"
+    elif lost and not isinstance(answer, Proved):
         cause = "this would be lost, since only loops are written in another language"
         raise InputError(f"{cause}; --scop 1 writes them alone", lost)
-    if lost and back.is_chosen:
-        yield f"{lost}: left out this, and all else around the region"
+    is_rejected = isinstance(certified, Unknown) and not certified.is_past_limit
+    if is_plain and is_rejected and isinstance(answer, Unknown):
+        cause = f"the new file was read back, and may be wrong: {answer.doubt.cause}"
+        raise UndecidedError(f"{cause}; --force writes it as it is")
     yield from need_sound(back, answer)
 
 

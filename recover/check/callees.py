@@ -53,7 +53,8 @@ def callee_assumptions(
         for name in walk.callees((node,)):
             if proof := proved.get(name):
                 apart = {n for a in proof.assumptions if a.kind == "no-overlap" for n in a.names}
-                if apart and (k >= direct or _passes_aliases(target.module, node, nodes, apart)):
+                own = apart & _lasting_names(name, source.module, target.module) if apart else apart
+                if apart and (k >= direct or _passes_aliases(target.module, node, nodes, own)):
                     cause = f"{name} is proved only for arrays that do not overlap, and these may"
                     if name != target.function.name:
                         cause += f"; --function {name} leaves its callers out"
@@ -71,6 +72,19 @@ def callee_assumptions(
                 congruence.variables.update(callee.lasting)
                 inner = walk.statements(theirs[name].body)
                 calls += (each for each in inner if isinstance(each, ir.Call | ir.Opaque))
+
+
+def _lasting_names(name: str, *modules: ir.Module) -> set[str]:
+    """Those of the variables that a function reaches by itself, and not through an argument."""
+    functions = (
+        each
+        for module in modules
+        if name in module.functions
+        for each in reached(module, module.functions[name])
+    )
+    return {
+        var.name for each in functions for var in walk.variables(each.body) if var.outlives_call
+    }
 
 
 def _within(name: str, assumption: Assumption) -> str:

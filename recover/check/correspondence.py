@@ -207,7 +207,9 @@ class Correspondence:
             for model, wanted in ((self.source, own), (self.target, name))
         )
         first, second = self.source.arrays[own], self.target.arrays[name]
-        if not self._is_alike(ours.element, theirs.element) or len(ours.extents) != len(theirs.extents):
+        if not self._is_alike(ours.element, theirs.element) or len(ours.extents) != len(
+            theirs.extents
+        ):
             return False
         if first.fields_after != second.fields_after:
             return False

@@ -127,7 +127,7 @@ def test_a_full_block_is_straight_code_that_loads_and_stores_each_sum_once(print
 def test_without_the_test_overlapping_arrays_would_give_other_results(printed):
     source = program(f"{CUBE} A[i][j] += B[i][k] * C[k][j];")
     kernel = load_kernel(source)
-    untested = write(kernel, recover.apply(source, JAM).schedule, Style(is_fast=True))
+    untested = write(kernel, recover.apply(source, JAM).schedule, Style(True, tests_overlap=False))
     assert printed(untested) != printed(source)
 
 

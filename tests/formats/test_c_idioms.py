@@ -195,7 +195,7 @@ def test_nests_between_other_code_are_scops_of_their_own():
         source(NESTS), "Reverse([S1], 1)", to="c", options=ReadOptions(scop=3)
     ).text
     assert text.startswith(source(NESTS).partition(" for (int i = 0; i < m")[0])
-    assert "i = m - 1; i >= 0; i--" in text
+    assert "i = (long)m - 1; i >= 0; i--" in text
 
 
 def test_a_nest_that_cannot_be_read_keeps_its_number():
@@ -212,7 +212,7 @@ def test_an_inner_loop_is_not_read_in_its_nests_place():
 def test_an_if_on_data_is_written_with_a_line_for_each_part():
     body = "for (int i = 0; i < n; i++)\n  if (a[i] > 1) b[i] = 1;"
     body += " else if (a[i] < 0) { a[i] = 0; b[i] = 2; }"
-    text = recover.apply(source(body), "Reverse([S1], 1)", to="c").text
+    text = recover.apply(source(body), "Reverse([S1], 1)", to="c", assume_no_overlap=True).text
     assert (
         "  if (a[i] > 1)\n    b[i] = 1;\n  else if (a[i] < 0) {\n"
         "    a[i] = 0;\n    b[i] = 2;\n  }\n"

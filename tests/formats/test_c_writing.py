@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from recover import RecoverError, apply
+from recover import ReadOptions, RecoverError, apply
 from recover.api.inputs import load_kernel
 from recover.codegen.c import writer as c
 from recover.support.errors import LimitError
@@ -125,7 +125,7 @@ def test_the_rest_of_the_file_stays_and_parallel_loops_get_a_pragma():
 
 @pytest.mark.parametrize(("mark", "end"), [("", "\r\n"), ("\ufeff", "\r\n"), ("\ufeff", "\n")])
 def test_the_rest_of_the_file_stays_byte_for_byte(mark, end, tmp_path):
-    above = "/* Build:\n$ cc -c f.c\n soft\xadhyphen */\nvoid f(int n, int *A) {\n#pragma scop\n"
+    above = "/* Build:\n$ cc -c f.c\n soft\xadhyphen */\nvoid f(int n, int A[n]) {\n#pragma scop\n"
     below = "\n#pragma endscop\n}"
     old, new = (
         f"{mark}{above}  for (int i = {head})\n    A[i] = i;{below}".replace("\n", end) + "\n// end"
@@ -148,10 +148,10 @@ def test_a_function_of_its_own_includes_the_header_of_what_it_calls():
 
 
 def test_a_function_without_pragmas_keeps_its_declarations_and_its_return():
-    head, tail = "int f(int n, int *A) {\n  int s = 0;\n", "\n  return s;\n}\n"
+    head, tail = "int f(int n, int A[n]) {\n  int s = 0;\n", "\n  return s;\n}\n"
     source = f"{head}  for (int i = 0; i < n; i++) s += A[i];{tail}"
     expected = f"{head}  for (int i = n - 1; i >= 0; i--)\n    s += A[i];{tail}"
-    assert rewritten(source, "Reverse([S1], 1)") == expected
+    assert rewritten(source, "Reverse([S1], 1)", options=ReadOptions(reassociate=True)) == expected
 
 
 def test_a_region_that_is_a_loops_whole_body_gets_braces(tmp_path):

@@ -9,7 +9,7 @@ from recover.analysis.spans import Spans
 from recover.codegen.c.overlap_test import overlap_tests, pairs_to_test
 from recover.codegen.c.printer import Code, Printer, cast, chain, infix, number
 from recover.codegen.loops import magnitudes
-from recover.codegen.loops.magnitudes import Interval
+from recover.codegen.loops.magnitudes import SIZE_BITS, Interval
 from recover.codegen.loops.nodes import If, Node
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.piecewise import Piecewise
@@ -19,9 +19,6 @@ from recover.poly.scop import c_types
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.origin import Origin
 from recover.poly.scop.splice import NarrowProduct
-
-_SIZE_BITS = 40
-"""Sizes within so many bits leave room for any sum that loops compute in `long`."""
 
 
 class Versioning:
@@ -59,7 +56,7 @@ class Versioning:
         ranges = dict(self._splice.parameter_ranges)
         tested = [If(self._condition, tuple(self._nodes))]
         if magnitudes.peak(tested, ranges) > c_types.largest("long"):
-            bits = _SIZE_BITS
+            bits = SIZE_BITS
         elif self._pairs or self._splice.narrow_products:
             bits = 62
         else:
@@ -69,7 +66,7 @@ class Versioning:
     @property
     def sizes(self) -> dict[str, Interval]:
         """The values that each parameter can have in the new loops."""
-        limit = 1 << _SIZE_BITS
+        limit = 1 << SIZE_BITS
         return {
             name: (max(low, -limit), min(high, limit)) if name in self._limited else (low, high)
             for name, (low, high) in self._splice.parameter_ranges
@@ -102,8 +99,8 @@ class Versioning:
         for name, (low, _) in self._splice.parameter_ranges:
             if name in self._limited:
                 if low < 0:
-                    yield infix(spelled[name], ">=", Code(f"-(1L << {_SIZE_BITS})"))
-                yield infix(spelled[name], "<=", Code(f"(1L << {_SIZE_BITS})"))
+                    yield infix(spelled[name], ">=", Code(f"-(1L << {SIZE_BITS})"))
+                yield infix(spelled[name], "<=", Code(f"(1L << {SIZE_BITS})"))
 
 
 def _fits(product: NarrowProduct, known: Domain, printer: Printer) -> Iterator[Code]:

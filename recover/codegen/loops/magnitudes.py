@@ -10,6 +10,8 @@ from recover.poly.row import Floor, Row
 from recover.support.errors import LimitError
 
 Interval = tuple[int, int]
+SIZE_BITS = 40
+"""Sizes within so many bits leave room for the sums that loops compute in 64."""
 
 
 def peak(nodes: Iterable[Node], sizes: Mapping[str, Interval]) -> int:

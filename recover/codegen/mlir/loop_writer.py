@@ -22,6 +22,7 @@ from recover.codegen.mlir.emitter import (
     integer,
 )
 from recover.codegen.mlir.signature import FrameSlot, Function, Signature, signature_of
+from recover.codegen.mlir.versioning import safe_sizes
 from recover.frontends.mlir.vocabulary import (
     INSTANCE_TAG,
     NAMES_TAG,
@@ -30,7 +31,7 @@ from recover.frontends.mlir.vocabulary import (
     string,
 )
 from recover.poly import piecewise
-from recover.poly.domain import Domain
+from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.marks import PARALLEL, UNROLL
 from recover.poly.piecewise import Piecewise
 from recover.poly.row import Row
@@ -107,6 +108,9 @@ def _loops(kernel: Kernel, schedule: Schedule, nodes: Sequence[Node] | None) -> 
         raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
     if nodes is None:
         nodes = loops_of(schedule)
+        safe = safe_sizes(kernel, schedule, nodes) if schedule != kernel.schedule else EVERYWHERE
+        if safe != EVERYWHERE:
+            nodes = [If(safe, tuple(nodes), tuple(loops_of(kernel.schedule)))]
     check_fits(nodes, dict.fromkeys(schedule.parameters, (0, _LARGEST_SIZE)))
     return nodes
 

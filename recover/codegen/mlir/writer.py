@@ -6,16 +6,18 @@ from textwrap import dedent
 from recover.codegen.loops.nodes import Node
 from recover.codegen.mlir.copies import expanded_for
 from recover.codegen.mlir.emitter import Emitter
-from recover.codegen.mlir.loop_writer import NO_TAGS, Tags, affine_module, write_function
+from recover.codegen.mlir.loop_writer import NO_TAGS, Tags, affine_module, loops_of, write_function
 from recover.codegen.mlir.signature import Signature, with_copies
 from recover.codegen.mlir.splicing import Splicer
 from recover.codegen.mlir.stretch import Stretch
+from recover.codegen.mlir.versioning import safe_sizes
 from recover.frontends.mlir.foreign import is_math_call, is_small_helper
 from recover.frontends.mlir.lowering import lower
 from recover.frontends.mlir.ops import GLOBAL, symbols_reached, walk
 from recover.frontends.mlir.parser import without_locations
 from recover.frontends.mlir.reader import functions_of, payloads_of
 from recover.frontends.mlir.vocabulary import symbol
+from recover.poly.domain import EVERYWHERE
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.options import ReadOptions
@@ -24,7 +26,8 @@ from recover.system.llvm import mlir_opt
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
-    kernel = expanded_for(kernel, schedule, keeps_order=False)
+    has_old_loops = safe_sizes(kernel, schedule, loops_of(schedule)) != EVERYWHERE
+    kernel = expanded_for(kernel, schedule, keeps_order=has_old_loops)
     if (stretch := _own_stretch(kernel)) is None or kernel.origin is None:
         return affine_module(kernel, schedule)
     written = Splicer(kernel.origin, stretch, kernel).file(schedule)
