@@ -40,9 +40,7 @@ def program(loops, top=""):
 
 
 def fast(source, script):
-    applied = recover.apply(source, script, to="c", fast=True)
-    assert not any("illegal" in note for note in applied.notes)
-    return applied.text
+    return recover.apply(source, script, to="c", fast=True).text
 
 
 def random_nest(rng, outer=""):

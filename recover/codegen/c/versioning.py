@@ -39,13 +39,13 @@ class Versioning:
         values = dict(splice.folded_sizes)
         if needs_named_sizes(kernel, schedule):
             values.update(kernel.named_sizes)
-        constants = [
-            Constraint(Row.atom(name) - value, is_equality=True)
+        self._constants = {
+            name: value
             for name, value in values.items()
             if name not in splice.macros and isinstance(value, int)
-        ]
+        }
         self.macros = {name: value for name, value in values.items() if name in splice.macros}
-        self._condition = splice.condition & Domain.of(*constants)
+        self._condition = splice.condition
         self._pairs = (
             pairs_to_test(kernel, splice, schedule, moves_accesses) if tests_overlap else []
         )
@@ -75,6 +75,8 @@ class Versioning:
     def test(self, printer: Printer, spelled: Mapping[str, Code]) -> str:
         """Each part may count on those before it. The `printer` computes in `long`."""
         parts = [*self._loops_run(printer), *self._limits(spelled)]
+        for name, value in self._constants.items():
+            parts.append(infix(spelled.get(name, Code(name)), "==", number(value)))
         if self._condition != EVERYWHERE:
             parts.append(printer.condition(self._condition))
         for product in self._splice.narrow_products:
