@@ -63,7 +63,9 @@ def refusal(module: CModule, name: str) -> str | None:
     try:
         scops = scops_of(module, replace(module.options, function=name))
         for scop in scops:
-            recover.apply(kernel_of(scop), recover.Script(()), to="c")
+            recover.apply(
+                kernel_of(scop), recover.Script(()), to="c", force=True, assume_no_overlap=True
+            )
     except recover.RecoverError as error:
         return f"{error.location}: {error.cause}"
     return next((n.partition(": ")[2] for n in scops[0].notes if n.startswith("left out")), None)

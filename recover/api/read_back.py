@@ -11,8 +11,8 @@ from recover.check.alignment import Reading, align
 from recover.check.callees import Lemmas
 from recover.check.functions import FunctionCertificate, UnknownScop, check
 from recover.check.pairs import Program
-from recover.check.skeletons import place_of, skeleton_of
-from recover.check.verdict import Answer, Proved, Unknown, unknown
+from recover.check.skeletons import has_concurrency, place_of, skeleton_of
+from recover.check.verdict import Answer, Proved, Refuted, Unknown, unknown
 from recover.codegen.loops.nodes import Node
 from recover.equivalence.functions.files import Comparison, entry_points
 from recover.equivalence.functions.preconditions import (
@@ -72,6 +72,12 @@ class ReadBack:
             return read_preconditions(self._options.assume, [sizes_of(function)])
         return ()
 
+    @property
+    def _may_reassociate(self) -> bool:
+        """The source's own leave to its compiler stays in the text. The order is proved without."""
+        licences = self._own.function.licences
+        return self._options.reassociate or any(each.reassociates for each in licences)
+
     @cached_property
     def _place(self) -> int:
         """That of the region among its function's."""
@@ -129,7 +135,7 @@ class ReadBack:
     def _checked(
         self, reading: Reading, place: int, schedule: Schedule, nodes: Sequence[Node]
     ) -> Answer | None:
-        reassociates = self._options.reassociate
+        reassociates = self._may_reassociate
         try:
             parts = align(*self._programs, reading, {}, reassociates).parts
         except (InputError, UndecidedError):
@@ -151,14 +157,20 @@ class ReadBack:
     def searched(self, seconds: float = _FOR_A_SEARCH) -> Answer:
         """The verdict of `verify` on the whole function, within a short time."""
         try:
-            source, target = self._programs
-            comparison = Comparison(
-                source.module, target.module, self._options.reassociate, self._preconditions
-            )
             with clock.time_limit(seconds):
-                return comparison.decided(source.function.name, target.function.name).finding.answer
+                answer = self._verdict(self._programs[1])
+            if isinstance(answer, Refuted) and has_concurrency(self._own.function):
+                with clock.time_limit(seconds):
+                    if isinstance(self._verdict(self._own), Refuted):
+                        return Unknown(Doubt("the source's own parallel loops have a race"))
         except (InputError, UndecidedError) as error:
             return unknown(error)
+        return answer
+
+    def _verdict(self, target: Program) -> Answer:
+        modules = self._source.module, target.module
+        comparison = Comparison(*modules, self._may_reassociate, self._preconditions)
+        return comparison.decided(self._origin.function, target.function.name).finding.answer
 
 
 def _has_effect(node: ir.Stmt) -> bool:

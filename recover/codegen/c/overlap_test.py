@@ -7,6 +7,7 @@ from itertools import product
 
 from recover.analysis.reordering import Reordering
 from recover.analysis.spans import End, Span, Spans
+from recover.check.memory.live_ranges import LiveRanges
 from recover.codegen.c.printer import Code, Printer, chain, conditional, prefix
 from recover.frontends.c.tokens import one_line
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
@@ -15,6 +16,7 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.origin import Origin
 from recover.poly.scop.splice import MemoryObject, Splice
+from recover.poly.workspace import Workspace
 from recover.support.errors import InputError, Location
 
 Pair = tuple[MemoryObject, MemoryObject]
@@ -33,11 +35,24 @@ def pairs_to_test(
         for access in c.accesses or ():
             uses.setdefault(access.array, set()).add((c.statement, access.is_write))
 
+    def may_swap(one: str, other: str) -> bool:
+        both = product(sorted(uses.get(one, ())), sorted(uses.get(other, ())))
+        return any(reordering.may_swap(s, t) for (s, a), (t, b) in both if a or b)
+
+    @cache
+    def may_differ_midway(array: str) -> bool:
+        """Scratch space need only end up with the same values."""
+        if not (may_swap(array, array) and LiveRanges.apply_to(kernel, array)):
+            return False
+        workspace = Workspace(kernel.parameters)
+        with workspace.query(f"where the values of {array} flow"):
+            return LiveRanges(workspace, kernel, array).is_scratch
+
     def matters(pair: Pair) -> bool:
         if not all(block in splice.may_alias.arrays for block in pair):
             return True  # New loops read their sizes, and set their counters, at other times.
-        both = product(*(sorted(uses.get(block.name, ())) for block in pair))
-        return any(reordering.may_swap(s, t) for (s, a), (t, b) in both if a or b)
+        names = [block.name for block in pair]
+        return may_swap(*names) or any(map(may_differ_midway, names))
 
     return [*filter(matters, pairs)]
 
