@@ -22,7 +22,7 @@ from recover.api.planning import (
     notes_on,
     planners_for,
 )
-from recover.api.read_back import ReadBack
+from recover.api.read_back import FOR_A_SEARCH, ReadBack
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
 from recover.api.written import need_sound
 from recover.codegen.c.writer import Replacement, Style, check_replaceable, spliced
@@ -54,8 +54,6 @@ from recover.tuning.site import Site
 _FOR_THE_SEARCH = 0.85
 _IN_ALL = 0.96
 """Shares of the time. The rest is for starting, and for the work that is under way at the end."""
-_TO_READ_BACK = 3.0
-"""The most seconds for proving a function as it was written."""
 _NO_TIME = "there is no time for a search; raise --seconds"
 
 
@@ -217,7 +215,7 @@ class _Job:
         origin = _origin(self.regions[0].kernel)
         written = Text(self.source.name, spliced(origin, self.replacements))
         for kernel in self.changed.values():
-            seconds = min(max(clock.seconds_left() / 2 / len(self.changed), 1), _TO_READ_BACK)
+            seconds = min(max(clock.seconds_left() / 2 / len(self.changed), 1), FOR_A_SEARCH)
             with clock.unlimited():
                 back = ReadBack(_origin(kernel), written.content)
                 self.notes += need_sound(back, back.searched(seconds))

@@ -35,7 +35,7 @@ from recover.poly.scop.origin import Origin
 from recover.support import clock
 from recover.support.errors import InputError, Location, Text, UndecidedError
 
-_FOR_A_SEARCH = 5.0
+FOR_A_SEARCH = 2.0
 """In seconds, for a proof or a witness where the script is no certificate."""
 
 
@@ -151,10 +151,12 @@ class ReadBack:
             certificates.append(proposal.certificate if isinstance(proposal, Proposal) else own)
         certificate = FunctionCertificate(reading, tuple(certificates))
         answer = check(*self._programs, certificate, Lemmas(), reassociates)
-        is_rejected = isinstance(answer, UnknownScop) and answer.position == place
-        return answer if is_rejected or isinstance(answer, Proved) else None
+        if isinstance(answer, UnknownScop) and answer.position == place:
+            # Copies, and values in the place of counters, may rightly change how a formula reads.
+            return None if answer.is_past_limit or answer.is_about_formula else answer
+        return answer if isinstance(answer, Proved) else None
 
-    def searched(self, seconds: float = _FOR_A_SEARCH) -> Answer:
+    def searched(self, seconds: float = FOR_A_SEARCH) -> Answer:
         """The verdict of `verify` on the whole function, within a short time."""
         try:
             with clock.time_limit(seconds):

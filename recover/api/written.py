@@ -55,9 +55,7 @@ def write_program(
     if force or not (origin and origin.options):
         return Written(text, assumptions, ())
     nodes = None if fast else _loops(kernel, schedule, to)
-    has_copies = any(each.kind == "private" for each in legality.assumptions)
-    is_plain = origin.notation == to == "c" and not has_copies
-    notes = _read_back(ReadBack(origin, text), schedule, nodes, is_plain)
+    notes = _read_back(ReadBack(origin, text), schedule, nodes)
     return Written(text, assumptions, tuple(notes))
 
 
@@ -76,13 +74,10 @@ def check_payload(kernel: Kernel) -> Iterator[str]:
     """An exported module has the region alone, as `apply --to mlir` writes it."""
     if (origin := kernel.origin) and origin.options and ReadBack(origin, "").surroundings:
         back = ReadBack(origin, notations.write(kernel, kernel.schedule, "mlir"))
-        yield from _read_back(back, kernel.schedule, _loops(kernel, kernel.schedule, "mlir"), False)
+        yield from _read_back(back, kernel.schedule, _loops(kernel, kernel.schedule, "mlir"))
 
 
-def _read_back(
-    back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None, is_plain: bool
-) -> Iterator[str]:
-    """If it `is_plain`, the text has the source's own statements, so its certificate must hold."""
+def _read_back(back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None) -> Iterator[str]:
     lost = None if back.is_spliced else back.surroundings
     is_narrowed = lost is not None and back.is_chosen
     certified = back.certified(schedule, nodes, is_narrowed or not lost) if nodes else None
@@ -92,9 +87,8 @@ def _read_back(
     elif lost and not isinstance(answer, Proved):
         cause = "this would be lost, since only loops are written in another language"
         raise InputError(f"{cause}; --scop 1 writes them alone", lost)
-    is_rejected = isinstance(certified, Unknown) and not certified.is_past_limit
-    if is_plain and is_rejected and isinstance(answer, Unknown):
-        cause = f"the new file was read back, and may be wrong: {answer.doubt.cause}"
+    if isinstance(certified, Unknown) and isinstance(answer, Unknown):
+        cause = f"the new file was read back, and may be wrong: {certified.doubt.cause}"
         raise UndecidedError(f"{cause}; --force writes it as it is")
     yield from need_sound(back, answer)
 

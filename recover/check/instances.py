@@ -29,6 +29,10 @@ class RejectedError(Exception):
         self.statement = statement
 
 
+class OtherFormulaError(RejectedError):
+    """A statement may not compute what the one that it is mapped to does."""
+
+
 def need(condition: bool, cause: str, statement: str = "") -> None:
     if not condition:
         raise RejectedError(cause, statement)
@@ -97,8 +101,9 @@ class _Check:
             group = [s, *(self._follower(s, name, k) for k, name in enumerate(names[1:], 1))]
             own = self._points(s, s.instances)
             own = own if part.domain == s.instances else own & self._points(s, part.domain)
-            is_same = self._do_the_same(part, instance, own)
-            need(is_same, f"this may not compute what the source's {part.source} does", s.whole)
+            if not self._do_the_same(part, instance, own):
+                cause = f"this may not compute what the source's {part.source} does"
+                raise OtherFormulaError(cause, s.whole)
             image = self.workspace.function(len(s.iterators), part.instance)
             for piece, points in self._among_pieces(part.source, own, image):
                 for each in group:

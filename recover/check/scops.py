@@ -7,7 +7,7 @@ from itertools import islice
 from recover.check.cells import as_written
 from recover.check.certificate import Certificate, InstanceMap
 from recover.check.formulas import UNDEFINED, formula
-from recover.check.instances import RejectedError, check_instances, need
+from recover.check.instances import OtherFormulaError, RejectedError, check_instances, need
 from recover.check.memory.dependences import DependenceTest
 from recover.check.memory.reductions import (
     is_exact,
@@ -38,7 +38,8 @@ def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     except RejectedError as error:
         origin, statements = pair.target.origin, pair.target.stages[-1].flat.statements
         place = next((s.location for s in statements if s.name == error.statement), None)
-        return Unknown(Doubt(str(error), place or (origin and Location(origin.text.name))))
+        doubt = Doubt(str(error), place or (origin and Location(origin.text.name)))
+        return Unknown(doubt, is_about_formula=isinstance(error, OtherFormulaError))
     except (InputError, UndecidedError) as error:
         return unknown(error)
 

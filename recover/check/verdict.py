@@ -40,6 +40,8 @@ class Unknown:
     candidate: Refuted | None = None
     suspects: tuple[Sizes, ...] = ()
     is_past_limit: bool = False
+    is_about_formula: bool = False
+    """Whether a statement is not seen to compute what the certificate says."""
 
 
 Answer = Proved | Refuted | Unknown

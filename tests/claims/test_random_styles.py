@@ -34,8 +34,11 @@ def check(seed, printed, most=3):
     except RecoverError:
         return 0
     expected, count = printed(source), 0
-    for count, script in zip(range(1, most + 1), accepted_scripts(rng, kernel), strict=False):  # noqa: B007
-        rewritten = recover.apply(kernel, script, to="c").text
+    for count, script in zip(range(1, most + 1), accepted_scripts(rng, kernel), strict=False):
+        is_read_back = count == 1  # A run follows, which is quicker where there is no proof.
+        rewritten = recover.apply(
+            kernel, script, to="c", assume_no_overlap=True, force=not is_read_back
+        ).text
         assert printed(rewritten) == expected, f"seed {seed}: {script}"
     return count
 

@@ -229,7 +229,7 @@ SWEEPS = """void f(int m, int n, double A[n]) {
 
 
 def sweeps(script, labels=False):
-    written = apply(SWEEPS, script, to="mlir").text
+    written = apply(SWEEPS, script, to="mlir", force=True).text
     return written if labels else written.replace("statement =", "was =")
 
 

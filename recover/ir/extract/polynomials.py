@@ -54,9 +54,9 @@ def monomial(atoms: tuple[Atom, ...], point: Point) -> Row:
     if len(factors) < 2:
         return Row.atom(factors[0]) if factors else Row.number(1)
     name = next((name for name, own in products.items() if own == factors), None)
-    if name is None and any(map(atom_varies, factors)):
-        name = f"{_VARYING}{len(products)}"
-    elif name is None:
+    if any(map(atom_varies, factors)):
+        name = name or f"{_VARYING}{len(products)}"
+    elif name is None or name not in point.sizes.parameters:  # One that was unused is dropped.
         anywhere = Point(point.sizes)
         [(atom, _)] = point.sizes.parameter(_Formulas(anywhere, Scalar.LONG).term(factors)).terms
         name = str(atom)
