@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -36,26 +38,59 @@ def run_files(
     also_at: Sequence[Mapping[str, int]] = (),
     extents: Mapping[str, str] = MappingProxyType({}),
     seconds: float = math.inf,
+    sizes: Sequence[Mapping[str, int] | int] = (),
+    libraries: Sequence[str] = (),
+    is_proved: bool = True,
 ) -> NativeCheck:
     """Compile both files as they are written, and call their functions on the same data.
 
     `kernel` is the source's model, if it could be read. `also_at` has more values for the sizes,
     such as a witness's. `extents` has a formula of the sizes for each pointer that needs one.
-    After `seconds`, no further size is tried.
+    After `seconds`, no further size is tried. `sizes` are the user's own, and are run at any cost.
+
+    Unless the target `is_proved`, the run has to stand in for a proof. It then crosses thresholds,
+    uses sanitizers and harsh data, and has a `doubt` if some of the target never ran.
     """
-    from recover.native.files.check import compare_functions
+    from recover.native.files.check import Request, compare_functions
 
     deadline = time.monotonic() + seconds
-    try:
-        functions = _functions(source, target, options, kernel)
-    except RecursionError:
-        raise LimitError("a declaration nests too deep to be read") from None
-    return compare_functions(*functions, options, kernel, also_at, extents, deadline)
+    request = Request(kernel, also_at, sizes, extents, libraries, deadline, is_proved)
+    checks = []
+    for setting in _settings(target, options, is_proved):
+        try:
+            functions = _functions(source, target, setting, kernel)
+        except RecursionError:
+            raise LimitError("a declaration nests too deep to be read") from None
+        checks.append(check := compare_functions(*functions, setting, request))
+        if checks[1:]:
+            note = f"this is with {' '.join(setting.cflags)}; --cflags picks one setting"
+            check = replace(check, notes=(*check.notes, note))
+        if check.doubt or not check.agrees:
+            return check
+    return checks[0]
+
+
+def _settings(target: Text, options: ReadOptions, is_proved: bool) -> list[ReadOptions]:
+    """The user's flags, or else this machine's, with and without what the target tests for."""
+    from recover.native import toolchain
+    from recover.system import tools
+
+    compiler, tested = tuple(tools.c_compiler()), set[str]()
+    if options.cflags:
+        return [replace(options, cflags=tuple(toolchain.usable(compiler, options.cflags)))]
+    if not is_proved and not re.search(r"#\s*error\b", target.content):
+        tests = re.findall(r"#\s*(?:el)?if(?:n?def)?\b(.*)", target.content)
+        tested = {*re.findall(r"\w+", " ".join(tests))}
+    wanted = [toolchain.NATIVE, *[toolchain.OPENMP] * ("_OPENMP" in tested)]
+    flags = tuple(toolchain.usable(compiler, wanted))
+    tested &= toolchain.macros(compiler, flags) - toolchain.macros(compiler, ())
+    without = (*flags, *(f"-U{name}" for name in sorted(tested)))
+    return [replace(options, cflags=own) for own in dict.fromkeys([flags, without])]
 
 
 def function_of(source: Text, kernel: Kernel, options: ReadOptions) -> Function:
     """The one that holds a kernel."""
-    return _functions(source, source, options, kernel)[0]
+    return _functions(source, source, _settings(source, options, True)[0], kernel)[0]
 
 
 def _functions(

@@ -11,9 +11,9 @@ from functools import partial
 from recover.analysis.dependences import Dependences
 from recover.api.legality import schedule_legality
 from recover.codegen.c.writer import Replacement
-from recover.native.files.stopwatch import FileStopwatch, Version
+from recover.native.files.stopwatch import FileStopwatch
 from recover.native.statistics import FEWEST_ROUNDS, Change, Timing, compare
-from recover.native.timing import Conditions
+from recover.native.timing import Conditions, Version
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Kernel
 from recover.search.recovery import recover_script

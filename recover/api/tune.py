@@ -11,7 +11,7 @@ from recover.api.changes import Target
 from recover.api.inputs import DEFAULTS, Input, ScriptInput
 from recover.api.notebook import as_printed
 from recover.api.task import load_tuned, task_of
-from recover.native import comparison as native
+from recover.native import schedules as native
 from recover.native.bench import (
     REPEATS,
     Failure,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -26,7 +26,11 @@ from recover.poly.scop.options import ReadOptions
 from recover.support.clock import TIMEOUT, time_limit
 from recover.support.errors import InputError, RecoverError, Text, ToolError, UndecidedError
 from recover.support.phrases import listing
+from recover.system.tools import words_of
 from recover.transform.script import Script
+
+Size = Mapping[str, int] | int
+"""Values for some of a function's sizes, or one value for all."""
 
 MOST_VIOLATIONS = 100
 _WITNESSES_RUN = 4
@@ -46,6 +50,8 @@ class _Files(NamedTuple):
     target: Text
     options: ReadOptions
     extents: Mapping[str, str]
+    sizes: Sequence[Size]
+    libs: Sequence[str]
 
 
 def verify(
@@ -55,6 +61,9 @@ def verify(
     script: ScriptInput | None = None,
     native: bool = False,
     extents: Mapping[str, str] | None = None,
+    sizes: Size | Sequence[Size] | None = None,
+    libs: Sequence[str] | str = (),
+    require_proof: bool = False,
     timeout: float | None = TIMEOUT,
     options: ReadOptions = DEFAULTS,
 ) -> Verdict:
@@ -62,14 +71,26 @@ def verify(
 
     `native` also compiles and runs both, and compares their results. Two programs are run as they
     are written, even if there is no proof. `extents` then gives the number of elements behind a
-    pointer, as a formula in the other arguments. For a program, the search for a proof or a witness
-    ends within `timeout` seconds. Of several functions, the verdict is the worst.
+    pointer, as a formula in the other arguments. `sizes` are run besides the usual ones, and `libs`
+    are the linker's flags; the compiler's are `options.cflags`. With `require_proof`, a target that
+    is only tested raises `UndecidedError`. For a program, the search for a proof or a witness ends
+    within `timeout` seconds. Of several functions, the verdict is the worst.
     """
     is_program = program_text(source if target is None and script is None else target)
     with time_limit(timeout if is_program else None):
         judged = load_judged(source, target, script, options)
         need_one([(each.parts[0].kernel or _UNREAD).name for each in judged if not each.subject])
-        first, *others = verify_all(judged, source, target, native, extents or {}, options)
+        first, *others = verify_all(
+            judged,
+            source,
+            target,
+            native,
+            extents or {},
+            options,
+            sizes=[sizes] if isinstance(sizes, Mapping | int) else sizes or (),
+            libs=words_of(libs, "the libraries") if isinstance(libs, str) else libs,
+            require_proof=require_proof,
+        )
     if failed := [each for each in (first, *others) if not each]:
         return min(failed, key=lambda verdict: verdict.passed)
     weakest = next((each for each in others if first.proved and not each.proved), first)
@@ -88,34 +109,55 @@ def verify_all(
     native: bool,
     extents: Mapping[str, str],
     options: ReadOptions,
+    *,
+    sizes: Sequence[Size] = (),
+    libs: Sequence[str] = (),
+    require_proof: bool = False,
 ) -> list[Verdict]:
     texts = (
         runnable(source, source if "," in (options.function or "") and not target else target)
         if native
         else None
     )
-    if extents and not texts:
-        raise InputError("--extent is for --native with two programs that it can run")
-    if texts:
-        found = [(each, _found(each)) for each in judged]  # Runs are not on the clock.
-        with time_limit(None):
-            return [_tested(*each, _Files(*texts, options, extents)) for each in found]
+    for option, value in {"--extent": extents, "--libs": libs}.items():
+        if value and not texts:
+            raise InputError(f"{option} is for --native with two programs that it can run")
+    if sizes and not native:
+        raise InputError("--size is for --native")
+    judged = list(judged)
+    found = [_found(each) for each in judged] if texts else []  # Runs are not on the clock.
     verdicts, errors = [], []
-    for each in judged:
+    for k, each in enumerate(judged):
         try:
-            verdicts.append(_verdict(each, native))
+            if texts:
+                with time_limit(None):
+                    verdict = _tested(each, found[k], _Files(*texts, options, extents, sizes, libs))
+            else:
+                verdict = _verdict(each, native, sizes)
+            verdicts.append(_with_proof(verdict) if require_proof else verdict)
         except (InputError, UndecidedError) as error:
             errors.append((each.subject.function if each.subject else "", error))
     if errors and all(verdict.passed for verdict in verdicts):
         name, first = errors[0]
-        if proved := [own for each in verdicts for own, _ in each.functions if own != name]:
+        if passed := [own for each in verdicts for own, _ in each.functions if own != name]:
             first.add_note(
-                f"this is about {name}, and not {listing(proved)};"
-                f" --function {proved[0]} gives that verdict alone"
+                f"this is about {name}, and not {listing(passed)};"
+                f" --function {passed[0]} gives that verdict alone"
             )
-        raise with_way_out(first, source, target, options)
+        raise first if texts or require_proof else with_way_out(first, source, target, options)
     skipped = tuple(f"{name or 'another SCoP'} has {_no_verdict(error)}" for name, error in errors)
     return [replace(verdict, notes=verdict.notes + skipped) for verdict in verdicts]
+
+
+def _with_proof(verdict: Verdict) -> Verdict:
+    """A witness still stands."""
+    if verdict.proved or not verdict.passed:
+        return verdict
+    error = no_verdict(Unknown(verdict.doubt or Doubt("the source has no accesses")))
+    error.add_note(
+        f"the native check passed, but --require-proof takes no test; it {verdict.native}"
+    )
+    raise error
 
 
 def _no_verdict(error: RecoverError) -> str:
@@ -133,12 +175,12 @@ def _shown(judged: Judged) -> Pair | Unpaired:
     )
 
 
-def _verdict(judged: Judged, native: bool = False) -> Verdict:
+def _verdict(judged: Judged, native: bool = False, sizes: Sequence[Size] = ()) -> Verdict:
     part = _shown(judged)
     if isinstance(judged.answer, Unknown):
         raise no_verdict(judged.answer)
     if isinstance(part, Pair):
-        return _about(judged, verify_pair(part, native=native))
+        return _about(judged, verify_pair(part, native=native, sizes=sizes))
     kernel = part.kernel or _UNREAD
     if (answer := part.answer) is None:
         if not isinstance(part.error, MismatchError):
@@ -177,25 +219,39 @@ def _found(judged: Judged) -> Verdict:
 
 
 def _tested(judged: Judged, verdict: Verdict, files: _Files) -> Verdict:
-    """The verdict, after the two files have been run."""
+    """The verdict, after the two files have been run. A proof or a witness stands without that."""
     from recover.api.native import run_files
 
-    (source, target, options, extents), part = files, _shown(judged)
+    options = files.options
     if (subject := judged.subject) and subject.function:
         if not subject.target and isinstance(judged.answer, Unknown):
             raise no_verdict(judged.answer)
         options = replace(options, function=f"{subject.function},{subject.target}")
     try:
-        sizes = _witness_sizes(verdict)
         check = run_files(
-            source, target, options, kernel=part.kernel, also_at=sizes, extents=extents
+            files.source,
+            files.target,
+            options,
+            kernel=_shown(judged).kernel,
+            also_at=_witness_sizes(verdict),
+            extents=files.extents,
+            sizes=files.sizes,
+            libraries=files.libs,
+            is_proved=verdict.proved,
         )
     except (InputError, ToolError, UndecidedError) as error:
-        if verdict.legal is None or (extents and isinstance(error, InputError)):
+        is_requested = files.extents or files.sizes or files.libs
+        if verdict.legal is None or (is_requested and isinstance(error, InputError)):
             raise
         cause = " ".join(error.cause.split())
-        verdict = replace(verdict, notes=(*verdict.notes, f"the files were not run: {cause}"))
-        return _replayed(verdict, part) if isinstance(part, Pair) else verdict
+        return replace(verdict, notes=(*verdict.notes, f"the files were not run: {cause}"))
+    if verdict.legal is None and check.doubt:
+        untested = UndecidedError(f"no verdict: {check.doubt.cause}", check.doubt.location)
+        for note in check.notes:
+            untested.add_note(note)
+        raise untested
+    if verdict.legal is None:
+        verdict = replace(verdict, assumptions=check.assumptions)
     verdict = replace(verdict, native=check)
     # A run is of a whole function, and so does not speak of one of its regions.
     if check.agrees or verdict.legal is False or (verdict.legal and verdict.scop):
@@ -209,7 +265,7 @@ def _witness_sizes(verdict: Verdict) -> list[dict[str, int]]:
     return [dict(values) for values in islice(sizes, _WITNESSES_RUN)]
 
 
-def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
+def verify_pair(pair: Pair, *, native: bool = False, sizes: Sequence[Size] = ()) -> Verdict:
     kernel, script = pair.kernel, pair.script
     found = legality_of(pair, MOST_VIOLATIONS).settled()
     if found.legal is None and not native:
@@ -233,16 +289,16 @@ def verify_pair(pair: Pair, *, native: bool = False) -> Verdict:
         assumptions=found.assumptions,
     )
     with time_limit(None):
-        return _replayed(verdict, pair) if native else verdict
+        return _replayed(verdict, pair, sizes) if native else verdict
 
 
-def _replayed(verdict: Verdict, pair: Pair) -> Verdict:
+def _replayed(verdict: Verdict, pair: Pair, sizes: Sequence[Size]) -> Verdict:
     """The verdict, after the source's statements have been run in both orders."""
-    from recover.native.comparison import compare
+    from recover.native.schedules import compare
 
     script = diff_pair(pair).script if verdict.script is None else verdict.script
     kernel = pair.kernel.without_copies() if pair.has_storage else pair.kernel
-    check = compare(kernel, script.apply(pair.source), also_at=_witness_sizes(verdict))
+    check = compare(kernel, script.apply(pair.source), also_at=_witness_sizes(verdict), sizes=sizes)
     if pair.is_inferred:
         note = "the native check ran the target's order as it was read, not the target's own file"
         check = replace(check, notes=(*check.notes, note))

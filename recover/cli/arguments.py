@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 
 from recover.cli.output import note
@@ -90,6 +91,15 @@ def _extent(word: str) -> tuple[str, str]:
     if not (name and formula):
         raise argparse.ArgumentTypeError(f"{word!r} is not NAME=FORMULA, as in 'out=rows*cols'")
     return name, formula
+
+
+def sizes_in(words: list[str]) -> Iterator[tuple[str, int]]:
+    """Those of `--size`. A value for all sizes has no name."""
+    for word in (part for each in words for part in each.split(",")):
+        size = re.fullmatch(r"\s*(?:(\w+)\s*=\s*)?(-?[0-9]{1,10})\s*", word)
+        if size is None:
+            raise InputError(f"cannot read the size {word!r}; write N=1000, or 1000 for all")
+        yield size[1] or "", int(size[2])
 
 
 def positive_integer(word: str) -> int:

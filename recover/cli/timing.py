@@ -1,12 +1,11 @@
 """The options of the commands that time a kernel."""
 
 import argparse
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from recover.api.profile import REPEATS, TimingOptions
-from recover.cli.arguments import positive_integer
+from recover.cli.arguments import positive_integer, sizes_in
 from recover.cli.output import note
 from recover.support.errors import InputError
 from recover.system.tools import words_of
@@ -56,16 +55,8 @@ def timing_options(
     arguments: argparse.Namespace, parameters: tuple[str, ...] | None
 ) -> TimingOptions:
     """Without `parameters`, one size for all does not go with named ones."""
-    common = None
-    named: dict[str, int] = {}
-    for word in (part for words in arguments.size for part in words.split(",")):
-        size = re.fullmatch(r"\s*(?:(\w+)\s*=\s*)?(-?[0-9]{1,10})\s*", word)
-        if size is None:
-            raise InputError(f"cannot read the size {word!r}; write N=1000, or 1000 for all")
-        if size[1]:
-            named[size[1]] = int(size[2])
-        else:
-            common = int(size[2])
+    named = dict(sizes_in(arguments.size))
+    common = named.pop("", None)
     sizes: dict[str, int] | int = named
     if common is not None and parameters is not None:
         sizes = {name: common for name in parameters if name not in named} | named

@@ -10,6 +10,7 @@ With neither a proof nor a witness the status is 2, unless --native tests it.
 examples:
   recover verify before.c after.c
   recover verify before.c after.c --native --extent 'out=rows*cols'
+  recover verify before.c after.c --native --size n=2000000 --libs=-lblas
   recover verify before.c after.c --assume 'n % 4 == 0'
   recover verify both.c --function reference,tuned
   recover verify openmp.c
@@ -23,12 +24,19 @@ from functools import partial
 
 from recover.api.changes import load_judged
 from recover.api.inputs import program_text
-from recover.api.verify import verify_all
-from recover.cli.arguments import add_extents, add_read_options, add_timeout, proof_seconds
+from recover.api.verify import Size, verify_all
+from recover.cli.arguments import (
+    add_extents,
+    add_read_options,
+    add_timeout,
+    proof_seconds,
+    sizes_in,
+)
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
 from recover.report.legality import add_verdict, all_notes, verdict_json
 from recover.support.clock import time_limit
+from recover.system.tools import words_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +44,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--native", action="store_true",
                         help="also compile both with $CC, run them and compare")  # fmt: skip
     add_extents(parser)
+    parser.add_argument("--size", action="append", default=[], metavar="[NAME=]N",
+                        help="for a native run: further values of a size, or of all")  # fmt: skip
+    parser.add_argument("--libs", default="", metavar="FLAGS",
+                        help="for a native run: libraries, as in --libs=-lblas")  # fmt: skip
+    parser.add_argument("--require-proof", action="store_true",
+                        help="exit with status 2 if the target is only tested")  # fmt: skip
     add_timeout(parser, for_programs=True)
     add_output(parser, "json")
     add_scheduler_options(parser)
@@ -45,10 +59,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     source, target, script, options = inputs_of(arguments)
     program = program_text(source if target is None and script is None else target)
-    extents = dict(arguments.extent)
+    extents, sizes = dict(arguments.extent), _sizes(arguments.size)
+    libs = words_of(arguments.libs, "the libraries")
     with time_limit(proof_seconds(arguments, program is not None)):
         judged = load_judged(source, target, script, options)
-        verdicts = verify_all(judged, source, target, arguments.native, extents, options)
+        verdicts = verify_all(
+            judged,
+            source,
+            target,
+            arguments.native,
+            extents,
+            options,
+            sizes=sizes,
+            libs=libs,
+            require_proof=arguments.require_proof,
+        )
     note(*(message for verdict in verdicts for message in all_notes(verdict)))
     if arguments.format == "json":
         emit_json(arguments, [verdict_json(verdict) for verdict in verdicts])
@@ -58,3 +83,14 @@ def run(arguments: argparse.Namespace) -> int:
         add = partial(add_verdict, program=name, is_alone=not verdicts[1:])
         emit_text(arguments, add, verdicts)
     return 0 if all(verdict.passed for verdict in verdicts) else 1
+
+
+def _sizes(words: list[str]) -> list[Size]:
+    """Named sizes go together, until a name comes again."""
+    sets: list[Size] = []
+    for name, value in sizes_in(words):
+        if name and sets and isinstance(last := sets[-1], dict) and name not in last:
+            last[name] = value
+        else:
+            sets.append({name: value} if name else value)
+    return sets

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.sizes import Sizes
 from recover.check.schedules import check_schedule
 from recover.check.verdict import Proved, Unknown
+from recover.native.schedules import GeneratedLoops, reassociates
 from recover.native.statistics import FEWEST_ROUNDS, MOST_ROUNDS, Timing, running_order
-from recover.native.timing import Executable, Stopwatch, TimingOptions
+from recover.native.timing import Stopwatch, TimingOptions, Version
 from recover.native.timing_sizes import at_sizes
 from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
@@ -22,6 +25,8 @@ from recover.transform.steps import Parallel, Unparallel
 
 REPEATS = 11
 _NOISY_SPREAD = 0.1
+_A_SAMPLE = 0.01
+"""A kernel that takes fewer seconds than this is run several times for each sample."""
 
 Progress = Callable[[str, int, int], None]
 """Is told what is being done, how much of it is done, and how much there is."""
@@ -59,14 +64,22 @@ def unless_proved(dependences: Dependences, schedule: Schedule) -> Failure | Non
 class Bench:
     """Times scripts of one kernel. None is compiled before it is proved legal."""
 
-    def __init__(self, dependences: Dependences, stopwatch: Stopwatch, script: Script) -> None:
-        self.kernel = dependences.kernel
+    def __init__(
+        self, kernel: Kernel, sizes: Sizes, script: Script, options: TimingOptions, folder: Path
+    ) -> None:
+        self.kernel, self._dependences, self._timeout = kernel, Dependences(kernel), options.timeout
+        self._loops = loops = GeneratedLoops(kernel, kernel.parameters)
+        self._stopwatch = stopwatch = Stopwatch(
+            "the kernel", loops, loops.at(sizes), options, folder
+        )
         self.conditions = stopwatch.conditions
-        self.notes = tuple(stopwatch.notes)
-        self._dependences = dependences
-        self._stopwatch = stopwatch
+        stopwatch.calibrate(self._version(kernel.schedule), options.timeout, "--timeout")
+        self.notes = stopwatch.notes
+        if not kernel.is_self_contained:
+            note = "the source has no statement bodies, so stand-ins for them are timed"
+            self.notes = (note, *self.notes)
         self._finds_parallel_loops = self.conditions.threads > 1 and not chooses_threads(script)
-        self._built: dict[Script, Executable | Failure] = {}
+        self._built: dict[Script, Version | Failure] = {}
 
     def measure(
         self, scripts: Sequence[Script], rounds: int, progress: Progress = silently
@@ -88,17 +101,19 @@ class Bench:
 
     def discard(self, script: Script) -> None:
         """Free the disk of a program that is unlikely to be run again."""
-        if isinstance(built := self._built.pop(script), Executable):
+        if isinstance(built := self._built.pop(script), Version):
             built.remove()
 
-    def _build(self, script: Script) -> Executable | Failure:
+    def _build(self, script: Script) -> Version | Failure:
         try:
             schedule = script.apply(self.kernel.schedule)
             if self._finds_parallel_loops and self._dependences.is_legal(schedule):
                 schedule = self._dependences.parallelized(schedule)
             if failure := unless_proved(self._dependences, schedule):
                 return failure
-            return self._stopwatch.build(schedule)
+            return replace(
+                self._version(schedule), is_exact=not reassociates(self.kernel, schedule)
+            )
         except (StepError, UndecidedError) as error:
             return Failure("failed", error.cause)
         except tools.MissingToolError:
@@ -106,8 +121,13 @@ class Bench:
         except ToolError as error:
             return Failure.of(error)
 
+    def _version(self, schedule: Schedule) -> Version:
+        sizes, flags = self.conditions.sizes, self.conditions.flags
+        compiler, path = self._stopwatch.compiler, self._stopwatch.new_path()
+        return Version.of(self._loops.build(schedule, [sizes], compiler, flags, path))
+
     def _race(
-        self, programs: Sequence[Executable], rounds: int, progress: Progress
+        self, programs: Sequence[Version], rounds: int, progress: Progress
     ) -> list[Timing | Failure]:
         samples: list[list[float]] = [[] for _ in programs]
         failures: dict[int, Failure] = {}
@@ -116,7 +136,8 @@ class Bench:
                 progress("timing", round_ * len(programs) + done, (rounds + 1) * len(programs))
                 try:
                     if k not in failures:
-                        samples[k].append(self._stopwatch.sample(programs[k]))
+                        [calls] = self._stopwatch.by_turns([programs[k]], _A_SAMPLE, self._timeout)
+                        samples[k].append(calls.seconds)
                 except tools.MissingToolError:
                     raise
                 except ToolError as error:
@@ -128,9 +149,8 @@ class Bench:
 def bench_for(kernel: Kernel, script: Script, options: TimingOptions) -> Iterator[Bench]:
     """A bench for variants of a script. Its programs are removed when the block ends."""
     kernel, sizes = at_sizes(kernel, options.sizes)
-    dependences = Dependences(kernel)
     with tools.scratch_folder() as folder:
-        yield Bench(dependences, Stopwatch(kernel, sizes, options, folder), script)
+        yield Bench(kernel, sizes, script, options, folder)
 
 
 def chooses_threads(script: Script) -> bool:

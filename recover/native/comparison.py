@@ -1,23 +1,21 @@
-"""The native check: run a kernel under two schedules and compare every output."""
+"""The native check: run a source and a target at many sizes, and say what that showed."""
 
-from collections.abc import Sequence
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal
 
-from recover.analysis.shape import to_schedule
-from recover.analysis.sizes import Box, Sizes, spelled
-from recover.native import harness, trial_sizes, values
-from recover.native.harness import Program, Run
-from recover.native.program import ORDER, Method, method_for
-from recover.poly.flat import FlatSchedule
-from recover.poly.schedule import Schedule
-from recover.poly.scop.kernel import Kernel
-from recover.support.errors import UndecidedError
-from recover.system import tools
+from recover.analysis.sizes import Sizes, spelled
+from recover.native.data import Round
+from recover.native.differential import DifferentialTest, Result
+from recover.native.values import Difference
+from recover.native.variables import Trial
+from recover.poly.scop.assumptions import Assumption, Doubt
+from recover.support.errors import InputError, UndecidedError
 
-_FLAGS = ("-O1", "-fno-builtin")
-"""A compiler that works out `sin(3)` itself may round it otherwise than the library does."""
-
+_MOST_LATE = 2
+_FEWEST_IN_A_HURRY = 4
 _METHODS = {
     "bodies": "the statements' own bodies",
     "stand-ins": "order-sensitive stand-in bodies, for want of typed ones",
@@ -27,59 +25,24 @@ _METHODS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """The first element that differs, with both its values. `count` is of its whole array.
-
-    A target that left no values to compare has a `fault` instead, such as "crashes".
-    """
-
-    sizes: dict[str, int]
-    place: str
-    source: str
-    target: str
-    count: int
-    fault: str = ""
-    threads: int = 1
-    is_rounding: bool = False
-    """Whether it is known to be within the tolerance that `--reassociate` would grant."""
-
-    @classmethod
-    def between(
-        cls, dumps: values.Dumps, sizes: dict[str, int], array: str, box: Box, tolerance: float
-    ) -> Self | None:
-        unequal = dumps.unequal(tolerance)
-        if (first := next(unequal, None)) is None:
-            return None
-        place = array + values.spelled_subscripts(first[0], box)
-        source, target = (values.spelled_value(words, dumps.type) for words in first[1:])
-        return cls(sizes, place, source, target, 1 + sum(1 for _ in unequal))
-
-    def __str__(self) -> str:
-        where = f"at {spelled(self.sizes)}, " if self.sizes else ""
-        where += f"with {self.threads} threads, " * (self.threads > 1)
-        if self.fault:
-            return f"{where}the target {self.fault}"
-        others = f"; {self.count:,} elements of that array differ" if self.count > 1 else ""
-        both = f"{self.source} from the source and {self.target} from the target"
-        advice = "; no difference seen is more than rounding, which --reassociate allows"
-        return f"{where}{self.place} is {both}{others}{advice * self.is_rounding}"
-
-
-@dataclass(frozen=True, slots=True)
 class NativeCheck:
     """What running both schedules showed. `compared` counts finite values.
 
     Traces can show only that both run the same instances, and whether in the `same_order`.
     """
 
-    method: Method
+    method: Literal["bodies", "stand-ins", "traces", "files"]
     sizes: tuple[dict[str, int], ...] = ()
     compared: int = 0
     difference: Difference | None = None
     same_order: bool | None = None
     notes: tuple[str, ...] = ()
     tolerance: float = 0
-    """By how much reals may differ, as a share of the largest in their array."""
+    """By how much reals may differ, each as a share of itself or of what it is computed from."""
+    doubt: Doubt | None = None
+    """Why agreement does not make the target tested, as when some of it never ran."""
+    assumptions: tuple[Assumption, ...] = ()
+    """What the target promises its compiler, and a run cannot check."""
 
     @property
     def agrees(self) -> bool:
@@ -96,8 +59,8 @@ class NativeCheck:
             finding = f"at {sizes}, the target runs the same instances, in {order} order"
         elif self.tolerance:
             finding = (
-                f"at {sizes}, all {self.compared:,} values agree: reals within {self.tolerance:g}"
-                " of the largest in their array, and integers exactly"
+                f"at {sizes}, all {self.compared:,} values agree: each real within"
+                f" {self.tolerance:.0e} of itself or of what it is computed from"
             )
         else:
             finding = f"at {sizes}, all {self.compared:,} values agree bit for bit"
@@ -112,93 +75,94 @@ def _ranges(sizes: Sequence[Sizes]) -> str:
     )
 
 
-def compare(
-    kernel: Kernel,
-    target: Schedule,
-    *,
-    also_at: Sequence[Sizes] = (),
-    seconds: float = tools.DEFAULT_SECONDS,
-) -> NativeCheck:
-    """Compile and run the kernel as it is and under `target`, until an output differs.
+class Comparison:
+    """Runs rounds of a test up to the first that differs by more than rounding."""
 
-    `also_at` has more values for the parameters, such as a witness's. `seconds` limits each run.
-    """
-    tools.c_compiler()
-    trials = trial_sizes.plan(kernel, target, also_at)
-    kernel = trials.measures.kernel
-    tolerance = values.tolerance_for(kernel, target) if method_for(kernel) == "bodies" else 0
-    # Threads would make a race a matter of luck. Run backwards, its loop shows it every time.
-    runs = [(target, trials.notes)]
-    if any(mark.is_concurrent for s in target for mark in s.marks):
-        backwards = to_schedule(FlatSchedule.of(target).backwards(lambda mark: mark.is_concurrent))
-        runs.append((backwards, (*trials.notes, "the marked loops were also run backwards")))
-    with tools.scratch_folder() as folder:
+    def __init__(self, test: DifferentialTest, deadline: float = math.inf) -> None:
+        self.test, self._deadline = test, deadline
+        self.results: list[Result] = []
+        self._left_out: dict[tuple[int, ...], Result] = {}
+        """For each size that is not compared in full, the call of the source that is the reason."""
+        self._late: list[Result] = []
+        self._skipped: set[tuple[int, ...]] = set()
+        self._pace = math.inf
 
-        def built(schedule: Schedule, what: str) -> Program:
-            plain, shared = schedule.with_marks({}), trials.measures
-            return harness.build(kernel, plain, folder, flags=_FLAGS, what=what, measures=shared)
+    @property
+    def is_wrong(self) -> bool:
+        return any(result.is_wrong for result in self.results[-1:])
 
-        before = built(kernel.schedule, "the source's program")
-        for schedule, notes in runs:
-            after = built(schedule, "the target's program")
-            check = NativeCheck(before.method, notes=notes, tolerance=tolerance)
-            for sizes in trials.sizes:
-                check = _Trial(before, after, sizes, seconds).added_to(check)
-                if check.difference:
-                    return check
-    if not check.compared:
-        raise UndecidedError(
-            "the native run shows nothing: the kernel has no output that stays finite"
-            f" on any kind of data tried ({', '.join(harness.DATA)})"
-        )
-    return check
+    @property
+    def sound_trials(self) -> list[Trial]:
+        """Those at which the source has run, the cheapest first."""
+        trials = {result.trial.key: result.trial for result in self.results}
+        return sorted(trials.values(), key=lambda trial: trial.cost)
 
+    def run(self, rounds: Iterable[Round]) -> None:
+        for trial, data in rounds:
+            if self.is_wrong:
+                return
+            late = [r for r in self._late if r.data.is_large == data.is_large]
+            started = time.monotonic()
+            is_due = started + self._pace * trial.cost > self._deadline
+            if late[_MOST_LATE - 1 :] and (data.is_large or trial.cost >= late[-1].trial.cost):
+                if not data.is_harsh:
+                    self._left_out.setdefault(trial.key, late[-1])
+            elif is_due and len(self.results) >= _FEWEST_IN_A_HURRY:
+                self._skipped.add(trial.key)
+            elif trial.key not in self._left_out:
+                result = self.test.at(trial, data)
+                self._pace = min(self._pace, (time.monotonic() - started) / trial.cost)
+                self._add(result)
 
-@dataclass(frozen=True, slots=True)
-class _Trial:
-    """Both programs at one size."""
+    def _add(self, result: Result) -> None:
+        if result.source.is_late:
+            self._late.append(result)
+        if not result.source.fault:
+            self.results.append(self.test.smallest(result) if result.is_wrong else result)
+        elif not result.data.is_harsh:
+            self._left_out[result.trial.key] = result
 
-    source: Program
-    target: Program
-    sizes: dict[str, int]
-    seconds: float
-
-    def added_to(self, check: NativeCheck) -> NativeCheck:
-        data, expected = self._most_finite_run()
-        found = self.target.run(self.sizes, data=data, seconds=self.seconds)
-        differing = [name for name, bits in expected.digests.items() if bits != found.digests[name]]
-        if check.method == "traces":
-            check = replace(
-                check, same_order=check.same_order is not False and ORDER not in differing
-            )
-            differing = [name for name in differing if name != ORDER]
-        if expected.not_finite:
-            where = f"at {spelled(self.sizes)}, " if self.sizes else ""
-            share = f"{expected.not_finite:,} of {expected.values:,} values"
-            note = f"{where}{share} were not finite on the best data tried, and prove nothing"
-            check = replace(check, notes=(*check.notes, note))
-        differences = (self._difference(name, data, check.tolerance) for name in differing)
+    def added_to(self, check: NativeCheck, advice: str = "") -> NativeCheck:
+        """`advice` is for a source that fails at most sizes."""
+        results = self.results
+        differing = sorted((r for r in results if r.difference), key=lambda r: not r.is_wrong)
+        if not differing:
+            self._need_worth(advice)
         return replace(
             check,
-            sizes=(*check.sizes, self.sizes),
-            compared=check.compared + expected.values - expected.not_finite,
-            difference=next(filter(None, differences), None),
+            sizes=tuple({result.trial.key: result.trial.sizes for result in results}.values()),
+            compared=sum(result.source.finite for result in results),
+            difference=differing[0].difference if differing else None,
+            notes=() if differing else (*check.notes, *self._notes()),
+            tolerance=max(result.tolerance for result in results) if self.test.reassociates else 0,
         )
 
-    def _most_finite_run(self) -> tuple[int, Run]:
-        runs = []
-        for data in range(len(harness.DATA)):
-            runs.append((data, self.source.run(self.sizes, data=data, seconds=self.seconds)))
-            if not runs[-1][1].not_finite:
-                break
-        return min(runs, key=lambda run: run[1].not_finite)
+    def _need_worth(self, advice: str) -> None:
+        """Agreement is no pass if the source could hardly be run, or left nothing to compare."""
+        source, run = self.test.source, {result.trial.key for result in self.results}
+        faulty = [r for r in self._left_out.values() if not (r.source.gives_up and run)]
+        if 2 * len(faulty) > len(run | self._left_out.keys()):
+            worst = faulty[-1]
+            cause = f"{_fault(worst)}{'' if worst.source.is_late else advice}"
+            raise InputError(f"cannot run {source.name}: {cause}", source.location)
+        if not any(result.source.finite for result in self.results):
+            raise UndecidedError(
+                f"the native run shows nothing: on no data tried does {source.name}"
+                " leave a new and finite value in an array, a global or its result"
+            )
 
-    def _difference(self, array: str, data: int, tolerance: float) -> Difference | None:
-        for program in (self.source, self.target):
-            program.run(self.sizes, data=data, seconds=self.seconds, dump=array)
-        paths = self.source.dump_path, self.target.dump_path
-        dumps, box = values.Dumps(*paths, self.source.type_of(array)), self.source.boxes(self.sizes)
-        difference = Difference.between(dumps, self.sizes, array, box[array], tolerance)
-        if not (difference or tolerance):
-            raise UndecidedError(f"two runs of one program gave other values in {array}")
-        return difference
+    def _notes(self) -> Iterator[str]:
+        if skipped := self._skipped - {result.trial.key for result in self.results}:
+            yield f"there was no time for {len(skipped)} further sizes in the native check"
+        if left_out := [*self._left_out.values()]:
+            example = _fault(left_out[0])
+            yield f"left out {len(left_out)} of the sizes for the source's sake: {example}"
+        if not_finite := sum(result.source.not_finite for result in self.results):
+            total = not_finite + sum(result.source.finite for result in self.results)
+            share = f"{not_finite:,} of {total:,} values"
+            yield f"{share} were not finite on the best data tried, and prove nothing"
+
+
+def _fault(result: Result) -> str:
+    where = f"at {spelled(result.trial.sizes)}, " if result.trial.sizes else ""
+    return f"{where}it {result.source.fault}"

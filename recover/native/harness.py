@@ -1,131 +1,85 @@
-"""Compiling a kernel under a schedule, and running it on seeded data to compare or to time it."""
+"""The one program that calls and times all that recover compiles, and the libraries that it loads.
 
-import pathlib
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+A library has two entries, `recover_prepare` and `recover_call`. It is made from a user's file or
+from generated loops.
+"""
 
-from recover.analysis.sizes import Box, Measures, Sizes, spelled, volume
-from recover.codegen.loops import magnitudes
-from recover.codegen.loops.generated import generate
-from recover.codegen.loops.nodes import Node
-from recover.native.program import Buffer, Method, buffers_of, method_for, program_text
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+from recover.native import toolchain
+from recover.native.data import Data
+from recover.native.toolchain import Compiler
+from recover.native.variables import HASH, Trial, Variable
 from recover.poly.marks import PARALLEL, VECTORIZE
 from recover.poly.schedule import Schedule
-from recover.poly.scop.kernel import Kernel
-from recover.support.errors import InputError, LimitError, ToolError
+from recover.poly.scop import c_types
+from recover.support.errors import ToolError
 from recover.system import tools
 
-DATA = ("signed", "positive", "diagonally dominant", "small", "near 1")
-"""The kinds of seeded data, in the order of the driver's `enum data`."""
-
-ELEMENTS = 2**29
-_OPENMP = {PARALLEL: "-fopenmp", VECTORIZE: "-fopenmp-simd"}
-EXACT_REALS = ("-fno-fast-math", "-ffp-contract=off")
-EXACT = (*EXACT_REALS, "-fwrapv")
-"""These follow all other flags, so that no compiler reorders or merges operations."""
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """`seconds` has the kernel's time in each repeat; the rest is about the outputs."""
-
-    seconds: tuple[float, ...]
-    digests: Mapping[str, str]
-    values: int
-    not_finite: int
-
-    @property
-    def digest(self) -> str:
-        """Equal for two runs just if they computed the same bits, but for a chance of 2^-64."""
-        return "-".join(self.digests.values())
+EXPORTED = '__attribute__((visibility("default")))'
+ENTRY = EXPORTED + " void {}(void **recover_at, long **recover_shapes)"
+SANITIZERS = "-fsanitize=address,undefined"
+_PARTS = ("prelude.c", "data.c", "loading.c", "naps.c", "caller.c", "timer.c")
+_OPENMP = {PARALLEL: toolchain.OPENMP, VECTORIZE: "-fopenmp-simd"}
+_REAL, _INTEGER, _TRUTH, _HASH = range(4)
+_OTHER_TYPES = {
+    "float": (_REAL, 4), "double": (_REAL, 8), "long double": (_REAL, 0),
+    "_Bool": (_TRUTH, 1), HASH: (_HASH, 8),
+}  # fmt: skip
+"""The kind and the width. That of `long double` is left to the compiler."""
 
 
-class Program:
-    """A compiled kernel, with its C `source`. It lasts as long as the folder it was built in."""
+def template(name: str) -> str:
+    return (resources.files("recover.native") / "templates" / name).read_text(encoding="utf-8")
 
-    def __init__(
-        self,
-        path: pathlib.Path,
-        what: str,
-        source: str,
-        measures: Measures,
-        nodes: Sequence[Node],
-    ) -> None:
-        self.path, self.what, self.source, self.measures = path, what, source, measures
-        self.method: Method = method_for(measures.kernel)
-        self.buffers: list[Buffer] = buffers_of(measures.kernel)
-        self._nodes = nodes
-        self._boxes: dict[tuple[int, ...], dict[str, Box]] = {}
 
-    def run(
-        self,
-        sizes: Sizes,
-        *,
-        data: int = 0,
-        repeats: int = 1,
-        threads: int | None = None,
-        seconds: float = tools.DEFAULT_SECONDS,
-        dump: str | None = None,
-    ) -> Run:
-        """Run on the kind of data numbered `data`, seeded anew for each repeat.
+def source_text() -> str:
+    return "\n".join(["#define _DEFAULT_SOURCE", *map(template, _PARTS)])
 
-        The final values of the array `dump` go to the file `dump_path`.
-        """
-        boxes = self.boxes(sizes)
-        names = [buffer.name for buffer in self.buffers]
-        numbers = [data, repeats, -1 if dump is None else names.index(dump), *self._values(sizes)]
-        numbers += (n for name in names for span in boxes[name] for n in (span.start, len(span)))
-        output = tools.run(
-            [self.path, self.dump_path],
-            f"{self.what}, at {spelled(sizes)}," if sizes else self.what,
-            stdin=" ".join(map(str, numbers)),
-            environment=None if threads is None else {"OMP_NUM_THREADS": str(threads)},
-            seconds=seconds,
-        ).out
+
+def installed(compiler: Compiler, folder: Path, is_sanitized: bool = False) -> Path:
+    """A copy of the harness in the folder. It is compiled once in a process."""
+    path = folder.absolute() / ("sanitized-harness" if is_sanitized else "harness")
+    if not path.exists():
+        path.write_bytes(_linked(compiler, (SANITIZERS,) if is_sanitized else ()))
+        path.chmod(0o700)
+    return path
+
+
+@cache
+def has_sanitizers(compiler: Compiler) -> bool:
+    """Whether their libraries are there, and start on this machine."""
+    with tools.scratch_folder() as folder:
         try:
-            return self._results(output, boxes)
-        except ValueError:
-            raise ToolError(
-                f"{self.what} did not print its results{tools.quoted(output)}"
-            ) from None
+            program = installed(compiler, folder, is_sanitized=True)
+            environment = {"ASAN_OPTIONS": "detect_leaks=0:handle_segv=0"}
+            tools.run([program], "the harness", environment=environment)
+        except ToolError:
+            return False
+    return True
 
-    def type_of(self, array: str) -> str:
-        return next(buffer.type for buffer in self.buffers if buffer.name == array)
 
-    @property
-    def dump_path(self) -> pathlib.Path:
-        return self.path.with_suffix(".values")
+@cache
+def _compiled(compiler: Compiler) -> bytes:
+    with tools.scratch_folder() as folder:
+        flags = ["-O2", *toolchain.EXACT, "-w", "-c", "-x", "c", "-"]
+        return _output([*compiler, *flags], folder, source_text())
 
-    def boxes(self, sizes: Sizes) -> dict[str, Box]:
-        """The subscripts of each buffer, once it is clear that a run can be made."""
-        values = self._values(sizes)
-        if values not in self._boxes:
-            magnitudes.check_fits(self._nodes, {name: (v, v) for name, v in sizes.items()})
-            touched = self.measures.boxes(sizes)
-            boxes = {buffer.name: touched.get(buffer.name, ()) for buffer in self.buffers}
-            if sum(map(volume, boxes.values())) > ELEMENTS:
-                raise LimitError(f"the arrays have more elements than the limit, {ELEMENTS:,}")
-            ends = [end for box in boxes.values() for s in box for end in (s.start, s.stop)]
-            if any(abs(number) >= 2**63 for number in (*values, *ends)):
-                raise LimitError("a size or a subscript would overflow 64-bit integers")
-            self._boxes[values] = boxes
-        return self._boxes[values]
 
-    def _values(self, sizes: Sizes) -> tuple[int, ...]:
-        if missing := [name for name in self.measures.workspace.parameters if name not in sizes]:
-            raise InputError(f"there is no value for the parameter {missing[0]}")
-        return tuple(sizes[name] for name in self.measures.workspace.parameters)
+@cache
+def _linked(compiler: Compiler, flags: tuple[str, ...]) -> bytes:
+    with tools.scratch_folder() as folder:
+        (path := folder / "harness.o").write_bytes(_compiled(compiler))
+        return _output([*compiler, *flags, "-rdynamic", str(path), "-lm", "-ldl"], folder, "")
 
-    def _results(self, output: str, boxes: dict[str, Box]) -> Run:
-        times, *lines = output.splitlines()
-        outputs = [buffer.name for buffer in self.buffers if buffer.is_output]
-        digests, not_finite = {}, 0
-        for name, line in zip(outputs, lines, strict=True):
-            digests[name], count = line.split()
-            not_finite += int(count)
-        values = sum(volume(boxes[name]) for name in outputs)
-        return Run(tuple(map(float, times.split())), digests, values, not_finite)
+
+def _output(command: Sequence[str], folder: Path, text: str) -> bytes:
+    what, environment = "the C compiler, building the harness,", {"TMPDIR": str(folder)}
+    tools.run([*command, "-o", folder / "output"], what, stdin=text, environment=environment)
+    return (folder / "output").read_bytes()
 
 
 def openmp_flags(*schedules: Schedule) -> list[str]:
@@ -134,32 +88,16 @@ def openmp_flags(*schedules: Schedule) -> list[str]:
     return [flag for kind, flag in _OPENMP.items() if kind in kinds][:1]
 
 
-def build(
-    kernel: Kernel,
-    schedule: Schedule,
-    folder: pathlib.Path,
-    *,
-    compiler: Sequence[str] | None = None,
-    flags: Sequence[str] = ("-O2",),
-    what: str = "the compiled kernel",
-    measures: Measures | None = None,
-) -> Program:
-    """Compile, by default with `$CC`. Marked loops get their pragmas.
-
-    Programs of one kernel may share their `measures`.
-    """
-    compiler = compiler or tools.c_compiler()
-    nodes = generate(schedule, kernel.context)
-    measures = measures or Measures(kernel, kernel.under(schedule).parameters)
-    parameters = measures.workspace.parameters
-    magnitudes.check_fits(nodes, dict.fromkeys(parameters, (0, 0)))
-    path = pathlib.Path(tempfile.mkdtemp(dir=folder)).absolute() / "kernel"
-    source = program_text(kernel, schedule, nodes, parameters)
-    flags = [*flags, *openmp_flags(schedule), *EXACT, "-w"]
-    tools.run(
-        [*compiler, *flags, "-x", "c", "-", "-o", path, "-lm"],
-        f"the C compiler, building {what},",
-        stdin=source,
-        environment={"TMPDIR": str(path.parent)},  # Its own files go too, if it has to be ended.
-    )
-    return Program(path, what, source, measures, nodes)
+def described(variables: Sequence[Variable], trial: Trial, data: Data) -> Iterator[int]:
+    """The number of arrays, and each as `take_array` reads it."""
+    yield len(variables)
+    for k, (variable, box) in enumerate(zip(variables, trial.boxes, strict=True)):
+        type_, integers = variable.type, range(0)
+        if variable.is_size:
+            integers = range(trial.sizes[variable.name], trial.sizes[variable.name] + 1)
+        elif c_types.is_integer(type_):
+            integers = data.integers(type_, trial)
+        yield from _OTHER_TYPES.get(type_) or (_INTEGER, c_types.INTEGER_BITS[type_] // 8)
+        yield from (integers.start, len(integers), data.shift(k), int(variable.name in data.nulls))
+        yield len(box)
+        yield from (number for span in box for number in (span.start, len(span)))

@@ -1,31 +1,34 @@
-"""Compiling a kernel under any schedule, and timing it."""
+"""The one timer: versions of a function, called by turns on the same data."""
 
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import platform
 import re
 import shutil
+import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
-from recover.analysis.sizes import Measures
-from recover.native import harness, values
-from recover.poly.schedule import Schedule
-from recover.poly.scop.kernel import Kernel
+from recover.analysis.sizes import spelled
+from recover.native import harness, toolchain
+from recover.native.data import USUAL, Data, Kind
+from recover.native.statistics import Timing
+from recover.native.toolchain import Compiler
+from recover.native.variables import Layout, Trial
 from recover.support.errors import InputError, ToolError
 from recover.system import tools
 from recover.system.tools import words_of
 
-_SHORTEST_SAMPLE = 0.01
-"""A kernel that takes fewer seconds than this is run several times for each sample."""
-_MOST_REPEATS = 50
+_MOST_ROUNDS = 200
+_FOR_CHOOSING_DATA = 0.05
+"""As a share of the time that the source may take."""
 _TOO_BRIEF = 1e-5
-CLOCK_TICK = 1e-9
+_CLOCK_TICK = 1e-9
 _INEXACT_FLAG = re.compile(r"-Ofast|-ffast-math|-ffp-contract=(fast|on)")
 
 
@@ -71,101 +74,106 @@ class WrongResultError(ToolError):
 
 
 @dataclass(frozen=True, slots=True)
-class Executable:
-    program: harness.Program
+class Version:
+    """A compiled library. One that `is_exact` must give the source's numbers bit for bit."""
+
+    library: Path
     code: bytes
     """A hash of the machine code."""
-    tolerance: float = 0
+    is_exact: bool = True
+
+    @staticmethod
+    def of(library: Path) -> Version:
+        return Version(library, hashlib.sha256(library.read_bytes()).digest())
 
     def remove(self) -> None:
-        shutil.rmtree(self.program.path.parent, ignore_errors=True)
+        shutil.rmtree(self.library.parent, ignore_errors=True)
+
+
+class _Run(NamedTuple):
+    seconds: list[float]
+    digests: list[str]
+    not_finite: int
 
 
 class Stopwatch:
-    """Builds programs of one kernel in a folder, and runs them all on the same data."""
+    """Times versions of the function `name` at the sizes of one trial."""
 
     def __init__(
-        self, kernel: Kernel, sizes: Mapping[str, int], options: TimingOptions, folder: Path
+        self, name: str, layout: Layout, trial: Trial, wanted: TimingOptions, folder: Path
     ) -> None:
-        self._kernel, self._sizes, self._options, self._folder = kernel, sizes, options, folder
-        self._compiler = compiler_of(options.compiler)
-        self._measures = Measures(kernel, kernel.parameters)
-        self.conditions = conditions_of(sizes, options)
-        self._source = source = self.build(kernel.schedule, what="the source").program
-        self._close_enough: set[bytes] = set()
-        try:
-            self._data, first = self._first_run(source)
-        except tools.ToolTimeoutError as error:
-            raise ToolError(f"{error}; lower --size, or raise --timeout") from None
-        self._digest = first.digest
-        wanted = math.ceil(_SHORTEST_SAMPLE / max(first.seconds[0], CLOCK_TICK))
-        self._repeats = min(wanted, _MOST_REPEATS)
-        self.notes = tuple(self._notes(first))
+        self._name, self._layout, self._trial, self._wanted = name, layout, trial, wanted
+        self._folder = folder.absolute()
+        self.compiler = compiler = compiler_of(wanted.compiler)
+        if wanted.threads > 1:
+            toolchain.need_openmp(compiler, f"run on {wanted.threads} threads")
+        flags = tuple(toolchain.usable(compiler, wanted.flags))
+        version, threads = _version(compiler), wanted.threads
+        self.conditions = Conditions(trial.sizes, version, flags, threads, _processor())
+        self._harness = harness.installed(compiler, folder)
 
-    def build(self, schedule: Schedule, what: str = "the kernel") -> Executable:
-        program = harness.build(
-            self._kernel,
-            schedule,
-            self._folder,
-            compiler=self._compiler,
-            flags=self._options.flags,
-            what=what,
-            measures=self._measures,
-        )
-        code = hashlib.sha256(program.path.read_bytes()).digest()
-        return Executable(program, code, values.tolerance_for(self._kernel, schedule))
+    def new_path(self) -> Path:
+        """For a library. All have one name, so that equal code gives equal files."""
+        return Path(tempfile.mkdtemp(dir=self._folder), "version.so")
 
-    def sample(self, executable: Executable) -> float:
-        """The seconds that the kernel takes in a new process, not counting its set-up."""
-        run = self._run(executable.program, self._data, self._repeats)
-        if run.digest != self._digest and not self._is_close(executable, run):
-            raise WrongResultError("it computes other numbers than the source")
-        return max(median(run.seconds), CLOCK_TICK)
+    def calibrate(self, source: Version, seconds: float, option: str) -> None:
+        """Run the source, whose numbers all later runs are to give. `option` sets the `seconds`.
 
-    def _is_close(self, executable: Executable, run: harness.Run) -> bool:
-        """Whether reassociation explains the difference. That is looked into once a program."""
-        if not executable.tolerance or executable.code in self._close_enough:
-            return bool(executable.tolerance)
-        programs = self._source, executable.program
-        for array in run.digests:
-            for program in programs:
-                self._run(program, self._data, 1, array)
-            source, target = programs
-            dumps = values.Dumps(source.dump_path, target.dump_path, source.type_of(array))
-            if any(dumps.unequal(executable.tolerance)):
-                return False
-        self._close_enough.add(executable.code)
-        return True
+        The data is a kind on which the results stay finite, if any does. Signed data comes last:
+        it can make integers overflow, as sums along negative cycles do.
+        """
+        runs: list[tuple[Data, _Run]] = []
+        for kind in sorted(USUAL, key=lambda kind: kind is Kind.SIGNED):
+            data, started = Data(kind, 0, self._layout.has_indices), time.monotonic()
+            try:
+                runs.append((data, run := self._run([source], data, 0, seconds)[0]))
+            except tools.ToolTimeoutError as error:
+                raise ToolError(f"{error}; lower --size, or raise {option}") from None
+            self.start_up = time.monotonic() - started - run.seconds[0]
+            if not run.not_finite or run.seconds[0] * len(runs) > _FOR_CHOOSING_DATA * seconds:
+                break
+        self._data, self._expected = min(runs, key=lambda each: each[1].not_finite)
+        self.source_seconds = first = self._expected.seconds[0]
+        self.notes = tuple(_notes(self._wanted, first, not self._expected.not_finite))
 
-    def _first_run(self, source: harness.Program) -> tuple[int, harness.Run]:
-        """A kind of data on which the results stay finite, if any does, and a run on it."""
-        runs = []
-        for data in range(len(harness.DATA)):
-            runs.append(self._run(source, data, repeats=1))
-            if not runs[data].not_finite:
-                return data, runs[data]
-        return 0, runs[0]
+    def by_turns(self, versions: Sequence[Version], seconds: float, limit: float) -> list[Timing]:
+        """Rounds of calls in one new process, for about `seconds` and for `limit` at most.
+
+        Calls that follow each other so closely meet the same load from the rest of the machine.
+        """
+        runs = self._run(versions, self._data, seconds, limit)
+        for version, run in zip(versions, runs, strict=True):
+            if version.is_exact and run.digests != self._expected.digests:
+                raise WrongResultError("it computes other numbers than the source")
+        return [Timing(tuple(run.seconds)) for run in runs]
 
     def _run(
-        self, program: harness.Program, data: int, repeats: int, dump: str | None = None
-    ) -> harness.Run:
-        threads, seconds = self._options.threads, self._options.timeout
-        return program.run(
-            self._sizes, data=data, repeats=repeats, threads=threads, seconds=seconds, dump=dump
-        )
+        self, versions: Sequence[Version], data: Data, seconds: float, limit: float
+    ) -> list[_Run]:
+        name, sizes = self._name, self._trial.sizes
+        numbers = [int(data.kind), _MOST_ROUNDS, int(seconds * 1000)]
+        numbers += harness.described(self._layout.variables, self._trial, data)
+        output = tools.run(
+            [self._harness, "time", *(version.library for version in versions)],
+            f"{name}, at {spelled(sizes)}," if sizes else name,
+            stdin=" ".join(map(str, numbers)),
+            folder=self._folder,
+            environment={"OMP_NUM_THREADS": str(self._wanted.threads)},
+            seconds=limit,
+        ).out
+        calls = [line.split() for line in output.splitlines()]
+        if not calls or len(calls) % len(versions):
+            raise ToolError(f"{name} ends the process, so it cannot be timed")
+        return [self._parsed(calls[k :: len(versions)]) for k in range(len(versions))]
 
-    def _notes(self, first: harness.Run) -> Iterator[str]:
-        if not self._kernel.is_self_contained:
-            yield "the source has no statement bodies, so stand-ins for them are timed"
-        yield from timing_notes(self._options, first.seconds[0], not first.not_finite)
+    def _parsed(self, calls: Sequence[Sequence[str]]) -> _Run:
+        results = zip(self._layout.variables, calls[0][1::2], calls[0][2::2], strict=True)
+        kept = [(digest, int(n)) for v, digest, n in results if v.name not in self._layout.ignored]
+        seconds = [max(float(call[0]), _CLOCK_TICK) for call in calls]
+        return _Run(seconds, [digest for digest, _ in kept], sum(n for _, n in kept))
 
 
-def conditions_of(sizes: Mapping[str, int], options: TimingOptions) -> Conditions:
-    version = _version(compiler_of(options.compiler))
-    return Conditions(sizes, version, (*options.flags,), options.threads, _processor())
-
-
-def timing_notes(options: TimingOptions, seconds: float, is_finite: bool) -> Iterator[str]:
+def _notes(options: TimingOptions, seconds: float, is_finite: bool) -> Iterator[str]:
     if not is_finite:
         yield "the results overflow at these sizes, which may distort the times"
     if seconds < _TOO_BRIEF:
@@ -176,14 +184,14 @@ def timing_notes(options: TimingOptions, seconds: float, is_finite: bool) -> Ite
         yield f"floating point stays exact despite {flag}, so that results can be compared"
 
 
-def compiler_of(command: str | None) -> list[str]:
+def compiler_of(command: str | None) -> Compiler:
     if command is None:
-        return tools.c_compiler()
+        return tuple(tools.c_compiler())
     program, *options = words_of(command, "the compiler") or [""]
     path = shutil.which(program)
     if path is None:
         raise tools.MissingToolError(f"the C compiler {program!r} was not found")
-    return [str(Path(path).absolute()), *options]
+    return (str(Path(path).absolute()), *options)
 
 
 def _version(compiler: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ def at_sizes(kernel: Kernel, given: Mapping[str, int] | int) -> tuple[Kernel, di
     if not kernel.schedule.has_domains:
         raise InputError("a schedule alone cannot be timed; give the kernel as C, MLIR or OpenScop")
     names = kernel.parameters
-    fixed = dict.fromkeys(names, given) if isinstance(given, int) else named(names, given)
+    fixed = named(names, given)
     sizes = _largest(Measures(kernel, names), names, fixed)
     if not fixed.items() <= sizes.items():
         kernel = kernel.for_any_size()
@@ -46,8 +46,10 @@ def _largest(measures: Measures, names: Sequence[str], fixed: dict[str, int]) ->
     return sizes
 
 
-def named(parameters: Sequence[str], given: Mapping[str, int]) -> dict[str, int]:
+def named(parameters: Sequence[str], given: Mapping[str, int] | int) -> dict[str, int]:
     """The sizes under the kernel's own names. `N` also stands for `n` and for `_PB_N`."""
+    if isinstance(given, int):
+        return dict.fromkeys(parameters, given)
     sizes = {}
     for name, value in given.items():
         alike = [p for p in parameters if p.removeprefix("_PB_").lower() == name.lower()]

@@ -1,87 +1,92 @@
-"""The values that two programs leave in an array, and where they part."""
+"""The values that two calls leave in an array, and where they part."""
 
-import math
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
-from recover.analysis.dependences import Dependences
-from recover.analysis.sizes import Box
-from recover.native.program import HASH
-from recover.poly.schedule import Schedule
+from recover.analysis.sizes import Box, spelled
+from recover.native.variables import HASH
 from recover.poly.scop import c_types
-from recover.poly.scop.kernel import Kernel
 
-Words = tuple[int, int]
-
-_ELEMENT = struct.Struct("=QQ")
-_CHUNK = 4096
-_TOLERANCES = {"float": 1e-3, "double": 1e-9, "long double": 1e-9}
-
-
-def tolerance_for(kernel: Kernel, schedule: Schedule) -> float:
-    """0, unless the schedule reassociates and there are reals. Their narrowest type then counts."""
-    types = {array.name: array.element for array in kernel.arrays}
-    if not any(c.reduced and types.get(c.reduced) in _TOLERANCES for c in kernel.computations):
-        return 0
-    if Dependences(kernel.without_reassociation()).is_legal(schedule):
-        return 0
-    written = (a.array for c in kernel.computations for a in c.accesses or () if a.is_write)
-    return tolerance_of(types.get(name) or "" for name in written)
-
-
-def tolerance_of(types: Iterable[str]) -> float:
-    """That of the narrowest real type, or 0 if there is none."""
-    return max((_TOLERANCES.get(type_, 0) for type_ in types), default=0)
+_ELEMENT = 16
+"""The bytes of one in a dump. The second half has what a long double adds to a double."""
+_CHUNK = 256 * _ELEMENT
+_FLOAT_EPSILON = 2.0**-23
+_FEWEST_TERMS = 256
+_WIDEST, _OF_DOUBLES = 1e-3, 1e-9
 
 
 @dataclass(frozen=True, slots=True)
-class Dumps:
-    """The files in which two runs have left an array of this `type`."""
+class Difference:
+    """The first element that differs, with both its values. `count` is of its whole array.
 
-    source: Path
-    target: Path
-    type: str
+    A target that left no values to compare has a `fault` instead, such as "crashes".
+    """
 
-    def unequal(self, tolerance: float) -> Iterator[tuple[int, Words, Words]]:
-        """Each offset at which they differ, with both values.
+    sizes: dict[str, int]
+    place: str
+    source: str
+    target: str
+    count: int
+    fault: str = ""
+    threads: int = 1
+    is_rounding: bool = False
+    """Whether it is known to be within the tolerance that `--reassociate` would grant."""
+    circumstances: tuple[str, ...] = ()
+    """What was unusual about the data, such as "with misaligned arrays"."""
 
-        Reals may differ by the `tolerance` times the largest finite magnitude in the source's.
-        """
-        if not tolerance or self.type not in c_types.FLOATING:
-            return self._unequal_bits()
-        reals = chain.from_iterable(memoryview(c).cast("d")[::2] for c in _chunks(self.source))
-        room = tolerance * max(filter(math.isfinite, map(abs, reals)), default=0)
-        return (
-            (k, a, b)
-            for k, a, b in self._unequal_bits()
-            if math.isfinite(_real(a)) and not abs(_real(a) - _real(b)) <= room
-        )
-
-    def gap(self) -> float:
-        """The widest between two values. Integers are equal, or else 1 apart."""
-        if self.type not in c_types.FLOATING:
-            return float(any(self._unequal_bits()))
-        gaps = (abs(_real(a) - _real(b)) for _, a, b in self._unequal_bits())
-        return max((math.inf if math.isnan(gap) else gap for gap in gaps), default=0)
-
-    def _unequal_bits(self) -> Iterator[tuple[int, Words, Words]]:
-        for n, chunks in enumerate(zip(_chunks(self.source), _chunks(self.target), strict=True)):
-            if chunks[0] != chunks[1]:
-                pairs = enumerate(zip(*map(_ELEMENT.iter_unpack, chunks), strict=True), n * _CHUNK)
-                yield from ((k, a, b) for k, (a, b) in pairs if a != b)
+    def __str__(self) -> str:
+        parts = [f"at {spelled(self.sizes)}"] if self.sizes else []
+        if self.threads > 1:
+            parts.append(f"with {self.threads} threads")
+        where = "".join(f"{part}, " for part in (*parts, *self.circumstances))
+        if self.fault:
+            return f"{where}the target {self.fault}"
+        others = f"; {self.count:,} elements of that array differ" if self.count > 1 else ""
+        both = f"{self.source} from the source and {self.target} from the target"
+        advice = "; no difference seen is more than rounding, which --reassociate allows"
+        return f"{where}{self.place} is {both}{others}{advice * self.is_rounding}"
 
 
-def spelled_value(words: Words, type_: str) -> str:
-    if type_ == HASH:
-        return f"{words[0]:#018x}"
-    if c_types.is_integer(type_):
-        is_negative = words[0] > c_types.largest(type_)
-        return str(words[0] - is_negative * 2 ** c_types.INTEGER_BITS[type_])
-    value, rest = struct.unpack("=dd", _ELEMENT.pack(*words))
-    return f"{value!r}{rest:+}" if rest else repr(value)
+def tolerance_of(types: Iterable[str], terms: int) -> float:
+    """The relative error of a sum of so many terms in the narrowest real type, or 0 if none is."""
+    reals = {*types}.intersection(c_types.FLOATING)
+    if "float" in reals:
+        return min(_FLOAT_EPSILON * max(terms, _FEWEST_TERMS), _WIDEST)
+    return _OF_DOUBLES if reals else 0
+
+
+class Dump:
+    """The elements of an array of some `type_`, as the harness has written them to a file."""
+
+    def __init__(self, path: Path, type_: str) -> None:
+        self.type, self._bytes = type_, path.read_bytes()
+        self.is_real = type_ in c_types.FLOATING
+        self._words = memoryview(self._bytes).cast("Q")[::2]
+        self._reals = memoryview(self._bytes).cast("d")[::2]
+
+    def __getitem__(self, offset: int) -> float:
+        if self.is_real:
+            return self._reals[offset]
+        word = self._words[offset]
+        is_negative = self.type != HASH and word > c_types.largest(self.type)
+        return word - (1 << c_types.INTEGER_BITS[self.type]) if is_negative else word
+
+    def unequal(self, other: "Dump") -> Iterator[int]:
+        """The offsets at which the bits differ."""
+        ours, theirs = self._bytes, other._bytes
+        for start in range(0, len(ours), _CHUNK):
+            if ours[start : start + _CHUNK] != theirs[start : start + _CHUNK]:
+                for at in range(start, min(start + _CHUNK, len(ours)), _ELEMENT):
+                    if ours[at : at + _ELEMENT] != theirs[at : at + _ELEMENT]:
+                        yield at // _ELEMENT
+
+    def spelled(self, offset: int) -> str:
+        if not self.is_real:
+            return format(self[offset], "#018x" if self.type == HASH else "")
+        value, rest = struct.unpack_from("=dd", self._bytes, offset * _ELEMENT)
+        return f"{value!r}{rest:+}" if rest else repr(value)
 
 
 def spelled_subscripts(offset: int, box: Box) -> str:
@@ -91,13 +96,3 @@ def spelled_subscripts(offset: int, box: Box) -> str:
         offset, within = divmod(offset, len(span))
         text = f"[{span[within]}]{text}"
     return f"[{box[0].start + offset}]{text}" if box else ""
-
-
-def _real(words: Words) -> float:
-    return float(struct.unpack("=dd", _ELEMENT.pack(*words))[0])
-
-
-def _chunks(dump: Path) -> Iterator[bytes]:
-    with dump.open("rb") as file:
-        while chunk := file.read(_ELEMENT.size * _CHUNK):
-            yield chunk

@@ -84,7 +84,7 @@ def add_verdict(
     if verdict.mismatch:
         add_mismatch(page, verdict.mismatch, verdict.kernel)
         page.gap()
-    if verdict.legal:
+    if verdict.legal or (verdict.doubt and verdict.passed):
         add_assumptions(page, verdict.assumptions)
     if verdict.native is not None:
         _add_native(page, verdict, verdict.native)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from recover.api.optimize import Optimization, OptimizedRegion
-from recover.native.harness import EXACT_REALS
+from recover.native.toolchain import EXACT_REALS
 from recover.report import JSON_VERSION, times
 from recover.report.console import Page, counted
 from recover.report.diff import add_steps

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from recover.check.schedules import reassociation_needed
 from recover.codegen.c.writer import Replacement
 from recover.native.bench import Failure, unless_proved
-from recover.native.files.stopwatch import FileStopwatch, Version
+from recover.native.files.stopwatch import FileStopwatch
 from recover.native.harness import openmp_flags
 from recover.native.statistics import Timing, ratio
+from recover.native.timing import Version
 from recover.poly.schedule import Schedule
 from recover.support import clock
 from recover.support.errors import RecoverError, ToolError

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from recover.native.files.stopwatch import FileStopwatch, Version
+from recover.native.files.stopwatch import FileStopwatch
 from recover.native.statistics import Timing, running_order
+from recover.native.timing import Version
 from recover.poly.marks import PARALLEL
 from recover.poly.schedule import Path
 from recover.support import clock

@@ -13,7 +13,7 @@ from recover.analysis.storage import expanded
 from recover.api.inputs import load_kernel
 from recover.check.memory.privatization import with_copies
 from recover.codegen.c.standalone import function_for
-from recover.native.comparison import compare
+from recover.native.schedules import compare
 from recover.poly.row import Row
 from recover.support.errors import InputError
 from tests.claims.random_programs import program, random_program

@@ -5,7 +5,7 @@ import pytest
 from recover import InputError, ReadOptions, RecoverError, UndecidedError
 from recover.api.inputs import load_kernel
 from recover.api.native import can_run_files, run_files
-from recover.native.files import data, differential as differential, library, sizes
+from recover.native import data, differential, sizes
 from recover.support.errors import Text
 from recover.system.llvm import mlir_opt
 
@@ -28,14 +28,8 @@ MLIR = """func.func @f(%A: memref<?xf64>, %B: memref<?xf64>) {
 }"""
 
 
-@pytest.fixture(scope="module")
-def caller(tmp_path_factory):
-    return library.build_caller(2, tmp_path_factory.mktemp("caller"))
-
-
 @pytest.fixture(autouse=True)
-def less_work(caller, monkeypatch):
-    monkeypatch.setattr(library, "build_caller", lambda rank, folder: caller)
+def less_work(monkeypatch):
     monkeypatch.setattr(data, "_COARSE_ROUNDS", 6)
     monkeypatch.setattr(differential, "THREADS", (3,))
     monkeypatch.setattr(differential, "_PATIENCE", 1)
@@ -133,7 +127,7 @@ def test_a_source_that_shows_nothing_is_no_pass(body, error, cause):
 
 
 def test_sizes_that_the_source_rejects_are_left_out():
-    found = check(c(f"if (n % 4) abort(); {ADD}"), c(f"n &= ~3; {ADD}"))
+    found = check(c(f"{ADD} if (n % 4) abort();"), c(f"n &= ~3; {ADD}"))
     assert found.agrees
     assert {size["n"] % 4 for size in found.sizes} == {0}
     assert "at n = 1, it crashes (Aborted)" in found.notes[0]
@@ -145,10 +139,9 @@ def test_extents_come_from_the_loops_through_local_sizes():
     assert (difference.sizes, difference.place) == ({"n": 1}, "A[2]")
 
 
-def test_extents_that_cannot_be_derived_are_given():
+def test_extents_that_cannot_be_derived_grow_or_are_given():
     source = c("int i = n * n; again: if (i--) { A[i] = B[i / n]; goto again; }", POINTERS)
-    with pytest.raises(InputError, match="give --extent A=FORMULA --extent B=FORMULA"):
-        check(source, source)
+    assert check(source, source.replace("i / n", "i % n")).difference.sizes == {"n": 2}
     assert check(source, source, {"A": "n*n", "B": "n"}).agrees
     with pytest.raises(InputError, match="reads outside its arrays"):
         check(source, source, {"A": "n*n", "B": "n-1"})

@@ -1,16 +1,17 @@
 import shutil
 import tempfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from recover import Parallel, RecoverError, Script
+from recover import Script
 from recover.analysis import sizes
 from recover.api.inputs import load_kernel
-from recover.native import harness, trial_sizes
-from recover.native.comparison import compare
-from recover.support.errors import LimitError, ToolError, UndecidedError
-from recover.system import tools
+from recover.native import schedules
+from recover.native.schedules import GeneratedLoops, compare
+from recover.native.timing import Stopwatch, TimingOptions, Version, WrongResultError
+from recover.support.errors import InputError, LimitError, ToolError, UndecidedError
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -42,7 +43,7 @@ def test_bodies_agree_just_if_the_order_is_legal(element):
     assert (legal.method, legal.agrees, legal.notes) == ("bodies", True, ())
     assert [size["n"] for size in legal.sizes] == [5, 16, 19, 37]
     difference = illegal.difference
-    assert (difference.sizes, difference.place, difference.count) == ({"n": 5}, "A[1][0]", 16)
+    assert (difference.sizes, difference.place, difference.count) == ({"n": 2}, "A[1][0]", 1)
     assert difference.source != difference.target
 
 
@@ -73,13 +74,14 @@ def test_other_data_is_tried_until_the_outputs_are_finite():
     result = check(kernel_of("A[i][j] = log(A[i][j]);"), INTERCHANGE)
     assert (result.agrees, result.notes) == (True, ())
     partly = check(kernel_of("A[i][j] /= j;"), INTERCHANGE)
-    assert "5 of 25 values were not finite" in partly.notes[0]
+    assert "61 of 1,174 values were not finite" in partly.notes[0]
     with pytest.raises(UndecidedError, match="shows nothing"):
         check(kernel_of("A[i][j] /= 0.0;"), INTERCHANGE)
 
 
 def planned(kernel, script=""):
-    return trial_sizes.plan(kernel, Script.parse(script).apply(kernel.schedule), ())
+    plan = schedules.planned(kernel, Script.parse(script).apply(kernel.schedule), ())[1]
+    return SimpleNamespace(sizes=tuple(trial.sizes for trial in plan.trials), notes=plan.notes)
 
 
 def test_sizes_meet_the_context_and_reach_every_piece():
@@ -98,20 +100,20 @@ def test_sizes_that_are_too_large_are_replaced_with_a_note():
 def test_overflow_and_oversized_arrays_are_caught():
     with pytest.raises(LimitError, match="overflow 64-bit"):
         check(kernel_of("A[i][j] = 1;"), f"Grain([S1], 1, {2**60})")
-    with pytest.raises(LimitError, match="more elements than the limit"):
+    with pytest.raises(LimitError, match="more than 33,554,432 elements"):
         check(kernel_of(STENCIL, end="100000"), "")
 
 
 def test_each_failure_has_its_own_message_and_leaves_no_files(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     kernel, endless = kernel_of(STENCIL), kernel_of("s = sin(s);", end="1000000")
-    with pytest.raises(tools.ToolTimeoutError, match="source's program did not finish within"):
-        check(endless, "", seconds=0.1)
-    with pytest.raises(tools.ToolCrashError, match="source's program, at n = 5, crashed"):
+    with pytest.raises(LimitError, match="more instances than can be run"):
+        check(endless, "")
+    with pytest.raises(InputError, match=r"cannot run the kernel: at n = \d+, it crashes"):
         check(kernel_of("A[i][j] /= j;", "int"), "")
     for compiler, message in [
         ("no-such-cc", "the C compiler 'no-such-cc', which CC names, was not found"),
-        ("cc --no-such-flag", "the C compiler, building the source's program, failed"),
+        ("cc --no-such-flag", "the C compiler, building the harness, failed"),
     ]:
         monkeypatch.setenv("CC", compiler)
         with pytest.raises(ToolError, match=message):
@@ -119,14 +121,25 @@ def test_each_failure_has_its_own_message_and_leaves_no_files(monkeypatch, tmp_p
     assert not list(tmp_path.iterdir())
 
 
-def test_the_harness_times_parallel_loops_on_the_same_data(tmp_path):
+def test_the_timer_holds_threads_to_the_sources_numbers(tmp_path):
     kernel = kernel_of("A[i][j] += s * A[i][j - 1];")
-    serial = harness.build(kernel, kernel.schedule, tmp_path)
-    parallel = harness.build(kernel, Parallel([0]).apply(kernel.schedule), tmp_path)
-    run = parallel.run({"n": 40}, repeats=3, threads=2)
-    assert "#pragma omp parallel for" in parallel.source
-    assert (len(run.seconds), run.digest) == (3, serial.run({"n": 40}).digest)
-    assert run.digest != serial.run({"n": 40}, data=1).digest
+    loops, wanted = GeneratedLoops(kernel, ["n"]), TimingOptions(threads=2)
+    stopwatch = Stopwatch("f", loops, loops.at({"n": 40}), wanted, tmp_path)
+
+    def version(script):
+        schedule, path = Script.parse(script).apply(kernel.schedule), stopwatch.new_path()
+        return Version.of(loops.build(schedule, [{"n": 40}], stopwatch.compiler, ["-O0"], path))
+
+    stopwatch.calibrate(version(""), 60, "--timeout")
+    parallel = version("Parallel([0])")
+    assert b"omp" in parallel.library.read_bytes().lower()
+    assert [len(timing.samples) for timing in stopwatch.by_turns([parallel], 0, 60)] == [1]
+    with pytest.raises(WrongResultError):
+        stopwatch.by_turns([version("Reverse([S1], 3)")], 0, 60)
     assert sizes.footprint(kernel, {"n": 40}) == 8 * (40 * 41 + 1)
-    with pytest.raises(RecoverError, match="no value for the parameter n"):
-        serial.run({})
+
+
+def test_sizes_of_the_users_own_are_run_too():
+    assert {"n": 70} in check(kernel_of(STENCIL), TILING, sizes=[70]).sizes
+    with pytest.raises(InputError, match="has no parameter m"):
+        check(kernel_of(STENCIL), TILING, sizes=[{"m": 3}])

@@ -114,8 +114,8 @@ def test_threads_run_only_the_loops_that_are_parallel(stencil):
     with bench_for(
         load_kernel(stencil), Script(), TimingOptions(4, flags="-O0", threads=2)
     ) as bench:
-        programs = [bench._build(script).program for script in (wavefront[:1], wavefront)]
-        assert ["omp parallel" in program.source for program in programs] == [False, True]
+        programs = [bench._build(script).library for script in (wavefront[:1], wavefront)]
+        assert [b"omp_" in path.read_bytes() for path in programs] == [False, True]
         assert isinstance(bench.measure([wavefront], 1)[0], Timing)
 
 

@@ -5,15 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from recover.native.files.function import Function, Variable
+from recover.native.files.function import Function
+from recover.native.formula import Formula
+from recover.native.harness import ENTRY, template
+from recover.native.variables import Variable
 
-ENTRIES = ("recover_prepare", "recover_call")
-_HEAD = "void {}(void **recover_at, long **recover_counts) {{"
-_MLIR_PRINTERS = (
-    "F16", "BF16", "F32", "F64", "I64", "U64", "String", "Open", "Close", "Comma", "Newline",
-    "MemrefF32", "MemrefF64", "MemrefI32", "MemrefI64",
-)  # fmt: skip
-"""MLIR's runner has these, for `vector.print`. Here they do nothing: only memory is compared."""
+PRINTED = Variable(
+    "the printed numbers",
+    "double",
+    extents=(Formula.number(4096),),
+    home="recover_printed",
+    is_preset=True,
+)
+"""A global that stands for the output of an MLIR function."""
+_SYMBOL = """#define RECOVER_QUOTED(prefix) #prefix
+#define RECOVER_SYMBOL(prefix, name) RECOVER_QUOTED(prefix) name"""
+_ANY_POINTER = """struct recover_pointer {
+  void *address;
+  template <class T> operator T *() const { return (T *)address; }
+};"""
+"""C++ does not convert `void *` by itself."""
 
 
 def c_string(text: str) -> str:
@@ -30,24 +41,36 @@ def adapter(
     seeded = [place.copy(v.home, inwards=not v.is_preset) for v, place in held.items()]
     before = [line for v, place in places.items() if v.passing == "rows" for line in place.rows()]
     before += [
-        f"{v.home} = {place.values(v)[0][1]};"
+        f"{v.home} = (__typeof__({v.home})){place.values(v)[0][1]};"
         for v, place in places.items()
         if v.home and v not in held
     ]
     records = dict.fromkeys(v.record for v in function.arguments if v.record)
     declarations = [f"static {record.type} {record.name};" for record in records]
     typed = list(_arguments(function, places))
-    callee = function.name
+    callee = function.scope + function.name
     if function.notation == "mlir":
         callee, returned = "recover_function", function.result.type if function.result else "void"
         types = ", ".join(type_ for type_, _ in typed) or "void"
-        declarations.append(f"{returned} {callee}({types}) __asm__({c_string(function.name)});")
-        declarations += (f"__attribute__((weak)) void print{p}(void) {{}}" for p in _MLIR_PRINTERS)
+        symbol = f"RECOVER_SYMBOL(__USER_LABEL_PREFIX__, {c_string(function.name)})"
+        declarations.append(_SYMBOL)
+        declarations.append(f"{returned} {callee}({types}) __asm__({symbol});")
+        for printed in function.globals:
+            size = printed.extents[0] and printed.extents[0].constant
+            declarations += (
+                f"static {printed.type} {printed.home}[{size}];",
+                template("printing.c"),
+            )
+    elif function.notation == "c++":
+        declarations.append(f'extern "C++" {{ {_ANY_POINTER} }}')
+        typed = [
+            (t, f"recover_pointer{{{value}}}" if t == "void *" else value) for t, value in typed
+        ]
     call = f"{callee}({', '.join(value for _, value in typed)});"
     if function.result in places:
         call = f"{places[function.result].scalar} = {call}"
     after = [place.copy(variable.home, inwards=False) for variable, place in held.items()]
-    prepare, run = (_HEAD.format(name) for name in ENTRIES)
+    prepare, run = (f"{ENTRY.format(name)} {{" for name in ("recover_prepare", "recover_call"))
     lines = [*declarations, prepare, *seeded, "}", run, *before, call, *after, "}"]
     return "\n".join(lines) + "\n"
 
@@ -71,7 +94,7 @@ class _Place:
     def __init__(self, number: int, variable: Variable) -> None:
         self._number, self._type = number, variable.type
         self._address = f"recover_at[{number}]"
-        self.counts = [f"recover_counts[{number}][{d}]" for d in range(len(variable.extents))]
+        self.counts = [f"recover_shapes[{number}][{d}]" for d in range(len(variable.extents))]
         self.scalar = f"*({variable.type} *){self._address}"
 
     def values(self, variable: Variable) -> list[tuple[str, str]]:

@@ -13,22 +13,36 @@ from recover.frontends.c.builder.context import Callee, Qualified
 from recover.frontends.c.literals import literal
 from recover.frontends.c.lowering import lower
 from recover.frontends.c.preprocessing.file_index import Definition
+from recover.frontends.c.tokens import KEYWORDS
 from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
-from recover.native.files import library
+from recover.native.files import cpp
 from recover.native.files.c_variables import Provider
-from recover.native.files.function import RESULT, Function, Variable, refusal
+from recover.native.files.facts import facts_of
+from recover.native.files.function import Function, refusal
+from recover.native.files.probes import CProbes
+from recover.native.variables import RESULT, Variable
 from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Text
 
 _GENERATED = ARITHMETIC | {"ceild": "(n, d) ((n) > 0 ? ((n) - 1) / (d) + 1 : (n) / (d))"}
 _THREADS = re.compile(r"omp_|omp\s+(?!simd|declare|unroll|tile)")
-_SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/")
+_ALIGNMENT = re.compile(r"(?i)align|intptr_t|^_mm\d*_(?:load|store|stream)_[ps][sdi]")
+_INSTRUCTIONS = re.compile(r"\btarget_*\s*\(\s*\"|\b_*asm\b")
+_SYSTEM_HEADER = re.compile(r"/usr/|.*/lib(?:64)?/(?:gcc|clang)/|.*/sysroot/|.*\.sdk/")
 
 
 class CFile:
     def __init__(self, text: Text, options: ReadOptions) -> None:
-        defines = (*library.predefined_macros(), *options.defines)
-        self._module = lower(text, replace(options, defines=defines))
+        """A file of C++ is read as far as it is like C."""
+        self._text, self._is_cpp, self._namespaces = (
+            text,
+            cpp.is_cpp(text),
+            list[tuple[str, range]](),
+        )
+        if self._is_cpp:
+            text, self._namespaces = cpp.as_c(text)
+            options = replace(options, cflags=cpp.reading_flags(options.cflags))
+        self._module = lower(text, options)
         self._source, self._index = self._module.source, self._module.file.index
         self.names = [name for name in self._module.own if name]
         """Those of the functions that the file itself defines."""
@@ -52,8 +66,12 @@ class CFile:
         arrows = {word for word, after in pairwise(words) if after == "->"}
         declared = [var for var in self._module.functions[name].arguments if var.name]
         type_name = partial(self._record_type, own)
+        body = re.sub(r"\( void \) \w+ ;", "", " ".join(body)).split()
         arguments = [
-            v for var in declared for v in provider.argument(var, var.name in arrows, type_name)
+            variable
+            for var in declared
+            for variable in (var.name not in body and provider.unused(var))
+            or provider.argument(var, var.name in arrows, type_name)
         ]
         used = {word for f in reached for word in {*words_in(f.body)} - {*words_in(f.head)}}
         mentioned = sorted(used.union(shared) - {var.name for var in declared})
@@ -61,13 +79,17 @@ class CFile:
         variables = [each for each in found if isinstance(each, Var)]
         constants = [*found, *map(self._module.file.constants.get, variables)]
         values = [int(each.value) for each in constants if isinstance(each, Const)]
-        pragmas = (
+        pragmas = [
             p.text for at, p in self._source.unit.pragmas if any(at in f.body for f in reached)
-        )
+        ]
+        heads = [word for f in reached for word in words_in(f.head)]
+        probes, start = CProbes(self._source), self._source.span(own.head).start
+        for each in reached:
+            probes.add_list(each.body)
         return Function(
             name,
-            self._module.text,
-            "c",
+            self._text,
+            "c++" if self._is_cpp else "c",
             arguments=tuple(arguments),
             result=result,
             globals=tuple(
@@ -81,7 +103,13 @@ class CFile:
                 v.name for v in arguments if not _is_mentioned(v, words if v.home else body)
             ),
             definitions=tuple(_definitions(body)),
-            preamble=self._preamble(words),
+            preamble="" if self._is_cpp else self._preamble(words),
+            needless=frozenset() if self._is_cpp else self._needless(words),
+            scope="".join(f"{space}::" for space, offsets in self._namespaces if start in offsets),
+            minds_alignment=any(map(_ALIGNMENT.search, (*pragmas, *words, *heads))),
+            picks_instructions=bool(_INSTRUCTIONS.search(self._text.content)),
+            probes=tuple(probes.found),
+            facts=facts_of(self._module, name),
         )
 
     def _reached(self, name: str) -> list[Definition]:
@@ -98,6 +126,27 @@ class CFile:
         if name in self._index.tagged:
             places.append(self._index.tagged[name])
         return any(not _SYSTEM_HEADER.match(self._source.unit.tokens[at].file) for at in places)
+
+    def _needless(self, used: Sequence[str]) -> frozenset[str]:
+        source, index = self._source, self._index
+        words = [
+            word for name in self.names for word in source.words_in(index.definitions[name].body)
+        ]
+        called = {word for word, after in pairwise(words) if after == "(" and word.isidentifier()}
+        declared = {
+            name: [
+                word
+                for tokens in index.declarations.get(name, ())
+                for word in source.words_in(tokens)
+            ]
+            for name in {*words}.difference(used, index.definitions, KEYWORDS)
+            if not name.startswith("_") and (self._is_own(name) or name not in index.declarations)
+        }
+        return frozenset(
+            name
+            for name, own in declared.items()
+            if ("extern" in own or name in called) and not {"static", "typedef"} & {*own}
+        )
 
     def _is_preset(self, var: Var) -> bool:
         return bool(var.initial) or var in self._module.file.unread

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from recover.ir import nodes as ir, walk
-from recover.ir.printer import as_c
-from recover.native.files import formula
-from recover.native.files.formula import Formula
-from recover.native.files.function import Passing, Record, Variable
+from recover.ir import nodes as ir
+from recover.native.files.facts import formula_of
+from recover.native.formula import Formula
+from recover.native.variables import Passing, Record, Variable
 from recover.support.errors import InputError
 
 
@@ -36,12 +35,22 @@ class Provider:
             for name, type_ in _members(single).items()
         ]
 
+    @staticmethod
+    def unused(var: ir.Var) -> list[Variable]:
+        """For a pointer that is never followed, such as a context, to a type that has no data."""
+        target = var.type
+        while isinstance(target, ir.Pointer | ir.Array):
+            target = target.target if isinstance(target, ir.Pointer) else target.element
+        if isinstance(var.type, ir.Pointer) and not isinstance(target, ir.Scalar):
+            return [Variable(var.name, "char", "pointer", (Formula.number(64),))]
+        return []
+
     def global_(self, var: ir.Var, is_preset: bool) -> Variable:
         variable = self._variable(var.name, var.type)
         if is_preset and variable.passing != "value":
             raise self.refusal(f"the global pointer {var.name} has a value of its own")
         is_integer = isinstance(var.type, ir.Scalar) and var.type.is_integer
-        first = _formula(dict(var.initial or ()).get(())) if is_integer else None
+        first = formula_of(dict(var.initial or ()).get(())) if is_integer else None
         return replace(
             variable, home=var.name, is_preset=is_preset, value=first.constant if first else None
         )
@@ -52,7 +61,7 @@ class Provider:
         while isinstance(type_, ir.Pointer | ir.Array):
             levels.append(type_.extent if isinstance(type_, ir.Array) else None)
             type_ = type_.element if isinstance(type_, ir.Array) else type_.target
-        extents = [_formula(extent) for extent in ([length, *levels[1:]] if length else levels)]
+        extents = [formula_of(extent) for extent in ([length, *levels[1:]] if length else levels)]
         members = [*_members(type_).values()]
         if len({*members}) == 1 and isinstance(members[0], ir.Scalar):
             type_ = members[0]
@@ -72,15 +81,3 @@ def _members(type_: ir.Type) -> dict[str, ir.Type]:
     if not isinstance(type_, ir.Record) or type_.overlapping:
         return {}
     return {name: field.type for name, field in type_.fields.items()}
-
-
-def _formula(value: ir.Expr | None) -> Formula | None:
-    def unnamed(part: ir.Expr) -> ir.Expr:
-        return (
-            replace(part, name="")
-            if isinstance(part, ir.Const)
-            else walk.with_operands(part, unnamed)
-        )
-
-    parsed = value and formula.parse(as_c(unnamed(value)))
-    return parsed[0] if parsed else None

@@ -1,54 +1,21 @@
 """A function as its caller sees it, and which of its variables is which of another's."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal
 
-from recover.native.files.formula import Formula
+from recover.native.files.facts import Facts
+from recover.native.files.probes import Probe
+from recover.native.formula import Formula
+from recover.native.variables import Variable
 from recover.poly.scop import c_types
 from recover.support.errors import InputError, Location, Text
-
-RESULT = "the returned value"
-
-Passing = Literal["value", "pointer", "rows", "memref"]
-
-
-class Record(NamedTuple):
-    """A struct that the caller declares, to pass it or its address."""
-
-    name: str
-    type: str
-    is_pointed_at: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    """An argument, a global or the result. `type` is an element's; an unknown extent is None."""
-
-    name: str
-    type: str
-    passing: Passing = "value"
-    extents: tuple[Formula | None, ...] = ()
-    home: str = ""
-    """The C for where a global or a struct's member lives."""
-    is_preset: bool = False
-    """Whether the file gives a global its first value, which then stays."""
-    value: int | None = None
-    """That value, for an integer."""
-    record: Record | None = None
-    """The argument of which it is a member."""
-
-    @property
-    def is_size(self) -> bool:
-        """Whether it is an integer that the caller chooses."""
-        is_chosen = self.passing == "value" and not self.is_preset and self.name != RESULT
-        return is_chosen and not self.extents and c_types.is_integer(self.type)
 
 
 @dataclass(frozen=True, slots=True)
 class Function:
     name: str
     text: Text
-    notation: Literal["c", "mlir"]
+    notation: Literal["c", "c++", "mlir"]
     arguments: tuple[Variable, ...]
     result: Variable | None = None
     globals: tuple[Variable, ...] = ()
@@ -62,6 +29,16 @@ class Function:
     """Each local variable that is given a value just once, with the C for that."""
     preamble: str = ""
     """C that declares what the file uses and leaves undeclared."""
+    needless: frozenset[str] = frozenset()
+    """The names that the file leaves undefined, and that only its other functions use."""
+    scope: str = ""
+    """The namespaces around a function of C++, as in `blas::`."""
+    minds_alignment: bool = False
+    """Whether its code speaks of the alignment of addresses, and so may rely on it."""
+    picks_instructions: bool = False
+    """Whether it asks the compiler for instructions that this processor may lack."""
+    probes: tuple[Probe, ...] = ()
+    facts: Facts = field(default_factory=Facts)
 
     def extent_of(self, size: Variable) -> tuple[Variable, int] | None:
         """An argument that has just this size for an extent, and the number of that extent."""
@@ -107,7 +84,7 @@ def _arguments_for(source: Function, target: Function) -> dict[Variable, Variabl
     A memref carries its extents, so C's arguments for them may have no counterpart.
     """
     ours, theirs = source.arguments, target.arguments
-    if source.notation != target.notation:
+    if (source.notation == "mlir") != (target.notation == "mlir"):
         if len(ours) > len(theirs):
             ours = tuple(v for v in ours if not source.extent_of(v))
         elif len(ours) < len(theirs):

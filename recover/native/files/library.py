@@ -1,57 +1,65 @@
-"""Compiling a file and its adapter to a shared library, and the program that calls one.
+"""Compiling a user's file, with its adapter, to a library for the harness."""
 
-A library shows only the adapter's names. The file's own therefore clash with nothing, and the
-linker drops whatever the function does not reach: `main`, say, with all that it lacks.
-"""
-
-from collections.abc import Sequence
-from functools import cache
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from recover.frontends import c
-from recover.native.files.adapter import ENTRIES, c_string
+from recover.native import harness, toolchain
+from recover.native.files import probes
+from recover.native.files.adapter import c_string
 from recover.native.files.function import Function
-from recover.native.harness import EXACT, EXACT_REALS
-from recover.native.program import template
+from recover.native.toolchain import EXACT, EXACT_REALS, OPENMP, Compiler
 from recover.poly.scop.options import ReadOptions
 from recover.support.errors import InputError, Location
 from recover.system import llvm, tools
 
-_SHARED = ("-w", "-fPIC", "-shared", "-ffunction-sections", "-fdata-sections")
+Purpose = Literal["results", "coverage", "definedness"]
+"""The last two get the sanitizers. Only a source is held to the range of its integers."""
+
 _CLANG_HOOKS = "-fsanitize-coverage=trace-pc,trace-stores"
 _GCC_HOOKS = ("-fsanitize-coverage=trace-pc", "-Wp,-fsanitize=thread")
 """For `naps.c`. By way of `-Wp`, GCC calls the sanitizer's hooks but does not link its library."""
-_NATIVE = "-march=native"
-"""Intrinsics need the processor's own instructions."""
 _POISON = "-ftrivial-auto-var-init=pattern"
 """Else a sum that was never set to 0 may well start there."""
+_UNDEFINED = "alignment,null,integer-divide-by-zero,shift-exponent,unreachable"
+_OUT_OF_RANGE = "signed-integer-overflow,float-cast-overflow"
 _MANY_CONSTANTS = 2000
 """Generated code with more of them takes longer to optimize than to run."""
 
 
-def build_caller(
-    rank: int, folder: Path, templates: Sequence[str] = ("naps.c", "caller.c")
+def build(
+    function: Function,
+    adapter: str,
+    options: ReadOptions,
+    libraries: Sequence[str],
+    path: Path,
+    purpose: Purpose,
 ) -> Path:
-    """For arrays of up to `rank` subscripts."""
-    parts = [template(name) for name in ("prelude.c", "data.c", "loading.c", *templates)]
-    text = "\n".join(["#define _DEFAULT_SOURCE", f"#define MAX_RANK {max(rank, 1)}", *parts])
-    path = folder / "caller"
-    flags = ["-O2", *EXACT, "-w", "-rdynamic", "-x", "c", "-", "-o", str(path), "-lm", "-ldl"]
-    what = "the C compiler, building the caller,"
-    tools.run([*tools.c_compiler(), *flags], what, stdin=text, environment={"TMPDIR": str(folder)})
-    return path
-
-
-def build(function: Function, adapter: str, options: ReadOptions, path: Path) -> Path:
     """Threads get no optimization, which would hide a shared variable in a register."""
+    compiler, content = tuple(tools.c_compiler()), function.text.content
+    if purpose == "coverage":
+        content = probes.probed(content, function.probes)
+        adapter = probes.definitions(len(function.probes)) + adapter
     is_plain = function.has_threads or len(function.constants) > _MANY_CONSTANTS
-    flags: list[tools.Word] = ["-O0" if is_plain else "-O1", "-fno-builtin", *EXACT]
-    flags += ["-fopenmp"] * function.has_threads
-    if function.notation == "c":
-        command = [*_watchful_compiler(function), *options.cflags, *_preprocessing(options)]
-    else:
-        command = _mlir_command(function, path.with_suffix(".ll"))
-    return _compiled(function, adapter, [*command, *flags], path)
+    dozes = function.has_threads and purpose == "results"
+    last = ["-O0"] * is_plain + [
+        "-fno-builtin",
+        *(EXACT_REALS if purpose == "definedness" else EXACT),
+    ]
+    if function.notation == "mlir":
+        command = _mlir_command(function, content, path.with_suffix(".ll"))
+        command += ["-O1", *last, *[_CLANG_HOOKS] * dozes]
+        return _compiled(function, adapter, command, libraries, path)
+    command = [*compiler, "-O1", *options.cflags, *_preprocessing(options), *last]
+    command += toolchain.usable(compiler, [OPENMP] * function.has_threads)
+    command += ["-fno-strict-aliasing", *toolchain.if_known(compiler, _POISON)]
+    if dozes:
+        command += toolchain.if_known(compiler, _CLANG_HOOKS) or _GCC_HOOKS
+    if purpose != "results":
+        command += _sanitizers(compiler, purpose)
+    return _compiled(function, _unit(function, content, adapter), command, libraries, path)
 
 
 def build_for_speed(
@@ -63,28 +71,43 @@ def build_for_speed(
     seconds: float,
 ) -> Path:
     """With the `compiler` and flags that the file's author would use."""
-    flags = "-fgnu89-inline", "-fno-semantic-interposition", *EXACT_REALS, *_preprocessing(options)
-    return _compiled(function, adapter, [*compiler, *flags], path, seconds)
+    command = [*compiler, *EXACT_REALS, *_preprocessing(options)]
+    text = _unit(function, function.text.content, adapter)
+    return _compiled(function, text, command, (), path, seconds)
+
+
+def _sanitizers(compiler: Compiler, purpose: Purpose) -> list[str]:
+    """Without their libraries, the checks for undefined behaviour can still trap."""
+    checks = f"{_UNDEFINED},{_OUT_OF_RANGE}" if purpose == "definedness" else _UNDEFINED
+    if harness.has_sanitizers(compiler):
+        return ["-g1", f"-fsanitize=address,{checks}", "-fno-sanitize-recover=all"]
+    trapping = f"-fsanitize={checks}", "-fsanitize-undefined-trap-on-error"
+    return [*toolchain.if_known(compiler, *trapping)]
+
+
+def _unit(function: Function, content: str, adapter: str) -> str:
+    """What only the file's other functions need is weak, so that it may be missing."""
+    weak = "".join(f"#pragma weak {name}\n" for name in sorted(function.needless))
+    if function.notation == "c++":
+        adapter = f'extern "C" {{\n{adapter}}}\n'
+    head = f"{probes.C_DECLARATION}{weak}{function.preamble}"
+    return f'{head}#line 1 {c_string(function.text.name)}\n{content}\n\n#line 1 "<call>"\n{adapter}'
 
 
 def _compiled(
     function: Function,
-    adapter: str,
+    text: str,
     command: Sequence[tools.Word],
+    libraries: Sequence[str],
     path: Path,
     seconds: float = tools.DEFAULT_SECONDS,
 ) -> Path:
-    exports = path.with_suffix(".map")
-    exports.write_text(f"{{ global: {'; '.join(ENTRIES)}; local: *; }};\n")
-    flags: list[tools.Word] = [*_SHARED, "-o", path]
-    flags += ["-Xlinker", "--gc-sections", "-Xlinker", f"--version-script={exports}"]
-    text = adapter
-    if function.notation == "c":
-        name, own = c_string(function.text.name), function.text.content
-        text = f'{function.preamble}#line 1 {name}\n{own}\n\n#line 1 "<call>"\n{adapter}'
+    # Without GNU's rule, an `inline` function of C that is not inlined has no definition.
+    language = ["-x", "c++"] if function.notation == "c++" else ["-fgnu89-inline", "-x", "c"]
+    linked = [*_anchored(libraries), *["-lstdc++"] * (function.notation == "c++"), "-lm"]
     folder = Path(function.text.name).parent
     finished = tools.run(
-        [*command, *flags, "-x", "c", "-", "-lm"],
+        [*command, *toolchain.shared_flags(), "-o", path, *language, "-", "-x", "none", *linked],
         f"the compiler, building {function.text.name},",
         stdin=text,
         folder=folder if folder.is_dir() else None,
@@ -98,44 +121,36 @@ def _compiled(
     return path
 
 
-def _watchful_compiler(function: Function) -> list[tools.Word]:
-    compiler = tuple(tools.c_compiler())
-    return [
-        compiler[0], *_if_known(compiler, _NATIVE), *compiler[1:],
-        "-fgnu89-inline",  # Else an `inline` function that is not inlined has no definition.
-        "-fno-strict-aliasing",
-        *_if_known(compiler, _POISON),
-        *((_if_known(compiler, _CLANG_HOOKS) or _GCC_HOOKS) if function.has_threads else ()),
-    ]  # fmt: skip
+def _anchored(libraries: Sequence[str]) -> Iterator[str]:
+    """With absolute paths, since the compiler and the harness run in other folders."""
+    for before, word in zip(["", *libraries], libraries, strict=False):
+        if before == "-L" or (word.startswith("-L") and word != "-L"):
+            folder = str(Path(word if before == "-L" else word[2:]).absolute())
+            yield from (f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder)
+        elif not word.startswith("-") and Path(word).is_file():
+            path = Path(word).absolute()
+            yield from (str(path), "-Xlinker", "-rpath", "-Xlinker", str(path.parent))
+        elif word != "-L":
+            yield word
 
 
-def _preprocessing(options: ReadOptions) -> list[tools.Word]:
+def _preprocessing(options: ReadOptions) -> list[str]:
     return [
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
-        "-idirafter", ".", "-idirafter", Path(c.__file__).with_name("templates"),
+        "-idirafter", ".", "-idirafter", str(Path(c.__file__).with_name("templates")),
     ]  # fmt: skip
 
 
-def _mlir_command(function: Function, path: Path) -> list[tools.Word]:
-    path.write_text(llvm.llvm_ir(function.text.content, function.has_threads), encoding="utf-8")
+def _mlir_command(function: Function, content: str, path: Path) -> list[str]:
+    """Its functions are hidden, and those that it does not need may be missing, as for C."""
+    code = llvm.llvm_ir(content, function.has_threads)
+    code = re.sub(r"(?m)^define (?!internal|private|linkonce|weak)", "define hidden ", code)
+    for name in (*map(re.escape, function.needless), r"print\w+"):
+        callee = rf"(?=.*@(?:_mlir_ciface_)?{name}\()"
+        code = re.sub(rf"(?m)^declare {callee}", "declare extern_weak ", code)
+    path.write_text(code, encoding="utf-8")
     clang = llvm.find_tool("clang")
-    libraries = Path(clang).resolve().parent.parent / "lib"
-    return [clang, path, *[_CLANG_HOOKS] * function.has_threads, "-Xlinker", f"-rpath={libraries}"]
-
-
-def predefined_macros() -> list[str]:
-    """Those such as `__AVX2__` that a build has and a plain preprocessor lacks, as for `-D`."""
-    compiler = tuple(tools.c_compiler())
-    gained = _macros(compiler, _if_known(compiler, _NATIVE)) - _macros(compiler, ())
-    return sorted(line.removeprefix("#define ").replace(" ", "=", 1) for line in gained)
-
-
-def _if_known(compiler: tuple[str, ...], flag: str) -> tuple[str, ...]:
-    return (flag,) if _macros(compiler, (flag,)) else ()
-
-
-@cache
-def _macros(compiler: tuple[str, ...], flags: Sequence[str]) -> frozenset[str]:
-    command = [compiler[0], *flags, *compiler[1:], "-E", "-dM", "-x", "c", "-"]
-    return frozenset(tools.run(command, "the C preprocessor", check=False).out.splitlines())
+    libraries = str(Path(clang).resolve().parent.parent / "lib")
+    threads = [OPENMP, "-Xlinker", "-rpath", "-Xlinker", libraries] * function.has_threads
+    return [clang, str(path), *threads]

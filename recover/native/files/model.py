@@ -8,9 +8,9 @@ import islpy as isl
 
 from recover.analysis.sizes import Box, Measures, Sizes
 from recover.codegen.mlir.signature import all_parameters
-from recover.native.files import formula
-from recover.native.files.formula import Formula
+from recover.native import formula
 from recover.native.files.function import Function
+from recover.native.formula import Formula
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import at_least
 from recover.poly.row import Row

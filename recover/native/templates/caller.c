@@ -1,14 +1,14 @@
-/* Calls a user's function once on seeded data, and says what came of it.
+/* Calls a function once on seeded data, and says what came of it.
 
    Arguments: the shared library that has the function, the start of the names of dumps, and for
    each array "-", or a digest. An array that ends up with another digest is dumped.
-   Standard input: the kind of data, its seed, a seed to nudge it or 0, a seed for the guard zones, a
-   limit in seconds of processor time, whether threads doze, and the number of arrays. Then for each
-   its kind, width, least integer, choices of integers and rank, and each subscript's range.
-   Standard output: "called", and the seconds that took. For each array a digest, how many values
-   changed, how many of those are not finite, and the offset of a store outside it, or "-". */
+   Standard input: the kind of data, its seed, a seed to nudge it or 0, the reciprocal of the nudge,
+   a seed for the guard zones, a limit in seconds of processor time, whether threads doze, and the
+   number of arrays. Then each array, as `take_array` reads it.
+   Standard output: "called", then the seconds that took and the library's probes. For each array a
+   digest, how many values changed, how many of those are not finite, and the offset of a store
+   outside it, or "-". */
 
-#include <float.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 
@@ -16,12 +16,21 @@
 enum { GUARD = 1 << 14, FENCE = 1 << 26 };
 
 static void allocate_guarded(struct array *array) {
-  long start = take_array(array), open = bytes(array) + 2 * GUARD;
-  char *fenced = mmap(NULL, open + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  long shift = array->shift * array->width, open = shift + bytes(array) + 2 * GUARD;
+  char *fenced = mmap(NULL, open + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (fenced == MAP_FAILED || mprotect(fenced + FENCE, open, PROT_READ | PROT_WRITE))
     needed(NULL, "out of memory");
-  array->memory = fenced + FENCE + GUARD;
-  array->origin = (void *)((uintptr_t)array->memory - start * array->width);
+  array->memory = fenced + FENCE + GUARD + shift;
+}
+
+/* Under AddressSanitizer, which has the `marker`, even a load from a guard zone shows. */
+static int mark_guards(const struct array *arrays, int count, const char *marker) {
+  void (*mark)(void *, size_t) = (void (*)(void *, size_t))dlsym(dlopen(NULL, RTLD_NOW), marker);
+  for (int a = 0; mark && a < count; a++) {
+    mark((char *)arrays[a].memory - GUARD, GUARD);
+    mark((char *)arrays[a].memory + bytes(&arrays[a]), GUARD);
+  }
+  return mark != NULL;
 }
 
 static void fill_guards(const struct array *array, word seed) {
@@ -60,24 +69,6 @@ static void report_guards(const struct array *array, const struct array *old, FI
   fputs("-\n", out);
 }
 
-/* Changes each real in its last bits. */
-static void nudge(const struct array *array, word seed) {
-  for (long k = 0; array->kind == REAL && k < array->length; k++) {
-    int steps = (int)(mix(seed, k) % 9) - 4;
-    if (array->width == sizeof(float)) ((float *)array->memory)[k] *= 1 + steps * FLT_EPSILON;
-    else if (array->width == sizeof(double)) ((double *)array->memory)[k] *= 1 + steps * DBL_EPSILON;
-    else ((long double *)array->memory)[k] *= 1 + steps * DBL_EPSILON;
-  }
-}
-
-/* Coarse data is full of zeros, and `0 + x` differs from `x` in nothing but their sign. */
-static void unsign_zeros(const struct array *array) {
-  for (long k = 0; array->kind == REAL && k < array->length; k++)
-    if (array->width == sizeof(float)) ((float *)array->memory)[k] += 0.0f;
-    else if (array->width == sizeof(double)) ((double *)array->memory)[k] += 0.0;
-    else ((long double *)array->memory)[k] += 0.0L;
-}
-
 static void dump(const struct array *array, const char *start, int number) {
   char path[strlen(start) + 16];
   sprintf(path, "%s.%d", start, number);
@@ -95,42 +86,46 @@ static word report(const struct array *array, const struct array *old, FILE *out
   return digest;
 }
 
-int main(int word_count, char **words) {
+static FILE *call_once(char **words) {
   enum data data = take();
-  long seed = take(), nudge_seed = take(), guard_seed = take(), seconds = take();
+  long seed = take(), nudge_seed = take(), fineness = take(), guard_seed = take(), seconds = take();
   dozes = take();
-  long count = take(), *counts[count];
+  long count = take(), *shapes[count];
   struct array arrays[count], old[count];
   void *origins[count];
-  for (int a = 0; a < count; a++) allocate_guarded(&arrays[a]);
+  for (int a = 0; a < count; a++) take_array(&arrays[a]);
   for (int a = 0; a < count; a++) {
+    allocate_guarded(&arrays[a]);
     fill(&arrays[a], data, mix(mix(seed, data), a), longest_extent(arrays, count));
-    if (nudge_seed) nudge(&arrays[a], mix(nudge_seed, a));
+    if (nudge_seed) nudge(&arrays[a], mix(nudge_seed, a), 1.0 / fineness);
     fill_guards(&arrays[a], mix(guard_seed, a));
-    origins[a] = arrays[a].origin;
-    counts[a] = arrays[a].count;
+    origins[a] = origin(&arrays[a]);
+    shapes[a] = arrays[a].count;
   }
   FILE *out = prepare_process();
-  struct library library = load(words[1]);
-  library.prepare(origins, counts);
+  struct library library = load(words[0]);
+  library.prepare(origins, shapes);
   for (int a = 0; a < count; a++) old[a] = snapshot(&arrays[a]);
 
   fputs("called\n", out);
   fflush(out);
   int errors = dup(STDERR_FILENO);
-  dup2(STDOUT_FILENO, STDERR_FILENO);
+  int is_sanitized = mark_guards(arrays, count, "__asan_poison_memory_region");
+  if (!is_sanitized) dup2(STDOUT_FILENO, STDERR_FILENO); /* A sanitizer reports there. */
   setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {seconds, 0}}, NULL);
   clock_t start = clock();
-  library.call(origins, counts);
+  library.call(origins, shapes);
+  double taken = (double)(clock() - start) / CLOCKS_PER_SEC;
   setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+  mark_guards(arrays, count, "__asan_unpoison_memory_region");
 
   dup2(errors, STDERR_FILENO);
-  fprintf(out, "%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
-  for (int a = 0; a < count && data == COARSE; a++) unsign_zeros(&arrays[a]);
+  fprintf(out, "%f %s\n", taken, library.probes ? library.probes : "");
   for (int a = 0; a < count; a++) {
+    if (data >= COARSE) unsign_zeros(&arrays[a]);
     word digest = report(&arrays[a], &old[a], out);
-    const char *usual = words[3 + a];
-    if (*usual != '-' && digest != strtoull(usual, NULL, 16)) dump(&arrays[a], words[2], a);
+    const char *usual = words[2 + a];
+    if (*usual != '-' && digest != strtoull(usual, NULL, 16)) dump(&arrays[a], words[1], a);
   }
-  _exit(fclose(out) != 0);
+  return out;
 }

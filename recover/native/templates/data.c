@@ -1,25 +1,19 @@
-/* Seeded data, and the bits that a run leaves: what both drivers need. */
+/* Seeded data, and the bits that a run leaves. */
 
-enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE };
+#include <float.h>
+#include <stdio.h>
+#include <string.h>
 
-static long take(void) {
-  long number;
-  if (scanf("%ld", &number) != 1) exit(2);
-  return number;
-}
+enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE, LARGE, WIDE };
 
-/* Reads the first value and the count of each subscript. Returns the first element's offset. */
-static long take_shape(struct array *array) {
-  long start = 0;
-  array->length = 1;
-  for (int d = 0; d < array->rank; d++) {
-    array->first[d] = take();
-    array->count[d] = take();
-    array->length *= array->count[d];
-    start = start * array->count[d] + array->first[d];
-  }
-  return start;
-}
+struct array {
+  enum { REAL, INTEGER, TRUTH, HASH } kind;
+  int width, rank, is_null;
+  long *count, *first, length; /* `first` follows `count` in memory. */
+  long least, choices;         /* The values of integers, unless `choices` is 0. */
+  long shift;                  /* How many elements it lies past an aligned address. */
+  void *memory;
+};
 
 static long longest_extent(const struct array *arrays, int count) {
   long longest = 1;
@@ -37,6 +31,8 @@ static double real_value(enum data data, word random, int on_diagonal, long long
   case HEAVY_DIAGONAL: return on_diagonal + (0.1 + 0.9 * unit) / (2 * longest);
   case SMALL: return (0.1 + 0.9 * unit) / (8 * longest);
   case COARSE: return (double)(random % 5) - 2;
+  case LARGE: return 2000 * unit - 1000;
+  case WIDE: return ldexp(2 * unit - 1, (int)(random % 51) - 20);
   default: return 1 + (unit - 0.5) / (4 * longest);
   }
 }
@@ -72,6 +68,26 @@ static void fill(struct array *array, enum data data, word seed, long longest) {
       else memcpy((word *)array->memory + k, &value, sizeof value);
     }
   }
+}
+
+/* Changes each real by up to `share` of itself, and by no less than its type can show. */
+static void nudge(const struct array *array, word seed, double share) {
+  double least = copysign(4 * FLT_EPSILON, share);
+  if (array->width == sizeof(float) && fabs(share) < fabs(least)) share = least;
+  for (long k = 0; array->kind == REAL && k < array->length; k++) {
+    double factor = 1 + share * real_value(SIGNED, mix(mix(seed, k), 0), 0, 1);
+    if (array->width == sizeof(float)) ((float *)array->memory)[k] *= factor;
+    else if (array->width == sizeof(double)) ((double *)array->memory)[k] *= factor;
+    else ((long double *)array->memory)[k] *= factor;
+  }
+}
+
+/* Some data leads to many zeros, and `0 + x` differs from `x` in nothing but their sign. */
+static void unsign_zeros(const struct array *array) {
+  for (long k = 0; array->kind == REAL && k < array->length; k++)
+    if (array->width == sizeof(float)) ((float *)array->memory)[k] += 0.0f;
+    else if (array->width == sizeof(double)) ((double *)array->memory)[k] += 0.0;
+    else ((long double *)array->memory)[k] += 0.0L;
 }
 
 /* The bits of an element; the second word has what a long double adds to a double.
@@ -118,10 +134,4 @@ static long count_not_finite(const struct array *array) {
   long count = 0;
   for (long k = 0; k < array->length; k++) count += !bits(array, k, words);
   return count;
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + 1e-9 * time.tv_nsec;
 }

@@ -1,29 +1,25 @@
-"""The C text of a program that runs a kernel under one schedule.
+"""The C text of a library that runs a kernel under one schedule.
 
 Every name in it is made here, so nothing from an input file is ever compiled as it stands.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from importlib import resources
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from recover.analysis.privatization import private_webs, scratch_webs
 from recover.codegen.c.loop_writer import LoopWriter, helper_definitions
 from recover.codegen.c.nest_writer import Moved, NestWriter
 from recover.codegen.c.printer import Code, Printer, call, chain, infix, number
 from recover.codegen.loops.nodes import Node
+from recover.native.harness import ENTRY, template
+from recover.native.variables import HASH, Variable
 from recover.poly.domain import EVERYWHERE
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
-from recover.poly.scop import c_types
 from recover.poly.scop.body import Load
 from recover.poly.scop.kernel import Access, Computation, Kernel, ranks_of
 from recover.poly.scop.splice import Declaration
 
-Method = Literal["bodies", "stand-ins", "traces", "files"]
-
-HASH = "word"
 ORDER = "the order of the instances"
 _UNSTORED = "the values read by statements that write nothing"
 _FOLDS = {
@@ -33,8 +29,7 @@ _FOLDS = {
 """How the stand-in for an update that may be reassociated takes in its hash."""
 
 
-@dataclass(frozen=True, slots=True)
-class Buffer:
+class Buffer(NamedTuple):
     """An array or a scalar of the program. Only outputs are compared."""
 
     name: str
@@ -42,8 +37,12 @@ class Buffer:
     rank: int
     is_output: bool
 
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, self.type, "pointer", (None,) * self.rank)
 
-def method_for(kernel: Kernel) -> Method:
+
+def method_for(kernel: Kernel) -> Literal["bodies", "stand-ins", "traces"]:
     """The most faithful way to run a kernel, given what its file says."""
     if not kernel.has_accesses or kernel.has_given_dependences:
         return "traces"
@@ -79,54 +78,35 @@ def _instances_of(statement: str) -> str:
     return f"the instances of {statement}"
 
 
-def program_text(
+def library_text(
     kernel: Kernel, schedule: Schedule, nodes: Sequence[Node], parameters: Sequence[str]
 ) -> str:
+    """Its variables are the buffers, and then a `long` for each parameter."""
     buffers = buffers_of(kernel)
     printer = Printer({name: Code(f"p{k}") for k, name in enumerate(parameters)})
     loops = _Statements(kernel, schedule, nodes, buffers, printer).loops()
-    lines = [
-        f"#define PARAMETERS {len(parameters)}",
-        f"#define ARRAYS {len(buffers)}",
-        f"#define MAX_RANK {max([1, *(buffer.rank for buffer in buffers)])}",
-        template("prelude.c"),
-        *helper_definitions(printer),
-        "static struct array arrays[ARRAYS + 1] = {",
-        *(f"  {{{_kind(b.type)}, sizeof({b.type}), {b.rank}, {b.is_output:d}}}," for b in buffers),
-        "  {0}};",
-        *_functions(buffers, len(parameters), loops),
-        template("data.c"),
-        template("driver.c"),
-    ]
-    return "\n".join(lines)
-
-
-def template(name: str) -> str:
-    return (resources.files("recover.native") / "templates" / name).read_text(encoding="utf-8")
-
-
-def _kind(type_: str) -> str:
-    return (
-        "REAL"
-        if type_ in c_types.FLOATING
-        else {HASH: "HASH", "_Bool": "TRUTH"}.get(type_, "INTEGER")
-    )
+    functions = _functions(buffers, len(parameters), loops)
+    return "\n".join([template("prelude.c"), *helper_definitions(printer), *functions, ""])
 
 
 def _functions(buffers: list[Buffer], parameters: int, loops: list[str]) -> Iterator[str]:
     """Arrays are `restrict` arguments and scalars are locals, as in a kernel written by hand."""
-    pointers = [f"{b.type} *restrict a{k}" for k, b in enumerate(buffers)]
-    yield f"__attribute__((noinline)) void kernel({', '.join(['const long *sizes', *pointers])}) {{"
-    yield from (f"  const long p{k} = sizes[{k}];" for k in range(parameters))
+    arguments = ["long **shapes", *(f"{b.type} *restrict a{k}" for k, b in enumerate(buffers))]
+    arguments += (f"const long p{k}" for k in range(parameters))
+    yield f"__attribute__((noinline)) void kernel({', '.join(arguments)}) {{"
     for k, buffer in enumerate(buffers):
-        yield from (f"  const long n{k}_{d} = arrays[{k}].count[{d}];" for d in range(buffer.rank))
+        for d in range(buffer.rank):
+            count, first = f"shapes[{k}][{d}]", f"shapes[{k}][{buffer.rank + d}]"
+            yield f"  const long n{k}_{d} = {count}, first{k}_{d} = {first};"
         if not buffer.rank:
             yield f"  {buffer.type} s{k} = *a{k};"
     yield from (f"  {line}" for line in loops)
     yield from (f"  *a{k} = s{k};" for k, b in enumerate(buffers) if b.is_output and not b.rank)
     yield "}"
-    origins = [f"arrays[{k}].origin" for k in range(len(buffers))]
-    yield f"static void launch(const long *sizes) {{ kernel({', '.join(['sizes', *origins])}); }}"
+    values = ["recover_shapes", *(f"recover_at[{k}]" for k in range(len(buffers)))]
+    values += (f"*(long *)recover_at[{len(buffers) + k}]" for k in range(parameters))
+    yield f"{ENTRY.format('recover_prepare')} {{}}"
+    yield f"{ENTRY.format('recover_call')} {{ kernel({', '.join(values)}); }}"
 
 
 class _Statements:
@@ -231,10 +211,10 @@ class _Statements:
         places = []
         for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):
             value = f"mix(instance, {d})" if row is None else f"(word)({row})"
-            folded = f"(arrays[{k}].first[{d}] + (long)({value} % n{k}_{d}))"
+            folded = f"(first{k}_{d} + (long)({value} % n{k}_{d}))"
             places.append(printer.row(row) if isinstance(row, Row) else Code(folded))
         if array in moved:
-            own = (f"[{at.as_sum()} - arrays[{k}].first[{d}]]" for d, at in enumerate(places))
+            own = (f"[{at.as_sum()} - first{k}_{d}]" for d, at in enumerate(places))
             return Code("".join((*moved[array], *own)))
         if not places:
             return Code(f"s{k}")

@@ -1,0 +1,72 @@
+"""Whether rounding explains a difference, element by element.
+
+An element may differ by the tolerance times its own magnitude. Where terms cancel, that is too
+little, so it may also differ by as much as it moves if the data changes by that share: the backward
+error is then within the tolerance. No element's room depends on the size of another.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import product
+
+from recover.native.caller import Nudge
+from recover.native.values import Dump
+
+_SEEDS = (1, 2, 3)
+"""One alone may happen to cancel out. Each is used both ways, so that a near tie flips."""
+_MARGIN = 2
+_LOOSE = 0.1
+_MARGIN_IF_LOOSE = 100
+"""An element that moves by `_LOOSE` of itself may be chaotic: one move says little of another."""
+_UNDERFLOW = {"float": 2.0**-120}
+_LEAST_DOUBLE = 2.0**-1000
+
+
+class Rounding:
+    """Has the variables that source and target leave unlike. `nudged` calls the source again."""
+
+    def __init__(
+        self,
+        source: Mapping[int, Dump],
+        target: Mapping[int, Dump],
+        nudged: Callable[[Nudge], Mapping[int, Dump]],
+        tolerance: float,
+    ) -> None:
+        self._source, self._target, self._tolerance = source, target, tolerance
+        self._nudged = cache(nudged)  # Mostly, one call is enough.
+        self.loose = 0
+        """How many elements passed only since they move so far that their values say nothing."""
+        self.jump: tuple[int, int] | None = None
+        """One that passed though it is far off, as it is where a tie is broken the other way."""
+
+    def suspects(self, number: int) -> list[int]:
+        """The elements of a variable that differ by more than the tolerance of their own."""
+        ours, theirs = self._source[number], self._target[number]
+        share = self._tolerance if ours.is_real else 0
+        least = _UNDERFLOW.get(ours.type, _LEAST_DOUBLE)
+        pairs = ((k, ours[k], theirs[k]) for k in ours.unequal(theirs))
+        return [
+            k for k, a, b in pairs if math.isfinite(a) and not abs(a - b) <= share * abs(a) + least
+        ]
+
+    def explains(self, number: int, offset: int) -> bool:
+        value, far = self._source[number][offset], math.sqrt(self._tolerance)
+        gap, is_inert = abs(value - self._target[number][offset]), True
+        if not (self._tolerance and math.isfinite(gap)):
+            return False
+        for move in self._moves(number, offset):
+            is_inert, is_loose = is_inert and not move, move > _LOOSE * abs(value)
+            if gap <= (_MARGIN_IF_LOOSE if is_loose else _MARGIN) * move:
+                self.loose += is_loose and move > far
+                if gap > far * max(abs(value), 1) or not self._source[number].is_real:
+                    self.jump = self.jump or (number, offset)
+                return True
+        # No real of the data bears on it, as on `x / x - 1`, so it counts as made from ones.
+        return is_inert and gap <= self._tolerance
+
+    def _moves(self, number: int, offset: int) -> Iterator[float]:
+        for seed, sign in product(_SEEDS, (1, -1)):
+            if moved := self._nudged(Nudge(seed, sign * self._tolerance)).get(number):
+                move = abs(moved[offset] - self._source[number][offset])
+                yield move if math.isfinite(move) else 0
