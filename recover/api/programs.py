@@ -35,12 +35,14 @@ _ELSEWHERE = Unknown(Doubt("other loops of this function are illegal"))
 class Side:
     """A file, lowered once."""
 
-    def __init__(self, file: ProgramFile) -> None:
+    def __init__(self, file: ProgramFile, lowered: object = None) -> None:
         self.file = file
         notation, text = notations.prepared(*file)
         self._reader = import_module(f"recover.frontends.{notation.name}.reader")
         lowering = import_module(f"recover.frontends.{notation.name}.lowering")
-        self.module: Module = lowering.lower(text, file.options)
+        self.module: Module = (
+            lowered if isinstance(lowered, Module) else lowering.lower(text, file.options)
+        )
 
     def kernels(self) -> list[str]:
         names: list[str] = self._reader.kernel_names(self.module)

@@ -46,7 +46,8 @@ class ReadBack:
         assert origin.options is not None
         self._origin, self._text = origin, text
         self._options = replace(origin.options, scop=None, function=origin.function or None)
-        self._source = Side(ProgramFile(origin.as_given or origin.text, self._options))
+        file = ProgramFile(origin.as_given or origin.text, self._options)
+        self._source = Side(file, origin.lowered and origin.lowered.module)
 
     @cached_property
     def _target(self) -> Side:

@@ -8,7 +8,7 @@ from recover.check.context import Context, as_points
 from recover.check.correspondence import Correspondence
 from recover.ir import build, ranges, walk
 from recover.ir.extract.model import Model
-from recover.ir.nodes import Body, Deref, Element, Expr, For, Member, Op, Read, Var
+from recover.ir.nodes import Body, Deref, Element, Expr, For, Member, Read, Var
 from recover.ir.printer import as_c, quoted
 from recover.ir.ranges import Site
 from recover.poly.scop.assumptions import Assumption
@@ -29,7 +29,7 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
         bounds = {name: extent(points, k) for k, name in enumerate(small)}
     source, theirs = _Computed(both, bounds), _sites(both.target, bounds, both.names)
     is_new = source.lacks
-    risky = next((s.value for s in theirs if _is_undefined(s) and is_new(s)), None)
+    risky = next((s.value for s in theirs if s.may_be_undefined and is_new(s)), None)
     at_small = {name: (k, k) for name, k in small.items()}
     loads = [s for s in theirs if (_pointer(s.value) or _may_stray(s)) and is_new(s)]
     is_suspect = risky or any(map(_may_stray, loads))
@@ -38,7 +38,7 @@ def index_assumptions(both: Correspondence, context: Context) -> Iterator[Assump
     for load in (s.value for s in sure if _may_stray(s) and is_new(s)):
         cause = f"{_quoted(load)} may lie outside its array"
         raise UnmatchedError(cause, load.span and load.span.locate(), (tuple(small.items()),))
-    if value := next((s.value for s in sure if _is_undefined(s) and is_new(s)), None):
+    if value := next((s.value for s in sure if s.may_be_undefined and is_new(s)), None):
         sizes = tuple(small.items())
         when = f" already when {spelled_sizes(sizes)}" if sizes else ""
         cause = f"{_quoted(value)} may overflow{when}; give it a wider type"
@@ -129,13 +129,6 @@ def _pointer(value: Expr) -> Expr | None:
 
 def _may_stray(site: Site) -> bool:
     return site.may_overflow and isinstance(site.value, Read)
-
-
-def _is_undefined(site: Site) -> bool:
-    value = site.value
-    if not (site.may_overflow and isinstance(value, Op)):
-        return False
-    return value.operator in ranges.SHIFTS or (not value.wraps and ranges.type_range(value)[0] < 0)
 
 
 def _wrapping(model: Model, sites: list[Site]) -> Expr | None:

@@ -53,7 +53,7 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
     tied.update(outline.function.results)
     pointed_at = walk.addressed_in(*(v for model in outline.models for v in model.exits.values()))
     tied |= pointed_at
-    if any(map(_jumps, walk.statements(hollow))):  # The order of the text is not that of a run.
+    if any(map(walk.jumps, walk.statements(hollow))):  # The order of the text is not that of a run.
         tied.update(walk.variables(outline.function.body))
     depths: dict[Var, int] = {}
     labels: list[Stmt] = []
@@ -63,7 +63,7 @@ def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
             if isinstance(node, ir.Declare | ir.Region):
                 declared = (n.var for n in walk.statements((node,)) if isinstance(n, ir.Declare))
                 depths.update(dict.fromkeys(declared, depth + len(labels)))
-            elif _jumps(node):
+            elif walk.jumps(node):
                 labels.append(node)
             match node:
                 case ir.Region():
@@ -95,10 +95,6 @@ def _may_make_storage(node: Stmt) -> bool:
     """What is opaque may hold a compound literal, which lasts to the end of its block."""
     is_opaque = isinstance(node, ir.Opaque) and bool(node.operands or node.callees)
     return is_opaque or isinstance(node, ir.Declare)
-
-
-def _jumps(node: Stmt) -> bool:
-    return isinstance(node, ir.Opaque) and node.jumps
 
 
 def _runs_in_order(loop: ir.Loop, outline: Outline) -> bool:

@@ -93,9 +93,7 @@ def version_assumptions(versions: Mapping[Region, If], function: Function) -> It
                 yield Assumption("condition", (), message)
         known = {r.place: ranges.type_range(r) for r in reads if build.is_integer(r.type)}
         sites = ranges.sites((ir.Evaluate(version.test),), known)
-        values = (site.value for site in sites if site.may_overflow)
-        signed = (v for v in values if isinstance(v, ir.Op) and _may_be_undefined(v))
-        if value := next(signed, None):
+        if value := next((site.value for site in sites if site.may_be_undefined), None):
             message = f"index arithmetic such as {quoted(value)} does not overflow"
             yield Assumption("no-wrap", (), message)
 
@@ -118,7 +116,3 @@ def _is_harmless(value: ir.Expr) -> bool:
         case ir.Read():
             return not any(var.is_volatile for var in walk.variables(value))
     return isinstance(value, ir.Const | ir.AddressOf | ir.Select)
-
-
-def _may_be_undefined(value: ir.Op) -> bool:
-    return value.operator in ranges.SHIFTS or (not value.wraps and ranges.type_range(value)[0] < 0)

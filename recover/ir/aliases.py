@@ -91,7 +91,7 @@ class Aliases:
                 case _:
                     for inner in walk.bodies(node):
                         pairs = self._after(inner, pairs)
-            if isinstance(node, Break | Continue) or (isinstance(node, Opaque) and node.jumps):
+            if isinstance(node, Break | Continue) or walk.jumps(node):
                 pairs = self._at_jumps = self._at_jumps | pairs
         return pairs
 

@@ -13,7 +13,6 @@ from recover.ir.nodes import (
     For,
     If,
     Loop,
-    Opaque,
     Return,
     Stmt,
     Var,
@@ -46,7 +45,7 @@ class Liveness:
     def __init__(self, body: Body, at_end: Live) -> None:
         self._after: dict[int, Live] = {}
         self._body = body  # The keys are valid while it exists.
-        self._has_jumps = any(isinstance(n, Opaque) and n.jumps for n in walk.statements(body))
+        self._has_jumps = any(map(walk.jumps, walk.statements(body)))
         self._at_end = at_end
         _before(body, at_end, _Targets(at_end), self._after)
 

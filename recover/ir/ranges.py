@@ -44,6 +44,13 @@ class Site(NamedTuple):
     guards: tuple[Guard, ...]
     may_overflow: bool
 
+    @property
+    def may_be_undefined(self) -> bool:
+        """Whether it is arithmetic that may overflow, and that does not wrap if so."""
+        if not (self.may_overflow and isinstance(value := self.value, Op)):
+            return False
+        return value.operator in SHIFTS or (not value.wraps and type_range(value)[0] < 0)
+
 
 def type_range(value: Expr | Place) -> Interval:
     assert isinstance(value.type, Scalar)

@@ -70,7 +70,7 @@ class Reaching:
         self._addressed, self._assigned = walk.addressed(body), walk.assigned(body)
         self._is_in_region = False
         self._body = body  # The keys are valid while it exists.
-        if not any(isinstance(node, Opaque) and node.jumps for node in walk.statements(body)):
+        if not any(map(walk.jumps, walk.statements(body))):
             self._after(body, NOTHING_KNOWN)
 
     def before(self, node: Stmt) -> Known:

@@ -25,6 +25,7 @@ from recover.ir.nodes import (
     Expr,
     For,
     Free,
+    Function,
     If,
     Locked,
     Loop,
@@ -45,7 +46,7 @@ from recover.ir.nodes import (
 )
 
 Change = Callable[[Expr], Expr]
-_Node = TypeVar("_Node", bound=Expr | Stmt)
+_Node = TypeVar("_Node", bound=Expr | Stmt | Function)
 _Fact = TypeVar("_Fact")
 
 
@@ -237,6 +238,11 @@ def operation_count(node: Stmt) -> int:
 def _written_out(value: Expr) -> int:
     copies = 2 if isinstance(value, Op) and value.operator in ("min", "max") else 1
     return 1 + copies * sum(map(_written_out, operands(value)))
+
+
+def jumps(node: Stmt) -> bool:
+    """Whether it may be entered from elsewhere or go on elsewhere, as a label and a `goto` do."""
+    return isinstance(node, Opaque) and node.jumps
 
 
 def has_loops(body: Body) -> bool:

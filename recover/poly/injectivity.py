@@ -1,6 +1,7 @@
 """Whether rows give every instance a date of its own."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from recover.poly.domain import Domain
 from recover.poly.linear import RowSpace
@@ -16,8 +17,11 @@ def has_full_rank(rows: Sequence[Row], iterator_count: int) -> bool:
 
 def is_one_to_one(rows: Sequence[Row], iterator_count: int, domain: Domain) -> bool:
     """Rank settles nearly every case, and isl the rest, such as `[100*i + j]` with `j < 100`."""
-    if has_full_rank(rows, iterator_count):
-        return True
+    return has_full_rank(rows, iterator_count) or _is_injective((*rows,), iterator_count, domain)
+
+
+@lru_cache(maxsize=1024)  # A search comes to one piece of a schedule by many routes.
+def _is_injective(rows: tuple[Row, ...], iterator_count: int, domain: Domain) -> bool:
     atoms = [*domain.atoms(), *(atom for row in rows for atom in row.atoms())]
     workspace = Workspace(sorted({atom for atom in atoms if isinstance(atom, str)}))
     with workspace.query("if a schedule is one-to-one"):

@@ -186,6 +186,5 @@ def _is_guard(node: ir.Stmt) -> TypeGuard[ir.Assume | ir.If]:
     """Whether its test may keep a SCoP from running."""
     inner = walk.statements((node,)) if isinstance(node, ir.If) else ()
     return isinstance(node, ir.Assume) or any(
-        isinstance(each, ir.Return | ir.Region) or (isinstance(each, ir.Opaque) and each.jumps)
-        for each in inner
+        isinstance(each, ir.Return | ir.Region) or walk.jumps(each) for each in inner
     )

@@ -10,7 +10,7 @@ from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model, Refusal
 from recover.poly.scop.assumptions import of_values
 from recover.poly.scop.options import ReadOptions
-from recover.poly.scop.origin import Origin
+from recover.poly.scop.origin import Lowered, Origin
 from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, Location, Text
 
@@ -91,6 +91,7 @@ def _scop(site: Site, options: ReadOptions) -> Scop:
         function=site.function.name,
         options=options,
         lines=tuple(site.lines()),
+        lowered=Lowered(site.module),
     )
     return replace(
         scop,

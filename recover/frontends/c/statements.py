@@ -135,7 +135,7 @@ def _if(cx: Context, tokens: range) -> None:
 
 def _must_stay(node: Stmt) -> bool:
     """Whether code that no test reaches may be jumped into, or is asked for as a SCoP."""
-    return isinstance(node, ir.Region) or (isinstance(node, ir.Opaque) and node.jumps)
+    return isinstance(node, ir.Region) or walk.jumps(node)
 
 
 def _is_plain(body: Body) -> bool:

@@ -20,7 +20,6 @@ from recover.ir.nodes import (
     Function,
     Loop,
     Module,
-    Opaque,
     Region,
     Return,
     Stmt,
@@ -103,7 +102,7 @@ class _Inliner:
 
 
 def _jumps_out(node: Stmt) -> bool:
-    return isinstance(node, Return) or (isinstance(node, Opaque) and node.jumps)
+    return isinstance(node, Return) or walk.jumps(node)
 
 
 def _instance(callee: Function, body: Body, call: Call, has_loops: bool) -> Body:

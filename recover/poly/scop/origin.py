@@ -1,10 +1,21 @@
 """The file that a kernel came from, and its place there."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.splice import Splice
 from recover.support.errors import Text
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """The IR of a file, so that it need not be read again. Another process gets none."""
+
+    module: object = field(default=None, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Lowered, ()
 
 
 class Origin(NamedTuple):
@@ -25,3 +36,4 @@ class Origin(NamedTuple):
     """Those with which a program's `text` was lowered. A notation for schedules has none."""
     lines: tuple[tuple[str, int], ...] = ()
     """The line of each statement."""
+    lowered: Lowered | None = None

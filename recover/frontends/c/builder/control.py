@@ -7,7 +7,7 @@ from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.operations import negation
 from recover.frontends.c.preprocessing.preprocessor import SCOP
 from recover.ir import build, walk
-from recover.ir.nodes import Assume, Block, Body, Expr, If, Loop, Opaque, Stmt, While
+from recover.ir.nodes import Assume, Block, Body, Expr, If, Loop, Stmt, While
 from recover.support.errors import Span
 
 UNREACHABLE = (Assume(build.ZERO),)
@@ -43,7 +43,7 @@ def leaves(body: Body, jumps: tuple[type[Stmt], ...]) -> bool:
     """Whether the statements may hold such a jump, outside any loop of their own."""
     return any(
         isinstance(node, jumps)
-        or (isinstance(node, Opaque) and node.jumps)
+        or walk.jumps(node)
         or (not isinstance(node, Loop) and any(leaves(each, jumps) for each in walk.bodies(node)))
         for node in body
     )

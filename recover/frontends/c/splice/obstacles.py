@@ -1,7 +1,9 @@
 """Why other loops cannot take a region's place without changing the code around it."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from recover.frontends.c.preprocessing.preprocessor import whole_line
@@ -34,7 +36,9 @@ def _directives(site: Site, start: int, end: int) -> Iterator[Doubt]:
         if re.match(r"#\s*+(?!pragma\b)", token[0]):
             yield Doubt("this directive would be lost; move it out", text.locate(token.start()))
     cause = "this would apply to another loop; move it into the region"
-    before = reversed([*scan(text.content, 0, start)])
+    tokens = _tokens_of(text.content)
+    count = bisect_right(tokens, start, key=lambda token: token.end())
+    before = (tokens[k] for k in reversed(range(count)))
     for token in takewhile(lambda token: token[0].startswith("#"), before):
         if _LOOP_PRAGMA.match(token[0]):
             yield Doubt(cause, text.locate(token.start()))
@@ -44,6 +48,11 @@ def _directives(site: Site, start: int, end: int) -> Iterator[Doubt]:
     for pragma in (*above, *(p for p in site.module.hidden_pragmas if p.line in lines)):
         if site.is_marked and _LOOP_PRAGMA.match(f"#pragma {pragma.text}"):  # From a macro.
             yield Doubt(cause, whole_line(text, pragma.line))
+
+
+@lru_cache(maxsize=1)  # Each of a file's SCoPs asks for them.
+def _tokens_of(content: str) -> list[re.Match[str]]:
+    return [*scan(content)]
 
 
 def _openmp(site: Site) -> Iterator[Doubt]:

@@ -11,7 +11,7 @@ from recover.frontends.c.tokens import names_in, one_line, scan, with_names_for
 from recover.ir import build, nodes as ir, walk
 from recover.ir.c_expressions import is_sum
 from recover.ir.extract.model import Placed
-from recover.ir.nodes import Body, Expr, If, Stmt, Var, Written
+from recover.ir.nodes import Body, Expr, Function, If, Stmt, Var, Written
 from recover.ir.printer import as_c
 from recover.poly.scop.kernel import Computation, Reference
 
@@ -23,7 +23,7 @@ class StatementTexts:
         self._site = site
         self.verbatim: list[Stmt] = []
         """The statements so far that keep the author's text."""
-        self._lowered = dict(_self_contained(site.function.body))
+        self._lowered = _self_contained_in(site.function)
         declared = (n for n in walk.statements(site.model.region.body) if isinstance(n, ir.Declare))
         self._own_names = site.new_names | {node.var.name for node in declared}
 
@@ -121,6 +121,11 @@ class StatementTexts:
             if site.names.get(root, root.name) in hidden:
                 lost.add(reference.array)
         return tuple(r._replace(is_replaceable=r.array not in lost) for r in references)
+
+
+@walk.per_node
+def _self_contained_in(function: Function) -> dict[object, Stmt]:
+    return dict(_self_contained(function.body))
 
 
 def _self_contained(body: Body) -> Iterator[tuple[object, Stmt]]:
