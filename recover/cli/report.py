@@ -44,6 +44,7 @@ from recover.cli.arguments import (
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, emit_json, note
 from recover.cli.progress import progress_bar
+from recover.cli.verify import _sizes
 from recover.report import baseline, summary
 from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
@@ -55,6 +56,7 @@ from recover.support.clock import TIMEOUT
 from recover.support.errors import InputError
 from recover.support.phrases import listing
 from recover.system.clusters import connected
+from recover.system.tools import words_of
 
 _WRITERS = {"markdown": summary.markdown, "csv": summary.csv, "latex": summary.latex, "html": html}
 
@@ -75,6 +77,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--native", action="store_true",
                         help="also compile and run each pair, as verify does")  # fmt: skip
     add_extents(parser)
+    parser.add_argument("--size", action="append", default=[], metavar="[NAME=]N",
+                        help="for a native run: further values of a size, or of all")  # fmt: skip
+    parser.add_argument("--libs", default="", metavar="FLAGS",
+                        help="for a native run: libraries, as in --libs=-lblas")  # fmt: skip
     parser.add_argument("--require-proof", action="store_true",
                         help="for --check, a passed test is no verdict")  # fmt: skip
     parser.add_argument("--baseline", metavar="OLD",
@@ -92,8 +98,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.allow or arguments.require_proof) and not arguments.check:
         raise InputError(f"--{'allow' if arguments.allow else 'require-proof'} goes with --check")
-    if arguments.extent and not arguments.native:
-        raise InputError("--extent goes with --native")
+    for option in ("extent", "size", "libs"):
+        if getattr(arguments, option) and not arguments.native:
+            raise InputError(f"--{option} goes with --native")
     if arguments.baseline is not None:
         return _run_against_baseline(arguments)
     title, cases, unpaired = _cases(arguments.paths, arguments)
@@ -215,7 +222,9 @@ class _Progress:
         is_page, cases = arguments.format == "html", self._cases
         settings = Settings(arguments.exact, arguments.effort, read_options(arguments), is_page)
         if arguments.native:
-            native, seconds = Native(dict(arguments.extent)), min(TIMEOUT, arguments.timeout / 2)
+            libs = words_of(arguments.libs, "the libraries")
+            native = Native(dict(arguments.extent), _sizes(arguments.size), libs)
+            seconds = min(TIMEOUT, arguments.timeout / 2)
             settings = replace(settings, native=native, proof_seconds=seconds)
         left = Counter(case.kernel for case in cases)
         with (

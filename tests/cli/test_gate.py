@@ -59,9 +59,12 @@ def verdicts(outcome):
     return {f"{p['kernel']}/{p['target']}": p.get("legality", "failed") for p in pairs}
 
 
-def test_without_accesses_only_the_same_order_passes(run, folder):
-    new = folder("new", KEPT, same=KEPT, backwards=BACKWARDS)
-    outcome = run("report", new, "--check", "-j", 1)
+@pytest.mark.usefixtures("cc")
+@pytest.mark.parametrize("native", [(), ("--native",)])
+def test_without_accesses_only_the_same_order_passes(run, folder, native):
+    upwards = "S(i): [i] : 1 <= i < n"
+    new = folder("new", upwards, same="S(i): [i + 1]", backwards="S(i): [-i]")
+    outcome = run("report", new, "--check", *native, "-j", 1)
     assert outcome.status == 2
     assert "1 pair without a verdict: mm/backwards; '--allow unchecked'" in outcome.err
 
@@ -140,7 +143,8 @@ def test_each_pair_gets_the_verdict_of_verify(run, tmp_path):
 def test_native_tests_what_has_no_proof(run, tmp_path):
     files = {"before.c": TRIPLED, "after.c": OPAQUE % 3, "after2.c": OPAQUE % 4}
     folder, stored = write(tmp_path / "k", files), tmp_path / "stored.json"
-    assert run("report", folder, "--check", "--native", "-j", 1, "-o", stored).status == 1
+    native = "--native", "--size", "n=123457,rows=2", "--extent", "out=rows", "--libs=-lm"
+    assert run("report", folder, "--check", *native, "-j", 1, "-o", stored).status == 1
     right, wrong = json.loads(stored.read_text())["pairs"]
     assert (right["legality"], right["proved"], right["native"]["agrees"]) == (
         "tested",
@@ -148,6 +152,7 @@ def test_native_tests_what_has_no_proof(run, tmp_path):
         True,
     )
     assert (wrong["legality"], wrong["legal"], wrong["native"]["agrees"]) == ("wrong", False, False)
+    assert "123457" in right["native"]["message"].replace(",", "")
     against = "report", stored, "--baseline", stored, "--check", "--only", "after"
     assert "0 pairs proved, 1 only tested" in run(*against).err
     assert run(*against, "--require-proof").status == 2
