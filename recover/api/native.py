@@ -142,4 +142,8 @@ def _language(text: Text) -> str | None:
         from recover.frontends.mlir.text import sequences_in
 
         return None if sequences_in(text) or "func.func" not in text.content else name
-    return "c" if name in ("c", "isl") and notations.defines_function(text) else None
+    if name not in ("c", "isl"):
+        return None
+    from recover.native.files import cpp
+
+    return "c" if cpp.is_cpp(text) or notations.defines_function(text) else None

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +44,8 @@ class Call:
     fault: str = ""
     place: str = ""
     """The element that it wrote outside an array."""
+    is_stray: bool = False
+    """Whether a sanitizer saw it reach outside an array."""
     is_late: bool = False
     gives_up: bool = False
     """Whether it ended the process itself, as `assert` does."""
@@ -92,16 +95,18 @@ class Caller:
         surroundings: int = 1,
         nudge: Nudge | None = None,
         unlike: Call | None = None,
+        unwatched: Collection[str] = (),
     ) -> Call:
         """`surroundings` seeds what no call may depend on: guard zones, and fresh memory.
 
         `seconds` are the processor's. Each variable that ends up `unlike` it does in
-        another call is dumped.
+        another call is dumped. No sanitizer minds an access past an `unwatched` array.
         """
         variables, limit = self.layout.variables, max(round(seconds), 1)
         change = (nudge.seed, round(1 / nudge.share)) if nudge else (0, 1)
         numbers = [int(data.kind), data.seed, *change, surroundings, limit]
-        numbers += [int(threads > 1 and self.dozes), *harness.described(variables, trial, data)]
+        numbers.append(int(threads > 1 and self.dozes))
+        numbers += harness.described(variables, trial, data, unwatched)
         digests = {o.number: o.digest for o in (unlike.outcomes if unlike else ())}
         usual = [digests.get(k, "-") for k in range(len(variables))]
         dumps = self.library.with_suffix(f".values{change[0]}{'-' if change[1] < 0 else '+'}")
@@ -158,7 +163,7 @@ class Caller:
         if found := re.search(r"ERROR: AddressSanitizer: (?:attempting )?([\w-]+)", text):
             verb = "writes" if "\nWRITE of size" in text else "reads"
             if found[1].endswith(("overflow", "underflow", "poison", "unknown-crash")):
-                return Call(fault=f"{verb} outside an array{where}")
+                return Call(fault=f"{verb} outside an array{where}", is_stray=True)
             return Call(fault=f"misuses memory{where} ({found[1]})")
         return None
 

@@ -42,7 +42,7 @@ class NativeCheck:
     doubt: Doubt | None = None
     """Why agreement does not make the target tested, as when some of it never ran."""
     assumptions: tuple[Assumption, ...] = ()
-    """What the target promises its compiler, and a run cannot check."""
+    """What a run cannot check, such as what the target promises its compiler."""
 
     @property
     def agrees(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from recover.native.caller import Call, Caller, Nudge
 from recover.native.data import Data, Kind
@@ -59,6 +60,8 @@ class DifferentialTest:
     """Those that the target has passed, in calls that agreed."""
     ties: list[Difference] = field(default_factory=list)
     """Where the two part at a tie. Rounding may do that, and so may a wrong comparison."""
+    strays: list[Difference] = field(default_factory=list)
+    """The first access past what the source touches of an array that may be longer."""
 
     @property
     def layout(self) -> Layout:
@@ -67,9 +70,10 @@ class DifferentialTest:
     def at(self, trial: Trial, wanted: Data) -> Result:
         """On the wanted data, or on another kind if the source does better with that."""
         result = reference = self.reference(trial, wanted)
+        accepted = [reference.source]
         for target in () if reference.source.fault else self.targets:
             for threads in _thread_counts(target, reference):
-                found = self._against(target, reference, threads)
+                found = self._against(target, reference, threads, accepted)
                 if found.is_wrong or found.source.fault:
                     return self._confirmed(found)
                 result = result if result.difference else found
@@ -133,14 +137,22 @@ class DifferentialTest:
         call = self.sanitized_source().call(found.trial, found.data, _patience_after(found.source))
         return Result(found.trial, found.data, call) if call.fault else found
 
-    def _against(self, target: Caller, reference: Result, threads: int) -> Result:
+    def _against(
+        self, target: Caller, reference: Result, threads: int, accepted: list[Call]
+    ) -> Result:
+        """`accepted` has the calls that need no closer look, and gains this one if it agrees."""
         trial, data, expected = reference.trial, reference.data, reference.source
         seconds, result = _patience_after(expected), reference
-        found = target.call(trial, data, seconds, threads=threads, unlike=expected)
+        call = partial(target.call, trial, data, seconds, threads=threads, unlike=expected)
+        found = call(unwatched=trial.open_ended if self.strays else ())
+        if found.is_stray and trial.open_ended and not self.strays:
+            stray, found = found, call(unwatched=trial.open_ended)
+            if not found.fault:
+                self.strays.append(Difference(trial.sizes, "", "", "", 0, stray.fault))
         if found.fault:
             fault = Difference(trial.sizes, found.place, "", "", 0, found.fault)
             result = Result(trial, data, expected, fault, found.is_late)
-        elif found != expected:
+        elif found not in accepted:
             again = self.source.call(trial, data, seconds, surroundings=2, unlike=found)
             if again != expected:
                 return Result(trial, data, Call(fault=again.fault or _UNSTEADY))
@@ -150,6 +162,7 @@ class DifferentialTest:
             return replace(result, difference=own)
         if not result.source.fault:
             self.probes.update(found.probes)
+            accepted.append(found)
         return result
 
     def _by_elements(self, reference: Result, found: Call) -> Result:

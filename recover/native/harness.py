@@ -4,7 +4,7 @@ A library has two entries, `recover_prepare` and `recover_call`. It is made from
 from generated loops.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -88,7 +88,9 @@ def openmp_flags(*schedules: Schedule) -> list[str]:
     return [flag for kind, flag in _OPENMP.items() if kind in kinds][:1]
 
 
-def described(variables: Sequence[Variable], trial: Trial, data: Data) -> Iterator[int]:
+def described(
+    variables: Sequence[Variable], trial: Trial, data: Data, unwatched: Collection[str] = ()
+) -> Iterator[int]:
     """The number of arrays, and each as `take_array` reads it."""
     yield len(variables)
     for k, (variable, box) in enumerate(zip(variables, trial.boxes, strict=True)):
@@ -99,5 +101,5 @@ def described(variables: Sequence[Variable], trial: Trial, data: Data) -> Iterat
             integers = data.integers(type_, trial)
         yield from _OTHER_TYPES.get(type_) or (_INTEGER, c_types.INTEGER_BITS[type_] // 8)
         yield from (integers.start, len(integers), data.shift(k), int(variable.name in data.nulls))
-        yield len(box)
+        yield from (int(variable.name not in unwatched), len(box))
         yield from (number for span in box for number in (span.start, len(span)))

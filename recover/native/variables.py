@@ -56,6 +56,8 @@ class Trial:
     work: int
     indices: int = 1
     """Integers from 0 to below this are safe as subscripts."""
+    open_ended: frozenset[str] = frozenset()
+    """The arrays that may well be longer than the source shows."""
 
     @property
     def key(self) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from recover.api.inputs import load_kernel
 from recover.api.native import run_files
 from recover.native import data, differential, harness, sizes, toolchain
 from recover.native.files import check as files_check
+from recover.native.files.c_function import CFile
 from recover.support.errors import Text
 from recover.system import tools
 
@@ -111,6 +112,23 @@ def test_sizes_meet_what_the_user_assumes():
 )
 def test_a_fault_that_ordinary_runs_miss_is_found(body, finding):
     assert re.search(finding, str(check(c(DOUBLE), c(body)).difference))
+
+
+def test_a_load_that_the_source_only_skips_at_small_sizes_is_an_assumption():
+    source = c(f"{EACH} y[i] += x[i > 0] + 1;")
+    found = check(source, c(f"volatile float w[] = {{x[0], x[1]}};\n{EACH} y[i] += w[i > 0] + 1;"))
+    assert passes(found) and "at n = 1, the target reads outside" in found.assumptions[0].message
+
+
+def test_cpp_is_read_as_far_as_it_is_like_c():
+    text = """#include <vector>
+      namespace blas { template <class T> T twice(T v) { return std::plus<T>()(v, v); }
+      void f(int n, float *y, const float *x) {
+        std::transform(x, x + static_cast<long>(n), y, twice<float>);
+      } }"""
+    function = CFile(Text("a.cpp", text), ReadOptions()).function("f")
+    assert (function.scope, [v.name for v in function.arguments]) == ("blas::", ["n", "y", "x"])
+    assert text[function.probes[0].offset :].startswith("std::transform")
 
 
 def test_null_is_passed_only_where_the_source_goes_on_with_it():

@@ -161,7 +161,11 @@ def _qualified(
 ) -> NativeCheck:
     """With what keeps agreement from being a test, and with what a run cannot check."""
     licences = target.facts.licences
-    promises = (own.condition for own in licences if not own.reassociates)
+    promises = [own.condition for own in licences if not own.reassociates]
+    promises += (
+        f"the arrays are longer than the source's loops show; if not, {load}"
+        for load in comparison.test.strays
+    )
     check = replace(check, assumptions=tuple(Assumption("condition", (), c) for c in promises))
     for licence in licences:
         if licence.reassociates and not may_reassociate:

@@ -18,7 +18,7 @@ _REWRITES: list[tuple[str, Callable[[re.Match[str]], str]]] = [
     (r"#\s*include\s*<[\w/]+>", lambda _: ""),
     (rf'\bextern\s*"C"|\btemplate\s*{_ANGLES}|\busing\b[^;]*;|\bnoexcept\b', lambda _: ""),
     (r"\b(?:static|const|reinterpret)_cast\s*<([^<>]*)>", lambda found: f"({found[1]})"),
-    (r"(?:\b\w+\s*)?::", lambda _: ""),
+    (r"(?:(?:\b\w+)?::)+(\w*)", lambda found: found[1]),
     (r"\bconstexpr\b", lambda _: "const"),
     (r"\bnullptr\b", lambda _: "0"),
     (r"\bclass\b", lambda _: "union"),

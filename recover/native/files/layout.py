@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle
+from itertools import combinations_with_replacement, cycle
 from math import prod
 
 from recover.analysis.sizes import Box, Sizes, spelled, volume
@@ -22,6 +22,7 @@ from recover.support.phrases import listing
 _LONGEST_TABLE = 2**16
 _ELEMENTS_ON_REQUEST = 2**28
 _LARGEST_INDEX = 997
+_AMPLE = 5
 
 
 class FileLayout(Layout):
@@ -147,9 +148,18 @@ class FileLayout(Layout):
         largest = max([1, *sizes.values()])
         ends = (span.stop for box in vague for span in box)
         indices = min([largest if sizes else _LARGEST_INDEX, *ends])
-        if self._model:
-            return Trial(sizes, boxes, self._model.instances(sizes), indices)
-        return Trial(sizes, boxes, max([prod(sizes.values()), *map(volume, boxes)]), indices)
+        work = max([prod(sizes.values()), *map(volume, boxes)])
+        work = self._model.instances(sizes) if self._model else work
+        # A source that sweeps n or n × m elements shows where an array ends. Few others do.
+        ample = {size for size in sizes.values() if size >= _AMPLE}
+        whole = {prod(own) for k in (1, 2, 3) for own in combinations_with_replacement(ample, k)}
+        open_ended = frozenset(
+            v.name
+            for v, box in zip(self.variables, boxes, strict=True)
+            if v.name in self.guessed
+            and (v.name in self._vague or volume(box) not in whole or min(sizes.values()) < _AMPLE)
+        )
+        return Trial(sizes, boxes, work, indices, open_ended)
 
     def parameters(self, sizes: Sizes) -> Sizes | None:
         """The values of the model's parameters, if they follow from the sizes."""

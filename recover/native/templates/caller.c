@@ -27,6 +27,7 @@ static void allocate_guarded(struct array *array) {
 static int mark_guards(const struct array *arrays, int count, const char *marker) {
   void (*mark)(void *, size_t) = (void (*)(void *, size_t))dlsym(dlopen(NULL, RTLD_NOW), marker);
   for (int a = 0; mark && a < count; a++) {
+    if (!arrays[a].is_watched) continue;
     mark((char *)arrays[a].memory - GUARD, GUARD);
     mark((char *)arrays[a].memory + bytes(&arrays[a]), GUARD);
   }

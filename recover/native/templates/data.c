@@ -8,7 +8,7 @@ enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE, LARGE, WI
 
 struct array {
   enum { REAL, INTEGER, TRUTH, HASH } kind;
-  int width, rank, is_null;
+  int width, rank, is_null, is_watched;
   long *count, *first, length; /* `first` follows `count` in memory. */
   long least, choices;         /* The values of integers, unless `choices` is 0. */
   long shift;                  /* How many elements it lies past an aligned address. */

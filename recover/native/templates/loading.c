@@ -36,6 +36,7 @@ static void take_array(struct array *array) {
   array->choices = take();
   array->shift = take();
   array->is_null = take();
+  array->is_watched = take();
   array->rank = take();
   array->count = needed(calloc(2 * array->rank + 1, sizeof(long)), "out of memory");
   array->first = array->count + array->rank;
