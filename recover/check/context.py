@@ -26,6 +26,8 @@ class Context(NamedTuple):
     domain: Domain
     at_named_sizes: Domain
     assumptions: tuple[Assumption, ...]
+    untested: Domain
+    """The `domain` without the target's own facts. It is only a hint for proposers."""
 
 
 def context_of(
@@ -68,6 +70,7 @@ def context_of(
             shapes = domain_of(isl.Set.from_params(asserted.gist(defined)))
         elif both.guesses is not None:  # The code before the two SCoPs need not be the same.
             ensured = _beyond(defined, asserted, source)
+        wider = None if defined <= asserted else domain_of(isl.Set.from_params(defined.coalesce()))
         defined = (defined & asserted).coalesce()
         _need_iterations(source, workspace, defined, parameters(workspace, _at(named)))
         domain = domain_of(isl.Set.from_params(defined))
@@ -80,7 +83,7 @@ def context_of(
     assumed += of_condition(ensured, "as the code before the target's loops ensures")
     assumed += of_condition(shapes, "so that the shapes in the target's ops agree")
     assumptions = (*of_values(fixed), *assumed, *source.scop.assumptions, *theirs)
-    return Context(domain, domain & _at(named), assumptions)
+    return Context(domain, domain & _at(named), assumptions, wider or domain)
 
 
 def parameters(workspace: Workspace, domain: Domain) -> isl.Set:

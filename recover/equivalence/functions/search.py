@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from recover.check.alignment import Alignment, Reading, align
+from recover.check.alignment import Alignment, Part, Reading, align
 from recover.check.callees import Lemmas
 from recover.check.functions import FunctionCertificate, UnknownScop, check
 from recover.check.pairs import FunctionPair, Program
@@ -121,7 +121,7 @@ class Search:
             return _Attempt(reading, Unknown(blamed(error, ours, theirs)))
         except (InputError, UndecidedError) as error:
             return _Attempt(reading, unknown(error))
-        proposals = [propose(part.pair, lambda: False) for part in alignment.parts]
+        proposals = [_proposal(part, alignment) for part in alignment.parts]
         return self._checked(reading, alignment, proposals)
 
     def _by_values(self, attempt: _Attempt) -> _Attempt | None:
@@ -193,6 +193,17 @@ class Search:
             paired = {theirs.get(b, b): ours.get(a, a) for b, a in both.partners.items()}
             return FunctionPair(source, target, paired, self.may_reassociate)
         return run_pair(source, target, paired, self.may_reassociate)
+
+
+def _proposal(part: Part, alignment: Alignment) -> Proposal | Unknown:
+    """New loops often hold beyond their test, and one schedule for all sizes explains them best."""
+    pair, wider = part.pair, part.context.untested
+    if part.both.target.region in alignment.versions and wider != pair.context:
+        source, target = (replace(side, context=wider) for side in (pair.source, pair.target))
+        everywhere = pair._replace(source=source, target=target, context=wider)
+        if isinstance(found := propose(everywhere, lambda: False), Proposal):
+            return found
+    return propose(pair, lambda: False)
 
 
 def _is_final(attempt: _Attempt, attempts: list[_Attempt]) -> bool:
