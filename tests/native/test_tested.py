@@ -72,7 +72,8 @@ def test_a_sum_that_cancels_may_differ_by_the_rounding_of_its_terms():
     assert passes(found) and found.tolerance < 1e-4
 
 
-def test_a_tie_that_is_broken_the_other_way_is_no_pass():
+def test_a_tie_that_is_broken_the_other_way_is_no_pass(monkeypatch):
+    monkeypatch.setattr(data, "_COARSE_ROUNDS", 3)
     source = c(f"{EACH} y[i] = x[i] > 1 ? 9 : x[i];")
     assert "at a tie" in check(source, source.replace(">", ">="), reassociate=True).doubt.cause
 
