@@ -142,6 +142,9 @@ class ReadBack:
         except (InputError, UndecidedError):
             return None
         pair = parts[place].pair
+        ours, theirs = ({*side.stages[-1].flat.parameters} for side in (pair.source, pair.target))
+        if theirs - ours:  # A size such as `n / k` is written with a guard, and reads as another.
+            return None
         if pair.source.doubts or not (own := certificate_of(schedule, nodes, pair.target)):
             return None
         certificates = []

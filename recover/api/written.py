@@ -13,7 +13,9 @@ from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.legality import Legality
+from recover.poly.scop.splice import Splice
 from recover.support.errors import CheckFailedError, InputError, UndecidedError
+from recover.support.phrases import listing
 
 _REPORT = "nothing was written. Please report this as a bug"
 
@@ -47,6 +49,7 @@ def write_program(
         tested = {"value", "condition", "no-wrap", "no-overlap" if tests_overlap else ""}
         own = {each for each in kernel.assumptions if each.kind in tested}
         assumptions = tuple(a for a in assumptions if a not in own and a.kind != "value")
+        assumptions += (*_readable(origin.splice, tests_overlap),)
     else:
         text = notations.write(kernel, schedule, to)
     if legality.doubt and not force:
@@ -57,6 +60,15 @@ def write_program(
     nodes = None if fast else _loops(kernel, schedule, to)
     notes = _read_back(ReadBack(origin, text), schedule, nodes)
     return Written(text, assumptions, tuple(notes))
+
+
+def _readable(splice: Splice, tests_overlap: bool) -> Iterator[Assumption]:
+    """No test tells a pointer that dangles."""
+    blocks = splice.may_alias.arrays if tests_overlap else ()
+    pointers = (*splice.size_pointers, *(own for block in blocks for own in block.pointers))
+    if names := tuple(dict.fromkeys(pointers)):
+        message = f"{listing(names)} can be followed unless NULL, even where the old loops do not"
+        yield Assumption("condition", names, message)
 
 
 def _loops(kernel: Kernel, schedule: Schedule, to: str) -> Sequence[Node]:

@@ -78,6 +78,8 @@ def align(
             skeletons.need_same_lengths(ours.function, theirs.function, congruence)
         congruence.owners[target.function.name] = source.function.name
     if reading.only:
+        if reading.versioned:
+            raise SkeletonError("a region alone is compared with all of its arms", None, None)
         congruence.pairs_locals = False
         models = ours.models[reading.only[0]], theirs.models[reading.only[1]]
         pairs = [Correspondence(*models, congruence, reading.guesses, is_narrowed=True)]

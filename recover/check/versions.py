@@ -64,6 +64,15 @@ def pair_fallback(source: Model, version: If, congruence: Congruence) -> None:
         {node.var for node in walk.statements(body) if isinstance(node, ir.Declare)}
         for body in (own, version.otherwise)
     )
+    # The first arm answers for an array's extent only where the test holds.
+    inner = {node.var for node in walk.statements(version.then) if isinstance(node, ir.Declare)}
+    for array in (v for v in walk.variables(version.then) if is_local(v) and v not in inner):
+        is_variable = isinstance(array.type, ir.Array) and any(
+            map(walk.variables, walk.extents(array.type))
+        )
+        if is_variable and (array not in trial.variables or trial.variables[array] in ours):
+            cause = f"{array.name} is declared even where the test fails; move it into the arm"
+            raise SkeletonError(cause, None, version)
     for other, var in trial.variables.items():
         if other not in theirs:
             congruence.variables[other] = var
@@ -80,7 +89,7 @@ def _opened(body: Body) -> Body:
 
 def version_assumptions(versions: Mapping[Region, If], function: Function) -> Iterator[Assumption]:
     """Only the target evaluates the tests, so none may trap or overflow."""
-    unset = {var for var in liveness.exposed(function.body) if is_local(var)} if versions else ()
+    unset = {*filter(is_local, liveness.exposed(_undeclared(function.body)))} if versions else ()
     for version in versions.values():
         parts = [*walk.subexpressions(version.test)]
         if risky := next((part for part in parts if not _is_harmless(part)), None):
@@ -96,6 +105,11 @@ def version_assumptions(versions: Mapping[Region, If], function: Function) -> It
         if value := next((site.value for site in sites if site.may_be_undefined), None):
             message = f"index arithmetic such as {quoted(value)} does not overflow"
             yield Assumption("no-wrap", (), message)
+
+
+def _undeclared(body: Body) -> Body:
+    """For liveness a declaration is a definition, though it sets nothing."""
+    return tuple(walk.with_bodies(n, _undeclared) for n in body if not isinstance(n, ir.Declare))
 
 
 def _is_harmless(value: ir.Expr) -> bool:

@@ -80,6 +80,35 @@ CASES = {
         BACK,
         "y[0] = call(50, x + 1, x), y[1] = call(50, x, y)",
     ),
+    "a test that its loop changes": (
+        """void f(int n, double (*x)[4], double (*y)[4]) {
+          for (int i = 0; i < n; i++) if (x[i][0] > 1) for (int j = 0; j < 4; j++) y[i][j] = -j;
+        }""",
+        STRIPS,
+        "call(9, (void *)x, (void *)x)",
+    ),
+    "an argument that its callee changes": (
+        """static void add(double by, double *y) { for (int j = 0; j < 4; j++) y[j] += by; }
+        void f(int n, double *x, double *y) { for (int i = 0; i < n; i++) add(x[i], y); }""",
+        STRIPS,
+        "call(3, x, x)",
+    ),
+    "an array behind a null pointer": (
+        """struct box { double *items; };
+        void f(int n, double w, struct box *b, double *x) {
+          for (int i = 0; i < n; i++) x[i] = w != 0 ? b->items[i] : 1;
+        }""",
+        BACK,
+        "call(9, 0, 0, x), call(9, 1, &(struct box){x + 1}, x + 2)",
+    ),
+    "a size that only some data needs": (
+        """struct row { int length; };
+        void f(int first, int n, struct row *r, double (*restrict x)[8]) {
+          for (int i = first; i < n; i++) for (int j = 0; j < r->length; j++) x[i][j] += j;
+        }""",
+        "Interchange([S1], 1, 3)",
+        "call(3, 3, 0, (void *)x)",
+    ),
     "a size behind a null pointer": (
         """struct row { int length; };
         void f(int n, struct row *r, double (*x)[8]) {
@@ -94,8 +123,8 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_new_loops_do_what_the_old_ones_do_at_any_input(case, printed):
     function, script, calls = CASES[case]
-    applied = recover.apply(HEAD + function, script, to="c")
-    assert not [note for note in applied.notes if "read back" in note or "assume" in note]
+    applied = recover.apply(HEAD + function, script, to="c", options=ReadOptions(function="f"))
+    assert all("unless NULL" in note for note in applied.notes)
     flags = "-ftrapv", "-fstack-clash-protection"
     old, new = (printed(text + MAIN % calls, *flags) for text in (HEAD + function, applied.text))
     assert new == old
@@ -258,6 +287,30 @@ def test_a_wrong_test_or_fallback_is_not_proved(test, fallback):
         assert not recover.verify(PLAIN, VERSIONED % (test, fallback), timeout=2).proved
     except recover.RecoverError as error:
         assert "no verdict" in str(error)
+
+
+def test_a_region_alone_is_not_proved_by_one_of_its_arms():
+    marked = "void f(int n, double *x) {\n#pragma scop\n%s\n#pragma endscop\n}"
+    arms = f"if (n > 10) {{ {OLD} }} else {{ {OLD.replace('+= 1;', '+= 2;')} }}"
+    assert not recover.verify(marked % OLD, marked % arms, options=ReadOptions(scop=1)).legal
+
+
+def test_an_array_above_the_test_is_declared_where_it_fails_too():
+    arm = "for (int i = 0; i < n; i++) { t[i] = x[i] + 1; x[i] = t[i]; }"
+    target = PLAIN.replace(OLD, f"double t[n]; if (n > 0 && n < 99) {{ {arm} }} else {{ {OLD} }}")
+    assert "1 <= n" in "; ".join(map(str, recover.verify(PLAIN, target).assumptions))
+
+
+def test_a_test_of_what_is_unset_is_an_assumption():
+    target = (VERSIONED % ("u && n % 2 == 0", OLD)).replace("  if", "  int u; if")
+    assert "'u' can be read" in str(recover.verify(PLAIN, target).assumptions[0])
+
+
+def test_a_quotient_of_sizes_is_no_reason_to_refuse():
+    source = """void f(int n, int k, double (*x)[64]) {
+      for (int i = 0; i < n; i++) for (int j = 0; j < n / k; j++) x[i][j] = 1;
+    }"""
+    assert "j <" in recover.apply(source, "Interchange([S1], 1, 3)", to="c").text
 
 
 def test_a_load_that_only_the_test_makes_is_an_assumption():

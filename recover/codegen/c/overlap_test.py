@@ -84,6 +84,7 @@ def overlap_tests(
 
     tests = [printer.condition(Domain.of(least)) for least in spans.large_enough.parts[0]]
     for pair in pairs:
+        tests += (Code(pointer) for block in pair for pointer in block.pointers)
         used = [span_of(block).where for block in pair if not block.lvalue]
         if NOWHERE not in used:
             unused = [

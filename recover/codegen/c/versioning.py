@@ -74,7 +74,11 @@ class Versioning:
 
     def test(self, printer: Printer, spelled: Mapping[str, Code]) -> str:
         """Each part may count on those before it. The `printer` computes in `long`."""
-        parts = [*self._loops_run(printer), *self._limits(spelled)]
+        parts = [
+            *self._loops_run(printer),
+            *map(Code, self._splice.size_pointers),
+            *self._limits(spelled),
+        ]
         for name, value in self._constants.items():
             parts.append(infix(spelled.get(name, Code(name)), "==", number(value)))
         if self._condition != EVERYWHERE:

@@ -34,7 +34,7 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
     """The nearest to the text first, and each with named sizes at any value, then at the file's."""
     seen = []
     ways = [(scopes, frozenset[Span]()) for scopes in (_SCOPES[:1] if start.only else _SCOPES)]
-    if tests := versioned(source, target):
+    if not start.only and (tests := versioned(source, target)):
         ways.insert(0, (_SCOPES[0], tests))
     for scopes, tests in ways:
         ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1], tests)

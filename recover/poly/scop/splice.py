@@ -33,6 +33,8 @@ class MemoryObject(NamedTuple):
     is_escaped: bool = False
     """Whether it is a variable's own memory, at which a pointer could point."""
     has_own_pointer: bool = False
+    pointers: tuple[str, ...] = ()
+    """Those that are followed in taking its address, the outermost first."""
 
     def may_alias(self, other: "MemoryObject") -> bool:
         """Fields of one struct lie apart, but not what they point to."""
@@ -88,12 +90,14 @@ class NarrowProduct(NamedTuple):
 
 class Splice(NamedTuple):
     order: FlatSchedule | None = None
-    """That of the old loops."""
+    """That of the old loops, unless reading them has moved a load to the statement that uses it."""
     parameter_types: tuple[tuple[str, str], ...] = ()
     parameter_ranges: tuple[tuple[str, tuple[int, int]], ...] = ()
     """The least value that each parameter can have, and the greatest."""
     loaded_parameters: frozenset[str] = frozenset()
     """Those that are read through a pointer."""
+    size_pointers: tuple[str, ...] = ()
+    """The pointers that lead to those, the outermost first."""
     spellings: tuple[tuple[str, str], ...] = ()
     """The C for each parameter that is no variable, such as `m->cols`. It binds as a name does."""
     iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()

@@ -44,10 +44,11 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
     dead = (model.arrays[name].root for name in sorted(site.dead & model.arrays.keys()))
     previous = site.source.word(site.tokens.start - 1 - site.is_marked)
     return Splice(
-        order=model.scop.stages[-1].flat,
+        order=model.scop.stages[-1].flat if _keeps_loads(model, verbatim) else None,
         parameter_types=tuple((name, as_c(value.type)) for name, value in sizes.items()),
         parameter_ranges=tuple((name, _range(model, name, value)) for name, value in sizes.items()),
         loaded_parameters=frozenset(name for name, value in sizes.items() if paths.loads_in(value)),
+        size_pointers=_followed(site, *sizes.values()),
         spellings=tuple(spellings.items()),
         iterator_types=tuple(
             (name, tuple(as_c(counter.type) for counter in placed.counters))
@@ -67,6 +68,32 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         obstacle=obstacle,
         may_alias=_may_alias(site),
     )
+
+
+def _keeps_loads(model: Model, verbatim: Sequence[ir.Stmt]) -> bool:
+    """Whether each statement loads just what its author's does: no test or value has joined it."""
+    placed = model.statements.values()
+    values = (value for each in placed for value in walk.expressions((each.node,)))
+    substituted = (value for value in values if value.alias)
+    is_plain = len(verbatim) == len(placed) and not any(each.guards for each in placed)
+    return is_plain and not any(map(paths.loads_in, substituted))
+
+
+def _pointers_in(place: ir.Place) -> list[Expr]:
+    while isinstance(place, ir.Member | ir.Element):
+        place = place.record if isinstance(place, ir.Member) else place.array
+    pointer = place.pointer if isinstance(place, ir.Deref) else None
+    while isinstance(pointer, ir.Op | ir.Cast):  # An offset from NULL is no better.
+        pointer = walk.operands(pointer)[0]
+    return [pointer] if isinstance(pointer, ir.Read) else []
+
+
+def _followed(site: Site, *values: Expr) -> tuple[str, ...]:
+    """The pointers through which the values load, each after those that lead to it."""
+    loads = (load for value in values for load in reversed(paths.loads_in(value)))
+    pointers = (pointer for load in loads for pointer in _pointers_in(load.place))
+    plain = (p for p in pointers if all(map(site.sees, walk.variables(p))))
+    return tuple(dict.fromkeys(_atomic(site.localized(pointer)) for pointer in plain))
 
 
 def _range(model: Model, name: str, value: Expr) -> tuple[int, int]:
@@ -168,6 +195,7 @@ def _may_alias(site: Site) -> MayAlias:
             is_pointee=memory.is_open,
             is_escaped=memory.is_exposed,
             has_own_pointer=memory.is_open and memory.has_own_pointer,
+            pointers=_followed(site, *_pointers_in(memory.place)[-1:]),
         )
         for name, memory in model.arrays.items()
     }
