@@ -293,15 +293,18 @@ def verify_pair(pair: Pair, *, native: bool = False, sizes: Sequence[Size] = ())
 
 
 def _replayed(verdict: Verdict, pair: Pair, sizes: Sequence[Size]) -> Verdict:
-    """The verdict, after the source's statements have been run in both orders."""
+    """The verdict, after the source's statements have been run in both orders.
+
+    That would say nothing of a target that is a program of its own.
+    """
     from recover.native.schedules import compare
 
+    if pair.is_inferred:
+        note = "the files were not run: both must be whole functions, in C, C++ or MLIR"
+        return replace(verdict, notes=(*verdict.notes, note))
     script = diff_pair(pair).script if verdict.script is None else verdict.script
     kernel = pair.kernel.without_copies() if pair.has_storage else pair.kernel
     check = compare(kernel, script.apply(pair.source), also_at=_witness_sizes(verdict), sizes=sizes)
-    if pair.is_inferred:
-        note = "the native check ran the target's order as it was read, not the target's own file"
-        check = replace(check, notes=(*check.notes, note))
     return replace(verdict, script=script, native=check)
 
 

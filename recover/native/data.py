@@ -26,10 +26,12 @@ class Kind(IntEnum):
     """Reals up to 1,000, at which `exp` overflows, and integers whose products need 64 bits."""
     WIDE = 7
     """Reals of many magnitudes, and integers that all but fill their type."""
+    NEGATIVE = 8
+    """As `LARGE`, but all reals are far below 0, where a maximum that starts at 0 shows."""
 
 
 USUAL = tuple(Kind)[: Kind.COARSE]
-_REACH = {Kind.SIGNED: 997, Kind.COARSE: 2, Kind.LARGE: 2**17}
+_REACH = {Kind.SIGNED: 997, Kind.COARSE: 2, Kind.LARGE: 2**17, Kind.NEGATIVE: 2**17}
 _COARSE_ROUNDS = 24
 _HARSH_ROUNDS = 6
 _COST_TO_REPEAT = 5 * 10**7
@@ -104,12 +106,13 @@ def harsh_rounds(
     trials: Sequence[Trial], may_misalign: bool, nullable: Sequence[str], reassociates: bool
 ) -> list[Round]:
     """On the wide kind, a sound regrouping may lose all digits."""
-    ways = [Data(Kind.LARGE), Data(Kind.LARGE if reassociates else Kind.WIDE)]
+    ways = [Data(Kind.LARGE), Data(Kind.NEGATIVE)]
+    if not reassociates:
+        ways.append(Data(Kind.WIDE))
     if may_misalign:
         ways.append(Data(Kind.SIGNED, is_misaligned=True))
     subsets = dict.fromkeys([*((name,) for name in nullable), tuple(nullable)])
     ways += (Data(Kind.SIGNED, nulls=names) for names in subsets if names)
-    # Small sizes count too: only there is a whole row negative.
     cheap, count = _cheap(trials), _HARSH_ROUNDS
     spaced = [cheap[(len(cheap) - 1) * k // count] for k in range(1, count + 1)]
     seeded = (

@@ -13,11 +13,12 @@ from recover.system import tools
 
 THREADS = (1, 2, 3, 4)
 _FEW_THREADS = (3,)
-_MUCH_WORK = 10**6
+_MUCH_WORK = 2 * 10**5
 _PATIENCE = 5
 _SLOWDOWN = 200
 """A target may take `_PATIENCE` seconds, and this many times the source's."""
 _LEAST_WORK_A_SECOND = 10**7
+_FORKS_A_SECOND = 5000
 _UNSTEADY = "reads outside its arrays, or what it never set"
 _SHRINKS = 60
 _WORK_TO_SHRINK = 3 * 10**8
@@ -143,11 +144,13 @@ class DifferentialTest:
         """`accepted` has the calls that need no closer look, and gains this one if it agrees."""
         trial, data, expected = reference.trial, reference.data, reference.source
         seconds, result = _patience_after(expected), reference
+        if target.has_threads:  # It may start them for each instance.
+            seconds += min(trial.work / _FORKS_A_SECOND, tools.DEFAULT_SECONDS)
         call = partial(target.call, trial, data, seconds, threads=threads, unlike=expected)
         found = call(unwatched=trial.open_ended if self.strays else ())
         if found.is_stray and trial.open_ended and not self.strays:
             stray, found = found, call(unwatched=trial.open_ended)
-            if not found.fault:
+            if not (found.fault or self._confirmed(reference).source.fault):
                 self.strays.append(Difference(trial.sizes, "", "", "", 0, stray.fault))
         if found.fault:
             fault = Difference(trial.sizes, found.place, "", "", 0, found.fault)

@@ -169,7 +169,7 @@ def _tiles(constants: Iterable[int]) -> list[int]:
 
 def _crossing(value: int, names: Sequence[str], is_compared: bool) -> Iterator[dict[str, int]]:
     """What is compared may be one size, a product of several, or a number of bytes."""
-    for size in (value, value + 1, value + value // 8 + 3) if is_compared else (value + 3,):
+    for size in (value, value + value // 8 + 3) if is_compared else (value + 3,):
         yield from (spread(names, 3) | {name: size} for name in names)
     for factors in (1, 2, 3, 4) if is_compared else ():
         yield spread(names, int(value ** (1 / factors)) + 2)

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import recover
-from recover import ReadOptions, UndecidedError
+from recover import InputError, ReadOptions, UndecidedError
 from recover.api.inputs import load_kernel
 from recover.api.native import run_files
 from recover.native import data, differential, harness, sizes, toolchain
@@ -130,6 +130,9 @@ def test_cpp_is_read_as_far_as_it_is_like_c():
     function = CFile(Text("a.cpp", text), ReadOptions()).function("f")
     assert (function.scope, [v.name for v in function.arguments]) == ("blas::", ["n", "y", "x"])
     assert text[function.probes[0].offset :].startswith("std::transform")
+    vectors = Text("a.cpp", text.replace("float *y", "std::vector<float> &y"))
+    with pytest.raises(InputError, match=r"(?s)types that C lacks.*std::vector"):
+        CFile(vectors, ReadOptions()).function("f")
 
 
 def test_null_is_passed_only_where_the_source_goes_on_with_it():

@@ -13,6 +13,7 @@ from recover.frontends.c.builder.context import Callee, Qualified
 from recover.frontends.c.literals import literal
 from recover.frontends.c.lowering import lower
 from recover.frontends.c.preprocessing.file_index import Definition
+from recover.frontends.c.preprocessing.preprocessor import whole_line
 from recover.frontends.c.tokens import KEYWORDS
 from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import cpp
@@ -164,7 +165,8 @@ class CFile:
         signature = callee.type.signature if isinstance(callee, Callee) and callee.type else None
         if signature is None or ";" in self._source.words_in(function.head):
             problem = callee.problem if isinstance(callee, Callee) else None
-            raise self._refusal(name, problem.cause if problem else "it has no prototype")
+            cause = problem.cause if problem else "it has no prototype"
+            raise self._refusal(name, "it has types that C lacks" if self._is_cpp else cause)
         if signature.is_variadic:
             raise self._refusal(name, "it takes any number of arguments")
         if signature.result.type == VOID or name == "main":
@@ -195,7 +197,9 @@ class CFile:
 
     def _refusal(self, name: str, cause: str) -> InputError:
         unit, head = self._source.unit, self._index.definitions[name].head
-        return refusal(name, cause, unit.line_of(unit.tokens[head.start]))
+        place = unit.line_of(unit.tokens[head.start])
+        is_own = place.file == self._text.name
+        return refusal(name, cause, whole_line(self._text, place.line) if is_own else place)
 
 
 def _is_mentioned(argument: Variable, words: list[str]) -> bool:

@@ -153,7 +153,9 @@ def _run_harder(comparison: Comparison, plan: Plan, source: Function, target: Fu
 
 def _unreached(comparison: Comparison, target: Function) -> list[Location]:
     spans = (p.span for k, p in enumerate(target.probes) if k not in comparison.test.probes)
-    return sorted((span.locate() for span in spans if span), key=lambda place: place.line)
+    return sorted(
+        (target.text.locate(span.start) for span in spans if span), key=lambda place: place.line
+    )
 
 
 def _qualified(

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE, LARGE, WIDE };
+enum data { SIGNED, POSITIVE, HEAVY_DIAGONAL, SMALL, NEAR_ONE, COARSE, LARGE, WIDE, NEGATIVE };
 
 struct array {
   enum { REAL, INTEGER, TRUTH, HASH } kind;
@@ -32,6 +32,7 @@ static double real_value(enum data data, word random, int on_diagonal, long long
   case SMALL: return (0.1 + 0.9 * unit) / (8 * longest);
   case COARSE: return (double)(random % 5) - 2;
   case LARGE: return 2000 * unit - 1000;
+  case NEGATIVE: return -200 - 800 * unit;
   case WIDE: return ldexp(2 * unit - 1, (int)(random % 51) - 20);
   default: return 1 + (unit - 0.5) / (4 * longest);
   }
