@@ -30,7 +30,11 @@ MLIR = """func.func @f(%A: memref<?xf64>, %B: memref<?xf64>) {
 
 @pytest.fixture(autouse=True)
 def less_work(monkeypatch):
-    monkeypatch.setattr(data, "_COARSE_ROUNDS", 6)
+    small, around = sizes._small, sizes._around
+    monkeypatch.setattr(sizes, "_small", lambda *given: [*small(*given)][::4])
+    monkeypatch.setattr(sizes, "_around", lambda *given: [*around(*given)][:3])
+    monkeypatch.setattr(sizes, "_FEWEST_SMALL", 0)
+    monkeypatch.setattr(data, "_COARSE_ROUNDS", 3)
     monkeypatch.setattr(differential, "THREADS", (3,))
     monkeypatch.setattr(differential, "_PATIENCE", 1)
     monkeypatch.setattr(sizes, "_USUAL_TILE", 8)
@@ -56,7 +60,8 @@ def check(source, target, extents=(), **options):
     return run_files(*texts, options, kernel=kernel, extents=dict(extents))
 
 
-def test_vectors_agree_at_sizes_past_the_targets_tile():
+def test_vectors_agree_at_sizes_past_the_targets_tile(monkeypatch):
+    monkeypatch.undo()
     body = """typedef double two __attribute__((vector_size(16), aligned(8)));
       for (int t = 0; t < n; t += 1 << 9)
         for (int i = t; i + 1 < n && i < t + (1 << 9); i += 2) *(two *)&A[i] += *(two *)&B[i];
