@@ -157,7 +157,7 @@ class ReadBack:
         answer = check(*self._programs, certificate, Lemmas(), reassociates)
         if isinstance(answer, UnknownScop) and answer.position == place:
             # Copies, and values in the place of counters, may rightly change how a formula reads.
-            return None if answer.is_past_limit or answer.is_about_formula else answer
+            return answer if answer.rejects_certificate else None
         return answer if isinstance(answer, Proved) else None
 
     def searched(self, seconds: float = FOR_A_SEARCH) -> Answer:

@@ -18,9 +18,9 @@ from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
 from recover.check.verdict import Answer, Proved, Unknown, unknown
 from recover.check.versions import version_assumptions
-from recover.ir import nodes as ir, walk
+from recover.ir import liveness, nodes as ir, walk
 from recover.ir.calls import reached
-from recover.ir.congruence import Congruence
+from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model
 from recover.ir.nodes import Function
@@ -157,6 +157,7 @@ def _risks(
         if licence.defines_overflow:
             yield Assumption("condition", (), licence.condition)
     yield from version_assumptions(alignment.versions, alignment.target.function)
+    yield from _unset_sizes(alignment)
     source_is_c, is_c = (side.module.language == "c" for side in (source, target))
     for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
         yield from (*context.assumptions, *both.assumptions)
@@ -174,6 +175,16 @@ def _risks(
             if other.is_restrict and not own.is_restrict:
                 message = f"{own.name} overlaps nothing else that is used, as 'restrict' promises"
                 yield Assumption("no-overlap", (own.name,), message)
+
+
+def _unset_sizes(alignment: Alignment) -> Iterator[Assumption]:
+    """A local that only the target tests is a parameter, which the proof lets have any value."""
+    values = (value for part in alignment.parts for value in part.both.target.parameters.values())
+    used = dict.fromkeys(var for value in values for var in walk.variables(value))
+    if own := [var for var in used if is_local(var) and var not in alignment.congruence.variables]:
+        unset = liveness.maybe_unset(alignment.target.function.body)
+        for var in (var for var in own if var in unset and var.is_declared):
+            yield Assumption("condition", (var.name,), f"the target has set {var.name} by then")
 
 
 def _unshared(both: Correspondence) -> Iterator[Assumption]:

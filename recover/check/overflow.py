@@ -8,7 +8,7 @@ from recover.check.context import Context, as_points
 from recover.check.correspondence import Correspondence
 from recover.ir import build, ranges, walk
 from recover.ir.extract.model import Model
-from recover.ir.nodes import Body, Deref, Element, Expr, For, Member, Read, Var
+from recover.ir.nodes import Body, Deref, Element, Expr, For, Member, Pointer, Read, Var
 from recover.ir.printer import as_c, quoted
 from recover.ir.ranges import Site
 from recover.poly.scop.assumptions import Assumption
@@ -16,6 +16,7 @@ from recover.poly.scop.mismatch import UnmatchedError, spelled_sizes
 from recover.poly.workspace import extent, nearest_point
 
 _SMALL = 8
+_ADDRESSES = (0, 2**64 - 1)
 _Bounds = Mapping[str, tuple[int | None, int | None]]
 
 
@@ -109,11 +110,13 @@ def _sites(
     model: Model, bounds: _Bounds, names: Mapping[str, str], others: ranges.Interval | None = None
 ) -> list[Site]:
     """`others` bounds the integers that are only a part of some parameter's formula."""
-    reads = (v for v in walk.subexpressions(*model.parameters.values()) if isinstance(v, Read))
+    reads = [v for v in walk.subexpressions(*model.parameters.values()) if isinstance(v, Read)]
     known = {read.place: ranges.type_range(read) for read in reads if build.is_integer(read.type)}
     known = dict.fromkeys(known, others) if others else known
+    # A pointer that is loaded to be compared with NULL is a parameter too.
+    known |= {read.place: _ADDRESSES for read in reads if isinstance(read.type, Pointer)}
     for name, value in model.parameters.items():
-        if isinstance(value, Read) and value.place in known:
+        if isinstance(value, Read) and value.place in known and build.is_integer(value.type):
             (least, most), (low, high) = ranges.type_range(value), bounds[names.get(name, name)]
             least = least if low is None else max(low, least)
             known[value.place] = least, most if high is None else min(high, most)

@@ -39,7 +39,7 @@ def check_scops(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
         origin, statements = pair.target.origin, pair.target.stages[-1].flat.statements
         place = next((s.location for s in statements if s.name == error.statement), None)
         doubt = Doubt(str(error), place or (origin and Location(origin.text.name)))
-        return Unknown(doubt, is_about_formula=isinstance(error, OtherFormulaError))
+        return Unknown(doubt, rejects_certificate=not isinstance(error, OtherFormulaError))
     except (InputError, UndecidedError) as error:
         return unknown(error)
 

@@ -40,8 +40,8 @@ class Unknown:
     candidate: Refuted | None = None
     suspects: tuple[Sizes, ...] = ()
     is_past_limit: bool = False
-    is_about_formula: bool = False
-    """Whether a statement is not seen to compute what the certificate says."""
+    rejects_certificate: bool = False
+    """Whether the statements compute what it says, but not at the instances or in the order."""
 
 
 Answer = Proved | Refuted | Unknown

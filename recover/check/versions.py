@@ -89,7 +89,7 @@ def _opened(body: Body) -> Body:
 
 def version_assumptions(versions: Mapping[Region, If], function: Function) -> Iterator[Assumption]:
     """Only the target evaluates the tests, so none may trap or overflow."""
-    unset = {*filter(is_local, liveness.exposed(_undeclared(function.body)))} if versions else ()
+    unset = {*filter(is_local, liveness.maybe_unset(function.body))} if versions else ()
     for version in versions.values():
         parts = [*walk.subexpressions(version.test)]
         if risky := next((part for part in parts if not _is_harmless(part)), None):
@@ -105,11 +105,6 @@ def version_assumptions(versions: Mapping[Region, If], function: Function) -> It
         if value := next((site.value for site in sites if site.may_be_undefined), None):
             message = f"index arithmetic such as {quoted(value)} does not overflow"
             yield Assumption("no-wrap", (), message)
-
-
-def _undeclared(body: Body) -> Body:
-    """For liveness a declaration is a definition, though it sets nothing."""
-    return tuple(walk.with_bodies(n, _undeclared) for n in body if not isinstance(n, ir.Declare))
 
 
 def _is_harmless(value: ir.Expr) -> bool:

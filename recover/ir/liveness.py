@@ -36,6 +36,15 @@ def exposed(body: Body) -> Live:
     return _before(body, NOTHING, _Targets(), None)
 
 
+def maybe_unset(body: Body) -> Live:
+    """The variables that may be read before they are set, though the statements declare them."""
+
+    def undeclared(nodes: Body) -> Body:
+        return tuple(walk.with_bodies(n, undeclared) for n in nodes if not isinstance(n, Declare))
+
+    return exposed(undeclared(body))
+
+
 class Liveness:
     """What is live after each statement of a body, at whose end `at_end` is.
 

@@ -80,6 +80,13 @@ CASES = {
         BACK,
         "y[0] = call(50, x + 1, x), y[1] = call(50, x, y)",
     ),
+    "a quotient": (
+        """void f(int n, int w, int k, double (*x)[64]) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < w / k; j++) x[i][j] = i;
+        }""",
+        "Interchange([S1], 1, 3)",
+        "call(0, INT_MIN, -1, (void *)x), call(0, 1, 0, (void *)x), call(3, 9, 2, (void *)x)",
+    ),
     "a test that its loop changes": (
         """void f(int n, double (*x)[4], double (*y)[4]) {
           for (int i = 0; i < n; i++) if (x[i][0] > 1) for (int j = 0; j < 4; j++) y[i][j] = -j;
@@ -124,7 +131,7 @@ CASES = {
 def test_new_loops_do_what_the_old_ones_do_at_any_input(case, printed):
     function, script, calls = CASES[case]
     applied = recover.apply(HEAD + function, script, to="c", options=ReadOptions(function="f"))
-    assert all("unless NULL" in note for note in applied.notes)
+    assert all("unless NULL" in note or case == "a quotient" for note in applied.notes)
     flags = "-ftrapv", "-fstack-clash-protection"
     old, new = (printed(text + MAIN % calls, *flags) for text in (HEAD + function, applied.text))
     assert new == old
@@ -306,11 +313,25 @@ def test_a_test_of_what_is_unset_is_an_assumption():
     assert "'u' can be read" in str(recover.verify(PLAIN, target).assumptions[0])
 
 
-def test_a_quotient_of_sizes_is_no_reason_to_refuse():
-    source = """void f(int n, int k, double (*x)[64]) {
-      for (int i = 0; i < n; i++) for (int j = 0; j < n / k; j++) x[i][j] = 1;
-    }"""
-    assert "j <" in recover.apply(source, "Interchange([S1], 1, 3)", to="c").text
+def test_a_local_under_a_test_on_data_is_no_reason_to_refuse():
+    body = "{ if (y[i] > 0) { double t; t = x[i]; x[i] = t + 1; } }"
+    assert "t + 1" in recover.apply(SWEEP.replace("x[i] = y[i] + 1;", body), STRIPS, to="c").text
+
+
+@pytest.mark.parametrize(
+    ("before", "test", "assumed"),
+    [("", "m[1]", "'m[1]' can be read"), ("int q;", "q > 0", "the target has set q")],
+)
+def test_what_only_the_target_tests_must_be_there(before, test, assumed):
+    head = "void f(int n, double **m, double *restrict x) {"
+    loops = f"for (int i = 0; i < n; i++) if ({test}) x[i] += 1; else x[i] += 1;"
+    verdict = recover.verify(f"{head} {OLD} }}", f"{head} {before} {loops} }}")
+    assert assumed in str(verdict.assumptions[0])
+
+
+@pytest.mark.parametrize("declaration", ["double (*rows)[n / *k];", "typedef int row[9 % n];"])
+def test_the_extent_of_an_unused_type_can_trap(declaration):
+    assert not recover.verify(PLAIN, PLAIN.replace("{", "{ " + declaration, 1)).legal
 
 
 def test_a_load_that_only_the_test_makes_is_an_assumption():

@@ -76,7 +76,7 @@ class Versioning:
         """Each part may count on those before it. The `printer` computes in `long`."""
         parts = [
             *self._loops_run(printer),
-            *map(Code, self._splice.size_pointers),
+            *map(Code, (*self._splice.size_pointers, *self._splice.size_guards)),
             *self._limits(spelled),
         ]
         for name, value in self._constants.items():

@@ -98,6 +98,8 @@ class Splice(NamedTuple):
     """Those that are read through a pointer."""
     size_pointers: tuple[str, ...] = ()
     """The pointers that lead to those, the outermost first."""
+    size_guards: tuple[str, ...] = ()
+    """Tests under which each quotient or shift among the parameters is defined."""
     spellings: tuple[tuple[str, str], ...] = ()
     """The C for each parameter that is no variable, such as `m->cols`. It binds as a name does."""
     iterator_types: tuple[tuple[str, tuple[str, ...]], ...] = ()

@@ -179,7 +179,11 @@ def _length(cx: Context, node: Node | None) -> Expr | None:
 def _extent(cx: Context, node: Node | None) -> Expr | None:
     """A variable extent is evaluated once, so one that could change is copied."""
     value = _integer(cx, node)
-    if value is None or _is_steady(cx, value, node):
+    if value is None:
+        return None
+    if _is_steady(cx, value, node):
+        if cx.scope.outer and any(map(_may_trap, walk.subexpressions(value))):
+            cx.emit(ir.Evaluate(value, span=value.span))  # Even if nothing has the type.
         return value
     tokens = parsing.tokens_of(cx.source, node)
     if not cx.scope.outer:
@@ -189,6 +193,11 @@ def _extent(cx: Context, node: Node | None) -> Expr | None:
         copy.name, copy.span = value.place.name, value.span
     cx.emit(ir.Assign(copy, value, span=value.span))
     return build.read(copy)
+
+
+def _may_trap(value: Expr) -> bool:
+    is_division = isinstance(value, ir.Op) and value.operator in ("/", "%")
+    return is_division and not evaluate(walk.operands(value)[1])
 
 
 def _is_steady(cx: Context, value: Expr, node: Node) -> bool:

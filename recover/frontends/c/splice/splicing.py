@@ -49,6 +49,7 @@ def splice_at(site: Site, verbatim: Sequence[ir.Stmt]) -> Splice:
         parameter_ranges=tuple((name, _range(model, name, value)) for name, value in sizes.items()),
         loaded_parameters=frozenset(name for name, value in sizes.items() if paths.loads_in(value)),
         size_pointers=_followed(site, *sizes.values()),
+        size_guards=tuple(dict.fromkeys(_guards(*sizes.values()))),
         spellings=tuple(spellings.items()),
         iterator_types=tuple(
             (name, tuple(as_c(counter.type) for counter in placed.counters))
@@ -94,6 +95,20 @@ def _followed(site: Site, *values: Expr) -> tuple[str, ...]:
     pointers = (pointer for load in loads for pointer in _pointers_in(load.place))
     plain = (p for p in pointers if all(map(site.sees, walk.variables(p))))
     return tuple(dict.fromkeys(_atomic(site.localized(pointer)) for pointer in plain))
+
+
+def _guards(*sizes: Expr) -> Iterator[str]:
+    """New loops compute a size even where the old ones do not. A divisor of 0 is seen to."""
+    for part in reversed([*walk.subexpressions(*sizes)]):
+        if not (isinstance(part, ir.Op) and part.operator in ("/", "%", *ranges.SHIFTS)):
+            continue
+        (least, most), (low, high) = ranges.type_range(part), ranges.bounds(part.operands[1])
+        right, bits = _atomic(part.operands[1]), most.bit_length()
+        if part.operator in ranges.SHIFTS:
+            yield from [f"{right} >= 0"] if low < 0 else ()
+            yield from [f"{right} < {bits}"] if high >= bits else ()
+        elif least < 0 and low <= -1 <= high and not isinstance(part.operands[1], ir.Const):
+            yield f"{right} != -1"
 
 
 def _range(model: Model, name: str, value: Expr) -> tuple[int, int]:
