@@ -66,7 +66,7 @@ def _pydsl(text: Text) -> None:
 
 
 def _stored_report(text: Text) -> None:
-    found = baseline.results_of(baseline.stored_report(text))
+    found = baseline.results_of(baseline.stored_report(text)).findings
     baseline.markdown(baseline.changes(found, [replace(f, target="a") for f in found]), found)
 
 

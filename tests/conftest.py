@@ -112,6 +112,12 @@ def short_runs(monkeypatch):
 
 
 @pytest.fixture
+def short_read_back(monkeypatch):
+    """For a test that runs what is written, and so needs no long search for a proof of it."""
+    monkeypatch.setattr("recover.api.read_back._FOR_A_SEARCH", 0.1)
+
+
+@pytest.fixture
 def cc():
     try:
         return shlex.join(tools.c_compiler())

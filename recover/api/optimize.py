@@ -22,7 +22,7 @@ from recover.api.planning import (
     notes_on,
     planners_for,
 )
-from recover.api.read_back import FOR_A_SEARCH, ReadBack
+from recover.api.read_back import ReadBack
 from recover.api.region import OptimizedRegion as OptimizedRegion, RegionSearch
 from recover.api.written import need_sound
 from recover.codegen.c.writer import Replacement, Style, check_replaceable, spliced
@@ -215,10 +215,9 @@ class _Job:
         origin = _origin(self.regions[0].kernel)
         written = Text(self.source.name, spliced(origin, self.replacements))
         for kernel in self.changed.values():
-            seconds = min(max(clock.seconds_left() / 2 / len(self.changed), 1), FOR_A_SEARCH)
             with clock.unlimited():
                 back = ReadBack(_origin(kernel), written.content)
-                self.notes += need_sound(back, back.searched(seconds))
+                self.notes += need_sound(back, back.searched())
         checks = tuple(
             self._check(written, kernel, clock.seconds_left() / (len(self.changed) - done))
             for done, kernel in enumerate(self.changed.values())

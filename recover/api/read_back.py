@@ -35,7 +35,7 @@ from recover.poly.scop.origin import Origin
 from recover.support import clock
 from recover.support.errors import InputError, Location, Text, UndecidedError
 
-FOR_A_SEARCH = 2.0
+_FOR_A_SEARCH = 2.0
 """In seconds, for a proof or a witness where the script is no certificate."""
 
 
@@ -160,8 +160,9 @@ class ReadBack:
             return answer if answer.rejects_certificate else None
         return answer if isinstance(answer, Proved) else None
 
-    def searched(self, seconds: float = FOR_A_SEARCH) -> Answer:
-        """The verdict of `verify` on the whole function, within a short time."""
+    def searched(self, is_needed: bool = False) -> Answer:
+        """The verdict of `verify` on the whole function, in a short time unless it `is_needed`."""
+        seconds = clock.TIMEOUT if is_needed else _FOR_A_SEARCH
         try:
             with clock.time_limit(seconds):
                 answer = self._verdict(self._programs[1])

@@ -93,7 +93,8 @@ def _read_back(back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None)
     lost = None if back.is_spliced else back.surroundings
     is_narrowed = lost is not None and back.is_chosen
     certified = back.certified(schedule, nodes, is_narrowed or not lost) if nodes else None
-    answer = certified if isinstance(certified, Proved) or is_narrowed else back.searched()
+    is_settled = isinstance(certified, Proved) or is_narrowed
+    answer = certified if is_settled else back.searched(is_needed=lost is not None)
     if is_narrowed:
         yield f"{lost}: left out this, and all else around the region"
     elif lost and not isinstance(answer, Proved):

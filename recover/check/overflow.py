@@ -110,7 +110,8 @@ def _sites(
     model: Model, bounds: _Bounds, names: Mapping[str, str], others: ranges.Interval | None = None
 ) -> list[Site]:
     """`others` bounds the integers that are only a part of some parameter's formula."""
-    reads = [v for v in walk.subexpressions(*model.parameters.values()) if isinstance(v, Read)]
+    parts = walk.subexpressions(*model.parameters.values(), *model.dropped)
+    reads = [part for part in parts if isinstance(part, Read)]
     known = {read.place: ranges.type_range(read) for read in reads if build.is_integer(read.type)}
     known = dict.fromkeys(known, others) if others else known
     # A pointer that is loaded to be compared with NULL is a parameter too.

@@ -133,3 +133,14 @@ def script_of(word: str) -> Text:
 def one_standard_input(*paths: str | None) -> None:
     if paths.count("-") > 1:
         raise InputError("only one input can be standard input")
+
+
+def size_sets(words: list[str]) -> list[dict[str, int] | int]:
+    """Named sizes go together, until a name comes again."""
+    sets: list[dict[str, int] | int] = []
+    for name, value in sizes_in(words):
+        if name and sets and isinstance(last := sets[-1], dict) and name not in last:
+            last[name] = value
+        else:
+            sets.append({name: value} if name else value)
+    return sets

@@ -39,12 +39,12 @@ from recover.cli.arguments import (
     one_standard_input,
     positive_integer,
     read_options,
+    size_sets,
     text_of,
 )
 from recover.cli.destination import check_output
 from recover.cli.output import add_output, emit, emit_json, note
 from recover.cli.progress import progress_bar
-from recover.cli.verify import _sizes
 from recover.report import baseline, summary
 from recover.report.comparison import Contrast, Entry, Report, Settings, compare, contrasts_of
 from recover.report.console import counted
@@ -223,7 +223,7 @@ class _Progress:
         settings = Settings(arguments.exact, arguments.effort, read_options(arguments), is_page)
         if arguments.native:
             libs = words_of(arguments.libs, "the libraries")
-            native = Native(dict(arguments.extent), _sizes(arguments.size), libs)
+            native = Native(dict(arguments.extent), size_sets(arguments.size), libs)
             seconds = min(TIMEOUT, arguments.timeout / 2)
             settings = replace(settings, native=native, proof_seconds=seconds)
         left = Counter(case.kernel for case in cases)

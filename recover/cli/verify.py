@@ -24,13 +24,13 @@ from functools import partial
 
 from recover.api.changes import load_judged
 from recover.api.inputs import program_text
-from recover.api.verify import Size, verify_all
+from recover.api.verify import verify_all
 from recover.cli.arguments import (
     add_extents,
     add_read_options,
     add_timeout,
     proof_seconds,
-    sizes_in,
+    size_sets,
 )
 from recover.cli.output import add_output, emit_json, emit_text, note
 from recover.cli.targets import add_change, add_scheduler_options, inputs_of
@@ -59,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     source, target, script, options = inputs_of(arguments)
     program = program_text(source if target is None and script is None else target)
-    extents, sizes = dict(arguments.extent), _sizes(arguments.size)
+    extents, sizes = dict(arguments.extent), size_sets(arguments.size)
     libs = words_of(arguments.libs, "the libraries")
     with time_limit(proof_seconds(arguments, program is not None)):
         judged = load_judged(source, target, script, options)
@@ -83,14 +83,3 @@ def run(arguments: argparse.Namespace) -> int:
         add = partial(add_verdict, program=name, is_alone=not verdicts[1:])
         emit_text(arguments, add, verdicts)
     return 0 if all(verdict.passed for verdict in verdicts) else 1
-
-
-def _sizes(words: list[str]) -> list[Size]:
-    """Named sizes go together, until a name comes again."""
-    sets: list[Size] = []
-    for name, value in sizes_in(words):
-        if name and sets and isinstance(last := sets[-1], dict) and name not in last:
-            last[name] = value
-        else:
-            sets.append({name: value} if name else value)
-    return sets

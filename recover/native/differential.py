@@ -185,7 +185,7 @@ class DifferentialTest:
 
         rounding = Rounding(ours, theirs, nudged, reference.tolerance)
         for k in ours:
-            suspects = rounding.suspects(k)
+            suspects = rounding.suspects(k, has_zeros=data.kind is Kind.COARSE)
             for done, offset in enumerate(suspects):
                 if not rounding.explains(k, offset):
                     return replace(reference, difference=at(k, offset, len(suspects) - done))
@@ -193,7 +193,7 @@ class DifferentialTest:
             offsets = [*ours[k := min(ours)].unequal(theirs[k])]
             first = replace(at(k, offsets[0], len(offsets)), is_rounding=not rounding.jump)
             return replace(reference, difference=first)
-        if rounding.jump and data.kind is Kind.COARSE:
+        if rounding.jump and (rounding.unsure or data.kind is Kind.COARSE):
             self.ties.append(at(*rounding.jump))
         if 2 * rounding.loose > expected.finite:
             return Result(trial, data, Call(fault="is too sensitive to rounding for a tolerance"))

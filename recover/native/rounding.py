@@ -19,6 +19,7 @@ _MARGIN = 2
 _LOOSE = 0.1
 _MARGIN_IF_LOOSE = 100
 """An element that moves by `_LOOSE` of itself may be chaotic: one move says little of another."""
+_FAR_FROM_OVERFLOW = 1e6
 _UNDERFLOW = {"float": 2.0**-120}
 _LEAST_DOUBLE = 2.0**-1000
 
@@ -35,20 +36,30 @@ class Rounding:
     ) -> None:
         self._source, self._target, self._tolerance = source, target, tolerance
         self._nudged = cache(nudged)  # Mostly, one call is enough.
+        self._largest = cache(self._largest_in)
         self.loose = 0
         """How many elements passed only since they move so far that their values say nothing."""
         self.jump: tuple[int, int] | None = None
         """One that passed though it is far off, as it is where a tie is broken the other way."""
+        self.unsure: tuple[int, int] | None = None
+        """One that no real of the data bears on, and that is off as where terms cancel."""
 
-    def suspects(self, number: int) -> list[int]:
-        """The elements of a variable that differ by more than the tolerance of their own."""
+    def suspects(self, number: int, has_zeros: bool) -> list[int]:
+        """The elements of a variable that differ by more than the tolerance of their own.
+
+        If the data `has_zeros`, an infinity may come from one whose sign is open.
+        """
         ours, theirs = self._source[number], self._target[number]
         share = self._tolerance if ours.is_real else 0
         least = _UNDERFLOW.get(ours.type, _LEAST_DOUBLE)
         pairs = ((k, ours[k], theirs[k]) for k in ours.unequal(theirs))
-        return [
-            k for k, a, b in pairs if math.isfinite(a) and not abs(a - b) <= share * abs(a) + least
-        ]
+
+        def is_off(own: float, other: float) -> bool:
+            if math.isinf(own):
+                return not has_zeros and (other == -own or abs(other) < _FAR_FROM_OVERFLOW)
+            return not (math.isnan(own) or abs(own - other) <= share * abs(own) + least)
+
+        return [k for k, own, other in pairs if is_off(own, other)]
 
     def explains(self, number: int, offset: int) -> bool:
         value, far = self._source[number][offset], math.sqrt(self._tolerance)
@@ -62,11 +73,20 @@ class Rounding:
                 if gap > far * max(abs(value), 1) or not self._source[number].is_real:
                     self.jump = self.jump or (number, offset)
                 return True
-        # No real of the data bears on it, as on `x / x - 1`, so it counts as made from ones.
-        return is_inert and gap <= self._tolerance
+        if not is_inert:
+            return False
+        # No real of the data bears on it, so only its fellows tell how large its terms may be.
+        scale = self._largest(number) or 1
+        if self._tolerance * min(scale, 1) < gap <= self._tolerance * scale:
+            self.jump = self.unsure = self.unsure or (number, offset)
+        return gap <= self._tolerance * scale
+
+    def _largest_in(self, number: int) -> float:
+        values = (self._source[number][k] for k in range(len(self._source[number])))
+        return max((abs(value) for value in values if math.isfinite(value)), default=0)
 
     def _moves(self, number: int, offset: int) -> Iterator[float]:
         for seed, sign in product(_SEEDS, (1, -1)):
-            if moved := self._nudged(Nudge(seed, sign * self._tolerance)).get(number):
+            if (moved := self._nudged(Nudge(seed, sign * self._tolerance)).get(number)) is not None:
                 move = abs(moved[offset] - self._source[number][offset])
                 yield move if math.isfinite(move) else 0

@@ -66,6 +66,9 @@ class Dump:
         self._words = memoryview(self._bytes).cast("Q")[::2]
         self._reals = memoryview(self._bytes).cast("d")[::2]
 
+    def __len__(self) -> int:
+        return len(self._words)
+
     def __getitem__(self, offset: int) -> float:
         if self.is_real:
             return self._reals[offset]

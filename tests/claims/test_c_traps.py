@@ -7,6 +7,8 @@ from recover import RecoverError
 from recover.api.inputs import load_kernel
 from tests.claims.test_written_c import program
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 LOOP = "for (int i = 0; i < n; i++)"
 MATH = "#include <math.h>\n#include <stdlib.h>"
 GRID = "double M[9][4];"

@@ -14,6 +14,8 @@ from recover.tuning.moves.estimate import Estimates
 from recover.tuning.moves.recipe import Cook, Recipe
 from tests.claims.random_styles import random_program
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 JAM = "Tile([0], [2, 2]); Interchange([S1], 5, 9); Unroll([0,0,0,0], 2); Unroll([0,0,0,0,0], 2)"
 CUBE = "for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) for (int j = 0; j < n; j++)"
 # The arrays lie `gap` elements apart: far apart, just apart, or overlapping.

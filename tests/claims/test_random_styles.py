@@ -8,6 +8,8 @@ from recover.api.inputs import load_kernel
 from tests.claims.random_styles import random_program
 from tests.strategies import random_script
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 KINDS = ["Interchange", "Reverse", "Skew", "Fuse", "Split", "Reorder", "Shift", "Tile"]
 
 
@@ -34,11 +36,8 @@ def check(seed, printed, most=3):
     except RecoverError:
         return 0
     expected, count = printed(source), 0
-    for count, script in zip(range(1, most + 1), accepted_scripts(rng, kernel), strict=False):
-        is_read_back = count == 1  # A run follows, which is quicker where there is no proof.
-        rewritten = recover.apply(
-            kernel, script, to="c", assume_no_overlap=True, force=not is_read_back
-        ).text
+    for count, script in zip(range(1, most + 1), accepted_scripts(rng, kernel), strict=False):  # noqa: B007
+        rewritten = recover.apply(kernel, script, to="c", assume_no_overlap=True).text
         assert printed(rewritten) == expected, f"seed {seed}: {script}"
     return count
 

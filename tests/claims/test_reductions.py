@@ -13,7 +13,7 @@ from recover.poly.scop.kernel import Computation
 from recover.support.errors import InputError
 from tests.claims.random_programs import program
 
-pytestmark = pytest.mark.usefixtures("cc")
+pytestmark = [pytest.mark.usefixtures("cc"), pytest.mark.usefixtures("short_read_back")]
 
 LEAVE = recover.ReadOptions(reassociate=True)
 ROWS, COLUMNS = "for (int i = 0; i < n; i++)", "for (int j = 0; j < m; j++)"

@@ -6,7 +6,6 @@ import pytest
 
 import recover
 from recover import CheckFailedError, InputError, ReadOptions, UndecidedError
-from recover.api import read_back
 from recover.codegen.c import loop_writer, writer
 from recover.frontends.c.splice.declarations import without_declarations
 
@@ -127,8 +126,14 @@ CASES = {
 }
 
 
+@pytest.fixture
+def patience(monkeypatch):
+    """So that no answer depends on how busy the machine is."""
+    monkeypatch.setattr("recover.api.read_back._FOR_A_SEARCH", 60)
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_new_loops_do_what_the_old_ones_do_at_any_input(case, printed):
+def test_new_loops_do_what_the_old_ones_do_at_any_input(case, printed, patience):
     function, script, calls = CASES[case]
     applied = recover.apply(HEAD + function, script, to="c", options=ReadOptions(function="f"))
     assert all("unless NULL" in note or case == "a quotient" for note in applied.notes)
@@ -179,17 +184,16 @@ def test_lanes_are_not_promised_where_one_iteration_has_two_ways_to_an_element()
     assert "omp simd" in recover.apply(source % (4, 2), "Vectorize([0])", to="c").text
 
 
-def test_a_writer_that_slips_is_caught(monkeypatch):
+def test_a_writer_that_slips_is_caught(monkeypatch, patience):
     monkeypatch.setattr(writer, "_closed", lambda text: text.rstrip())
     with pytest.raises(CheckFailedError, match="read back, and is wrong: the target never runs"):
         recover.apply(*CASES["a comment that ends in a backslash"][:2], to="c")
 
 
-def test_a_slip_that_no_short_run_shows_is_caught_too(monkeypatch):
+def test_a_slip_that_no_short_run_shows_is_caught_too(monkeypatch, short_read_back):
     head = loop_writer.LoopWriter._head
     cut = lambda *given: head(*given).replace("i < n", "i < n && i < 2000000000")  # noqa: E731
     monkeypatch.setattr(loop_writer.LoopWriter, "_head", cut)
-    monkeypatch.setattr(read_back.ReadBack.searched, "__defaults__", (0.3,))
     with pytest.raises((CheckFailedError, UndecidedError), match="read back"):
         recover.apply(SWEEP, "Shift([S1], 1, 0)", to="c")
 
@@ -238,7 +242,7 @@ def test_an_index_that_is_narrowed_in_mlir_stays_so():
     assert not applied.notes and re.search(r"trunci .* to i32\n.*extsi", applied.text)
 
 
-def test_mlir_keeps_the_old_loops_for_a_size_that_may_be_no_limit():
+def test_mlir_keeps_the_old_loops_for_a_size_that_may_be_no_limit(patience):
     body = "%z = arith.constant 0.0 : f64\naffine.store %z, %x[%i] : memref<?xf64>"
     capped = "min affine_map<()[a, b] -> (a, b)>()[%n, %cap]"
     applied = recover.apply(MLIR % ("f64", capped, body), STRIPS, to="mlir")
@@ -329,9 +333,22 @@ def test_what_only_the_target_tests_must_be_there(before, test, assumed):
     assert assumed in str(verdict.assumptions[0])
 
 
-@pytest.mark.parametrize("declaration", ["double (*rows)[n / *k];", "typedef int row[9 % n];"])
-def test_the_extent_of_an_unused_type_can_trap(declaration):
-    assert not recover.verify(PLAIN, PLAIN.replace("{", "{ " + declaration, 1)).legal
+@pytest.mark.parametrize(
+    "unused",
+    [
+        "double (*rows)[n / *k];",
+        "typedef int row[9 % n];",
+        "struct local { int cells[++*k]; };",
+        "for (int i = 0; i < n; i++) if (9 / k[i] > 0) {}",
+    ],
+)
+def test_what_is_unused_can_still_trap_or_store(unused):
+    assert not recover.verify(PLAIN, PLAIN.replace("{", "{ " + unused, 1)).legal
+
+
+def test_a_load_that_cancels_out_is_still_made():
+    verdict = recover.verify(PLAIN, PLAIN.replace("x[i]", "x[i + 0 * *k]"))
+    assert "can be read" in str(verdict.assumptions[0])
 
 
 def test_a_load_that_only_the_test_makes_is_an_assumption():

@@ -20,7 +20,7 @@ from tests.claims.random_programs import program, random_program
 from tests.conftest import ROOT
 from tests.strategies import random_script
 
-pytestmark = pytest.mark.usefixtures("cc")
+pytestmark = [pytest.mark.usefixtures("cc"), pytest.mark.usefixtures("short_read_back")]
 
 ROWS, COLUMNS = "for (int i = 0; i < n; i++)", "for (int j = 0; j < m; j++)"
 DOT = "s = 0; for (int k = 0; k < n; k++) s += A[i][k] * B[k][j]; C[i][j] = s;"

@@ -7,6 +7,8 @@ import pytest
 import recover
 from recover import RecoverError
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 PROGRAM = """#include <stdio.h>
 double X[400], Y[400];
 %s

@@ -1,6 +1,10 @@
 """Fused loops with a size each, for which isl would have a case for every order of their ends."""
 
+import pytest
+
 import recover
+
+pytestmark = pytest.mark.usefixtures("short_read_back")
 
 COUNT = 15
 SIZES = ", ".join(f"int n{k}" for k in range(COUNT))

@@ -11,7 +11,10 @@ from recover.codegen.c import writer as c
 from recover.support.errors import LimitError
 from recover.system import tools
 
-pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler"),
+    pytest.mark.usefixtures("short_read_back"),
+]
 
 PROGRAM = """#include <math.h>
 #include <stdio.h>

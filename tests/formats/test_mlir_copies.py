@@ -10,7 +10,7 @@ from recover.api.verify import verify
 from recover.codegen.mlir.writer import own_signature
 from recover.support.errors import CheckFailedError
 
-pytestmark = pytest.mark.usefixtures("mlir_tools")
+pytestmark = [pytest.mark.usefixtures("mlir_tools"), pytest.mark.usefixtures("short_read_back")]
 
 V, M = "memref<12xf64>", "memref<12x12xf64>"
 IN_C = """void sums(int n, double A[12][12], double y[12]) {

@@ -284,3 +284,24 @@ def test_the_harness_hides_nothing_from_itself_on_macos(monkeypatch):
         "-Wl,-undefined,dynamic_lookup"
     ]
     assert not re.search("_POSIX_C_SOURCE|MAP_ANONYMOUS", harness.source_text())
+
+
+def test_an_infinity_of_the_other_sign_is_another_value():
+    source = c(f"{EACH} y[i] = i % 2 ? x[i] : -__builtin_inff();")
+    assert check(source, source.replace("-__", "__"), reassociate=True).difference.place == "y[0]"
+
+
+def test_a_small_result_of_integers_alone_gets_no_absolute_room():
+    source = c(f"{EACH} y[i] = x[i] * 1e-12f;", HEAD.replace("const float", "const int"))
+    assert not check(source, source.replace("1e-12f", "2e-12f"), reassociate=True).agrees
+
+
+def test_a_global_that_the_source_sets_may_not_be_left_out():
+    source = c(f"{EACH} total += y[i] = x[i];", above="float total = 1;")
+    with pytest.raises(InputError, match="lacks the source's global total"):
+        check(source, c(f"{EACH} y[i] = x[i];"))
+
+
+def test_sizes_go_past_the_end_of_a_buffer_of_the_file():
+    through = f"{EACH} kept[i] = x[i];\n{EACH} y[i] = 2 * kept[i];"
+    assert not check(c(DOUBLE), c(through, above="static float kept[700];")).agrees

@@ -16,6 +16,8 @@ from recover.tuning.library.entries import SHIPPED, load
 from recover.tuning.model.client import Client
 from recover.tuning.model.dialogue import MOST_ROUNDS, LanguageModel
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 pytest.importorskip("openai")
 
 KEY = "sk-a-key-for-the-tests"

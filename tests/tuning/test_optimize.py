@@ -12,6 +12,8 @@ from recover.support import clock
 from recover.system.tools import ToolTimeoutError
 from recover.tuning.library.entries import load
 
+pytestmark = pytest.mark.usefixtures("short_read_back")
+
 QUICK = "--size", 40, "--budget", 1, "--seconds", 200, "--no-store"
 TWO_REGIONS = """\
 #include <stdio.h>

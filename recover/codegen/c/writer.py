@@ -62,7 +62,8 @@ def write(kernel: Kernel, schedule: Schedule, style: Style = PLAIN) -> str:
 
 def check_replaceable(kernel: Kernel, origin: Origin, style: Style) -> None:
     """Refuse a region that no loops could replace."""
-    replacement(kernel, origin, kernel.schedule, style._replace(is_fast=False))
+    in_any_order = origin._replace(splice=origin.splice._replace(order=None))
+    replacement(kernel, in_any_order, kernel.schedule, style._replace(is_fast=False))
 
 
 def spliced(origin: Origin, replacements: Iterable[Replacement]) -> str:

@@ -72,7 +72,11 @@ class BodyReader:
                         own.statements(arm)
                         for own, arm in zip(readers, walk.bodies(node), strict=True)
                     ]
-                    found += [conditional(test, *map(_in_turn, arms))] if any(arms) else []
+                    if any(arms):
+                        found.append(conditional(test, *map(_in_turn, arms)))
+                    else:
+                        evaluated = ir.Evaluate(node.test, span=node.span)
+                        self.unused.append((evaluated, self.point, self.is_certain))
                 case ir.Evaluate() | ir.Assume():
                     self.unused.append((node, self.point, self.is_certain))
             last = node if isinstance(node, ir.Assign) else None

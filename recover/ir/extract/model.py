@@ -166,6 +166,8 @@ class Model:
     """Each array, with a counter or a size that it is assumed not to overlap."""
     probes: tuple[Probe, ...]
     extents: tuple[Extent, ...]
+    dropped: tuple[Expr, ...]
+    """The values that were read as parameters, and that no row needs, as in `i + 0 * m->n`."""
     narrow_products: tuple[NarrowProduct, ...]
     unwrapped: tuple[Expr, ...]
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""

@@ -137,6 +137,7 @@ class _Extraction:
             reachable=overlaps.reachable,
             probes=tuple(self._probes),
             extents=tuple(extents_of(self._around.function, self._region, nest, arrays)),
+            dropped=tuple(v for n, v in everything.items() if n not in sizes.parameters),
             narrow_products=tuple(sizes.found.narrow_products),
             unwrapped=tuple(sizes.found.unwrapped.values()),
         )

@@ -105,13 +105,18 @@ def _paths_in(node: Stmt, path: _Path) -> list[_Path]:
     return [path]
 
 
+def _is_idle(node: Stmt) -> bool:
+    """Whether it keeps nothing that it computes, and so may be pruned itself."""
+    return all(isinstance(n, Evaluate | If | Block | Written) for n in walk.statements((node,)))
+
+
 def pruned(body: Body) -> Body:
     """The body without each `Evaluate` of a value that other statements are sure to compute."""
     if not any(isinstance(node, Evaluate | If) for node in walk.statements(body)):
         return body
     computed: _Computed = {}
     for node, path in _on_paths(body, frozenset()):
-        if not isinstance(node, Evaluate):
+        if not _is_idle(node):
             for value in walk.own_expressions(node):
                 _note(value, path, computed)
 

@@ -19,7 +19,7 @@ from recover.native.compilers.naming import Findings, Reason, SourceNames, in_so
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.scop.kernel import Computation
 from recover.poly.scop.options import ReadOptions
-from recover.poly.scop.reading import Scop, Stage
+from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, RecoverError, Span, Text, ToolError
 from recover.system import tools
 from recover.system.files import read_text
@@ -125,7 +125,7 @@ def _with_result(scop: Scop, model: str, result: str) -> Scop:
     stages, notes = (original, original), [f"Polly left a SCoP in {scop.name} as it was"]
     if (start := result.find("domain:")) >= 0:
         tree = read_tree(Text("Polly", result), start)[0]
-        stages = original, Stage("Polly's schedule", tree.stages[0].flat)
+        stages = original, tree.stages[0]._replace(title="Polly's schedule")
         notes = [note for note in tree.notes if "the tree's" not in note]
     statements = _statements(model)
     return replace(

@@ -15,6 +15,7 @@ from recover.frontends.c.lowering import lower
 from recover.frontends.c.preprocessing.file_index import Definition
 from recover.frontends.c.preprocessing.preprocessor import whole_line
 from recover.frontends.c.tokens import KEYWORDS
+from recover.ir import walk
 from recover.ir.nodes import VOID, Const, Pointer, Record, Scalar, Type, Var
 from recover.native.files import cpp
 from recover.native.files.c_variables import Provider
@@ -80,6 +81,8 @@ class CFile:
         variables = [each for each in found if isinstance(each, Var)]
         constants = [*found, *map(self._module.file.constants.get, variables)]
         values = [int(each.value) for each in constants if isinstance(each, Const)]
+        extents = (extent for var in variables for extent in walk.extents(var.type))
+        values += (int(extent.value) for extent in extents if isinstance(extent, Const))
         pragmas = [
             p.text for at, p in self._source.unit.pragmas if any(at in f.body for f in reached)
         ]

@@ -174,7 +174,9 @@ def _qualified(
             cause = "this lets the compiler reorder operations on reals, which needs --reassociate"
             return replace(check, doubt=Doubt(cause, licence.span and licence.span.locate()))
     if ties := comparison.test.ties:
-        cause = f"{ties[0]}; it lies at a tie, so this may be rounding or a fault"
+        cause = (
+            f"{ties[0]}; it lies at a tie or its terms cancel, so this may be rounding or a fault"
+        )
         return replace(check, doubt=Doubt(cause))
     unreached = _unreached(comparison, target)
     if lines := [*dict.fromkeys(str(place.line) for place in unreached)]:

@@ -25,6 +25,8 @@ class Facts:
     """The integers that scale subscripts, and bound no loop."""
     nullable: tuple[str, ...] = ()
     """The pointers that it tests for NULL, other than to turn the call away."""
+    changed: tuple[str, ...] = ()
+    """The variables that it sets, and that other files can see."""
     licences: tuple[ir.Licence, ...] = ()
     """With one for each reduction of reals by threads or lanes."""
 
@@ -43,6 +45,12 @@ def facts_of(module: ir.Module, name: str) -> Facts:
         thresholds=tuple(n for each in functions for n in _thresholds(each.body)),
         strides=tuple(space.strides),
         nullable=tuple(pointer for pointer in nullable if pointer not in needed),
+        changed=tuple(
+            var.name
+            for each in functions
+            for var in walk.assigned(each.body)
+            if var.storage is ir.Storage.GLOBAL
+        ),
         licences=tuple(own for each in functions for own in _licences(each)),
     )
 

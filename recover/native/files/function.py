@@ -66,7 +66,7 @@ def bound(source: Function, target: Function) -> dict[Variable, Variable]:
     for own in source.globals:
         if own.name in theirs:
             pairs[theirs[own.name]] = own
-        elif not own.is_preset:
+        elif not own.is_preset or own.name in source.facts.changed:
             raise target.refusal(f"it lacks the source's global {own.name}")
     if source.result:
         if not target.result:

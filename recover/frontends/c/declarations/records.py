@@ -67,9 +67,11 @@ def tagged_type(cx: Context, keyword: int) -> Qualified:
     if tag:
         cx.declare(name, type_, keyword)
     if isinstance(record := type_.type, Record):
-        cx.file.postponed[record] = lambda: _fill(cx.apart(), record, tokens, brace)
+        own = cx.apart()
+        cx.file.postponed[record] = lambda: _fill(own, record, tokens, brace)
         if cx.scope.outer:
             cx.file.postponed.pop(record)()
+            cx.emit(*own.out)  # GCC evaluates the variable extents of a local one's members.
         # A record that is being filled may be a member of one that it points to.
         while cx.file.postponed and not cx.file.open_records:
             cx.file.postponed.popitem()[1]()
