@@ -66,8 +66,9 @@ def _pydsl(text: Text) -> None:
 
 
 def _stored_report(text: Text) -> None:
-    found = baseline.results_of(baseline.stored_report(text)).findings
-    baseline.markdown(baseline.changes(found, [replace(f, target="a") for f in found]), found)
+    results = baseline.results_of(baseline.stored_report(text))
+    renamed = [replace(finding, target="a") for finding in results.findings]
+    baseline.markdown(baseline.changes(results.findings, renamed), results)
 
 
 _MATMUL = load_kernel(ROOT / "schedules/matmul.source.txt")
