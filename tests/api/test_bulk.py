@@ -22,7 +22,7 @@ SOURCE = "S0: [0 i 0 j 0]"
 PAIRS = [(SOURCE, "S0: [j i]"), (SOURCE, "S0: [i*j]"), ("missing.txt", SOURCE), (SOURCE, SOURCE)]
 # Workers cannot import a test module, so what they are to do is spelled with the library's calls.
 DIE = partial(signal.raise_signal, signal.SIGKILL)
-RUN_TOOL = tools.run  # Before the fixtures put a function in its place that does not pickle.
+RUN_TOOL = tools.run
 HANG = partial(time.sleep, 600)
 ANSWER = partial(abs, -42)
 
@@ -105,11 +105,12 @@ def test_a_worker_retires_before_it_grows(monkeypatch):
     assert a == b != c
 
 
-def test_a_stopped_worker_takes_its_tools_with_it(tmp_path):
+def test_a_stopped_worker_takes_its_tools_with_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(tools, "run", RUN_TOOL)  # The fixture's stand-in does not pickle.
     os.mkfifo(tmp_path / "pid")
     # The end of its input tells the tool that the worker has finished starting it.
     script = "cat; echo $$ > pid; exec sleep 600"
-    hang = partial(RUN_TOOL, ["sh", "-c", script], "sh", folder=tmp_path)
+    hang = partial(tools.run, ["sh", "-c", script], "sh", folder=tmp_path)
     outcomes = run_all(call, [ANSWER, hang], jobs=1)
     next(outcomes)
     tool = int((tmp_path / "pid").read_text())

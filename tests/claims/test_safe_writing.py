@@ -1,6 +1,7 @@
 """Written code behaves as its source, or is not written. The compiler is the judge."""
 
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -338,12 +339,33 @@ def test_what_only_the_target_tests_must_be_there(before, test, assumed):
     [
         "double (*rows)[n / *k];",
         "typedef int row[9 % n];",
-        "struct local { int cells[++*k]; };",
         "for (int i = 0; i < n; i++) if (9 / k[i] > 0) {}",
     ],
 )
 def test_what_is_unused_can_still_trap_or_store(unused):
     assert not recover.verify(PLAIN, PLAIN.replace("{", "{ " + unused, 1)).legal
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("", "struct local { int cells[++*k]; };"),
+        ("if (k && 9 / n) {}", "if (9 / n) {}"),
+        ("int z = sizeof(int (*)[9 / n]);", "typedef int row[9 / n];"),
+    ],
+)
+def test_what_the_source_does_not_evaluate_excuses_nothing(source, target, short_runs):
+    with suppress(InputError):
+        assert not recover.verify(
+            *(PLAIN.replace("{", "{ " + s, 1) for s in (source, target))
+        ).legal
+
+
+def test_a_load_that_an_assertion_may_skip_excuses_nothing():
+    head = "#include <assert.h>\nvoid f(int n, int m, int *k, int *restrict x) {"
+    loop = head + "for (int i = 0; i < n; i++) { %s x[i] = x[i] > m ? %s : 1; } }"
+    source = loop % ("assert(x[i] <= m || k[i]);", "k[i]")
+    assert recover.verify(source, loop % ("int v = k[i];", "v")).assumptions[0].kind == "condition"
 
 
 def test_a_load_that_cancels_out_is_still_made():

@@ -249,9 +249,12 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
                 return place.pointer
             return ir.AddressOf(ir.Pointer(place.type), place, span=span)
         case "sizeof":
-            return _size(cx, declarators.type_of(cx, node.expr).type, span)
+            operand = declarators.type_of(inner := cx.apart(), node.expr).type
+            if isinstance(operand, ir.Array):  # Only then is an extent evaluated.
+                cx.emit(*inner.out)
+            return _size(cx, operand, span)
         case "_Alignof":
-            type_ = declarators.type_of(cx, node.expr)
+            type_ = declarators.type_of(cx.apart(), node.expr)
             alignment = type_.alignment or layouts.layout(cx, type_.type).alignment
             return Const(Scalar.UNSIGNED_LONG, alignment, span=span)
         case "+" | "-" | "~" | "!":

@@ -1,6 +1,7 @@
 """What a region computes without storing it, as far as that can trap or leave an array."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from recover.ir import nodes as ir, walk
 from recover.ir.extract import paths
@@ -24,7 +25,13 @@ def probes_of(
         with blaming(node):
             own = simplified(value, point)
             term = reader.truth(own) if is_assertion else reader.value(own)
-        accesses, depth = reader.accesses([term]), len(point.counters)
+        # What stands behind `&&`, `||` or `?:` may not be loaded.
+        sure = {(use.array, use.subscripts, use.guard) for use in reader.uses if use.is_certain}
+        accesses = tuple(
+            a if (a.array, a.subscripts, a.guard) in sure else replace(a, is_certain=False)
+            for a in reader.accesses([term])
+        )
+        depth = len(point.counters)
         yield Probe(term, accesses, depth, point.domain, is_certain, is_assertion, node.span)
 
 
@@ -34,7 +41,10 @@ def _hazards(value: Expr) -> Iterator[Expr]:
         return
     operands = walk.operands(value)
     is_load = isinstance(value, ir.Read)
-    on_numbers = is_load or all(isinstance(each.type, ir.Scalar) for each in operands)
+    is_lazy = isinstance(value, ir.Select) or (
+        isinstance(value, ir.Op) and value.operator in ("&&", "||")
+    )
+    on_numbers = is_load or is_lazy or all(isinstance(each.type, ir.Scalar) for each in operands)
     if isinstance(value.type, ir.Scalar) and on_numbers and not isinstance(value, ir.ExitValue):
         yield value
     elif not isinstance(value, ir.ExitValue):  # Its loop's head has been read.

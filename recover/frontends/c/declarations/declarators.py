@@ -124,7 +124,9 @@ def type_of(cx: Context, node: Node) -> Qualified:
     if not cx.file.atomic.isdisjoint(used):
         raise UnreadError("the type of an atomic expression is not read")
     if inner.out and any(evaluate(extent) is None for extent in walk.extents(found.type)):
-        raise UnreadError("the type of an expression with effects is not read")
+        if not all(isinstance(node, ir.Evaluate) for node in inner.out):
+            raise UnreadError("the type of an expression with effects is not read")
+        cx.emit(*inner.out)
     return Qualified(found.type, is_volatile=is_volatile)
 
 

@@ -71,7 +71,8 @@ def tagged_type(cx: Context, keyword: int) -> Qualified:
         cx.file.postponed[record] = lambda: _fill(own, record, tokens, brace)
         if cx.scope.outer:
             cx.file.postponed.pop(record)()
-            cx.emit(*own.out)  # GCC evaluates the variable extents of a local one's members.
+            if own.out:  # GCC evaluates these, even within `sizeof`.
+                raise UnreadError(f"{record.name} has a member of variable extent")
         # A record that is being filled may be a member of one that it points to.
         while cx.file.postponed and not cx.file.open_records:
             cx.file.postponed.popitem()[1]()
