@@ -27,5 +27,4 @@ def refuse_other_languages(text: Text, words: Iterable[str] | None = None) -> No
         names = ["Fortran"]
     if names:
         cause = f"this is {names[0]}, which recover does not read; write the function in C"
-        cause += ", or test it with 'verify --native'" if names[0] == "C++" else ""
         raise InputError(cause, Location(text.name))
