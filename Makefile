@@ -61,6 +61,7 @@ check-all: .venv/installed-dev
 benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.writing
 	$(BIN)/python -m benchmarks.random_scripts
 	$(BIN)/python -m benchmarks.bulk
 	$(BIN)/python -m benchmarks.pipelines

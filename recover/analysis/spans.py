@@ -1,17 +1,18 @@
 """The first and last element that a kernel touches in each array, for a run-time alias test."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import islpy as isl
 
+from recover.check.context import as_points
 from recover.poly import piecewise
-from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Statement
 from recover.poly.scop.kernel import Kernel, Reference
-from recover.poly.workspace import Workspace, domain_of, row_of
+from recover.poly.workspace import Workspace, domain_of, extent, row_of
 
 _Use = tuple[Statement, Reference]
 
@@ -34,7 +35,7 @@ class Span(NamedTuple):
 
 
 class Spans:
-    """Spans hold at the sizes that are `large_enough` for the loops to run."""
+    """Spans hold at the sizes that are `large_enough`: none is 0, and some statement runs."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._workspace = workspace = Workspace(kernel.parameters)
@@ -43,12 +44,9 @@ class Spans:
             (statements[c.statement], r) for c in kernel.computations for r in c.references
         ]
         with workspace.query("at which sizes the loops run"):
-            running = (workspace.instances(s).params().coalesce() for s in statements.values())
-            plain = (sizes for sizes in running if _are_least_sizes(domain_of(sizes)))
-            self._sizes = reduce(
-                isl.Set.intersect, plain, workspace.set("", (), EVERYWHERE).params()
-            )
-            self.large_enough = domain_of(self._sizes)
+            running = [workspace.instances(s).params().coalesce() for s in statements.values()]
+            self.large_enough = _least_sizes(workspace, running)
+            self._sizes = workspace.set("", (), self.large_enough).params()
 
     def of(self, array: str) -> Span | None:
         """None if the data decides which elements are touched."""
@@ -89,6 +87,24 @@ class Spans:
 
     def _simplified(self, sizes: isl.Set) -> Domain:
         return domain_of(sizes.coalesce().gist(self._sizes))
+
+
+def _least_sizes(workspace: Workspace, running: Sequence[isl.Set]) -> Domain:
+    """A lower bound for each size that a statement needs to be positive."""
+
+    def least(sizes: isl.Set) -> dict[str, int]:
+        points = as_points(sizes)
+        lows = ((name, extent(points, k)[0]) for k, name in enumerate(workspace.parameters))
+        return {name: low for name, low in lows if low is not None and low > 0}
+
+    def at_least(lows: Mapping[str, int]) -> Domain:
+        return Domain.of(*(Constraint(Row.atom(name) - low) for name, low in lows.items()))
+
+    plain = (sizes for sizes in running if _are_least_sizes(domain_of(sizes)))
+    positive = {name: 1 for sizes in plain for name in least(sizes)}
+    some = reduce(isl.Set.union, running) & workspace.set("", (), at_least(positive)).params()
+    lows = least(some)
+    return at_least({name: lows.get(name, 1) for name in workspace.parameters if name in positive})
 
 
 def _are_least_sizes(sizes: Domain) -> bool:

@@ -123,7 +123,9 @@ class ReadBack:
         place, answer = self._place, None
         narrowed = (place, place if self.is_spliced else 0)
         for only in (None, narrowed) if may_narrow else (None,):
-            with suppress(InputError, UndecidedError, IndexError):
+            with suppress(InputError, UndecidedError):
+                if only and only[1] >= len(outline(*self._programs[1]).models):
+                    break
                 for reading in readings(*self._programs, Reading(only=only)):
                     if reading.scopes != (Scope.AS_WRITTEN, Scope.AS_WRITTEN):
                         break

@@ -151,6 +151,11 @@ def test_overlap_is_tested_only_where_the_order_changes():
     assert untested.notes == ("the new loops assume that x and y do not overlap",)
 
 
+def test_the_new_loops_run_at_a_size_that_leaves_out_one_statement():
+    two = SWEEP.replace("\n}", "\n  for (int i = 1; i < n; i++) y[i] = 0;\n}")
+    assert "if (n >= 1 && apart(" in recover.apply(two, BACK, to="c").text
+
+
 def test_an_overlap_that_cannot_be_tested_is_asked_about():
     gather = SWEEP.replace("y[i]", "y[(int)x[i]]")
     with pytest.raises(InputError, match="pass --assume-no-overlap"):

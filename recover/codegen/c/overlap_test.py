@@ -107,6 +107,6 @@ def _address(cases: tuple[End, ...], printer: Printer) -> Code:
     values = (_counter(row, printer).as_sum() for row in end.iterators)
     element = one_line(end.reference.text, dict(zip(end.statement.iterators, values, strict=True)))
     address = prefix("&", Code(element))
-    if not others:
+    if not others or (rest := _address((*others,), printer)) == address:
         return address
-    return conditional(printer.condition(end.where), address, _address((*others,), printer))
+    return conditional(printer.condition(end.where), address, rest)

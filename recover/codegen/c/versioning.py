@@ -120,7 +120,9 @@ def _fits(product: NarrowProduct, known: Domain, printer: Printer) -> Iterator[C
         for weight, factors in terms:
             ends: list[Piecewise] = [bounds[factor][is_most == (weight > 0)] for factor in factors]
             if ZERO not in ends:
-                first, *rest = *map(printer.value, ends), *[number(abs(weight))][: abs(weight) - 1]
+                first, *rest = map(printer.value, ends)
+                if abs(weight) != 1:
+                    rest.append(number(abs(weight)))
                 term = chain("*", [cast("double", first), *rest])
                 is_first = result is None and weight > 0
                 sign = "+" if weight > 0 else "-"
