@@ -9,6 +9,7 @@ import argparse
 import statistics
 import sys
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import recover
 from benchmarks.native_sweep import ILLEGAL, TARGETS, target_names
@@ -23,9 +24,10 @@ def main() -> None:
     for name in names:
         kernel = name.partition("/")[0]
         source = TARGETS / kernel / f"{kernel}.c"
-        script = str(recover.diff(source, TARGETS / f"{name}.txt").script) or "/dev/null"
         baselines.append(run(sys.executable, "-c", "import islpy").seconds)
-        seconds, status = run(command, "apply", source, script, "--to", "c")
+        with NamedTemporaryFile("w") as script:
+            print(recover.diff(source, TARGETS / f"{name}.txt").script, file=script, flush=True)
+            seconds, status = run(command, "apply", source, script.name, "--to", "c")
         if status:
             sys.exit(f"{name}: apply exits with {status}")
         times.append(seconds)
