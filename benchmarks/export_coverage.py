@@ -62,6 +62,8 @@ Parallel([0]); Unparallel([0])
 Vectorize([0, 0])
 Vectorize([0, 0]); Unvectorize([0, 0])
 Unroll([0, 0], 4)
+Pack([0], A)
+Pack([0], A); Unpack([0], A)
 """
 
 HEAD = """\

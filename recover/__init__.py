@@ -86,6 +86,7 @@ if TYPE_CHECKING:
         Grain as Grain,
         IndexSetSplit as IndexSetSplit,
         Interchange as Interchange,
+        Pack as Pack,
         Parallel as Parallel,
         Reorder as Reorder,
         Reshape as Reshape,
@@ -97,6 +98,7 @@ if TYPE_CHECKING:
         Stripmine as Stripmine,
         Tile as Tile,
         Unembed as Unembed,
+        Unpack as Unpack,
         Unparallel as Unparallel,
         Unroll as Unroll,
         Untile as Untile,
@@ -141,9 +143,9 @@ else:
         "poly.schedule": "Loop Schedule Statement",
         "poly.scop.options": "ReadOptions",
         "transform.script": "Script",
-        "transform.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Parallel"
-        " Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"
-        " Unparallel Unroll Untile Unvectorize Vectorize",
+        "transform.steps": "Collapse Densify Embed Fuse Grain IndexSetSplit Interchange Pack"
+        " Parallel Reorder Reshape Reverse Shift Skew Split Step Stripmine Tile Unembed"
+        " Unpack Unparallel Unroll Untile Unvectorize Vectorize",
         "transform.steps.menu": "steps_at",
         "native.bench": "Failure",
         "native.comparison": "NativeCheck",

@@ -60,6 +60,8 @@ def random_step(rng, schedule, kind):
             arguments = (statement.beta[: level + 2],)
         case "Fuse" | "Parallel" | "Unparallel" | "Vectorize" | "Unvectorize":
             arguments = (loop,)
+        case "Pack" | "Unpack":
+            arguments = loop, rng.choice(["X", "m->data"])
         case "Unroll":
             arguments = loop, rng.randint(1, 3)
         case "Embed" | "Unembed":

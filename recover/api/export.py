@@ -11,7 +11,7 @@ from recover.api.legality import legality_as_schedule
 from recover.api.notebook import as_its_text
 from recover.equivalence.pair import Pair
 from recover.poly.flat import FlatSchedule
-from recover.poly.marks import KINDS, VECTORIZE
+from recover.poly.marks import KINDS, PACK, VECTORIZE
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Kernel
@@ -19,11 +19,11 @@ from recover.poly.scop.legality import Legality
 from recover.poly.scop.options import ReadOptions
 from recover.support.errors import CheckFailedError, InputError, Text
 from recover.transform.script import Script
-from recover.transform.steps import Unvectorize, Vectorize
+from recover.transform.steps import Pack, Unpack, Unvectorize, Vectorize
 
 LANGUAGES = ("transform", "clay")
 OP_SETS = ("upstream", "polymorphous", "recover")
-_LACKING = {"clay": {*KINDS}, "upstream": {VECTORIZE}}
+_LACKING = {"clay": {*KINDS}, "upstream": {VECTORIZE, PACK}, "polymorphous": {PACK}}
 _FOR_CLAY = "run Clay on the source's normal form: recover apply SOURCE /dev/null --to openscop"
 _LEFT_OUT = "left out the marks '{}', for want of an op"
 
@@ -150,6 +150,13 @@ def irdl() -> str:
 
 def _written(kernel: Kernel, script: Script, target: Schedule, dialect: str) -> str:
     """Only the dialect that is asked for is imported."""
+    for k, step in enumerate(script.script if dialect != "recover" else ()):
+        if isinstance(step, Pack | Unpack):
+            tool = "Clay" if dialect == "clay" else f"--ops {dialect}"
+            raise CheckFailedError(
+                f"{tool} cannot express step {k + 1}, {step}: it has no op for a local copy;"
+                " --ops recover expresses every step"
+            )
     if any(c.webs or c.reduction for c in kernel.computations):
         kernel = _with_storage(kernel, script, dialect)
     if script.knobs:

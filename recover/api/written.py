@@ -44,6 +44,8 @@ def write_program(
             f"the result is illegal: {legality.witness}; 'recover correct' may repair the script,"
             " and --force writes the result as it is"
         )
+    if any(mark.array for s in schedule for mark in s.marks):
+        raise InputError(f"the mark 'pack' cannot be written in {to} yet")
     if origin and origin.notation == to == "c":
         text = c_writer.write(kernel, schedule, c_writer.Style(fast, tests_overlap))
         tested = {"value", "condition", "no-wrap", "no-overlap" if tests_overlap else ""}

@@ -11,7 +11,7 @@ from recover.analysis.relations import covered
 from recover.formats.isl.text import instances, simplified
 from recover.poly.domain import EVERYWHERE
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
-from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE, Mark, Marks
+from recover.poly.marks import PACK, PARALLEL, UNROLL, VECTORIZE, Mark, Marks
 from recover.poly.row import Row
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.kernel import Kernel
@@ -147,8 +147,14 @@ def _vector(tokens: Tokens, parser: ExpressionParser) -> tuple[tuple[Row, ...], 
 def _mark(tokens: Tokens, level: int) -> Mark:
     if tokens.accept(PARALLEL, VECTORIZE):
         return Mark(level, tokens.last.text)
+    if tokens.accept(PACK):
+        tokens.expect("(")
+        is_quoted = tokens.next.kind == "string" and len(tokens.next.text) > 2
+        array = tokens.take().text[1:-1] if is_quoted else tokens.name("the name of an array")
+        tokens.expect(")")
+        return Mark(level, PACK, array=array)
     if not tokens.accept(UNROLL):
-        raise tokens.unexpected("a mark: parallel, vectorize or unroll(n)")
+        raise tokens.unexpected("a mark: parallel, vectorize, unroll(n) or pack(A)")
     tokens.expect("(")
     if (factor := tokens.integer()) < 2:
         raise tokens.error("a loop is unrolled by 2 at least", tokens.last.start)

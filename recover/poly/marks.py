@@ -3,22 +3,35 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-PARALLEL, VECTORIZE, UNROLL = KINDS = "parallel", "vectorize", "unroll"
+from recover.support.names import bare_or_quoted
+
+PARALLEL, VECTORIZE, UNROLL, PACK = KINDS = "parallel", "vectorize", "unroll", "pack"
 
 
 class Mark(NamedTuple):
-    """A mark on a statement's loop at `level`, counted from 0. Only `unroll` has a `factor`."""
+    """A mark on a statement's loop at `level`, counted from 0.
+
+    Only `unroll` has a `factor`, and only `pack` an `array`.
+    """
 
     level: int
     kind: str
     factor: int = 1
+    array: str = ""
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        """A loop has at most one mark with each of these."""
+        return self.kind, self.array
 
     @property
     def is_concurrent(self) -> bool:
         """Whether the loop's iterations may then run at the same time."""
-        return self.kind != UNROLL
+        return self.kind in (PARALLEL, VECTORIZE)
 
     def __str__(self) -> str:
+        if self.kind == PACK:
+            return f"{PACK}({bare_or_quoted(self.array)})"
         return f"{self.kind}({self.factor})" if self.kind == UNROLL else self.kind
 
 

@@ -25,7 +25,7 @@ def normalize(
 
     def marks_of(group: list[int], column: int) -> list[Mark]:
         given = sorted(mark for s in group for mark in pieces[s].marks if mark.level == column)
-        return list({mark.kind: mark for mark in given}.values())
+        return list({mark.slot: mark for mark in given}.values())
 
     def children(group: list[int], start: int) -> Iterator[tuple[list[int], int | None]]:
         """Each child of a loop: its statements, and its column if it is a loop too."""

@@ -17,7 +17,7 @@ FAMILIES = {
     "skew, shift, scale": ("Skew", "Reshape", "Shift", "Grain", "Densify"),
     "tile": ("Tile", "Stripmine", "Untile"),
     "embed, cut": ("Embed", "Unembed", "IndexSetSplit", "Collapse"),
-    "mark": ("Parallel", "Unparallel", "Vectorize", "Unvectorize", "Unroll"),
+    "mark": ("Parallel", "Unparallel", "Vectorize", "Unvectorize", "Unroll", "Pack", "Unpack"),
 }
 """The kinds of step that share a colour."""
 

@@ -18,7 +18,8 @@ from recover.report.tables import Cell, Table, cell_text, latex_text, markdown_t
 from recover.support.phrases import listing
 from recover.transform.steps import MARKINGS
 
-_MOVES = len(KINDS) - len(MARKINGS)
+_MOVES, _PACKS = len(KINDS) - len(MARKINGS), KINDS.index("Pack")
+"""Later kinds of step have their columns further right, so that no column moves."""
 _FAULTS = ("illegal", "wrong", "failed")
 _STYLES = {
     **dict.fromkeys(_FAULTS, "bad"),
@@ -209,7 +210,7 @@ def csv(report: Report) -> str:
     """A row for each pair, with the same columns whatever the pairs are."""
     header = ["kernel", "target", "steps", "lower_bound", "legality", "parallel_gained"]
     header += ["parallel_lost", "seconds", *KINDS[:_MOVES], "agrees_with", "script", "error"]
-    header += [*KINDS[_MOVES:], "assumptions", "summary"]
+    header += [*KINDS[_MOVES:_PACKS], "assumptions", "summary", *KINDS[_PACKS:]]
     agreeing = _agreeing_targets(report)
     rows: list[Sequence[Cell]] = []
     for e in report.entries:
@@ -221,10 +222,11 @@ def csv(report: Report) -> str:
         )
         kinds = [None if e.error else e.kinds.get(kind, 0) for kind in KINDS]
         lists = ("; ".join(map(str, items)) for items in (agreeing[e.kernel, e.target], e.steps))
-        row = (e.kernel, e.target, *figures, e.seconds, *kinds[:_MOVES], *lists)
+        row: list[Cell] = [e.kernel, e.target, *figures, e.seconds, *kinds[:_MOVES], *lists]
         assumed = "; ".join(map(str, e.legality.assumptions))
         changed = " | ".join(str(nest) for nest in e.summary if nest.changes)
-        rows.append((*row, first_line(e.error and e.problem), *kinds[_MOVES:], assumed, changed))
+        row += (first_line(e.error and e.problem), *kinds[_MOVES:_PACKS], assumed, changed)
+        rows.append((*row, *kinds[_PACKS:]))
     return Table("Pairs", header, rows).csv()
 
 

@@ -17,6 +17,11 @@ def is_variable(name: str) -> bool:
     return re.fullmatch(NAME, name) is not None
 
 
+def bare_or_quoted(name: str) -> str:
+    """An array's name as a script has it: `B`, but `"m->data"`."""
+    return name if is_identifier(name) else f'"{name}"'
+
+
 def fresh(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "_"

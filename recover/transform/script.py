@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, overload
 
 from recover.poly.schedule import Schedule
+from recover.poly.scop.kernel import Kernel
 from recover.support.errors import Span, StepError, Text, need_type
 from recover.support.notebook import as_text
 from recover.transform.steps import Collapse, Step
 from recover.transform.steps.base import need_schedule, spelled
-from recover.transform.steps.marking import marking_steps
+from recover.transform.steps.marking import Pack, marking_steps
 from recover.transform.syntax import PARAMETERS_LINE
 
 if TYPE_CHECKING:
@@ -59,14 +60,16 @@ class Script:
         parameters, steps, spans, knobs, slots, constraints = read_calls(text)
         return with_knobs(Script(steps, parameters, _spans=(*spans,)), knobs, slots, constraints)
 
-    def trace(self, schedule: Schedule) -> Iterator[Schedule]:
-        """The schedule before the first step, and after each."""
+    def trace(self, schedule: Schedule, kernel: Kernel | None = None) -> Iterator[Schedule]:
+        """The schedule before the first step, and after each. Steps must suit the `kernel` too."""
         need_schedule(schedule)
         further = [name for name in self.parameters if name not in schedule.parameters]
         yield (schedule := Schedule((*schedule.parameters, *further), schedule.statements))
         for index, step in enumerate(self.selected().steps):
             try:
                 schedule = step.apply(schedule)
+                if kernel and isinstance(step, Pack):
+                    step.need_used(schedule, kernel)
             except StepError as error:
                 location = self._spans[index].locate() if self._spans else None
                 cause = f"step {index + 1}, {step}, does not apply: {error.cause}"

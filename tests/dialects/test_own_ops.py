@@ -33,6 +33,7 @@ Grain([B], 1, {2**63}); Densify([B], 1, {2**63}); Shift([B], 1, -1, [0, 2]); Int
 Skew([A], 3, 1, 2); Reshape([A], 3, 1, -1); Tile([1], [4, 8]); Untile([1], 2); Stripmine([0], 3)
 IndexSetSplit([A], "i <= 14 or j = N"); Collapse([A])
 Parallel([0]); Vectorize([0, 0]); Unroll([1], 4); Unparallel([0]); Unvectorize([0, 0])
+Pack([0], X); Pack([0], "m->data"); Unpack([0], X)
 """)
 
 

@@ -8,7 +8,7 @@ from recover.transform.steps import PRIMITIVES
 from tests.strategies import scripted
 
 EVERY_KIND = tuple(primitive.__name__ for primitive in PRIMITIVES)
-MARKS = ("Parallel", "Vectorize", "Unroll")
+MARKS = ("Parallel", "Vectorize", "Unroll", "Pack")
 MARKED = "A(i, j): [0 i@parallel 0 j@unroll(4) 0]\nB(i): [1 i 0]"
 
 
@@ -24,6 +24,9 @@ def after(script, source=MARKED):
         ("Parallel([0]); Unroll([0, 0], 8)", "[0 i@parallel 0 j@unroll(8) 0]"),
         ("Interchange([A], 1, 3)", "[0 j@unroll(4) 0 i@parallel 0]"),
         ("Stripmine([0], 8)", "[0 floor(i/8) 0 i@parallel 0 j@unroll(4) 0]"),
+        ("Pack([0], Y); Pack([0], X)", "[0 i@pack(X)@pack(Y)@parallel 0 j@unroll(4) 0]"),
+        ("Pack([0], Y); Pack([0], X); Unpack([0], Y)", "[0 i@pack(X)@parallel 0 j@unroll(4) 0]"),
+        ('Pack([0], "s.x"); Interchange([A], 1, 3)', '[0 j@unroll(4) 0 i@pack("s.x")@parallel 0]'),
         ("Fuse([0])", "[0 i 0 j@unroll(4) 0]"),
         ("Parallel([1]); Fuse([0])", "[0 i@parallel 0 j@unroll(4) 0]"),
     ],
@@ -39,7 +42,10 @@ def test_a_mark_that_a_step_costs_is_noted():
     assert not recover.apply(MARKED, "Interchange([A], 1, 3); Unparallel([0, 0])").notes
 
 
-@pytest.mark.parametrize("script", ["Parallel([])", "Vectorize([1, 0])", "Unroll([0], 0)"])
+@pytest.mark.parametrize(
+    "script",
+    ["Parallel([])", "Vectorize([1, 0])", "Unroll([0], 0)", "Pack([0], 3)", 'Pack([0], "")'],
+)
 def test_a_mark_needs_a_loop_and_a_factor(script):
     with pytest.raises(recover.RecoverError):
         after(script)

@@ -11,7 +11,7 @@ from recover.frontends.c.tokens import KEYWORDS
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE
 from recover.poly.linear import RowSpace
-from recover.poly.marks import KINDS, PARALLEL, UNROLL, VECTORIZE
+from recover.poly.marks import PACK, PARALLEL, UNROLL, VECTORIZE
 from recover.poly.piecewise import Piecewise
 from recover.poly.row import Row
 from recover.poly.schedule import Statement
@@ -160,7 +160,7 @@ class LoopWriter:
 
 
 def _pragmas(loop: For, decoration: Decoration) -> Iterator[str]:
-    factors, clauses = {mark.kind: mark.factor for mark in loop.marks}, decoration.clauses
+    factors, clauses = {m.kind: m.factor for m in loop.marks if m.kind != PACK}, decoration.clauses
     if decoration.remark:
         yield decoration.remark
     if not decoration.has_lanes:
@@ -173,7 +173,7 @@ def _pragmas(loop: For, decoration: Decoration) -> Iterator[str]:
         raise InputError("OpenMP has no way to run a parallel loop within a vectorized one")
     if factors.get(UNROLL, 0) > _MOST_UNROLLED:
         raise LimitError(f"a C compiler unrolls a loop by {_MOST_UNROLLED:,} at most")
-    if factors.keys() == {*KINDS}:
+    if factors.keys() == {PARALLEL, VECTORIZE, UNROLL}:
         raise InputError("OpenMP has no way to unroll a loop that is parallel and vectorized")
     for spelling in _PRAGMAS.get(tuple(factors), ()):
         yield " ".join(["#pragma", spelling.format(factors.get(UNROLL)), *clauses])

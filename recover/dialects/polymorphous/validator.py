@@ -88,9 +88,9 @@ class Validator:
 
     def marked(self, schedule: Schedule) -> Schedule:
         """A schedule that has the tree of this one, with the marks that the ops asked for."""
-        marks = {path: {m.kind: m for m in own} for path, own in schedule.marks.items()}
+        marks = {path: {m.slot: m for m in own} for path, own in schedule.marks.items()}
         for name, mark in self.marks:
-            marks.setdefault(schedule[name].beta[: mark.level + 1], {})[mark.kind] = mark
+            marks.setdefault(schedule[name].beta[: mark.level + 1], {})[mark.slot] = mark
         return schedule.with_marks({path: own.values() for path, own in marks.items()})
 
     def _run(self, op: Directive, operands: list[Handle]) -> list[Handle]:

@@ -2,7 +2,15 @@
 
 from recover.transform.steps.base import Step
 from recover.transform.steps.depth import Embed, Unembed
-from recover.transform.steps.marking import Parallel, Unparallel, Unroll, Unvectorize, Vectorize
+from recover.transform.steps.marking import (
+    Pack,
+    Parallel,
+    Unpack,
+    Unparallel,
+    Unroll,
+    Unvectorize,
+    Vectorize,
+)
 from recover.transform.steps.pieces import Collapse, IndexSetSplit
 from recover.transform.steps.rows import Densify, Grain, Interchange, Reshape, Reverse, Shift, Skew
 from recover.transform.steps.tiles import Stripmine, Tile, Untile
@@ -13,12 +21,20 @@ REORDERINGS: tuple[type[Step], ...] = (
     *(Reverse, Grain, Densify, Shift, Interchange, Skew, Reshape),
     *(Tile, Stripmine, Untile, IndexSetSplit, Collapse),
 )
-MARKINGS: tuple[type[Step], ...] = (Parallel, Unparallel, Vectorize, Unvectorize, Unroll)
+MARKINGS: tuple[type[Step], ...] = (
+    Parallel,
+    Unparallel,
+    Vectorize,
+    Unvectorize,
+    Unroll,
+    Pack,
+    Unpack,
+)
 PRIMITIVES = REORDERINGS + MARKINGS
 
 __all__ = [
     "MARKINGS", "PRIMITIVES", "REORDERINGS", "Collapse", "Densify", "Embed", "Fuse", "Grain",
-    "IndexSetSplit", "Interchange", "Parallel", "Reorder", "Reshape", "Reverse", "Shift", "Skew",
-    "Split", "Step", "Stripmine", "Tile", "Unembed", "Unparallel", "Unroll", "Untile",
-    "Unvectorize", "Vectorize",
+    "IndexSetSplit", "Interchange", "Pack", "Parallel", "Reorder", "Reshape", "Reverse", "Shift",
+    "Skew", "Split", "Step", "Stripmine", "Tile", "Unembed", "Unpack", "Unparallel", "Unroll",
+    "Untile", "Unvectorize", "Vectorize",
 ]  # fmt: skip

@@ -12,6 +12,7 @@ from recover.poly.schedule import Path, Schedule, Statement
 from recover.poly.size import TOO_LARGE, within_limits
 from recover.support import limits
 from recover.support.errors import LimitError, OutgrownError, StepError, need_type
+from recover.support.names import bare_or_quoted
 
 _Class = TypeVar("_Class", bound=type)
 
@@ -106,7 +107,9 @@ def spelled(step: Step, named: Mapping[str, object]) -> str:
     shown = []
     for field in fields(step):
         value = named.get(field.name, getattr(step, field.name))
-        if not isinstance(value, tuple):
+        if field.name == "array":
+            shown.append(bare_or_quoted(str(value)))
+        elif not isinstance(value, tuple):
             shown.append(f'"{value}"' if field.type == "str" else str(value))
         elif value != field.default:
             shown.append(f"[{', '.join(map(str, value))}]")

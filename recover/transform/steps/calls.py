@@ -58,7 +58,7 @@ def _steps_of(call: StepCall, found: ParsedScript) -> list[Step]:
             return argument
         name, span = argument
         if field not in _TUNABLE_FIELDS:
-            if name in knobs and field != "statements":
+            if name in knobs and field not in ("statements", "array"):
                 raise InputError("only a tile size or a coefficient can be a knob", span.locate())
             return name
         if name not in knobs:
