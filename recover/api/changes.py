@@ -44,9 +44,16 @@ _RUN_IT = (
 
 
 def load_judged(
-    source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
+    source: Input,
+    target: Target,
+    script: ScriptInput | None,
+    options: ReadOptions,
+    for_scripts: bool = False,
 ) -> list[Judged]:
-    """One for each function of two programs, or else for each SCoP. A script is for one."""
+    """One for each function of two programs, or else for each SCoP. A script is for one.
+
+    Unless it is `for_scripts`, a proved program has a schedule only if its proof found one.
+    """
     need_one_way(target, script)
     if script is not None:
         pairs = [_with_script(load_kernel(source, options), script, options)]
@@ -60,7 +67,7 @@ def load_judged(
 
         pairs = load_compiled(source, target, options)
     else:
-        return _with_target(source, target, options)
+        return _with_target(source, target, options, for_scripts)
     return [Judged(None, None, (pair,)) for pair in pairs]
 
 
@@ -92,13 +99,15 @@ def _with_script(kernel: Kernel, script: ScriptInput, options: ReadOptions) -> P
     return replace(pair, doubt=Doubt(f"{cause}; {way_out}", place), notes=(*pair.notes, note))
 
 
-def _with_target(source: Input, target: Input | None, options: ReadOptions) -> list[Judged]:
+def _with_target(
+    source: Input, target: Input | None, options: ReadOptions, for_scripts: bool
+) -> list[Judged]:
     ours, theirs = program_file(source, options), program_file(target, options)
     try:
         if ours and (theirs or (target is None and not _has_sequence(ours))):
             from recover.api.programs import judge
 
-            found = judge(ours, theirs, options)
+            found = judge(ours, theirs, options, for_scripts)
             # A sequence is then checked as a script is, on the functions as they are written.
             is_proved = all(each.is_proved for each in found)
             if not (theirs and is_proved and _has_sequence(theirs)):
@@ -122,7 +131,8 @@ def load_outcomes(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> list[Pair | Unpaired]:
     """One for each SCoP, and one for each function that has no SCoP to stand for it."""
-    parts = [part for each in load_judged(source, target, script, options) for part in each.parts]
+    judged = load_judged(source, target, script, options, for_scripts=True)
+    parts = [part for each in judged for part in each.parts]
     return [part for part in parts if not has_nothing_to_show(part)] or parts
 
 

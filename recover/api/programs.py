@@ -25,7 +25,7 @@ from recover.poly.flat import FlatSchedule
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.options import ReadOptions
 from recover.poly.scop.reading import Scop
-from recover.support.clock import unlimited
+from recover.support.clock import TIMEOUT, allowance, unlimited
 from recover.support.errors import InputError, Location, UndecidedError
 from recover.support.phrases import listing
 
@@ -70,7 +70,9 @@ class Side:
         return name
 
 
-def judge(source: ProgramFile, target: ProgramFile | None, options: ReadOptions) -> list[Judged]:
+def judge(
+    source: ProgramFile, target: ProgramFile | None, options: ReadOptions, for_scripts: bool = False
+) -> list[Judged]:
     """Without a target, the source's own parallel loops are checked, or two of its functions."""
     name, _, other = (options.function or source.options.function or "").partition(",")
     is_alone, target = target is None and not other, target or source
@@ -83,7 +85,7 @@ def judge(source: ProgramFile, target: ProgramFile | None, options: ReadOptions)
         for flags in _settings(*sides):
             note = f"this is with {' '.join(flags)}; --cflags picks one setting"
             try:
-                found = _judged(*_under(flags, *sides), name, other, options, is_alone)
+                found = _judged(*_under(flags, *sides), name, other, options, is_alone, for_scripts)
             except InputError as error:
                 if flags:
                     error.add_note(note)
@@ -124,13 +126,19 @@ def _under(flags: tuple[str, ...], source: ProgramFile, target: ProgramFile) -> 
 
 
 def _judged(
-    source: Side, target: Side, name: str, other: str, options: ReadOptions, is_alone: bool
+    source: Side,
+    target: Side,
+    name: str,
+    other: str,
+    options: ReadOptions,
+    is_alone: bool,
+    for_scripts: bool,
 ) -> list[Judged]:
     scopes = [sizes_of(source.module.functions[own]) for own in source.module.own if options.assume]
     preconditions = read_preconditions(options.assume, scopes)
     comparison = Comparison(source.module, target.module, options.reassociate, preconditions)
     if options.scop is not None:
-        return [*_narrowed(source, target, comparison, name, other)]
+        return [*_narrowed(source, target, comparison, name, other, for_scripts)]
     kernels = [name] if name else source.kernels()
     pairs = _pairs(source, target, name, other)
     if is_alone:
@@ -156,7 +164,7 @@ def _judged(
         if shown[1:] or source.module.language != "c":
             scops = named([replace(scop, name=each.name) for scop in scops], source.file.text)
         subject = Subject(each.name, "" if is_alone else each.target, unchanged=tuple(unchanged))
-        found.append(_with_pairs(each, subject, scops, (source, target), notes))
+        found.append(_with_pairs(each, subject, scops, (source, target), notes, for_scripts))
     return found
 
 
@@ -197,7 +205,7 @@ def has_marked_regions(module: Module, name: str) -> bool:
 
 
 def _narrowed(
-    source: Side, target: Side, comparison: Comparison, name: str, other: str
+    source: Side, target: Side, comparison: Comparison, name: str, other: str, for_scripts: bool
 ) -> Iterator[Judged]:
     from recover.equivalence.scops import paired
 
@@ -211,7 +219,7 @@ def _narrowed(
         )
         decided = comparison.decided(own, partner, (first, second))
         subject = Subject(own, partner, scop=pair[0].name or str(source.file.options.scop))
-        yield _with_pairs(decided, subject, pair[:1], (source, target), ())
+        yield _with_pairs(decided, subject, pair[:1], (source, target), (), for_scripts)
 
 
 def _position(scop: Scop, scops: tuple[Scop, ...]) -> tuple[str, int]:
@@ -228,6 +236,7 @@ def _with_pairs(
     scops: tuple[Scop, ...],
     sides: tuple[Side, Side],
     notes: tuple[str, ...],
+    for_scripts: bool,
 ) -> Judged:
     answer, (source, target) = decided.finding.answer, sides
     if isinstance(answer, Proved) and (failure := target.compile_error):
@@ -236,6 +245,10 @@ def _with_pairs(
         answer = answer if own and own.cause == failure.cause else Unknown(failure)
     notes += decided.finding.notes
     with unlimited():  # The verdict may have used up the time.
+        if for_scripts or isinstance(answer, Refuted):
+            with allowance(TIMEOUT):
+                ordered = tuple((model, own.ordered()) for model, own in decided.finding.proposals)
+            decided = decided._replace(finding=decided.finding._replace(proposals=ordered))
         parts = [*_parts(decided, answer, scops, target)]
     if isinstance(answer, Refuted):
         answer = next(part.answer for part in parts if isinstance(part.answer, Refuted))

@@ -52,6 +52,7 @@ def aligned(source: Scop, target: Scop) -> Alignment:
         if isinstance(found := propose(pair), Unknown):
             failures.append(_error(kernel, found))
             continue
+        found = found if found.maps_instances else found.ordered()
         answer = _settled(
             kernel, pair.target, found.explained(check_scops(pair, found.certificate))
         )

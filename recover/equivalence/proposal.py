@@ -1,6 +1,6 @@
 """A certificate, and what its search found that helps to show the target and its faults."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -23,7 +23,8 @@ _Answer = TypeVar("_Answer", bound=Proved | Refuted | Unknown)
 class Proposal(NamedTuple):
     """`schedule` is the target as an order of the source's statements, if one was found.
 
-    The `parts` tell which statement of the `target` runs which instances of that order.
+    The `parts` tell which statement of the `target` runs which instances of that order. A proof by
+    values needs neither, and leaves them to `find_order`.
     """
 
     certificate: Certificate
@@ -31,6 +32,11 @@ class Proposal(NamedTuple):
     notes: tuple[str, ...]
     target: Scop
     parts: tuple[Mapped, ...] = ()
+    find_order: "Callable[[], Proposal] | None" = None
+
+    def ordered(self) -> "Proposal":
+        """With the schedule that a script is to give, which can cost more than the proof."""
+        return self.find_order() if self.find_order else self
 
     @property
     def maps_instances(self) -> bool:
@@ -45,7 +51,8 @@ class Proposal(NamedTuple):
             return replace(answer, doubt=doubt, candidate=candidate)
         if isinstance(answer, Refuted):
             with time_limit(None):  # This is quick, and the witness is of little use without.
-                return replace(answer, violations=tuple(map(self._explained, answer.violations)))
+                violations = (self.ordered()._explained(each) for each in answer.violations)
+                return replace(answer, violations=tuple(violations))
         return answer
 
     def _explained(self, violation: Violation) -> Violation:

@@ -147,7 +147,7 @@ def _with_listings(entry: Entry, case: Case, kernel: Kernel | None, settings: Se
 def entries_of(case: Case, settings: Settings) -> list[Entry]:
     start = time.perf_counter()
     with time_limit(settings.proof_seconds if program_text(case.target) else None):
-        judged = load_judged(case.source, case.target, None, settings.options)
+        judged = load_judged(case.source, case.target, None, settings.options, for_scripts=True)
     runs = [run_of(each, case, settings.native, settings.options) for each in judged]
     parts = [(part, run) for each, run in zip(judged, runs, strict=True) for part in each.parts]
     parts = [

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
 from recover.analysis.dependences import Dependences
 from recover.check.instances import RejectedError
@@ -12,13 +13,12 @@ from recover.check.values.claims import ValueGraph
 from recover.check.verdict import Proved
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.proposal import Proposal
-from recover.equivalence.sides import sides_of
+from recover.equivalence.sides import ProgramStatement, sides_of
 from recover.equivalence.values.proof import Proof
-from recover.equivalence.values.schedules import nearest_order
 from recover.poly.flat import FlatSchedule
-from recover.poly.scop.kernel import accesses_of
+from recover.poly.scop.kernel import Kernel, accesses_of
 from recover.poly.scop.reading import Scop
-from recover.support.errors import UndecidedError
+from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
 
 
@@ -31,20 +31,32 @@ def by_values(pair: ScopPair) -> Proposal | None:
             proof = Proof(ValueGraph(*kernels_of(pair)), owns, others)
     except RejectedError:
         return None
-    dependences, notes, wider = Dependences(kernel), (*pair.target.notes, _note(pair)), proof
+    notes, wider = (*pair.target.notes, _note(pair)), proof
     with suppress(UndecidedError), owns[0].workspace.query("which values the target repeats"):
         wider = proof.with_idle_instances()
         notes += ("the target runs some instances more than once",) if wider.repeats_work else ()
-    if (order := nearest_order(proof, owns, dependences)) is None:
-        return Proposal(wider.certificate(), None, notes, pair.target)
-    schedule, parts = order.schedule, tuple(match.mapped for match in order.matches)
-    if not dependences.is_legal(schedule) and isinstance(
-        check_races(pair.target, pair.context, may_reassociate=True), Proved
-    ):
-        schedule = schedule.sequential()
-        notes += ("left out the target's marks, which the source's variables do not allow",)
-    flat = FlatSchedule.of(schedule)
-    return Proposal(wider.certificate(), flat, notes, pair.target, parts)
+    proposal = Proposal(wider.certificate(), None, notes, pair.target)
+    find_order = partial(_with_order, proposal, proof, pair, kernel, owns)
+    return proposal._replace(find_order=cache(find_order))
+
+
+def _with_order(
+    proposal: Proposal, proof: Proof, pair: ScopPair, kernel: Kernel, owns: list[ProgramStatement]
+) -> Proposal:
+    from recover.equivalence.values.schedules import nearest_order
+
+    with suppress(InputError, UndecidedError):
+        dependences, notes = Dependences(kernel), proposal.notes
+        if (order := nearest_order(proof, owns, dependences)) is None:
+            return proposal
+        schedule, parts = order.schedule, tuple(match.mapped for match in order.matches)
+        if not dependences.is_legal(schedule) and isinstance(
+            check_races(pair.target, pair.context, may_reassociate=True), Proved
+        ):
+            schedule = schedule.sequential()
+            notes += ("left out the target's marks, which the source's variables do not allow",)
+        return proposal._replace(schedule=FlatSchedule.of(schedule), notes=notes, parts=parts)
+    return proposal
 
 
 def _note(pair: ScopPair) -> str:
