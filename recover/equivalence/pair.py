@@ -68,7 +68,7 @@ class Pair:
     @staticmethod
     def of(kernel: Kernel, script: Script) -> Pair:
         """A kernel, and what a script makes of it."""
-        states = list(script.trace(kernel.schedule))
+        states = list(script.trace(kernel.schedule, kernel))
         target, notes = states[-1], (*kernel.notes, *lost_marks(script, states))
         return Pair(kernel.under(states[0]), target, FlatSchedule.of(target), notes, script=script)
 

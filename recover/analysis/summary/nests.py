@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
 from recover.poly.linear import RowSpace, directions
-from recover.poly.marks import PARALLEL, UNROLL, VECTORIZE, Mark
+from recover.poly.marks import PACK, PARALLEL, UNROLL, VECTORIZE, Mark
 from recover.poly.row import Row
 from recover.poly.schedule import Loop, Path, Schedule, Statement, shared_loops
 from recover.poly.scop.kernel import Kernel
@@ -208,11 +208,13 @@ def _of_the_deepest(texts: dict[str, list[Motion]]) -> dict[str, list[Motion]]:
 
 def _undone(marked: str) -> str:
     return re.sub(
-        r"\b(?=vectorized in |marked parallel in |unrolled )", "no longer ", marked, count=1
+        r"\b(?=vectorized in |marked parallel in |unrolled |packed )", "no longer ", marked, count=1
     )
 
 
 def _marked(statement: Statement, mark: Mark) -> str:
+    if mark.kind == PACK:
+        return f"packed {mark.array}"
     name = _loop_name(statement, mark.level)
     if mark.kind != UNROLL:
         return f"{'vectorized' if mark.kind == VECTORIZE else 'marked parallel'} in {name}"
