@@ -11,6 +11,8 @@ from itertools import chain
 from pathlib import Path
 
 from fuzz.rewrites.campaign import FINDINGS, Result, check
+from fuzz.rewrites.cases import TUNED
+from fuzz.rewrites.oracle import runs_vectors
 from fuzz.rewrites.printing import as_c
 
 _BATCH = 25
@@ -28,11 +30,16 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="SEED-NUMBER", help="run these cases alone")
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tuned", type=int, default=50, metavar="PERCENT", help="of the cases")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("build/fuzz/rewrites"))
     parser.add_argument("--misses", action="store_true", help="save pairs without a verdict too")
     arguments = parser.parse_args()
-    names = arguments.names or [f"{arguments.seed}-{k}" for k in range(arguments.cases)]
+    names = arguments.names or [
+        f"{TUNED * (k % 100 < arguments.tuned)}{arguments.seed}-{k}" for k in range(arguments.cases)
+    ]
+    if any(name.startswith(TUNED) for name in names) and not runs_vectors():
+        parser.error("tuned kernels need a machine with AVX2 and FMA; pass --tuned 0")
     batches = [names[start : start + _BATCH] for start in range(0, len(names), _BATCH)]
     totals = Counter(dict.fromkeys(("proved", "refuted", "unknown", *FINDINGS), 0))
     right = 0
@@ -43,7 +50,8 @@ def main() -> int:
             if result.verdict in FINDINGS or (arguments.misses and result.verdict == "unknown"):
                 save(result, folder := arguments.output / result.case.name)
                 truth = "wrong" if result.is_right is False else "right"
-                edits = f"{truth}: {' '.join(result.case.edits)}"
+                flags = ["--reassociate"] * result.case.may_reassociate
+                edits = f"{truth}: {' '.join([*result.case.edits, *flags])}"
                 summary = result.explanation.strip().splitlines()[-1]
                 print(f"{result.verdict}: {folder} ({edits}): {summary}", flush=True)
     counts = ", ".join(f"{word} {count}" for word, count in totals.items())

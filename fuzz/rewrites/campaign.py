@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 from math import floor
 from random import Random
@@ -10,12 +11,39 @@ from typing import NamedTuple
 
 import recover
 from fuzz.rewrites.cases import Case, case
-from fuzz.rewrites.oracle import Input, Runs, Trial, outcomes
+from fuzz.rewrites.oracle import VECTOR_FLAGS, Input, Runs, Trial, outcomes
 from fuzz.rewrites.printing import as_c
 from fuzz.rewrites.programs import Program
 
 FINDINGS = ("false proof", "false witness", "crash")
 _SECONDS = 5
+_LENGTHS = (
+    -1,
+    0,
+    1,
+    2,
+    3,
+    4,
+    5,
+    7,
+    8,
+    9,
+    12,
+    15,
+    16,
+    17,
+    20,
+    24,
+    25,
+    31,
+    32,
+    33,
+    48,
+    49,
+    64,
+    71,
+    101,
+)
 _MOST_ELEMENTS = 50_000
 _SIZES = [*product(range(-1, 5), repeat=2), (-3, 2), (2, -3), (5, 7), (6, 6), (7, 3), (8, 9)]
 _SIZES += [(9, 2), (12, 5), (13, 13), (16, 17), (20, 4), (33, 3), (36, 40)]
@@ -35,21 +63,35 @@ class Result(NamedTuple):
     """None if the two differ only on calls that C leaves undefined."""
 
 
-def verified(source: str, target: str) -> Answer:
+def verified(source: str, target: str, may_reassociate: bool = False) -> Answer:
+    flags = VECTOR_FLAGS if "immintrin.h" in target else ()
+    options = recover.ReadOptions(reassociate=may_reassociate, cflags=flags)
     try:
-        return recover.verify(source, target, timeout=_SECONDS)
+        return recover.verify(source, target, options=options, timeout=_SECONDS)
     except Exception as error:
         return error
 
 
-def check(names: Sequence[str], verify: Callable[[str, str], Answer] = verified) -> list[Result]:
+def _answered(case: Case, verify: Callable[..., Answer]) -> tuple[Case, Answer]:
+    """What `apply` writes for a script, it has itself called right."""
+    if case.script:
+        try:
+            text = recover.apply(as_c(case.source), case.script, to="c").text
+        except Exception as error:
+            return case._replace(target=case.source), error
+        case = case._replace(target=replace(case.source, definitions=[text], functions=[]))
+    return case, verify(as_c(case.source), as_c(case.target), case.may_reassociate)
+
+
+def check(names: Sequence[str], verify: Callable[..., Answer] = verified) -> list[Result]:
     """Make the cases with these names, verify them and run them."""
-    cases = [*map(case, names)]
-    answers = [verify(as_c(each.source), as_c(each.target)) for each in cases]
-    trials = [Trial(c.source, c.target, _inputs(c, a)) for c, a in zip(cases, answers, strict=True)]
+    answered = [_answered(case(name), verify) for name in names]
+    trials = [
+        Trial(c.source, c.target, _inputs(c, a), c.is_tuned, c.may_reassociate) for c, a in answered
+    ]
     return [
         Result(each, *_judged(each, answer, runs), _is_right(each.source, runs))
-        for each, answer, runs in zip(cases, answers, outcomes(trials), strict=True)
+        for (each, answer), runs in zip(answered, outcomes(trials), strict=True)
     ]
 
 
@@ -58,15 +100,31 @@ def _witness(answer: Answer) -> dict[str, int] | None:
     if isinstance(answer, Exception) or answer.legal is not False:
         return None
     sizes = (answer.mismatch or answer.violations[0]).parameters
-    return {name: value for name, value in sizes if name in ("n", "m", "k")}
+    return {name: value for name, value in sizes if name in Input._fields}
 
 
-def _is_small(n: int = 1, m: int = 1, k: int = 1) -> bool:
-    return (abs(n) + 2) * (abs(m) + 2) + abs(k) <= _MOST_ELEMENTS
+def _is_small(n: int = 1, m: int = 1, k: int = 1, s: int = 0, t: int = 0, **_: int) -> bool:
+    return (abs(n) + 2) * (abs(m) + 2) + abs(k) + abs(n * s) + abs(m * t) <= _MOST_ELEMENTS
+
+
+def _tuned_inputs(rng: Random, witness: dict[str, int] | None) -> list[Input]:
+    """Rows lie apart, or else columns do, unless a witness says otherwise."""
+    inputs = []
+    fixed = [{"m": m} for m in _LENGTHS * 6] + [witness] * _RUNS_OF_A_WITNESS * (
+        witness is not None
+    )
+    for seed, given in enumerate(fixed):
+        n, k = (given.get(name, rng.choice([-1, 0, 1, 1, 2, 2, 3, 4, 5])) for name in "nk")
+        m, step, tile = given.get("m", 9), rng.choice([1, 1, 2]), rng.choice([1, 2, 3, 8, 19])
+        strides = rng.choice([(max(m, 1) * step + seed % 2, step), (step, max(n, 1) * step)])
+        inputs.append(Input(n, m, k, seed, *strides, tile)._replace(**given))
+    return [each for each in inputs if _is_small(**each._asdict())]
 
 
 def _inputs(case: Case, answer: Answer) -> list[Input]:
     rng, witness = Random(case.name), _witness(answer)
+    if case.is_tuned:
+        return _tuned_inputs(rng, witness)
     sizes = [(n, m, k) for n, m in _SIZES for k in (rng.choice([-2, -1, 0]), 1, rng.randint(2, 5))]
     for _ in range(0 if witness is None else _RUNS_OF_A_WITNESS):
         sizes.append(tuple(witness.get(name, rng.randint(-1, 6)) for name in "nmk"))
@@ -105,8 +163,10 @@ def _excuses(assumption: recover.Assumption, case: Case, sizes: Input, words: se
         return "overflows" in words or bool(may_wrap and has_unsigned)
     if re.search("that only the target|can be read even", message):
         return words == {"strays"}
+    if "aligned" in message:
+        return "fails" in words
     formula = re.split(r", (?=[a-z]+ [a-z])", message)[0]
-    for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmk(])", r"\1*\2"):
+    for old, new in (r"(?<![<>=!])=(?!=)", "=="), (r"\bmod\b", "%"), (r"(\d)([nmkst(])", r"\1*\2"):
         formula = re.sub(old, new, formula)
     values = {"__builtins__": {}, "floor": floor, "LIMIT": 5, "SCALE": 3, **sizes._asdict()}
     formula = formula.replace("&&", "and").replace("||", "or")
@@ -126,6 +186,8 @@ def _lengths(source: Program, sizes: Input) -> list[dict[str, int]]:
 
 
 def _judged(case: Case, answer: Answer, runs: Runs) -> tuple[str, str]:
+    if case.script and (faults := _faults(case.source, runs)):
+        return "false proof", f"{case.script} is written wrongly: {next(iter(faults.items()))}"
     if isinstance(answer, recover.RecoverError):
         return "unknown", answer.cause
     if isinstance(answer, Exception):

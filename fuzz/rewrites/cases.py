@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fuzz.rewrites import loop_edits as loops, outer_edits as outer
 from fuzz.rewrites.editor import Editor
 from fuzz.rewrites.programs import Generator, Program
+from fuzz.rewrites.tuned.tuning import Tuning
 
 _Edits = list[Callable[[Editor], None]]
 
@@ -40,16 +41,31 @@ _STAGES: list[tuple[float, _Edits]] = [
 """Each with how likely it is. Later stages leave text that earlier ones could not rewrite."""
 
 
+TUNED = "tuned-"
+
+
 class Case(NamedTuple):
+    """If it has a `script`, recover is to write the target."""
+
     name: str
     source: Program
     target: Program
     edits: list[str]
+    may_reassociate: bool = False
+    script: str = ""
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.name.startswith(TUNED)
 
 
 def case(name: str) -> Case:
     """The name is its seed."""
     rng = Random(name)
+    if name.startswith(TUNED):
+        tuning = Tuning(rng)
+        pair = tuning.pair()
+        return Case(name, *pair, tuning.done, tuning.regroups and rng.random() < 0.9, tuning.script)
     source = Generator(rng).generate()
     if rng.random() < 0.3:
         with suppress(IndexError):

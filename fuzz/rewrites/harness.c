@@ -1,6 +1,7 @@
 /* Runs pairs of kernels on equal inputs, and traces their accesses. This file is not instrumented.
 
-   Each line of the input is "PAIR N M K SEED". The answer is a line with the words of oracle.py. */
+   Each line of the input is a pair's number and an Input of oracle.py. The answer is a line with
+   the words of that file. */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 enum { MARGIN = 32, SLOTS = 1 << 16, MOST_ACCESSES = 1000000, MANY = -1 };
 
-long n, m, k, now[2];
+long n, m, k, row_stride, column_stride, tile, section, now[2];
 char *arrays[ARRAYS];
 int is_last;
 
@@ -72,20 +73,27 @@ void forget(const void *address) {
 static int bytes_of(int array) { return array == SUBSCRIPTS ? sizeof(int) : pair->bytes; }
 
 void trace(const void *address, int is_store) {
+  int is_argument = 0;
   if (++accesses > MOST_ACCESSES) fail(0);
   for (int a = 0; a < ARRAYS; a++) {
     unsigned long offset = (const char *) address - arrays[a] + MARGIN * bytes_of(a);
     if (offset >= (MARGIN + length) * bytes_of(a)) continue;
     long index = offset / bytes_of(a);
+    is_argument = 1;
     if (index < run.first[a]) run.first[a] = index;
     if (index > run.last[a]) run.last[a] = index;
   }
-  if (!iteration) return;
+  /* The sections of a tuned kernel store to no local but their own. */
+  if (!iteration || (pair->is_tuned && !is_argument)) return;
   struct slot *slot = slot_of(address);
   if (slot->writer && slot->writer != iteration) run.races = 1;
   if (is_store && slot->reader && slot->reader != iteration) run.races = 1;
   if (is_store) slot->writer = iteration;
   else slot->reader = slot->reader && slot->reader != iteration ? MANY : iteration;
+}
+
+void trace_lanes(const void *address, long count, int is_store) {
+  while (count-- > 0) trace((const char *) address + count * pair->bytes, is_store);
 }
 
 void digest(const void *memory, long bytes) {
@@ -102,7 +110,8 @@ void observe(void *array) {
   memset(array, 0, pair->bytes);
 }
 
-/* Small numbers meet the tests on data, and wide ones the limits of narrow types and of double. */
+/* Small numbers meet the tests on data, and wide ones the limits of narrow types and of double.
+   Powers of two keep all sums and quotients exact. */
 static void fill(char *to, int array, unsigned long *state, unsigned long seed) {
   static const long widths[] = {11, 11, 11, 5, 601, 70001, 1L << 40, 1L << 58};
   int bytes = bytes_of(array), is_real = array != SUBSCRIPTS && pair->is_real;
@@ -111,19 +120,30 @@ static void fill(char *to, int array, unsigned long *state, unsigned long seed) 
     *state = *state * 2862933555777941757 + 3037000493;
     long whole = (long) (*state >> (width > 1L << 40 ? 4 : 20)) % width - width / 3;
     double real = seed % 2 ? whole + (*state >> 50) / 16411.0 : whole;
+    if (pair->is_exact) real = (1 << (*state >> 40) % 3) * (*state >> 63 ? -1 : 1);
     if (!is_real) memcpy(to, &whole, bytes);
     else if (bytes == 4) *(float *) to = real;
     else *(double *) to = real;
   }
 }
 
+/* Regrouping may change the sign of a zero. */
+static void forget_signs(char *at) {
+  for (long count = MARGIN + length; count--; at += pair->bytes)
+    if (pair->bytes == 4) *(float *) at += 0.0f;
+    else *(double *) at += 0.0;
+}
+
 /* Whether the kernel ran to its end. What it did is in `run`. */
 static int completes(void (*kernel)(void), unsigned long seed) {
   unsigned long state = seed;
-  char *memory[ARRAYS];
+  char *block[ARRAYS], *memory[ARRAYS];
   run = (struct run) {.digest = 1};
   for (int a = 0; a < ARRAYS; a++) {
-    memory[a] = malloc((MARGIN + length) * bytes_of(a));
+    /* Two runs in three of a tuned kernel have arrays that are not aligned for its vectors. */
+    long shift = pair->is_tuned && seed % 3 ? (seed / 3 + a) % 8 * bytes_of(a) : 0;
+    if (posix_memalign((void **) &block[a], 64, shift + (MARGIN + length) * bytes_of(a))) exit(1);
+    memory[a] = block[a] + shift;
     arrays[a] = memory[a] + MARGIN * bytes_of(a);
     fill(memory[a], a, &state, seed);
     run.first[a] = MARGIN + length, run.last[a] = -1;
@@ -132,8 +152,9 @@ static int completes(void (*kernel)(void), unsigned long seed) {
   int has_failed = sigsetjmp(failure, 1);
   if (!has_failed) kernel();
   for (int a = 0; a < ARRAYS; a++) {
+    if (pair->is_exact && a != SUBSCRIPTS) forget_signs(memory[a]);
     digest(memory[a], (MARGIN + length) * bytes_of(a));
-    free(memory[a]);
+    free(block[a]);
   }
   return !has_failed;
 }
@@ -153,10 +174,13 @@ static void compare(unsigned long seed) {
 }
 
 int main(void) {
-  signal(SIGFPE, fail), signal(SIGSEGV, fail), signal(SIGBUS, fail);
-  for (long index, seed; scanf("%ld %ld %ld %ld %ld", &index, &n, &m, &k, &seed) == 5;) {
+  signal(SIGFPE, fail), signal(SIGSEGV, fail), signal(SIGBUS, fail), signal(SIGABRT, fail);
+  for (long index, seed; scanf("%ld %ld %ld %ld %ld %ld %ld %ld", &index, &n, &m, &k, &seed,
+                               &row_stride, &column_stride, &tile) == 8;) {
     pair = &pairs[index];
     length = (labs(n) + 2) * (labs(m) + 2) + labs(k) + MARGIN;
+    if (pair->is_tuned)
+      length += labs(k) * (labs(n) + labs(m)) + labs(n * row_stride) + labs(m * column_stride);
     compare(seed);
     puts("");
   }

@@ -4,7 +4,10 @@ import re
 
 from fuzz.rewrites.programs import Block, Loop, Node, Pragma, Program, declared
 
-_HEADERS = {"assert.h": r"assert\(", "stdlib.h": r"malloc\(", "string.h": r"mem(set|cpy)\("}
+_HEADERS = {
+    "assert.h": r"assert\(", "immintrin.h": r"\b_mm", "math.h": r"fmaf?\(", "stdint.h": "uintptr_t",
+    "stdlib.h": r"[mc]alloc\(", "string.h": r"mem(set|cpy)\(",
+}  # fmt: skip
 _TRACES = {"⟨": "LOAD(", "⟩": ")", "⟦": "STORE(", "⟧": ")"}
 _COPIES = {
     "private": ("", ""),
@@ -27,7 +30,11 @@ def as_c(program: Program, is_traced: bool = False) -> str:
     text = "\n".join(lines).translate(
         str.maketrans(_TRACES if is_traced else dict.fromkeys(_TRACES))
     )
+    text = re.sub("⟪(\\w+):(.*?)⟫", r"LOADS(\2, \1)" if is_traced else r"\2", text)
+    text = re.sub("⟬(\\w+):(.*?)⟭", r"STORES(\2, \1)" if is_traced else r"\2", text)
     if is_traced:
+        text = text.replace("#pragma omp parallel sections", "TWO_SECTIONS")
+        text = text.replace("#pragma omp section", "SECTION")
         text = re.sub(r"(  ELEMENT t\[)(.*[nm].*)\];", r"\1positive(\2)];", text)
     else:
         used = (name for name, pattern in _HEADERS.items() if re.search(pattern, text))

@@ -65,6 +65,8 @@ class Program:
     locals: dict[str, str] = field(default_factory=dict)
     names: int = 0
     """How many the rewrites have made up."""
+    arguments: str = "ARGUMENTS"
+    """What the harness calls the kernel with."""
 
     @property
     def parameters(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ import pytest
 
 from fuzz.rewrites.campaign import FINDINGS, check, verified
 from fuzz.rewrites.cases import case
+from fuzz.rewrites.oracle import runs_vectors
 from fuzz.rewrites.printing import as_c
 from recover import RecoverError
 
@@ -32,6 +33,14 @@ def test_a_checker_that_always_gives_one_answer_is_found_out():
         results = check(NAMES[:10], lambda *_, answer=answer: answer)
         verdicts = {result.verdict for result in results if result.is_right == is_right}
         assert verdicts == {finding}
+
+
+def test_runs_bear_out_each_verdict_on_tuned_kernels():
+    if not runs_vectors():
+        pytest.skip("needs AVX2 and FMA")
+    results = check([f"tuned-0-{number}" for number in range(6)])
+    assert [(r.case.name, r.explanation) for r in results if r.verdict in FINDINGS] == []
+    assert {result.is_right for result in results} >= {False, True}
 
 
 def test_only_an_error_that_is_not_recovers_own_is_a_crash():

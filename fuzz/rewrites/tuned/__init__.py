@@ -1,0 +1,1 @@
+"""Plain kernels, and what people make of them by hand."""
