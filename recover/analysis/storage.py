@@ -18,6 +18,8 @@ from recover.poly.workspace import Workspace, row_of
 from recover.support.errors import InputError
 from recover.support.names import fresh
 
+MOST_ON_THE_STACK = 4096
+"""The elements of a new array."""
 Homes = Callable[[str, Collection[str]], Iterable[Path]]
 """The loops, outermost first, that could declare a variable for these statements."""
 
@@ -117,13 +119,13 @@ def _bounded(place: Place, kernel: Kernel) -> Place:
                 raise InputError(
                     f"{place.array} needs a copy for each iteration of an endless loop"
                 )
-            lows, highs = (_ends(workspace, values, side) for side in (-1, 1))
+            lows, highs = (ends(workspace, values, side) for side in (-1, 1))
             return axis._replace(lows=lows, highs=highs)
 
     return place._replace(axes=tuple(a if a.period else bounded(a) for a in place.axes))
 
 
-def _ends(workspace: Workspace, values: isl.Set, side: int) -> tuple[Row, ...]:
+def ends(workspace: Workspace, values: isl.Set, side: int) -> tuple[Row, ...]:
     """Rows of which one is always the least value (`side` -1) or the greatest (1), or beyond it."""
     extreme = values.dim_max(0) if side > 0 else values.dim_min(0)
     rows = tuple(dict.fromkeys(row_of(end) for _, end in extreme.get_pieces())) or (ZERO,)
@@ -174,27 +176,31 @@ def _laid_out(place: Place, axis: Axis) -> tuple[Row, Row]:
     return axis.row - axis.lows[0], axis.highs[0] - axis.lows[0] + 1
 
 
+def with_elements(node: Expression, change: Callable[[Load], Load]) -> Expression:
+    """The expression with a change to each element that it reads or writes."""
+
+    def element(load: Load) -> Load:
+        own = (s if isinstance(s, Row) else with_elements(s, change) for s in load.subscripts)
+        return change(replace(load, subscripts=tuple(own)))
+
+    match node:
+        case Load():
+            return element(node)
+        case Store():
+            return Store(node.type, element(node.target), with_elements(node.value, change))
+        case Cast():
+            return replace(node, operand=with_elements(node.operand, change))
+        case Operation() | Call():
+            return replace(node, operands=tuple(with_elements(o, change) for o in node.operands))
+    return node
+
+
 def _moved(computation: Computation, old: str, new: str, index: Sequence[Row]) -> Computation:
     def element(load: Load) -> Load:
-        own = tuple(each if isinstance(each, Row) else moved(each) for each in load.subscripts)
-        if load.array == old:
-            return Load(load.type, new, (*index, *own))
-        return replace(load, subscripts=own)
-
-    def moved(node: Expression) -> Expression:
-        match node:
-            case Load():
-                return element(node)
-            case Store():
-                return replace(node, target=element(node.target), value=moved(node.value))
-            case Cast():
-                return replace(node, operand=moved(node.operand))
-            case Operation() | Call():
-                return replace(node, operands=tuple(map(moved, node.operands)))
-        return node
+        return Load(load.type, new, (*index, *load.subscripts)) if load.array == old else load
 
     def parts(body: tuple[Expression, ...] | None) -> tuple[Expression, ...] | None:
-        return body and tuple(map(moved, body))
+        return body and tuple(with_elements(part, element) for part in body)
 
     accesses = tuple(
         replace(a, array=new, subscripts=(*index, *a.subscripts)) if a.array == old else a

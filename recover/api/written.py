@@ -9,6 +9,7 @@ from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.codegen.c import writer as c_writer
 from recover.codegen.loops.generated import generate
 from recover.codegen.loops.nodes import Node
+from recover.codegen.loops.packed import has_packs
 from recover.poly.schedule import Schedule
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.kernel import Kernel
@@ -44,8 +45,6 @@ def write_program(
             f"the result is illegal: {legality.witness}; 'recover correct' may repair the script,"
             " and --force writes the result as it is"
         )
-    if any(mark.array for s in schedule for mark in s.marks):
-        raise InputError(f"the mark 'pack' cannot be written in {to} yet")
     if origin and origin.notation == to == "c":
         text = c_writer.write(kernel, schedule, c_writer.Style(fast, tests_overlap))
         tested = {"value", "condition", "no-wrap", "no-overlap" if tests_overlap else ""}
@@ -59,7 +58,7 @@ def write_program(
         raise UndecidedError(cause, legality.doubt.location)
     if force or not (origin and origin.options):
         return Written(text, assumptions, ())
-    nodes = None if fast else _loops(kernel, schedule, to)
+    nodes = None if fast or has_packs(schedule) else _loops(kernel, schedule, to)
     notes = _read_back(ReadBack(origin, text), schedule, nodes)
     return Written(text, assumptions, tuple(notes))
 

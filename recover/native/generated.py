@@ -11,6 +11,7 @@ from recover.codegen.c.loop_writer import LoopWriter, helper_definitions
 from recover.codegen.c.nest_writer import Moved, NestWriter
 from recover.codegen.c.printer import Code, Printer, call, chain, infix, number
 from recover.codegen.loops.nodes import Node
+from recover.codegen.loops.packed import Packed, buffers_in, computation_of, packed_loops
 from recover.native.harness import ENTRY, template
 from recover.native.variables import HASH, Variable
 from recover.poly.domain import EVERYWHERE
@@ -78,6 +79,10 @@ def _instances_of(statement: str) -> str:
     return f"the instances of {statement}"
 
 
+def loops_of(kernel: Kernel, schedule: Schedule) -> tuple[Node, ...]:
+    return packed_loops(kernel, schedule, kernel.context, stem="b")
+
+
 def library_text(
     kernel: Kernel, schedule: Schedule, nodes: Sequence[Node], parameters: Sequence[str]
 ) -> str:
@@ -125,7 +130,15 @@ class _Statements:
         self.numbers = {s.whole: k for k, s in enumerate(kernel.schedule)}
         self.buffers = {buffer.name: (k, buffer) for k, buffer in enumerate(buffers)}
         self.printer = printer
-        self.nest = NestWriter(kernel, schedule, nodes, self._declaration, self._scalar)
+        self.packs = {pack.name for pack in buffers_in(nodes)}
+        self.nest = NestWriter(
+            kernel,
+            schedule,
+            nodes,
+            self._declaration,
+            self._scalar,
+            type_of=lambda pack: self.buffers[pack.array][1].type,
+        )
         arrays = ranks_of(kernel.computations) if self.method == "stand-ins" else {}
         self.reused = {name for name in arrays if name in kernel.dead or scratch_webs(kernel, name)}
         """The variables whose old values a write may replace in any order."""
@@ -143,13 +156,15 @@ class _Statements:
     def _lines(self, statement: Statement, iterators: Sequence[Code], moved: Moved) -> list[str]:
         names = [Code(f"x{k}") for k in range(len(iterators))]
         printer = self.printer.with_iterators(names)
-        instance = number(self.numbers[statement.whole])
-        for name in names:
+        own = statement.part.statement if isinstance(statement, Packed) else statement
+        instance = number(self.numbers.get(statement.whole, 0))
+        for name in names[: len(own.iterators)]:
             instance = call("mix", instance, name)
-        if self.method == "bodies":
-            body = self._body(self.computations[statement.whole], printer, moved)
+        if self.method == "bodies" or statement.whole not in self.numbers:
+            body = self._body(computation_of(statement, self.computations), printer, moved)
         elif self.method == "stand-ins":
-            body = self._stand_in(self.computations[statement.whole], printer, instance, moved)
+            computation = computation_of(statement, self.computations)
+            body = self._stand_in(computation, printer, instance, moved)
         else:
             total, order = (
                 self._element(n, (), printer, {}) for n in (_instances_of(statement.whole), ORDER)
@@ -207,6 +222,10 @@ class _Statements:
         self, array: str, subscripts: Sequence[Row | Code | None], printer: Printer, moved: Moved
     ) -> Code:
         """A subscript that is not a row is folded into the buffer, since the data is made up."""
+        if array in self.packs:
+            return Code(
+                array + "".join(f"[{printer.row(r)}]" for r in subscripts if isinstance(r, Row))
+            )
         k, buffer = self.buffers[array]
         places = []
         for d, row in enumerate([*subscripts, *[None] * (buffer.rank - len(subscripts))]):

@@ -8,13 +8,12 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.shape import to_schedule
 from recover.analysis.sizes import Measures, Sizes, spelled, volume
 from recover.codegen.loops import magnitudes
-from recover.codegen.loops.generated import generate
 from recover.native import harness, toolchain
 from recover.native.caller import Caller
 from recover.native.comparison import Comparison, NativeCheck
 from recover.native.data import first_rounds
 from recover.native.differential import DifferentialTest
-from recover.native.generated import ORDER, buffers_of, library_text, method_for
+from recover.native.generated import ORDER, buffers_of, library_text, loops_of, method_for
 from recover.native.sizes import MOST_ELEMENTS, UNTILED, Plan, is_affordable, spread
 from recover.native.timing_sizes import named
 from recover.native.variables import Layout, Trial, Variable
@@ -70,7 +69,7 @@ class GeneratedLoops(Layout):
         path: Path,
     ) -> Path:
         """A library that is safe to call at these sizes. Marked loops get their pragmas."""
-        nodes = generate(schedule, self.kernel.context)
+        nodes = loops_of(self.kernel, schedule)
         for own in sizes:
             magnitudes.check_fits(nodes, {name: (value, value) for name, value in own.items()})
         flags = [*flags, *toolchain.usable(compiler, harness.openmp_flags(schedule))]
@@ -131,7 +130,14 @@ def compare(
         callers = []
         for k, schedule in enumerate([kernel.schedule, *orders]):
             path = folder.absolute() / f"{k}.so"
-            loops.build(schedule.with_marks({}), points, compiler, _FLAGS, path)
+            packs = {p: [m for m in own if m.array] for p, own in schedule.marks.items()}
+            loops.build(
+                schedule.with_marks(packs if check.method == "bodies" else {}),
+                points,
+                compiler,
+                _FLAGS,
+                path,
+            )
             callers.append(Caller(program, path, loops, "the kernel"))
         is_inexact = check.method == "bodies" and reassociates(loops.kernel, target)
         comparison = Comparison(DifferentialTest(callers[0], callers[1:], is_inexact))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from recover.codegen.c.printer import HELPERS, Code, Printer, infix
 from recover.codegen.loops.nodes import For, If, Node, Visit, walk
+from recover.codegen.loops.packed import namesakes
 from recover.frontends.c.tokens import KEYWORDS
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE
@@ -182,7 +183,7 @@ def _pragmas(loop: For, decoration: Decoration) -> Iterator[str]:
 
 def _natural_counter(loop: For) -> str | None:
     """The name that the loop's statements suggest for it."""
-    rows = [(s.alpha[loop.level], s.iterators) for s in loop.statements]
+    rows = [(s.alpha[loop.level], s.iterators) for s in namesakes(loop)]
     names = {iterators[k] for row, iterators in rows for k in row.slopes() if isinstance(k, int)}
     if len(names) != 1:
         return None

@@ -4,11 +4,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from recover.analysis.cells import reached_twice
+from recover.analysis.packing.rewriting import Buffer
+from recover.codegen.c import packs
 from recover.codegen.c.loop_writer import Decoration, LoopWriter, StatementWriter
-from recover.codegen.c.printer import Code
+from recover.codegen.c.printer import Code, Printer
 from recover.codegen.c.storage import Storage
 from recover.codegen.c.updates import Updates
 from recover.codegen.loops.nodes import For, Node, Visit, walk
+from recover.codegen.loops.packed import Packed, buffers_in, computation_of, declared
 from recover.poly.marks import VECTORIZE
 from recover.poly.schedule import Schedule, Statement
 from recover.poly.scop.kernel import Computation, Kernel, ranks_of
@@ -32,9 +35,10 @@ class NestWriter:
         declare: Callable[[str], Declaration],
         scalar: Callable[[str], str | None],
         taken: Collection[str] = (),
+        type_of: Callable[[Buffer], str] = lambda buffer: buffer.element or "double",
     ) -> None:
         self.storage = Storage(kernel, schedule, nodes, declare, taken)
-        self.nodes = self.storage.nodes
+        self.nodes, self._type_of = self.storage.nodes, type_of
         self._kernel, self._parameters = kernel, kernel.under(schedule).parameters
         ranks = ranks_of(kernel.computations)
 
@@ -61,16 +65,32 @@ class NestWriter:
         writer = writer_for(statement)
 
         def decoration(loop: For, inner: LoopWriter) -> Decoration:
-            own = Decoration(self._updates.clauses(loop), *self.storage.scope(loop, writer.printer))
+            own = Decoration(self._updates.clauses(loop), *self._scope(loop, writer.printer))
             own = finish(loop, inner, own) if finish else own
             if array := self._unfit_for_lanes(loop):
                 return own._replace(has_lanes=False, remark=_NO_LANES.format(array))
             return own
 
-        opening, closing = self.storage.scope(None, writer.printer)
-        taken = writer.taken | set(self.storage.names.values())
+        opening, closing = self._scope(None, writer.printer)
+        taken = (
+            writer.taken
+            | set(self.storage.names.values())
+            | {b.name for b in buffers_in(self.nodes)}
+        )
         writer = replace(writer, decoration=decoration, taken=taken)
         return [*opening, *writer.lines(self.nodes), *closing]
+
+    def _scope(self, loop: For | None, printer: Printer) -> tuple[list[str], list[str]]:
+        opening, closing = self.storage.scope(loop, printer)
+        buffers = declared(loop.body if loop else self.nodes, loop, is_cheap=True)
+        more, ends = packs.scope(buffers, printer, self._type_of)
+        return opening + more, ends + closing
+
+    @property
+    def needs_block(self) -> bool:
+        """Whether the lines start with declarations."""
+        has_buffers = any(declared(self.nodes, None, is_cheap=True))
+        return has_buffers or any(not place.home for place in self.storage.names)
 
     def _unfit_for_lanes(self, loop: For) -> str | None:
         """Told that iterations are independent, compilers also reorder the accesses within one."""
@@ -78,9 +98,10 @@ class NestWriter:
             return None
         computations = {c.statement: c for c in self._kernel.computations}
         instances = [
-            (node.statement, computations[node.statement.whole], values)
+            (node.statement, computation_of(node.statement, computations), values)
             for node in walk(loop.body)
-            if isinstance(node, Visit) and node.statement.whole in computations
+            if isinstance(node, Visit)
+            and (node.statement.whole in computations or isinstance(node.statement, Packed))
             for _, values in node.cases()
         ]
         return reached_twice(instances, loop.level, Workspace(self._parameters))

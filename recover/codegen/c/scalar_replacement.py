@@ -10,6 +10,7 @@ from recover.analysis.cells import Cell, Instance, cells_of
 from recover.codegen.c.loop_writer import Decoration, LoopWriter, fresh_name
 from recover.codegen.c.printer import Code
 from recover.codegen.loops.nodes import For, Visit
+from recover.codegen.loops.packed import computation_of, declared
 from recover.codegen.loops.unrolled import block_of
 from recover.frontends.c.tokens import with_names_for
 from recover.poly.domain import EVERYWHERE
@@ -63,6 +64,8 @@ class ScalarReplacement:
         values = (value for visit in visits for value in visit.iterators)
         if len(visits) < len(loop.body) or not all(isinstance(value, Row) for value in values):
             return decoration._replace(has_lanes=False)
+        if any(declared(loop.body, loop, is_cheap=True)):
+            return decoration._replace(has_lanes=False)
         if (block := block_of(loop)) and block[1] <= _TOO_SHORT and not loop.marks:
             return decoration
         instances = [self._instance(visit) for visit in visits]
@@ -97,7 +100,11 @@ class ScalarReplacement:
     def _instance(self, visit: Visit) -> Instance:
         statement = visit.statement
         rows = [value for value in visit.iterators if isinstance(value, Row)]
-        return statement, self._computations[statement.whole], rows[: len(statement.iterators)]
+        return (
+            statement,
+            computation_of(statement, self._computations),
+            rows[: len(statement.iterators)],
+        )
 
     def _registers(
         self,

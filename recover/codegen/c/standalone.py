@@ -14,6 +14,7 @@ from recover.codegen.c.nest_writer import Moved, NestWriter
 from recover.codegen.c.printer import HELPERS, Code, Printer, call, cast, prefix
 from recover.codegen.loops.generated import generate
 from recover.codegen.loops.nodes import If, Node
+from recover.codegen.loops.packed import buffers_in, computation_of, packed_loops
 from recover.frontends.c.math_functions import SIGNATURES
 from recover.frontends.c.tokens import KEYWORDS, one_line, scan
 from recover.poly.domain import EVERYWHERE
@@ -41,7 +42,7 @@ def function_for(kernel: Kernel, schedule: Schedule) -> str:
 class _Function:
     def __init__(self, kernel: Kernel, schedule: Schedule) -> None:
         self.kernel = kernel
-        self.versions = [(schedule, generate(schedule, kernel.context))]
+        self.versions = [(schedule, packed_loops(kernel, schedule, kernel.context))]
         self.assumed = kernel.context.without_type_bounds()
         if self.assumed != EVERYWHERE:
             with suppress(InputError):  # The old loops may be bounded only within the context.
@@ -63,7 +64,10 @@ class _Function:
             node for c in kernel.computations for part in c.body or () for node in nodes_of(part)
         )
         self.called = {*self.foreign, *(n.function for n in nodes if isinstance(n, Call))}
-        self.taken = set(self.called)
+        self.buffers = {buffer.name for buffer in buffers_in(self.versions[0][1])}
+        if self.buffers and not kernel.has_bodies:
+            raise InputError("a pack needs the statements' bodies: give a source in C or MLIR")
+        self.taken = self.called | self.buffers
         self.names = {name: self._fresh(name) for name in (*self.parameters, *self.ranks)}
         self.callees = {} if self.has_code else {name: self._fresh(name) for name in self.wholes}
         tested = [If(self.assumed, *(own for _, own in self.versions))]
@@ -183,11 +187,13 @@ class _Function:
     ) -> list[str]:
         if not self.has_code:
             return [f"{call(self.callees[statement.whole], *iterators)};"]
-        computation = self.computations[statement.whole]
+        computation = computation_of(statement, self.computations)
         printer = replace(self.printer.with_iterators(iterators), wraps=computation.wraps)
 
         def element(load: Load) -> Code:
             subscripts = "".join(f"[{printer.subscript(s, element)}]" for s in load.subscripts)
+            if load.array in self.buffers:
+                return Code(load.array + subscripts)
             if load.array in moved:
                 return Code("".join(moved[load.array]) + subscripts)
             code = Code(self.names[load.array] + subscripts)

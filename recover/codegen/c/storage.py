@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
 
-from recover.analysis.storage import Axis, Place, places
+from recover.analysis.storage import MOST_ON_THE_STACK, Axis, Place, places
 from recover.codegen.c.loop_writer import fresh_name
 from recover.codegen.c.printer import Code, Printer
 from recover.codegen.loops.nodes import For, If, Node, Visit, walk
@@ -16,8 +16,6 @@ from recover.poly.schedule import Path, Schedule, Statement
 from recover.poly.scop.kernel import Kernel, ranks_of
 from recover.poly.scop.splice import Declaration
 
-_MOST_ON_THE_STACK = 4096
-"""Elements."""
 _ONE = Row.number(1)
 
 
@@ -103,7 +101,7 @@ class Storage:
         if place.axes:
             return fresh_name(f"{old}_copies", taken)
         beside = (s.whole for s in self._visits if s.beta[: len(place.home)] == place.home)
-        users = {name for name in beside if place.array in self._uses[name]}
+        users = {name for name in beside if place.array in self._uses.get(name, ())}
         return old if place.home and users <= place.statements else fresh_name(f"{old}_own", taken)
 
     def _is_small(self, place: Place, counts: Sequence[Piecewise]) -> bool:
@@ -111,7 +109,7 @@ class Storage:
         own = next((a.extents for a in self._kernel.arrays if a.name == place.array), (None,))
         sizes = [*counts, *(row and row.substitute(values) for row in own)]
         known = [size.constant for size in sizes if isinstance(size, Row) and size.is_number]
-        return len(known) == len(sizes) and 0 < prod(known) <= _MOST_ON_THE_STACK
+        return len(known) == len(sizes) and 0 < prod(known) <= MOST_ON_THE_STACK
 
     def _subscripted(self, nodes: Iterable[Node], levels: frozenset[int]) -> tuple[Node, ...]:
         """`levels` are those of the loops around the nodes."""

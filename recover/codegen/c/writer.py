@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from recover.analysis.packing.rewriting import Buffer
 from recover.codegen.c.layout import index_type, statement_lines, wrapped
 from recover.codegen.c.loop_writer import (
     Decoration,
@@ -15,12 +16,13 @@ from recover.codegen.c.loop_writer import (
     helper_definitions,
 )
 from recover.codegen.c.nest_writer import Moved, NestWriter
+from recover.codegen.c.packs import with_texts
 from recover.codegen.c.printer import HELPERS, Code, Printer, cast
 from recover.codegen.c.scalar_replacement import ScalarReplacement
 from recover.codegen.c.standalone import function_for
 from recover.codegen.c.versioning import Versioning
-from recover.codegen.loops.generated import generate
 from recover.codegen.loops.nodes import For
+from recover.codegen.loops.packed import computation_of, has_packs, packed_loops
 from recover.codegen.loops.unrolled import straightened
 from recover.frontends.c.splice.declarations import without_declarations
 from recover.frontends.c.tokens import comments_in, names_in, one_line
@@ -148,9 +150,14 @@ class _Region:
         self, kernel: Kernel, origin: Origin, given: AsGiven, schedule: Schedule, style: Style
     ) -> None:
         # No context: the new loops then hold wherever the old ones did, whatever was assumed.
-        nodes, self.splice = generate(schedule, separates=style.is_fast), origin.splice
+        self.splice, types = origin.splice, dict(origin.splice.parameter_types)
         in_file = names_in(origin.text.content) | self.splice.taken_names
-        self.nest = NestWriter(kernel, schedule, nodes, self._declaration, _plain_name, in_file)
+        spelled = {name: Code(dict(self.splice.spellings).get(name, name)) for name in types}
+        nodes = packed_loops(kernel, schedule, separates=style.is_fast, taken=in_file)
+        nodes = with_texts(nodes, spelled) if has_packs(schedule) else nodes
+        self.nest = NestWriter(
+            kernel, schedule, nodes, self._declaration, _plain_name, in_file, _element_type
+        )
         self.scalars = None
         if style.is_fast:
             self.nest.nodes = straightened(self.nest.nodes)
@@ -165,16 +172,14 @@ class _Region:
             schedule,
             self.nest.nodes,
             tests_overlap=style.tests_overlap,
-            moves_accesses=style.is_fast,
+            moves_accesses=style.is_fast or has_packs(schedule),
         )
         self.comments = _comments(origin, given)
         self.computations = {c.statement: c for c in kernel.computations}
         self.iterator_types = dict(self.splice.iterator_types)
-        types = dict(self.splice.parameter_types)
         counters = (type_ for each in self.iterator_types.values() for type_ in each)
         old_types = [*(types[name] for name in schedule.parameters), *counters]
         self.index_type = index_type(self.nest.nodes, self.versioning.sizes, old_types)
-        spelled = {name: Code(dict(self.splice.spellings).get(name, name)) for name in types}
         helpers = {name: fresh_name(name, in_file) for name in HELPERS}
         wide = _printer_in_long(spelled, types, helpers)
         self.printer = wide if self.index_type == "long" else replace(wide, widened={})
@@ -187,7 +192,7 @@ class _Region:
         body = [*kept, *(f"(void){name};" for name in unused if storage.is_replaced(name))]
         body += self.nest.lines(self._statement, self._writer, self._finished)
         body += (comment for left in self.comments.values() for comment in left)
-        if kept or splice.needs_braces or any(not place.home for place in storage.names):
+        if kept or splice.needs_braces or self.nest.needs_block:
             body = ["{", *(self.indent + line for line in body), "}"]
         margin = self.margin + self.indent * bool(test)
         declared = [self.margin + str(each) for each in splice.declared]
@@ -248,7 +253,7 @@ class _Region:
     def _statement(
         self, statement: Statement, iterators: Sequence[Code], moved: Moved
     ) -> list[str]:
-        text = self.computations[statement.whole].text or ""
+        text = computation_of(statement, self.computations).text or ""
         return self._lines(self._instance(text, statement, iterators, moved), statement)
 
     def _lines(self, line: str, statement: Statement) -> list[str]:
@@ -261,12 +266,12 @@ class _Region:
     def _instance(
         self, text: str, statement: Statement, iterators: Sequence[Code], moved: Moved
     ) -> str:
-        computation = self.computations[statement.whole]
+        computation = computation_of(statement, self.computations)
         # In arithmetic, unlike in a subscript, the type of a counter can change the result.
         nodes = (node for part in computation.body or () for node in nodes_of(part))
         rows = (node.row for node in nodes if isinstance(node, Index) and node.row.varies)
         as_values = {atom for row in rows for atom in row.atoms()}
-        types = self.iterator_types[statement.whole]
+        types = self.iterator_types.get(statement.whole, ())
         values = {
             name: (self._typed(code, types[k]) if k in as_values else code).as_sum()
             for k, (name, code) in enumerate(zip(statement.iterators, iterators, strict=True))
@@ -281,6 +286,12 @@ class _Region:
         is_counter = code.text.isidentifier() and code.text not in self.printer.variables
         has_type = type_ == self.index_type and (is_counter or type_ == "int")
         return code if has_type else cast(type_, code)
+
+
+def _element_type(buffer: Buffer) -> str:
+    if buffer.element is None:
+        raise InputError(f"cannot pack {buffer.array}: the type of its elements is unknown")
+    return buffer.element
 
 
 def _plain_name(scalar: str) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache, reduce
+from itertools import count
 
 import islpy as isl
 
@@ -12,6 +13,7 @@ from recover.codegen.loops.nodes import For, If, Node, Visit, walk
 from recover.codegen.loops.outline import Outline
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
+from recover.poly.marks import PACK
 from recover.poly.piecewise import Piecewise
 from recover.poly.row import ZERO, Row
 from recover.poly.schedule import Loop, Schedule, Statement
@@ -44,9 +46,23 @@ def generate(
     with workspace.query("which loops run the schedule"):
         known = workspace.set("", (), context).params()
         tree = _TreeBuilder(workspace, labels, known, separates).sequence(schedule.tree())
+        if any(mark.array for s in schedule for mark in s.marks):
+            tree = _with_whole_iterations(tree)
         build = isl.AstBuild.from_context(known).set_iterators(_variables(workspace, schedule))
         statements = {labels[s.name]: s for s in schedule.statements}
         return tuple(_nodes(build.node_from_schedule(tree), statements))
+
+
+def _with_whole_iterations(tree: isl.Schedule) -> isl.Schedule:
+    """isl may move a part of an iteration out of its loop, and so out of a buffer's scope."""
+    numbers = count()
+
+    def grouped(node: isl.ScheduleNode) -> isl.ScheduleNode:
+        if _kind(node.get_type()) != "mark":
+            return node
+        return node.delete().group(isl.Id(f"G{next(numbers)}", context=node.get_ctx()))
+
+    return tree.map_schedule_node_bottom_up(grouped)
 
 
 def _size_count(nest: Loop) -> int:
@@ -93,7 +109,11 @@ class _TreeBuilder:
             for s in loop.statements
         ]
         dates = reduce(isl.UnionMap.union, (row.to_union_map() for row in rows))
-        tree = self.sequence(last).insert_partial_schedule(dates.as_multi_union_pw_aff())
+        tree = self.sequence(last)
+        if any(mark.array for mark in last.marks):
+            label = isl.Id(PACK, context=self.workspace.context)
+            tree = tree.get_root().get_child(0).insert_mark(label).get_schedule()
+        tree = tree.insert_partial_schedule(dates.as_multi_union_pw_aff())
         band = tree.get_root().get_child(0)
         for inner in loop.loops() if self.separates and loop.statements[1:] else ():
             if inner.level <= last.level and inner.is_innermost:

@@ -59,7 +59,7 @@ def _visits(nodes: Iterable[Node], values: _Values, needs: list[Row]) -> Iterato
 
 
 def _block(loop: For) -> tuple[Row, int]:
-    factors = [mark.factor if mark.kind == UNROLL else 0 for mark in loop.marks]
+    factors = [mark.factor if mark.kind == UNROLL else 0 for mark in loop.marks if not mark.array]
     block = block_of(loop)
     if block is None or block[1] > (min(*factors, MOST_COPIES) if factors else 1):
         raise _NotStraightError

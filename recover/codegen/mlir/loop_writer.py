@@ -12,6 +12,16 @@ from recover.codegen.loops.faithful import faithful_loops
 from recover.codegen.loops.generated import generate
 from recover.codegen.loops.magnitudes import check_fits
 from recover.codegen.loops.nodes import For, If, Node, Visit
+from recover.codegen.loops.packed import (
+    ALIGNMENT,
+    Packed,
+    computation_of,
+    declared,
+    has_packs,
+    is_small,
+    namesakes,
+    packed_loops,
+)
 from recover.codegen.mlir.body_writer import BodyWriter
 from recover.codegen.mlir.emitter import (
     Emitter,
@@ -20,8 +30,9 @@ from recover.codegen.mlir.emitter import (
     applied_set,
     inline,
     integer,
+    type_of,
 )
-from recover.codegen.mlir.signature import FrameSlot, Function, Signature, signature_of
+from recover.codegen.mlir.signature import FrameSlot, Function, Signature, memref_type, signature_of
 from recover.codegen.mlir.versioning import safe_sizes
 from recover.frontends.mlir.vocabulary import (
     INSTANCE_TAG,
@@ -34,8 +45,8 @@ from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.marks import PARALLEL, UNROLL
 from recover.poly.piecewise import Piecewise
-from recover.poly.row import Row
-from recover.poly.schedule import Path, Schedule
+from recover.poly.row import ZERO, Row
+from recover.poly.schedule import Path, Schedule, Statement
 from recover.poly.scop.kernel import Kernel
 from recover.support.errors import InputError
 
@@ -79,7 +90,7 @@ def write_function(
     names = ", ".join(string(s.name) for s in function.signature.slots if s.kind == "argument")
     attributes = f"{NAMES_TAG} = [{names}], {SCHEDULE_TAG} = {string(str(schedule))}"
     with function.opened(out, attributes):
-        _Nest(out, function, schedule.parameters, tags).nodes(nodes, {})
+        _Nest(out, function, schedule.parameters, tags).scope(nodes, None, {}, has_stack=True)
 
 
 def write_stretch(
@@ -96,7 +107,7 @@ def write_stretch(
         raise InputError(f"the loops have no size {unknown[0]} to take from their function")
     declaration = [f"{SCHEDULE_TAG} = {string(str(schedule))}"]
     with function.bound(out, arguments, results):
-        _Nest(out, function, schedule.parameters, NO_TAGS, declaration).nodes(nodes, {})
+        _Nest(out, function, schedule.parameters, NO_TAGS, declaration).scope(nodes, None, {})
 
 
 def loops_of(schedule: Schedule) -> Sequence[Node]:
@@ -107,7 +118,7 @@ def _loops(kernel: Kernel, schedule: Schedule, nodes: Sequence[Node] | None) -> 
     if not kernel.has_bodies:
         raise InputError("MLIR needs the statements' bodies: give a source in C or in affine MLIR")
     if nodes is None:
-        nodes = loops_of(schedule)
+        nodes = packed_loops(kernel, schedule) if has_packs(schedule) else loops_of(schedule)
         safe = safe_sizes(kernel, schedule, nodes) if schedule != kernel.schedule else EVERYWHERE
         if safe != EVERYWHERE:
             nodes = [If(safe, tuple(nodes), tuple(loops_of(kernel.schedule)))]
@@ -134,6 +145,33 @@ class _Nest:
                 self._loop(node, open_)
             else:
                 self._instance(node, open_)
+
+    def scope(
+        self,
+        nodes: Sequence[Node],
+        loop: For | None,
+        open_: dict[int, str],
+        has_stack: bool = False,
+    ) -> None:
+        """The nodes with their buffers. Within a loop, an `alloca` would grow the stack."""
+        function, releases = self.function, []
+        values, slots = dict(function.values), dict(function.slots)
+        for buffer in declared(nodes, loop, is_cheap=False):
+            fixed = [rows[0].is_number and not rows[1:] for rows in buffer.extents]
+            pairs = [*zip(buffer.extents, fixed, strict=True)]
+            shape = [integer(rows[0].constant) if is_fixed else "?" for rows, is_fixed in pairs]
+            maps = (applied_map([ZERO, *r], self._variables({})) for r, known in pairs if not known)
+            sizes = ", ".join([self.out.value(f"affine.max {each}") for each in maps])
+            type_ = memref_type(shape, type_of(buffer.element))
+            op = "alloca" if has_stack and is_small(buffer) else "alloc"
+            allocation = f"memref.{op}({sizes}) {{alignment = {ALIGNMENT}}} : {type_}"
+            value = function.values[buffer.name] = self.out.value(allocation, buffer.name)
+            function.slots[buffer.name] = FrameSlot(buffer.name, type_, "local")
+            releases += [f"memref.dealloc {value} : {type_}"] if op == "alloc" else []
+        self.nodes(nodes, open_)
+        for line in releases:
+            self.out.line(line)
+        function.values, function.slots = values, slots
 
     def _variables(self, open_: dict[int, str]) -> dict[int | str, str]:
         return dict([*self.function.values.items(), *open_.items()])
@@ -167,7 +205,7 @@ class _Nest:
         variables = self._variables(open_)
         index = self.out.name(_loop_name(loop))
         ends = [upper + 1 for upper in uppers]
-        marks = {mark.kind: mark.factor for mark in loop.marks}
+        marks = {mark.kind: mark.factor for mark in loop.marks if not mark.array}
         own = (f"{k} = {n}" if k == UNROLL else k for k, n in marks.items() if k != PARALLEL)
         attributes = ", ".join([*self.tags.loops.get(loop.path, ()), *own])
         if PARALLEL in marks:
@@ -179,7 +217,7 @@ class _Nest:
             step = f" step {integer(loop.step)}" if loop.step > 1 else ""
             head = f"affine.for {index} = {bounds}{step} {{"
         with self.out.block(head, f"}} {{{attributes}}}" if attributes else "}", [index]):
-            self.nodes(loop.body, open_ | {loop.level: index})
+            self.scope(loop.body, loop, open_ | {loop.level: index})
 
     def _instance(self, instance: Visit, open_: dict[int, str]) -> None:
         rows, statement = _rows(instance.iterators), instance.statement
@@ -189,22 +227,30 @@ class _Nest:
             return
         depths: dict[int | str, Row] = {level: Row.atom(k) for k, level in enumerate(open_)}
         rows = [row.substitute(depths) for row in rows]
-        labels = [f"{STATEMENT_TAG} = {string(statement.whole)}", *self.first_labels]
-        self.first_labels.clear()
-        if rows != [Row.atom(k) for k in range(len(open_))]:
-            used = any(isinstance(atom, str) for row in rows for atom in row.atoms())
-            labels.append(
-                f"{INSTANCE_TAG} = {affine_map(rows, len(open_), self.parameters * used)}"
-            )
-        computations = self.function.kernel.computations
-        computation = next(c for c in computations if c.statement == statement.whole)
+        labels = self._labels(statement, rows, len(open_))
+        computation = computation_of(
+            statement, {c.statement: c for c in self.function.kernel.computations}
+        )
         writer = BodyWriter(self.out, self.function, [*open_.values()], affine=True, rows=rows)
         writer.statement(computation, self.tags.statements.get(statement.name, ()), labels)
+
+    def _labels(self, statement: Statement, rows: list[Row], depth: int) -> list[str]:
+        """A copy is no instance of the source's statements."""
+        if isinstance(statement, Packed):
+            if statement.part.is_copy:
+                return []
+            rows = rows[: len(statement.part.statement.iterators)]
+        labels = [f"{STATEMENT_TAG} = {string(statement.whole)}", *self.first_labels]
+        self.first_labels.clear()
+        if rows != [Row.atom(k) for k in range(depth)]:
+            used = any(isinstance(atom, str) for row in rows for atom in row.atoms())
+            labels.append(f"{INSTANCE_TAG} = {affine_map(rows, depth, self.parameters * used)}")
+        return labels
 
 
 def _loop_name(loop: For) -> str:
     """The author's name for a loop that is still one of the iterators."""
-    names = {s.alpha[loop.level].text(s.iterators) for s in loop.statements}
+    names = {s.alpha[loop.level].text(s.iterators) for s in namesakes(loop)}
     return name if len(names) == 1 and (name := min(names)).isidentifier() else f"c{loop.level}"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import dedent
 
+from recover.analysis.packing.rewriting import checked_packs
 from recover.codegen.loops.nodes import Node
 from recover.codegen.mlir.copies import expanded_for
 from recover.codegen.mlir.emitter import Emitter
@@ -26,6 +27,7 @@ from recover.system.llvm import mlir_opt
 
 def write(kernel: Kernel, schedule: Schedule) -> str:
     """A kernel from MLIR keeps its signature, and the rest of its file but for sequences."""
+    checked_packs(kernel, schedule)  # A temporary gets another name along with its copies.
     has_old_loops = safe_sizes(kernel, schedule, loops_of(schedule)) != EVERYWHERE
     kernel = expanded_for(kernel, schedule, keeps_order=has_old_loops)
     if (stretch := _own_stretch(kernel)) is None or kernel.origin is None:
