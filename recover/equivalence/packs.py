@@ -1,0 +1,140 @@
+"""Which of the source's arrays a target copies into buffers, and in which loops."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import NamedTuple
+
+import islpy as isl
+
+from recover.check.instances import RejectedError
+from recover.check.values.assignments import Assignment
+from recover.equivalence.sides import Match
+from recover.equivalence.values.proof import Proof
+from recover.poly.marks import PACK, UNMARKED, Mark
+from recover.poly.row import Row
+from recover.poly.schedule import Path, Schedule, shared_loops
+from recover.poly.workspace import anonymous
+from recover.support.errors import LimitError, UndecidedError
+
+
+class _Copy(NamedTuple):
+    """An assignment of the target that moves an element of `array` into a buffer, or out of it."""
+
+    assignment: Assignment
+    array: str
+    is_in: bool
+
+
+def packed_arrays(proof: Proof) -> list[str]:
+    """The source's arrays that the target copies into a buffer, within a loop or not."""
+    return sorted({copy.array for copy in _copies(proof, set()) if copy.is_in})
+
+
+def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Schedule:
+    """The schedule with a mark on each loop whose iterations are those that have a buffer."""
+    marks = schedule.marks
+    copies = [*_copies(proof, {match.target.name for match in matches})]
+    if not copies:
+        return schedule
+    workspace, choices = copies[0].assignment.workspace, []
+    with suppress(UndecidedError, LimitError, RejectedError):
+        with workspace.query("in which loops the target packs"):
+            scopes = dict.fromkeys((copy.array, _scope(proof, copy)) for copy in copies)
+            found = [(a, [*_loops(proof, schedule, matches, a, scope)]) for a, scope in scopes]
+        choices = found
+    # In an edge tile some loops run once, and so several would do.
+    for array, options in sorted(choices, key=lambda choice: len(choice[1])):
+        wanted = [{p: Mark(len(p) - 1, PACK, array=array) for p in paths} for paths in options]
+        if wanted and not any(m in marks.get(p, ()) for own in wanted for p, m in own.items()):
+            marks |= {path: marks.get(path, UNMARKED) | {mark} for path, mark in wanted[0].items()}
+    return schedule.with_marks(marks)
+
+
+def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
+    """A statement that is `matched` is the source's own, even if it only moves a value."""
+    own = (proof.statements[each].computation for each in proof.source.assignments)
+    ranks = {a.array: len(a.subscripts) for c in own for a in c.accesses or ()}
+    roots = {name: name for name, rank in ranks.items() if rank}
+    moves = [
+        each
+        for each in proof.target.assignments
+        if each.value.operator == "load" and each.statement not in matched
+        if each.element.rows and each.value.rows
+    ]
+    while True:  # A buffer may be filled from another.
+        known, rest = dict(roots), []
+        for move in moves:
+            to, of = str(move.element.detail), str(move.value.detail)
+            if to not in ranks and of in known and of != to and known.get(to, known[of]) == known[of]:
+                is_in = to not in known or [*known].index(of) < [*known].index(to)
+                yield _Copy(move, roots.setdefault(to, known[of]), is_in)
+            elif of not in ranks and to in known and of != to:
+                roots.setdefault(of, known[to])
+                yield _Copy(move, known[to], is_in=False)
+            else:
+                rest.append(move)
+        if len(rest) == len(moves):
+            return
+        moves = rest
+
+
+def _path(assignment: Assignment) -> Path:
+    return tuple(row.constant for row in (assignment.date or ())[::2])
+
+
+def _counters(assignment: Assignment, depth: int) -> Sequence[Row]:
+    return (assignment.date or ())[1 : 2 * depth : 2]
+
+
+def _scope(proof: Proof, copy: _Copy) -> Path:
+    """The innermost loop of the target whose iterations none of the copied values leaves."""
+    own, flows = copy.assignment, proof.target
+    if copy.is_in:
+        loads = {
+            (reader, part): None
+            for reader in flows.assignments
+            for part in reader.value.parts()
+            if part.operator == "load" and part.detail == own.element.detail
+        }
+        found = ((reader, flows.writers(reader, load).get(own)) for reader, load in loads)
+        links = [(reader, link.reverse()) for reader, link in found if link is not None]
+    else:
+        links = [each for each in flows.writers(own, own.value).items() if each[0].statement]
+
+    def stays(other: Assignment, link: isl.Map, depth: int) -> bool:
+        here, there = (each.rows(_counters(each, depth)) for each in (own, other))
+        return link.apply_range(there).is_subset(here)
+
+    depth = min((shared_loops(_path(own), _path(other)) for other, _ in links), default=0)
+    while depth and not all(stays(other, link, depth) for other, link in links):
+        depth -= 1
+    return _path(own)[:depth]
+
+
+def _loops(
+    proof: Proof, schedule: Schedule, matches: Sequence[Match], array: str, scope: Path
+) -> Iterator[set[Path]]:
+    """For each level, outermost first, the loops whose iterations are those of the scope."""
+    places = {each.statement: each for each in proof.target.assignments}
+    users = []
+    for match in matches if scope else ():
+        place, accesses = places.get(match.target.name), match.statement.computation.accesses
+        if place and _path(place)[: len(scope)] == scope and array in (a.array for a in accesses or ()):
+            names = anonymous(match.target.count)
+            instances = place.workspace.map("", names, match.instance, match.domain)
+            iterations = place.rows(_counters(place, len(scope))).intersect_domain(place.points)
+            runs = iterations.reverse().apply_range(instances)
+            for s in (s for s in schedule if s.whole == match.statement.name):
+                points = place.workspace.set("", anonymous(len(s.iterators)), s.guard)
+                if not (own := runs.intersect_range(points)).is_empty():
+                    users.append((s, own, place.workspace))
+    for depth in range(1, min((s.depth for s, _, _ in users), default=0) + 1):
+        dates = (
+            runs.apply_range(workspace.map("", anonymous(len(s.iterators)), s.vector[: 2 * depth]))
+            for s, runs, workspace in users
+        )
+        if not (both := reduce(isl.Map.union, dates).coalesce()).is_single_valued():
+            return
+        if both.is_injective():
+            yield {s.beta[:depth] for s, _, _ in users}
