@@ -28,7 +28,12 @@ class _Copy(NamedTuple):
 
 def packed_arrays(proof: Proof) -> list[str]:
     """The source's arrays that the target copies into a buffer, within a loop or not."""
-    return sorted({copy.array for copy in _copies(proof, set()) if copy.is_in})
+    copies = [*_copies(proof, set())]
+    # Where the source only moves values, the buffer is taken for one of the array that is read.
+    filled = {copy.assignment.element.array: copy.array for copy in copies if copy.is_in}
+    return sorted(
+        {c.array if c.is_in else filled.get(c.assignment.value.array, c.array) for c in copies}
+    )
 
 
 def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Schedule:
@@ -62,21 +67,15 @@ def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
         if each.value.operator == "load" and each.statement not in matched
         if each.element.rows and each.value.rows
     ]
-    while True:  # A buffer may be filled from another.
-        known, rest = dict(roots), []
-        for move in moves:
-            to, of = str(move.element.detail), str(move.value.detail)
-            if to not in ranks and of in known and of != to and known.get(to, known[of]) == known[of]:
-                is_in = to not in known or [*known].index(of) < [*known].index(to)
-                yield _Copy(move, roots.setdefault(to, known[of]), is_in)
-            elif of not in ranks and to in known and of != to:
-                roots.setdefault(of, known[to])
-                yield _Copy(move, known[to], is_in=False)
-            else:
-                rest.append(move)
-        if len(rest) == len(moves):
-            return
-        moves = rest
+    # A buffer may be filled from another. `roots` has them in the order of their distance.
+    while near := [m for m in moves if m.element.array in roots or m.value.array in roots]:
+        moves = [move for move in moves if move not in near]
+        for move in near:
+            to, of = move.element.array, move.value.array
+            array, buffer = sorted((of, to), key=[*roots, of, to].index)
+            if buffer not in ranks and buffer != array:
+                roots.setdefault(buffer, roots[array])
+                yield _Copy(move, roots[array], is_in=buffer == to)
 
 
 def _path(assignment: Assignment) -> Path:
@@ -120,7 +119,11 @@ def _loops(
     users = []
     for match in matches if scope else ():
         place, accesses = places.get(match.target.name), match.statement.computation.accesses
-        if place and _path(place)[: len(scope)] == scope and array in (a.array for a in accesses or ()):
+        if (
+            place
+            and _path(place)[: len(scope)] == scope
+            and array in (a.array for a in accesses or ())
+        ):
             names = anonymous(match.target.count)
             instances = place.workspace.map("", names, match.instance, match.domain)
             iterations = place.rows(_counters(place, len(scope))).intersect_domain(place.points)

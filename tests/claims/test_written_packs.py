@@ -5,13 +5,9 @@ import re
 
 import pytest
 
-import recover
-from benchmarks.mlir_run import run_module
-from recover import CheckFailedError, InputError, RecoverError
 from recover.analysis.dependences import Dependences
 from recover.api.inputs import load_kernel
 from recover.codegen.c.writer import Style, write
-from recover.codegen.mlir.writer import write as write_mlir
 from recover.transform.steps import Pack
 from tests.claims.test_fast_c import program, random_nest
 from tests.strategies import random_script

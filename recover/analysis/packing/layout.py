@@ -17,11 +17,11 @@ from recover.support.errors import InputError
 class Axis(NamedTuple):
     """One dimension of a buffer. Its rows are of a cell: the loops' values, then the subscripts.
 
-    The elements are sorted by `row`, and stand at `index`. The extent is the largest of `counts`.
+    The elements are sorted by `row`, and stand at `subscript`. The extent is the largest of `counts`.
     """
 
     row: Row
-    index: Row
+    subscript: Row
     counts: tuple[Row, ...]
 
 

@@ -119,7 +119,7 @@ class Packing:
         self.buffers.append(buffer)
         for use in uses:
             cell = values_of((*use.statement.alpha[: len(path)], *use.subscripts))
-            index = tuple(axis.index.substitute(cell) for axis in kept)
+            index = tuple(axis.subscript.substitute(cell) for axis in kept)
             self._part(use).moved[array, use.access.subscripts] = buffer, index
         for is_in, own in ((True, needed(uses)), (False, changed(uses))):
             for where, spelling in _spelled(
@@ -128,7 +128,7 @@ class Packing:
                 statement = self._copy_statement(path, leading, axes, where, is_in)
                 rows = tuple(map(Row.atom, range(len(path), len(statement.iterators))))
                 home = Load(element or "double", array, rows)
-                away = Load(home.type, name, tuple(axis.index for axis in kept))
+                away = Load(home.type, name, tuple(axis.subscript for axis in kept))
                 target, value = (away, home) if is_in else (home, away)
                 accesses = (
                     Access(value.array, value.rows, False),
@@ -137,7 +137,7 @@ class Packing:
                 computation = Computation(
                     statement.name, accesses, (Store(home.type, target, value),)
                 )
-                moved = {(name, away.rows): (buffer, tuple(axis.index for axis in kept))}
+                moved = {(name, away.rows): (buffer, tuple(axis.subscript for axis in kept))}
                 self.parts.append(Part(statement, computation, True, moved, spelling, order))
 
     def _fresh(self, name: str) -> str:

@@ -1,7 +1,7 @@
 """Loops with the copies that packs ask for, and the scopes of the buffers."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from recover.analysis.packing.rewriting import Buffer, Packing, Part
@@ -107,9 +107,8 @@ def _packed(part: Part, taken: Collection[str]) -> Packed:
     )
     body = old.body and tuple(with_elements(each, element) for each in old.body)
     names = (fresh(f"index{k}", {*taken, *s.iterators}) for k in range(len(derived)))
-    own = {field.name: getattr(s, field.name) for field in fields(Statement)}
     return Packed(
-        **own | {"iterators": (*s.iterators, *names)},
+        *(s.name, (*s.iterators, *names), s.alpha, s.beta, s.domain, s.cuts, s.marks),
         computation=replace(old, accesses=tuple(accesses), body=body),
         buffers=tuple(dict.fromkeys(buffer for buffer, _ in part.moved.values())),
         derived=derived,
@@ -132,7 +131,8 @@ def _value(row: Row, visit: Visit, levels: Sequence[int]) -> Piecewise:
 
     def of_row(own: Row) -> Piecewise:
         terms = (piecewise.scaled(of_atom(atom), weight) for atom, weight in own.terms)
-        return reduce(piecewise.added, terms, Row.number(own.constant))
+        start: Piecewise = Row.number(own.constant)
+        return reduce(piecewise.added, terms, start)
 
     return of_row(row)
 
