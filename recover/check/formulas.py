@@ -6,20 +6,24 @@ Sums of counters and sizes become one row. Nothing is reassociated.
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from recover.check.conditions import condition_of
+from recover.poly.domain import Domain
 from recover.poly.row import Row
 from recover.poly.scop import body as bodies
 from recover.poly.scop.body import Call, Cast, Expression, Index, Literal, Load, Operation, Store
-from recover.poly.scop.c_types import INTEGER_BITS, converted, is_integer, is_unsigned
+from recover.poly.scop.c_types import FLOATING, INTEGER_BITS, converted, is_integer, is_unsigned
 
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
 _COMPARISONS = ("<", "<=", "==", "!=")
 UNDEFINED = "undefined"
+_FLOAT_EXPONENTS = 126
 _MIRRORED = {">": "<", ">=": "<="}
 _SIGNED = ("/", "%", ">>", "<", "<=")
 
@@ -35,6 +39,8 @@ class Term(NamedTuple):
     """For an index: `fits` if its row is known to, or `wraps` if only that many bits are kept."""
     on_overflow: str = ""
     """For signed arithmetic on data, and a real made an integer: `wraps` or `undefined`."""
+    condition: Domain | None = None
+    """For a choice by counters and sizes alone, where its first arm is taken."""
 
     @property
     def array(self) -> str:
@@ -115,6 +121,8 @@ def _term(node: Expression, wraps: bool) -> Term:
         case Call():
             return Term("call", node.function, tuple(map(inner, node.operands)))
     term = _operation(node, [*map(inner, node.operands)])
+    if term.operator == "?:":
+        return term._replace(condition=condition_of(node.operands[0], wraps))
     is_signed = is_integer(node.type) and not is_unsigned(node.type)
     if is_signed and term.operator in ("+", "-", "*", "<<"):
         return term._replace(on_overflow="wraps" if wraps else UNDEFINED)
@@ -149,6 +157,16 @@ def _value(term: Term, type_: str) -> int | float | None:
     if term.operator == "index" and term.rows[0].is_number:
         return converted(term.rows[0].constant, type_)
     return None
+
+
+def number_of(term: Term, kind: str) -> int | float | None:
+    """The value of a constant of this kind. An integer is read as signed."""
+    is_own = term.detail == kind or term.detail.rpartition(" ")[0] == kind
+    return _value(term, "long") if is_own else None
+
+
+def zero(kind: str) -> Term:
+    return _number(next(t for t in (*FLOATING, *INTEGER_BITS) if _kind(t) == kind), 0)
 
 
 def _is_count(term: Term) -> bool:
@@ -222,8 +240,18 @@ def _binary(operator: str, type_: str, left: Term, right: Term) -> Term:
             return _index(type_, a + b if operator == "+" else a - b, fits)
         if operator == "*" and (a.is_number or b.is_number):
             return _index(type_, b * a.constant if a.is_number else a * b.constant, fits)
+    if operator == "/" and (reciprocal := _exact_reciprocal(right, type_)):
+        return Term("*", type_, (left, reciprocal))
     sign = " unsigned" * (operator in _SIGNED and is_unsigned(type_))
     return Term(operator, _kind(type_) + sign, (left, right))
+
+
+def _exact_reciprocal(term: Term, type_: str) -> Term | None:
+    """That of a power of two, by which a product rounds just as the quotient does."""
+    value = _value(term, type_) if term.operator == "number" else None
+    mantissa, exponent = math.frexp(value or 0)
+    is_exact = abs(mantissa) == 0.5 and abs(exponent) < _FLOAT_EXPONENTS
+    return _number(type_, 1 / value) if value and is_exact else None
 
 
 _FALSE, _TRUE = _number("int", 0), _number("int", 1)

@@ -22,7 +22,7 @@ from recover.check.races import check_races
 from recover.check.schedules import REASSOCIATE, only_reassociates, reassociation_needed
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
 from recover.poly.schedule import Schedule
-from recover.poly.scop.assumptions import IN_RANGE, NO_OVERFLOW, Doubt, of_reassociation
+from recover.poly.scop.assumptions import NO_OVERFLOW, Doubt, of_reassociation
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.reading import Scop
 from recover.poly.scop.variables import Variables
@@ -77,8 +77,7 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
         from recover.check.values.claims import check_values  # Most targets need none of it.
 
         # 3. The claims are closed, and cover what is live out. The dataflow takes in the order.
-        if not check_values(source, target, certificate):
-            assumptions.append(IN_RANGE)
+        assumptions += check_values(source, target, certificate, pair.may_reassociate)
     # 5. The target's concurrent loops have no race.
     apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
     if isinstance(apart, Unknown):

@@ -24,6 +24,10 @@ class Use(NamedTuple):
     cells: isl.Map
 
 
+def named(relation: isl.Map, first: str, last: str) -> isl.Map:
+    return relation.set_tuple_name(_IN, first).set_tuple_name(_OUT, last)
+
+
 def united(maps: Iterable[isl.Map]) -> isl.UnionMap:
     return reduce(isl.UnionMap.union, (each.to_union_map() for each in maps))
 
@@ -51,7 +55,7 @@ def last_writes(workspace: Workspace, read: Use, writes: Sequence[Use]) -> dict[
     for name, (date, touched) in uses.items():
         rows = (Row.number(date is None), *(date or ()), *[ZERO] * width)[:width]
         dates.append(workspace.map(name, anonymous(touched.dim(_IN)), rows))
-        cells.append(touched.set_tuple_name(_IN, name).set_tuple_name(_OUT, "w-1"))
+        cells.append(named(touched, name, "w-1"))
     found = cells[0].to_union_map()
     if writes:
         info = isl.UnionAccessInfo.from_sink(found).set_must_source(united(cells[1:]))

@@ -82,17 +82,8 @@ def _common(operators: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _holds(wide: str, narrow: str) -> bool:
-    """Whether one type has all the values of another of its kind."""
-    if c_types.is_integer(wide) and c_types.is_integer(narrow):
-        (low, high), (least, most) = c_types.span(wide), c_types.span(narrow)
-        return low <= least and most <= high
-    reals = c_types.FLOATING
-    return wide in reals and narrow in reals[: reals.index(wide) + 1]
-
-
 def _unwidened(node: Expression) -> Expression:
-    while isinstance(node, Cast) and _holds(node.type, node.operand.type):
+    while isinstance(node, Cast) and c_types.holds(node.type, node.operand.type):
         node = node.operand
     return node
 
@@ -154,7 +145,7 @@ class _Update:
     def _keeps_enough(self, type_: str) -> bool:
         """Integers that wrap give the same low bits; a step through the other kind does not."""
         own, bits = self._element.type, c_types.INTEGER_BITS
-        return bits.get(type_, 0) >= bits[own] if own in bits else _holds(type_, own)
+        return bits.get(type_, 0) >= bits[own] if own in bits else c_types.holds(type_, own)
 
     def _either(self, operator: str, left: Expression, right: Expression) -> str | None:
         old, new = (right, left) if self.is_apart(left) else (left, right)
@@ -168,7 +159,7 @@ class _Update:
         others = [side for side in compared if side != self._element]
         if len(others) != 1 or not self.is_apart(others[0]):
             return None
-        if not _holds(self._element.type, others[0].type):
+        if not c_types.holds(self._element.type, others[0].type):
             return None
         operator = _PICKS_LEFT[test.operator]
         if chosen == compared:

@@ -1,7 +1,7 @@
 """A SCoP as assignments, each of which sets one element to a formula without effects."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import islpy as isl
 
@@ -17,6 +17,7 @@ from recover.poly.workspace import Workspace, anonymous
 class Assignment:
     """One with no `statement` stands for the time before the loops, or after them."""
 
+    number: int
     element: Term
     value: Term
     points: isl.Set
@@ -24,12 +25,34 @@ class Assignment:
     statement: str = ""
     date: tuple[Row, ...] | None = None
 
+    @property
+    def depth(self) -> int:
+        return self.points.dim(isl.dim_type.set)
+
     def rows(self, rows: Sequence[Row]) -> isl.Map:
         """From any instance to the values of the rows."""
-        return self.workspace.map("", anonymous(self.points.dim(isl.dim_type.set)), rows)
+        return self.workspace.map("", anonymous(self.depth), rows)
+
+    def arms(self, choice: Term) -> list[tuple[Term, isl.Set]]:
+        """For a choice by counters and sizes, each arm with the instances that take it."""
+        assert choice.condition is not None
+        taken = self.points & self.workspace.set("", anonymous(self.depth), choice.condition)
+        return [*zip(choice.operands[1:], (taken, self.points - taken), strict=True)]
+
+    def evaluated(self) -> list[tuple[Term, isl.Set]]:
+        """Each part of the value, with the instances that may compute it."""
+        found = [(self.value, self.points)]
+        for term, points in found:
+            if term.condition is None:
+                found += ((operand, points) for operand in term.operands)
+            else:
+                found += ((arm, points & taken) for arm, taken in self.arms(term))
+        return found
 
 
-def assignments_of(kernel: Kernel, workspace: Workspace) -> Iterator[Assignment]:
+def assignments_of(
+    kernel: Kernel, workspace: Workspace, numbers: Iterator[int]
+) -> Iterator[Assignment]:
     computations = {c.statement: c for c in kernel.computations}
     for s in kernel.schedule:
         own = computations[s.whole]
@@ -38,7 +61,16 @@ def assignments_of(kernel: Kernel, workspace: Workspace) -> Iterator[Assignment]
         need(own.body is not None and not is_foreign, f"the values of {s.whole} are not known")
         points = workspace.set("", anonymous(len(s.iterators)), s.instances & kernel.context)
         for turn, pair in enumerate(_stores(formula(own.body or (), own.wraps))):
-            yield Assignment(*pair, points, workspace, s.whole, (*s.vector, Row.number(turn)))
+            date = (*s.vector, Row.number(turn))
+            yield _unmasked(Assignment(next(numbers), *pair, points, workspace, s.whole, date))
+
+
+def _unmasked(own: Assignment) -> Assignment:
+    """Without the instances at which an element just keeps its value, as under a mask."""
+    if own.value.condition is not None and own.element in own.value.operands[1:]:
+        value, points = own.arms(own.value)[own.value.operands[1] == own.element]
+        return _unmasked(replace(own, value=value, points=points))
+    return own
 
 
 def _stores(term: Term) -> list[tuple[Term, Term]]:
@@ -47,16 +79,17 @@ def _stores(term: Term) -> list[tuple[Term, Term]]:
     if term.operator in ("index", "number"):
         return []
     if term.operator == "?:" and _is_pure(term.operands[0]):
-        return _conditional(term.operands[0], *map(_stores, term.operands[1:]))
+        return _conditional(term, *map(_stores, term.operands[1:]))
     if term.operator != "store" or term.operands[0].operands or not _is_pure(term.operands[1]):
         raise RejectedError("a statement is no plain assignment")
     return [(term.operands[0], term.operands[1])]
 
 
 def _conditional(
-    test: Term, then: list[tuple[Term, Term]], otherwise: list[tuple[Term, Term]]
+    choice: Term, then: list[tuple[Term, Term]], otherwise: list[tuple[Term, Term]]
 ) -> list[tuple[Term, Term]]:
     """`if (c) x = e` is `x = c ? e : x`."""
+    test = choice.operands[0]
     if len(then) == len(otherwise) == 1 and then[0][0] == otherwise[0][0]:
         choices = [(*then[0], otherwise[0][1])]
     else:
@@ -64,7 +97,7 @@ def _conditional(
     tested = {part.detail for part in test.parts() if part.operator == "load"}
     is_stable = not any(element.detail in tested for element, _, _ in choices[:-1])
     need(bool(choices) and is_stable, "a statement changes what it tests")
-    return [(element, Term("?:", "", (test, yes, no))) for element, yes, no in choices]
+    return [(element, choice._replace(operands=(test, yes, no))) for element, yes, no in choices]
 
 
 def _is_pure(term: Term) -> bool:

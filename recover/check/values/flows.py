@@ -1,26 +1,61 @@
-"""Which assignment computed the value that a load reads, for all sizes."""
+"""Where the value of a term was computed, for all sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple, TypeVar
 
 import islpy as isl
 
+from recover.check.certificate import Value
 from recover.check.formulas import Term
 from recover.check.instances import need
-from recover.check.memory.dataflow import Use, last_writes, parts_by_name, united
+from recover.check.memory.dataflow import Use, last_writes, named, parts_by_name, united
 from recover.check.values.assignments import Assignment
 from recover.poly.row import ZERO, Row
 
-Sources = dict[Assignment, isl.Map]
-"""From the instances that read to those of each assignment."""
+_Key = TypeVar("_Key")
+_MOST_MOVES = 12
+"""A value that is handed on more often is followed by a transitive closure."""
+
+
+class Node(NamedTuple):
+    """A term, with its loads as they are at an instance of the assignment."""
+
+    assignment: Assignment
+    term: Term
+
+    @classmethod
+    def root(cls, assignment: Assignment) -> "Node":
+        return cls(assignment, assignment.value)
+
+    @property
+    def is_root(self) -> bool:
+        return self.term == self.assignment.value
+
+    @property
+    def value(self) -> Value:
+        return Value(self.assignment.number, self.term)
+
+
+Origins = dict[Node, isl.Map]
+"""Functions from the instances of one assignment to those of each node. Their domains part it."""
 
 
 class Flows:
-    """Those of one program. The `initial` values are of the variables that either side writes."""
+    """Those of one program.
 
-    def __init__(self, assignments: Sequence[Assignment], initial: Sequence[Assignment]) -> None:
+    The `initial` values are of the variables that either side writes, and the `inputs` of the others.
+    """
+
+    def __init__(
+        self,
+        assignments: Sequence[Assignment],
+        initial: Sequence[Assignment],
+        inputs: Sequence[Assignment],
+    ) -> None:
         self.assignments = assignments
         self._initial = {each.element.detail: each for each in initial}
+        self._inputs = {each.element.detail: each for each in inputs}
         self.writers, self.origins = cache(self._writers), cache(self._origins)
 
     def is_followed(self, term: Term) -> bool:
@@ -29,7 +64,11 @@ class Flows:
     def is_move(self, assignment: Assignment) -> bool:
         return self.is_followed(assignment.value)
 
-    def _writers(self, reader: Assignment, load: Term) -> Sources:
+    def is_indirect(self, node: Node) -> bool:
+        """Whether it only hands on another's value: a load, or a choice by counters and sizes."""
+        return self.is_followed(node.term) or node.term.condition is not None
+
+    def _writers(self, reader: Assignment, load: Term) -> dict[Assignment, isl.Map]:
         def use(own: Assignment, element: Term, turn: Row) -> Use:
             cells = own.rows(element.rows).intersect_domain(own.points)
             return Use(own.date and (*own.date, turn), cells)
@@ -39,40 +78,73 @@ class Flows:
         found = last_writes(reader.workspace, use(reader, load, ZERO), writes)
         return {(*writers, self._initial[load.detail])[k]: link for k, link in found.items()}
 
-    def _origins(self, reader: Assignment, load: Term) -> Sources:
-        """Where the value was computed, however often it has been moved since."""
-        sources, moves = self.writers(reader, load), [*filter(self.is_move, self.assignments)]
-        for _ in range(len(moves) + 1):
-            onward = {move: self.writers(move, move.value) for move in moves if move in sources}
-            if not onward:
-                return sources
-            sources = _further(sources, onward)
-        return _further(sources, self._past_any(moves))
+    def _step(self, node: Node) -> Origins:
+        if not self.is_followed(node.term):
+            return _arms(node)
+        return {Node.root(writer): link for writer, link in self.writers(*node).items()}
 
-    def _past_any(self, moves: list[Assignment]) -> dict[Assignment, Sources]:
+    def _origins(self, node: Node) -> Origins:
+        """Those of an indirect node, however often the value has been handed on since."""
+        found = self._step(node)
+        for _ in range(_MOST_MOVES):
+            if not (onward := {own: self._step(own) for own in found if self.is_indirect(own)}):
+                break
+            found = _further(found, onward)
+        else:
+            found = _further(found, self._past_any(filter(self.is_indirect, found)))
+        # However many statements copy an input, what they hand on is one of its elements.
+        elements = {
+            own: {Node.root(given): own.assignment.rows(own.term.rows)}
+            for own in found
+            if own.term.operator == "load" and (given := self._inputs.get(own.term.detail))
+        }
+        points = node.assignment.points
+        return {own: _plain(link, points) for own, link in _further(found, elements).items()}
+
+    def _past_any(self, start: Iterable[Node]) -> dict[Node, Origins]:
         """For a value that is handed on through the iterations of a loop."""
-        named = {f"s{k}": a for k, a in enumerate((*self.assignments, *self._initial.values()))}
-        names, kinds = {each: name for name, each in named.items()}, isl.dim_type
-        closure, is_exact = united(
-            link.set_tuple_name(kinds.in_, names[move]).set_tuple_name(kinds.out, names[writer])
-            for move in moves
-            for writer, link in self.writers(move, move.value).items()
-        ).transitive_closure()
-        need(bool(is_exact), "a value is moved in a way that cannot be followed")
-        found: dict[Assignment, Sources] = {move: {} for move in moves}
-        for (first, last), link in sorted(parts_by_name(closure).items()):
-            if named[last] not in found:
-                found[named[first]][named[last]] = link
+        nodes, links = [*start], []
+        for k, own in enumerate(nodes):
+            for end, link in self._step(own).items() if self.is_indirect(own) else ():
+                nodes += [end] if end not in nodes else []
+                links.append(named(link, f"s{k}", f"s{nodes.index(end)}"))
+        found: dict[Node, Origins] = {own: {} for own in nodes if self.is_indirect(own)}
+        if links:
+            closure, is_exact = united(links).transitive_closure()
+            need(bool(is_exact), "a value is moved in a way that cannot be followed")
+            for names, link in sorted(parts_by_name(closure).items()):
+                first, last = (nodes[int(name[1:])] for name in names)
+                if last not in found:
+                    found[first][last] = link
         return found
 
 
-def _further(sources: Sources, onward: Mapping[Assignment, Sources]) -> Sources:
-    found: Sources = {}
-    for own, reach in sources.items():
-        ends = {own: reach}
-        if own in onward:
-            ends = {end: reach.apply_range(link) for end, link in onward[own].items()}
-        for end, link in ends.items():
-            if not link.is_empty():
-                found[end] = found[end].union(link).coalesce() if end in found else link
+def _arms(node: Node) -> Origins:
+    found: Origins = {}
+    for arm, points in node.assignment.arms(node.term):
+        add(found, node._replace(term=arm), points.identity())
     return found
+
+
+def add(relations: dict[_Key, isl.Map], key: _Key, pairs: isl.Map) -> None:
+    if not pairs.is_empty():
+        relations[key] = relations[key].union(pairs).coalesce() if key in relations else pairs
+
+
+def _further(origins: Origins, onward: Mapping[Node, Origins]) -> Origins:
+    found: Origins = {}
+    for own, reach in origins.items():
+        if own not in onward:
+            add(found, own, reach)
+        for end, link in onward.get(own, {}).items():
+            add(found, end, reach.apply_range(link))
+    return found
+
+
+def _plain(link: isl.Map, points: isl.Set) -> isl.Map:
+    """The same function, in one piece if one formula gives it."""
+    if link.n_basic_map() == 1:
+        return link
+    domain = link.domain()
+    whole = link.affine_hull().to_map().intersect_domain(points if points <= domain else domain)
+    return whole.coalesce() if whole.is_single_valued() else link

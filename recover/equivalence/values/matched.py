@@ -8,8 +8,7 @@ import islpy as isl
 
 from recover.analysis.copies import functions_of
 from recover.check.values.assignments import Assignment
-from recover.check.values.claims import Node
-from recover.check.values.flows import Flows
+from recover.check.values.flows import Flows, Node
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.equivalence.values.proof import Proof, widened
 from recover.poly.workspace import domain_of

@@ -2,6 +2,9 @@
 
 Where a claim leads back to itself, its affine hull is claimed instead, and the set closes after a
 few rounds. This widening is that of Verdoolaege, Janssens and Bruynooghe (TOPLAS 2012).
+
+If the operators do not line up, the search starts again and regroups sums. A claim that fails is then
+blamed on the one that needed it, which goes on to its next tactic.
 """
 
 from collections import deque
@@ -10,14 +13,23 @@ from copy import copy
 
 import islpy as isl
 
-from recover.check.certificate import EqualValues, Value
+from recover.check.certificate import EqualValues
 from recover.check.instances import RejectedError, need
 from recover.check.values.assignments import Assignment
-from recover.check.values.claims import Claim, Node, Nodes, ValueGraph, are_alike, operand_claims
+from recover.check.values.flows import add
+from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, operand_claims
 from recover.equivalence.sides import ProgramStatement
+from recover.equivalence.values.regroupings import Regrouped, Regroupings, Tactic
 
 _MOST_ROUNDS = 40
+_MOST_RESTARTS = 24
 _LOOKAHEAD = 2
+
+
+class _FailedClaimError(RejectedError):
+    def __init__(self, nodes: Nodes) -> None:
+        super().__init__("two values differ")
+        self.nodes = nodes
 
 
 class Proof:
@@ -28,6 +40,7 @@ class Proof:
         graph: ValueGraph,
         owns: Sequence[ProgramStatement],
         others: Sequence[ProgramStatement],
+        may_reassociate: bool = False,
     ) -> None:
         self._graph, self.source, self.target = graph, graph.source, graph.target
         self.statements = {
@@ -37,15 +50,46 @@ class Proof:
             for statement in side
             if statement.name == assignment.statement
         }
+        self._regroupings: Regroupings | None = None
+        self._failures: dict[Nodes, int] = {}
+        """How many tactics each claim has given up."""
+        try:
+            self._prove()
+        except RejectedError:
+            self._regroupings = Regroupings(graph, may_reassociate)
+            self._prove_by_regrouping()
+
+    def _prove(self) -> None:
         self.claims: dict[Nodes, isl.Map] = {}
         """Those that a load on either side leads to."""
         self.loads: dict[Nodes, isl.Map] = {}
         """The claims about such loads themselves."""
+        self.regrouped: dict[Nodes, Regrouped] = {}
+        self._parents: dict[Nodes, Nodes] = {}
         self._causes: dict[Nodes, set[Nodes]] = {}
         self._pending: deque[Nodes] = deque()
-        for goal in graph.goals:
+        for goal in self._graph.goals:
             self._claim(*goal, set())
         self._close()
+
+    def _prove_by_regrouping(self) -> None:
+        for _ in range(_MOST_RESTARTS):
+            try:
+                return self._prove()
+            except _FailedClaimError as error:
+                blamed = self._parents.get(failed := error.nodes)
+                self._failures.pop(failed, None)
+                while blamed and self._failures.get(blamed, 0) >= len(self._tactics(blamed)):
+                    self._failures.pop(blamed, None)
+                    blamed = self._parents.get(blamed)
+                if blamed is None:
+                    raise
+                self._failures[blamed] = self._failures.get(blamed, 0) + 1
+        raise RejectedError("the claims do not close")
+
+    def _tactics(self, nodes: Nodes) -> list[Tactic]:
+        is_direct = self._regroupings and not self._graph.is_indirect(nodes)
+        return self._regroupings.tactics(nodes) if self._regroupings and is_direct else []
 
     def with_idle_instances(self) -> "Proof":
         """With claims for the target's values that nothing uses, where those close too.
@@ -54,10 +98,12 @@ class Proof:
         """
         wider = copy(self)
         wider.claims, wider.loads = dict(self.claims), dict(self.loads)
+        wider.regrouped, wider._failures = dict(self.regrouped), dict(self._failures)
         wider._causes, wider._pending = {k: set(v) for k, v in self._causes.items()}, deque()
         try:
             for (own, other), pairs in self.claims.items():
                 is_computed = own.assignment.statement and other.assignment.statement
+                is_computed = is_computed and (own, other) not in self.regrouped
                 if is_computed and other.is_root and not other.assignment.points <= pairs.range():
                     hull = widened(pairs, own.assignment, other.assignment)
                     wider._claim((own, other), hull, set())
@@ -76,29 +122,47 @@ class Proof:
         )
 
     def certificate(self) -> EqualValues:
-        numbers = {assignment: k for k, assignment in enumerate(self._graph.assignments)}
-
-        def value(node: Node) -> Value:
-            return Value(numbers[node.assignment], node.term)
-
-        return EqualValues({(value(a), value(b)): pairs for (a, b), pairs in self.claims.items()})
+        return EqualValues(
+            {(a.value, b.value): pairs for (a, b), pairs in self.claims.items()},
+            {(a.value, b.value): how.regrouping for (a, b), how in self.regrouped.items()},
+        )
 
     def _close(self) -> None:
         rounds: dict[Nodes, int] = {}
         while self._pending:
             nodes = self._pending.popleft()
             rounds[nodes] = rounds.get(nodes, 0) + 1
-            need(rounds[nodes] <= _MOST_ROUNDS, "the claims do not close")
             causes = self._causes[nodes] | {nodes}
-            for loads, pairs in [*self._needs((nodes, self.claims[nodes]), _LOOKAHEAD)]:
-                _add(self.loads, loads, pairs)
-                for claim in self._graph.stored((loads, pairs)):
-                    self._claim(*claim, causes)
+            try:
+                need(rounds[nodes] <= _MOST_ROUNDS, "the claims do not close")
+                needs = self._own_needs((nodes, self.claims[nodes]))
+            except RejectedError as error:
+                raise _FailedClaimError(nodes) from error
+            for needed in needs:
+                if is_indirect := self._graph.is_indirect(needed[0]):
+                    add(self.loads, *needed)
+                for found, pairs in self._graph.stored(needed) if is_indirect else [needed]:
+                    if found not in self.claims:
+                        self._parents[found] = nodes
+                    self._claim(found, pairs, causes)
+
+    def _own_needs(self, claim: Claim) -> list[Claim]:
+        """By the first tactic that it has not given up, and last of all by its operands."""
+        nodes = claim[0]
+        self.regrouped.pop(nodes, None)
+        for tactic in self._tactics(nodes)[self._failures.get(nodes, 0) :]:
+            assert self._regroupings
+            try:
+                self.regrouped[nodes] = self._regroupings.found(claim, tactic)
+                return self.regrouped[nodes].needs
+            except RejectedError:
+                self._failures[nodes] = self._failures.get(nodes, 0) + 1
+        return [*self._needs(claim, _LOOKAHEAD, is_own=True)]
 
     def _claim(self, nodes: Nodes, pairs: isl.Map, causes: set[Nodes]) -> None:
-        if nodes in self.claims and pairs.is_subset(self.claims[nodes]):
+        if pairs.is_empty() or (nodes in self.claims and pairs.is_subset(self.claims[nodes])):
             return
-        _add(self.claims, nodes, pairs)
+        add(self.claims, nodes, pairs)
         self._causes.setdefault(nodes, set()).update(causes)
         if nodes in causes:
             own, other = (node.assignment for node in nodes)
@@ -106,9 +170,9 @@ class Proof:
         if nodes not in self._pending:
             self._pending.append(nodes)
 
-    def _needs(self, claim: Claim, lookahead: int) -> Iterator[Claim]:
-        """The claims about loads that this one comes down to."""
-        if self._graph.has_load(claim[0]):
+    def _needs(self, claim: Claim, lookahead: int, is_own: bool = False) -> Iterator[Claim]:
+        """The claims about loads, or about what may be regrouped, that this one comes down to."""
+        if self._graph.is_indirect(claim[0]) or (not is_own and self._tactics(claim[0])):
             yield claim
             return
         need(are_alike(claim), "two values differ")
@@ -139,7 +203,3 @@ class Proof:
 def widened(pairs: isl.Map, own: Assignment, other: Assignment) -> isl.Map:
     """All pairs of instances that meet the equations which these do."""
     return pairs.affine_hull().to_map().intersect_domain(own.points).intersect_range(other.points)
-
-
-def _add(claims: dict[Nodes, isl.Map], nodes: Nodes, pairs: isl.Map) -> None:
-    claims[nodes] = (claims[nodes].union(pairs) if nodes in claims else pairs).coalesce()

@@ -26,6 +26,14 @@ def span(type_: str) -> tuple[int, int]:
     return 0 if is_unsigned(type_) else -largest(type_) - 1, largest(type_)
 
 
+def holds(wide: str, narrow: str) -> bool:
+    """Whether one type has all the values of another of its kind."""
+    if is_integer(wide) and is_integer(narrow):
+        (low, high), (least, most) = span(wide), span(narrow)
+        return low <= least and most <= high
+    return wide in FLOATING and narrow in FLOATING[: FLOATING.index(wide) + 1]
+
+
 def converted(value: int, type_: str) -> int:
     """The value that an integer type makes of an integer."""
     low, high = span(type_)

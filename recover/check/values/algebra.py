@@ -1,0 +1,116 @@
+"""The operators whose operands may be regrouped, and the operands that a term gives them."""
+
+import math
+from fractions import Fraction
+
+from recover.check.certificate import Algebra
+from recover.check.formulas import Term, number_of, zero
+from recover.poly.scop.c_types import FLOATING
+
+_SUFFIXES = dict(zip(("f", "", "l"), FLOATING, strict=True))
+_FUSED = {f"fma{suffix}": kind for suffix, kind in _SUFFIXES.items()}
+_EXTREMES = {
+    f"f{name}{suffix}": Algebra(name, kind)
+    for name in ("min", "max")
+    for suffix, kind in _SUFFIXES.items()
+}
+_NEUTRAL = {"|": 0, "^": 0, "&": -1, "*": 1, "min": math.inf, "max": -math.inf}
+_ROUNDING = dict(zip(FLOATING, (Fraction(1, 2**bits) for bits in (24, 53, 64)), strict=True))
+
+
+def algebras_of(term: Term) -> list[Algebra]:
+    """Those in which it is an operation."""
+    match term.operator:
+        case "+" | "-":
+            return [Algebra("+", term.detail)]
+        case "*":
+            return [Algebra("+", term.detail), Algebra("*", term.detail)]
+        case "/" if term.detail in FLOATING:
+            return [Algebra("+", term.detail)]
+        case "&" | "|" | "^":
+            return [Algebra(term.operator, term.detail)]
+        case "call" if term.detail in _FUSED:
+            return [Algebra("+", _FUSED[term.detail])]
+        case "call" if term.detail in _EXTREMES:
+            return [_EXTREMES[term.detail]]
+        case "?:" if term.condition is None:
+            test, *arms = term.operands
+            if test.operator in ("<", "<=") and {*arms} == {*test.operands}:
+                return [Algebra("min" if arms[0] == test.operands[0] else "max", test.detail)]
+            if update := _conditional_update(term):
+                return [Algebra("+", update.detail)]
+    return []
+
+
+def is_real(algebra: Algebra) -> bool:
+    return algebra.kind in FLOATING
+
+
+def is_idempotent(algebra: Algebra) -> bool:
+    """Whether an operand may as well occur twice."""
+    return algebra.operator in ("min", "max", "&", "|")
+
+
+def is_product(algebra: Algebra, term: Term) -> bool:
+    """Whether it is one within a sum."""
+    return algebra.operator == "+" and term.operator in ("*", "/") and algebra in algebras_of(term)
+
+
+def is_sum(algebra: Algebra, term: Term) -> bool:
+    """In any algebra, a sum is what its own operator gives."""
+    return algebra in algebras_of(term) and not is_product(algebra, term)
+
+
+def summands(algebra: Algebra, term: Term) -> list[tuple[int, Term]]:
+    """Terms that are no sums, each with how often it counts."""
+    if not is_sum(algebra, term):
+        return [(1, term)]
+    operands, signs = term.operands, [1] * len(term.operands)
+    if term.operator == "-":
+        signs[-1] = -1
+    elif algebra.operator != "+":
+        operands = operands[-2:]
+    elif term.operator == "call":
+        operands = (Term("*", algebra.kind, operands[:2]), operands[2])
+    elif update := _conditional_update(term):
+        return summands(algebra, update)
+    found = [
+        (sign * count, part)
+        for sign, operand in zip(signs, operands, strict=False)
+        for count, part in summands(algebra, operand)
+    ]
+    if algebra.operator != "+":
+        return found
+    return [
+        (sum(count for count, other in found if other == part), part)
+        for part in dict.fromkeys(part for _, part in found)
+    ]
+
+
+def _conditional_update(term: Term) -> Term | None:
+    """`c ? x + e : x` is `x + (c ? e : 0)`."""
+    if term.operator != "?:":
+        return None
+    test, *arms = term.operands
+    for k, (new, old) in enumerate((arms, arms[::-1])):
+        if new.operator in ("+", "-") and new.operands[1:]:
+            orders = (order for order in new.operand_orders() if order[0] == old)
+            for _, change in orders:
+                choices = (change, zero(new.detail))[:: -1 if k else 1]
+                return new._replace(operands=(old, Term("?:", "", (test, *choices))))
+    return None
+
+
+def coefficient_of(algebra: Algebra, term: Term) -> Fraction | None:
+    """What a constant multiplies a summand by. Outside sums, only the neutral element has one: 0."""
+    value = number_of(term, algebra.kind.removesuffix(" unsigned"))
+    if algebra.operator != "+":
+        return Fraction(0) if value == _NEUTRAL[algebra.operator] else None
+    return Fraction(value) if value is not None and math.isfinite(value) else None
+
+
+def are_equal(algebra: Algebra, one: Fraction, other: Fraction) -> bool:
+    """Real coefficients may differ by one rounding, as 0.2 does from 1 / 5."""
+    if is_real(algebra):
+        return abs(one - other) <= abs(one) * _ROUNDING[algebra.kind]
+    return one == other
