@@ -66,8 +66,8 @@ class Expansion(NamedTuple):
     """How a value is written as a sum of products.
 
     The values of the `opened` assignments are put in the place of their loads. A product is
-    multiplied out if it has no more than `most_sums` sums. `reach` has, for each index of the claim,
-    the instances of each partial sum that go into the value.
+    multiplied out if it has no more than `most_sums` sums. `reach` has, for each index of
+    the claim, the instances of each partial sum that go into the value.
     """
 
     opened: frozenset[int]

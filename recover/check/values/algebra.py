@@ -102,7 +102,7 @@ def _conditional_update(term: Term) -> Term | None:
 
 
 def coefficient_of(algebra: Algebra, term: Term) -> Fraction | None:
-    """What a constant multiplies a summand by. Outside sums, only the neutral element has one: 0."""
+    """What a constant multiplies a summand by. Outside sums, the neutral element alone has 0."""
     value = number_of(term, algebra.kind.removesuffix(" unsigned"))
     if algebra.operator != "+":
         return Fraction(0) if value == _NEUTRAL[algebra.operator] else None

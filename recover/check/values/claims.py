@@ -1,9 +1,9 @@
 """Obligation 3 for claims that values are equal: they are closed, and cover what is live out.
 
 A claim is that two terms have one value at some pairs of instances. It holds if their operators are
-the same and the claims about their operands hold, or if they are sums of terms of which claims hold.
-A load stands for what was stored, which leads to earlier instances. So by induction a set of claims
-that needs no further one is true.
+the same and the claims about their operands hold, or if they are sums of terms of which claims
+hold. A load stands for what was stored, which leads to earlier instances. So by induction a set of
+claims that needs no further one is true.
 """
 
 from collections.abc import Iterator
@@ -51,7 +51,10 @@ class _Claims:
         self._claims: dict[Nodes, isl.Map] = {}
         for values, pairs in certificate.claims.items():
             own, other = nodes = self._nodes(values)
-            is_fitting = _fits(own.assignment, pairs.domain()), _fits(other.assignment, pairs.range())
+            is_fitting = (
+                _fits(own.assignment, pairs.domain()),
+                _fits(other.assignment, pairs.range()),
+            )
             need(all(is_fitting), "a claim is malformed")
             pairs = pairs.intersect_domain(own.assignment.points)
             self._claims[nodes] = pairs.intersect_range(other.assignment.points)
@@ -62,7 +65,9 @@ class _Claims:
         need(all(0 <= k < len(assignments) for k, _ in values), "a value is unknown")
         own, other = (Node(assignments[k], term) for k, term in values)
         is_swapped = own.assignment in self.graph.target.assignments
-        need(not (is_swapped or other.assignment in self.graph.source.assignments), "a side is wrong")
+        need(
+            not (is_swapped or other.assignment in self.graph.source.assignments), "a side is wrong"
+        )
         return own, other
 
     def checked(self) -> _Shared:

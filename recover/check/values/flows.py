@@ -44,7 +44,7 @@ Origins = dict[Node, isl.Map]
 class Flows:
     """Those of one program.
 
-    The `initial` values are of the variables that either side writes, and the `inputs` of the others.
+    The `initial` values are of the variables that either side writes, the `inputs` of the rest.
     """
 
     def __init__(

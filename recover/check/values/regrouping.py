@@ -44,7 +44,7 @@ def factor_claims(graph: ValueGraph, claim: Claim, regrouping: Regrouping) -> It
         need(is_known, "a summand is unknown")
         own, other = ours[match.source], theirs[match.target]
         candidates = candidates_of(own, other)
-        need(match.pairs.space == candidates.space, "a match of summands is malformed")
+        need(match.pairs.space.has_equal_tuples(candidates.space), "a match is malformed")
         forward = match.pairs & candidates
         ways = (forward, matched[0][match.source]), (mirrored(forward), matched[1][match.target])
         for relation, parts in ways:

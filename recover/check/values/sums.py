@@ -1,9 +1,9 @@
 """A value as a sum of products, by way of the partial sums that go into it.
 
 With R(p) the instances of the partial sum p that go into the value, the certificate's `reach` must
-solve R(p) = ⨄ { step(R(q)) : a summand of q is p }, with the value itself at the top. Each step leads
-to an earlier instance, so there is one solution, and it counts each path once. Checking it needs no
-transitive closure.
+solve R(p) = ⨄ { step(R(q)) : a summand of q is p }, with the value itself at the top. Each step
+leads to an earlier instance, so there is one solution, and it counts each path once. Checking it
+needs no transitive closure.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -108,8 +108,8 @@ class Expander:
                     need(self._may_repeat or _keeps_apart(step, instances), _TWICE)
         need(arrivals.keys() == reach.keys(), "the partial sums are not those of the value")
         for own, ways in arrivals.items():
-            need(all(way.space == reach[own].space for way in ways), _MALFORMED)
-            need(reach[own] == reduce(isl.Map.union, ways), "a partial sum goes elsewhere")
+            need(all(way.space.has_equal_tuples(reach[own].space) for way in ways), _MALFORMED)
+            need(reach[own].is_equal(reduce(isl.Map.union, ways)), "a partial sum goes elsewhere")
             need(self._may_repeat or are_disjoint(ways), _TWICE)
         return [
             Summand(own, term, product, found)
@@ -140,7 +140,7 @@ class Expander:
         """The product as a partial sum, if it is to be multiplied out."""
         factors = product.factors
         sums = [k for k, factor in enumerate(factors) if factor.is_open]
-        if not (sums and product.coefficient) or (factors[1:] and len(sums) > self._how.most_sums):
+        if not sums or (factors[1:] and len(sums) > self._how.most_sums):
             return None
         order = [*(k for k in range(len(factors)) if k != sums[0]), sums[0]]
         *outer, inner = (factors[k] for k in order)

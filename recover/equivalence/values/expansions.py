@@ -1,4 +1,4 @@
-"""A guess at the partial sums that go into a value, which the checker then holds to the dataflow."""
+"""A guess at the partial sums that go into a value, which the checker holds to the dataflow."""
 
 from collections import deque
 
@@ -51,7 +51,9 @@ class Expansions:
         while pending:
             own = pending.popleft()
             rounds[own] = rounds.get(own, 0) + 1
-            need(len(reach) <= _MOST_PARTIAL_SUMS and rounds[own] <= _MOST_ROUNDS, "a sum has no end")
+            need(
+                len(reach) <= _MOST_PARTIAL_SUMS and rounds[own] <= _MOST_ROUNDS, "a sum has no end"
+            )
             for inner, step in self.expander.parts(own).sums:
                 found = reach[own].apply_range(step)
                 if found.is_empty() or (inner in reach and found <= reach[inner]):
@@ -68,7 +70,7 @@ class Expansions:
         return reach
 
     def _closed(self, sums: list[PartialSum], start: isl.Map) -> _Reach:
-        """By a transitive closure, for a sum such as a prefix sum, which takes only some of them."""
+        """By a transitive closure, for a value that takes only some, as a prefix sum does."""
         steps = [
             named(step, f"s{k}", f"s{sums.index(inner)}")
             for k, own in enumerate(sums)

@@ -3,12 +3,13 @@
 Where a claim leads back to itself, its affine hull is claimed instead, and the set closes after a
 few rounds. This widening is that of Verdoolaege, Janssens and Bruynooghe (TOPLAS 2012).
 
-If the operators do not line up, the search starts again and regroups sums. A claim that fails is then
-blamed on the one that needed it, which goes on to its next tactic.
+If the operators do not line up, the search starts again and regroups sums. A claim that fails is
+then blamed on the one that needed it, which goes on to its next tactic.
 """
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 
 import islpy as isl
@@ -20,6 +21,7 @@ from recover.check.values.flows import add
 from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, operand_claims
 from recover.equivalence.sides import ProgramStatement
 from recover.equivalence.values.regroupings import Regrouped, Regroupings, Tactic
+from recover.equivalence.values.summands import accumulators, matched_summands
 
 _MOST_ROUNDS = 40
 _MOST_RESTARTS = 24
@@ -50,21 +52,22 @@ class Proof:
             for statement in side
             if statement.name == assignment.statement
         }
-        self._regroupings: Regroupings | None = None
+        self._search: Regroupings | None = None
         self._failures: dict[Nodes, int] = {}
         """How many tactics each claim has given up."""
         try:
             self._prove()
         except RejectedError:
-            self._regroupings = Regroupings(graph, may_reassociate)
+            self._search = Regroupings(graph, may_reassociate)
             self._prove_by_regrouping()
+            self._regroup_less()
 
     def _prove(self) -> None:
         self.claims: dict[Nodes, isl.Map] = {}
         """Those that a load on either side leads to."""
         self.loads: dict[Nodes, isl.Map] = {}
         """The claims about such loads themselves."""
-        self.regrouped: dict[Nodes, Regrouped] = {}
+        self.regroupings: dict[Nodes, Regrouped] = {}
         self._parents: dict[Nodes, Nodes] = {}
         self._causes: dict[Nodes, set[Nodes]] = {}
         self._pending: deque[Nodes] = deque()
@@ -88,23 +91,47 @@ class Proof:
         raise RejectedError("the claims do not close")
 
     def _tactics(self, nodes: Nodes) -> list[Tactic]:
-        is_direct = self._regroupings and not self._graph.is_indirect(nodes)
-        return self._regroupings.tactics(nodes) if self._regroupings and is_direct else []
+        is_direct = not self._graph.is_indirect(nodes)
+        return self._search.tactics(nodes) if self._search and is_direct else []
+
+    def _regroup_less(self) -> None:
+        """The verdict should not call a sum reassociated if it only leads to one that is."""
+        if len({own.assignment.element.array for own, _ in self.regroupings}) > 1:
+            for nodes in [*self.regroupings]:
+                plainer = self._copy()
+                plainer._search = None
+                plainer._pending.append(nodes)
+                with suppress(RejectedError):
+                    plainer._close()
+                    vars(self).update(vars(plainer), _search=self._search)
+
+    def _copy(self) -> "Proof":
+        other = copy(self)
+        vars(other).update((k, dict(v)) for k, v in vars(self).items() if isinstance(v, dict))
+        other._causes, other._pending = {k: set(v) for k, v in self._causes.items()}, deque()
+        return other
+
+    @property
+    def summands(self) -> dict[tuple[Assignment, Assignment], isl.Map]:
+        """The instances at which two assignments add the same term to a sum. Use it in a query."""
+        return matched_summands(self._graph.assignments, self.regroupings.values())
+
+    @property
+    def regrouped(self) -> dict[str, int]:
+        """The number of partial sums for each variable of the source. Use it in a query."""
+        return accumulators(self._graph.assignments, self.regroupings.values())
 
     def with_idle_instances(self) -> "Proof":
         """With claims for the target's values that nothing uses, where those close too.
 
         They show that what overlapping tiles compute twice cannot trap or overflow.
         """
-        wider = copy(self)
-        wider.claims, wider.loads = dict(self.claims), dict(self.loads)
-        wider.regrouped, wider._failures = dict(self.regrouped), dict(self._failures)
-        wider._causes, wider._pending = {k: set(v) for k, v in self._causes.items()}, deque()
+        wider = self._copy()
         try:
             for (own, other), pairs in self.claims.items():
                 is_computed = own.assignment.statement and other.assignment.statement
-                is_computed = is_computed and (own, other) not in self.regrouped
-                if is_computed and other.is_root and not other.assignment.points <= pairs.range():
+                is_whole = is_computed and other.is_root and (own, other) not in self.regroupings
+                if is_whole and not other.assignment.points <= pairs.range():
                     hull = widened(pairs, own.assignment, other.assignment)
                     wider._claim((own, other), hull, set())
             wider._close()
@@ -124,7 +151,7 @@ class Proof:
     def certificate(self) -> EqualValues:
         return EqualValues(
             {(a.value, b.value): pairs for (a, b), pairs in self.claims.items()},
-            {(a.value, b.value): how.regrouping for (a, b), how in self.regrouped.items()},
+            {(a.value, b.value): how.regrouping for (a, b), how in self.regroupings.items()},
         )
 
     def _close(self) -> None:
@@ -149,12 +176,12 @@ class Proof:
     def _own_needs(self, claim: Claim) -> list[Claim]:
         """By the first tactic that it has not given up, and last of all by its operands."""
         nodes = claim[0]
-        self.regrouped.pop(nodes, None)
+        self.regroupings.pop(nodes, None)
         for tactic in self._tactics(nodes)[self._failures.get(nodes, 0) :]:
-            assert self._regroupings
+            assert self._search
             try:
-                self.regrouped[nodes] = self._regroupings.found(claim, tactic)
-                return self.regrouped[nodes].needs
+                self.regroupings[nodes] = self._search.found(claim, tactic)
+                return self.regroupings[nodes].needs
             except RejectedError:
                 self._failures[nodes] = self._failures.get(nodes, 0) + 1
         return [*self._needs(claim, _LOOKAHEAD, is_own=True)]

@@ -95,7 +95,7 @@ class Regroupings:
             own, other = ours[k], theirs[m]
             if not may_repeat:
                 own, other = own._replace(reach=lefts[k]), other._replace(reach=rights[m])
-            if pairs := self._pairs(own, other, order, may_repeat):
+            if (pairs := self._pairs(own, other, order, may_repeat)) is not None:
                 yield TermMatch(k, m, order, pairs)
                 lefts[k] = (lefts[k] - pairs.domain().unwrap()).coalesce()
                 rights[m] = (rights[m] - mirrored(pairs).domain().unwrap()).coalesce()
@@ -130,7 +130,10 @@ class Regroupings:
         """How many inputs only one of two factors is made of."""
         rights = self._factors(other)
         return sum(
-            len(self._keys[0].of(left, Kind.INPUTS).keys() ^ self._keys[1].of(rights[k], Kind.INPUTS))
+            len(
+                self._keys[0].of(left, Kind.INPUTS).keys()
+                ^ self._keys[1].of(rights[k], Kind.INPUTS)
+            )
             for left, k in zip(self._factors(own), order, strict=True)
         )
 
@@ -150,9 +153,9 @@ class Regroupings:
             for same in self._same_keys(own, other, order, kind) if kind is not Kind.INPUTS else ():
                 pairs &= own.reach.range_map().apply_range(same)
             pairs = pairs.coalesce()
-            if pairs.is_single_valued() and mirrored(pairs).is_single_valued():
-                if not pairs.is_empty():
-                    return pairs
+            is_one_to_one = pairs.is_single_valued() and mirrored(pairs).is_single_valued()
+            if is_one_to_one and not pairs.is_empty():
+                return pairs
         return inputs if may_repeat else None
 
     def _same_keys(
