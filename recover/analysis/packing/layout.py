@@ -17,7 +17,7 @@ from recover.support.errors import InputError
 class Axis(NamedTuple):
     """One dimension of a buffer. Its rows are of a cell: the loops' values, then the subscripts.
 
-    The elements are sorted by `row`, and stand at `subscript`. The extent is the largest of `counts`.
+    Elements are sorted by `row` and stand at `subscript`. The extent is the largest of `counts`.
     """
 
     row: Row
