@@ -56,6 +56,7 @@ def context_of(
             defined &= parameters(workspace, own)
         for overruns in _overruns(source, workspace, is_c):
             defined -= overruns
+        _need_own_rows(both, defined & parameters(workspace, _at(named)))
         is_implied = defined <= parameters(workspace, needed)
         if not is_implied:
             _need_room(
@@ -127,6 +128,17 @@ def _need_no_assertion(assertions: list[Assume], failing: isl.Set) -> None:
         sizes = example(failing)
         cause = f"the target asserts what the source does not, as when {spelled_sizes(sizes)}"
         raise UnmatchedError(cause, place_of(assertion), (sizes,))
+
+
+def _need_own_rows(both: Correspondence, defined: isl.Set) -> None:
+    """No caller can see to the rows of a buffer that only the target has."""
+    for name, memory in both.memories.items():
+        if name not in both.source.arrays and not memory.is_behind_pointer:
+            failing = defined - parameters(both.workspace, memory.rows_hold.substitute(both.values))
+            if not failing.is_empty():
+                sizes = example(failing)
+                cause = f"the rows of {memory.root.name} overlap when {spelled_sizes(sizes)}"
+                raise UnmatchedError(cause, place_of(memory.root), (sizes,))
 
 
 def _need_room(target: Model, defined: isl.Set, needed: isl.Set) -> None:

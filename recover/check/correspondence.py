@@ -218,6 +218,9 @@ class Correspondence:
         rows = ours.extents[1:], renamed_rows(theirs.extents[1:], self.values)
         if first.strides != renamed_rows(second.strides, self.values):
             return False
+        panels = first.panel_stride, *renamed_rows([second.panel_stride], self.values)
+        if panels[0] != panels[1] or first.is_refilled or second.is_refilled:
+            return False
         if _padded(first.offsets, ours) != _padded(renamed_rows(second.offsets, self.values), ours):
             return False
         if self.congruence.variables.get(second.root) is not first.root:

@@ -59,6 +59,13 @@ class Safety:
         """touched(target) ⊆ real extents ∪ surely touched(source), and likewise for its stores."""
         both, workspace, name = self._both, self._workspace, array.name
         memory, own = both.memories[name], self._owns.get(name)
+        if memory.room is not None:
+            room = parameters(workspace, memory.room.substitute(both.values))
+            if parameters(workspace, self._context) <= room:
+                return
+            if own is None:
+                short = parameters(workspace, self._context) - room
+                raise _stop(f"{memory.root.name} may be too small", memory.root.span, short)
         if memory.is_flat:  # That its rows hold is among the model's conditions.
             array = replace(array, extents=(None,) * len(array.extents))
         is_real = not (self._is_c and memory.is_behind_pointer)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from recover.check.alignment import Reading, goes_by_name
+from recover.check.alignment import Reading, goes_by_name, goes_by_name
 from recover.check.callees import Lemmas, are_same
 from recover.check.functions import FunctionCertificate, check
 from recover.check.pairs import Program
 from recover.check.skeletons import has_concurrency
 from recover.check.verdict import Proved, Refuted, Unknown, unknown
+from recover.equivalence.functions.assertions import with_assertions_of
 from recover.equivalence.functions.preconditions import Precondition, with_preconditions
 from recover.equivalence.functions.races import race_free
 from recover.equivalence.functions.search import Finding, Search
@@ -127,6 +128,8 @@ class Comparison:
             same = self._unchanged(own, target)
         if same and not self._may_hold_inlined(same):
             return same
+        if not (start.only or goes_by_name(own, target)):
+            target = target._replace(function=with_assertions_of(function, target.function))
         used: list[Decided] = []
         found = Search(
             Program(self._source, function),

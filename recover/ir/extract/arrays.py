@@ -5,8 +5,7 @@ All uses of an array have to agree on its shape, so statements are read until th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from recover.ir import build, walk
@@ -14,29 +13,48 @@ from recover.ir.cells import THROUGH
 from recover.ir.extract import polynomials
 from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Memory
+from recover.ir.extract.nest import Nest
 from recover.ir.extract.paths import AccessPath, Axis, path_of
 from recover.ir.extract.point import Point
-from recover.ir.extract.sizes import Sizes
-from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type, Var
+from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
-from recover.poly.row import ZERO, Atom, Row
+from recover.poly.row import ZERO, Row
 from recover.poly.scop import c_types
 from recover.poly.scop.body import Expression, Load
 from recover.poly.scop.kernel import Array
 
 if TYPE_CHECKING:
     from recover.ir.extract.delinearization import Layout
+    from recover.ir.extract.layouts import Layouts
 
 _MOST_CASES = 32
 
 _Key = tuple[str, tuple[str, ...]]
 """The name of a variable, and the steps from there."""
 _Level = tuple[_Key, int]
-_Uses = dict[Hashable, tuple[Point, Row] | None]
 _Cases = list[tuple[Domain, tuple[Row | Expression, ...]]]
+
+
+class Touch(NamedTuple):
+    """One case of a subscript. `extent` is the declared size of the array that it is for."""
+
+    key: tuple[Hashable, Row]
+    point: Point
+    row: Row
+    may_read: bool
+    must_write: bool
+    extent: Expr | None
+
+    @property
+    def statement(self) -> Hashable:
+        return self.key[0]
+
+
+_Uses = dict[Touch | None, None]
+"""None stands for a subscript that has to be computed."""
 
 
 class Found(NamedTuple):
@@ -48,10 +66,14 @@ class Found(NamedTuple):
 
 
 class Arrays:
-    """A pointer that takes no subscript leads to a scalar if the function `has_references`."""
+    """A pointer that takes no subscript leads to a scalar if the function `has_references`.
 
-    def __init__(self, sizes: Sizes, declared: Mapping[Var, Type], has_references: bool) -> None:
-        self._sizes, self._declared, self._has_references = sizes, declared, has_references
+    `shapes` is called only for flat arrays, since sympy is slow to load.
+    """
+
+    def __init__(self, nest: Nest, has_references: bool, shapes: Callable[[], Layouts]) -> None:
+        self._sizes, self._declared, self._live_out = nest.sizes, nest.declared, nest.live_out
+        self._has_references, self._shapes = has_references, shapes
         self.found: dict[_Key, Found] = {}
         self._names: dict[_Key, str] = {}
         self._uses: dict[_Level, _Uses] = {}
@@ -61,8 +83,6 @@ class Arrays:
         self._flat: set[_Key] = set()
         """The arrays whose uses do not keep to one shape, or to their rows."""
         self._inner: dict[tuple[Domain, Row, Expr], Point] = {}
-        self.bounded: set[Atom] | None = None
-        """If other sizes may be taken for strides that keep elements apart: those that may not."""
         self._settled: object = ({}, set(), set())
 
     def start_reading(self) -> None:
@@ -75,6 +95,8 @@ class Arrays:
         statement: Hashable,
         compute: Callable[[Expr], Expression],
         is_certain: bool,
+        may_read: bool = True,
+        is_write: bool = False,
     ) -> Iterator[tuple[Domain, Load]]:
         """Subscripts such as `min(i + 1, n)` make a use a choice of several elements."""
         key, path = self._register(place, point)
@@ -83,7 +105,12 @@ class Arrays:
             if any(build.number_in(term) != 0 for term in axis.terms):
                 self._indexed.add((key, depth))
             if self._counts((key, depth), axis):
-                own = self._subscripts((key, depth), axis.subscript, point, statement)
+                extents = walk.extents(self._declared.get(path.root, path.root.type))
+                extent = extents[0] if extents else None
+                use = Touch(
+                    (statement, ZERO), point, ZERO, may_read, is_write and is_certain, extent
+                )
+                own = self._subscripts((key, depth), axis.subscript, use)
                 if own and is_certain and axis.extent and depth:
                     self._note_inner(own, axis.extent, point)
                 cases = _combined(cases, own or [(EVERYWHERE, (compute(axis.subscript),))], point)
@@ -149,25 +176,22 @@ class Arrays:
                     return True
         return False
 
-    def _subscripts(
-        self, level: _Level, index: Expr, point: Point, statement: Hashable
-    ) -> _Cases | None:
+    def _subscripts(self, level: _Level, index: Expr, use: Touch) -> _Cases | None:
         """None if the subscript has to be computed, and could be any."""
         uses, cases = self._uses.setdefault(level, {}), None
+        point, statement = use.point, use.statement
         with self._sizes.attempt():
             cases = _cases(index, point)
         if cases is None:
             uses[None] = None
             return None
         for where, row in cases:
-            here = point.within(where)
-            if (other := uses.get((statement, row))) and other[0].domain != here.domain:
-                here = replace(here, domain=here.domain | other[0].domain, size_tests=EVERYWHERE)
-            uses[statement, row] = here, row
+            uses[use._replace(key=(statement, row), point=point.within(where), row=row)] = None
         layout = self._layouts.get(level)
         if layout and all((statement, row) in layout.subscripts for _, row in cases):
             split = ((where, layout.subscripts[statement, row]) for where, row in cases)
-            return [(where & inner, rows) for where, own in split for inner, rows in own]
+            found: _Cases = [(where & inner, rows) for where, own in split for inner, rows in own]
+            return found if len({rows for _, rows in found}) > 1 else [(EVERYWHERE, found[0][1])]
         are_affine = all(polynomials.is_affine(row) for _, row in cases)
         return [(where, (row,)) for where, row in cases] if are_affine else None
 
@@ -186,11 +210,7 @@ class Arrays:
             for depth, axis in enumerate(found.path.axes)
             if (key, depth) in self._indexed and not self._counts((key, -1), axis)
         }
-        domains = {
-            level: {k: use and use[0].domain for k, use in uses.items()}
-            for level, uses in flat.items()
-        }
-        if (state := (domains, optional, set(self._flat))) == self._settled:
+        if (state := (flat, optional, set(self._flat))) == self._settled:
             return True
         self._settled = state
         self._layouts = {level: self._layout(level, uses) for level, uses in flat.items()}
@@ -199,24 +219,36 @@ class Arrays:
     def _layout(self, level: _Level, uses: _Uses) -> Layout | None:
         if None in uses:
             return None
-        from recover.ir.extract import delinearization  # sympy is slow to load.
-
+        name, path, _ = self.found[level[0]]
+        is_scratch = not path.steps and path.root not in self._live_out
         with self._sizes.attempt():  # isl may find too many cases.
-            own = [delinearization.Subscript(key, *use) for key, use in uses.items() if use]
-            if layout := delinearization.layout_of(own, Point(self._sizes)):
-                name = self.found[level[0]].name
+            own = [*filter(None, uses)]
+            if layout := self._shapes().of(own, len(path.axes) == 1, name if is_scratch else None):
                 reason = f"so that the rows of {name} do not run into each other"
                 self._sizes.assume(layout.condition, reason)
-            elif self.bounded is not None and len(self.found[level[0]].path.axes) == 1:
-                return delinearization.strided_layout(own, Point(self._sizes), self.bounded)
             return layout
         return None
+
+    def rooms(self) -> dict[_Key, Domain]:
+        """For the flat variables whose extents say too little: the sizes that they suffice for."""
+        found = {}
+        for key, (_, path, _) in self.found.items():
+            uses, layout = self._uses.get((key, 0), {}), self._layouts.get((key, 0))
+            is_own = not (path.root.outlives_call and path.root in self._live_out)
+            if path.steps or len(walk.extents(path.root.type)) != 1 or None in uses or not is_own:
+                continue
+            if layout or (not _has_products(uses) and self.array(key).extents == (None,)):
+                if (room := self._shapes().room([*filter(None, uses)], layout)) is not None:
+                    found[key] = room
+        return found
 
     def layouts(self) -> list[Layout]:
         return [*filter(None, self._layouts.values())]
 
-    def memory(self, key: _Key) -> Memory:
+    def memory(self, key: _Key, room: Domain | None) -> Memory:
         _, path, place = self.found[key]
+        uses = filter(None, self._uses.get((key, 0), ()))
+        varies = any(u.extent and {*u.point.counters} & {*walk.variables(u.extent)} for u in uses)
         layouts = [*filter(None, (self._layouts.get((key, k)) for k in range(len(path.axes))))]
         counted = [axis for k, axis in enumerate(path.axes) if self._counts((key, k), axis)]
         return Memory(
@@ -230,6 +262,10 @@ class Arrays:
             fields_after=tuple(self._fields_after(key)),
             row_lengths=tuple(axis.extent for axis in counted[1:]),
             has_loose_rows=bool(counted) and THROUGH in path.steps[counted[0].block :],
+            panel_stride=next((layout.panel_stride for layout in layouts), None),
+            is_refilled=varies or any(own.panels and not own.panel_stride for own in layouts),
+            rows_hold=Domain.intersection(*(layout.condition for layout in layouts)),
+            room=room,
         )
 
     def _fields_after(self, key: _Key) -> Iterator[int]:
@@ -297,7 +333,7 @@ def _shape(path: AccessPath) -> list[Type]:
 
 
 def _has_products(uses: _Uses) -> bool:
-    return not all(polynomials.is_affine(use[1]) for use in uses.values() if use)
+    return not all(polynomials.is_affine(use.row) for use in uses if use)
 
 
 def _combined(outer: _Cases, inner: _Cases, point: Point) -> _Cases:

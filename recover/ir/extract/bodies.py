@@ -103,7 +103,7 @@ class BodyReader:
                 new = Operation(load.type, operator, (self._noted(load, guard, False), value))
             return Store(load.type, self._noted(load, guard, True), new)
 
-        return self._element(place, store)
+        return self._element(place, store, may_read=bool(operator), is_write=True)
 
     def truth(self, test: ir.Expr) -> Expression:
         """An `int` that is 0 just where the test is."""
@@ -228,13 +228,17 @@ class BodyReader:
         self.noted[access] = self.noted.get(access, load) if may_not else None
         return load
 
-    def _element(self, place: ir.Place, use: Callable[[Load, Domain], Expression]) -> Expression:
+    def _element(
+        self, place: ir.Place, use: Callable[[Load, Domain], Expression], **kind: bool
+    ) -> Expression:
         """`use` on an element, or on each of those that it may be."""
 
         def computed(index: ir.Expr) -> Expression:
             return converted(self.value(index), "long")
 
-        cases = [*self.arrays.elements(place, self.point, self.key, computed, self.is_certain)]
+        cases = [
+            *self.arrays.elements(place, self.point, self.key, computed, self.is_certain, **kind)
+        ]
         results = []
         for where, load in cases:
             guard = self.guard & where if cases[1:] else self.guard

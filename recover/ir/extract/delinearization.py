@@ -8,15 +8,15 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from enum import IntEnum
 from functools import reduce
 from itertools import product
-from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import islpy as isl
-from sympy import ZZ, ring
 
 from recover.ir import walk
 from recover.ir.extract import polynomials
+from recover.ir.extract.algebra import Algebra, Polynomial
 from recover.ir.extract.counters import reader
+from recover.ir.extract.panels import Panel
 from recover.ir.extract.point import Point
 from recover.ir.nodes import Const, Read, Var
 from recover.ir.refusals import refusal
@@ -24,9 +24,6 @@ from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import at_least, equal
 from recover.poly.row import ZERO, Atom, Row, atom_order, atom_varies
 from recover.poly.workspace import domain_of, extent
-
-Polynomial = Any
-"""An element of one of sympy's rings."""
 
 Cases = list[tuple[Domain, tuple[Row, ...]]]
 
@@ -51,6 +48,10 @@ class Layout(NamedTuple):
     condition: Domain
     strides: tuple[Row, ...] = ()
     """Those of its subscripts, if it must be assumed that they keep the elements apart."""
+    panels: tuple[Panel, ...] = ()
+    """Those of all uses, if its subscripts are the start of a panel and an offset."""
+    panel_stride: Row | None = None
+    """Theirs, unless it may change."""
 
 
 class _Overflow(IntEnum):
@@ -71,12 +72,17 @@ class _Part(NamedTuple):
     done: tuple[Row, ...] = ()
 
 
-def layout_of(uses: Sequence[Subscript], point: Point) -> Layout | None:
-    """The rows that all uses keep to, assuming as little as can be; None if there are none."""
-    definitions = _definitions(point)
-    facts = Domain.intersection(*(equal(Row.atom(n), row) for n, row in definitions.items()))
-    algebras = [_Algebra(uses, point, own) for own in ({}, definitions)[: 1 + bool(definitions)]]
-    for overflow, algebra in product(_Overflow, algebras):
+def layout_of(uses: Sequence[Subscript], point: Point, may_overflow: bool = True) -> Layout | None:
+    """The rows that all uses keep to, assuming as little as can be; None if there are none.
+
+    The `point` has what is known of the sizes.
+    """
+    known, point = point.domain, Point(point.sizes)
+    definitions, rows = _definitions(point), [use.row for use in uses]
+    facts = Domain.intersection(known, *(equal(Row.atom(n), r) for n, r in definitions.items()))
+    choices = ({}, definitions)[: 1 + bool(definitions)]
+    algebras = [Algebra(rows, point.sizes, own) for own in choices]
+    for overflow, algebra in product(_Overflow if may_overflow else [_Overflow.NONE], algebras):
         parts = [_Part(use, EVERYWHERE, algebra.polynomial(use.row)) for use in uses]
         start = Layout((), (), {}, EVERYWHERE)
         if layout := _Division(algebra, point, facts, overflow).finished(parts, start):
@@ -87,6 +93,7 @@ def layout_of(uses: Sequence[Subscript], point: Point) -> Layout | None:
 def strided_layout(uses: Sequence[Subscript], point: Point, bounded: Set[Atom]) -> Layout | None:
     """`a[i * s + j * t]` as `a[i][j]`, if the strides are sizes that could be anything.
 
+    Whatever is added to those products is a last subscript.
     None of them is among the `bounded` sizes, so there are values that keep all elements apart.
     """
     sizes = point.sizes
@@ -98,20 +105,23 @@ def strided_layout(uses: Sequence[Subscript], point: Point, bounded: Set[Atom]) 
     are_free = all(isinstance(v, Read) and v.place not in sizes.definitions for v in values)
     if len(names) < max(2, len(factors)) or not are_free or not bounded.isdisjoint(names):
         return None
-    algebra, subscripts = _Algebra(uses, point, {}), dict[Hashable, Cases]()
+    algebra, subscripts = Algebra((use.row for use in uses), sizes), dict[Hashable, Cases]()
     strides = tuple(map(Row.atom, names))
     for use in uses:
         left, parts = algebra.polynomial(use.row), []
         for stride in strides:
             quotient, left = left.div(algebra.polynomial(stride))
             parts.append(quotient)
-        if left or not all(map(algebra.is_affine, parts)):
+        if not all(map(algebra.is_affine, (*parts, left))):
             return None
-        rows = tuple(algebra.row(part, use.point) for part in parts)
+        rows = tuple(algebra.row(part, use.point) for part in (*parts, left))
         atoms = (atom for row in rows for atom in row.atoms())
         if any(factors.intersection(polynomials.factors_of(atom, sizes)) for atom in atoms):
             return None
         subscripts[use.key] = [(EVERYWHERE, rows)]
+    if any(rows[-1] for [(_, rows)] in subscripts.values()):
+        strides += (Row.number(1),)
+    subscripts = {key: [(at, rows[: len(strides)])] for key, [(at, rows)] in subscripts.items()}
     return Layout((None,) * len(strides[1:]), (), subscripts, EVERYWHERE, strides)
 
 
@@ -136,53 +146,8 @@ def _definitions(point: Point) -> dict[str, Row]:
     return found
 
 
-class _Algebra:
-    """Rows as polynomials in their counters and sizes, with `definitions` put in."""
-
-    def __init__(
-        self, uses: Sequence[Subscript], point: Point, definitions: dict[str, Row]
-    ) -> None:
-        self._point, self._definitions = point, definitions
-        rows = (*(use.row for use in uses), *definitions.values())
-        atoms = {
-            f for row in rows for a, _ in row.terms for f in polynomials.factors_of(a, point.sizes)
-        }
-        self._atoms = sorted(atoms, key=atom_order)
-        self._varies = [atom_varies(atom) for atom in self._atoms]
-        self.ring, *variables = ring([f"x{k}" for k in range(len(atoms))], ZZ)
-        self._variables = dict(zip(self._atoms, variables, strict=True))
-
-    def polynomial(self, row: Row) -> Polynomial:
-        def of_atom(atom: Atom) -> Polynomial:
-            own = self._definitions.get(atom) if isinstance(atom, str) else None
-            return self._variables[atom] if own is None else self.polynomial(own)
-
-        factors = ((polynomials.factors_of(atom, self._point.sizes), w) for atom, w in row.terms)
-        return sum((w * prod(map(of_atom, own)) for own, w in factors), self.ring(row.constant))
-
-    def row(self, polynomial: Polynomial, point: Point) -> Row:
-        total = ZERO
-        for powers, weight in polynomial.terms():
-            atoms = tuple(a for a, n in zip(self._atoms, powers, strict=True) for _ in range(n))
-            total += polynomials.monomial(atoms, point) * int(weight)
-        return total
-
-    def strides(self, polynomial: Polynomial) -> dict[tuple[int, ...], Polynomial]:
-        """What each product of counters is multiplied by. The part without any has the key ()."""
-        found: dict[tuple[int, ...], Polynomial] = {}
-        for powers, weight in polynomial.terms():
-            counters = tuple(k for k, n in enumerate(powers) for _ in range(n * self._varies[k]))
-            sizes = tuple(0 if v else n for n, v in zip(powers, self._varies, strict=True))
-            found[counters] = found.get(counters, 0) + self.ring({sizes: weight})
-        return found
-
-    def is_affine(self, polynomial: Polynomial) -> bool:
-        strides = self.strides(polynomial).items()
-        return all(not own or (len(own) == 1 and stride.is_ground) for own, stride in strides)
-
-
 class _Division:
-    def __init__(self, algebra: _Algebra, point: Point, facts: Domain, overflow: _Overflow) -> None:
+    def __init__(self, algebra: Algebra, point: Point, facts: Domain, overflow: _Overflow) -> None:
         self._algebra, self._point, self._facts, self._overflow = algebra, point, facts, overflow
 
     def finished(self, parts: list[_Part], so_far: Layout) -> Layout | None:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from recover.ir.nodes import Body, Expr, Function, Loop, Place, Record, Region, Stmt, Var
-from recover.poly.domain import Domain
+from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.body import Expression
@@ -82,6 +82,14 @@ class Memory(NamedTuple):
     """Whether it lies behind a pointer that no `restrict` keeps apart from the others."""
     is_exposed: bool = False
     """Whether it is a variable's own memory, at which some pointer could point."""
+    panel_stride: Row | None = None
+    """If its subscripts are the start of a panel and an offset: their one stride."""
+    is_refilled: bool = False
+    """Whether its stride or its size may change within the SCoP, so that it is like no other."""
+    rows_hold: Domain = EVERYWHERE
+    """What delinearization has assumed."""
+    room: Domain | None = None
+    """For a flat variable, the parameters at which all uses are shown to lie within it."""
 
     @property
     def has_own_pointer(self) -> bool:

@@ -110,7 +110,7 @@ class Nest:
         type_ = walk.with_extents(node.type, lambda extent: simplified(extent, point))
         for extent in walk.extents(type_):
             with self.sizes.attempt():  # Its sizes are parameters, so that overruns can be seen.
-                counters.reader(Point(self.sizes), "the extent", extent).value(extent)
+                counters.reader(point, "the extent", extent).value(extent)
         self.ended.discard(var)
         for other, own in self.declared.items():
             # One array of the SCoP serves for alike variables that never exist at once.

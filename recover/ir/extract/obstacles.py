@@ -82,6 +82,7 @@ def check_declaration(node: ir.Declare, point: Point) -> None:
     while isinstance(type_, ir.Array):
         extent, type_ = type_.extent, type_.element
         is_fixed = extent and {*point.counters}.isdisjoint(walk.variables(extent))
+        is_fixed = is_fixed or (point.sizes.is_only_checked and len(walk.extents(node.type)) == 1)
         if not (extent and is_fixed and point.sizes.is_invariant(extent)):
             raise refusal("an array can be declared here only with a size that stays the same")
     if isinstance(type_, ir.Record):

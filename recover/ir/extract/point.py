@@ -13,7 +13,7 @@ from recover.ir.nodes import Evaluate, Var
 from recover.poly.domain import EVERYWHERE, TOO_MANY_ALTERNATIVES, Conjunction, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop import c_types
-from recover.poly.workspace import Workspace, domain_of
+from recover.poly.workspace import Workspace, anonymous, domain_of, extent
 from recover.support import limits
 
 
@@ -55,6 +55,13 @@ class Point:
             return True
         with self.sets(self.known, condition) as (known, wanted):
             return known.is_subset(wanted)
+
+    def extent(self, row: Row) -> tuple[int | None, int | None]:
+        """The least and the greatest value of a row here, at any sizes."""
+        workspace = Workspace(tuple(self.sizes.parameters))
+        with workspace.query("which values an index takes"):
+            values = workspace.map("", anonymous(len(self.counters)), [row], self.known).range()
+            return extent(values, 0)
 
     def sizes_that_ensure(self, condition: Domain) -> Domain:
         """The values of the parameters, within their types, at which `implies` would be true."""

@@ -1,6 +1,6 @@
 """Products of counters and sizes as atoms of rows, and rows as expressions again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
 
 from recover.ir import build
@@ -19,18 +19,52 @@ _VARYING = "*"
 
 def product(left: Piecewise, right: Piecewise, point: Point) -> Piecewise:
     """Multiplied out. Each product of atoms is an atom of its own."""
+    left, right = (as_choices(_without_cases(value, point)) for value in (left, right))
+    times = partial(row_product, point=point)
+    return piecewise.mapped(left, lambda one: piecewise.mapped(right, partial(times, one)))
 
-    def of_rows(one: Row, other: Row) -> Row:
-        total = one * other.constant + Row(other.terms) * one.constant
-        for a, first in one.terms:
-            for b, second in other.terms:
-                factors = (*factors_of(a, point.sizes), *factors_of(b, point.sizes))
-                total += monomial(factors, point) * (first * second)
-        return total
 
-    return piecewise.mapped(
-        as_choices(left), lambda one: piecewise.mapped(as_choices(right), partial(of_rows, one))
-    )
+def row_product(one: Row, other: Row, point: Point) -> Row:
+    total = one * other.constant + Row(other.terms) * one.constant
+    for a, first in one.terms:
+        for b, second in other.terms:
+            factors = (*factors_of(a, point.sizes), *factors_of(b, point.sizes))
+            total += monomial(factors, point) * (first * second)
+    return total
+
+
+def _without_cases(value: Piecewise, point: Point) -> Piecewise:
+    """One row if it does for all cases, as `n` does for what a loop and its remainder step over."""
+    if isinstance(value, Row) or not is_affine(value):
+        return value
+    cases = [case for case in piecewise.cases(value) if point.can_meet(case[0])]
+    rows = sorted(dict.fromkeys(row for _, row in cases), key=lambda row: len(row.floors()))
+    for row in rows:
+        others = ((where, own) for where, own in cases if own != row)
+        if all(point.within(where).implies(piecewise.equal(own, row)) for where, own in others):
+            return row
+    return value
+
+
+def reduced(row: Row, known: Point, values: Mapping[int | str, Row]) -> Row:
+    """With `values` for some sizes, and `n` for `4 * floor(n / 4)` if that is known to be exact.
+
+    Floors of counters stay, unless the point is within loops.
+    """
+    total = Row.number(row.constant)
+    for atom, weight in row.terms:
+        factors = factors_of(atom, known.sizes)
+        parts = [Row.atom(factor).substitute(values) for factor in factors]
+        for k, factor in enumerate(factors):
+            is_known = bool(known.counters) or not atom_varies(factor)
+            if isinstance(factor, Floor) and is_known and not weight % factor.divisor:
+                low, high = known.extent(factor.numerator % factor.divisor)
+                if low is not None and low == high:
+                    parts[k] = (factor.numerator - low).substitute(values)
+                    weight //= factor.divisor
+        term = reduce(lambda a, b: row_product(a, b, known), parts)
+        total += term * weight
+    return total
 
 
 def as_choices(value: Piecewise) -> Piecewise:

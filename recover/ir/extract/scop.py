@@ -1,8 +1,11 @@
 """Extraction: one region as a SCoP, after Verdoolaege and Grosser's pet (IMPACT 2012)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import count
+from typing import TYPE_CHECKING
 
 from recover.ir import build, cells, liveness, nodes as ir, walk
 from recover.ir.extract import concurrency, entry, obstacles
@@ -30,6 +33,9 @@ from recover.poly.scop.kernel import Computation, accesses_of
 from recover.poly.scop.reading import Scop, Stage, check_statement_count
 from recover.poly.scop.variables import Variables
 from recover.support.phrases import listing
+
+if TYPE_CHECKING:
+    from recover.ir.extract.layouts import Layouts
 
 _EMPTY = "there is no statement in this region"
 
@@ -63,6 +69,7 @@ class _Extraction:
             normal.folded | entry.constants_to_fold(normal.body, definitions),
         )
         sizes.found.folded |= normal.folded
+        sizes.is_only_checked = scope is Scope.WHOLE
         for size in map(build.read, around.function.sizes):
             if sizes.is_invariant(size):
                 sizes.parameter(size)
@@ -73,11 +80,7 @@ class _Extraction:
             raise refusal(_EMPTY)
         check_statement_count(len(self._nest.statements), region.span)
         self._conditions = [*map(concurrency.condition_of, self._nest.loops)]
-        self._arrays = Arrays(sizes, self._nest.declared, has_references=module.language != "c")
-        if scope is Scope.WHOLE:
-            domains = (self._nest.preconditions, *(s.point.domain for s in self._nest.statements))
-            tested = (var.name for test in edge.known.tests for var in walk.variables(test))
-            self._arrays.bounded = {*_names_in(domains), *tested}
+        self._arrays = Arrays(self._nest, module.language != "c", self._layouts)
         self._names = _statement_names(self._nest.statements)
         self._computations: list[Computation] = []
         self._placed: dict[str, Placed] = {}
@@ -92,11 +95,21 @@ class _Extraction:
         outer.sort(key=lambda var: var.storage is Storage.TEMPORARY)
         return Names(outer, (var.name for var in (*function.arguments, *walk.variables(body))))
 
+    def _layouts(self) -> Layouts:
+        from recover.ir.extract.layouts import Layouts  # sympy is slow to load.
+
+        facts, dates = EVERYWHERE, (site.vector for site in self._nest.statements)
+        with self._sizes.on_trial() as before:
+            found = entry.facts_of(self._edge.known, self._sizes, set())
+            facts = found if before.parameters.keys() >= {*_names_in([found])} else facts
+        facts &= self._nest.preconditions
+        return Layouts(self._nest, facts, dict(zip(self._names, dates, strict=True)))
+
     def model(self) -> Model:
         nest, sizes, arrays = self._nest, self._sizes, self._arrays
         self._read_statements()
         used = self._used_parameters()
-        exits = self._exits()
+        exits, self._rooms = self._exits(), arrays.rooms()
         if sizes.assumed != EVERYWHERE and not Point(sizes).can_meet(
             sizes.context() & sizes.assumed
         ):
@@ -105,7 +118,10 @@ class _Extraction:
         used.update(_names_in([sizes.assumed]))
         everything = sizes.parameters
         declaring = (site.point.domain for site in nest.declarations)
-        checked = {*_names_in([nest.preconditions, *declaring]), *self._in_probes()}
+        checked = {
+            *_names_in([nest.preconditions, *declaring, *self._rooms.values()]),
+            *self._in_probes(),
+        }
         checked.update(name for each in sizes.found.narrow_products for name in each.parameters)
         sizes.found.parameters = {n: v for n, v in everything.items() if n in used | checked}
         overlaps = self._overlaps(exits.values())
@@ -191,7 +207,12 @@ class _Extraction:
         domains = [*self._conditions, *(site.point.domain for site in nest.statements)]
         domains += (access.guard for access in accesses_of(self._computations))
         layouts = self._arrays.layouts()
-        rows = [r for own in layouts for r in (*own.extents, *own.offsets, *own.strides) if r]
+        rows = [
+            r
+            for own in layouts
+            for r in (*own.extents, *own.offsets, *own.strides, own.panel_stride)
+            if r
+        ]
         rows += _rows_in(part for c in self._computations for part in c.body or c.sketch or ())
         extents = (extent for type_ in nest.declared.values() for extent in walk.extents(type_))
         rows += filter(None, map(self._arrays.extent, extents))
@@ -226,7 +247,9 @@ class _Extraction:
 
     def _overlaps(self, exits: Iterable[Expr]) -> Overlaps:
         arrays = self._arrays
-        memories = {found.name: arrays.memory(key) for key, found in arrays.found.items()}
+        memories = {
+            own.name: arrays.memory(k, self._rooms.get(k)) for k, own in arrays.found.items()
+        }
         gone = walk.assigned(self._region.body) - walk.assigned(self._normal.body)
         indices = [var for var in walk.variables(self._region.body) if var in gone]
         changed = self._around.assigned
