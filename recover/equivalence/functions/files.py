@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from recover.check.alignment import Reading, goes_by_name, goes_by_name
+from recover.check.alignment import Reading, goes_by_name
 from recover.check.callees import Lemmas, are_same
 from recover.check.functions import FunctionCertificate, check
 from recover.check.pairs import Program

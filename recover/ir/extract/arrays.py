@@ -16,6 +16,7 @@ from recover.ir.extract.model import Memory
 from recover.ir.extract.nest import Nest
 from recover.ir.extract.paths import AccessPath, Axis, path_of
 from recover.ir.extract.point import Point
+from recover.ir.extract.touches import Touch
 from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
@@ -36,21 +37,6 @@ _Key = tuple[str, tuple[str, ...]]
 """The name of a variable, and the steps from there."""
 _Level = tuple[_Key, int]
 _Cases = list[tuple[Domain, tuple[Row | Expression, ...]]]
-
-
-class Touch(NamedTuple):
-    """One case of a subscript. `extent` is the declared size of the array that it is for."""
-
-    key: tuple[Hashable, Row]
-    point: Point
-    row: Row
-    may_read: bool
-    must_write: bool
-    extent: Expr | None
-
-    @property
-    def statement(self) -> Hashable:
-        return self.key[0]
 
 
 _Uses = dict[Touch | None, None]
@@ -179,7 +165,7 @@ class Arrays:
     def _subscripts(self, level: _Level, index: Expr, use: Touch) -> _Cases | None:
         """None if the subscript has to be computed, and could be any."""
         uses, cases = self._uses.setdefault(level, {}), None
-        point, statement = use.point, use.statement
+        point, statement = use.point, use.key[0]
         with self._sizes.attempt():
             cases = _cases(index, point)
         if cases is None:
@@ -237,9 +223,9 @@ class Arrays:
             is_own = not (path.root.outlives_call and path.root in self._live_out)
             if path.steps or len(walk.extents(path.root.type)) != 1 or None in uses or not is_own:
                 continue
-            if layout or (not _has_products(uses) and self.array(key).extents == (None,)):
-                if (room := self._shapes().room([*filter(None, uses)], layout)) is not None:
-                    found[key] = room
+            is_open = layout or (not _has_products(uses) and self.array(key).extents == (None,))
+            if is_open and (room := self._shapes().room([*filter(None, uses)], layout)):
+                found[key] = room
         return found
 
     def layouts(self) -> list[Layout]:

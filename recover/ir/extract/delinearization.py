@@ -18,22 +18,15 @@ from recover.ir.extract.algebra import Algebra, Polynomial
 from recover.ir.extract.counters import reader
 from recover.ir.extract.panels import Panel
 from recover.ir.extract.point import Point
+from recover.ir.extract.touches import Touch
 from recover.ir.nodes import Const, Read, Var
 from recover.ir.refusals import refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import at_least, equal
-from recover.poly.row import ZERO, Atom, Row, atom_order, atom_varies
+from recover.poly.row import Atom, Row, atom_order, atom_varies
 from recover.poly.workspace import domain_of, extent
 
 Cases = list[tuple[Domain, tuple[Row, ...]]]
-
-
-class Subscript(NamedTuple):
-    """A subscript, with the instances at which it is used."""
-
-    key: Hashable
-    point: Point
-    row: Row
 
 
 class Layout(NamedTuple):
@@ -66,13 +59,13 @@ class _Overflow(IntEnum):
 class _Part(NamedTuple):
     """Some instances of a use, with the subscripts that are done and what is left to divide."""
 
-    use: Subscript
+    use: Touch
     where: Domain
     left: Polynomial
     done: tuple[Row, ...] = ()
 
 
-def layout_of(uses: Sequence[Subscript], point: Point, may_overflow: bool = True) -> Layout | None:
+def layout_of(uses: Sequence[Touch], point: Point, may_overflow: bool = True) -> Layout | None:
     """The rows that all uses keep to, assuming as little as can be; None if there are none.
 
     The `point` has what is known of the sizes.
@@ -90,7 +83,7 @@ def layout_of(uses: Sequence[Subscript], point: Point, may_overflow: bool = True
     return None
 
 
-def strided_layout(uses: Sequence[Subscript], point: Point, bounded: Set[Atom]) -> Layout | None:
+def strided_layout(uses: Sequence[Touch], point: Point, bounded: Set[Atom]) -> Layout | None:
     """`a[i * s + j * t]` as `a[i][j]`, if the strides are sizes that could be anything.
 
     Whatever is added to those products is a last subscript.

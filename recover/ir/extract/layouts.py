@@ -6,12 +6,12 @@ from functools import cached_property
 
 from recover.ir import nodes as ir, walk
 from recover.ir.extract import delinearization, panels, polynomials
-from recover.ir.extract.arrays import Touch
 from recover.ir.extract.capacity import Reach, sizes_with_room
 from recover.ir.extract.counters import reader
-from recover.ir.extract.delinearization import Cases, Layout, Subscript
+from recover.ir.extract.delinearization import Cases, Layout
 from recover.ir.extract.nest import Nest
 from recover.ir.extract.point import Point
+from recover.ir.extract.touches import Touch
 from recover.ir.refusals import refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import Piecewise, equal
@@ -32,12 +32,13 @@ class Layouts:
     def of(self, uses: Sequence[Touch], is_alone: bool, scratch: str | None) -> Layout | None:
         """A subscript `is_alone` if the array has no other. `scratch` names one that is dead."""
         uses = [use._replace(row=self._reduced(use.row)) for use in uses]
-        merged: dict[Hashable, Subscript] = {}
-        for key, point, row, *_ in uses:
-            if (other := merged.get(key)) and other.point.domain != point.domain:
+        merged: dict[Hashable, Touch] = {}
+        for use in uses:
+            point, other = use.point, merged.get(use.key)
+            if other and other.point.domain != point.domain:
                 domain = point.domain | other.point.domain
                 point = replace(point, domain=domain, size_tests=EVERYWHERE)
-            merged[key] = Subscript(key, point, row)
+            merged[use.key] = use._replace(point=point)
         own, known = [*merged.values()], self._known
         if not (is_alone and self._sizes.is_only_checked):
             return delinearization.layout_of(own, known)
@@ -54,10 +55,9 @@ class Layouts:
             return _in_panels(uses, found, found[0].stride)
         return delinearization.strided_layout(own, known, self._bounded)
 
-    def _dated(self, use: Touch) -> panels.Touch:
-        point, date = use.point.within(self._known.domain), self._dates.get(use.statement)
-        row = polynomials.reduced(use.row, point, {})
-        return panels.Touch(use.key, point, row, date, use.may_read, use.must_write)
+    def _dated(self, use: Touch) -> Touch:
+        point, date = use.point.within(self._known.domain), self._dates.get(use.key[0])
+        return use._replace(point=point, row=polynomials.reduced(use.row, point, {}), date=date)
 
     def _reduced(self, row: Row) -> Row:
         if self._known.domain == EVERYWHERE:

@@ -9,7 +9,7 @@ Each must write every element before it reads it, so that no value is read under
 """
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -19,6 +19,7 @@ import islpy as isl
 from recover.ir.extract import polynomials
 from recover.ir.extract.algebra import Algebra, Polynomial
 from recover.ir.extract.point import Point
+from recover.ir.extract.touches import Touch
 from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.piecewise import at_least
 from recover.poly.row import ZERO, Row
@@ -26,17 +27,6 @@ from recover.poly.workspace import Workspace, anonymous, domain_of
 
 _WIDEST = 256
 _OUT = isl.dim_type.out
-
-
-class Touch(NamedTuple):
-    """One use of the buffer. A load whose value goes nowhere has no `date`."""
-
-    key: Hashable
-    point: Point
-    row: Row
-    date: tuple[Row, ...] | None
-    may_read: bool
-    must_write: bool
 
 
 class Panel(NamedTuple):
@@ -127,7 +117,7 @@ def _filling(uses: Sequence[Touch], depth: int) -> list[Panel] | None:
 
 def _strides(uses: Sequence[Touch], algebra: Algebra) -> list[Polynomial]:
     """The sizes by which inner counters are multiplied, less any number that they have in them."""
-    found = {}
+    found: dict[Polynomial, None] = {}
     for use in uses:
         for counters, stride in algebra.strides(algebra.polynomial(use.row)).items():
             if counters and stride.is_linear and not stride.is_ground:
