@@ -142,7 +142,7 @@ class Expander:
         sums = [k for k, factor in enumerate(factors) if factor.is_open]
         if not sums or (factors[1:] and len(sums) > self._how.most_sums):
             return None
-        order = [*(k for k in range(len(factors)) if k != sums[0]), sums[0]]
+        order = [*(k for k in range(len(factors)) if k != sums[-1]), sums[-1]]
         *outer, inner = (factors[k] for k in order)
         link = reduce(isl.Map.flat_range_product, (product.links[k] for k in order))
         link = link.intersect_domain(product.points).coalesce()
