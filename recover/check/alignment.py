@@ -46,6 +46,7 @@ class Part(NamedTuple):
 
 
 class Alignment(NamedTuple):
+    source: Outline
     target: Outline
     parts: list[Part]
     congruence: Congruence
@@ -106,7 +107,7 @@ def align(
             next(sides), next(sides), both.dead, context.domain, may_reassociate, spellings
         )
         parts.append(Part(both, context, pair))
-    return Alignment(theirs, parts, congruence, skeleton, versions)
+    return Alignment(ours, theirs, parts, congruence, skeleton, versions)
 
 
 def _pair_exits(source: Outline, target: Outline, both: Correspondence) -> None:

@@ -8,7 +8,7 @@ from recover.check.context import Context
 from recover.check.correspondence import Correspondence
 from recover.check.footprints import image
 from recover.ir.congruence import is_local
-from recover.ir.extract.model import Extent
+from recover.ir.extract.model import Extent, Model
 from recover.ir.printer import quoted
 from recover.poly.domain import Constraint, Domain
 from recover.poly.scop.assumptions import Assumption, of_condition
@@ -19,12 +19,12 @@ def extent_assumptions(
 ) -> Iterator[Assumption]:
     """One for each extent of the target that may be < 1 where none of the source's surely is."""
     workspace = both.workspace
-    ours = [own for own in both.source.extents if own.is_certain and source_is_c]
+    ours = [own for own in _declared(both.source) if own.is_certain and source_is_c]
 
     def reached(extent: Extent, domain: Domain) -> isl.Set:
         return image(workspace, extent.depth, (), domain).params()
 
-    for other in (other for other in both.target.extents if is_local(other.var)):
+    for other in (other for other in _declared(both.target) if is_local(other.var)):
         row = other.row and other.row.substitute(both.values)
         where = other.domain.substitute(both.values) & context.domain
         with workspace.query("whether the target's arrays have elements"):
@@ -41,3 +41,8 @@ def extent_assumptions(
             yield from of_condition(Domain.of(Constraint(row - 1)), reason)
         else:
             yield Assumption("condition", (), f"{quoted(other.value)} is positive, {reason}")
+
+
+def _declared(model: Model) -> Iterator[Extent]:
+    """What `malloc` gives may well be empty."""
+    return (extent for extent in model.extents if not extent.var.is_on_heap)

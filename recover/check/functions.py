@@ -10,6 +10,7 @@ from recover.check.certificate import Certificate, InstanceMap
 from recover.check.context import context_of
 from recover.check.correspondence import Correspondence, written
 from recover.check.extents import extent_assumptions
+from recover.check.library import library_assumptions
 from recover.check.overflow import index_assumptions
 from recover.check.pairs import Program
 from recover.check.races import check_races
@@ -158,6 +159,7 @@ def _risks(
             yield Assumption("condition", (), licence.condition)
     yield from version_assumptions(alignment.versions, alignment.target.function)
     yield from _unset_sizes(alignment)
+    yield from library_assumptions(source, alignment.source, alignment.target, alignment.parts)
     source_is_c, is_c = (side.module.language == "c" for side in (source, target))
     for (both, context, _), certificate in zip(alignment.parts, certificates, strict=True):
         yield from (*context.assumptions, *both.assumptions)

@@ -26,6 +26,8 @@ _SCOPES = (
     (Scope.AS_WRITTEN, Scope.AS_WRITTEN),
     (Scope.AS_WRITTEN, Scope.INLINED),
     (Scope.WHOLE, Scope.WHOLE),
+    (Scope.LIBRARY, Scope.LIBRARY),
+    (Scope.LIBRARY, Scope.SCRATCH),
 )
 _PARAMETER_GUESSES = 2
 
@@ -64,7 +66,7 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
 
 def _shape(side: Outline) -> object:
     """What tells one way to read a function from another."""
-    around = [type(node) for node in skeleton_of(side).nodes]
+    around = [type(node) for node in skeleton_of(side).nodes], side.library
     return around, [
         (len(model.statements), [bool(memory.strides) for memory in model.arrays.values()])
         for model in side.models

@@ -9,19 +9,44 @@ from pycparser import c_ast
 from recover.frontends.c import math_functions
 from recover.frontends.c.builder import control, layouts, operands, operations, parsing
 from recover.frontends.c.builder.constants import evaluate, folded
-from recover.frontends.c.builder.context import Callee, Context, Signature, Unread, UnreadError
+from recover.frontends.c.builder.context import (
+    Callee,
+    Context,
+    Qualified,
+    Signature,
+    Unread,
+    UnreadError,
+)
 from recover.frontends.c.builder.operations import converted
 from recover.frontends.c.builder.parsing import Node
 from recover.frontends.c.builder.sequencing import unsequenced
 from recover.ir import build, walk
-from recover.ir.nodes import VOID, Apply, Assume, Call, Const, Expr, Op, Scalar, Type
+from recover.ir.nodes import VOID, Apply, Assume, Call, Const, Expr, Op, Pointer, Scalar, Type
 from recover.poly.scop import c_types
 from recover.support.errors import Span
 
 _FAILED_ASSERTION = re.compile(r"_*assert(?:_fail|_rtn|_func|2)?|__builtin_unreachable")
 _INTRINSIC = re.compile(r"_mm\d*_\w+|__builtin_(?:ia32|neon|aarch64)_\w+|v\w+_[fsu](?:8|16|32|64)")
-_RETURNS_TWICE = re.compile(r"\w*(?:setjmp|longjmp|vfork|context)|alloca")
+_RETURNS_TWICE = re.compile(r"\w*(?:setjmp|longjmp|vfork|context)")
 _TRANSPARENT = ("__builtin_expect", "__builtin_expect_with_probability")
+_SIZE, _ADDRESS = Scalar.UNSIGNED_LONG, Pointer(VOID)
+_BUILT_IN: dict[str, tuple[Type, ...]] = {
+    "__builtin_malloc": (_ADDRESS, _SIZE),
+    "__builtin_alloca": (_ADDRESS, _SIZE),
+    "alloca": (_ADDRESS, _SIZE),
+    "__builtin_calloc": (_ADDRESS, _SIZE, _SIZE),
+    "__builtin_aligned_alloc": (_ADDRESS, _SIZE, _SIZE),
+    "_mm_malloc": (_ADDRESS, _SIZE, _SIZE),
+    "__builtin_posix_memalign": (Scalar.INT, Pointer(_ADDRESS), _SIZE, _SIZE),
+    "__builtin_free": (VOID, _ADDRESS),
+    "_mm_free": (VOID, _ADDRESS),
+    "__builtin_memset": (_ADDRESS, _ADDRESS, Scalar.INT, _SIZE),
+    "__builtin_bzero": (VOID, _ADDRESS, _SIZE),
+    "__builtin_memcpy": (_ADDRESS, _ADDRESS, _ADDRESS, _SIZE),
+    "__builtin_memmove": (_ADDRESS, _ADDRESS, _ADDRESS, _SIZE),
+    "__builtin_abort": (VOID,),
+}
+"""The result and the parameters of the functions on memory that need no declaration."""
 
 
 def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
@@ -38,6 +63,11 @@ def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
         raise UnreadError(f"{cause}; call the function by its name", tokens)
     definition = cx.file.index.definitions.get(name)
     is_users = definition and cx.source.unit.is_users(definition.head.start)
+    if name in _BUILT_IN and not is_users:
+        return _built_in(cx, name, arguments, span, is_used)
+    if name == "_mm_prefetch" and arguments and not is_users:
+        _hint(cx, "__builtin_prefetch", arguments, span)
+        return None
     if _INTRINSIC.fullmatch(name) and not is_users:
         cause = f"{name} is a vector intrinsic, and those are not read"
         raise UnreadError(f"{cause}; write the loop in plain C, with '#pragma omp simd'", tokens)
@@ -86,6 +116,17 @@ def _called(
         return None
     result.is_volatile, result.span = signature.result.is_volatile, span
     return build.read(result)
+
+
+def _built_in(
+    cx: Context, name: str, arguments: list[Node], span: Span, is_used: bool
+) -> Expr | None:
+    result, *types = _BUILT_IN[name]
+    if name == "_mm_malloc":
+        name, arguments = "__builtin_aligned_alloc", arguments[::-1]
+    name = "__builtin_free" if name == "_mm_free" else name
+    signature = Signature(Qualified(result), tuple(types), is_variadic=False)
+    return _called(cx, name, signature, arguments, span, is_used)
 
 
 def _values(cx: Context, arguments: list[Node]) -> list[Expr]:

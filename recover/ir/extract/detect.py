@@ -15,6 +15,7 @@ from recover.ir.extract.versions import tests_overlap, with_versions
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions
 from recover.ir.passes.jumps import without_returns
+from recover.ir.passes.library.calls import may_lower
 from recover.support.errors import InputError, LimitError, Location, Span
 
 _INNER_LOOPS = "; to read inner loops alone, put '#pragma scop' round them"
@@ -43,12 +44,38 @@ def outline(
 def _outline(
     module: Module, function: Function, scope: Scope, versioned: frozenset[Span]
 ) -> Outline:
+    if scope in (Scope.LIBRARY, Scope.SCRATCH):
+        return _with_library(module, function, scope is Scope.SCRATCH)
     if scope is Scope.WHOLE:
-        body = without_returns(without_regions(function.body))
-        function = replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
+        function = _whole(function)
     if versioned:
         function = replace(function, body=with_versions(function.body, versioned))
     function = inlined(module, function, with_loops=scope is not Scope.AS_WRITTEN)
+    return _detected(module, function, scope, versioned)
+
+
+def _whole(function: Function) -> Function:
+    body = without_returns(without_regions(function.body))
+    return replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
+
+
+def _with_library(module: Module, function: Function, for_target: bool) -> Outline:
+    """The outline of a narrower scope, where this one adds nothing."""
+    if not may_lower(module, function):
+        return outline(module, function, Scope.WHOLE)
+    from recover.ir.passes.library.lowering import lowered  # Most functions need none of it.
+
+    new, library = lowered(module, inlined(module, _whole(function)), for_target)
+    if for_target and not library.is_for_target:
+        return outline(module, function, Scope.LIBRARY)
+    if not any(library):
+        return outline(module, function, Scope.WHOLE)
+    return replace(_detected(module, new, Scope.WHOLE, frozenset()), library=library)
+
+
+def _detected(
+    module: Module, function: Function, scope: Scope, versioned: frozenset[Span]
+) -> Outline:
     detector = _Detector(module, Boundaries(module, function), scope, versioned)
     body = detector.around_regions(function.body)
     risks = tuple(broken_promises(module, function.body))

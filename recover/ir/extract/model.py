@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from recover.ir.nodes import Body, Expr, Function, Loop, Place, Record, Region, Stmt, Var
+from recover.ir.passes.library.calls import NOTHING_LOWERED, Lowered
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Doubt
@@ -28,6 +29,10 @@ class Scope(Enum):
 
     No code is written from these SCoPs, so they may assume of strides what no test could tell.
     """
+    LIBRARY = auto()
+    """The whole, with `malloc`, `memcpy` and their like as arrays and loops."""
+    SCRATCH = auto()
+    """For a target, that with its static arrays as locals, and no padding at a buffer's end."""
 
 
 class Use(NamedTuple):
@@ -199,6 +204,7 @@ class Outline:
     parts: tuple[Model | Refusal, ...]
     risks: tuple[Doubt, ...] = ()
     """Why the function may be undefined where its models are not, as by a false `restrict`."""
+    library: Lowered = NOTHING_LOWERED
 
     @property
     def models(self) -> list[Model]:

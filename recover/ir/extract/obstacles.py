@@ -5,15 +5,16 @@ from recover.ir.calls import has_open_order
 from recover.ir.extract.point import Point
 from recover.ir.nodes import Body, Stmt
 from recover.ir.passes.jumps import JUMPS
+from recover.ir.passes.library.calls import ALLOCATORS
 from recover.ir.refusals import refusal
 from recover.support import limits
 from recover.support.errors import InputError, LimitError
 
 LIBRARY_CALLS = {
-    **dict.fromkeys(("memset", "memcpy", "memmove"), "write it as a loop"),
-    **dict.fromkeys(("malloc", "calloc", "aligned_alloc", "free"), "declare an array in its place"),
+    **dict.fromkeys(("memset", "bzero", "memcpy", "memmove"), "write it as a loop"),
+    **dict.fromkeys((*ALLOCATORS, "free"), "declare an array in its place"),
 }
-"""Functions of C's library that no SCoP holds, each with what to write for it."""
+"""Functions of C's library that a SCoP holds only once lowered, each with what to write for it."""
 _IN_STATEMENT = ir.Assign | ir.Evaluate | ir.Assume | ir.If | ir.Block | ir.Written | ir.Locked
 
 

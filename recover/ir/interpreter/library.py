@@ -5,7 +5,7 @@ from typing import Any
 
 from recover.ir.interpreter.arithmetic import conversion
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
-from recover.ir.interpreter.memory import NOWHERE, Address, bytes_of, zero
+from recover.ir.interpreter.memory import NOWHERE, POINTER, Address, bytes_of, innermost, zero
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import State
 from recover.ir.nodes import VOID, Array, Pointer, Scalar
@@ -26,10 +26,14 @@ class Library:
         """The function of this name that takes so many arguments."""
         known: dict[tuple[str, int], Callable[..., Any]] = {
             ("memset", 3): self._set,
-            ("memcpy", 3): self.copy,
+            ("bzero", 2): lambda start, count: self._set(start, 0, count) and None,
+            ("memcpy", 3): self._copy_apart,
             ("memmove", 3): self.copy,
             ("malloc", 1): self._allocate,
             ("aligned_alloc", 2): lambda _, size: self._allocate(size),
+            ("memalign", 2): lambda _, size: self._allocate(size),
+            ("posix_memalign", 3): self._allocate_into,
+            ("alloca", 1): self._allocate_on_stack,
             ("calloc", 2): self._allocate_zeros,
             ("free", 1): self._free,
             ("abort", 0): self._abort,
@@ -45,6 +49,7 @@ class Library:
 
     def _set(self, start: Address, byte: int, count: int) -> Address:
         allocation = start[0]
+        _need_count(count)
         for offset, kind in allocation.leaves(start[1], count):
             if byte and (isinstance(kind, Pointer) or not kind.is_integer or kind is Scalar.BOOL):
                 raise CannotRun(f"{allocation.name} is taken as bytes")
@@ -57,6 +62,7 @@ class Library:
 
     def copy(self, to: Address, origin: Address, count: int) -> Address:
         """What is unset may be copied, and leaves its copy unset."""
+        _need_count(count)
         loaded = []
         for offset, kind in origin[0].leaves(origin[1], count):
             self._report((origin[0], offset), is_write=False)
@@ -72,6 +78,24 @@ class Library:
                 value = self._state.load((origin[0], offset + origin[1] - to[1]), kind, self._span)
             self._state.store((to[0], offset), kind, value, self._span)
         return to
+
+    def _copy_apart(self, to: Address, origin: Address, count: int) -> Address:
+        if to[0] is origin[0] and 0 < abs(to[1] - origin[1]) < count:
+            raise Trap(Fault.OUTSIDE, f"gives memcpy two parts of {to[0].name} that overlap")
+        return self.copy(to, origin, count)
+
+    def _allocate_into(self, pointer: Address, _: int, size: int) -> int:
+        address, type_ = self._allocate(size), pointer[0].leaf(pointer[1])[0]
+        address[0].name = pointer[0].cell_name(pointer[1])
+        if isinstance(type_, Pointer) and type_.target != VOID:
+            address[0].retype(innermost(type_.target), address[0].shape_of(type_.target))
+        self._state.store(pointer, POINTER, address, self._span)
+        return 0
+
+    def _allocate_on_stack(self, size: int) -> Address:
+        address = self._allocate(size)
+        address[0].is_heap = False
+        return address
 
     def _allocate(self, size: int) -> Address:
         if size > _MOST_BYTES:
@@ -97,3 +121,8 @@ class Library:
 
     def _abort(self) -> None:
         raise Trap(Fault.ASSERTION, "aborts")
+
+
+def _need_count(count: int) -> None:
+    if count >= 1 << 63:
+        raise Trap(Fault.OUTSIDE, "takes a negative number for a count of bytes")

@@ -1,0 +1,97 @@
+"""Obligations 2 and 6 where calls of the C library are read as arrays and loops."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from recover.check.alignment import Part
+from recover.check.context import as_points, parameters
+from recover.check.pairs import Program
+from recover.check.skeletons import place_of
+from recover.ir import walk
+from recover.ir.calls import outside_variables, reached
+from recover.ir.extract.model import Outline
+from recover.ir.nodes import Call, Module, Var
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.poly.workspace import extent
+from recover.support.errors import InputError
+from recover.support.phrases import listing
+
+
+def library_assumptions(
+    source: Program, ours: Outline, theirs: Outline, parts: list[Part]
+) -> Iterator[Assumption]:
+    """Allocations succeed, sizes do not overflow, and nothing else needs a static array."""
+    if ours.library.is_for_target:
+        raise UnmatchedError("the source is read as only a target may be")
+    for side in (ours, theirs):
+        _need_one_scop(side)
+    if theirs.library.copies or theirs.library.buffers:
+        for part in parts:
+            _need_small_sizes(part)
+    buffers = *theirs.library.buffers, *ours.library.buffers
+    if names := _names(buffer.var for buffer in buffers if buffer.can_fail):
+        yield Assumption("condition", names, f"there is memory for {listing(names)}")
+    if names := _names(buffer.var for buffer in theirs.library.buffers if buffer.may_leak):
+        message = f"it does no harm that the target may never free {listing(names)}"
+        yield Assumption("condition", names, message)
+    if names := _names(static for static, _ in theirs.library.statics):
+        _need_no_namesake(source.module, [static for static, _ in theirs.library.statics])
+        message = f"no other thread uses the static {listing(names)} during the call"
+        yield Assumption("condition", names, message)
+    names = _names(buffer.var for buffer in buffers if buffer.may_overflow)
+    calls = map(_name, (*theirs.library.overflowing, *ours.library.overflowing))
+    if sized := [*names, *dict.fromkeys(f"each {name}" for name in calls)]:
+        yield Assumption("no-wrap", names, f"the size of {listing(sized)} does not overflow")
+
+
+def _names(variables: Iterator[Var]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(var.name for var in variables))
+
+
+def _name(call: Call) -> str:
+    return call.callee.removeprefix("__builtin_")
+
+
+def _need_one_scop(side: Outline) -> None:
+    """Only there are the bounds of an array checked, and that it is set before it is read."""
+    library = side.library
+    for var in chain((b.var for b in library.buffers), (local for _, local in library.statics)):
+        users = [model for model in side.models if var in walk.variables(model.region.body)]
+        if not users or any(var not in m.declared or var in m.live_out for m in users):
+            cause = f"not all of the code that uses {var.name} can be read as one SCoP"
+            raise UnmatchedError(cause, place_of(var))
+
+
+def _need_small_sizes(part: Part) -> None:
+    """A count such as `n - 2` may be assumed not to be negative only where `n` is too."""
+    both = part.both
+    with both.workspace.query("whether a count can be negative"):
+        given = parameters(both.workspace, both.source.facts & both.source.condition)
+        needed = parameters(both.workspace, both.target.condition.substitute(both.values))
+        sides = as_points(given), as_points(given & needed)
+        for k, name in enumerate(both.workspace.parameters):
+            (handled, _), (least, _) = (extent(points, k) for points in sides)
+            if least is not None and least > 0 and handled != least:
+                cause = (
+                    f"a count of the target is negative unless {name} >= {least};"
+                    f" test for that, or give --assume '{name} >= {least}'"
+                )
+                raise UnmatchedError(cause, place_of(both.target.region), (((name, least - 1),),))
+
+
+def _need_no_namesake(source: Module, statics: list[Var]) -> None:
+    """A function that is the same in both files could read what the target leaves there."""
+    used: list[Var] = []
+    for name in (name for name in source.functions if name in source.own or name[0] != "_"):
+        try:
+            used += outside_variables(reached(source, source.functions[name]))
+        except InputError:
+            continue
+    for var in used:  # It grows by what their first values point to.
+        values = (value for _, value in var.initial or ())
+        used += [own for value in values for own in walk.variables(value) if own not in used]
+    for static in statics:
+        if any(var.outlives_call and var.name == static.name for var in used):
+            cause = f"the source has {static.name} too, so it may keep values for later calls"
+            raise UnmatchedError(cause, place_of(static))

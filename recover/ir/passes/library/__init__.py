@@ -1,0 +1,1 @@
+"""The memory functions of the C library, as arrays and loops."""
