@@ -202,7 +202,8 @@ class Lifetimes:
         return after
 
     def _loop(self, loop: ir.Loop, entry: State) -> State | None:
-        outer = {kind: self._jumps.pop(kind, []) for kind in (ir.Break, ir.Continue)}
+        kinds: tuple[type[Stmt], ...] = ir.Break, ir.Continue
+        outer = {kind: self._jumps.pop(kind, []) for kind in kinds}
         head, step = (loop.head, loop.step) if isinstance(loop, ir.While) else ((), ())
         for var in loop.concurrency.private if loop.concurrency else ():
             entry = entry.with_value(var, entry.of(var) | _OTHER)

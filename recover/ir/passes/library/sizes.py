@@ -93,7 +93,7 @@ def _factored(value: Expr) -> Product:
             return factored(inner).times(Product(is_narrow=is_narrow and _bits(inner) >= 32))
         case Op(operator="*", operands=(left, right)):
             return factored(left).times(factored(right)).times(Product(is_narrow=is_narrow))
-        case Op(operator="<<", operands=(left, right)) if (shift := constant(right)) in range(31):
+        case Op(operator="<<", operands=(left, right)) if 0 < (shift := constant(right) or 0) < 31:
             return factored(left).times(Product(1 << shift, is_narrow=is_narrow))
         case Op(operator="+" | "-", operands=(left, right)) if build.is_integer(left.type):
             terms = factored(left), factored(right)
@@ -116,7 +116,8 @@ def size_of(type_: Type, known: Known) -> Product | None:
     """In bytes, for numbers, structs and arrays of those."""
     if isinstance(type_, Array):
         element = size_of(type_.element, known)
-        return type_.extent and element and factored(expanded(type_.extent, known)).times(element)
+        extent = factored(expanded(type_.extent, known)) if type_.extent else None
+        return extent and element and extent.times(element)
     if isinstance(type_, Scalar):
         return Product(_REAL_BYTES.get(type_) or max(1, c_types.INTEGER_BITS[type_] // 8))
     return Product(type_.size) if isinstance(type_, Record) and type_.size else None
