@@ -65,7 +65,8 @@ if (posix_memalign((void **)&t, 32, n * sizeof *t) || posix_memalign((void **)&u
 free(t); free(u);"""
 SHIFT_UP = "for (int i = n - 1; i >= 0; i--) b[i + 1] = b[i];"
 TILE = "for (int r = 0; r < 2; r++) for (int i = 0; i < 3; i++)"
-TILE_SUM = f"{TILE} {{ float s = 0; for (int k = 0; k < n; k++) s += a[k + r + i]; b[3 * r + i] = s; }}"
+TILE_SUM = f"""
+{TILE} {{ float s = 0; for (int k = 0; k < n; k++) s += a[k + r + i]; b[3 * r + i] = s; }}"""
 TILE_CLEARED = f"""
 float acc[2][3];
 memset(acc, 0, sizeof acc);

@@ -55,10 +55,10 @@ def _aliased_pointers(module: Module, body: Body) -> Iterator[Doubt]:
 
 def _accesses(body: Body) -> Iterator[tuple[Stmt, Place, bool]]:
     for node in walk.statements(body):
-        if isinstance(node, Assign) and not isinstance(node.place, Var):
-            # Only the zeros of `calloc` are stored by the buffer's own name.
-            if not any(cell.root.is_on_heap for cell in cells.cells_of(node.place, {})):
-                yield node, node.place, True
+        place = node.place if isinstance(node, Assign) and not isinstance(node.place, Var) else None
+        # Only the zeros of `calloc` are stored by the buffer's own name.
+        if place and not any(cell.root.is_on_heap for cell in cells.cells_of(place, {})):
+            yield node, place, True
         for value in walk.subexpressions(*walk.own_expressions(node)):
             if isinstance(value, Read) and isinstance(value.type, Scalar):
                 yield node, value.place, False

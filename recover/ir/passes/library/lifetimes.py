@@ -127,7 +127,8 @@ class Lifetimes:
         self.outlasted: set[int] = set()
         """The blocks that end before a buffer which they allocate."""
         self._jumps: dict[type[Stmt], list[State]] = defaultdict(list)
-        nodes = walk.statements(function.body)
+        nodes = [*walk.statements(function.body)]
+        self._on_stack = {id(node) for node in nodes if library_name(module, node) == "alloca"}
         given = (v for n in nodes if not self._receiver(n) for v in walk.own_expressions(n))
         self._exposed = {*function.results, *walk.addressed_in(*given)}
         end = self._after(function.body, State({}, frozenset()))
@@ -138,8 +139,8 @@ class Lifetimes:
         is_posix = library_name(self._module, node) == "posix_memalign"
         return receiver(node) if is_posix and isinstance(node, Call) else None
 
-    def _allocated_in(self, body: Body) -> dict[int, Stmt]:
-        return {id(node): node for node in walk.statements(body) if id(node) in self._sites}
+    def _allocated_in(self, body: Body) -> set[int]:
+        return {id(node) for node in walk.statements(body) if id(node) in self._sites}
 
     def _ended(self, state: State | None, sites: Collection[int]) -> State | None:
         if not (state and sites):
@@ -195,8 +196,7 @@ class Lifetimes:
     def _block(self, body: Body, state: State) -> State | None:
         """What `alloca` gives ends with its function, which may have been this block."""
         own = self._allocated_in(body)
-        on_stack = [k for k, node in own.items() if library_name(self._module, node) == "alloca"]
-        after = self._ended(self._after(body, state), on_stack)
+        after = self._ended(self._after(body, state), own & self._on_stack)
         if after and not after.allocated.isdisjoint(own):
             self.outlasted.add(id(body))
         return after
@@ -230,7 +230,7 @@ class Lifetimes:
             return self._set(result, _ZERO if pointer else start, state)
         if library_name(self._module, node) == "free" and is_freeable(given[0]):
             sites = {value.site for value in given[0]} - {0}
-            self.lost |= sites if len(sites) > 1 else set()
+            self.lost |= sites if len(sites) > 1 else sites & self._on_stack
             self.leaked |= sites if Value(Kind.ZERO) in given[0] else set()
             return state.without(sites)
         # No SCoP reaches past this statement, and a buffer has to stay within one.
