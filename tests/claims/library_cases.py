@@ -83,6 +83,8 @@ RIGHT = {
     "buffer in the target": (SQUARE, STAGED),
     "buffer in the source": (STAGED, SQUARE),
     "buffers of two sizes": (edit(STAGED, "(n *", "((n + 3) *"), STAGED),
+    "size that is a product": (SQUARE_ALL, STAGED_ALL),
+    "size that is rounded up": (SQUARE_ALL, with_size("(sizeof(float) * m * n + 63) & ~63UL")),
     "buffer in each iteration": (SQUARE_ALL, BY_ROW),
     "buffer in each parallel iteration": (SQUARE_ALL, "\n#pragma omp parallel for" + BY_ROW),
     "helpers that allocate and free": (SQUARE, HELPED),
