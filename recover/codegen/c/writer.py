@@ -21,6 +21,7 @@ from recover.codegen.c.printer import HELPERS, Code, Printer, cast
 from recover.codegen.c.scalar_replacement import ScalarReplacement
 from recover.codegen.c.standalone import function_for
 from recover.codegen.c.versioning import Versioning
+from recover.codegen.loops.full_tiles import with_full_tiles
 from recover.codegen.loops.nodes import For
 from recover.codegen.loops.packed import computation_of, has_packs, packed_loops
 from recover.codegen.loops.unrolled import straightened
@@ -160,7 +161,7 @@ class _Region:
         )
         self.scalars = None
         if style.is_fast:
-            self.nest.nodes = straightened(self.nest.nodes)
+            self.nest.nodes = straightened(with_full_tiles(self.nest.nodes))
             self.scalars = ScalarReplacement(
                 kernel, self._in_instance, self._lines, self.nest.pinned, in_file
             )
