@@ -37,6 +37,8 @@ from recover.support.errors import InputError, Location, Text, UndecidedError
 
 _FOR_A_SEARCH = 2.0
 """In seconds, for a proof or a witness where the script is no certificate."""
+_FOR_PACKS = 15
+"""So many times as long for buffers, of which the order's proof says nothing."""
 
 
 class ReadBack:
@@ -162,12 +164,14 @@ class ReadBack:
             return answer if answer.rejects_certificate else None
         return answer if isinstance(answer, Proved) else None
 
-    def searched(self, is_needed: bool = False) -> Answer:
-        """The verdict of `verify` on the whole function, in a short time unless it `is_needed`."""
-        seconds = clock.TIMEOUT if is_needed else _FOR_A_SEARCH
+    def searched(
+        self, is_needed: bool = False, *, has_packs: bool = False, is_narrowed: bool = False
+    ) -> Answer:
+        """The verdict of `verify`, in a short time unless it `is_needed`."""
+        seconds = clock.TIMEOUT if is_needed else _FOR_A_SEARCH * (_FOR_PACKS if has_packs else 1)
         try:
             with clock.time_limit(seconds):
-                answer = self._verdict(self._programs[1])
+                answer = self._verdict(self._programs[1], (self._place, 0) if is_narrowed else None)
             if isinstance(answer, Refuted) and has_concurrency(self._own.function):
                 with clock.time_limit(seconds):
                     if isinstance(self._verdict(self._own), Refuted):
@@ -176,10 +180,10 @@ class ReadBack:
             return unknown(error)
         return answer
 
-    def _verdict(self, target: Program) -> Answer:
+    def _verdict(self, target: Program, only: tuple[int, int] | None = None) -> Answer:
         modules = self._source.module, target.module
         comparison = Comparison(*modules, self._may_reassociate, self._preconditions)
-        return comparison.decided(self._origin.function, target.function.name).finding.answer
+        return comparison.decided(self._origin.function, target.function.name, only).finding.answer
 
 
 def _has_effect(node: ir.Stmt) -> bool:

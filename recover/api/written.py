@@ -94,8 +94,9 @@ def _read_back(back: ReadBack, schedule: Schedule, nodes: Sequence[Node] | None)
     lost = None if back.is_spliced else back.surroundings
     is_narrowed = lost is not None and back.is_chosen
     certified = back.certified(schedule, nodes, is_narrowed or not lost) if nodes else None
-    is_settled = isinstance(certified, Proved) or is_narrowed
-    answer = certified if is_settled else back.searched(is_needed=lost is not None)
+    answer, is_packed = certified, has_packs(schedule)
+    if not isinstance(certified, Proved) and (is_packed or not is_narrowed):
+        answer = back.searched(lost is not None, has_packs=is_packed, is_narrowed=is_narrowed)
     if is_narrowed:
         yield f"{lost}: left out this, and all else around the region"
     elif lost and not isinstance(answer, Proved):

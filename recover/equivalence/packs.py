@@ -39,7 +39,8 @@ def packed_arrays(proof: Proof) -> list[str]:
 def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Schedule:
     """The schedule with a mark on each loop whose iterations are those that have a buffer."""
     marks = schedule.marks
-    copies = [*_copies(proof, {match.target.name for match in matches})]
+    moves = {each.statement for each in proof.source.assignments if each.value.operator == "load"}
+    copies = [*_copies(proof, {m.target.name for m in matches if m.statement.name in moves})]
     if not copies:
         return schedule
     workspace, choices = copies[0].assignment.workspace, []
@@ -57,7 +58,7 @@ def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Sc
 
 
 def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
-    """A statement that is `matched` is the source's own, even if it only moves a value."""
+    """The `matched` statements stand for those of the source that only move a value."""
     own = (proof.statements[each].computation for each in proof.source.assignments)
     ranks = {a.array: len(a.subscripts) for c in own for a in c.accesses or ()}
     roots = {name: name for name, rank in ranks.items() if rank}
