@@ -80,7 +80,8 @@ def align(
         congruence.owners[target.function.name] = source.function.name
     if reading.only:
         if reading.versioned:
-            raise SkeletonError("a region alone is compared with all of its arms", None, None)
+            cause = "--scop compares whole regions, so it cannot leave out an arm of a test"
+            raise SkeletonError(cause, None, None)
         congruence.pairs_locals = False
         models = ours.models[reading.only[0]], theirs.models[reading.only[1]]
         pairs = [Correspondence(*models, congruence, reading.guesses, is_narrowed=True)]
@@ -89,7 +90,7 @@ def align(
     else:
         first, versions = first_versions(theirs, reading.versioned)
         skeleton = skeleton_of(theirs)
-        skeletons.need_sequential(skeleton_of(first) if versions else skeleton)
+        skeletons.need_sequential(skeleton_of(first))
         if goes_by_name(source, target):
             pairs = _by_name(ours, theirs, reading, congruence)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from recover.check.alignment import Alignment, Reading, align
+from recover.check.alignment import Alignment, Part, Reading, align
 from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
 from recover.check.context import context_of
@@ -17,9 +17,10 @@ from recover.check.races import check_races
 from recover.check.safety import Safety
 from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
+from recover.check.strips import strip_assumptions
 from recover.check.verdict import Answer, Proved, Unknown, unknown
 from recover.check.versions import version_assumptions
-from recover.ir import liveness, nodes as ir, walk
+from recover.ir import nodes as ir, walk
 from recover.ir.calls import reached
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.detect import outline
@@ -81,6 +82,7 @@ def check(
                 found.append(_placed(check_scops(alignment.parts[k].pair, claim), k))  # 3, 4, 5
                 if not isinstance(found[-1], Proved):
                     return found[-1]
+                found.append(Proved(tuple(_tile_orders(alignment.parts[k]))))  # 4, 5
             risks = _risks(source, target, alignment, certificate.scops)  # 6
             licences = _licences(alignment.target.function, may_reassociate)
             found.append(Proved((*certificate.stated, *risks, *licences)))
@@ -117,9 +119,18 @@ def check_parallelism(program: Program, reading: Reading) -> Answer:
                 # Its own clauses say what the author allows to be reassociated.
                 races = check_races(model.scop, context.domain, may_reassociate=True)
                 found += Proved(context.assumptions), _placed(races, k), *_racing_assertions(model)
+                tiles = strip_assumptions(model, model.scop, {}, context.domain, True)
+                found.append(Proved(tuple(tiles)))
     except (InputError, UndecidedError) as error:
         return unknown(error)
     return conjunction(found)
+
+
+def _tile_orders(part: Part) -> Iterator[Assumption]:
+    both, _, pair = part
+    given = pair.context, pair.may_reassociate
+    yield from strip_assumptions(both.source, pair.source, {}, *given)
+    yield from strip_assumptions(both.target, pair.target, both.values, *given)
 
 
 def _racing_assertions(model: Model) -> Iterator[Unknown]:
@@ -157,7 +168,7 @@ def _risks(
     for licence in (own for each in reached(*source) for own in each.licences):
         if licence.defines_overflow:
             yield Assumption("condition", (), licence.condition)
-    yield from version_assumptions(alignment.versions, alignment.target.function)
+    yield from version_assumptions(alignment.versions, alignment.target)
     yield from _unset_sizes(alignment)
     yield from library_assumptions(source, alignment.source, alignment.target, alignment.parts)
     source_is_c, is_c = (side.module.language == "c" for side in (source, target))
@@ -165,7 +176,8 @@ def _risks(
         yield from (*context.assumptions, *both.assumptions)
         yield from Safety(both, context, is_c, isinstance(certificate, InstanceMap)).assumptions()
         yield from extent_assumptions(both, context, source_is_c) if is_c else ()
-        yield from index_assumptions(both, context)
+        indices = index_assumptions(both, context)  # Tiles have a better example of an overflow.
+        yield from (each for each in indices if not (both.target.strips and each.kind == "no-wrap"))
     if not alignment.skeleton and any(map(is_concurrent, skeleton_of(alignment.target).nodes)):
         yield from _unshared(alignment.parts[0].both)
     # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.
@@ -183,10 +195,10 @@ def _unset_sizes(alignment: Alignment) -> Iterator[Assumption]:
     """A local that only the target tests is a parameter, which the proof lets have any value."""
     values = (value for part in alignment.parts for value in part.both.target.parameters.values())
     used = dict.fromkeys(var for value in values for var in walk.variables(value))
-    if own := [var for var in used if is_local(var) and var not in alignment.congruence.variables]:
-        unset = liveness.maybe_unset(alignment.target.function.body)
-        for var in (var for var in own if var in unset and var.is_declared):
-            yield Assumption("condition", (var.name,), f"the target has set {var.name} by then")
+    for var in (var for var in used if is_local(var) and var not in alignment.congruence.variables):
+        if var.is_declared and var in alignment.target.maybe_unset:
+            message = f"the target sets {var.name} before its loops read it"
+            yield Assumption("condition", (var.name,), message)
 
 
 def _unshared(both: Correspondence) -> Iterator[Assumption]:

@@ -46,6 +46,13 @@ def place_of(node: Stmt | Function | Var | None) -> Location | None:
 
 def skeleton_of(outline: Outline, is_source: bool = False) -> Skeleton:
     """The source's loops are taken to run in order, which is one way in which they may."""
+    known: dict[bool, Skeleton] = vars(outline).setdefault(__name__, {})
+    if is_source not in known:
+        known[is_source] = _skeleton(outline, is_source)
+    return known[is_source]
+
+
+def _skeleton(outline: Outline, is_source: bool) -> Skeleton:
     hollow = _hollow(outline.function.body)
     # Where storage begins and ends shows only through an address, or in a variable extent.
     seen = {var for value in walk.expressions(hollow) for var in walk.variables(value)}

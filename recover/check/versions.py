@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from recover.check.skeletons import SkeletonError, place_of
-from recover.ir import build, liveness, nodes as ir, ranges, walk
+from recover.ir import build, nodes as ir, ranges, walk
 from recover.ir.congruence import Congruence, is_local
 from recover.ir.extract.model import Model, Outline
-from recover.ir.nodes import Body, Function, If, Region, Stmt
+from recover.ir.nodes import Body, If, Region, Stmt
 from recover.ir.printer import quoted
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.mismatch import UnmatchedError
@@ -87,27 +87,32 @@ def _opened(body: Body) -> Body:
     return body
 
 
-def version_assumptions(versions: Mapping[Region, If], function: Function) -> Iterator[Assumption]:
+def version_assumptions(versions: Mapping[Region, If], target: Outline) -> Iterator[Assumption]:
     """Only the target evaluates the tests, so none may trap or overflow."""
-    unset = {*filter(is_local, liveness.maybe_unset(function.body))} if versions else ()
     for version in versions.values():
         parts = [*walk.subexpressions(version.test)]
-        if risky := next((part for part in parts if not _is_harmless(part)), None):
+        if risky := next((part for part in parts if not is_harmless(part)), None):
             cause = f"only the target computes {quoted(risky)}, which may not be defined"
             raise UnmatchedError(cause, place_of(version))
         reads = [*dict.fromkeys(part for part in parts if isinstance(part, ir.Read))]
         for read in reads:
-            if not isinstance(read.place, ir.Var) or read.place in unset:
+            if not isinstance(read.place, ir.Var) or read.place in target.maybe_unset:
                 message = f"{quoted(read)} can be read even where the source does not read it"
                 yield Assumption("condition", (), message)
-        known = {r.place: ranges.type_range(r) for r in reads if build.is_integer(r.type)}
-        sites = ranges.sites((ir.Evaluate(version.test),), known)
-        if value := next((site.value for site in sites if site.may_be_undefined), None):
-            message = f"index arithmetic such as {quoted(value)} does not overflow"
-            yield Assumption("no-wrap", (), message)
+        yield from overflow_assumptions(version.test)
 
 
-def _is_harmless(value: ir.Expr) -> bool:
+def overflow_assumptions(test: ir.Expr) -> Iterator[Assumption]:
+    reads = (part for part in walk.subexpressions(test) if isinstance(part, ir.Read))
+    known = {r.place: ranges.type_range(r) for r in reads if build.is_integer(r.type)}
+    sites = ranges.sites((ir.Evaluate(test),), known)
+    if value := next((site.value for site in sites if site.may_be_undefined), None):
+        message = f"index arithmetic such as {quoted(value)} does not overflow"
+        yield Assumption("no-wrap", (), message)
+
+
+def is_harmless(value: ir.Expr) -> bool:
+    """Whether its own operation cannot trap."""
     match value:
         case ir.Op(operator=operator, operands=(_, divisor)) if operator in _BY_A_NUMBER:
             least = 0 if operator in ranges.SHIFTS else 1

@@ -23,6 +23,7 @@ from recover.ir.nodes import (
     Read,
     Scalar,
     Select,
+    Storage,
 )
 from recover.poly.scop import c_types
 
@@ -151,7 +152,10 @@ def _counted(
         inside = {**inside, loop.counter: (values := (low, high))}
     if isinstance(loop, For):
         tested = first if inside is None else _hull(first, _stepped(values, loop))
-        _interval(loop.test, {**ranges, loop.counter: tested}, guards, found)
+        # The number of an iteration runs on to the end of its type, which no size brings about.
+        is_number = loop.counter.storage is Storage.TEMPORARY and not is_bounded(loop)
+        around = (*guards, loop) if is_number else guards
+        _interval(loop.test, {**ranges, loop.counter: tested}, around, found)
         step = Const(loop.counter.type, abs(loop.step))
         operands = build.read(loop.counter), step
         stepped = Op(step.type, "+" if loop.step > 0 else "-", operands, span=loop.span)

@@ -330,7 +330,7 @@ def test_a_local_under_a_test_on_data_is_no_reason_to_refuse():
 
 @pytest.mark.parametrize(
     ("before", "test", "assumed"),
-    [("", "m[1]", "'m[1]' can be read"), ("int q;", "q > 0", "the target has set q")],
+    [("", "m[1]", "'m[1]' can be read"), ("int q;", "q > 0", "the target sets q before")],
 )
 def test_what_only_the_target_tests_must_be_there(before, test, assumed):
     head = "void f(int n, double **m, double *restrict x) {"

@@ -267,7 +267,6 @@ LOOP = "for (i = 0; i < n; i++)\n"
         ("x = 0;\nwhile (n) x = 1;", 6, "nothing in that moves by a fixed step"),
         ("for (i = 1; i < n; i *= 2) x = 0;", 5, "i does not change by a fixed step"),
         ("for (i = 0; i < n; i--) x = 0;", 5, "can run for ever"),
-        ("for (i = 0; i < n && i != 3; i++) x = 0;", 5, "can fail and later hold again"),
         ("for (unsigned k = 9; k >= 0; k--) x = 0;", 5, "wrap"),
         ("for (x = 0; x < n; x++) A[0] = 0;", 5, "counter x is not an integer"),
         (LOOP + 'printf("%d", i);', 6, "printf is no function"),

@@ -68,7 +68,7 @@ def _shape(side: Outline) -> object:
     """What tells one way to read a function from another."""
     around = [type(node) for node in skeleton_of(side).nodes], side.library
     return around, [
-        (len(model.statements), [bool(memory.strides) for memory in model.arrays.values()])
+        (len(model.statements), len(model.strips), [bool(m.strides) for m in model.arrays.values()])
         for model in side.models
     ]
 

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from recover.check.alignment import Alignment, Part, Reading, align
 from recover.check.callees import Lemmas
+from recover.check.dispatch import Branch, Dispatch
 from recover.check.functions import FunctionCertificate, UnknownScop, check
 from recover.check.pairs import FunctionPair, Program
 from recover.check.skeletons import SkeletonError
 from recover.check.verdict import Answer, Proved, Refuted, Unknown, unknown
 from recover.equivalence.functions.blame import blamed
+from recover.equivalence.functions.dispatch import Runs, choice, in_branch, may_dispatch
 from recover.equivalence.functions.readings import (
     alone,
     is_possible,
@@ -19,6 +23,7 @@ from recover.equivalence.functions.readings import (
     reordering,
     run_pair,
 )
+from recover.equivalence.functions.tiles import sample_sizes, with_tiles
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.programs import propose, propose_values
 from recover.equivalence.proposal import Proposal
@@ -26,9 +31,11 @@ from recover.equivalence.trip_counts import trip_counts
 from recover.ir import walk
 from recover.ir.extract.detect import outline
 from recover.ir.extract.model import Model
+from recover.ir.nodes import Expr
 from recover.poly.scop.assumptions import Assumption
 from recover.support import clock
 from recover.support.errors import InputError, UndecidedError
+from recover.support.phrases import listing
 
 _FOR_AN_EARLY_RUN = 2.0
 """In seconds. Most wrong targets show at once, and a proof by values can take a minute."""
@@ -41,6 +48,10 @@ class Finding(NamedTuple):
     proposals: tuple[tuple[Model, Proposal], ...] = ()
     faulty: Model | None = None
     notes: tuple[str, ...] = ()
+    branch: str = ""
+    """The condition under which the target runs what the proposals describe, if it dispatches."""
+    tile_sizes: tuple[tuple[int, str], ...] = ()
+    """The numbers in their schedules that stand for sizes which are known only at run time."""
 
 
 @dataclass
@@ -56,7 +67,17 @@ class _Attempt:
         models = [part.both.source for part in self.alignment.parts] if self.alignment else []
         pairs = zip(models, self.proposals, strict=False)
         proposals = tuple((model, own) for model, own in pairs if isinstance(own, Proposal))
-        return Finding(answer, proposals, None if self.faulty is None else models[self.faulty])
+        found = Finding(answer, proposals, None if self.faulty is None else models[self.faulty])
+        parts = self.alignment.parts if self.alignment and isinstance(answer, Proved) else []
+        if not (sizes := sample_sizes(parts)):
+            return found
+        both = zip(proposals, parts, strict=True)
+        meanings = listing(f"{number} stands for {name}" for name, number in sizes.items())
+        return found._replace(
+            proposals=tuple((model, with_tiles(own, part, sizes)) for (model, own), part in both),
+            notes=(f"the proof is for tiles of any size; in a script, {meanings}",),
+            tile_sizes=tuple((number, name) for name, number in sizes.items()),
+        )
 
 
 @dataclass
@@ -69,8 +90,58 @@ class Search:
     prove_callees: Callable[[Iterable[str]], object]
     may_reassociate: bool
     stated: tuple[Assumption, ...] = ()
+    runs: Runs | None = None
+    """Within a branch, the two functions that a witness has to come from."""
 
     def finding(self, start: Reading) -> Finding:
+        """The versions of a dispatch are proved one by one, or failing that all at once."""
+        if start.only or not may_dispatch(self.target):
+            return self._undivided(start)
+        dispatch, found = Dispatch(self.source, self.target, self.may_reassociate), None
+        if test := choice(dispatch, self.source, is_last_resort=False):
+            found = self._with_fallback(start) or self._by_cases(dispatch, test, start)
+            if not isinstance(found.answer, Unknown) or found.answer.is_past_limit:
+                return found
+        whole = self._undivided(start)
+        if not isinstance(whole.answer, Unknown):
+            return whole
+        if not found and (test := choice(dispatch, self.source, is_last_resort=True)):
+            last = self._by_cases(dispatch, test, start)
+            return whole if isinstance(last.answer, Unknown) else last
+        return found or whole
+
+    def _with_fallback(self, start: Reading) -> Finding | None:
+        """A proof that need not read the second version, since it is the source's own loops."""
+        every = readings(self.source, self.target, start) if not self.runs else ()
+        for reading in takewhile(lambda each: each.versioned, every):
+            attempt = self._attempt(reading)
+            if isinstance(attempt.answer, Proved):
+                return attempt.finding(attempt.answer)
+        return None
+
+    def _by_cases(self, dispatch: Dispatch, test: Expr, start: Reading) -> Finding:
+        """With the proposals of the branch that has the most code, or of the one that fails."""
+        done: list[tuple[int, Finding]] = []
+
+        def prove(branch: Branch) -> Answer:
+            runs = (self.runs or Runs(self.source, self.target)).within(dispatch, branch)
+            search = replace(self, source=branch.source, target=branch.target, runs=runs)
+            own = search.finding(start)
+            text = " && ".join(filter(None, (branch.text, own.branch)))
+            size = sum(1 for _ in walk.statements(branch.target.function.body))
+            done.append((size, own._replace(branch=text)))
+            return own.answer
+
+        answer = dispatch.check(test, prove, self.lemmas)
+        found = max(done, key=itemgetter(0))[1] if isinstance(answer, Proved) else done[-1][1]
+        if self.runs:
+            return found._replace(answer=answer)
+        notes = found.notes
+        if isinstance(answer, Proved):
+            notes += (f"each version is proved; a script is for the one where {found.branch}",)
+        return found._replace(answer=in_branch(answer, found.branch), notes=notes)
+
+    def _undivided(self, start: Reading) -> Finding:
         """Remainder loops often go wrong for a negative trip count, and there alone."""
         found, attempts = self._finding(start)
         if isinstance(found.answer, Proved) and (alignment := attempts[-1].alignment):
@@ -88,8 +159,8 @@ class Search:
             if negative & counts:
                 narrowed, _ = self._finding(replace(start, counts=counts))
                 if isinstance(narrowed.answer, Proved):
-                    is_shown = witness is found.answer
-                    return narrowed._replace(notes=(str(witness.mismatch),) if is_shown else ())
+                    shown = [str(witness.mismatch)] if witness is found.answer else []
+                    return narrowed._replace(notes=(*narrowed.notes, *shown))
         return found
 
     def _finding(self, start: Reading) -> tuple[Finding, list[_Attempt]]:
@@ -181,7 +252,8 @@ class Search:
         return best.finding(found)
 
     def _pair(self, attempt: _Attempt) -> FunctionPair:
-        source, target, paired = self.source, self.target, {}
+        source, target = self.runs.steered() if self.runs else (self.source, self.target)
+        paired = {}
         if attempt.alignment:
             paired = dict(attempt.alignment.congruence.variables)
         if attempt.alignment and attempt.reading.only:

@@ -6,7 +6,7 @@ from functools import partial
 
 from pycparser import c_ast
 
-from recover.frontends.c import math_functions
+from recover.frontends.c import math_functions, processor
 from recover.frontends.c.builder import control, layouts, operands, operations, parsing
 from recover.frontends.c.builder.constants import evaluate, folded
 from recover.frontends.c.builder.context import (
@@ -82,6 +82,8 @@ def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
     if name in ("__builtin_assume", "__builtin_prefetch") and arguments:
         _hint(cx, name, arguments, span)
         return None
+    if name in processor.BUILT_INS:
+        return processor.answer(cx, name, arguments)
     if known := _library(cx, name, signature, arguments, span):
         return known
     cause = f"{name} is no function of <math.h>, so what it reads and writes is unknown"

@@ -183,6 +183,8 @@ class Affine:
                 return self._variable(node)
             case _ if build.is_truth(node) or (isinstance(node, Cast) and node.type == Scalar.BOOL):
                 return piecewise.choice(self.condition(node), Row.number(1), ZERO)
+            case Cast(operand=Expr(type=Pointer())) if _bits(node) == 64:
+                return self._address(paths.bare(node.operand))
             case Cast():
                 return self._cast(node)
             case Op(operator="-", operands=(left, _)) if isinstance(left.type, Pointer):
@@ -259,6 +261,22 @@ class Affine:
                 return False
         return True
 
+    def _address(self, pointer: Expr) -> Piecewise:
+        """In bytes. The start of the array is a parameter, which counts elements from address 0."""
+        path = paths.target(pointer, {}).flattened()
+        held = path.root.type
+        if not (path.steps == (cells.THROUGH,) and isinstance(held, Pointer)):
+            raise self.refusal(f"the address {quoted(pointer)} is not read", pointer)
+        (axis,) = path.axes
+        if not isinstance(axis.element, Scalar):
+            raise self.refusal(f"{quoted(pointer)} points at no number", pointer)
+        unit = c_types.size_of(held.target) if isinstance(held.target, Scalar) else 1
+        start = Cast(Scalar.UNSIGNED_LONG, build.read(path.root))
+        name = f"{path.root.name}_start"
+        first = self.invariant(build.binary(start, "/", build.number(unit)), name=name)
+        offset = piecewise.scaled(self.value(axis.subscript), c_types.size_of(axis.element))
+        return piecewise.added(first * unit, offset)
+
     def _cast(self, node: Cast) -> Piecewise:
         if not _may_wrap(node):
             return self.polynomial(node.operand)
@@ -307,6 +325,9 @@ class Affine:
         number = self._number(right)
         if operator == "<<" and number is not None and 0 <= number < _bits(node):
             return piecewise.scaled(self._ring_operand(node, left), 1 << number)
+        if operator == "&" and number is not None and number >= 0 and not number & (number + 1):
+            # The low bits are the same whether or not the value has wrapped around.
+            return piecewise.remainder(self._linear(self.congruent(left), left), number + 1)
         value = self.value(left)
         if number is None:
             is_division = operator in ("/", "%", "floord", "ceild")
@@ -322,8 +343,6 @@ class Affine:
         if operator == ">>" and 0 <= number < _bits(node):
             return piecewise.floored(value, 1 << number)
         low_bits = ~number & (2 ** _bits(node) - 1)
-        if operator == "&" and number >= 0 and not number & (number + 1):
-            return piecewise.remainder(value, number + 1)
         if operator == "&" and not low_bits & (low_bits + 1):
             return piecewise.scaled(piecewise.floored(value, low_bits + 1), low_bits + 1)
         return self._computed(node)

@@ -72,15 +72,15 @@ def head_of(counter: Var, first: Expr, test: Expr, step: int, outer: Point) -> H
     return Head(start, point, runs)
 
 
-def body_of(head: Head, test: Expr, step: int) -> Point:
-    """The test describes the iterations only if it fails at last, and then for good."""
+def body_of(head: Head, test: Expr, step: int, outer: Point) -> Point:
+    """The test must fail at last. One that then holds again, as on an address, ends the loop."""
     point, runs = head.reached, head.runs
     counter, own = point.counters[-1], Row.atom(position := len(point.counters) - 1)
     if not point.within(runs).is_bounded():
         raise refusal(f"this loop can run for ever under {quoted(test)}", test)
     if not point.within(runs.substitute({position: own + step})).implies(runs):
-        cause = f"the loop's condition {quoted(test)} can fail and later hold again"
-        raise refusal(f"{cause}; move that part into an 'if'", test)
+        stop = _stop(head, step, outer)
+        runs = at_least(stop, own, 1) if step > 0 else at_least(own, stop, 1)
     body, type_ = point.within(runs).simplified(), str(counter.type)
     if c_types.is_unsigned(type_) and step < 0 and body.can_meet(at_least(ZERO, own + step, 1)):
         raise refusal(f"{counter.name} is unsigned and wraps around below 0")
@@ -97,14 +97,19 @@ def exit_value(node: ExitValue, outer: Point) -> Piecewise:
         count = ExitValue(counter.type, counter, Const(counter.type, 0), test, 1)
         end = walk.with_values(old, {counter: count})
         return bound(outer, "the loop's end", end).polynomial(end)
-    first, reached, runs = head_of(node.counter, node.first, node.test, node.step, outer)
+    return _stop(head_of(node.counter, node.first, node.test, node.step, outer), node.step, outer)
+
+
+def _stop(head: Head, step: int, outer: Point) -> Piecewise:
+    """The first value of the counter at which the test fails."""
+    first, reached, runs = head
     depth, kinds = len(outer.counters), isl.dim_type
     pieces: list[tuple[isl.Set, isl.MultiAff]] = []
     with reached.sets(reached.known, runs, outer.known) as (tried, running, around):
         beyond = isl.Map.from_range(tried.subtract(running))
         beyond = beyond.move_dims(kinds.in_, 0, kinds.out, 0, depth)
         around = around.project_out(kinds.set, depth, 1)
-        stop = beyond.lexmin_pw_multi_aff() if node.step > 0 else beyond.lexmax_pw_multi_aff()
+        stop = beyond.lexmin_pw_multi_aff() if step > 0 else beyond.lexmax_pw_multi_aff()
         stop.coalesce().foreach_piece(lambda *piece: pieces.append(piece))
         cases = [(domain_of(where.gist(around)), row_of(f.get_at(0))) for where, f in pieces]
     last: Piecewise = cases.pop()[1] if cases else first
@@ -112,13 +117,17 @@ def exit_value(node: ExitValue, outer: Point) -> Piecewise:
 
 
 def _reached(counter: Row, first: Piecewise, step: int) -> Domain:
-    onward = at_least(counter, first) if step > 0 else at_least(first, counter)
     if abs(step) == 1:
-        return onward
-    on_stride = NOWHERE
+        return _onward(counter, first, step)
+    found = NOWHERE
     for where, row in piecewise.cases(first):
-        on_stride |= where & piecewise.equal((counter - row) % abs(step), ZERO)
-    return onward & on_stride
+        on_stride = piecewise.equal((counter - row) % abs(step), ZERO)
+        found |= where & _onward(counter, row, step) & on_stride
+    return found
+
+
+def _onward(counter: Row, first: Piecewise, step: int) -> Domain:
+    return at_least(counter, first) if step > 0 else at_least(first, counter)
 
 
 def _until_equal(affine: Affine, first: Piecewise, step: int) -> Domain | None:

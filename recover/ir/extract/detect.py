@@ -1,6 +1,7 @@
 """SCoP detection: the longest runs of a function's statements that can be extracted."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -11,6 +12,7 @@ from recover.ir.extract.boundary import Boundaries
 from recover.ir.extract.model import Model, Outline, Refusal, Scope
 from recover.ir.extract.promises import broken_promises
 from recover.ir.extract.scop import extracted
+from recover.ir.extract.strips import StripError, strip_error
 from recover.ir.extract.versions import tests_overlap, with_versions
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions
@@ -127,8 +129,13 @@ class _Detector:
         return body
 
     def _attempt(self, region: Region, run: Body) -> Model | InputError:
+        read = partial(extracted, region, run, self._module, self._around)
         try:
-            return extracted(region, run, self._module, self._around, self._scope)
+            return _without_origins(read(self._scope))
+        except StripError as error:
+            with suppress(InputError):  # What looked like tiles may be the rows of a flat array.
+                return read(Scope.INLINED)
+            return error
         except InputError as error:
             return error
 
@@ -216,6 +223,14 @@ class _Detector:
             new = walk.with_bodies(loop, partial(self._split, whole=whole))
             return new if loop is node else _with_last(node, new)
         return walk.with_bodies(node, partial(self._split, whole=whole))
+
+
+def _without_origins(model: Model) -> Model:
+    for strip in model.strips:
+        if any(strip.origin in walk.variables(value) for value in model.parameters.values()):
+            cause = "what these loops do depends on where a tile starts"
+            raise strip_error(strip.size, cause, Stmt(span=strip.span))
+    return model
 
 
 def _loop_of(node: Stmt) -> ir.Loop | None:

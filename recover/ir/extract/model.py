@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
-from recover.ir.nodes import Body, Expr, Function, Loop, Place, Record, Region, Stmt, Var
+from recover.ir import liveness
+from recover.ir.congruence import is_local
+from recover.ir.nodes import Body, Expr, Function, Loop, Place, Record, Region, Stmt, Type, Var
 from recover.ir.passes.library.calls import NOTHING_LOWERED, Lowered
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
@@ -137,6 +140,21 @@ class Extent(NamedTuple):
     is_certain: bool
 
 
+class Strip(NamedTuple):
+    """A loop over tiles of a `size` that is no number, within `level` other loops.
+
+    The model gives it one iteration. A statement's row among the `positions` picks its true tile.
+    """
+
+    level: int
+    size: Expr
+    origin: Var
+    positions: Mapping[str, Row]
+    span: Span | None
+    regrouped: tuple[Type, ...]
+    """Those of the sums that each tile has for itself, and that the model adds term by term."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A region as a SCoP. The `scop` has no name or origin yet, and its statements no text.
@@ -184,6 +202,8 @@ class Model:
     narrow_products: tuple[NarrowProduct, ...]
     unwrapped: tuple[Expr, ...]
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""
+    strips: tuple[Strip, ...]
+    """With any, the model has another order than the code. Only `Scope.WHOLE` has them."""
 
 
 class Refusal(NamedTuple):
@@ -209,3 +229,8 @@ class Outline:
     @property
     def models(self) -> list[Model]:
         return [part for part in self.parts if isinstance(part, Model)]
+
+    @cached_property
+    def maybe_unset(self) -> frozenset[Var]:
+        """The locals that may be read before they are set."""
+        return frozenset(filter(is_local, liveness.maybe_unset(self.function.body)))

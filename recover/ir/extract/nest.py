@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -11,15 +11,19 @@ from typing import NamedTuple
 
 from recover.ir import build, cells, nodes as ir, walk
 from recover.ir.extract import counters, obstacles
+from recover.ir.extract.model import Strip
 from recover.ir.extract.point import Point
 from recover.ir.extract.simplify import simplified, simplified_statement
 from recover.ir.extract.sizes import Sizes
+from recover.ir.extract.strips import Tiles, strip_error, tiles_of
 from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
+from recover.ir.passes.accumulators import Accumulators
 from recover.ir.refusals import blaming, refusal
+from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.marks import PARALLEL
-from recover.poly.row import Row
+from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Doubt
 
 Vector = tuple[Row, ...]
@@ -66,6 +70,7 @@ class Nest:
 
     sizes: Sizes
     live_out: Live
+    reads_strips: bool = False
     statements: list[Site] = field(default_factory=list)
     unused: list[Site] = field(default_factory=list)
     """Each `Evaluate` and `Assume` that stands between statements."""
@@ -78,8 +83,12 @@ class Nest:
     doubts: list[Doubt] = field(default_factory=list)
     ended: set[Var] = field(default_factory=set)
     """The variables whose storage is gone at this point of the walk."""
+    _tiles: list[tuple[Tiles, Strip, dict[int, Row]]] = field(default_factory=list)
+    """Each with the row that picks the tile of each statement."""
+    _body: Body = ()
 
     def read(self, body: Body) -> None:
+        self._body = body
         self._scope(body, _At(Point(self.sizes), (), count()), is_outermost=True)
 
     def _scope(self, body: Body, at: _At, is_outermost: bool = False) -> None:
@@ -243,11 +252,17 @@ class Nest:
 
     def _loop(self, loop: ir.For, at: _At) -> None:
         self.need_storage(loop.first, loop.test)
+        if self.reads_strips and (tiles := tiles_of(loop, at.point)):
+            self._tile_loop(tiles, at)
+            return
         if shifted := counters.from_zero(loop.counter, loop.first, loop.step, at.point):
             loop = _rebased(loop, *shifted)
         head = counters.head_of(loop.counter, loop.first, loop.test, loop.step, at.point)
-        body = counters.body_of(head, loop.test, loop.step)
+        body = counters.body_of(head, loop.test, loop.step, at.point)
         self._note_divisions(at)
+        self._iterations(loop, body, at)
+
+    def _iterations(self, loop: ir.For, body: Point, at: _At) -> range:
         self.doubts += _lastprivate_doubts(loop, at.point)
         row = Row.atom(len(at.point.counters)) * (1 if loop.step > 0 else -1)
         vector, position = (*at.path, Row.number(next(at.places)), row), len(self.loops)
@@ -258,6 +273,52 @@ class Nest:
             cause = f"the threads of this loop share {mode.shared[0].name}"
             self.doubts.append(Doubt(cause, mode.span and mode.span.locate()))
         self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))
+        return inner
+
+    def _tile_loop(self, tiles: Tiles, at: _At) -> None:
+        """Its statements are read within one tile, and then given the instances of all tiles."""
+        sums, level = Accumulators(self._body, self.live_out), len(at.point.counters)
+        loop = replace(tiles.loop, body=sums.without(tiles.loop.body, tiles.origin))
+        if loop.counter in walk.variables(loop.body):
+            raise strip_error(tiles.size, "the tile's number is used by itself", loop)
+        modes = (n.concurrency for n in walk.statements((loop,)) if isinstance(n, ir.For))
+        if any(mode and mode.lastprivate for mode in modes):
+            raise strip_error(tiles.size, "these loops have a lastprivate variable", loop)
+        self._note_divisions(at)
+        self.preconditions &= tiles.facts
+        unused, declared, loops = len(self.unused), len(self.declarations), len(self.loops)
+        body = replace(at.point, counters=(*at.point.counters, loop.counter))
+        body = body.within(piecewise.equal(Row.atom(level), ZERO) & tiles.may_run)
+        positions = {}
+        for k in self._iterations(loop, body, at):
+            site = self.statements[k]
+            untiled = tiles.untiled(site.point)
+            if (row := tiles.position(site.point, untiled)) is None:
+                cause = "the tiles are not seen to run each instance of this statement once"
+                raise strip_error(tiles.size, cause, site.node)
+            positions[k], self.statements[k] = row, site._replace(point=untiled)
+        # The guard says that these may not run at all the instances that they now have.
+        for sites, first in ((self.unused, unused), (self.declarations, declared)):
+            sites[first:] = (
+                site._replace(point=tiles.untiled(site.point), guards=(build.ONE,))
+                for site in sites[first:]
+            )
+        self.loops[loops:] = (
+            each._replace(body=tiles.untiled(each.body), around=tiles.untiled(each.around))
+            for each in self.loops[loops:]
+        )
+        strip = Strip(level, tiles.size, tiles.origin, {}, loop.span, tuple(sums.regrouped))
+        self._tiles.append((tiles, strip, positions))
+
+    def strips(self, names: Sequence[str]) -> Iterator[Strip]:
+        """Positions are compared only within one outer tile, whose origin can so be left out."""
+        origins: dict[int | str, Row] = {tiles.name: ZERO for tiles, _, _ in self._tiles}
+        for tiles, strip, found in self._tiles:
+            positions = {names[k]: row.substitute(origins) for k, row in found.items()}
+            shifts = {row - positions[names[k]] for k, row in found.items()}
+            if len(shifts) > 1 or any(shift.varies for shift in shifts):
+                raise strip_error(tiles.size, "its tiles start at different places", tiles.loop)
+            yield strip._replace(positions=positions)
 
 
 def _lastprivate_doubts(loop: ir.For, around: Point) -> list[Doubt]:

@@ -74,7 +74,7 @@ class _Extraction:
             if sizes.is_invariant(size):
                 sizes.parameter(size)
         self._given = set(sizes.parameters)
-        self._nest = Nest(sizes, self._live_out)
+        self._nest = Nest(sizes, self._live_out, reads_strips=scope is Scope.WHOLE)
         self._nest.read(normal.body)
         if not self._nest.statements:
             raise refusal(_EMPTY)
@@ -156,6 +156,7 @@ class _Extraction:
             dropped=tuple(v for n, v in everything.items() if n not in sizes.parameters),
             narrow_products=tuple(sizes.found.narrow_products),
             unwrapped=tuple(sizes.found.unwrapped.values()),
+            strips=tuple(nest.strips(self._names)),
         )
 
     def _read_statements(self) -> None:

@@ -16,6 +16,11 @@ def is_unsigned(type_: str) -> bool:
     return type_.startswith("unsigned") or type_ == "_Bool"
 
 
+def size_of(type_: str) -> int:
+    """In bytes."""
+    return 4 << FLOATING.index(type_) if type_ in FLOATING else max(1, INTEGER_BITS[type_] // 8)
+
+
 def largest(type_: str) -> int:
     """The largest value of an integer type."""
     return (1 << (INTEGER_BITS[type_] - (not is_unsigned(type_)))) - 1

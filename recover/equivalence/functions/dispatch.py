@@ -1,0 +1,109 @@
+"""Which test of a target to prove case by case, and how to run a pair in one of the cases."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from recover.check.dispatch import Branch, Dispatch
+from recover.check.pairs import Program
+from recover.check.verdict import Answer, Refuted, Unknown
+from recover.ir import build, nodes as ir, walk
+from recover.ir.calls import reached
+from recover.ir.nodes import Expr, Var
+from recover.ir.passes.specialization import Equation, outcomes
+
+
+def may_dispatch(target: Program) -> bool:
+    """A quick look, since most targets choose nothing."""
+    nodes = (node for each in reached(*target) for node in walk.statements(each.body))
+    return any(isinstance(node, ir.If) for node in nodes)
+
+
+def choice(dispatch: Dispatch, source: Program, is_last_resort: bool) -> Expr | None:
+    """The first test that chooses between two nests, unless the source makes that choice too.
+
+    As a last resort, it is the first that a SCoP cannot hold exactly, or that fixes a stride.
+    """
+    own = Dispatch(source, source, False).tests if dispatch.tests else []
+    for test in dispatch.tests:
+        ours, theirs = map(_loops, dispatch.branches(test))
+        is_choice = bool(ours - theirs and theirs - ours)
+        if is_last_resort:
+            is_affine = all(build.is_integer(var.type) for var in walk.variables(test))
+            if ours and theirs and (is_choice or not is_affine):
+                return test
+        elif is_choice and dispatch.in_source(test) not in own:
+            return test
+    return None
+
+
+def _loops(branch: Branch) -> set[object]:
+    """Each with the calls that it was inlined for."""
+
+    def within(body: ir.Body, calls: tuple[object, ...]) -> set[object]:
+        found: set[object] = set()
+        for node in body:
+            own = (*calls, node.span) if isinstance(node, ir.Block) and node.tag else calls
+            found.update([(own, node.span)] if isinstance(node, ir.Loop) else ())
+            found.update(*(within(inner, own) for inner in walk.bodies(node)))
+        return found
+
+    return within(branch.target.function.body, ())
+
+
+class Runs(NamedTuple):
+    """Two functions as they are written, and what the inputs of one branch meet."""
+
+    source: Program
+    target: Program
+    tests: tuple[tuple[Expr, Expr], ...] = ()
+    """Each in the source's terms and in the target's."""
+
+    def within(self, dispatch: Dispatch, branch: Branch) -> "Runs":
+        both = dispatch.in_source(branch.condition), branch.condition
+        return self._replace(tests=(*self.tests, both))
+
+    def steered(self) -> tuple[Program, Program]:
+        """The two, with openings that lead their runs into the branch."""
+        ours, theirs = ([both[k] for both in self.tests] for k in (0, 1))
+        given, span = {*self.source.function.arguments}, self.source.function.span
+        facts = (part for test in ours for part in build.conjuncts(test))
+        asserted = (ir.Assume(f, span=span) for f in facts if given.issuperset(walk.variables(f)))
+        return (
+            _opening_with(self.source, (*_settings(ours), *asserted)),
+            _opening_with(self.target, _settings(theirs)),
+        )
+
+
+def _opening_with(program: Program, head: ir.Body) -> Program:
+    body = (*head, *program.function.body)
+    return Program(program.module, replace(program.function, body=body))
+
+
+def _settings(tests: list[Expr]) -> ir.Body:
+    """No input is likely to have the one real that a test asks for, and none names a processor."""
+    used = (var for test in tests for var in walk.variables(test))
+    values = {var: 1 for var in used if var.outlives_call and var.initial is None}
+    for each, holds in (own for test in tests for own in outcomes(test, True)):
+        if holds and isinstance(each, Equation) and (each.var in values or _is_real(each.var)):
+            values[each.var] = each.value
+    return tuple(
+        ir.Assign(var, ir.Const(var.type, float(value) if _is_real(var) else value))
+        for var, value in values.items()
+        if isinstance(var.type, ir.Scalar)
+    )
+
+
+def in_branch(answer: Answer, condition: str) -> Answer:
+    """A witness gives only sizes, so it has to say what else leads to the fault."""
+    if isinstance(answer, Unknown):
+        cause = f"in the branch where {condition}, {answer.doubt.cause}"
+        return replace(answer, doubt=answer.doubt._replace(cause=cause))
+    if isinstance(answer, Refuted) and (mismatch := answer.mismatch):
+        message = f"{mismatch.message} in the branch where {condition}"
+        return replace(answer, mismatch=mismatch._replace(message=message))
+    return answer
+
+
+def _is_real(var: Var) -> bool:
+    is_number = isinstance(var.type, ir.Scalar) and not var.type.is_integer
+    return is_number and var.storage is ir.Storage.ARGUMENT

@@ -1,0 +1,114 @@
+"""The reverse of scalar replacement, for an accumulator that lasts for one tile.
+
+    s = c[i];
+    for (p = o; p < end; p++) s += e;       ->       for (p = o; p < end; p++) c[i] += e;
+    c[i] = s;
+
+A partial sum, as in `s = 0; …; c[i] += s`, gives the same loop, but regroups its terms.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from recover.ir import build, cells, nodes as ir, walk
+from recover.ir.liveness import Live
+from recover.ir.nodes import Assign, Body, Expr, For, Op, Place, Stmt, Var
+
+
+class Accumulators:
+    """`regrouped` gets the type of each partial sum that has been taken out."""
+
+    def __init__(self, region: Body, live_out: Live) -> None:
+        self._uses, self._kept = Counter(_mentions(region)), live_out | walk.addressed(region)
+        self.regrouped: list[ir.Type] = []
+
+    def without(self, body: Body, origin: Var) -> Body:
+        """For the loops whose heads mention the origin of a tile."""
+        found: list[Stmt] = []
+        for node in body:
+            found.append(walk.with_bodies(node, lambda inner: self.without(inner, origin)))
+            if found[2:] and (new := self._in_place(tuple(found[-3:]), origin)):
+                found[-3:] = new
+        return tuple(found)
+
+    def _in_place(self, nodes: Body, origin: Var) -> Body:
+        first, loop, last = map(_bare, nodes)
+        if not (isinstance(first, Assign) and isinstance(loop, For) and isinstance(last, Assign)):
+            return ()
+        var, place = first.place, last.place
+        if (
+            not isinstance(var, Var)
+            or var in self._kept
+            or var.type != place.type
+            or var.is_volatile
+        ):
+            return ()
+        own, element = build.read(var), build.read(place)
+        written = cells.written_by((loop,), {})
+        read = {cell for value in walk.expressions((loop,)) for cell in cells.read_by(value)}
+        is_apart = not (
+            cells.any_overlap(cells.cells_of(place, {}), read)
+            or cells.any_overlap(cells.read_by(element), written)
+            or var in walk.variables(element)
+            or any(isinstance(n, For) and n.concurrency for n in walk.statements((loop,)))
+        )
+        is_local = self._uses[var] == [*_mentions(nodes)].count(var)
+        is_tile = origin in (*walk.variables(loop.first), *walk.variables(loop.test))
+        if not (is_apart and is_local and is_tile):
+            return ()
+        if (first.value, last.value) != (element, own):
+            is_added = _term(last.value, element) == own and _is_zero(first.value)
+            if not (is_added and _only_adds(loop, var)):
+                return ()
+            self.regrouped.append(var.type)
+        # Without an iteration, the element would be loaded and stored where now it is not.
+        runs = ir.Assume(walk.with_values(loop.test, {loop.counter: loop.first}), span=last.span)
+        return runs, _with_place(loop, var, place)
+
+
+def _mentions(body: Body) -> Iterator[Var]:
+    for node in walk.statements(body):
+        if not isinstance(node, ir.Declare):
+            yield from walk.variables(walk.with_bodies(node, lambda _: ()))
+
+
+def _bare(node: Stmt) -> Stmt:
+    is_wrapper = isinstance(node, ir.Block | ir.Written) and len(node.body) == 1
+    return _bare(walk.bodies(node)[0][0]) if is_wrapper else node
+
+
+def _is_zero(value: Expr) -> bool:
+    if isinstance(value, ir.Cast):
+        return _is_zero(value.operand)
+    return isinstance(value, ir.Const) and not (value.value or value.name or value.digits)
+
+
+def _term(value: Expr, total: Expr) -> Expr | None:
+    """What the value adds to the total."""
+    if isinstance(value, Op) and value.operator == "+" and value.operands[1:]:
+        left, right = value.operands
+        return right if left == total else left if right == total else None
+    return None
+
+
+def _only_adds(loop: For, var: Var) -> bool:
+    for node in walk.statements((loop,)):
+        values = walk.own_expressions(node)
+        if isinstance(node, Assign) and node.place is var:
+            if (term := _term(node.value, build.read(var))) is None:
+                return False
+            values = (term,)
+        if any(var in walk.variables(value) for value in values):
+            return False
+    return True
+
+
+def _with_place(node: Stmt, var: Var, place: Place) -> Stmt:
+    def base(own: Var) -> Place:
+        return place if own is var else own
+
+    def changed(value: Expr) -> Expr:
+        return walk.with_operands(value, changed, base) if var in walk.variables(value) else value
+
+    new = walk.with_expressions(node, changed, base)
+    return walk.with_bodies(new, lambda body: tuple(_with_place(n, var, place) for n in body))

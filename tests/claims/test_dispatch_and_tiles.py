@@ -1,0 +1,92 @@
+"""Targets that choose between versions, or whose tile sizes are arguments."""
+
+import pytest
+
+import recover
+from tests.claims import dispatch_cases as dispatch, tile_cases as tiles
+
+pytestmark = pytest.mark.usefixtures("cc")
+
+RIGHT = dispatch.RIGHT | tiles.RIGHT
+WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED
+REGROUPED = dispatch.REGROUPED | tiles.REGROUPED
+CALLS = {
+    dispatch: "f(a * 4 + b, c - 1, (float[]){0, 1, 2, 0.3f}[d], (void *) (out + e), (void *) in)",
+    tiles: "f(a + 1, b + 2, c + 1, d + 1, (void *) (out + e), (void *) in)",
+}
+HARNESS = """
+#include <stdio.h>
+#include <string.h>
+static _Alignas(64) float outs[2][256], inputs[256];
+#define RUN(side, f) { float *out = outs[side], *in = inputs + 64; CALL; }
+#define COMPARE(source, target) { int differs = 0; \\
+  for (int n = 0; n < 512; n++) { \\
+    int a = n & 3, b = n >> 2 & 3, c = n >> 4 & 3, d = n >> 6 & 3, e = n >> 8; \\
+    for (int k = 0; k < 256; k++) { \\
+      outs[0][k] = outs[1][k] = 1.0f / (k + 3); \\
+      inputs[k] = k == 66 ? -0.0f : 0.7f * k; \\
+    } \\
+    RUN(0, source) RUN(1, target) \\
+    differs |= memcmp(outs[0], outs[1], sizeof outs[0]) != 0; \\
+  } \\
+  printf("%d", differs); }
+"""
+
+
+@pytest.mark.parametrize("kind", [dispatch, tiles], ids=["dispatch", "tiles"])
+def test_the_compiled_programs_differ_just_where_they_are_called_wrong(kind, printed):
+    wrong = [*kind.WRONG.values(), *getattr(kind, "UNPROVED", {}).values()]
+    texts, calls = [HARNESS.replace("CALL", CALLS[kind])], []
+    for k, case in enumerate([*kind.RIGHT.values(), *wrong]):
+        for side, text in (("source", case.source), ("target", case.target)):
+            for name in ("blend", "walk", "pick", "block"):
+                own = side if name in ("blend", "walk") else name
+                text = text.replace(f"{name}(", f"{own}{k}(")
+            texts.append(text)
+        calls.append(f"COMPARE(source{k}, target{k})")
+    program = "\n".join((*texts, "int main(void) {", *calls, "}"))
+    assert printed(program, "-ffp-contract=off") == "0" * len(kind.RIGHT) + "1" * len(wrong)
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_right_target_is_proved(name, tmp_path):
+    verdict = RIGHT[name].verdict(tmp_path)
+    assert getattr(verdict, "legal", None), verdict
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_target_has_a_witness(name, tmp_path):
+    verdict = WRONG[name].verdict(tmp_path)
+    assert getattr(verdict, "legal", None) is False, verdict
+
+
+@pytest.mark.parametrize("name", dispatch.UNPROVED)
+def test_a_target_that_is_wrong_on_rare_inputs_is_not_proved(name, tmp_path):
+    assert not getattr(dispatch.UNPROVED[name].verdict(tmp_path), "legal", None)
+
+
+@pytest.mark.parametrize("name", REGROUPED)
+def test_regrouping_is_proved_with_the_option_and_is_among_the_assumptions(name, tmp_path):
+    verdict = REGROUPED[name].verdict(tmp_path, reassociate=True)
+    assert verdict.legal and "reassociation" in {each.kind for each in verdict.assumptions}
+
+
+def test_a_script_is_for_the_branch_with_the_most_code(tmp_path):
+    result = recover.diff(*RIGHT["a remainder"].saved(tmp_path))
+    assert [type(step).__name__ for step in result.script.steps] == ["Unroll"]
+    assert any("len % 2 == 0 && len > 5" in note for note in result.notes)
+
+
+def test_a_script_has_a_number_for_each_tile_size(tmp_path):
+    result = recover.diff(*RIGHT["two sizes"].saved(tmp_path))
+    assert [str(step) for step in result.script.steps] == ["Tile([0], [64, 32])"]
+    assert any("64 stands for ty and 32 stands for tx" in note for note in result.notes)
+
+
+def test_a_tile_size_is_assumed_to_be_positive_unless_the_code_sees_to_it(tmp_path):
+    def conditions(name):
+        assumptions = RIGHT[name].verdict(tmp_path).assumptions
+        return [each.names for each in assumptions if each.kind == "condition"]
+
+    assert conditions("two sizes") == [("ty", "tx")]
+    assert conditions("a size that is clamped") == []
