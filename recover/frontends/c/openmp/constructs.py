@@ -9,6 +9,7 @@ from recover.frontends.c.builder.directives import Directive, Team
 from recover.frontends.c.openmp.clauses import LOCKS, directive_of
 from recover.frontends.c.openmp.loops import concurrent
 from recover.frontends.c.openmp.maps import check_maps
+from recover.frontends.c.openmp.sections import sections
 from recover.frontends.c.openmp.teams import sequenced
 from recover.frontends.c.preprocessing.preprocessor import Token
 from recover.ir import walk
@@ -71,7 +72,7 @@ def _on_host(cx: Context, directive: Directive, tokens: range, lower: _Lowering)
     if name in LOCKS:
         return _locked(directive, lower(alone), tokens)
     if name == "parallel sections":
-        return (_sections(alone, directive, directive, tokens),)
+        return (sections(alone, directive, directive, tokens),)
     if name not in _SHARED_BY:
         raise UnreadError(f"'omp {name}' is not read here")
     if not cx.team or cx.team.directive.constructs != (_SHARED_BY[name],):
@@ -79,7 +80,7 @@ def _on_host(cx: Context, directive: Directive, tokens: range, lower: _Lowering)
     if name == "barrier":
         return *cx.team.share(Block(()), directive), *lower(cx)
     if name == "sections":
-        return cx.team.share(_sections(alone, directive, cx.team.directive, tokens), directive)
+        return cx.team.share(sections(alone, directive, cx.team.directive, tokens), directive)
     if name in ("single", "master", "masked"):
         _refuse_copies(directive)
         directive.waits &= name == "single"
@@ -109,19 +110,3 @@ def _locked(directive: Directive, body: Body, tokens: range) -> Body:
             locked = Locked(expressions.ATOMIC, (update,), span=directive.span)
             return (replace(node, body=(*first, locked), is_verbatim=False),)
     raise UnreadError("it is not on an update such as 'x += e'")
-
-
-def _sections(cx: Context, directive: Directive, team: Directive, tokens: range) -> Together:
-    source = cx.source
-    _refuse_copies(directive)
-    if source.words[tokens.start] != "{":
-        raise UnreadError("it is not on a block")
-    sections = []
-    for part in source.statements(source.inside(tokens.start)):
-        pragmas = source.pragmas.get(part.start)
-        if not pragmas or pragmas[0].text.split() != ["omp", "section"]:
-            raise UnreadError("each of its sections must be one statement under 'omp section'")
-        cx.file.seen_pragmas.add(part.start)
-        (inner := cx.nested(part.stop)).statement(part, pragmas[1:])
-        sections.append(Block(inner.body, span=source.span(part), tag=part))
-    return Together(tuple(sections), team.limits_threads, span=directive.span, tag=tokens)

@@ -11,6 +11,7 @@ from recover.frontends.c.builder import mentions
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.directives import Directive, Share, Team
 from recover.frontends.c.openmp.loops import concurrent, tested_once, written
+from recover.frontends.c.openmp.sections import with_copies
 from recover.ir import nodes as ir, walk
 from recover.ir.nodes import Body, Stmt, Var
 
@@ -155,6 +156,10 @@ class _Sequencer:
             raise UnreadError("its reduction spans more than one loop")
         unset = [var for var in team.private if var not in set_by_all]
         if not is_loop:
+            if isinstance(node, ir.Together):
+                idle = {*own} - set_by_all - {*team.firstprivate}
+                node = with_copies(node, [var for var in own if var in idle])
+                used = walk.variables(node)
             if bad := written((node,)) & {*own} | {*unset} & {*used}:
                 raise UnreadError(f"only one of its threads would set {min(v.name for v in bad)}")
             return node

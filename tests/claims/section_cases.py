@@ -1,0 +1,49 @@
+"""Targets with OpenMP's sections, whose truth is known."""
+
+from tests.claims.verdict_cases import Case, edit
+
+HEAD = "unsigned both(int len, unsigned *up, unsigned *down) {\nint p; unsigned sum = 5;\n"
+UP = "for (p = 0; p < len; p++) up[p] += p;"
+DOWN = "for (p = 0; p < len; p++) down[p] -= p;"
+FOLLOWING = edit(DOWN, "-= p", "-= up[p]")
+SUMS = "for (p = 0; p < len; p++) sum += up[p];", "for (p = 0; p < len; p++) sum += down[p];"
+SECTION = "\n#pragma omp section\n"
+
+
+def pair(source, target):
+    return Case(*(f"{HEAD}{body}\nreturn sum;\n}}" for body in (source, target)))
+
+
+def apart(clauses, *parts, opening=SECTION):
+    block = f"{{{opening}{SECTION.join(parts)}\n}}"
+    return pair("\n".join(parts), f"#pragma omp parallel sections {clauses}\n{block}")
+
+
+def in_team(clauses, first, second):
+    """Two constructs, of one section each."""
+    shared = f"#pragma omp sections {clauses}\n{{ {first} }}\n#pragma omp sections\n{{ {second} }}"
+    return pair(first + second, f"#pragma omp parallel private(p)\n{{\n{shared}\n}}")
+
+
+RIGHT = {
+    "sections with a private counter": apart("private(p) num_threads(2)", UP, DOWN),
+    "a first section with no pragma": apart("private(p)", UP + UP, DOWN, opening="\n"),
+    "a size that sections copy": apart("private(p) firstprivate(len)", UP, DOWN),
+    "a reduction over sections": apart("private(p) reduction(+ : sum)", *SUMS),
+    "sections that a barrier parts": in_team("", UP, FOLLOWING),
+    "sections that need no barrier": in_team("nowait", UP, DOWN),
+}
+UNDEFINED = {
+    "a counter that sections share": apart("", UP, DOWN),
+    "a section that reads what another writes": apart("private(p)", UP, FOLLOWING),
+    "sections that need their barrier": in_team("nowait", UP, FOLLOWING),
+    "a sum that sections share": apart("private(p)", *SUMS),
+    "a private sum": apart("private(p, sum)", *SUMS),
+    "a sum that one section copies": apart("private(p) firstprivate(sum)", SUMS[0], DOWN),
+}
+UNPROVED = {
+    "a reduction that a section reads": apart(
+        "private(p) reduction(+ : sum)", edit(UP, "+= p", "+= sum"), SUMS[1]
+    ),
+    "a reduction with another operator": apart("private(p) reduction(* : sum)", *SUMS),
+}
