@@ -37,7 +37,7 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
     seen = []
     ways = [(scopes, frozenset[Span]()) for scopes in (_SCOPES[:1] if start.only else _SCOPES)]
     if not start.only and (tests := versioned(source, target)):
-        ways.insert(0, (_SCOPES[0], tests))
+        ways[:0] = [(_SCOPES[0], tests), ((Scope.AS_WRITTEN, Scope.LIBRARY), tests)]
     for scopes, tests in ways:
         ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1], tests)
         if (shapes := (_shape(ours), _shape(theirs))) in seen:

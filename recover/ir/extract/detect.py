@@ -46,6 +46,8 @@ def outline(
 def _outline(
     module: Module, function: Function, scope: Scope, versioned: frozenset[Span]
 ) -> Outline:
+    if scope is Scope.LIBRARY and versioned:
+        return _versions_with_library(module, function, versioned)
     if scope in (Scope.LIBRARY, Scope.SCRATCH):
         return _with_library(module, function, scope is Scope.SCRATCH)
     if scope is Scope.WHOLE:
@@ -73,6 +75,19 @@ def _with_library(module: Module, function: Function, for_target: bool) -> Outli
     if not any(library):
         return outline(module, function, Scope.WHOLE)
     return replace(_detected(module, new, Scope.WHOLE, frozenset()), library=library)
+
+
+def _versions_with_library(
+    module: Module, function: Function, versioned: frozenset[Span]
+) -> Outline:
+    """New loops may allocate their buffers within the first arm."""
+    if not may_lower(module, function):
+        return outline(module, function, Scope.AS_WRITTEN, versioned)
+    from recover.ir.passes.library.lowering import lowered
+
+    marked = replace(function, body=with_versions(function.body, versioned))
+    new, library = lowered(module, inlined(module, marked, with_loops=False), False)
+    return replace(_detected(module, new, Scope.AS_WRITTEN, versioned), library=library)
 
 
 def _detected(
