@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recover.ir import build, walk
-from recover.ir.interpreter.expressions import Code
+from recover.ir.interpreter.compiler import Code
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import Address
 from recover.ir.interpreter.state import Inputs, Outcome

@@ -6,7 +6,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from recover.ir import build, walk
-from recover.ir.interpreter.expressions import Code, Evaluator
+from recover.ir.interpreter.compiler import Code
+from recover.ir.interpreter.expressions import Evaluator
 from recover.ir.interpreter.halts import CannotRun
 from recover.ir.interpreter.memory import Allocation, innermost
 from recover.ir.interpreter.races import Detector

@@ -1,16 +1,16 @@
-"""Compiles places and expressions to closures.
+"""Compiles places and expressions to formulas of Python.
 
 A scalar whose address is not needed lives in its slot. The slot of any other holds its address.
+In a formula, `x` and `a` hold a number and an address, until the next operand is evaluated.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from math import prod
 from typing import Any
-from zlib import crc32
 
 from recover.ir import build, nodes as ir, walk
-from recover.ir.interpreter.arithmetic import RING, Operation, conversion, operation_of
+from recover.ir.interpreter.arithmetic import COMPARISONS, RING, Operation, conversion, operation_of
+from recover.ir.interpreter.compiler import Code, Compiler
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
 from recover.ir.interpreter.memory import (
     NOWHERE,
@@ -28,10 +28,10 @@ from recover.ir.nodes import Array, Const, Expr, Op, Place, Pointer, Scalar, Sto
 from recover.poly.scop import c_types
 from recover.support.errors import Span
 
-Code = Callable[[], Any]
 Constants = Callable[[Const], int]
 """Gives the value that a run takes for an integer constant."""
 
+_SIGNS = {id(function): sign for sign, function in (RING | COMPARISONS).items()}
 _UNDECLARED_ROW = 4099
 """The extent of a row that has none."""
 
@@ -58,7 +58,7 @@ class Evaluator:
         """That of the statement which is being compiled."""
         self.originals: dict[Var, Any] = {}
         """What each counter of a concurrent loop held before the loop's head set a copy of it."""
-        self._is_c, self._constants = is_c, constants
+        self._is_c, self._constants, self._compiler = is_c, constants, Compiler()
         self._slots: defaultdict[Var, list[Any]] = defaultdict(lambda: [None])
         self._in_memory: set[Var] = set()
         self._detector: Detector | None = None
@@ -81,32 +81,29 @@ class Evaluator:
             self._extents[id(extent)] = extent, self.expression(extent)
         return self._extents[id(extent)][1]
 
-    def _stride(self, type_: Type) -> Code:
+    def _stride(self, type_: Type) -> str:
         """The size of a type in bytes."""
-        size, extents = bytes_of(innermost(type_)), []
+        factors = [self._compiler.name(bytes_of(innermost(type_)))]
         while isinstance(type_, Array):
-            extent, type_ = type_.extent or build.number(_UNDECLARED_ROW), type_.element
-            if isinstance(extent, Const):
-                size *= self._extent(extent)()
-            else:
-                extents.append(self._extent(extent))
-        if len(extents) == 1:
-            [count] = extents
-            return lambda: size * count()
-        return (lambda: size * prod([count() for count in extents])) if extents else lambda: size
+            factors.append(self._formula(type_.extent or build.number(_UNDECLARED_ROW)))
+            type_ = type_.element
+        return " * ".join(factors)
 
-    def address(self, place: Place, is_accessed: bool = True) -> Callable[[], Address]:
+    def address(self, place: Place) -> Callable[[], Address]:
+        return self._compiler.code(self._address(place))
+
+    def _address(self, place: Place, is_accessed: bool = True) -> str:
         match place:
             case ir.Deref():
-                return self.expression(place.pointer)
+                return self._formula(place.pointer)
             case ir.Element():
-                return self._element(place, is_accessed)
+                return self._compiler.shallow(self._element(place, is_accessed))
             case ir.Member():
                 assert isinstance(place.record.type, ir.Record)
-                record, at = self.address(place.record), place.record.type.fields[place.name].offset
-                return lambda: ((base := record())[0], base[1] + at)
-        slot = self._slots[place]
-        return lambda: slot[0] or self._allocate(place)
+                offset = place.record.type.fields[place.name].offset
+                return _moved(self._address(place.record), self._compiler.name(offset))
+        name, call = self._compiler.name, self._compiler.call
+        return f"({name(self._slots[place])}[0] or {call(self._allocate, name(place))})"
 
     def _allocate(self, var: Var) -> Address:
         """Storage for a variable that no statement declares."""
@@ -135,107 +132,97 @@ class Evaluator:
                     place = ir.Element(place, build.number(step))
             table[self.address(place)()[1]] = self.expression(value)()
 
-    def _element(self, place: ir.Element, is_accessed: bool) -> Callable[[], Address]:
+    def _element(self, place: ir.Element, is_accessed: bool) -> str:
         array = place.array.type
         assert isinstance(array, Array)
+        base = self._address(place.array)
         if array.extent is None or isinstance(place.array, Var):
-            return self._advanced(self.address(place.array), place.index, place.type)
-        base, index = self.address(place.array), self._index(place.index)
-        stride, extent = self._stride(place.type), self._extent(array.extent)
+            return self._advanced(base, place.index, place.type)
 
-        def element() -> Address:
-            allocation, offset = base()
-            if not 0 <= (k := index()) < extent() and (is_accessed or k != extent()):
+        def element(row: Address, index: int, extent: int, stride: int) -> Address:
+            allocation, offset = row
+            if not 0 <= index < extent and (is_accessed or index != extent):
                 if not self._is_c:
-                    cause = f"has the subscript {k} in a row of {extent()} in {allocation.name}"
+                    cause = f"has the subscript {index} in a row of {extent} in {allocation.name}"
                     raise Trap(Fault.OUTSIDE, cause, allocation.name)
                 self.state.outcome.overruns = True
-            return allocation, offset + k * stride()
+            return allocation, offset + index * stride
 
-        return element
+        operands = self._index(place.index), self._formula(array.extent), self._stride(place.type)
+        return self._compiler.call(element, base, *operands)
 
-    def _index(self, index: Expr) -> Code:
+    def _index(self, index: Expr) -> str:
         """Addresses wrap around at 64 bits."""
         is_wide = index.type in (Scalar.UNSIGNED_LONG, Scalar.UNSIGNED_LONG_LONG)
-        return self.expression(ir.Cast(Scalar.LONG, index) if is_wide else index)
+        return self._formula(ir.Cast(Scalar.LONG, index) if is_wide else index)
 
-    def _advanced(self, base: Code, count: Expr, type_: Type) -> Callable[[], Address]:
-        index, stride = self._index(count), self._stride(type_)
-        if any(not isinstance(extent, Const) for extent in walk.extents(type_)):
-            return lambda: ((start := base())[0], start[1] + index() * stride())
-        size = stride()
-        return lambda: ((start := base())[0], start[1] + index() * size)
+    def _advanced(self, base: str, count: Expr, type_: Type) -> str:
+        return _moved(base, f"{self._index(count)} * {self._stride(type_)}")
 
-    def watched(self, place: Place, is_write: bool) -> Callable[[], Address]:
+    def _watched(self, place: Place, is_write: bool) -> str:
         """The address of an access, which is reported while strands run."""
-        address, detector, span = self.address(place), self._detector, self.span
+        address, detector, span = self._address(place), self._detector, self.span
         if detector is None or ((var := walk.root(place)) and var.is_thread_local):
             return address
 
-        def reported() -> Address:
-            found = address()
+        def reported(found: Address) -> Address:
             if detector.strands:
                 detector.access(found, is_write, span)
             return found
 
-        return reported
+        return self._compiler.call(reported, address)
 
-    def _read(self, place: Place) -> Code:
-        state, span = self.state, self.span
+    def _read(self, place: Place) -> str:
+        state, span, name, call = self.state, self.span, self._compiler.name, self._compiler.call
         if isinstance(place, Var) and self.is_register(place):
-            slot = self._slots[place]
 
             def unset() -> Any:
                 if place.storage is Storage.ARGUMENT or not place.is_declared:
                     raise unknown_input(place.name)
                 return state.arbitrary(place.name, place.type, span)
 
-            return lambda: value if (value := slot[0]) is not None else unset()
-        address, kind = self.watched(place, is_write=False), kind_of(place.type)
-
-        def load() -> Any:
-            allocation, offset = address()
-            if allocation.kind is kind and (value := allocation.cells.get(offset)) is not None:
-                return value
-            return state.load((allocation, offset), kind, span)
-
-        return load
+            return f"(x if (x := {name(self._slots[place])}[0]) is not None else {call(unset)})"
+        address, kind = self._watched(place, is_write=False), name(kind_of(place.type))
+        is_held = f"(a := {address})[0].kind is {kind} and (x := a[0].cells.get(a[1])) is not None"
+        return f"(x if {is_held} else {call(state.load, 'a', kind, name(span))})"
 
     def truth(self, test: Expr) -> Code:
-        code = self.expression(test)
-        return (lambda: code()[0] is not NOWHERE) if isinstance(test.type, Pointer) else code
+        return self._compiler.code(self._truth(test))
+
+    def _truth(self, test: Expr) -> str:
+        formula, nowhere = self._formula(test), self._compiler.name(NOWHERE)
+        return f"({formula}[0] is not {nowhere})" if isinstance(test.type, Pointer) else formula
 
     def expression(self, value: Expr) -> Code:
-        try:
-            return self._expression(value)
-        except CannotRun as error:
-            return stuck(error)
+        return self._compiler.code(self._formula(value))
 
-    def _expression(self, value: Expr) -> Code:
+    def _formula(self, value: Expr) -> str:
+        try:
+            return self._compiler.shallow(self._translated(value))
+        except CannotRun as error:
+            return self._compiler.call(stuck(error))
+
+    def _translated(self, value: Expr) -> str:
         match value:
             case Const():
-                number = NULL if isinstance(value.type, Pointer) else self.constant(value)
-                return lambda: number
+                is_null = isinstance(value.type, Pointer)
+                return self._compiler.name(NULL if is_null else self.constant(value))
             case ir.Read():
                 return self._read(value.place)
             case ir.AddressOf():
-                return self.address(value.place, is_accessed=False)
+                return self._address(value.place, is_accessed=False)
             case ir.Select():
-                test = self.truth(value.test)
-                then, otherwise = self.expression(value.then), self.expression(value.otherwise)
-                return lambda: then() if test() else otherwise()
+                then, otherwise = self._formula(value.then), self._formula(value.otherwise)
+                return f"({then} if {self._truth(value.test)} else {otherwise})"
             case ir.Cast():
                 return self._cast(value)
             case ir.ExitValue():
-                return self._exit_value(value)
+                return self._compiler.call(self._exit_value(value))
             case Op(operator="!"):
-                test = self.truth(value.operands[0])
-                return lambda: not test()
+                return f"(not {self._truth(value.operands[0])})"
             case Op(operator="&&" | "||"):
-                left, right = map(self.truth, value.operands)
-                if value.operator == "&&":
-                    return lambda: bool(left() and right())
-                return lambda: bool(left() or right())
+                left, right = map(self._truth, value.operands)
+                return f"bool({left} {'and' if value.operator == '&&' else 'or'} {right})"
             case Op(operands=(Expr(type=Pointer() as pointer), _)):
                 return self._on_pointers(value, pointer.target)
         assert isinstance(value, Op | ir.Apply)
@@ -251,56 +238,53 @@ class Evaluator:
     def operation(self, node: ir.Cast | Op | ir.Apply) -> Operation:
         return operation_of(node)
 
-    def _applied(self, node: Op | ir.Apply) -> Code:
-        function, operands = self.operation(node), [*map(self.expression, node.operands)]
-        if len(operands) != 2:
-            return lambda: function(*[operand() for operand in operands])
-        left, right = operands
-        if not (isinstance(node, Op) and node.operator in RING and build.is_integer(node.type)):
-            return lambda: function(left(), right())
-        exact, (low, high) = RING[node.operator], c_types.span(str(node.type))
-        return lambda: (
-            n if low <= (n := exact(a := left(), b := right())) <= high else function(a, b)
-        )
+    def _applied(self, node: Op | ir.Apply) -> str:
+        function, operands = self.operation(node), [*map(self._formula, node.operands)]
+        if sign := _SIGNS.get(id(function)):
+            return f"({operands[0]} {sign} {operands[1]})"
+        sign = node.operator if isinstance(node, Op) and len(operands) == 2 else ""
+        if not (sign in RING and build.is_integer(node.type)):
+            return self._compiler.call(function, *operands)
+        low, high = c_types.span(str(node.type))
+        beyond = self._compiler.call(function, "x", "1" if sign == "*" else "0")
+        return f"(x if {low} <= (x := {operands[0]} {sign} {operands[1]}) <= {high} else {beyond})"
 
-    def _on_pointers(self, node: Op, target: Type) -> Code:
-        left = self.expression(node.operands[0])
+    def _on_pointers(self, node: Op, target: Type) -> str:
+        left = self._formula(node.operands[0])
         if isinstance(node.type, Pointer):
             return self._advanced(left, node.operands[1], target)
-        right, stride = self.expression(node.operands[1]), self._stride(target)
         function = RING["-"] if node.operator == "-" else self.operation(node)
 
-        def compared() -> Any:
-            one, other = left(), right()
+        def compared(one: Address, other: Address, stride: int) -> Any:
             if node.operator in ("==", "!="):
                 return function(one, other)
             if one[0] is other[0]:
                 result = function(one[1], other[1])
             else:
-                result = function(_as_integer(one), _as_integer(other))
-            return result // (stride() or 1) if node.operator == "-" else result
+                result = function(self.state.as_integer(one), self.state.as_integer(other))
+            return result // (stride or 1) if node.operator == "-" else result
 
-        return compared
+        right = self._formula(node.operands[1])
+        return self._compiler.call(compared, left, right, self._stride(target))
 
-    def _cast(self, node: ir.Cast) -> Code:
-        old, new, operand = node.operand.type, node.type, self.expression(node.operand)
+    def _cast(self, node: ir.Cast) -> str:
+        old, new, operand = node.operand.type, node.type, self._formula(node.operand)
+        name, call = self._compiler.name, self._compiler.call
         if isinstance(new, Pointer):
             if isinstance(old, Pointer):
-                return lambda: self._typed(operand(), new.target)
+                return call(self._typed, operand, name(new.target))
             if build.number_in(node.operand) != 0:
                 raise CannotRun("an integer is taken for an address")
-            return lambda: NULL
+            return name(NULL)
         if isinstance(old, Pointer) and isinstance(new, Scalar):
-            convert = conversion(new)
             if new is Scalar.BOOL:
-                return self.truth(node.operand)
-            return lambda: convert(_as_integer(operand()))
+                return self._truth(node.operand)
+            return call(conversion(new), call(self.state.as_integer, operand))
         if build.is_integer(old) and build.is_integer(new):
             (low, high), (least, most) = c_types.span(str(old)), c_types.span(str(new))
             if least <= low and high <= most:
                 return operand
-        function = self.operation(node)
-        return lambda: function(operand())
+        return call(self.operation(node), operand)
 
     def _typed(self, address: Address, target: Type) -> Address:
         """Untyped memory takes the type of the first pointer that it is cast to."""
@@ -327,9 +311,6 @@ def no_first_value(allocation: Allocation, _: int) -> None:
     raise unknown_input(allocation.name)
 
 
-def _as_integer(address: Address) -> int:
-    """Inputs lie far apart, at addresses that are well aligned and the same in each run."""
-    allocation, offset = address
-    if not allocation.key and allocation is not NOWHERE:
-        raise CannotRun(f"the address of {allocation.name} is not known")
-    return (crc32(allocation.key.encode()) << 30) + offset
+def _moved(address: str, count: str) -> str:
+    """The address so many bytes on."""
+    return f"((a := {address})[0], a[1] + {count})"

@@ -10,11 +10,12 @@ from typing import Any
 
 from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import has_open_order, outside_variables, reached
+from recover.ir.interpreter.compiler import Code
 from recover.ir.interpreter.concurrency import Team, counter_of, needing_cells
-from recover.ir.interpreter.expressions import Code, Constants, Evaluator, no_first_value, stuck
+from recover.ir.interpreter.expressions import Constants, Evaluator, no_first_value, stuck
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, Trap
 from recover.ir.interpreter.library import HEAP, Library
-from recover.ir.interpreter.memory import NULL, kind_of
+from recover.ir.interpreter.memory import NULL, Address, kind_of
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Assign, Body, Call, Declare, Loop, Pointer, Return, Stmt, Storage, Var
@@ -235,27 +236,18 @@ class Machine(Evaluator):
             copy, size = Library(state, self._detector, span).copy, place.type.size
             to, origin = self.address(place), self.address(value.place)
             return lambda: copy(to(), origin(), size) and None
-        code = self.expression(value)
-        if isinstance(place, Var) and isinstance(place.type, Pointer):
-            code = _naming(code, place)
+        formula, name, call = self._formula(value), self._compiler.name, self._compiler.call
+        is_pointer = isinstance(place.type, Pointer)
+        if isinstance(place, Var) and is_pointer and place.storage is not Storage.TEMPORARY:
+            formula = call(_named, formula, name(place))
         if isinstance(place, Var) and self.is_register(place):
-            slot = self._slots[place]
-
-            def put() -> None:
-                slot[0] = code()
-
-            return put
-        address, kind = self.watched(place, is_write=True), kind_of(place.type)
-
-        def store() -> None:
-            content = code()
-            allocation, offset = address()
-            if allocation.kind is kind and offset in allocation.cells:
-                allocation.cells[offset] = content
-            else:
-                state.store((allocation, offset), kind, content, span)
-
-        return store
+            return self._compiler.procedure(f"{name(self._slots[place])}[0] = {formula}")
+        address, kind = self._watched(place, is_write=True), name(kind_of(place.type))
+        return self._compiler.procedure(
+            f"content, a = {formula}, {address}",
+            f"if a[0].kind is {kind} and a[1] in a[0].cells: a[0].cells[a[1]] = content",
+            f"else: {call(state.store, 'a', kind, 'content', name(span))}",
+        )
 
     def _lifetime(self, node: Declare | ir.Free) -> Code:
         slot, is_register = self._slots[node.var], self.is_register(node.var)
@@ -425,13 +417,8 @@ def _team_counter(node: Stmt, later: list[Stmt]) -> Var | None:
     return counter if isinstance(node, Assign) and node.place is counter else None
 
 
-def _naming(code: Code, var: Var) -> Code:
+def _named(address: Address, var: Var) -> Address:
     """Memory from the heap is called after the first of the author's variables to point to it."""
-
-    def named() -> Any:
-        address = code()
-        if address[0].name == HEAP:
-            address[0].name = var.name
-        return address
-
-    return code if var.storage is Storage.TEMPORARY else named
+    if address[0].name == HEAP:
+        address[0].name = var.name
+    return address

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from recover.ir.interpreter.arithmetic import Number, conversion
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, OutOfSteps, Trap
-from recover.ir.interpreter.memory import NULL, Address, Allocation, Kind, bytes_of, innermost
+from recover.ir.interpreter.memory import NOWHERE, NULL, Address, Allocation, Kind, bytes_of, innermost
 from recover.ir.nodes import Pointer, Scalar, Type
 from recover.support import clock
 from recover.support.errors import Span
@@ -57,6 +58,11 @@ def size_name(path: str) -> str:
     return re.sub(r"\W+", "_", path).rstrip("_")
 
 
+def misalignment(key: str) -> str:
+    """The name of the size that says how far past a well aligned address an input starts."""
+    return f"(uintptr_t) {key} % 64"
+
+
 class State:
     """`shape_of` evaluates the extents of a type. `fuel` is the steps until the next `refuel`."""
 
@@ -101,6 +107,16 @@ class State:
         if (value := self.inputs.sizes.get(name)) is not None:
             self.outcome.sizes[name] = value
         return value
+
+    def as_integer(self, address: Address) -> int:
+        """Inputs lie far apart, at addresses that are the same in each run."""
+        allocation, offset = address
+        if not allocation.key:
+            if allocation is not NOWHERE:
+                raise CannotRun(f"the address of {allocation.name} is not known")
+            return offset
+        excess = self.size(misalignment(allocation.key)) or 0
+        return (crc32(allocation.key.encode()) << 30) + excess + offset
 
     def number(self, key: str, type_: Scalar, index: int = 0, path: str = "") -> Any:
         if type_.is_integer:
