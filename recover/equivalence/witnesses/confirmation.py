@@ -7,6 +7,7 @@ Signed overflow in the target is no witness, nor is a read of an argument beyond
 reads. Neither NaNs nor zeros are told apart.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,19 +15,20 @@ from recover.check.pairs import FunctionPair
 from recover.check.verdict import Refuted
 from recover.equivalence.witnesses.shared_inputs import SharedInputs, require_one_layout
 from recover.ir import walk
+from recover.ir.interpreter.arithmetic import conversion
 from recover.ir.interpreter.expressions import Constants
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, OutOfSteps, Race, Trap
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import Allocation
 from recover.ir.interpreter.rounding import BallMachine, radius
 from recover.ir.interpreter.state import Inputs, Outcome
-from recover.ir.nodes import Locked, Loop
+from recover.ir.nodes import Locked, Loop, Scalar
 from recover.poly.scop import c_types
 from recover.poly.scop.mismatch import Mismatch
 
 RESULT = "the result"
 _WORTH_BOUNDS = 10_000
-_NEGLIGIBLE = 1e-4
+_NEGLIGIBLE = {Scalar.FLOAT: 1e-4, Scalar.DOUBLE: 1e-10}
 """Where rounding may change, values that differ by this share of their size are taken for equal."""
 
 
@@ -66,7 +68,7 @@ class Comparison:
     def __init__(self, pair: FunctionPair, constants: Constants | None = None) -> None:
         self.pair, self.shared, self._constants = pair, SharedInputs(pair), constants
         self.source, self.target = self.machines(Machine, detects_races=True)
-        self._balls: tuple[Machine, Machine] | None = None
+        self._balls: tuple[BallMachine, BallMachine] | None = None
         functions = self.source.functions
         nodes = [node for each in functions for node in walk.statements(each.body)]
         modes = [node.concurrency for node in nodes if isinstance(node, Loop) and node.concurrency]
@@ -149,7 +151,7 @@ class Comparison:
     def _past_rounding(
         self, found: list[Difference], inputs: Inputs, most_steps: int
     ) -> list[Difference] | None:
-        """The differences that would stay over the reals; None if that cannot be told."""
+        """The differences that no regrouping accounts for; None if that cannot be told."""
         self._balls = self._balls or self.machines(BallMachine)
         before, after = (machine.run(inputs, 4 * most_steps) for machine in self._balls)
         if isinstance(halt := before.halt or after.halt, OutOfSteps):
@@ -158,6 +160,8 @@ class Comparison:
             return None
         bounds = {d.name: sum(map(radius, d.values)) for d in self._differences(before, after)}
         plain = [d for d in found if _distance(*d.values) > 2 * bounds.get(d.name, 0.0)]
+        if self._balls[1].has_overflowed and not self._balls[0].has_overflowed:
+            plain += (d for d in found if [*map(_is_finite, d.values)] == [True, False])
         return plain if plain or all(bound < float("inf") for bound in bounds.values()) else None
 
     def _differences(self, before: Outcome, after: Outcome) -> Iterator[Difference]:
@@ -221,10 +225,17 @@ def _differ(one: Any, other: Any) -> bool:
     return are_numbers and one != other and (one == one or other == other)
 
 
+def _is_finite(value: Any) -> bool:
+    return not isinstance(value, float) or math.isfinite(value)
+
+
 def _distance(one: Any, other: Any) -> float:
     distance = abs(one - other) if isinstance(one, int | float) else float("inf")
     return float(distance) if distance == distance else float("inf")
 
 
 def _are_close(one: Any, other: Any) -> bool:
-    return isinstance(one, float) and abs(one - other) < _NEGLIGIBLE * max(abs(one), abs(other))
+    if not isinstance(one, float):
+        return False
+    type_ = Scalar.FLOAT if conversion(Scalar.FLOAT)(one) == one else Scalar.DOUBLE
+    return bool(abs(one - other) < _NEGLIGIBLE[type_] * max(abs(one), abs(other)))

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from recover.check.pairs import FunctionPair, Program
 from recover.check.verdict import Refuted, Unknown
-from recover.equivalence.witnesses.inputs import KINDS, SIGNED, Sizes
+from recover.equivalence.witnesses.conditions import Sizes
+from recover.equivalence.witnesses.inputs import KINDS, SIGNED
 from recover.equivalence.witnesses.trials import FOR_SMALL_SIZES, Found, Trials, is_positive
 from recover.ir import walk
 from recover.ir.calls import outside_variables, reached
@@ -48,7 +49,7 @@ class _Refutation:
         if candidate := unknown.candidate:
             self._faults = [*filter(None, [candidate.mismatch]), *candidate.violations]
 
-    def answer(self) -> Refuted | Unknown:
+    def answer(self, is_brief: bool = False) -> Refuted | Unknown:
         unknown, trials, space = self._unknown, self._trials, self._trials.space
         own, candidate = [dict(fault.parameters) for fault in self._faults], unknown.candidate
         if candidate and not all(all(each.are_exact) for each in candidate.violations):
@@ -59,10 +60,9 @@ class _Refutation:
             return candidate
         if guess := _guess(self._pair):
             return self._doubted(f"Their results were not compared: {guess}")
-        found = trials.anywhere([*own, *map(dict, unknown.suspects)])
-        is_too_large = (
-            not found and not trials.agreeing and isinstance(trials.hindrance, OutOfSteps)
-        )
+        found = trials.anywhere([*own, *map(dict, unknown.suspects)], is_brief)
+        is_too_large = isinstance(trials.hindrance, OutOfSteps)
+        is_too_large &= not (found or trials.agreeing or is_brief)
         hint = self._at_other_sizes() if is_too_large else None
         if hint or (is_too_large and not candidate and any(self._scaled_down([{}]))):
             found = trials.first([space.completed({}, 1)], _FOR_FIXED_SIZES)
@@ -98,7 +98,7 @@ class _Refutation:
             scaled = _scaling(period)
             trials = Trials(self._pair, scaled, self._races_only)
             sizes = [{n: scaled(Const(Scalar.LONG, k)) for n, k in each.items()} for each in own]
-            near = [near for each in sizes for near in trials.space.around(each)]
+            near = [near for each in sizes for near in trials.candidates.around(each)]
             if found := trials.first(near, FOR_SMALL_SIZES):
                 yield trials, found
 
@@ -155,10 +155,13 @@ def _at(agreeing: list[Sizes]) -> str:
     return f" at {named}; or at {others} smaller sizes" if others > 0 else f" at {named}"
 
 
-def refute(pair: FunctionPair, unknown: Unknown) -> Refuted | Unknown:
-    """A witness against the target, or else the doubt with what the runs have shown."""
+def refute(pair: FunctionPair, unknown: Unknown, is_brief: bool = False) -> Refuted | Unknown:
+    """A witness against the target, or else the doubt with what the runs have shown.
+
+    A search that `is_brief` tries only what is cheap, for when a proof may yet be found.
+    """
     with clock.overtime():
-        return _Refutation(pair, unknown, races_only=False).answer()
+        return _Refutation(pair, unknown, races_only=False).answer(is_brief)
 
 
 def refute_races(program: Program, unknown: Unknown) -> Refuted | Unknown:

@@ -1,14 +1,16 @@
 """Differential testing of one pair of functions, within budgets of steps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from recover.check.pairs import FunctionPair
 from recover.check.verdict import Unknown
+from recover.equivalence.witnesses.conditions import Sizes
 from recover.equivalence.witnesses.confirmation import Comparison, Trial, has_stored, refuted
 from recover.equivalence.witnesses.divergence import first_divergence
-from recover.equivalence.witnesses.inputs import KINDS, Data, InputSpace, Sizes
+from recover.equivalence.witnesses.inputs import KINDS, Data, InputSpace
+from recover.equivalence.witnesses.sizes import Candidates
 from recover.equivalence.witnesses.terms import Input, Term, Tracer
 from recover.ir import build, walk
 from recover.ir.interpreter.expressions import Constants
@@ -22,7 +24,10 @@ from recover.support.errors import Span
 
 # In steps of each side, of which some hundred thousand take a second.
 FOR_SMALL_SIZES = 120_000
-_FOR_CONSTANTS = 250_000
+_FOR_TILES = 120_000
+_FOR_REMAINDERS = 60_000
+_FOR_BLOCKS = 500_000
+_IN_BRIEF, _BRIEF_ROUNDS = 15_000, 3
 FOR_SUSPECTS = 600_000
 _FOR_LOWERING = 300_000
 _FOR_A_START = 20_000
@@ -51,7 +56,10 @@ class Trials:
     ) -> None:
         self.comparison, self._races_only = Comparison(pair, constants), races_only
         self.space = InputSpace(self.comparison)
+        self.candidates = Candidates(self.space)
         self.agreeing: list[Sizes] = []
+        self._ended: list[Sizes] = []
+        """The sizes that have been tried on all the usual kinds of data."""
         self.hindrance: Halt | None = None
         self.is_too_large = False
         """Whether the last sizes that were tried took too long."""
@@ -67,13 +75,17 @@ class Trials:
         self._steps = min(steps, _FOR_A_START) if self._iterations > steps else steps
         slight, seen = None, []
         for sizes in candidates:
-            if sizes in seen or self._steps <= 0 or clock.seconds_left() <= 0:
+            if self._steps <= 0 or clock.seconds_left() <= 0:
+                break
+            if sizes in seen or (sizes in self._ended and {*kinds} <= {*KINDS}):
                 continue
             seen.append(sizes)
             found = self._tried(sizes, kinds)
             if found and not found.trial.is_rounding:
                 return found
             slight = slight or found
+            if kinds is KINDS and not found and self._steps > 0 and not self.is_too_large:
+                self._ended.append(sizes)
         return slight
 
     def _tried(self, sizes: Sizes, kinds: tuple[Data, ...]) -> Found | None:
@@ -121,33 +133,51 @@ class Trials:
         """A witness in which the source leaves its declared extents, as it seems to be meant to."""
         return None if self._has_stayed_within else self._overrunning
 
-    def anywhere(self, suspects: list[Sizes]) -> Found | None:
-        """Positive sizes come first, and the witness is at the least ones that can be found."""
-        space = self.space
-        near = [sizes for suspect in suspects for sizes in space.around(suspect)]
+    def anywhere(self, suspects: list[Sizes], is_brief: bool = False) -> Found | None:
+        """Positive sizes come first, and the witness is at the least ones that can be found.
+
+        One of rounding stands if no size from 0 shows more, however brief the search was to be.
+        """
+        space, candidates = self.space, self.candidates
+        near = [sizes for suspect in suspects for sizes in candidates.around(suspect)]
         positive = [sizes for sizes in near if is_positive(sizes, space.bounds)]
-        rounds = [
-            (space.small(), FOR_SMALL_SIZES),
-            (positive, FOR_SUSPECTS),
-            (space.past_constants() if space.free else (), _FOR_CONSTANTS),
-            ([space.completed({}, 0)], _FOR_A_START),
-            ([sizes for sizes in near if sizes not in positive], FOR_SUSPECTS),
+        rounds: list[tuple[Callable[[], Iterable[Sizes]], int, tuple[Data, ...]]] = [
+            (candidates.small, FOR_SMALL_SIZES, KINDS),
+            (lambda: positive, FOR_SUSPECTS, KINDS),
+            (candidates.of_tiles, _FOR_TILES, KINDS),
+            (candidates.remainders, _FOR_REMAINDERS, KINDS[:1]),
+            (candidates.past_blocks, _FOR_BLOCKS, KINDS),
+            (lambda: [space.completed({}, 0)], _FOR_A_START, KINDS),
+            (lambda: [sizes for sizes in near if sizes not in positive], FOR_SUSPECTS, KINDS),
         ]
-        for candidates, steps in rounds:
-            if found := self.first(candidates, steps):
-                return self._lowered(found)
-            if self.is_too_large and not self.agreeing and not suspects:
+        slight, forgives = None, self.comparison.forgives_rounding
+        for number, (sizes, steps, kinds) in enumerate(rounds):
+            is_hurried = is_brief and not slight
+            if number == (_BRIEF_ROUNDS if is_hurried else len(rounds) - bool(slight)):
                 break
-        return self.overrunning
+            found = self.first(sizes(), min(steps, _IN_BRIEF) if is_hurried else steps, kinds)
+            if found and not found.trial.is_rounding:
+                return self._lowered(found)
+            if found and not slight:
+                slight = self._lowered(found)
+                self.comparison.forgives_rounding = True
+            if self.is_too_large and not self.agreeing and not suspects and not slight:
+                break
+        self.comparison.forgives_rounding = forgives
+        return slight or self.overrunning
 
     def _lowered(self, found: Found) -> Found:
         """Each size lowered in turn, as far as something still shows."""
-        self._steps, before = _FOR_LOWERING, None
+        self._steps, before, tried = _FOR_LOWERING, None, list[Sizes]()
 
         def shows(name: str, value: int) -> bool:
             nonlocal found
             kinds = tuple(dict.fromkeys((found.data, *(KINDS if value < _SCANNED else ()))))
-            lower = self._tried(found.sizes | {name: value}, kinds) if self._steps > 0 else None
+            sizes = self.space.admitted(found.sizes | {name: value})
+            is_lower = sizes[name] < found.sizes[name] and sizes not in tried
+            is_lower &= all(sizes[other] <= found.sizes[other] for other in self.space.chosen)
+            tried.append(sizes)
+            lower = self._tried(sizes, kinds) if is_lower and self._steps > 0 else None
             # A plain fault is not given up for one of rounding.
             if lower and lower.trial.is_rounding <= found.trial.is_rounding:
                 found = lower
@@ -167,6 +197,7 @@ class Trials:
 
     def _shown(self, sizes: Sizes, trial: Trial) -> Sizes:
         own = {name: size for name, size in sizes.items() if name in trial.source.sizes}
+        own |= {n: k for n, k in sizes.items() if any(n in each for each in self.space.special)}
         return own | {n: sizes.get(n, k) for n, k in self.space.named.items()}
 
     def traces(self, found: Found) -> tuple[Tracer, Tracer]:

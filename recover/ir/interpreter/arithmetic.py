@@ -114,6 +114,8 @@ def _fitted(exact: Operation, type_: Scalar, wraps: bool) -> Operation:
         return exact
     if type_ is Scalar.LONG_DOUBLE:
         return unrounded
+    if type_ is Scalar.FLOAT and exact in RING.values():
+        return lambda left, right: ctypes.c_float(exact(left, right)).value
     if type_ is Scalar.FLOAT:
         return lambda *values: ctypes.c_float(exact(*values)).value
     if wraps or type_.is_unsigned:

@@ -5,9 +5,11 @@ import math
 import operator
 from typing import Any
 
+from recover.ir import build, walk
 from recover.ir.interpreter.arithmetic import RING, Operation, conversion, is_exact
 from recover.ir.interpreter.halts import CannotRun
-from recover.ir.interpreter.machine import Machine
+from recover.ir.interpreter.machine import MOST_STEPS, Machine
+from recover.ir.interpreter.state import Inputs, Outcome
 from recover.ir.nodes import Apply, Cast, Const, Op, Scalar
 
 _RATIONAL: dict[str, Operation] = {**RING, "/": operator.truediv}
@@ -40,6 +42,13 @@ def _ulp(value: float, is_single: bool) -> float:
 class BallMachine(Machine):
     """It cannot run where rounding might decide a test, or a conversion to an integer."""
 
+    has_overflowed = False
+    """Whether a function such as `exp` has overflowed, however its operands were rounded."""
+
+    def run(self, inputs: Inputs, most_steps: int = MOST_STEPS) -> Outcome:
+        self.has_overflowed = False
+        return super().run(inputs, most_steps)
+
     def constant(self, node: Const) -> Any:
         """A constant with many digits may be a reciprocal or a product, rounded."""
         value = super().constant(node)
@@ -49,6 +58,9 @@ class BallMachine(Machine):
 
     def operation(self, node: Cast | Op | Apply) -> Operation:
         function = super().operation(node)
+        if all(build.is_integer(each.type) for each in (node, *walk.operands(node))):
+            return function
+        may_overflow = isinstance(node, Apply) and not node.function.startswith("fma")
         is_single = node.type is Scalar.FLOAT
         is_binary = isinstance(node, Op) and len(node.operands) == 2
         rational = _RATIONAL.get(node.operator) if isinstance(node, Op) and is_binary else None
@@ -65,6 +77,8 @@ class BallMachine(Machine):
                 if any(corner != result for corner in corners):
                     raise CannotRun("rounding may decide a test")
                 return result
+            if may_overflow and all(map(math.isinf, corners)) and all(map(math.isfinite, operands)):
+                self.has_overflowed = True
             if is_sharp and rational and is_exact(rational, operands, result):
                 return result
             # The corners bound a function that is smooth or monotonic between them.

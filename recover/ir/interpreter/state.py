@@ -9,7 +9,15 @@ from zlib import crc32
 
 from recover.ir.interpreter.arithmetic import Number, conversion
 from recover.ir.interpreter.halts import CannotRun, Fault, Halt, OutOfSteps, Trap
-from recover.ir.interpreter.memory import NOWHERE, NULL, Address, Allocation, Kind, bytes_of, innermost
+from recover.ir.interpreter.memory import (
+    NOWHERE,
+    NULL,
+    Address,
+    Allocation,
+    Kind,
+    bytes_of,
+    innermost,
+)
 from recover.ir.nodes import Pointer, Scalar, Type
 from recover.support import clock
 from recover.support.errors import Span
@@ -21,7 +29,7 @@ _BETWEEN_LOOKS = 20_000
 class Inputs(NamedTuple):
     """The first values of a run, each a function of its name and position alone.
 
-    `sizes` has those of some integers, by the names that a SCoP gives its parameters: `n`,
+    `sizes` has those of some numbers, by the names that a SCoP gives its parameters: `n`,
     `m_cols`, `dims_1`. A pointer `p` is null if `has_p` is 0. `data` gives each other number, from
     the name of its object, its index there and its type.
     """
@@ -119,6 +127,8 @@ class State:
         return (crc32(allocation.key.encode()) << 30) + excess + offset
 
     def number(self, key: str, type_: Scalar, index: int = 0, path: str = "") -> Any:
+        if not (type_.is_integer or index) and key in self.inputs.sizes:
+            return conversion(type_)(self.size(key))
         if type_.is_integer:
             for name in (size_name(key + path), key)[: 1 if index else 2]:
                 if (value := self.size(name)) is not None:
@@ -130,7 +140,9 @@ class State:
     def input(self, allocation: Allocation, offset: int) -> Any:
         key, type_ = allocation.key, allocation.kind
         if isinstance(type_, Scalar) and not type_.is_integer:
-            return self.number(key, type_, offset // bytes_of(type_))
+            if allocation.shape:
+                return conversion(type_)(self.inputs.data(key, offset // bytes_of(type_), type_))
+            return self.number(key, type_)
         leaf, path = allocation.leaf(offset)
         if isinstance(leaf, Scalar):
             return self.number(key, leaf, offset // bytes_of(leaf), path)

@@ -38,7 +38,7 @@ def facts_of(module: ir.Module, name: str) -> Facts:
     space = InputSpace(Comparison(FunctionPair(program, program, variables)))
     tests = [*_entry_tests(program.function.body)]
     needed = {var.name for test in tests for var in walk.variables(test)}
-    flags = {key: None for sizes in space.small() for key in sizes if key not in space.free}
+    flags = dict.fromkeys(space.nullable)
     nullable = (key.removeprefix("has_") for key in flags)
     return Facts(
         preconditions=tuple(filter(None, map(formula_of, tests))),
