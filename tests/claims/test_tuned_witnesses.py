@@ -91,6 +91,11 @@ def test_a_regrouped_sum_with_a_late_slip_gets_no_advice_to_reassociate():
     assert dict(mismatch.parameters)["n"] > 200
 
 
+def test_a_narrower_type_gets_no_advice_to_reassociate():
+    mismatch = found("*y = sqrt(*x);", "*y = sqrtf(*x);").mismatch
+    assert mismatch.message == "y[0] ends up with another value, by no more than rounding"
+
+
 QUOTIENTS = f"double s = 0; {EACH} s += 3 * x[i] * x[i]; {EACH} y[i] = x[i] / s;"
 TUNED = f"""
     double t[4] = {{0, 0, 0, 0}};

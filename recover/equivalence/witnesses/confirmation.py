@@ -22,7 +22,7 @@ from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import Allocation
 from recover.ir.interpreter.rounding import BallMachine, radius
 from recover.ir.interpreter.state import Inputs, Outcome
-from recover.ir.nodes import Locked, Loop, Scalar
+from recover.ir.nodes import Apply, Locked, Loop, Op, Scalar, Type
 from recover.poly.scop import c_types
 from recover.poly.scop.mismatch import Mismatch
 
@@ -144,7 +144,9 @@ class Comparison:
         difference = (plain or found)[0]
         message = f"{difference.name} ends up with another value"
         if is_rounding:
-            message += ", by no more than rounding, which --reassociate lets pass"
+            message += ", by no more than rounding"
+            if len({*map(_precisions, (self.source, self.target))}) == 1:
+                message += ", which --reassociate lets pass"
         witness = Refuted(mismatch=Mismatch("differs", difference.name, message))
         return Trial(before, witness, difference=difference, is_rounding=is_rounding)
 
@@ -182,6 +184,13 @@ class Comparison:
                 yield from _unequal_cells(one[0], other[0])
             elif _differ(one, other):
                 yield Difference(RESULT, (one, other), offset=position)
+
+
+def _precisions(machine: Machine) -> frozenset[Type]:
+    """The real types in which it computes."""
+    values = (value for each in machine.functions for value in walk.expressions(each.body))
+    types = {value.type for value in values if isinstance(value, Op | Apply)}
+    return frozenset(types & _NEGLIGIBLE.keys())
 
 
 def has_stored(outcome: Outcome) -> bool:

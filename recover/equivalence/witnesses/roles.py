@@ -93,7 +93,7 @@ class Roles:
     def strides(self) -> Uses:
         """What scales a subscript, or moves one on in each iteration."""
         indices = self._slice(v for f in self._functions for v in index_expressions(f.body))
-        moving, steps = read_by(indices), []
+        moving, steps = read_by(indices), list[Expr]()
         for node in walk.statements((*self._loops,)):
             if isinstance(node, Assign) and isinstance(var := node.place, Var):
                 is_moved = isinstance(node.value, Op) and build.read(var) in node.value.operands

@@ -30,6 +30,10 @@ class Candidates:
         self._roomy = {name: tile + 1 for name, tile in self._tiles.items()}
         """A whole tile and a remainder, in each dimension."""
 
+    def edges(self, name: str) -> list[int]:
+        """The values of a size at which a fault is likely to start."""
+        return sorted({n + k for n in self._blocks[name] for k in (-1, 0, 1)})
+
     def _completed(self, chosen: Mapping[str, int], default: int) -> Iterator[Sizes]:
         """Where a stride is tested for being 1, that is the case which has been tuned."""
         if units := self._space.unit_strides:
@@ -115,7 +119,7 @@ class Candidates:
                 if number <= 1024:
                     lengths = number, 2 * number - 1, 2 * number, 2 * number + self._roomy[name]
                     choices += (({name: length}, 2) for length in lengths)
-                elif number in blocks:
+                elif number in blocks and number <= 8192:
                     choices.append(({name: number}, 2))
             if name in self._space.bounds and not large:
                 past.append({name: 2 * self._roomy[name]})

@@ -164,7 +164,8 @@ class Trials:
             if self.is_too_large and not self.agreeing and not suspects and not slight:
                 break
         self.comparison.forgives_rounding = forgives
-        return slight or self.overrunning
+        is_cut_short = is_brief and clock.seconds_left() <= 0
+        return None if is_cut_short else slight or self.overrunning
 
     def _lowered(self, found: Found) -> Found:
         """Each size lowered in turn, as far as something still shows."""
@@ -190,6 +191,9 @@ class Trials:
                 if any(shows(name, k) for k in range(1, min(found.sizes[name], _SCANNED))):
                     continue
                 low = _SCANNED
+                for edge in self.candidates.edges(name):
+                    if low <= edge < found.sizes[name] and not shows(name, edge):
+                        low = edge + 1
                 while low < found.sizes[name]:
                     if not shows(name, middle := (low + found.sizes[name]) // 2):
                         low = middle + 1
