@@ -1,7 +1,7 @@
 """The call graph: what a function reaches, and the variables that it shares with its caller."""
 
 from recover.ir import walk
-from recover.ir.nodes import Assign, Call, Function, Module, Opaque, Stmt, Var
+from recover.ir.nodes import Assign, Call, Element, Function, Module, Opaque, Stmt, Var, Vector
 from recover.support.errors import InputError
 
 
@@ -26,9 +26,11 @@ def outside_variables(functions: list[Function]) -> list[Var]:
 
 def stores_outside(node: Stmt) -> bool:
     """Whether it is a store through a pointer, or to a variable that outlives the call."""
-    return isinstance(node, Assign) and (
-        (var := walk.root(node.place)) is None or var.outlives_call
-    )
+    if not isinstance(node, Assign):
+        return False
+    whole = node.place.array.type if isinstance(node.place, Element) else None
+    is_result = isinstance(whole, Vector) and whole.is_passed
+    return not is_result and ((var := walk.root(node.place)) is None or var.outlives_call)
 
 
 def has_open_order(module: Module, call: Call) -> bool:

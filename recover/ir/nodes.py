@@ -1,6 +1,6 @@
 """The grammar of the IR.
 
-    Type  = Scalar | Pointer | Array | Record | Foreign
+    Type  = Scalar | Pointer | Array | Vector | Record | Foreign
     Place = Var | Deref | Element | Member
     Expr  = Const | Read | AddressOf | Cast | Op | Select | Apply | ExitValue
     Stmt  = Assign | Evaluate | Declare | Free | Assume | Call | Opaque | If | While | For
@@ -61,6 +61,31 @@ class Array:
 
     element: Type
     extent: Expr | None
+
+
+@dataclass(frozen=True)
+class Vector(Array):
+    """An array of lanes. It is no value: each of its loads and stores is a loop over them.
+
+    The lanes that it is kept in need not be the `declared` ones. An argument or a result is passed
+    by a pointer, to a vector whose `alignment` is 0.
+    """
+
+    alignment: int
+    declared: Scalar
+    size: int
+    """In bytes."""
+    record: Record | None = None
+    """The union or struct that it stands for, each of whose members is all of it."""
+
+    @property
+    def count(self) -> int:
+        assert isinstance(self.extent, Const)
+        return int(self.extent.value)
+
+    @property
+    def is_passed(self) -> bool:
+        return not self.alignment
 
 
 class Field(NamedTuple):
@@ -336,6 +361,8 @@ class Evaluate(Stmt):
     """A value that is not kept. It may still trap, or read outside an array."""
 
     value: Expr
+    alignment: int = 0
+    """If there is one, the value is a pointer, and must be a multiple of it."""
 
 
 @dataclass(frozen=True)
@@ -435,6 +462,8 @@ class For(Loop):
     counter: Var
     first: Expr
     step: int
+    lanes: int = 0
+    """If it runs over the lanes of a vector, their number. No two of them conflict."""
 
 
 @dataclass(frozen=True)

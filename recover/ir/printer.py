@@ -104,6 +104,8 @@ class _Printer(ExpressionPrinter):
         match node:
             case Assign(place, value):
                 return self._assignment(place, value)
+            case ir.Evaluate(value, alignment) if alignment:
+                return self.call("aligned", value, build.number(alignment)).text
             case ir.Evaluate(value):
                 return self.converted(self.value(value), ir.VOID).text
             case ir.Declare(var, type_):

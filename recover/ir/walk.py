@@ -41,6 +41,7 @@ from recover.ir.nodes import (
     Together,
     Type,
     Var,
+    Vector,
     While,
     Written,
 )
@@ -270,7 +271,7 @@ def callees(body: Body) -> list[str]:
 
 
 def with_extents(type_: Type, change: Change) -> Type:
-    if isinstance(type_, Array):
+    if isinstance(type_, Array) and not isinstance(type_, Vector):
         return Array(with_extents(type_.element, change), type_.extent and change(type_.extent))
     return Pointer(with_extents(type_.target, change)) if isinstance(type_, Pointer) else type_
 

@@ -69,8 +69,8 @@ def call(cx: Context, node: Node, is_used: bool) -> Expr | None:
         _hint(cx, "__builtin_prefetch", arguments, span)
         return None
     if _INTRINSIC.fullmatch(name) and not is_users:
-        cause = f"{name} is a vector intrinsic, and those are not read"
-        raise UnreadError(f"{cause}; write the loop in plain C, with '#pragma omp simd'", tokens)
+        cause = f"the intrinsic {name} is not among those that recover knows"
+        raise UnreadError(f"{cause}; write it with others, or in plain C", tokens)
     if found and found.problem:
         raise UnreadError(f"calls of {name} are not read: {found.problem.cause}", tokens)
     signature = found.type.signature if found and found.type else None

@@ -5,13 +5,14 @@ from pycparser import c_ast
 from recover.frontends.c import calls
 from recover.frontends.c.builder import control, layouts, mentions, operations, parsing
 from recover.frontends.c.builder.constants import constant, folded
-from recover.frontends.c.builder.context import Callee, Context, Unread, UnreadError
+from recover.frontends.c.builder.context import Callee, Context, Lanes, Unread, UnreadError
 from recover.frontends.c.builder.extremes import arms_of, is_extreme
 from recover.frontends.c.builder.operands import discard, test
 from recover.frontends.c.builder.operations import as_integer, converted
 from recover.frontends.c.builder.parsing import Node, tokens_of
 from recover.frontends.c.builder.sequencing import unsequenced
 from recover.frontends.c.declarations import declarators
+from recover.frontends.c.vectors import calls as vector_calls, memory, operators
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import VOID, Const, Expr, Place, Scalar, Type, Var
 from recover.support.errors import Span
@@ -63,7 +64,7 @@ def _effect(cx: Context, node: Node) -> None:
         case c_ast.UnaryOp() if node.op in _STEPS:
             _assigned(cx, node, is_used=False)
         case c_ast.FuncCall():
-            discard(cx, calls.call(cx, node, is_used=False))
+            discard(cx, _call(cx, node, is_used=False))
         case c_ast.ExprList():
             for part in node.exprs:
                 effect(cx, part)
@@ -114,7 +115,7 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
             return _logical(cx, node)
         case c_ast.BinaryOp():
             left, right = _both(cx, node)
-            return operations.binary(cx, node.op, left, right, span_of(cx, node))
+            return _binary(cx, node.op, left, right, span_of(cx, node))
         case c_ast.UnaryOp():
             return _unary(cx, node)
         case c_ast.StructRef():
@@ -124,7 +125,7 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
         case c_ast.TernaryOp():
             return _conditional(cx, node)
         case c_ast.FuncCall():
-            return _present(calls.call(cx, node, is_used=True))
+            return _present(_call(cx, node, is_used=True))
         case c_ast.Cast():
             type_ = declarators.declared_type(cx, node.to_type)
             if type_.is_volatile or type_.is_atomic:
@@ -136,7 +137,27 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
             for part in node.exprs[:-1]:
                 effect(cx, part)
             return value(cx, node.exprs[-1])
+        case c_ast.CompoundLiteral():
+            if isinstance(vector := declarators.declared_type(cx, node.type).type, ir.Vector):
+                return operators.literal(cx, vector, node.init)
     raise UnreadError("a compound literal is not read; declare a variable for it")
+
+
+def _call(cx: Context, node: Node, is_used: bool) -> Expr | None:
+    name = getattr(node.name, "name", None) if isinstance(node.name, c_ast.ID) else None
+    if name == parsing.CONVERT and node.args and len(node.args.exprs) == 2:
+        last = cx.source.split(cx.source.inside(parsing.position(node.name) + 1), ",")[-1]
+        type_ = declarators.type_of(cx, parsing.type_or_expression(cx, last)).type
+        return operators.with_lanes_converted(value(cx, node.args.exprs[0]), type_)
+    if name and (lower := vector_calls.lowering_of(cx, name)):
+        return lower(cx, name, node.args.exprs if node.args else [], span_of(cx, node))
+    return calls.call(cx, node, is_used)
+
+
+def _binary(cx: Context, operator: str, left: Expr, right: Expr, span: Span) -> Expr:
+    if isinstance(left, Lanes) or isinstance(right, Lanes):
+        return operators.binary(cx, operator, left, right, span)
+    return operations.binary(cx, operator, left, right, span)
 
 
 def _both(cx: Context, node: Node) -> list[Expr]:
@@ -169,6 +190,8 @@ def _named(cx: Context, node: Node) -> Expr | Place:
 
 def _loaded(cx: Context, place: Place, span: Span | None) -> Expr:
     type_ = place.type
+    if isinstance(type_, ir.Vector):
+        return memory.loaded(cx, place, span)
     if isinstance(type_, ir.Array):
         return ir.AddressOf(ir.Pointer(type_.element), ir.Element(place, build.ZERO), span=span)
     if isinstance(place, Var) and (known := cx.file.constants.get(place)):
@@ -216,15 +239,23 @@ def _element(cx: Context, node: Node) -> Place:
             index = as_integer(index, f"the subscript {cx.quoted(written)} is not an integer")
         except UnreadError as problem:
             raise UnreadError(problem.cause, written) from None
+    if isinstance(base, Lanes):
+        base = _saved(cx, base)
+    if not isinstance(base, Expr) and isinstance(base.type, ir.Vector):
+        return memory.lane_at(cx, base, index, span_of(cx, node))
     if not isinstance(base, Expr):
         return ir.Element(base, index)
+    if lane := memory.through(cx, base, index):
+        return lane
     return _followed(operations.binary(cx, "+", base, index, span_of(cx, node)))
 
 
-def _member(cx: Context, node: Node) -> Place:
+def _member(cx: Context, node: Node) -> Expr | Place:
     record = _followed(value(cx, node.name)) if node.type == "->" else operand(cx, node.name)
     if isinstance(record, Expr):
         record = _saved(cx, record)
+    if isinstance(record.type, ir.Vector):
+        return memory.member(record, node.field.name)
     if isinstance(record.type, ir.Record | ir.Foreign):
         layouts.require_size(cx, record.type)
     if not isinstance(record.type, ir.Record) or node.field.name not in record.type.fields:
@@ -233,8 +264,8 @@ def _member(cx: Context, node: Node) -> Place:
 
 
 def _saved(cx: Context, found: Expr) -> Var:
-    copy = cx.temporary(found.type)
-    cx.emit(ir.Assign(copy, found, span=found.span))
+    copy = memory.room_for(cx, found)
+    memory.assign(cx, copy, found, found.span)
     return copy
 
 
@@ -250,7 +281,9 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
             return ir.AddressOf(ir.Pointer(place.type), place, span=span)
         case "sizeof":
             operand = declarators.type_of(inner := cx.apart(), node.expr).type
-            if isinstance(operand, ir.Array):  # Only then is an extent evaluated.
+            if isinstance(operand, ir.Array) and not isinstance(
+                operand, ir.Vector
+            ):  # Only then is an extent evaluated.
                 cx.emit(*inner.out)
             return _size(cx, operand, span)
         case "_Alignof":
@@ -258,12 +291,14 @@ def _unary(cx: Context, node: Node) -> Expr | Place:
             alignment = type_.alignment or layouts.layout(cx, type_.type).alignment
             return Const(Scalar.UNSIGNED_LONG, alignment, span=span)
         case "+" | "-" | "~" | "!":
-            return operations.unary(node.op, value(cx, node.expr), span)
+            if isinstance(found := value(cx, node.expr), Lanes):
+                return operators.unary(node.op, found)
+            return operations.unary(node.op, found, span)
     return _assigned(cx, node, is_used=True)
 
 
 def _size(cx: Context, type_: Type, span: Span) -> Expr:
-    if isinstance(type_, ir.Array) and type_.extent:
+    if isinstance(type_, ir.Array) and type_.extent and not isinstance(type_, ir.Vector):
         return operations.binary(cx, "*", type_.extent, _size(cx, type_.element, span), span)
     return Const(Scalar.UNSIGNED_LONG, layouts.layout(cx, type_).size, span=span)
 
@@ -276,8 +311,17 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     else:
         (place, new), operator = _sides(cx, node), node.op[:-1]
     whole = walk.root(place)
-    if isinstance(place.type, ir.Array) or place in cx.file.constants or (whole and whole.is_const):
+    is_array = isinstance(place.type, ir.Array) and not isinstance(place.type, ir.Vector)
+    if is_array or place in cx.file.constants or (whole and whole.is_const):
         raise UnreadError("an array or a constant cannot be assigned")
+    if isinstance(place.type, ir.Vector):
+        if is_step:
+            raise UnreadError(f"{node.op[-2:]} on a vector is not read; write {operator}= 1")
+        new = _binary(cx, operator, memory.loaded(cx, place, span), new, span) if operator else new
+        new = converted(new, place.type)
+        new = memory.saved(cx, new) if is_used and isinstance(new, Lanes) else new
+        memory.assign(cx, place, new, span)
+        return new
     layouts.require_size(cx, place.type)
     inner = cx.apart() if _is_atomic(cx, place) else cx
     old = ir.Read(place.type, place, span=span_of(cx, node.expr if is_step else node.lvalue))
@@ -288,7 +332,7 @@ def _assigned(cx: Context, node: Node, is_used: bool) -> Expr:
     if is_used and not kept and not (isinstance(place, Var) and not place.is_volatile):
         kept = _saved(inner, new)  # The store may change what its own subscripts read.
         new = build.read(kept)
-    inner.emit(ir.Assign(place, new, span=span))
+    memory.assign(inner, place, new, span)
     if is_used and not kept:
         kept = _saved(inner, old)
     if inner is not cx:
@@ -345,10 +389,10 @@ def _conditional(cx: Context, node: Node) -> Expr:
     if (known := build.number_in(holds)) is not None:
         cx.emit(*inners[not known].out)
         return then if known else otherwise
-    if not inners[0].out and not inners[1].out:
+    if not (inners[0].out or inners[1].out or isinstance(then, Lanes)):
         return operations.selected(holds, then, otherwise, span)
-    result = cx.temporary(type_)
+    result = memory.room_for(cx, otherwise if getattr(then, "retyped", None) else then)
     for inner, arm in zip(inners, (then, otherwise), strict=True):
-        inner.emit(ir.Assign(result, arm, span=span))
+        memory.assign(inner, result, arm, span)
     cx.emit(ir.If(holds, inners[0].body, inners[1].body, span=span))
-    return ir.Read(type_, result, span=span)
+    return memory.content(cx, result, span)

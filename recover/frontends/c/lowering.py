@@ -23,6 +23,7 @@ from recover.frontends.c.preprocessing.preprocessor import (
     preprocess,
 )
 from recover.frontends.c.preprocessing.source import Attribute, Source
+from recover.frontends.c.vectors import passing, variables
 from recover.ir import walk
 from recover.ir.nodes import VOID, Constructor, Function, Module, Region, Splitting, Var
 from recover.poly.scop.options import ReadOptions
@@ -119,7 +120,7 @@ def lower(text: Text, options: ReadOptions) -> CModule:
         raise _too_deep(text) from None
     unnamed = name_numbers(index, options)
     file = File(index, predefined, _GRAMMAR, Scope(None, len(unit.tokens)))
-    functions = _Functions(file, options)
+    file.functions = functions = _Functions(file, options)
     own = (
         name for name, d in functions.definitions.items() if not name or unit.is_users(d.head.stop)
     )
@@ -155,11 +156,22 @@ class _Functions(Mapping[str, Function]):
 
     def __getitem__(self, name: str) -> Function:
         if name not in self._lowered:
+            self._file.open_functions.add(name)
             try:
-                self._lowered[name] = _function(self._file, self.definitions[name], self._options)
+                self._lowered[name] = self._settled(self.definitions[name])
             except RecursionError:
                 raise _too_deep(self._file.index.source.unit.text) from None
+            finally:
+                self._file.open_functions.remove(name)
         return self._lowered[name]
+
+    def _settled(self, definition: Definition) -> Function:
+        """Lower it until the lanes of its vectors are decided. Each changes at most twice."""
+        while True:
+            self._file.outdated.discard(definition.name)
+            function = _function(self._file, definition, self._options)
+            if definition.name not in self._file.outdated:
+                return function
 
     def __contains__(self, name: object) -> bool:
         return name in self.definitions
@@ -193,12 +205,13 @@ def _function(file: File, definition: Definition, options: ReadOptions) -> Funct
         cx.emit(
             whole if is_region else Region((whole,), Splitting.NESTS, span=whole.span, tag=body)
         )
+    variables.review(cx, cx.body)
     markers = [*hints.around_function(cx, tokens)]
     is_static = any("static" in _specifiers(source, each) for each in declarations)
     return Function(
         name,
         arguments,
-        (cx.result,) if cx.result else (),
+        (cx.result,) if cx.result and cx.result not in arguments else (),
         (*markers, *cx.out),
         is_exported=not is_static or bool(_constructor_attributes(source, declarations)),
         licences=tuple(cx.licences.values()),
@@ -234,7 +247,7 @@ def _signature(cx: Context, definition: Definition) -> tuple[Var, ...]:
         cx.allow("{} has at least {} elements".format(*promise), cx.source.span(head))
     result = declarators.declared_type(cx.file.context(), node.type).type
     cx.result = None if result == VOID else Var("result", result)
-    return tuple(declarators.parameters(cx, node))
+    return passing.entered(cx, [*declarators.parameters(cx, node)])
 
 
 def _body(cx: Context, body: range) -> None:

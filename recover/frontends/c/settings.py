@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from recover.frontends.c.preprocessing.preprocessor import OPENMP, compile_c, first_error
+from recover.frontends.c.preprocessing.preprocessor import OPENMP, STAND_INS, compile_c, first_error
 from recover.frontends.c.tokens import names_in, scan
 from recover.poly.scop.assumptions import Doubt
 from recover.poly.scop.options import ReadOptions
@@ -25,6 +25,8 @@ _SET_BY_COMPILER = re.compile(
     r"__(?:clang|GNUC|FAST_MATH|FINITE_MATH_ONLY|NO_INLINE|ALTIVEC|VSX|STRICT_ANSI)__"
     r"|__ARM_(?:NEON|FEATURE_)\w*|__riscv_v\w*|__INTEL_(?:LLVM_)?COMPILER|__?FP_FAST_FMAF?"
 )
+_LACKS_FEATURE = re.compile(r"target specific option mismatch|(?:requires|needs) target feature")
+"""The file is for a processor that the flags do not name."""
 _INCLUDE = re.compile(r'#\s*include\s*["<]([^">]+)[">]')
 _Choice = tuple[str, ...]
 
@@ -39,7 +41,7 @@ def settings(text: Text, options: ReadOptions) -> list[ReadOptions]:
         return every
     found: dict[str, ReadOptions] = {}
     for setting in every:
-        finished = compile_c(text.content, text, setting, ["-E"])
+        finished = compile_c(text.content, text, setting, ["-E", *STAND_INS])
         if not finished.status:
             found.setdefault(_own_code(finished.out), setting)
         elif not _is_ruled_out(finished.err):
@@ -72,15 +74,29 @@ def compile_error(text: Text, options: ReadOptions, is_thorough: bool = True) ->
         return None
     is_threaded = re.search(r"\bpragma\s+omp\b|\"\s*omp\s|\b_OPENMP\b", text.content)
     flags = ["-S", "-o", os.devnull] if is_threaded and is_thorough else ["-fsyntax-only"]
+    flags += _for_missing_intrinsics(text, options)
     finished = compile_c(
         text.content, text, options, [*flags, "-fopenmp"] if is_threaded else flags
     )
+    if finished.status and "-S" in flags and _LACKS_FEATURE.search(finished.err):
+        return compile_error(text, options, is_thorough=False)
     if finished.status and is_threaded and _predefined(text, options, ("-fopenmp",)) is None:
         finished = compile_c(text.content, text, options, flags)
     if not finished.status:
         return None
     error = first_error(finished.err, text)
     return Doubt(f"it does not compile: {error.cause}", error.location)
+
+
+def _for_missing_intrinsics(text: Text, options: ReadOptions) -> list[str]:
+    """Flags that declare NEON's intrinsics to a compiler for another machine."""
+    contents = (text.content, *(content for _, content in _own_headers(text, options)))
+    if not any("arm_neon.h" in content for content in contents):
+        return []
+    from recover.frontends.c.vectors import neon
+
+    used = names_in(compile_c(text.content, text, options, ["-E", *STAND_INS]).out)
+    return [*STAND_INS, f"-D__RECOVER_PROTOTYPES={' '.join(neon.prototypes(used))}"]
 
 
 def headers(text: Text, options: ReadOptions) -> set[Path]:

@@ -10,6 +10,7 @@ from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.control import body_of, leaves
 from recover.frontends.c.declarations import symbols
 from recover.frontends.c.preprocessing.preprocessor import SCOP, Token
+from recover.frontends.c.vectors import memory, passing
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Body, Expr, Scalar, Stmt
 from recover.support.errors import Span
@@ -216,8 +217,9 @@ def _jump(cx: Context, tokens: range) -> None:
         with opaque.guarded(inner, given, "result", [cx.result] if cx.result else []):
             node = parsing.expression(cx, given)
             if cx.result:
-                found = operations.converted(expressions.value(inner, node), cx.result.type)
-                inner.emit(ir.Assign(cx.result, found, span=span))
+                place = passing.place_of(cx.result)
+                found = operations.converted(expressions.value(inner, node), place.type)
+                memory.assign(inner, place, found, span)
             else:
                 expressions.effect(inner, node)
         cx.emit(ir.Written(inner.body, is_verbatim=False, span=span, tag=tokens))
@@ -237,8 +239,8 @@ def block_value(cx: Context, opener: int, is_used: bool) -> Expr | None:
         statement(inner, each)
     if is_used:
         found = expressions.value(inner, parsing.expression(inner, last[:-1]))
-        result = cx.temporary(found.type)
-        inner.emit(ir.Assign(result, found, span=found.span))
+        result = memory.room_for(cx, found)
+        memory.assign(inner, result, found, found.span)
     else:
         statement(inner, last)
     if leaves(inner.body, (ir.Break, ir.Continue, ir.Return)):
@@ -253,7 +255,7 @@ def block_value(cx: Context, opener: int, is_used: bool) -> Expr | None:
     cx.emit(
         *(_wrapped(ir.Block(body, span=source.span(range(opener, tokens.stop)))) if body else ())
     )
-    return build.read(result) if result else None
+    return memory.content(cx, result, None) if result else None
 
 
 def _without_written(body: Body) -> Body:

@@ -9,7 +9,7 @@ from recover.ir.extract.model import Memory
 from recover.ir.extract.nest import LoopSite, Nest, Site
 from recover.ir.nodes import Evaluate, Var
 from recover.poly.domain import EVERYWHERE, Domain
-from recover.poly.marks import UNROLL, Mark
+from recover.poly.marks import UNROLL, VECTORIZE, Mark
 from recover.poly.scop.variables import ConcurrentLoop, Local
 from recover.support.errors import Location
 
@@ -32,6 +32,8 @@ def marks_of(loops: Iterable[LoopSite], is_trusted: bool) -> dict[int, set[Mark]
         mode, level = loop.node.concurrency, len(loop.vector) - 1
         kinds = mode.kinds if mode and is_trusted and not mode.safelen else ()
         marks = [Mark(level, kind) for kind in kinds]
+        if loop.node.lanes > 1:
+            marks.append(Mark(level, VECTORIZE))
         if loop.node.unroll > 1:
             marks.append(Mark(level, UNROLL, loop.node.unroll))
         for k in loop.statements if marks else ():

@@ -36,6 +36,7 @@ from recover.ir.passes.data_sharing import with_shared
 from recover.ir.passes.gating import NoValue
 from recover.ir.passes.induction import Induction
 from recover.ir.passes.jumps import without_loop_jumps
+from recover.ir.passes.lanes import masks_in, with_lanes_forwarded
 from recover.ir.passes.sinking import with_updates_last
 from recover.ir.passes.substitution import substituted
 from recover.poly.scop.assumptions import Doubt
@@ -88,6 +89,7 @@ def normalized(
             loops.body, variables.union(loops.starts), values, live_out
         )
         if not failed:
+            new = with_lanes_forwarded(new, live_out | walk.addressed_in(*exits.values()))
             return Normalized(new, exits, data, loops.folded, doubts)
         # The start of an induction variable fails only for what its variable holds.
         data |= {loops.starts.get(var, var): why for var, why in failed.items()}
@@ -135,6 +137,7 @@ def index_expressions(body: Body) -> Iterator[Expr]:
         elif isinstance(value, Op) and isinstance(value.type, Pointer):
             yield from value.operands[1:]
     yield from _tests(body)
+    yield from masks_in(body)
 
 
 def _subscripts(place: Place) -> Iterator[Expr]:

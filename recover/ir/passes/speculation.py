@@ -137,7 +137,7 @@ def pruned(body: Body) -> Body:
                     yield replace(node, body=inner)
             elif not isinstance(node, Evaluate):
                 yield walk.with_bodies(node, pruned)
-            elif not is_met(node.value, path):
+            elif node.alignment or not is_met(node.value, path):
                 yield node
 
     return tuple(kept(body, frozenset()))

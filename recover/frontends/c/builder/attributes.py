@@ -24,7 +24,8 @@ _PROMISES = frozenset([
     "const", "pure", "nonnull", "noreturn", "malloc", "returns_nonnull", "assume_aligned",
     "alloc_size", "alloc_align",
 ])  # fmt: skip
-_RETYPING = frozenset(["vector_size", "ext_vector_type", "neon_vector_type", "matrix_type", "mode"])
+VECTORS = ("vector_size", "ext_vector_type")
+_RETYPING = frozenset([*VECTORS, "neon_vector_type", "matrix_type", "mode"])
 _HARMLESS_OPTION = re.compile(
     r"O?[0-3sgz]?|no-[-\w]+|fp-contract=off|(?:unroll|tree|loop|inline|align|omit|peel|prefetch"
     r"|schedule|ipa|split|unswitch|predictive|graphite|vect)[-\w=]*"
@@ -38,8 +39,8 @@ _FINITE = re.compile(r"O?fast|fast-math|finite-math-only|no-honor-(?:nans|infini
 
 def check_on_data(cx: Context, attribute: Attribute, name: str) -> None:
     """Refuse an attribute of a variable or a `typedef` that may bear on its meaning."""
-    if attribute.name in _RETYPING and attribute.name != "mode":
-        cause = f"{name} has a vector type, and those are not read; write the loop in plain C"
+    if attribute.name in VECTORS:
+        cause = f"the vector type of {name} is not read here; give it a typedef of its own"
         raise UnreadError(cause, attribute.tokens)
     if attribute.name not in _ON_ANYTHING:
         raise UnreadError(f"the attribute {attribute.name} of {name} is not read", attribute.tokens)

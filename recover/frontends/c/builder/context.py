@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from recover.frontends.c.builder.directives import Team
 from recover.frontends.c.preprocessing.file_index import Definition, FileIndex
 from recover.frontends.c.preprocessing.preprocessor import Token
 from recover.frontends.c.preprocessing.source import Source
-from recover.ir import nodes as ir
+from recover.ir import nodes as ir, walk
 from recover.ir.nodes import Body, Const, Expr, Place, Stmt, Type, Var
 from recover.support.errors import Span
 
@@ -67,6 +67,26 @@ Meaning = Var | Const | Qualified | Callee | Unread
 """That of a variable, an enumerator, a `typedef` or tag, a function, or anything else."""
 
 
+@dataclass(frozen=True)
+class Lanes(Expr):
+    """A vector's value, as a term of `ir.lanes`. It never gets into a statement.
+
+    The term's lanes are those of whatever made it. Zeros, or a load from memory of no known type,
+    can be `retyped` to any others.
+    """
+
+    type: ir.Vector
+    term: Expr
+    retyped: Callable[[ir.Scalar], Expr] | None = None
+
+
+class Kept(NamedTuple):
+    """The lanes of a vector variable, and whether each is always all ones or zero."""
+
+    lane: ir.Scalar
+    holds_masks: bool
+
+
 class Layout(NamedTuple):
     size: int
     alignment: int
@@ -117,6 +137,18 @@ class File:
     """Those that are being filled in."""
     locals: list[tuple[str, range, Meaning]] = field(default_factory=list)
     """Each name that a function declares, with the tokens at which it is in scope."""
+    vectors: dict[Var, int] = field(default_factory=dict)
+    """The token of each variable whose lanes are decided by its uses."""
+    kept: dict[int, Kept] = field(default_factory=dict)
+    """Those decisions, by the tokens."""
+    outdated: set[str] = field(default_factory=set)
+    """The functions that were lowered before such a decision."""
+    constant_vectors: dict[Var, Lanes] = field(default_factory=dict)
+    lane_tests: dict[Var, tuple[Expr, int]] = field(default_factory=dict)
+    """For an integer that keeps a comparison of vectors, the test in each bit, and their count."""
+    functions: Mapping[str, ir.Function] = field(default_factory=dict)
+    open_functions: set[str] = field(default_factory=set)
+    """Those that are being lowered."""
     seen_pragmas: set[int] = field(default_factory=set)
     dropped: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -148,6 +180,9 @@ class Context:
         self.file.grammar.statement(self, tokens, pragmas)
 
     def emit(self, *statements: Stmt) -> None:
+        for node in statements:
+            if any(isinstance(value, Lanes) for value in walk.own_expressions(node)):
+                raise UnreadError("a vector is not read in this place")
         self.out += statements
 
     def apart(self) -> Context:

@@ -2,7 +2,7 @@
 
 from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Context, Layout, UnreadError
-from recover.ir.nodes import Array, Foreign, Pointer, Record, Scalar, Type
+from recover.ir.nodes import Array, Foreign, Pointer, Record, Scalar, Type, Vector
 from recover.poly.scop import c_types
 
 _REAL_SIZES = {Scalar.FLOAT: 4, Scalar.DOUBLE: 8}
@@ -22,6 +22,8 @@ def layout(cx: Context, type_: Type) -> Layout:
         case Scalar():
             size = _REAL_SIZES.get(type_) or (c_types.INTEGER_BITS[type_] + 7) // 8
             return Layout(size, size)
+        case Vector():
+            return Layout(type_.size, type_.alignment or type_.size)
         case Array():
             if (count := element_count(type_)) is None:
                 raise UnreadError("the size of this array is not known")

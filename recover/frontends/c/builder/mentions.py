@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recover.frontends.c.builder.context import Context
 from recover.frontends.c.preprocessing.source import Source
 from recover.frontends.c.tokens import KEYWORDS
-from recover.ir.nodes import Array, Scalar, Storage, Type, Var
+from recover.ir.nodes import Array, Scalar, Storage, Type, Var, Vector
 
 _STEPS = ("++", "--")
 _ASSIGNMENTS = frozenset(f"{sign}=" for sign in ("", *"+-*/%&|^", "<<", ">>"))
@@ -34,6 +34,29 @@ def is_changed(source: Source, at: int) -> bool:
     before, after = _neighbours(source, at)
     is_set = after in _ASSIGNMENTS or after in _STEPS or source.word(before) in _STEPS
     return is_set or is_addressed(source, at)
+
+
+def is_taken_apart(source: Source, at: int) -> bool:
+    return is_addressed(source, at) or _neighbours(source, at)[1] == "["
+
+
+def is_private_vector(cx: Context, var: Var) -> bool:
+    """Whether it is a local vector, or an array of them, to which no pointer leads."""
+    source, type_, rank = cx.source, var.type, 0
+    while isinstance(type_, Array) and not isinstance(type_, Vector):
+        type_, rank = type_.element, rank + 1
+    if var.outlives_call or not isinstance(type_, Vector) or type_.record:
+        return False
+
+    def may_escape(at: int) -> bool:
+        after = at + 1
+        for _ in range(rank):
+            if source.word(after) != "[":
+                return True
+            after = source.after(after)
+        return source.word(_neighbours(source, at)[0]) == "&"
+
+    return var.span is None or not any(map(may_escape, uses(cx, var.name)))
 
 
 def uses(cx: Context, name: str) -> Iterator[int]:

@@ -150,6 +150,9 @@ def described(cx: Context, type_: Qualified) -> str:
         match part:
             case ir.Pointer():
                 return f"*{spelled(part.target)}"
+            case ir.Vector():
+                whole = spelled(part.record) if part.record else part.declared
+                return f"<{part.size} bytes of {whole}, aligned {part.alignment}>"
             case ir.Array():
                 extent = "" if part.extent is None else evaluate(part.extent)
                 return f"[{extent}]{spelled(part.element)}"

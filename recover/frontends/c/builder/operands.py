@@ -1,11 +1,11 @@
 """Lowering an expression in a place that asks for a test, an integer or a constant."""
 
-from recover.frontends.c.builder import parsing
+from recover.frontends.c.builder import layouts, parsing
 from recover.frontends.c.builder.constants import evaluate
-from recover.frontends.c.builder.context import Context
+from recover.frontends.c.builder.context import Context, Lanes
 from recover.frontends.c.builder.operations import as_integer, as_test
 from recover.frontends.c.builder.parsing import Node, tokens_of
-from recover.ir import build, walk
+from recover.ir import build, lanes, walk
 from recover.ir.nodes import AddressOf, Evaluate, Expr, Read, Var
 
 
@@ -29,6 +29,11 @@ def constant_integer(cx: Context, tokens: range) -> int:
 
 
 def discard(cx: Context, found: Expr | None) -> None:
+    if isinstance(found, Lanes):
+        if not lanes.is_harmless(found.term):
+            count = found.type.size // layouts.layout(cx, found.term.type).size
+            cx.emit(lanes.loop(count, [Evaluate(found.term, span=found.span)], found.span))
+        return
     place = found.place if isinstance(found, Read | AddressOf) else None
     is_idle = isinstance(place, Var) and not place.is_volatile
     if found and not is_idle and walk.variables(found):

@@ -1,12 +1,25 @@
 """C's operators and conversions, on values that are already lowered."""
 
 import math
+from dataclasses import replace
 
 from recover.frontends.c.builder.constants import evaluate, folded
-from recover.frontends.c.builder.context import Context, UnreadError
+from recover.frontends.c.builder.context import Context, Lanes, UnreadError
 from recover.frontends.c.builder.layouts import require_size
 from recover.ir import build, walk
-from recover.ir.nodes import VOID, Array, Cast, Const, Expr, Op, Pointer, Scalar, Select, Type
+from recover.ir.nodes import (
+    VOID,
+    Array,
+    Cast,
+    Const,
+    Expr,
+    Op,
+    Pointer,
+    Scalar,
+    Select,
+    Type,
+    Vector,
+)
 from recover.poly.scop import c_types
 from recover.support.errors import Span
 
@@ -18,6 +31,8 @@ def converted(value: Expr, type_: Type, is_explicit: bool = False) -> Expr:
     """As by assignment, or by a cast."""
     if value.type == type_:
         return value
+    if isinstance(value, Lanes) and isinstance(type_, Vector) and value.type.size == type_.size:
+        return replace(value, type=type_)
     match value.type, type_:
         case Scalar(), Scalar():
             return build.cast(value, type_)

@@ -22,7 +22,7 @@ from recover.support.errors import LimitError
 
 TYPE, BLOCK = "__recover_type", "__recover_block"
 """The placeholders for a `struct`, `union`, `enum` or `typeof`, and for a statement expression."""
-INFERRED = "__auto_type"
+INFERRED, CONVERT = "__auto_type", "__builtin_convertvector"
 BUILT_IN_TYPES = frozenset([
     INFERRED, "__builtin_va_list", "__int128_t", "__uint128_t", "__float128", "__fp16", "__bf16",
     "_Float16", "_Float32", "_Float64", "_Float128", "_Float32x", "_Float64x",
@@ -108,6 +108,9 @@ def _measured(source: Source, node: Node) -> range:
             if is_extreme(node):
                 return range(start, source.partner.get(start - 1, start + 1))
             return range(start, enclosed(node.iffalse).stop)
+        case c_ast.CompoundLiteral():
+            brace = source.words.index("{", tokens_of(source, node.type).start)
+            return range(source.partner.get(brace - 1, brace), source.after(brace))
         case c_ast.ExprList():
             return range(enclosed(node.exprs[0]).start, enclosed(node.exprs[-1]).stop)
     while not node.coord:
@@ -154,6 +157,11 @@ def _prepared(cx: Context, tokens: range, skipped: Sequence[range] | None) -> li
             new, end = TYPE, source.after(at + 1)
         elif word == "(" and source.word(at + 1) == "{":
             new, end = BLOCK, source.after(at)
+        elif word == CONVERT and source.word(at + 1) == "(":  # Its last argument is a type.
+            last = source.split(source.inside(at + 1), ",")[-1]
+            start, stop = last.start - tokens.start, last.stop - tokens.start
+            words[start:stop] = ["0", *[""] * (len(last) - 1)][: len(last)]
+            continue
         elif word == "__extension__":
             new, end = "", at + 1
         elif word[:1] in ("_", "[") and (end := source.attributes_end(at)) > at:

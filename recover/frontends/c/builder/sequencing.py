@@ -8,7 +8,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
-from recover.frontends.c.builder.context import Context, UnreadError
+from recover.frontends.c.builder.context import Context, Lanes, UnreadError
+from recover.frontends.c.builder.mentions import is_private_vector
 from recover.ir import nodes as ir, walk
 from recover.ir.nodes import Body, Expr, Place, Stmt, Var
 
@@ -36,9 +37,9 @@ def unsequenced(cx: Context, *lowerings: Callable[[], _Operand]) -> list[_Operan
 def in_any_order(cx: Context, start: int) -> None:
     """For the statements from `start` on, which compute the values of a braced initializer."""
     effects = tuple(cx.out[start:])
-    if any(
-        not isinstance(p, Var) or p.storage is not ir.Storage.TEMPORARY for p in _stored(effects)
-    ):
+    own = {node.var for node in effects if isinstance(node, ir.Declare)}
+    roots = map(walk.root, _stored(effects))
+    if not all(var and (var in own or var.storage is ir.Storage.TEMPORARY) for var in roots):
         raise UnreadError("C does not say in which order its values are computed; split it")
     cx.out[start:] = _marked(effects)
 
@@ -48,6 +49,8 @@ def _has_call(body: Body) -> bool:
 
 
 def _computed(operand: Expr | Place) -> Sequence[Expr]:
+    if isinstance(operand, Lanes):
+        return [operand.term]
     return [operand] if isinstance(operand, Expr) else walk.place_operands(operand)
 
 
@@ -61,6 +64,8 @@ def _loaded(values: Sequence[Expr]) -> Iterator[Place]:
 
 def _is_shared(cx: Context, place: Place) -> bool:
     """Whether a callee could reach it. Any `&` before a variable's name may take its address."""
+    if (var := walk.root(place)) and var is not place and is_private_vector(cx, var):
+        return False
     if not isinstance(place, Var) or place.outlives_call:
         return True
     if place.storage is ir.Storage.TEMPORARY:

@@ -10,6 +10,7 @@ from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Context, Qualified, Signature, Unread, UnreadError
 from recover.frontends.c.builder.parsing import Node
 from recover.frontends.c.preprocessing.source import TAGS
+from recover.frontends.c.vectors import variables
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import VOID, Expr, Scalar, Var
 from recover.poly.scop import c_types
@@ -73,7 +74,7 @@ def parameters(cx: Context, function: Node) -> Iterator[Var]:
             length = _length(cx, node.type.dim)
         elif (type_ := declared_type(cx, node)).type == VOID:
             continue
-        elif isinstance(type_.type, ir.Array):
+        elif isinstance(type_.type, ir.Array) and not isinstance(type_.type, ir.Vector):
             length = type_.type.extent
             type_ = pointer_to(cx, replace(type_, type=type_.type.element))
         elif type_.signature:
@@ -97,6 +98,7 @@ def variable(cx: Context, name: str, type_: Qualified, storage: ir.Storage, at: 
     )
     if type_.is_atomic:
         cx.file.atomic.add(var)
+    variables.register(cx, var, at)
     return var
 
 
@@ -119,6 +121,8 @@ def type_of(cx: Context, node: Node) -> Qualified:
         return declared_type(cx, node)
     inner = cx.apart()
     found = cx.file.grammar.operand(inner, node)
+    if isinstance(node, c_ast.StructRef) and isinstance(found, ir.Cast):
+        raise UnreadError("the type of an array that shares a vector's bytes is not read")
     used = walk.variables(found if isinstance(found, Expr) else build.read(found))
     is_volatile = not isinstance(found, Expr) and any(var.is_volatile for var in used)
     if not cx.file.atomic.isdisjoint(used):
@@ -149,7 +153,7 @@ def _specified(cx: Context, node: Node) -> Qualified:
     if names == [parsing.TYPE]:
         at = parsing.position(node)
         if cx.source.words[at] in TAGS:
-            return cx.file.grammar.tagged_type(cx, at)
+            return variables.as_vector(cx, cx.file.grammar.tagged_type(cx, at))
         inner = type_of(cx, parsing.type_or_expression(cx, cx.source.inside(at + 1)))
         return _qualified(inner, [cx.source.words[at]] if cx.source.words[at] == "_Atomic" else [])
     if len(names) == 1 and cx.is_type_name(names[0]):

@@ -6,9 +6,10 @@ from pycparser import c_ast
 
 from recover.frontends.c.builder import layouts, operands, operations, parsing, sequencing
 from recover.frontends.c.builder.constants import evaluate
-from recover.frontends.c.builder.context import Context, UnreadError
+from recover.frontends.c.builder.context import Context, Lanes, UnreadError
 from recover.frontends.c.builder.parsing import Node
-from recover.ir import build, nodes as ir
+from recover.frontends.c.vectors import memory, operators, terms
+from recover.ir import build, lanes, nodes as ir
 from recover.ir.nodes import Const, Expr, Place, Scalar, Stmt, Type, Var
 from recover.support.errors import Span
 
@@ -37,9 +38,11 @@ def completed(type_: Type, values: Values) -> Type:
     return type_
 
 
-def assignments(place: Place, values: Values, span: Span) -> Iterator[Stmt]:
-    if () not in values and len(values) != _scalar_count(place.type):
-        yield from _zeroed(place, span)
+def initialize(cx: Context, place: Place, values: Values, span: Span) -> None:
+    given = sum(_scalar_count(_type_at(place.type, path)) for path in values)
+    if () not in values and given != _scalar_count(place.type):
+        cx.emit(*_zeroed(place, span))
+        values = {path: value for path, value in values.items() if not _is_zero(value)}
     for path, value in values.items():
         part = place
         for step in path:
@@ -48,7 +51,30 @@ def assignments(place: Place, values: Values, span: Span) -> Iterator[Stmt]:
                 if isinstance(step, str)
                 else ir.Element(part, build.number(step))
             )
-        yield ir.Assign(part, value, span=span)
+        memory.assign(cx, part, value, span)
+
+
+def _is_zero(value: Expr) -> bool:
+    if isinstance(value, Lanes):
+        return _is_zero(value.term)
+    if isinstance(value, ir.Cast) and isinstance(value.type, Scalar):
+        return _is_zero(value.operand)
+    is_plain = isinstance(value, Const) and not (
+        value.name or value.digits or value.is_negative_zero
+    )
+    return is_plain and isinstance(value, Const) and value.value == 0
+
+
+def by_lanes(type_: Type, values: Values) -> Values:
+    """With a value for each lane of a vector."""
+    found: Values = {}
+    for path, value in values.items():
+        if isinstance(value, Lanes) and isinstance(vector := _type_at(type_, path), ir.Vector):
+            term = memory.view(value, Scalar(str(vector.element)))
+            found |= {(*path, lane): lanes.at(term, lane) for lane in range(vector.count)}
+        else:
+            found[path] = value
+    return found
 
 
 def _scalar_count(type_: Type) -> int:
@@ -63,7 +89,10 @@ def _scalar_count(type_: Type) -> int:
 
 def _zeroed(place: Place, span: Span) -> Iterator[Stmt]:
     type_ = place.type
-    if isinstance(type_, ir.Array) and type_.extent:
+    if isinstance(type_, ir.Vector):
+        zero = ir.Assign(ir.Element(place, lanes.LANE), terms.number(0, type_.element), span=span)
+        yield lanes.loop(type_.count, [zero], span)
+    elif isinstance(type_, ir.Array) and type_.extent:
         counter = Var("k", type_.extent.type, ir.Storage.TEMPORARY)
         at = build.read(counter)
         yield ir.For(
@@ -87,6 +116,8 @@ def _zeroed(place: Place, span: Span) -> Iterator[Stmt]:
 def _braced(cx: Context, type_: Type, node: Node) -> Values:
     """Inner braces may be left out, so `at` runs through the object's parts depth first."""
     layouts.require_size(cx, type_)
+    if isinstance(type_, ir.Vector):
+        return {(): operators.literal(cx, type_, node)}
     if not isinstance(type_, ir.Array | ir.Record):
         alone = _braced(cx, ir.Array(type_, build.ONE), node)
         return {path[1:]: value for path, value in alone.items()}
@@ -108,6 +139,10 @@ def _braced(cx: Context, type_: Type, node: Node) -> Values:
             while (
                 isinstance(part := _type_at(type_, at), ir.Array | ir.Record) and part != found.type
             ):
+                if isinstance(part, ir.Vector) and isinstance(found, Lanes):
+                    break
+                if isinstance(part, ir.Vector) and not _is_zero(found):
+                    raise UnreadError("a vector's values are read only in braces of their own")
                 at = _entered(part, at)
             layouts.require_size(cx, part)
             inner = {(): operations.converted(found, part)}
@@ -160,7 +195,7 @@ def _designated(cx: Context, type_: Type, designators: list[Node]) -> Path:
         part = _type_at(type_, at)
         is_field = isinstance(part, ir.Record) and isinstance(node, c_ast.ID)
         step = node.name if is_field else evaluate(operands.integer(cx, node))
-        if step is None or step not in _steps(part):
+        if step is None or isinstance(part, ir.Vector) or step not in _steps(part):
             raise UnreadError("one of its designators names no element")
         at = *at, step
     return at

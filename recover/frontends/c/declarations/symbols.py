@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from recover.frontends.c.builder import attributes, mentions, opaque, parsing
+from recover.frontends.c.builder import attributes, layouts, mentions, opaque, parsing
 from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import (
     Callee,
@@ -18,10 +18,11 @@ from recover.frontends.c.builder.context import (
 from recover.frontends.c.builder.parsing import Node
 from recover.frontends.c.declarations import declarators, initializers, records
 from recover.frontends.c.preprocessing.file_index import declared_names
-from recover.frontends.c.preprocessing.source import TAGS
+from recover.frontends.c.preprocessing.source import TAGS, Attribute
 from recover.frontends.c.tokens import KEYWORDS, names_in
+from recover.frontends.c.vectors import memory, variables
 from recover.ir import build
-from recover.ir.nodes import Array, Assign, Const, Declare, Record, Storage, Var, Written
+from recover.ir.nodes import Array, Const, Declare, Record, Scalar, Storage, Var, Vector, Written
 
 _SPECIFIERS = (KEYWORDS | parsing.BUILT_IN_TYPES) - {
     "break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return", "sizeof",
@@ -127,13 +128,35 @@ def _attributed(cx: Context, declarator: Declarator) -> Qualified:
     if type_.signature and not isinstance(declarator.node, c_ast.Typedef):
         return type_
     heads = (cx.source.split(part, "=")[0] for part in cx.source.split(declarator.declaration, ","))
-    for attribute in (each for head in heads for each in cx.source.attributes(head)):
+    found = [each for head in heads for each in cx.source.attributes(head)]
+    if not cx.source.split(declarator.declaration, ",")[1:]:
+        type_, found = _as_vector(cx, type_, found, isinstance(declarator.node, c_ast.Typedef))
+    for attribute in found:
         attributes.check_on_data(cx, attribute, declarator.node.name)
         if attribute.name == "aligned" and isinstance(declarator.node, c_ast.Typedef):
             if cx.source.split(declarator.declaration, ",")[1:]:
                 raise UnreadError("one typedef aligns several types", attribute.tokens)
             type_ = replace(type_, alignment=records.alignment_of(cx, attribute))
     return type_
+
+
+def _as_vector(
+    cx: Context, type_: Qualified, found: list[Attribute], is_typedef: bool
+) -> tuple[Qualified, list[Attribute]]:
+    """The type with the attributes that make a vector or bear on one, and the other attributes."""
+    own, others = type_.type, []
+    for each in found:
+        if each.name in attributes.VECTORS and isinstance(own, Scalar) and each.arguments:
+            own = variables.vector_of(cx, own, each)
+        elif each.name == "aligned" and isinstance(own, Vector) and is_typedef:
+            own = replace(own, alignment=max(1, records.alignment_of(cx, each)))
+        else:
+            others.append(each)
+    if isinstance(own, Vector):
+        if is_typedef and any(each.name == "aligned" for each in others):
+            raise UnreadError("compilers differ on an alignment before vector_size; put it after")
+        others = [each for each in others if each.name != "may_alias"]
+    return replace(type_, type=own), others
 
 
 def _alignment(cx: Context, declarator: Declarator, type_: Qualified) -> int:
@@ -149,9 +172,10 @@ def _alignment(cx: Context, declarator: Declarator, type_: Qualified) -> int:
         if each.name == "aligned"
     )
     element = type_.type
-    while isinstance(element, Array):
+    while isinstance(element, Array) and not isinstance(element, Vector):
         element = element.element
     own_layout = cx.file.layouts.get(element) if isinstance(element, Record) else None
+    own_layout = layouts.layout(cx, element) if isinstance(element, Vector) else own_layout
     return max([type_.alignment, own_layout.alignment if own_layout else 0, *asked])
 
 
@@ -163,14 +187,21 @@ def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement:
     if given is not None and type_.type == declarators.INFERRED:
         found = inner.value(parsing.expression(cx, given))
         var.type = found.type
-        inner.emit(Assign(var, found, span=span))
+        variables.register(cx, var, tokens.start)
+        memory.assign(inner, var, found, span)
         given = None
     cx.declare(name, var, tokens.start)
     if given is not None:
         with opaque.guarded(inner, given, "initializer", [var]):
             values = initializers.initial_values(inner, var.type, given)
             var.type = initializers.completed(var.type, values)
-            inner.emit(*initializers.assignments(var, values, span))
+            initializers.initialize(inner, var, values, span)
+            if (
+                () in values
+                and memory.is_worth_noting(cx, values[()])
+                and _is_fixed(cx, var, tokens)
+            ):
+                memory.note_value(cx, var, values[()])
             is_plain = var.is_const and len(inner.out) == 1 and not cx.is_in_region
             if is_plain and not _needs_storage(cx, name) and _note_constant(cx, var, values):
                 return
@@ -181,9 +212,18 @@ def _automatic(cx: Context, declarator: Declarator, type_: Qualified, statement:
 
 def _needs_storage(cx: Context, name: str) -> bool:
     """Whether this function may take the name's address, or jump over an initializer."""
-    words = cx.file.index.source.words_in(cx.function.body) if cx.function else []
     is_addressed = any(mentions.is_addressed(cx.source, at) for at in mentions.uses(cx, name))
-    return is_addressed or not {"goto", "switch"}.isdisjoint(words)
+    return is_addressed or _has_jumps(cx)
+
+
+def _is_fixed(cx: Context, var: Var, tokens: range) -> bool:
+    """Whether a local variable holds its first value wherever it is used."""
+    return not (mentions.may_change(cx, var.name, tokens.start) or _has_jumps(cx))
+
+
+def _has_jumps(cx: Context) -> bool:
+    words = cx.file.index.source.words_in(cx.function.body) if cx.function else []
+    return not {"goto", "switch"}.isdisjoint(words)
 
 
 def _note_constant(cx: Context, var: Var, values: initializers.Values) -> bool:
@@ -209,6 +249,9 @@ def _static(cx: Context, declarator: Declarator, type_: Qualified, storage: Stor
             values = initializers.initial_values(inner, var.type, given)
             if inner.out:
                 raise UnreadError("it is not constant")
+            if var.is_const and () in values and memory.is_worth_noting(cx, values[()]):
+                memory.note_value(cx, var, values[()])
+            values = initializers.by_lanes(var.type, values)
         except UnreadError as problem:
             cause = f"the initial value of {var.name} is not read: {problem.cause}"
             var.initial = None

@@ -21,6 +21,9 @@ from recover.system import tools
 SCOP, ENDSCOP = "__recover_scop", "__recover_endscop"
 OPENMP = "_OPENMP=201511"
 """For a compiler that has no OpenMP of its own."""
+INTRINSICS = Path(__file__).parents[1] / "templates" / "intrinsics"
+STAND_INS = ("-isystem", str(INTRINSICS))
+"""The flags that put short headers in the place of `immintrin.h`, `arm_neon.h` and their kin."""
 SECONDS = 20
 _MEMORY = 2 * 2**30
 _MAIN = "<stdin>"
@@ -203,7 +206,7 @@ def compile_c(
 
 
 def _run(source: str, text: Text, options: ReadOptions) -> str:
-    finished = compile_c(source, text, options, ["-E", "-dD"])
+    finished = compile_c(source, text, options, ["-E", "-dD", *STAND_INS])
     if finished.status:
         raise first_error(finished.err, text)
     if len(finished.out) > limits.FILE_BYTES:
