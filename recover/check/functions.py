@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from recover.check.addresses import alignment_assumptions
 from recover.check.alignment import Alignment, Part, Reading, align
 from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
@@ -178,6 +179,7 @@ def _risks(
         yield from extent_assumptions(both, context, source_is_c) if is_c else ()
         indices = index_assumptions(both, context)  # Tiles have a better example of an overflow.
         yield from (each for each in indices if not (both.target.strips and each.kind == "no-wrap"))
+        yield from alignment_assumptions(both, context)
     if not alignment.skeleton and any(map(is_concurrent, skeleton_of(alignment.target).nodes)):
         yield from _unshared(alignment.parts[0].both)
     # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.

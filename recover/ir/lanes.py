@@ -1,4 +1,4 @@
-"""Vectors lane by lane. A vector's value is a *term*: a scalar expression of the variable `LANE`."""
+"""Vectors lane by lane. A vector's value is a *term*: a scalar expression of `LANE`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -94,7 +94,7 @@ def test_a_struct_may_point_to_a_function_on_one_that_holds_it():
         ("", '__asm__("nop");', "assembly is not read"),
         ("", "goto end; end: s = 1;", "'goto' are not read"),
         ("void (*g)(void);", "g();", "g is a pointer"),
-        ("", "s = _mm_cvtsd_f64(s);", "is a vector intrinsic"),
+        ("", "s = _mm_cvtsd_f64(s);", "is not among those that recover knows"),
         ("", "switch (n) { case 1: s = 1; case 2: s++; }", "each case ends in its only 'break'"),
         ("", "#pragma acc kernels\n" + LOOP, "it is not known"),
         ("", "double t __attribute__((cleanup(f))) = 1;", "the attribute cleanup of t"),

@@ -217,8 +217,8 @@ def test_mlir_with_vectors_needs_no_model(mlir_tools):
 
 def test_a_vector_is_not_read_as_one_of_its_lanes():
     above = "typedef double two __attribute__((vector_size(16)));"
-    with pytest.raises(InputError, match="two has a vector type"):
-        load_kernel(c(ADD, "void f(int n, two *A, two *B)", above))
+    kernel = load_kernel(c(ADD, "void f(int n, two *A, two *B)", above))
+    assert [len(statement.iterators) for statement in kernel.schedule] == [2]
 
 
 def test_a_files_name_stays_text(tmp_path, run):

@@ -109,6 +109,33 @@ class Memory(NamedTuple):
         return "*" in self.path
 
 
+class Address(NamedTuple):
+    """A pointer that must be a multiple of `alignment`. It leads into `root`, by way of `path`.
+
+    It lies `offset` bytes behind the start, if that is known, and then the `products` of counters
+    and sizes. Each of those is given by its factors, each times the product's weight.
+    """
+
+    text: str
+    alignment: int
+    root: Var
+    path: tuple[str, ...]
+    unit: int = 1
+    """The size of the array's elements."""
+    offset: Row | None = None
+    products: tuple[tuple[Row, ...], ...] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        return [*filter(None, [self.offset]), *(row for each in self.products for row in each)]
+
+    @property
+    def base(self) -> str:
+        """The start of the array, as the user would name it."""
+        name = "->".join([self.root.name, *(step for step in self.path if step != "*")])
+        return f"each row of {name}" if self.path[-2:] == ("*", "*") else name
+
+
 class Probe(NamedTuple):
     """A value that is computed at these instances, though no statement is sure to compute it there.
 
@@ -124,6 +151,7 @@ class Probe(NamedTuple):
     is_certain: bool
     is_assertion: bool
     span: Span | None
+    address: Address | None = None
 
 
 class Extent(NamedTuple):

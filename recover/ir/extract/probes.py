@@ -3,22 +3,36 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recover.ir import nodes as ir, walk
-from recover.ir.extract import paths
+from recover.ir import build, nodes as ir, walk
+from recover.ir.cells import THROUGH
+from recover.ir.extract import paths, polynomials
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.bodies import BodyReader
-from recover.ir.extract.model import Probe
+from recover.ir.extract.counters import reader as affine_reader
+from recover.ir.extract.model import Address, Probe
 from recover.ir.extract.point import Point
 from recover.ir.extract.simplify import simplified
 from recover.ir.nodes import Expr
 from recover.ir.passes.speculation import truncates
+from recover.ir.printer import quoted
 from recover.ir.refusals import blaming
+from recover.poly.row import Row
+from recover.poly.scop import c_types
+from recover.poly.scop.body import Index, Literal, Operation
+
+_NOTHING = Literal("int", 0)
+_REAL_BYTES = {ir.Scalar.FLOAT: 4, ir.Scalar.DOUBLE: 8, ir.Scalar.LONG_DOUBLE: 16}
 
 
 def probes_of(
     node: ir.Evaluate | ir.Assume, point: Point, is_certain: bool, key: object, arrays: Arrays
 ) -> Iterator[Probe]:
     is_assertion = isinstance(node, ir.Assume)
+    if isinstance(node, ir.Evaluate) and node.alignment:
+        with blaming(node):
+            address = _address(simplified(node.value, point), node.alignment, point)
+        rows = Operation("int", ",", (*(Index("long", row) for row in address.rows), _NOTHING))
+        yield Probe(rows, (), len(point.counters), point.domain, False, False, node.span, address)
     values = [node.test] if isinstance(node, ir.Assume) else [*_hazards(node.value)]
     for k, value in enumerate(values):
         reader = BodyReader((key, k), point, arrays, is_certain=is_certain)
@@ -33,6 +47,29 @@ def probes_of(
         )
         depth = len(point.counters)
         yield Probe(term, accesses, depth, point.domain, is_certain, is_assertion, node.span)
+
+
+def _address(pointer: Expr, alignment: int, point: Point) -> Address:
+    path = paths.target(pointer, {})
+    found = Address(quoted(pointer), alignment, path.root, path.steps)
+    number = ir.Scalar.CHAR if path.type == ir.VOID else path.type
+    while isinstance(number, ir.Array):
+        number = number.element
+    if not isinstance(number, ir.Scalar) or path.steps[-1:] not in ((), (THROUGH,)):
+        return found
+    unit = c_types.INTEGER_BITS[number] // 8 if number.is_integer else _REAL_BYTES[number]
+    axes = [axis for axis in path.flattened().axes if axis.block == len(path.steps)]
+    subscript = axes[0].subscript if axes else build.ZERO
+    with point.sizes.attempt():
+        affine = affine_reader(point, "the address", subscript, is_subscript=True)
+        if isinstance(value := affine.congruent(subscript), Row):
+            weights, products = dict((value * unit).terms), []
+            for name in polynomials.varying_products(value):
+                factors, weight = polynomials.factors_of(name, point.sizes), weights.pop(name)
+                products.append(tuple(Row.atom(factor) * weight for factor in factors))
+            offset = Row.of(weights, value.constant * unit)
+            return found._replace(unit=unit, offset=offset, products=tuple(products))
+    return found
 
 
 def _hazards(value: Expr) -> Iterator[Expr]:

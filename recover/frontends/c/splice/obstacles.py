@@ -9,8 +9,9 @@ from itertools import takewhile
 from recover.frontends.c.preprocessing.preprocessor import whole_line
 from recover.frontends.c.splice.site import Site
 from recover.frontends.c.tokens import scan
+from recover.frontends.c.vectors.variables import vector_in
 from recover.ir import build, walk
-from recover.ir.nodes import Storage, Var
+from recover.ir.nodes import For, Storage, Var
 from recover.poly.scop.assumptions import Doubt
 
 _LOOP_PRAGMA = re.compile(
@@ -20,7 +21,9 @@ _LOOP_PRAGMA = re.compile(
 
 def obstacles(site: Site) -> Iterator[Doubt]:
     here = site.unit.locate(site.tokens.start)
-    if site.is_inlined:
+    if _has_vectors(site):
+        yield Doubt("new loops are not written for code with vectors; start from plain loops", here)
+    elif site.is_inlined:
         yield Doubt("its loops are in a function that it calls; pick that with --function", here)
     elif site.span is None:
         yield Doubt("a macro holds the start or the end of this region", here)
@@ -28,6 +31,12 @@ def obstacles(site: Site) -> Iterator[Doubt]:
         yield from _directives(site, *site.span)
         yield from _openmp(site)
         yield from (Doubt(cause, here) for cause in _names(site))
+
+
+def _has_vectors(site: Site) -> bool:
+    body = site.model.region.body
+    has_lanes = any(isinstance(node, For) and node.lanes for node in walk.statements(body))
+    return has_lanes or any(vector_in(var.type) for var in walk.variables(body))
 
 
 def _directives(site: Site, start: int, end: int) -> Iterator[Doubt]:

@@ -141,13 +141,18 @@ def highest(mask: Lanes, lane: Scalar) -> Expr:
     return terms.is_negative(view(mask, lane if is_real else terms.integer(size_of(lane))))
 
 
+def _cut(old: Scalar, lane: Scalar) -> Scalar:
+    """Integers stay integers under an operation that is meant for reals."""
+    return terms.integer(size_of(lane)) if old.is_integer else lane
+
+
 def by_highest(mask: Lanes, lane: Scalar, then: Lanes, otherwise: Lanes) -> Lanes:
     """Each lane from the one or the other. Under a wider mask, the lanes stay as wide."""
     is_wider = lanes.test_in(mask.term) and size_of(mask.term.type) >= size_of(lane)
     widest = size_of(mask.term.type if is_wider else lane)
     own = [each.term for each in (then, otherwise) if not each.retyped]
     kept = lane_of(min(own, key=_vagueness)) if own else lane
-    kept = kept if size_of(kept) <= widest else lane
+    kept = kept if size_of(kept) <= widest else _cut(kept, lane)
     if size_of(kept) < size_of(lane):
         test = lanes.at(highest(mask, lane), terms.op(LANE, "/", size_of(lane) // size_of(kept)))
     else:
@@ -181,5 +186,5 @@ def moved(sources: Sequence[Lanes], order: Sequence[int | None], size: int, lane
     kept = lane_of(min(typed, key=_vagueness)) if typed else lane
     if not typed and keeps(terms.S64):
         return on_any_lanes(sources, shuffled)
-    kept = kept if keeps(kept) else lane
+    kept = kept if keeps(kept) else _cut(kept, lane)
     return Lanes(sources[0].type, shuffled(*(view(each, kept) for each in sources)))

@@ -1,6 +1,7 @@
 """What an intrinsic's definition is made of: the kinds of its operands, and what it gives."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from recover.frontends.c.builder.context import Lanes
@@ -8,7 +9,8 @@ from recover.frontends.c.vectors.terms import size_of
 from recover.ir.nodes import Expr, Place, Scalar
 
 
-class Register(NamedTuple):
+@dataclass(frozen=True)
+class Register:
     """A vector of the C type `name`. A definition gets it as a term with these lanes.
 
     It gets one that `is_whole` as it is, with whatever lanes it has.
@@ -25,10 +27,11 @@ class Register(NamedTuple):
 
     @property
     def whole(self) -> "Register":
-        return self._replace(is_whole=True)
+        return replace(self, is_whole=True)
 
 
-class Bits(NamedTuple):
+@dataclass(frozen=True)
+class Bits:
     """An integer with a bit for each of `count` lanes. A definition has it as a test."""
 
     name: str
@@ -53,7 +56,8 @@ class Memory(NamedTuple):
     size: int = 0
 
 
-class Store(NamedTuple):
+@dataclass(frozen=True)
+class Store:
     """The term goes to the place, in each of `count` lanes where the test holds."""
 
     place: Place

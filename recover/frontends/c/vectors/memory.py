@@ -101,7 +101,9 @@ def require_alignment(cx: Context, pointer: Expr, alignment: int, span: Span | N
         if is_declared and vector.alignment >= alignment and _is_in_steps_of(pointer, alignment):
             return
     if alignment > size_of(lane_behind(cx, pointer) or Scalar.CHAR):
-        cx.emit(ir.Evaluate(pointer, alignment, span=span))
+        is_untyped = isinstance(pointer, Cast) and pointer.operand.type == Pointer(ir.VOID)
+        bare = walk.operands(pointer)[0] if is_untyped else pointer  # The cast would give a type.
+        cx.emit(ir.Evaluate(bare, alignment, span=span))
 
 
 def _is_in_steps_of(pointer: Expr, size: int) -> bool:
@@ -157,7 +159,8 @@ def _as_mask(term: Expr) -> Expr:
 
 def lane_at(cx: Context, place: Place, index: Expr, span: Span) -> Place:
     """`v[index]`, in the lanes that the vector is declared with."""
-    assert isinstance(vector := place.type, Vector)
+    vector = place.type
+    assert isinstance(vector, Vector)
     pointer = _pointer_to(cx, place, span)
     count = vector.size // size_of(vector.declared)
     if isinstance(pointer, AddressOf) or build.number_in(index) in range(count):
@@ -187,7 +190,8 @@ def through(cx: Context, pointer: Expr, index: Expr) -> Place | None:
 
 def member(place: Place, name: str) -> Expr | Place:
     """That of a union or a struct which is kept as one vector. An array gives its address."""
-    assert isinstance(whole := place.type, Vector)
+    whole = place.type
+    assert isinstance(whole, Vector)
     if not whole.record or name not in whole.record.fields:
         raise UnreadError(f"the part {name} of a vector is not read; use a subscript")
     type_ = whole.record.fields[name].type
@@ -223,9 +227,9 @@ def assign(cx: Context, place: Place, value: Expr, span: Span | None) -> None:
     """Any value, which has the place's type."""
     if not isinstance(value, Lanes):
         cx.emit(ir.Assign(place, value, span=span))
-        if isinstance(place, Var) and variables.is_undecided(cx, place):
-            if isinstance(value.type, Pointer) and (lane := lane_behind(cx, value)):
-                variables.decide(cx, place, lane)
+        is_pointer = isinstance(value.type, Pointer) and isinstance(place, Var)
+        if is_pointer and variables.vector_in(value.type) and (lane := lane_behind(cx, value)):
+            note_use(cx, build.read(place), lane)
         return
     assert isinstance(place.type, Vector)
     var, is_zero = _holder(place), value.term == terms.number(0, value.term.type)
@@ -271,7 +275,7 @@ def store(
         test = terms.op(held(cx, test, count, span), "!=", 0)
     assert isinstance(place.type, Scalar)
     node: ir.Stmt = ir.Assign(place, terms.cast(term, place.type), span=span)
-    body = (ir.If(test, (node,), is_whole=False, span=span) if test else node,)
+    body: ir.Body = (ir.If(test, (node,), is_whole=False, span=span) if test else node,)
     body = walk.rewritten(body, lambda part: lanes.within(part, range(count)))
     cx.emit(lanes.loop(count, body, span))
 

@@ -174,7 +174,8 @@ def _shuffles(own: _Builder, v: Register) -> None:
         name: str, result: Register, operands: Sequence[Kind], pick: Callable[..., int]
     ) -> None:
         count = sum(isinstance(each, Register) for each in operands)
-        assert isinstance(first := operands[0], Register)
+        first = operands[0]
+        assert isinstance(first, Register)
 
         def define(*given: Any) -> Expr:
             picks = [pick(k, *given[count:]) for k in range(result.count)]

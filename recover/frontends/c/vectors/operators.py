@@ -64,9 +64,9 @@ def binary(cx: Context, operator: str, left: Expr, right: Expr, span: Span) -> L
         side if isinstance(side, Lanes) else Lanes(type_, _as_lane(side, lane))
         for side in (left, right)
     ]
-    if is_shift and isinstance(right.type, Scalar) and size_of(right.type) > size_of(lane):
-        if evaluate(right) is None or evaluate(right) != evaluate(sides[1].term):
-            cx.allow(f"the count of each shift of {lane} is in range before it is narrowed", span)
+    is_narrowed = build.is_integer(right.type) and size_of(right.type) > size_of(lane)
+    if is_shift and is_narrowed and evaluate(right) not in range(8 * size_of(lane)):
+        cx.allow(f"the count of each shift of {lane} is in range before it is narrowed", span)
     if len({(side.type.size, side.type.record) for side in sides} | {(type_.size, None)}) > 1:
         raise UnreadError(f"{operator} takes vectors of one size")
     if operator in ("&", "|", "^") and lane.is_integer:
@@ -139,7 +139,8 @@ def shuffle_vector(cx: Context, values: Sequence[Expr]) -> Lanes:
     if more != count or not all(pick in range(2 * count) for pick in picks):
         raise UnreadError("each lane that it picks must be a constant, and lie in its vectors")
     term = terms.shuffled([one, other], count, picks)
-    assert isinstance(first := own[0], Lanes)
+    first = own[0]
+    assert isinstance(first, Lanes)
     is_same = len(picks) == count
     type_ = variables.with_lanes(first.type, first.type.declared)
     return Lanes(type_ if is_same else _vector(first.type.declared, len(picks)), term)

@@ -70,7 +70,8 @@ def call(cx: Context, name: str, values: list[Expr], span: Span) -> Expr | None:
             value = build.address(copy)
         passed.append(value if isinstance(value.type, Pointer) else converted(value, own.type))
     if isinstance(result, Vector):
-        assert (vector := _passed(callee.arguments[-1].type))
+        vector = _passed(callee.arguments[-1].type)
+        assert vector
         room = _room(cx, vector, span)
         cx.emit(ir.Call(name, (*passed, build.address(room)), span=span))
         return Lanes(result, build.read(Element(room, LANE)), span=span)

@@ -174,7 +174,7 @@ def permuted(sources: Sequence[Expr], picks: Sequence[tuple[int, int]]) -> Expr:
         if own := {lane: picks[lane][1] for lane in left if picks[lane][0] == k}:
             arms.append((lanes.among([*own], left), at(source, lanes.table(own))))
             left = [lane for lane in left if lane not in own]
-    return reduce(lambda rest, arm: select(*arm, rest), reversed(arms[:-1]), arms[-1][1])
+    return reduce(lambda rest, arm: select(arm[0], arm[1], rest), reversed(arms[:-1]), arms[-1][1])
 
 
 def shuffled(sources: Sequence[Expr], count: int, picks: Sequence[int | None]) -> Expr:

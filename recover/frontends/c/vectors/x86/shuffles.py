@@ -8,6 +8,7 @@ from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Lanes
 from recover.frontends.c.vectors import bits as bitwise, operators, terms
 from recover.frontends.c.vectors.definitions import Immediate, Register, Widened, same
+from recover.frontends.c.vectors.memory import view
 from recover.frontends.c.vectors.terms import (
     F32,
     F64,
@@ -137,7 +138,7 @@ def _by_vectors(table: Builder, v: Register) -> None:
             order = [None if (c or 0) < 0 else k & ~15 | (c or 0) & 15 for k, c in enumerate(known)]
             return bitwise.moved([a], order, v.size, S8)
         first = op(op(LANE, "/", 16), "*", 16)
-        own = at(bitwise.view(a, S8), op(first, "+", op(picks, "&", 15)))
+        own = at(view(a, S8), op(first, "+", op(picks, "&", 15)))
         return Lanes(a.type, terms.select(op(picks, ">=", 0), own, terms.number(0, S8)))
 
     if v.lane == S8:

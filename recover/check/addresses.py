@@ -1,0 +1,115 @@
+"""Obligation 6, for the loads and stores of vectors that must be aligned."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+from recover.check.context import Context
+from recover.check.correspondence import Correspondence
+from recover.check.footprints import image
+from recover.ir.cells import THROUGH
+from recover.ir.extract.model import Address, Probe
+from recover.ir.nodes import Storage
+from recover.poly.domain import EVERYWHERE, Constraint, Domain
+from recover.poly.row import Row
+from recover.poly.scop.assumptions import Assumption
+from recover.poly.scop.mismatch import UnmatchedError
+from recover.support.phrases import listing
+
+_USUAL = 16
+"""What compilers give to an array of that many bytes or more, without a word in the file."""
+_Use = tuple[Probe, Address]
+_Moduli = Mapping[str, int]
+"""Some sizes, each with a number of which it is a multiple."""
+
+
+def alignment_assumptions(both: Correspondence, context: Context) -> Iterator[Assumption]:
+    """Where each array starts, and which sizes are multiples, so that every address is aligned."""
+    uses = [(probe, probe.address) for probe in both.target.probes if probe.address]
+    for _, address in uses:
+        if address.offset is None:
+            message = f"{address.text} is aligned to {address.alignment} bytes wherever it is used"
+            yield Assumption("condition", (address.root.name,), message)
+    known = [use for use in uses if use[1].offset is not None]
+    order = [*dict.fromkeys((address.root, address.path) for _, address in known)]
+
+    def position(use: _Use) -> int:
+        return order.index((use[1].root, use[1].path))
+
+    with both.workspace.query("whether the target's vectors are aligned"):
+        for _, group in groupby(sorted(known, key=position), position):
+            yield from _Array(both, context.at_named_sizes, [*group]).assumptions()
+
+
+class _Array:
+    def __init__(self, both: Correspondence, sizes: Domain, uses: Sequence[_Use]) -> None:
+        self._both, self._sizes = both, sizes
+        running = [use for use in uses if self._runs(use[0], {})]
+        self._uses = sorted(running, key=lambda use: -use[1].alignment)
+
+    def assumptions(self) -> Iterator[Assumption]:
+        if not self._uses:
+            return
+        probe, address = self._uses[0]
+        root, alignment, moduli = address.root, address.alignment, self._most_moduli()
+        is_own = THROUGH not in address.path
+        is_declared_here = root.storage is not Storage.GLOBAL or root.initial is not None
+        starts = [0] if is_own else range(0, alignment, address.unit)
+        start = next((start for start in starts if self._are_aligned(start, moduli)), None)
+        if start is None:
+            failing = (use for use in self._uses if not self._is_aligned(use, 0, moduli))
+            probe, address = next(failing, self._uses[0])
+            cause = (
+                f"{address.text} must be aligned to {address.alignment} bytes, and cannot always"
+                " be; use the unaligned load or store"
+            )
+            raise UnmatchedError(cause, probe.span and probe.span.locate())
+        if is_own and is_declared_here and max(root.alignment, _USUAL) < alignment:
+            way_out = "aligned_alloc" if root.is_on_heap else f"_Alignas({alignment})"
+            cause = f"{root.name} may not be aligned to {alignment} bytes; get it by {way_out}"
+            raise UnmatchedError(cause, probe.span and probe.span.locate())
+        if not is_own or root.alignment < alignment:
+            base = f"{address.base} + {start // address.unit}" if start else address.base
+            yield Assumption("condition", (root.name,), f"{base} is aligned to {alignment} bytes")
+        for name in moduli:
+            while moduli[name] > 1 and self._are_aligned(start, moduli | {name: moduli[name] // 2}):
+                moduli[name] //= 2
+        if needed := {name: modulus for name, modulus in moduli.items() if modulus > 1}:
+            tests = listing([f"{name} % {modulus} == 0" for name, modulus in needed.items()])
+            message = f"{tests}, so that each vector of {address.base} is aligned"
+            yield Assumption("condition", tuple(needed), message)
+
+    def _most_moduli(self) -> dict[str, int]:
+        """For each size, the largest modulus that could help, and at which some use still runs."""
+        rows = (row for _, address in self._uses for row in address.rows)
+        atoms = [atom for row in rows for atom in row.substitute(self._both.values).atoms()]
+        atoms += (a for probe, _ in self._uses for a in self._where(probe, {}).atoms())
+        moduli: dict[str, int] = {}
+        for name in dict.fromkeys(atom for atom in atoms if isinstance(atom, str)):
+            moduli[name] = self._uses[0][1].alignment
+            while not any(self._runs(probe, moduli) for probe, _ in self._uses):
+                moduli[name] //= 2
+        return moduli
+
+    def _where(self, probe: Probe, moduli: _Moduli) -> Domain:
+        multiples = (Constraint(Row.atom(name) % n, True) for name, n in moduli.items() if n > 1)
+        return probe.domain.substitute(self._both.values) & self._sizes & Domain.of(*multiples)
+
+    def _runs(self, probe: Probe, moduli: _Moduli, condition: Domain = EVERYWHERE) -> bool:
+        where = self._where(probe, moduli) & condition
+        return not image(self._both.workspace, probe.depth, (), where).is_empty()
+
+    def _are_aligned(self, start: int, moduli: _Moduli) -> bool:
+        return all(self._is_aligned(use, start, moduli) for use in self._uses)
+
+    def _is_aligned(self, use: _Use, start: int, moduli: _Moduli) -> bool:
+        """If the array's byte `start` is. A product needs one factor that makes it a multiple."""
+        probe, address = use
+
+        def is_multiple(row: Row) -> bool:
+            rest = row.substitute(self._both.values) % address.alignment
+            return not self._runs(probe, moduli, Domain.of(Constraint(rest - 1)))
+
+        assert address.offset is not None
+        return is_multiple(address.offset - start) and all(
+            any(map(is_multiple, factors)) for factors in address.products
+        )
