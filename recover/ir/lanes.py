@@ -258,12 +258,13 @@ def bit(number: Expr, index: Expr = LANE) -> Expr:
     return build.binary(build.binary(shifted, "&", build.ONE), "!=", build.ZERO)
 
 
-def number_tested(test: Expr) -> tuple[Expr, Expr] | None:
-    """The operands of a `bit`."""
+def number_tested(test: Expr) -> Expr | None:
+    """The number of which the term is each lane's `bit`."""
     match test:
         case Op(operator="!=", operands=(Op(operator="&", operands=(Op() as shift, _)), _)):
-            if shift.operator == ">>" and test == bit(*shift.operands):
-                return shift.operands[0], shift.operands[1]
+            number, index = shift.operands[0], shift.operands[-1]
+            is_lane = isinstance(index, Cast) and index.operand == LANE
+            return number if is_lane and test == bit(number, index) else None
     return None
 
 

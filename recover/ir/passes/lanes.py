@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from recover.ir import build, cells, lanes, walk
 from recover.ir.cells import Cell
@@ -23,10 +24,12 @@ from recover.ir.nodes import (
     Evaluate,
     Expr,
     For,
+    If,
     Locked,
     Loop,
     Place,
     Read,
+    Select,
     Stmt,
     Together,
     Var,
@@ -40,9 +43,11 @@ _MOST_NODES = 400
 
 def masks_in(body: Body) -> Iterator[Expr]:
     """The integers whose bits switch lanes on and off."""
-    loops = tuple(node for node in walk.statements(body) if isinstance(node, For) and node.lanes)
-    tests = map(lanes.number_tested, walk.expressions(loops))
-    return (found[0] for found in tests if found)
+    for loop in (node for node in walk.statements(body) if isinstance(node, For) and node.lanes):
+        tests = (e for e in walk.expressions(loop.body) if getattr(e, "operator", "") == "!=")
+        yield from filter(
+            None, (lanes.number_tested(lanes.at(t, LANE, loop.counter)) for t in tests)
+        )
 
 
 def with_lanes_forwarded(body: Body, kept: Collection[Var]) -> Body:
@@ -168,7 +173,8 @@ class _Forwarding:
                 self.failed |= used
             self.failed |= self.variables & {walk.root(store.place)}
         _forget(values, cells.written_by((new,), {}))
-        yield replace(lanes.loop(loop.lanes, [new], loop.span), tag=loop.tag)
+        parts = _by_lanes(new, [*range(loop.lanes)])
+        yield replace(lanes.loop(loop.lanes, [parts], loop.span), tag=loop.tag)
 
     def _taken(self, node: Stmt, values: Mapping[Var, _Value], count: int) -> list[_Value]:
         """Note the values of which a loop over lanes evaluates every lane."""
@@ -215,6 +221,26 @@ class _Forwarding:
         return self._expanded(lanes.at(value.term, build.cast(index, LANE.type)), value.before)
 
 
+def _by_lanes(node: Stmt, among: list[int]) -> Stmt:
+    """A store whose value is a choice by the lane alone, as one store for each arm."""
+    terms = walk.subexpressions(node.value) if isinstance(node, Assign) else ()
+    tests = (each.test for each in terms if isinstance(each, Select) and _is_on_data(each))
+    test = next((each for each in tests if lanes.varies(each) and lanes.is_known(each)), None)
+    truths = {lane: build.number_in(lanes.at(test, lane)) for lane in among} if test else {}
+    sides = [[lane for lane in truths if bool(truths[lane]) == side] for side in (True, False)]
+    if not all(sides) or None in truths.values():
+        return node
+    then, otherwise = (
+        (_by_lanes(walk.with_expressions(node, partial(lanes.within, lanes=side)), side),)
+        for side in sides
+    )
+    return If(lanes.among(sides[0], among), then, otherwise, is_whole=False, span=node.span)
+
+
+def _is_on_data(choice: Select) -> bool:
+    return not (build.is_integer(choice.type) and lanes.is_known(choice))
+
+
 def _count(var: Var) -> int:
     assert isinstance(var.type, Vector)
     return var.type.count
@@ -234,7 +260,6 @@ def _may_overlap(one: Place, other: Place) -> bool:
 def _with_affine_masks(term: Expr, count: int) -> Expr:
     if not lanes.varies(term):
         return term
-    found = lanes.number_tested(term)
-    if found and found[1] == build.cast(LANE, found[1].type):
-        return lanes.affine_bit(found[0], count) or term
+    if number := lanes.number_tested(term):
+        return lanes.affine_bit(number, count) or term
     return walk.with_operands(term, lambda operand: _with_affine_masks(operand, count))
