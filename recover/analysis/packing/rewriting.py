@@ -75,7 +75,8 @@ class Packing:
         self._stem = stem
         self._kernel, self._workspace = kernel, Workspace(kernel.under(schedule).parameters)
         self._ranks = ranks_of(kernel.computations)
-        iterators = (name for s in schedule for name in s.iterators)
+        iterators = {name for s in schedule for name in s.iterators}
+        self._given = set(taken) - iterators
         self._taken = {*taken, *self._ranks, *self._workspace.parameters, *iterators}
         self.buffers: list[Buffer] = []
         packs = checked_packs(kernel, schedule)
@@ -153,9 +154,10 @@ class Packing:
         """Its iterators are those of a cell, and it goes through the buffer in order."""
         s, depth = like.statement, len(path)
         names: list[str] = []
+        others = {*self._ranks, *self._workspace.parameters, *self._given}
         for row in (*s.alpha[:depth], *like.subscripts)[::-1]:
             own = [s.iterators[k] for k in row.slopes() if isinstance(k, int)]
-            names.insert(0, fresh(own[-1] if own else "c", names))
+            names.insert(0, fresh(own[-1] if own else "c", {*others, *names}))
         beside = [p.statement.beta[depth] for p in self.parts if p.statement.beta[:depth] == path]
         place = min(beside) - 1 if is_in else max(beside) + 1
         alpha = (*map(Row.atom, range(depth)), *(axis.row for axis in axes))
