@@ -72,6 +72,21 @@ float acc[2][3];
 memset(acc, 0, sizeof acc);
 for (int k = 0; k < n; k++) {TILE} acc[r][i] += a[k + r + i];
 memcpy(b, acc, sizeof acc);"""
+STEPS = f"{MALLOC} for (int r = 0; r < m; r++) {{ {EACH} t[i] = b[i] * a[i]; {EACH} b[i] = t[i]; }}"
+SWAPPED = f"""
+{MALLOC} float *from = b, *to = t;
+for (int r = 0; r < m; r++) {{
+  {EACH} to[i] = from[i] * a[i];
+  float *was = from; from = to; to = was;
+}}
+if (from != b) memcpy(b, from, n * sizeof *b);
+free(t);"""
+ROTATED = f"""
+{MALLOC} float *u = malloc(n * sizeof *u), *v = malloc(n * sizeof *v), *was;
+{EACH} t[i] = b[i];
+for (int r = 0; r < m; r++) {{ {EACH} u[i] = t[i] * a[i]; was = t; t = u; u = v; v = was; }}
+{EACH} b[i] = t[i];
+free(t); free(u); free(v);"""
 PADDED = edit(STAGED_ALL, "malloc(sizeof(float) * m * n)", "aligned_alloc(64, ROUNDED)")
 
 
@@ -105,6 +120,8 @@ RIGHT = {
         {CELLS} b[r * n + i] = t[r][i] * t[r][i];
         free(t);""",
     ),
+    "two buffers that trade places": (STEPS, SWAPPED),
+    "three buffers that trade places": (STEPS, ROTATED),
     "memset of a matrix": (
         f"{CELLS} {{ b[r * n + i] = 0; b[r * n + i] += a[i]; }}",
         f"size_t bytes = sizeof(float) * n * m; memset(b, 0, bytes); {CELLS} b[r * n + i] += a[i];",
@@ -157,6 +174,9 @@ WRONG = {
         edit(BY_ROW, f"{EACH} t[i] = a[r * n + i];", f"if (r == 0) {EACH} t[i] = a[i];"),
     ),
     "test the wrong way round": (SQUARE, edit(STAGED, MALLOC, MALLOC + "if (t) return;")),
+    "swap with no copy back": (STEPS, edit(SWAPPED, "from != b", "from == t && m == 1")),
+    "swap that frees the argument": (STEPS, edit(SWAPPED, "free(t)", "free(to)")),
+    "rotation the wrong way round": (STEPS, edit(ROTATED, "t = u; u = v; v =", "t = v; v = u; u =")),
     "static buffer too short": (SQUARE, edit(CHUNKED, "t[8]", "t[7]")),
     "static buffer that keeps its sums": (
         f"{TILE} {{ float s = 0; s += a[3 * r + i]; b[3 * r + i] = s; }}",

@@ -16,6 +16,7 @@ from recover.ir.nodes import (
     Storage,
     Var,
 )
+from recover.ir.passes.rotation import Rotation, rotations
 
 _SIZE = Scalar.UNSIGNED_LONG
 _PARAMETERS: dict[str, tuple[Scalar | type[Pointer], ...]] = {
@@ -46,14 +47,15 @@ class Buffer(NamedTuple):
 
 
 class Lowered(NamedTuple):
-    """The calls that have become arrays or loops, and the static arrays that are now locals."""
+    """What has become an array or a loop, and the pointers that no longer trade places."""
 
     buffers: tuple[Buffer, ...] = ()
     copies: tuple[Call, ...] = ()
     overflowing: tuple[Call, ...] = ()
     """Those of the copies whose sizes could overflow."""
     statics: tuple[tuple[Var, Var], ...] = ()
-    """Each with its local."""
+    """The static arrays, each with the local that stands for it."""
+    rotations: tuple[Rotation, ...] = ()
 
     @property
     def is_for_target(self) -> bool:
@@ -77,7 +79,8 @@ def may_lower(module: Module, function: Function) -> bool:
     functions = reached(module, function)
     nodes = (node for each in functions for node in walk.statements(each.body))
     has_calls = any(library_name(module, node) for node in nodes)
-    return has_calls or any(map(may_be_scratch, outside_variables(functions)))
+    has_rotations = any(True for each in functions for _ in rotations(each.body))
+    return has_calls or has_rotations or any(map(may_be_scratch, outside_variables(functions)))
 
 
 def may_be_scratch(var: Var) -> bool:

@@ -57,8 +57,19 @@ class State(NamedTuple):
         }
         return State(values, self.allocated.difference(sites))
 
+    def _are_same(self, *pointers: Expr) -> bool | None:
+        """Known if one is the start of a buffer, and the other is too, or leads to none."""
+        reads = (each.operand if isinstance(each, ir.Cast) else each for each in pointers)
+        places = [each.place for each in reads if isinstance(each, ir.Read)]
+        held = [self.of(var) for var in places if isinstance(var, Var)]
+        values = [value for own in held for value in own]
+        kinds = {value.kind for value in values}
+        if len(held) == len(values) == 2 and Kind.START in kinds <= {Kind.START, Kind.OTHER}:
+            return values[0] == values[1]
+        return None
+
     def settled(self, test: Expr) -> Expr:
-        """The test, less the parts that ask whether an allocation has failed."""
+        """The test, less the parts that ask whether an allocation has failed, or which it is."""
         match test:
             case ir.Read(place=Var() as var):
                 kinds = {value.kind for value in self.of(var)}
@@ -75,6 +86,8 @@ class State(NamedTuple):
                 if len(others) == 1:
                     is_set = others[0] if test.operator == "!=" else build.negation(others[0])
                     return _if_known(self.settled(is_set), test)
+                if (is_same := self._are_same(left, right)) is not None:
+                    return build.number(int(is_same == (test.operator == "==")))
             case ir.Op(operator="&&" | "||", operands=(left, right)):
                 first, second = self.settled(left), self.settled(right)
                 if (known := build.number_in(first)) is not None:

@@ -8,6 +8,7 @@ from recover.ir.passes.inline import without_regions
 from recover.ir.passes.library.buffers import Buffers
 from recover.ir.passes.library.calls import Lowered, library_name, may_be_scratch
 from recover.ir.passes.library.copies import Copies
+from recover.ir.passes.rotation import without_rotations
 from recover.ir.reaching import Reaching
 
 _COPIES = ("memset", "bzero", "memcpy", "memmove")
@@ -15,6 +16,7 @@ _COPIES = ("memset", "bzero", "memcpy", "memmove")
 
 def lowered(module: Module, function: Function, for_target: bool) -> tuple[Function, Lowered]:
     """The function's own callees are inlined by now."""
+    function, rotations = without_rotations(function)
     copies, done = Copies(function.body, _reaching(function)), list[Call]()
 
     def with_loops(body: Body) -> Body:
@@ -36,7 +38,7 @@ def lowered(module: Module, function: Function, for_target: bool) -> tuple[Funct
         declared = (ir.Declare(var, var.type, span=var.span) for var in statics.values())
         body = (replace(region, body=(*declared, *inner)),)
     found = tuple(buffers.found.values()), tuple(done), tuple(copies.overflowing)
-    return replace(function, body=body), Lowered(*found, tuple(statics.items()))
+    return replace(function, body=body), Lowered(*found, tuple(statics.items()), rotations)
 
 
 def _reaching(function: Function) -> Reaching:
