@@ -35,8 +35,9 @@ def library_assumptions(
     if names := _names(buffer.var for buffer in theirs.library.buffers if buffer.may_leak):
         message = f"it does no harm that the target may never free {listing(names)}"
         yield Assumption("condition", names, message)
-    if names := _names(static for static, _ in theirs.library.statics):
-        _need_no_namesake(source.module, [static for static, _ in theirs.library.statics])
+    if statics := [static for static, _ in theirs.library.statics]:
+        _need_no_namesake(source.module, statics)
+    if names := _names(static for static in statics if not static.is_thread_local):
         message = f"no other thread uses the static {listing(names)} during the call"
         yield Assumption("condition", names, message)
     names = _names(buffer.var for buffer in buffers if buffer.may_overflow)

@@ -34,6 +34,15 @@ for (int r = 0; r < m; r++) {{
   {EACH} b[r * n + i] = t[i] * t[i];
   free(t);
 }}"""
+PER_THREAD = f"""
+#pragma omp parallel
+{{
+  {MALLOC}
+  if (!t) abort();
+#pragma omp for
+  for (int r = 0; r < m; r++) {{ {EACH} t[i] = a[r * n + i]; {EACH} b[r * n + i] = t[i] * t[i]; }}
+  free(t);
+}}"""
 HELPED = f"""
 static void *checked(size_t bytes) {{
   void *p = malloc(bytes);
@@ -50,6 +59,11 @@ static float t[8];
   memcpy(t, a + at, len * sizeof(float));
   for (int i = 0; i < len; i++) b[at + i] = t[i] * t[i];
 }"""
+VARYING = edit(
+    CHUNKED,
+    *("static float t[8];", "", "memcpy", "float *t = malloc(len * sizeof *t); memcpy"),
+    *("t[i] * t[i];", "t[i] * t[i]; free(t);"),
+)
 TOTALS = f"{EACH} {{ float s = 0; for (int r = 0; r < m; r++) s += a[r * n + i]; b[i] = s; }}"
 ZEROED = f"""
 float *restrict t = calloc(n, sizeof *t);
@@ -102,6 +116,8 @@ RIGHT = {
     "size that is rounded up": (SQUARE_ALL, with_size("(sizeof(float) * m * n + 63) & ~63UL")),
     "buffer in each iteration": (SQUARE_ALL, BY_ROW),
     "buffer in each parallel iteration": (SQUARE_ALL, "\n#pragma omp parallel for" + BY_ROW),
+    "buffer of each thread": (SQUARE_ALL, PER_THREAD),
+    "size that varies": (SQUARE, VARYING),
     "helpers that allocate and free": (SQUARE, HELPED),
     "return with a free of its own": (
         SQUARE,
@@ -175,8 +191,24 @@ WRONG = {
     ),
     "test the wrong way round": (SQUARE, edit(STAGED, MALLOC, MALLOC + "if (t) return;")),
     "swap with no copy back": (STEPS, edit(SWAPPED, "from != b", "from == t && m == 1")),
-    "swap that frees the argument": (STEPS, edit(SWAPPED, "free(t)", "free(to)")),
-    "rotation the wrong way round": (STEPS, edit(ROTATED, "t = u; u = v; v =", "t = v; v = u; u =")),
+    "swap that frees a buffer twice": (
+        STEPS,
+        edit(ROTATED, "free(v)", "free(was)", "*was;", "*was = v;", "free(u)", "free(v)"),
+    ),
+    "buffer of each thread too short": (SQUARE_ALL, edit(PER_THREAD, "(n *", "((n - 1) *")),
+    "buffer of each thread whose size then grows": (
+        SQUARE_ALL,
+        edit(PER_THREAD, MALLOC, "int k = n - 1; float *t = malloc(k * sizeof *t); k++;"),
+    ),
+    "buffer of each thread that is cleared once": (
+        SQUARE_ALL,
+        edit(PER_THREAD, "malloc(n * ", "calloc(n, ", "t[i] = a", "t[i] += a"),
+    ),
+    "size that varies and is too short": (SQUARE, edit(VARYING, "malloc(len", "malloc((at + 7)")),
+    "rotation the wrong way round": (
+        STEPS,
+        edit(ROTATED, "t = u; u = v; v =", "t = v; v = u; u ="),
+    ),
     "static buffer too short": (SQUARE, edit(CHUNKED, "t[8]", "t[7]")),
     "static buffer that keeps its sums": (
         f"{TILE} {{ float s = 0; s += a[3 * r + i]; b[3 * r + i] = s; }}",

@@ -73,6 +73,13 @@ def test_a_right_rewrite_is_proved_and_states_what_it_needs(name, tmp_path):
     assert any("never free" in each for each in assumed) == (name == "leak")
 
 
+WITHOUT_WITNESS = {
+    "static buffer that keeps its sums",  # It takes two calls.
+    "buffer of each thread whose size then grows",  # These two teams are not read.
+    "buffer of each thread that is cleared once",
+}
+
+
 @pytest.mark.parametrize("name", WRONG)
 def test_the_checker_alone_stops_a_wrong_rewrite_and_a_run_shows_it(name, tmp_path, monkeypatch):
     witnesses, refute = [], search.refute
@@ -85,7 +92,7 @@ def test_the_checker_alone_stops_a_wrong_rewrite_and_a_run_shows_it(name, tmp_pa
     monkeypatch.setattr(search, "refute", withheld)
     assert not isinstance(case(WRONG[name]).verdict(tmp_path), Verdict)
     is_refuted = any(isinstance(each, Refuted) for each in witnesses)
-    assert is_refuted or name == "static buffer that keeps its sums"  # It takes two calls.
+    assert is_refuted or name in WITHOUT_WITNESS
 
 
 def test_a_static_array_that_another_function_reads_is_no_scratch_space(tmp_path):
@@ -98,4 +105,4 @@ def test_a_static_array_that_another_function_reads_is_no_scratch_space(tmp_path
 def test_a_buffer_that_escapes_is_not_an_array(tmp_path):
     source, target = RIGHT["leak"]
     sides = f"float *kept;@{source}", f"float *kept;@{target} kept = t;"
-    assert not getattr(case(sides).verdict(tmp_path), "legal", False)
+    assert "its buffer has its address kept in memory" in str(case(sides).verdict(tmp_path))

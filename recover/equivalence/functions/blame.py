@@ -15,6 +15,10 @@ _MUST_STAY = (
 
 def blamed(error: SkeletonError, source: Outline, target: Outline) -> Doubt:
     """What could not be read: where the two part, or else on one side alone."""
+    for own, other in ((target, source), (source, target)):
+        causes = {doubt.cause for doubt in other.unread}
+        if unread := [doubt for doubt in own.unread if doubt.cause not in causes]:
+            return unread[0]
     ours, theirs = _obstacles(source), _obstacles(target)
     shared = {doubt.cause for _, doubt in ours} & {doubt.cause for _, doubt in theirs}
     spans = [node.span for node in error.nodes if node and node.span]

@@ -40,7 +40,9 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
         ways[:0] = [(_SCOPES[0], tests), ((Scope.AS_WRITTEN, Scope.LIBRARY), tests)]
     for scopes, tests in ways:
         ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1], tests)
-        if (shapes := (_shape(ours), _shape(theirs))) in seen:
+        # Calls that only one side has stop this reading at once, and it then says why.
+        is_lone = [each.cause for each in ours.unread] != [each.cause for each in theirs.unread]
+        if (shapes := (_shape(ours), _shape(theirs), is_lone)) in seen:
             continue
         seen.append(shapes)
         owns, others = ours.models, theirs.models

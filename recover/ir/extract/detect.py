@@ -69,12 +69,12 @@ def _with_library(module: Module, function: Function, for_target: bool) -> Outli
         return outline(module, function, Scope.WHOLE)
     from recover.ir.passes.library.lowering import lowered  # Most functions need none of it.
 
-    new, library = lowered(module, inlined(module, _whole(function)), for_target)
+    new, library, unread = lowered(module, inlined(module, _whole(function)), for_target)
     if for_target and not library.is_for_target:
         return outline(module, function, Scope.LIBRARY)
     if not any(library):
-        return outline(module, function, Scope.WHOLE)
-    return replace(_detected(module, new, Scope.WHOLE, frozenset()), library=library)
+        return replace(outline(module, function, Scope.WHOLE), unread=unread)
+    return replace(_detected(module, new, Scope.WHOLE, frozenset()), library=library, unread=unread)
 
 
 def _versions_with_library(

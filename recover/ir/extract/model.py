@@ -253,6 +253,8 @@ class Outline:
     risks: tuple[Doubt, ...] = ()
     """Why the function may be undefined where its models are not, as by a false `restrict`."""
     library: Lowered = NOTHING_LOWERED
+    unread: tuple[Doubt, ...] = ()
+    """Why other calls of the library stay as they are."""
 
     @property
     def models(self) -> list[Model]:

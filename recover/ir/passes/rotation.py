@@ -77,7 +77,11 @@ def _attempts(function: Function) -> Iterator[tuple[Rotation, Body] | None]:
             var in exposed or var.outlives_call or var.is_restrict or var.is_volatile
             for var in variables
         )
-        if is_plain and rotation.spare not in read and len({v.type for v in rotation.pointers}) == 1:
+        if (
+            is_plain
+            and rotation.spare not in read
+            and len({v.type for v in rotation.pointers}) == 1
+        ):
             try:
                 yield rotation, _Counting(rotation).started(body)
             except _UnfitError:

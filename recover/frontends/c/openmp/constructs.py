@@ -6,6 +6,7 @@ from dataclasses import replace
 from recover.frontends.c import expressions
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.directives import Directive, Team
+from recover.frontends.c.openmp.buffers import with_buffers_in_loop
 from recover.frontends.c.openmp.clauses import LOCKS, directive_of
 from recover.frontends.c.openmp.loops import concurrent
 from recover.frontends.c.openmp.maps import check_maps
@@ -67,7 +68,7 @@ def _on_host(cx: Context, directive: Directive, tokens: range, lower: _Lowering)
         return concurrent(lower(alone), directive)
     if name in ("parallel", "teams"):
         team = Team(directive)
-        body = sequenced(cx, team, lower(replace(cx, team=team)))
+        body = sequenced(cx, team, with_buffers_in_loop(cx, team, lower(replace(cx, team=team))))
         return (Block(body, span=cx.source.span(tokens), tag=tokens),)
     if name in LOCKS:
         return _locked(directive, lower(alone), tokens)

@@ -14,9 +14,11 @@ from recover.ir.nodes import Body, Call, Expr, Function, Module, Scalar, Stmt, V
 from recover.ir.passes.library import sizes
 from recover.ir.passes.library.calls import ALLOCATORS, Buffer, library_name
 from recover.ir.passes.library.copies import Copies
-from recover.ir.passes.library.lifetimes import Lifetimes, is_freeable, receiver
+from recover.ir.passes.library.lifetimes import BADLY_FREED, Lifetimes, is_freeable, receiver
 from recover.ir.passes.library.sizes import Product
 from recover.ir.reaching import Known, Reaching
+
+_USUAL_ALIGNMENT = 16
 
 
 class Buffers:
@@ -31,12 +33,21 @@ class Buffers:
         nodes = [*walk.statements(function.body)]
         calls = {id(n): n for n in nodes if isinstance(n, Call) and self._allocates(n)}
         self.found: dict[int, Buffer] = {}
-        while calls and not any(map(walk.jumps, nodes)):
+        self.unread: list[tuple[Call, str | ir.Opaque]] = []
+        """The other allocations, each with what is wrong with its buffer."""
+        if any(map(walk.jumps, nodes)):
+            self.unread, calls = (
+                [(call, "is in a function with labels") for call in calls.values()],
+                {},
+            )
+        while calls:
             self._flow = Lifetimes(module, function, calls)
             reached = (call for site, call in calls.items() if site in self._flow.before)
             buffers = {id(call): self._buffer(call) for call in reached}
-            lost = self._flow.lost | {site for site, buffer in buffers.items() if not buffer}
-            lost |= {site for node in nodes for site in self._freed_with_others(node)}
+            mixed = (site for node in nodes for site in self._freed_with_others(node))
+            lost = dict.fromkeys(mixed, BADLY_FREED) | self._flow.lost
+            lost |= {site: "is no array of numbers" for site, own in buffers.items() if not own}
+            self.unread += ((calls[site], cause) for site, cause in lost.items())
             if not lost:
                 self.found = {site: buffer for site, buffer in buffers.items() if buffer}
                 break
@@ -47,10 +58,14 @@ class Buffers:
         name = library_name(self._module, call)
         if "align" not in name:
             return name in ALLOCATORS
-        given = sizes.expanded(call.arguments[-2], self._reaching.before(call))
-        alignment = sizes.constant(given) or 0
+        alignment = self._alignment(call)
         is_taken = name != "posix_memalign" or (alignment >= 8 and receiver(call) is not None)
         return is_taken and alignment.bit_count() == 1
+
+    def _alignment(self, call: Call) -> int:
+        if "align" not in library_name(self._module, call):
+            return _USUAL_ALIGNMENT
+        return sizes.constant(sizes.expanded(call.arguments[-2], self._reaching.before(call))) or 0
 
     def _freed_with_others(self, node: Stmt) -> list[int]:
         """A statement may stand in two arms, and be about other memory in the second."""
@@ -78,7 +93,7 @@ class Buffers:
         named = (v for v in holders if v.storage is not ir.Storage.TEMPORARY)
         label = min(named, key=lambda v: v.type == ir.Pointer(ir.VOID), default=None)
         var = Var(label.name if label else "buffer", ir.Array(element, count), span=span)
-        var.is_on_heap, start = True, build.decayed(var)
+        var.is_on_heap, var.alignment, start = True, self._alignment(call), build.decayed(var)
         zeros = self._copies.zeroed(start, holders, size, call) if name == "calloc" else ()
         if zeros is None:
             return None

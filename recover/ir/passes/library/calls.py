@@ -85,4 +85,4 @@ def may_lower(module: Module, function: Function) -> bool:
 
 def may_be_scratch(var: Var) -> bool:
     is_array = isinstance(var.type, Array) and var.storage is Storage.STATIC
-    return is_array and not (var.is_const or var.is_volatile or var.is_thread_local)
+    return is_array and not (var.is_const or var.is_volatile)

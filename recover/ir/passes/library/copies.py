@@ -37,7 +37,8 @@ class Copies:
         known, span = self._reaching.before(call), call.span
         size = sizes.factored(sizes.expanded(call.arguments[-1], known))
         count = 2 if name in ("memcpy", "memmove") else 1
-        pointers = _alike([_typed(pointer, known) for pointer in call.arguments[:count]])
+        typed = (_typed(pointer, known) for pointer in call.arguments[:count])
+        pointers = _alike([_to_rows(pointer, size, known) for pointer in typed])
         if not pointers or not (blocks := self._blocks(pointers, size, known, span)):
             return None
         if count == 1:
@@ -165,6 +166,16 @@ def _typed(pointer: Expr, known: Known) -> Expr:
                 forms.append(known.definitions[var])
             case _:
                 return min(forms, key=lambda v: (_target(v) == ir.VOID, _target(v) in _BYTES))
+
+
+def _to_rows(pointer: Expr, size: Product, known: Known) -> Expr:
+    """`&a[0][0]` is `&a[0]`, for a size of several whole rows."""
+    match pointer:
+        case ir.AddressOf(place=ir.Element(array=ir.Element() | ir.Deref() as row, index=index)):
+            count = sizes.elements(size, row.type, known)
+            if build.number_in(index) == 0 and count and not count.is_one:
+                return _to_rows(build.address(row), size, known)
+    return pointer
 
 
 def _alike(pointers: list[Expr]) -> list[Expr]:

@@ -16,6 +16,10 @@ from recover.ir.nodes import Body, Call, Expr, Function, Module, Pointer, Stmt, 
 from recover.ir.passes.library.calls import library_name
 from recover.ir.passes.speculation import has_hazard
 
+BADLY_FREED = "may be freed by a pointer that malloc has not given for it"
+_ESCAPES = "has its address kept in memory, returned or made a number"
+_ENDED = "may be used after it is freed, or after the arm or the iteration that allocates it"
+
 
 class Kind(Enum):
     START = auto()
@@ -104,6 +108,12 @@ class State(NamedTuple):
 _SET = {Kind.START}
 
 
+def after_success(pointers: Iterable[Var], statuses: Iterable[Var]) -> State:
+    """Each pointer has a buffer, and each status is 0."""
+    values = {var: frozenset([Value(Kind.START, id(var))]) for var in pointers}
+    return State(values | dict.fromkeys(statuses, _ZERO), frozenset())
+
+
 def _if_known(settled: Expr, test: Expr) -> Expr:
     return test if build.number_in(settled) is None else settled
 
@@ -130,7 +140,8 @@ class Lifetimes:
 
     def __init__(self, module: Module, function: Function, sites: Collection[int]) -> None:
         self._module, self._sites = module, sites
-        self.lost: set[int] = set()
+        self.lost: dict[int, str | ir.Opaque] = {}
+        """Each with what happens to the buffer, or the unread code across which it is in use."""
         self.leaked: set[int] = set()
         self.before: dict[int, State] = {}
         """By the `id` of each statement that can be reached."""
@@ -200,7 +211,8 @@ class Lifetimes:
                 return self._after(node.body, state)
             case ir.Locked() | ir.Together():
                 after = self._scope(node.body, state)
-                self.lost |= state.allocated - (after.allocated if after else frozenset())
+                freed = state.allocated - (after.allocated if after else frozenset())
+                self._lose_sites(freed, "is freed by one thread of several")
                 return after
             case Call() | ir.Opaque():
                 return self._call(node, state)
@@ -243,11 +255,15 @@ class Lifetimes:
             return self._set(result, _ZERO if pointer else start, state)
         if library_name(self._module, node) == "free" and is_freeable(given[0]):
             sites = {value.site for value in given[0]} - {0}
-            self.lost |= sites if len(sites) > 1 else sites & self._on_stack
+            self._lose_sites(sites if len(sites) > 1 else sites & self._on_stack, BADLY_FREED)
             self.leaked |= sites if Value(Kind.ZERO) in given[0] else set()
             return state.without(sites)
         # No SCoP reaches past this statement, and a buffer has to stay within one.
-        self.lost |= state.allocated
+        name = node.callee.removeprefix("__builtin_") if isinstance(node, Call) else ""
+        if name == "free":
+            self._lose(given[0] if given else (), BADLY_FREED)
+        cause = node if isinstance(node, ir.Opaque) else f"is in use across a call of {name}"
+        self._lose_sites(state.allocated, cause)
         return self._set(pointer, _OTHER, self._set(result, _OTHER, state))
 
     def _set(self, var: Var | None, values: Values, state: State) -> State:
@@ -266,8 +282,11 @@ class Lifetimes:
             for value in values:
                 self.targets.setdefault(value.site, type_.target)
 
-    def _lose(self, values: Iterable[Value]) -> None:
-        self.lost.update(value.site for value in values if value.site)
+    def _lose(self, values: Iterable[Value], cause: str = _ESCAPES) -> None:
+        self._lose_sites((value.site for value in values if value.site), cause)
+
+    def _lose_sites(self, sites: Iterable[int], cause: str | ir.Opaque) -> None:
+        self.lost = dict.fromkeys(sites, cause) | self.lost
 
     def _address(self, place: ir.Place, state: State) -> Values:
         found = [self._value(value, state) for value in walk.place_operands(place)]
@@ -279,7 +298,7 @@ class Lifetimes:
             case ir.Const(type=Pointer()):
                 return _ZERO
             case ir.Read(place=Var() as var):
-                self._lose(each for each in state.of(var) if each.kind is Kind.DANGLING)
+                self._lose((each for each in state.of(var) if each.kind is Kind.DANGLING), _ENDED)
                 return state.of(var)
             case ir.Read() | ir.AddressOf():
                 address = self._address(value.place, state)
