@@ -140,18 +140,21 @@ class _Counting:
         needed = set(walk.variables(later))
         hoisted = tuple(n for n in run if isinstance(n, ir.Declare) and n.var in needed)
         run = tuple(node for node in run if not any(node is each for each in hoisted))
-        if (
-            not walk.assigned((*hoisted, *run)).isdisjoint(self._pointers)
-            or any(walk.variables(size) for node in hoisted for size in walk.own_expressions(node))
-            or not walk.addressed(run).isdisjoint(walk.declared_in(run))
-            and later
-        ):
+        is_set = not walk.assigned((*hoisted, *run)).isdisjoint(self._pointers)
+        has_extents = any(walk.variables(size) for n in hoisted for size in walk.own_expressions(n))
+        may_dangle = later and not walk.addressed(run).isdisjoint(walk.declared_in(run))
+        if is_set or has_extents or may_dangle:
             raise _UnfitError
         count, arms = len(self._pointers), Body()
         phase = build.binary(build.read(self._turns), "%", build.number(count))
         for turn in reversed(range(count)):
-            new = {v: self._pointers[(k + turn) % count] for k, v in enumerate(self._pointers)}
-            arm = walk.renamed(run, lambda var, new=new: new.get(var, var))
+            arm = self._after(turn, run)
             test = build.binary(phase, "==", build.number(turn))
             arms = (ir.If(test, arm, arms, is_whole=False, span=run[0].span),) if arms else arm
         return *hoisted, *arms
+
+    def _after(self, turns: int, run: Body) -> Body:
+        new = dict(
+            zip(self._pointers, self._pointers[turns:] + self._pointers[:turns], strict=True)
+        )
+        return walk.renamed(run, lambda var: new.get(var, var))
