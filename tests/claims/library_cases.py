@@ -27,6 +27,11 @@ float *t = malloc(sizeof(float) * m * n);
 {CELLS} t[r * n + i] = a[r * n + i];
 {CELLS} b[r * n + i] = t[r * n + i] * t[r * n + i];
 free(t);"""
+ROWS = f"""
+float (*t)[n > 1 ? n : 1] = calloc(m > 1 ? m : 1, sizeof *t);
+{CELLS} t[r][i] = a[r * n + i];
+{CELLS} b[r * n + i] = t[r][i] * t[r][i];
+free(t);"""
 BY_ROW = f"""
 for (int r = 0; r < m; r++) {{
   float *t = malloc(n * sizeof *t);
@@ -128,14 +133,7 @@ RIGHT = {
     "leak": (SQUARE, MALLOC + STAGES),
     "static buffer": (SQUARE, CHUNKED),
     "calloc": (TOTALS, ZEROED),
-    "pointer to rows": (
-        SQUARE_ALL,
-        f"""if (m < 1 || n < 1) return;
-        float (*t)[n] = malloc(sizeof(float[m][n]));
-        {CELLS} t[r][i] = a[r * n + i];
-        {CELLS} b[r * n + i] = t[r][i] * t[r][i];
-        free(t);""",
-    ),
+    "pointer to rows": (SQUARE_ALL, ROWS),
     "two buffers that trade places": (STEPS, SWAPPED),
     "three buffers that trade places": (STEPS, ROTATED),
     "memset of a matrix": (
@@ -166,6 +164,8 @@ WRONG = {
     "smaller than the source's": (STAGED, edit(STAGED, "(n *", "(m *")),
     "product of the wrong sizes": (SQUARE_ALL, edit(STAGED_ALL, "* m * n", "* n * n")),
     "size that is rounded down": (SQUARE_ALL, with_size("(sizeof(float) * m * n + 3) & ~63UL")),
+    "too few rows": (SQUARE_ALL, edit(ROWS, "m > 1 ? m : 1", "m < 2 ? m : 2")),
+    "rows too short": (SQUARE_ALL, edit(ROWS, "n > 1 ? n : 1", "n < 4 ? 4 : n - 1")),
     "size that changes first": (
         SQUARE,
         edit(STAGED, MALLOC, "int k = n - 1; size_t s = 4L * k; k++; float *t = malloc(s);"),

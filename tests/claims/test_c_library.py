@@ -106,3 +106,15 @@ def test_a_buffer_that_escapes_is_not_an_array(tmp_path):
     source, target = RIGHT["leak"]
     sides = f"float *kept;@{source}", f"float *kept;@{target} kept = t;"
     assert "its buffer has its address kept in memory" in str(case(sides).verdict(tmp_path))
+
+
+def test_written_copies_on_the_heap_are_proved_when_read_back(run, files, monkeypatch):
+    monkeypatch.setattr("recover.api.read_back._FOR_A_SEARCH", 60)
+    source = """void totals(int n, float a[restrict n][n], float b[restrict n][n]) {
+      for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) { float s = a[j][i]; s *= s; b[i][j] = s; }
+    }"""
+    done = run("apply", *files(totals_c=source), "Split([0, 0, 1]); Split([0, 1])", "--to", "c")
+    assert done.status == 0
+    assert "__builtin_calloc(" in done.out
+    assert "could not be proved" not in done.err

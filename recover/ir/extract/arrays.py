@@ -221,12 +221,34 @@ class Arrays:
         for key, (_, path, _) in self.found.items():
             uses, layout = self._uses.get((key, 0), {}), self._layouts.get((key, 0))
             is_own = not (path.root.outlives_call and path.root in self._live_out)
+            if path.axes[1:] and not path.steps and is_own and (room := self._room_in_rows(key)):
+                found[key] = room
             if path.steps or len(walk.extents(path.root.type)) != 1 or None in uses or not is_own:
                 continue
             is_open = layout or (not _has_products(uses) and self.array(key).extents == (None,))
             if is_open and (room := self._shapes().room([*filter(None, uses)], layout)):
                 found[key] = room
         return found
+
+    def _room_in_rows(self, key: _Key) -> Domain | None:
+        """For declared rows with an extent such as `max(n, 1)`, which no one row gives."""
+        axes, sizes, room = self.found[key].path.axes, self._sizes, EVERYWHERE
+        levels = [self._uses.get((key, depth), {}) for depth in range(len(axes))]
+        if any(None in uses or _has_products(uses) for uses in levels):
+            return None
+        if key in self._flat or None not in self.array(key).extents:
+            return None
+        with sizes.attempt():
+            for axis, uses in zip(axes, levels, strict=True):
+                if axis.extent is None:
+                    return None
+                extent = reader(Point(sizes), "the extent", axis.extent).value(axis.extent)
+                for use in filter(None, uses):
+                    room = Point(sizes).tidied(
+                        room & use.point.sizes_that_ensure(_in(use.row, extent))
+                    )
+            return room
+        return None
 
     def layouts(self) -> list[Layout]:
         return [*filter(None, self._layouts.values())]
