@@ -1,18 +1,22 @@
 """Obligations 2 and 6 where calls of the C library are read as arrays and loops."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
 from recover.check.alignment import Part
-from recover.check.context import as_points, parameters
+from recover.check.context import as_points, example, parameters
+from recover.check.footprints import image
 from recover.check.pairs import Program
 from recover.check.skeletons import place_of
 from recover.ir import walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.extract.model import Outline
-from recover.ir.nodes import Call, Module, Var
+from recover.ir.nodes import Call, Var
+from recover.poly.domain import Constraint, Domain
+from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption
-from recover.poly.scop.mismatch import UnmatchedError
+from recover.poly.scop.mismatch import UnmatchedError, spelled_sizes
 from recover.poly.workspace import extent
 from recover.support.errors import InputError
 from recover.support.phrases import listing
@@ -29,6 +33,9 @@ def library_assumptions(
     if theirs.library.copies or theirs.library.buffers:
         for part in parts:
             _need_small_sizes(part)
+            _need_natural_sizes(
+                part, {each.var for each in theirs.library.buffers if each.is_tested}
+            )
     buffers = *theirs.library.buffers, *ours.library.buffers
     if names := _names(buffer.var for buffer in buffers if buffer.can_fail):
         yield Assumption("condition", names, f"there is memory for {listing(names)}")
@@ -36,7 +43,7 @@ def library_assumptions(
         message = f"it does no harm that the target may never free {listing(names)}"
         yield Assumption("condition", names, message)
     if statics := [static for static, _ in theirs.library.statics]:
-        _need_no_namesake(source.module, statics)
+        _need_no_namesake(source, statics, theirs.function.name)
     if names := _names(static for static in statics if not static.is_thread_local):
         message = f"no other thread uses the static {listing(names)} during the call"
         yield Assumption("condition", names, message)
@@ -81,14 +88,32 @@ def _need_small_sizes(part: Part) -> None:
                 raise UnmatchedError(cause, place_of(both.target.region), (((name, least - 1),),))
 
 
-def _need_no_namesake(source: Module, statics: list[Var]) -> None:
-    """A function that is the same in both files could read what the target leaves there."""
-    used: list[Var] = []
-    for name in (name for name in source.functions if name in source.own or name[0] != "_"):
-        try:
-            used += outside_variables(reached(source, source.functions[name]))
-        except InputError:
+def _need_natural_sizes(part: Part, tested: set[Var]) -> None:
+    """An allocation of `n - 2` elements is sure to fail at `n = 1`, and the target then acts."""
+    both, workspace = part.both, part.both.workspace
+    positive = [Constraint(Row.atom(name) - 1) for name in workspace.parameters]
+    for own in (own for own in both.target.extents if own.var in tested):
+        if own.row is None:
             continue
+        where = (own.domain & Domain.of(Constraint(-own.row - 1))).substitute(both.values)
+        with workspace.query("whether an allocation must fail"):
+            failing = image(
+                workspace, own.depth, (), where & part.context.domain & Domain.of(*positive)
+            )
+            if not failing.is_empty():
+                when = spelled_sizes(sizes := example(failing))
+                cause = f"the size of {own.var.name} is negative when {when}; test for that first"
+                raise UnmatchedError(cause, place_of(own.var), (sizes,))
+
+
+def _need_no_namesake(source: Program, statics: list[Var], target: str) -> None:
+    """A function that is the same in both files could read what the target leaves there."""
+    module, used = source.module, outside_variables(reached(*source))
+    are_private = all(static.owner == target for static in statics)
+    for name in () if are_private else module.functions:
+        with suppress(InputError):
+            if name in module.own or not name.startswith("_"):
+                used += outside_variables(reached(module, module.functions[name]))
     for var in used:  # It grows by what their first values point to.
         values = (value for _, value in var.initial or ())
         used += [own for value in values for own in walk.variables(value) if own not in used]

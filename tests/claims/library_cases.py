@@ -220,6 +220,10 @@ WRONG = {
         "for (int i = 1; i < n - 1; i++) b[i] = a[i];",
         "memcpy(b + 1, a + 1, (n - 2) * sizeof *b);",
     ),
+    "allocation that must fail at a small size": (
+        SQUARE,
+        f"float *t = malloc((n - 2) * sizeof *t); if (!t) return; {SQUARE} free(t);",
+    ),
     "memcpy for memmove": (f"{EACH} b[i] = b[i + 2];", "memcpy(b, b + 2, n * sizeof *b);"),
     "forward loop for memmove": (
         "memmove(b + 1, b, n * sizeof *b);",

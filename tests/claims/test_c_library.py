@@ -75,6 +75,7 @@ def test_a_right_rewrite_is_proved_and_states_what_it_needs(name, tmp_path):
 
 WITHOUT_WITNESS = {
     "static buffer that keeps its sums",  # It takes two calls.
+    "allocation that must fail at a small size",  # No run lets one fail.
     "buffer of each thread whose size then grows",  # These two teams are not read.
     "buffer of each thread that is cleared once",
 }

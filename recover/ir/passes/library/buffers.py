@@ -104,7 +104,9 @@ class Buffers:
         statements = (*opening, ir.Declare(var, var.type, span=span), *zeros, *results)
         can_fail = name != "alloca"
         may_leak = can_fail and site in self._flow.leaked
-        return Buffer(var, statements, can_fail, size.may_overflow, may_leak, bool(trimmed))
+        is_tested = site in self._flow.tested or name == "posix_memalign"
+        risks = can_fail, is_tested, size.may_overflow, may_leak
+        return Buffer(var, statements, *risks, is_trimmed=bool(trimmed))
 
     def _shape(self, size: Product, target: ir.Type, known: Known) -> tuple[ir.Type, Expr | None]:
         """The type of the elements, and their number. Bytes that are left over are of no use."""

@@ -41,6 +41,7 @@ class Buffer(NamedTuple):
     var: Var
     statements: Body
     can_fail: bool
+    is_tested: bool
     may_overflow: bool
     may_leak: bool
     is_trimmed: bool

@@ -266,7 +266,7 @@ class _Blocks:
             counter = Var("k", Scalar.LONG, ir.Storage.TEMPORARY)
             index: Expr = build.read(counter)
             test = build.binary(index, "<", length)
-            if walk.variables(length):
+            if (known := sizes.constant(length)) is None or known < 0:
                 test = build.binary(index, "<", build.cast(length, Scalar.UNSIGNED_LONG))
             if is_reversed:
                 index = build.binary(build.binary(length, "-", build.ONE), "-", index)

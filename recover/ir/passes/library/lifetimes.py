@@ -143,6 +143,8 @@ class Lifetimes:
         self.lost: dict[int, str | ir.Opaque] = {}
         """Each with what happens to the buffer, or the unread code across which it is in use."""
         self.leaked: set[int] = set()
+        self.tested: set[int] = set()
+        """Those of which the function asks whether they exist."""
         self.before: dict[int, State] = {}
         """By the `id` of each statement that can be reached."""
         self.targets: dict[int, ir.Type] = {}
@@ -192,14 +194,15 @@ class Lifetimes:
                 self._lose(self._value(node.value, state))
             case ir.Declare():
                 return state.with_value(node.var, _OTHER)
-            case ir.Assume(test=value) | ir.Evaluate(value=value):
-                self._value(value, state)
+            case ir.Evaluate():
+                self._value(node.value, state)
+            case ir.Assume():
+                self._test(node.test, state)
             case ir.Return() | ir.Break() | ir.Continue():
                 self._jumps[type(node)].append(state)
                 return None
             case ir.If():
-                self._value(node.test, state)
-                known = build.number_in(state.settled(node.test))
+                known = build.number_in(self._test(node.test, state))
                 arms = walk.bodies(node) if known is None else [walk.bodies(node)[not known]]
                 run = self._scope if known is None else self._block
                 return _joined([run(arm, state) for arm in arms])
@@ -217,6 +220,12 @@ class Lifetimes:
             case Call() | ir.Opaque():
                 return self._call(node, state)
         return state
+
+    def _test(self, test: Expr, state: State) -> Expr:
+        self._value(test, state)
+        if (settled := state.settled(test)) is not test:
+            self.tested.update(each.site for var in walk.variables(test) for each in state.of(var))
+        return settled
 
     def _block(self, body: Body, state: State) -> State | None:
         """What `alloca` gives ends with its function, which may have been this block."""

@@ -147,7 +147,7 @@ def before_rounding(size: Expr) -> Expr | None:
         if (term := constant(padded.operands[1])) is None:
             break
         added, padded = added + (term if padded.operator == "+" else -term), padded.operands[0]
-    return padded if step > 0 and added >= step - 1 else None
+    return padded if 0 < step <= added + 1 < 2**31 else None
 
 
 def _without_widening(value: Expr) -> Expr:
