@@ -13,6 +13,7 @@ from recover.ir.nodes import (
     Assign,
     Body,
     Call,
+    Cast,
     Declare,
     Deref,
     Element,
@@ -92,6 +93,8 @@ def pointees(pointer: Expr, sources: Sources, seen: frozenset[Var] = frozenset()
             return found
         case Select():
             parts: Sequence[Expr] = pointer.then, pointer.otherwise
+        case Cast():
+            parts = (pointer.operand,)
         case Op() if pointer.operator in ("+", "-"):
             parts = pointer.operands[:1]
         case _:

@@ -29,9 +29,10 @@ float *t = malloc(sizeof(float) * m * n);
 free(t);"""
 ROWS = f"""
 float (*t)[n > 1 ? n : 1] = calloc(m > 1 ? m : 1, sizeof *t);
+float (*u)[n > 1 ? n : 1] = malloc(sizeof *u);
 {CELLS} t[r][i] = a[r * n + i];
-{CELLS} b[r * n + i] = t[r][i] * t[r][i];
-free(t);"""
+{CELLS} {{ u[0][i] = t[r][i]; b[r * n + i] = u[0][i] * t[r][i]; }}
+free(t); free(u);"""
 BY_ROW = f"""
 for (int r = 0; r < m; r++) {{
   float *t = malloc(n * sizeof *t);
@@ -165,7 +166,7 @@ WRONG = {
     "product of the wrong sizes": (SQUARE_ALL, edit(STAGED_ALL, "* m * n", "* n * n")),
     "size that is rounded down": (SQUARE_ALL, with_size("(sizeof(float) * m * n + 3) & ~63UL")),
     "too few rows": (SQUARE_ALL, edit(ROWS, "m > 1 ? m : 1", "m < 2 ? m : 2")),
-    "rows too short": (SQUARE_ALL, edit(ROWS, "n > 1 ? n : 1", "n < 4 ? 4 : n - 1")),
+    "rows too short": (SQUARE_ALL, edit(ROWS, "t)[n > 1 ? n : 1", "t)[n < 4 ? 4 : n - 1")),
     "size that changes first": (
         SQUARE,
         edit(STAGED, MALLOC, "int k = n - 1; size_t s = 4L * k; k++; float *t = malloc(s);"),

@@ -86,7 +86,7 @@ def _versions_with_library(
     from recover.ir.passes.library.lowering import lowered
 
     marked = replace(function, body=with_versions(function.body, versioned))
-    new, library = lowered(module, inlined(module, marked, with_loops=False), False)
+    new, library, _ = lowered(module, inlined(module, marked, with_loops=False), False)
     return replace(_detected(module, new, Scope.AS_WRITTEN, versioned), library=library)
 
 
