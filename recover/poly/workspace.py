@@ -19,9 +19,9 @@ _KEYWORDS = frozenset([
     "max", "min", "mod", "nan", "not", "or", "rat", "true",
 ])  # fmt: skip
 _ESCAPED = "_u_"
-_PARSED_KEPT = 4096
+_MOST_KEPT = 4096
 _OPERATIONS_A_SECOND = 1_000_000
-_Parsed = TypeVar("_Parsed")
+_Kept = TypeVar("_Kept")
 
 
 def isl_name(name: str) -> str:
@@ -50,8 +50,8 @@ class _PerThread(threading.local):
         self.context = isl.Context()
         self.open_queries = 0
         self.is_hurried = False
-        self.parsed: dict[object, Any] = {}
-        """Matching and each obligation ask for the same sets and maps, which are slow to parse."""
+        self.kept: dict[object, Any] = {}
+        """Matching and each obligation ask for the same sets, maps and dataflow."""
 
 
 _THREAD = _PerThread()
@@ -130,15 +130,13 @@ class Workspace:
 
     def _parsed(
         self,
-        read: Callable[[isl.Context, str], _Parsed],
+        read: Callable[[isl.Context, str], _Kept],
         name: str,
         iterators: tuple[str, ...],
         image: tuple[str, tuple[Row, ...]] | None,
         domain: Domain,
-    ) -> _Parsed:
-        key, known = (read, self._head, name, iterators, image, domain), _THREAD.parsed
-        found: _Parsed | None = known.get(key)
-        if found is None:
+    ) -> _Kept:
+        def parsed() -> _Kept:
             names = self._variables(iterators)
             text = self._tuple(name, names)
             if image:
@@ -146,11 +144,20 @@ class Workspace:
                     [r.substitute(self._escaped) for r in image[1]] if self._escaped else image[1]
                 )
                 text += f" -> {self._tuple(image[0], [f'({row.text(names)})' for row in rows])}"
-            found = read(self.context, f"{self._head}{{ {text}{self._such_that(domain, names)} }}")
-            if len(known) >= _PARSED_KEPT:
+            return read(self.context, f"{self._head}{{ {text}{self._such_that(domain, names)} }}")
+
+        return self.kept((read, name, iterators, image, domain), parsed)
+
+    def kept(self, key: object, compute: Callable[[], _Kept]) -> _Kept:
+        """A result that the key and the parameters decide. None is kept from past the budget."""
+        known = _THREAD.kept
+        found: _Kept | None = known.get((self._head, key))
+        if found is None:
+            found = compute()
+            if len(known) >= _MOST_KEPT:
                 known.clear()
             if self._has_budget():
-                known[key] = found
+                known[self._head, key] = found
         return found
 
     def instances(self, statement: Statement) -> isl.Set:

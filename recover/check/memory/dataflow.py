@@ -3,8 +3,9 @@
 See Feautrier, "Dataflow analysis of array and scalar references", IJPP 20(1), 1991.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import islpy as isl
@@ -49,20 +50,81 @@ def last_writes(workspace: Workspace, read: Use, writes: Sequence[Use]) -> dict[
 
     It is by the position in `writes`. At -1 are the elements that are read before any write.
     """
+    key = last_writes, *((use.date, str(use.cells)) for use in (read, *writes))
+    return dict(workspace.kept(key, lambda: _last_writes(workspace, read, writes)))
+
+
+def _last_writes(workspace: Workspace, read: Use, writes: Sequence[Use]) -> dict[int, isl.Map]:
+    cells, touched = read.cells.range(), [write.cells.range() for write in writes]
+    near = [k for k, own in enumerate(touched) if not own.is_disjoint(cells)]
+    if read.date is not None:
+        found = _flow(workspace, read, [writes[k] for k in near])
+        return {k if k < 0 else near[k]: link for k, link in found.items()}
+    # Unrolled copies each write elements of their own, and are far quicker to tell apart so.
+    links: dict[int, isl.Map] = {}
+    for group in _overlapping({k: touched[k] for k in near}):
+        own = reduce(isl.Set.union, (touched[k] for k in group)).coalesce()
+        part = Use(None, read.cells.intersect_range(own))
+        found = _flow(workspace, part, [writes[k] for k in group])
+        links |= {group[k]: link for k, link in found.items() if k >= 0}
+    links = dict(sorted(links.items()))
+    unwritten = read.cells.intersect_range(_without(cells, [touched[k] for k in near]))
+    return links if unwritten.is_empty() else {**links, -1: unwritten}
+
+
+def _overlapping(sets: Mapping[int, isl.Set]) -> list[list[int]]:
+    """The keys in groups, such that the sets of two groups are disjoint."""
+    groups: list[list[int]] = []
+    for key, own in sets.items():
+        joined = [group for group in groups if not all(own.is_disjoint(sets[k]) for k in group)]
+        groups = [group for group in groups if group not in joined]
+        groups.append([*chain.from_iterable(joined), key])
+    return groups
+
+
+def _without(whole: isl.Set, parts: Sequence[isl.Set]) -> isl.Set:
+    """Parts with strides often fill their hull, whose complement is plain."""
+    if not parts:
+        return whole
+    union = reduce(isl.Set.union, parts)
+    hull = union.remove_divs().unshifted_simple_hull().to_set()
+    return ((whole - hull) | ((whole & hull) - union)).coalesce()
+
+
+def _flow(workspace: Workspace, read: Use, writes: Sequence[Use]) -> dict[int, isl.Map]:
+    if not writes:
+        return {} if read.cells.is_empty() else {-1: read.cells}
     uses = {"r": read} | {f"w{k}": use for k, use in enumerate(writes)}
     width = 1 + max(len(use.date or ()) for use in uses.values())
-    cells, dates = [], []
+    cells, dates, strides = [], [], {}
     for name, (date, touched) in uses.items():
         rows = (Row.number(date is None), *(date or ()), *[ZERO] * width)[:width]
-        dates.append(workspace.map(name, anonymous(touched.dim(_IN)), rows))
-        cells.append(named(touched, name, "w-1"))
-    found = cells[0].to_union_map()
-    if writes:
-        info = isl.UnionAccessInfo.from_sink(found).set_must_source(united(cells[1:]))
-        flow = info.set_schedule_map(united(dates)).compute_flow()
-        found = flow.get_must_dependence().reverse().union(flow.get_may_no_source())
-    links = {int(name[1:]): link for (_, name), link in parts_by_name(found).items()}
+        strides[name] = own = _strides(workspace, touched.domain())
+        when = workspace.map("", anonymous(touched.dim(_IN)), rows)
+        dates.append(named(when.preimage_domain_multi_aff(own), name, "d"))
+        cells.append(named(touched.preimage_domain_multi_aff(own), name, "w-1"))
+    info = isl.UnionAccessInfo.from_sink(cells[0].to_union_map()).set_must_source(united(cells[1:]))
+    flow = info.set_schedule_map(united(dates)).compute_flow()
+    found = flow.get_must_dependence().reverse().union(flow.get_may_no_source())
+    links = {}
+    for (_, name), link in parts_by_name(found).items():
+        link = link.apply_domain(isl.Map.from_multi_aff(strides["r"]))
+        if name in strides:
+            link = link.apply_range(isl.Map.from_multi_aff(strides[name]))
+        links[int(name[1:])] = link
     return {k: links[k] for k in (*range(len(writes)), -1) if k in links}
+
+
+def _strides(workspace: Workspace, points: isl.Set) -> isl.MultiAff:
+    """A one-to-one function onto the points, from counters that step by 1, which isl prefers."""
+    rows = [*map(Row.atom, range(points.dim(isl.dim_type.set)))]
+    plain = workspace.function(len(rows), rows)
+    for k, row in enumerate(rows):
+        info = points.get_stride_info(k)
+        if (stride := info.get_stride().to_python()) > 1 and info.get_offset().is_cst():
+            rows[k] = row * stride + info.get_offset().get_constant_val().to_python()
+    strided = workspace.function(len(rows), rows)
+    return strided if points <= isl.Map.from_multi_aff(strided).range() else plain
 
 
 def uses_of(workspace: Workspace, kernel: Kernel, array: str) -> list[dict[int, Use]]:

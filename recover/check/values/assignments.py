@@ -60,6 +60,7 @@ def assignments_of(
         is_foreign = any(isinstance(node, Call) and node.is_foreign for node in nodes)
         need(own.body is not None and not is_foreign, f"the values of {s.whole} are not known")
         points = workspace.set("", anonymous(len(s.iterators)), s.instances & kernel.context)
+        points = points.coalesce()
         for turn, pair in enumerate(_stores(formula(own.body or (), own.wraps))):
             date = (*s.vector, Row.number(turn))
             yield _unmasked(Assignment(next(numbers), *pair, points, workspace, s.whole, date))

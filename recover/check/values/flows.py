@@ -98,8 +98,8 @@ class Flows:
             for own in found
             if own.term.operator == "load" and (given := self._inputs.get(own.term.detail))
         }
-        points = node.assignment.points
-        return {own: _plain(link, points) for own, link in _further(found, elements).items()}
+        found = _further(found, elements)
+        return {own: _plain(link, node.assignment, own.assignment) for own, link in found.items()}
 
     def _past_any(self, start: Iterable[Node]) -> dict[Node, Origins]:
         """For a value that is handed on through the iterations of a loop."""
@@ -141,10 +141,11 @@ def _further(origins: Origins, onward: Mapping[Node, Origins]) -> Origins:
     return found
 
 
-def _plain(link: isl.Map, points: isl.Set) -> isl.Map:
+def _plain(link: isl.Map, reader: Assignment, writer: Assignment) -> isl.Map:
     """The same function, in one piece if one formula gives it."""
     if link.n_basic_map() == 1:
         return link
-    domain = link.domain()
-    whole = link.affine_hull().to_map().intersect_domain(points if points <= domain else domain)
-    return whole.coalesce() if whole.is_single_valued() else link
+    hull = link.affine_hull().to_map().intersect_range(writer.points)
+    if not (whole := hull.intersect_domain(reader.points)).is_single_valued():
+        return link
+    return whole if whole <= link else whole.intersect_domain(link.domain()).coalesce()
