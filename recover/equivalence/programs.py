@@ -31,7 +31,7 @@ from recover.poly.scop.mismatch import MismatchError
 from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, RecoverError, UndecidedError
 
-_MOST_STATEMENTS = 100
+_MOST_STATEMENTS = 400
 """Past this, the time for a proof by values is better spent on a witness."""
 
 

@@ -10,6 +10,7 @@ COEFFICIENT = 2**64
 DOMAIN_PARTS = 256
 SCRIPT_STEPS = 100_000
 ISL_OPERATIONS = 20_000_000
+ISL_VALUE_OPERATIONS = 80_000_000
 ISL_COVER_OPERATIONS = 1_000_000
 # Solving for a variable makes isl's numbers grow, so each operation takes longer than the last.
 ISL_SOLVING_OPERATIONS = 30_000

@@ -18,7 +18,7 @@ from recover.check.instances import need
 from recover.check.values.algebra import is_real
 from recover.check.values.assignments import Assignment
 from recover.check.values.flows import Node
-from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, operand_claims
+from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, comparing, operand_claims
 from recover.check.values.regrouping import factor_claims
 from recover.poly.scop.assumptions import IN_RANGE, Assumption, of_reassociation
 from recover.poly.scop.kernel import Kernel
@@ -32,7 +32,7 @@ def check_values(
     source: Kernel, target: Kernel, certificate: EqualValues, may_reassociate: bool
 ) -> tuple[Assumption, ...]:
     """Rejects claims that are not closed."""
-    with workspace_of(source).query("whether the two programs compute the same values"):
+    with comparing(workspace_of(source)):
         claims = _Claims(ValueGraph(source, target), certificate)
         rounded = [own for (own, _), how in claims.regroupings.items() if is_real(how.algebra)]
         need(may_reassociate or not rounded, "reals are regrouped, which needs --reassociate")

@@ -1,6 +1,7 @@
 """The dataflow of two programs, and what a claim about their values comes down to."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import count
 
 import islpy as isl
@@ -12,7 +13,8 @@ from recover.check.values.assignments import Assignment, assignments_of
 from recover.check.values.flows import Flows, Node
 from recover.poly.row import Row
 from recover.poly.scop.kernel import Kernel, accesses_of
-from recover.poly.workspace import anonymous
+from recover.poly.workspace import Workspace, anonymous
+from recover.support import limits
 
 Nodes = tuple[Node, Node]
 """One of the source and one of the target."""
@@ -21,8 +23,14 @@ Claim = tuple[Nodes, isl.Map]
 _FINITE_CALLS = {f"{f}{end}" for f in ("fma", "fabs", "fmin", "fmax") for end in ("", "f", "l")}
 
 
+def comparing(workspace: Workspace) -> AbstractContextManager[None]:
+    """The query in which to use a graph."""
+    question = "whether the two programs compute the same values"
+    return workspace.query(question, limits.ISL_VALUE_OPERATIONS)
+
+
 class ValueGraph:
-    """`goals` claim that both sides leave the same. Use it in a query."""
+    """`goals` claim that both sides leave the same."""
 
     def __init__(self, source: Kernel, target: Kernel) -> None:
         self.workspace = workspace = workspace_of(source, target)

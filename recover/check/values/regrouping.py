@@ -20,9 +20,14 @@ _UNLIKE = "two summands have other factors"
 
 
 def indexed(pairs: isl.Map) -> tuple[isl.Map, isl.Map]:
-    """Functions from an index for each pair to its two instances."""
+    """Functions from an index for each pair to its two instances.
+
+    The instances of the deeper nest are the plainest index, as they need no floors.
+    """
+    if pairs.dim(isl.dim_type.out) >= pairs.dim(isl.dim_type.in_) and pairs.is_injective():
+        return pairs.reverse(), pairs.range().coalesce().identity()
     if pairs.is_single_valued():
-        return pairs.domain().identity(), pairs
+        return pairs.domain().coalesce().identity(), pairs
     return pairs.domain_map().flatten_domain(), pairs.range_map().flatten_domain()
 
 

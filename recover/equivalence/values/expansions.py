@@ -7,7 +7,7 @@ import islpy as isl
 from recover.check.certificate import Algebra, Expansion, PartialSum
 from recover.check.instances import RejectedError, need
 from recover.check.memory.dataflow import named, parts_by_name, united
-from recover.check.values.flows import Flows, Node, add
+from recover.check.values.flows import Flows, Node
 from recover.check.values.graph import ValueGraph
 from recover.check.values.regrouping import without_zeros
 from recover.check.values.sums import Expander, RecurrenceError, Summand
@@ -30,13 +30,7 @@ class Expansions:
 
     def of(self, top: Node, start: isl.Map) -> tuple[Expansion, list[Summand]]:
         """The summands are those that the checker finds, in its order."""
-        while True:
-            try:
-                reach = self._widened(PartialSum(top.value), start)
-                break
-            except RecurrenceError as error:
-                need(error.number in self._how.opened, "a product has no end")
-                self._use(self._how._replace(opened=self._how.opened - {error.number}))
+        reach = self._widened(PartialSum(top.value), start)
         try:
             summands = self.expander.checked_summands(top, start, reach)
         except RejectedError:
@@ -45,26 +39,33 @@ class Expansions:
         return self._how._replace(reach=reach), without_zeros(self._graph, self.expander, summands)
 
     def _widened(self, top: PartialSum, start: isl.Map) -> _Reach:
+        """An assignment whose value is a factor of itself is closed first."""
+        while True:
+            try:
+                return self._followed(top, start)
+            except RecurrenceError as error:
+                need(error.number in self._how.opened, "a product has no end")
+                self._use(self._how._replace(opened=self._how.opened - {error.number}))
+
+    def _followed(self, top: PartialSum, start: isl.Map) -> _Reach:
         """Where a sum leads back to itself, all instances with the same equations are taken."""
-        reach, above = {top: start}, {top: {top}}
+        reach, above, indices = {top: start}, {top: {top}}, start.domain().coalesce()
         pending, rounds = deque([top]), dict[PartialSum, int]()
         while pending:
             own = pending.popleft()
             rounds[own] = rounds.get(own, 0) + 1
-            need(
-                len(reach) <= _MOST_PARTIAL_SUMS and rounds[own] <= _MOST_ROUNDS, "a sum has no end"
-            )
+            is_short = len(reach) <= _MOST_PARTIAL_SUMS and rounds[own] <= _MOST_ROUNDS
+            need(is_short, "a sum has no end")
             for inner, step in self.expander.parts(own).sums:
                 found = reach[own].apply_range(step)
                 if found.is_empty() or (inner in reach and found <= reach[inner]):
                     continue
                 if inner not in reach and any(_grows(outer, inner) for outer in above[own]):
                     raise RecurrenceError(inner.value.assignment)
-                add(reach, inner, found)
-                if inner in above[own]:
-                    hull = reach[inner].affine_hull().to_map()
-                    hull = hull.intersect_domain(reach[inner].domain().coalesce())
-                    reach[inner] = hull.intersect_range(self.expander.points(inner)).coalesce()
+                found = found | reach[inner] if inner in reach else found
+                hull = found.affine_hull().to_map().intersect_domain(indices)
+                hull = hull.intersect_range(self.expander.points(inner))
+                reach[inner] = (hull if inner in above[own] or hull <= found else found).coalesce()
                 above.setdefault(inner, {inner}).update(above[own])
                 pending += [inner] if inner not in pending else []
         return reach
