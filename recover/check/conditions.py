@@ -94,6 +94,9 @@ def _result(operator: str, left: Row, right: Row) -> _Cases:
     if operator == "&" and number < 0 and number.bit_count() == 1:
         return [(EVERYWHERE, left.floor(-number) * -number)]
     if operator in ("/", "%") and number > 0:  # C rounds towards 0.
-        signs = (_compared(">=", left), left.floor(number)), (_compared("<", left), -(-left).floor(number))
+        signs = (
+            (_compared(">=", left), left.floor(number)),
+            (_compared("<", left), -(-left).floor(number)),
+        )
         return [(where, q if operator == "/" else left - q * number) for where, q in signs]
     raise _NotAffineError

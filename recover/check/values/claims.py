@@ -18,7 +18,14 @@ from recover.check.instances import need
 from recover.check.values.algebra import is_real
 from recover.check.values.assignments import Assignment
 from recover.check.values.flows import Node
-from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, comparing, operand_claims
+from recover.check.values.graph import (
+    Claim,
+    Nodes,
+    ValueGraph,
+    are_alike,
+    comparing,
+    operand_claims,
+)
 from recover.check.values.regrouping import factor_claims
 from recover.poly.scop.assumptions import IN_RANGE, Assumption, of_reassociation
 from recover.poly.scop.kernel import Kernel

@@ -9,7 +9,7 @@ from recover.check.instances import RejectedError
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.scops import kernels_of
-from recover.check.values.graph import ValueGraph
+from recover.check.values.graph import ValueGraph, comparing
 from recover.check.verdict import Proved
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.proposal import Proposal
@@ -27,7 +27,7 @@ def by_values(pair: ScopPair) -> Proposal | None:
     kernel = kernel_of(replace(pair.source, context=pair.context))
     owns, others = sides_of(kernel, pair.target)
     try:
-        with owns[0].workspace.query("whether the two programs compute the same values"):
+        with comparing(owns[0].workspace):
             proof = Proof(ValueGraph(*kernels_of(pair)), owns, others, pair.may_reassociate)
     except RejectedError:
         return None
