@@ -144,8 +144,20 @@ def has_nothing_to_show(part: Pair | Unpaired) -> bool:
 def load_changes(
     source: Input, target: Target, script: ScriptInput | None, options: ReadOptions
 ) -> list[Pair]:
+    return _as_pairs(load_outcomes(source, target, script, options))
+
+
+def load_described(source: Input, target: Target, options: ReadOptions) -> Pair:
+    """As `load_change`, but also for a target that is proved and has no script."""
+    return _only(_as_pairs([*map(described, load_outcomes(source, target, None, options))]))
+
+
+def described(outcome: Pair | Unpaired) -> Pair | Unpaired:
+    return outcome if isinstance(outcome, Pair) else outcome.as_unchanged() or outcome
+
+
+def _as_pairs(outcomes: list[Pair | Unpaired]) -> list[Pair]:
     """A pair for each SCoP, or else the error that says the most against the target."""
-    outcomes = load_outcomes(source, target, script, options)
     if errors := [outcome.error for outcome in outcomes if isinstance(outcome, Unpaired)]:
         raise min(errors, key=lambda e: (isinstance(e, InputError), isinstance(e, UnorderedError)))
     return [outcome for outcome in outcomes if isinstance(outcome, Pair)]
@@ -157,7 +169,10 @@ def load_change(
     script: ScriptInput | None = None,
     options: ReadOptions = DEFAULTS,
 ) -> Pair:
-    pairs = load_changes(source, target, script, options)
+    return _only(load_changes(source, target, script, options))
+
+
+def _only(pairs: list[Pair]) -> Pair:
     need_one([pair.kernel.name for pair in pairs])
     return pairs[0]
 

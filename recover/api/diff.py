@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from recover.analysis.order import run_alike, same_order
-from recover.api.changes import Target, load_change
+from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.api.changes import Target, load_described
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
 from recover.equivalence.pair import Pair
@@ -63,6 +64,25 @@ class Diff:
         return self.kernel.schedule
 
     @property
+    def fit(self) -> Fit:
+        """How closely the script gives a target that is a program. With "none" there is no script."""
+        return self._facts.fit
+
+    @property
+    def shortfall(self) -> str:
+        """Unless the `fit` is exact, a sentence on what the script leaves out."""
+        return self._facts.shortfall
+
+    @property
+    def branch(self) -> str:
+        """If the target is a dispatch, the condition of the branch that is described."""
+        return self._facts.branch
+
+    @property
+    def _facts(self) -> TargetFacts:
+        return self._pair.facts if self._pair else TargetFacts()
+
+    @property
     def is_shortest(self) -> bool:
         """Whether it is proved that no shorter script leads from `source` to `end`."""
         return len(self.script) == self.lower_bound
@@ -90,15 +110,20 @@ class Diff:
         """What became of each resulting nest, in words such as "fused" and "tiled 32×32"."""
         from recover.analysis.summary.nests import summary
 
-        return summary(self.kernel, self.end, self.effects._parallel if self.effects else ())
+        if self._facts.order or not self.end.statements:
+            return summary(self.kernel, self._facts.order or self.end, (), self._facts)
+        parallel = self.effects._parallel if self.effects else ()
+        return summary(self.kernel, self.end, parallel, self._facts)
 
     @cached_property
     def _assessment(self) -> tuple[Legality, Effects | None]:
         """Worked out when first asked for, since it can cost more than the script."""
-        if self._pair is None or not self.kernel.has_accesses:
+        if self._pair is None or not (self.kernel.has_accesses or self.fit is Fit.NONE):
             return Legality(), None
-        from recover.api.legality import assessed
+        from recover.api.legality import assessed, legality_of
 
+        if self.fit is Fit.NONE:
+            return legality_of(self._pair), None
         return assessed(replace(self._pair, kernel=self._standard or self.kernel, target=self.end))
 
 
@@ -116,12 +141,16 @@ def diff(
     `effort` multiplies the work that the search may do. Without `target`, `source` is a file that
     holds both, such as GCC's dump.
     """
-    return diff_pair(load_change(source, target, None, options), exact=exact, effort=effort)
+    return diff_pair(load_described(source, target, options), exact=exact, effort=effort)
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
     if not isinstance(effort, int) or effort < 1:
         raise InputError(f"the effort is an integer of at least 1, not {effort!r}")
+    pair = pair.in_pieces if exact and pair.in_pieces else pair
+    if pair.facts.fit is Fit.NONE:
+        nothing, same = Script((), (), pair.source), pair.source
+        return Diff(pair.kernel, same, same, nothing, 0, False, False, pair.notes, pair)
     try:
         found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
         script = _script_of(found.steps, pair.source)
@@ -146,7 +175,7 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
         script=script,
         lower_bound=found.lower_bound,
         verified=True,
-        same_order=unchanged,
+        same_order=unchanged and pair.facts.fit is Fit.EXACT,
         notes=notes,
         _pair=pair,
     )

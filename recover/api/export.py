@@ -73,6 +73,7 @@ def export_script(
 
 
 def export_target(pair: Pair, dialect: str, force: bool, exact: bool, effort: int = 1) -> Export:
+    pair = pair.in_pieces if exact and pair.in_pieces else pair
     (source, target), notes = _expressible(dialect, pair.source, pair.target)
     if notes:
         kernel, flat = pair.kernel.under(source), FlatSchedule.of(target)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from recover.analysis.dependences import Dependences
-from recover.api.changes import Target, load_change
+from recover.analysis.summary.facts import Fit
+from recover.api.changes import Target, load_described
 from recover.api.diff import Diff, diff_pair
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
@@ -40,12 +41,14 @@ def legal_steps(
     options: ReadOptions = DEFAULTS,
 ) -> LegalDiff:
     """Like `diff`, but with every prefix of the script legal, where such a script is found."""
-    return legal_steps_pair(load_change(source, target, None, options), exact=exact, effort=effort)
+    return legal_steps_pair(load_described(source, target, options), exact=exact, effort=effort)
 
 
 def legal_steps_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> LegalDiff:
-    dependences = Dependences(pair.kernel)
     short = diff_pair(pair, exact=exact, effort=effort)
+    if short.fit is Fit.NONE:
+        return LegalDiff(**vars(short))
+    dependences = Dependences(pair.kernel)
     unmarked = pair.source.with_marks({})
     moves = [step for step in short.script if not isinstance(step, MARKINGS)]
     steps = legal_script(dependences, unmarked, moves, effort)

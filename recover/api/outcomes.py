@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from recover.analysis.summary.facts import Fit, TargetFacts
 from recover.api import notations
 from recover.api.inputs import Input, program_text
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.pair import Pair
+from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel
 from recover.poly.scop.mismatch import MismatchError, UnmatchedError, UnorderedError
 from recover.poly.scop.options import ReadOptions
@@ -47,6 +50,16 @@ class Unpaired:
     error: RecoverError
     answer: Answer | None = None
     notes: tuple[str, ...] = ()
+    facts: TargetFacts = TargetFacts()
+
+    def as_unchanged(self) -> Pair | None:
+        """For `diff`, which tells what it can of a target that is proved."""
+        if not isinstance(self.answer, Proved) or not isinstance(self.error, UnorderedError):
+            return None
+        kernel = self.kernel or Kernel("", Schedule((), ()))
+        facts = self.facts._replace(fit=Fit.NONE, cause=self.error.why)
+        flat, notes = FlatSchedule.of(kernel.schedule), (*kernel.notes, *self.notes)
+        return Pair(kernel, kernel.schedule, flat, notes, answer=self.answer, facts=facts)
 
 
 class Judged(NamedTuple):
@@ -70,19 +83,24 @@ class Judged(NamedTuple):
 
 
 def unpaired(
-    kernel: Kernel | None, answer: Answer, place: Location, notes: tuple[str, ...] = ()
+    kernel: Kernel | None,
+    answer: Answer,
+    place: Location,
+    notes: tuple[str, ...] = (),
+    facts: TargetFacts = TargetFacts(),
 ) -> Unpaired:
     error: RecoverError
     match answer:
         case Proved():
-            error = UnorderedError(place, answer.assumptions, notes)
+            why = "the two were not compared loop for loop" if kernel else "the source has no SCoP"
+            error = UnorderedError(place, answer.assumptions, notes, facts.cause or why)
         case Refuted() if answer.mismatch:
             error = MismatchError(answer.mismatch)
         case Refuted():
             error = CheckFailedError(f"the target is illegal: {answer.violations[0]}", place)
         case Unknown():
             error = no_verdict(answer)
-    return Unpaired(kernel, error, answer, notes)
+    return Unpaired(kernel, error, answer, notes, facts)
 
 
 class NoVerdictError(UnmatchedError, UndecidedError):

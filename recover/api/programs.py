@@ -7,6 +7,8 @@ from functools import cached_property
 from importlib import import_module
 from itertools import chain, product, zip_longest
 
+from recover.analysis.shape import to_schedule
+from recover.analysis.summary.facts import Fit, TargetFacts
 from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
@@ -17,8 +19,10 @@ from recover.equivalence.functions import files
 from recover.equivalence.functions.files import Comparison, Decided
 from recover.equivalence.functions.preconditions import read_preconditions, sizes_of
 from recover.equivalence.functions.restriction import numbering, renumbered, restricted
+from recover.equivalence.functions.search import Finding
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.pair import Pair, match, pair_of
+from recover.equivalence.proposal import Proposal
 from recover.ir import walk
 from recover.ir.nodes import Module, Region, Splitting
 from recover.poly.flat import FlatSchedule
@@ -246,14 +250,23 @@ def _with_pairs(
     notes += decided.finding.notes
     with unlimited():  # The verdict may have used up the time.
         if for_scripts or isinstance(answer, Refuted):
-            with allowance(TIMEOUT):
-                ordered = tuple((model, own.ordered()) for model, own in decided.finding.proposals)
-            decided = decided._replace(finding=decided.finding._replace(proposals=ordered))
+            decided = decided._replace(finding=_with_orders(decided.finding, answer))
         parts = [*_parts(decided, answer, scops, target)]
     if isinstance(answer, Refuted):
         answer = next(part.answer for part in parts if isinstance(part.answer, Refuted))
     parts = [replace(part, notes=part.notes + notes) for part in parts]
     return Judged(subject, answer, tuple(parts))
+
+
+def _with_orders(finding: Finding, answer: Answer) -> Finding:
+    """A witness is about the target's own order, so without a proof that keeps its pieces."""
+
+    def ordered(own: Proposal) -> Proposal:
+        own = own.ordered() if isinstance(answer, Proved) or not own.maps_instances else own
+        return own
+
+    with allowance(TIMEOUT):
+        return finding._replace(proposals=tuple((m, ordered(own)) for m, own in finding.proposals))
 
 
 def _parts(
@@ -289,6 +302,7 @@ def _parts(
 def _part(
     scop: Scop, answer: Answer, decided: Decided, count: int, target: Side
 ) -> Pair | Unpaired:
+    proposals, facts = decided.finding.proposals, TargetFacts()
     with suppress(InputError, UndecidedError):
         if decided.is_same:
             kernel = kernel_of(scop)
@@ -302,13 +316,17 @@ def _part(
         if count == 1 and (labelled := _labelled(target, decided.target)):
             with suppress(InputError, UndecidedError):
                 return replace(match(scop, labelled), answer=answer)
-        proposals = decided.finding.proposals
         for model, proposal in proposals if len(proposals) >= count else ():
-            owns = numbering(model.scop, scop)
-            if owns is not None and (own := restricted(proposal, owns, scop)).schedule:
+            if (owns := numbering(model.scop, scop)) is None:
+                continue
+            own = restricted(proposal, owns, scop)
+            facts = own.facts
+            if own.schedule and facts.fit is Fit.NONE:
+                facts = facts._replace(order=to_schedule(own.schedule))
+            elif own.schedule:
                 return pair_of(scop, own, answer)
-    notes = tuple(note for _, proposal in decided.finding.proposals for note in proposal.notes)
-    return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes)
+    notes = tuple(note for _, proposal in proposals for note in proposal.notes)
+    return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes, facts)
 
 
 def _labelled(target: Side, function: str) -> Scop | None:

@@ -5,7 +5,8 @@ Each file may be in any notation, which is found from its content; - is
 standard input. If the source has array accesses, the target's legality is
 checked too. An illegal target is reported, and the exit status is still 0.
 A program that does other work has no script: the status is then 1 if it is
-shown to be wrong, and 2 if there is no verdict.
+shown to be wrong, and 2 if there is no verdict. For one that is proved the
+status is 0, and a note says if the script gives it only in part.
 
 examples:
   recover diff before.c after.c
@@ -20,7 +21,7 @@ import argparse
 from functools import partial
 from typing import Any, NamedTuple
 
-from recover.api.changes import Pair, load_outcomes
+from recover.api.changes import Pair, described, load_outcomes
 from recover.api.diff import Diff, diff_pair, diff_stages
 from recover.api.inputs import load_stages, program_text
 from recover.api.outcomes import Unpaired, with_way_out
@@ -97,6 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
         if wrong:
             raise MismatchError(wrong[0].mismatch)
         _note_illegal(sections)
+        note(*(s.result.shortfall for s in sections if s.result.fit == "none"))
         emit_scripts(arguments, [(section.title, section.result.script) for section in sections])
     else:
         emit_text(arguments, partial(_add_section, trace=arguments.trace), outcomes)
@@ -104,7 +106,7 @@ def run(arguments: argparse.Namespace) -> int:
     for error in () if is_refuted else filter(None, (section.no_verdict for section in sections)):
         raise with_way_out(error, inputs.source, inputs.target, inputs.options)
     differs = arguments.exit_code and any(
-        s.result.script or s.result.legal is False for s in sections
+        s.result.script or s.result.legal is False or s.result.fit != "exact" for s in sections
     )
     return 1 if wrong or differs else 0
 
@@ -121,7 +123,7 @@ def _diffs(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section | _Wr
             return _Wrong(outcome.kernel or Kernel("", Schedule((), ())), error.mismatch)
 
     with time_limit(proof_seconds(arguments, is_program)):
-        outcomes = load_outcomes(*inputs)
+        outcomes = [*map(described, load_outcomes(*inputs))]
     is_wrong = [isinstance(o, Unpaired) and isinstance(o.error, MismatchError) for o in outcomes]
     kept = (o for o, own in zip(outcomes, is_wrong, strict=True) if own or isinstance(o, Pair))
     return [*map(section, kept if any(is_wrong) else outcomes)]

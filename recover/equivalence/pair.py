@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from recover.analysis.shape import checked, to_schedule
+from recover.analysis.summary.facts import Fit, TargetFacts
 from recover.check.verdict import Answer, Proved, Unknown
 from recover.equivalence.computations import detail, with_computations
 from recover.equivalence.domains import agreement, completed
@@ -52,6 +53,9 @@ class Pair:
     """Whether the target's instances were told by what they do, and not by their names."""
     tree: Stage | None = None
     """The target as it was read, if it is a schedule tree that makes claims."""
+    facts: TargetFacts = TargetFacts()
+    in_pieces: Pair | None = None
+    """The pair with the target's own order, if this one has that of its main copies."""
 
     @property
     def source(self) -> Schedule:
@@ -86,6 +90,8 @@ class Pair:
             notes=(),
             script=None,
             answer=None,
+            facts=TargetFacts(),
+            in_pieces=None,
         )
 
 
@@ -117,18 +123,26 @@ def pair_of(
 ) -> Pair:
     """A program target as the schedule that was proposed, with the verdict on the program."""
     target = proposal.target
-    if proposal.schedule is None:
+    if proposal.schedule is None or proposal.facts.fit is Fit.NONE:
         place = Location(target.origin.text.name if target.origin else target.name)
         if isinstance(answer, Proved):
-            raise UnorderedError(place, answer.assumptions, proposal.notes)
+            raise UnorderedError(place, answer.assumptions, proposal.notes, proposal.facts.cause)
         doubt = Doubt("no order of the source's statements is the target's", place)
         raise UnmatchedError(*(answer.doubt if isinstance(answer, Unknown) else doubt))
-    order = Scop(target.name, (Stage("", proposal.schedule),), notes=proposal.notes)
-    pair = _line_up(source, order, source_form, None)
-    has_storage = proposal.maps_instances
-    return replace(
-        pair, answer=answer, has_storage=has_storage, is_inferred=not is_labelled(target)
-    )
+
+    def under(schedule: FlatSchedule, facts: TargetFacts) -> Pair:
+        notes = (*proposal.notes, *filter(None, [facts.shortfall]))
+        pair = _line_up(
+            source, Scop(target.name, (Stage("", schedule),), notes=notes), source_form, None
+        )
+        has_storage, is_inferred = proposal.maps_instances, not is_labelled(target)
+        return replace(
+            pair, answer=answer, has_storage=has_storage, is_inferred=is_inferred, facts=facts
+        )
+
+    exact = proposal.facts._replace(fit=Fit.EXACT)
+    in_pieces = proposal.in_pieces and under(proposal.in_pieces, exact)
+    return replace(under(proposal.schedule, proposal.facts), in_pieces=in_pieces)
 
 
 def _match(

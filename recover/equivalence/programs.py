@@ -9,6 +9,7 @@ Nothing here is trusted.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.shape import checked, to_schedule
@@ -89,7 +90,14 @@ def _by_instances(pair: ScopPair) -> Proposal:
         flat, matches = dated(owns, others, may_race)
         notes += ("matched the target's statements to the source's by what they do",)
     schedule, parts = to_schedule(checked(flat)), _parts(matches, followers)
-    return Proposal(InstanceMap(parts, schedule), flat, notes, pair.target, parts)
+    proposal = Proposal(InstanceMap(parts, schedule), flat, notes, pair.target, parts)
+
+    def find_order() -> Proposal:
+        from recover.equivalence.remainders import without_remainders  # Only scripts need it.
+
+        return without_remainders(proposal, kernel, owns, matches)
+
+    return proposal._replace(find_order=cache(find_order)) if matches[len(owns) :] else proposal
 
 
 def _parts(matches: Sequence[Match], followers: Mapping[str, Sequence[str]]) -> tuple[Mapped, ...]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from recover.analysis.shape import to_schedule
+from recover.analysis.summary.facts import TargetFacts
 from recover.check.certificate import Certificate, InstanceMap, Mapped
 from recover.check.memory.collisions import concurrent_marks
 from recover.check.verdict import Proved, Refuted, Unknown
@@ -24,7 +25,8 @@ class Proposal(NamedTuple):
     """`schedule` is the target as an order of the source's statements, if one was found.
 
     The `parts` tell which statement of the `target` runs which instances of that order. A proof by
-    values needs neither, and leaves them to `find_order`.
+    values needs neither, and leaves them to `find_order`. For a map of instances, that gives the
+    order of the main copies, and keeps the target's own order as `in_pieces`.
     """
 
     certificate: Certificate
@@ -33,6 +35,8 @@ class Proposal(NamedTuple):
     target: Scop
     parts: tuple[Mapped, ...] = ()
     find_order: "Callable[[], Proposal] | None" = None
+    facts: TargetFacts = TargetFacts()
+    in_pieces: FlatSchedule | None = None
 
     def ordered(self) -> "Proposal":
         """With the schedule that a script is to give, which can cost more than the proof."""
@@ -51,8 +55,8 @@ class Proposal(NamedTuple):
             return replace(answer, doubt=doubt, candidate=candidate)
         if isinstance(answer, Refuted):
             with time_limit(None):  # This is quick, and the witness is of little use without.
-                violations = (self.ordered()._explained(each) for each in answer.violations)
-                return replace(answer, violations=tuple(violations))
+                own = self if self.maps_instances or not answer.violations else self.ordered()
+                return replace(answer, violations=tuple(map(own._explained, answer.violations)))
         return answer
 
     def _explained(self, violation: Violation) -> Violation:

@@ -90,7 +90,10 @@ def as_json(result: Diff) -> dict[str, Any]:
         "parameters": list(result.source.parameters),
         "statements": list(result.source.names),
         "summary": summary_json(result.summary),
-        "script": [str(step) for step in result.script],
+        "script": None if result.fit == "none" else [str(step) for step in result.script],
+        "fit": str(result.fit),
+        "shortfall": result.shortfall or None,
+        "branch": result.branch or None,
         "lower_bound": result.lower_bound,
         "verified": result.verified,
         "same_order": result.same_order,
@@ -135,12 +138,15 @@ def add_diff(page: Page, result: Diff, *, title: str = "", trace: bool = False) 
         page.add(("no verdict: ", "warning"), str(legality.doubt))
     if sentence := remark(result):
         page.add((sentence, "warning"), hang=0)
+    if result.fit == "none":
+        page.add((result.shortfall, "warning"), hang=0)
+    if (lines := summary_lines(result.summary)) and (result.script or not legality.violations):
+        page.gap()
+        for statements, changes in lines:
+            page.add((f"{statements}: ", "title"), changes, indent=2, hang=4)
     if not result.script:
         _add_witness(page, legality)
         return
-    page.gap()
-    for statements, changes in summary_lines(result.summary):
-        page.add((f"{statements}: ", "title"), changes, indent=2, hang=4)
     page.gap()
     illegal = [k for k, legal in enumerate(_legal_after(result) or ()) if not legal]
     add_steps(page, result.script, result.source, dict.fromkeys(illegal, ("!", "bad")), trace)
@@ -163,6 +169,13 @@ def _add_witness(page: Page, legality: Legality) -> None:
 
 
 def _add_headline(page: Page, result: Diff, title: str) -> None:
+    if result.fit == "none":
+        page.add(
+            (f"{title}: " * bool(title) + "no script", "title"),
+            "; the target is ",
+            ("legal", "good"),
+        )
+        return
     length = "shortest possible" if result.is_shortest else f"lower bound {result.lower_bound}"
     verdicts: dict[str, list[str | tuple[str, str]]] = {
         "legal": ["; the target is ", ("legal", "good")],

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from recover.analysis.summary.facts import TargetFacts
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
 from recover.poly.linear import RowSpace, directions
 from recover.poly.marks import PACK, PARALLEL, UNROLL, VECTORIZE, Mark
@@ -32,7 +33,10 @@ class NestSummary:
 
 
 def summary(
-    kernel: Kernel, end: Schedule, parallel: Collection[Path] = ()
+    kernel: Kernel,
+    end: Schedule,
+    parallel: Collection[Path] = (),
+    facts: TargetFacts = TargetFacts(),
 ) -> tuple[NestSummary, ...]:
     """`parallel` has the loops of `end` that carry no dependence, as far as that is known."""
     reader = _Reader(kernel, end, set(parallel))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from recover.analysis.shape import to_schedule
 from recover.check.verdict import Answer, Refuted
 from recover.equivalence.proposal import Proposal
 from recover.poly.flat import FlatSchedule, FlatStatement
@@ -25,20 +26,29 @@ def numbering(proved: Scop, numbered: Scop) -> dict[str, FlatStatement] | None:
 
 def restricted(proposal: Proposal, owns: dict[str, FlatStatement], numbered: Scop) -> Proposal:
     """The proposal with its schedule for these statements alone, or with none."""
-    if proposal.schedule is None:
-        return proposal
+    order = proposal.facts.order and FlatSchedule.of(proposal.facts.order)
+    schedule, in_pieces, order = (
+        flat and _restricted(flat, owns, numbered)
+        for flat in (proposal.schedule, proposal.in_pieces, order)
+    )
+    facts = proposal.facts._replace(order=order and to_schedule(order))
+    return proposal._replace(schedule=schedule, in_pieces=in_pieces, facts=facts)
+
+
+def _restricted(
+    flat: FlatSchedule, owns: dict[str, FlatStatement], numbered: Scop
+) -> FlatSchedule | None:
     parameters = numbered.stages[0].flat.parameters
     statements = tuple(
         replace(s, name=own.name, iterators=own.iterators, domain=own.domain)
-        for s in proposal.schedule.statements
+        for s in flat.statements
         if (own := owns.get(s.name))
     )
     pieces = [piece for s in statements for piece in s.pieces]
     atoms = {atom for p in pieces for row in p.rows for atom in row.atoms()}
     atoms.update(atom for p in pieces for atom in p.guard.atoms())
-    if any(isinstance(atom, str) and atom not in parameters for atom in atoms):
-        return proposal._replace(schedule=None)
-    return proposal._replace(schedule=FlatSchedule(parameters, statements))
+    is_foreign = any(isinstance(atom, str) and atom not in parameters for atom in atoms)
+    return None if is_foreign else FlatSchedule(parameters, statements)
 
 
 def renumbered(answer: Answer, owns: dict[str, FlatStatement]) -> Answer | None:

@@ -30,6 +30,7 @@ class Columns:
         self._parents = {child: node for node in root.nodes() for child in node.children}
         self.rows: dict[Unit, list[Row]] = {unit: [] for unit in self._units[root]}
         self.marks: dict[Unit, set[Mark]] = {unit: set() for unit in self.rows}
+        self.jam_marks: dict[Unit, set[Mark]] = {unit: set() for unit in self.rows}
         self._strays: set[Node] = set()
         """The leaves that were taken into a loop that they are not in."""
         self.has_uneven_marks = False
@@ -184,6 +185,7 @@ class Columns:
         """The nodes for the next column, each with its date in this one."""
         inner: list[Node] = []
         marked: list[Mark] = []
+        jammed: list[Mark] = []
         for node in nodes:
             value = None if node.leaf else self._runs_column(node, rows)
             node.date.append(value or self._fixed(node, rows))
@@ -191,8 +193,11 @@ class Columns:
                 child.date = [*node.date]
             inner += node.children if value else [node]
             marked += node.marks if value else ()
+            jammed += node.jam_marks if value else ()
         for unit, row in rows.items():
-            self.marks[unit].update(mark._replace(level=len(self.rows[unit])) for mark in marked)
+            level = len(self.rows[unit])
+            self.marks[unit].update(mark._replace(level=level) for mark in marked)
+            self.jam_marks[unit].update(mark._replace(level=level) for mark in jammed)
             self.rows[unit].append(row)
         self.has_uneven_marks |= len(nodes) > 1 and any(mark.is_concurrent for mark in marked)
         return inner

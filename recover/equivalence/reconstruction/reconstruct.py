@@ -138,9 +138,10 @@ def _dated(
                 guard, left = domain_of(points.gist(statement.points)), left.subtract(points)
             else:
                 left = _left_out(left, rows, nodes)
-        pieces.append(
-            Piece(rows, guard if units[1:] else EVERYWHERE, marks=frozenset(columns.marks[unit]))
-        )
+        # Where a jammed loop's remainder is a piece, the loop is unrolled for only some pieces.
+        jammed = columns.jam_marks[unit] if len(columns.rows) == len(source) else set()
+        marks = frozenset(columns.marks[unit] | jammed)
+        pieces.append(Piece(rows, guard if units[1:] else EVERYWHERE, marks=marks))
     with workspace.query(f"whether the target runs each instance of {statement.name}"):
         if not left.is_empty():
             raise refuse(statement, left, source, matches)

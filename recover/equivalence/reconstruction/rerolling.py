@@ -8,31 +8,69 @@ it was jammed, and stays as the point loop of a tile.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import groupby
 
 import islpy as isl
 
 from recover.equivalence.reconstruction.tree import Leaf, Node
 from recover.poly.domain import Constraint, Domain
-from recover.poly.marks import UNROLL, Mark
-from recover.poly.row import Row
-from recover.poly.workspace import domain_of
+from recover.poly.marks import UNROLL, VECTORIZE, Mark
+from recover.poly.row import ZERO, Row
+from recover.poly.workspace import domain_of, extent
 
 _Step = tuple[tuple[Row, ...], ...]
 """For each leaf of a block, how far its instance moves from one block to the next."""
 
 
-def reroll(node: Node) -> None:
+def reroll(node: Node, is_eager: bool = False) -> None:
+    """If it `is_eager`, so do runs that no enclosing loop continues, as of a loop unrolled whole."""
     for child in node.children:
-        reroll(child)
-    while node.count and any(_reroll_runs(node, w) for w in range(1, len(node.children) // 2 + 1)):
+        reroll(child, is_eager)
+    while (node.count or is_eager) and any(
+        _reroll_runs(node, width, is_eager) for width in range(1, len(node.children) // 2 + 1)
+    ):
         pass
 
 
-def _reroll_runs(node: Node, width: int) -> bool:
+def sort_copies(node: Node) -> bool:
+    """Reroll copies that are in no regular order as if they were. False if none was out of turn."""
+    is_changed = any([*map(sort_copies, node.children)])
+    alike: dict[object, list[Node]] = {}
+    for child in node.children:
+        slopes = (row.terms for leaf in child.leaves() for row in leaf.instance)
+        alike.setdefault((_shape(child), *slopes), []).append(child)
+
+    def offsets(copy: Node) -> list[int]:
+        return [row.constant for leaf in copy.leaves() for row in leaf.instance]
+
+    before = node.children
+    node.children = [copy for own in alike.values() for copy in sorted(own, key=offsets)]
+    is_changed |= node.children != before
+    reroll(node, is_eager=True)
+    return is_changed
+
+
+def join_lanes(node: Node) -> bool:
+    """Adjacent vector statements of one width become one loop. False if there are none."""
+
+    def lanes(loop: Node) -> object:
+        is_vector = any(mark.kind == VECTORIZE for mark in loop.marks)
+        if not is_vector or not all(child.leaf for child in loop.children):
+            return loop
+        ends = {extent(leaf.points, loop.count - 1) for leaf in loop.leaves()}
+        return ends if all(None not in own for own in ends) else loop
+
+    is_changed, count = any([*map(join_lanes, node.children)]), len(node.children)
+    runs = [[*run] for _, run in groupby(node.children, lanes)]
+    node.children = [replace(run[0], children=[c for n in run for c in n.children]) for run in runs]
+    return is_changed or len(runs) < count
+
+
+def _reroll_runs(node: Node, width: int, is_eager: bool) -> bool:
     """Reroll all runs of blocks that are so wide, and say whether there was one."""
     children, start, before = node.children, 0, len(node.children)
     while start + 2 * width <= len(children):
-        if found := _run(children[start:], width, node.count):
+        if found := _run(children[start:], width, node.count, is_eager):
             blocks, level, stride = found
             children[start : start + width * len(blocks)] = [_as_loop(blocks, node.count)]
             if len(children) == 1 and level == node.count - 1:
@@ -41,7 +79,9 @@ def _reroll_runs(node: Node, width: int) -> bool:
     return len(children) < before
 
 
-def _run(nodes: Sequence[Node], width: int, depth: int) -> tuple[list[list[Node]], int, int] | None:
+def _run(
+    nodes: Sequence[Node], width: int, depth: int, is_eager: bool
+) -> tuple[list[list[Node]], int | None, int] | None:
     """The blocks, the level of the loop that they step through, and its stride."""
     blocks = [list(nodes[:width])]
     step = _step(blocks[0], nodes[width : 2 * width])
@@ -49,13 +89,13 @@ def _run(nodes: Sequence[Node], width: int, depth: int) -> tuple[list[list[Node]
         return None
     while _step(blocks[-1], following := [*nodes[width * len(blocks) :][:width]]) == step:
         blocks.append(following)
-    leaves = _leaves(blocks[0])
+    leaves, longest = _leaves(blocks[0]), max(abs(row.constant) for own in step for row in own)
     for level in reversed(range(depth)):
         for count in range(len(blocks), 1, -1):
-            for stride in (1, count):
+            for stride in dict.fromkeys((1, count, count * longest)):
                 if _spans(leaves, step, level, count, stride):
                     return blocks[:count], level, stride
-    return None
+    return (blocks, None, 1) if is_eager and (depth or longest == 1) else None
 
 
 def _leaves(block: Sequence[Node]) -> list[Leaf]:
@@ -122,19 +162,22 @@ def _as_loop(blocks: list[list[Node]], depth: int) -> Node:
             )
             domain = domain_of(reduce(isl.Set.union, parts).coalesce())
         merged[first] = replace(rolled, domain=domain)
-    return Node(depth + 1, [*_rebuilt(blocks[0], 1, merged.__getitem__)])
+    marks = frozenset([Mark(0, UNROLL, len(blocks))])
+    return Node(depth + 1, [*_rebuilt(blocks[0], 1, merged.__getitem__)], jam_marks=marks)
 
 
 def _absorb(node: Node, count: int, stride: int) -> None:
     """Make one loop of a loop and the new one in it."""
     level, inner = node.count - 1, node.children[0]
-    own, scale = Row.atom(level), count // stride
+    own, scale, gap = Row.atom(level), max(count // stride, 1), max(stride // count, 1)
 
     def absorbed(leaf: Leaf) -> Leaf:
         rows = [Row.atom(k) for k in range(leaf.count)]
-        rows[level : level + 2] = [own * scale + Row.atom(level + 1)]
+        rows[level : level + 2] = [own * scale + Row.atom(level + 1) * gap]
         outward: dict[int | str, Row] = {k: Row.atom(k - 1) for k in range(level + 2, leaf.count)}
-        rest = outward | {level: Row.number(0), level + 1: own}
+        rest = outward | (
+            {level: own, level + 1: ZERO} if gap > 1 else {level: ZERO, level + 1: own}
+        )
         domain = domain_of(leaf.image(rows).range().coalesce())
         instance = tuple(row.substitute(rest) for row in leaf.instance)
         return Leaf(leaf.statement, leaf.count - 1, domain, instance, leaf.place, leaf.jams[:-1])
@@ -147,4 +190,5 @@ def _absorb(node: Node, count: int, stride: int) -> None:
 def _rebuilt(nodes: Sequence[Node], deeper: int, change: Callable[[Leaf], Leaf]) -> Iterator[Node]:
     for node in nodes:
         children = [*_rebuilt(node.children, deeper, change)]
-        yield Node(node.count + deeper, children, node.leaf and change(node.leaf), node.marks)
+        leaf = node.leaf and change(node.leaf)
+        yield Node(node.count + deeper, children, leaf, node.marks, node.jam_marks)

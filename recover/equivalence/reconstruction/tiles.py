@@ -2,7 +2,7 @@
 
 from math import gcd
 
-from recover.poly.row import Row
+from recover.poly.row import Row, atom_varies
 from recover.poly.schedule import Loop, Schedule
 
 _LARGEST_SHIFT = 256
@@ -18,6 +18,18 @@ def with_plain_tiles(schedule: Schedule) -> Schedule:
         own = [rows[s.name][loop.level] for s in loop.statements] if loop.path else []
         if any(row.floors() for row in own):
             _tidy(loop, rows)
+    return schedule.with_statements(s.placed(rows[s.name], s.beta) for s in schedule)
+
+
+def without_offsets(schedule: Schedule) -> Schedule:
+    """A loop that is in no tile counts as its deepest statement does, whatever its start."""
+    rows = {s.name: list(s.alpha) for s in schedule}
+    for loop in schedule.loops():
+        *outer, own = rows[max(loop.statements, key=lambda s: s.depth).name][: loop.level + 1]
+        varying = Row.of({atom: weight for atom, weight in own.terms if atom_varies(atom)})
+        tiled = {atom for row in (*outer, own) if row.floors() for atom in row.atoms()}
+        for s in loop.statements if tiled.isdisjoint(varying.atoms()) else ():
+            rows[s.name][loop.level] -= own - varying
     return schedule.with_statements(s.placed(rows[s.name], s.beta) for s in schedule)
 
 

@@ -97,6 +97,8 @@ class Node:
     children: list[Node] = field(default_factory=list)
     leaf: Leaf | None = None
     marks: frozenset[Mark] = frozenset()
+    jam_marks: frozenset[Mark] = frozenset()
+    """The mark `unroll`, if the loop was rerolled from copies."""
     date: list[Row] = field(default_factory=list)
 
     @cached_property

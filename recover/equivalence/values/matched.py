@@ -1,24 +1,27 @@
 """Matched statements: those of the source for which the claims give counterparts in the target."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import islpy as isl
 
 from recover.analysis.copies import functions_of
+from recover.check.certificate import Mapped
 from recover.check.values.assignments import Assignment
 from recover.check.values.flows import Flows, Node
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.equivalence.values.proof import Proof, widened
 from recover.poly.workspace import domain_of
 
+_MOST_TERMS = 64
 _Links = dict[Assignment, isl.Map]
 """From the instances of one assignment of the source to those of each of the target."""
+_Cover = list[tuple[ProgramStatement, isl.Map]]
 
 
 def matched_statements(proof: Proof) -> Iterator[list[Match]]:
-    """Guesses, in which the matches of a statement partition its instances, if it has any.
+    """Guesses, in which the matches of a statement partition its instances, or some of them.
 
     A value is worked out at one time and may be stored at another. Either can be the statement's.
     """
@@ -27,8 +30,12 @@ def matched_statements(proof: Proof) -> Iterator[list[Match]]:
         own: {t: pairs for t, pairs in links.items() if t.element.detail == own.element.detail}
         for own, links in stores.items()
     }
+    guesses: list[list[Mapped]] = []
     for kinds in ((alike, formulas, stores), (stores, formulas), (formulas,)):
-        yield _matches_by(proof, kinds)
+        matches = _matches_by(proof, kinds)
+        if (guess := [match.mapped for match in matches]) not in guesses:
+            guesses.append(guess)
+            yield matches
 
 
 def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list[Match]:
@@ -39,12 +46,58 @@ def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list
         statement = proof.statements[own]
         if not any(match.statement is statement for match in matches):
             options = (_options(proof, own, kind[own]) for kind in kinds if own in kind)
-            covers = (_cover(proof, own, links, taken) for links in chain.from_iterable(options))
-            for target, pairs in next(filter(None, covers), []):
+            cover, left = _best_cover(proof, own, chain.from_iterable(options), taken)
+            for target, pairs in cover:
                 taken[target] = pairs.range().union(taken.get(target, pairs.range()))
                 matches += _matches(statement, target, pairs)
-    order = [proof.statements[each] for each in proof.target.assignments]
-    return sorted(matches, key=lambda match: order.index(match.target))
+            for target, pairs in _written_out(proof, own, left):
+                matches += _matches(statement, target, pairs)
+    ours, theirs = (
+        [proof.statements[each] for each in side.assignments]
+        for side in (proof.source, proof.target)
+    )
+    return sorted(matches, key=lambda m: (theirs.index(m.target), ours.index(m.statement)))
+
+
+def _best_cover(
+    proof: Proof, own: Assignment, options: Iterable[_Links], taken: dict[ProgramStatement, isl.Set]
+) -> tuple[_Cover, isl.Set]:
+    """The first that leaves no instance, or else one that leaves the least; and what it leaves."""
+    best: tuple[_Cover, isl.Set] = [], own.points
+    for links in options:
+        cover, left = _cover(proof, own, links, taken)
+        if left.is_strict_subset(best[1]):
+            best = cover, left
+        if left.is_empty():
+            break
+    return best
+
+
+def _written_out(
+    proof: Proof, own: Assignment, left: isl.Set
+) -> Iterator[tuple[ProgramStatement, isl.Map]]:
+    """Instances that are terms of one formula of the target, as those of `s += a[k]` may be."""
+    links = [
+        (other.assignment, pairs)
+        for (a, other), pairs in proof.claims.items()
+        if a == (own, own.value)
+    ]
+    links += (
+        (other, pairs) for (a, other), pairs in getattr(proof, "summands", {}).items() if a is own
+    )
+    terms: dict[Assignment, isl.Map] = {}
+    for other, pairs in links:
+        if other.statement and not proof.target.is_move(other):
+            terms[other] = pairs.union(terms.get(other, pairs))
+    for other, pairs in terms.items():
+        back, turns = pairs.intersect_domain(left).reverse(), []
+        if back.is_injective() and not back.is_single_valued():
+            while not back.is_empty() and len(turns) <= _MOST_TERMS:
+                turns.append(back.lexmin())
+                back = back.subtract(turns[-1]).coalesce()
+        for turn in turns if back.is_empty() else ():
+            left = left.subtract(turn.range())
+            yield proof.statements[other], turn.reverse()
 
 
 def _options(proof: Proof, own: Assignment, links: _Links) -> Iterator[_Links]:
@@ -55,11 +108,13 @@ def _options(proof: Proof, own: Assignment, links: _Links) -> Iterator[_Links]:
 
 
 def _by_formulas(proof: Proof) -> dict[Assignment, _Links]:
-    """Two assignments that compute the same."""
+    """Two assignments that compute the same, or add the same term to a sum."""
     found: dict[Assignment, _Links] = defaultdict(dict)
     for (own, other), pairs in proof.claims.items():
         if own.is_root and other.is_root and other.assignment.statement:
             found[own.assignment][other.assignment] = pairs
+    for (ours, theirs), pairs in getattr(proof, "summands", {}).items():
+        found[ours][theirs] = pairs.union(found[ours].get(theirs, pairs))
     return found
 
 
@@ -88,7 +143,7 @@ def _writers(flows: Flows, node: Node, pairs: isl.Map) -> Iterator[tuple[Assignm
 
 def _cover(
     proof: Proof, own: Assignment, links: _Links, taken: dict[ProgramStatement, isl.Set]
-) -> list[tuple[ProgramStatement, isl.Map]]:
+) -> tuple[_Cover, isl.Set]:
     """One instance of the target for each of the assignment's, the first if several do its work."""
     left, found = own.points, []
     for other, pairs in links.items():
@@ -101,7 +156,7 @@ def _cover(
         if not pairs.is_empty() and pairs.is_injective():
             found.append((target, pairs))
             left = left.subtract(pairs.domain())
-    return found if left.is_empty() else []
+    return found, left
 
 
 def _matches(

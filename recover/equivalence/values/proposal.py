@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from recover.analysis.dependences import Dependences
+from recover.analysis.summary.facts import Fit, TargetFacts
 from recover.check.instances import RejectedError
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
@@ -21,6 +22,9 @@ from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
 
+_REPEATS = "the target runs some instances more than once"
+_UNMATCHED = "no statement of the target does just the work of one of the source"
+
 
 def by_values(pair: ScopPair) -> Proposal | None:
     """Its schedule is the nearest to the target's order that the source's variables allow."""
@@ -34,7 +38,7 @@ def by_values(pair: ScopPair) -> Proposal | None:
     notes, wider = (*pair.target.notes, _note(pair)), proof
     with suppress(UndecidedError), owns[0].workspace.query("which values the target repeats"):
         wider = proof.with_idle_instances()
-        notes += ("the target runs some instances more than once",) if wider.repeats_work else ()
+        notes += (_REPEATS,) if wider.repeats_work else ()
     proposal = Proposal(wider.certificate(), None, notes, pair.target)
     find_order = partial(_with_order, proposal, proof, pair, kernel, owns)
     return proposal._replace(find_order=cache(find_order))
@@ -45,18 +49,27 @@ def _with_order(
 ) -> Proposal:
     from recover.equivalence.values.schedules import nearest_order
 
-    with suppress(InputError, UndecidedError):
-        dependences, notes = Dependences(kernel), proposal.notes
+    regrouped = tuple(getattr(proof, "regrouped", {}).items())
+    facts = TargetFacts(Fit.NONE, _UNMATCHED, regrouped=regrouped)
+    try:
+        dependences = Dependences(kernel)
         if (order := nearest_order(proof, owns, dependences)) is None:
-            return proposal
-        schedule, parts = order.schedule, tuple(match.mapped for match in order.matches)
-        if not dependences.is_legal(schedule) and isinstance(
-            check_races(pair.target, pair.context, may_reassociate=True), Proved
+            return proposal._replace(facts=facts)
+        schedule, notes = order.schedule, proposal.notes
+        facts = facts._replace(fit=order.fit, cause=order.cause)
+        if (
+            order.fit is not Fit.NONE
+            and not dependences.is_legal(schedule)
+            and isinstance(check_races(pair.target, pair.context, may_reassociate=True), Proved)
         ):
             schedule = schedule.sequential()
             notes += ("left out the target's marks, which the source's variables do not allow",)
-        return proposal._replace(schedule=FlatSchedule.of(schedule), notes=notes, parts=parts)
-    return proposal
+    except (InputError, UndecidedError) as error:
+        return proposal._replace(facts=facts._replace(fit=Fit.NONE, cause=error.cause))
+    if _REPEATS in notes and facts.fit in (Fit.EXACT, Fit.REMAINDERS):
+        facts = facts._replace(fit=Fit.NEAREST, cause="a script runs each instance once")
+    parts, flat = tuple(match.mapped for match in order.matches), FlatSchedule.of(schedule)
+    return proposal._replace(schedule=flat, notes=notes, parts=parts, facts=facts)
 
 
 def _note(pair: ScopPair) -> str:

@@ -6,58 +6,82 @@ from typing import NamedTuple
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.shape import checked, to_schedule
+from recover.analysis.summary.facts import Fit
 from recover.check.instances import RejectedError
 from recover.equivalence.dates import schedule_of
+from recover.equivalence.reconstruction.main_copies import MainOrder, main_orders
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.equivalence.values.matched import matched_statements
 from recover.equivalence.values.proof import Proof
-from recover.equivalence.values.unmatched import with_unmatched
-from recover.poly.flat import FlatSchedule, FlatStatement
+from recover.equivalence.values.unmatched import unplaced, with_unmatched
+from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.mismatch import MismatchError
+from recover.support import limits
 from recover.support.errors import InputError, UndecidedError
+from recover.support.phrases import listing
+
+_FAILURES = RejectedError, InputError, MismatchError, UndecidedError
+_OVERWRITES = "in the target's order, the source's statements would overwrite values that they need"
 
 
 class Order(NamedTuple):
+    """`cause` says why the `fit` is only the nearest, or none."""
+
     schedule: Schedule
     matches: list[Match]
+    fit: Fit
+    cause: str
 
 
 def nearest_order(
     proof: Proof, source: Sequence[ProgramStatement], dependences: Dependences
 ) -> Order | None:
-    """One that is legal, its marks aside."""
-    tried = set()
+    """One that is legal, its marks aside, unless its fit is none."""
+    tried: dict[Schedule, Order] = {}
     for order in _guesses(proof, source):
         if order.schedule not in tried and dependences.is_legal(order.schedule.sequential()):
             return order
-        tried.add(order.schedule)
-    return None
+        tried.setdefault(order.schedule, order)
+    return next((own._replace(fit=Fit.NONE, cause=_OVERWRITES) for own in tried.values()), None)
 
 
 def _guesses(proof: Proof, source: Sequence[ProgramStatement]) -> Iterator[Order]:
-    workspace = source[0].workspace
-    with workspace.query("which instances of the target are which of the source"):
-        guesses = [*matched_statements(proof)]
-    for guess in guesses:
-        matches = [match for match in guess if match.statement in source]
-        with suppress(RejectedError, InputError, MismatchError, UndecidedError):
-            placed = _reconstructed(
-                [s for s in source if any(m.statement is s for m in matches)], matches
-            )
-            for by_flow in (True, False):
-                with workspace.query("where the statements go that only move values"):
-                    statements = with_unmatched(source, placed, proof, by_flow)
-                flat = FlatSchedule(workspace.parameters, tuple(statements))
-                yield Order(to_schedule(checked(flat)), matches)
+    """By the main copies, then by all copies, and last by copies that run only a part."""
+    question = "which instances of the target are which of the source"
+    with source[0].workspace.query(question, 10 * limits.ISL_OPERATIONS):
+        guesses = [[m for m in own if m.statement in source] for own in matched_statements(proof)]
+    loose: list[tuple[MainOrder, list[Match]]] = []
+    for matches in filter(None, guesses):
+        with suppress(*_FAILURES):
+            for main in main_orders(source, matches):
+                if main.fit is Fit.NEAREST:
+                    loose.append((main, matches))
+                else:
+                    yield from _completed(main, matches, proof, source)
+    for matches in filter(None, guesses):
+        with suppress(*_FAILURES):
+            matched = [s for s in source if any(m.statement is s for m in matches)]
+            # The claims tell indistinguishable instances apart.
+            flat = schedule_of(matched, matches, lambda _: False, set(matched))
+            whole = MainOrder(to_schedule(checked(flat)), Fit.EXACT)
+            yield from _completed(whole, matches, proof, source)
+    for main, matches in loose:
+        with suppress(*_FAILURES):
+            yield from _completed(main, matches, proof, source)
 
 
-def _reconstructed(
-    matched: Sequence[ProgramStatement], matches: list[Match]
-) -> dict[ProgramStatement, FlatStatement]:
-    """With 2d+1 vectors. The claims tell indistinguishable instances apart."""
-    if not matched:
-        raise RejectedError
-    flat = schedule_of(matched, matches, lambda _: False, set(matched))
-    normal = FlatSchedule.of(to_schedule(checked(flat))).statements
-    return dict(zip(matched, normal, strict=True))
+def _completed(
+    main: MainOrder, matches: list[Match], proof: Proof, source: Sequence[ProgramStatement]
+) -> Iterator[Order]:
+    """With a place for each statement that the target has no counterpart of."""
+    workspace, named = source[0].workspace, {s.name: s for s in source}
+    placed = {named[s.name]: s for s in FlatSchedule.of(main.schedule).statements}
+    cause = "the copies of a statement follow no one schedule" * (main.fit is Fit.NEAREST)
+    if names := [s.name for s in unplaced(source, placed, proof)]:
+        cause = f"no loop of the target does just the work of {listing(names)}"
+    for by_flow in (True, False):
+        with workspace.query("where the statements go that only move values"):
+            statements = with_unmatched(source, placed, proof, by_flow)
+        schedule = to_schedule(checked(FlatSchedule(workspace.parameters, tuple(statements))))
+        yield Order(schedule, matches, Fit.NEAREST if cause else main.fit, cause)

@@ -58,6 +58,20 @@ def with_unmatched(
     return [placed[each] for each in source]
 
 
+def unplaced(
+    source: Sequence[ProgramStatement], matched: _Placed, proof: Proof
+) -> Iterator[ProgramStatement]:
+    """Those that compute something, in a loop whose order no matched statement shows."""
+    computing = {
+        proof.statements[own]
+        for own in proof.source.assignments
+        if own.value.operands and not proof.source.is_move(own)
+    }
+    for statement in (s for s in source if s in computing and s not in matched):
+        if all(_shared(statement, other) < statement.count for other in matched):
+            yield statement
+
+
 def _by_flow(proof: Proof) -> Iterator[_Placement]:
     flows = proof.source
     links: dict[tuple[ProgramStatement, ProgramStatement], isl.Map] = {}

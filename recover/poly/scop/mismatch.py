@@ -61,14 +61,16 @@ class UnorderedError(InputError):
     """The target is proved to leave the source's values, but no script leads to it."""
 
     def __init__(
-        self, location: Location, assumptions: tuple[Assumption, ...], notes: tuple[str, ...]
+        self,
+        location: Location,
+        assumptions: tuple[Assumption, ...],
+        notes: tuple[str, ...],
+        why: str,
     ) -> None:
-        cause = (
-            "the target computes the same values, as 'verify' proves, but no script was found:"
-            " in its order, the source's statements would overwrite values that they still need"
-        )
-        super().__init__(cause, location)
-        self.args, self.assumptions, self.notes = (location, assumptions, notes), assumptions, notes
+        cause = "the target computes the same values, as 'verify' proves, but no script was found"
+        super().__init__(f"{cause}: {why}", location)
+        self.args = location, assumptions, notes, why
+        self.assumptions, self.notes, self.why = assumptions, notes, why
 
 
 class UnmatchedError(InputError):

@@ -1,0 +1,43 @@
+"""What a program shows of its tuning that no schedule can hold."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from recover.poly.schedule import Schedule
+
+
+class Fit(StrEnum):
+    """How closely a schedule of the source's statements follows a target that is a program."""
+
+    EXACT = "exact"
+    REMAINDERS = "remainders"
+    """But for the order of remainder loops, edge tiles and unrolled copies."""
+    NEAREST = "nearest"
+    NONE = "none"
+    """No legal schedule was found."""
+
+
+class TargetFacts(NamedTuple):
+    fit: Fit = Fit.EXACT
+    cause: str = ""
+    """Why the `fit` is only the nearest, or none."""
+    order: Schedule | None = None
+    """What the summary describes, if that is not where the script ends."""
+    regrouped: tuple[tuple[str, int], ...] = ()
+    """Each sum of the source that the target regroups, with its number of partial sums."""
+    packed: tuple[str, ...] = ()
+    branch: str = ""
+    """The condition of the one branch of a dispatch that is described."""
+    tile_sizes: tuple[tuple[int, str], ...] = ()
+    """Each tile size that stands for an expression, with that expression."""
+
+    @property
+    def shortfall(self) -> str:
+        """What the script leaves out, as a note."""
+        return {
+            Fit.EXACT: "",
+            Fit.REMAINDERS: "the script gives the target only up to the order of its remainders"
+            " and unrolled copies",
+            Fit.NEAREST: f"no script gives the target exactly, and this is the nearest: {self.cause}",
+            Fit.NONE: f"no script was found: {self.cause}",
+        }[self.fit]
