@@ -110,8 +110,6 @@ class Diff:
         """What became of each resulting nest, in words such as "fused" and "tiled 32×32"."""
         from recover.analysis.summary.nests import summary
 
-        if self._facts.order or not self.end.statements:
-            return summary(self.kernel, self._facts.order or self.end, (), self._facts)
         parallel = self.effects._parallel if self.effects else ()
         return summary(self.kernel, self.end, parallel, self._facts)
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import chain, product, zip_longest
 
 from recover.analysis.shape import to_schedule
-from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.analysis.summary.facts import Fit, TargetFacts, lane_counts
 from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
@@ -263,7 +263,8 @@ def _with_orders(finding: Finding, answer: Answer) -> Finding:
 
     def ordered(own: Proposal) -> Proposal:
         own = own.ordered() if isinstance(answer, Proved) or not own.maps_instances else own
-        return own
+        lanes = lane_counts(own.target.stages[-1].flat)
+        return own._replace(facts=own.facts._replace(lanes=lanes))
 
     with allowance(TIMEOUT):
         return finding._replace(proposals=tuple((m, ordered(own)) for m, own in finding.proposals))

@@ -42,7 +42,7 @@ TWO = "A: [0 i]; B: [1 i]"
         (
             "S: [i j]",
             "Stripmine([0], 4); Interchange([S], 3, 5); Unroll([0, 0, 0], 4)",
-            ["S: loop order i,j → j,i; i strip-mined by 4; i unrolled and jammed by 4"],
+            ["S: i unrolled and jammed by 4"],
         ),
     ],
 )

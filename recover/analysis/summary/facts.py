@@ -1,8 +1,12 @@
 """What a program shows of its tuning that no schedule can hold."""
 
 from enum import StrEnum
+from itertools import product
 from typing import NamedTuple
 
+from recover.poly.domain import NOWHERE
+from recover.poly.flat import FlatSchedule
+from recover.poly.marks import VECTORIZE
 from recover.poly.schedule import Schedule
 
 
@@ -17,6 +21,19 @@ class Fit(StrEnum):
     """No legal schedule was found."""
 
 
+def lane_counts(target: FlatSchedule) -> frozenset[int]:
+    counts = set()
+    for s in target.statements:
+        rows = (p.rows[mark.level] for p in s.pieces for mark in p.marks if mark.kind == VECTORIZE)
+        for atom, part in product(
+            (a for row in rows for a in row.atoms()), (s.domain or NOWHERE).parts
+        ):
+            bounds = [c.row for c in part if c.row.weight(atom)]
+            if len(bounds) == 2 and (gap := bounds[0] + bounds[1]).is_number:
+                counts.add(gap.constant + 1)
+    return frozenset(counts)
+
+
 class TargetFacts(NamedTuple):
     fit: Fit = Fit.EXACT
     cause: str = ""
@@ -26,6 +43,10 @@ class TargetFacts(NamedTuple):
     regrouped: tuple[tuple[str, int], ...] = ()
     """Each sum of the source that the target regroups, with its number of partial sums."""
     packed: tuple[str, ...] = ()
+    held: frozenset[str] = frozenset()
+    """The source's arrays whose elements the target computes in variables of its own."""
+    lanes: frozenset[int] = frozenset()
+    """The trip counts of the target's vector loops, where those are constant."""
     branch: str = ""
     """The condition of the one branch of a dispatch that is described."""
     tile_sizes: tuple[tuple[int, str], ...] = ()

@@ -108,7 +108,9 @@ class Motion:
     def phrases(self, is_time_first: bool) -> Iterator[Phrase]:
         """`is_time_first` says that the old outermost loop counts time steps."""
         before, after = self.before, self.after
-        if not self._is_known and before.points != after.points:
+        if joined := self._coalesced():
+            yield Phrase("loops", f"loops {before.names(joined)} coalesced")
+        elif not self._is_known and before.points != after.points:
             yield Phrase(
                 "loops", f"loops {before.names(before.points)} → {after.names(after.points)}"
             )
@@ -123,6 +125,17 @@ class Motion:
                 yield Phrase("scale", f"{name} stretched by {abs(factors[lead])}")
         yield from self._skews(is_time_first)
         yield from self._tiling()
+
+    def _coalesced(self) -> list[Row]:
+        """The adjacent old loops that one new loop runs through, if no other has changed."""
+        old, new = self.before.points, self.after.points
+        for k, row in enumerate(new if len(new) < len(old) else ()):
+            joined = old[k : k + len(old) - len(new) + 1]
+            factors = combination(row, joined) or [0]
+            is_in_turn = factors == sorted({*factors}, reverse=True) and factors[-1] == 1
+            if is_in_turn and [*new[:k], *joined, *new[k + 1 :]] == old:
+                return joined
+        return []
 
     def _skews(self, is_time_first: bool) -> Iterator[Phrase]:
         skewed = [k for k, factors in enumerate(self._sums) if sum(map(bool, factors)) > 1]

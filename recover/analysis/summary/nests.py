@@ -8,6 +8,15 @@ from itertools import accumulate, pairwise
 
 from recover.analysis.summary.facts import TargetFacts
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
+from recover.analysis.summary.strips import (
+    RegisterTile,
+    jam_at,
+    lanes_at,
+    register_tile,
+    strip_at,
+    told_apart,
+    without_strips,
+)
 from recover.poly.linear import RowSpace, directions
 from recover.poly.marks import PACK, PARALLEL, UNROLL, VECTORIZE, Mark
 from recover.poly.row import Row
@@ -39,15 +48,29 @@ def summary(
     facts: TargetFacts = TargetFacts(),
 ) -> tuple[NestSummary, ...]:
     """`parallel` has the loops of `end` that carry no dependence, as far as that is known."""
-    reader = _Reader(kernel, end, set(parallel))
-    return tuple(
+    order = facts.order or end
+    reader = _Reader(kernel, order, set() if facts.order else set(parallel), facts)
+    nests = [
         NestSummary(tuple(s.name for s in nest), tuple(reader.changes(nest)))
-        for nest in reader.nests(end.tree())
-    )
+        for nest in reader.nests(order.tree())
+    ]
+    return tuple(_in_branch(nests, facts.branch) if facts.branch else nests)
+
+
+def _in_branch(nests: Sequence[NestSummary], branch: str) -> Iterator[NestSummary]:
+    for nest in nests:
+        if nest.changes or not any(other.changes for other in nests):
+            changes = (*(nest.changes or ["unchanged"]), f"this is the branch where {branch}")
+            yield NestSummary(nest.statements, changes)
+        else:
+            yield nest
 
 
 class _Reader:
-    def __init__(self, kernel: Kernel, end: Schedule, parallel: set[Path]) -> None:
+    def __init__(
+        self, kernel: Kernel, end: Schedule, parallel: set[Path], facts: TargetFacts
+    ) -> None:
+        self._facts, self._computations = facts, {c.statement: c for c in kernel.computations}
         self._accesses = {c.statement: c.accesses or () for c in kernel.computations}
         self._parallel = parallel
         self._kin: dict[str, list[Statement]] = {}
@@ -97,7 +120,8 @@ class _Reader:
         )
 
     def changes(self, nest: Sequence[Statement]) -> list[str]:
-        motions = [Motion(self._owns[s.name], s) for s in nest]
+        sides = map(self._without_strips, ([self._owns[s.name] for s in nest], nest))
+        motions = [Motion(own, goal) for own, goal in zip(*sides, strict=True)]
         found = [
             *self._pieces(nest),
             *self._distribution(nest),
@@ -105,6 +129,7 @@ class _Reader:
             *self._reordering(nest),
             *self._loops(nest, motions),
             *self._marks(nest),
+            *self._storage(nest),
         ]
         if not any(mark.kind == PARALLEL for s in nest for mark in s.marks) and found:
             found += self._parallelism(nest)
@@ -166,6 +191,8 @@ class _Reader:
         told: dict[str, dict[str, list[Motion]]] = {kind: {} for kind in KINDS}
         for motion in looped:
             for kind, text in motion.phrases(is_time_first):
+                for size, name in self._facts.tile_sizes if kind == "tiles" else ():
+                    text = re.sub(rf"\b{size}\b", name.replace("\\", r"\\"), text)  # noqa: PLW2901
                 told[kind].setdefault(text, []).append(motion)
         for kind, texts in told.items():
             if kind in _OF_THE_NEST and sum(map(len, texts.values())) == len(looped):
@@ -184,12 +211,50 @@ class _Reader:
         }
         return any(_TIME.fullmatch(own.iterators[k]) or (arrays and k not in used) for k in outer)
 
+    def _register_tiles(self, side: Sequence[Statement]) -> dict[Statement, RegisterTile]:
+        tiles = (register_tile(s, self._computations.get(s.whole), self._facts) for s in side)
+        return {s: tile for s, tile in zip(side, tiles, strict=True) if tile}
+
+    def _without_strips(self, side: Sequence[Statement]) -> list[Statement]:
+        tiles = self._register_tiles(side)
+        told = [path for s in side for path in told_apart(s, tiles.get(s), self._facts)]
+        return [without_strips(s, told) for s in side]
+
     def _marks(self, nest: Sequence[Statement]) -> Iterable[str]:
-        new, old = (
-            dict.fromkeys(_marked(s, mark) for s in side for mark in sorted(s.marks))
-            for side in (nest, [self._owns[s.name] for s in nest])
-        )
+        new, old = (self._marked(side) for side in (nest, [self._owns[s.name] for s in nest]))
         return [*(p for p in new if p not in old), *(_undone(p) for p in old if p not in new)]
+
+    def _marked(self, side: Sequence[Statement]) -> list[str]:
+        """A register tile speaks for the unrolling within it, and for the copy that it is."""
+        tiles = self._register_tiles(side)
+        blocks = [s.beta[: max(strip.tile for strip in t.strips) + 1] for s, t in tiles.items()]
+        held, found = {tile.array for tile in tiles.values()}, [*map(str, tiles.values())]
+        for s, mark in ((s, mark) for s in side for mark in sorted(s.marks)):
+            within = [path for path in blocks if s.beta[: len(path)] == path]
+            strip = strip_at(s, mark.level, len(within[0])) if within else None
+            is_block = strip and mark.kind == UNROLL and s.beta[: strip.tile + 1] in _paths(tiles)
+            if not is_block and not (within and mark.array in held):
+                found.append(_marked(s, mark, self._facts))
+        jammed = {phrase.replace(" and jammed", "") for phrase in found if "jammed" in phrase}
+        return [phrase for phrase in dict.fromkeys(found) if phrase not in jammed]
+
+    def _storage(self, nest: Sequence[Statement]) -> Iterator[str]:
+        accesses = [access for s in nest for access in self._accesses.get(s.whole, ())]
+        marked = {mark.array for s in self._ends for mark in s.marks}
+        marked.update(tile.array for tile in self._register_tiles(nest).values())
+        for array in self._facts.packed:
+            if array not in marked and any(access.array == array for access in accesses):
+                yield f"packed {array}"
+        sums: dict[int, list[str]] = {}
+        for array, count in self._facts.regrouped:
+            if any(access.array == array and access.is_write for access in accesses):
+                sums.setdefault(count, []).append(array)
+        for count, arrays in sums.items():
+            yield f"sum regrouped{f' into {count}' * (count > 1)} for {listing(arrays)}"
+
+
+def _paths(tiles: dict[Statement, RegisterTile]) -> set[Path]:
+    return {s.beta[: strip.tile + 1] for s, tile in tiles.items() for strip in tile.strips}
 
 
 def _wavefront(motions: Sequence[Motion]) -> Iterator[str]:
@@ -211,21 +276,23 @@ def _of_the_deepest(texts: dict[str, list[Motion]]) -> dict[str, list[Motion]]:
 
 
 def _undone(marked: str) -> str:
+    if marked.endswith("register tile"):
+        return f"no longer a {marked}"
     return re.sub(
-        r"\b(?=vectorized in |marked parallel in |unrolled |packed )", "no longer ", marked, count=1
+        r"\b(?=vectorized |marked parallel in |unrolled |packed )", "no longer ", marked, count=1
     )
 
 
-def _marked(statement: Statement, mark: Mark) -> str:
+def _marked(statement: Statement, mark: Mark, facts: TargetFacts) -> str:
     if mark.kind == PACK:
         return f"packed {mark.array}"
     name = _loop_name(statement, mark.level)
-    if mark.kind != UNROLL:
-        return f"{'vectorized' if mark.kind == VECTORIZE else 'marked parallel'} in {name}"
-    row, outer = statement.alpha[mark.level], statement.alpha[: mark.level]
-    strip = next((k for k, tile in enumerate(outer) if tile == row.floor(mark.factor)), mark.level)
-    is_jammed = any(not is_tile_loop(other) and other.varies for other in outer[strip:])
-    return f"{name} unrolled{' and jammed' * is_jammed} by {mark.factor}"
+    if mark.kind == UNROLL:
+        is_jammed = jam_at(statement, mark.level) is not None
+        return f"{name} unrolled{' and jammed' * is_jammed} by {mark.factor}"
+    if mark.kind == VECTORIZE and (lanes := lanes_at(statement, mark.level, facts)):
+        return f"{name} vectorized by {lanes.size}"
+    return f"{'vectorized' if mark.kind == VECTORIZE else 'marked parallel'} in {name}"
 
 
 def _loop_name(statement: Statement, level: int) -> str:

@@ -50,8 +50,8 @@ def main_orders(
         with workspace.query("which copies of the statements are the main ones", _OPERATIONS):
             reroll(root, is_eager=True)
             main = _main_copies(root)
-            if is_sorted := not _run_most(main) and sort_copies(root):
-                main = _main_copies(root)
+            if is_sorted := not _run_most(main) and sort_copies(regular := tree_of(matches)):
+                root, main = regular, _main_copies(regular)
         if not main:
             return
         apart = _extended(source, root, main)

@@ -56,7 +56,12 @@ def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list
         [proof.statements[each] for each in side.assignments]
         for side in (proof.source, proof.target)
     )
-    return sorted(matches, key=lambda m: (theirs.index(m.target), ours.index(m.statement)))
+
+    def place(match: Match) -> tuple[int, ...]:
+        offsets = (row.constant for row in match.instance)
+        return theirs.index(match.target), ours.index(match.statement), *offsets
+
+    return sorted(matches, key=place)
 
 
 def _best_cover(
@@ -91,7 +96,7 @@ def _written_out(
             terms[other] = pairs.union(terms.get(other, pairs))
     for other, pairs in terms.items():
         back, turns = pairs.intersect_domain(left).reverse(), []
-        if back.is_injective() and not back.is_single_valued():
+        if pairs.is_single_valued() and not pairs.is_injective():
             while not back.is_empty() and len(turns) <= _MOST_TERMS:
                 turns.append(back.lexmin())
                 back = back.subtract(turns[-1]).coalesce()

@@ -17,13 +17,13 @@ from recover.equivalence.proposal import Proposal
 from recover.equivalence.sides import ProgramStatement, sides_of
 from recover.equivalence.values.proof import Proof
 from recover.poly.flat import FlatSchedule
+from recover.poly.schedule import Schedule
 from recover.poly.scop.kernel import Kernel, accesses_of
 from recover.poly.scop.reading import Scop
 from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
 
 _REPEATS = "the target runs some instances more than once"
-_UNMATCHED = "no statement of the target does just the work of one of the source"
 
 
 def by_values(pair: ScopPair) -> Proposal | None:
@@ -49,27 +49,37 @@ def _with_order(
 ) -> Proposal:
     from recover.equivalence.values.schedules import nearest_order
 
-    regrouped = tuple(getattr(proof, "regrouped", {}).items())
-    facts = TargetFacts(Fit.NONE, _UNMATCHED, regrouped=regrouped)
+    facts = TargetFacts(regrouped=tuple(getattr(proof, "regrouped", {}).items()))
     try:
-        dependences = Dependences(kernel)
-        if (order := nearest_order(proof, owns, dependences)) is None:
-            return proposal._replace(facts=facts)
-        schedule, notes = order.schedule, proposal.notes
-        facts = facts._replace(fit=order.fit, cause=order.cause)
-        if (
-            order.fit is not Fit.NONE
-            and not dependences.is_legal(schedule)
-            and isinstance(check_races(pair.target, pair.context, may_reassociate=True), Proved)
-        ):
+        dependences, notes = Dependences(kernel), proposal.notes
+        schedule, matches, fit, cause = nearest_order(proof, owns, dependences)
+        if schedule and fit is not Fit.NONE and _has_foreign_marks(schedule, dependences, pair):
             schedule = schedule.sequential()
             notes += ("left out the target's marks, which the source's variables do not allow",)
     except (InputError, UndecidedError) as error:
         return proposal._replace(facts=facts._replace(fit=Fit.NONE, cause=error.cause))
-    if _REPEATS in notes and facts.fit in (Fit.EXACT, Fit.REMAINDERS):
-        facts = facts._replace(fit=Fit.NEAREST, cause="a script runs each instance once")
-    parts, flat = tuple(match.mapped for match in order.matches), FlatSchedule.of(schedule)
-    return proposal._replace(schedule=flat, notes=notes, parts=parts, facts=facts)
+    if _REPEATS in notes and fit in (Fit.EXACT, Fit.REMAINDERS):
+        fit, cause = Fit.NEAREST, "a script runs each instance once"
+    held = frozenset(
+        a for m in matches if _stored(m.target) <= pair.dead for a in _stored(m.statement)
+    )
+    return proposal._replace(
+        schedule=schedule and FlatSchedule.of(schedule),
+        notes=notes,
+        parts=tuple(match.mapped for match in matches),
+        facts=facts._replace(fit=fit, cause=cause, held=held),
+    )
+
+
+def _has_foreign_marks(schedule: Schedule, dependences: Dependences, pair: ScopPair) -> bool:
+    """Whether its marks are right for the target's variables alone."""
+    return not dependences.is_legal(schedule) and isinstance(
+        check_races(pair.target, pair.context, may_reassociate=True), Proved
+    )
+
+
+def _stored(statement: ProgramStatement) -> set[str]:
+    return {access.array for access in statement.computation.accesses or () if access.is_write}
 
 
 def _note(pair: ScopPair) -> str:

@@ -22,13 +22,14 @@ from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
 
 _FAILURES = RejectedError, InputError, MismatchError, UndecidedError
-_OVERWRITES = "in the target's order, the source's statements would overwrite values that they need"
+_OVERWRITES = "in its order, the source's statements would overwrite values that they still need"
+_UNMATCHED = "none of its statements does just the work of one of the source"
 
 
 class Order(NamedTuple):
     """`cause` says why the `fit` is only the nearest, or none."""
 
-    schedule: Schedule
+    schedule: Schedule | None
     matches: list[Match]
     fit: Fit
     cause: str
@@ -36,14 +37,18 @@ class Order(NamedTuple):
 
 def nearest_order(
     proof: Proof, source: Sequence[ProgramStatement], dependences: Dependences
-) -> Order | None:
+) -> Order:
     """One that is legal, its marks aside, unless its fit is none."""
     tried: dict[Schedule, Order] = {}
     for order in _guesses(proof, source):
+        assert order.schedule
         if order.schedule not in tried and dependences.is_legal(order.schedule.sequential()):
             return order
         tried.setdefault(order.schedule, order)
-    return next((own._replace(fit=Fit.NONE, cause=_OVERWRITES) for own in tried.values()), None)
+    if not tried:
+        return Order(None, [], Fit.NONE, _UNMATCHED)
+    faithful = (own.schedule for own in tried.values() if own.fit is not Fit.NEAREST)
+    return Order(next(faithful, None), [], Fit.NONE, _OVERWRITES)
 
 
 def _guesses(proof: Proof, source: Sequence[ProgramStatement]) -> Iterator[Order]:
