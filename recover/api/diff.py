@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from recover.analysis.order import run_alike, same_order
-from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.api.changes import Target, load_described
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
@@ -65,7 +65,7 @@ class Diff:
 
     @property
     def fit(self) -> Fit:
-        """How closely the script gives a target that is a program. With "none" there is no script."""
+        """How closely the script gives a target that is a program. With "none" there is none."""
         return self._facts.fit
 
     @property
@@ -80,7 +80,7 @@ class Diff:
 
     @property
     def _facts(self) -> TargetFacts:
-        return self._pair.facts if self._pair else TargetFacts()
+        return self._pair.facts if self._pair else NO_FACTS
 
     @property
     def is_shortest(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.api import notations
 from recover.api.inputs import Input, program_text
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
@@ -50,7 +50,7 @@ class Unpaired:
     error: RecoverError
     answer: Answer | None = None
     notes: tuple[str, ...] = ()
-    facts: TargetFacts = TargetFacts()
+    facts: TargetFacts = NO_FACTS
 
     def as_unchanged(self) -> Pair | None:
         """For `diff`, which tells what it can of a target that is proved."""
@@ -87,7 +87,7 @@ def unpaired(
     answer: Answer,
     place: Location,
     notes: tuple[str, ...] = (),
-    facts: TargetFacts = TargetFacts(),
+    facts: TargetFacts = NO_FACTS,
 ) -> Unpaired:
     error: RecoverError
     match answer:

@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import chain, product, zip_longest
 
 from recover.analysis.shape import to_schedule
-from recover.analysis.summary.facts import Fit, TargetFacts, lane_counts
+from recover.analysis.summary.facts import NO_FACTS, Fit, lane_counts
 from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
@@ -264,7 +264,11 @@ def _with_orders(finding: Finding, answer: Answer) -> Finding:
     def ordered(own: Proposal) -> Proposal:
         own = own.ordered() if isinstance(answer, Proved) or not own.maps_instances else own
         lanes = lane_counts(own.target.stages[-1].flat)
-        return own._replace(facts=own.facts._replace(lanes=lanes))
+        return own._replace(
+            facts=own.facts._replace(
+                lanes=lanes, branch=finding.branch, tile_sizes=finding.tile_sizes
+            )
+        )
 
     with allowance(TIMEOUT):
         return finding._replace(proposals=tuple((m, ordered(own)) for m, own in finding.proposals))
@@ -303,7 +307,7 @@ def _parts(
 def _part(
     scop: Scop, answer: Answer, decided: Decided, count: int, target: Side
 ) -> Pair | Unpaired:
-    proposals, facts = decided.finding.proposals, TargetFacts()
+    proposals, facts = decided.finding.proposals, NO_FACTS
     with suppress(InputError, UndecidedError):
         if decided.is_same:
             kernel = kernel_of(scop)

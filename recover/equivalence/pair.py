@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from recover.analysis.shape import checked, to_schedule
-from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.check.verdict import Answer, Proved, Unknown
 from recover.equivalence.computations import detail, with_computations
 from recover.equivalence.domains import agreement, completed
@@ -53,7 +53,7 @@ class Pair:
     """Whether the target's instances were told by what they do, and not by their names."""
     tree: Stage | None = None
     """The target as it was read, if it is a schedule tree that makes claims."""
-    facts: TargetFacts = TargetFacts()
+    facts: TargetFacts = NO_FACTS
     in_pieces: Pair | None = None
     """The pair with the target's own order, if this one has that of its main copies."""
 
@@ -90,7 +90,7 @@ class Pair:
             notes=(),
             script=None,
             answer=None,
-            facts=TargetFacts(),
+            facts=NO_FACTS,
             in_pieces=None,
         )
 
@@ -141,7 +141,7 @@ def pair_of(
         )
 
     exact = proposal.facts._replace(fit=Fit.EXACT)
-    in_pieces = proposal.in_pieces and under(proposal.in_pieces, exact)
+    in_pieces = under(proposal.in_pieces, exact) if proposal.in_pieces else None
     return replace(under(proposal.schedule, proposal.facts), in_pieces=in_pieces)
 
 

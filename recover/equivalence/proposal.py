@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from recover.analysis.shape import to_schedule
-from recover.analysis.summary.facts import TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, TargetFacts
 from recover.check.certificate import Certificate, InstanceMap, Mapped
 from recover.check.memory.collisions import concurrent_marks
 from recover.check.verdict import Proved, Refuted, Unknown
@@ -35,7 +35,7 @@ class Proposal(NamedTuple):
     target: Scop
     parts: tuple[Mapped, ...] = ()
     find_order: "Callable[[], Proposal] | None" = None
-    facts: TargetFacts = TargetFacts()
+    facts: TargetFacts = NO_FACTS
     in_pieces: FlatSchedule | None = None
 
     def ordered(self) -> "Proposal":

@@ -28,6 +28,8 @@ def without_remainders(
         for schedule, fit in main_orders(source, matches):
             if fit is Fit.NEAREST or len(schedule.statements) < len(source):
                 break
+            if fit is Fit.EXACT and schedule.statements == kernel.schedule.statements:
+                break  # Peeling is all that was done.
             if fit is not Fit.EXACT and any(map(_is_jammed_in_a_tile, schedule)):
                 return proposal._replace(facts=TargetFacts(order=schedule))
             if dependences.is_legal(schedule):

@@ -206,9 +206,9 @@ def test_a_proof_stands_without_a_script(run, files):
     copied = f"double t[n]; {I} t[i] = x[i]; for (int i = 1; i < n; i++) x[i] += t[i - 1];"
     paths = files(source_c=function(backwards), target_c=function(copied))
     verified, compared = run("verify", *paths), run("diff", *paths)
-    assert (verified.status, compared.status) == (0, 2)
+    assert (verified.status, compared.status) == (0, 0)
     assert "the results are the same" in verified.out
-    assert "no script was found" in compared.err
+    assert "no script was found" in compared.out
 
 
 CHAIN = """func.func @f(%v: memref<8xf32>, %w: memref<8xf32>) {

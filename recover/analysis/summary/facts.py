@@ -59,6 +59,9 @@ class TargetFacts(NamedTuple):
             Fit.EXACT: "",
             Fit.REMAINDERS: "the script gives the target only up to the order of its remainders"
             " and unrolled copies",
-            Fit.NEAREST: f"no script gives the target exactly, and this is the nearest: {self.cause}",
+            Fit.NEAREST: f"the script is only the nearest to the target: {self.cause}",
             Fit.NONE: f"no script was found: {self.cause}",
         }[self.fit]
+
+
+NO_FACTS = TargetFacts()

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from recover.analysis.summary.facts import TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, TargetFacts
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
 from recover.analysis.summary.strips import (
     RegisterTile,
@@ -45,7 +45,7 @@ def summary(
     kernel: Kernel,
     end: Schedule,
     parallel: Collection[Path] = (),
-    facts: TargetFacts = TargetFacts(),
+    facts: TargetFacts = NO_FACTS,
 ) -> tuple[NestSummary, ...]:
     """`parallel` has the loops of `end` that carry no dependence, as far as that is known."""
     order = facts.order or end
@@ -191,9 +191,9 @@ class _Reader:
         told: dict[str, dict[str, list[Motion]]] = {kind: {} for kind in KINDS}
         for motion in looped:
             for kind, text in motion.phrases(is_time_first):
-                for size, name in self._facts.tile_sizes if kind == "tiles" else ():
-                    text = re.sub(rf"\b{size}\b", name.replace("\\", r"\\"), text)  # noqa: PLW2901
-                told[kind].setdefault(text, []).append(motion)
+                told[kind].setdefault(self._named(text) if kind == "tiles" else text, []).append(
+                    motion
+                )
         for kind, texts in told.items():
             if kind in _OF_THE_NEST and sum(map(len, texts.values())) == len(looped):
                 texts = _of_the_deepest(texts)
@@ -201,6 +201,10 @@ class _Reader:
                 is_general = len(whose) == len(looped) or texts.keys() < told[kind].keys()
                 yield text if is_general else f"{text} in {listing(m.name for m in whose)}"
         yield from _wavefront(looped)
+
+    def _named(self, tiles: str) -> str:
+        names = {str(size): name for size, name in self._facts.tile_sizes}
+        return re.sub(r"\b\d+\b", lambda size: names.get(size[0], size[0]), tiles)
 
     def _is_first_in_time(self, own: Statement) -> bool:
         """Whether its outermost loop has the name of a time loop, or is in no subscript."""
@@ -229,7 +233,7 @@ class _Reader:
         tiles = self._register_tiles(side)
         blocks = [s.beta[: max(strip.tile for strip in t.strips) + 1] for s, t in tiles.items()]
         held, found = {tile.array for tile in tiles.values()}, [*map(str, tiles.values())]
-        for s, mark in ((s, mark) for s in side for mark in sorted(s.marks)):
+        for s, mark in ((own, mark) for own in side for mark in sorted(own.marks)):
             within = [path for path in blocks if s.beta[: len(path)] == path]
             strip = strip_at(s, mark.level, len(within[0])) if within else None
             is_block = strip and mark.kind == UNROLL and s.beta[: strip.tile + 1] in _paths(tiles)

@@ -26,12 +26,12 @@ def numbering(proved: Scop, numbered: Scop) -> dict[str, FlatStatement] | None:
 
 def restricted(proposal: Proposal, owns: dict[str, FlatStatement], numbered: Scop) -> Proposal:
     """The proposal with its schedule for these statements alone, or with none."""
-    order = proposal.facts.order and FlatSchedule.of(proposal.facts.order)
+    order = FlatSchedule.of(proposal.facts.order) if proposal.facts.order else None
     schedule, in_pieces, order = (
         flat and _restricted(flat, owns, numbered)
         for flat in (proposal.schedule, proposal.in_pieces, order)
     )
-    facts = proposal.facts._replace(order=order and to_schedule(order))
+    facts = proposal.facts._replace(order=to_schedule(order) if order else None)
     return proposal._replace(schedule=schedule, in_pieces=in_pieces, facts=facts)
 
 

@@ -23,7 +23,7 @@ _Step = tuple[tuple[Row, ...], ...]
 
 
 def reroll(node: Node, is_eager: bool = False) -> None:
-    """If it `is_eager`, so do runs that no enclosing loop continues, as of a loop unrolled whole."""
+    """If it `is_eager`, also a run that no enclosing loop continues: a loop unrolled whole."""
     for child in node.children:
         reroll(child, is_eager)
     while (node.count or is_eager) and any(

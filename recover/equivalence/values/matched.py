@@ -87,15 +87,13 @@ def _written_out(
         for (a, other), pairs in proof.claims.items()
         if a == (own, own.value)
     ]
-    links += (
-        (other, pairs) for (a, other), pairs in getattr(proof, "summands", {}).items() if a is own
-    )
+    links += ((other, pairs) for (a, other), pairs in proof.summands.items() if a is own)
     terms: dict[Assignment, isl.Map] = {}
     for other, pairs in links:
         if other.statement and not proof.target.is_move(other):
             terms[other] = pairs.union(terms.get(other, pairs))
     for other, pairs in terms.items():
-        back, turns = pairs.intersect_domain(left).reverse(), []
+        back, turns = pairs.intersect_domain(left).reverse(), list[isl.Map]()
         if pairs.is_single_valued() and not pairs.is_injective():
             while not back.is_empty() and len(turns) <= _MOST_TERMS:
                 turns.append(back.lexmin())
@@ -118,7 +116,7 @@ def _by_formulas(proof: Proof) -> dict[Assignment, _Links]:
     for (own, other), pairs in proof.claims.items():
         if own.is_root and other.is_root and other.assignment.statement:
             found[own.assignment][other.assignment] = pairs
-    for (ours, theirs), pairs in getattr(proof, "summands", {}).items():
+    for (ours, theirs), pairs in proof.summands.items():
         found[ours][theirs] = pairs.union(found[ours].get(theirs, pairs))
     return found
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from recover.analysis.dependences import Dependences
-from recover.analysis.summary.facts import Fit, TargetFacts
+from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.check.instances import RejectedError
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
@@ -47,15 +47,21 @@ def by_values(pair: ScopPair) -> Proposal | None:
 def _with_order(
     proposal: Proposal, proof: Proof, pair: ScopPair, kernel: Kernel, owns: list[ProgramStatement]
 ) -> Proposal:
+    from recover.equivalence.packs import packed_arrays, with_packs
     from recover.equivalence.values.schedules import nearest_order
 
-    facts = TargetFacts(regrouped=tuple(getattr(proof, "regrouped", {}).items()))
+    facts = NO_FACTS
     try:
+        with owns[0].workspace.query("which sums the target regroups"):
+            facts = TargetFacts(regrouped=(*proof.regrouped.items(),))
+        facts = facts._replace(packed=(*packed_arrays(proof),))
         dependences, notes = Dependences(kernel), proposal.notes
         schedule, matches, fit, cause = nearest_order(proof, owns, dependences)
-        if schedule and fit is not Fit.NONE and _has_foreign_marks(schedule, dependences, pair):
-            schedule = schedule.sequential()
-            notes += ("left out the target's marks, which the source's variables do not allow",)
+        if schedule and fit is not Fit.NONE:
+            if _has_foreign_marks(schedule, dependences, pair):
+                schedule = schedule.sequential()
+                notes += ("left out the target's marks, which the source's variables do not allow",)
+            schedule = with_packs(proof, schedule, matches)
     except (InputError, UndecidedError) as error:
         return proposal._replace(facts=facts._replace(fit=Fit.NONE, cause=error.cause))
     if _REPEATS in notes and fit in (Fit.EXACT, Fit.REMAINDERS):
@@ -64,7 +70,7 @@ def _with_order(
         a for m in matches if _stored(m.target) <= pair.dead for a in _stored(m.statement)
     )
     return proposal._replace(
-        schedule=schedule and FlatSchedule.of(schedule),
+        schedule=FlatSchedule.of(schedule) if schedule else None,
         notes=notes,
         parts=tuple(match.mapped for match in matches),
         facts=facts._replace(fit=fit, cause=cause, held=held),
