@@ -116,7 +116,8 @@ class Buffers:
             return element, None
         lengths = {var for extent in walk.extents(target) for var in walk.variables(extent)}
         are_set = (lengths & self._changed) <= known.definitions.keys()
-        for type_ in (target, element) if are_set else (element,):
+        has_rows = are_set and not isinstance(target, ir.Vector)
+        for type_ in (target, element) if has_rows else (element,):
             if count := sizes.elements(size, type_, known):
                 return type_, count.value
         return element, build.binary(size.value, "/", each.value)
