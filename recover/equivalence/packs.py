@@ -11,7 +11,7 @@ from recover.check.instances import RejectedError
 from recover.check.values.assignments import Assignment
 from recover.equivalence.sides import Match
 from recover.equivalence.values.proof import Proof
-from recover.poly.marks import PACK, UNMARKED, Mark
+from recover.poly.marks import PACK, UNMARKED, VECTORIZE, Mark
 from recover.poly.row import Row
 from recover.poly.schedule import Path, Schedule, shared_loops
 from recover.poly.workspace import anonymous
@@ -19,36 +19,34 @@ from recover.support.errors import LimitError, UndecidedError
 
 
 class _Copy(NamedTuple):
-    """An assignment of the target that moves an element of `array` into a buffer, or out of it."""
+    """An assignment of the target that moves an element of `array` into a buffer, or out of it.
 
-    assignment: Assignment
+    The `scope` is the innermost loop of the target whose iterations no copied value leaves.
+    """
+
+    buffer: str
     array: str
     is_in: bool
+    scope: Path
 
 
 def packed_arrays(proof: Proof) -> list[str]:
     """The source's arrays that the target copies into a buffer, within a loop or not."""
-    copies = [*_copies(proof, set())]
+    copies = _copies(proof, set())
     # Where the source only moves values, the buffer is taken for one of the array that is read.
-    filled = {copy.assignment.element.array: copy.array for copy in copies if copy.is_in}
-    return sorted(
-        {c.array if c.is_in else filled.get(c.assignment.value.array, c.array) for c in copies}
-    )
+    filled = {copy.buffer for copy in copies if copy.is_in}
+    return sorted({copy.array for copy in copies if copy.is_in or copy.buffer not in filled})
 
 
 def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Schedule:
     """The schedule with a mark on each loop whose iterations are those that have a buffer."""
-    marks = schedule.marks
     moves = {each.statement for each in proof.source.assignments if each.value.operator == "load"}
-    copies = [*_copies(proof, {m.target.name for m in matches if m.statement.name in moves})]
-    if not copies:
-        return schedule
-    workspace, choices = copies[0].assignment.workspace, []
-    with suppress(UndecidedError, LimitError, RejectedError):
-        with workspace.query("in which loops the target packs"):
-            scopes = dict.fromkeys((copy.array, _scope(proof, copy)) for copy in copies)
-            found = [(a, [*_loops(proof, schedule, matches, a, scope)]) for a, scope in scopes]
-        choices = found
+    copies = _copies(proof, {m.target.name for m in matches if m.statement.name in moves})
+    marks, choices = schedule.marks, []
+    for array, scope in dict.fromkeys((copy.array, copy.scope) for copy in copies):
+        workspace = proof.target.assignments[0].workspace
+        with suppress(UndecidedError, LimitError), workspace.query(f"which loop packs {array}"):
+            choices.append((array, [*_loops(proof, schedule, matches, array, scope)]))
     # In an edge tile some loops run once, and so several would do.
     for array, options in sorted(choices, key=lambda choice: len(choice[1])):
         wanted = [{p: Mark(len(p) - 1, PACK, array=array) for p in paths} for paths in options]
@@ -57,7 +55,7 @@ def with_packs(proof: Proof, schedule: Schedule, matches: Sequence[Match]) -> Sc
     return schedule.with_marks(marks)
 
 
-def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
+def _copies(proof: Proof, matched: set[str]) -> list[_Copy]:
     """The `matched` statements stand for those of the source that only move a value."""
     own = (proof.statements[each].computation for each in proof.source.assignments)
     ranks = {a.array: len(a.subscripts) for c in own for a in c.accesses or ()}
@@ -68,6 +66,7 @@ def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
         if each.value.operator == "load" and each.statement not in matched
         if each.element.rows and each.value.rows
     ]
+    found = []
     # A buffer may be filled from another. `roots` has them in the order of their distance.
     while near := [m for m in moves if m.element.array in roots or m.value.array in roots]:
         moves = [move for move in moves if move not in near]
@@ -76,7 +75,13 @@ def _copies(proof: Proof, matched: set[str]) -> Iterator[_Copy]:
             array, buffer = sorted((of, to), key=[*roots, of, to].index)
             if buffer not in ranks and buffer != array:
                 roots.setdefault(buffer, roots[array])
-                yield _Copy(move, roots[array], is_in=buffer == to)
+                with (
+                    suppress(UndecidedError, RejectedError),
+                    move.workspace.query(f"how long {buffer} holds its values"),
+                ):
+                    if (scope := _scope(proof, move, buffer == to)) is not None:
+                        found.append(_Copy(buffer, roots[array], buffer == to, scope))
+    return found
 
 
 def _path(assignment: Assignment) -> Path:
@@ -87,10 +92,10 @@ def _counters(assignment: Assignment, depth: int) -> Sequence[Row]:
     return (assignment.date or ())[1 : 2 * depth : 2]
 
 
-def _scope(proof: Proof, copy: _Copy) -> Path:
-    """The innermost loop of the target whose iterations none of the copied values leaves."""
-    own, flows = copy.assignment, proof.target
-    if copy.is_in:
+def _scope(proof: Proof, own: Assignment, is_in: bool) -> Path | None:
+    """None for a register: it is filled and used with no loop but that over a vector's lanes."""
+    flows = proof.target
+    if is_in:
         loads = {
             (reader, part): None
             for reader in flows.assignments
@@ -106,10 +111,16 @@ def _scope(proof: Proof, copy: _Copy) -> Path:
         here, there = (each.rows(_counters(each, depth)) for each in (own, other))
         return link.apply_range(there).is_subset(here)
 
+    def has_loops(each: Assignment, depth: int) -> bool:
+        marks = (mark for piece in proof.statements[each].flat.pieces for mark in piece.marks)
+        lanes = {mark.level // 2 for mark in marks if mark.kind == VECTORIZE}
+        return not lanes.issuperset(range(depth, len(_path(each)) - 1))
+
     depth = min((shared_loops(_path(own), _path(other)) for other, _ in links), default=0)
     while depth and not all(stays(other, link, depth) for other, link in links):
         depth -= 1
-    return _path(own)[:depth]
+    is_buffer = links and any(has_loops(each, depth) for each in (own, *dict(links)))
+    return _path(own)[:depth] if is_buffer else None
 
 
 def _loops(

@@ -30,7 +30,9 @@ def sections(cx: Context, directive: Directive, team: Directive, tokens: range) 
     body: Body = (node,)
     for var in directive.firstprivate:
         users = [part for part in parts if var in walk.variables(part)]
-        if not isinstance(var.type, ir.Scalar | ir.Pointer) or (users[1:] and var in written(parts)):
+        if not isinstance(var.type, ir.Scalar | ir.Pointer) or (
+            users[1:] and var in written(parts)
+        ):
             raise UnreadError(f"what its sections find in {var.name} depends on their threads")
         copy, body = _copied(body, var)
         head += Declare(copy, copy.type), Assign(copy, build.read(var), span=directive.span)
