@@ -1,4 +1,4 @@
-"""The instances at which a test within a statement holds, if counters and sizes decide it."""
+"""What is known of integers without the data: where a test holds, and their ranges."""
 
 from functools import reduce
 from itertools import product
@@ -22,6 +22,27 @@ def condition_of(test: Expression, wraps: bool) -> Domain | None:
         return _holding(test, wraps)
     except (_NotAffineError, InputError):
         return None
+
+
+def span_of(node: Expression) -> tuple[int, int]:
+    """Bounds on an integer, as its type or a mask gives them."""
+    match node:
+        case Cast() if c_types.holds(node.type, node.operand.type):
+            return span_of(node.operand)
+        case Operation(operator="&" | "%" | ">>", operands=(left, right)) if number := _count(right):
+            low, high = span_of(left)
+            if node.operator == "&":
+                return 0, number
+            if low >= 0:
+                return 0, number - 1 if node.operator == "%" else high >> number
+    return c_types.span(node.type)
+
+
+def _count(node: Expression) -> int:
+    """Its value if it is a positive constant, and else 0."""
+    if isinstance(node, Cast) and c_types.holds(node.type, node.operand.type):
+        return _count(node.operand)
+    return max(c_types.converted(int(node.value), node.type), 0) if isinstance(node, Literal) else 0
 
 
 class _NotAffineError(Exception):

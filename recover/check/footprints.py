@@ -1,17 +1,19 @@
 """Footprints: the elements of an array that a SCoP touches, and those that its declaration has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import islpy as isl
 
+from recover.check.conditions import span_of
 from recover.check.renaming import Values, renamed_access
 from recover.ir.extract.model import Model
 from recover.poly.domain import EVERYWHERE, NOWHERE, Constraint, Domain
 from recover.poly.row import Row
+from recover.poly.scop.body import Expression, Load, Store, nodes_of
 from recover.poly.scop.kernel import Access, Array
-from recover.poly.workspace import Workspace
+from recover.poly.workspace import Workspace, number
 from recover.support.errors import Span
 
 
@@ -24,18 +26,23 @@ class Touch(NamedTuple):
     is_certain: bool
     is_probe: bool
     span: Span | None
+    bounds: Mapping[int, tuple[int, int]] = {}
+    """Those of the subscripts that data gives, by position."""
 
     def renamed(self, names: dict[str, str], values: Values) -> "Touch":
         access = renamed_access(self.access, values, names)
         return self._replace(access=access, domain=self.domain.substitute(values))
 
     def cells(self, workspace: Workspace) -> isl.Set:
-        """{ subscripts(i) : i ∈ domain ∧ guard(i) }, where one that data gives may be any."""
+        """{ subscripts(i) : i ∈ domain ∧ guard(i) }, where one that data gives may be any in bounds."""
         subscripts = self.access.subscripts
         known = [row for row in subscripts if row is not None]
         cells = image(workspace, self.depth, known, self.domain & self.access.guard)
         for k in (k for k, row in enumerate(subscripts) if row is None):
             cells = cells.insert_dims(isl.dim_type.set, k, 1)
+        for k, (low, high) in self.bounds.items():
+            cells = cells.lower_bound_val(isl.dim_type.set, k, number(low))
+            cells = cells.upper_bound_val(isl.dim_type.set, k, number(high))
         return cells
 
 
@@ -51,14 +58,25 @@ def touches(model: Model) -> Iterator[Touch]:
         sure = {(use.array, use.subscripts, use.guard) for use in uses if use.is_certain}
         for a in computation.accesses or ():
             is_certain = a.is_exact and (a.array, a.subscripts, a.guard) in sure
-            yield Touch(
-                a, len(s.iterators or ()), s.domain or EVERYWHERE, is_certain, False, s.span
-            )
+            where = len(s.iterators or ()), s.domain or EVERYWHERE
+            yield Touch(a, *where, is_certain, False, s.span, _bounds(a, computation.body or ()))
     for probe in model.probes:
         for a in probe.accesses:
             yield Touch(
                 a, probe.depth, probe.domain, probe.is_certain and a.is_exact, True, probe.span
             )
+
+
+def _bounds(access: Access, body: Sequence[Expression]) -> dict[int, tuple[int, int]]:
+    nodes = (node for part in body if None in access.subscripts for node in nodes_of(part))
+    places = (node.target if isinstance(node, Store) else node for node in nodes)
+    loads = [own for own in places if isinstance(own, Load) and own.array == access.array]
+    found = {}
+    for k in (k for k, row in enumerate(access.subscripts) if row is None):
+        values = [own.subscripts[k] for own in loads if own.rows == access.subscripts]
+        if spans := [span_of(value) for value in values if not isinstance(value, Row)]:
+            found[k] = min(low for low, _ in spans), max(high for _, high in spans)
+    return found
 
 
 def footprint(workspace: Workspace, array: Array, some: Iterable[Touch]) -> isl.Set:

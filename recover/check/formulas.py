@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from recover.check.conditions import condition_of
+from recover.check.conditions import condition_of, span_of
 from recover.poly.domain import Domain
 from recover.poly.row import Row
 from recover.poly.scop import body as bodies
@@ -41,6 +41,8 @@ class Term(NamedTuple):
     """For signed arithmetic on data, and a real made an integer: `wraps` or `undefined`."""
     condition: Domain | None = None
     """For a choice by counters and sizes alone, where its first arm is taken."""
+    spans: tuple[tuple[int, int], ...] = ()
+    """For a load, bounds on each subscript that data gives."""
 
     @property
     def array(self) -> str:
@@ -63,6 +65,12 @@ class Term(NamedTuple):
         is_far = self.operator in ("<<", ">>") and not _is_count(self.operands[1])
         is_absolute = self.operator == "call" and self.detail in ("abs", "labs", "llabs")
         return self.on_overflow == UNDEFINED or is_far or is_absolute
+
+    @property
+    def may_trap(self) -> bool:
+        if self.operator in ("/", "%") and self.detail.startswith("i"):
+            return _value(self.operands[1], "long") in (None, 0, -1)
+        return self.operator == "load" and bool(self.operands)
 
     def operand_orders(self) -> list[tuple[Term, ...]]:
         is_free = self.operator in _COMMUTATIVE and self.operands[0] != self.operands[-1]
@@ -113,7 +121,8 @@ def _term(node: Expression, wraps: bool) -> Term:
             rows = tuple(row for row in node.rows if row is not None)
             shape = "".join("?" if row is None else "." for row in node.rows)
             detail = f"{_kind(node.type)} {node.array} {shape}"
-            return Term("load", detail, tuple(map(inner, node.computed)), rows)
+            spans = tuple(map(span_of, node.computed))
+            return Term("load", detail, tuple(map(inner, node.computed)), rows, spans=spans)
         case Store():
             return Term("store", "", (inner(node.target), inner(node.value)))
         case Cast():

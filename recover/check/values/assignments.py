@@ -7,6 +7,7 @@ import islpy as isl
 
 from recover.check.formulas import Term, formula
 from recover.check.instances import RejectedError, need
+from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.body import Call, nodes_of
 from recover.poly.scop.kernel import Kernel
@@ -63,7 +64,32 @@ def assignments_of(
         points = points.coalesce()
         for turn, pair in enumerate(_stores(formula(own.body or (), own.wraps))):
             date = (*s.vector, Row.number(turn))
-            yield _unmasked(Assignment(next(numbers), *pair, points, workspace, s.whole, date))
+            found = Assignment(next(numbers), *pair, points, workspace, s.whole, date)
+            yield _for_each_element(found, kernel) if pair[0].operands else _unmasked(found)
+
+
+def _for_each_element(own: Assignment, kernel: Kernel) -> Assignment:
+    """`x[e] = f(x[e])` is `x[b] = e == b ? f(x[b]) : x[b]` for each b that e may be, all at once."""
+    old, (kind, *_, shape) = own.element, own.element.detail.rsplit(" ", 2)
+    need(len(old.operands) == 1, "data gives several subscripts of a store", own.statement)
+    place, [(low, high)], counter = shape.index("?"), old.spans, Row.atom(own.depth)
+    extent = next(array.extents[place] for array in kernel.arrays if array.name == old.array)
+    # Obligation 6 states what the caller's array must hold.
+    fits = old.array not in kernel.dead if extent is None else extent.is_number and high < extent.constant
+    is_defined = not any(part.may_trap or part.may_overflow for part in old.operands[0].parts())
+    need(low >= 0 and fits and is_defined, "data may take a store outside its array", own.statement)
+    rows = (*old.rows[:place], counter, *old.rows[place:])
+    new = Term("load", f"{kind} {old.array} {'.' * len(rows)}", (), rows)
+
+    def replaced(term: Term) -> Term:
+        return new if term == old else term._replace(operands=tuple(map(replaced, term.operands)))
+
+    test = Term("==", "i64", (old.operands[0], Term("index", "i64", (), (counter,))))
+    within = Domain.of(Constraint(counter - low), Constraint(-counter + high))
+    points = own.workspace.set("", anonymous(own.depth + 1), within)
+    points &= own.points.add_dims(isl.dim_type.set, 1)
+    value = Term("?:", "", (test, replaced(own.value), new))
+    return replace(own, element=new, value=value, points=points)
 
 
 def _unmasked(own: Assignment) -> Assignment:
@@ -81,7 +107,7 @@ def _stores(term: Term) -> list[tuple[Term, Term]]:
         return []
     if term.operator == "?:" and _is_pure(term.operands[0]):
         return _conditional(term, *map(_stores, term.operands[1:]))
-    if term.operator != "store" or term.operands[0].operands or not _is_pure(term.operands[1]):
+    if term.operator != "store" or not all(map(_is_pure, term.operands)):
         raise RejectedError("a statement is no plain assignment")
     return [(term.operands[0], term.operands[1])]
 

@@ -13,7 +13,6 @@ import islpy as isl
 
 from recover.check.cells import workspace_of
 from recover.check.certificate import EqualValues, Value
-from recover.check.formulas import Term
 from recover.check.instances import need
 from recover.check.values.algebra import is_real
 from recover.check.values.assignments import Assignment
@@ -47,7 +46,7 @@ def check_values(
         unshared = [*_unshared(claims.graph, shared)]
     for node in unshared:
         cause = "this may divide by 0, or read outside an array, where the source does not"
-        need(not _may_trap(node.term), cause, node.assignment.statement)
+        need(not node.term.may_trap, cause, node.assignment.statement)
     regrouped = of_reassociation(node.assignment.element.array for node in rounded)
     return (IN_RANGE, *regrouped) if unshared else regrouped
 
@@ -122,15 +121,7 @@ def _unshared(graph: ValueGraph, shared: _Shared) -> Iterator[Node]:
     """The target's terms that may be undefined, and that the source may not compute."""
     for own in graph.target.assignments:
         for term, points in own.evaluated():
-            if _may_trap(term) or term.may_overflow:
+            if term.may_trap or term.may_overflow:
                 covered = (where for node, where in shared if node == (own, term))
                 if not reduce(isl.Set.subtract, covered, points).is_empty():
                     yield Node(own, term)
-
-
-def _may_trap(term: Term) -> bool:
-    if term.operator in ("/", "%") and term.detail.startswith("i"):
-        divisor = term.operands[1]
-        is_number = divisor.operator == "index" and divisor.rows[0].is_number
-        return not is_number or divisor.rows[0].constant in (0, -1)
-    return term.operator == "load" and bool(term.operands)
