@@ -29,7 +29,9 @@ def span_of(node: Expression) -> tuple[int, int]:
     match node:
         case Cast() if c_types.holds(node.type, node.operand.type):
             return span_of(node.operand)
-        case Operation(operator="&" | "%" | ">>", operands=(left, right)) if number := _count(right):
+        case Operation(operator="&" | "%" | ">>", operands=(left, right)) if number := _count(
+            right
+        ):
             low, high = span_of(left)
             if node.operator == "&":
                 return 0, number

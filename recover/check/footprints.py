@@ -34,7 +34,7 @@ class Touch(NamedTuple):
         return self._replace(access=access, domain=self.domain.substitute(values))
 
     def cells(self, workspace: Workspace) -> isl.Set:
-        """{ subscripts(i) : i ∈ domain ∧ guard(i) }, where one that data gives may be any in bounds."""
+        """{ subscripts(i) : i ∈ domain ∧ guard(i) }, where data gives any in bounds."""
         subscripts = self.access.subscripts
         known = [row for row in subscripts if row is not None]
         cells = image(workspace, self.depth, known, self.domain & self.access.guard)

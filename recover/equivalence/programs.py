@@ -7,7 +7,6 @@ Nothing here is trusted.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -15,7 +14,7 @@ from recover.analysis.dependences import Dependences
 from recover.analysis.shape import checked, to_schedule
 from recover.check.certificate import InstanceMap, Mapped
 from recover.check.pairs import ScopPair
-from recover.check.verdict import Refuted, Unknown
+from recover.check.verdict import Refuted, Unknown, unknown
 from recover.equivalence.bodies import pairings
 from recover.equivalence.chains import with_chains
 from recover.equivalence.dates import dated
@@ -42,18 +41,22 @@ def propose(pair: ScopPair, is_worth_it: Callable[[], bool] = lambda: True) -> P
         return _by_instances(pair)
     except (InputError, UndecidedError, MismatchError) as error:
         failure = _unknown(error)
-    return (propose_values(pair) if _has_values(pair) and is_worth_it() else None) or failure
+    found = propose_values(pair) if _has_values(pair) and is_worth_it() else None
+    return found if isinstance(found, Proposal) else failure
 
 
-def propose_values(pair: ScopPair) -> Proposal | None:
+def propose_values(pair: ScopPair) -> Proposal | Unknown | None:
     """For a target that is no order of the source's statements, but may compute the same."""
     if not _has_values(pair):
         return None
     from recover.equivalence.values.proposal import by_values  # Most targets need none of it.
 
-    with suppress(InputError, UndecidedError):
+    try:
         return by_values(pair)
-    return None
+    except InputError:
+        return None
+    except UndecidedError as error:
+        return unknown(error)
 
 
 def _has_values(pair: ScopPair) -> bool:

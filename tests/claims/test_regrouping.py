@@ -89,6 +89,11 @@ INTEGERS = {
         f"""int s = 0, t = 0; {PAIRS} {{ s ^= Z[i]; t ^= Z[i + 1]; }}
           {REST} s ^= Z[i]; y[0] = s ^ t;""",
         [("y[0] = s ^ t", "y[0] = s ^ t ^ t"), ("y[0] = s ^", "y[0] = s |")]),
+    "two banks of counters": (
+        f"{I} H[Z[i] & 3]++;",
+        f"""int b[2][4] = {{{{0}}}}; {PAIRS} {{ b[0][Z[i] & 3]++; b[1][Z[i + 1] & 3]++; }}
+          {REST} b[0][Z[i] & 3]++; {LANES} H[l] += b[0][l] + b[1][l];""",
+        [("b[1][Z[i + 1] & 3]++", "b[1][Z[i + 1] & 3] = 1"), ("1] & 3", "1] & 1")]),
     "a choice by a counter": (
         f"{I} y[i] = (i > 0 ? y[i - 1] : 0) + x[i] / 4;",
         f"double s = 0; {I} y[i] = s += 0.25 * x[i];",
@@ -108,14 +113,14 @@ MAIN = """int main(void) {
       y[k] = k % 3, Z[k] = k * k % 19;
     f(n, 3, (void *)C, (void *)A, x, y, Z);
     double h = 0;
-    for (int k = 0; k < 144; k++) h += (k + 1) * (C[k] + 3 * y[k] + 7 * Z[k]);
+    for (int k = 0; k < 144; k++) h += (k + 1) * (C[k] + 3 * y[k] + 7 * Z[k] + H[k % 4]);
     printf("%.17g ", h);
   }
 }"""
 
 
 def function(loops):
-    return f"#include <math.h>\n{HEAD} {{\n{loops}\n}}\n"
+    return f"#include <math.h>\nint H[4];\n{HEAD} {{\n{loops}\n}}\n"
 
 
 def agree(printed, *programs):
@@ -165,6 +170,16 @@ def test_a_slip_is_not_proved(name, slip, printed, no_witnesses):
 def test_a_term_that_is_not_a_number_is_not_zero(name, printed, no_witnesses):
     assert not agree(printed, *NOT_A_NUMBER[name])
     assert not proof(*NOT_A_NUMBER[name], reassociate=True)
+
+
+def test_a_bank_that_data_may_overrun_is_not_proved(no_witnesses):
+    source, target, _ = INTEGERS["two banks of counters"]
+    assert not proof(source.replace("& 3", "& 7"), target.replace("& 3", "& 7"), reassociate=False)
+
+
+def test_a_refusal_names_the_two_values(no_witnesses):
+    with pytest.raises((recover.InputError, recover.UndecidedError), match="value of line 4 of"):
+        recover.verify(function(DOT), function(REALS["two accumulators"][1]))
 
 
 def test_only_the_sum_that_is_regrouped_is_named():

@@ -69,13 +69,17 @@ def assignments_of(
 
 
 def _for_each_element(own: Assignment, kernel: Kernel) -> Assignment:
-    """`x[e] = f(x[e])` is `x[b] = e == b ? f(x[b]) : x[b]` for each b that e may be, all at once."""
+    """`x[e] = f(x[e])` is `x[b] = e == b ? f(x[b]) : x[b]` for each b that e may be, at once."""
     old, (kind, *_, shape) = own.element, own.element.detail.rsplit(" ", 2)
     need(len(old.operands) == 1, "data gives several subscripts of a store", own.statement)
     place, [(low, high)], counter = shape.index("?"), old.spans, Row.atom(own.depth)
     extent = next(array.extents[place] for array in kernel.arrays if array.name == old.array)
     # Obligation 6 states what the caller's array must hold.
-    fits = old.array not in kernel.dead if extent is None else extent.is_number and high < extent.constant
+    fits = (
+        old.array not in kernel.dead
+        if extent is None
+        else extent.is_number and high < extent.constant
+    )
     is_defined = not any(part.may_trap or part.may_overflow for part in old.operands[0].parts())
     need(low >= 0 and fits and is_defined, "data may take a store outside its array", own.statement)
     rows = (*old.rows[:place], counter, *old.rows[place:])

@@ -37,8 +37,8 @@ from recover.support import clock
 from recover.support.errors import InputError, UndecidedError
 from recover.support.phrases import listing
 
-_FOR_AN_EARLY_RUN = 2.0
-"""In seconds. Most wrong targets show at once, and a proof by values can take a minute."""
+_FOR_A_FIRST_TRY = 2.0
+"""In seconds. Most witnesses and proofs by values come at once, but either can take a minute."""
 
 
 class Finding(NamedTuple):
@@ -62,6 +62,7 @@ class _Attempt:
     proposals: list[Proposal | Unknown] = field(default_factory=list)
     faulty: int | None = None
     """The pair of SCoPs whose own obligations fail."""
+    is_by_values: bool = False
 
     def finding(self, answer: Answer) -> Finding:
         models = [part.both.source for part in self.alignment.parts] if self.alignment else []
@@ -164,23 +165,38 @@ class Search:
         return found
 
     def _finding(self, start: Reading) -> tuple[Finding, list[_Attempt]]:
-        """Maps of instances under each reading, then a short run, then values, then long runs."""
+        """Maps of instances under each reading, then values and runs, each briefly at first."""
         attempts: list[_Attempt] = []
         for reading in readings(self.source, self.target, start):
             attempts.append(attempt := self._attempt(reading))
             if isinstance(attempt.answer, Proved):
                 return attempt.finding(attempt.answer), attempts
-        if any(each.faulty is not None for each in attempts):
-            with clock.allowance(_FOR_AN_EARLY_RUN):
-                found = self._run(attempts)
-            if isinstance(found.answer, Refuted):
-                return found, attempts
-        for attempt in [each for each in attempts if each.alignment]:
-            if again := self._by_values(attempt):
-                attempts.append(again)
-                if isinstance(again.answer, Proved):
-                    return again.finding(again.answer), attempts
+        if faulty := [each for each in attempts if each.faulty is not None]:
+            # A callee's verdict is kept, so it must not be reached in a hurry.
+            is_alone = not any(map(_callees, faulty))
+            with clock.allowance(_FOR_A_FIRST_TRY):
+                tries = self._all_by_values(faulty if is_alone else [])
+            if not (tries and _is_plain_proof(tries[-1].answer)):
+                with clock.allowance(_FOR_A_FIRST_TRY):
+                    found = self._run(attempts)
+                if isinstance(found.answer, Refuted):
+                    return found, attempts
+            if not (tries and isinstance(tries[-1].answer, Proved)):
+                is_done = is_alone and not any(_is_past_limit(each.answer) for each in tries)
+                tries = tries if is_done else self._all_by_values(faulty)
+            attempts += tries
+        if isinstance(answer := attempts[-1].answer, Proved):
+            return attempts[-1].finding(answer), attempts
         return self._run(attempts), attempts
+
+    def _all_by_values(self, attempts: list[_Attempt]) -> list[_Attempt]:
+        """Up to the first proof."""
+        found: list[_Attempt] = []
+        for again in filter(None, map(self._by_values, attempts)):
+            found.append(again)
+            if isinstance(again.answer, Proved):
+                break
+        return found
 
     def _attempt(self, reading: Reading) -> _Attempt:
         sides, shared = (self.source, self.target), self.lemmas.variables
@@ -204,6 +220,9 @@ class Search:
             if not (proposal := propose_values(attempt.alignment.parts[attempt.faulty].pair)):
                 return None
             proposals[attempt.faulty] = proposal
+            if isinstance(proposal, Unknown):
+                answer = _better_doubt(attempt.answer, proposal, attempt.proposals[attempt.faulty])
+                return replace(attempt, answer=answer, is_by_values=True)
             attempt = self._checked(attempt.reading, attempt.alignment, proposals)
         return attempt if tried else None
 
@@ -278,6 +297,32 @@ def _proposal(part: Part, alignment: Alignment) -> Proposal | Unknown:
     return propose(pair, lambda: False)
 
 
+def _callees(attempt: _Attempt) -> list[str]:
+    skeleton = attempt.alignment and attempt.alignment.skeleton
+    return [*walk.callees(tuple(skeleton.nodes))] if skeleton else []
+
+
+def _is_plain_proof(answer: Answer) -> bool:
+    """One with a condition may have a witness beside it, which says more."""
+    return isinstance(answer, Proved) and all(a.kind != "condition" for a in answer.assumptions)
+
+
+def _is_past_limit(answer: Answer) -> bool:
+    return isinstance(answer, Unknown) and answer.is_past_limit
+
+
+def _better_doubt(mapped: Answer, valued: Unknown, proposal: Proposal | Unknown) -> Unknown:
+    """That statements do not match says little of a target that keeps values elsewhere."""
+    assert isinstance(mapped, Unknown)
+    is_unmatched = isinstance(proposal, Unknown) and not mapped.candidate
+    return replace(
+        mapped,
+        doubt=valued.doubt if is_unmatched else mapped.doubt,
+        suspects=(*valued.suspects, *mapped.suspects),
+        is_past_limit=valued.is_past_limit or (mapped.is_past_limit and not is_unmatched),
+    )
+
+
 def _is_final(attempt: _Attempt, attempts: list[_Attempt]) -> bool:
     """Whether no other reads the same at the file's sizes."""
     fixed = replace(attempt.reading, fixes_sizes=True)
@@ -288,4 +333,4 @@ def _progress(attempt: _Attempt, answer: Unknown, attempts: list[_Attempt]) -> t
     if not attempt.alignment:  # The widest reading says what it could not take in.
         return 0, bool(answer.suspects), attempts.index(attempt)
     has_values = all(isinstance(each, Proposal) for each in attempt.proposals)
-    return 1, attempt.faulty is None, _is_final(attempt, attempts), has_values
+    return 1, attempt.faulty is None, _is_final(attempt, attempts), has_values, attempt.is_by_values

@@ -166,6 +166,9 @@ def _matches(
     statement: ProgramStatement, target: ProgramStatement, pairs: isl.Map
 ) -> Iterator[Match]:
     """The plainest rows are those that hold off the target statement's domain too."""
+    # A store whose subscript is data has a further counter, for the element.
+    for kind, count in ((isl.dim_type.in_, statement.count), (isl.dim_type.out, target.count)):
+        pairs = pairs.project_out(kind, count, pairs.dim(kind) - count)
     back = pairs.reverse()
     hull = back.affine_hull().to_map()
     pieces = functions_of(back)

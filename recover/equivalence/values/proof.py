@@ -20,6 +20,7 @@ from recover.check.values.assignments import Assignment
 from recover.check.values.flows import add
 from recover.check.values.graph import Claim, Nodes, ValueGraph, are_alike, operand_claims
 from recover.equivalence.sides import ProgramStatement
+from recover.equivalence.values.failures import FailedClaimError, LeftOverError
 from recover.equivalence.values.regroupings import Regrouped, Regroupings, Tactic
 from recover.equivalence.values.summands import accumulators, matched_summands
 
@@ -28,21 +29,14 @@ _MOST_RESTARTS = 24
 _LOOKAHEAD = 2
 
 
-class _FailedClaimError(RejectedError):
-    def __init__(self, nodes: Nodes) -> None:
-        super().__init__("two values differ")
-        self.nodes = nodes
-
-
 class Proof:
-    """Raises `RejectedError` unless it finds that the graph's goals hold."""
+    """`find` must have returned before the rest is used."""
 
     def __init__(
         self,
         graph: ValueGraph,
         owns: Sequence[ProgramStatement],
         others: Sequence[ProgramStatement],
-        may_reassociate: bool = False,
     ) -> None:
         self._graph, self.source, self.target = graph, graph.source, graph.target
         self.statements = {
@@ -55,10 +49,14 @@ class Proof:
         self._search: Regroupings | None = None
         self._failures: dict[Nodes, int] = {}
         """How many tactics each claim has given up."""
+        self._suspects: list[isl.Set] = []
+
+    def find(self, may_reassociate: bool) -> None:
+        """Raises `RejectedError` unless it finds that the graph's goals hold."""
         try:
             self._prove()
         except RejectedError:
-            self._search = Regroupings(graph, may_reassociate)
+            self._search = Regroupings(self._graph, may_reassociate)
             self._prove_by_regrouping()
             self._regroup_less()
 
@@ -76,19 +74,21 @@ class Proof:
         self._close()
 
     def _prove_by_regrouping(self) -> None:
-        for _ in range(_MOST_RESTARTS):
+        errors = []
+        while len(errors) < _MOST_RESTARTS:
             try:
                 return self._prove()
-            except _FailedClaimError as error:
+            except FailedClaimError as error:
+                errors.append(error)
                 blamed = self._parents.get(failed := error.nodes)
                 self._failures.pop(failed, None)
                 while blamed and self._failures.get(blamed, 0) >= len(self._tactics(blamed)):
                     self._failures.pop(blamed, None)
                     blamed = self._parents.get(blamed)
                 if blamed is None:
-                    raise
+                    break
                 self._failures[blamed] = self._failures.get(blamed, 0) + 1
-        raise RejectedError("the claims do not close")
+        raise errors[0]  # The later ones only follow from other tactics.
 
     def _tactics(self, nodes: Nodes) -> list[Tactic]:
         is_direct = not self._graph.is_indirect(nodes)
@@ -164,7 +164,8 @@ class Proof:
                 need(rounds[nodes] <= _MOST_ROUNDS, "the claims do not close")
                 needs = self._own_needs((nodes, self.claims[nodes]))
             except RejectedError as error:
-                raise _FailedClaimError(nodes) from error
+                suspects = [*self._suspects[:1], self.claims[nodes].params()]
+                raise FailedClaimError(nodes, suspects) from error
             for needed in needs:
                 if is_indirect := self._graph.is_indirect(needed[0]):
                     add(self.loads, *needed)
@@ -177,12 +178,14 @@ class Proof:
         """By the first tactic that it has not given up, and last of all by its operands."""
         nodes = claim[0]
         self.regroupings.pop(nodes, None)
+        self._suspects = []
         for tactic in self._tactics(nodes)[self._failures.get(nodes, 0) :]:
             assert self._search
             try:
                 self.regroupings[nodes] = self._search.found(claim, tactic)
                 return self.regroupings[nodes].needs
-            except RejectedError:
+            except RejectedError as error:
+                self._suspects += [error.sizes] if isinstance(error, LeftOverError) else []
                 self._failures[nodes] = self._failures.get(nodes, 0) + 1
         return [*self._needs(claim, _LOOKAHEAD, is_own=True)]
 

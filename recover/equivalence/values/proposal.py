@@ -11,10 +11,11 @@ from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.scops import kernels_of
 from recover.check.values.graph import ValueGraph, comparing
-from recover.check.verdict import Proved
+from recover.check.verdict import Proved, Unknown
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.proposal import Proposal
 from recover.equivalence.sides import ProgramStatement, sides_of
+from recover.equivalence.values.failures import FailedClaimError
 from recover.equivalence.values.proof import Proof
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
@@ -26,15 +27,18 @@ from recover.support.phrases import listing
 _REPEATS = "the target runs some instances more than once"
 
 
-def by_values(pair: ScopPair) -> Proposal | None:
+def by_values(pair: ScopPair) -> Proposal | Unknown | None:
     """Its schedule is the nearest to the target's order that the source's variables allow."""
     kernel = kernel_of(replace(pair.source, context=pair.context))
     owns, others = sides_of(kernel, pair.target)
-    try:
-        with comparing(owns[0].workspace):
-            proof = Proof(ValueGraph(*kernels_of(pair)), owns, others, pair.may_reassociate)
-    except RejectedError:
-        return None
+    with comparing(owns[0].workspace):
+        try:
+            proof = Proof(ValueGraph(*kernels_of(pair)), owns, others)
+            proof.find(pair.may_reassociate)
+        except FailedClaimError as error:
+            return error.unknown(pair)
+        except RejectedError:
+            return None
     notes, wider = (*pair.target.notes, _note(pair)), proof
     with suppress(UndecidedError), owns[0].workspace.query("which values the target repeats"):
         wider = proof.with_idle_instances()

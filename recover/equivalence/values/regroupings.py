@@ -15,6 +15,7 @@ from recover.check.values.graph import Claim, Nodes, ValueGraph
 from recover.check.values.regrouping import candidates_of, indexed, matched_factors, mirrored
 from recover.check.values.sums import Summand
 from recover.equivalence.values.expansions import Expansions
+from recover.equivalence.values.failures import LeftOverError
 from recover.equivalence.values.keys import Keys, Kind
 
 _ANY = 99
@@ -99,7 +100,8 @@ class Regroupings:
                 yield TermMatch(k, m, order, pairs)
                 lefts[k] = (lefts[k] - pairs.domain().unwrap()).coalesce()
                 rights[m] = (rights[m] - mirrored(pairs).domain().unwrap()).coalesce()
-        need(all(left.is_empty() for left in (*lefts, *rights)), "a summand is left over")
+        for left in (left for left in (*lefts, *rights) if not left.is_empty()):
+            raise LeftOverError(left.params())
 
     def _factors(self, own: Summand) -> list[Node]:
         values = (factor.value for factor in own.product.factors)
