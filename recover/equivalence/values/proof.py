@@ -74,7 +74,7 @@ class Proof:
         self._close()
 
     def _prove_by_regrouping(self) -> None:
-        errors = []
+        errors: list[FailedClaimError] = []
         while len(errors) < _MOST_RESTARTS:
             try:
                 return self._prove()
