@@ -345,6 +345,11 @@ class Affine:
         low_bits = ~number & (2 ** _bits(node) - 1)
         if operator == "&" and not low_bits & (low_bits + 1):
             return piecewise.scaled(piecewise.floored(value, low_bits + 1), low_bits + 1)
+        lowest = number & -number
+        if operator == "&" and number > 0 and not number & (number + lowest):  # Adjacent bits.
+            low, high = (piecewise.floored(value, each) for each in (lowest, number + lowest))
+            tops = piecewise.scaled(low, lowest), piecewise.scaled(high, number + lowest)
+            return piecewise.difference(*tops)
         return self._computed(node)
 
     def _computed(self, node: Op, cause: str = "") -> Row:

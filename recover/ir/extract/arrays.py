@@ -332,8 +332,7 @@ def _cases(index: Expr, point: Point) -> list[tuple[Domain, Row]] | None:
         return [(EVERYWHERE, value)]
     if piecewise.size(value) > _MOST_CASES:
         return None
-    cases = [case for case in piecewise.cases(value) if point.can_meet(case[0])]
-    return cases or [(EVERYWHERE, ZERO)]  # The statement never runs.
+    return polynomials.fewest_cases(value, point) or [(EVERYWHERE, ZERO)]  # The statement never runs.
 
 
 def _shape(path: AccessPath) -> list[Type]:

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from enum import IntEnum
 from functools import reduce
 from itertools import product
+from math import gcd
 from typing import NamedTuple
 
 import islpy as isl
@@ -170,7 +171,11 @@ class _Division:
             bare = [stride - stride.coeff(1) for stride in strides]
             common = (reduce(lambda a, b: a.gcd(b), each) for each in (strides, bare))
             positive = (length if length.LC > 0 else -length for length in common)
-            yield from (length for length in dict.fromkeys(positive) if not length.is_ground)
+            for length in (length for length in dict.fromkeys(positive) if not length.is_ground):
+                # Rows that are taken four at a time are as long as ever.
+                unit = length.primitive()[1]
+                counts = (int(part.left.quo(unit).content()) for part in parts)
+                yield from dict.fromkeys([unit * gcd(int(length.content()), *counts), length])
 
     def _offsets(self, parts: list[_Part], length: Polynomial) -> list[Polynomial]:
         """None, or else the sizes that all uses add, as in `a[start + i * n + j]`."""
@@ -183,10 +188,19 @@ class _Division:
         self, parts: list[_Part], length: Polynomial, offset: Polynomial, condition: Domain
     ) -> tuple[list[_Part], Domain] | None:
         algebra, result = self._algebra, []
-        for part in parts:
-            quotient, remainder = (part.left - offset).div(length)
-            if not algebra.is_affine(remainder):
-                return None
+        divided = [(part, *(part.left - offset).div(length)) for part in parts]
+        if not all(algebra.is_affine(remainder) for *_, remainder in divided):
+            return None
+        if self._overflow == _Overflow.ASSUME and parts[1:]:
+            needs = []
+            for part, _, remainder in divided:
+                here = part.use.point.within(part.where & self._facts & condition)
+                rest, size = algebra.row(remainder, here), algebra.row(length, here)
+                needs.append((here, _in_rows(rest, size, 0, 0)))
+            # Use by use, the copies of an unrolled loop would each add a case.
+            if (common := _sizes_for(needs, is_convex=True)) is not None:
+                condition = self._point.tidied(condition & common)
+        for part, quotient, remainder in divided:
             here = part.use.point.within(part.where & self._facts & condition)
             rest, size = algebra.row(remainder, here), algebra.row(length, here)
             if (fit := self._fit(here, rest, size)) is None:
@@ -210,7 +224,7 @@ class _Division:
             *[(-1, 0, 1)] * (self._overflow == _Overflow.CARRY),
         ]
         for carries in wider:
-            condition = _sizes_for(here, _in_rows(rest, size, carries[0], carries[-1]))
+            condition = _sizes_for([(here, _in_rows(rest, size, carries[0], carries[-1]))])
             if condition is not None:
                 return carries, condition
         return None
@@ -220,20 +234,38 @@ def _in_rows(rest: Row, size: Row, first: int, last: int) -> Domain:
     return at_least(rest, size * first) & at_least(size * (last + 1), rest, margin=1)
 
 
-def _sizes_for(here: Point, wanted: Domain) -> Domain | None:
-    """The sizes at which all instances meet a condition, unless these are only odd ones out.
+def _sizes_for(needs: Sequence[tuple[Point, Domain]], is_convex: bool = False) -> Domain | None:
+    """The sizes at which each point meets its condition, unless these are only odd ones out.
 
     They are if a loop that could have any length no longer can, or if two sizes must be equal.
     """
-    with here.sets(here.known, wanted) as (points, meeting):
-        running = points.params()
-        safe = running.subtract(points.subtract(meeting).params()).coalesce()
-        kept = points.intersect_params(safe)
-        axes = range(points.dim(isl.dim_type.set))
-        ends = ((extent(points, k), extent(kept, k)) for k in axes)
-        if kept.is_empty() or any(None in old and None not in new for old, new in ends):
-            return None
-        condition = domain_of(safe.detect_equalities().gist(running))
+    anywhere, instances, failing = Point(needs[0][0].sizes), {}, []
+    with anywhere.sets():
+        for here, wanted in needs:
+            with here.sets(here.known, wanted) as (points, meeting):
+                if not (outside := points.subtract(meeting)).is_empty():
+                    instances[len(here.counters), here.domain] = points
+                    failing.append(outside.params())
+        if not failing:
+            return EVERYWHERE
+        running = reduce(_joined, (points.params() for points in instances.values()))
+        safe = running.subtract(reduce(_joined, failing)).coalesce()
+        for points in instances.values():
+            kept, axes = points.intersect_params(safe), range(points.dim(isl.dim_type.set))
+            ends = ((extent(points, k), extent(kept, k)) for k in axes)
+            if kept.is_empty() or any(None in old and None not in new for old, new in ends):
+                return None
+        hull = safe.remove_divs().simple_hull().to_set()
+        condition = domain_of(
+            (hull if (hull & running) <= safe else safe).detect_equalities().gist(running)
+        )
     if all(any(c.is_equality for c in part) for part in condition.parts):
         return None
-    return condition | ~here.size_tests
+    if is_convex and condition.parts[1:]:
+        return None
+    tests = anywhere.joined(True, [*dict.fromkeys(here.size_tests for here, _ in needs)])
+    return condition | anywhere.opposite(anywhere.tidied(tests))
+
+
+def _joined(one: isl.Set, other: isl.Set) -> isl.Set:
+    return one.union(other).coalesce()

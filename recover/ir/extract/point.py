@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -46,15 +46,19 @@ class Point:
 
     def can_meet(self, condition: Domain) -> bool:
         """Whether any instance that gets here meets the condition."""
-        with self.sets(self.known, condition) as (known, wanted):
-            return not known.is_disjoint(wanted)
+        return not self._answer(isl.Set.is_disjoint, condition)
 
     def implies(self, condition: Domain) -> bool:
         """Whether every instance that gets here meets the condition."""
-        if self.domain.plainly_implies(condition):
-            return True
-        with self.sets(self.known, condition) as (known, wanted):
-            return known.is_subset(wanted)
+        return self.domain.plainly_implies(condition) or self._answer(isl.Set.is_subset, condition)
+
+    def _answer(self, relation: Callable[[isl.Set, isl.Set], bool], condition: Domain) -> bool:
+        """The copies of an unrolled statement all ask the same."""
+        key = relation.__name__, self.known, condition
+        if (answer := self.sizes.answers.get(key)) is None:
+            with self.sets(*key[1:]) as (known, wanted):
+                answer = self.sizes.answers[key] = bool(relation(known, wanted))
+        return answer
 
     def extent(self, row: Row) -> tuple[int | None, int | None]:
         """The least and the greatest value of a row here, at any sizes."""

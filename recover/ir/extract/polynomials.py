@@ -8,7 +8,7 @@ from recover.ir.extract.point import Point
 from recover.ir.extract.sizes import Sizes
 from recover.ir.nodes import Const, Expr, Op, Scalar
 from recover.poly import piecewise
-from recover.poly.domain import Domain
+from recover.poly.domain import EVERYWHERE, NOWHERE, Domain
 from recover.poly.piecewise import Choice, Extreme, Piecewise, at_least
 from recover.poly.row import ZERO, Atom, Floor, Row, atom_order, atom_varies
 from recover.poly.scop import c_types
@@ -34,16 +34,46 @@ def row_product(one: Row, other: Row, point: Point) -> Row:
 
 
 def _without_cases(value: Piecewise, point: Point) -> Piecewise:
-    """One row if it does for all cases, as `n` does for what a loop and its remainder step over."""
-    if isinstance(value, Row) or not is_affine(value):
+    if isinstance(value, Row):
         return value
-    cases = [case for case in piecewise.cases(value) if point.can_meet(case[0])]
-    rows = sorted(dict.fromkeys(row for _, row in cases), key=lambda row: len(row.floors()))
-    for row in rows:
-        others = ((where, own) for where, own in cases if own != row)
-        if all(point.within(where).implies(piecewise.equal(own, row)) for where, own in others):
-            return row
-    return value
+    cases = fewest_cases(value, point)
+    return cases[0][1] if len(cases) == 1 else value
+
+
+def fewest_cases(value: Piecewise, point: Point) -> list[tuple[Domain, Row]]:
+    """Those that can occur, with one row for several where it does for all.
+
+    So `n` does for what a loop and its remainder step over, even if one of them does not run.
+    """
+    found: dict[Row, Domain] = {}
+    for where, row in (case for case in piecewise.cases(value) if point.can_meet(case[0])):
+        found[row] = found.get(row, NOWHERE) | where
+    for row in sorted(found, key=lambda row: len(row.floors()), reverse=True):
+        here, others = point.within(found[row]), (other for other in found if other != row)
+        if (same := next((own for own in others if _is_zero(own - row, here)), None)) is not None:
+            found[same] = point.tidied(found[same] | found.pop(row))
+    return [(where if len(found) > 1 else EVERYWHERE, row) for row, where in found.items()]
+
+
+def _is_zero(row: Row, point: Point) -> bool:
+    """A sum of products is, if the multiples of some factor and the other terms both are."""
+    terms = [(factors_of(atom, point.sizes), weight) for atom, weight in row.terms]
+    products = [factors for factors, _ in terms if factors[1:]]
+    if not products:
+        return not row or (not row.is_number and point.implies(piecewise.equal(row, ZERO)))
+    for factor in dict.fromkeys(products[0]):
+        multiples, others = ZERO, Row.number(row.constant)
+        for factors, weight in terms:
+            rest = [*factors]
+            if factor in rest:
+                rest.remove(factor)
+                multiples += monomial(tuple(rest), point) * weight
+            else:
+                others += monomial(factors, point) * weight
+        is_nothing = _is_zero(multiples, point) or _is_zero(Row.atom(factor), point)
+        if is_nothing and _is_zero(others, point):
+            return True
+    return False
 
 
 def reduced(row: Row, known: Point, values: Mapping[int | str, Row]) -> Row:

@@ -116,6 +116,8 @@ class Sizes:
         self.names, self.written, self.data = names, written, data
         self.definitions, self.must_fold = definitions, must_fold
         self.found = Findings()
+        self.answers: dict[tuple[str, Domain, Domain], bool] = {}
+        """What isl has said of two sets."""
         self.is_only_checked = False
         """Whether no code will be written from the SCoP, and no new order tried on it."""
         self._names: dict[Expr, str] = {}
