@@ -27,6 +27,9 @@ from recover.poly.piecewise import at_least, equal
 from recover.poly.row import Atom, Row, atom_order, atom_varies
 from recover.poly.workspace import domain_of, extent
 
+_MOST_ALTERNATIVES = 12
+"""Nobody could use a longer assumption, and each further use would take longer to check."""
+
 Cases = list[tuple[Domain, tuple[Row, ...]]]
 
 
@@ -192,13 +195,12 @@ class _Division:
         if not all(algebra.is_affine(remainder) for *_, remainder in divided):
             return None
         if self._overflow == _Overflow.ASSUME and parts[1:]:
-            needs = []
+            needs, size = [], algebra.row(length, self._point)
             for part, _, remainder in divided:
                 here = part.use.point.within(part.where & self._facts & condition)
-                rest, size = algebra.row(remainder, here), algebra.row(length, here)
-                needs.append((here, _in_rows(rest, size, 0, 0)))
+                needs.append((here, _in_rows(algebra.row(remainder, here), size, 0, 0)))
             # Use by use, the copies of an unrolled loop would each add a case.
-            if (common := _sizes_for(needs, is_convex=True)) is not None:
+            if (common := _sizes_for(needs, size)) is not None:
                 condition = self._point.tidied(condition & common)
         for part, quotient, remainder in divided:
             here = part.use.point.within(part.where & self._facts & condition)
@@ -206,6 +208,8 @@ class _Division:
             if (fit := self._fit(here, rest, size)) is None:
                 return None
             condition = self._point.tidied(condition & fit[1])
+            if len(condition.parts) > _MOST_ALTERNATIVES:
+                return None
             for carry in fit[0]:
                 where = _in_rows(rest, size, carry, carry) if fit[0][1:] else EVERYWHERE
                 if here.can_meet(where & condition) or len(fit[0]) == 1:
@@ -234,10 +238,11 @@ def _in_rows(rest: Row, size: Row, first: int, last: int) -> Domain:
     return at_least(rest, size * first) & at_least(size * (last + 1), rest, margin=1)
 
 
-def _sizes_for(needs: Sequence[tuple[Point, Domain]], is_convex: bool = False) -> Domain | None:
+def _sizes_for(needs: Sequence[tuple[Point, Domain]], length: Row | None = None) -> Domain | None:
     """The sizes at which each point meets its condition, unless these are only odd ones out.
 
     They are if a loop that could have any length no longer can, or if two sizes must be equal.
+    Given the `length` of the rows, the answer must be a conjunction, such as `n <= length`.
     """
     anywhere, instances, failing = Point(needs[0][0].sizes), {}, []
     with anywhere.sets():
@@ -256,12 +261,15 @@ def _sizes_for(needs: Sequence[tuple[Point, Domain]], is_convex: bool = False) -
             if kept.is_empty() or any(None in old and None not in new for old, new in ends):
                 return None
         hull = safe.remove_divs().simple_hull().to_set()
+        guesses = [at_least(length, Row.atom(n)) for n in anywhere.sizes.parameters if length]
+        with anywhere.sets(*guesses) as bounds:
+            hull = reduce(isl.Set.intersect, (b for b in map(isl.Set.params, bounds) if safe <= b), hull)
         condition = domain_of(
             (hull if (hull & running) <= safe else safe).detect_equalities().gist(running)
         )
     if all(any(c.is_equality for c in part) for part in condition.parts):
         return None
-    if is_convex and condition.parts[1:]:
+    if length and condition.parts[1:]:
         return None
     tests = anywhere.joined(True, [*dict.fromkeys(here.size_tests for here, _ in needs)])
     return condition | anywhere.opposite(anywhere.tidied(tests))

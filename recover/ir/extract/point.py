@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import islpy as isl
 
@@ -62,10 +63,7 @@ class Point:
 
     def extent(self, row: Row) -> tuple[int | None, int | None]:
         """The least and the greatest value of a row here, at any sizes."""
-        workspace = Workspace(tuple(self.sizes.parameters))
-        with workspace.query("which values an index takes"):
-            values = workspace.map("", anonymous(len(self.counters)), [row], self.known).range()
-            return extent(values, 0)
+        return _extent(tuple(self.sizes.parameters), len(self.counters), self.known, row)
 
     def sizes_that_ensure(self, condition: Domain) -> Domain:
         """The values of the parameters, within their types, at which `implies` would be true."""
@@ -129,6 +127,15 @@ class Point:
         counters = [f"__{k}" for k in range(len(self.counters))]
         with workspace.query("which instances of the kernel run"):
             yield [workspace.set("", counters, domain) for domain in domains]
+
+
+@lru_cache(maxsize=256)
+def _extent(
+    parameters: tuple[str, ...], depth: int, domain: Domain, row: Row
+) -> tuple[int | None, int | None]:
+    workspace = Workspace(parameters)
+    with workspace.query("which values an index takes"):
+        return extent(workspace.map("", anonymous(depth), [row], domain).range(), 0)
 
 
 def _is_plainly_bounded(part: Conjunction, depth: int) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache, reduce
 
 from recover.ir import build, cells, walk
 from recover.ir.cells import Cell
@@ -25,6 +26,7 @@ from recover.ir.passes.gating import NoValue
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Atom, Row
 from recover.poly.scop.splice import NarrowProduct
+from recover.poly.workspace import Workspace, domain_of
 from recover.support.errors import InputError, LimitError
 from recover.support.names import fresh
 
@@ -158,7 +160,7 @@ class Sizes:
 
     @property
     def assumed(self) -> Domain:
-        return Domain.intersection(*self.found.reasons.values())
+        return _intersection(tuple(self.found.reasons.values()))
 
     def context(self, with_values: bool = True) -> Domain:
         """All that is known of the parameters."""
@@ -190,6 +192,18 @@ class Sizes:
                 yield before
         finally:
             self.found = before
+
+
+@lru_cache(maxsize=64)
+def _intersection(conditions: tuple[Domain, ...]) -> Domain:
+    """Coalesced, since it is part of each question for isl."""
+    if sum(len(each.parts) > 1 for each in conditions) < 2:
+        return Domain.intersection(*conditions)
+    names = {atom for each in conditions for atom in each.atoms() if isinstance(atom, str)}
+    workspace = Workspace(sorted(names))
+    with workspace.query("what is assumed of the sizes"):
+        sets = (workspace.set("", (), each) for each in conditions)
+        return domain_of(reduce(lambda one, other: (one & other).coalesce(), sets))
 
 
 def _without_aliases(value: Expr) -> Expr:
