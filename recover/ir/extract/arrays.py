@@ -17,7 +17,7 @@ from recover.ir.extract.nest import Nest
 from recover.ir.extract.paths import AccessPath, Axis, path_of
 from recover.ir.extract.point import Point
 from recover.ir.extract.touches import Touch
-from recover.ir.nodes import Expr, Place, Pointer, Record, Scalar, Type
+from recover.ir.nodes import Const, Expr, Place, Pointer, Record, Scalar, Type
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
 from recover.poly import piecewise
@@ -69,6 +69,7 @@ class Arrays:
         self._flat: set[_Key] = set()
         """The arrays whose uses do not keep to one shape, or to their rows."""
         self._inner: dict[tuple[Domain, Row, Expr], Point] = {}
+        self._read: dict[tuple[Expr, Point, int], list[tuple[Domain, Row]]] = {}
         self._settled: object = ({}, set(), set())
 
     def start_reading(self) -> None:
@@ -164,11 +165,8 @@ class Arrays:
 
     def _subscripts(self, level: _Level, index: Expr, use: Touch) -> _Cases | None:
         """None if the subscript has to be computed, and could be any."""
-        uses, cases = self._uses.setdefault(level, {}), None
-        point, statement = use.point, use.key[0]
-        with self._sizes.attempt():
-            cases = _cases(index, point)
-        if cases is None:
+        uses, point, statement = self._uses.setdefault(level, {}), use.point, use.key[0]
+        if (cases := self._cases(index, point)) is None:
             uses[None] = None
             return None
         for where, row in cases:
@@ -180,6 +178,18 @@ class Arrays:
             return found if len({rows for _, rows in found}) > 1 else [(EVERYWHERE, found[0][1])]
         are_affine = all(polynomials.is_affine(row) for _, row in cases)
         return [(where, (row,)) for where, row in cases] if are_affine else None
+
+    def _cases(self, index: Expr, point: Point) -> list[tuple[Domain, Row]] | None:
+        """An earlier reading stands until a named constant becomes a parameter."""
+        sizes = self._sizes
+        key = index, point, sum(isinstance(value, Const) for value in sizes.parameters.values())
+        cases, divisions = self._read.get(key), len(sizes.found.divisions)
+        if cases is None:
+            with sizes.attempt():
+                cases = _cases(index, point)
+            if cases and len(sizes.found.divisions) == divisions:
+                self._read[key] = cases
+        return cases
 
     def _note_inner(self, cases: _Cases, extent: Expr, point: Point) -> None:
         for where, rows in cases:

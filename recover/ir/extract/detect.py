@@ -50,6 +50,8 @@ def _outline(
         return _versions_with_library(module, function, versioned)
     if scope in (Scope.LIBRARY, Scope.SCRATCH):
         return _with_library(module, function, scope is Scope.SCRATCH)
+    if scope is Scope.INLINED and {*walk.callees(function.body)}.isdisjoint(module.functions):
+        return outline(module, function, Scope.AS_WRITTEN, versioned)
     if scope is Scope.WHOLE:
         function = _whole(function)
     if versioned:

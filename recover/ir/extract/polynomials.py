@@ -52,6 +52,11 @@ def fewest_cases(value: Piecewise, point: Point) -> list[tuple[Domain, Row]]:
         here, others = point.within(found[row]), (other for other in found if other != row)
         if (same := next((own for own in others if _is_zero(own - row, here)), None)) is not None:
             found[same] = point.tidied(found[same] | found.pop(row))
+    exact: dict[Row, Domain] = {}
+    for row, where in found.items() if len(found) > 1 else ():
+        own = reduced(row, point.within(where), {})
+        exact[own] = exact.get(own, NOWHERE) | where
+    found = exact if 0 < len(exact) < len(found) else found
     return [(where if len(found) > 1 else EVERYWHERE, row) for row, where in found.items()]
 
 

@@ -297,7 +297,7 @@ class _Extraction:
         for type_ in sorted({product.type for product in found.narrow_products}):
             yield Assumption("no-wrap", (), f"each product of counters and sizes fits its {type_}")
         for name, memory in overlaps.memories.items():
-            if name in self._written and (strides := tuple(_names_in(memory.strides))):
+            if name in self._written and (strides := [row.text(()) for row in memory.strides]):
                 message = (
                     f"the strides {listing(strides)} give each element of {name} its own place"
                 )
