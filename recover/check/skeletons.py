@@ -206,7 +206,7 @@ def pair_skeletons(source: Skeleton, target: Skeleton, congruence: Congruence) -
     var = congruence.clash
     if var and var.storage is not ir.Storage.TEMPORARY and not isinstance(var.type, ir.Foreign):
         raise unlike(var.name, place_of(var) or place_of(found.target))
-    if isinstance(found.target, ir.Assume):
+    if isinstance(found.target, ir.Assume) and found.target.span:
         raise UnmatchedError("the target asserts what the source does not", place_of(found.target))
     cause = "the code around the loops is not the source's, and cannot be read along with them"
     raise SkeletonError(cause, *found)

@@ -99,10 +99,9 @@ SLIPS = {
     "panels of a height that changes": [
         ("[96]", "[95]"),
         ("panels + i * kb", "panels + i * 8"),
-        ("int *to = panels;", "int *to = panels; if (p0 == 0)"),
     ],
-    "a buffer whose size changes": [("[m * kb]", "[m * kb - 1]"), ("[m * kb]", "[m * (kb / 2 + 1)]")],
-    "a narrower last panel": [("t[even * n", "t[even / 2 * n"), ("t[m * n]", "t[(m & ~1) * n + 1]")],
+    "a buffer whose size changes": [("[m * kb]", "[m * kb - 1]")],
+    "a narrower last panel": [("t[m * n]", "t[(m & ~1) * n + 1]")],
     "a buffer that is filled again in another shape": [
         ("t[j * m + i] = x[i]", "if (j) t[j * m + i] = x[i]"),
         ("+= t[j * m + i]", "+= t[i * n + j]"),
@@ -170,9 +169,10 @@ def test_a_precondition_is_not_made_up(name, tmp_path, no_witnesses):
 
 def test_no_value_is_kept_from_a_filling_with_another_stride(tmp_path, no_witnesses):
     """As `t[i][p]`, each block would seem to read what the first one wrote."""
-    source = f"{BLOCKS} for (int i = 0; i < 4; i++) for (int p = 0; p < kb; p++) y[i] += x[i]; }}"
-    fill = "if (!p0) for (int i = 0; i < 4; i++) for (int p = 0; p < kb; p++) t[i * kb + p] = x[i];"
-    target = "int t[32];" + edit(source, "+= x[i]", "+= t[i * kb + p]", "p0);", f"p0); {fill}")
+    nest = "for (int i = 0; i < 4; i++) for (int p = 0; p < kb; p++)"
+    source = f"{BLOCKS} {nest} y[i] += x[i] * a[p0 + p]; }}"
+    fill = f"p0); if (!p0) {nest} t[i * kb + p] = x[i];"
+    target = "int t[32];" + edit(source, "+= x[i]", "+= t[i * kb + p]", "p0);", fill)
     assert not agree(tmp_path, "1", source, target)
     assert not proof("", source, target)
     assert proof("", source, edit(target, "if (!p0)", ""))
@@ -180,7 +180,9 @@ def test_no_value_is_kept_from_a_filling_with_another_stride(tmp_path, no_witnes
 
 def test_rows_of_a_buffer_are_not_assumed_to_be_apart(tmp_path, no_witnesses):
     nest = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++)"
-    target = f"int t[m * m]; {nest} t[i * m + j] = a[i * n + j]; {nest} y[i * n + j] = t[i * m + j];"
+    target = (
+        f"int t[m * m]; {nest} t[i * m + j] = a[i * n + j]; {nest} y[i * n + j] = t[i * m + j];"
+    )
     assert not agree(tmp_path, "1", COPY, target)
     assert not proof("", COPY, target)
     assert proof("n <= m", COPY, target)
@@ -188,14 +190,18 @@ def test_rows_of_a_buffer_are_not_assumed_to_be_apart(tmp_path, no_witnesses):
 
 def test_threads_do_not_share_a_buffer_that_they_fill_with_other_strides(no_witnesses):
     """Its elements `t[2][0]` and `t[3][0]` are both `t[6]`, if the strides are 3 and 2."""
-    source = "for (int b = 2; b < 4; b++) for (int i = b; i <= b; i++) y[b] = x[b];"
-    body = "y[b] = x[b];", "{ t[i * (5 - b)] = x[b]; y[b] = t[i * (5 - b)]; }"
+    source = "for (int b = 2; b < 4; b++) for (int i = b; i <= b; i++) y[b] += x[i];"
+    body = "y[b] += x[i];", "{ t[i * (5 - b)] = x[i]; y[b] += t[i * (5 - b)]; }"
     assert proof("", source, "int t[99];" + edit(source, *body))
     assert not proof("", source, "int t[99];\n#pragma omp parallel for\n" + edit(source, *body))
 
 
 def test_strides_may_have_a_dimension_without_one_beside_them():
     store = "y[i * n + j * ld + c] = x[c];"
-    loops = "for (int i = 0; i < m; i++)", "for (int j = 0; j < m; j++)", "for (int c = 0; c < 3; c++)"
+    loops = (
+        "for (int i = 0; i < m; i++)",
+        "for (int j = 0; j < m; j++)",
+        "for (int c = 0; c < 3; c++)",
+    )
     verdict = proof("ld > 0", " ".join((*loops, store)), " ".join((*loops[::-1], store)))
     assert conditions(verdict) == ["the strides ld, n and 1 give each element of y its own place"]

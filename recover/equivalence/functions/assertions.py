@@ -27,5 +27,5 @@ def with_assertions_of(source: Function, target: Function) -> Function:
         if not node.is_on_shapes and sizes.keys() >= {*walk.variables(node.test)}:
             if (test := walk.renamed_in(node.test, sizes.__getitem__)) in theirs:
                 break
-            added.append(replace(node, test=test))
+            added.append(ir.Assume(test))  # It has no place in the file, so nothing blames it.
     return replace(target, body=(*added, *target.body)) if added else target

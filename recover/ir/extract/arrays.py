@@ -342,7 +342,9 @@ def _cases(index: Expr, point: Point) -> list[tuple[Domain, Row]] | None:
         return [(EVERYWHERE, value)]
     if piecewise.size(value) > _MOST_CASES:
         return None
-    return polynomials.fewest_cases(value, point) or [(EVERYWHERE, ZERO)]  # The statement never runs.
+    return polynomials.fewest_cases(value, point) or [
+        (EVERYWHERE, ZERO)
+    ]  # The statement never runs.
 
 
 def _shape(path: AccessPath) -> list[Type]:

@@ -133,6 +133,11 @@ def _onward(counter: Row, first: Piecewise, step: int) -> Domain:
 def _until_equal(affine: Affine, first: Piecewise, step: int) -> Domain | None:
     """`i != n`, `p != end` or a bare `n--`: the loop runs up to where the two sides meet."""
     test, position = affine.whole, len(affine.point.counters) - 1
+    margin, counter = 0, build.read(affine.point.counters[-1])
+    match test:  # The first iteration of a `do` loop runs in any case.
+        case Op(operator="||", operands=(Op(operator="==", operands=(left, right)), rest)):
+            if left == counter and affine.value(right) == first:
+                test, margin = rest, 1
     if not build.is_truth(test):
         test = build.binary(test, "!=", build.ZERO)
     if not (isinstance(test, Op) and test.operator == "!=" and abs(step) == 1):
@@ -146,7 +151,7 @@ def _until_equal(affine: Affine, first: Piecewise, step: int) -> Domain | None:
     has_counter = position in (~at_least(end, ZERO)).atoms()
     if has_counter or any(row.content % weight for row in rows):
         return None
-    ahead = at_least(end, first) if step > 0 else at_least(first, end)
+    ahead = at_least(end, first, margin) if step > 0 else at_least(first, end, margin)
     affine.require(ahead, "the counter can start beyond its end", test)
     return at_least(end, own, 1) if step > 0 else at_least(own, end, 1)
 

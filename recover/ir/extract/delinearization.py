@@ -263,7 +263,9 @@ def _sizes_for(needs: Sequence[tuple[Point, Domain]], length: Row | None = None)
         hull = safe.remove_divs().simple_hull().to_set()
         guesses = [at_least(length, Row.atom(n)) for n in anywhere.sizes.parameters if length]
         with anywhere.sets(*guesses) as bounds:
-            hull = reduce(isl.Set.intersect, (b for b in map(isl.Set.params, bounds) if safe <= b), hull)
+            hull = reduce(
+                isl.Set.intersect, (b for b in map(isl.Set.params, bounds) if safe <= b), hull
+            )
         condition = domain_of(
             (hull if (hull & running) <= safe else safe).detect_equalities().gist(running)
         )

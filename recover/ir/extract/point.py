@@ -119,7 +119,7 @@ class Point:
 
     @property
     def known(self) -> Domain:
-        return self.domain & self.sizes.context(with_values=False)
+        return self.domain & self.sizes.context(with_values=False) & self.sizes.facts
 
     @contextmanager
     def sets(self, *domains: Domain) -> Iterator[list[isl.Set]]:

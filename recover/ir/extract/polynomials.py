@@ -45,19 +45,22 @@ def fewest_cases(value: Piecewise, point: Point) -> list[tuple[Domain, Row]]:
 
     So `n` does for what a loop and its remainder step over, even if one of them does not run.
     """
+    found = _merged([case for case in piecewise.cases(value) if point.can_meet(case[0])], point)
+    if len(found) > 1:
+        exact = [(where, reduced(row, point.within(where), {})) for row, where in found.items()]
+        found = min(found, _merged(exact, point), key=len)
+    return [(where if len(found) > 1 else EVERYWHERE, row) for row, where in found.items()]
+
+
+def _merged(cases: Iterable[tuple[Domain, Row]], point: Point) -> dict[Row, Domain]:
     found: dict[Row, Domain] = {}
-    for where, row in (case for case in piecewise.cases(value) if point.can_meet(case[0])):
+    for where, row in cases:
         found[row] = found.get(row, NOWHERE) | where
     for row in sorted(found, key=lambda row: len(row.floors()), reverse=True):
         here, others = point.within(found[row]), (other for other in found if other != row)
         if (same := next((own for own in others if _is_zero(own - row, here)), None)) is not None:
             found[same] = point.tidied(found[same] | found.pop(row))
-    exact: dict[Row, Domain] = {}
-    for row, where in found.items() if len(found) > 1 else ():
-        own = reduced(row, point.within(where), {})
-        exact[own] = exact.get(own, NOWHERE) | where
-    found = exact if 0 < len(exact) < len(found) else found
-    return [(where if len(found) > 1 else EVERYWHERE, row) for row, where in found.items()]
+    return found
 
 
 def _is_zero(row: Row, point: Point) -> bool:

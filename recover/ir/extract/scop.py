@@ -98,16 +98,21 @@ class _Extraction:
     def _layouts(self) -> Layouts:
         from recover.ir.extract.layouts import Layouts  # sympy is slow to load.
 
-        facts, dates = EVERYWHERE, (site.vector for site in self._nest.statements)
+        dates = (site.vector for site in self._nest.statements)
+        return Layouts(self._nest, self._facts(), dict(zip(self._names, dates, strict=True)))
+
+    def _facts(self) -> Domain:
+        """Those that need no further parameter."""
+        facts = EVERYWHERE
         with self._sizes.on_trial() as before:
             found = entry.facts_of(self._edge.known, self._sizes, set())
             facts = found if before.parameters.keys() >= {*_names_in([found])} else facts
-        facts &= self._nest.preconditions
-        return Layouts(self._nest, facts, dict(zip(self._names, dates, strict=True)))
+        return Point(self._sizes).tidied(facts & self._nest.preconditions)
 
     def model(self) -> Model:
         nest, sizes, arrays = self._nest, self._sizes, self._arrays
         self._read_statements()
+        sizes.facts = EVERYWHERE
         used = self._used_parameters()
         exits, self._rooms = self._exits(), arrays.rooms()
         if sizes.assumed != EVERYWHERE and not Point(sizes).can_meet(
@@ -161,6 +166,8 @@ class _Extraction:
 
     def _read_statements(self) -> None:
         """A subscript can show that what an earlier statement reads is a parameter."""
+        if not (facts := self._facts()).parts[1:]:  # Alternatives would slow down each question.
+            self._sizes.facts = facts
         while True:
             before = len(self._sizes.parameters)
             self._arrays.start_reading()

@@ -24,6 +24,9 @@ def simplified(value: Expr, point: Point) -> Expr:
             new = polynomials.formula(found, point, value.type)
     if new is None and isinstance(value, ExitValue):
         return value
+    if new is None and isinstance(value, Select) and (sides := _sides(value.test, point)):
+        then, otherwise = map(simplified, (value.then, value.otherwise), sides)
+        return replace(value, test=simplified(value.test, point), then=then, otherwise=otherwise)
     if new is None:
         return walk.with_operands(value, lambda operand: simplified(operand, point))
     return replace(new, span=value.span, alias=value.alias)
@@ -37,6 +40,15 @@ def simplified_statement(node: Stmt, point: Point) -> Stmt:
     new = walk.with_expressions(node, lambda value: simplified(value, point))
     within = point.branch() if isinstance(node, If) else point
     return walk.with_bodies(new, lambda body: tuple(simplified_statement(n, within) for n in body))
+
+
+def _sides(test: Expr, point: Point) -> tuple[Point, Point] | None:
+    """Where a test holds and where it fails, if that brings no parameter and no assumption."""
+    with point.sizes.on_trial() as before:
+        holds = reader(point, "the test", test).condition(test)
+        if point.sizes.found == before:
+            return point.branch(holds), point.branch(point.opposite(holds))
+    return None
 
 
 def _chosen(value: Select, point: Point) -> Expr | None:

@@ -120,6 +120,8 @@ class Sizes:
         self.found = Findings()
         self.answers: dict[tuple[str, Domain, Domain], bool] = {}
         """What isl has said of two sets."""
+        self.facts = EVERYWHERE
+        """While the statements are read, what assertions and tests ensure of the parameters."""
         self.is_only_checked = False
         """Whether no code will be written from the SCoP, and no new order tried on it."""
         self._names: dict[Expr, str] = {}
