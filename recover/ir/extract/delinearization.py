@@ -191,7 +191,9 @@ class _Division:
         self, parts: list[_Part], length: Polynomial, offset: Polynomial, condition: Domain
     ) -> tuple[list[_Part], Domain] | None:
         algebra, result = self._algebra, []
-        divided = [(part, *(part.left - offset).div(length)) for part in parts]
+        divided: list[tuple[_Part, Polynomial, Polynomial]] = [
+            (part, *(part.left - offset).div(length)) for part in parts
+        ]
         if not all(algebra.is_affine(remainder) for *_, remainder in divided):
             return None
         if self._overflow == _Overflow.ASSUME and parts[1:]:
