@@ -8,7 +8,7 @@ from zlib import crc32
 
 from recover.equivalence.witnesses.conditions import Sizes, meeting, preconditions
 from recover.equivalence.witnesses.confirmation import Comparison
-from recover.equivalence.witnesses.roles import Roles, Uses
+from recover.equivalence.witnesses.roles import Roles, Uses, read_by
 from recover.equivalence.witnesses.shared_inputs import extents_of
 from recover.ir import build, nodes as ir, walk
 from recover.ir.interpreter.arithmetic import Number
@@ -87,7 +87,9 @@ class InputSpace:
         self.free = [*uses]
         self.bounds = [name for name in uses if uses[name] & bounds]
         self.strides = [n for n in uses if uses[n] & factors and n not in self.bounds]
-        self.chosen = [name for name in uses if name not in self.strides]
+        read |= read_by(x for var in (*source.keys, *target.keys) for x in extents_of(var) if x)
+        self.unused = [name for name in uses if not uses[name] & read]
+        self.chosen = [name for name in uses if name not in (*self.strides, *self.unused)]
         units = {each for tested, number in compared if number == 1 for each in tested}
         self.unit_strides = {name: 1 for name in self.strides if uses[name] & units}
         self._truths = {key for var, key in source.keys.items() if var.type is Scalar.BOOL}

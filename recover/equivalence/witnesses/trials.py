@@ -201,6 +201,7 @@ class Trials:
 
     def _shown(self, sizes: Sizes, trial: Trial) -> Sizes:
         own = {name: size for name, size in sizes.items() if name in trial.source.sizes}
+        own = {name: size for name, size in own.items() if name not in self.space.unused}
         own |= {n: k for n, k in sizes.items() if any(n in each for each in self.space.special)}
         return own | {n: sizes.get(n, k) for n, k in self.space.named.items()}
 
