@@ -107,7 +107,7 @@ def is_self_contained(command, text):
 @pytest.fixture
 def short_runs(monkeypatch):
     """For a test that needs no witness, where the search for one would use up all its steps."""
-    for budget in "FOR_SUSPECTS", "_FOR_CONSTANTS":
+    for budget in "FOR_SUSPECTS", "_FOR_TILES", "_FOR_REMAINDERS", "_FOR_BLOCKS":
         monkeypatch.setattr(f"recover.equivalence.witnesses.trials.{budget}", 20_000)
 
 
