@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from recover.check.addresses import alignment_assumptions
 from recover.check.alignment import Alignment, Part, Reading, align
 from recover.check.callees import Lemmas, are_same, callee_assumptions
 from recover.check.certificate import Certificate, InstanceMap
@@ -19,6 +18,7 @@ from recover.check.safety import Safety
 from recover.check.scops import check_scops
 from recover.check.skeletons import has_concurrency, is_concurrent, need_sequential, skeleton_of
 from recover.check.strips import strip_assumptions
+from recover.check.vectors import vector_assumptions
 from recover.check.verdict import Answer, Proved, Unknown, unknown
 from recover.check.versions import version_assumptions
 from recover.ir import nodes as ir, walk
@@ -179,7 +179,7 @@ def _risks(
         yield from extent_assumptions(both, context, source_is_c) if is_c else ()
         indices = index_assumptions(both, context)  # Tiles have a better example of an overflow.
         yield from (each for each in indices if not (both.target.strips and each.kind == "no-wrap"))
-        yield from alignment_assumptions(both, context)
+        yield from vector_assumptions(both, context)
     if not alignment.skeleton and any(map(is_concurrent, skeleton_of(alignment.target).nodes)):
         yield from _unshared(alignment.parts[0].both)
     # A SCoP's own assumption covers a new `restrict` only if nothing else touches memory.

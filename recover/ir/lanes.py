@@ -271,7 +271,7 @@ def number_tested(test: Expr) -> Expr | None:
 def affine_bit(number: Expr, count: int) -> Expr | None:
     """`bit` as a comparison with the lane, for masks such as `(1 << n) - 1`.
 
-    That is right where the mask's shifts are defined, which is checked where it is computed.
+    That is right where the mask's shifts are defined, as `is_defined` tells.
     """
     if not build.is_integer(number.type) or c_types.INTEGER_BITS[str(number.type)] < count:
         return None
@@ -302,6 +302,23 @@ def affine_bit(number: Expr, count: int) -> Expr | None:
             if number.operator == "<<" and ones >= (1 << count) - 1:
                 return build.binary(LANE, ">=", _count(shift))
     return None
+
+
+def is_defined(number: Expr) -> Expr:
+    """Whether the count of each shift is in its range, in a mask that has an `affine_bit`."""
+    if isinstance(number, Select):
+        return _either(number.test, is_defined(number.then), is_defined(number.otherwise))
+    if not (isinstance(number, Op | Cast) and walk.variables(number)):
+        return build.ONE
+    if not (isinstance(number, Op) and number.operator in ("<<", ">>")):
+        tests = map(is_defined, walk.operands(number))
+        return reduce(lambda one, other: build.binary(one, "&&", other), tests)
+    base, count = number.operands[0], _count(number.operands[1])
+    end = c_types.INTEGER_BITS[str(number.type)]
+    if number.operator == "<<" and not c_types.is_unsigned(str(number.type)):
+        end -= (build.constant_value(base, build.number_in) or 0).bit_length()
+    ends = build.binary(count, ">=", build.ZERO), build.binary(count, "<", build.number(end))
+    return build.binary(ends[0], "&&", ends[1])
 
 
 def _count(shift: Expr) -> Expr:

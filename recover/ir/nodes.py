@@ -363,6 +363,8 @@ class Evaluate(Stmt):
     value: Expr
     alignment: int = 0
     """If there is one, the value is a pointer, and must be a multiple of it."""
+    is_mask: bool = False
+    """Whether a pass has read it as a test of the lane, which holds if its shifts are defined."""
 
 
 @dataclass(frozen=True)

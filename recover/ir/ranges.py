@@ -184,7 +184,8 @@ def _interval(
         return ranges[value.place]
     if isinstance(value, ExitValue):
         first = _interval(value.first, ranges, guards, found) or type_range(value)
-        return _hull(first, _stepped(_counted(value, ranges, guards, []), value))
+        low, high = inside = _counted(value, ranges, guards, [])
+        return first if low > high else _hull(first, _stepped(inside, value))
     parts = [*_operand_intervals(value, ranges, guards, found)]
     known = [part for part in parts if part is not None]
     if not (build.is_integer(value.type) and known and len(known) == len(parts)):

@@ -96,6 +96,8 @@ def _for_missing_intrinsics(text: Text, options: ReadOptions) -> list[str]:
     from recover.frontends.c.vectors import neon
 
     used = names_in(compile_c(text.content, text, options, ["-E", *STAND_INS]).out)
+    if "__recover_neon" not in used:
+        return []
     return [*STAND_INS, f"-D__RECOVER_PROTOTYPES={' '.join(neon.prototypes(used))}"]
 
 

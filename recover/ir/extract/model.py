@@ -152,6 +152,8 @@ class Probe(NamedTuple):
     is_assertion: bool
     span: Span | None
     address: Address | None = None
+    mask: str = ""
+    """A mask that shifts too far at all the instances of `domain`, if the probe `is_certain`."""
 
 
 class Extent(NamedTuple):

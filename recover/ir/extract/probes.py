@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from recover.ir import build, nodes as ir, walk
+from recover.ir import build, lanes, nodes as ir, walk
 from recover.ir.cells import THROUGH
 from recover.ir.extract import paths, polynomials
 from recover.ir.extract.arrays import Arrays
@@ -16,12 +16,13 @@ from recover.ir.nodes import Expr
 from recover.ir.passes.speculation import truncates
 from recover.ir.printer import quoted
 from recover.ir.refusals import blaming
+from recover.poly import piecewise
+from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.row import Row
 from recover.poly.scop import c_types
 from recover.poly.scop.body import Index, Literal, Operation
 
 _NOTHING = Literal("int", 0)
-_REAL_BYTES = {ir.Scalar.FLOAT: 4, ir.Scalar.DOUBLE: 8, ir.Scalar.LONG_DOUBLE: 16}
 
 
 def probes_of(
@@ -30,9 +31,13 @@ def probes_of(
     is_assertion = isinstance(node, ir.Assume)
     if isinstance(node, ir.Evaluate) and node.alignment:
         with blaming(node):
-            address = _address(simplified(node.value, point), node.alignment, point)
-        rows = Operation("int", ",", (*(Index("long", row) for row in address.rows), _NOTHING))
-        yield Probe(rows, (), len(point.counters), point.domain, False, False, node.span, address)
+            cases = _addresses(simplified(node.value, point), node.alignment, point)
+        for where, address in cases:
+            rows = Operation("int", ",", (*(Index("long", row) for row in address.rows), _NOTHING))
+            domain = point.domain & where
+            yield Probe(rows, (), len(point.counters), domain, False, False, node.span, address)
+    if isinstance(node, ir.Evaluate) and node.is_mask:
+        yield _of_mask(node, point)
     values = [node.test] if isinstance(node, ir.Assume) else [*_hazards(node.value)]
     for k, value in enumerate(values):
         reader = BodyReader((key, k), point, arrays, is_certain=is_certain)
@@ -49,27 +54,40 @@ def probes_of(
         yield Probe(term, accesses, depth, point.domain, is_certain, is_assertion, node.span)
 
 
-def _address(pointer: Expr, alignment: int, point: Point) -> Address:
+def _of_mask(node: ir.Evaluate, point: Point) -> Probe:
+    found = Probe(_NOTHING, (), len(point.counters), point.domain, False, False, node.span)
+    test = lanes.is_defined(node.value)
+    with point.sizes.attempt():
+        fails = point.opposite(affine_reader(point, "the mask", test).condition(test))
+        found = found._replace(domain=point.domain & fails, is_certain=True)
+    return found._replace(mask=quoted(node.value.operand if isinstance(node.value, ir.Cast) else node.value))
+
+
+def _addresses(pointer: Expr, alignment: int, point: Point) -> list[tuple[Domain, Address]]:
+    """One for each case of an offset such as `i * min(n, 64)`."""
     path = paths.target(pointer, {})
     found = Address(quoted(pointer), alignment, path.root, path.steps)
     number = ir.Scalar.CHAR if path.type == ir.VOID else path.type
     while isinstance(number, ir.Array):
         number = number.element
     if not isinstance(number, ir.Scalar) or path.steps[-1:] not in ((), (THROUGH,)):
-        return found
-    unit = c_types.INTEGER_BITS[number] // 8 if number.is_integer else _REAL_BYTES[number]
+        return [(EVERYWHERE, found)]
+    unit = c_types.size_of(number)
+
+    def at(row: Row) -> Address:
+        weights, products = dict((row * unit).terms), []
+        for name in polynomials.varying_products(row):
+            factors, weight = polynomials.factors_of(name, point.sizes), weights.pop(name)
+            products.append(tuple(Row.atom(factor) * weight for factor in factors))
+        offset = Row.of(weights, row.constant * unit)
+        return found._replace(unit=unit, offset=offset, products=tuple(products))
+
     axes = [axis for axis in path.flattened().axes if axis.block == len(path.steps)]
     subscript = axes[0].subscript if axes else build.ZERO
     with point.sizes.attempt():
-        affine = affine_reader(point, "the address", subscript, is_subscript=True)
-        if isinstance(value := affine.congruent(subscript), Row):
-            weights, products = dict((value * unit).terms), []
-            for name in polynomials.varying_products(value):
-                factors, weight = polynomials.factors_of(name, point.sizes), weights.pop(name)
-                products.append(tuple(Row.atom(factor) * weight for factor in factors))
-            offset = Row.of(weights, value.constant * unit)
-            return found._replace(unit=unit, offset=offset, products=tuple(products))
-    return found
+        value = affine_reader(point, "the address", subscript, is_subscript=True).congruent(subscript)
+        return [(where, at(row)) for where, row in piecewise.cases(value)]
+    return [(EVERYWHERE, found)]
 
 
 def _hazards(value: Expr) -> Iterator[Expr]:

@@ -144,6 +144,9 @@ class _Forwarding:
         def opened(value: Expr) -> Expr:
             return _with_affine_masks(lanes.at(value, LANE, loop.counter), loop.lanes)
 
+        for number in dict.fromkeys(masks_in((loop,))):
+            if not lanes.is_known(number) and lanes.affine_bit(number, loop.lanes):
+                yield Evaluate(number, is_mask=True, span=loop.span)
         [node] = walk.rewritten(loop.body, opened)
         used = self.variables.intersection(walk.variables(Block((node,))))
         taken = self._taken(node, values, loop.lanes)

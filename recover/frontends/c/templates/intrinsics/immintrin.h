@@ -32,6 +32,10 @@ void *_mm_malloc(size_t size, size_t alignment);
 void _mm_free(void *memory);
 void _mm_prefetch(const void *address, int hint);
 
+static inline unsigned _bzhi_u32(unsigned bits, unsigned count) {
+  return count % 256 < 32 ? bits & ((1u << count % 256) - 1) : bits;
+}
+
 #define _MM_SHUFFLE(d, c, b, a) (((d) << 6) | ((c) << 4) | ((b) << 2) | (a))
 #define _MM_SHUFFLE2(b, a) (((b) << 1) | (a))
 #define _MM_EXTRACT_FLOAT(to, vector, lane) { (to) = ((__m128)(vector))[lane]; }

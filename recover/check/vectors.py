@@ -1,9 +1,11 @@
-"""Obligation 6, for the loads and stores of vectors that must be aligned."""
+"""Obligation 6, for vectors: the addresses that must be aligned, and the shifts that make masks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from recover.check.context import Context
+import islpy as isl
+
+from recover.check.context import Context, example, parameters
 from recover.check.correspondence import Correspondence
 from recover.check.footprints import image
 from recover.ir.cells import THROUGH
@@ -11,8 +13,8 @@ from recover.ir.extract.model import Address, Probe
 from recover.ir.nodes import Storage
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
-from recover.poly.scop.assumptions import Assumption
-from recover.poly.scop.mismatch import UnmatchedError
+from recover.poly.scop.assumptions import Assumption, of_condition
+from recover.poly.scop.mismatch import UnmatchedError, spelled_sizes
 from recover.support.phrases import listing
 
 _USUAL = 16
@@ -22,7 +24,39 @@ _Moduli = Mapping[str, int]
 """Some sizes, each with a number of which it is a multiple."""
 
 
-def alignment_assumptions(both: Correspondence, context: Context) -> Iterator[Assumption]:
+def vector_assumptions(both: Correspondence, context: Context) -> Iterator[Assumption]:
+    yield from _of_addresses(both, context)
+    for probe in (probe for probe in both.target.probes if probe.mask):
+        with both.workspace.query("whether the target's masks are defined"):
+            yield from _of_mask(both, context, probe)
+
+
+def _of_mask(both: Correspondence, context: Context, probe: Probe) -> Iterator[Assumption]:
+    """A shift may be out of range only where a size is negative."""
+    if not probe.is_certain:
+        yield Assumption("condition", (), f"each shift in the mask {probe.mask} is in range")
+        return
+    fails = probe.domain.substitute(both.values) & context.at_named_sizes
+
+    def failing(names: Iterable[str]) -> isl.Set:
+        naturals = Domain.of(*(Constraint(Row.atom(name)) for name in names))
+        return image(both.workspace, probe.depth, (), fails & naturals)
+
+    needed = [*dict.fromkeys(atom for atom in fails.atoms() if isinstance(atom, str))]
+    if not (left := failing(needed)).is_empty():
+        sizes = example(left)
+        cause = f"the mask {probe.mask} shifts too far when {spelled_sizes(sizes)}"
+        raise UnmatchedError(cause, probe.span and probe.span.locate(), (sizes,))
+    for name in [*needed]:
+        if failing(others := [each for each in needed if each != name]).is_empty():
+            needed = others
+    naturals = Domain.of(*(Constraint(Row.atom(name)) for name in needed))
+    if parameters(both.workspace, context.at_named_sizes & naturals).is_empty():
+        raise UnmatchedError(f"the mask {probe.mask} shifts too far", None)
+    yield from of_condition(naturals, f"so that the mask {probe.mask} is defined")
+
+
+def _of_addresses(both: Correspondence, context: Context) -> Iterator[Assumption]:
     """Where each array starts, and which sizes are multiples, so that every address is aligned."""
     uses = [(probe, probe.address) for probe in both.target.probes if probe.address]
     for _, address in uses:
