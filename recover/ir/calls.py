@@ -1,7 +1,19 @@
 """The call graph: what a function reaches, and the variables that it shares with its caller."""
 
 from recover.ir import walk
-from recover.ir.nodes import Assign, Call, Element, Function, Module, Opaque, Stmt, Var, Vector
+from recover.ir.nodes import (
+    AddressOf,
+    Assign,
+    Call,
+    Cast,
+    Element,
+    Function,
+    Module,
+    Opaque,
+    Stmt,
+    Var,
+    Vector,
+)
 from recover.support.errors import InputError
 
 
@@ -41,7 +53,21 @@ def has_open_order(module: Module, call: Call) -> bool:
     return any(
         stores_outside(node)
         or isinstance(node, Opaque)
-        or (isinstance(node, Call) and node.callee not in module.functions)
+        or (
+            isinstance(node, Call)
+            and node.callee not in module.functions
+            and not _fills_local(node)
+        )
         for body in bodies
         for node in walk.statements(body)
     )
+
+
+def _fills_local(call: Call) -> bool:
+    """Whether it is `memcpy(&x, p, sizeof x)` or the like, which only loads."""
+    is_copy = call.callee.removeprefix("__builtin_") in ("memcpy", "memmove", "memset")
+    to = call.arguments[0] if is_copy and call.arguments else None
+    while isinstance(to, Cast):
+        to = to.operand
+    var = walk.root(to.place) if isinstance(to, AddressOf) else None
+    return var is not None and not var.outlives_call

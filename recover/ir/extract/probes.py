@@ -60,7 +60,9 @@ def _of_mask(node: ir.Evaluate, point: Point) -> Probe:
     with point.sizes.attempt():
         fails = point.opposite(affine_reader(point, "the mask", test).condition(test))
         found = found._replace(domain=point.domain & fails, is_certain=True)
-    return found._replace(mask=quoted(node.value.operand if isinstance(node.value, ir.Cast) else node.value))
+    return found._replace(
+        mask=quoted(node.value.operand if isinstance(node.value, ir.Cast) else node.value)
+    )
 
 
 def _addresses(pointer: Expr, alignment: int, point: Point) -> list[tuple[Domain, Address]]:
@@ -85,7 +87,9 @@ def _addresses(pointer: Expr, alignment: int, point: Point) -> list[tuple[Domain
     axes = [axis for axis in path.flattened().axes if axis.block == len(path.steps)]
     subscript = axes[0].subscript if axes else build.ZERO
     with point.sizes.attempt():
-        value = affine_reader(point, "the address", subscript, is_subscript=True).congruent(subscript)
+        value = affine_reader(point, "the address", subscript, is_subscript=True).congruent(
+            subscript
+        )
         return [(where, at(row)) for where, row in piecewise.cases(value)]
     return [(EVERYWHERE, found)]
 

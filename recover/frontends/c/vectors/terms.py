@@ -20,7 +20,7 @@ _FORMATS = {F32: "<f", F64: "<d"}
 
 
 def size_of(lane: Type) -> int:
-    return 4 if lane == F32 else 8 if lane == F64 else c_types.INTEGER_BITS[str(lane)] // 8
+    return c_types.size_of(str(lane))
 
 
 def is_lane_type(type_: Type) -> bool:
