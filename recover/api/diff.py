@@ -12,6 +12,7 @@ from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.api.changes import Target, load_described
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
+from recover.check.verdict import Proved
 from recover.equivalence.pair import Pair
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
@@ -139,16 +140,30 @@ def diff(
     `effort` multiplies the work that the search may do. Without `target`, `source` is a file that
     holds both, such as GCC's dump.
     """
-    return diff_pair(load_described(source, target, options), exact=exact, effort=effort)
+    return describe(load_described(source, target, options), exact=exact, effort=effort)
+
+
+def describe(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
+    """As `diff_pair`, but of a program that is proved it tells what it can without a script."""
+    if pair.facts.fit is not Fit.NONE:
+        try:
+            return diff_pair(pair, exact=exact, effort=effort)
+        except (LimitError, UndecidedError) as error:
+            if not isinstance(pair.answer, Proved):
+                raise
+            order = pair.facts.order or pair.target
+            notes = tuple(note for note in pair.notes if note != pair.facts.shortfall)
+            cause = error.cause.removeprefix("no script was found that stays within the limits: ")
+            facts = pair.facts._replace(fit=Fit.NONE, cause=cause, order=order)
+            pair = replace(pair, notes=notes, facts=facts)
+    nothing = Script((), (), pair.source)
+    return Diff(pair.kernel, pair.source, pair.source, nothing, 0, False, False, pair.notes, pair)
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
     if not isinstance(effort, int) or effort < 1:
         raise InputError(f"the effort is an integer of at least 1, not {effort!r}")
     pair = pair.in_pieces if exact and pair.in_pieces else pair
-    if pair.facts.fit is Fit.NONE:
-        nothing, same = Script((), (), pair.source), pair.source
-        return Diff(pair.kernel, same, same, nothing, 0, False, False, pair.notes, pair)
     try:
         found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
         script = _script_of(found.steps, pair.source)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from recover.analysis.dependences import Dependences
 from recover.analysis.summary.facts import Fit
 from recover.api.changes import Target, load_described
-from recover.api.diff import Diff, diff_pair
+from recover.api.diff import Diff, describe
 from recover.api.inputs import DEFAULTS, Input
 from recover.api.notebook import as_printed
 from recover.check.schedules import check_schedule
@@ -45,7 +45,7 @@ def legal_steps(
 
 
 def legal_steps_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> LegalDiff:
-    short = diff_pair(pair, exact=exact, effort=effort)
+    short = describe(pair, exact=exact, effort=effort)
     if short.fit is Fit.NONE:
         return LegalDiff(**vars(short))
     dependences = Dependences(pair.kernel)

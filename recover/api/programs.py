@@ -13,6 +13,7 @@ from recover.api import notations
 from recover.api.inputs import ProgramFile, as_allowed, named
 from recover.api.outcomes import Judged, Subject, Unpaired, unpaired
 from recover.check.functions import conjunction
+from recover.check.schedules import check_schedule
 from recover.check.skeletons import has_concurrency
 from recover.check.verdict import Answer, Proved, Refuted, Unknown
 from recover.equivalence.functions import files
@@ -326,12 +327,22 @@ def _part(
                 continue
             own = restricted(proposal, owns, scop)
             facts = own.facts
-            if own.schedule and facts.fit is Fit.NONE:
+            if own.schedule and facts.fit is not Fit.NONE:
+                if _stands_alone(pair := pair_of(scop, own, answer)):
+                    return pair
+                if pair.in_pieces:
+                    return pair.in_pieces
+                facts = facts._replace(cause="its order is not legal for these loops by themselves")
+            if own.schedule:
                 facts = facts._replace(order=to_schedule(own.schedule))
-            elif own.schedule:
-                return pair_of(scop, own, answer)
     notes = tuple(note for _, proposal in proposals for note in proposal.notes)
     return unpaired(kernel_of(scop), answer, Location(target.file.text.name), notes, facts)
+
+
+def _stands_alone(pair: Pair) -> bool:
+    """A guess was checked for the loops of the proof, which may be more, or run at fewer sizes."""
+    is_guess = isinstance(pair.answer, Proved) and (pair.in_pieces or not pair.has_storage)
+    return not is_guess or isinstance(check_schedule(pair.kernel, pair.target, 0), Proved)
 
 
 def _labelled(target: Side, function: str) -> Scop | None:

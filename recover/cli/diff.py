@@ -22,7 +22,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from recover.api.changes import Pair, described, load_outcomes
-from recover.api.diff import Diff, diff_pair, diff_stages
+from recover.api.diff import Diff, describe, diff_stages
 from recover.api.inputs import load_stages, program_text
 from recover.api.outcomes import Unpaired, with_way_out
 from recover.cli.arguments import add_read_options, add_search_options, add_timeout, proof_seconds
@@ -151,7 +151,7 @@ def _stages(inputs: Inputs, arguments: argparse.Namespace) -> list[_Section]:
 
 def _diff(pair: Pair, arguments: argparse.Namespace) -> Diff:
     if not arguments.legal_steps:
-        return diff_pair(pair, exact=arguments.exact, effort=arguments.effort)
+        return describe(pair, exact=arguments.exact, effort=arguments.effort)
     from recover.api.legal_steps import legal_steps_pair
 
     return legal_steps_pair(pair, exact=arguments.exact, effort=arguments.effort)

@@ -11,10 +11,11 @@ from typing import Any
 
 from recover.analysis.effects import Effects
 from recover.analysis.summary.contrast import differences
+from recover.analysis.summary.facts import Fit
 from recover.analysis.summary.nests import NestSummary
 from recover.api.bulk import portable_options, portable_text
-from recover.api.changes import Pair, has_nothing_to_show, load_judged
-from recover.api.diff import diff_pair
+from recover.api.changes import Pair, described, has_nothing_to_show, load_judged
+from recover.api.diff import describe
 from recover.api.inputs import DEFAULTS, load_text, program_text
 from recover.api.legality import as_legality, legality_of
 from recover.api.outcomes import Unpaired
@@ -76,6 +77,7 @@ class Entry:
     listings: tuple[Listing, ...] = ()
     """For a page, if both sides are programs."""
     run: Run | None = None
+    fit: Fit = Fit.EXACT
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -161,7 +163,8 @@ def entries_of(case: Case, settings: Settings) -> list[Entry]:
             f"{case.kernel} #{number}" if parts[1:] else case.kernel,
         )
         entry = Entry(kernel, case.label, 0, run=run)
-        entry = _diffed(entry, part, settings) if isinstance(part, Pair) else _unpaired(entry, part)
+        own = part if has_nothing_to_show(part) else described(part)
+        entry = _diffed(entry, own, settings) if isinstance(own, Pair) else _unpaired(entry, own)
         entry = replace(
             entry,
             seconds=reading + (entry.seconds or time.perf_counter() - start),
@@ -183,10 +186,13 @@ def _unpaired(entry: Entry, outcome: Unpaired) -> Entry:
 def _diffed(entry: Entry, pair: Pair, settings: Settings) -> Entry:
     start = time.perf_counter()
     try:
-        result = diff_pair(pair, exact=settings.exact, effort=settings.effort)
+        result = describe(pair, exact=settings.exact, effort=settings.effort)
     except (LimitError, UndecidedError) as error:  # The verdict needs no script.
         return replace(entry, error=str(error), legality=legality_of(pair))
     seconds, legality = time.perf_counter() - start, result.legality
+    entry = replace(entry, fit=result.fit, summary=result.summary, notes=result.notes)
+    if result.fit is Fit.NONE:
+        return replace(entry, error=result.shortfall, legality=legality)
     if not pair.kernel.has_accesses:  # An order that stays as it is needs none.
         with suppress(UndecidedError):
             legality = legality_of(pair)
@@ -199,7 +205,6 @@ def _diffed(entry: Entry, pair: Pair, settings: Settings) -> Entry:
         legality=legality,
         effects=result.effects,
         end=result.end,
-        summary=result.summary,
         notes=(*result.notes, *map(str, filter(None, [legality.doubt]))),
         walkthrough=walkthrough(result) if settings.with_walkthrough else None,
     )

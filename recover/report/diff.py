@@ -111,9 +111,19 @@ def _legal_after(result: Diff) -> Sequence[bool] | None:
     return getattr(result, "legal_after", None)
 
 
+def _is_by_values(result: Diff) -> bool:
+    """Whether the target has other statements than the source."""
+    pair = result._pair
+    return pair is not None and pair.is_inferred and not pair.has_storage
+
+
 def remark(result: Diff) -> str:
     """What to know about two schedules that run in one order."""
+    if result.fit in ("remainders", "nearest") and not result.script:
+        return "The main loops run in the source's order."
     if not result.same_order:
+        return ""
+    if result.script and _is_by_values(result):
         return ""
     if result.script and all(isinstance(step, MARKINGS) for step in result.script):
         return "Only the marks on the loops change."
@@ -121,6 +131,8 @@ def remark(result: Diff) -> str:
         return (
             "Only the coordinates change: source and target run every instance in the same order."
         )
+    if result.end == result.target and _is_by_values(result):
+        return "The target keeps the source's order, and only works out its values in another way."
     if result.end == result.target:
         return "The two schedules are identical."
     return (
@@ -186,6 +198,7 @@ def _add_headline(page: Page, result: Diff, title: str) -> None:
         (f"{title}: " * bool(title) + counted(len(result.script), "step"), "title"),
         f" ({length}), " if result.script else ", ",
         ("verified by isl", "good"),
+        {"remainders": " up to remainders", "nearest": " as the nearest order"}.get(result.fit, ""),
         "" if result.source.has_domains else " for all integer points",
         *verdicts.get(result.legality.word, ()),
     )

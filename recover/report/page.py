@@ -102,6 +102,7 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
     if entry.walkthrough is None:
         told = [entry.witness or entry.error, entry.run and f"Native check: {entry.run.message}"]
         told += (f"Assuming that {own}" for own in entry.legality.assumptions if entry.legality)
+        names["summary"] = summary_lines(entry.summary)
         return names | {"legality": entry.verdict, "error": "\n".join(filter(None, told))}
     pictures = [
         {"space": shared.position(p["space"]), "frames": [*map(shared.position, p["frames"])]}

@@ -273,10 +273,14 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     if entry.verdict == "wrong":
         verdict |= {"legal": False, "proved": False, "reason": "differs"}
     if entry.error:
-        return names | {"script": None, **verdict, "notes": [*entry.notes, entry.error]}
+        told = (
+            {"summary": summary_json(entry.summary), "fit": "none"} if entry.fit == "none" else {}
+        )
+        return names | {"script": None, **told, **verdict, "notes": [*entry.notes, entry.error]}
     return names | {
         "summary": summary_json(entry.summary),
         "script": [str(step) for step in entry.steps],
+        "fit": str(entry.fit),
         "schedule": str(entry.end),
         "steps_by_kind": entry.kinds,
         "lower_bound": entry.lower_bound,

@@ -1,7 +1,7 @@
 """What a program shows of its tuning that no schedule can hold."""
 
 from enum import StrEnum
-from itertools import product
+from itertools import combinations, product
 from typing import NamedTuple
 
 from recover.poly.domain import NOWHERE
@@ -22,15 +22,15 @@ class Fit(StrEnum):
 
 
 def lane_counts(target: FlatSchedule) -> frozenset[int]:
+    """The trip counts of the vectorized loops whose bounds are numbers."""
     counts = set()
     for s in target.statements:
         rows = (p.rows[mark.level] for p in s.pieces for mark in p.marks if mark.kind == VECTORIZE)
-        for atom, part in product(
-            (a for row in rows for a in row.atoms()), (s.domain or NOWHERE).parts
-        ):
-            bounds = [c.row for c in part if c.row.weight(atom)]
-            if len(bounds) == 2 and (gap := bounds[0] + bounds[1]).is_number:
-                counts.add(gap.constant + 1)
+        for row, part in product(rows, (s.domain or NOWHERE).parts):
+            bounds = [c for c in part if not set(row.atoms()).isdisjoint(c.row.atoms())]
+            gaps = (a.row + b.row for a, b in combinations(bounds, 2))
+            if all(len(c.row.terms) == 1 for c in bounds):
+                counts.add(1 + max((gap.constant for gap in gaps if gap.is_number), default=0))
     return frozenset(counts)
 
 
@@ -46,7 +46,6 @@ class TargetFacts(NamedTuple):
     held: frozenset[str] = frozenset()
     """The source's arrays whose elements the target computes in variables of its own."""
     lanes: frozenset[int] = frozenset()
-    """The trip counts of the target's vector loops, where those are constant."""
     branch: str = ""
     """The condition of the one branch of a dispatch that is described."""
     tile_sizes: tuple[tuple[int, str], ...] = ()

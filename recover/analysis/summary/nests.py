@@ -138,8 +138,11 @@ class _Reader:
     def _parallelism(self, nest: Sequence[Statement]) -> list[str]:
         """The outermost loop around the deepest statement that carries no dependence."""
         deepest = max(nest, key=lambda s: len(s.real_levels()))
+        strips = [*told_apart(deepest, self._register_tiles([deepest]).get(deepest), self._facts)]
         for level in deepest.real_levels():
             if (path := deepest.beta[: level + 1]) in self._parallel:
+                if path in strips:
+                    break
                 within = [s for s in nest if s.beta[: level + 1] == path]
                 whose = f" for {phrases.names(within)}" * (len(within) < len(nest))
                 return [f"parallel in {_loop_name(deepest, level)}{whose}"]
@@ -247,11 +250,17 @@ class _Reader:
         marked = {mark.array for s in self._ends for mark in s.marks}
         marked.update(tile.array for tile in self._register_tiles(nest).values())
         for array in self._facts.packed:
-            if array not in marked and any(access.array == array for access in accesses):
+            if array not in marked and any(a.array == array and not a.is_write for a in accesses):
                 yield f"packed {array}"
         sums: dict[int, list[str]] = {}
         for array, count in self._facts.regrouped:
-            if any(access.array == array and access.is_write for access in accesses):
+            writers = (
+                s
+                for s in self._ends
+                for a in self._accesses.get(s.whole, ())
+                if a.array == array and a.is_write
+            )
+            if max(writers, key=lambda s: len(s.iterators), default=None) in nest:
                 sums.setdefault(count, []).append(array)
         for count, arrays in sums.items():
             yield f"sum regrouped{f' into {count}' * (count > 1)} for {listing(arrays)}"

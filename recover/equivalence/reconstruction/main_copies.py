@@ -15,7 +15,12 @@ import islpy as isl
 from recover.analysis.shape import checked, to_schedule
 from recover.analysis.summary.facts import Fit
 from recover.equivalence.reconstruction.fitting import fitted
-from recover.equivalence.reconstruction.rerolling import join_lanes, reroll, sort_copies
+from recover.equivalence.reconstruction.rerolling import (
+    join_lanes,
+    merge_cases,
+    reroll,
+    sort_copies,
+)
 from recover.equivalence.reconstruction.shares import shares
 from recover.equivalence.reconstruction.tiles import with_plain_tiles, without_offsets
 from recover.equivalence.reconstruction.tree import Leaf, Node, ReconstructionError, Unit, tree_of
@@ -46,11 +51,10 @@ def main_orders(
     """Guesses, the best first. They may be illegal."""
     workspace = source[0].workspace
     with suppress(ReconstructionError, UndecidedError):
-        root = tree_of(matches)
         with workspace.query("which copies of the statements are the main ones", _OPERATIONS):
-            reroll(root, is_eager=True)
+            reroll(root := _tree(matches), is_eager=True)
             main = _main_copies(root)
-            if is_sorted := not _run_most(main) and sort_copies(regular := tree_of(matches)):
+            if is_sorted := not _run_most(main) and sort_copies(regular := _tree(matches)):
                 root, main = regular, _main_copies(regular)
         if not main:
             return
@@ -60,6 +64,11 @@ def main_orders(
         if join_lanes(root):
             yield MainOrder(_extended(source, root, main), fit)
         yield MainOrder(apart, fit)
+
+
+def _tree(matches: Sequence[Match]) -> Node:
+    merge_cases(root := tree_of(matches))
+    return root
 
 
 def _main_copies(root: Node) -> dict[Leaf, float]:

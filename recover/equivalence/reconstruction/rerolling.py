@@ -32,6 +32,24 @@ def reroll(node: Node, is_eager: bool = False) -> None:
         pass
 
 
+def merge_cases(node: Node) -> None:
+    """Adjacent copies that differ only in their guards become one."""
+    children, node.children = node.children, []
+    for child in children:
+        merge_cases(child)
+        last, own = node.children[-1].leaf if node.children else None, child.leaf
+        if (
+            last
+            and own
+            and last.statement is own.statement
+            and all(map(own.agrees, own.instance, last.instance))
+        ):
+            domain = domain_of(last.points.union(own.points).coalesce())
+            node.children[-1] = Node(child.count, leaf=replace(last, domain=domain))
+        else:
+            node.children.append(child)
+
+
 def sort_copies(node: Node) -> bool:
     """Reroll copies that are in no regular order as if they were. False if none was out of turn."""
     is_changed = any([*map(sort_copies, node.children)])

@@ -44,7 +44,11 @@ def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list
     # What computes a value has the first choice of the target's instances.
     for own in sorted(proof.source.assignments, key=proof.source.is_move):
         statement = proof.statements[own]
-        if not any(match.statement is statement for match in matches):
+        is_matched = any(match.statement is statement for match in matches)
+        # Where a scalar is given its first value is no choice of order.
+        if not is_matched and (
+            own.element.rows or own.value.operands or own.value.operator == "load"
+        ):
             options = (_options(proof, own, kind[own]) for kind in kinds if own in kind)
             cover, left = _best_cover(proof, own, chain.from_iterable(options), taken)
             for target, pairs in cover:
@@ -130,6 +134,9 @@ def _by_stores(proof: Proof) -> dict[Assignment, _Links]:
         for (own, other), pairs in claims:
             for ours, halfway in _writers(proof.source, own, pairs.reverse()):
                 for theirs, link in _writers(proof.target, other, halfway.reverse()):
+                    is_plain = proof.source.is_move(ours) or not ours.value.operands
+                    if is_plain and theirs.value.operands and not proof.target.is_move(theirs):
+                        continue
                     if proof.source.is_move(ours) > proof.target.is_move(theirs):
                         continue
                     found[ours][theirs] = link.union(found[ours].get(theirs, link)).coalesce()

@@ -1,5 +1,6 @@
 """A target that is no order of the source's statements, but may compute the same values."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -7,6 +8,7 @@ from functools import cache, partial
 from recover.analysis.dependences import Dependences
 from recover.analysis.summary.facts import NO_FACTS, Fit, TargetFacts
 from recover.check.instances import RejectedError
+from recover.check.memory.reductions import with_reductions
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.scops import kernels_of
@@ -14,7 +16,7 @@ from recover.check.values.graph import ValueGraph, comparing
 from recover.check.verdict import Proved, Unknown
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.proposal import Proposal
-from recover.equivalence.sides import ProgramStatement, sides_of
+from recover.equivalence.sides import Match, ProgramStatement, sides_of
 from recover.equivalence.values.failures import FailedClaimError
 from recover.equivalence.values.proof import Proof
 from recover.poly.flat import FlatSchedule
@@ -57,9 +59,10 @@ def _with_order(
     facts = NO_FACTS
     try:
         with owns[0].workspace.query("which sums the target regroups"):
-            facts = TargetFacts(regrouped=(*proof.regrouped.items(),))
+            facts = TargetFacts(regrouped=(*_regrouped(proof).items(),))
         facts = facts._replace(packed=(*packed_arrays(proof),))
-        dependences, notes = Dependences(kernel), proposal.notes
+        dependences = Dependences(with_reductions(kernel) if pair.may_reassociate else kernel)
+        notes = proposal.notes
         schedule, matches, fit, cause = nearest_order(proof, owns, dependences)
         if schedule and fit is not Fit.NONE:
             if _has_foreign_marks(schedule, dependences, pair):
@@ -75,10 +78,34 @@ def _with_order(
     )
     return proposal._replace(
         schedule=FlatSchedule.of(schedule) if schedule else None,
-        notes=notes,
+        notes=(*notes, *_absent(proof, matches)),
         parts=tuple(match.mapped for match in matches),
         facts=facts._replace(fit=fit, cause=cause, held=held),
     )
+
+
+def _regrouped(proof: Proof) -> dict[str, int]:
+    """Also a sum that has one accumulator, if the target adds that to another value in the end."""
+    adding = {other for _, other in proof.summands}
+    terms = (
+        t for each in proof.target.assignments if each not in adding for t in each.value.parts()
+    )
+    added = {
+        a.array for t in terms if t.operator == "+" for a in t.operands if a.operator == "load"
+    }
+    sums = (own.element.array for own, other in proof.summands if other.element.array in added)
+    return dict.fromkeys(sums, 1) | proof.regrouped
+
+
+def _absent(proof: Proof, matches: Sequence[Match]) -> Iterator[str]:
+    """A script has to run the loops that only copy, even where the target has none."""
+    from recover.equivalence.values.unmatched import has_own_loop
+
+    matched = {match.statement for match in matches}
+    for own in filter(proof.source.is_move, proof.source.assignments):
+        statement = proof.statements[own]
+        if matched and has_own_loop(statement, matched) and (place := statement.flat.location):
+            yield f"the target does without the copy in the source's line {place.line}"
 
 
 def _has_foreign_marks(schedule: Schedule, dependences: Dependences, pair: ScopPair) -> bool:

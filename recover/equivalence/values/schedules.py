@@ -13,13 +13,12 @@ from recover.equivalence.reconstruction.main_copies import MainOrder, main_order
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.equivalence.values.matched import matched_statements
 from recover.equivalence.values.proof import Proof
-from recover.equivalence.values.unmatched import unplaced, with_unmatched
+from recover.equivalence.values.unmatched import computing_statements, has_own_loop, with_unmatched
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.mismatch import MismatchError
 from recover.support import limits
 from recover.support.errors import InputError, UndecidedError
-from recover.support.phrases import listing
 
 _FAILURES = RejectedError, InputError, MismatchError, UndecidedError
 _OVERWRITES = "in its order, the source's statements would overwrite values that they still need"
@@ -83,9 +82,12 @@ def _completed(
     workspace, named = source[0].workspace, {s.name: s for s in source}
     placed = {named[s.name]: s for s in FlatSchedule.of(main.schedule).statements}
     cause = "the copies of a statement follow no one schedule" * (main.fit is Fit.NEAREST)
-    if names := [s.name for s in unplaced(source, placed, proof)]:
-        cause = f"no loop of the target does just the work of {listing(names)}"
-    for by_flow in (True, False):
+    computing = computing_statements(proof).intersection(source).difference(placed)
+    alone = [s for s in source if s in computing and has_own_loop(s, placed)]
+    if place := next((s.flat.location for s in alone), None):
+        cause = f"no loop of the target does just the work of the source's line {place.line}"
+    # A formula that the target has inlined moves to its reader, and a copy that it lacks stays.
+    for by_flow in (bool(computing), not computing):
         with workspace.query("where the statements go that only move values"):
             statements = with_unmatched(source, placed, proof, by_flow)
         schedule = to_schedule(checked(FlatSchedule(workspace.parameters, tuple(statements))))

@@ -4,7 +4,7 @@ It goes just before a statement that reads its value, or just after one whose va
 many of that one's loops as its own iterators tell.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -58,18 +58,15 @@ def with_unmatched(
     return [placed[each] for each in source]
 
 
-def unplaced(
-    source: Sequence[ProgramStatement], matched: _Placed, proof: Proof
-) -> Iterator[ProgramStatement]:
-    """Those that compute something, in a loop whose order no matched statement shows."""
-    computing = {
-        proof.statements[own]
-        for own in proof.source.assignments
-        if own.value.operands and not proof.source.is_move(own)
-    }
-    for statement in (s for s in source if s in computing and s not in matched):
-        if all(_shared(statement, other) < statement.count for other in matched):
-            yield statement
+def computing_statements(proof: Proof) -> set[ProgramStatement]:
+    """Those of the source that do more than move a value or set a constant."""
+    own = (each for each in proof.source.assignments if not proof.source.is_move(each))
+    return {proof.statements[each] for each in own if each.value.operands}
+
+
+def has_own_loop(statement: ProgramStatement, matched: Iterable[ProgramStatement]) -> bool:
+    """Whether it is in a loop whose order in the target no matched statement shows."""
+    return all(_shared(statement, other) < statement.count for other in matched)
 
 
 def _by_flow(proof: Proof) -> Iterator[_Placement]:
