@@ -12,6 +12,7 @@ from recover.check.memory.reductions import with_reductions
 from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.scops import kernels_of
+from recover.check.values.flows import Flows
 from recover.check.values.graph import ValueGraph, comparing
 from recover.check.verdict import Proved, Unknown
 from recover.equivalence.kernels import kernel_of
@@ -85,16 +86,14 @@ def _with_order(
 
 
 def _regrouped(proof: Proof) -> dict[str, int]:
-    """Also a sum that has one accumulator, if the target adds that to another value in the end."""
-    adding = {other for _, other in proof.summands}
-    terms = (
-        t for each in proof.target.assignments if each not in adding for t in each.value.parts()
-    )
-    added = {
-        a.array for t in terms if t.operator == "+" for a in t.operands if a.operator == "load"
-    }
-    sums = (own.element.array for own, other in proof.summands if other.element.array in added)
-    return dict.fromkeys(sums, 1) | proof.regrouped
+    """Also the sums that have one accumulator at a time, if the target alone adds up such parts."""
+
+    def adds_parts(side: Flows) -> bool:
+        terms = (term for each in side.assignments for term in each.value.parts())
+        return any(t.operator == "+" and all(map(side.is_followed, t.operands)) for t in terms)
+
+    is_in_parts = adds_parts(proof.target) and not adds_parts(proof.source)
+    return {own.element.array: 1 for own, _ in proof.summands if is_in_parts} | proof.regrouped
 
 
 def _absent(proof: Proof, matches: Sequence[Match]) -> Iterator[str]:

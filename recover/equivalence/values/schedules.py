@@ -87,6 +87,7 @@ def _completed(
     if place := next((s.flat.location for s in alone), None):
         cause = f"no loop of the target does just the work of the source's line {place.line}"
     # A formula that the target has inlined moves to its reader, and a copy that it lacks stays.
+    matches = [match for match in matches if match.statement in placed]
     for by_flow in (bool(computing), not computing):
         with workspace.query("where the statements go that only move values"):
             statements = with_unmatched(source, placed, proof, by_flow)
