@@ -4,7 +4,7 @@ The test holds on an input or it does not. There, each function does what its sp
 So two proofs, one for each pair of specializations, make a proof for the functions.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ from recover.check.pairs import Program
 from recover.check.verdict import Answer, Proved, Unknown
 from recover.check.versions import is_harmless, overflow_assumptions
 from recover.ir import build, nodes as ir, walk
-from recover.ir.calls import reached
+from recover.ir.calls import reached, stores_outside
 from recover.ir.nodes import Expr, Function, Op, Region, Splitting
 from recover.ir.passes.inline import inlined, without_regions
 from recover.ir.passes.jumps import without_returns
-from recover.ir.passes.specialization import Invariants, Specialization
+from recover.ir.passes.specialization import REALS, Equation, Invariants, Specialization, outcomes
 from recover.ir.printer import as_c
 from recover.poly.scop.assumptions import Assumption, Doubt
 
@@ -34,6 +34,13 @@ class Branch(NamedTuple):
     assumptions: tuple[Assumption, ...]
 
     @property
+    def has_zero(self) -> bool:
+        """Whether all that the condition says is that a real is 0."""
+        own, holds = next(outcomes(self.condition, True))
+        is_real = isinstance(own, Equation) and own.var.type in REALS
+        return holds and is_real and isinstance(own, Equation) and not own.value
+
+    @property
     def text(self) -> str:
         return " && ".join(_spelled(test) for test in build.conjuncts(self.condition))
 
@@ -46,7 +53,14 @@ class Dispatch:
         self._source, self._target = map(_flattened, self._given)
         pairs = zip(target.function.arguments, source.function.arguments, strict=False)
         self._partners = {other: own for other, own in pairs if other.type == own.type}
-        self.tests = [*dict.fromkeys(self._tests())] if self._may_split() else []
+        may_split, theirs = self._may_split(), {a: b for b, a in self._partners.items()}
+        self.tests = _tests(self._target) if may_split else []
+        self.source_tests = [
+            walk.renamed_in(test, theirs.__getitem__)
+            for test in (_tests(self._source) if may_split else ())
+            if theirs.keys() >= {*walk.variables(test)}
+        ]
+        """The source's own, in the target's terms."""
 
     def _may_split(self) -> bool:
         """Arguments must go by position, and no call may need the proof that is under way."""
@@ -58,18 +72,6 @@ class Dispatch:
             for side in self._given
             for each in reached(*side)
         )
-
-    def _tests(self) -> Iterator[Expr]:
-        invariants = Invariants(self._target)
-        for node in walk.statements(self._target.body):
-            if isinstance(node, ir.If) and walk.has_loops((node,)):
-                test = invariants.value(node.test, node)
-                if (
-                    test
-                    and walk.variables(test)
-                    and all(map(is_harmless, walk.subexpressions(test)))
-                ):
-                    yield test
 
     def in_source(self, test: Expr) -> Expr:
         return walk.renamed_in(test, lambda var: self._partners.get(var, var))
@@ -98,22 +100,42 @@ class Dispatch:
         products = (part for part in parts if isinstance(part, Op) and part.operator == "*")
         is_linear = not any(all(map(walk.variables, each.operands)) for each in products)
         used = walk.variables(fact)
-        return is_linear and all(v in self._partners and build.is_integer(v.type) for v in used)
+        return is_linear and not self._is_about_strides(fact) and all(v in self._partners and build.is_integer(v.type) for v in used)
+
+    def _is_about_strides(self, fact: Expr) -> bool:
+        """That they are not all 1 would only clutter what is assumed of them."""
+        loops = (node for node in walk.statements(self._source.body) if isinstance(node, ir.Loop))
+        bounds = {var for loop in loops for var in walk.variables(loop.test)}
+        units = (own for own, holds in outcomes(fact, False) if holds and isinstance(own, Equation))
+        strides = {own.var for own in units if own.value == 1}
+        return strides >= {*walk.variables(fact)} and bounds.isdisjoint(map(self._partners.get, strides))
+
+    def _is_excluded(self, branch: Branch) -> bool:
+        """The source's early return at a factor of 0 is a precondition, if terms may be dropped."""
+        if not branch.has_zero or not self._may_reassociate:
+            return False
+        return not walk.has_loops(branch.source.function.body) and bool(_idle(branch.source))
 
     def check(self, test: Expr, prove: Callable[[Branch], Answer], lemmas: Lemmas) -> Answer:
         """`prove` gives the checker's answer on the two functions of a branch."""
-        if test not in self.tests:
+        if test not in (*self.tests, *self.source_tests):
             return Unknown(Doubt("the certificate is for another test"))
-        names, proofs = [side.function.name for side in self._given], []
+        names = [side.function.name for side in self._given]
+        found, proofs = [*overflow_assumptions(test)], list[tuple[Assumption, ...]]()
         for branch in (branches := self.branches(test)):
             try:
-                answer = prove(branch)
+                answer = Proved() if _does_nothing(branch) else prove(branch)
             finally:
                 lemmas.proved.pop(names[0], None)  # One branch is no proof of the function.
+            if isinstance(answer, Unknown) and self._is_excluded(branch):
+                other = _spelled(_opposite(branch.condition))
+                message = f"{other}, as the source returns at once otherwise"
+                found.append(Assumption("condition", (), message))
+                proofs.append(())
+                continue
             if not isinstance(answer, Proved):
                 return answer
             proofs.append((*branch.assumptions, *answer.assumptions))
-        found = [*overflow_assumptions(test)]
         for branch, own, other in zip(branches, proofs, proofs[::-1], strict=True):
             for each in own:
                 is_partial = each.kind == "condition" and each not in other
@@ -123,6 +145,49 @@ class Dispatch:
         if names[0] == names[1] and isinstance(answer, Proved):
             lemmas.proved[names[0]] = answer
         return answer
+
+
+def _tests(function: Function) -> list[Expr]:
+    """The invariant ones that decide whether some loop runs, and that cannot trap."""
+    nodes = (node for node in walk.statements(function.body) if isinstance(node, ir.If))
+    guards = [node for node in nodes if walk.has_loops((node,))]
+    invariants = Invariants(function) if guards else None
+    tests = (invariants and invariants.value(node.test, node) for node in guards)
+    return [
+        test
+        for test in dict.fromkeys(tests)
+        if test and walk.variables(test) and all(map(is_harmless, walk.subexpressions(test)))
+    ]
+
+
+def _idle(program: Program) -> set[Expr | None]:
+    """If the function changes nothing: the values that it gives its result, or None for none."""
+    function, results = program.function, set[Expr | None]()
+    for node in walk.statements(function.body):
+        if isinstance(node, ir.Call | ir.Opaque):
+            return set()
+        if isinstance(node, ir.Assign) and node.place in function.results:
+            results.add(node.value)
+        elif stores_outside(node):
+            return set()
+    return results or {None}
+
+
+def _does_nothing(branch: Branch) -> bool:
+    """Whether the target returns at once, where all of the source's terms have been dropped."""
+    body, results = branch.target.function.body, _idle(branch.source)
+    is_plain = all(
+        isinstance(node, ir.Region | ir.Block | ir.Written | ir.Declare)
+        or (isinstance(node, ir.Assign) and isinstance(node.place, ir.Var))
+        for node in walk.statements(body)
+    )
+    values = walk.expressions(body)
+    is_safe = all(
+        isinstance(v, ir.Const) or (isinstance(v, ir.Read) and v.place in branch.target.function.arguments)
+        for v in values
+    )
+    is_fixed = len(results) == 1 and all(not r or isinstance(r, ir.Const) for r in results)
+    return branch.has_zero and is_plain and is_safe and is_fixed and results == _idle(branch.target)
 
 
 def _asserting(function: Function, facts: Iterable[Expr]) -> Function:

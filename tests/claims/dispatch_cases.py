@@ -105,4 +105,10 @@ UNPROVED = {
         edit(COPYING, "in[p]", "step + in[p]"),
     ),
 }
-REGROUPED = {"a factor of 0": either("keep == 0", COPYING)}
+SCALING = edit(ADDING, "in[p]", "keep * in[p]")
+REGROUPED = {
+    "a factor of 0": either("keep == 0", COPYING),
+    "a return at a factor of 0": blend(f"if (keep == 0) return;\n{SCALING}", SCALING),
+}
+UNEQUAL_AT_ZERO = blend(f"if (keep == 0) return;\n{PLAIN}")
+ONLY_THE_SOURCE_RETURNS = blend(SCALING, f"if (keep == 0) return;\n{SCALING}")

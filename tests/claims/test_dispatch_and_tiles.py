@@ -1,14 +1,15 @@
-"""Targets that choose between versions, or whose tile sizes are arguments."""
+"""Targets that choose between versions, whose tile sizes are arguments, or with sections."""
 
 import pytest
 
 import recover
-from tests.claims import dispatch_cases as dispatch, tile_cases as tiles
+from tests.claims import dispatch_cases as dispatch, section_cases as sections, tile_cases as tiles
 
 pytestmark = pytest.mark.usefixtures("cc")
 
-RIGHT = dispatch.RIGHT | tiles.RIGHT
-WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED
+RIGHT = dispatch.RIGHT | tiles.RIGHT | sections.RIGHT
+WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED | sections.UNDEFINED
+UNPROVED = dispatch.UNPROVED | sections.UNPROVED
 REGROUPED = dispatch.REGROUPED | tiles.REGROUPED
 CALLS = {
     dispatch: "f(a * 4 + b, c - 1, (float[]){0, 1, 2, 0.3f}[d], (void *) (out + e), (void *) in)",
@@ -60,15 +61,25 @@ def test_a_wrong_target_has_a_witness(name, tmp_path):
     assert getattr(verdict, "legal", None) is False, verdict
 
 
-@pytest.mark.parametrize("name", dispatch.UNPROVED)
+@pytest.mark.parametrize("name", UNPROVED)
 def test_a_target_that_is_wrong_on_rare_inputs_is_not_proved(name, tmp_path):
-    assert not getattr(dispatch.UNPROVED[name].verdict(tmp_path), "legal", None)
+    assert not getattr(UNPROVED[name].verdict(tmp_path), "legal", None)
 
 
 @pytest.mark.parametrize("name", REGROUPED)
 def test_regrouping_is_proved_with_the_option_and_is_among_the_assumptions(name, tmp_path):
     verdict = REGROUPED[name].verdict(tmp_path, reassociate=True)
     assert verdict.legal and "reassociation" in {each.kind for each in verdict.assumptions}
+
+
+def test_a_return_at_a_factor_of_0_must_skip_only_terms_that_are_0(tmp_path):
+    assert dispatch.UNEQUAL_AT_ZERO.verdict(tmp_path, reassociate=True).legal is False
+
+
+def test_the_sources_return_at_a_factor_of_0_is_printed_as_a_precondition(tmp_path):
+    case = dispatch.ONLY_THE_SOURCE_RETURNS
+    assert not getattr(case.verdict(tmp_path), "legal", None)
+    assert case.verdict(tmp_path, reassociate=True).assumptions[0].message.startswith("keep != 0")
 
 
 def test_a_script_is_for_the_branch_with_the_most_code(tmp_path):

@@ -12,26 +12,26 @@ from recover.ir.nodes import Expr, Var
 from recover.ir.passes.specialization import Equation, outcomes
 
 
-def may_dispatch(target: Program) -> bool:
-    """A quick look, since most targets choose nothing."""
-    nodes = (node for each in reached(*target) for node in walk.statements(each.body))
+def may_dispatch(*sides: Program) -> bool:
+    """A quick look, since most functions choose nothing."""
+    nodes = (n for side in sides for each in reached(*side) for n in walk.statements(each.body))
     return any(isinstance(node, ir.If) for node in nodes)
 
 
-def choice(dispatch: Dispatch, source: Program, is_last_resort: bool) -> Expr | None:
+def choice(dispatch: Dispatch, is_last_resort: bool) -> Expr | None:
     """The first test that chooses between two nests, unless the source makes that choice too.
 
-    As a last resort, it is the first that a SCoP cannot hold exactly, or that fixes a stride.
+    As a last resort it may be the source's too, or one of either that a SCoP cannot hold exactly.
     """
-    own = Dispatch(source, source, False).tests if dispatch.tests else []
-    for test in dispatch.tests:
-        ours, theirs = map(_loops, dispatch.branches(test))
+    for test in (*dispatch.tests, *(dispatch.source_tests if is_last_resort else ())):
+        branches = dispatch.branches(test)
+        ours, theirs = map(_loops, branches)
         is_choice = bool(ours - theirs and theirs - ours)
-        if is_last_resort:
-            is_affine = all(build.is_integer(var.type) for var in walk.variables(test))
-            if ours and theirs and (is_choice or not is_affine):
-                return test
-        elif is_choice and dispatch.in_source(test) not in own:
+        if is_choice and (is_last_resort or test not in dispatch.source_tests):
+            return test
+        is_affine = all(build.is_integer(var.type) for var in walk.variables(test))
+        has_zero = any(branch.has_zero for branch in branches)
+        if is_last_resort and not is_affine and (has_zero or (ours and theirs)):
             return test
     return None
 

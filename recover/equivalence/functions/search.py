@@ -96,17 +96,17 @@ class Search:
 
     def finding(self, start: Reading) -> Finding:
         """The versions of a dispatch are proved one by one, or failing that all at once."""
-        if start.only or not may_dispatch(self.target):
+        if start.only or not may_dispatch(self.source, self.target):
             return self._undivided(start)
         dispatch, found = Dispatch(self.source, self.target, self.may_reassociate), None
-        if test := choice(dispatch, self.source, is_last_resort=False):
+        if test := choice(dispatch, is_last_resort=False):
             found = self._with_fallback(start) or self._by_cases(dispatch, test, start)
             if not isinstance(found.answer, Unknown) or found.answer.is_past_limit:
                 return found
         whole = self._undivided(start)
         if not isinstance(whole.answer, Unknown):
             return whole
-        if not found and (test := choice(dispatch, self.source, is_last_resort=True)):
+        if not found and (test := choice(dispatch, is_last_resort=True)):
             last = self._by_cases(dispatch, test, start)
             return whole if isinstance(last.answer, Unknown) else last
         return found or whole
@@ -134,7 +134,9 @@ class Search:
             return own.answer
 
         answer = dispatch.check(test, prove, self.lemmas)
-        found = max(done, key=itemgetter(0))[1] if isinstance(answer, Proved) else done[-1][1]
+        is_proved = isinstance(answer, Proved)
+        alike = (each for each in done if isinstance(each[1].answer, Proved) == is_proved)
+        found = max(alike, key=itemgetter(0), default=(0, Finding(answer)))[1]
         if self.runs:
             return found._replace(answer=answer)
         notes = found.notes

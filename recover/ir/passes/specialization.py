@@ -17,7 +17,7 @@ from recover.poly.scop import c_types
 
 _EXACT = 1 << 24
 """Each real type holds the integers below this."""
-_REALS = (Scalar.FLOAT, Scalar.DOUBLE, Scalar.LONG_DOUBLE)
+REALS = (Scalar.FLOAT, Scalar.DOUBLE, Scalar.LONG_DOUBLE)
 
 
 class Equation(NamedTuple):
@@ -112,7 +112,7 @@ def _unwidened(value: Expr) -> Expr:
         elif isinstance(new, Pointer):
             is_kept = isinstance(old, Pointer)
         else:
-            is_kept = new in _REALS and old in _REALS[: _REALS.index(new)]
+            is_kept = new in REALS and old in REALS[: REALS.index(new)]
         if not is_kept:
             break
         value = value.operand
@@ -148,7 +148,7 @@ class Specialization:
             each.var: each.value
             for each in equations
             if isinstance(each, Equation) and isinstance(each.var.type, Scalar)
-            if each.value or may_reassociate or each.var.type not in _REALS
+            if each.value or may_reassociate or each.var.type not in REALS
         }
         self._invariants, self._drops_terms = Invariants(function), drops_terms
         self.zeros: dict[Var, None] = {}
@@ -164,6 +164,9 @@ class Specialization:
         if isinstance(node, ir.Opaque | ir.Declare):
             return node
         new = walk.with_expressions(node, lambda value: self._expression(value, node))
+        is_idle = isinstance(new, ir.Assign) and new.value == build.read(new.place)
+        if is_idle and self._drops_terms and self.zeros:
+            return ir.Block((), span=node.span)
         return walk.with_bodies(new, self._body)
 
     def _truth(self, test: Expr, node: ir.Stmt) -> bool | None:
@@ -197,15 +200,15 @@ class Specialization:
 
     def _fixed(self, var: Var, use: Expr) -> Const:
         number = self._values[var]
-        if var.type in _REALS and not number:
+        if var.type in REALS and not number:
             self.zeros[var] = None
-        return Const(use.type, float(number) if var.type in _REALS else number, span=use.span)
+        return Const(use.type, float(number) if var.type in REALS else number, span=use.span)
 
     def _folded(self, new: Op, old: Expr) -> Expr:
         """Only where a number has just been put."""
         for k, (operand, other) in enumerate((new.operands, new.operands[::-1])):
             number = _number(operand) if _number(walk.operands(old)[k]) is None else None
-            is_nothing = number == 0 and new.type in _REALS and bool(self.zeros)
+            is_nothing = number == 0 and new.type in REALS and bool(self.zeros)
             if (new.operator, number) == ("*", 1) or (is_nothing and new.operator == "+"):
                 return other
             if is_nothing and new.operator == "*" and self._drops_terms:
