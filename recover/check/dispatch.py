@@ -17,7 +17,7 @@ from recover.ir import build, nodes as ir, walk
 from recover.ir.calls import reached, stores_outside
 from recover.ir.nodes import Expr, Function, Op, Region, Splitting
 from recover.ir.passes.inline import inlined, without_regions
-from recover.ir.passes.jumps import without_returns
+from recover.ir.passes.jumps import with_one_status, without_returns
 from recover.ir.passes.specialization import REALS, Equation, Invariants, Specialization, outcomes
 from recover.ir.printer import as_c
 from recover.poly.scop.assumptions import Assumption, Doubt
@@ -37,8 +37,7 @@ class Branch(NamedTuple):
     def has_zero(self) -> bool:
         """Whether all that the condition says is that a real is 0."""
         own, holds = next(outcomes(self.condition, True))
-        is_real = isinstance(own, Equation) and own.var.type in REALS
-        return holds and is_real and isinstance(own, Equation) and not own.value
+        return holds and isinstance(own, Equation) and own.var.type in REALS and not own.value
 
     @property
     def text(self) -> str:
@@ -54,7 +53,7 @@ class Dispatch:
         pairs = zip(target.function.arguments, source.function.arguments, strict=False)
         self._partners = {other: own for other, own in pairs if other.type == own.type}
         may_split, theirs = self._may_split(), {a: b for b, a in self._partners.items()}
-        self.tests = _tests(self._target) if may_split else []
+        self.tests = _tests(self._target) if may_split else {}
         self.source_tests = [
             walk.renamed_in(test, theirs.__getitem__)
             for test in (_tests(self._source) if may_split else ())
@@ -147,17 +146,17 @@ class Dispatch:
         return answer
 
 
-def _tests(function: Function) -> list[Expr]:
+def _tests(function: Function) -> dict[Expr, ir.If]:
     """The invariant ones that decide whether some loop runs, and that cannot trap."""
     nodes = (node for node in walk.statements(function.body) if isinstance(node, ir.If))
     guards = [node for node in nodes if walk.has_loops((node,))]
     invariants = Invariants(function) if guards else None
-    tests = (invariants and invariants.value(node.test, node) for node in guards)
-    return [
-        test
-        for test in dict.fromkeys(tests)
+    tests = ((invariants and invariants.value(node.test, node), node) for node in guards)
+    return {
+        test: node
+        for test, node in tests
         if test and walk.variables(test) and all(map(is_harmless, walk.subexpressions(test)))
-    ]
+    }
 
 
 def _idle(program: Program) -> set[Expr | None]:
@@ -197,7 +196,7 @@ def _asserting(function: Function, facts: Iterable[Expr]) -> Function:
 
 def _flattened(program: Program) -> Function:
     function = program.function
-    body = without_returns(without_regions(function.body))
+    body = with_one_status(without_returns(without_regions(function.body)), function.results)
     function = inlined(program.module, _as_region(function, body))
     return replace(function, body=without_regions(function.body))
 

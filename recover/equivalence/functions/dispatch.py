@@ -23,31 +23,27 @@ def choice(dispatch: Dispatch, is_last_resort: bool) -> Expr | None:
 
     As a last resort it may be the source's too, or one of either that a SCoP cannot hold exactly.
     """
-    for test in (*dispatch.tests, *(dispatch.source_tests if is_last_resort else ())):
-        branches = dispatch.branches(test)
-        ours, theirs = map(_loops, branches)
-        is_choice = bool(ours - theirs and theirs - ours)
-        if is_choice and (is_last_resort or test not in dispatch.source_tests):
+    for test, node in dispatch.tests.items():
+        ours, theirs = _loops(node.then), _loops(node.otherwise)
+        if ours - theirs and theirs - ours and (is_last_resort or test not in dispatch.source_tests):
             return test
-        is_affine = all(build.is_integer(var.type) for var in walk.variables(test))
-        has_zero = any(branch.has_zero for branch in branches)
-        if is_last_resort and not is_affine and (has_zero or (ours and theirs)):
-            return test
+    for test in (*dispatch.tests, *dispatch.source_tests) if is_last_resort else ():
+        if not all(build.is_integer(var.type) for var in walk.variables(test)):
+            branches = dispatch.branches(test)
+            has_loops = all(walk.has_loops(each.target.function.body) for each in branches)
+            if has_loops or any(each.has_zero for each in branches):
+                return test
     return None
 
 
-def _loops(branch: Branch) -> set[object]:
-    """Each with the calls that it was inlined for."""
-
-    def within(body: ir.Body, calls: tuple[object, ...]) -> set[object]:
-        found: set[object] = set()
-        for node in body:
-            own = (*calls, node.span) if isinstance(node, ir.Block) and node.tag else calls
-            found.update([(own, node.span)] if isinstance(node, ir.Loop) else ())
-            found.update(*(within(inner, own) for inner in walk.bodies(node)))
-        return found
-
-    return within(branch.target.function.body, ())
+def _loops(body: ir.Body, calls: tuple[object, ...] = ()) -> set[object]:
+    """The place of each, with the calls that it was inlined for."""
+    found: set[object] = set()
+    for node in body:
+        own = (*calls, node.span) if isinstance(node, ir.Block) and node.tag else calls
+        found.update([(own, node.span)] if isinstance(node, ir.Loop) else ())
+        found.update(*(_loops(inner, own) for inner in walk.bodies(node)))
+    return found
 
 
 class Runs(NamedTuple):

@@ -16,7 +16,7 @@ from recover.ir.extract.strips import StripError, strip_error
 from recover.ir.extract.versions import tests_overlap, with_versions
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions
-from recover.ir.passes.jumps import without_returns
+from recover.ir.passes.jumps import with_one_status, without_returns
 from recover.ir.passes.library.calls import may_lower
 from recover.support.errors import InputError, LimitError, Location, Span
 
@@ -61,7 +61,7 @@ def _outline(
 
 
 def _whole(function: Function) -> Function:
-    body = without_returns(without_regions(function.body))
+    body = with_one_status(without_returns(without_regions(function.body)), function.results)
     return replace(function, body=(Region(body, Splitting.ANYWHERE, span=function.span),))
 
 

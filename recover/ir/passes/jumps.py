@@ -9,18 +9,23 @@ for (…) {                              for (…; test && !done; …)
 
 from dataclasses import replace
 
-from recover.ir import build, walk
+from recover.ir import build, liveness, walk
 from recover.ir.nodes import (
+    Assign,
     Block,
     Body,
     Break,
+    Const,
     Continue,
+    Evaluate,
     Free,
     If,
     Loop,
     Opaque,
+    Read,
     Return,
     Stmt,
+    Var,
     While,
     Written,
 )
@@ -53,6 +58,28 @@ def without_loop_jumps(body: Body) -> Body:
 def without_returns(body: Body) -> Body:
     """For the statements of a function. A `Return` in a loop stays."""
     return body if _has_labels(body) else _Folding(Return).without(body)
+
+
+def with_one_status(body: Body, results: tuple[Var, ...]) -> Body:
+    """Where each way through sets the result to one constant, only the last statement does."""
+
+    def is_setting(node: Stmt) -> bool:
+        return walk.defined_by(node) in results
+
+    def without(nodes: Body) -> Body:
+        kept = (walk.with_bodies(node, without) for node in nodes if not is_setting(node))
+        return tuple(node for node in kept if not isinstance(node, Written) or node.body)
+
+    nodes = [*walk.statements(body)]
+    settings = [*filter(is_setting, nodes)]
+    if len(settings) < 2 or len({*settings}) > 1 or not isinstance(last := settings[-1], Assign):
+        return body
+    is_plain = not any(isinstance(node, Return) or walk.jumps(node) for node in nodes)
+    is_read = any(isinstance(v, Read) and v.place in results for v in walk.expressions(body))
+    is_always = not liveness.exposed((*body, Evaluate(build.read(last.place)))) & {*results}
+    if is_plain and is_always and not is_read and isinstance(last.value, Const):
+        return *without(body), last
+    return body
 
 
 def _has_labels(body: Body) -> bool:
