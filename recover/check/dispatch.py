@@ -94,12 +94,21 @@ class Dispatch:
         return Branch(test, *sides, tuple(assumptions))
 
     def _is_useful(self, fact: Expr) -> bool:
-        """Whether it is affine in sizes that both functions are given."""
+        """Whether it is affine in sizes that both are given, or in addresses that matter."""
         parts = walk.subexpressions(fact)
         products = (part for part in parts if isinstance(part, Op) and part.operator == "*")
         is_linear = not any(all(map(walk.variables, each.operands)) for each in products)
-        used = walk.variables(fact)
-        return is_linear and not self._is_about_strides(fact) and all(v in self._partners and build.is_integer(v.type) for v in used)
+        nodes = walk.statements(self._target.body)
+        is_masked = any(
+            isinstance(v, Op) and v.operator in ("&", "%") for v in walk.subexpressions(fact)
+        )
+        aligns = is_masked and any(isinstance(n, ir.Evaluate) and n.alignment for n in nodes)
+        is_known = all(
+            var in self._partners
+            and (build.is_integer(var.type) or (aligns and isinstance(var.type, ir.Pointer)))
+            for var in walk.variables(fact)
+        )
+        return is_linear and is_known and not self._is_about_strides(fact)
 
     def _is_about_strides(self, fact: Expr) -> bool:
         """That they are not all 1 would only clutter what is assumed of them."""
@@ -107,7 +116,9 @@ class Dispatch:
         bounds = {var for loop in loops for var in walk.variables(loop.test)}
         units = (own for own, holds in outcomes(fact, False) if holds and isinstance(own, Equation))
         strides = {own.var for own in units if own.value == 1}
-        return strides >= {*walk.variables(fact)} and bounds.isdisjoint(map(self._partners.get, strides))
+        return strides >= {*walk.variables(fact)} and bounds.isdisjoint(
+            map(self._partners.get, strides)
+        )
 
     def _is_excluded(self, branch: Branch) -> bool:
         """The source's early return at a factor of 0 is a precondition, if terms may be dropped."""
@@ -182,7 +193,8 @@ def _does_nothing(branch: Branch) -> bool:
     )
     values = walk.expressions(body)
     is_safe = all(
-        isinstance(v, ir.Const) or (isinstance(v, ir.Read) and v.place in branch.target.function.arguments)
+        isinstance(v, ir.Const)
+        or (isinstance(v, ir.Read) and v.place in branch.target.function.arguments)
         for v in values
     )
     is_fixed = len(results) == 1 and all(not r or isinstance(r, ir.Const) for r in results)

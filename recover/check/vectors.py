@@ -9,8 +9,9 @@ from recover.check.context import Context, example, parameters
 from recover.check.correspondence import Correspondence
 from recover.check.footprints import image
 from recover.ir.cells import THROUGH
+from recover.ir.extract.affine import start_of
 from recover.ir.extract.model import Address, Probe
-from recover.ir.nodes import Storage
+from recover.ir.nodes import Storage, Var
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption, of_condition
@@ -84,6 +85,8 @@ class _Array:
         if not self._uses:
             return
         probe, address = self._uses[0]
+        if address.path == (THROUGH,) and self._is_ensured(address.root):
+            return
         root, alignment, moduli = address.root, address.alignment, self._most_moduli()
         is_own = THROUGH not in address.path
         is_declared_here = root.storage is not Storage.GLOBAL or root.initial is not None
@@ -112,6 +115,12 @@ class _Array:
             message = f"{tests}, so that each vector of {address.base} is aligned"
             yield Assumption("condition", tuple(needed), message)
 
+    def _is_ensured(self, root: Var) -> bool:
+        """Whether a test of the address, or a loop that peels up to it, aligns each use."""
+        start, unit = start_of(root)
+        names = (name for name, value in self._both.target.parameters.items() if value == start)
+        return any(self._are_aligned(Row.atom(name) * -unit, {}) for name in names)
+
     def _most_moduli(self) -> dict[str, int]:
         """For each size, the largest modulus that could help, and at which some use still runs."""
         rows = (row for _, address in self._uses for row in address.rows)
@@ -132,10 +141,10 @@ class _Array:
         where = self._where(probe, moduli) & condition
         return not image(self._both.workspace, probe.depth, (), where).is_empty()
 
-    def _are_aligned(self, start: int, moduli: _Moduli) -> bool:
+    def _are_aligned(self, start: int | Row, moduli: _Moduli) -> bool:
         return all(self._is_aligned(use, start, moduli) for use in self._uses)
 
-    def _is_aligned(self, use: _Use, start: int, moduli: _Moduli) -> bool:
+    def _is_aligned(self, use: _Use, start: int | Row, moduli: _Moduli) -> bool:
         """If the array's byte `start` is. A product needs one factor that makes it a multiple."""
         probe, address = use
 

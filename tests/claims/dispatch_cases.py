@@ -92,12 +92,12 @@ WRONG = {
     "a test on what has changed": blend(
         f"keep += 1;\nif (keep == 1) {{ {ADDING} }} else {{ keep -= 1; {DOWN} }}"
     ),
+    "a fault in the unaligned version": either(ALIGNED, DOWN, SHORT),
+    "peeling that starts again": blend(edit(PEELED, "for (; p + 2", "for (p = 0; p + 2")),
     "a fault on one processor": either('__builtin_cpu_supports("sse2")', SHORT),
 }
 UNPROVED = {
     "a factor of 0, which keeps a NaN": either("keep == 0", COPYING),
-    "a fault in the unaligned version": either(ALIGNED, DOWN, SHORT),
-    "peeling that starts again": blend(edit(PEELED, "for (; p + 2", "for (p = 0; p + 2")),
     "a sum with an integer that is 0, which loses a sign": either(
         "step == 0",
         COPYING,
@@ -105,6 +105,35 @@ UNPROVED = {
         edit(COPYING, "in[p]", "step + in[p]"),
     ),
 }
+LANES = """for (; p + 4 <= len; p += 4)
+    *(lanes *) (out + p) = *(lanes *) (out + p) * keep + *(const lanes *) (in + p);
+  """ + edit(PLAIN, "int p = 0", "")
+
+
+def with_lanes(body):
+    return blend(
+        f"int p = 0;\n{body}", helpers="typedef float lanes __attribute__((vector_size(16)));"
+    )
+
+
+BOTH_ALIGNED = "(((uintptr_t) out | (uintptr_t) in) & 15) == 0"
+PEELING = "for (; p < len && (uintptr_t) (out + p) % 16; p++) out[p] = out[p] * keep + in[p];"
+STILL_ASSUMED = [
+    (with_lanes(f"if ({BOTH_ALIGNED}) {{ {LANES} }} else {{ {DOWN} }}"), []),
+    (with_lanes(f"if ({ALIGNED}) {{ {LANES} }} else {{ {DOWN} }}"), ["in"]),
+    (with_lanes(f"if (!((uintptr_t) out & 7)) {{ {LANES} }} else {{ {DOWN} }}"), ["in", "out"]),
+    (
+        with_lanes(
+            PEELING
+            + edit(
+                LANES,
+                "*(const lanes *) (in + p)",
+                "(lanes){in[p], in[p + 1], in[p + 2], in[p + 3]}",
+            )
+        ),
+        [],
+    ),
+]
 SCALING = edit(ADDING, "in[p]", "keep * in[p]")
 REGROUPED = {
     "a factor of 0": either("keep == 0", COPYING),

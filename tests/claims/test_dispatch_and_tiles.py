@@ -82,6 +82,14 @@ def test_the_sources_return_at_a_factor_of_0_is_printed_as_a_precondition(tmp_pa
     assert case.verdict(tmp_path, reassociate=True).assumptions[0].message.startswith("keep != 0")
 
 
+@pytest.mark.parametrize(("case", "arrays"), dispatch.STILL_ASSUMED)
+def test_alignment_is_assumed_unless_the_target_ensures_it(case, arrays, tmp_path):
+    verdict = case.verdict(tmp_path)
+    assert getattr(verdict, "legal", None), verdict
+    assumed = (each for each in verdict.assumptions if "is aligned" in each.message)
+    assert sorted(each.names[0] for each in assumed) == arrays
+
+
 def test_a_script_is_for_the_branch_with_the_most_code(tmp_path):
     result = recover.diff(*RIGHT["a remainder"].saved(tmp_path))
     assert [type(step).__name__ for step in result.script.steps] == ["Unroll"]

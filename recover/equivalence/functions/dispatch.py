@@ -25,7 +25,11 @@ def choice(dispatch: Dispatch, is_last_resort: bool) -> Expr | None:
     """
     for test, node in dispatch.tests.items():
         ours, theirs = _loops(node.then), _loops(node.otherwise)
-        if ours - theirs and theirs - ours and (is_last_resort or test not in dispatch.source_tests):
+        if (
+            ours - theirs
+            and theirs - ours
+            and (is_last_resort or test not in dispatch.source_tests)
+        ):
             return test
     for test in (*dispatch.tests, *dispatch.source_tests) if is_last_resort else ():
         if not all(build.is_integer(var.type) for var in walk.variables(test)):
@@ -36,11 +40,11 @@ def choice(dispatch: Dispatch, is_last_resort: bool) -> Expr | None:
     return None
 
 
-def _loops(body: ir.Body, calls: tuple[object, ...] = ()) -> set[object]:
-    """The place of each, with the calls that it was inlined for."""
+def _loops(body: ir.Body, blocks: tuple[object, ...] = ()) -> set[object]:
+    """The place of each, with the blocks around it, which may be inlined calls."""
     found: set[object] = set()
     for node in body:
-        own = (*calls, node.span) if isinstance(node, ir.Block) and node.tag else calls
+        own = (*blocks, node.span) if isinstance(node, ir.Block) else blocks
         found.update([(own, node.span)] if isinstance(node, ir.Loop) else ())
         found.update(*(_loops(inner, own) for inner in walk.bodies(node)))
     return found

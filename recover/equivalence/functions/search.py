@@ -180,7 +180,7 @@ class Search:
                 tries = self._all_by_values(faulty if is_alone else [])
             if not (tries and _is_plain_proof(tries[-1].answer)):
                 with clock.allowance(_FOR_A_FIRST_TRY):
-                    found = self._run(attempts)
+                    found = self._run(attempts, is_brief=True)
                 if isinstance(found.answer, Refuted):
                     return found, attempts
             if not (tries and isinstance(tries[-1].answer, Proved)):
@@ -248,7 +248,7 @@ class Search:
             answer, faulty = proposed[answer.position].explained(answer), answer.position
         return _Attempt(reading, answer, alignment, proposals, faulty)
 
-    def _run(self, attempts: list[_Attempt]) -> Finding:
+    def _run(self, attempts: list[_Attempt], is_brief: bool = False) -> Finding:
         """A witness, or else the doubt of the attempt that got furthest."""
         from recover.equivalence.witnesses.search import refute  # A proof needs no interpreter.
 
@@ -265,7 +265,8 @@ class Search:
         suspects = tuple(dict.fromkeys(sizes for _, own in failed for sizes in own.suspects))
         if best.reading.only and not best.alignment:
             return Finding(answer)
-        found = refute(self._pair(best), replace(answer, candidate=candidate, suspects=suspects))
+        doubted = replace(answer, candidate=candidate, suspects=suspects)
+        found = refute(self._pair(best), doubted, is_brief)
         if isinstance(found, Refuted) and best.reading.only and best.alignment:
             whole = outline(*self.source, best.reading.scopes[0])
             if not is_possible(found, whole, best.alignment.parts[0]):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from recover.ir import build, cells, walk
 from recover.ir.extract import paths, polynomials
@@ -43,6 +44,8 @@ _RING = ("+", "-", "*", "~", "<<")
 _HASH_FACTOR = 2**24
 """A few iterations then take a value past 32 bits: its author means it to wrap around."""
 _LONG_CHAIN = 8
+_tidied = lru_cache(maxsize=1024)(Point.tidied)
+"""After forward substitution, each subscript of an unrolled body repeats the same tests."""
 
 Postponed = list[tuple[Domain, Callable[["Affine"], None]]]
 
@@ -70,13 +73,15 @@ class Affine:
         return refusal(f"{self.role} {quoted(self.whole)} is not affine: {cause}", node, self.whole)
 
     def condition(self, node: Expr) -> Domain:
-        return self.point.tidied(self._condition(node))
+        return _tidied(self.point, self._condition(node))
 
     def _condition(self, node: Expr) -> Domain:
         opposite = self.point.opposite
         if (is_set := self._null_test(node)) is not None:
             return is_set
         match node:
+            case Op() if either := _each_masked(node):
+                return self._condition(either)
             case Op() if chain := long_chain(node):
                 return self._chained(node.operator == "||", *chain)
             case Op(operator="!", operands=(operand,)):
@@ -262,18 +267,15 @@ class Affine:
         return True
 
     def _address(self, pointer: Expr) -> Piecewise:
-        """In bytes. The start of the array is a parameter, which counts elements from address 0."""
+        """In bytes, with a parameter for the start of the array."""
         path = paths.target(pointer, {}).flattened()
-        held = path.root.type
-        if not (path.steps == (cells.THROUGH,) and isinstance(held, Pointer)):
+        if path.steps != (cells.THROUGH,) or not isinstance(path.root.type, Pointer):
             raise self.refusal(f"the address {quoted(pointer)} is not read", pointer)
         (axis,) = path.axes
         if not isinstance(axis.element, Scalar):
             raise self.refusal(f"{quoted(pointer)} points at no number", pointer)
-        unit = c_types.size_of(held.target) if isinstance(held.target, Scalar) else 1
-        start = Cast(Scalar.UNSIGNED_LONG, build.read(path.root))
-        name = f"{path.root.name}_start"
-        first = self.invariant(build.binary(start, "/", build.number(unit)), name=name)
+        start, unit = start_of(path.root)
+        first = self.invariant(start, name=f"{path.root.name}_start")
         offset = piecewise.scaled(self.value(axis.subscript), c_types.size_of(axis.element))
         return piecewise.added(first * unit, offset)
 
@@ -421,6 +423,28 @@ class Affine:
             if varies or not self.point.can_meet(condition):
                 raise self.refusal(otherwise, node)
             self.point.sizes.assume(condition)
+
+
+def start_of(pointer: Var) -> tuple[Expr, int]:
+    """Its address, counted in elements of so many bytes. C allows no pointer between them."""
+    held = pointer.type.target if isinstance(pointer.type, Pointer) else None
+    unit = c_types.size_of(held) if isinstance(held, Scalar) else 1
+    address = Cast(Scalar.UNSIGNED_LONG, build.read(pointer))
+    return build.binary(address, "/", build.number(unit)), unit
+
+
+def _each_masked(node: Expr) -> Expr | None:
+    """`(a | b) & 31` is true where `a & 31` or `b & 31` is, and likewise with `% 32`."""
+    match node:
+        case Op(operator="&" | "%", operands=(Op(operator="|") as both, mask)):
+            number = build.constant_value(mask, build.number_in)
+            if node.operator == "&" or (number and number > 0 and not number & (number - 1)):
+                left, right = (replace(node, operands=(own, mask)) for own in both.operands)
+                return build.binary(left, "||", right)
+        case Op(operator="==" | "!=", operands=(masked, zero)) if build.number_in(zero) == 0:
+            if found := _each_masked(masked):
+                return found if node.operator == "!=" else build.negation(found)
+    return None
 
 
 def long_chain(node: Op) -> tuple[Expr, list[Expr]] | None:

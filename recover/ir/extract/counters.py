@@ -1,7 +1,7 @@
 """The values that a counted loop gives its counter, and the one at which it stops."""
 
 from dataclasses import replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple
 
 import islpy as isl
@@ -102,10 +102,16 @@ def exit_value(node: ExitValue, outer: Point) -> Piecewise:
 
 def _stop(head: Head, step: int, outer: Point) -> Piecewise:
     """The first value of the counter at which the test fails."""
+    return _first_failure(head, step, outer, outer.known)
+
+
+@lru_cache(maxsize=256)
+def _first_failure(head: Head, step: int, outer: Point, known: Domain) -> Piecewise:
+    """Each use of an exit value asks again. What is `known` grows while a region is read."""
     first, reached, runs = head
     depth, kinds = len(outer.counters), isl.dim_type
     pieces: list[tuple[isl.Set, isl.MultiAff]] = []
-    with reached.sets(reached.known, runs, outer.known) as (tried, running, around):
+    with reached.sets(reached.known, runs, known) as (tried, running, around):
         beyond = isl.Map.from_range(tried.subtract(running))
         beyond = beyond.move_dims(kinds.in_, 0, kinds.out, 0, depth)
         around = around.project_out(kinds.set, depth, 1)
