@@ -1,5 +1,7 @@
 """Targets that choose between versions, whose tile sizes are arguments, or with sections."""
 
+import re
+
 import pytest
 
 import recover
@@ -43,7 +45,9 @@ def test_the_compiled_programs_differ_just_where_they_are_called_wrong(kind, pri
             for name in ("blend", "walk", "pick", "block"):
                 own = side if name in ("blend", "walk") else name
                 text = text.replace(f"{name}(", f"{own}{k}(")
-            texts.append(text)
+            # Both run only where the source's precondition holds.
+            opening = "".join(re.findall(r"if \(. % tx != 0\)", case.source)) or "if (0)"
+            texts.append(text.replace("float held;", f"float held; {opening} return;"))
         calls.append(f"COMPARE(source{k}, target{k})")
     program = "\n".join((*texts, "int main(void) {", *calls, "}"))
     assert printed(program, "-ffp-contract=off") == "0" * len(kind.RIGHT) + "1" * len(wrong)

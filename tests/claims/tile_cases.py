@@ -46,6 +46,13 @@ for (int y = 0; y < h; y++) {
   for (int x = left; x < MIN(left + tx, w); x++) sum += in[y * w + x];
   out[y] = sum;
 }"""
+HOISTED = """for (int left = 0; left < w; left += tx)
+for (int y = 0; y < h; y++) {
+  held = in[y];
+  for (int x = left; x < MIN(left + tx, w); x++) out[y * w + x] += held;
+}"""
+DIVIDING = "if (w % tx != 0) __builtin_unreachable();\n"
+WHOLE = f"for (int left = 0; left < w; left += tx)\n{ROWS}for (int x = left; x < left + tx; x++)\n"
 ROW_SUMS = PLAIN + "out[y] += in[y * w + x];"
 PARTIAL = edit(HELD, "sum = out[y]", "sum = 0", "out[y] = sum", "out[y] += sum")
 
@@ -81,6 +88,12 @@ RIGHT = {
     "a sum of integers": everywhere(tiled(TILES, TOTAL), "float", "unsigned"),
     "tiles in the source": pair(TILES + COPY, PLAIN + COPY),
     "a sum that is held for a tile": pair(ROW_SUMS, HELD),
+    "a value that is hoisted": pair(PLAIN + "out[y * w + x] += in[y];", HOISTED),
+    "a size that divides the extent": pair(DIVIDING + PLAIN + COPY, WHOLE + COPY),
+    "as many tiles as it divides into": pair(
+        DIVIDING + PLAIN + COPY,
+        edit(COUNTED, "(w + tx - 1)", "w", "MIN((b + 1) * tx, w)", "b * tx + tx") + COPY,
+    ),
     "rows that look like tiles": pair(
         "for (int y = 0; y < h; y += ty) for (int x = 0; x < ty; x++) out[y + x] = 1;",
         "for (int y = 0; y < h; y += ty) for (int x = y; x < y + ty; x++) out[x] = 1;",
@@ -98,6 +111,12 @@ WRONG = {
     "a helper that stays at the first tile": pair(
         PLAIN + COPY, edit(BLOCKS, "left * h + top", "left * h"), BLOCK
     ),
+    "a hoisted value that the tile changes": everywhere(
+        pair(PLAIN + "out[y * w + x] += in[y];", HOISTED), "in[y]", "out[y * w]"
+    ),
+    "a size that divides the other extent": pair(
+        edit(DIVIDING, "w %", "h %") + PLAIN + COPY, WHOLE + COPY
+    ),
     "a sum of reals": tiled(TILES, TOTAL),
     "a sum that starts again": pair(ROW_SUMS, edit(HELD, "sum = out[y]", "sum = 0")),
     "a held sum that the tile reads": everywhere(pair(ROW_SUMS, HELD), "in[y * w + x]", "out[0]"),
@@ -108,6 +127,15 @@ CARRYING = "{ if (x > 0) out[x] = held; held = in[x]; }"
 UNDEFINED = {
     "tiles that race": tiled(f"{IN_PARALLEL}\n{TILES}", SMEAR),
     "a temporary that tiles share": tiled(f"{IN_PARALLEL}\n{TILES}", THROUGH),
+    "a hoisted value that tiles share": pair(
+        PLAIN + "out[y * w + x] += in[y];", f"{IN_PARALLEL}\n{HOISTED}"
+    ),
+    "a held sum that rows share": pair(
+        ROW_SUMS,
+        edit(HELD, "float sum", "sum", "for (int y", f"{IN_PARALLEL}\nfor (int y").replace(
+            "sum", "held"
+        ),
+    ),
     "a race within a tile": tiled(edit(TILES, "for (int y", f"{IN_PARALLEL}\nfor (int y"), SMEAR),
     "a value from the tile before": pair(
         f"for (int x = 0; x < w; x++) {CARRYING}",

@@ -391,7 +391,9 @@ class Affine:
     def need_within(self, value: Piecewise, node: Expr) -> None:
         """Assume the sizes at which the node's type holds the value. No size comes near 64 bits."""
         point, type_, is_wide = self.point, str(node.type), _bits(node) == 64
-        if is_wide:
+        # A conversion to `size_t` wraps only below 0, which is ruled out further down.
+        is_checked = isinstance(node, Cast) and c_types.is_unsigned(type_)
+        if is_wide and not (is_checked and polynomials.is_affine(value)):
             point.sizes.found.unwrapped[id(node)] = node
         if not polynomials.is_affine(value):
             if not is_wide:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import count
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from recover.ir.extract.sizes import Sizes
 from recover.ir.extract.strips import Tiles, strip_error, tiles_of
 from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
-from recover.ir.passes.accumulators import Accumulators
+from recover.ir.passes.tile_scalars import TileScalars
 from recover.ir.refusals import blaming, refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
@@ -252,7 +252,7 @@ class Nest:
 
     def _loop(self, loop: ir.For, at: _At) -> None:
         self.need_storage(loop.first, loop.test)
-        if self.reads_strips and (tiles := tiles_of(loop, at.point)):
+        if self.reads_strips and (tiles := tiles_of(loop, at.point, self.preconditions)):
             self._tile_loop(tiles, at)
             return
         if shifted := counters.from_zero(loop.counter, loop.first, loop.step, at.point):
@@ -275,10 +275,16 @@ class Nest:
         self.loops.insert(position, LoopSite(loop, at.point, body, vector, inner))
         return inner
 
+    @cached_property
+    def _scalars(self) -> TileScalars:
+        return TileScalars(self._body, self.live_out)
+
     def _tile_loop(self, tiles: Tiles, at: _At) -> None:
         """Its statements are read within one tile, and then given the instances of all tiles."""
-        sums, level = Accumulators(self._body, self.live_out), len(at.point.counters)
-        loop = replace(tiles.loop, body=sums.without(tiles.loop.body, tiles.origin))
+        scalars, level = self._scalars, len(at.point.counters)
+        count = len(scalars.regrouped)
+        loop = replace(tiles.loop, body=scalars.without(tiles.loop.body, tiles.origin))
+        regrouped = tuple(scalars.regrouped[count:])
         if loop.counter in walk.variables(loop.body):
             raise strip_error(tiles.size, "the tile's number is used by itself", loop)
         modes = (n.concurrency for n in walk.statements((loop,)) if isinstance(n, ir.For))
@@ -292,11 +298,10 @@ class Nest:
         positions = {}
         for k in self._iterations(loop, body, at):
             site = self.statements[k]
-            untiled = tiles.untiled(site.point)
-            if (row := tiles.position(site.point, untiled)) is None:
+            if (found := tiles.shared_out(site.point)) is None:
                 cause = "the tiles are not seen to run each instance of this statement once"
                 raise strip_error(tiles.size, cause, site.node)
-            positions[k], self.statements[k] = row, site._replace(point=untiled)
+            positions[k], self.statements[k] = found[0], site._replace(point=found[1])
         # The guard says that these may not run at all the instances that they now have.
         for sites, first in ((self.unused, unused), (self.declarations, declared)):
             sites[first:] = (
@@ -307,7 +312,7 @@ class Nest:
             each._replace(body=tiles.untiled(each.body), around=tiles.untiled(each.around))
             for each in self.loops[loops:]
         )
-        strip = Strip(level, tiles.size, tiles.origin, {}, loop.span, tuple(sums.regrouped))
+        strip = Strip(level, tiles.size, tiles.origin, {}, loop.span, regrouped)
         self._tiles.append((tiles, strip, positions))
 
     def strips(self, names: Sequence[str]) -> Iterator[Strip]:

@@ -44,7 +44,8 @@ class Tiles:
     """A loop over tiles, with the `origin` in the place of each product of its counter.
 
     Every tile that runs has an origin that `may_run`, and each tile whose origin `must_run` does.
-    `facts` hold of the sizes by the way in which they are computed.
+    `facts` hold of the sizes by the way in which they are computed. A `multiple` of the size is
+    one that no tile straddles.
     """
 
     loop: For
@@ -55,6 +56,7 @@ class Tiles:
     may_run: Domain
     must_run: Domain
     facts: Domain
+    multiple: Piecewise | None
 
     def untiled(self, point: Point) -> Point:
         """The instances that get here in any tile."""
@@ -63,8 +65,8 @@ class Tiles:
             anywhere = here.eliminate(isl.dim_type.param, at, 1).remove_redundancies().coalesce()
             return replace(point, domain=domain_of(anywhere.gist(sizes)))
 
-    def position(self, point: Point, untiled: Point) -> Row | None:
-        """The row by which the tiles share out the instances, if they do."""
+    def shared_out(self, point: Point) -> tuple[Row, Point] | None:
+        """The row by which the tiles share out a statement's instances, and all of those."""
         origin = Row.atom(self.name)
         rows = (c.row * sign for part in point.domain.parts for c in part for sign in (1, -1))
         for row in dict.fromkeys(row + origin for row in rows if row.weight(self.name) == -1):
@@ -72,13 +74,18 @@ class Tiles:
                 continue
             within = at_least(row, origin) & at_least(self.width, row - origin, 1)
             within &= at_least(origin, ZERO)
-            in_tile = untiled.within(within)
-            if point.implies(within) and all(map(in_tile.implies, (point.domain, self.must_run))):
-                return row
+            if not point.implies(within):
+                continue
+            own = point
+            if self.multiple is not None and point.implies(at_least(self.multiple, origin, 1)):
+                own = point.within(at_least(self.multiple, row, 1))
+            in_tile = (untiled := self.untiled(own)).within(within)
+            if all(map(in_tile.implies, (own.domain, self.must_run))):
+                return row, untiled
         return None
 
 
-def tiles_of(loop: For, around: Point) -> Tiles | None:
+def tiles_of(loop: For, around: Point, preconditions: Domain) -> Tiles | None:
     """None unless the counter times some size bounds the loops or the tests within."""
     counter, sizes = loop.counter, around.sizes
     heads = [*_heads(loop.body)]
@@ -89,11 +96,14 @@ def tiles_of(loop: For, around: Point) -> Tiles | None:
         width = counters.reader(Point(sizes), "the tile size", size).value(size)
         if not (isinstance(width, Row) and width.is_number):
             origin = Var(sizes.names.unused("origin"), LONG, Storage.TEMPORARY)
-            return _tiles(loop, around, size, width, origin)
+            multiple = _multiple(_widened(size), Point(sizes).within(preconditions))
+            return _tiles(loop, around, size, width, origin, multiple)
     return None
 
 
-def _tiles(loop: For, around: Point, size: Expr, width: Piecewise, origin: Var) -> Tiles:
+def _tiles(
+    loop: For, around: Point, size: Expr, width: Piecewise, origin: Var, multiple: Piecewise | None
+) -> Tiles:
     sizes = around.sizes
     [name] = map(str, (start := sizes.parameter(build.read(origin))).atoms())
     # A parameter that is no plain variable is dropped from the SCoP if no row needs it.
@@ -126,7 +136,12 @@ def _tiles(loop: For, around: Point, size: Expr, width: Piecewise, origin: Var) 
             raise reader.refusal("it can fail and later hold again", test)
     elif count and (end := _covered(count, size)):
         assume_positive(width)
-        may_run, must_run = is_natural, at_least(reader.value(end), start, 1)
+        may_run, must_run = is_natural, at_least(extent := reader.value(end), start, 1)
+        is_exact = isinstance(own := _widened(count), Op) and own.operator == "/"
+        if is_exact and multiple is not None:
+            last = piecewise.added(extent, piecewise.difference(width, _ONE))
+            if around.implies(piecewise.equal(last, multiple)):
+                may_run &= (must_run := at_least(multiple, start, 1))
     elif count and (end := _covered(size, count)):
         assume_positive(parts := counters.reader(Point(sizes), "the count", count).value(count))
         extent = counters.bound(Point(sizes), "the tiles' extent", end).value(end)
@@ -136,8 +151,27 @@ def _tiles(loop: For, around: Point, size: Expr, width: Piecewise, origin: Var) 
         raise reader.refusal("it is not known to reach the last tile", test)
     body = _absolute(walk.rewritten(loop.body, moved), origin)
     return Tiles(
-        replace(loop, body=body), _widened(size), origin, name, width, may_run, must_run, facts
+        replace(loop, body=body),
+        _widened(size),
+        origin,
+        name,
+        width,
+        may_run,
+        must_run,
+        facts,
+        multiple,
     )
+
+
+def _multiple(size: Expr, point: Point) -> Piecewise | None:
+    """What a precondition says that the size divides."""
+    for name, value in [*point.sizes.parameters.items()]:
+        match value:
+            case ir.Select(then=Op(operator="%", operands=(extent, divisor))):
+                is_ours = _widened(divisor) == size and value.test == divisor
+                if is_ours and point.implies(piecewise.equal(Row.atom(name), ZERO)):
+                    return counters.bound(point, "the extent", extent).value(extent)
+    return None
 
 
 def _heads(body: Body) -> Iterator[Expr]:
