@@ -138,8 +138,8 @@ class Dispatch:
             finally:
                 lemmas.proved.pop(names[0], None)  # One branch is no proof of the function.
             if isinstance(answer, Unknown) and self._is_excluded(branch):
-                other = _spelled(_opposite(branch.condition))
-                message = f"{other}, as the source returns at once otherwise"
+                rest = _spelled(_opposite(branch.condition))
+                message = f"{rest}, as the source returns at once otherwise"
                 found.append(Assumption("condition", (), message))
                 proofs.append(())
                 continue
