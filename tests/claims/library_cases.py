@@ -216,6 +216,7 @@ WRONG = {
         f"static float t[2][3]; {TILE} {{ t[r][i] += a[3 * r + i]; b[3 * r + i] = t[r][i]; }}",
     ),
     "memset of one row": (TILE_SUM, edit(TILE_CLEARED, "0, sizeof acc", "0, sizeof acc[0]")),
+    "memset of reals to 1": (f"{EACH} b[i] = 1;", "memset(b, 1, n * sizeof *b);"),
     "memset past the end": (TILE_SUM, edit(TILE_CLEARED, "0, sizeof acc", "0, 8 * sizeof(float)")),
     "count below zero at a small size": (
         "for (int i = 1; i < n - 1; i++) b[i] = a[i];",

@@ -8,7 +8,7 @@ from recover import Verdict
 from recover.check.verdict import Refuted
 from recover.equivalence.witnesses import search
 from recover.system import tools
-from tests.claims.library_cases import HEADERS, RIGHT, WRONG, case, program
+from tests.claims.library_cases import EACH, HEADERS, RIGHT, WRONG, case, program
 
 pytestmark = pytest.mark.usefixtures("cc")
 
@@ -119,3 +119,11 @@ def test_written_copies_on_the_heap_are_proved_when_read_back(run, files, monkey
     assert done.status == 0
     assert "__builtin_calloc(" in done.out
     assert "could not be proved" not in done.err
+
+
+def test_loops_that_are_wrong_only_where_a_size_with_a_halo_is_negative_are_proved(tmp_path):
+    source = f"for (int i = 0; i < n + 2; i++) b[i] = a[i];\n{EACH} b[i] *= b[i + 2];"
+    target = f"b[0] = a[0]; b[1] = a[1];\n{EACH} {{ b[i + 2] = a[i + 2]; b[i] *= b[i + 2]; }}"
+    verdict = case((source, target)).verdict(tmp_path)
+    assert verdict.legal
+    assert "0 <= n, as the target is wrong for a negative count" in map(str, verdict.assumptions)

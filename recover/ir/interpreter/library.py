@@ -1,11 +1,12 @@
 """The functions of the C library that a run can call, other than those of `<math.h>`."""
 
+import struct
 from collections.abc import Callable
 from typing import Any
 
 from recover.ir.interpreter.arithmetic import conversion
 from recover.ir.interpreter.halts import CannotRun, Fault, Trap
-from recover.ir.interpreter.memory import NOWHERE, POINTER, Address, bytes_of, innermost, zero
+from recover.ir.interpreter.memory import NOWHERE, POINTER, Address, Kind, bytes_of, innermost, zero
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import State
 from recover.ir.nodes import VOID, Array, Pointer, Scalar
@@ -51,11 +52,9 @@ class Library:
         allocation = start[0]
         _need_count(count)
         for offset, kind in allocation.leaves(start[1], count):
-            if byte and (isinstance(kind, Pointer) or not kind.is_integer or kind is Scalar.BOOL):
+            value = _repeated(byte % 256, kind) if byte % 256 else zero(allocation, offset)
+            if value is None:
                 raise CannotRun(f"{allocation.name} is taken as bytes")
-            value = zero(allocation, offset)
-            if byte and isinstance(kind, Scalar):
-                value = conversion(kind)(int.from_bytes([byte % 256] * bytes_of(kind), "little"))
             self._report((allocation, offset), is_write=True)
             self._state.store((allocation, offset), kind, value, self._span)
         return start
@@ -63,6 +62,8 @@ class Library:
     def copy(self, to: Address, origin: Address, count: int) -> Address:
         """What is unset may be copied, and leaves its copy unset."""
         _need_count(count)
+        if to[0].element == VOID and to[0] is not NOWHERE:
+            to[0].retype(origin[0].element, ())
         loaded = []
         for offset, kind in origin[0].leaves(origin[1], count):
             self._report((origin[0], offset), is_write=False)
@@ -126,3 +127,13 @@ class Library:
 def _need_count(count: int) -> None:
     if count >= 1 << 63:
         raise Trap(Fault.OUTSIDE, "takes a negative number for a count of bytes")
+
+
+def _repeated(byte: int, kind: Kind) -> Any:
+    """The number all of whose bytes are this one, if there is such a number."""
+    pattern = bytes([byte]) * bytes_of(kind)
+    if kind in (Scalar.FLOAT, Scalar.DOUBLE):
+        return struct.unpack("f" if kind is Scalar.FLOAT else "d", pattern)[0]
+    if isinstance(kind, Scalar) and kind.is_integer and kind is not Scalar.BOOL:
+        return conversion(kind)(int.from_bytes(pattern, "little"))
+    return None

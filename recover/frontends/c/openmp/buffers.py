@@ -19,7 +19,7 @@ from recover.frontends.c.builder.directives import Share, Team
 from recover.frontends.c.openmp.loops import written
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Body, Stmt, Var
-from recover.ir.passes.library.lifetimes import State, after_success
+from recover.ir.passes.library.states import State, after_success
 
 _ALLOCATORS = ("malloc", "aligned_alloc", "memalign", "posix_memalign")
 

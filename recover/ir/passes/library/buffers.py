@@ -14,8 +14,9 @@ from recover.ir.nodes import Body, Call, Expr, Function, Module, Scalar, Stmt, V
 from recover.ir.passes.library import sizes
 from recover.ir.passes.library.calls import ALLOCATORS, Buffer, library_name
 from recover.ir.passes.library.copies import Copies
-from recover.ir.passes.library.lifetimes import BADLY_FREED, Lifetimes, is_freeable, receiver
+from recover.ir.passes.library.lifetimes import BADLY_FREED, Lifetimes, receiver
 from recover.ir.passes.library.sizes import Product
+from recover.ir.passes.library.states import is_freeable
 from recover.ir.reaching import Known, Reaching
 
 _USUAL_ALIGNMENT = 16

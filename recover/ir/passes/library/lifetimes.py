@@ -7,123 +7,26 @@ by its start, and none of those pointers is used afterwards. Its allocation is t
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from enum import Enum, auto
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Body, Call, Expr, Function, Module, Pointer, Stmt, Var
 from recover.ir.passes.library.calls import library_name
-from recover.ir.passes.speculation import has_hazard
+from recover.ir.passes.library.states import (
+    NULL,
+    UNKNOWN,
+    Kind,
+    State,
+    Value,
+    Values,
+    is_freeable,
+    joined,
+    moved,
+)
 
 BADLY_FREED = "may be freed by a pointer that malloc has not given for it"
 _ESCAPES = "has its address kept in memory, returned or made a number"
 _ENDED = "may be used after it is freed, or after the arm or the iteration that allocates it"
-
-
-class Kind(Enum):
-    START = auto()
-    INSIDE = auto()
-    DANGLING = auto()
-    ZERO = auto()
-    OTHER = auto()
-
-
-class Value(NamedTuple):
-    """`site` is the `id` of the call that allocates the buffer, if it is about one."""
-
-    kind: Kind
-    site: int = 0
-
-
-Values = frozenset[Value]
-_ZERO, _OTHER = frozenset([Value(Kind.ZERO)]), frozenset([Value(Kind.OTHER)])
-
-
-class State(NamedTuple):
-    """What each variable may hold, and the buffers that may not have been freed."""
-
-    values: Mapping[Var, Values]
-    allocated: frozenset[int]
-
-    def of(self, var: Var) -> Values:
-        return self.values.get(var, _OTHER)
-
-    def with_value(self, var: Var, values: Values) -> State:
-        return (
-            self if self.of(var) == values else self._replace(values={**self.values, var: values})
-        )
-
-    def without(self, sites: Collection[int]) -> State:
-        values = {
-            var: frozenset(Value(Kind.DANGLING, v.site) if v.site in sites else v for v in own)
-            for var, own in self.values.items()
-        }
-        return State(values, self.allocated.difference(sites))
-
-    def _are_same(self, *pointers: Expr) -> bool | None:
-        """Known if one is the start of a buffer, and the other is too, or leads to none."""
-        reads = (each.operand if isinstance(each, ir.Cast) else each for each in pointers)
-        places = [each.place for each in reads if isinstance(each, ir.Read)]
-        held = [self.of(var) for var in places if isinstance(var, Var)]
-        values = [value for own in held for value in own]
-        kinds = {value.kind for value in values}
-        if len(held) == len(values) == 2 and Kind.START in kinds <= {Kind.START, Kind.OTHER}:
-            return values[0] == values[1]
-        return None
-
-    def settled(self, test: Expr) -> Expr:
-        """The test, less the parts that ask whether an allocation has failed, or which it is."""
-        match test:
-            case ir.Read(place=Var() as var):
-                kinds = {value.kind for value in self.of(var)}
-                return build.ZERO if kinds == {Kind.ZERO} else build.ONE if kinds == _SET else test
-            case ir.Cast(type=Pointer() | ir.Scalar.BOOL) | ir.Cast(operand=ir.Op(operator="!")):
-                return _if_known(self.settled(test.operand), test)
-            case ir.Op(operator="!", operands=(operand,)):
-                known = build.number_in(inner := self.settled(operand))
-                if known is not None:
-                    return build.number(int(not known))
-                return test if inner is operand else build.negation(inner)
-            case ir.Op(operator="==" | "!=", operands=(left, right)):
-                others = [v for v in (left, right) if not (isinstance(v, ir.Const) and not v.value)]
-                if len(others) == 1:
-                    is_set = others[0] if test.operator == "!=" else build.negation(others[0])
-                    return _if_known(self.settled(is_set), test)
-                if (is_same := self._are_same(left, right)) is not None:
-                    return build.number(int(is_same == (test.operator == "==")))
-            case ir.Op(operator="&&" | "||", operands=(left, right)):
-                first, second = self.settled(left), self.settled(right)
-                if (known := build.number_in(first)) is not None:
-                    return first if bool(known) == (test.operator == "||") else second
-                known = build.number_in(second)
-                decides = known is not None and bool(known) == (test.operator == "||")
-                if decides and not has_hazard(first):
-                    return second
-                if first is not left or second is not right:
-                    return build.binary(first, test.operator, second)
-        return test
-
-
-_SET = {Kind.START}
-
-
-def after_success(pointers: Iterable[Var], statuses: Iterable[Var]) -> State:
-    """Each pointer has a buffer, and each status is 0."""
-    values = {var: frozenset([Value(Kind.START, id(var))]) for var in pointers}
-    return State(values | dict.fromkeys(statuses, _ZERO), frozenset())
-
-
-def _if_known(settled: Expr, test: Expr) -> Expr:
-    return test if build.number_in(settled) is None else settled
-
-
-def _joined(states: Iterable[State | None]) -> State | None:
-    if not (reached := [state for state in states if state]):
-        return None
-    variables = {var for state in reached for var in state.values}
-    values = {var: Values().union(*(state.of(var) for state in reached)) for var in variables}
-    return State(values, frozenset[int]().union(*(state.allocated for state in reached)))
 
 
 def receiver(call: Call) -> Var | None:
@@ -181,7 +84,7 @@ class Lifetimes:
     def _after(self, body: Body, state: State | None) -> State | None:
         for node in body:
             if state:
-                self.before[id(node)] = _joined([state, self.before.get(id(node))]) or state
+                self.before[id(node)] = joined([state, self.before.get(id(node))]) or state
                 state = self._after_one(node, state)
         return state
 
@@ -193,7 +96,7 @@ class Lifetimes:
                 self._address(node.place, state)
                 self._lose(self._value(node.value, state))
             case ir.Declare():
-                return state.with_value(node.var, _OTHER)
+                return state.with_value(node.var, UNKNOWN)
             case ir.Evaluate():
                 self._value(node.value, state)
             case ir.Assume():
@@ -205,7 +108,7 @@ class Lifetimes:
                 known = build.number_in(self._test(node.test, state))
                 arms = walk.bodies(node) if known is None else [walk.bodies(node)[not known]]
                 run = self._scope if known is None else self._block
-                return _joined([run(arm, state) for arm in arms])
+                return joined([run(arm, state) for arm in arms])
             case ir.Loop():
                 return self._loop(node, state)
             case ir.Block():
@@ -240,16 +143,16 @@ class Lifetimes:
         outer = {kind: self._jumps.pop(kind, []) for kind in kinds}
         head, step = (loop.head, loop.step) if isinstance(loop, ir.While) else ((), ())
         for var in loop.concurrency.private if loop.concurrency else ():
-            entry = entry.with_value(var, entry.of(var) | _OTHER)
+            entry = entry.with_value(var, entry.of(var) | UNKNOWN)
         own, state, last = self._allocated_in((loop,)), entry, None
         while state != last:
             last, tested = state, self._scope(head, state)
             for value in walk.own_expressions(loop):
                 self._value(value, tested or state)
-            end = self._after(loop.body, _joined([tested, state]))
-            end = self._ended(_joined([end, *self._jumps[ir.Continue]]), own)
-            state = _joined([state, self._scope(step, end)]) or state
-        after = self._ended(_joined([tested, *self._jumps[ir.Break]]), own)
+            end = self._after(loop.body, joined([tested, state]))
+            end = self._ended(joined([end, *self._jumps[ir.Continue]]), own)
+            state = joined([state, self._scope(step, end)]) or state
+        after = self._ended(joined([tested, *self._jumps[ir.Break]]), own)
         self._jumps.update(outer)
         return after
 
@@ -261,7 +164,7 @@ class Lifetimes:
             start = frozenset([Value(Kind.START, id(node))])
             state = state._replace(allocated=state.allocated | {id(node)})
             state = self._set(pointer, start, state)
-            return self._set(result, _ZERO if pointer else start, state)
+            return self._set(result, NULL if pointer else start, state)
         if library_name(self._module, node) == "free" and is_freeable(given[0]):
             sites = {value.site for value in given[0]} - {0}
             self._lose_sites(sites if len(sites) > 1 else sites & self._on_stack, BADLY_FREED)
@@ -273,7 +176,7 @@ class Lifetimes:
             self._lose(given[0] if given else (), BADLY_FREED)
         cause = node if isinstance(node, ir.Opaque) else f"is in use across a call of {name}"
         self._lose_sites(state.allocated, cause)
-        return self._set(pointer, _OTHER, self._set(result, _OTHER, state))
+        return self._set(pointer, UNKNOWN, self._set(result, UNKNOWN, state))
 
     def _set(self, var: Var | None, values: Values, state: State) -> State:
         if var is None:
@@ -299,40 +202,32 @@ class Lifetimes:
 
     def _address(self, place: ir.Place, state: State) -> Values:
         found = [self._value(value, state) for value in walk.place_operands(place)]
-        return _OTHER if walk.root(place) else _moved(found[0])
+        return UNKNOWN if walk.root(place) else moved(found[0])
 
     def _value(self, value: Expr, state: State) -> Values:
         """What the expression may be. A buffer that it misuses is lost."""
         match value:
             case ir.Const(type=Pointer()):
-                return _ZERO
+                return NULL
             case ir.Read(place=Var() as var):
                 self._lose((each for each in state.of(var) if each.kind is Kind.DANGLING), _ENDED)
                 return state.of(var)
             case ir.Read() | ir.AddressOf():
                 address = self._address(value.place, state)
-                return _OTHER if isinstance(value, ir.Read) else address
+                return UNKNOWN if isinstance(value, ir.Read) else address
         parts = [self._value(operand, state) for operand in walk.operands(value)]
         match value:
             case ir.Cast(type=Pointer()):
                 self._note_type(value.type, parts[0])
                 return parts[0]
             case ir.Op(type=Pointer()):
-                return _moved(parts[0])
+                return moved(parts[0])
             case ir.Select():
                 return parts[1] | parts[2]
             case ir.Cast():
                 self._lose(parts[0])
         is_false = build.is_truth(value) and build.number_in(state.settled(value)) == 0
-        return _ZERO if is_false else _OTHER
+        return NULL if is_false else UNKNOWN
 
     def value_before(self, node: Stmt, value: Expr) -> Values:
         return self._value(value, self.before[id(node)])
-
-
-def is_freeable(values: Values) -> bool:
-    return all(value.kind in (Kind.START, Kind.ZERO) for value in values)
-
-
-def _moved(values: Values) -> Values:
-    return frozenset(Value(Kind.INSIDE if v.site else Kind.OTHER, v.site) for v in values)
