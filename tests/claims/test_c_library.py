@@ -86,7 +86,7 @@ def test_the_checker_alone_stops_a_wrong_rewrite_and_a_run_shows_it(name, tmp_pa
     witnesses, refute = [], search.refute
 
     def withheld(pair, unknown, *rest, **more):
-        if not any(isinstance(each, Refuted) for each in witnesses):
+        if name not in WITHOUT_WITNESS and not any(isinstance(w, Refuted) for w in witnesses):
             witnesses.append(refute(pair, unknown, *rest, **more))
         return unknown
 
