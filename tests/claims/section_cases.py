@@ -1,4 +1,4 @@
-"""Targets with OpenMP's sections, whose truth is known."""
+"""Targets with OpenMP's sections or with reductions over array sections, whose truth is known."""
 
 from tests.claims.verdict_cases import Case, edit
 
@@ -25,7 +25,22 @@ def in_team(clauses, first, second):
     return pair(first + second, f"#pragma omp parallel private(p)\n{{\n{shared}\n}}")
 
 
+SPREAD = "for (p = 0; p < len; p++) for (int q = 0; q <= p; q++) up[q] += down[p];"
+COUNTING = "for (p = 0; p < len; p++) { unsigned bin = down[p] % 16; up[bin]++; }"
+
+
+def reduced(section, loops=SPREAD, operator="+"):
+    return pair(loops, f"#pragma omp parallel for reduction({operator} : {section})\n{loops}")
+
+
+def of_reals(case):
+    return Case(*(text.replace("unsigned *", "float *") for text in (case.source, case.target)))
+
+
+ONE_EACH = of_reals(reduced("up[:len]", edit(SPREAD, "up[q] += down[p]", "up[p] += down[q]")))
 RIGHT = {
+    "an array section": reduced("up[:len]"),
+    "an array section for a histogram": reduced("up[0:16]", COUNTING),
     "sections with a private counter": apart("private(p) num_threads(2)", UP, DOWN),
     "a first section with no pragma": apart("private(p)", UP + UP, DOWN, opening="\n"),
     "a size that sections copy": apart("private(p) firstprivate(len)", UP, DOWN),
@@ -34,6 +49,11 @@ RIGHT = {
     "sections that need no barrier": in_team("nowait", UP, DOWN),
 }
 UNDEFINED = {
+    "an array section that is too short": reduced("up[:len - 1]"),
+    "an array section that starts too late": reduced("up[1:len]"),
+    "a section of the other array": reduced(
+        "up[:len]", edit(SPREAD, "up[q] += down[p];", "{ up[q] += 1; down[q] += 1; }")
+    ),
     "a counter that sections share": apart("", UP, DOWN),
     "a section that reads what another writes": apart("private(p)", UP, FOLLOWING),
     "sections that need their barrier": in_team("nowait", UP, FOLLOWING),
@@ -42,8 +62,12 @@ UNDEFINED = {
     "a sum that one section copies": apart("private(p) firstprivate(sum)", SUMS[0], DOWN),
 }
 UNPROVED = {
+    "an array section that is read": reduced("up[:len]", edit(SPREAD, "down[p]", "up[p]")),
+    "an array section with another operator": reduced("up[:len]", operator="*"),
+    "an array section that regroups reals with no conflict": ONE_EACH,
     "a reduction that a section reads": apart(
         "private(p) reduction(+ : sum)", edit(UP, "+= p", "+= sum"), SUMS[1]
     ),
     "a reduction with another operator": apart("private(p) reduction(* : sum)", *SUMS),
 }
+REGROUPED = {"an array section of reals": of_reals(reduced("up[:len]"))}

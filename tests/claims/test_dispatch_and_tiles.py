@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("cc")
 RIGHT = dispatch.RIGHT | tiles.RIGHT | sections.RIGHT
 WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED | sections.UNDEFINED
 UNPROVED = dispatch.UNPROVED | sections.UNPROVED
-REGROUPED = dispatch.REGROUPED | tiles.REGROUPED
+REGROUPED = dispatch.REGROUPED | tiles.REGROUPED | sections.REGROUPED
 CALLS = {
     dispatch: "f(a * 4 + b, c - 1, (float[]){0, 1, 2, 0.3f}[d], (void *) (out + e), (void *) in)",
     tiles: "f(a + 1, b + 2, c + 1, d + 1, (void *) (out + e), (void *) in)",

@@ -79,7 +79,7 @@ CASES = {
         [f"{THREADS} private(t)", ROWS, "{ t = 0;", "#pragma omp simd reduction(+: t)",
          f"{COLUMNS} t += A[i][j]; W[i] = t; }}"], "legal"),
     "an array section": (
-        [f"{THREADS} reduction(+: W[:n])", f"{ROWS} {COLUMNS} W[j] += A[i][j];"], "is not read"),
+        [f"{THREADS} reduction(+: W[:n])", f"{ROWS} {COLUMNS} W[j] += A[i][j];"], "legal"),
     "the last value": ([f"{THREADS} lastprivate(s)", LAST], "legal"),
     "a lost last value": ([f"{THREADS} private(s)", LAST], "differs"),
     "a last value that may not be set": (

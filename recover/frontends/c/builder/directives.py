@@ -24,6 +24,8 @@ class Directive:
     firstprivate: list[Var] = field(default_factory=list)
     lastprivate: list[Var] = field(default_factory=list)
     reductions: dict[Var, str] = field(default_factory=dict)
+    reduced_sections: list[Map] = field(default_factory=list)
+    """The `kind` of each is its operator."""
     maps: list[Map] = field(default_factory=list)
     condition: Expr | None = None
     """Where this fails, there is one thread."""

@@ -75,7 +75,13 @@ def _add_clause(cx: Context, directive: Directive, name: str, within: range, tex
             getattr(directive, name).extend(_variables(cx, rest, text))
         case "reduction" if modifier in _OPERATORS:
             operator = "+" if modifier == "-" else modifier
-            directive.reductions |= dict.fromkeys(_variables(cx, rest, text), operator)
+            for item in source.split(rest, ","):
+                if item[1:]:
+                    given = _section(cx, operator, item, text)
+                    given = given._replace(text=given.text.replace(": ", ":"))
+                    directive.reduced_sections.append(given)
+                else:
+                    directive.reductions |= dict.fromkeys(_variables(cx, item, text), operator)
         case "collapse":
             directive.collapse = _positive_constant(cx, within, text)
         case "safelen":
@@ -198,12 +204,16 @@ def _maps(cx: Context, tokens: range, text: str) -> Iterator[Map]:
     if words not in ([], ["to"], ["from"], ["tofrom"], ["alloc"]):
         raise UnreadError(f"its clause {text} is not read")
     for item in source.split(items, ","):
-        section = []
-        for at in source.outermost(item[1:]):
-            parts = source.split(source.inside(at), ":") if source.words[at] == "[" else []
-            if len(parts) != 2:
-                raise UnreadError(f"its clause {text} is not read")
-            first, count = (_value(cx, part, text) if part else None for part in parts)
-            section.append((first or build.ZERO, count))
-        (var,) = _variables(cx, item[:1], text)
-        yield Map(words[0] if words else "tofrom", var, _spelled(source, item), tuple(section))
+        yield _section(cx, words[0] if words else "tofrom", item, text)
+
+
+def _section(cx: Context, kind: str, item: range, text: str) -> Map:
+    source, section = cx.source, []
+    for at in source.outermost(item[1:]):
+        parts = source.split(source.inside(at), ":") if source.words[at] == "[" else []
+        if len(parts) != 2:
+            raise UnreadError(f"its clause {text} is not read")
+        first, count = (_value(cx, part, text) if part else None for part in parts)
+        section.append((first or build.ZERO, count))
+    (var,) = _variables(cx, item[:1], text)
+    return Map(kind, var, _spelled(source, item), tuple(section))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from recover.frontends.c import expressions
 from recover.frontends.c.builder.context import Context, UnreadError
 from recover.frontends.c.builder.directives import Directive, Team
+from recover.frontends.c.openmp.array_sections import with_locks
 from recover.frontends.c.openmp.buffers import with_buffers_in_loop
 from recover.frontends.c.openmp.clauses import LOCKS, directive_of
 from recover.frontends.c.openmp.loops import concurrent
@@ -32,9 +33,13 @@ _SHARED_BY = {
 def construct(cx: Context, pragma: Token, tokens: range, lower: _Lowering) -> Body:
     """A statement under a pragma. `lower` gives it without this one."""
     directive = directive_of(cx, pragma, tokens.start)
+    if directive.reduced_sections and directive.constructs[-1] == "sections":
+        raise UnreadError("an array section is read only in the reduction of a loop")
     if not tokens and directive.constructs != ("barrier",):
         raise UnreadError("no statement follows it")
-    body = _lowered(cx, directive, pragma, tokens, lower)
+    body = _lowered(
+        cx, directive, pragma, tokens, lambda own: with_locks(cx, directive, lower(own))
+    )
     for mode in (node.concurrency for node in walk.statements(body) if isinstance(node, Loop)):
         for var in mode.lastprivate if mode and mode.counter else ():
             assert mode and mode.counter
