@@ -84,6 +84,22 @@ def test_a_slip_for_arrays_that_are_not_aligned(test, excess):
     assert chosen == {"n": 1, "(uintptr_t) y % 64": excess}
 
 
+def test_a_target_may_test_the_alignment_of_its_own_buffer():
+    staged = f"double b[n + 1]; {EACH} b[i] = x[i]; if ((uintptr_t) b % 16 == 0) n--;"
+    assert sizes(COPY, f"{staged} {EACH} y[i] = b[i];") == {"n": 1}
+
+
+def test_an_aligned_load_from_an_odd_element():
+    pairs = "for (int i = 0; i + 2 < n; i += 2)"
+    source = function(f"{pairs} y[i] = x[i + 1], y[i + 1] = x[i + 2];")
+    target = function(
+        f"{pairs} _mm_storeu_pd(y + i, _mm_load_pd(x + i + 1));", "#include <emmintrin.h>"
+    )
+    message = answer(source, target).mismatch.message
+    assert message == "the target takes x[1] to be aligned to 16 bytes, which it is not"
+    assert isinstance(answer(source, target.replace("_load_", "_loadu_")), Unknown)
+
+
 def test_a_regrouped_sum_with_a_late_slip_gets_no_advice_to_reassociate():
     target = IN_PARTS.replace("if (i < n)", "if (i < n && n < 200)")
     mismatch = found(f"{EACH} {SUM}", target).mismatch

@@ -82,10 +82,11 @@ class Comparison:
 
     def machines(self, kind: type[Machine], detects_races: bool = False) -> tuple[Any, Any]:
         source_keys, target_keys = self.shared.keys
-        return (
-            kind(*self.pair.source, source_keys, self._constants, detects_races=False),
-            kind(*self.pair.target, target_keys, self._constants, detects_races),
-        )
+        source = kind(*self.pair.source, source_keys, self._constants, detects_races=False)
+        target = kind(*self.pair.target, target_keys, self._constants, detects_races)
+        # A source's results might show its addresses, which no target could then match.
+        target.state.places_locals = True
+        return source, target
 
     def confirm(self, inputs: Inputs, most_steps: int) -> Trial:
         try:
@@ -93,7 +94,7 @@ class Comparison:
         except CannotRun as halt:
             return Trial(Outcome(), hindrance=halt)
         before = self.source.run(inputs, most_steps)
-        trap = before.unset or before.halt
+        trap = before.unset or before.misaligned or before.halt
         if isinstance(trap, Trap):
             return Trial(before, hindrance=CannotRun(f"the source {trap.cause}", trap.span))
         is_turned_away = self._has_loops and before.has_returned and not before.has_reached_loop

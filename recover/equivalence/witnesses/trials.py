@@ -66,6 +66,7 @@ class Trials:
         self._steps, source = 0, self.comparison.source
         self._iterations = _iterations(source.functions[0].body, source)
         self._overrunning: Found | None = None
+        self._misaligned: Found | None = None
         self._has_stayed_within = self._has_reached_loop = False
 
     def first(
@@ -110,6 +111,10 @@ class Trials:
                     return None
             elif trial.source.steps and not self._has_stayed_within:
                 self._has_stayed_within = has_stored(trial.source)
+            if (trap := target.state.outcome.misaligned) and not trial.hindrance:
+                self._misaligned = self._misaligned or Found(
+                    sizes, data, Trial(trial.source, refuted(trap))
+                )
             if trial.witness and not trial.is_rounding:
                 return Found(sizes, data, trial)
             if trial.witness:
@@ -165,7 +170,9 @@ class Trials:
                 break
         self.comparison.forgives_rounding = forgives
         is_cut_short = is_brief and clock.seconds_left() <= 0
-        return None if is_cut_short else slight or self.overrunning
+        # A proof may yet make an assumption of the alignment.
+        misaligned = None if is_brief else self._misaligned
+        return None if is_cut_short else slight or self.overrunning or misaligned
 
     def _lowered(self, found: Found) -> Found:
         """Each size lowered in turn, as far as something still shows."""

@@ -196,6 +196,9 @@ class Machine(Evaluator):
         match node:
             case Assign():
                 return self.assignment(node.place, node.value)
+            case ir.Evaluate() if node.alignment:
+                pointer, span = self.expression(node.value), self.span
+                return lambda: self.state.check_alignment(pointer(), node.alignment, span)
             case ir.Evaluate():
                 return self.assignment(Var("", node.value.type, Storage.TEMPORARY), node.value)
             case Declare() | ir.Free():

@@ -50,6 +50,8 @@ class Outcome:
     """The first read of storage without a value. The run went on with an arbitrary one."""
     stray: Trap | None = None
     """The first write beyond the length that a C argument is declared with, if it has one."""
+    misaligned: Trap | None = None
+    """The first access that needs an alignment which it lacks. The run went on."""
     overruns: bool = False
     """Whether any access left such a length, or ran on into another row."""
     has_returned: bool = False
@@ -76,11 +78,14 @@ class State:
 
     def __init__(self, shape_of: Callable[[Type], tuple[int | None, ...]]) -> None:
         self._shape_of = shape_of
+        self.places_locals = False
+        """Whether a run may take the addresses of its own objects for numbers."""
         self.restart(Inputs({}, lambda *_: 0), 0)
 
     def restart(self, inputs: Inputs, most_steps: int) -> None:
         self.inputs, self.outcome, self._most_steps = inputs, Outcome(), most_steps
         self.fuel = self._granted = 0
+        self._placed: dict[Allocation, int] = {}
 
     def count_steps(self) -> None:
         self.outcome.steps += self._granted - self.fuel
@@ -119,12 +124,25 @@ class State:
     def as_integer(self, address: Address) -> int:
         """Inputs lie far apart, at addresses that are the same in each run."""
         allocation, offset = address
-        if not allocation.key:
-            if allocation is not NOWHERE:
-                raise CannotRun(f"the address of {allocation.name} is not known")
+        if allocation is NOWHERE:
             return offset
+        if not allocation.key:
+            if not self.places_locals:
+                raise CannotRun(f"the address of {allocation.name} is not known")
+            number = self._placed.setdefault(allocation, len(self._placed))
+            return ((1 << 32) + number << 30) + offset
         excess = self.size(misalignment(allocation.key)) or 0
         return (crc32(allocation.key.encode()) << 30) + excess + offset
+
+    def check_alignment(self, address: Address, alignment: int, span: Span | None) -> None:
+        """Each object starts well aligned, unless the inputs say otherwise."""
+        allocation, offset = address
+        offset += self.inputs.sizes.get(misalignment(allocation.key), 0)
+        if offset % alignment and not self.outcome.misaligned:
+            name = allocation.cell_name(address[1])
+            cause = f"takes {name} to be aligned to {alignment} bytes, which it is not"
+            self.outcome.misaligned = Trap(Fault.OUTSIDE, cause, name)
+            self.outcome.misaligned.span = span
 
     def number(self, key: str, type_: Scalar, index: int = 0, path: str = "") -> Any:
         if not (type_.is_integer or index) and key in self.inputs.sizes:
