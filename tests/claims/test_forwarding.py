@@ -66,14 +66,15 @@ RIGHT = {
         "Interchange([S1, S2], 1, 3); Parallel([0])"),
     "a hoisted product": (UPDATE, f"double t; {I} {K} {HOISTED}", "Interchange([S1], 3, 5)"),
     "a row of sums": (
-        PRODUCT, f"double r[n]; {IN_A_ROW}", "Interchange([S2], 3, 5); Split([0, 0, 1])"),
+        PRODUCT, f"double r[n]; {IN_A_ROW}",
+        "Interchange([S2], 3, 5); Split([0, 0, 1]); Pack([0], C)"),
     "a packed tile": (
         f"{K} {I} x[i] += A[i][k];",
         f"""double p[4]; for (int t = 0; t < n; t += 4) {I} {{ double s = x[i];
           for (int k = t; k < n && k < t + 4; k++) p[k - t] = A[i][k];
           for (int k = t; k < n && k < t + 4; k++) s = p[k - t] + s;
           x[i] = s; }}""",
-        "Stripmine([0], 4); Interchange([S1], 3, 5)"),
+        "Stripmine([0], 4); Interchange([S1], 3, 5); Pack([0, 0], A)"),
     "a ring for a buffer": (SQUARES, RING, "Shift([S2], 1, 1); Fuse([0])"),
     "no buffer": (
         SQUARES, f"{INNER} C[0][i] = x[i - 1] * x[i - 1] - x[i + 1] * x[i + 1];",
