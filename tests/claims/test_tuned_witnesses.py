@@ -66,6 +66,12 @@ def test_a_slip_in_the_version_for_a_stride_of_one():
     assert sizes(GATHER, target, STRIDED) == {"n": 25, "step": 1}
 
 
+def test_a_slip_that_needs_a_stride_of_one_a_long_row_and_a_misaligned_start():
+    loop = "for (int i = 0; i < n * step; i += step) y[i] = x[i];"
+    target = f"if (step == 1 && n >= 100 && (uintptr_t) x % 32) n--; {loop}"
+    assert sizes(loop, target, STRIDED) == {"n": 100, "step": 1, "(uintptr_t) x % 64": 4}
+
+
 def test_rows_that_a_pointer_steps_through_lie_apart():
     head = "void f(int n, int pitch, float *y)"
     by_rows = f"{EACH} {{ for (int j = 0; j < n; j++) y[j] = i; y += pitch; }}"

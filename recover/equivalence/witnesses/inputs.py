@@ -83,21 +83,25 @@ class InputSpace:
                     self._extents[name] = _UNREAD_EXTENT
                 elif is_chosen and (own in read or own in source.functions[0].arguments):
                     self.uses.setdefault(name, set()).add(own)
-        uses, factors, compared = self.uses, self.roles.strides(), [*self.roles.compared()]
+        uses, (factors, steps), compared = self.uses, self.roles.strides(), [*self.roles.compared()]
+        units = {each for tested, number in compared if number == 1 for each in tested}
         self.free = [*uses]
-        self.bounds = [name for name in uses if uses[name] & bounds]
-        self.strides = [n for n in uses if uses[n] & factors and n not in self.bounds]
+        # A step that is tested for being 1 is a stride, even if a loop ends at a multiple of it.
+        self.bounds = [
+            name for name, own in uses.items() if own & bounds and not (own & steps and own & units)
+        ]
+        self.strides = [n for n in uses if uses[n] & (factors | steps) and n not in self.bounds]
         read |= read_by(x for var in (*source.keys, *target.keys) for x in extents_of(var) if x)
         self.unused = [name for name in uses if not uses[name] & read]
         self.chosen = [name for name in uses if name not in (*self.strides, *self.unused)]
-        units = {each for tested, number in compared if number == 1 for each in tested}
         self.unit_strides = {name: 1 for name in self.strides if uses[name] & units}
         self._truths = {key for var, key in source.keys.items() if var.type is Scalar.BOOL}
         own_values = (v for each in source.functions for v in walk.expressions(each.body))
         constants = (v for v in own_values if isinstance(v, Const) and v.name in bounds)
         self.named: Sizes = {v.name: int(v.value) for v in constants}
         self.preconditions = preconditions(source, self.free)
-        self.special = [*self._factors(compared), *self._misalignments()]
+        self.misalignments = [*self._misalignments()]
+        self.special = [*self._factors(compared), *self.misalignments]
         self.special += ({name: 0} for name in self.nullable)
 
     def _factors(self, compared: list[tuple[Uses, int]]) -> list[Sizes]:

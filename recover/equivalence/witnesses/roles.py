@@ -90,8 +90,8 @@ class Roles:
         """What says how far loops go."""
         return self._behind(limit for loop in self._loops for limit in _limits(loop))
 
-    def strides(self) -> Uses:
-        """What scales a subscript, or moves one on in each iteration."""
+    def strides(self) -> tuple[Uses, Uses]:
+        """What scales a subscript, and what moves one on in each iteration."""
         indices = self._slice(v for f in self._functions for v in index_expressions(f.body))
         moving, steps = read_by(indices), list[Expr]()
         for node in walk.statements((*self._loops,)):
@@ -99,7 +99,7 @@ class Roles:
                 is_moved = isinstance(node.value, Op) and build.read(var) in node.value.operands
                 if is_moved and (var in moving or isinstance(var.type, Pointer)):
                     steps += (x for x in walk.operands(node.value) if x != build.read(var))
-        return self._behind([*filter(_is_scaling, walk.subexpressions(*indices)), *steps])
+        return self._behind(filter(_is_scaling, walk.subexpressions(*indices))), self._behind(steps)
 
     def compared(self) -> Iterator[tuple[Uses, int]]:
         """What is tested for being equal to a whole number, with that number."""

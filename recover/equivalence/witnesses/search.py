@@ -74,7 +74,7 @@ class _Refutation:
             return self._doubted(f"At other sizes than the file's, {hint}")
         if trials.agreeing:
             seen = "No race was seen" if self._races_only else "No difference was seen"
-            return self._doubted(seen + _at(trials.agreeing))
+            return self._doubted(seen + _at(trials.agreeing, space.strides))
         cause = trials.hindrance.cause if trials.hindrance else "the time ran out"
         if isinstance(trials.hindrance, OutOfSteps):
             cause = "even the smallest sizes take too long"
@@ -146,10 +146,10 @@ def _guess(pair: FunctionPair) -> str:
     return ""
 
 
-def _at(agreeing: list[Sizes]) -> str:
+def _at(agreeing: list[Sizes], strides: list[str]) -> str:
     if not agreeing[0]:
         return ""
-    largest = sorted(agreeing, key=lambda sizes: -sum(sizes.values()))
+    largest = sorted(agreeing, key=lambda sizes: -sum(sizes[n] for n in sizes if n not in strides))
     named = "; ".join(spelled_sizes(sizes.items()) for sizes in largest[:_MOST_NAMED])
     others = len(largest) - _MOST_NAMED
     return f" at {named}; or at {others} smaller sizes" if others > 0 else f" at {named}"

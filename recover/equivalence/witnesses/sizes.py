@@ -38,6 +38,8 @@ class Candidates:
         """Where a stride is tested for being 1, that is the case which has been tuned."""
         if units := self._space.unit_strides:
             yield self._space.completed({**units, **chosen}, default)
+        for shifted in self._space.misalignments[:1]:
+            yield self._space.completed({**units, **chosen, **shifted}, default)
         yield self._space.completed(chosen, default)
 
     def _by_cost(self, choices: Iterable[tuple[Sizes, int]]) -> list[Sizes]:
@@ -100,31 +102,37 @@ class Candidates:
         lengths = ((n, k) for n, tile in self._tiles.items() for k in range(6, 3 * tile + 1))
         return self._by_cost(({name: length}, 2) for name, length in lengths)
 
+    def _large(self, name: str) -> list[int]:
+        blocks = self._blocks[name]
+        large = (n for n in blocks if n > _WIDEST_TILE and n + 1 not in blocks)
+        return sorted(large)[:_MOST_CONSTANTS]
+
     def past_blocks(self) -> list[Sizes]:
-        """Past each block, threshold and extent: in one dimension, and then in two."""
+        """At and past each block, threshold and extent, in one dimension at a time."""
         ours, theirs = (side.numbers() for side in self._space.sides)
         likely = sorted(ours + theirs, key=lambda n: (n in ours and n in theirs, -theirs[n]))
-        placed = {n + k for blocks in self._blocks.values() for n in blocks for k in (-1, 0, 1)}
-        others = {*[number for number in likely if number not in placed][:_MOST_CONSTANTS]}
-        choices: list[tuple[Sizes, int]] = []
-        past: list[Sizes] = []
-        for name, blocks in self._blocks.items():
-            large = sorted(n for n in blocks if n > _WIDEST_TILE and n + 1 not in blocks)
-            for number in sorted({*large[:_MOST_CONSTANTS], *others}):
-                beyond = {name: number + self._roomy[name] + 1}
-                choices.append((beyond, 2))
-                if number in blocks:
-                    past.append(beyond)
-                    choices.append((self._roomy | beyond, _ROOMY))
+        placed = {edge for name in self._blocks for edge in self.edges(name)}
+        others = [number for number in likely if number not in placed][:_MOST_CONSTANTS]
+        choices = [(Sizes(), number + _ROOMY + 1) for number in others if number <= 64]
+        for name, rest in self._roomy.items():
+            for number in (*self._large(name), *others):
+                lengths = [number + rest + 1]
                 if number <= 1024:
-                    lengths = number, 2 * number - 1, 2 * number, 2 * number + self._roomy[name]
-                    choices += (({name: length}, 2) for length in lengths)
-                elif number in blocks and number <= 8192:
-                    choices.append(({name: number}, 2))
-            if name in self._space.bounds and not large:
-                past.append({name: 2 * self._roomy[name]})
-        choices += (({}, number + _ROOMY + 1) for number in others if number <= 64)
-        for one, other in itertools.combinations(past, 2):
-            if one.keys() != other.keys():
-                choices += (one | other, 1), (self._roomy | one | other, _ROOMY)
+                    lengths += number, 2 * number - 1, 2 * number, 2 * number + rest
+                elif number <= 8192:
+                    lengths.append(number)
+                choices += (({name: length}, 2) for length in lengths)
+                if number not in others:
+                    choices.append((self._roomy | {name: lengths[0]}, _ROOMY))
         return self._by_cost(choices)
+
+    def past_two_blocks(self) -> list[Sizes]:
+        """In two dimensions at once, with the others at 1 and then at a whole tile."""
+        past = [
+            {name: number + self._roomy[name]}
+            for name in self._blocks
+            if name in self._space.bounds
+            for number in self._large(name) or [self._roomy[name]]
+        ]
+        pairs = [a | b for a, b in itertools.combinations(past, 2) if a.keys() != b.keys()]
+        return self._by_cost((rest | pair, 1) for pair in pairs for rest in ({}, self._tiles))

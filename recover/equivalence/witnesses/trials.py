@@ -26,7 +26,7 @@ from recover.support.errors import Span
 FOR_SMALL_SIZES = 120_000
 _FOR_TILES = 120_000
 _FOR_REMAINDERS = 60_000
-_FOR_BLOCKS = 500_000
+_FOR_BLOCKS = 450_000
 _IN_BRIEF, _BRIEF_ROUNDS = 15_000, 3
 FOR_SUSPECTS = 600_000
 _FOR_LOWERING = 300_000
@@ -152,6 +152,7 @@ class Trials:
             (candidates.of_tiles, _FOR_TILES, KINDS),
             (candidates.remainders, _FOR_REMAINDERS, KINDS[:1]),
             (candidates.past_blocks, _FOR_BLOCKS, KINDS),
+            (candidates.past_two_blocks, _FOR_BLOCKS, KINDS),
             (lambda: [space.completed({}, 0)], _FOR_A_START, KINDS),
             (lambda: [sizes for sizes in near if sizes not in positive], FOR_SUSPECTS, KINDS),
         ]
