@@ -53,6 +53,18 @@ for (int y = 0; y < h; y++) {
 }"""
 DIVIDING = "if (w % tx != 0) __builtin_unreachable();\n"
 WHOLE = f"for (int left = 0; left < w; left += tx)\n{ROWS}for (int x = left; x < left + tx; x++)\n"
+TWICE = PLAIN + "out[y * w + x] *= 2;"
+SHORT_STEP = """int left, count;
+for (left = 0; left < w; left += count)
+for (int y = (count = MIN(tx, w - left), 0); y < h; y++)
+for (int x = left; x < left + count; x++)
+"""
+IN_PAIRS = f"""for (int left = 0; left < w; left += tx)
+{ROWS}{{
+  int x = left, end = MIN(left + tx, w);
+  for (; x + 2 <= end; x += 2) {{ {COPY} {COPY.replace("x", "(x + 1)")} }}
+  for (; x < end; x++) {COPY}
+}}"""
 ROW_SUMS = PLAIN + "out[y] += in[y * w + x];"
 PARTIAL = edit(HELD, "sum = out[y]", "sum = 0", "out[y] = sum", "out[y] += sum")
 
@@ -94,6 +106,12 @@ RIGHT = {
         DIVIDING + PLAIN + COPY,
         edit(COUNTED, "(w + tx - 1)", "w", "MIN((b + 1) * tx, w)", "b * tx + tx") + COPY,
     ),
+    "a last step that is cut short": tiled(SHORT_STEP),
+    "a last step of a constant that is cut short": pair(
+        f"{PLAIN}{COPY} {TWICE}",
+        f"{edit(SHORT_STEP, 'MIN(tx', 'MIN(2')}{COPY} {edit(TWICE, 'x < w', 'x < left')}",
+    ),
+    "pairs in tiles of an even size": pair(PLAIN + COPY, f"tx += tx & 1;\n{IN_PAIRS}"),
     "rows that look like tiles": pair(
         "for (int y = 0; y < h; y += ty) for (int x = 0; x < ty; x++) out[y + x] = 1;",
         "for (int y = 0; y < h; y += ty) for (int x = y; x < y + ty; x++) out[x] = 1;",
@@ -116,6 +134,12 @@ WRONG = {
     ),
     "a size that divides the other extent": pair(
         edit(DIVIDING, "w %", "h %") + PLAIN + COPY, WHOLE + COPY
+    ),
+    "a step that is cut short too soon": tiled(
+        edit(SHORT_STEP, "x < left + count", "x < left + count - (count < tx)")
+    ),
+    "pairs with no rest in tiles of any size": pair(
+        PLAIN + COPY, edit(IN_PAIRS, "x < end; x++", "x < end && end == w; x++")
     ),
     "a sum of reals": tiled(TILES, TOTAL),
     "a sum that starts again": pair(ROW_SUMS, edit(HELD, "sum = out[y]", "sum = 0")),

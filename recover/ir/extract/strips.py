@@ -12,6 +12,7 @@ That this changes nothing is for `check/strips.py` to show.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import lcm
 
 import islpy as isl
 
@@ -57,23 +58,27 @@ class Tiles:
     must_run: Domain
     facts: Domain
     multiple: Piecewise | None
+    on_stride: Domain = EVERYWHERE
+    """What holds of each origin, if the size is a multiple of the steps of the loops within."""
 
     def untiled(self, point: Point) -> Point:
         """The instances that get here in any tile."""
         with point.sets(point.known, point.sizes.context(with_values=False)) as (here, sizes):
             at = here.find_dim_by_name(isl.dim_type.param, self.name)
-            anywhere = here.eliminate(isl.dim_type.param, at, 1).remove_redundancies().coalesce()
+            anywhere = here.project_out(isl.dim_type.param, at, 1).remove_redundancies().coalesce()
             return replace(point, domain=domain_of(anywhere.gist(sizes)))
 
     def shared_out(self, point: Point) -> tuple[Row, Point] | None:
         """The row by which the tiles share out a statement's instances, and all of those."""
         origin = Row.atom(self.name)
         rows = (c.row * sign for part in point.domain.parts for c in part for sign in (1, -1))
-        for row in dict.fromkeys(row + origin for row in rows if row.weight(self.name) == -1):
+        bounded = (row + origin for row in rows if row.weight(self.name) == -1)
+        plain = map(Row.atom, reversed(range(len(point.counters))))
+        for row in dict.fromkeys((*bounded, *plain)):
             if not row.varies or self.name in row.atoms():
                 continue
             within = at_least(row, origin) & at_least(self.width, row - origin, 1)
-            within &= at_least(origin, ZERO)
+            within &= at_least(origin, ZERO) & self.on_stride
             if not point.implies(within):
                 continue
             own = point
@@ -97,7 +102,8 @@ def tiles_of(loop: For, around: Point, preconditions: Domain) -> Tiles | None:
         if not (isinstance(width, Row) and width.is_number):
             origin = Var(sizes.names.unused("origin"), LONG, Storage.TEMPORARY)
             multiple = _multiple(_widened(size), Point(sizes).within(preconditions))
-            return _tiles(loop, around, size, width, origin, multiple)
+            tiles = _tiles(loop, around, size, width, origin, multiple)
+            return _on_stride(tiles, around.within(preconditions))
     return None
 
 
@@ -161,6 +167,15 @@ def _tiles(
         facts,
         multiple,
     )
+
+
+def _on_stride(tiles: Tiles, point: Point) -> Tiles:
+    loops = (node for node in walk.statements(tiles.loop.body) if isinstance(node, For))
+    steps = {abs(loop.step) for loop in loops if tiles.origin in walk.variables(loop.first)}
+    rests = {step: piecewise.remainder(tiles.width, step) for step in steps - {1}}
+    stride = lcm(*(s for s, rest in rests.items() if point.implies(piecewise.equal(rest, ZERO))))
+    holds = piecewise.equal(Row.atom(tiles.name) % stride, ZERO)
+    return replace(tiles, may_run=tiles.may_run & holds, on_stride=holds)
 
 
 def _multiple(size: Expr, point: Point) -> Piecewise | None:
@@ -255,7 +270,10 @@ def _counts_from(loop: For, origin: Var) -> bool:
     """Whether its counter does not start at the origin, but a comparison has the two."""
     is_narrow = loop.counter.type not in (Scalar.INT, LONG, Scalar.UNSIGNED_LONG, Scalar.LONG_LONG)
     is_outer = any(_factors(v, loop.counter) for v in walk.subexpressions(loop.test))
-    if is_narrow or is_outer or loop.step < 0 or origin in walk.variables(loop.first):
+    first = loop.first
+    while isinstance(first, ir.ExitValue):
+        first = first.first
+    if is_narrow or is_outer or loop.step < 0 or origin in walk.variables(first):
         return False
     others = {node.counter for node in walk.statements(loop.body) if isinstance(node, For)}
     parts = walk.subexpressions(loop.test, *_heads(loop.body))

@@ -37,6 +37,7 @@ from recover.ir.nodes import (
 )
 from recover.ir.passes.gating import UNEVEN, NoValue
 from recover.ir.passes.jumps import JUMPS, ended
+from recover.ir.passes.last_steps import full_step
 from recover.ir.passes.substitution import MADE, Substitution
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
@@ -54,6 +55,8 @@ class InductionVariable(NamedTuple):
     step: Expr
     is_exact: bool
     """Whether it cannot wrap around."""
+    end: Expr | None = None
+    """Where its last step stops short."""
 
     def after(self, count: Expr) -> Expr:
         is_unit = build.number_in(self.step) == 1
@@ -158,6 +161,9 @@ class Induction:
             tag=loop.tag,
         )
         ends = values_at(ExitValue(counter.type, counter, first, test, step))
+        for each in moving:
+            if each.end:
+                ends[each.var] = Op(each.var.type, "max", (build.read(each.start), each.end))
         starts = {each.start: build.read(each.var) for each in moving}
         return [*set_to(starts), new, *set_to(ends), *(() if loop.tests_last else loop.head)]
 
@@ -172,12 +178,19 @@ class Induction:
         run.run(iteration if is_in_body or loop.tests_last else loop.head + loop.step)
         for var in (var for var in walk.variables((loop,)) if var in carried):
             value = run.value_of(var) if var.type != Scalar.BOOL and var not in run.failed else None
-            if value is None or isinstance(value, NoValue) or (step := _step(value, var)) is None:
+            if value is None or isinstance(value, NoValue):
+                continue
+            found = None if loop.head or loop.tests_last else full_step(value, var, loop.test)
+            is_fixed = found and changed.isdisjoint(walk.variables(found[1]))
+            value, end = (
+                found if found and is_fixed and not run.data_in(found[1]) else (value, None)
+            )
+            if (step := _step(value, var)) is None:
                 continue
             if changed.isdisjoint(walk.variables(step)) and not run.data_in(step):
                 wraps = any(_may_wrap(part, var) for part in walk.subexpressions(value))
                 start = Var(var.name, var.type, Storage.TEMPORARY)
-                yield InductionVariable(var, start, step, not wraps)
+                yield InductionVariable(var, start, step, not wraps, end)
 
     def _counter(
         self, loop: While, moving: list[InductionVariable], has_start: Collection[Var]
