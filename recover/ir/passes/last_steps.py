@@ -24,7 +24,7 @@ def full_step(value: Expr, var: Var, test: Expr) -> tuple[Expr, Expr] | None:
     match value:
         case Op(operator="+", operands=(first, step), wraps=False) if first == own:
             whole = _beside(step, build.binary(end, "-", own))
-            return whole and (build.binary(own, "+", whole), end)
+            return (build.binary(own, "+", whole), end) if whole else None
     return None
 
 
