@@ -194,4 +194,4 @@ def test_only_the_sum_that_is_regrouped_is_named():
 @pytest.fixture
 def no_witnesses(monkeypatch):
     """A witness would end the search before the proof by values is tried."""
-    monkeypatch.setattr("recover.equivalence.witnesses.search.refute", lambda _, doubt: doubt)
+    monkeypatch.setattr("recover.equivalence.witnesses.search.refute", lambda *own: own[1])

@@ -232,4 +232,10 @@ class Proof:
 
 def widened(pairs: isl.Map, own: Assignment, other: Assignment) -> isl.Map:
     """All pairs of instances that meet the equations which these do."""
-    return pairs.affine_hull().to_map().intersect_domain(own.points).intersect_range(other.points)
+    hull = pairs.affine_hull().to_map()
+    # isl's hull forgets an equation with a floor in it, such as j = s + 8 * floor(n / 8).
+    rows = (*own.element.rows, *other.element.rows)
+    if other.element.detail == own.element.detail and any(row.floors() for row in rows):
+        same = own.rows(own.element.rows).apply_range(other.rows(other.element.rows).reverse())
+        hull = hull.intersect(same) if pairs.is_subset(same) else hull
+    return hull.intersect_domain(own.points).intersect_range(other.points)
