@@ -174,8 +174,8 @@ def number_of(term: Term, kind: str) -> int | float | None:
     return _value(term, "long") if is_own else None
 
 
-def zero(kind: str) -> Term:
-    return _number(next(t for t in (*FLOATING, *INTEGER_BITS) if _kind(t) == kind), 0)
+def constant(kind: str, value: float) -> Term:
+    return _number(next(t for t in (*FLOATING, *INTEGER_BITS) if _kind(t) == kind), value)
 
 
 def _is_count(term: Term) -> bool:

@@ -5,7 +5,7 @@ What only the target risks either stops the proof, or is returned as an assumpti
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import islpy as isl
 
@@ -22,6 +22,7 @@ from recover.poly.scop.assumptions import IN_RANGE, Assumption
 from recover.poly.scop.body import Expression, Index, Literal, Load, Operation
 from recover.poly.scop.kernel import Array, accesses_of, no_overlap
 from recover.poly.scop.mismatch import UnmatchedError
+from recover.poly.workspace import number
 from recover.support.errors import Span
 
 _TRAPS = "divide by 0, or read outside an array,"
@@ -96,6 +97,7 @@ class Safety:
         # An array that is given may well be longer than an extent of 0 says.
         sizes = parameters(workspace, self._context)
         checked = sizes if is_real else sizes & declared.params()
+        extra: list[tuple[isl.Set, bool]] = []
         for touch in some:
             cells = touch.cells(workspace).intersect_params(sizes)
             if not (outside := (cells - declared - possible).intersect_params(checked)).is_empty():
@@ -103,13 +105,17 @@ class Safety:
             if self._same_instances and own and not touch.is_probe:
                 continue
             if not cells <= readable:
-                message = f"{name} also has the elements that only the target may touch"
-                yield Assumption("condition", (name,), message)
+                extra.append((cells - readable, False))
             if touch.access.is_write and not is_private and not cells <= writable:
+                extra.append((cells - writable, True))
+        for is_write in dict.fromkeys(is_write for _, is_write in extra):
+            message = f"{name} also has the elements that only the target may touch"
+            if is_write:
                 message = (
                     f"the target may also store to elements of {name} that the source does not"
                 )
-                yield Assumption("condition", (name,), message)
+            when = _when(reduce(isl.Set.union, (own for own, kind in extra if kind == is_write)))
+            yield Assumption("condition", (name,), message + when)
 
     def _is_as_large(self, own: Array, array: Array) -> bool:
         """An unknown extent is the caller's concern, unless the target declares it."""
@@ -177,6 +183,13 @@ class Safety:
             pointers=[name for name, memory in memories.items() if memory.is_open],
             exposed=[name for name, memory in memories.items() if memory.is_exposed],
         )
+
+
+def _when(cells: isl.Set) -> str:
+    """A target often packs or copies ahead of a loop that may have no iteration."""
+    for k in range(cells.dim(isl.dim_type.param)):
+        cells = cells.lower_bound_val(isl.dim_type.param, k, number(1))
+    return ", if a size is 0 or less" if cells.is_empty() else ""
 
 
 def _stop(cause: str, span: Span | None, points: isl.Set) -> UnmatchedError:

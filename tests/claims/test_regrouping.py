@@ -104,6 +104,16 @@ NOT_A_NUMBER = {
     "0 * log(0) in the padding": (summed("@ * log(@)"), padded("@ * log(@)")),
     "the mean of nothing": (summed("@ / n"), summed("@").replace("= s;", "= s / n;")),
 }
+GUARDED = "Z[i] ? Z[n] / Z[i] : 0"
+UNEQUAL = {
+    "a store that changes its own test": (
+        f"{I} if (H[0] > 0) {{ H[Z[i] & 3] = 0; y[i] = 1; }}",
+        f"{I} {{ if (H[0] > 0) H[Z[i] & 3] = 0; if (H[0] > 0) y[i] = 1; }}"),
+    "a division with no guard": (
+        f"{I} y[i] = {GUARDED};", f"int z = 0; {I} y[i] = ({GUARDED}) + z * (Z[n] / Z[i]);"),
+    "a constant that is almost 1": (
+        summed("@"), summed("@").replace("s +=", "s = s * 0.99999999999999989 +")),
+}  # fmt: skip
 MAIN = """int main(void) {
   static double C[144], A[144], x[144], y[144];
   static int Z[144];
@@ -175,6 +185,19 @@ def test_a_term_that_is_not_a_number_is_not_zero(name, printed, no_witnesses):
 def test_a_bank_that_data_may_overrun_is_not_proved(no_witnesses):
     source, target, _ = INTEGERS["two banks of counters"]
     assert not proof(source.replace("& 3", "& 7"), target.replace("& 3", "& 7"), reassociate=False)
+
+
+@pytest.mark.parametrize("name", UNEQUAL)
+def test_these_are_not_the_same(name, no_witnesses):
+    assert not proof(*UNEQUAL[name], reassociate=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "clause"), [("two maxima", "is a NaN"), ("a horizontal sum", "is finite")]
+)
+def test_what_only_holds_of_numbers_is_assumed(name, clause):
+    assumptions = proof(*REALS[name][:2], reassociate=True).assumptions
+    assert any(own.message.endswith(clause) for own in assumptions)
 
 
 def test_a_refusal_names_the_two_values(no_witnesses):

@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 
 from recover.check.certificate import Algebra
-from recover.check.formulas import Term, number_of, zero
+from recover.check.formulas import Term, constant, number_of
 from recover.poly.scop.c_types import FLOATING
 
 _SUFFIXES = dict(zip(("f", "", "l"), FLOATING, strict=True))
@@ -15,7 +15,6 @@ _EXTREMES = {
     for suffix, kind in _SUFFIXES.items()
 }
 _NEUTRAL = {"|": 0, "^": 0, "&": -1, "*": 1, "min": math.inf, "max": -math.inf}
-_ROUNDING = dict(zip(FLOATING, (Fraction(1, 2**bits) for bits in (24, 53, 64)), strict=True))
 
 
 def algebras_of(term: Term) -> list[Algebra]:
@@ -96,7 +95,7 @@ def _conditional_update(term: Term) -> Term | None:
         if new.operator in ("+", "-") and new.operands[1:]:
             orders = (order for order in new.operand_orders() if order[0] == old)
             for _, change in orders:
-                choices = (change, zero(new.detail))[:: -1 if k else 1]
+                choices = (change, constant(new.detail, 0))[:: -1 if k else 1]
                 return new._replace(operands=(old, Term("?:", "", (test, *choices))))
     return None
 
@@ -110,7 +109,10 @@ def coefficient_of(algebra: Algebra, term: Term) -> Fraction | None:
 
 
 def are_equal(algebra: Algebra, one: Fraction, other: Fraction) -> bool:
-    """Real coefficients may differ by one rounding, as 0.2 does from 1 / 5."""
-    if is_real(algebra):
-        return abs(one - other) <= abs(one) * _ROUNDING[algebra.kind]
-    return one == other
+    """Or whether one is the constant that the other is rounded to, as 0.2 is for 1 / 5."""
+    kind = algebra.kind
+    if one == other or kind not in ("float", "double") or not 2**-100 < abs(one * other) < 2**100:
+        return one == other
+    return any(
+        number_of(constant(kind, float(a)), kind) == b for a, b in ((one, other), (other, one))
+    )

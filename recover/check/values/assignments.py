@@ -40,16 +40,6 @@ class Assignment:
         taken = self.points & self.workspace.set("", anonymous(self.depth), choice.condition)
         return [*zip(choice.operands[1:], (taken, self.points - taken), strict=True)]
 
-    def evaluated(self) -> list[tuple[Term, isl.Set]]:
-        """Each part of the value, with the instances that may compute it."""
-        found = [(self.value, self.points)]
-        for term, points in found:
-            if term.condition is None:
-                found += ((operand, points) for operand in term.operands)
-            else:
-                found += ((arm, points & taken) for arm, taken in self.arms(term))
-        return found
-
 
 def assignments_of(
     kernel: Kernel, workspace: Workspace, numbers: Iterator[int]
@@ -125,8 +115,8 @@ def _conditional(
         choices = [(*then[0], otherwise[0][1])]
     else:
         choices = [*((x, e, x) for x, e in then), *((x, x, e) for x, e in otherwise)]
-    tested = {part.detail for part in test.parts() if part.operator == "load"}
-    is_stable = not any(element.detail in tested for element, _, _ in choices[:-1])
+    tested = {part.array for part in test.parts() if part.operator == "load"}
+    is_stable = not any(element.array in tested for element, _, _ in choices[:-1])
     need(bool(choices) and is_stable, "a statement changes what it tests")
     return [(element, choice._replace(operands=(test, yes, no))) for element, yes, no in choices]
 

@@ -7,6 +7,7 @@ claims that needs no further one is true.
 """
 
 from collections.abc import Iterator
+from enum import IntEnum
 from functools import reduce
 
 import islpy as isl
@@ -29,8 +30,6 @@ from recover.check.values.regrouping import factor_claims
 from recover.poly.scop.assumptions import IN_RANGE, Assumption, of_reassociation
 from recover.poly.scop.kernel import Kernel
 
-_Shared = list[tuple[Node, isl.Set]]
-"""Terms of the target, with instances at which the source is sure to compute the same."""
 _OPEN = "the claims of equal values are not closed"
 
 
@@ -42,18 +41,29 @@ def check_values(
         claims = _Claims(ValueGraph(source, target), certificate)
         rounded = [own for (own, _), how in claims.regroupings.items() if is_real(how.algebra)]
         need(may_reassociate or not rounded, "reals are regrouped, which needs --reassociate")
-        shared = claims.checked()
-        unshared = [*_unshared(claims.graph, shared)]
+        claims.check()
+        roots = map(Node.root, claims.graph.target.assignments)
+        unshared = [own for root in roots for own in claims.unshared(root, root.assignment.points)]
     for node in unshared:
         cause = "this may divide by 0, or read outside an array, where the source does not"
         need(not node.term.may_trap, cause, node.assignment.statement)
     regrouped = of_reassociation(node.assignment.element.array for node in rounded)
-    return (IN_RANGE, *regrouped) if unshared else regrouped
+    return (*([IN_RANGE] if unshared else []), *regrouped, *claims.assumptions)
+
+
+class _Likeness(IntEnum):
+    NONE = 0
+    VALUE = 1
+    """The two terms have one operator and equal operands, or hand on equal values."""
+    WORK = 2
+    """So do all their parts, so the target's is defined wherever the source's is."""
 
 
 class _Claims:
     def __init__(self, graph: ValueGraph, certificate: EqualValues) -> None:
-        self.graph = graph
+        self.graph, self.assumptions = graph, list[Assumption]()
+        self._shared: dict[tuple[Node, _Likeness], list[isl.Set]] = {}
+        """The instances at which the source is sure to compute what a term of the target does."""
         self._claims: dict[Nodes, isl.Map] = {}
         for values, pairs in certificate.claims.items():
             own, other = nodes = self._nodes(values)
@@ -76,52 +86,52 @@ class _Claims:
         )
         return own, other
 
-    def checked(self) -> _Shared:
-        shared: _Shared = []
+    def check(self) -> None:
         for claim in (*self.graph.goals, *self._claims.items()):
+            needed = [claim]
             if how := self.regroupings.get(claim[0]):
-                found = self._all_follow([*factor_claims(self.graph, claim, how)], False)
-            else:
-                found = self._follows(claim, False)
-            need(found is not None, _OPEN)
-            shared += found or ()
-        return shared
+                needed, assumptions = factor_claims(self.graph, claim, how)
+                needed = [own for own in needed if not self._is_claimed(own)]
+                self.assumptions += assumptions
+            need(all(self._follows(own) for own in needed), _OPEN)
 
     def _is_claimed(self, claim: Claim) -> bool:
         return claim[0] in self._claims and claim[1].is_subset(self._claims[claim[0]])
 
-    def _follows(self, claim: Claim, is_sure: bool) -> _Shared | None:
-        """None if it does not. `is_sure` if the source computes its term where the target does."""
+    def _follows(self, claim: Claim) -> _Likeness:
         (own, other), pairs = claim
         if self.graph.is_indirect(claim[0]):
-            return [] if all(map(self._is_claimed, self.graph.stored(claim))) else None
-        if not are_alike(claim):
-            return None
-        is_sure = is_sure or own.term in own.assignment.value.parts(with_arms=False)
-        for way in operand_claims(claim):
-            if (found := self._all_follow(way, is_sure)) is not None:
-                return [(other, pairs.range()), *found] if is_sure else found
-        return None
+            if not all(map(self._is_claimed, self.graph.stored(claim))):
+                return _Likeness.NONE
+            return _Likeness.WORK if self.graph.target.is_followed(other.term) else _Likeness.VALUE
+        for way in operand_claims(claim) if are_alike(claim) else ():
+            found = _Likeness.WORK
+            for operand in way:
+                is_regrouped = operand[0] in self.regroupings and self._is_claimed(operand)
+                found = found and min(
+                    found, _Likeness.VALUE if is_regrouped else self._follows(operand)
+                )
+            if found and own.term in own.assignment.value.parts(with_arms=False):
+                self._shared.setdefault((other, found), []).append(pairs.range())
+            if found:
+                return found
+        return _Likeness.NONE
 
-    def _all_follow(self, claims: list[Claim], is_sure: bool) -> _Shared | None:
-        shared: _Shared = []
-        for claim in claims:
-            found = [] if self._is_claimed(claim) else self._follows(claim, is_sure)
-            if found is None:
-                return None
-            shared += found
-        return shared
+    def unshared(self, node: Node, points: isl.Set) -> Iterator[Node]:
+        """The parts of a term that may be undefined, and that the source may not compute."""
+        own, term = node
+        if not any(part.may_trap or part.may_overflow for part in term.parts()):
+            return
+        points = reduce(isl.Set.subtract, self._shared.get((node, _Likeness.WORK), ()), points)
+        left = reduce(isl.Set.subtract, self._shared.get((node, _Likeness.VALUE), ()), points)
+        if (term.may_trap or term.may_overflow) and not left.is_empty():
+            yield node
+        parts = (
+            own.arms(term) if term.condition is not None else [(t, points) for t in term.operands]
+        )
+        for part, where in parts:
+            yield from self.unshared(Node(own, part), points & where)
 
 
 def _fits(assignment: Assignment, points: isl.Set) -> bool:
     return not points.has_tuple_id() and points.dim(isl.dim_type.set) == assignment.depth
-
-
-def _unshared(graph: ValueGraph, shared: _Shared) -> Iterator[Node]:
-    """The target's terms that may be undefined, and that the source may not compute."""
-    for own in graph.target.assignments:
-        for term, points in own.evaluated():
-            if term.may_trap or term.may_overflow:
-                covered = (where for node, where in shared if node == (own, term))
-                if not reduce(isl.Set.subtract, covered, points).is_empty():
-                    yield Node(own, term)

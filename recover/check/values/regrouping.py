@@ -14,7 +14,10 @@ from recover.check.instances import need
 from recover.check.values import algebra as algebras
 from recover.check.values.graph import Claim, ValueGraph
 from recover.check.values.sums import Expander, Summand, are_disjoint
+from recover.poly.scop.assumptions import Assumption
 
+FINITE = Assumption("reassociation", (), "each factor of a regrouped sum, or of 0, is finite")
+NO_NAN = Assumption("reassociation", (), "no operand of a regrouped minimum or maximum is a NaN")
 _UNMATCHED = "the summands do not match one to one"
 _UNLIKE = "two summands have other factors"
 
@@ -31,16 +34,19 @@ def indexed(pairs: isl.Map) -> tuple[isl.Map, isl.Map]:
     return pairs.domain_map().flatten_domain(), pairs.range_map().flatten_domain()
 
 
-def factor_claims(graph: ValueGraph, claim: Claim, regrouping: Regrouping) -> Iterator[Claim]:
+def factor_claims(
+    graph: ValueGraph, claim: Claim, regrouping: Regrouping
+) -> tuple[list[Claim], list[Assumption]]:
     """What the claim comes down to. Each is about earlier values, or parts of these terms."""
     (nodes, pairs), algebra = claim, regrouping.algebra
     is_operation = any(algebra in algebras.algebras_of(node.term) for node in nodes)
     need(is_operation, "neither value is an operation that may be regrouped")
     sides = (graph.source, graph.target), (regrouping.source, regrouping.target)
-    found = []
+    found, claims, is_scaled = [], list[Claim](), False
     for flows, how, node, start in zip(*sides, nodes, indexed(pairs), strict=True):
         expander = Expander(flows, graph.assignments, algebra, how)
         summands = expander.checked_summands(node, start, how.reach)
+        is_scaled = is_scaled or any(map(_is_scaled, summands))
         found.append(without_zeros(graph, expander, summands))
     ours, theirs = found
     matched: tuple[list[list[isl.Map]], ...] = [[] for _ in ours], [[] for _ in theirs]
@@ -55,10 +61,17 @@ def factor_claims(graph: ValueGraph, claim: Claim, regrouping: Regrouping) -> It
         for relation, parts in ways:
             need(algebras.is_idempotent(algebra) or relation.is_single_valued(), _UNMATCHED)
             parts.append(relation.domain().unwrap())
-        yield from matched_factors(expander, own, other, match._replace(pairs=forward))
+        claims += matched_factors(expander, own, other, match._replace(pairs=forward))
     for summand, parts in zip((*ours, *theirs), (*matched[0], *matched[1]), strict=True):
         need(bool(parts) and summand.reach <= reduce(isl.Map.union, parts), _UNMATCHED)
         need(algebras.is_idempotent(algebra) or are_disjoint(parts), _UNMATCHED)
+    risks = [NO_NAN] if algebra.operator in ("min", "max") else [FINITE] if is_scaled else []
+    return claims, risks if algebras.is_real(algebra) else []
+
+
+def _is_scaled(own: Summand) -> bool:
+    """Whether an infinite factor could make it a NaN on one side alone."""
+    return bool(own.sum.factors or (own.product.factors and not own.product.coefficient))
 
 
 def candidates_of(own: Summand, other: Summand) -> isl.Map:
