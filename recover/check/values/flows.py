@@ -148,4 +148,4 @@ def _plain(link: isl.Map, reader: Assignment, writer: Assignment) -> isl.Map:
     hull = link.affine_hull().to_map().intersect_range(writer.points)
     if not (whole := hull.intersect_domain(reader.points)).is_single_valued():
         return link
-    return whole if whole <= link else whole.intersect_domain(link.domain()).coalesce()
+    return whole if whole <= link else whole.intersect_domain(link.domain())

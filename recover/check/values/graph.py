@@ -1,7 +1,7 @@
 """The dataflow of two programs, and what a claim about their values comes down to."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from itertools import count
 
 import islpy as isl
@@ -15,6 +15,7 @@ from recover.poly.row import Row
 from recover.poly.scop.kernel import Kernel, accesses_of
 from recover.poly.workspace import Workspace, anonymous
 from recover.support import limits
+from recover.support.errors import UndecidedError
 
 Nodes = tuple[Node, Node]
 """One of the source and one of the target."""
@@ -23,10 +24,15 @@ Claim = tuple[Nodes, isl.Map]
 _FINITE_CALLS = {f"{f}{end}" for f in ("fma", "fabs", "fmin", "fmax") for end in ("", "f", "l")}
 
 
-def comparing(workspace: Workspace) -> AbstractContextManager[None]:
-    """The query in which to use a graph."""
+@contextmanager
+def comparing(workspace: Workspace) -> Iterator[None]:
+    """The query in which to use a graph. isl gives up on a few unions with many floors."""
     question = "whether the two programs compute the same values"
-    return workspace.query(question, limits.ISL_VALUE_OPERATIONS)
+    try:
+        with workspace.query(question, limits.ISL_VALUE_OPERATIONS):
+            yield
+    except isl.Error as error:
+        raise UndecidedError(f"isl cannot decide {question}: {error}") from None
 
 
 class ValueGraph:

@@ -95,14 +95,26 @@ class Search:
     """Within a branch, the two functions that a witness has to come from."""
 
     def finding(self, start: Reading) -> Finding:
+        """A proof that runs out of time leaves some for a witness."""
+        try:
+            return self._divided(start)
+        except UndecidedError as error:
+            if start.only:
+                raise
+            return self._run([_Attempt(start, unknown(error))])
+
+    def _divided(self, start: Reading) -> Finding:
         """The versions of a dispatch are proved one by one, or failing that all at once."""
         if start.only or not may_dispatch(self.source, self.target):
             return self._undivided(start)
         dispatch, found = Dispatch(self.source, self.target, self.may_reassociate), None
         if test := choice(dispatch, is_last_resort=False):
             found = self._with_fallback(start) or self._by_cases(dispatch, test, start)
-            if not isinstance(found.answer, Unknown) or found.answer.is_past_limit:
+            if not isinstance(found.answer, Unknown):
                 return found
+            if found.answer.is_past_limit:  # The fault may lie in a branch that was not reached.
+                run = self._run([_Attempt(start, Unknown(found.answer.doubt))])
+                return run if isinstance(run.answer, Refuted) else found
         whole = self._undivided(start)
         if not isinstance(whole.answer, Unknown):
             return whole
