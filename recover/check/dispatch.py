@@ -202,8 +202,8 @@ def _does_nothing(branch: Branch) -> bool:
 
 
 def _asserting(function: Function, facts: Iterable[Expr]) -> Function:
-    head = (ir.Assume(fact, span=function.span) for fact in facts)
-    return _as_region(function, (*head, *function.body))
+    """The facts have no place in the file, so no message blames them."""
+    return _as_region(function, (*map(ir.Assume, facts), *function.body))
 
 
 def _flattened(program: Program) -> Function:
