@@ -149,7 +149,8 @@ class Dispatch:
         for branch, own, other in zip(branches, proofs, proofs[::-1], strict=True):
             for each in own:
                 is_partial = each.kind == "condition" and each not in other
-                message = f"{each.message}, if {branch.text}"
+                joint = " and if" if ", if " in each.message else ", if"
+                message = f"{each.message}{joint} {branch.text}"
                 found.append(each._replace(message=message) if is_partial else each)
         answer = conjunction([Proved(tuple(found))])
         if names[0] == names[1] and isinstance(answer, Proved):
