@@ -28,6 +28,7 @@ _SCOPES = (
     (Scope.WHOLE, Scope.WHOLE),
     (Scope.LIBRARY, Scope.LIBRARY),
     (Scope.LIBRARY, Scope.SCRATCH),
+    (Scope.RESHAPED, Scope.RESHAPED),
 )
 _PARAMETER_GUESSES = 2
 
@@ -39,6 +40,8 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
     if not start.only and (tests := versioned(source, target)):
         ways[:0] = [(_SCOPES[0], tests), ((Scope.AS_WRITTEN, Scope.LIBRARY), tests)]
     for scopes, tests in ways:
+        if scopes[0] is Scope.RESHAPED and not any(map(_has_products, (source, target))):
+            continue
         ours, theirs = outline(*source, scopes[0]), outline(*target, scopes[1], tests)
         # Calls that only one side has stop this reading at once, and it then says why.
         is_lone = [each.cause for each in ours.unread] != [each.cause for each in theirs.unread]
@@ -66,11 +69,21 @@ def readings(source: Program, target: Program, start: Reading) -> Iterator[Readi
                 yield replace(reading, fixes_sizes=True)
 
 
+def _has_products(side: Program) -> bool:
+    """Whether some loop's bound is a product of sizes."""
+    return any(
+        isinstance(value := model.parameters.get(str(atom)), ir.Op) and value.operator == "*"
+        for model in outline(*side, Scope.LIBRARY).models
+        for statement in model.scop.stages[-1].flat.statements
+        for atom in (statement.domain.atoms() if statement.domain else ())
+    )
+
+
 def _shape(side: Outline) -> object:
     """What tells one way to read a function from another."""
     around = [type(node) for node in skeleton_of(side).nodes], side.library
     return around, [
-        (len(model.statements), len(model.strips), [m.fields_after for m in model.arrays.values()])
+        (len(model.statements), len(model.loops), len(model.strips), [m.fields_after for m in model.arrays.values()])
         for model in side.models
     ]
 

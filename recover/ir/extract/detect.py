@@ -46,6 +46,10 @@ def outline(
 def _outline(
     module: Module, function: Function, scope: Scope, versioned: frozenset[Span]
 ) -> Outline:
+    if scope is Scope.RESHAPED:
+        plain = outline(module, function, Scope.LIBRARY)
+        new = _detected(module, _whole(plain.function), scope, frozenset())
+        return replace(plain, function=new.function, parts=new.parts)
     if scope is Scope.LIBRARY and versioned:
         return _versions_with_library(module, function, versioned)
     if scope in (Scope.LIBRARY, Scope.SCRATCH):
@@ -109,7 +113,7 @@ class _Detector:
     ) -> None:
         self._versioned = versioned
         self._module, self._around, self._scope = module, around, scope
-        self._is_trimmed = scope is not Scope.WHOLE
+        self._is_trimmed = scope not in (Scope.WHOLE, Scope.RESHAPED)
         self.parts: list[Model | Refusal] = []
 
     def around_regions(self, body: Body) -> Body:

@@ -36,6 +36,8 @@ class Scope(Enum):
     """The whole, with `malloc`, `memcpy` and their like as arrays and loops."""
     SCRATCH = auto()
     """For a target, that with its static arrays as locals, and no padding at a buffer's end."""
+    RESHAPED = auto()
+    """As `LIBRARY`, with one form for a nest and for a loop over the product of its bounds."""
 
 
 class Use(NamedTuple):

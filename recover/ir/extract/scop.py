@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from recover.ir import build, cells, liveness, nodes as ir, walk
-from recover.ir.extract import concurrency, entry, obstacles
+from recover.ir.extract import concurrency, counters, entry, obstacles
 from recover.ir.extract.arrays import Arrays
 from recover.ir.extract.bodies import BodyReader
 from recover.ir.extract.boundary import Boundaries, Boundary
@@ -26,7 +26,8 @@ from recover.ir.printer import as_c
 from recover.ir.refusals import blaming, refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.flat import FlatSchedule, FlatStatement, Piece
-from recover.poly.row import Row
+from recover.poly.piecewise import at_least
+from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Assumption, of_condition, of_values
 from recover.poly.scop.body import Expression, with_rows
 from recover.poly.scop.kernel import Computation, accesses_of
@@ -59,6 +60,12 @@ class _Extraction:
         expanded = entry.expanded(region.body, definitions)
         self._normal = normal = normalized(region.body, edge.live_out, definitions, expanded)
         _need_pointers(normal)
+        self._factors: tuple[Expr, ...] = ()
+        if scope is Scope.RESHAPED:
+            from recover.ir.passes.coalescing import reshaped  # sympy is slow to load.
+
+            body, self._factors = reshaped(normal.body)
+            self._normal = normal = normal._replace(body=body)
         in_exits = (var for value in normal.exits.values() for var in walk.addressed_in(value))
         self._live_out = edge.live_out.union(in_exits)
         self._sizes = sizes = Sizes(
@@ -69,12 +76,15 @@ class _Extraction:
             normal.folded | entry.constants_to_fold(normal.body, definitions),
         )
         sizes.found.folded |= normal.folded
-        sizes.is_only_checked = scope is Scope.WHOLE
+        sizes.is_only_checked = scope in (Scope.WHOLE, Scope.RESHAPED)
         for size in map(build.read, around.function.sizes):
             if sizes.is_invariant(size):
                 sizes.parameter(size)
         self._given = set(sizes.parameters)
-        self._nest = Nest(sizes, self._live_out, reads_strips=scope is Scope.WHOLE)
+        for factor in self._factors:
+            size = counters.bound(Point(sizes), "the loop's bound", factor).value(factor)
+            sizes.assume(at_least(size, ZERO), "so that a product counts the iterations of a nest")
+        self._nest = Nest(sizes, self._live_out, reads_strips=sizes.is_only_checked)
         self._nest.read(normal.body)
         if not self._nest.statements:
             raise refusal(_EMPTY)
@@ -301,6 +311,8 @@ class _Extraction:
         yield from of_values(sorted(found.folded.items()))
         for reason, condition in found.reasons.items():
             yield from of_condition(condition, reason)
+        if self._factors:
+            yield Assumption("no-wrap", (), "no index within a nest or a product overflows")
         for type_ in sorted({product.type for product in found.narrow_products}):
             yield Assumption("no-wrap", (), f"each product of counters and sizes fits its {type_}")
         for name, memory in overlaps.memories.items():
