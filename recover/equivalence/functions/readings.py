@@ -83,7 +83,12 @@ def _shape(side: Outline) -> object:
     """What tells one way to read a function from another."""
     around = [type(node) for node in skeleton_of(side).nodes], side.library
     return around, [
-        (len(model.statements), len(model.loops), len(model.strips), [m.fields_after for m in model.arrays.values()])
+        (
+            len(model.statements),
+            len(model.loops),
+            len(model.strips),
+            [m.fields_after for m in model.arrays.values()],
+        )
         for model in side.models
     ]
 

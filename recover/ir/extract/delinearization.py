@@ -273,10 +273,19 @@ def _sizes_for(needs: Sequence[tuple[Point, Domain]], length: Row | None = None)
         )
     if all(any(c.is_equality for c in part) for part in condition.parts):
         return None
+    if _compares_product(condition, anywhere):
+        return None
     if length and condition.parts[1:]:
         return None
     tests = anywhere.joined(True, [*dict.fromkeys(here.size_tests for here, _ in needs)])
     return condition | anywhere.opposite(anywhere.tidied(tests))
+
+
+def _compares_product(condition: Domain, point: Point) -> bool:
+    """`m * n <= n` says that `m` is 1, though isl takes the product for a size like any other."""
+    products = point.sizes.found.products
+    named = ({*c.row.atoms()} for part in condition.parts for c in part)
+    return any(own.intersection(products.get(str(atom), ())) for own in named for atom in own)
 
 
 def _joined(one: isl.Set, other: isl.Set) -> isl.Set:

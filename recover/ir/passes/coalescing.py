@@ -59,8 +59,7 @@ class _Reshaping:
         if not (isinstance(outer, For) and isinstance(inner := _only(outer.body), For)):
             return None
         rows, length = self._bound(outer), self._bound(inner)
-        modes = {replace(own, counter=None) for n in (outer, inner) if (own := n.concurrency)}
-        if not (rows and length) or len(modes) > 1:
+        if not (rows and length and _have_same_clauses(outer.concurrency, inner.concurrency)):
             return None
         if not all(walk.variables(bound) for bound in (rows, length)):
             return None
@@ -70,7 +69,9 @@ class _Reshaping:
         self.factors |= dict.fromkeys((rows, length))
         body = _with_values(inner.body, {outer.counter: ir.Const(outer.counter.type, 0)})
         test = build.binary(build.read(inner.counter), "<", _product([rows, length]))
-        return replace(inner, test=test, body=body, concurrency=next(iter(modes), None))
+        return replace(
+            inner, test=test, body=body, concurrency=outer.concurrency or inner.concurrency
+        )
 
     def _is_flat(self, value: Expr, outer: Var, inner: Var, length: Expr) -> bool:
         """Whether the value depends on two counters only by way of `outer * length + inner`."""
@@ -80,7 +81,9 @@ class _Reshaping:
         own = self._polynomial(value)
         moved = own.xreplace({i: Integer(0), j: i * self._polynomial(length) + j})
         parts = (part for leaf in _leaves(value) for part in walk.operands(leaf))
-        return not expand(own - moved) and all(self._is_flat(v, outer, inner, length) for v in parts)
+        return not expand(own - moved) and all(
+            self._is_flat(v, outer, inner, length) for v in parts
+        )
 
     def strides(self, body: Body) -> set[tuple[Var, Polynomial]]:
         """Each array with each number of its elements that a counter steps over."""
@@ -136,6 +139,14 @@ class _Reshaping:
             return self._symbols.setdefault(value, Symbol(f"x{len(self._symbols)}"))
         left, right = map(self._polynomial, value.operands)
         return {"+": left + right, "-": left - right, "*": left * right}[value.operator]
+
+
+def _have_same_clauses(outer: ir.Concurrency | None, inner: ir.Concurrency | None) -> bool:
+    """As under `collapse`. Those of one loop alone ask more of the whole nest, but no less."""
+    if not (outer and inner):
+        return True
+    is_alike = replace(inner, counter=outer.counter, private=outer.private) == outer
+    return is_alike and {*outer.private} ^ {*inner.private} <= {outer.counter, inner.counter}
 
 
 def _only(body: Body) -> Stmt | None:
