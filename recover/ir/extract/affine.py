@@ -384,9 +384,12 @@ class Affine:
             return self.polynomial(node.otherwise)
         if holds == EVERYWHERE or (is_merged and self.point.implies(holds)):
             return self.polynomial(node.then)
-        sides = self.within(holds), self.within(self.point.opposite(holds))
-        values = (side.polynomial(arm) for side, arm in zip(sides, arms, strict=True))
-        return piecewise.choice(holds, *values)
+        fails = self.point.opposite(holds)
+        sides = self.within(holds), self.within(fails)
+        then, otherwise = (side.polynomial(arm) for side, arm in zip(sides, arms, strict=True))
+        if len(fails.parts) < len(holds.parts):  # Negating a union would multiply its parts.
+            return piecewise.choice(fails, otherwise, then)
+        return piecewise.choice(holds, then, otherwise)
 
     def need_within(self, value: Piecewise, node: Expr) -> None:
         """Assume the sizes at which the node's type holds the value. No size comes near 64 bits."""
