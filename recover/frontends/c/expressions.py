@@ -11,7 +11,7 @@ from recover.frontends.c.builder.operands import discard, test
 from recover.frontends.c.builder.operations import as_integer, converted
 from recover.frontends.c.builder.parsing import Node, tokens_of
 from recover.frontends.c.builder.sequencing import unsequenced
-from recover.frontends.c.declarations import declarators
+from recover.frontends.c.declarations import declarators, initializers
 from recover.frontends.c.vectors import calls as vector_calls, memory, operators
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import VOID, Const, Expr, Place, Scalar, Type, Var
@@ -138,8 +138,11 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
                 effect(cx, part)
             return value(cx, node.exprs[-1])
         case c_ast.CompoundLiteral():
-            if isinstance(vector := declarators.declared_type(cx, node.type).type, ir.Vector):
-                return operators.literal(cx, vector, node.init)
+            type_ = declarators.declared_type(cx, node.type).type
+            if isinstance(type_, ir.Vector):
+                return operators.literal(cx, type_, node.init)
+            if isinstance(type_, ir.Record):
+                return initializers.literal(cx, type_, node.init, span_of(cx, node))
     raise UnreadError("a compound literal is not read; declare a variable for it")
 
 

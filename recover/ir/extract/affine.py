@@ -142,7 +142,8 @@ class Affine:
         sides = self.sides(node)
         if all(map(polynomials.is_affine, sides)):
             return sides
-        return self._linear(piecewise.difference(*sides), node), ZERO
+        gap = polynomials.without_cases(piecewise.difference(*sides), self.point)
+        return self._linear(gap, node), ZERO
 
     def _linear(self, value: Piecewise, node: Expr) -> Piecewise:
         for name in polynomials.varying_products(value):

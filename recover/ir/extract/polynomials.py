@@ -19,7 +19,7 @@ _VARYING = "*"
 
 def product(left: Piecewise, right: Piecewise, point: Point) -> Piecewise:
     """Multiplied out. Each product of atoms is an atom of its own."""
-    left, right = (as_choices(_without_cases(value, point)) for value in (left, right))
+    left, right = (as_choices(without_cases(value, point)) for value in (left, right))
     times = partial(row_product, point=point)
     return piecewise.mapped(left, lambda one: piecewise.mapped(right, partial(times, one)))
 
@@ -33,7 +33,7 @@ def row_product(one: Row, other: Row, point: Point) -> Row:
     return total
 
 
-def _without_cases(value: Piecewise, point: Point) -> Piecewise:
+def without_cases(value: Piecewise, point: Point) -> Piecewise:
     if isinstance(value, Row):
         return value
     cases = fewest_cases(value, point)

@@ -21,6 +21,7 @@ from recover.ir.extract.probes import probes_of
 from recover.ir.extract.simplify import simplified
 from recover.ir.extract.sizes import Names, Sizes
 from recover.ir.nodes import Body, Expr, Module, Region, Storage, Var
+from recover.ir.passes.aggregates import without_aggregates
 from recover.ir.passes.pipeline import Normalized, normalized
 from recover.ir.printer import as_c
 from recover.ir.refusals import blaming, refusal
@@ -58,7 +59,9 @@ class _Extraction:
         self._region, self._around, self._edge = region, around, edge
         definitions = edge.known.definitions
         expanded = entry.expanded(region.body, definitions)
-        self._normal = normal = normalized(region.body, edge.live_out, definitions, expanded)
+        is_only_checked = scope in (Scope.WHOLE, Scope.RESHAPED)
+        body = without_aggregates(region.body, edge.live_out) if is_only_checked else region.body
+        self._normal = normal = normalized(body, edge.live_out, definitions, expanded)
         _need_pointers(normal)
         self._factors: tuple[Expr, ...] = ()
         if scope is Scope.RESHAPED:
@@ -76,7 +79,7 @@ class _Extraction:
             normal.folded | entry.constants_to_fold(normal.body, definitions),
         )
         sizes.found.folded |= normal.folded
-        sizes.is_only_checked = scope in (Scope.WHOLE, Scope.RESHAPED)
+        sizes.is_only_checked = is_only_checked
         for size in map(build.read, around.function.sizes):
             if sizes.is_invariant(size):
                 sizes.parameter(size)

@@ -37,7 +37,7 @@ from recover.ir.nodes import (
 )
 from recover.ir.passes.gating import UNEVEN, NoValue
 from recover.ir.passes.jumps import JUMPS, ended
-from recover.ir.passes.last_steps import full_step
+from recover.ir.passes.steps import with_full_steps, without_bases
 from recover.ir.passes.substitution import MADE, Substitution
 from recover.ir.printer import quoted
 from recover.ir.refusals import refusal
@@ -55,8 +55,8 @@ class InductionVariable(NamedTuple):
     step: Expr
     is_exact: bool
     """Whether it cannot wrap around."""
-    end: Expr | None = None
-    """Where its last step stops short."""
+    is_clamped: bool = False
+    """Whether its last step may be another."""
 
     def after(self, count: Expr) -> Expr:
         is_unit = build.number_in(self.step) == 1
@@ -122,7 +122,8 @@ class Induction:
         iteration = loop.body + loop.step
         iteration = iteration + loop.head if loop.tests_last else loop.head + iteration
         moving = [*self._induction_variables(loop, iteration)]
-        own = self._counter(loop, moving, has_start)
+        clamped = {each.var for each in moving if each.is_clamped}
+        own = None if clamped else self._counter(loop, moving, has_start)
         counter = (
             Var(own[0].var.name, own[0].var.type) if own else Var("k", LONG, Storage.TEMPORARY)
         )
@@ -161,9 +162,7 @@ class Induction:
             tag=loop.tag,
         )
         ends = values_at(ExitValue(counter.type, counter, first, test, step))
-        for each in moving:
-            if each.end:
-                ends[each.var] = Op(each.var.type, "max", (build.read(each.start), each.end))
+        ends = {var: value for var, value in ends.items() if var not in clamped}
         starts = {each.start: build.read(each.var) for each in moving}
         return [*set_to(starts), new, *set_to(ends), *(() if loop.tests_last else loop.head)]
 
@@ -176,21 +175,22 @@ class Induction:
         run = self._run(loop)
         is_in_body = not inputs.isdisjoint(walk.assigned(loop.body))
         run.run(iteration if is_in_body or loop.tests_last else loop.head + loop.step)
-        for var in (var for var in walk.variables((loop,)) if var in carried):
-            value = run.value_of(var) if var.type != Scalar.BOOL and var not in run.failed else None
-            if value is None or isinstance(value, NoValue):
-                continue
-            found = None if loop.head or loop.tests_last else full_step(value, var, loop.test)
-            is_fixed = found and changed.isdisjoint(walk.variables(found[1]))
-            value, end = (
-                found if found and is_fixed and not run.data_in(found[1]) else (value, None)
-            )
+        values = {
+            var: without_bases(own)
+            for var in walk.variables((loop,))
+            if var in carried and var.type != Scalar.BOOL and var not in run.failed
+            if not isinstance(own := run.value_of(var), NoValue)
+        }
+        is_plain = not (loop.head or loop.tests_last or loop.concurrency)
+        is_known = changed.intersection(walk.variables(loop.test)) <= values.keys()
+        full = with_full_steps(loop.test, values) if is_plain and is_known else values
+        for var, value in full.items():
             if (step := _step(value, var)) is None:
                 continue
             if changed.isdisjoint(walk.variables(step)) and not run.data_in(step):
                 wraps = any(_may_wrap(part, var) for part in walk.subexpressions(value))
                 start = Var(var.name, var.type, Storage.TEMPORARY)
-                yield InductionVariable(var, start, step, not wraps, end)
+                yield InductionVariable(var, start, step, not wraps, value != values[var])
 
     def _counter(
         self, loop: While, moving: list[InductionVariable], has_start: Collection[Var]

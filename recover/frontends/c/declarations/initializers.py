@@ -30,6 +30,17 @@ def initial_values(cx: Context, type_: Type, tokens: range) -> Values:
     return values
 
 
+def literal(cx: Context, type_: ir.Record, braces: Node, span: Span) -> Expr:
+    """A compound literal as a value, so that no pointer to it can outlive its statement."""
+    start, values = len(cx.out), _braced(cx, type_, braces)
+    if len(values) > 1:
+        sequencing.in_any_order(cx, start)
+    var = Var("literal", type_, span=span)
+    cx.emit(ir.Declare(var, type_, span=span))
+    initialize(cx, var, values, span)
+    return ir.Read(type_, var, span=span)
+
+
 def completed(type_: Type, values: Values) -> Type:
     """An array with no extent has as many elements as its initializer."""
     if isinstance(type_, ir.Array) and type_.extent is None:
