@@ -14,3 +14,9 @@ def printed(tmp_path, cc):
         return tools.run([program], "the program", environment={"OMP_NUM_THREADS": "3"}).out
 
     return printed
+
+
+@pytest.fixture
+def no_witnesses(monkeypatch):
+    """A witness would end the search before the proof by values is tried."""
+    monkeypatch.setattr("recover.equivalence.witnesses.search.refute", lambda _, doubt: doubt)

@@ -212,9 +212,3 @@ def test_only_the_sum_that_is_regrouped_is_named():
       {PAIRS} {{ s += exp(x[i] - m); t += exp(x[i + 1] - m); }}
       {REST} s += exp(x[i] - m); y[0] = sqrt(s + t);"""
     assert reassociated(proof(source, target, reassociate=True)) == {"s"}
-
-
-@pytest.fixture
-def no_witnesses(monkeypatch):
-    """A witness would end the search before the proof by values is tried."""
-    monkeypatch.setattr("recover.equivalence.witnesses.search.refute", lambda *own: own[1])

@@ -146,7 +146,10 @@ RIGHT = {
     ),
 }
 SLIPS = {
-    "a last step that is shorter": [("y[m] = p0", "y[m] = (p0 + 7) / 8 * 8"), ("kb > 8", "kb > 9")],
+    "a last step that is shorter": [
+        ("y[m] = p0", "y[m] = (p0 + 7) / 8 * 8"),
+        ("p0 += kb,", "p0 += kb < 8 ? 1 : 8,"),
+    ],
     "a struct that is a view": [("{n, 1}", "{1, n}")],
     "one loop beside a nest": [("k < m * n", "k < m * m")],
     "panels of a height that changes": [

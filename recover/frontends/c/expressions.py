@@ -138,11 +138,11 @@ def _operand(cx: Context, node: Node) -> Expr | Place:
                 effect(cx, part)
             return value(cx, node.exprs[-1])
         case c_ast.CompoundLiteral():
-            type_ = declarators.declared_type(cx, node.type).type
-            if isinstance(type_, ir.Vector):
-                return operators.literal(cx, type_, node.init)
-            if isinstance(type_, ir.Record):
-                return initializers.literal(cx, type_, node.init, span_of(cx, node))
+            own = declarators.declared_type(cx, node.type).type
+            if isinstance(own, ir.Vector):
+                return operators.literal(cx, own, node.init)
+            if isinstance(own, ir.Record):
+                return initializers.literal(cx, own, node.init, span_of(cx, node))
     raise UnreadError("a compound literal is not read; declare a variable for it")
 
 

@@ -191,20 +191,18 @@ class _Division:
         self, parts: list[_Part], length: Polynomial, offset: Polynomial, condition: Domain
     ) -> tuple[list[_Part], Domain] | None:
         algebra, result = self._algebra, []
-        divided: list[tuple[_Part, Polynomial, Polynomial]] = [
-            (part, *(part.left - offset).div(length)) for part in parts
-        ]
-        if not all(algebra.is_affine(remainder) for *_, remainder in divided):
+        divided = [(part, (part.left - offset).div(length)) for part in parts]
+        if not all(algebra.is_affine(remainder) for _, (_, remainder) in divided):
             return None
         if self._overflow == _Overflow.ASSUME and parts[1:]:
             needs, size = [], algebra.row(length, self._point)
-            for part, _, remainder in divided:
+            for part, (_, remainder) in divided:
                 here = part.use.point.within(part.where & self._facts & condition)
                 needs.append((here, _in_rows(algebra.row(remainder, here), size, 0, 0)))
             # Use by use, the copies of an unrolled loop would each add a case.
             if (common := _sizes_for(needs, size)) is not None:
                 condition = self._point.tidied(condition & common)
-        for part, quotient, remainder in divided:
+        for part, (quotient, remainder) in divided:
             here = part.use.point.within(part.where & self._facts & condition)
             rest, size = algebra.row(remainder, here), algebra.row(length, here)
             if (fit := self._fit(here, rest, size)) is None:

@@ -85,8 +85,8 @@ class _Extraction:
                 sizes.parameter(size)
         self._given = set(sizes.parameters)
         for factor in self._factors:
-            size = counters.bound(Point(sizes), "the loop's bound", factor).value(factor)
-            sizes.assume(at_least(size, ZERO), "so that a product counts the iterations of a nest")
+            value = counters.bound(Point(sizes), "the loop's bound", factor).value(factor)
+            sizes.assume(at_least(value, ZERO), "so that a product counts the iterations of a nest")
         self._nest = Nest(sizes, self._live_out, reads_strips=sizes.is_only_checked)
         self._nest.read(normal.body)
         if not self._nest.statements:

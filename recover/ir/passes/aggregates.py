@@ -1,4 +1,4 @@
-"""Scalar replacement of aggregates: a struct that a region declares becomes a variable for each part.
+"""Scalar replacement of aggregates: a struct of the region becomes a variable for each part.
 
     struct view v = {a + i * n, {n, 1}};        ->        data = a + i * n;  s0 = n;  s1 = 1;
     v.data[j * v.strides[1]] = 0;                         data[j * s1] = 0;
@@ -8,7 +8,6 @@ Forward substitution can then follow the pointers and the strides in it.
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from functools import reduce
 
 from recover.ir import build, nodes as ir, walk
 from recover.ir.nodes import Body, Expr, Place, Stmt, Type, Var
@@ -56,10 +55,13 @@ def _part(whole: Var, path: _Path, type_: Type) -> Var:
     return Var("_".join(map(str, (whole.name, *path))), type_, span=whole.span)
 
 
-def _within(place: Place, step: str | int) -> Place:
-    return (
-        ir.Member(place, step) if isinstance(step, str) else ir.Element(place, build.number(step))
-    )
+def _within(place: Place, path: _Path) -> Place:
+    for step in path:
+        if isinstance(step, str):
+            place = ir.Member(place, step)
+        else:
+            place = ir.Element(place, build.number(step))
+    return place
 
 
 class _Replacement:
@@ -78,7 +80,7 @@ class _Replacement:
                 whole in self._parts
             ):
                 for path, var in self._parts[whole].items():
-                    value = build.read(self._place(reduce(_within, path, origin)))
+                    value = build.read(self._place(_within(origin, path)))
                     yield replace(node, place=var, value=value)
             case _:
                 if isinstance(node, ir.Assign):
