@@ -19,4 +19,6 @@ def printed(tmp_path, cc):
 @pytest.fixture
 def no_witnesses(monkeypatch):
     """A witness would end the search before the proof by values is tried."""
-    monkeypatch.setattr("recover.equivalence.witnesses.search.refute", lambda _, doubt: doubt)
+    monkeypatch.setattr(
+        "recover.equivalence.witnesses.search.refute", lambda _, doubt, *more: doubt
+    )
