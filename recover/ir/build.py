@@ -60,13 +60,13 @@ def constant_value(value: Expr, leaf: Callable[[Expr], int | None]) -> int | Non
     elif isinstance(value, Op):
         numbers = [constant_value(operand, leaf) for operand in value.operands]
         known = [number for number in numbers if number is not None]
-        found = _computed(value.operator, *known) if known == numbers else None
+        found = computed(value.operator, *known) if known == numbers else None
     else:
         found = leaf(value)
     return None if found is None else c_types.converted(found, value.type)
 
 
-def _computed(operator: str, left: int, right: int | None = None) -> int | None:
+def computed(operator: str, left: int, right: int | None = None) -> int | None:
     if right is None:
         return {"-": -left, "+": left, "~": ~left, "!": int(not left)}.get(operator)
     if operator in ("/", "%"):

@@ -69,7 +69,7 @@ def rebuilt(node: Expr, change: Callable[[Expr], Expr]) -> Expr:
         numbers = [*map(build.number_in, walk.operands(new))]
         if None not in numbers and (known := _computed(new, numbers)) is not None:
             return Const(new.type, known)
-    return tested(new) if _is_on_mask(new) else new
+    return _without_mask(new)
 
 
 def _computed(node: Op | Cast, numbers: list[int | None]) -> int | None:
@@ -91,16 +91,19 @@ def test_in(term: Expr) -> Expr | None:
     return None
 
 
-def _is_on_mask(node: Expr) -> bool:
-    if not (isinstance(node, Op) and node.operator in ("<", "!=")):
-        return False
-    left, right = node.operands
-    is_signed = isinstance(left.type, Scalar) and not left.type.is_unsigned
-    return build.number_in(right) == 0 and is_signed and test_in(left) is not None
-
-
-def tested(node: Expr) -> Expr:
-    return test_in(walk.operands(node)[0]) or node
+def _without_mask(node: Expr) -> Expr:
+    """A mask stays one when it is converted, and a test of a mask or of a test is that test."""
+    if isinstance(node, Cast) and isinstance(lane := node.type, Scalar) and lane.is_integer:
+        test, old = test_in(node.operand), str(node.operand.type)
+        is_filled = c_types.size_of(lane) <= c_types.size_of(old) if test else False
+        if test and lane != Scalar.BOOL and (is_filled or not c_types.is_unsigned(old)):
+            return mask(test, lane)
+    match node:
+        case Op(operator="<" | "!=", operands=(left, right)) if build.number_in(right) == 0:
+            if node.operator == "!=":
+                return left if build.is_truth(left) else test_in(left) or node
+            return node if c_types.is_unsigned(str(left.type)) else test_in(left) or node
+    return node
 
 
 def table(numbers: Mapping[int, int]) -> Expr:
@@ -170,9 +173,19 @@ def within(term: Expr, lanes: Sequence[int]) -> Expr:
 def _numbers(term: Expr, lanes: Sequence[int]) -> dict[int, int] | None:
     if not (build.is_integer(term.type) and is_known(term)):
         return None
-    found = {lane: build.number_in(at(term, lane)) for lane in lanes}
+    found = {lane: _number_at(term, lane) for lane in lanes}
     small = {lane: n for lane, n in found.items() if n is not None and abs(n) < _SMALL}
     return small if len(small) == len(found) else None
+
+
+def _number_at(term: Expr, lane: int) -> int | None:
+    def leaf(part: Expr) -> int | None:
+        if not isinstance(part, Select):
+            return lane if isinstance(part, Read) else build.number_in(part)
+        holds = _number_at(part.test, lane)
+        return None if holds is None else _number_at(part.then if holds else part.otherwise, lane)
+
+    return build.constant_value(term, leaf)
 
 
 def is_strict_in(term: Expr, part: Expr) -> bool:

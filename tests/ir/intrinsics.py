@@ -4,14 +4,26 @@ import math
 import random
 import struct
 import subprocess
+from dataclasses import replace
 from typing import NamedTuple
 
 from recover.frontends.c.lowering import lower
 from recover.frontends.c.vectors.definitions import Bits, Immediate, Memory, Register, Widened
-from recover.frontends.c.vectors.terms import F32, F64, REALS, SIGNED, U64, integer, size_of
+from recover.frontends.c.vectors.terms import (
+    F32,
+    F64,
+    REALS,
+    SIGNED,
+    U64,
+    UNSIGNED,
+    integer,
+    size_of,
+)
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.state import Inputs
-from recover.ir.nodes import Scalar
+from recover.ir.nodes import Region, Scalar
+from recover.ir.passes.inline import inlined, without_regions
+from recover.ir.passes.pipeline import normalized
 from recover.poly.scop import c_types
 from recover.poly.scop.options import ReadOptions
 from recover.support.errors import Text
@@ -39,6 +51,10 @@ class Case(NamedTuple):
     body: str
     lanes: tuple
     size: int = BYTES
+    is_exact: bool = False
+    """Whether its reals are small whole numbers, since compilers differ in their order."""
+    has_passes: bool = False
+    """Whether it is also run as the passes leave it."""
 
     def text(self, number):
         lanes = (*self.lanes, *["void"] * (SLOTS - len(self.lanes)))
@@ -62,7 +78,7 @@ def cases_of(name, intrinsic, most):
 
 def _case(name, intrinsic, constant, chance):
     """An operand that may have any lanes gets integers of some width."""
-    lanes, arguments, any_lane = [], [], chance.choice(SIGNED)
+    lanes, arguments, any_lane = [], [], chance.choice(SIGNED + UNSIGNED)
     for k, kind in enumerate(intrinsic.operands):
         if isinstance(kind, Immediate):
             arguments.append(str(constant))
@@ -77,11 +93,21 @@ def _case(name, intrinsic, constant, chance):
             lanes.append(kind.lane or min(any_lane, integer(min(8, kind.size)), key=size_of))
         else:
             arguments.append(f"*({kind.name} *)p{len(lanes)}")
-            lanes.append(any_lane if kind.is_whole else kind.lane)
+            lanes.append(any_lane if kind.is_whole else _of_any_sign(kind.lane, chance))
     call, result = f"{name}({', '.join(arguments)});", intrinsic.result
     type_ = result.name if isinstance(result, Register | Bits) else result
     size = intrinsic.operands[0].size if intrinsic.define is Widened else BYTES
-    return Case(name, f"*({type_} *)p6 = {call}" if result else call, tuple(lanes), size)
+    return Case(
+        name,
+        f"*({type_} *)p6 = {call}" if result else call,
+        tuple(lanes),
+        size,
+        intrinsic.is_unordered,
+    )
+
+
+def _of_any_sign(lane, chance):
+    return integer(size_of(lane), chance.random() < 0.5) if lane.is_integer else lane
 
 
 def _format(lane):
@@ -108,6 +134,11 @@ def _inputs(case, chance):
     slots, latest = [], {}
     for k, lane in enumerate(case.lanes):
         numbers = _numbers(lane, chance, latest.get(lane))
+        numbers = (
+            chance.choices((-2, -1, 1, 2, 4), k=len(numbers))
+            if case.is_exact and lane in REALS
+            else numbers
+        )
         latest[lane] = chance.choices(range(8), k=len(numbers)) if _is_index(case, k) else numbers
         slots.append(struct.pack(f"<{len(numbers)}{_format(lane)}", *latest[lane]))
     return slots + [bytes(BYTES)] * (SLOTS - len(slots))
@@ -126,7 +157,7 @@ def _interpreted(machine, slots):
         return struct.unpack_from(f"<{_format(lane)}", content, index * size_of(lane))[0]
 
     outcome = machine.run(Inputs({}, datum))
-    assert outcome.halt is None, outcome.halt
+    assert outcome.halt is None, f"{machine.functions[0].span.locate()}: {outcome.halt}"
     return [
         (int(key[1]), offset, allocation.kind, value)
         for key, allocation in outcome.memory.items()
@@ -162,19 +193,29 @@ def differences(cases, header, compiler, folder, rounds, runner=(), real_header=
     flags = "-w", "-ffp-contract=off", "-fno-strict-aliasing"
     subprocess.run([*compiler, *flags, source, "-o", program, "-lm"], check=True)
     chance = random.Random(23)
-    runs = [(k, _inputs(case, chance)) for k, case in enumerate(cases) for _ in range(rounds)]
+    runs = [
+        (k, _inputs(case, chance))
+        for k, case in enumerate(cases)
+        for _ in range(rounds * (4 if case.has_passes else 1))
+    ]
     given = b"".join(struct.pack("<i", k) + b"".join(slots) for k, slots in runs)
     real = subprocess.run([*runner, program], input=given, capture_output=True, check=True).stdout
     assert len(real) == len(runs) * SLOTS * BYTES
     module = lower(Text("intrinsics.c", f"{header}\n{functions}"), ReadOptions())
-    machines = [Machine(module, module.functions[f"f{k}"]) for k in range(len(cases))]
+    machines = [_machines(module, module.functions[f"f{k}"], case) for k, case in enumerate(cases)]
     found = {}
     for n, (k, slots) in enumerate(runs):
         left = real[n * SLOTS * BYTES : (n + 1) * SLOTS * BYTES]
-        try:
-            line = _difference(cases[k], slots, _interpreted(machines[k], slots), left)
-        except AssertionError as error:
-            line = f"{cases[k].body} does not run: {error}"
-        if line:
-            found.setdefault(k, line)
+        for machine in machines[k]:
+            if line := _difference(cases[k], slots, _interpreted(machine, slots), left):
+                found.setdefault(k, line)
     return [*found.values()]
+
+
+def _machines(module, function, case):
+    versions = [function]
+    if case.has_passes:
+        whole = inlined(module, replace(function, body=(Region(function.body),)))
+        body = normalized(without_regions(whole.body), frozenset(), {}, set()).body
+        versions.append(replace(function, body=body))
+    return [Machine(module, each) for each in versions]

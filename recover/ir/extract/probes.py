@@ -60,9 +60,8 @@ def _of_mask(node: ir.Evaluate, point: Point) -> Probe:
     with point.sizes.attempt():
         fails = point.opposite(affine_reader(point, "the mask", test).condition(test))
         found = found._replace(domain=point.domain & fails, is_certain=True)
-    return found._replace(
-        mask=quoted(node.value.operand if isinstance(node.value, ir.Cast) else node.value)
-    )
+    mask = node.value.operand if isinstance(node.value, ir.Cast) else node.value
+    return found._replace(mask=quoted(mask))
 
 
 def _addresses(pointer: Expr, alignment: int, point: Point) -> list[tuple[Domain, Address]]:

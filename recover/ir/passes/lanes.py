@@ -36,6 +36,7 @@ from recover.ir.nodes import (
     Vector,
     Written,
 )
+from recover.ir.passes.narrowing import without_idle_cuts
 
 _MOST_NODES = 400
 """A larger statement is slower to prove than its parts."""
@@ -176,8 +177,8 @@ class _Forwarding:
                 self.failed |= used
             self.failed |= self.variables & {walk.root(store.place)}
         _forget(values, cells.written_by((new,), {}))
-        parts = _by_lanes(new, [*range(loop.lanes)])
-        yield replace(lanes.loop(loop.lanes, [parts], loop.span), tag=loop.tag)
+        parts = walk.rewritten((_by_lanes(new, [*range(loop.lanes)]),), without_idle_cuts)
+        yield replace(lanes.loop(loop.lanes, parts, loop.span), tag=loop.tag)
 
     def _taken(self, node: Stmt, values: Mapping[Var, _Value], count: int) -> list[_Value]:
         """Note the values of which a loop over lanes evaluates every lane."""

@@ -8,6 +8,7 @@ from recover.frontends.c.tokens import KEYWORDS
 from recover.ir.nodes import Array, Scalar, Storage, Type, Var, Vector
 
 _STEPS = ("++", "--")
+_ARITHMETIC = frozenset([*"+-/%&|^~<>", "<<", ">>", "<=", ">=", "==", "!="])
 _ASSIGNMENTS = frozenset(f"{sign}=" for sign in ("", *"+-*/%&|^", "<<", ">>"))
 
 
@@ -26,6 +27,9 @@ def is_addressed(source: Source, at: int) -> bool:
     before, after = _neighbours(source, at)
     left = source.word(before - 1)
     is_binary = left == "]" or (left[:1].isalnum() and left not in KEYWORDS)
+    if left == ")":  # A cast has none of these.
+        inside = source.outermost(source.inside(source.partner[before - 1]))
+        is_binary = any(source.words[at] in _ARITHMETIC for at in inside)
     return source.word(before) == "&" and not is_binary and after not in ("[", "->")
 
 

@@ -66,6 +66,8 @@ def _call(cx: Context, name: str, arguments: list[Node], span: Span) -> Expr | N
         raise UnreadError(f"{name} takes {len(own.operands)} arguments, not {len(values)}")
     if own.is_unordered:
         attributes.allow_regrouping(cx, name, span)
+        if "_min_" in name or "_max_" in name:
+            cx.allow(f"{name} gets no NaN, and the sign of its zero does not matter", span)
     found = _applied(cx, own, [*map(partial(_checked, cx, name, span), own.operands, values)], span)
     return found and replace(found, span=span)
 
@@ -84,7 +86,8 @@ def _checked(cx: Context, name: str, span: Span, kind: Kind, value: Expr) -> Any
             assert isinstance(vector, Lanes)
             if walk.measure(vector.term)[0] > memory.MOST_NODES:
                 vector = memory.saved(cx, vector)
-            return vector if kind.is_whole else Lanes(vector.type, memory.view(vector, kind.lane))
+            term = vector.term if kind.is_whole else memory.view(vector, kind.lane)
+            return Lanes(vector.type, term, vector.retyped if kind.is_whole else None, span=span)
         case Immediate():
             if (known := evaluate(value)) not in kind.values:
                 raise UnreadError(f"{name} is read only with a constant in its range here")

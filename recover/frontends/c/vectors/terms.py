@@ -54,10 +54,8 @@ def plain(term: Expr) -> Expr:
 
 
 def cast(term: Expr, lane: Scalar) -> Expr:
-    if lane.is_integer and (test := lanes.test_in(term)) is not None:
-        is_kept = size_of(lane) <= size_of(term.type) or not lane_of(term).is_unsigned
-        if is_kept:
-            return lanes.mask(test, lane)
+    if lanes.test_in(term):
+        return lanes.rebuilt(Cast(lane, term), lambda operand: operand)
     if isinstance(term, Const) and not term.name and lane in REALS and abs(term.value) < 2**24:
         is_exact = term.type != F64 or lane == F64 or float(term.value).is_integer()
         if is_exact and not term.digits:
@@ -89,7 +87,6 @@ def negated(term: Expr) -> Expr:
 def select(test: Expr, then: Expr, otherwise: Expr) -> Expr:
     if (known := build.number_in(test)) is not None:
         return then if known else otherwise
-    then = plain(then)
     return Select(then.type, test, then, cast(otherwise, lane_of(then)))
 
 
@@ -114,9 +111,11 @@ def extreme(name: str, left: Expr, right: Expr | int) -> Expr:
 def saturated(value: Expr, lane: Scalar, is_natural: bool = False) -> Expr:
     """The nearest that the lane holds. A value that `is_natural` is not below zero."""
     low, high = (number(end, value.type) for end in c_types.span(lane))
-    if not (is_natural or lane_of(value).is_unsigned):
-        value = extreme("max", value, low)
-    return build.cast(extreme("min", value, high), lane)
+    if is_natural or lane_of(value).is_unsigned:
+        return build.cast(extreme("min", value, high), lane)
+    sign, end, inner = ("<", low, ("min", high)) if lane.is_unsigned else (">", high, ("max", low))
+    rest = extreme(inner[0], value, inner[1])
+    return build.cast(build.select(op(value, sign, end), end, rest), lane)
 
 
 def saturating(left: Expr, operator: str, right: Expr) -> Expr:
@@ -124,7 +123,7 @@ def saturating(left: Expr, operator: str, right: Expr) -> Expr:
     lane, wide = lane_of(left), S32 if size_of(left.type) < 4 else S64
     exact = op(build.cast(left, wide), operator, build.cast(right, wide))
     if lane.is_unsigned and operator == "-":
-        return build.cast(extreme("max", exact, 0), lane)
+        return build.cast(build.select(op(left, ">", right), exact, build.ZERO), lane)
     return saturated(exact, lane, lane.is_unsigned)
 
 

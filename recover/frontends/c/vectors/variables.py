@@ -124,6 +124,8 @@ def is_used_whole(cx: Context, var: Var) -> bool:
 
 def review(cx: Context, body: Body) -> None:
     """Code that is not understood may put anything in a variable that is meant to hold masks."""
-    for var in walk.addressed(body) if cx.file.kept else ():
+    assert cx.function
+    is_last = cx.file.kept and cx.function.name not in cx.file.outdated
+    for var in walk.addressed(body) if is_last else ():
         if holds_masks(cx, var):
             decide(cx, var, cx.file.kept[cx.file.vectors[var]].lane)

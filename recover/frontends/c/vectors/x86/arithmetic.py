@@ -319,6 +319,16 @@ def _across(table: Builder, v: Register) -> None:
         even, odd = (terms.permuted((a, b), [(s, k + d) for s, k in picks]) for d in (0, 1))
         return wrapped(even, operator, odd)
 
+    def dot(a: Expr, b: Expr, choice: int) -> Expr:
+        """The high four bits choose the products, and the low ones the lanes that get the sum."""
+        n, zero = v.count, number(0, v.lane)
+        given, taking = ([k for k in range(n) if choice >> (first + k) & 1] for first in (4, 0))
+        products = select(lanes.among(given, range(n)), op(a, "*", b), zero)
+        total = terms.reduced(products, n, _by("+"), in_pairs=True)
+        return select(lanes.among(taking, range(n)), total, zero)
+
+    if v.lane in REALS and v.size in SSE:
+        table.add("dp_*", v, v, (v, v, Immediate(range(16, 256))), dot)
     if v.lane in (*REALS, S16, S32) and v.size in TO_AVX2:
         table.add("hadd_*", v, v, (v, v), partial(horizontal, "+"))
         table.add("hsub_*", v, v, (v, v), partial(horizontal, "-"))

@@ -94,13 +94,18 @@ def _inserted(a: Expr, value: Expr, index: int) -> Expr:
 
 def _of_reals(table: Builder, v: Register) -> None:
     single, any_place = "ss" if v.lane == F32 else "sd", Memory(v.lane)
+    half = v.count // 2
     aligned, written = Memory(v.lane, alignment=v.size), Memory(v.lane, is_written=True)
 
     def store(p: Places, a: Expr) -> Store:
         return Store(p(LANE), a, v.count)
 
-    def store_one(lane: int, p: Places, a: Expr) -> Store:
-        return Store(p(build.ZERO), at(a, lane), 1)
+    def store_half(start: int, p: Places, a: Expr) -> Store:
+        return Store(p(LANE), at(a, op(LANE, "+", start)), half)
+
+    def load_half(start: int, a: Expr, p: Places) -> Expr:
+        is_loaded = lanes.among(range(start, start + half), range(v.count))
+        return select(is_loaded, build.read(p(op(LANE, "-", start))), a)
 
     table.add("setzero_*", v, v, (), lambda: number(0, v.lane))
     table.add("load_*", v, v, (aligned,), _load)
@@ -111,7 +116,6 @@ def _of_reals(table: Builder, v: Register) -> None:
     if v.size in AVX or v == register(F32, 16):
         table.add(f"broadcast_{single}", v, v, (any_place,), _first)
     if v.size in AVX:
-        half = v.count // 2
         table.add("broadcast_*", v, v, (any_place,), lambda p: build.read(p(op(LANE, "%", half))))
     if v.size in SSE:
         for name in ("load1_*", "load_*1", *(["loaddup_*"] if v.lane == F64 else [])):
@@ -119,15 +123,11 @@ def _of_reals(table: Builder, v: Register) -> None:
         table.add("set_*1", v, v, (v.lane,), same)
         table.add(f"set_{single}", v, v, (v.lane,), _in_first)
         table.add(f"load_{single}", v, v, (any_place,), lambda p: _in_first(_first(p)))
-        table.add(f"store_{single}", v, None, (written, v), partial(store_one, 0))
-    if v == register(F64, 16):
-        for lane, name in enumerate("lh"):
-            table.add(f"store{name}_*", v, None, (written, v), partial(store_one, lane))
-            table.add(f"load{name}_*", v, v, (v, any_place), partial(_loaded_into, lane))
-
-
-def _loaded_into(lane: int, a: Expr, p: Places) -> Expr:
-    return _inserted(a, _first(p), lane)
+        table.add(f"store_{single}", v, None, (written, v), lambda p, a: Store(p(LANE), a, 1))
+        for name, start in (("l", 0), ("h", half)):
+            own = f"{name}_{'pi' if v.lane == F32 else 'pd'}"
+            table.add(f"store{own}", v, None, (written, v), partial(store_half, start))
+            table.add(f"load{own}", v, v, (v, any_place), partial(load_half, start))
 
 
 def _of_bytes(table: Builder, v: Register) -> None:
