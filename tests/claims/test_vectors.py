@@ -49,7 +49,8 @@ RIGHT = {
     ),
     "union": in_strips(
         "b[i] = -a[i];",
-        f"union {{ any v; float at[4]; }} u; u.v = -{A}; for (int k = 0; k < 4; k++) b[i + k] = u.at[k];",
+        f"union {{ any v; float at[4]; }} u; u.v = -{A};"
+        "for (int k = 0; k < 4; k++) b[i + k] = u.at[k];",
     ),
 }
 WRONG = {
@@ -180,7 +181,7 @@ def test_a_mask_of_the_first_lanes_must_not_shift_too_far(is_cut, tmp_path):
 def test_an_untyped_vector_has_the_lanes_of_its_uses(name, is_right, tmp_path):
     vector = f"""__m128i x, *to = (__m128i *)(b + i);
       x = _mm_loadu_si128((const __m128i *)(a + i));
-      _mm_storeu_si128(to, _mm_{name}(x, _mm_loadu_si128(to)));"""
+      _mm_store_si128((__m128i *)&b[i], _mm_{name}(x, _mm_loadu_si128(to)));"""
     sides = in_strips("b[i] = a[i] + b[i] > 255 ? 255 : a[i] + b[i];", vector, 16)
     assert verdict(tmp_path, SSE, sides, "unsigned char").legal == is_right
 

@@ -60,18 +60,22 @@ IN_GNU_C = [
     f"{A} = __builtin_shufflevector({B}, {A}, 7, 0, 0, 5);",
     f"{B} = __builtin_convertvector({K}, quad) + (quad){{p0[3], p0[1]}};",
     f"either u; u.v = {A}; u.at[1] = u.at[2]; either w = u; {B} = w.v; p0[0] = sizeof u.v;",
-    f"quad rows[3] = {{{A}, {{1, 2}}}}; for (int k = 0; k < 3; k++) rows[k] += rows[1]; {B} = rows[2];",
+    f"quad rows[3] = {{{A}, {{1, 2}}}};"
+    f"for (int k = 0; k < 3; k++) rows[k] += rows[1]; {B} = rows[2];",
     f"quad v = {A}; {B} = twice(v, 2) - v * twice({B}, 0);",
     f"ints sum = {K}; add_to(&sum, sum); add_to(&sum, {L}); {K} = sum;",
     f"quad v, w; v = w = p2[0] < 0 ? {A} : ({{ quad t = {B}; t * t; }}); {A} = v + w;",
-    f"{A} = (quad)((ints){A} & 0x7fffffff); {B} = (quad)((ints){B} ^ (ints)(quad){{-0.f, -0.f, -0.f, -0.f}});",
+    f"{A} = (quad)((ints){A} & 0x7fffffff);"
+    f"{B} = (quad)((ints){B} ^ (ints)(quad){{-0.f, -0.f, -0.f, -0.f}});",
 ]
 IN_SSE = [
     "__m128i v = LOAD(p2); v = _mm_add_epi8(v, v); v = _mm_srli_epi64(v, 9); SAVE(p3, v);",
     "__m128i *p = (__m128i *)p2; __m128i v = _mm_adds_epu16(p[0], p[1]); p[2] = v;",
     "__m128 m = _mm_cmplt_ps(_mm_load_ps(p0), _mm_load_ps(p1)); p2[0] = _mm_movemask_ps(m);"
-    "_mm_store_ps(p0, _mm_or_ps(_mm_and_ps(m, _mm_load_ps(p0)), _mm_andnot_ps(m, _mm_set1_ps(3))));",
+    "_mm_store_ps(p0, _mm_or_ps(_mm_and_ps(m, _mm_load_ps(p0)), "
+    "_mm_andnot_ps(m, _mm_set1_ps(3))));",
     "const __m128 s = _mm_set1_ps(-0.f); _mm_store_ps(p1, _mm_or_ps(s, _mm_load_ps(p0)));",
+    "p2[0] = 1; SAVE(p2 + p2[0] - 1, _mm_xor_si128(LOAD(p3), _mm_set1_epi16(1)));",
     "__m128 *r = (__m128 *)p0; _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);",
     "__m128i zero = _mm_setzero_si128(), v = _mm_unpackhi_epi8(LOAD(p4), zero);"
     "v = _mm_add_epi16(_mm_mullo_epi16(v, _mm_set1_epi16(200)), _mm_mullo_epi16(v, v));"

@@ -101,10 +101,14 @@ def require_alignment(cx: Context, pointer: Expr, alignment: int, span: Span | N
         is_declared = walk.root(origin.place) or isinstance(origin.place, ir.Member)
         if is_declared and vector.alignment >= alignment and _is_in_steps_of(pointer, alignment):
             return
-    if alignment > size_of(lane_behind(cx, pointer) or Scalar.CHAR):
-        is_untyped = isinstance(pointer, Cast) and pointer.operand.type == Pointer(ir.VOID)
-        bare = walk.operands(pointer)[0] if is_untyped else pointer  # The cast would give a type.
-        cx.emit(ir.Evaluate(bare, alignment, span=span))
+    lane = lane_behind(cx, pointer)
+    if alignment <= size_of(lane or Scalar.CHAR):
+        return
+    if lane and isinstance(origin.type, Pointer) and isinstance(origin.type.target, Scalar):
+        pointer = build.address(element(pointer, lane, build.ZERO))
+    elif isinstance(pointer, Cast) and pointer.operand.type == Pointer(ir.VOID):
+        pointer = pointer.operand  # The cast would give the memory a type.
+    cx.emit(ir.Evaluate(pointer, alignment, span=span))
 
 
 def _is_in_steps_of(pointer: Expr, size: int) -> bool:
@@ -259,10 +263,14 @@ def write_at(cx: Context, pointer: Expr, value: Lanes, size: int, span: Span | N
 
 
 def steady(cx: Context, pointer: Expr) -> Expr:
-    """A pointer that stays the same while its lanes are stored."""
+    """A pointer, or its offset, that stays the same while lanes are stored."""
     reads = (part for part in walk.subexpressions(pointer) if isinstance(part, ir.Read))
     if all(isinstance(read.place, Var) or isinstance(read.type, Pointer) for read in reads):
         return pointer
+    if isinstance(pointer.type, Pointer) and isinstance(pointer, Op):
+        return walk.with_operands(pointer, partial(steady, cx))
+    if isinstance(pointer.type, Pointer) and isinstance(pointer, Cast):  # It hides the lanes' type.
+        return replace(pointer, operand=steady(cx, pointer.operand))
     return held(cx, pointer, 1, pointer.span)
 
 
