@@ -117,7 +117,7 @@ class _Forwarding:
         return tuple(walk.with_bodies(n, self.without_evaluated) for n in body if is_needed(n))
 
     def _statement(self, node: Stmt, values: dict[Var, _Value]) -> Iterator[Stmt]:
-        if isinstance(node, For) and node.lanes and len(node.body) == 1:
+        if isinstance(node, For) and _is_over_lanes(node):
             yield from self._on_lanes(node, values)
         elif isinstance(node, Declare) and node.var in self.variables:
             values.pop(node.var, None)
@@ -223,6 +223,12 @@ class _Forwarding:
         [index] = walk.place_operands(new.place)
         value = values[var]
         return self._expanded(lanes.at(value.term, build.cast(index, LANE.type)), value.before)
+
+
+def _is_over_lanes(loop: For) -> bool:
+    end = build.binary(build.read(loop.counter), "<", build.number(loop.lanes))
+    is_whole = (loop.first, loop.test, loop.step) == (build.ZERO, end, 1)
+    return loop.lanes > 0 and is_whole and len(loop.body) == 1
 
 
 def _by_lanes(node: Stmt, among: list[int]) -> Stmt:

@@ -153,9 +153,11 @@ def _as_vector(
         else:
             others.append(each)
     if isinstance(own, Vector):
-        if is_typedef and any(each.name == "aligned" for each in others):
+        early = (each for each in others if each.name == "aligned" and is_typedef)
+        if any(records.alignment_of(cx, each) != own.alignment for each in early):
             raise UnreadError("compilers differ on an alignment before vector_size; put it after")
-        others = [each for each in others if each.name != "may_alias"]
+        idle = ("may_alias", "aligned") if is_typedef else ("may_alias",)
+        others = [each for each in others if each.name not in idle]
     return replace(type_, type=own), others
 
 

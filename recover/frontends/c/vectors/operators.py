@@ -72,7 +72,8 @@ def binary(cx: Context, operator: str, left: Expr, right: Expr, span: Span) -> L
     if operator in ("&", "|", "^") and lane.is_integer:
         return memory.result_of(cx, sides, lambda own: bits.combined(operator, *own))
     (one, count), other = _declared(sides[0]), _declared(sides[1])[0]
-    if one.type != other.type and not (is_shift and terms.are_alike(one.type, other.type)):
+    has_sign = is_shift or terms.lane_of(other).is_unsigned == lane.is_unsigned
+    if not (terms.are_alike(one.type, other.type) and has_sign):
         raise UnreadError(f"{operator} takes vectors of one type; cast one of them")
     if is_shift and size_of(lane) < 4 and evaluate(other) not in range(8 * size_of(lane)):
         raise UnreadError("lanes of 8 or 16 bits are shifted only by a constant below that")
