@@ -166,7 +166,16 @@ def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
     pair = pair.in_pieces if exact and pair.in_pieces else pair
     try:
         found = recover_script(pair.source, pair.target, exact=exact, effort=effort)
-        script = _script_of(found.steps, pair.source)
+        steps = found.steps
+        if (
+            pair.is_inferred
+            and not exact
+            and len(pair.source.statements) == len(pair.target.statements)
+        ):
+            from recover.search.stages import outside_in
+
+            steps = outside_in(steps, pair.source, effort)
+        script = _script_of(steps, pair.source)
         end = script.apply(pair.source)
     except OutgrownError as error:
         raise LimitError(f"no script was found that stays within the limits: {error}") from None

@@ -117,10 +117,13 @@ def _options(proof: Proof, own: Assignment, links: _Links) -> Iterator[_Links]:
 def _by_formulas(proof: Proof) -> dict[Assignment, _Links]:
     """Two assignments that compute the same, or add the same term to a sum."""
     found: dict[Assignment, _Links] = defaultdict(dict)
-    for (own, other), pairs in proof.claims.items():
-        if own.is_root and other.is_root and other.assignment.statement:
-            found[own.assignment][other.assignment] = pairs
-    for (ours, theirs), pairs in proof.summands.items():
+    links = [*proof.summands.items()]
+    links += (
+        ((own.assignment, other.assignment), pairs)
+        for (own, other), pairs in proof.claims.items()
+        if own.is_root and other.is_root and other.assignment.statement
+    )
+    for (ours, theirs), pairs in links:
         found[ours][theirs] = pairs.union(found[ours].get(theirs, pairs))
     return found
 

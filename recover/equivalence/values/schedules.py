@@ -13,7 +13,7 @@ from recover.equivalence.reconstruction.main_copies import MainOrder, main_order
 from recover.equivalence.sides import Match, ProgramStatement
 from recover.equivalence.values.matched import matched_statements
 from recover.equivalence.values.proof import Proof
-from recover.equivalence.values.unmatched import computing_statements, has_own_loop, with_unmatched
+from recover.equivalence.values.unmatched import computing_statements, with_unmatched
 from recover.poly.flat import FlatSchedule
 from recover.poly.schedule import Schedule
 from recover.poly.scop.mismatch import MismatchError
@@ -22,6 +22,7 @@ from recover.support.errors import InputError, UndecidedError
 
 _FAILURES = RejectedError, InputError, MismatchError, UndecidedError
 _OVERWRITES = "in its order, the source's statements would overwrite values that they still need"
+_IRREGULAR = "the copies of a statement follow no one schedule"
 _UNMATCHED = "none of its statements does just the work of one of the source"
 
 
@@ -81,15 +82,11 @@ def _completed(
     """With a place for each statement that the target has no counterpart of."""
     workspace, named = source[0].workspace, {s.name: s for s in source}
     placed = {named[s.name]: s for s in FlatSchedule.of(main.schedule).statements}
-    cause = "the copies of a statement follow no one schedule" * (main.fit is Fit.NEAREST)
     computing = computing_statements(proof).intersection(source).difference(placed)
-    alone = [s for s in source if s in computing and has_own_loop(s, placed)]
-    if place := next((s.flat.location for s in alone), None):
-        cause = f"no loop of the target does just the work of the source's line {place.line}"
     # A formula that the target has inlined moves to its reader, and a copy that it lacks stays.
     matches = [match for match in matches if match.statement in placed]
     for by_flow in (bool(computing), not computing):
         with workspace.query("where the statements go that only move values"):
             statements = with_unmatched(source, placed, proof, by_flow)
         schedule = to_schedule(checked(FlatSchedule(workspace.parameters, tuple(statements))))
-        yield Order(schedule, matches, Fit.NEAREST if cause else main.fit, cause)
+        yield Order(schedule, matches, main.fit, _IRREGULAR * (main.fit is Fit.NEAREST))

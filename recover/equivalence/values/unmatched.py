@@ -139,7 +139,7 @@ def _beside(place: _Placement, piece: Piece) -> Piece:
     rows[-1] += 1 if place.is_after else -1
     told = RowSpace(rows)
     for row in (*loops[depth:], *map(Row.atom, range(place.statement.count))):
-        if row is not None and told.add(row):
+        if row is not None and not row.floors() and told.add(row):
             rows += row, ZERO
     return Piece(tuple(rows), marks=frozenset(m for m in piece.marks if m.level < 2 * depth))
 
