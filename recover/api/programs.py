@@ -264,12 +264,13 @@ def _with_orders(finding: Finding, answer: Answer) -> Finding:
 
     def ordered(own: Proposal) -> Proposal:
         own = own.ordered() if isinstance(answer, Proved) or not own.maps_instances else own
-        lanes = lane_counts(own.target.stages[-1].flat)
-        return own._replace(
-            facts=own.facts._replace(
-                lanes=lanes, branch=finding.branch, tile_sizes=finding.tile_sizes
-            )
+        tests = [*filter(None, (finding.branch, own.facts.branch))]
+        facts = own.facts._replace(
+            lanes=lane_counts(own.target.stages[-1].flat),
+            branch=" && ".join(f"({t})" if "||" in t and tests[1:] else t for t in tests),
+            tile_sizes=finding.tile_sizes,
         )
+        return own._replace(facts=facts)
 
     with allowance(TIMEOUT):
         return finding._replace(proposals=tuple((m, ordered(own)) for m, own in finding.proposals))

@@ -25,16 +25,18 @@ def without_remainders(
         return proposal
     with suppress(InputError, UndecidedError):
         dependences = Dependences(kernel)
-        for schedule, fit in main_orders(source, matches):
+        for schedule, fit, branch in main_orders(source, matches):
             if fit is Fit.NEAREST or len(schedule.statements) < len(source):
                 break
             if fit is Fit.EXACT and schedule.statements == kernel.schedule.statements:
                 break  # Peeling is all that was done.
             if fit is not Fit.EXACT and any(map(_is_jammed_in_a_tile, schedule)):
-                return proposal._replace(facts=TargetFacts(order=schedule))
+                return proposal._replace(facts=TargetFacts(order=schedule, branch=branch))
             if dependences.is_legal(schedule):
                 flat, pieces = FlatSchedule.of(schedule), proposal.schedule
-                return proposal._replace(schedule=flat, facts=TargetFacts(fit), in_pieces=pieces)
+                return proposal._replace(
+                    schedule=flat, facts=TargetFacts(fit, branch=branch), in_pieces=pieces
+                )
     return proposal
 
 

@@ -57,7 +57,7 @@ class TargetFacts(NamedTuple):
         return {
             Fit.EXACT: "",
             Fit.REMAINDERS: "the script gives the target only up to the order of its remainders"
-            " and unrolled copies",
+            " and unrolled copies" + f", and only where {self.branch}" * bool(self.branch),
             Fit.NEAREST: f"the script is only the nearest to the target: {self.cause}",
             Fit.NONE: f"no script was found: {self.cause}",
         }[self.fit]

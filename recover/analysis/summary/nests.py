@@ -301,6 +301,9 @@ def _marked(statement: Statement, mark: Mark, facts: TargetFacts) -> str:
         return f"packed {mark.array}"
     name = _loop_name(statement, mark.level)
     if mark.kind == UNROLL:
+        vectors = (lanes_at(statement, level, facts) for level in range(statement.depth))
+        if strip := next((own for own in vectors if own and own.tile == mark.level), None):
+            return f"{_loop_name(statement, strip.level)} unrolled by {mark.factor} vectors"
         is_jammed = jam_at(statement, mark.level) is not None
         return f"{name} unrolled{' and jammed' * is_jammed} by {mark.factor}"
     if mark.kind == VECTORIZE and (lanes := lanes_at(statement, mark.level, facts)):

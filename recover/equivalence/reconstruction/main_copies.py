@@ -14,6 +14,7 @@ import islpy as isl
 
 from recover.analysis.shape import checked, to_schedule
 from recover.analysis.summary.facts import Fit
+from recover.equivalence.reconstruction.branches import branch_of
 from recover.equivalence.reconstruction.fitting import fitted
 from recover.equivalence.reconstruction.rerolling import (
     join_lanes,
@@ -30,7 +31,7 @@ from recover.poly.injectivity import is_one_to_one
 from recover.poly.linear import RowSpace
 from recover.poly.marks import Mark
 from recover.poly.row import ZERO, Row
-from recover.poly.schedule import Schedule
+from recover.poly.schedule import Schedule, Statement
 from recover.support import limits
 from recover.support.errors import UndecidedError
 
@@ -43,27 +44,49 @@ class MainOrder(NamedTuple):
 
     schedule: Schedule
     fit: Fit
+    branch: str = ""
 
 
 def main_orders(
     source: Sequence[ProgramStatement], matches: Sequence[Match]
 ) -> Iterator[MainOrder]:
     """Guesses, the best first. They may be illegal."""
-    workspace = source[0].workspace
+    question = "which copies of the statements are the main ones"
     with suppress(ReconstructionError, UndecidedError):
-        with workspace.query("which copies of the statements are the main ones", _OPERATIONS):
+        with source[0].workspace.query(question, _OPERATIONS):
             reroll(root := _tree(matches), is_eager=True)
-            main = _main_copies(root)
-            if is_sorted := not _run_most(main) and sort_copies(regular := _tree(matches)):
-                root, main = regular, _main_copies(regular)
-        if not main:
-            return
-        apart = _extended(source, root, main)
-        is_exact = not is_sorted and _keeps_order(root, apart)
-        fit = Fit.EXACT if is_exact else Fit.REMAINDERS if _run_most(main) else Fit.NEAREST
-        if join_lanes(root):
-            yield MainOrder(_extended(source, root, main), fit)
-        yield MainOrder(apart, fit)
+            if not (main := _main_copies(root)):
+                return
+            branch = branch_of(main, matches)
+        schedule = _extended(source, root, main)
+        if not (_run_most(main) and all(map(_is_plain, schedule))):
+            with source[0].workspace.query(question, _OPERATIONS):
+                regular = _tree(matches)
+                sorted_main = _main_copies(regular) if sort_copies(regular) else {}
+            if sorted_main and _run_most(sorted_main):
+                yield from _orders(source, regular, sorted_main, Fit.REMAINDERS, branch)
+        loose = Fit.REMAINDERS if _run_most(main) else Fit.NEAREST
+        fit = Fit.EXACT if _keeps_order(root, schedule) else loose
+        yield from _orders(source, root, main, fit, branch)
+
+
+def _orders(
+    source: Sequence[ProgramStatement], root: Node, main: dict[Leaf, float], fit: Fit, branch: str
+) -> list[MainOrder]:
+    apart = MainOrder(_extended(source, root, main), fit, branch)
+    return (
+        [MainOrder(_extended(source, root, main), fit, branch), apart]
+        if join_lanes(root)
+        else [apart]
+    )
+
+
+def _is_plain(statement: Statement) -> bool:
+    """Copies that are out of turn give a strip that runs backwards, or a row with a remainder."""
+    is_tiled = any(row.floors() for row in statement.alpha)
+    return not is_tiled or all(
+        len(row.terms) <= 1 and all(w > 0 for _, w in row.terms) for row in statement.alpha
+    )
 
 
 def _tree(matches: Sequence[Match]) -> Node:

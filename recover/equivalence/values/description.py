@@ -37,7 +37,7 @@ def described(
                 regrouped=(*_regrouped(proof).items(),), packed=(*packed_arrays(proof),)
             )
         dependences = Dependences(with_reductions(kernel) if pair.may_reassociate else kernel)
-        schedule, matches, fit, cause = nearest_order(proof, source, dependences)
+        schedule, matches, fit, cause, branch = nearest_order(proof, source, dependences)
         if schedule and fit is not Fit.NONE:
             if _has_foreign_marks(schedule, dependences, pair):
                 schedule = schedule.sequential()
@@ -59,7 +59,7 @@ def described(
         schedule=FlatSchedule.of(schedule) if schedule else None,
         notes=notes,
         parts=tuple(match.mapped for match in matches),
-        facts=facts._replace(fit=fit, cause=cause, held=frozenset(held)),
+        facts=facts._replace(fit=fit, cause=cause, held=frozenset(held), branch=branch),
     )
 
 

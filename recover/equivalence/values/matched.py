@@ -49,12 +49,13 @@ def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list
         if not is_matched and (
             own.element.rows or own.value.operands or own.value.operator == "load"
         ):
-            options = (_options(proof, own, kind[own]) for kind in kinds if own in kind)
-            cover, left = _best_cover(proof, own, chain.from_iterable(options), taken)
-            for target, pairs in cover:
-                taken[target] = pairs.range().union(taken.get(target, pairs.range()))
+            left = own.points
+            for target, pairs in _written_out(proof, own):
+                left = left.subtract(pairs.domain())
                 matches += _matches(statement, target, pairs)
-            for target, pairs in _written_out(proof, own, left):
+            options = (_options(proof, own, kind[own]) for kind in kinds if own in kind)
+            for target, pairs in _best_cover(proof, left, chain.from_iterable(options), taken):
+                taken[target] = pairs.range().union(taken.get(target, pairs.range()))
                 matches += _matches(statement, target, pairs)
     ours, theirs = (
         [proof.statements[each] for each in side.assignments]
@@ -69,22 +70,20 @@ def _matches_by(proof: Proof, kinds: Sequence[dict[Assignment, _Links]]) -> list
 
 
 def _best_cover(
-    proof: Proof, own: Assignment, options: Iterable[_Links], taken: dict[ProgramStatement, isl.Set]
-) -> tuple[_Cover, isl.Set]:
-    """The first that leaves no instance, or else one that leaves the least; and what it leaves."""
-    best: tuple[_Cover, isl.Set] = [], own.points
+    proof: Proof, wanted: isl.Set, options: Iterable[_Links], taken: dict[ProgramStatement, isl.Set]
+) -> _Cover:
+    """The first that leaves none of the instances, or else one that leaves the least."""
+    best: tuple[_Cover, isl.Set] = [], wanted
     for links in options:
-        cover, left = _cover(proof, own, links, taken)
+        cover, left = _cover(proof, wanted, links, taken)
         if left.is_strict_subset(best[1]):
             best = cover, left
         if left.is_empty():
             break
-    return best
+    return best[0]
 
 
-def _written_out(
-    proof: Proof, own: Assignment, left: isl.Set
-) -> Iterator[tuple[ProgramStatement, isl.Map]]:
+def _written_out(proof: Proof, own: Assignment) -> Iterator[tuple[ProgramStatement, isl.Map]]:
     """Instances that are terms of one formula of the target, as those of `s += a[k]` may be."""
     links = [
         (other.assignment, pairs)
@@ -96,6 +95,7 @@ def _written_out(
     for other, pairs in links:
         if other.statement and not proof.target.is_move(other):
             terms[other] = pairs.union(terms.get(other, pairs))
+    left = own.points
     for other, pairs in terms.items():
         back, turns = pairs.intersect_domain(left).reverse(), list[isl.Map]()
         if pairs.is_single_valued() and not pairs.is_injective():
@@ -137,10 +137,10 @@ def _by_stores(proof: Proof) -> dict[Assignment, _Links]:
         for (own, other), pairs in claims:
             for ours, halfway in _writers(proof.source, own, pairs.reverse()):
                 for theirs, link in _writers(proof.target, other, halfway.reverse()):
-                    is_plain = proof.source.is_move(ours) or not ours.value.operands
-                    if is_plain and theirs.value.operands and not proof.target.is_move(theirs):
-                        continue
-                    if proof.source.is_move(ours) > proof.target.is_move(theirs):
+                    is_constant = not ours.value.operands
+                    if proof.source.is_move(ours) > proof.target.is_move(theirs) or (
+                        is_constant and theirs.value.operands
+                    ):
                         continue
                     found[ours][theirs] = link.union(found[ours].get(theirs, link)).coalesce()
                     further.append(((Node(ours, ours.value), Node(theirs, theirs.value)), link))
@@ -155,10 +155,10 @@ def _writers(flows: Flows, node: Node, pairs: isl.Map) -> Iterator[tuple[Assignm
 
 
 def _cover(
-    proof: Proof, own: Assignment, links: _Links, taken: dict[ProgramStatement, isl.Set]
+    proof: Proof, wanted: isl.Set, links: _Links, taken: dict[ProgramStatement, isl.Set]
 ) -> tuple[_Cover, isl.Set]:
-    """One instance of the target for each of the assignment's, the first if several do its work."""
-    left, found = own.points, []
+    """One instance of the target for each that is wanted, the first if several do its work."""
+    left, found = wanted, []
     for other, pairs in links.items():
         target = proof.statements[other]
         pairs = pairs.intersect_domain(left)

@@ -33,6 +33,7 @@ class Order(NamedTuple):
     matches: list[Match]
     fit: Fit
     cause: str
+    branch: str = ""
 
 
 def nearest_order(
@@ -89,4 +90,6 @@ def _completed(
         with workspace.query("where the statements go that only move values"):
             statements = with_unmatched(source, placed, proof, by_flow)
         schedule = to_schedule(checked(FlatSchedule(workspace.parameters, tuple(statements))))
-        yield Order(schedule, matches, main.fit, _IRREGULAR * (main.fit is Fit.NEAREST))
+        yield Order(
+            schedule, matches, main.fit, _IRREGULAR * (main.fit is Fit.NEAREST), main.branch
+        )
