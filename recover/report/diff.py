@@ -196,9 +196,11 @@ def _add_headline(page: Page, result: Diff, title: str) -> None:
     }
     page.add(
         (f"{title}: " * bool(title) + counted(len(result.script), "step"), "title"),
+        {"remainders": " for the main loops", "nearest": " to the nearest order"}.get(
+            result.fit, ""
+        ),
         f" ({length}), " if result.script else ", ",
         ("verified by isl", "good"),
-        {"remainders": " up to remainders", "nearest": " as the nearest order"}.get(result.fit, ""),
         "" if result.source.has_domains else " for all integer points",
         *verdicts.get(result.legality.word, ()),
     )

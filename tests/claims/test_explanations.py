@@ -72,7 +72,7 @@ def test_a_tail_in_another_order_makes_no_piece_and_the_script_says_so(run, file
     assert result["script"] == ["Stripmine([0, 0], 8)", "Interchange([S1], 5, 7)"]
     assert (result["fit"], result["same_order"]) == ("remainders", False)
     assert result["shortfall"] in result["notes"]
-    assert "up to remainders" in run("diff", *paths).out
+    assert "2 steps for the main loops" in run("diff", *paths).out
 
 
 def test_exact_gives_the_tail_too():
@@ -155,9 +155,13 @@ def test_a_panel_is_packed():
     assert "packed B" in said(found)
 
 
-@pytest.mark.parametrize("test", ["m >= 64", "n % 8 == 0"])
-def test_the_summary_names_the_branch_of_a_dispatch(test):
-    found = explained(PRODUCT, f"if ({test}) {jam(range(4))} else {PRODUCT}")
+@pytest.mark.parametrize(
+    ("test", "fallback"),
+    [("m >= 64", PRODUCT), ("n % 8 == 0", J + I + P + update())],
+    ids=["versioned", "two orders"],
+)
+def test_the_summary_names_the_branch_of_a_dispatch(test, fallback):
+    found = explained(PRODUCT, f"if ({test}) {jam(range(4))} else {fallback}")
     assert (steps(found), found.branch) == (JAMMED, test)
     assert f"this is the branch where {test}" in said(found)
 
@@ -169,7 +173,8 @@ def test_coalesced_loops():
 
 def test_without_a_script_diff_and_report_tell_why_and_export_refuses(run, files):
     source = "for (int j = n - 1; j > 0; j--) C[0][j] += C[0][j - 1];"
-    target = f"if (n < 1) return; float t[n]; {J} t[j] = C[0][j]; {loop('j', 'n', 1)} C[0][j] += t[j - 1];"
+    copied = f"if (n < 1) return; float t[n]; {J} t[j] = C[0][j];"
+    target = f"{copied} {loop('j', 'n', 1)} C[0][j] += t[j - 1];"
     paths = files(source_c=function(source), target_c=function(target))
     compared = run("diff", *paths, "--format", "json")
     result = json.loads(compared.out)

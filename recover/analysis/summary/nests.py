@@ -10,6 +10,7 @@ from recover.analysis.summary.facts import NO_FACTS, TargetFacts
 from recover.analysis.summary.loops import KINDS, Loops, Motion, is_tile_loop
 from recover.analysis.summary.strips import (
     RegisterTile,
+    element_iterators,
     jam_at,
     lanes_at,
     register_tile,
@@ -122,12 +123,18 @@ class _Reader:
     def changes(self, nest: Sequence[Statement]) -> list[str]:
         sides = map(self._without_strips, ([self._owns[s.name] for s in nest], nest))
         motions = [Motion(own, goal) for own, goal in zip(*sides, strict=True)]
+        has_block = bool(self._register_tiles(nest))
         found = [
             *self._pieces(nest),
             *self._distribution(nest),
             *self._fusion(nest, motions),
             *self._reordering(nest),
-            *self._loops(nest, motions),
+            *(
+                f"{text} around the register tile"
+                if has_block and text.startswith("loop order")
+                else text
+                for text in self._loops(nest, motions)
+            ),
             *self._marks(nest),
             *self._storage(nest),
         ]
@@ -141,12 +148,19 @@ class _Reader:
         strips = [*told_apart(deepest, self._register_tiles([deepest]).get(deepest), self._facts)]
         for level in deepest.real_levels():
             if (path := deepest.beta[: level + 1]) in self._parallel:
-                if path in strips:
+                if path in strips or any(self._reduces(s, path) for s in nest):
                     break
                 within = [s for s in nest if s.beta[: level + 1] == path]
                 whose = f" for {phrases.names(within)}" * (len(within) < len(nest))
                 return [f"parallel in {_loop_name(deepest, level)}{whose}"]
         return []
+
+    def _reduces(self, statement: Statement, loop: Path) -> bool:
+        """Whether the loop is free only because the statement's updates may be reassociated."""
+        own, level = self._computations.get(statement.whole), len(loop) - 1
+        if not (own and own.reduction) or statement.beta[: level + 1] != loop:
+            return False
+        return element_iterators(own).isdisjoint(statement.alpha[level].atoms())
 
     def _pieces(self, nest: Sequence[Statement]) -> Iterator[str]:
         for s in nest:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from recover.analysis.summary.facts import TargetFacts
 from recover.analysis.summary.loops import is_tile_loop
 from recover.poly.marks import UNROLL, VECTORIZE
+from recover.poly.row import Atom
 from recover.poly.schedule import Path, Statement
 from recover.poly.scop.kernel import Computation
 from recover.transform.steps.tiles import tile_size
@@ -59,15 +60,20 @@ def jam_at(statement: Statement, level: int) -> Strip | None:
     return strip if any(not is_tile_loop(row) and row.varies for row in between) else None
 
 
+def element_iterators(computation: Computation) -> set[Atom]:
+    """Those that say which element, or which private copy, it stores to."""
+    stores = (access for access in computation.accesses or () if access.is_write)
+    rows = (row for a in stores for row in (*a.subscripts, *computation.web_of(a.array).rows))
+    return {atom for row in rows if row for atom in row.atoms()}
+
+
 def register_tile(
     statement: Statement, computation: Computation | None, facts: TargetFacts
 ) -> RegisterTile | None:
     store = next((a for a in (computation and computation.accesses) or () if a.is_write), None)
     if not computation or not store:
         return None
-    rows = (*store.subscripts, *computation.web_of(store.array).rows)
-    varying = {atom for row in rows if row for atom in row.atoms()}
-    levels = statement.real_levels()
+    varying, levels = element_iterators(computation), statement.real_levels()
     updates = [k for k in levels if varying.isdisjoint(statement.alpha[k].atoms())]
     inner = [k for k in levels if updates and k > updates[-1]]
     points = [k for k in inner if not is_tile_loop(statement.alpha[k])]

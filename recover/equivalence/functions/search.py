@@ -24,6 +24,7 @@ from recover.equivalence.functions.readings import (
     run_pair,
 )
 from recover.equivalence.functions.tiles import sample_sizes, with_tiles
+from recover.equivalence.functions.versions import branch_text
 from recover.equivalence.kernels import kernel_of
 from recover.equivalence.programs import propose, propose_values
 from recover.equivalence.proposal import Proposal
@@ -70,6 +71,8 @@ class _Attempt:
         proposals = tuple((model, own) for model, own in pairs if isinstance(own, Proposal))
         found = Finding(answer, proposals, None if self.faulty is None else models[self.faulty])
         parts = self.alignment.parts if self.alignment and isinstance(answer, Proved) else []
+        if parts and self.alignment:
+            found = found._replace(branch=branch_text(self.alignment.versions.values()))
         if not (sizes := sample_sizes(parts)):
             return found
         both = zip(proposals, parts, strict=True)

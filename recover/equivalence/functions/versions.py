@@ -1,13 +1,15 @@
 """Which tests of a target choose between new loops and the source's own."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeGuard
 
 from recover.check.pairs import Program
 from recover.ir import nodes as ir, walk
 from recover.ir.printer import as_c
 from recover.support.errors import Span
+
+_LONGEST_TEST = 80
 
 
 def versioned(source: Program, target: Program) -> frozenset[Span]:
@@ -29,6 +31,13 @@ def versioned(source: Program, target: Program) -> frozenset[Span]:
                 yield from found(inner)
 
     return frozenset(found(target.function.body))
+
+
+def branch_text(versions: Iterable[ir.If]) -> str:
+    """Where the new loops run. A test that is too long to read is not spelled out."""
+    tests = [*dict.fromkeys(as_c(node.test) for node in versions)]
+    is_short = not tests[1:] and all(len(test) <= _LONGEST_TEST for test in tests)
+    return "".join(tests) if is_short else "the target's tests choose the new loops"
 
 
 def _may_be_versioned(node: ir.Stmt) -> TypeGuard[ir.If]:
