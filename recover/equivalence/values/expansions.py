@@ -87,4 +87,5 @@ class Expansions:
 
 def _grows(outer: PartialSum, inner: PartialSum) -> bool:
     """Whether a sum is a multiple of its own earlier value, as in `s = 0.5 * s + x`."""
-    return outer.value == inner.value and outer != inner
+    before, after = (sum(factor.is_open for factor in own.factors) for own in (outer, inner))
+    return outer.value == inner.value and outer != inner and before <= after
