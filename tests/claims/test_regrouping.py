@@ -193,7 +193,7 @@ def test_these_are_not_the_same(name, no_witnesses):
 
 
 @pytest.mark.parametrize(
-    ("name", "clause"), [("two maxima", "is a NaN"), ("a sum of sums", "is finite")]
+    ("name", "clause"), [("two maxima", "is a NaN"), ("a sum of sums", "no divisor is 0")]
 )
 def test_what_only_holds_of_numbers_is_assumed(name, clause):
     assumptions = proof(*REALS[name][:2], reassociate=True).assumptions

@@ -16,7 +16,9 @@ from recover.check.values.graph import Claim, ValueGraph
 from recover.check.values.sums import Expander, Summand, are_disjoint
 from recover.poly.scop.assumptions import Assumption
 
-FINITE = Assumption("reassociation", (), "each factor of a regrouped sum, or of 0, is finite")
+FINITE = Assumption(
+    "reassociation", (), "the factors in regrouped sums are finite, and no divisor is 0"
+)
 NO_NAN = Assumption("reassociation", (), "no operand of a regrouped minimum or maximum is a NaN")
 _UNMATCHED = "the summands do not match one to one"
 _UNLIKE = "two summands have other factors"
@@ -105,7 +107,11 @@ def without_zeros(
     kept = [own for own in summands if own.product.coefficient]
     for zero in (own for own in summands if not own.product.coefficient):
         for factor, link in zip(zero.product.factors, zero.product.links, strict=True):
-            is_safe = not factor.divides and graph.is_finite(expander.node(factor.value))
+            # That an input which divides a whole sum is not 0 is left to the assumption.
+            is_scale = factor in zero.sum.factors and factor.value.term.operator == "load"
+            is_safe = (is_scale or not factor.divides) and graph.is_finite(
+                expander.node(factor.value)
+            )
             if algebras.is_real(expander.algebra) and not is_safe:
                 uses = (
                     own.reach.apply_range(way)
