@@ -144,8 +144,20 @@ RIGHT = {
         COPY.replace("= a[i * n + j]", "= 1 + x[j]"),
         "for (int k = 0; k < m * n; k++) y[k] = 1;" + COPY.replace("= a[i * n + j]", "+= x[j]"),
     ),
+    "a pointer that walks over rows and their padding": (
+        "m > 0 && n > 0 && n <= 16",
+        PRODUCT,
+        """int t[16 + 1], *to = t;
+        for (int j = 0; j < n; j += 4) {
+          int used = MIN(4, n - j);
+          for (int s = 0; s < used; s++) *to++ = x[j + s];
+          for (int s = used; s < 4; s++) *to++ = 0;
+        }"""
+        + PRODUCT.replace("x[p]", "t[p]"),
+    ),
 }
 SLIPS = {
+    "a pointer that walks over rows and their padding": [("s = used;", "s = used - (j == 4);")],
     "a last step that is shorter": [
         ("y[m] = p0", "y[m] = (p0 + 7) / 8 * 8"),
         ("p0 += kb,", "p0 += kb < 8 ? 1 : 8,"),

@@ -19,6 +19,7 @@ from recover.ir.extract.strips import Tiles, strip_error, tiles_of
 from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
 from recover.ir.passes.tile_scalars import TileScalars
+from recover.ir.passes.induction import GUESSED
 from recover.ir.refusals import blaming, refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
@@ -27,6 +28,10 @@ from recover.poly.row import ZERO, Row
 from recover.poly.scop.assumptions import Doubt
 
 Vector = tuple[Row, ...]
+
+
+class WrongGuessError(Exception):
+    """A step that was taken to be the same in each iteration may not be."""
 
 
 class Site(NamedTuple):
@@ -90,6 +95,8 @@ class Nest:
     def read(self, body: Body) -> None:
         self._body = body
         self._scope(body, _At(Point(self.sizes), (), count()), is_outermost=True)
+        if self.strips and any(node.tag is GUESSED for node in walk.statements(body)):
+            raise WrongGuessError  # A strip's tiles are not iterations here.
 
     def _scope(self, body: Body, at: _At, is_outermost: bool = False) -> None:
         starts: dict[Var, int] = {}
@@ -145,6 +152,8 @@ class Nest:
                 with self._on_threads(True):
                     groups = [self._within((part,), at) for part in node.body]
                 self.together.append((len(at.point.counters), groups))
+            case ir.Assume() if node.tag is GUESSED:
+                self._prove(node.test, at.point)
             case ir.Assume():
                 self._assertion(node, at)
             case ir.Evaluate():
@@ -190,6 +199,14 @@ class Nest:
 
     def _note_divisions(self, at: _At) -> None:
         self.unused += (Site(node, point, (), at.guards) for node, point in at.point.divisions())
+
+    def _prove(self, test: Expr, point: Point) -> None:
+        with self.sizes.on_trial() as before:
+            holds = counters.bound(point, "the step", test).condition(test)
+            if self.sizes.found.reasons == before.reasons and point.implies(holds):
+                before.folded |= self.sizes.found.folded
+                return
+        raise WrongGuessError
 
     def _assertion(self, node: ir.Assume, at: _At) -> None:
         """One on the sizes alone is a precondition. Any other is kept as it is."""

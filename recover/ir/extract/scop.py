@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from recover.ir.extract.bodies import BodyReader
 from recover.ir.extract.boundary import Boundaries, Boundary
 from recover.ir.extract.extents import extents_of
 from recover.ir.extract.model import Memory, Model, Placed, Probe, Scope
-from recover.ir.extract.nest import Nest, Site
+from recover.ir.extract.nest import Nest, Site, WrongGuessError
 from recover.ir.extract.overlaps import Overlaps
 from recover.ir.extract.point import Point
 from recover.ir.extract.probes import probes_of
@@ -49,19 +49,31 @@ def extracted(region: Region, run: Body, module: Module, around: Boundaries, sco
             raise error
         if not region.body:
             raise refusal(_EMPTY)
-        return _Extraction(region, module, around, around.around(run), scope).model()
+        extraction = partial(_Extraction, region, module, around, around.around(run), scope)
+        try:
+            return extraction(may_guess=True).model()
+        except WrongGuessError:
+            return extraction(may_guess=False).model()
 
 
 class _Extraction:
     def __init__(
-        self, region: Region, module: Module, around: Boundaries, edge: Boundary, scope: Scope
+        self,
+        region: Region,
+        module: Module,
+        around: Boundaries,
+        edge: Boundary,
+        scope: Scope,
+        may_guess: bool,
     ) -> None:
         self._region, self._around, self._edge = region, around, edge
         definitions = edge.known.definitions
         expanded = entry.expanded(region.body, definitions)
         is_only_checked = scope in (Scope.WHOLE, Scope.RESHAPED)
         body = without_aggregates(region.body, edge.live_out) if is_only_checked else region.body
-        self._normal = normal = normalized(body, edge.live_out, definitions, expanded)
+        self._normal = normal = normalized(
+            body, edge.live_out, definitions, expanded, may_guess and is_only_checked
+        )
         _need_pointers(normal)
         self._factors: tuple[Expr, ...] = ()
         if scope is Scope.RESHAPED:

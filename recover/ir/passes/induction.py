@@ -17,6 +17,7 @@ from recover.ir import build, cells, liveness, walk
 from recover.ir.nodes import (
     Array,
     Assign,
+    Assume,
     Body,
     Cast,
     Const,
@@ -45,6 +46,8 @@ from recover.poly.scop import c_types
 from recover.support.errors import InputError
 
 LONG = Scalar.LONG
+GUESSED = object()
+"""The tag of an `Assume` that is no precondition: the loops are right only if it is proved."""
 
 
 class InductionVariable(NamedTuple):
@@ -57,6 +60,8 @@ class InductionVariable(NamedTuple):
     """Whether it cannot wrap around."""
     is_clamped: bool = False
     """Whether its last step may be another."""
+    actual: Expr | None = None
+    """The step of each iteration, if it is only a guess that this is the same as the first."""
 
     def after(self, count: Expr) -> Expr:
         is_unit = build.number_in(self.step) == 1
@@ -83,7 +88,9 @@ class Induction:
         variables: Collection[Var],
         known: Mapping[Var, Expr],
         data: Mapping[Var, NoValue],
+        may_guess: bool = False,
     ) -> None:
+        self._may_guess = may_guess
         self._variables, self._data = set(variables), data
         self._sources = cells.sources_in(region, known)
         self._has_start = set(known)
@@ -123,7 +130,7 @@ class Induction:
         iteration = iteration + loop.head if loop.tests_last else loop.head + iteration
         moving = [*self._induction_variables(loop, iteration)]
         clamped = {each.var for each in moving if each.is_clamped}
-        own = None if clamped else self._counter(loop, moving, has_start)
+        own = self._counter(loop, [v for v in moving if not v.is_clamped], has_start)
         counter = (
             Var(own[0].var.name, own[0].var.type) if own else Var("k", LONG, Storage.TEMPORARY)
         )
@@ -148,6 +155,12 @@ class Induction:
 
         only_counts = own and walk.variables(loop.step) == [own[0].var] and not loop.tests_last
         body = loop.head + loop.body if only_counts else iteration
+        following = build.binary(here, "+", build.number(step))
+        goes_on = walk.with_values(test, {counter: build.cast(following, counter.type, True)})
+        for each in (each for each in moving if each.actual):
+            is_even = build.binary(each.actual or each.step, "==", each.step)
+            guess = build.binary(build.negation(goes_on), "||", is_even)
+            body = (Assume(guess, span=loop.span, tag=GUESSED), *body)
         self.starts |= {each.start: each.var for each in moving}
         self._variables.update(each.start for each in moving)
         new = For(
@@ -184,13 +197,21 @@ class Induction:
         is_plain = not (loop.head or loop.tests_last or loop.concurrency)
         is_known = changed.intersection(walk.variables(loop.test)) <= values.keys()
         full = with_full_steps(loop.test, values) if is_plain and is_known else values
+        moving = []
         for var, value in full.items():
-            if (step := _step(value, var)) is None:
-                continue
-            if changed.isdisjoint(walk.variables(step)) and not run.data_in(step):
+            if (step := _step(value, var)) is not None and not run.data_in(step):
                 wraps = any(_may_wrap(part, var) for part in walk.subexpressions(value))
                 start = Var(var.name, var.type, Storage.TEMPORARY)
-                yield InductionVariable(var, start, step, not wraps, value != values[var])
+                moving.append(InductionVariable(var, start, step, not wraps, value != values[var]))
+        even = [each for each in moving if changed.isdisjoint(walk.variables(each.step))]
+        yield from even
+        # Over a row and its padding, `p++` moves as far each time, though neither part does.
+        starts = {each.var: build.read(each.start) for each in even}
+        for each in (each for each in moving if self._may_guess and each.var not in starts):
+            first = walk.with_values(each.step, starts)
+            is_free = each.var not in walk.variables(loop.test)
+            if is_free and is_plain and changed.isdisjoint(walk.variables(first)):
+                yield each._replace(step=first, is_clamped=True, actual=each.step)
 
     def _counter(
         self, loop: While, moving: list[InductionVariable], has_start: Collection[Var]

@@ -55,11 +55,16 @@ class Normalized(NamedTuple):
 
 
 def normalized(
-    body: Body, live_out: Live, definitions: Mapping[Var, Expr], expanded: Set[Var]
+    body: Body,
+    live_out: Live,
+    definitions: Mapping[Var, Expr],
+    expanded: Set[Var],
+    may_guess: bool = False,
 ) -> Normalized:
     """`definitions` are values at the region's start.
 
     They are substituted for the `expanded` variables, and for the indices that the region sets.
+    A caller that lets it guess at steps has to prove each assertion that is `GUESSED`.
     """
     body = without_loop_jumps(body)
     indices, assigned, addressed = _indices(body), walk.assigned(body), walk.addressed(body)
@@ -79,7 +84,7 @@ def normalized(
         variables = candidates - data.keys()
         sunk = with_updates_last(body, (assigned - variables) - addressed)
         noted, doubts = with_shared(sunk, variables, live_out, sources)
-        loops = Induction(noted, variables, definitions, data)
+        loops = Induction(noted, variables, definitions, data, may_guess)
         values = {
             var: value
             for var, value in definitions.items()
