@@ -18,8 +18,8 @@ from recover.ir.extract.sizes import Sizes
 from recover.ir.extract.strips import Tiles, strip_error, tiles_of
 from recover.ir.liveness import Live
 from recover.ir.nodes import Body, Expr, Stmt, Var
-from recover.ir.passes.tile_scalars import TileScalars
 from recover.ir.passes.induction import GUESSED
+from recover.ir.passes.tile_scalars import TileScalars
 from recover.ir.refusals import blaming, refusal
 from recover.poly import piecewise
 from recover.poly.domain import EVERYWHERE, Domain
@@ -95,7 +95,7 @@ class Nest:
     def read(self, body: Body) -> None:
         self._body = body
         self._scope(body, _At(Point(self.sizes), (), count()), is_outermost=True)
-        if self.strips and any(node.tag is GUESSED for node in walk.statements(body)):
+        if self._tiles and any(node.tag is GUESSED for node in walk.statements(body)):
             raise WrongGuessError  # A strip's tiles are not iterations here.
 
     def _scope(self, body: Body, at: _At, is_outermost: bool = False) -> None:
