@@ -10,7 +10,7 @@ from recover.check.footprints import declared_cells, footprint, image, touches
 from recover.check.skeletons import place_of
 from recover.ir import walk
 from recover.ir.extract.model import Model
-from recover.ir.nodes import Assume, Const
+from recover.ir.nodes import Assume, Const, Scalar
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption, of_condition, of_values
@@ -52,7 +52,7 @@ def context_of(
     assertions = [n for n in walk.statements(target.region.body) if isinstance(n, Assume)]
     with workspace.query("whether the assumptions can be met"):
         defined = parameters(workspace, source.facts) & parameters(workspace, source.in_rows())
-        for own in (source.condition, condition, _at(fixed)):
+        for own in (source.condition, condition, _at(fixed), _unsigned(both)):
             defined &= parameters(workspace, own)
         for overruns in _overruns(source, workspace, is_c):
             defined -= overruns
@@ -94,6 +94,16 @@ def parameters(workspace: Workspace, domain: Domain) -> isl.Set:
 def example(points: isl.Set) -> Sizes:
     """Small parameters at which a set has a point."""
     return tuple(nearest_point(isl.Set.from_params(points.params()), {})[0].items())
+
+
+def _unsigned(both: Correspondence) -> Domain:
+    """No parameter of an unsigned type is negative."""
+    theirs = ((both.names.get(name), value) for name, value in both.target.parameters.items())
+    typed = {**{name: value for name, value in theirs if name}, **both.source.parameters}
+    names = (
+        n for n, value in typed.items() if isinstance(value.type, Scalar) and value.type.is_unsigned
+    )
+    return Domain.of(*(Constraint(Row.atom(name)) for name in names))
 
 
 def _at(values: list[tuple[str, int]] | Sizes) -> Domain:

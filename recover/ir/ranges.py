@@ -114,7 +114,7 @@ def _may_leave_array(place: Place, ranges: Ranges) -> bool:
 
 def is_bounded(loop: For) -> bool:
     """Whether intervals can follow its test, and do not just run on to the end of its type."""
-    tests = [loop.test]
+    tests = [_later_test(loop)]
     for test in tests:
         if isinstance(test, Op) and test.operator == "&&":
             tests += test.operands
@@ -129,6 +129,15 @@ def is_bounded(loop: For) -> bool:
     return False
 
 
+def _later_test(loop: For | ExitValue) -> Expr:
+    """Without the part that lets a `do` loop run once in any case."""
+    match loop.test:
+        case Op(operator="||", operands=(Op(operator="==", operands=sides), later)):
+            if sides == (build.read(loop.counter), loop.first):
+                return later
+    return loop.test
+
+
 def _counted(
     loop: For | ExitValue, ranges: Ranges, guards: tuple[Guard, ...], found: list[Site]
 ) -> Interval:
@@ -136,7 +145,8 @@ def _counted(
     least, most = type_range(loop.counter)
     first = _interval(loop.first, ranges, guards, found) or (least, most)
     reach = (first[0], most) if loop.step > 0 else (least, first[1])
-    test = loop.test
+    test = _later_test(loop)
+    is_do = test is not loop.test
     if (
         isinstance(test, Op)
         and test.operator == "!="
@@ -146,6 +156,8 @@ def _counted(
             test, operator="<" if loop.step > 0 else ">"
         )  # A counted loop meets its end.
     inside = _where(test, {**ranges, loop.counter: reach})
+    if is_do:
+        inside = {**ranges, loop.counter: _hull(first, inside[loop.counter]) if inside else first}
     values = (1, 0) if inside is None else inside[loop.counter]
     if inside is not None and first[0] == first[1]:  # The last value is a whole number of steps on.
         low, high = (end - (end - first[0]) % loop.step for end in values)
