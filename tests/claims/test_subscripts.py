@@ -272,6 +272,21 @@ def test_a_product_counts_a_nest_only_if_its_factors_are_not_negative():
     assert conditions(verdict)[0].startswith("0 <= m and 0 <= n,")
 
 
+def test_the_count_of_a_do_loop_does_not_overflow_at_small_sizes():
+    target = """long i = m; if (i > 0) do {
+        long j = n; do { *y++ = *a++; j--; } while (j > 0); i--;
+      } while (i > 0);"""
+    assert proof("n > 0", COPY, target)
+
+
+def test_an_unsigned_size_is_not_negative():
+    source = "void f(unsigned long n, int *y) { for (unsigned long i = 0; i < n; i++) y[i]++; }"
+    pairs = "for (unsigned long i = 0; i < n / 2 * 2; i++) y[i]++; if (n % 2) y[n - 1]++;"
+    verdict = recover.verify(source, f"void f(unsigned long n, int *y) {{ {pairs} }}")
+    assert verdict.proved
+    assert not conditions(verdict)
+
+
 def test_strides_may_have_a_dimension_without_one_beside_them():
     store = "y[i * n + j * ld + c] = x[c];"
     loops = (

@@ -66,7 +66,7 @@ def written(body, above=""):
         ("for (int y = 0; y < im->h; y++) for (int x = 0; x < im->w; x++)"
          " im->data[y * im->w + x] = 0;", "im_data[y][x]", ""),
         ("for (int i = 0; i < im->w * im->h; i++) im->data[i] = 0;", "im_data[i]", ""),
-        (f"float (*rows)[m] = (float (*)[m])a; {ROWS} rows[i][j] = 0;", "a[i][j]", ""),
+        (f"float (*rows)[m] = (float (*)[m])a; {ROWS} rows[i][j] = 0;", "rows[i][j]", ""),
         (f"{ROWS} {{ int n = j + 1; a[n] = 0; }}", "a[j+1]", ""),
     ],
 )  # fmt: skip
