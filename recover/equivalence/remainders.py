@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from recover.analysis.dependences import Dependences
 from recover.analysis.summary.facts import Fit, TargetFacts
-from recover.analysis.summary.loops import Loops
 from recover.equivalence.proposal import Proposal
 from recover.equivalence.reconstruction.main_copies import main_orders
 from recover.equivalence.sides import Match, ProgramStatement
@@ -41,6 +40,9 @@ def without_remainders(
 
 
 def _is_jammed_in_a_tile(statement: Statement) -> bool:
-    """A scheduler's script must give its code store for store, and this is Pluto's usual shape."""
-    unrolled = {statement.alpha[mark.level] for mark in statement.marks if mark.kind == UNROLL}
-    return any(tile.row in unrolled for band in Loops(statement).bands[1:] for tile in band)
+    """Pluto writes such loops, and a script for a scheduler's code is to give its very order."""
+    unrolled = (statement.alpha[mark.level] for mark in statement.marks if mark.kind == UNROLL)
+    iterators = {atom for row in unrolled for atom in row.atoms() if isinstance(atom, int)}
+    return any(
+        sum(bool(r.floors()) and k in r.atoms() for r in statement.alpha) > 1 for k in iterators
+    )

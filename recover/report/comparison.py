@@ -192,7 +192,8 @@ def _diffed(entry: Entry, pair: Pair, settings: Settings) -> Entry:
     seconds, legality = time.perf_counter() - start, result.legality
     entry = replace(entry, fit=result.fit, summary=result.summary, notes=result.notes)
     if result.fit is Fit.NONE:
-        return replace(entry, error=result.shortfall, legality=legality)
+        notes = (*result.notes, result.shortfall)
+        return replace(entry, error=result.shortfall, legality=legality, notes=notes)
     if not pair.kernel.has_accesses:  # An order that stays as it is needs none.
         with suppress(UndecidedError):
             legality = legality_of(pair)

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from recover.analysis.effects import Effects
     from recover.analysis.summary.nests import NestSummary
 
+REACH = {"remainders": " for the main loops", "nearest": " to the nearest order"}
+"""What follows the number of steps, by the script's fit."""
 _WIDEST_STEP = 34
 _MOST_LOOPS = 6
 _MOST_TRACED = 20
@@ -196,9 +198,7 @@ def _add_headline(page: Page, result: Diff, title: str) -> None:
     }
     page.add(
         (f"{title}: " * bool(title) + counted(len(result.script), "step"), "title"),
-        {"remainders": " for the main loops", "nearest": " to the nearest order"}.get(
-            result.fit, ""
-        ),
+        REACH.get(result.fit, ""),
         f" ({length}), " if result.script else ", ",
         ("verified by isl", "good"),
         "" if result.source.has_domains else " for all integer points",

@@ -8,7 +8,7 @@ from typing import Any
 from recover.report import summary
 from recover.report.comparison import Entry, Report
 from recover.report.console import counted
-from recover.report.diff import effect_sentences, summary_lines
+from recover.report.diff import REACH, effect_sentences, summary_lines
 from recover.report.html import render
 
 FAMILIES = {
@@ -115,6 +115,7 @@ def _pair(entry: Entry, shared: _Shared) -> dict[str, Any]:
         "pictures": pictures,
         "summary": summary_lines(entry.summary),
         "bound": entry.lower_bound,
+        "reach": REACH.get(entry.fit, ""),
         "legality": entry.verdict,
         "effects": [
             *_places(entry),

@@ -276,7 +276,12 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         told = (
             {"summary": summary_json(entry.summary), "fit": "none"} if entry.fit == "none" else {}
         )
-        return names | {"script": None, **told, **verdict, "notes": [*entry.notes, entry.error]}
+        return names | {
+            "script": None,
+            **told,
+            **verdict,
+            "notes": [*dict.fromkeys((*entry.notes, entry.error))],
+        }
     return names | {
         "summary": summary_json(entry.summary),
         "script": [str(step) for step in entry.steps],

@@ -48,7 +48,7 @@ function showHeading() {
   const length = states.length - 1;
   fill(
     byId("badges"),
-    badge(`${counted(length, "step")}, ${length === pair.bound ? "shortest possible" : `lower bound ${pair.bound}`}`),
+    badge(`${counted(length, "step")}${pair.reach}, ${length === pair.bound ? "shortest possible" : `lower bound ${pair.bound}`}`),
     badge(["unknown", "undecided"].includes(pair.legality) ? `legality ${pair.legality}` : pair.legality, tone),
   );
 }
