@@ -336,8 +336,10 @@ def is_defined(number: Expr) -> Expr:
 
 def _count(shift: Expr) -> Expr:
     """A shift's count without the conversion to the type of what is shifted."""
-    is_converted = isinstance(shift, Cast) and shift.operand.type in (Scalar.INT, Scalar.LONG)
-    return walk.operands(shift)[0] if is_converted else shift
+    count = shift
+    if isinstance(shift, Cast) and build.is_integer(shift.operand.type):
+        count = shift.operand if c_types.size_of(str(shift.operand.type)) >= 4 else shift
+    return count if count.type == Scalar.INT else build.cast(count, Scalar.LONG)
 
 
 def _either(test: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -162,6 +162,7 @@ def _interpreted(machine, slots):
         (int(key[1]), offset, allocation.kind, value)
         for key, allocation in outcome.memory.items()
         for offset, value in allocation.cells.items()
+        if key[1:].isdigit()
     ]
 
 

@@ -44,6 +44,7 @@ typedef signed char bytes __attribute__((vector_size(16), aligned(1)));
 typedef union { quad v; float at[4]; } either;
 static quad twice(quad v, int times) { while (times--) v += v; return v; }
 static void add_to(ints *sum, ints part) { *sum ^= part >> 1; }
+static const int FIRST[8] = {-1, -1, -1};
 static const ints ODD = {1, 3, 5, 7};
 """
 A, B, K, L = "*(quad *)p0", "*(quad *)p1", "*(ints *)p2", "*(ints *)p3"
@@ -53,6 +54,7 @@ IN_GNU_C = [
     f"{A} *= p0[0]; quad v = {B}; v = v[1] + v; v[3] = v[0]; {B} = v;",
     f"{K} = ({A} <= {B}) | ({K} > {L}) << 0 & ODD;",
     f"ints less = {K} < {L}; {K} = (less & {L}) | (~less & ({K} / 3));",
+    f"{K} &= *(const ints *)(FIRST + 4 - (p3[0] & 3)); {L} = ODD - ({K} < {L});",
     f"ints mask = {K} != 0; if (p3[0] & 1) mask = {L}; {K} &= mask;",
     f"{K} = (ints)((words){K} * (words){L} >> 3);",
     f"{L} = (ints)((bytes){K} >= (bytes){L});",

@@ -40,6 +40,8 @@ from recover.ir.passes.narrowing import without_idle_cuts
 
 _MOST_NODES = 400
 """A larger statement is slower to prove than its parts."""
+_MOST_TESTS = 5
+"""Each of those around a store may double the statements."""
 
 
 def masks_in(body: Body) -> Iterator[Expr]:
@@ -177,7 +179,8 @@ class _Forwarding:
                 self.failed |= used
             self.failed |= self.variables & {walk.root(store.place)}
         _forget(values, cells.written_by((new,), {}))
-        parts = walk.rewritten((_by_lanes(new, [*range(loop.lanes)]),), without_idle_cuts)
+        parts = _by_masks((_by_lanes(new, [*range(loop.lanes)]),), {})
+        parts = walk.rewritten(parts, without_idle_cuts)
         yield replace(lanes.loop(loop.lanes, parts, loop.span), tag=loop.tag)
 
     def _taken(self, node: Stmt, values: Mapping[Var, _Value], count: int) -> list[_Value]:
@@ -245,6 +248,41 @@ def _by_lanes(node: Stmt, among: list[int]) -> Stmt:
         for side in sides
     )
     return If(lanes.among(sides[0], among), then, otherwise, is_whole=False, span=node.span)
+
+
+def _by_masks(body: Body, known: Mapping[Expr, bool]) -> Body:
+    """The same for a test of the lane against sizes, which so becomes a part of the domain."""
+
+    def decided(term: Expr) -> Expr:
+        if isinstance(term, Select) and term.test in known:
+            return decided(term.then if known[term.test] else term.otherwise)
+        return walk.with_operands(term, decided) if lanes.varies(term) else term
+
+    def arms(node: If) -> If:
+        then = _by_masks(node.then, {**known, node.test: True})
+        otherwise = _by_masks(node.otherwise, {**known, node.test: False})
+        return replace(node, then=then, otherwise=otherwise)
+
+    def split(node: Stmt) -> Stmt:
+        if isinstance(node, If) and _is_on_sizes(node.test):
+            return arms(node)
+        if not isinstance(node, Assign):
+            return node
+        node = replace(node, value=decided(node.value))
+        choices = (each for each in walk.subexpressions(node.value) if isinstance(each, Select))
+        sure = (each for each in choices if lanes.is_strict_in(node.value, each))
+        tests = (each.test for each in sure if _is_on_data(each) and _is_on_sizes(each.test))
+        if len(known) < _MOST_TESTS and (test := next(tests, None)):
+            return arms(If(test, (node,), (node,), is_whole=False, span=node.span))
+        return node
+
+    return tuple(map(split, body))
+
+
+def _is_on_sizes(test: Expr) -> bool:
+    reads = (part for part in walk.subexpressions(test) if isinstance(part, Read))
+    is_plain = all(isinstance(read.place, Var) and build.is_integer(read.type) for read in reads)
+    return is_plain and lanes.varies(test) and not lanes.number_tested(test)
 
 
 def _is_on_data(choice: Select) -> bool:

@@ -22,6 +22,8 @@ def without_idle_cuts(term: Expr) -> Expr:
     match new:
         case Op(operator="|", operands=(left, right)) if 0 in map(build.number_in, (left, right)):
             return left if build.number_in(right) == 0 else right
+        case Op(operator="-", operands=(total, mask)) if test := lanes.test_in(mask):  # A count.
+            return Op(new.type, "+", (total, build.cast(test, new.type)), span=new.span)
         case Cast(operand=Cast(operand=inner) as cut) if _is_integer(cut) and _is_integer(inner):
             if _fits(_values(inner), cut):
                 return build.cast(inner, new.type)

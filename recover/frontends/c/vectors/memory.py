@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
-from recover.frontends.c.builder import mentions
+from recover.frontends.c.builder import mentions, operands
+from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Context, Lanes, UnreadError
 from recover.frontends.c.tokens import names_in
 from recover.frontends.c.vectors import terms, variables
@@ -134,8 +135,33 @@ def read_at(cx: Context, pointer: Expr, type_: Vector, size: int) -> Lanes:
         return found if size == type_.size else terms.select(lanes.below(count), found, zero)
 
     if (lane := lane_behind(cx, pointer)) and size_of(lane) <= size:
-        return Lanes(type_, term(lane))
+        found = Lanes(type_, term(lane), span=pointer.span)
+        if test := _test_in_table(found.term):
+            operands.discard(cx, found)
+            return Lanes(type_, lanes.mask(test, lane))
+        return found
     return Lanes(type_, term(type_.declared, decides=False), term)
+
+
+def _test_in_table(term: Expr) -> Expr | None:
+    """A load from a constant table `{-1, …, -1, 0, …, 0}` gives a mask of the first lanes."""
+    if not (isinstance(term, ir.Read) and isinstance(term.place, ir.Deref)):
+        return None
+    pointer, offsets = term.place.pointer, []
+    while isinstance(pointer, Op) and pointer.operator == "+":
+        pointer, offset = pointer.operands
+        offsets.append(offset)
+    if not (isinstance(pointer, AddressOf) and isinstance(first := pointer.place, Element)):
+        return None
+    if not (isinstance(table := first.array, Var) and table.is_const and table.initial):
+        return None
+    ones = [(path, evaluate(value)) for path, value in table.initial if evaluate(value) != 0]
+    full = terms.number(-1, term.type).value
+    is_prefix = ones == [((k,), full) for k in range(len(ones))]
+    if table.is_volatile or not (build.is_integer(term.type) and is_prefix):
+        return None
+    parts = (build.cast(part, Scalar.LONG) for part in (first.index, *offsets))
+    return terms.op(reduce(lambda one, other: terms.op(one, "+", other), parts), "<", len(ones))
 
 
 def loaded(cx: Context, place: Place, span: Span | None) -> Lanes:
@@ -350,18 +376,16 @@ def settled(cx: Context, value: Lanes) -> Lanes:
     return value if lanes.is_harmless(value.term) else saved(cx, value)
 
 
-def result_of(cx: Context, operands: list[Lanes], make: Callable[[list[Lanes]], Lanes]) -> Lanes:
+def result_of(cx: Context, values: list[Lanes], make: Callable[[list[Lanes]], Lanes]) -> Lanes:
     """An operation, whose operands are settled unless it evaluates all their lanes anyway."""
-    operands = [
-        saved(cx, each) if walk.measure(each.term)[0] > MOST_NODES else each for each in operands
+    values = [
+        saved(cx, each) if walk.measure(each.term)[0] > MOST_NODES else each for each in values
     ]
-    found = make(operands)
-    is_whole = [is_taken_whole(each, found.term, count_of(found)) for each in operands]
+    found = make(values)
+    is_whole = [is_taken_whole(each, found.term, count_of(found)) for each in values]
     if all(is_whole):
         return found
-    return make(
-        [v if whole else settled(cx, v) for v, whole in zip(operands, is_whole, strict=True)]
-    )
+    return make([v if whole else settled(cx, v) for v, whole in zip(values, is_whole, strict=True)])
 
 
 def is_taken_whole(value: Lanes, term: Expr, count: int) -> bool:

@@ -220,6 +220,8 @@ def _extreme(name: str, a: Expr, b: Expr) -> Expr:
 def _distance(a: Expr, b: Expr) -> Expr:
     if a.type in REALS:
         return terms.absolute(op(a, "-", b))
+    if size_of(a.type) < 4:
+        return build.cast(library("abs", op(a, "-", b)), a.type)
     return select(op(a, ">", b), wrapped(a, "-", b), wrapped(b, "-", a))
 
 

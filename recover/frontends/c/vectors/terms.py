@@ -98,6 +98,8 @@ def library(name: str, *operands: Expr) -> Expr:
 def absolute(term: Expr) -> Expr:
     if term.type in REALS:
         return library("fabs", term)
+    if size_of(term.type) < 4:
+        return build.cast(library("abs", build.cast(term, S32)), term.type)
     return select(op(term, "<", 0), negated(term), term)
 
 

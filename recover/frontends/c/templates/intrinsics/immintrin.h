@@ -33,7 +33,8 @@ void _mm_free(void *memory);
 void _mm_prefetch(const void *address, int hint);
 
 static inline unsigned _bzhi_u32(unsigned bits, unsigned count) {
-  return count % 256 < 32 ? bits & ((1u << count % 256) - 1) : bits;
+  int low = count % 256;
+  return low < 32 ? bits & ((1u << low) - 1) : bits;
 }
 
 #define _MM_SHUFFLE(d, c, b, a) (((d) << 6) | ((c) << 4) | ((b) << 2) | (a))

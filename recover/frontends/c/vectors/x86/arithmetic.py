@@ -199,7 +199,7 @@ def _products(table: Builder, size: int) -> None:
         return reduce(_by("+"), [*start, *terms.group(_product(a, b), count)])
 
     def distances(a: Expr, b: Expr) -> Expr:
-        return cast(reduce(_by("+"), terms.group(terms.absolute(op(a, "-", b)), 8)), S64)
+        return reduce(_by("+"), terms.group(cast(library("abs", op(a, "-", b)), S64), 8))
 
     def rounded(a: Expr, b: Expr) -> Expr:
         return cast(op(op(_product(a, b), "+", 1 << 14), ">>", 15), S16)
