@@ -156,7 +156,7 @@ def among(chosen: Sequence[int], lanes: Sequence[int]) -> Expr:
 
 def within(term: Expr, lanes: Sequence[int]) -> Expr:
     """The term for these lanes alone, with its arithmetic on the lane in a plain form."""
-    if term is LANE or not varies(term):
+    if not varies(term) or LANE in (term, getattr(term, "operand", None)):
         return term
     if isinstance(term, Select) and (truths := _numbers(term.test, lanes)):
         chosen = [lane for lane in lanes if truths[lane]]

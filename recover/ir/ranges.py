@@ -197,7 +197,9 @@ def _interval(
     if isinstance(value, ExitValue):
         first = _interval(value.first, ranges, guards, found) or type_range(value)
         low, high = inside = _counted(value, ranges, guards, [])
-        return first if low > high else _hull(first, _stepped(inside, value))
+        ends = first if low > high else _hull(first, _stepped(inside, value))
+        failing = _where(value.test, {**ranges, value.counter: ends}, holds=False)
+        return failing[value.counter] if failing else ends
     parts = [*_operand_intervals(value, ranges, guards, found)]
     known = [part for part in parts if part is not None]
     if not (build.is_integer(value.type) and known and len(known) == len(parts)):

@@ -177,6 +177,14 @@ def test_a_mask_of_the_first_lanes_must_not_shift_too_far(is_cut, tmp_path):
         assert "the mask 'k' shifts too far when n = 32" in str(found)
 
 
+def test_a_masked_remainder_may_have_unsigned_sizes(tmp_path):
+    strips = """unsigned long i = 0, count = n < 0 ? 0 : n;
+      for (; i + 4 <= count; i += 4) _mm_storeu_ps(b + i, _mm_loadu_ps(a + i) * 2);
+      __mmask8 k = 15 >> (4 - (count - i));
+      _mm_mask_storeu_ps(b + i, k, _mm_maskz_loadu_ps(k, a + i) * 2);"""
+    assumed(verdict(tmp_path, AVX, (f"{EACH} b[i] = a[i] * 2;", strips)))
+
+
 @pytest.mark.parametrize(("name", "is_right"), [("adds_epu8", True), ("adds_epi8", False)])
 def test_an_untyped_vector_has_the_lanes_of_its_uses(name, is_right, tmp_path):
     vector = f"""__m128i x, *to = (__m128i *)(b + i);
