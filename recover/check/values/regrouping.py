@@ -107,8 +107,8 @@ def without_zeros(
     kept = [own for own in summands if own.product.coefficient]
     for zero in (own for own in summands if not own.product.coefficient):
         for factor, link in zip(zero.product.factors, zero.product.links, strict=True):
-            # That an input which divides a whole sum is not 0 is left to the assumption.
-            is_scale = factor in zero.sum.factors and factor.value.term.operator == "load"
+            # That a scalar input is not 0 is left to the assumption.
+            is_scale = factor.value.term.operator == "load" and not factor.value.term.rows
             is_safe = (is_scale or not factor.divides) and graph.is_finite(
                 expander.node(factor.value)
             )
