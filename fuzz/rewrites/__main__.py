@@ -30,7 +30,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="SEED-NUMBER", help="run these cases alone")
     parser.add_argument("--cases", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--tuned", type=int, default=50, metavar="PERCENT", help="of the cases")
+    parser.add_argument("--tuned", type=int, default=35, metavar="PERCENT", help="of the cases")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--output", type=Path, default=Path("build/fuzz/rewrites"))
     parser.add_argument("--misses", action="store_true", help="save pairs without a verdict too")
