@@ -68,6 +68,9 @@ REALS = {
         f"""double m = x[0], p = m; {PAIRS} {{ m = x[i] > m ? x[i] : m; p = fmax(x[i + 1], p); }}
           {REST} m = fmax(m, x[i]); y[0] = fmax(m, p);""",
         [("fmax(m, p)", "fmin(m, p)"), ("x[i] : m", "m : x[i]")]),
+    "an absolute value": (
+        summed("fabs(@ - a)"), summed("(@ - a > 0 ? @ - a : -(@ - a))"),
+        [("> 0", "< 0")]),
     "two products": (
         f"double s = 1; {I} s *= x[i]; y[0] = s;",
         f"""double s = 1, t = 1; {PAIRS} {{ s *= x[i]; t *= x[i + 1]; }}

@@ -9,6 +9,7 @@ from recover.poly.scop.c_types import FLOATING
 
 _SUFFIXES = dict(zip(("f", "", "l"), FLOATING, strict=True))
 _FUSED = {f"fma{suffix}": kind for suffix, kind in _SUFFIXES.items()}
+_ABSOLUTE = {f"fabs{suffix}": kind for suffix, kind in _SUFFIXES.items()}
 _EXTREMES = {
     f"f{name}{suffix}": Algebra(name, kind)
     for name in ("min", "max")
@@ -32,13 +33,30 @@ def algebras_of(term: Term) -> list[Algebra]:
             return [Algebra("+", _FUSED[term.detail])]
         case "call" if term.detail in _EXTREMES:
             return [_EXTREMES[term.detail]]
+        case "call" if term.detail in _ABSOLUTE:  # |x| is max(x, -x).
+            return [Algebra("max", _ABSOLUTE[term.detail])]
         case "?:" if term.condition is None:
             test, *arms = term.operands
             if test.operator in ("<", "<=") and {*arms} == {*test.operands}:
                 return [Algebra("min" if arms[0] == test.operands[0] else "max", test.detail)]
+            if test.operator in ("<", "<=") and _is_absolute(test, *arms):
+                return [Algebra("max", test.detail)]
             if update := _conditional_update(term):
                 return [Algebra("+", update.detail)]
     return []
+
+
+def _is_absolute(test: Term, then: Term, otherwise: Term) -> bool:
+    """`0 < x ? x : -x`, or `x < 0 ? -x : x`."""
+    if (kind := test.detail) not in FLOATING:
+        return False
+    zero = constant(kind, 0)
+    ways = ((zero, then), then, otherwise), ((otherwise, zero), otherwise, then)
+    return any(test.operands == own and minus == _negated(x, kind) for own, x, minus in ways)
+
+
+def _negated(term: Term, kind: str) -> Term:
+    return Term("-", kind, (term,))
 
 
 def is_real(algebra: Algebra) -> bool:
@@ -67,6 +85,8 @@ def summands(algebra: Algebra, term: Term) -> list[tuple[int, Term]]:
     operands, signs = term.operands, [1] * len(term.operands)
     if term.operator == "-":
         signs[-1] = -1
+    elif term.detail in _ABSOLUTE:
+        operands, signs = (operands[0], _negated(operands[0], algebra.kind)), [1, 1]
     elif algebra.operator != "+":
         operands = operands[-2:]
     elif term.operator == "call":

@@ -96,7 +96,11 @@ class Proof:
 
     def _regroup_less(self) -> None:
         """The verdict should not call a sum reassociated if it only leads to one that is."""
-        if len({own.assignment.element.array for own, _ in self.regroupings}) > 1:
+        kinds = {
+            (own.assignment.element.array, how.regrouping.algebra)
+            for (own, _), how in self.regroupings.items()
+        }
+        if len(kinds) > 1:
             for nodes in [*self.regroupings]:
                 plainer = self._copy()
                 plainer._search = None
