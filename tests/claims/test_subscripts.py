@@ -287,6 +287,11 @@ def test_an_unsigned_size_is_not_negative():
     assert not conditions(verdict)
 
 
+def test_the_size_of_a_block_is_not_assumed_to_be_positive():
+    _, source, target = RIGHT["a buffer whose size changes"]
+    assert not conditions(proof("m % 2 == 0 && m > 0", source, target))
+
+
 def test_strides_may_have_a_dimension_without_one_beside_them():
     store = "y[i * n + j * ld + c] = x[c];"
     loops = (

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 
 from recover.ir import nodes as ir, walk
 from recover.ir.extract.arrays import Arrays
+from recover.ir.extract.counters import reader
 from recover.ir.extract.model import Extent
 from recover.ir.extract.nest import Nest
+from recover.ir.extract.point import Point
 from recover.ir.nodes import Function, Region
 from recover.poly.domain import EVERYWHERE
+from recover.poly.piecewise import at_least
+from recover.poly.row import ZERO
 
 
 def extents_of(function: Function, region: Region, nest: Nest, arrays: Arrays) -> Iterator[Extent]:
@@ -21,4 +25,17 @@ def extents_of(function: Function, region: Region, nest: Nest, arrays: Arrays) -
         assert isinstance(node, ir.Declare)
         for value in filter(walk.variables, walk.extents(node.type)):
             row, depth = arrays.extent(value), len(point.counters)
-            yield Extent(node.var, value, row, depth, point.domain, is_certain=not guards)
+            if row or not _is_positive(value, point.within(nest.preconditions)):
+                yield Extent(node.var, value, row, depth, point.domain, is_certain=not guards)
+
+
+def _is_positive(value: ir.Expr, point: Point) -> bool:
+    """Whether each factor is, as are the sizes of a block within its loops."""
+    if isinstance(value, ir.Op) and value.operator == "*" and not value.wraps:
+        return all(_is_positive(factor, point) for factor in value.operands)
+    with point.sizes.on_trial() as before:
+        size = reader(point, "the extent", value).value(value)
+        return point.sizes.found.reasons == before.reasons and point.implies(
+            at_least(size, ZERO, 1)
+        )
+    return False
