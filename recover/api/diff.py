@@ -147,7 +147,8 @@ def describe(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
     """As `diff_pair`, but of a program that is proved it tells what it can without a script."""
     if pair.facts.fit is not Fit.NONE:
         try:
-            return diff_pair(pair, exact=exact, effort=effort)
+            found = diff_pair(pair, exact=exact, effort=effort)
+            return replace(found, notes=(*found.notes, *_on_integer_sums(pair, found.end)))
         except (LimitError, UndecidedError) as error:
             if not isinstance(pair.answer, Proved):
                 raise
@@ -158,6 +159,21 @@ def describe(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
             pair = replace(pair, notes=notes, facts=facts)
     nothing = Script((), (), pair.source)
     return Diff(pair.kernel, pair.source, pair.source, nothing, 0, False, False, pair.notes, pair)
+
+
+def _on_integer_sums(pair: Pair, end: Schedule) -> Iterator[str]:
+    """A program may reorder them without the flag, and a script may not."""
+    if not (pair.is_inferred and isinstance(pair.answer, Proved)):
+        return
+    from recover.check.memory.reductions import is_exact, reassociated
+    from recover.check.schedules import check_schedule
+
+    updates = pair.kernel.computations
+    both = zip(updates, reassociated(updates), strict=True)
+    if any(
+        new.reduction and not old.reduction and is_exact(new) for old, new in both
+    ) and not isinstance(check_schedule(pair.kernel, end, 0), Proved):
+        yield "the script reorders a reduction of integers, so using it takes --reassociate"
 
 
 def diff_pair(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:

@@ -191,3 +191,15 @@ def test_without_a_script_diff_and_report_tell_why_and_export_refuses(run, files
 def test_verify_looks_for_no_script(monkeypatch):
     monkeypatch.setattr("recover.equivalence.proposal.Proposal.ordered", pytest.fail)
     assert recover.verify(function(PRODUCT), function(REGISTERS)).proved
+
+
+def test_a_reordered_sum_of_integers_says_which_flag_its_script_takes():
+    def total(loops):
+        return f"void f(int m, int n, unsigned A[m][n], unsigned s[1]) {{ {loops} }}"
+
+    source = total(I + J + "s[0] += A[i][j];")
+    swapped = recover.diff(source, total(J + I + "s[0] += A[i][j];"))
+    assert "takes --reassociate" in swapped.notes[-1]
+    in_parts = total(f"{J} {{ unsigned t = 0; {I} t += A[i][j]; s[0] += t; }}")
+    assert "only with --reassociate" in recover.diff(source, in_parts).shortfall
+    assert recover.diff(source, in_parts, options=REASSOCIATE).script == swapped.script

@@ -43,6 +43,8 @@ def described(
                 schedule = schedule.sequential()
                 notes += ("left out the target's marks, which the source's variables do not allow",)
             schedule = with_packs(proof, schedule, matches)
+        elif schedule and dependences.variant(with_reductions).is_legal(schedule.sequential()):
+            cause = "its order is legal for the source's own sums only with --reassociate"
     except (InputError, UndecidedError) as error:
         return proposal._replace(facts=facts._replace(fit=Fit.NONE, cause=error.cause))
     matched, lines = {m.statement for m in matches}, dict(pair.source.stages[0].flat.lines())
