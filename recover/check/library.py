@@ -5,19 +5,18 @@ from contextlib import suppress
 from itertools import chain
 
 from recover.check.alignment import Part
-from recover.check.context import as_points, example, parameters
+from recover.check.context import example, parameters
 from recover.check.footprints import image
 from recover.check.pairs import Program
 from recover.check.skeletons import place_of
 from recover.ir import walk
 from recover.ir.calls import outside_variables, reached
 from recover.ir.extract.model import Outline
-from recover.ir.nodes import Call, Var
+from recover.ir.nodes import Call, Const, Var
 from recover.poly.domain import Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption
 from recover.poly.scop.mismatch import UnmatchedError, spelled_sizes
-from recover.poly.workspace import extent
 from recover.support.errors import InputError
 from recover.support.phrases import listing
 
@@ -32,13 +31,14 @@ def library_assumptions(
         _need_one_scop(side)
     if theirs.library.copies or theirs.library.buffers:
         for part in parts:
-            _need_small_sizes(part)
-            _need_natural_sizes(
-                part, {each.var for each in theirs.library.buffers if each.is_tested}
-            )
+            _need_natural_counts(part)
+            _need_natural_sizes(part, {b.var for b in theirs.library.buffers if b.must_succeed})
     buffers = *theirs.library.buffers, *ours.library.buffers
-    if names := _names(buffer.var for buffer in buffers if buffer.can_fail):
+    if names := _names(buffer.var for buffer in buffers if not buffer.is_on_stack):
         yield Assumption("condition", names, f"there is memory for {listing(names)}")
+    if names := _names(buffer.var for buffer in theirs.library.buffers if buffer.is_on_stack):
+        message = f"the stack has room for all that alloca takes for {listing(names)}"
+        yield Assumption("condition", names, message)
     if names := _names(buffer.var for buffer in theirs.library.buffers if buffer.may_leak):
         message = f"it does no harm that the target may never free {listing(names)}"
         yield Assumption("condition", names, message)
@@ -71,28 +71,35 @@ def _need_one_scop(side: Outline) -> None:
             raise UnmatchedError(cause, place_of(var))
 
 
-def _need_small_sizes(part: Part) -> None:
-    """A count such as `n - 2` may be assumed not to be negative only where `n` is too."""
-    both = part.both
-    with both.workspace.query("whether a count can be negative"):
-        given = parameters(both.workspace, both.source.facts & both.source.condition)
-        needed = parameters(both.workspace, both.target.condition.substitute(both.values))
-        sides = as_points(given), as_points(given & needed)
-        for k, name in enumerate(both.workspace.parameters):
-            (handled, _), (least, _) = (extent(points, k) for points in sides)
-            if least is not None and least > 0 and handled != least:
-                cause = (
-                    f"a count of the target is negative unless {name} >= {least};"
-                    f" test for that, or give --assume '{name} >= {least}'"
-                )
-                raise UnmatchedError(cause, place_of(both.target.region), (((name, least - 1),),))
+def _need_natural_counts(part: Part) -> None:
+    """That a count such as `n - m` is not negative may be assumed only against negative sizes."""
+    both, workspace = part.both, part.both.workspace
+    source, target = both.source, both.target
+    needed = target.no_wrapping.without_type_bounds().substitute(both.values)
+    facts = target.facts.substitute(both.values)
+    with workspace.query("whether a count can be negative"):
+        given = parameters(workspace, source.facts & source.condition)
+        given &= parameters(workspace, facts) & parameters(workspace, source.in_rows())
+        for name in workspace.parameters:
+            usual = Constraint(Row.atom(name))
+            if isinstance(value := source.parameters.get(name), Const):
+                usual = Constraint(Row.atom(name) - int(value.value), is_equality=True)
+            if not (narrower := given & parameters(workspace, Domain.of(usual))).is_empty():
+                given = narrower
+        if not (failing := given - parameters(workspace, needed)).is_empty():
+            when = spelled_sizes(sizes := example(failing))
+            cause = (
+                f"a count of the target is negative or wraps around when {when};"
+                " test for that first, or rule it out with --assume"
+            )
+            raise UnmatchedError(cause, place_of(target.region), (sizes,))
 
 
-def _need_natural_sizes(part: Part, tested: set[Var]) -> None:
-    """An allocation of `n - 2` elements is sure to fail at `n = 1`, and the target then acts."""
+def _need_natural_sizes(part: Part, needed: set[Var]) -> None:
+    """An allocation of `n - 2` elements is sure to fail at `n = 1`, which the target notices."""
     both, workspace = part.both, part.both.workspace
     positive = [Constraint(Row.atom(name) - 1) for name in workspace.parameters]
-    for own in (own for own in both.target.extents if own.var in tested):
+    for own in (own for own in both.target.extents if own.var in needed):
         if own.row is None:
             continue
         where = (own.domain & Domain.of(Constraint(-own.row - 1))).substitute(both.values)

@@ -226,6 +226,27 @@ WRONG = {
         SQUARE,
         f"float *t = malloc((n - 2) * sizeof *t); if (!t) return; {SQUARE} free(t);",
     ),
+    "failure that a flag records": (
+        SQUARE,
+        f"float *t = malloc((n - 2) * sizeof *t); int no = !t; if (no) return; {SQUARE} free(t);",
+    ),
+    "allocation that always fails": (
+        SQUARE,
+        f"float *t = malloc((4 - 8) * sizeof *t); if (!t) return; {SQUARE} free(t);",
+    ),
+    "count that is a difference of sizes": (
+        "for (int i = n; i < m; i++) b[i] = 0;",
+        "memset(b + n, 0, (m - n) * sizeof *b);",
+    ),
+    "count that is negative after a partial tile": (
+        f"{EACH} b[i] = a[i];",
+        "int i = 0; for (; i < n; i += 8) memcpy(b + i, a + i, (n - i < 8 ? n - i : 8) * 4L);"
+        " memset(b + i, 0, (n - i) * sizeof *b);",
+    ),
+    "memmove to what memcpy returns": (
+        f"{EACH} b[i] = a[i]; {EACH} b[i + 1] = b[i];",
+        "float *p = memcpy(b, a, n * sizeof *b); memmove(p + 1, b, n * sizeof *b);",
+    ),
     "memcpy for memmove": (f"{EACH} b[i] = b[i + 2];", "memcpy(b, b + 2, n * sizeof *b);"),
     "forward loop for memmove": (
         "memmove(b + 1, b, n * sizeof *b);",

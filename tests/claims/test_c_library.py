@@ -8,7 +8,7 @@ from recover import Verdict
 from recover.check.verdict import Refuted
 from recover.equivalence.witnesses import search
 from recover.system import tools
-from tests.claims.library_cases import EACH, HEADERS, RIGHT, WRONG, case, program
+from tests.claims.library_cases import EACH, HEADERS, RIGHT, SQUARE, WRONG, case, program
 
 pytestmark = pytest.mark.usefixtures("cc")
 
@@ -76,6 +76,8 @@ def test_a_right_rewrite_is_proved_and_states_what_it_needs(name, tmp_path):
 WITHOUT_WITNESS = {
     "static buffer that keeps its sums",  # It takes two calls.
     "allocation that must fail at a small size",  # No run lets one fail.
+    "failure that a flag records",
+    "allocation that always fails",
     "buffer of each thread whose size then grows",  # These two teams are not read.
     "buffer of each thread that is cleared once",
 }
@@ -101,6 +103,19 @@ def test_a_static_array_that_another_function_reads_is_no_scratch_space(tmp_path
     source, target = RIGHT["static buffer"]
     sides = f"{shared}@{source}", target.replace("static float t[8];", shared)
     assert "the source has t too" in str(case(sides).verdict(tmp_path))
+
+
+def test_alloca_needs_room_on_the_stack_and_a_size_that_is_not_negative(tmp_path):
+    each = f"{EACH} {{ float *t = __builtin_alloca(4096); *t = a[i]; b[i] = *t * *t; }}"
+    assumed = map(str, case((SQUARE, each)).verdict(tmp_path).assumptions)
+    assert "the stack has room for all that alloca takes for t" in assumed
+    short = f"float *t = __builtin_alloca((n - 900) * sizeof *t); {SQUARE}"
+    assert "the size of t is negative" in str(case((SQUARE, short)).verdict(tmp_path))
+
+
+def test_no_run_lets_an_allocation_with_a_bad_alignment_succeed(tmp_path):
+    source = "void *t; if (posix_memalign(&t, 4, 64)) b[0] = 1; else { b[0] = 2; free(t); }"
+    assert not isinstance(case((source, "b[0] = 1;")).verdict(tmp_path), Refuted)
 
 
 def test_a_buffer_that_escapes_is_not_an_array(tmp_path):

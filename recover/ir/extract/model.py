@@ -216,6 +216,8 @@ class Model:
     """The named constants, and variables of known value, that had to be read as numbers."""
     condition: Domain
     """What the parameters must meet for the model to be true. It is among the assumptions."""
+    no_wrapping: Domain
+    """The part of the `condition` that keeps bounds and counters within their types."""
     facts: Domain
     """What assertions, tests and definitions before the region, or at its start, ensure of them."""
     in_rows: Callable[[], Domain]

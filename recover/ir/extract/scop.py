@@ -19,7 +19,7 @@ from recover.ir.extract.overlaps import Overlaps
 from recover.ir.extract.point import Point
 from recover.ir.extract.probes import probes_of
 from recover.ir.extract.simplify import simplified
-from recover.ir.extract.sizes import Names, Sizes
+from recover.ir.extract.sizes import NO_WRAPPING, Names, Sizes
 from recover.ir.nodes import Body, Expr, Module, Region, Storage, Var
 from recover.ir.passes.aggregates import without_aggregates
 from recover.ir.passes.pipeline import Normalized, normalized
@@ -177,6 +177,7 @@ class _Extraction:
             exits=exits,
             folded=sizes.found.folded,
             condition=sizes.assumed,
+            no_wrapping=sizes.found.reasons.get(NO_WRAPPING, EVERYWHERE),
             facts=facts,
             in_rows=arrays.in_rows,
             loaded_sizes=overlaps.loaded_sizes,

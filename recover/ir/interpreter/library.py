@@ -10,9 +10,9 @@ from recover.ir.interpreter.memory import NOWHERE, POINTER, Address, Kind, bytes
 from recover.ir.interpreter.races import Detector
 from recover.ir.interpreter.state import State
 from recover.ir.nodes import VOID, Array, Pointer, Scalar
+from recover.ir.passes.library.sizes import MOST_BYTES
 from recover.support.errors import Span
 
-_MOST_BYTES = 1 << 40
 HEAP = "heap"
 """The name of what `malloc` gives, until a variable points to it."""
 
@@ -31,8 +31,8 @@ class Library:
             ("memcpy", 3): self._copy_apart,
             ("memmove", 3): self.copy,
             ("malloc", 1): self._allocate,
-            ("aligned_alloc", 2): lambda _, size: self._allocate(size),
-            ("memalign", 2): lambda _, size: self._allocate(size),
+            ("aligned_alloc", 2): self._allocate_aligned,
+            ("memalign", 2): self._allocate_aligned,
             ("posix_memalign", 3): self._allocate_into,
             ("alloca", 1): self._allocate_on_stack,
             ("calloc", 2): self._allocate_zeros,
@@ -85,8 +85,14 @@ class Library:
             raise Trap(Fault.OUTSIDE, f"gives memcpy two parts of {to[0].name} that overlap")
         return self.copy(to, origin, count)
 
-    def _allocate_into(self, pointer: Address, _: int, size: int) -> int:
-        address, type_ = self._allocate(size), pointer[0].leaf(pointer[1])[0]
+    def _allocate_aligned(self, alignment: int, size: int, least: int = 1) -> Address:
+        if alignment < least or alignment.bit_count() != 1:
+            raise CannotRun(f"an allocation with the alignment {alignment} may fail")
+        return self._allocate(size)
+
+    def _allocate_into(self, pointer: Address, alignment: int, size: int) -> int:
+        address = self._allocate_aligned(alignment, size, least=bytes_of(POINTER))
+        type_ = pointer[0].leaf(pointer[1])[0]
         address[0].name = pointer[0].cell_name(pointer[1])
         if isinstance(type_, Pointer) and type_.target != VOID:
             address[0].retype(innermost(type_.target), address[0].shape_of(type_.target))
@@ -99,7 +105,7 @@ class Library:
         return address
 
     def _allocate(self, size: int) -> Address:
-        if size > _MOST_BYTES:
+        if size > MOST_BYTES:
             raise CannotRun("there may not be so much memory")
         allocation = self._state.allocation(HEAP, Array(VOID, None))
         allocation.size, allocation.is_heap = size, True

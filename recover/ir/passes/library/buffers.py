@@ -48,6 +48,7 @@ class Buffers:
             mixed = (site for node in nodes for site in self._freed_with_others(node))
             lost = dict.fromkeys(mixed, BADLY_FREED) | self._flow.lost
             lost |= {site: "is no array of numbers" for site, own in buffers.items() if not own}
+            lost |= {site: "is too large" for site in buffers if self._must_fail(calls[site])}
             self.unread += ((calls[site], cause) for site, cause in lost.items())
             if not lost:
                 self.found = {site: buffer for site, buffer in buffers.items() if buffer}
@@ -75,11 +76,17 @@ class Buffers:
         values = self._flow.value_before(node, *walk.own_expressions(node))
         return [] if is_freeable(values) else [value.site for value in values if value.site]
 
+    def _bytes(self, call: Call) -> Expr:
+        is_calloc = library_name(self._module, call) == "calloc"
+        total = _product(*call.arguments) if is_calloc else call.arguments[-1]
+        return sizes.expanded(total, self._reaching.before(call))
+
+    def _must_fail(self, call: Call) -> bool:
+        return (sizes.constant(self._bytes(call)) or 0) > sizes.MOST_BYTES
+
     def _buffer(self, call: Call) -> Buffer | None:
         name, site = library_name(self._module, call), id(call)
-        known, span = self._reaching.before(call), call.span
-        given = call.arguments if name == "calloc" else call.arguments[-1:]
-        total = sizes.expanded(given[0] if len(given) == 1 else _product(*given), known)
+        known, span, total = self._reaching.before(call), call.span, self._bytes(call)
         least = sizes.before_rounding(total) if self._may_trim else None
         trimmed = least and len(sizes.factored(least).sizes) > 1 and sizes.factored(least)
         size = trimmed or sizes.factored(total)
@@ -103,10 +110,10 @@ class Buffers:
             values = [(receiver(call), start), (call.result, build.ZERO)]
         results = (ir.Assign(v, build.cast(value, v.type), span=span) for v, value in values if v)
         statements = (*opening, ir.Declare(var, var.type, span=span), *zeros, *results)
-        can_fail = name != "alloca"
-        may_leak = can_fail and site in self._flow.leaked
-        is_tested = site in self._flow.tested or name == "posix_memalign"
-        risks = can_fail, is_tested, size.may_overflow, may_leak
+        is_on_stack = name == "alloca"
+        may_leak = not is_on_stack and site in self._flow.leaked
+        must_succeed = site in self._flow.tested or name in ("alloca", "posix_memalign")
+        risks = is_on_stack, must_succeed, size.may_overflow, may_leak
         return Buffer(var, statements, *risks, is_trimmed=bool(trimmed))
 
     def _shape(self, size: Product, target: ir.Type, known: Known) -> tuple[ir.Type, Expr | None]:

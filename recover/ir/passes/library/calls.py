@@ -40,8 +40,9 @@ class Buffer(NamedTuple):
 
     var: Var
     statements: Body
-    can_fail: bool
-    is_tested: bool
+    is_on_stack: bool
+    must_succeed: bool
+    """Whether a failure would matter even if no element is used."""
     may_overflow: bool
     may_leak: bool
     is_trimmed: bool

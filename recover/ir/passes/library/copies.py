@@ -23,7 +23,7 @@ class Copies:
 
     def __init__(self, body: Body, reaching: Reaching) -> None:
         self._body, self._reaching = body, reaching
-        self._sources = cells.sources_in(body, {})
+        self._sources = _sources_in(body)
         self.overflowing: list[Call] = []
 
     def lowered(self, name: str, call: Call) -> Body | None:
@@ -127,6 +127,18 @@ class Copies:
                 strides = [*_strides(index, varying)]
                 found.append((cells.pointees(pointer, self._sources), strides))
         return found
+
+
+def _sources_in(body: Body) -> cells.Sources:
+    """A call may return its first argument, as `memcpy` does."""
+    calls = (node for node in walk.statements(body) if isinstance(node, Call))
+    returned = (
+        ir.Assign(call.result, build.cast(value, call.result.type))
+        for call in calls
+        for value in call.arguments[:1]
+        if call.result and isinstance(call.result.type, Pointer) and isinstance(value.type, Pointer)
+    )
+    return cells.sources_in((*body, *returned), {})
 
 
 def _strides(index: Expr, varying: frozenset[Var]) -> Iterator[Product]:

@@ -126,6 +126,9 @@ class Lifetimes:
 
     def _test(self, test: Expr, state: State) -> Expr:
         self._value(test, state)
+        return self._settled(test, state)
+
+    def _settled(self, test: Expr, state: State) -> Expr:
         if (settled := state.settled(test)) is not test:
             self.tested.update(each.site for var in walk.variables(test) for each in state.of(var))
         return settled
@@ -226,7 +229,7 @@ class Lifetimes:
                 return parts[1] | parts[2]
             case ir.Cast():
                 self._lose(parts[0])
-        is_false = build.is_truth(value) and build.number_in(state.settled(value)) == 0
+        is_false = build.is_truth(value) and build.number_in(self._settled(value, state)) == 0
         return NULL if is_false else UNKNOWN
 
     def value_before(self, node: Stmt, value: Expr) -> Values:

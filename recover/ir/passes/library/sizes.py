@@ -11,6 +11,8 @@ from recover.ir.nodes import Array, Cast, Const, Expr, Op, Record, Scalar, Type
 from recover.ir.reaching import Known
 from recover.poly.scop import c_types
 
+MOST_BYTES = 1 << 40
+"""A larger allocation is not taken to succeed."""
 _REAL_BYTES = {Scalar.FLOAT: 4, Scalar.DOUBLE: 8, Scalar.LONG_DOUBLE: 16}
 
 
