@@ -188,9 +188,19 @@ class Correspondence:
                 raise unlike(root.name, place_of(root))
         if own and not self._has_shape(own, name):
             if not (is_local(root) and name in variables_of(self.target.scop).dead):
-                raise unlike(root.name, place_of(root))
+                raise self._misshapen(owns[own], memory)
             own = None
         self._give(name, own)
+
+    def _misshapen(self, own: Memory, other: Memory) -> UnmatchedError:
+        """A flat array has its shape from its subscripts, and not from its declaration."""
+        name, place = other.root.name, place_of(other.root)
+        if bool(own.strides) == bool(other.strides) or own.root.type != other.root.type:
+            return unlike(name, place)
+        if error := self.target.unread_tiles or self.source.unread_tiles:
+            return UnmatchedError(error.cause, error.location)
+        cause = f"only one side steps through {name} in rows or tiles whose length is no number"
+        return UnmatchedError(f"{cause}; make it a constant", place)
 
     def _is_hidden(self, name: str, other: Memory) -> bool:
         """Whether a caller can set the source's or see what it leaves, but not the target's."""

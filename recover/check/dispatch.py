@@ -85,7 +85,9 @@ class Dispatch:
         facts = [*filter(self._is_useful, build.conjuncts(test))]
         zeros = {self._partners.get(var, var).name for var in (*ours.zeros, *theirs.zeros)}
         assumptions = (
-            Assumption("reassociation", (name,), f"0 * x is 0 and x + 0 is x where {name} is 0")
+            Assumption(
+                "reassociation", (name,), f"0 * x is 0, x + 0 is x and -0 is 0 where {name} is 0"
+            )
             for name in sorted(zeros)
         )
         source = _asserting(ours.function, map(self.in_source, facts))
@@ -127,14 +129,14 @@ class Dispatch:
         return not walk.has_loops(branch.source.function.body) and bool(_idle(branch.source))
 
     def check(self, test: Expr, prove: Callable[[Branch], Answer], lemmas: Lemmas) -> Answer:
-        """`prove` gives the checker's answer on the two functions of a branch."""
+        """`prove` seeks a proof for a branch. One for any other two functions does not count."""
         if test not in (*self.tests, *self.source_tests):
             return Unknown(Doubt("the certificate is for another test"))
         names = [side.function.name for side in self._given]
         found, proofs = [*overflow_assumptions(test)], list[tuple[Assumption, ...]]()
         for branch in (branches := self.branches(test)):
             try:
-                answer = Proved() if _does_nothing(branch) else prove(branch)
+                answer = Proved() if _does_nothing(branch) else _for_branch(prove(branch), branch)
             finally:
                 lemmas.proved.pop(names[0], None)  # One branch is no proof of the function.
             if isinstance(answer, Unknown) and self._is_excluded(branch):
@@ -153,9 +155,17 @@ class Dispatch:
                 message = f"{each.message}{joint} {branch.text}"
                 found.append(each._replace(message=message) if is_partial else each)
         answer = conjunction([Proved(tuple(found))])
-        if names[0] == names[1] and isinstance(answer, Proved):
+        assert isinstance(answer, Proved)
+        answer = replace(answer, subject=self._given)
+        if names[0] == names[1]:
             lemmas.proved[names[0]] = answer
         return answer
+
+
+def _for_branch(answer: Answer, branch: Branch) -> Answer:
+    if isinstance(answer, Proved) and not answer.is_about(branch.source, branch.target):
+        return Unknown(Doubt("the proof is for other functions"))
+    return answer
 
 
 def _tests(function: Function) -> dict[Expr, ir.If]:

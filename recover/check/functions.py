@@ -1,7 +1,7 @@
 """Translation validation of whole functions. The obligations are those of docs/soundness.md."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from recover.check.alignment import Alignment, Part, Reading, align
@@ -97,6 +97,7 @@ def check(
     except (InputError, UndecidedError) as error:
         return unknown(error)
     if isinstance(answer := conjunction(found), Proved) and not reading.only:
+        answer = replace(answer, subject=(source, target))
         lemmas.variables.update(congruence.lasting)
         if source.function.name == target.function.name:
             lemmas.proved[source.function.name] = answer

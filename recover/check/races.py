@@ -17,7 +17,7 @@ from recover.poly.schedule import Statement
 from recover.poly.scop.assumptions import Doubt, of_reassociation
 from recover.poly.scop.kernel import Access
 from recover.poly.scop.reading import Scop
-from recover.poly.scop.variables import ConcurrentLoop, Local, Variables
+from recover.poly.scop.variables import SECTION_LOCK, ConcurrentLoop, Local, Variables
 from recover.poly.workspace import anonymous
 from recover.support.errors import InputError, Location, UndecidedError
 
@@ -95,6 +95,7 @@ class _Races:
         for name, operator in loop.reductions:
             users = [s for s, a in uses if a.array == name and not self._local(name, s, level)]
             yield from self._reordered(name, users, operator, loop.pragma)
+        yield from self._sections(loop, uses) if loop.reduces_sections else ()
         for name in sorted(loop.lastprivate):
             yield from self._lastprivate(loop, name, [u for u in uses if u[1].array == name])
         own = {*loop.lastprivate, *(name for name, _ in loop.reductions)}
@@ -102,6 +103,22 @@ class _Races:
             (s, a) for s, a in uses if a.array not in own and not self._local(a.array, s, level)
         ]
         yield from self._conflicts(uses, uses, level, loop)
+
+    def _sections(self, loop: ConcurrentLoop, uses: list[_Use]) -> Iterator[Unknown]:
+        """A thread that is done adds its copy to all of a section, whatever the others do."""
+        for other in self._variables.concurrent:
+            is_within = other.pragma != loop.pragma and other.statements <= loop.statements
+            if other.reduces_sections and is_within and other.position > loop.position:
+                yield Unknown(
+                    Doubt("nested reductions over array sections are not read", loop.pragma)
+                )
+        updates = {name for name, lock in self._variables.locks if lock == SECTION_LOCK}
+        own = {(s, a.array, a.subscripts) for s, a in uses if s.whole in updates and a.is_write}
+        reduced = {array for _, array, _ in own}
+        for s, a in uses:
+            if a.array in reduced and (s, a.array, a.subscripts) not in own:
+                cause = f"{a.array} is in a reduction, but this uses the original"
+                yield Unknown(Doubt(cause, self._place(s)))
 
     def _local(self, name: str, s: Statement, level: int = -1) -> Local | None:
         """The statement's own variable of this name, if that is declared within the loop."""
@@ -112,7 +129,11 @@ class _Races:
         self, ours: list[_Use], theirs: list[_Use], level: int, loop: ConcurrentLoop | None
     ) -> Iterator[Unknown]:
         """In two iterations of the loop or, without one, anywhere within `level` shared loops."""
-        locks = dict(self._variables.locks)
+        locks = {
+            name: lock
+            for name, lock in self._variables.locks
+            if (loop.respects(lock) if loop else lock != SECTION_LOCK)
+        }
         for (s, a), (t, b) in self._suspects(ours, theirs, level, loop is not None):
             if self._local(a.array, s) != self._local(a.array, t):
                 continue

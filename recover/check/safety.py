@@ -133,7 +133,10 @@ class Safety:
             for term in terms:
                 if not (risky := self._unshared(probe, term)).is_empty():
                     fault = "fail" if probe.is_assertion else _TRAPS
-                    raise _stop(f"this may {fault} where the source does not", probe.span, risky)
+                    cause = f"this may {fault} where the source does not"
+                    if probe.fault:
+                        cause = f"cannot rule out that the target {probe.fault}"
+                    raise _stop(cause, probe.span, risky)
             terms = filter(_may_overflow, bodies.nodes_of(value))
             if not probe.is_assertion and any(
                 not self._unshared(probe, t).is_empty() for t in terms

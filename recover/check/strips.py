@@ -93,7 +93,9 @@ class _Strips:
                 continue
             clauses = [{each for each, _ in loop.reductions} for loop in marked]
             locks = {dict(self._variables.locks).get(s.whole) for s in users}
-            is_guarded = all(name in each for each in clauses) or (len(locks) == 1 and any(locks))
+            lock = locks.pop() if len(locks) == 1 else None
+            is_locked = lock and all(loop.respects(lock) for loop in marked)
+            is_guarded = is_locked or all(name in each for each in clauses)
             if max(depths) <= strip.level and is_guarded and self._is_reduction(name, users):
                 updates = [self._computations[s.whole] for s in users]
                 yield from (

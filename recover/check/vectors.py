@@ -85,8 +85,14 @@ class _Array:
         if not self._uses:
             return
         probe, address = self._uses[0]
-        if address.path == (THROUGH,) and self._is_ensured(address.root):
-            return
+        if address.path == (THROUGH,) and (starts_at := self._tested_starts(address.root)):
+            if any(self._are_aligned(start, {}) for start in starts_at):
+                return
+            cause = (  # To assume it would hide a test that is wrong.
+                f"the target tests the address of {address.root.name}, but that does not"
+                f" ensure that {address.text} is aligned to {address.alignment} bytes"
+            )
+            raise UnmatchedError(cause, probe.span and probe.span.locate())
         root, alignment, moduli = address.root, address.alignment, self._most_moduli()
         is_own = THROUGH not in address.path
         is_declared_here = root.storage is not Storage.GLOBAL or root.initial is not None
@@ -115,11 +121,11 @@ class _Array:
             message = f"{tests}, so that each vector of {address.base} is aligned"
             yield Assumption("condition", tuple(needed), message)
 
-    def _is_ensured(self, root: Var) -> bool:
-        """Whether a test of the address, or a loop that peels up to it, aligns each use."""
+    def _tested_starts(self, root: Var) -> list[Row]:
+        """A byte of the array that is aligned, if a test or a peeling loop reads its address."""
         start, unit = start_of(root)
         names = (name for name, value in self._both.target.parameters.items() if value == start)
-        return any(self._are_aligned(Row.atom(name) * -unit, {}) for name in names)
+        return [Row.atom(name) * -unit for name in names]
 
     def _most_moduli(self) -> dict[str, int]:
         """For each size, the largest modulus that could help, and at which some use still runs."""

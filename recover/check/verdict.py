@@ -1,7 +1,8 @@
 """The three answers of the checker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from recover.check.pairs import Program
 from recover.poly.scop.assumptions import Assumption, Doubt
 from recover.poly.scop.findings import Violation
 from recover.poly.scop.mismatch import Mismatch, Sizes, UnmatchedError
@@ -13,6 +14,11 @@ class Proved:
     """All obligations are met, wherever the assumptions hold. Only this package makes one."""
 
     assumptions: tuple[Assumption, ...] = ()
+    subject: tuple[Program, Program] | None = field(default=None, compare=False, repr=False)
+    """The source and the target, if it is a proof for two whole functions."""
+
+    def is_about(self, source: Program, target: Program) -> bool:
+        return self.subject is not None and self.subject[0] is source and self.subject[1] is target
 
 
 @dataclass(frozen=True)

@@ -320,6 +320,8 @@ class Concurrency:
     lastprivate: tuple[Var, ...] = ()
     reductions: tuple[tuple[Var, str], ...] = ()
     """Each with its operator: `+`, `*`, `&`, `|`, `^`, `min` or `max`."""
+    reduces_sections: bool = False
+    """Whether it has a reduction over an array section, whose updates are `Locked`."""
     condition: Expr | None = None
     """Where this fails, the loop is sequential."""
     safelen: int | None = None
@@ -391,6 +393,8 @@ class Assume(Stmt):
     test: Expr
     is_on_shapes: bool = False
     """Whether it is what an op of MLIR asks of its operands, which no lowering tests."""
+    fault: str = field(default="", compare=False)
+    """If its author wrote no assertion, what the function does where the test fails."""
 
 
 @dataclass(frozen=True)

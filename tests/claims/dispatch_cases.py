@@ -118,10 +118,19 @@ def with_lanes(body):
 
 BOTH_ALIGNED = "(((uintptr_t) out | (uintptr_t) in) & 15) == 0"
 PEELING = "for (; p < len && (uintptr_t) (out + p) % 16; p++) out[p] = out[p] * keep + in[p];"
+MISALIGNED = {
+    f"aligned vectors under {test}": with_lanes(f"if ({test}) {{ {LANES} }} else {{ {DOWN} }}")
+    for test in ("!((uintptr_t) out & 7)", "(uintptr_t) out & 15")
+}
+SCALING = "for (int p = 0; p < len; p++) out[p] = in[p] * mode;"
+BY_A_GLOBAL = Case(
+    f"extern const int mode;\n{HEAD} {{ {SCALING} }}",
+    f"extern const int mode;\n{HEAD} {{ if (mode == 2) {{"
+    f" {edit(SCALING, '* mode', '+ in[p]')} }} else {{ {SCALING} }} }}",
+)
 STILL_ASSUMED = [
     (with_lanes(f"if ({BOTH_ALIGNED}) {{ {LANES} }} else {{ {DOWN} }}"), []),
     (with_lanes(f"if ({ALIGNED}) {{ {LANES} }} else {{ {DOWN} }}"), ["in"]),
-    (with_lanes(f"if (!((uintptr_t) out & 7)) {{ {LANES} }} else {{ {DOWN} }}"), ["in", "out"]),
     (
         with_lanes(
             PEELING

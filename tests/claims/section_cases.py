@@ -37,10 +37,16 @@ def of_reals(case):
     return Case(*(text.replace("unsigned *", "float *") for text in (case.source, case.target)))
 
 
-ONE_EACH = of_reals(reduced("up[:len]", edit(SPREAD, "up[q] += down[p]", "up[p] += down[q]")))
+IN_PARALLEL = "\n#pragma omp parallel for\n"
+IN_LANES = edit(SPREAD, "for (int q", "\n#pragma omp simd\nfor (int q")
+ALL_TO_ONE = edit(SPREAD, "up[q] += down[p]", "up[p] += down[q]")
+BESIDE = "for (p = 0; p < len; p++) { up[len] += down[p]; same[p] = 1; }"
+ONE_EACH = of_reals(reduced("up[:len]", ALL_TO_ONE))
+TOO_FEW = reduced("up[:15]", COUNTING)
 RIGHT = {
     "an array section": reduced("up[:len]"),
     "an array section for a histogram": reduced("up[0:16]", COUNTING),
+    "an array section around lanes": reduced("up[:len]", IN_LANES),
     "sections with a private counter": apart("private(p) num_threads(2)", UP, DOWN),
     "a first section with no pragma": apart("private(p)", UP + UP, DOWN, opening="\n"),
     "a size that sections copy": apart("private(p) firstprivate(len)", UP, DOWN),
@@ -51,6 +57,15 @@ RIGHT = {
 UNDEFINED = {
     "an array section that is too short": reduced("up[:len - 1]"),
     "an array section that starts too late": reduced("up[1:len]"),
+    "an array section that leaves out a declared element": Case(
+        *(
+            edit(text, "unsigned *up", "unsigned up[16]")
+            for text in (TOO_FEW.source, TOO_FEW.target)
+        )
+    ),
+    "an array section that outer threads share": pair(
+        SPREAD, IN_PARALLEL + edit(IN_LANES, "simd", "simd reduction(+ : up[:len])")
+    ),
     "a section of the other array": reduced(
         "up[:len]", edit(SPREAD, "up[q] += down[p];", "{ up[q] += 1; down[q] += 1; }")
     ),
@@ -62,6 +77,15 @@ UNDEFINED = {
     "a sum that one section copies": apart("private(p) firstprivate(sum)", SUMS[0], DOWN),
 }
 UNPROVED = {
+    "an array section whose copy inner threads share": pair(
+        ALL_TO_ONE,
+        "#pragma omp parallel for reduction(+ : up[:len])\n"
+        + edit(ALL_TO_ONE, "for (int q", f"{IN_PARALLEL}for (int q"),
+    ),
+    "an array section whose original is stored to": pair(
+        edit(BESIDE, "same", "up"),
+        f"unsigned *same = up;\n#pragma omp parallel for reduction(+ : up[:len + 1])\n{BESIDE}",
+    ),
     "an array section that is read": reduced("up[:len]", edit(SPREAD, "down[p]", "up[p]")),
     "an array section with another operator": reduced("up[:len]", operator="*"),
     "an array section that regroups reals with no conflict": ONE_EACH,

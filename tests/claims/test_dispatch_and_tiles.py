@@ -5,12 +5,15 @@ import re
 import pytest
 
 import recover
+from recover.check.dispatch import Dispatch
+from recover.check.verdict import Proved
 from tests.claims import dispatch_cases as dispatch, section_cases as sections, tile_cases as tiles
 
 pytestmark = pytest.mark.usefixtures("cc")
 
 RIGHT = dispatch.RIGHT | tiles.RIGHT | sections.RIGHT
 WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED | sections.UNDEFINED
+WRONG |= dispatch.MISALIGNED
 UNPROVED = dispatch.UNPROVED | sections.UNPROVED
 REGROUPED = dispatch.REGROUPED | tiles.REGROUPED | sections.REGROUPED
 CALLS = {
@@ -92,6 +95,34 @@ def test_alignment_is_assumed_unless_the_target_ensures_it(case, arrays, tmp_pat
     assert getattr(verdict, "legal", None), verdict
     assumed = (each for each in verdict.assumptions if "is aligned" in each.message)
     assert sorted(each.names[0] for each in assumed) == arrays
+
+
+@pytest.mark.parametrize("name", tiles.REFUSED)
+def test_a_refusal_of_tiles_has_the_true_cause(name, tmp_path):
+    case, cause = tiles.REFUSED[name]
+    assert cause in str(case.verdict(tmp_path))
+
+
+def test_an_array_section_that_is_too_short_is_named(tmp_path):
+    verdict = WRONG["an array section that is too short"].verdict(tmp_path)
+    assert "updates up outside the section up[:len - 1]" in str(verdict.mismatch)
+
+
+def test_runs_in_a_branch_give_a_global_one_value_on_both_sides(tmp_path):
+    assert getattr(dispatch.BY_A_GLOBAL.verdict(tmp_path), "legal", None) is not False
+
+
+def test_the_proof_of_one_branch_does_not_count_for_the_other(tmp_path, monkeypatch):
+    check = Dispatch.check
+
+    def with_the_first_answer(self, test, prove, lemmas):
+        first = prove(self.branches(test)[0])
+        assert isinstance(first, Proved)
+        return check(self, test, lambda _: first, lemmas)
+
+    monkeypatch.setattr(Dispatch, "check", with_the_first_answer)
+    case = dispatch.either("len * step < 20", dispatch.DOWN, dispatch.SHORT)
+    assert not getattr(case.verdict(tmp_path), "legal", None)
 
 
 def test_a_script_is_for_the_branch_with_the_most_code(tmp_path):

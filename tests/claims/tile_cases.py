@@ -160,11 +160,32 @@ UNDEFINED = {
             "sum", "held"
         ),
     ),
+    "a held sum that tiles store without changing it": pair(
+        PLAIN + "if (x == 0) out[y] += in[y * w + x];",
+        f"{IN_PARALLEL}\n{edit(HELD, 'sum +=', 'if (x == 0) sum +=')}",
+    ),
     "a race within a tile": tiled(edit(TILES, "for (int y", f"{IN_PARALLEL}\nfor (int y"), SMEAR),
     "a value from the tile before": pair(
         f"for (int x = 0; x < w; x++) {CARRYING}",
         "for (int left = 0; left < w; left += tx) { float held;\n"
         f"for (int x = left; x < MIN(left + tx, w); x++) {CARRYING} }}",
+    ),
+}
+SIZE_OF_0 = "the tiles may not advance"
+REST = "for (; left < w; left++) out[left] = 1;"
+REFUSED = {
+    "a size that is 0 for a small extent": (tiled(f"tx = w / 4;\n{TILES}"), SIZE_OF_0),
+    "tiles only where their size is not positive": (
+        pair(PLAIN + COPY, f"if (tx > 0) {{ {PLAIN}{COPY} }} else {{ {TILES}{COPY} }}"),
+        SIZE_OF_0,
+    ),
+    "whole tiles and a rest": (
+        pair(
+            f"int left = 0; {REST}",
+            "int left = 0;\nfor (; left + tx <= w; left += tx)\n"
+            f"for (int x = left; x < left + tx; x++) out[x] = 1;\n{REST}",
+        ),
+        "cut the last tile short",
     ),
 }
 REGROUPED = {"a sum of reals": tiled(TILES, TOTAL), "partial sums": pair(ROW_SUMS, PARTIAL)}

@@ -59,18 +59,27 @@ class Runs(NamedTuple):
     """Each in the source's terms and in the target's."""
 
     def within(self, dispatch: Dispatch, branch: Branch) -> "Runs":
-        both = dispatch.in_source(branch.condition), branch.condition
-        return self._replace(tests=(*self.tests, both))
+        shared = {var.name: var for var in self._globals()}
+        own = walk.renamed_in(
+            dispatch.in_source(branch.condition),
+            lambda var: shared.get(var.name, var) if var.storage is ir.Storage.GLOBAL else var,
+        )
+        return self._replace(tests=(*self.tests, (own, branch.condition)))
+
+    def _globals(self) -> set[Var]:
+        used = (var for each in reached(*self.source) for var in walk.variables(each.body))
+        return {var for var in used if var.storage is ir.Storage.GLOBAL}
 
     def steered(self) -> tuple[Program, Program]:
         """The two, with openings that lead their runs into the branch."""
         ours, theirs = ([both[k] for both in self.tests] for k in (0, 1))
-        given, span = {*self.source.function.arguments}, self.source.function.span
+        shared, span = self._globals(), self.source.function.span
+        given, names = {*self.source.function.arguments, *shared}, {var.name for var in shared}
         facts = (part for test in ours for part in build.conjuncts(test))
         asserted = (ir.Assume(f, span=span) for f in facts if given.issuperset(walk.variables(f)))
         return (
-            _opening_with(self.source, (*_settings(ours), *asserted)),
-            _opening_with(self.target, _settings(theirs)),
+            _opening_with(self.source, (*_settings(ours, names), *asserted)),
+            _opening_with(self.target, _settings(theirs, names)),
         )
 
 
@@ -79,9 +88,12 @@ def _opening_with(program: Program, head: ir.Body) -> Program:
     return Program(program.module, replace(program.function, body=body))
 
 
-def _settings(tests: list[Expr]) -> ir.Body:
-    """No input is likely to have the one real that a test asks for, and none names a processor."""
-    used = (var for test in tests for var in walk.variables(test))
+def _settings(tests: list[Expr], shared: set[str]) -> ir.Body:
+    """No input is likely to have the one real that a test asks for, and none names a processor.
+
+    The globals that are `shared` are inputs of both functions, so neither may be given its own.
+    """
+    used = (var for test in tests for var in walk.variables(test) if var.name not in shared)
     values = {var: 1 for var in used if var.outlives_call and var.initial is None}
     for each, holds in (own for test in tests for own in outcomes(test, True)):
         if holds and isinstance(each, Equation) and (each.var in values or _is_real(each.var)):

@@ -87,6 +87,7 @@ def _shape(side: Outline) -> object:
             len(model.statements),
             len(model.loops),
             len(model.strips),
+            model.unread_tiles is None,
             [m.fields_after for m in model.arrays.values()],
         )
         for model in side.models

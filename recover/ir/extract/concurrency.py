@@ -98,6 +98,7 @@ class Clauses:
                 condition=condition,
                 safelen=mode.safelen and mode.safelen * abs(loop.node.step),
                 iterations=loop.body.domain,
+                reduces_sections=mode.reduces_sections,
             )
 
 

@@ -12,7 +12,8 @@ from recover.ir.extract.boundary import Boundaries
 from recover.ir.extract.model import Model, Outline, Refusal, Scope
 from recover.ir.extract.promises import broken_promises
 from recover.ir.extract.scop import extracted
-from recover.ir.extract.strips import StripError, strip_error
+from recover.ir.extract.sizes import StripError
+from recover.ir.extract.strips import strip_error
 from recover.ir.extract.versions import tests_overlap, with_versions
 from recover.ir.nodes import Body, Function, Module, Region, Splitting, Stmt
 from recover.ir.passes.inline import inlined, without_regions
@@ -145,7 +146,7 @@ class _Detector:
         before, body = len(self.parts), without_regions(region.body)
         if region.splitting is not Splitting.NEVER:
             body = self._split(region.body, region)
-        if len(self.parts) == before:
+        if len(self.parts) == before or isinstance(whole, StripError):
             self.parts.append(Refusal(region, whole))
         return body
 
@@ -155,7 +156,7 @@ class _Detector:
             return _without_origins(read(self._scope))
         except StripError as error:
             with suppress(InputError):  # What looked like tiles may be the rows of a flat array.
-                return read(Scope.INLINED)
+                return replace(read(Scope.INLINED), unread_tiles=error)
             return error
         except InputError as error:
             return error

@@ -156,6 +156,8 @@ class Probe(NamedTuple):
     address: Address | None = None
     mask: str = ""
     """A mask that shifts too far at all the instances of `domain`, if the probe `is_certain`."""
+    fault: str = ""
+    """That of an assertion."""
 
 
 class Extent(NamedTuple):
@@ -238,6 +240,8 @@ class Model:
     """Arithmetic that wraps at 64 bits, and was read as if it did not."""
     strips: tuple[Strip, ...]
     """With any, the model has another order than the code. Only `Scope.WHOLE` has them."""
+    unread_tiles: InputError | None = None
+    """Why loops that look like tiles were read as loops over the rows of flat arrays."""
 
 
 class Refusal(NamedTuple):

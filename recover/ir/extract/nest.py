@@ -317,7 +317,8 @@ class Nest:
             site = self.statements[k]
             if (found := tiles.shared_out(site.point)) is None:
                 cause = "the tiles are not seen to run each instance of this statement once"
-                raise strip_error(tiles.size, cause, site.node)
+                way_out = "make the size a constant, or cut the last tile short and leave no rest"
+                raise strip_error(tiles.size, cause, site.node, way_out)
             positions[k], self.statements[k] = found[0], site._replace(point=found[1])
         # The guard says that these may not run at all the instances that they now have.
         for sites, first in ((self.unused, unused), (self.declarations, declared)):

@@ -51,7 +51,10 @@ def probes_of(
             for a in reader.accesses([term])
         )
         depth = len(point.counters)
-        yield Probe(term, accesses, depth, point.domain, is_certain, is_assertion, node.span)
+        fault = node.fault if isinstance(node, ir.Assume) else ""
+        yield Probe(
+            term, accesses, depth, point.domain, is_certain, is_assertion, node.span, fault=fault
+        )
 
 
 def _of_mask(node: ir.Evaluate, point: Point) -> Probe:

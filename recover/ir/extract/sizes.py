@@ -35,6 +35,10 @@ _WORDS = {"/": "over", "%": "mod", "<<": "shl", ">>": "shr", "&": "and", "|": "o
 _LONGEST_NAME = 5
 
 
+class StripError(InputError):
+    """Loops look like tiles of a size that is no number, but cannot be read so."""
+
+
 class AlternativesError(LimitError):
     """A test spells out too many alternatives. It is no test on data, so no `attempt` helps."""
 
@@ -180,7 +184,7 @@ class Sizes:
         before = self.found.copy()
         try:
             yield
-        except AlternativesError:
+        except (AlternativesError, StripError):
             raise
         except InputError:
             self.found = before

@@ -19,6 +19,7 @@ import islpy as isl
 from recover.ir import build, nodes as ir, walk
 from recover.ir.extract import counters
 from recover.ir.extract.point import Point
+from recover.ir.extract.sizes import StripError
 from recover.ir.nodes import Body, Cast, Expr, For, Op, Scalar, Storage, Var
 from recover.ir.printer import quoted
 from recover.poly import piecewise
@@ -26,17 +27,14 @@ from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import Piecewise, at_least
 from recover.poly.row import ZERO, Row
 from recover.poly.workspace import domain_of
-from recover.support.errors import InputError
 
 LONG, _ONE = Scalar.LONG, Row.number(1)
 
 
-class StripError(InputError):
-    """Loops look like tiles of a size that is no number, but cannot be read so."""
-
-
-def strip_error(size: Expr, cause: str, node: ir.Stmt) -> StripError:
-    cause = f"the tile size {quoted(size)} is no number, and {cause}; make the size a constant"
+def strip_error(
+    size: Expr, cause: str, node: ir.Stmt, way_out: str = "make the size a constant"
+) -> StripError:
+    cause = f"the tile size {quoted(_widened(size))} is no number, and {cause}; {way_out}"
     return StripError(cause, node.span and node.span.locate())
 
 
@@ -101,16 +99,16 @@ def tiles_of(loop: For, around: Point, preconditions: Domain) -> Tiles | None:
         width = counters.reader(Point(sizes), "the tile size", size).value(size)
         if not (isinstance(width, Row) and width.is_number):
             origin = Var(sizes.names.unused("origin"), LONG, Storage.TEMPORARY)
-            multiple = _multiple(_widened(size), Point(sizes).within(preconditions))
-            tiles = _tiles(loop, around, size, width, origin, multiple)
+            tiles = _tiles(loop, around, preconditions, size, width, origin)
             return _on_stride(tiles, around.within(preconditions))
     return None
 
 
 def _tiles(
-    loop: For, around: Point, size: Expr, width: Piecewise, origin: Var, multiple: Piecewise | None
+    loop: For, around: Point, preconditions: Domain, size: Expr, width: Piecewise, origin: Var
 ) -> Tiles:
     sizes = around.sizes
+    multiple = _multiple(_widened(size), Point(sizes).within(preconditions))
     [name] = map(str, (start := sizes.parameter(build.read(origin))).atoms())
     # A parameter that is no plain variable is dropped from the SCoP if no row needs it.
     sizes.parameters[name] = Cast(LONG, build.read(origin), is_exact=True)
@@ -128,29 +126,37 @@ def _tiles(
                 return build.cast(end if ahead == _ONE else own, value.type, is_exact=True)
         return walk.with_operands(value, moved) if loop.counter in walk.variables(value) else value
 
-    def assume_positive(value: Piecewise) -> None:
-        if not around.implies(condition := at_least(value, _ONE)):
-            sizes.assume(condition, "so that the tiles advance")
+    def assume_positive(value: Expr, runs: Domain) -> None:
+        """Where the first tile `runs`, this may bind a size of the tiles, but not their extent."""
+        own = counters.reader(Point(sizes), "the tile size", value).value(value)
+        if around.implies(condition := at_least(own, _ONE)):
+            return
+        first = around.within(preconditions & runs)
+        extent = {atom for atom in runs.atoms() if isinstance(atom, str) and Row.atom(atom) != own}
+        if not (_is_rounded_up(value, first) or _can_ensure(condition, first, extent)):
+            raise strip_error(size, "the tiles may not advance", loop, "make the size at least 1")
+        sizes.assume(condition, "so that the tiles advance")
 
     test, reader = moved(loop.test), counters.bound(around, "the number of tiles", loop.test)
     count = _count(loop)
     if loop.counter not in walk.variables(test):
-        assume_positive(width)
         may_run = must_run = is_natural & reader.within(is_natural).condition(test)
+        assume_positive(size, must_run.substitute({name: ZERO}))
         later = must_run.substitute({name: start + 1}) & is_natural
         if not around.within(later).implies(must_run):
             raise reader.refusal("it can fail and later hold again", test)
     elif count and (end := _covered(count, size)):
-        assume_positive(width)
         may_run, must_run = is_natural, at_least(extent := reader.value(end), start, 1)
+        assume_positive(size, at_least(extent, _ONE))
         is_exact = isinstance(own := _widened(count), Op) and own.operator == "/"
         if is_exact and multiple is not None:
             last = piecewise.added(extent, piecewise.difference(width, _ONE))
             if around.implies(piecewise.equal(last, multiple)):
                 may_run &= (must_run := at_least(multiple, start, 1))
     elif count and (end := _covered(size, count)):
-        assume_positive(parts := counters.reader(Point(sizes), "the count", count).value(count))
+        parts = counters.reader(Point(sizes), "the count", count).value(count)
         extent = counters.bound(Point(sizes), "the tiles' extent", end).value(end)
+        assume_positive(count, at_least(extent, _ONE))
         may_run, must_run = is_natural | ~is_positive, at_least(extent, start, 1)
         facts = is_positive | at_least(ZERO, extent) | at_least(ZERO, parts)
     else:
@@ -167,6 +173,26 @@ def _tiles(
         facts,
         multiple,
     )
+
+
+def _is_rounded_up(size: Expr, point: Point) -> bool:
+    """Whether it is a quotient that is positive here if its divisor is."""
+    parts = (part for part in walk.subexpressions(size) if isinstance(part, Op))
+    ends = (_covered(size, part.operands[1]) for part in parts if part.operator in ("/", "ceild"))
+    extents = (counters.bound(point, "the extent", end).value(end) for end in ends if end)
+    return any(point.implies(at_least(extent, _ONE)) for extent in extents)
+
+
+def _can_ensure(condition: Domain, point: Point, given: set[str]) -> bool:
+    """Whether, whatever values the `given` parameters have, some of the others meet the condition."""
+    sizes = point.sizes
+    used = {var for name in given for var in walk.variables(sizes.parameters[name])}
+    with point.sets(point.known, point.known & condition) as (every, some):
+        for at, (name, value) in enumerate(sizes.parameters.items()):
+            is_derived = not isinstance(value, ir.Read) and used.intersection(walk.variables(value))
+            if name not in given and not is_derived:
+                some = some.eliminate(isl.dim_type.param, at, 1)
+        return bool(every <= some)
 
 
 def _on_stride(tiles: Tiles, point: Point) -> Tiles:

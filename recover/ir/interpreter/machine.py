@@ -404,7 +404,7 @@ class Machine(Evaluator):
 def _fail(assertion: ir.Assume) -> None:
     if assertion.is_on_shapes:
         raise Trap(Fault.SHAPES, "has shapes that do not agree")
-    raise Trap(Fault.ASSERTION, "fails an assertion")
+    raise Trap(Fault.ASSERTION, assertion.fault or "fails an assertion")
 
 
 def _cost(body: Body) -> int:

@@ -85,6 +85,8 @@ class TileScalars:
         )
         if not (is_apart and _is_tiled(loop, origin) and self._is_own(var, nodes)):
             return ()
+        if not _always_sets(loop.body, var):  # The element is stored whatever the loop does.
+            return ()
         if (first.value, last.value) != (element, own):
             is_added = _term(last.value, element) == own and _is_zero(first.value)
             if not (is_added and _only_adds(loop, var)):
@@ -97,6 +99,14 @@ class TileScalars:
 
 def _is_tiled(loop: For, origin: Var) -> bool:
     return origin in (*walk.variables(loop.first), *walk.variables(loop.test))
+
+
+def _always_sets(body: Body, var: Var) -> bool:
+    return any(
+        (isinstance(node, Assign) and node.place is var)
+        or (isinstance(node, ir.Block | ir.Written) and _always_sets(node.body, var))
+        for node in body
+    )
 
 
 def _is_concurrent(node: Stmt) -> bool:

@@ -5,6 +5,9 @@ from typing import NamedTuple
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.support.errors import Location
 
+SECTION_LOCK = "array section"
+"""That of the updates of a reduction's array section. It holds only for the loop that says so."""
+
 
 class Local(NamedTuple):
     """A variable that is new in each iteration of `depth` loops, and the statements that see it.
@@ -35,6 +38,11 @@ class ConcurrentLoop(NamedTuple):
     safelen: int | None = None
     """Values of its row that are this far apart, or further, keep their order."""
     iterations: Domain = EVERYWHERE
+    reduces_sections: bool = False
+    """Whether an array section is in its reduction clauses."""
+
+    def respects(self, lock: str) -> bool:
+        return lock != SECTION_LOCK or self.reduces_sections
 
 
 class Variables(NamedTuple):

@@ -17,6 +17,7 @@ from recover.frontends.c.openmp.loops import written
 from recover.ir import build, nodes as ir, ranges, walk
 from recover.ir.nodes import Assign, Body, Expr, Op, Place, Read, Stmt, Var
 from recover.poly.scop import c_types
+from recover.poly.scop.variables import SECTION_LOCK
 
 _OPERATORS = {"+": ("+", "-"), "*": ("*",), "&": ("&",), "|": ("|",), "^": ("^",)}
 
@@ -87,7 +88,7 @@ class _Section:
                 self._cx, f"the reduction of {self._given.text}", self._span
             )
         self._is_checked &= len(subscripts) == 1
-        locked = ir.Locked(f"reduction {self._var.name}", (node,), span=node.span)
+        locked = ir.Locked(SECTION_LOCK, (node,), span=node.span)
         return ir.Block((*self._assertions(subscripts[0]), locked), span=node.span)
 
     def _is_update(self, node: Assign, subscripts: list[Expr]) -> bool:
@@ -110,12 +111,22 @@ class _Section:
         (low, high), first, stop = ranges.bounds(index), evaluate(self._first), evaluate(end)
         if first is not None and stop is not None and first <= low and high < stop:
             return
-        if _is_unread(index, self._data):
+        if _is_unread(index, self._data) and not self._leaves_out(first, stop):
             self._is_checked = False
             return
         index, start, end = (build.cast(each, ir.Scalar.LONG) for each in (index, self._first, end))
         test = build.binary(build.binary(start, "<=", index), "&&", build.binary(index, "<", end))
-        yield ir.Assume(test, span=self._span)
+        fault = f"updates {self._var.name} outside the section {self._given.text} of its reduction"
+        yield ir.Assume(test, fault=fault, span=self._span)
+
+    def _leaves_out(self, first: int | None, stop: int | None) -> bool:
+        """Whether the declaration gives the array elements that the section is seen to lack."""
+        is_array = isinstance(self._var.type, ir.Array)
+        length = next(iter(walk.extents(self._var.type)), None) if is_array else self._var.length
+        if length is None:
+            return False
+        size = evaluate(length)
+        return bool(first) or (stop is not None and size is not None and stop < size)
 
 
 def _uncast(value: Expr) -> Expr:

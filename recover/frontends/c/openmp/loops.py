@@ -47,6 +47,7 @@ def concurrent(body: Body, directive: Directive, per_thread: Collection[Var] = (
         read_only=tuple(v for v in (*directive.firstprivate, *per_thread) if v not in changed),
         lastprivate=tuple(last),
         reductions=tuple(directive.reductions.items()),
+        reduces_sections=bool(directive.reduced_sections),
         condition=condition,
         safelen=directive.safelen if is_simple else None,
         chunk=directive.chunk,
