@@ -188,14 +188,15 @@ class Correspondence:
                 raise unlike(root.name, place_of(root))
         if own and not self._has_shape(own, name):
             if not (is_local(root) and name in variables_of(self.target.scop).dead):
-                raise self._misshapen(owns[own], memory)
+                raise self._misshapen(own, name)
             own = None
         self._give(name, own)
 
-    def _misshapen(self, own: Memory, other: Memory) -> UnmatchedError:
+    def _misshapen(self, own: str, name: str) -> UnmatchedError:
         """A flat array has its shape from its subscripts, and not from its declaration."""
-        name, place = other.root.name, place_of(other.root)
-        if bool(own.strides) == bool(other.strides) or own.root.type != other.root.type:
+        first, second = self.source.arrays[own], self.target.arrays[name]
+        name, place = second.root.name, place_of(second.root)
+        if first.is_flat == second.is_flat or first.root.type != second.root.type:
             return unlike(name, place)
         if error := self.target.unread_tiles or self.source.unread_tiles:
             return UnmatchedError(error.cause, error.location)

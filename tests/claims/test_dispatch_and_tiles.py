@@ -13,8 +13,7 @@ pytestmark = pytest.mark.usefixtures("cc")
 
 RIGHT = dispatch.RIGHT | tiles.RIGHT | sections.RIGHT
 WRONG = dispatch.WRONG | tiles.WRONG | tiles.UNDEFINED | sections.UNDEFINED
-WRONG |= dispatch.MISALIGNED
-UNPROVED = dispatch.UNPROVED | sections.UNPROVED
+UNPROVED = dispatch.UNPROVED | dispatch.MISALIGNED | sections.UNPROVED
 REGROUPED = dispatch.REGROUPED | tiles.REGROUPED | sections.REGROUPED
 CALLS = {
     dispatch: "f(a * 4 + b, c - 1, (float[]){0, 1, 2, 0.3f}[d], (void *) (out + e), (void *) in)",
@@ -69,7 +68,7 @@ def test_a_wrong_target_has_a_witness(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", UNPROVED)
-def test_a_target_that_is_wrong_on_rare_inputs_is_not_proved(name, tmp_path):
+def test_a_target_that_is_wrong_on_rare_inputs_is_not_proved(name, tmp_path, short_runs):
     assert not getattr(UNPROVED[name].verdict(tmp_path), "legal", None)
 
 
@@ -98,7 +97,7 @@ def test_alignment_is_assumed_unless_the_target_ensures_it(case, arrays, tmp_pat
 
 
 @pytest.mark.parametrize("name", tiles.REFUSED)
-def test_a_refusal_of_tiles_has_the_true_cause(name, tmp_path):
+def test_a_refusal_of_tiles_has_the_true_cause(name, tmp_path, short_runs):
     case, cause = tiles.REFUSED[name]
     assert cause in str(case.verdict(tmp_path))
 

@@ -131,8 +131,10 @@ def _tiles(
         own = counters.reader(Point(sizes), "the tile size", value).value(value)
         if around.implies(condition := at_least(own, _ONE)):
             return
+        if own in map(Row.atom, runs.atoms()):  # As in `o + t <= n`, where it is no extent.
+            runs = EVERYWHERE
         first = around.within(preconditions & runs)
-        extent = {atom for atom in runs.atoms() if isinstance(atom, str) and Row.atom(atom) != own}
+        extent = {atom for atom in runs.atoms() if isinstance(atom, str)}
         if not (_is_rounded_up(value, first) or _can_ensure(condition, first, extent)):
             raise strip_error(size, "the tiles may not advance", loop, "make the size at least 1")
         sizes.assume(condition, "so that the tiles advance")
@@ -147,7 +149,7 @@ def _tiles(
             raise reader.refusal("it can fail and later hold again", test)
     elif count and (end := _covered(count, size)):
         may_run, must_run = is_natural, at_least(extent := reader.value(end), start, 1)
-        assume_positive(size, at_least(extent, _ONE))
+        assume_positive(size, at_least(extent if multiple is None else multiple, _ONE))
         is_exact = isinstance(own := _widened(count), Op) and own.operator == "/"
         if is_exact and multiple is not None:
             last = piecewise.added(extent, piecewise.difference(width, _ONE))
@@ -184,7 +186,7 @@ def _is_rounded_up(size: Expr, point: Point) -> bool:
 
 
 def _can_ensure(condition: Domain, point: Point, given: set[str]) -> bool:
-    """Whether, whatever values the `given` parameters have, some of the others meet the condition."""
+    """Whether, at any values of the `given` parameters, the others can meet the condition."""
     sizes = point.sizes
     used = {var for name in given for var in walk.variables(sizes.parameters[name])}
     with point.sets(point.known, point.known & condition) as (every, some):
