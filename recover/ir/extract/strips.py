@@ -131,7 +131,7 @@ def _tiles(
         own = counters.reader(Point(sizes), "the tile size", value).value(value)
         if around.implies(condition := at_least(own, _ONE)):
             return
-        if own in map(Row.atom, runs.atoms()):  # As in `o + t <= n`, where it is no extent.
+        if any(own == Row.atom(atom) for atom in runs.atoms()):  # As in `o + t <= n`.
             runs = EVERYWHERE
         first = around.within(preconditions & runs)
         extent = {atom for atom in runs.atoms() if isinstance(atom, str)}
