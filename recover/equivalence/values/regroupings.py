@@ -94,6 +94,8 @@ class Regroupings:
         lefts, rights = ([own.reach for own in side] for side in (ours, theirs))
         for k, m, order in options:
             own, other = ours[k], theirs[m]
+            if lefts[k].is_empty() and rights[m].is_empty():
+                continue
             if not may_repeat:
                 own, other = own._replace(reach=lefts[k]), other._replace(reach=rights[m])
             if (pairs := self._pairs(own, other, order, may_repeat)) is not None:
@@ -128,16 +130,12 @@ class Regroupings:
             return is_open or own.term.is_like(other.term)
         return own.term.is_like(other.term)
 
-    def _distance(self, own: Summand, other: Summand, order: Sequence[int]) -> int:
-        """How many inputs only one of two factors is made of."""
-        rights = self._factors(other)
-        return sum(
-            len(
-                self._keys[0].of(left, Kind.INPUTS).keys()
-                ^ self._keys[1].of(rights[k], Kind.INPUTS)
-            )
-            for left, k in zip(self._factors(own), order, strict=True)
-        )
+    def _distance(self, own: Summand, other: Summand, order: Sequence[int]) -> tuple[int, int]:
+        """How many inputs only one of two factors is made of, and how many operators differ."""
+        rights, (ours, theirs) = self._factors(other), self._keys
+        both = [(left, rights[k]) for left, k in zip(self._factors(own), order, strict=True)]
+        inputs = (ours.of(a, Kind.INPUTS).keys() ^ theirs.of(b, Kind.INPUTS) for a, b in both)
+        return sum(map(len, inputs)), sum(not a.term.is_like(b.term) for a, b in both)
 
     def _pairs(
         self, own: Summand, other: Summand, order: Sequence[int], may_repeat: bool
