@@ -120,8 +120,13 @@ def is_bounded(loop: For) -> bool:
             tests += test.operands
         elif isinstance(test, Op) and test.operator in _NEGATED:
             left, right = (_slope(side, loop.counter) for side in test.operands)
+            # To intervals, a count that `memcpy` is given may be a negative number as a `size_t`.
+            is_count = (
+                loop.counter.storage is Storage.TEMPORARY and loop.counter.type == Scalar.LONG
+            )
             if (
                 build.is_integer(test.operands[0].type)
+                and not (is_count and test.operands[0].type == Scalar.UNSIGNED_LONG)
                 and None not in (left, right)
                 and left != right
             ):
