@@ -97,7 +97,7 @@ def test_alignment_is_assumed_unless_the_target_ensures_it(case, arrays, tmp_pat
 
 
 @pytest.mark.parametrize("name", tiles.REFUSED)
-def test_a_refusal_of_tiles_has_the_true_cause(name, tmp_path, short_runs):
+def test_a_refusal_of_tiles_has_the_true_cause(name, tmp_path, no_witnesses):
     case, cause = tiles.REFUSED[name]
     assert cause in str(case.verdict(tmp_path))
 
