@@ -9,9 +9,9 @@ from recover.check.pairs import ScopPair
 from recover.check.races import check_races
 from recover.check.values.flows import Flows
 from recover.check.verdict import Proved
-from recover.equivalence.packs import packed_arrays, with_packs
 from recover.equivalence.proposal import Proposal
 from recover.equivalence.sides import ProgramStatement
+from recover.equivalence.values.packs import packed_arrays, with_packs
 from recover.equivalence.values.proof import Proof
 from recover.equivalence.values.schedules import nearest_order
 from recover.equivalence.values.unmatched import computing_statements, has_own_loop
