@@ -22,9 +22,9 @@ class Verdict:
     """What is known of running `kernel` under `schedule`.
 
     `legal` is None without a proof or a witness. `script` leads to the schedule: it is the
-    caller's, or a recovered one where violations or `native` call for it. A program that is not
-    the kernel's statements in some order has no `schedule`, and a source that could not be read
-    gives a kernel without statements.
+    caller's, or a recovered one where violations or `native` call for it. A program that is
+    proved by its values has no `schedule`, and a source that could not be read gives a kernel
+    without statements.
     """
 
     kernel: Kernel

@@ -13,6 +13,8 @@ from recover.equivalence.values.regroupings import Regrouped
 from recover.poly.workspace import nearest_point, number
 
 _LARGE = 4096
+_REMAINDER = 8
+"""A statement that adds so many times fewer terms than another is of a remainder loop."""
 
 
 def matched_summands(
@@ -33,10 +35,15 @@ def accumulators(
     """For a variable of the source, how many elements share one of its sums in the target."""
     counts: dict[str, int] = {}
     for regrouped in regroupings:
+        updates = [
+            (own, other, _own_instances(other, mirrored(pairs).domain().unwrap()))
+            for own, other, pairs in _new_terms(assignments, regrouped)
+            if other.element in other.value.parts()
+        ]
+        sizes = [_count_at_large_sizes(reach) for _, _, reach in updates]
         cells: dict[tuple[str, str], isl.Map] = {}
-        for own, other, pairs in _new_terms(assignments, regrouped):
-            if other.element in other.value.parts():
-                reach = _own_instances(other, mirrored(pairs).domain().unwrap())
+        for (own, other, reach), size in zip(updates, sizes, strict=True):
+            if size * _REMAINDER >= max(sizes):
                 key = own.element.array, other.element.array
                 add(cells, key, reach.apply_range(other.rows(other.element.rows)))
         totals: dict[str, int] = defaultdict(int)
