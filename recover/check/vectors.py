@@ -99,13 +99,7 @@ class _Array:
         starts = [0] if is_own else range(0, alignment, address.unit)
         start = next((start for start in starts if self._are_aligned(start, moduli)), None)
         if start is None:
-            failing = (use for use in self._uses if not self._is_aligned(use, 0, moduli))
-            probe, address = next(failing, self._uses[0])
-            cause = (
-                f"{address.text} must be aligned to {address.alignment} bytes, and cannot always"
-                " be; use the unaligned load or store"
-            )
-            raise UnmatchedError(cause, probe.span and probe.span.locate())
+            raise self._misaligned(0, moduli)
         if is_own and is_declared_here and max(root.alignment, _USUAL) < alignment:
             way_out = "aligned_alloc" if root.is_on_heap else f"_Alignas({alignment})"
             cause = f"{root.name} may not be aligned to {alignment} bytes; get it by {way_out}"
@@ -113,10 +107,7 @@ class _Array:
         if not is_own or root.alignment < alignment:
             base = f"{address.base} + {start // address.unit}" if start else address.base
             yield Assumption("condition", (root.name,), f"{base} is aligned to {alignment} bytes")
-        for name in moduli:
-            while moduli[name] > 1 and self._are_aligned(start, moduli | {name: moduli[name] // 2}):
-                moduli[name] //= 2
-        if needed := {name: modulus for name, modulus in moduli.items() if modulus > 1}:
+        if needed := self._least_moduli(start, moduli):
             tests = listing([f"{name} % {modulus} == 0" for name, modulus in needed.items()])
             message = f"{tests}, so that each vector of {address.base} is aligned"
             yield Assumption("condition", tuple(needed), message)
@@ -126,6 +117,28 @@ class _Array:
         start, unit = start_of(root)
         names = (name for name, value in self._both.target.parameters.items() if value == start)
         return [Row.atom(name) * -unit for name in names]
+
+    def _misaligned(self, start: int, moduli: _Moduli) -> UnmatchedError:
+        failing = (use for use in self._uses if not self._is_aligned(use, start, moduli))
+        probe, address = next(failing, self._uses[0])
+        cause = (
+            f"{address.text} must be aligned to {address.alignment} bytes, and cannot always"
+            " be; use the unaligned load or store"
+        )
+        return UnmatchedError(cause, probe.span and probe.span.locate())
+
+    def _least_moduli(self, start: int, moduli: dict[str, int]) -> _Moduli:
+        """None may serve only to keep a misaligned use, such as a remainder, from running."""
+        for name in moduli:
+            while moduli[name] > 1 and self._are_aligned(start, moduli | {name: moduli[name] // 2}):
+                moduli[name] //= 2
+        needed = {name: modulus for name, modulus in moduli.items() if modulus > 1}
+        for name, modulus in needed.items():
+            less = needed | {name: modulus // 2}
+            running = (use for use in self._uses if self._runs(use[0], needed))
+            if all(self._is_aligned(use, start, less) for use in running):
+                raise self._misaligned(start, less)
+        return needed
 
     def _most_moduli(self) -> dict[str, int]:
         """For each size, the largest modulus that could help, and at which some use still runs."""

@@ -231,7 +231,7 @@ def _is_widened(term: Expr) -> bool:
     """Whether it takes at most half the bits of its type, the sign included."""
     if not (isinstance(term, Cast) and build.is_integer(term.operand.type)):
         return False
-    limit = 1 << (c_types.INTEGER_BITS[str(term.type)] // 2 - 1)
+    limit = (1 << c_types.INTEGER_BITS[str(term.type)] // 2) // 2
     return c_types.largest(str(term.operand.type)) < limit
 
 

@@ -63,6 +63,16 @@ WRONG = {
     "constant that is changed": in_strips(
         "b[i] = a[i] + 1;", f"{B} = {A} + one; one[3] = 2;", before="any one = {1, 1, 1, 1};"
     ),
+    "truth in bytes": (
+        f"{EACH} b[i] = (signed char)n;",
+        "typedef signed char bytes __attribute__((vector_size(16)));"
+        f"{EACH} b[i] = (bytes){{(_Bool)(signed char)n}}[0];",
+    ),
+    "aligned remainder": (
+        f"if (n < 4) return; {EACH} b[i] = a[i];",
+        f"if (n < 4) return; int i = 0; for (; i + 4 <= n; i += 4) *(four *)(b + i) = {A};"
+        "if (i < n) *(four *)(b + n - 4) = *(const any *)(a + n - 4);",
+    ),
     "two starts": in_strips(
         "b[i] = a[i] + a[i + 1];", f"{B} = *(const four *)(a + i) + *(const four *)(a + i + 1);"
     ),
@@ -114,6 +124,23 @@ def test_a_wrong_loop_is_not_proved(name, tmp_path):
         assert "must be aligned to 16 bytes" in str(found)
     else:
         assert not found.legal
+
+
+@pytest.mark.parametrize("value", ["{}", "scaled({}, 2)"])
+def test_a_witness_names_no_temporary(value, run, files):
+    vector = f"*(any *)(b + i + 1) = {value.format(f'{B} + {A}')};"
+    source, target = map(program, in_strips("b[i + 1] = b[i] + a[i];", vector))
+    outcome = run("verify", *files(plain_c=source, strips_c=GNU + target))
+    assert outcome.status == 1
+    assert "target" in outcome.out
+    assert "lanes[" not in outcome.out
+
+
+@pytest.mark.parametrize("header", [SSE, AVX])
+def test_an_intrinsic_needs_its_header(header, tmp_path):
+    sides = f"{EACH} b[i] = a[i];", f"{EACH} b[i] = _mm_extract_epi32(_mm_set1_epi32(a[i]), 1);"
+    found = verdict(tmp_path, header, sides, "int")
+    assert found.legal if header == AVX else "does not compile" in str(found)
 
 
 def test_aligned_rows_need_a_start_and_a_length(tmp_path):

@@ -78,6 +78,8 @@ IN_SSE = [
     "_mm_andnot_ps(m, _mm_set1_ps(3))));",
     "const __m128 s = _mm_set1_ps(-0.f); _mm_store_ps(p1, _mm_or_ps(s, _mm_load_ps(p0)));",
     "p2[0] = 1; SAVE(p2 + p2[0] - 1, _mm_xor_si128(LOAD(p3), _mm_set1_epi16(1)));",
+    "SAVE(p4, _mm_sad_epu8(_mm_cmpgt_epi8(LOAD(p4), LOAD(p4 + 1)), _mm_setzero_si128()));",
+    "_Bool is_odd = p2[0] & 1; SAVE(p4, _mm_add_epi8(_mm_set1_epi8(is_odd), LOAD(p4)));",
     "__m128 *r = (__m128 *)p0; _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);",
     "__m128i zero = _mm_setzero_si128(), v = _mm_unpackhi_epi8(LOAD(p4), zero);"
     "v = _mm_add_epi16(_mm_mullo_epi16(v, _mm_set1_epi16(200)), _mm_mullo_epi16(v, v));"

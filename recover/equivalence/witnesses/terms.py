@@ -12,7 +12,21 @@ from recover.ir.interpreter.compiler import Code
 from recover.ir.interpreter.machine import Machine
 from recover.ir.interpreter.memory import Address
 from recover.ir.interpreter.state import Inputs, Outcome
-from recover.ir.nodes import Apply, Cast, Expr, Op, Place, Read, Scalar, Select, Storage, Type, Var
+from recover.ir.nodes import (
+    Apply,
+    Cast,
+    Element,
+    Expr,
+    Op,
+    Place,
+    Read,
+    Scalar,
+    Select,
+    Storage,
+    Type,
+    Var,
+    Vector,
+)
 from recover.support.errors import Span
 
 
@@ -52,6 +66,13 @@ def _skipped(node: Expr) -> Term:
     return Input(node.type, None, Var("…", node.type))
 
 
+def _is_unnamed_lane(place: Place) -> bool:
+    """Whether it is in a vector that the file does not declare: a temporary, or a result."""
+    if not (isinstance(place, Element) and isinstance(vector := place.array.type, Vector)):
+        return False
+    return place.array.span is None if isinstance(place.array, Var) else vector.is_passed
+
+
 class Tracer(Machine):
     """`stores` counts the assignments to each cell of the inputs."""
 
@@ -81,10 +102,14 @@ class Tracer(Machine):
         if not isinstance(place.type, Scalar):
             return code
         cell_of, formula_of = self.cell(place), self._traced(value)
+        is_unnamed = _is_unnamed_lane(place)
 
         def assign() -> None:
             cell, formula = cell_of(), formula_of()
             code()
+            if is_unnamed:
+                self._terms[cell] = formula
+                return
             if isinstance(cell, Var):
                 is_index = type(formula) is Term and build.is_integer(cell.type)
                 if is_index or cell.storage in (Storage.TEMPORARY, Storage.ARGUMENT):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -27,6 +28,8 @@ _SET_BY_COMPILER = re.compile(
 )
 _LACKS_FEATURE = re.compile(r"target specific option mismatch|(?:requires|needs) target feature")
 """The file is for a processor that the flags do not name."""
+_UNDECLARED = re.compile(r"warning: implicit declaration of function '(_mm\w+|_bzhi_u32)'.*")
+"""GCC only warns of an intrinsic that lacks its header, and then the program does not link."""
 _INCLUDE = re.compile(r'#\s*include\s*["<]([^">]+)[">]')
 _Choice = tuple[str, ...]
 
@@ -75,16 +78,16 @@ def compile_error(text: Text, options: ReadOptions, is_thorough: bool = True) ->
     is_threaded = re.search(r"\bpragma\s+omp\b|\"\s*omp\s|\b_OPENMP\b", text.content)
     flags = ["-S", "-o", os.devnull] if is_threaded and is_thorough else ["-fsyntax-only"]
     flags += _for_missing_intrinsics(text, options)
-    finished = compile_c(
-        text.content, text, options, [*flags, "-fopenmp"] if is_threaded else flags
-    )
+    compiled = partial(compile_c, text.content, text, options, warns=True)
+    finished = compiled([*flags, "-fopenmp"] if is_threaded else flags)
     if finished.status and "-S" in flags and _LACKS_FEATURE.search(finished.err):
         return compile_error(text, options, is_thorough=False)
     if finished.status and is_threaded and _predefined(text, options, ("-fopenmp",)) is None:
-        finished = compile_c(text.content, text, options, flags)
-    if not finished.status:
+        finished = compiled(flags)
+    messages, undeclared = _UNDECLARED.subn(r"error: no header of it declares \1", finished.err)
+    if not (finished.status or undeclared):
         return None
-    error = first_error(finished.err, text)
+    error = first_error(messages, text)
     return Doubt(f"it does not compile: {error.cause}", error.location)
 
 

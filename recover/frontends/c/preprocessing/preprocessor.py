@@ -180,14 +180,14 @@ def _markers(content: str) -> Iterator[tuple[int, int, str]]:
 
 
 def compile_c(
-    source: str, text: Text, options: ReadOptions, flags: Sequence[str]
+    source: str, text: Text, options: ReadOptions, flags: Sequence[str], warns: bool = False
 ) -> tools.Finished:
     """Run the compiler on `source`, as if that stood in the place of the file."""
     for define in options.defines:
         if not re.match(r"[A-Za-z_]\w*($|=|\()", define):
             raise InputError(f"-D takes NAME or NAME=VALUE, not {define!r}")
     command = [
-        *tools.c_compiler(), *options.cflags, *flags, "-w", "-x", "c",
+        *tools.c_compiler(), *options.cflags, *flags, "-Wno-error" if warns else "-w", "-x", "c",
         *(f"-I{Path(folder).absolute()}" for folder in options.include_dirs),
         *(f"-D{define}" for define in options.defines),
         "-idirafter", ".", "-idirafter", str(Path(__file__).parents[1] / "templates"), "-",

@@ -185,7 +185,8 @@ def _pointer_to(cx: Context, place: Place, span: Span | None) -> Expr:
 
 
 def _as_mask(term: Expr) -> Expr:
-    return terms.mask(terms.is_negative(term), term.type)
+    mask = terms.mask(terms.is_negative(term), term.type)
+    return terms.cast(mask, lane_of(term)) if build.is_integer(term.type) else mask
 
 
 def lane_at(cx: Context, place: Place, index: Expr, span: Span) -> Place:

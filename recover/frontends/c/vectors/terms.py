@@ -38,7 +38,7 @@ def integer(size: int, is_unsigned: bool = False) -> Scalar:
 
 def are_alike(one: Type, other: Type) -> bool:
     """Whether two types of lanes differ at most in their sign."""
-    is_integer = build.is_integer(one) and build.is_integer(other)
+    is_integer = all(is_lane_type(each) and build.is_integer(each) for each in (one, other))
     return one == other or (is_integer and size_of(one) == size_of(other))
 
 
