@@ -65,6 +65,7 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     if doubt := next(_source_doubts(pair.source, source), None):
         return Unknown(doubt)
     assumptions = [NO_OVERFLOW] if _may_overflow_anew(source, target) else []
+    reordered = _reordered_by(source)
     if isinstance(certificate, InstanceMap):
         # 3. The map of instances is a bijection, and mapped instances compute the same.
         order = check_instances(source, target, certificate)
@@ -77,12 +78,16 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
         from recover.check.values.claims import check_values  # Most targets need none of it.
 
         # 3. The claims are closed, and cover what is live out. The dataflow takes in the order.
-        assumptions += check_values(source, target, certificate, pair.may_reassociate)
+        equality = check_values(source, target, certificate, pair.may_reassociate)
+        assumptions += equality.assumptions
+        # A variable of the target may hold another sum than the source's of that name.
+        licensed = {c.statement for c in with_licences(source).computations if c.reduction}
+        reordered -= {name for name, statement in equality.updates if statement not in licensed}
     # 5. The target's concurrent loops have no race.
     apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
     if isinstance(apart, Unknown):
         return apart
-    needed = [a for a in apart.assumptions if a.names[0] not in _reordered_by(source)]
+    needed = [a for a in apart.assumptions if a.names[0] not in reordered]
     if needed and not pair.may_reassociate:
         return check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=False)
     return Proved(tuple(dict.fromkeys((*assumptions, *needed))))

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from fractions import Fraction
 from itertools import pairwise, product
 
 import islpy as isl
@@ -9,7 +10,7 @@ import pytest
 
 import recover
 from recover.api.inputs import load_scops
-from recover.check.certificate import EqualValues, InstanceMap
+from recover.check.certificate import Algebra, EqualValues, InstanceMap
 from recover.check.pairs import ScopPair
 from recover.check.scops import check_scops, kernels_of
 from recover.check.verdict import Proved, Unknown
@@ -209,6 +210,70 @@ def test_corrupted_claims_of_equal_values_are_not_proved():
     for fault in ("j < n - 1", "j <= n"):
         other = pair_of(SUM, HELD.replace("j < n", fault))
         assert isinstance(check_scops(other, EqualValues(claims)), Unknown)
+
+
+DOT = f"{I} x[0] += 3 * (y[i] * A[0][i]);"
+HALVES = """{ double s = 0, t = 0;
+  for (int i = 1; i < n; i++) if (i % 2) s += A[0][i] * y[i]; else t += y[i] * A[0][i];
+  x[0] += 3 * (s + t); }"""
+
+
+def corrupted_expansions(good):
+    yield good._replace(opened=frozenset())
+    for own, reach in good.reach.items():
+        others = {key: good.reach[key] for key in good.reach if key != own}
+        wrong = [
+            {},
+            {own: isl.Map.universe(reach.get_space())},
+            {own: reach.upper_bound_val(isl.dim_type.param, 0, isl.Val("1", reach.get_ctx()))},
+            {own: reach.add_dims(isl.dim_type.out, 1)},
+            {own._replace(coefficient=own.coefficient + Fraction(1, 2)): reach},
+            {own._replace(value=own.value._replace(assignment=99)): reach},
+        ]
+        yield from (good._replace(reach=others | each) for each in wrong)
+
+
+def corrupted_matches(good):
+    pairs = good.pairs
+    yield []
+    yield [good, good]
+    yield [good._replace(source=99)]
+    yield [good._replace(target=good.target - 1)]
+    yield [good._replace(order=(*good.order, 0))]
+    yield [good._replace(pairs=pairs.add_dims(isl.dim_type.out, 1))]
+    yield [good._replace(pairs=isl.Map.empty(pairs.get_space()))]
+    if good.order[1:]:
+        yield [good._replace(order=good.order[::-1])]
+        yield [good._replace(order=(0, 0))]
+        yield [good._replace(pairs=isl.Map.universe(pairs.get_space()))]
+
+
+def corrupted_regroupings(good):
+    for operator, kind in (("*", "double"), ("max", "double"), ("+", "float"), ("+", "i64")):
+        yield good._replace(algebra=Algebra(operator, kind))
+    yield good._replace(source=good.target, target=good.source)
+    yield from (good._replace(target=own) for own in corrupted_expansions(good.target))
+    for k, match in enumerate(good.matches):
+        for wrong in corrupted_matches(match):
+            yield good._replace(matches=(*good.matches[:k], *wrong, *good.matches[k + 1 :]))
+
+
+def test_corrupted_regroupings_are_not_proved():
+    def pair_with(target):
+        return pair_of(DOT, target)._replace(may_reassociate=True)
+
+    pair = pair_with(HALVES)
+    good = propose_values(pair).certificate
+    assert isinstance(check_scops(pair, good), Proved)
+    assert isinstance(check_scops(pair._replace(may_reassociate=False), good), Unknown)
+    key, how = max(good.regroupings.items(), key=lambda own: len(own[1].matches))
+    for wrong in corrupted_regroupings(how):
+        certificate = good._replace(regroupings={**good.regroupings, key: wrong})
+        assert isinstance(check_scops(pair, certificate), Unknown), wrong
+    other = pair_of(DOT.replace("i < n", "i < n - 1"), HALVES)._replace(may_reassociate=True)
+    assert isinstance(check_scops(other, good), Unknown)
+    for fault in (("t = 0", "t = 1"), ("i < n", "i <= n")):
+        assert isinstance(check_scops(pair_with(HALVES.replace(*fault)), good), Unknown)
 
 
 def is_proved(source, target):

@@ -14,6 +14,7 @@ PAIRS, REST = "int i = 0; for (; i + 2 <= n; i += 2)", "for (; i < n; i++)"
 LANES = "for (int l = 0; l < 4; l++)"
 BLOCKS, BLOCK = "for (int b = 0; b < n; b += 4)", "for (int k = b; k < n && k < b + 4; k++)"
 DOT = f"double s = 0; {I} s += x[i] * A[0][i]; y[0] = s;"
+BYTE = "(unsigned char)(40 * Z[i])"
 GEMM = f"{I} {J} {{ C[i][j] *= x[0]; {K} C[i][j] += a * A[i][k] * A[k][j]; }}"
 
 
@@ -97,6 +98,26 @@ INTEGERS = {
         f"""int b[2][4] = {{{{0}}}}; {PAIRS} {{ b[0][Z[i] & 3]++; b[1][Z[i + 1] & 3]++; }}
           {REST} b[0][Z[i] & 3]++; {LANES} H[l] += b[0][l] + b[1][l];""",
         [("b[1][Z[i + 1] & 3]++", "b[1][Z[i + 1] & 3] = 1"), ("1] & 3", "1] & 1")]),
+    "a sum of bytes": (
+        f"unsigned char s = 0; {I} s += 40 * Z[i]; y[0] = s;",
+        f"""unsigned char s = 0, t = 0; {PAIRS} {{ s += 40 * Z[i]; t -= 40 * Z[i + 1]; }}
+          {REST} s += 40 * Z[i]; s -= t; y[0] = s;""",
+        [("s -= t; y[0] = s", "y[0] = s - t"), ("s -= t", "s ^= t")]),
+    "the largest byte": (
+        f"unsigned char s = 0; {I} if ({BYTE} > s) s = {BYTE}; y[0] = s;",
+        f"""unsigned char s = 0, t = 0; {I} {{ unsigned char v = {BYTE};
+          if (i % 2) s = v > s ? v : s; else if (t < v) t = v; }} s = s > t ? s : t; y[0] = s;""",
+        [("t < v", "(signed char)t < (signed char)v"), ("t < v", "t < (signed char)v"),
+         ("s > t", "s < t")]),
+    "a count": (
+        f"int s = 0; {I} if (Z[i] > 4) s++; y[0] = s;",
+        f"int s = 0; {I} s += Z[i] > 4; y[0] = s;",
+        [("Z[i] > 4", "Z[i] > 4 ? 0 : 1"), ("Z[i] > 4", "Z[i] > 4 ? 2 : 0")]),
+    "quotients under a test": (
+        f"int s = 0; {I} if (Z[i]) s += 99 / Z[i]; y[0] = s;",
+        f"""int s = 0, t = 0; {PAIRS} {{ if (Z[i]) s += 99 / Z[i];
+          if (Z[i + 1]) t += 99 / Z[i + 1]; }} {REST} if (Z[i]) s += 99 / Z[i]; y[0] = s + t;""",
+        [("t += 99 /", "t += 99 %")]),
     "a choice by a counter": (
         f"{I} y[i] = (i > 0 ? y[i - 1] : 0) + x[i] / 4;",
         f"double s = 0; {I} y[i] = s += 0.25 * x[i];",
@@ -105,6 +126,10 @@ INTEGERS = {
 NOT_A_NUMBER = {
     "0 / 0 in the padding": (summed("@ / @"), padded("@ / @")),
     "0 * log(0) in the padding": (summed("@ * log(@)"), padded("@ * log(@)")),
+    "infinities that do not cancel": (
+        summed("log(@ - 1)"),
+        summed("log(@ - 1) + log(@ - 1) - log(@ - 1)"),
+    ),
     "the mean of nothing": (summed("@ / n"), summed("@").replace("= s;", "= s / n;")),
 }
 GUARDED = "Z[i] ? Z[n] / Z[i] : 0"
@@ -114,6 +139,9 @@ UNEQUAL = {
         f"{I} {{ if (H[0] > 0) H[Z[i] & 3] = 0; if (H[0] > 0) y[i] = 1; }}"),
     "a division with no guard": (
         f"{I} y[i] = {GUARDED};", f"int z = 0; {I} y[i] = ({GUARDED}) + z * (Z[n] / Z[i]);"),
+    "a division before its guard": (
+        f"{I} if (Z[i]) H[0] += 9 / Z[i];",
+        f"int s = 0; {I} {{ int q = 9 / Z[i]; if (Z[i]) s += q; }} H[0] += s;"),
     "a constant that is almost 1": (
         summed("@"), summed("@").replace("s +=", "s = s * 0.99999999999999989 +")),
 }  # fmt: skip
@@ -201,6 +229,17 @@ def test_these_are_not_the_same(name, no_witnesses):
 def test_what_only_holds_of_numbers_is_assumed(name, clause):
     assumptions = proof(*REALS[name][:2], reassociate=True).assumptions
     assert any(own.message.endswith(clause) for own in assumptions)
+
+
+def test_a_clause_of_the_source_allows_another_order_for_its_own_sum_alone(no_witnesses):
+    clause = "\n#pragma omp parallel for reduction(+:s)\n"
+    first = f"double s = 0, t = 0; {clause} {I} s += x[i];\n y[0] = s;"
+    source = f"{first} {I} t += A[0][i]; y[1] = t;"
+    second = f"{I} s += A[0][i];\n y[1] = s;"
+    held = source.replace("s += x[i];", "{ double v = x[i]; s += v; }")
+    assert proof(source, held, reassociate=False)
+    assert not proof(source, f"{first} s = 0; {clause} {second}", reassociate=False)
+    assert reassociated(proof(source, f"{first} s = 0; {clause} {second}", reassociate=True))
 
 
 def test_a_refusal_names_the_two_values(no_witnesses):

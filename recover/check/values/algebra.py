@@ -1,6 +1,7 @@
 """The operators whose operands may be regrouped, and the operands that a term gives them."""
 
 import math
+from collections import defaultdict
 from fractions import Fraction
 
 from recover.check.certificate import Algebra
@@ -16,10 +17,12 @@ _EXTREMES = {
     for suffix, kind in _SUFFIXES.items()
 }
 _NEUTRAL = {"|": 0, "^": 0, "&": -1, "*": 1, "min": math.inf, "max": -math.inf}
+_NARROW, _INT = ("i8", "i16"), "i32"
 
 
 def algebras_of(term: Term) -> list[Algebra]:
     """Those in which it is an operation."""
+    term = _unpromoted(term)
     match term.operator:
         case "+" | "-":
             return [Algebra("+", term.detail)]
@@ -41,9 +44,55 @@ def algebras_of(term: Term) -> list[Algebra]:
                 return [Algebra("min" if arms[0] == test.operands[0] else "max", test.detail)]
             if test.operator in ("<", "<=") and _is_absolute(test, *arms):
                 return [Algebra("max", test.detail)]
-            if update := _conditional_update(term):
+            if update := conditional_update(term):
                 return [Algebra("+", update.detail)]
     return []
+
+
+def _unpromoted(term: Term) -> Term:
+    """An operation on chars or shorts in their own width, though C computes it in `int`."""
+    if term.operator == "?:" and term.condition is None:
+        test, *arms = term.operands
+        narrow = tuple(filter(None, map(_narrow_operand, test.operands)))
+        is_compared = test.operator in ("<", "<=") and test.detail == _INT and len(narrow) == 2
+        types = {
+            (own.detail, _width(inner)) for own, inner in zip(test.operands, narrow, strict=False)
+        }
+        if is_compared and len(types) == 1 and {*narrow} == {*arms}:
+            sign = " unsigned" * ("True" in test.operands[0].detail)
+            test = Term(test.operator, _width(arms[0]) + sign, narrow)
+            return term._replace(operands=(test, *arms))
+    elif term.operator == "cast" and (kind := _width(term)) in _NARROW:
+        [wide] = term.operands
+
+        def cut(own: Term) -> Term:
+            narrow = _narrow_operand(own)
+            return narrow if narrow and _width(narrow) == kind else term._replace(operands=(own,))
+
+        if wide.operator in ("+", "-", "&", "|", "^") and wide.detail == _INT:
+            return Term(wide.operator, kind, tuple(map(cut, wide.operands)))
+        if wide.operator == "?:" and all(map(_narrow_operand, wide.operands[1:])):
+            choice = wide._replace(operands=(wide.operands[0], *map(cut, wide.operands[1:])))
+            return found if (found := _unpromoted(choice)) != choice else term
+    return term
+
+
+def _narrow_operand(term: Term) -> Term | None:
+    """The char or short of which it is the promotion."""
+    is_promotion = term.operator == "cast" and _width(term) == _INT
+    return term.operands[0] if is_promotion and _width(term.operands[0]) in _NARROW else None
+
+
+def _width(term: Term) -> str:
+    """That of a load or a cast."""
+    return term.detail.partition(" ")[0] if term.operator in ("load", "cast") else ""
+
+
+def as_summand(term: Term) -> Term:
+    """`c ? 1 : 0` is `c`, since a test is 0 or 1."""
+    is_choice = term.operator == "?:" and term.condition is None
+    is_count = is_choice and term.operands[1:] == (constant(_INT, 1), constant(_INT, 0))
+    return term.operands[0] if is_count else term
 
 
 def _is_absolute(test: Term, then: Term, otherwise: Term) -> bool:
@@ -82,6 +131,7 @@ def summands(algebra: Algebra, term: Term) -> list[tuple[int, Term]]:
     """Terms that are no sums, each with how often it counts."""
     if not is_sum(algebra, term):
         return [(1, term)]
+    term = _unpromoted(term)
     operands, signs = term.operands, [1] * len(term.operands)
     if term.operator == "-":
         signs[-1] = -1
@@ -91,7 +141,7 @@ def summands(algebra: Algebra, term: Term) -> list[tuple[int, Term]]:
         operands = operands[-2:]
     elif term.operator == "call":
         operands = (Term("*", algebra.kind, operands[:2]), operands[2])
-    elif update := _conditional_update(term):
+    elif update := conditional_update(term):
         return summands(algebra, update)
     found = [
         (sign * count, part)
@@ -100,15 +150,15 @@ def summands(algebra: Algebra, term: Term) -> list[tuple[int, Term]]:
     ]
     if algebra.operator != "+":
         return found
-    return [
-        (sum(count for count, other in found if other == part), part)
-        for part in dict.fromkeys(part for _, part in found)
-    ]
+    totals: dict[tuple[Term, bool], int] = defaultdict(int)
+    for count, part in found:  # Reals do not cancel, as they may be infinite.
+        totals[part, is_real(algebra) and count < 0] += count
+    return [(count, part) for (part, _), count in totals.items()]
 
 
-def _conditional_update(term: Term) -> Term | None:
+def conditional_update(term: Term) -> Term | None:
     """`c ? x + e : x` is `x + (c ? e : 0)`."""
-    if term.operator != "?:":
+    if term.operator != "?:" or term.condition is not None:
         return None
     test, *arms = term.operands
     for k, (new, old) in enumerate((arms, arms[::-1])):

@@ -9,13 +9,15 @@ claims that needs no further one is true.
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import reduce
+from typing import NamedTuple
 
 import islpy as isl
 
 from recover.check.cells import workspace_of
 from recover.check.certificate import EqualValues, Value
+from recover.check.formulas import Term
 from recover.check.instances import need
-from recover.check.values.algebra import is_real
+from recover.check.values.algebra import conditional_update, is_real
 from recover.check.values.assignments import Assignment
 from recover.check.values.flows import Node
 from recover.check.values.graph import (
@@ -33,9 +35,16 @@ from recover.poly.scop.kernel import Kernel
 _OPEN = "the claims of equal values are not closed"
 
 
+class Equality(NamedTuple):
+    """`updates` pairs a variable that the target updates with the source's statements for it."""
+
+    assumptions: tuple[Assumption, ...]
+    updates: set[tuple[str, str]]
+
+
 def check_values(
     source: Kernel, target: Kernel, certificate: EqualValues, may_reassociate: bool
-) -> tuple[Assumption, ...]:
+) -> Equality:
     """Rejects claims that are not closed."""
     with comparing(workspace_of(source)):
         claims = _Claims(ValueGraph(source, target), certificate)
@@ -48,7 +57,8 @@ def check_values(
         cause = "this may divide by 0, or read outside an array, where the source does not"
         need(not node.term.may_trap, cause, node.assignment.statement)
     regrouped = of_reassociation(node.assignment.element.array for node in rounded)
-    return (*([IN_RANGE] if unshared else []), *regrouped, *claims.assumptions)
+    risks = [IN_RANGE] if unshared else []
+    return Equality((*risks, *regrouped, *claims.assumptions), claims.updates())
 
 
 class _Likeness(IntEnum):
@@ -95,6 +105,13 @@ class _Claims:
                 self.assumptions += assumptions
             need(all(self._follows(own) for own in needed), _OPEN)
 
+    def updates(self) -> set[tuple[str, str]]:
+        return {
+            (other.assignment.element.array, own.assignment.statement)
+            for own, other in self._claims
+            if other.term.operands and other.assignment.element in other.term.parts()
+        }
+
     def _is_claimed(self, claim: Claim) -> bool:
         return claim[0] in self._claims and claim[1].is_subset(self._claims[claim[0]])
 
@@ -111,7 +128,7 @@ class _Claims:
                 found = found and min(
                     found, _Likeness.VALUE if is_regrouped else self._follows(operand)
                 )
-            if found and own.term in own.assignment.value.parts(with_arms=False):
+            if found and own.term in _evaluated(own.assignment.value):
                 self._shared.setdefault((other, found), []).append(pairs.range())
             if found:
                 return found
@@ -129,8 +146,18 @@ class _Claims:
         parts = (
             own.arms(term) if term.condition is not None else [(t, points) for t in term.operands]
         )
+        if (update := conditional_update(term)) and any(part.may_trap for part in update.parts()):
+            parts = [(update, points)]  # The summand is shared together with its guard.
         for part, where in parts:
             yield from self.unshared(Node(own, part), points & where)
+
+
+def _evaluated(term: Term) -> Iterator[Term]:
+    """The parts that are evaluated whatever the data, with `c ? e : 0` for `c ? x + e : x`."""
+    for part in term.parts(with_arms=False):
+        yield part
+        if update := conditional_update(part):
+            yield update.operands[1]
 
 
 def _fits(assignment: Assignment, points: isl.Set) -> bool:

@@ -108,7 +108,8 @@ def without_zeros(
     for zero in (own for own in summands if not own.product.coefficient):
         for factor, link in zip(zero.product.factors, zero.product.links, strict=True):
             # That a scalar input is not 0 is left to the assumption.
-            is_scale = factor.value.term.operator == "load" and not factor.value.term.rows
+            term = factor.value.term
+            is_scale = term.operator == "load" and not (term.rows or term.operands)
             is_safe = (is_scale or not factor.divides) and graph.is_finite(
                 expander.node(factor.value)
             )

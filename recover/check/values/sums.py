@@ -153,6 +153,7 @@ class Expander:
     ) -> list[Product]:
         """The term, or its reciprocal, as one product at each instance. Sums are factors."""
         points, algebra, found = node.assignment.points, self.algebra, list[Product]()
+        node = node._replace(term=algebras.as_summand(node.term))
         number = algebras.coefficient_of(algebra, node.term)
         if self.flows.is_indirect(node):
             for origin, link in self.flows.origins(node).items():
