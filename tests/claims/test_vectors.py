@@ -177,17 +177,30 @@ def test_a_lane_that_is_left_out_is_loaded_all_the_same(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "vector",
-    [f"v = {A}; {B} = v * two;", f"any w = {A}; {B} = w * two;"],
-    ids=["shared", "private"],
+    ("vector", "clause"),
+    [
+        (f"v = {A}; {B} = v * two;", ""),
+        (f"{B} = {A} * two;", "private(two)"),
+        (f"{B} = {A} * two;", "private(FACTOR)"),
+    ],
+    ids=["shared", "private", "private by a macro"],
 )
-def test_threads_neither_share_a_vector_nor_find_a_private_one_set(vector, tmp_path):
-    clause = "private(two)" if "w" in vector else ""
+def test_threads_neither_share_a_vector_nor_find_a_private_one_set(vector, clause, tmp_path):
     target = f"""any v, two = {{2, 2, 2, 2}};
+      #define FACTOR two
       #pragma omp parallel for {clause}
       for (int i = 0; i < 4 * n; i += 4) {{ {vector} }}"""
     found = verdict(tmp_path, GNU, ("for (int i = 0; i < 4 * n; i++) b[i] = a[i] * 2;", target))
     assert not getattr(found, "legal", False)
+
+
+def test_a_macro_may_name_a_variable_of_each_thread(tmp_path):
+    header = "static float t;\n#define OWN t\n#pragma omp threadprivate(OWN)\n"
+    source, target = (
+        header + program(f"t = a[0];\n{pragma}\n{EACH} b[i] = t;")
+        for pragma in ("", "#pragma omp parallel for")
+    )
+    assert not getattr(Case(source, target).verdict(tmp_path), "legal", False)
 
 
 @pytest.mark.parametrize("is_cut", [True, False])

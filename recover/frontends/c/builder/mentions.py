@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from recover.frontends.c.builder.context import Context
+from recover.frontends.c.preprocessing.preprocessor import reached_names
 from recover.frontends.c.preprocessing.source import Source
-from recover.frontends.c.tokens import KEYWORDS
+from recover.frontends.c.tokens import KEYWORDS, names_in
 from recover.ir.nodes import Array, Scalar, Storage, Type, Var, Vector
 
 _STEPS = ("++", "--")
@@ -75,6 +76,16 @@ def uses(cx: Context, name: str) -> Iterator[int]:
             return
         if source.word(at - 2) not in (".", "->"):
             yield at - 1
+
+
+def is_listed(cx: Context, name: str, clause: str) -> bool:
+    """Whether a pragma, with its macros, has this name and a word that ends in the clause."""
+    unit = cx.source.unit
+    for at, pragma in unit.pragmas:
+        names = reached_names(pragma.text, unit.macros_at(at)).union(names_in(pragma.text))
+        if name in names and any(each.endswith(clause) for each in names):
+            return True
+    return False
 
 
 def may_change(cx: Context, name: str, start: int) -> bool:

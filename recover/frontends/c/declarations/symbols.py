@@ -19,7 +19,7 @@ from recover.frontends.c.builder.parsing import Node
 from recover.frontends.c.declarations import declarators, initializers, records
 from recover.frontends.c.preprocessing.file_index import declared_names
 from recover.frontends.c.preprocessing.source import TAGS, Attribute
-from recover.frontends.c.tokens import KEYWORDS, names_in
+from recover.frontends.c.tokens import KEYWORDS
 from recover.frontends.c.vectors import memory, variables
 from recover.ir import build
 from recover.ir.nodes import Array, Const, Declare, Record, Scalar, Storage, Var, Vector, Written
@@ -242,7 +242,9 @@ def _static(cx: Context, declarator: Declarator, type_: Qualified, storage: Stor
     node, given = declarator.node, declarator.initializer
     var = declarators.variable(cx, node.name, type_, storage, declarator.tokens.start)
     var.alignment = _alignment(cx, declarator, type_)
-    var.is_thread_local = "_Thread_local" in node.storage or _is_threadprivate(cx, node.name)
+    var.is_thread_local = "_Thread_local" in node.storage or mentions.is_listed(
+        cx, node.name, "threadprivate"
+    )
     var.initial = None if "extern" in node.storage else ()
     cx.declare(node.name, var, declarator.tokens.start)
     if given is not None:
@@ -262,11 +264,6 @@ def _static(cx: Context, declarator: Declarator, type_: Qualified, storage: Stor
             var.type, var.initial = initializers.completed(var.type, values), (*values.items(),)
             _note_constant(cx, var, values)
     return var
-
-
-def _is_threadprivate(cx: Context, name: str) -> bool:
-    lists = (p.text for _, p in cx.source.unit.pragmas if "threadprivate" in p.text)
-    return any(name in names_in(text) for text in lists)
 
 
 def resolve(file: File, name: str) -> None:

@@ -7,7 +7,6 @@ from functools import partial, reduce
 from recover.frontends.c.builder import mentions, operands
 from recover.frontends.c.builder.constants import evaluate
 from recover.frontends.c.builder.context import Context, Lanes, UnreadError
-from recover.frontends.c.tokens import names_in
 from recover.frontends.c.vectors import terms, variables
 from recover.frontends.c.vectors.terms import are_alike, lane_of, size_of
 from recover.ir import build, lanes, nodes as ir, walk
@@ -241,8 +240,7 @@ def is_worth_noting(cx: Context, value: Expr) -> bool:
 
 def note_value(cx: Context, var: Var, value: Expr) -> None:
     """For a variable that always has this value."""
-    pragmas = (pragma.text for _, pragma in cx.source.unit.pragmas)
-    if var.is_volatile or any(var.name in names_in(text) for text in pragmas if "private" in text):
+    if var.is_volatile or mentions.is_listed(cx, var.name, "private"):
         return
     if isinstance(value, Lanes) and (var.is_const or variables.is_used_whole(cx, var)):
         cx.file.constant_vectors[var] = value
