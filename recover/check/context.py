@@ -57,14 +57,14 @@ def context_of(
         for overruns in _overruns(source, workspace, is_c):
             defined -= overruns
         _need_own_rows(both, defined & parameters(workspace, _at(named)))
-        is_implied = defined <= parameters(workspace, needed)
-        if not is_implied:
-            _need_room(
-                target, defined & parameters(workspace, _at(named)), parameters(workspace, needed)
-            )
-        defined &= parameters(workspace, needed)
         # Without an assertion of its own, the target has only facts that its code ensures.
         asserted = parameters(workspace, facts)
+        is_implied = defined <= parameters(workspace, needed)
+        if not is_implied:
+            handled = defined & parameters(workspace, _at(named))
+            _need_room(target, handled, parameters(workspace, needed))
+            _need_ordinary_sizes(both, handled & asserted, needed)
+        defined &= parameters(workspace, needed)
         if assertions and not defined <= asserted:
             _need_no_assertion(assertions, defined - asserted)
             _need_room(target, defined & parameters(workspace, _at(named)), asserted)
@@ -166,6 +166,31 @@ def _need_room(target: Model, defined: isl.Set, needed: isl.Set) -> None:
             raise UnmatchedError(cause, place_of(target.region), (((name, most + 1),),))
 
 
+def _need_ordinary_sizes(both: Correspondence, defined: isl.Set, needed: Domain) -> None:
+    """What only the target needs may not rule out positive sizes at which the source's loops run.
+
+    Otherwise `n >= 4`, for rows that stay apart, would excuse a missing test for a short row.
+    """
+    workspace, rows = both.workspace, map(Row.atom, needed.atoms())
+    modest = Domain.of(*(Constraint(gap) for row in rows for gap in (row - 1, -row + _MODEST)))
+    failing = (defined & parameters(workspace, modest)) - parameters(workspace, needed)
+    for running in _running(both.source, workspace):
+        if not (own := failing & running).is_empty():
+            test = domain_of(isl.Set.from_params(parameters(workspace, needed).gist(defined)))
+            cause = (
+                f"the target's loops keep to their rows and bounds only if {test.text(())};"
+                " test that, or give it with --assume"
+            )
+            raise UnmatchedError(cause, place_of(both.target.region), (example(own),))
+
+
+def _running(source: Model, workspace: Workspace) -> Iterator[isl.Set]:
+    """For each statement in a loop, the parameters at which it runs."""
+    for s in source.scop.stages[-1].flat.statements:
+        if s.iterators:
+            yield image(workspace, len(s.iterators), (), s.domain or EVERYWHERE).params()
+
+
 def as_points(sizes: isl.Set) -> isl.Set:
     """The set with a coordinate for each of its parameters."""
     count = sizes.dim(isl.dim_type.param)
@@ -174,12 +199,8 @@ def as_points(sizes: isl.Set) -> isl.Set:
 
 def _need_iterations(source: Model, workspace: Workspace, defined: isl.Set, named: isl.Set) -> None:
     """Nothing is proved of loops that could run, if they cannot under the assumptions."""
-    statements = source.scop.stages[-1].flat.statements
     could_run = False
-    for s in (s for s in statements if s.iterators):
-        running = (
-            image(workspace, len(s.iterators or ()), (), s.domain or EVERYWHERE).params() & named
-        )
+    for running in (own & named for own in _running(source, workspace)):
         if not running.is_disjoint(defined):
             return
         could_run = could_run or not running.is_empty()
@@ -188,4 +209,4 @@ def _need_iterations(source: Model, workspace: Workspace, defined: isl.Set, name
             "wherever these loops run, they leave an array or one of its rows, or a precondition"
             " or an assumption fails; a proof would say nothing of them"
         )
-        raise UnmatchedError(cause, statements[0].location)
+        raise UnmatchedError(cause, source.scop.stages[-1].flat.statements[0].location)

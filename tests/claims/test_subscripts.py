@@ -227,6 +227,58 @@ def test_a_precondition_is_not_made_up(tmp_path, no_witnesses):
     assert not proof("", source, target)
 
 
+@pytest.mark.parametrize(
+    ("row", "needed"),
+    [
+        ("for (int j = 0; j < n || j < 4; j++) STORE", "n >= 4"),
+        ("for (int j = 0; j < n || j < m; j++) STORE", "m <= n"),
+        ("for (int k = 0; k < n; k += 2) for (int j = k; j < k + 2; j++) STORE", "n % 2 == 0"),
+        ("int j = 0; STORE j++; do STORE while (++j != n);", "n >= 2"),
+        ("unsigned j = 0; for (; j < n - 2u; j++) STORE for (; j < n; j++) STORE", "n >= 2"),
+    ],
+)
+def test_a_short_row_is_not_assumed_away(row, needed, tmp_path, no_witnesses):
+    store = "y[i * n + j] += a[i * n + j];"
+    source = f"for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) {store}"
+    target = f"for (int i = 0; i < m; i++) {{ {row.replace('STORE', store)} }}"
+    assert not agree(tmp_path, "1", source, target)
+    assert not proof("", source, target)
+    assert proof(needed, source, target)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "static int s = 1, t = 1; NEST",
+        "int s = 1, t = 1; if (ld > 3) s = t = 2; g(); NEST",
+        "int s = n, t = ld; if (s == t) NEST",
+    ],
+)
+def test_strides_that_no_caller_can_choose_are_not_assumed_apart(opening, tmp_path, no_witnesses):
+    loops = "for (int i = 0; i < m; i++)", "for (int j = 0; j < m; j++)"
+    nests = (f"{' '.join(own)} y[i * s + j * t] = a[i];" for own in (loops, loops[::-1]))
+    source, target = (opening.replace("NEST", nest) for nest in nests)
+    assert not agree(tmp_path, "1", *(own.replace("g();", "") for own in (source, target)))
+    assert not proof("", *(f"void g(void); {own}" for own in (source, target)))
+
+
+def test_strides_may_lie_behind_a_pointer_with_their_array():
+    head = "struct view { int *y, s, t; }; void f(int n, const struct view *v)"
+    loops = "for (int i = 0; i < n; i++)", "for (int j = 0; j < n; j++)"
+    store = "v->y[i * v->s + j * v->t] = i;"
+    verdict = recover.verify(*(f"{head} {{ {a} {b} {store} }}" for a, b in (loops, loops[::-1])))
+    assert verdict.proved
+    assert "its own place" in conditions(verdict)[0]
+
+
+def test_a_restrict_field_is_not_taken_for_a_plain_pointer(no_witnesses):
+    source = "for (int j = 0; j < n; j++) y[j + 1] = y[j];"
+    target = """struct { int *from, *to; } v = {y, y + 1};
+      for (int j = 0; j < n; j++) v.to[j] = v.from[j];"""
+    assert proof("", source, target)
+    assert not proof("", source, target.replace("*", "*restrict "))
+
+
 def test_no_value_is_kept_from_a_filling_with_another_stride(tmp_path, no_witnesses):
     """As `t[i][p]`, each block would seem to read what the first one wrote."""
     nest = "for (int i = 0; i < 4; i++) for (int p = 0; p < kb; p++)"

@@ -217,9 +217,10 @@ class Arrays:
             return None
         name, path, _ = self.found[level[0]]
         is_scratch = not path.steps and path.root not in self._live_out
+        is_alone = sum(self._counts((level[0], k), axis) for k, axis in enumerate(path.axes)) == 1
         with self._sizes.attempt():  # isl may find too many cases.
             own = [*filter(None, uses)]
-            if layout := self._shapes().of(own, len(path.axes) == 1, name if is_scratch else None):
+            if layout := self._shapes().of(own, is_alone, name if is_scratch else None):
                 reason = f"so that the rows of {name} do not run into each other"
                 self._sizes.assume(layout.condition, reason)
             return layout

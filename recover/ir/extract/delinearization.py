@@ -7,7 +7,7 @@ quotient is divided again until it is affine. isl then has to show `0 <= remaind
 from collections.abc import Hashable, Iterator, Sequence, Set
 from enum import IntEnum
 from functools import reduce
-from itertools import product
+from itertools import combinations, product
 from math import gcd
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from recover.ir.nodes import Const, Read, Var
 from recover.ir.refusals import refusal
 from recover.poly.domain import EVERYWHERE, Domain
 from recover.poly.piecewise import at_least, equal
-from recover.poly.row import Atom, Row, atom_order, atom_varies
+from recover.poly.row import Row, atom_order, atom_varies
 from recover.poly.workspace import domain_of, extent
 
 _MOST_ALTERNATIVES = 12
@@ -87,23 +87,23 @@ def layout_of(uses: Sequence[Touch], point: Point, may_overflow: bool = True) ->
     return None
 
 
-def strided_layout(uses: Sequence[Touch], point: Point, bounded: Set[Atom]) -> Layout | None:
+def strided_layout(uses: Sequence[Touch], point: Point, free: Set[str]) -> Layout | None:
     """`a[i * s + j * t]` as `a[i][j]`, if the strides are sizes that could be anything.
 
     Whatever is added to those products is a last subscript.
-    None of them is among the `bounded` sizes, so there are values that keep all elements apart.
+    They are among the `free` sizes, so there are values that keep all elements apart.
     """
     sizes = point.sizes
     products = (polynomials.factors_of(a, sizes) for use in uses for a, _ in use.row.terms)
     varying = (own for own in products if own[1:] and any(map(atom_varies, own)))
     factors = {factor for own in varying for factor in own if not atom_varies(factor)}
-    names = sorted(factors.intersection(sizes.parameters), key=atom_order)
-    values = [sizes.parameters[str(name)] for name in names]
-    are_free = all(isinstance(v, Read) and v.place not in sizes.definitions for v in values)
-    if len(names) < max(2, len(factors)) or not are_free or not bounded.isdisjoint(names):
+    strides = tuple(map(Row.atom, sorted(factors, key=atom_order)))
+    if len(factors) < 2 or not factors <= free:
         return None
+    for pair in combinations(strides, 2):
+        if all(use.point.implies(equal(*pair)) for use in uses):
+            return None
     algebra, subscripts = Algebra((use.row for use in uses), sizes), dict[Hashable, Cases]()
-    strides = tuple(map(Row.atom, names))
     for use in uses:
         left, parts = algebra.polynomial(use.row), []
         for stride in strides:

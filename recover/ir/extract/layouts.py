@@ -1,6 +1,6 @@
 """The choice of a shape for one flat array, and whether its uses stay within its size."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,10 +23,15 @@ _ONE = Row.number(1)
 
 
 class Layouts:
-    """For one region, whose parameters meet the `facts`. `dates` are those of its statements."""
+    """For one region, whose parameters meet the `facts`. `dates` are those of its statements.
 
-    def __init__(self, nest: Nest, facts: Domain, dates: dict[Hashable, tuple[Row, ...]]) -> None:
-        self._nest, self._sizes, self._dates = nest, nest.sizes, dates
+    The `given` variables still have the values that the caller chose.
+    """
+
+    def __init__(
+        self, nest: Nest, facts: Domain, dates: dict[Hashable, tuple[Row, ...]], given: Set[ir.Var]
+    ) -> None:
+        self._nest, self._sizes, self._dates, self._given = nest, nest.sizes, dates, given
         self._known = Point(nest.sizes, domain=facts)
 
     def of(self, uses: Sequence[Touch], is_alone: bool, scratch: str | None) -> Layout | None:
@@ -53,7 +58,7 @@ class Layouts:
             return layout
         if found := panels.fixed_panels(dated):
             return _in_panels(uses, found, found[0].stride)
-        return delinearization.strided_layout(own, known, self._bounded)
+        return delinearization.strided_layout(own, known, self._free)
 
     def _dated(self, use: Touch) -> Touch:
         point, date = use.point.within(self._known.domain), self._dates.get(use.key[0])
@@ -81,13 +86,17 @@ class Layouts:
         return {atom for part in parts for c in part if c.row.varies for atom in c.row.atoms()}
 
     @property
-    def _bounded(self) -> set[Atom]:
-        """The sizes that cannot be as large as one likes, whatever the others are."""
+    def _free(self) -> set[str]:
+        """The sizes that a caller can make as large as it likes, whatever the others are."""
         facts = (c for part in self._known.domain.parts for c in part)
         slopes = ((c, c.row.slopes()) for c in facts)
-        return self._in_bounds | {
-            n for c, own in slopes for n in own if c.is_equality or own[n] < 0
-        }
+        bounded = {n for c, own in slopes for n in own if c.is_equality or own[n] < 0}
+        return {
+            name
+            for name, value in self._sizes.parameters.items()
+            if isinstance(value, ir.Read) and value.type != ir.Scalar.BOOL
+            if self._given >= {*walk.variables(value)}
+        }.difference(bounded, self._in_bounds)
 
     def _private_depth(self, name: str) -> int:
         """How many outer loops may refill a buffer. Concurrent ones need one for each iteration."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING
@@ -124,7 +124,9 @@ class _Extraction:
         from recover.ir.extract.layouts import Layouts  # sympy is slow to load.
 
         dates = (site.vector for site in self._nest.statements)
-        return Layouts(self._nest, self._facts(), dict(zip(self._names, dates, strict=True)))
+        given = {*self._around.function.arguments} - self._around.assigned
+        named: dict[Hashable, tuple[Row, ...]] = dict(zip(self._names, dates, strict=True))
+        return Layouts(self._nest, self._facts(), named, given)
 
     def _facts(self) -> Domain:
         """Those that need no further parameter."""

@@ -39,9 +39,11 @@ def without_aggregates(body: Body, live_out: Container[Var]) -> Body:
 
 
 def _parts(type_: Type) -> Iterator[tuple[_Path, Type]]:
+    """A struct with a `restrict` field stays whole, since nothing would check that promise."""
     inner: list[tuple[str | int, Type]] = []
     if isinstance(type_, ir.Record) and not type_.overlapping:
-        inner = [(name, field.type) for name, field in type_.fields.items()]
+        if not any(field.is_restrict for field in type_.fields.values()):
+            inner = [(name, field.type) for name, field in type_.fields.items()]
     elif isinstance(type_, ir.Array) and type_.extent:
         count = build.number_in(type_.extent) or 0
         inner = [(k, type_.element) for k in range(count if count <= _MOST_PARTS else 0)]
