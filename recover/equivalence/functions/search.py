@@ -234,11 +234,14 @@ class Search:
         while attempt.alignment and attempt.faulty is not None and attempt.faulty not in tried:
             tried.add(attempt.faulty)
             proposals = [*attempt.proposals]
-            if not (proposal := propose_values(attempt.alignment.parts[attempt.faulty].pair)):
+            pair = attempt.alignment.parts[attempt.faulty].pair
+            if not (proposal := propose_values(pair)):
                 return None
             proposals[attempt.faulty] = proposal
             if isinstance(proposal, Unknown):
-                answer = _better_doubt(attempt.answer, proposal, attempt.proposals[attempt.faulty])
+                is_unmatched = isinstance(attempt.proposals[attempt.faulty], Unknown)
+                is_telling = is_unmatched and bool(pair.dead or pair.may_reassociate)
+                answer = _better_doubt(attempt.answer, proposal, is_telling)
                 return replace(attempt, answer=answer, is_by_values=True)
             attempt = self._checked(attempt.reading, attempt.alignment, proposals)
         return attempt if tried else None
@@ -274,6 +277,8 @@ class Search:
                 (each, own.candidate)
                 for each, own in failed
                 if own.candidate and _is_final(each, attempts)
+                # A branch numbers its own statements, so a run names the fault more clearly.
+                if not (self.runs and own.candidate.mismatch)
             ),
             (best, None),
         )
@@ -329,15 +334,15 @@ def _is_past_limit(answer: Answer) -> bool:
     return isinstance(answer, Unknown) and answer.is_past_limit
 
 
-def _better_doubt(mapped: Answer, valued: Unknown, proposal: Proposal | Unknown) -> Unknown:
+def _better_doubt(mapped: Answer, valued: Unknown, is_telling: bool) -> Unknown:
     """That statements do not match says little of a target that keeps values elsewhere."""
     assert isinstance(mapped, Unknown)
-    is_unmatched = isinstance(proposal, Unknown) and not mapped.candidate
+    is_telling = is_telling and not mapped.candidate
     return replace(
         mapped,
-        doubt=valued.doubt if is_unmatched else mapped.doubt,
+        doubt=valued.doubt if is_telling else mapped.doubt,
         suspects=(*valued.suspects, *mapped.suspects),
-        is_past_limit=valued.is_past_limit or (mapped.is_past_limit and not is_unmatched),
+        is_past_limit=valued.is_past_limit or (mapped.is_past_limit and not is_telling),
     )
 
 
