@@ -277,8 +277,6 @@ class Search:
                 (each, own.candidate)
                 for each, own in failed
                 if own.candidate and _is_final(each, attempts)
-                # A branch numbers its own statements, so a run names the fault more clearly.
-                if not (self.runs and own.candidate.mismatch)
             ),
             (best, None),
         )

@@ -37,6 +37,11 @@ class Mismatch(NamedTuple):
     """For `differs`: the source's and the target's, where they part."""
 
     @property
+    def is_outside_loops(self) -> bool:
+        """Whether its subject is an instance with no counters."""
+        return self.subject.endswith("()")
+
+    @property
     def fault(self) -> str:
         """The message, for a sentence that has named the target."""
         return _of_it(self.message)
