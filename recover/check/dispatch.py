@@ -82,7 +82,7 @@ class Dispatch:
         may, own = self._may_reassociate, self.in_source(test)
         ours = Specialization(self._source, own, True, may, drops_terms=True)
         theirs = Specialization(self._target, test, True, may, drops_terms=False)
-        facts = [*filter(self._is_useful, build.conjuncts(test))]
+        facts = [fact for fact in build.conjuncts(test) if self._is_useful(fact, theirs.function)]
         zeros = {self._partners.get(var, var).name for var in (*ours.zeros, *theirs.zeros)}
         assumptions = (
             Assumption(
@@ -95,12 +95,12 @@ class Dispatch:
         sides = Program(self._given[0].module, source), Program(self._given[1].module, target)
         return Branch(test, *sides, tuple(assumptions))
 
-    def _is_useful(self, fact: Expr) -> bool:
+    def _is_useful(self, fact: Expr, target: Function) -> bool:
         """Whether it is affine in sizes that both are given, or in addresses that matter."""
         parts = walk.subexpressions(fact)
         products = (part for part in parts if isinstance(part, Op) and part.operator == "*")
         is_linear = not any(all(map(walk.variables, each.operands)) for each in products)
-        nodes = walk.statements(self._target.body)
+        nodes = walk.statements(target.body)
         is_masked = any(
             isinstance(v, Op) and v.operator in ("&", "%") for v in walk.subexpressions(fact)
         )

@@ -87,10 +87,10 @@ def _check(pair: ScopPair, certificate: Certificate) -> Proved | Unknown:
     apart = check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=True)
     if isinstance(apart, Unknown):
         return apart
-    needed = [a for a in apart.assumptions if a.names[0] not in reordered]
-    if needed and not pair.may_reassociate:
+    if not (pair.may_reassociate or all(a.names[0] in reordered for a in apart.assumptions)):
         return check_races(_in_pair(pair.target, pair), pair.context, may_reassociate=False)
-    return Proved(tuple(dict.fromkeys((*assumptions, *needed))))
+    # The source's clause may cover fewer updates at a time, so the verdict names the sum anyway.
+    return Proved(tuple(dict.fromkeys((*assumptions, *apart.assumptions))))
 
 
 def _source_doubts(scop: Scop, source: Kernel) -> Iterator[Doubt]:

@@ -8,10 +8,11 @@ import islpy as isl
 from recover.check.context import Context, example, parameters
 from recover.check.correspondence import Correspondence
 from recover.check.footprints import image
+from recover.ir import build, walk
 from recover.ir.cells import THROUGH
 from recover.ir.extract.affine import start_of
 from recover.ir.extract.model import Address, Probe
-from recover.ir.nodes import Storage, Var
+from recover.ir.nodes import Cast, Op, Pointer, Storage, Var
 from recover.poly.domain import EVERYWHERE, Constraint, Domain
 from recover.poly.row import Row
 from recover.poly.scop.assumptions import Assumption, of_condition
@@ -85,7 +86,8 @@ class _Array:
         if not self._uses:
             return
         probe, address = self._uses[0]
-        if address.path == (THROUGH,) and (starts_at := self._tested_starts(address.root)):
+        starts_at = self._tested_starts(address.root)
+        if address.path == (THROUGH,) and (starts_at or self._is_masked(address.root)):
             if any(self._are_aligned(start, {}) for start in starts_at):
                 return
             cause = (  # To assume it would hide a test that is wrong.
@@ -117,6 +119,21 @@ class _Array:
         start, unit = start_of(root)
         names = (name for name, value in self._both.target.parameters.items() if value == start)
         return [Row.atom(name) * -unit for name in names]
+
+    def _is_masked(self, root: Var) -> bool:
+        """Whether the target takes bits of the address, be it in a test that isl cannot read."""
+        values = walk.expressions(self._both.target.region.body)
+        masks = (
+            value for value in values if isinstance(value, Op) and value.operator in ("&", "%")
+        )
+        return any(
+            isinstance(part, Cast)
+            and isinstance(part.operand.type, Pointer)
+            and build.is_integer(part.type)
+            and root in walk.variables(part)
+            for mask in masks
+            for part in walk.subexpressions(mask)
+        )
 
     def _misaligned(self, start: int, moduli: _Moduli) -> UnmatchedError:
         failing = (use for use in self._uses if not self._is_aligned(use, start, moduli))

@@ -120,7 +120,11 @@ BOTH_ALIGNED = "(((uintptr_t) out | (uintptr_t) in) & 15) == 0"
 PEELING = "for (; p < len && (uintptr_t) (out + p) % 16; p++) out[p] = out[p] * keep + in[p];"
 MISALIGNED = {
     f"aligned vectors under {test}": with_lanes(f"if ({test}) {{ {LANES} }} else {{ {DOWN} }}")
-    for test in ("!((uintptr_t) out & 7)", "(uintptr_t) out & 15")
+    for test in (
+        "!((uintptr_t) out & 7)",
+        "(uintptr_t) out & 15",
+        "!(((uintptr_t) out ^ (uintptr_t) in) & 15)",
+    )
 }
 SCALING = "for (int p = 0; p < len; p++) out[p] = in[p] * mode;"
 BY_A_GLOBAL = Case(

@@ -43,7 +43,19 @@ ALL_TO_ONE = edit(SPREAD, "up[q] += down[p]", "up[p] += down[q]")
 BESIDE = "for (p = 0; p < len; p++) { up[len] += down[p]; same[p] = 1; }"
 ONE_EACH = of_reals(reduced("up[:len]", ALL_TO_ONE))
 TOO_FEW = reduced("up[:15]", COUNTING)
+MASKED = "for (p = 0; p < len; p++) up[down[p] & 15]++;"
+FLAT = edit(SPREAD, "up[q]", "up[p * len + q]")
+ROWS = "unsigned rows[2][4] = {{0}};{}for (p = 0; p < len; p++) rows[1][p % 4] += down[p];"
+
+
+def in_rows(section):
+    pragmas = "", f"\n#pragma omp parallel for reduction(+ : {section})\n"
+    return pair(*(ROWS.format(pragma) + " sum = rows[1][3];" for pragma in pragmas))
+
+
 RIGHT = {
+    "an array section for a masked subscript": reduced("up[:16]", MASKED),
+    "an array section that is one row": in_rows("rows[1:1][:4]"),
     "an array section": reduced("up[:len]"),
     "an array section for a histogram": reduced("up[0:16]", COUNTING),
     "an array section around lanes": reduced("up[:len]", IN_LANES),
@@ -56,6 +68,9 @@ RIGHT = {
 }
 UNDEFINED = {
     "an array section that is too short": reduced("up[:len - 1]"),
+    "an array section that is shorter than a mask": reduced("up[:15]", MASKED),
+    "an array section that is one row of a flat array": reduced("up[:len]", FLAT),
+    "an array section that is part of a row": in_rows("rows[1:1][:3]"),
     "an array section that starts too late": reduced("up[1:len]"),
     "an array section that leaves out a declared element": Case(
         *(

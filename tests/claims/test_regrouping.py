@@ -242,6 +242,13 @@ def test_a_clause_of_the_source_allows_another_order_for_its_own_sum_alone(no_wi
     assert reassociated(proof(source, f"{first} s = 0; {clause} {second}", reassociate=True))
 
 
+def test_a_clause_that_moves_outward_is_seen_to_reassociate(no_witnesses):
+    clause = "\n#pragma omp parallel for reduction(+:s)\n"
+    row = "for (int j = 0; j < n; j++) s += A[i][j];\n y[0] = s;"
+    source, target = f"double s = 0; {I} {clause} {row}", f"double s = 0; {clause} {I} {row}"
+    assert reassociated(proof(source, target, reassociate=False)) == {"s"}
+
+
 def test_a_refusal_names_the_two_values(no_witnesses):
     with pytest.raises((recover.InputError, recover.UndecidedError), match="value of line 4 of"):
         recover.verify(function(DOT), function(REALS["two accumulators"][1]))

@@ -89,7 +89,7 @@ class _Section:
             )
         self._is_checked &= len(subscripts) == 1
         locked = ir.Locked(SECTION_LOCK, (node,), span=node.span)
-        return ir.Block((*self._assertions(subscripts[0]), locked), span=node.span)
+        return ir.Block((*self._assertions(subscripts), locked), span=node.span)
 
     def _is_update(self, node: Assign, subscripts: list[Expr]) -> bool:
         value, element = _uncast(node.value), build.read(node.place)
@@ -106,18 +106,35 @@ class _Section:
         is_wide = c_types.size_of(str(left.type)) >= c_types.size_of(element.type)
         return is_wide and is_apart and _uncast(left) == element
 
-    def _assertions(self, index: Expr) -> Iterator[ir.Assume]:
-        end = build.binary(self._first, "+", self._count)
-        (low, high), first, stop = ranges.bounds(index), evaluate(self._first), evaluate(end)
-        if first is not None and stop is not None and first <= low and high < stop:
-            return
-        if _is_unread(index, self._data) and not self._leaves_out(first, stop):
-            self._is_checked = False
-            return
-        index, start, end = (build.cast(each, ir.Scalar.LONG) for each in (index, self._first, end))
-        test = build.binary(build.binary(start, "<=", index), "&&", build.binary(index, "<", end))
+    def _assertions(self, subscripts: list[Expr]) -> Iterator[ir.Assume]:
         fault = f"updates {self._var.name} outside the section {self._given.text} of its reduction"
-        yield ir.Assume(test, fault=fault, span=self._span)
+        axes = (self._first, self._count), *self._given.section[1:]
+        for k, (index, (first, count)) in enumerate(zip(subscripts, axes, strict=False)):
+            end = count and build.binary(first, "+", count)
+            low, high = ranges.bounds(index)
+            start, stop = evaluate(first), evaluate(end) if end else None
+            is_above = start is not None and (start <= low or (start == 0 and end is None))
+            if is_above and (end is None or (stop is not None and high < stop)):
+                continue
+            if self._may_assume(index, count) and (k or not self._leaves_out(start, stop)):
+                self._is_checked = False
+                continue
+            test = build.binary(_long(first), "<=", _long(index))
+            if end:
+                test = build.binary(test, "&&", build.binary(_long(index), "<", _long(end)))
+            yield ir.Assume(test, fault=fault, span=self._span)
+
+    def _may_assume(self, index: Expr, count: Expr | None) -> bool:
+        """Whether the subscript is beyond isl, and does not itself suggest a larger section."""
+        if not _is_data(index, self._data):
+            if count is None or not _has_product(index):
+                return False
+            is_foreign = not {*walk.variables(count)} <= {*walk.variables(self._loop)}
+            return is_foreign or _is_unread(count, set())
+        own, length = _uncast(index), evaluate(count) if count else None
+        if not (length and isinstance(own, Op) and own.operator in ("&", "%")):
+            return True
+        return (evaluate(own.operands[1]) or 0) - (own.operator == "%") < length
 
     def _leaves_out(self, first: int | None, stop: int | None) -> bool:
         """Whether the declaration gives the array elements that the section is seen to lack."""
@@ -149,18 +166,26 @@ def _subscripts(place: Place, var: Var) -> list[Expr] | None:
     return [] if place is var else None
 
 
+def _long(value: Expr) -> Expr:
+    return build.cast(value, ir.Scalar.LONG)
+
+
 def _is_unread(index: Expr, data: set[Var]) -> bool:
-    """Whether it is beyond isl: it comes from memory, or multiplies two variables."""
+    """Whether it is beyond isl."""
+    return _is_data(index, data) or _has_product(index)
+
+
+def _is_data(index: Expr, data: set[Var]) -> bool:
     return any(
         (isinstance(part, Read) and (not isinstance(part.place, Var) or part.place in data))
-        or (
-            isinstance(part, Op)
-            and part.operator == "*"
-            and all(map(walk.variables, part.operands))
-        )
         or not build.is_integer(part.type)
         for part in walk.subexpressions(index)
     )
+
+
+def _has_product(index: Expr) -> bool:
+    parts = (part for part in walk.subexpressions(index) if isinstance(part, Op))
+    return any(part.operator == "*" and all(map(walk.variables, part.operands)) for part in parts)
 
 
 def _data(loop: Stmt) -> set[Var]:
