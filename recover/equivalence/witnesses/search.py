@@ -56,10 +56,10 @@ class _Refutation:
             # What may be accessed says nothing of the elements, nor of the strides between them.
             own = [{n: k for n, k in sizes.items() if n not in space.strides} for sizes in own]
             candidate = None
-        if candidate and candidate.mismatch and candidate.mismatch.is_outside_loops:
-            candidate = None  # The value that differs says more than the statement's number.
         if candidate and self._is_borne_out([s for s in own if is_positive(s, space.bounds)]):
             return candidate
+        if candidate and candidate.mismatch and candidate.mismatch.is_outside_loops:
+            candidate = None  # The value that differs says more than the statement's number.
         if guess := _guess(self._pair):
             return self._doubted(f"Their results were not compared: {guess}")
         found = trials.anywhere([*own, *map(dict, unknown.suspects)], is_brief)
