@@ -150,7 +150,8 @@ def describe(pair: Pair, *, exact: bool = False, effort: int = 1) -> Diff:
             found = diff_pair(pair, exact=exact, effort=effort)
             return replace(found, notes=(*found.notes, *_on_integer_sums(pair, found.end)))
         except (LimitError, UndecidedError) as error:
-            if not isinstance(pair.answer, Proved):
+            # A script for an exact order exists, so a limit in its way is an error.
+            if not isinstance(pair.answer, Proved) or pair.facts.fit is Fit.EXACT:
                 raise
             order = pair.facts.order or pair.target
             notes = tuple(note for note in pair.notes if note != pair.facts.shortfall)
