@@ -143,3 +143,11 @@ def test_a_tile_size_is_assumed_to_be_positive_unless_the_code_sees_to_it(tmp_pa
 
     assert conditions("two sizes") == [("ty", "tx")]
     assert conditions("a size that is clamped") == []
+
+
+def test_the_sizes_of_a_witness_lead_into_its_branch():
+    head = "void f(int n, int m, int s, int t, float *a)"
+    nest = "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[i * s + j * t] = 0;"
+    versions = f"if (t == 1) {nest.replace(' * t', '')} else {nest.replace('< m', '< m - 1')}"
+    verdict = recover.verify(f"{head} {{ {nest} }}", f"{head} {{ {versions} }}")
+    assert dict(verdict.mismatch.parameters)["t"] != 1

@@ -56,6 +56,8 @@ class _Refutation:
             # What may be accessed says nothing of the elements, nor of the strides between them.
             own = [{n: k for n, k in sizes.items() if n not in space.strides} for sizes in own]
             candidate = None
+        if candidate and not all(map(self._is_admitted, own)):
+            candidate = None
         if candidate and self._is_borne_out([s for s in own if is_positive(s, space.bounds)]):
             return candidate
         if candidate and candidate.mismatch and candidate.mismatch.is_outside_loops:
@@ -82,6 +84,11 @@ class _Refutation:
             cause = "even the smallest sizes take too long"
         failed = "It was not run" if self._races_only else "Their results were not compared"
         return self._doubted(failed if cause in unknown.doubt.cause else f"{failed}: {cause}")
+
+    def _is_admitted(self, sizes: Sizes) -> bool:
+        """The model may not know a precondition, and a run is then moved to sizes that meet it."""
+        run = self._trials.space.completed(sizes, 1)
+        return all(run.get(name, size) == size for name, size in sizes.items())
 
     def _is_borne_out(self, own: list[Sizes]) -> bool:
         """Whether a run at the candidate's sizes goes wrong, or one at less if those are fixed."""
